@@ -1,0 +1,209 @@
+//! Applying what happens to apps and requests, and keeping track of who is active and waiting.
+
+use std::sync::Arc;
+
+use super::{Applied, ensure, missing};
+use crate::cluster::config::check_weight;
+use crate::cluster::event::{
+    AppFinished, AppRegistered, AppReweighted, RequestChanged, RequestMade, RequestRef,
+};
+use crate::cluster::{
+    App, AppKey, AppSpec, Clocks, Cluster, Fact, FinishedApp, Level, Name, QueueKey, Request,
+    RequestKey, Seq, Time,
+};
+
+impl Cluster {
+    pub(super) fn app_registered(&mut self, event: &AppRegistered) -> Applied {
+        let spec = &event.spec;
+        ensure(self.app_key(&event.app).is_none(), "the app is already there")?;
+        ensure(check_weight("weight", spec.weight).is_ok(), "its weight is out of range")?;
+        let leaf = self.queue_key(&spec.queue).filter(|&queue| self.queues[queue].is_leaf());
+        let leaf = leaf.ok_or_else(|| missing("leaf", &spec.queue))?;
+        let app = self.insert_app(&event.app, self.seq, self.now, spec, leaf);
+        self.hand_over_unregistered(app);
+        Ok(())
+    }
+
+    pub(in crate::cluster) fn insert_app(
+        &mut self,
+        id: &Name,
+        seq: Seq,
+        registered_at: Time,
+        spec: &AppSpec,
+        queue: QueueKey,
+    ) -> AppKey {
+        let key = self.apps.insert(|_| App {
+            id: id.clone(),
+            seq,
+            registered_at,
+            spec: spec.clone(),
+            queue,
+            finished: None,
+            load: Default::default(),
+            clocks: Clocks::default(),
+            requests: Default::default(),
+            pending: Default::default(),
+            waiting: 0,
+            containers: Default::default(),
+            claims: 0,
+        });
+        self.index.app_ids.insert(id.clone(), key);
+        self.index.apps.insert(seq, key);
+        key
+    }
+
+    pub(super) fn app_reweighted(&mut self, event: &AppReweighted) -> Applied {
+        ensure(check_weight("weight", event.weight).is_ok(), "its weight is out of range")?;
+        self.edit_app(self.known_app(&event.app)?, |app| app.spec.weight = event.weight);
+        Ok(())
+    }
+
+    pub(super) fn app_finished(&mut self, event: &AppFinished, facts: &mut Vec<Fact>) -> Applied {
+        let (key, now) = (self.known_app(&event.app)?, self.now);
+        for (_, request) in self.apps[key].requests.clone() {
+            self.edit_request(request, |request| request.withdrawn = true);
+        }
+        self.edit_app(key, |app| app.finished = Some((now, event.cause)));
+        self.set_app_clocks(key, Clocks::default());
+        let app = &self.apps[key];
+        facts.push(Fact::App(Box::new(FinishedApp {
+            id: app.id.clone(),
+            seq: app.seq,
+            spec: app.spec.clone(),
+            registered_at: app.registered_at,
+            finished_at: now,
+            cause: event.cause,
+        })));
+        self.forget_if_over(key);
+        Ok(())
+    }
+
+    pub(super) fn forget_if_over(&mut self, key: AppKey) {
+        let app = &self.apps[key];
+        if app.finished.is_some() && app.containers.is_empty() && app.claims == 0 {
+            let app = self.apps.remove(key);
+            self.index.app_ids.remove(&app.id);
+            self.index.apps.remove(&app.seq);
+            self.index.clocked_apps.remove(&app.seq);
+            for &request in app.requests.values() {
+                self.requests.remove(request);
+            }
+        }
+    }
+
+    pub(super) fn request_made(&mut self, event: &RequestMade) -> Applied {
+        let app = self.known_app(&event.app)?;
+        ensure(self.apps[app].finished.is_none(), "its app has finished")?;
+        ensure(!self.apps[app].requests.contains_key(&event.request), "it is already there")?;
+        ensure(event.spec.check().is_ok(), "the request is not valid")?;
+        let ask = self.shared_size(&event.spec.resources);
+        self.insert_request(Request {
+            id: event.request.clone(),
+            seq: self.seq,
+            made_at: self.now,
+            app,
+            spec: Arc::new(event.spec.clone()),
+            ask,
+            issued: 0,
+            returned: Default::default(),
+            withdrawn: false,
+            waiting: false,
+            claims: 0,
+        });
+        Ok(())
+    }
+
+    /// Takes a request that is not `waiting`, and works out whether it is.
+    pub(in crate::cluster) fn insert_request(&mut self, request: Request) -> RequestKey {
+        let (app, id, withdrawn) = (request.app, request.id.clone(), request.withdrawn);
+        let key = self.requests.insert(|_| Request { withdrawn: true, ..request });
+        self.apps[app].requests.insert(id, key);
+        self.edit_request(key, |request| request.withdrawn = withdrawn);
+        key
+    }
+
+    pub(super) fn request_changed(&mut self, event: &RequestChanged) -> Applied {
+        let key = self.known_request(&event.app, &event.request)?;
+        ensure(self.apps[self.requests[key].app].finished.is_none(), "its app has finished")?;
+        self.edit_request(key, |request| {
+            let spec = Arc::make_mut(&mut request.spec);
+            (spec.count, spec.priority) = (event.count, event.priority);
+            request.withdrawn = false;
+        });
+        Ok(())
+    }
+
+    pub(super) fn request_withdrawn(&mut self, event: &RequestRef) -> Applied {
+        let key = self.known_request(&event.app, &event.request)?;
+        self.edit_request(key, |request| request.withdrawn = true);
+        Ok(())
+    }
+
+    /// Changes a request, then brings up to date all that follows from whether it is pending and
+    /// waiting. A request that stays `waiting` is spared the search for a node that could hold it.
+    pub(super) fn edit_request(&mut self, key: RequestKey, edit: impl FnOnce(&mut Request)) {
+        let request = &mut self.requests[key];
+        let was = (request.pending() > 0, request.waiting);
+        edit(request);
+        let request = &self.requests[key];
+        let pending = request.pending() > 0;
+        let waiting = pending && (request.waiting || self.could_hold(request));
+        let (app, seq) = (request.app, request.seq);
+        let fragile = pending && (!waiting || request.spec.locality.relax_to != Level::Any);
+        self.requests[key].waiting = waiting;
+        if (pending, waiting) == was {
+            return;
+        }
+
+        if fragile {
+            self.index.fragile.insert(key);
+        } else {
+            self.index.fragile.remove(&key);
+        }
+        self.edit_app(app, |app| {
+            app.waiting = app.waiting + u32::from(waiting) - u32::from(was.1);
+            if pending {
+                app.pending.insert(seq, key);
+            } else {
+                app.pending.remove(&seq);
+            }
+        });
+    }
+
+    /// Changes an app, then brings its queues' counts of active and waiting apps up to date.
+    pub(in crate::cluster) fn edit_app(&mut self, key: AppKey, edit: impl FnOnce(&mut App)) {
+        let standing = |app: &App| (app.is_active().then_some(app.spec.weight), app.waiting > 0);
+        let app = &mut self.apps[key];
+        let (old_weight, was_waiting) = standing(app);
+        edit(app);
+        let ((weight, waiting), seq, leaf) = (standing(app), app.seq, app.queue);
+        if (weight, waiting) == (old_weight, was_waiting) {
+            return;
+        }
+
+        let leaf = &mut self.queues[leaf];
+        if let Some(weight) = old_weight {
+            leaf.active.remove(&seq);
+            leaf.active_weight.remove(weight);
+        }
+        if let Some(weight) = weight {
+            leaf.active.insert(seq, key);
+            leaf.active_weight.add(weight);
+        }
+        if waiting {
+            self.index.waiting_apps.insert(seq, key);
+        } else {
+            self.index.waiting_apps.remove(&seq);
+        }
+        for &queue in leaf.path.clone().iter() {
+            let queue = &mut self.queues[queue];
+            let was_active = queue.active_below > 0;
+            queue.active_below += u32::from(weight.is_some());
+            queue.active_below -= u32::from(old_weight.is_some());
+            queue.waiting_below = queue.waiting_below + u32::from(waiting) - u32::from(was_waiting);
+            if was_active != (queue.active_below > 0) {
+                self.shares = Arc::default();
+            }
+        }
+    }
+}

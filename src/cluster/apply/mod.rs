@@ -1,0 +1,132 @@
+//! The one place where events change the state, live and on replay.
+
+mod apps;
+mod claims;
+mod containers;
+mod nodes;
+mod queues;
+
+use super::event::PlanMade;
+use super::{
+    AppKey, BlockSpan, Blocked, Cluster, Event, Fact, Load, Name, NodeKey, PlanSpan, RequestKey,
+    Span, Time,
+};
+
+/// An event that cannot follow from the state: the log is damaged.
+#[derive(Debug, thiserror::Error)]
+#[error("{0}")]
+pub struct Inconsistent(String);
+
+type Applied = Result<(), Inconsistent>;
+
+fn missing(kind: &str, id: impl std::fmt::Display) -> Inconsistent {
+    Inconsistent(format!("there is no {kind} {id}"))
+}
+
+fn ensure(holds: bool, otherwise: &str) -> Applied {
+    if holds { Ok(()) } else { Err(Inconsistent(otherwise.into())) }
+}
+
+impl Cluster {
+    /// Applies the next event of the log, and adds the audit rows that it changes to `facts`.
+    /// After an error the state is of no further use.
+    pub fn apply(&mut self, at: Time, event: &Event, facts: &mut Vec<Fact>) -> Applied {
+        ensure(at >= self.now, "it is earlier than the event before it")?;
+        self.seq += 1;
+        if std::mem::replace(&mut self.now, at) < at {
+            self.given_up.forget_while(|since, _| at - since >= Span::DAY);
+        }
+        match event {
+            Event::Configured(event) => self.configured(event),
+            Event::ClockAdvanced(_) => Ok(()),
+            Event::NodeJoined(event) => self.node_joined(event),
+            Event::NodeChanged(event) => self.node_changed(event),
+            Event::NodeRemoved(event) => self.node_removed(event),
+            Event::AppRegistered(event) => self.app_registered(event),
+            Event::AppReweighted(event) => self.app_reweighted(event),
+            Event::AppFinished(event) => self.app_finished(event, facts),
+            Event::RequestMade(event) => self.request_made(event),
+            Event::RequestChanged(event) => self.request_changed(event),
+            Event::RequestWithdrawn(event) => self.request_withdrawn(event),
+            Event::ContainerPlaced(event) => self.container_placed(event, facts),
+            Event::ContainerAdopted(event) => self.container_adopted(event),
+            Event::ContainerRejected(event) => self.container_rejected(event),
+            Event::ContainerStarted(event) => self.container_started(event),
+            Event::KillOrdered(event) => self.kill_ordered(event, facts),
+            Event::ContainerStuck(event) => self.container_stuck(event, facts),
+            Event::ContainerEnded(event) => self.container_ended(event, facts),
+            Event::ClaimMade(event) => self.claim_made(event),
+            Event::VictimWarned(event) => self.victim_warned(event, facts),
+            Event::VictimSpared(event) => self.victim_spared(event, facts),
+            Event::ClaimDue(event) => self.claim_due(event),
+            Event::ClaimDropped(event) => self.end_claim(event.claim, None, facts),
+            Event::StarvationChanged(event) => self.starvation_changed(event),
+            Event::RequestBlocked(event) => self.request_blocked(event, facts),
+            Event::RequestUnblocked(event) => {
+                ensure(self.unblock(&event.app, &event.request, facts), "it was not blocked")
+            }
+            Event::PlanMade(event) => self.plan_made(event, facts),
+        }
+    }
+
+    fn request_blocked(&mut self, blocked: &Blocked, facts: &mut Vec<Fact>) -> Applied {
+        self.known_request(&blocked.app, &blocked.request)?;
+        self.unblock(&blocked.app, &blocked.request, facts);
+        let key = (blocked.app.clone(), blocked.request.clone());
+        self.blocked.insert(key, (self.seq, blocked.reason));
+        facts.push(Fact::Block(BlockSpan {
+            blocked: blocked.clone(),
+            from: self.seq,
+            until: None,
+        }));
+        Ok(())
+    }
+
+    fn unblock(&mut self, app: &Name, request: &Name, facts: &mut Vec<Fact>) -> bool {
+        let Some((from, reason)) = self.blocked.remove(&(app.clone(), request.clone())) else {
+            return false;
+        };
+        let blocked = Blocked { app: app.clone(), request: request.clone(), reason };
+        facts.push(Fact::Block(BlockSpan { blocked, from, until: Some(self.seq) }));
+        true
+    }
+
+    fn plan_made(&mut self, event: &PlanMade, facts: &mut Vec<Fact>) -> Applied {
+        ensure(event.first <= self.seq, "the plan begins after it ends")?;
+        self.protected = event.protected.as_slice().into();
+        let oldest_block = self.blocked.values().map(|(since, _)| *since).min().unwrap_or(self.seq);
+        let span = PlanSpan { id: event.plan, first: event.first, last: self.seq, oldest_block };
+        facts.push(Fact::Plan(span));
+        Ok(())
+    }
+
+    fn known_node(&self, id: &str) -> Result<NodeKey, Inconsistent> {
+        self.node_key(id).ok_or_else(|| missing("node", id))
+    }
+
+    fn known_app(&self, id: &str) -> Result<AppKey, Inconsistent> {
+        self.app_key(id).ok_or_else(|| missing("app", id))
+    }
+
+    fn known_request(&self, app: &str, id: &str) -> Result<RequestKey, Inconsistent> {
+        self.request_key(app, id).ok_or_else(|| missing("request", format_args!("{id} of {app}")))
+    }
+
+    /// Changes the load of a node and, if there is an app, of everything on its path.
+    fn reload(&mut self, node: NodeKey, app: Option<AppKey>, change: impl Fn(&mut Load)) {
+        change(&mut self.nodes[node].load);
+        if let Some(app) = app {
+            self.reload_path(app, change);
+        }
+    }
+
+    fn reload_path(&mut self, app: AppKey, change: impl Fn(&mut Load)) {
+        change(&mut self.apps[app].load);
+        let mut next = Some(self.apps[app].queue);
+        while let Some(key) = next {
+            let queue = &mut self.queues[key];
+            change(&mut queue.load);
+            next = queue.parent();
+        }
+    }
+}

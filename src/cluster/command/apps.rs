@@ -1,0 +1,148 @@
+//! Commands on apps and their requests.
+
+use super::Finished;
+use crate::cluster::config::check_weight;
+use crate::cluster::event::{
+    AppRegistered, AppReweighted, RequestChanged, RequestMade, RequestRef,
+};
+use crate::cluster::{
+    AppKey, AppSpec, Cluster, Event, FinishCause, Journal, Name, Refusal, RequestSpec, limits,
+};
+
+impl Cluster {
+    pub(super) fn has_finished(&self, app: &str, finished: &Finished) -> bool {
+        match self.app_key(app) {
+            Some(key) => self.apps[key].finished.is_some(),
+            None => finished.contains(app),
+        }
+    }
+
+    /// `None` if the app has finished.
+    fn unfinished(&self, app: &str, finished: &Finished) -> Result<Option<AppKey>, Refusal> {
+        if self.has_finished(app, finished) {
+            return Ok(None);
+        }
+        self.app_key(app).map(Some).ok_or_else(|| Refusal::unknown("app", app))
+    }
+
+    fn check_leaf(&self, name: &str) -> Result<(), Refusal> {
+        let why = match self.queue_key(name).map(|queue| &self.queues[queue]) {
+            Some(queue) if queue.is_leaf() => return Ok(()),
+            Some(queue) => {
+                let child = &self.queues[queue.children[0]].name;
+                format!("{name} has children, such as {child}, and apps run in leaves only")
+            }
+            None if self.queue_key(&format!("root.{name}")).is_some() => {
+                format!("there is no queue {name:?}; its full name is \"root.{name}\"")
+            }
+            None => format!("there is no queue {name:?}"),
+        };
+        Err(Refusal::invalid("queue", why))
+    }
+}
+
+fn over(app: &str) -> Refusal {
+    Refusal::conflict("app", format!("{app} has finished, and its id cannot be used again"))
+}
+
+/// Refuses the first of `fields` that has changed.
+fn unchanged(fields: &[(&str, bool)], may_change: &str) -> Result<(), Refusal> {
+    match fields.iter().find(|(_, same)| !same) {
+        Some((field, _)) => {
+            let why = format!("differs from the first PUT; only {may_change} may change");
+            Err(Refusal::conflict(*field, why))
+        }
+        None => Ok(()),
+    }
+}
+
+impl Journal<'_> {
+    pub(super) fn put_app(
+        &mut self,
+        app: Name,
+        spec: AppSpec,
+        finished: &Finished,
+    ) -> Result<(), Refusal> {
+        check_weight("weight", spec.weight)?;
+        if self.has_finished(&app, finished) {
+            return Err(over(&app));
+        }
+        let Some(key) = self.app_key(&app) else {
+            self.check_leaf(&spec.queue)?;
+            if self.apps.len() >= limits::APPS {
+                let why = format!("the cluster is at its limit of {} apps", limits::APPS);
+                return Err(Refusal::conflict("app", why));
+            }
+            self.record(Event::AppRegistered(AppRegistered { app, spec }));
+            return Ok(());
+        };
+        let first = &self.apps[key].spec;
+        let fields = [
+            ("queue", first.queue == spec.queue),
+            ("user", first.user == spec.user),
+            ("finish_when_done", first.finish_when_done == spec.finish_when_done),
+        ];
+        unchanged(&fields, "weight")?;
+        if first.weight != spec.weight {
+            self.record(Event::AppReweighted(AppReweighted { app, weight: spec.weight }));
+        }
+        Ok(())
+    }
+
+    pub(super) fn delete_app(&mut self, app: &str, finished: &Finished) -> Result<(), Refusal> {
+        if let Some(app) = self.unfinished(app, finished)? {
+            self.finish_app(app, FinishCause::Deleted);
+        }
+        Ok(())
+    }
+
+    pub(super) fn put_request(
+        &mut self,
+        app: Name,
+        request: Name,
+        spec: RequestSpec,
+        finished: &Finished,
+    ) -> Result<(), Refusal> {
+        spec.check()?;
+        let owner = self.unfinished(&app, finished)?.ok_or_else(|| over(&app))?;
+        let Some(&key) = self.apps[owner].requests.get(&request) else {
+            if self.apps[owner].requests.len() >= limits::REQUESTS_PER_APP {
+                let why = format!("{app} is at its limit of {} requests", limits::REQUESTS_PER_APP);
+                return Err(Refusal::conflict("request", why));
+            }
+            self.record(Event::RequestMade(Box::new(RequestMade { app, request, spec })));
+            return Ok(());
+        };
+        let first = &self.requests[key].spec;
+        let fields = [
+            ("resources", first.resources == spec.resources),
+            ("master", first.master == spec.master),
+            ("requeue", first.requeue == spec.requeue),
+            ("locality", first.locality == spec.locality),
+            ("payload", first.payload == spec.payload),
+        ];
+        unchanged(&fields, "count and priority")?;
+        let (count, priority) = (spec.count, spec.priority);
+        if self.requests[key].withdrawn || (first.count, first.priority) != (count, priority) {
+            self.record(Event::RequestChanged(RequestChanged { app, request, count, priority }));
+            self.finish_if_done(owner);
+        }
+        Ok(())
+    }
+
+    pub(super) fn withdraw(
+        &mut self,
+        app: Name,
+        request: Name,
+        finished: &Finished,
+    ) -> Result<(), Refusal> {
+        let Some(owner) = self.unfinished(&app, finished)? else { return Ok(()) };
+        let key = self.apps[owner].requests.get(&request);
+        let key = *key.ok_or_else(|| Refusal::unknown("request", &request))?;
+        if !self.requests[key].withdrawn {
+            self.record(Event::RequestWithdrawn(RequestRef { app, request }));
+            self.finish_if_done(owner);
+        }
+        Ok(())
+    }
+}

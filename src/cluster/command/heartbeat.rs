@@ -1,0 +1,290 @@
+//! The node protocol: what a heartbeat changes, and the orders that answer it.
+
+use foldhash::{HashMap, HashMapExt};
+use serde::{Deserialize, Serialize};
+use utoipa::ToSchema;
+use uuid::Uuid;
+
+use super::Finished;
+use crate::cluster::event::{ContainerAdopted, ContainerRef, ContainerRejected, NodeDescribed};
+use crate::cluster::{
+    Cluster, Event, Journal, KillCause, Name, Node, NodeKey, Payload, Phase, Refusal, Resources,
+    Seq, Span, Time, limits,
+};
+
+/// Everything on a node now. Unknown fields are ignored, so that a newer agent can talk to an
+/// older service.
+#[derive(Clone, Debug, Default, Serialize, Deserialize, ToSchema)]
+pub struct Heartbeat {
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub rack: Option<Name>,
+    pub capacity: Resources,
+    /// Changes when the agent restarts.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub boot: Option<Name>,
+    /// Rises with each heartbeat under one `boot`, so that a late one is refused.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub seq: Option<u64>,
+    /// Every container on the node, from the moment that its `start` arrived.
+    pub containers: Vec<Reported>,
+    /// Exit codes, and containers that came and went since the last heartbeat. Repeat an entry
+    /// until a heartbeat is answered with 200.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub exited: Vec<Exit>,
+}
+
+/// Only `id` is needed for a container that the service placed. Any other is adopted from the rest.
+#[derive(Clone, Debug, Serialize, Deserialize, ToSchema)]
+pub struct Reported {
+    pub id: Name,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub app: Option<Name>,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub resources: Option<Resources>,
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub master: bool,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub started_at: Option<Time>,
+}
+
+#[derive(Clone, Debug, Serialize, Deserialize, ToSchema)]
+pub struct Exit {
+    pub id: Name,
+    #[serde(default)]
+    pub exit_code: Option<i64>,
+}
+
+/// What a node must do. Each order is repeated until a heartbeat shows it carried out.
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, ToSchema)]
+pub struct Orders {
+    pub start: Vec<StartOrder>,
+    /// A warning that is no longer listed has been lifted.
+    pub warn: Vec<WarnOrder>,
+    pub kill: Vec<KillOrder>,
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize, ToSchema)]
+pub struct StartOrder {
+    pub id: Name,
+    pub app: Name,
+    pub request: Name,
+    /// Which of the request's units this is. A requeued unit keeps its index.
+    pub index: u32,
+    pub resources: Resources,
+    #[schema(value_type = Option<Value>)]
+    pub payload: Option<Payload>,
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize, ToSchema)]
+pub struct WarnOrder {
+    pub id: Name,
+    pub kill_at: Time,
+    pub preemption: Uuid,
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize, ToSchema)]
+pub struct KillOrder {
+    pub id: Name,
+    pub cause: KillCause,
+    pub preemption: Option<Uuid>,
+}
+
+/// How a heartbeat differs from what is known of its node.
+#[derive(Default)]
+struct News<'a> {
+    described: bool,
+    started: Vec<Seq>,
+    left: Vec<(Seq, Option<i64>)>,
+    unknown: Vec<&'a Reported>,
+}
+
+enum Sighting {
+    Present,
+    Exited(Option<i64>),
+}
+
+impl Heartbeat {
+    fn sightings(&self) -> Result<HashMap<&str, Sighting>, Refusal> {
+        let lengths = [("containers", self.containers.len()), ("exited", self.exited.len())];
+        if let Some((field, count)) = lengths.iter().find(|(_, n)| *n > limits::CONTAINERS_PER_NODE)
+        {
+            let why = format!("has {count} entries; the limit is {}", limits::CONTAINERS_PER_NODE);
+            return Err(Refusal::invalid(*field, why));
+        }
+        let mut sightings = HashMap::with_capacity(self.containers.len() + self.exited.len());
+        for (index, Reported { id, .. }) in self.containers.iter().enumerate() {
+            if sightings.insert(&**id, Sighting::Present).is_some() {
+                let why = format!("{id} is listed twice");
+                return Err(Refusal::invalid(format!("containers[{index}].id"), why));
+            }
+        }
+        for (index, Exit { id, exit_code }) in self.exited.iter().enumerate() {
+            if let Some(Sighting::Present) = sightings.insert(id, Sighting::Exited(*exit_code)) {
+                let why = format!("{id} is also listed in containers");
+                return Err(Refusal::invalid(format!("exited[{index}].id"), why));
+            }
+        }
+        Ok(sightings)
+    }
+
+    fn news(&self, node: Option<&Node>) -> Result<News<'_>, Refusal> {
+        let mut sightings = self.sightings()?;
+        let same = |node: &Node| node.rack == self.rack && node.capacity.named == self.capacity;
+        let mut news = News { described: !node.is_some_and(same), ..News::default() };
+        for container in node.iter().flat_map(|node| &node.containers) {
+            let sighting = sightings.remove(&*container.id);
+            if sighting.is_some() && !container.reported {
+                news.started.push(container.seq);
+            }
+            match sighting {
+                Some(Sighting::Present) => {}
+                Some(Sighting::Exited(code)) => news.left.push((container.seq, code)),
+                None if container.reported || container.phase != Phase::Running => {
+                    news.left.push((container.seq, None));
+                }
+                None => {}
+            }
+        }
+        if !sightings.is_empty() {
+            news.unknown.extend(self.containers.iter().filter(|c| sightings.contains_key(&*c.id)));
+        }
+        Ok(news)
+    }
+}
+
+impl Cluster {
+    /// Whether a heartbeat would log nothing, so that it can be answered without the writer.
+    pub fn already_knows(&self, node: &str, report: &Heartbeat) -> Result<bool, Refusal> {
+        let news = report.news(self.node_key(node).map(|node| &self.nodes[node]))?;
+        Ok(!news.described && news.started.len() + news.left.len() + news.unknown.len() == 0)
+    }
+
+    pub fn orders(&self, node: &str) -> Orders {
+        let mut orders = Orders::default();
+        for container in self.node_key(node).iter().flat_map(|&node| &self.nodes[node].containers) {
+            let id = || container.id.clone();
+            match (&container.phase, container.unit()) {
+                (Phase::Killing(kill), _) => orders.kill.push(KillOrder {
+                    id: id(),
+                    cause: kill.cause,
+                    preemption: kill.preemption,
+                }),
+                (&Phase::Warned(preemption), _) => {
+                    let kill_at = self.preemptions[&preemption].kill_at;
+                    orders.warn.push(WarnOrder { id: id(), kill_at, preemption });
+                }
+                (Phase::Running, Some(unit)) if !container.reported => {
+                    let request = &self.requests[unit.request];
+                    orders.start.push(StartOrder {
+                        id: id(),
+                        app: self.apps[request.app].id.clone(),
+                        request: request.id.clone(),
+                        index: unit.index,
+                        resources: container.size.named.clone(),
+                        payload: request.spec.payload.clone(),
+                    });
+                }
+                (Phase::Running, _) => {}
+            }
+        }
+        orders
+    }
+
+    fn check_room_for(&self, node: &str, report: &Heartbeat, news: &News) -> Result<(), Refusal> {
+        if self.node_key(node).is_none() && self.nodes.len() >= limits::NODES {
+            let why = format!("the cluster is at its limit of {} nodes", limits::NODES);
+            return Err(Refusal::conflict("node", why));
+        }
+        if !news.unknown.is_empty()
+            && self.index.containers + news.unknown.len() > limits::CONTAINERS
+        {
+            let why = format!("the cluster is at its limit of {} containers", limits::CONTAINERS);
+            return Err(Refusal::conflict("containers", why));
+        }
+        let sizes = news.unknown.iter().filter_map(|container| container.resources.as_ref());
+        let names = sizes.flat_map(Resources::names).chain(report.capacity.names());
+        let field = match self.dimensions_with(names) {
+            Some(_) => return Ok(()),
+            None if self.dimensions_with(report.capacity.names()).is_none() => "capacity",
+            None => "containers",
+        };
+        let limit = limits::RESOURCE_NAMES;
+        let why = format!("would take the cluster past its limit of {limit} resource names");
+        Err(Refusal::invalid(field, why))
+    }
+}
+
+impl Journal<'_> {
+    pub(super) fn heartbeat(
+        &mut self,
+        id: &Name,
+        report: &Heartbeat,
+        finished: &Finished,
+    ) -> Result<(), Refusal> {
+        let known = self.node_key(id);
+        let news = report.news(known.map(|node| &self.nodes[node]))?;
+        self.check_room_for(id, report, &news)?;
+
+        if news.described {
+            let (rack, capacity) = (report.rack.clone(), report.capacity.clone());
+            let described = NodeDescribed { node: id.clone(), rack, capacity };
+            self.record(if known.is_some() { Event::NodeChanged } else { Event::NodeJoined }(
+                described,
+            ));
+        }
+        let node = self.node_key(id).expect("the node has joined");
+        for seq in news.started {
+            let container = self.container_at(node, seq);
+            self.record(Event::ContainerStarted(ContainerRef {
+                container: container.id.clone(),
+                node: id.clone(),
+                app: self.app_id(container).cloned(),
+            }));
+        }
+        // Adoptions come before ends, or an app whose one container was replaced would be done.
+        for container in news.unknown {
+            self.adopt_or_reject(node, container, finished);
+        }
+        for (seq, exit_code) in news.left {
+            self.container_left(node, seq, exit_code);
+        }
+        Ok(())
+    }
+
+    fn adopt_or_reject(&mut self, node: NodeKey, reported: &Reported, finished: &Finished) {
+        let (container, app) = (reported.id.clone(), reported.app.clone());
+        let node = self.nodes[node].id.clone();
+        let given_up = self.given_up.by_name.get(&container);
+        let given_up = given_up.filter(|(at, _)| self.now - *at < Span::DAY).map(|(_, size)| size);
+        let taken = self.container(&container).map(|(_, live)| &live.size.named).or(given_up);
+        let app_is_over = app.as_ref().is_some_and(|app| self.has_finished(app, finished));
+        let resources = reported.resources.clone().filter(|resources| !resources.is_empty());
+
+        let event = match resources {
+            Some(resources) if taken.is_none() && !app_is_over => {
+                Event::ContainerAdopted(ContainerAdopted {
+                    container,
+                    node,
+                    app,
+                    resources,
+                    master: reported.master,
+                    started_at: reported.started_at.map_or(self.now, |at| at.min(self.now)),
+                })
+            }
+            resources => {
+                let cause = if app_is_over { KillCause::AppFinished } else { KillCause::Unknown };
+                // A remembered size may name a resource that has left the cluster since.
+                let remembered = taken.filter(|size| self.dimensions.size(size).is_known());
+                let resources = resources.or(remembered.cloned()).unwrap_or_default();
+                Event::ContainerRejected(ContainerRejected {
+                    container,
+                    node,
+                    app,
+                    resources,
+                    cause,
+                })
+            }
+        };
+        self.record(event);
+    }
+}

@@ -1,0 +1,173 @@
+//! What callers can ask of the cluster. A command is checked in full before its first event.
+
+mod apps;
+mod heartbeat;
+
+use std::collections::BTreeSet;
+use std::sync::Arc;
+
+pub use self::heartbeat::{Exit, Heartbeat, Orders, Reported};
+use super::config::{Tree, parents};
+use super::event::{Configured, Nothing};
+use super::{
+    AppSpec, Cluster, Config, Event, Journal, KillCause, Name, Phase, Refusal, RemovalCause,
+    RequestSpec, Seq, Span, Time,
+};
+
+/// How many apps a conflict names before it counts the rest.
+const APPS_NAMED: usize = 20;
+
+#[derive(Clone, Debug)]
+pub enum Command {
+    /// With `if_version`, only if the configuration is at one of those versions.
+    Configure {
+        config: Config,
+        if_version: Option<Vec<Seq>>,
+    },
+    /// Does nothing if the file is what it was when last applied.
+    ConfigureFromFile {
+        config: Config,
+    },
+    AdvanceClock {
+        by: Span,
+    },
+    Heartbeat {
+        node: Name,
+        report: Heartbeat,
+    },
+    RemoveNode {
+        node: Name,
+    },
+    PutApp {
+        app: Name,
+        spec: AppSpec,
+    },
+    FinishApp {
+        app: Name,
+    },
+    PutRequest {
+        app: Name,
+        request: Name,
+        spec: RequestSpec,
+    },
+    WithdrawRequest {
+        app: Name,
+        request: Name,
+    },
+    ReleaseContainer {
+        container: Name,
+    },
+}
+
+/// The ids of finished apps, among those that [`Command::apps`] names. They have left memory,
+/// so the caller looks them up.
+pub type Finished = BTreeSet<Name>;
+
+impl Command {
+    /// The apps of which the command must know whether they have finished.
+    pub fn apps(&self) -> Vec<&Name> {
+        match self {
+            Self::Heartbeat { report, .. } => {
+                report.containers.iter().filter_map(|container| container.app.as_ref()).collect()
+            }
+            Self::PutApp { app, .. }
+            | Self::FinishApp { app }
+            | Self::PutRequest { app, .. }
+            | Self::WithdrawRequest { app, .. } => vec![app],
+            Self::Configure { .. }
+            | Self::ConfigureFromFile { .. }
+            | Self::AdvanceClock { .. }
+            | Self::RemoveNode { .. }
+            | Self::ReleaseContainer { .. } => Vec::new(),
+        }
+    }
+}
+
+impl Journal<'_> {
+    pub fn execute(&mut self, command: Command, finished: &Finished) -> Result<(), Refusal> {
+        match command {
+            Command::Configure { config, if_version } => {
+                if if_version.is_some_and(|versions| !versions.contains(&self.config_version)) {
+                    return Err(Refusal::Outdated { current: self.config_version });
+                }
+                if self.config_version > 0 && *self.config == config {
+                    return Ok(());
+                }
+                self.configure(config, false)
+            }
+            Command::ConfigureFromFile { config } => match self.config_file.as_deref() {
+                Some(last) if *last == config => Ok(()),
+                _ => self.configure(config, true),
+            },
+            Command::AdvanceClock { by } => self.advance_clock(by),
+            Command::Heartbeat { node, report } => self.heartbeat(&node, &report, finished),
+            Command::RemoveNode { node } => {
+                if let Some(node) = self.node_key(&node) {
+                    self.remove_node(node, RemovalCause::Deleted);
+                }
+                Ok(())
+            }
+            Command::PutApp { app, spec } => self.put_app(app, spec, finished),
+            Command::FinishApp { app } => self.delete_app(&app, finished),
+            Command::PutRequest { app, request, spec } => {
+                self.put_request(app, request, spec, finished)
+            }
+            Command::WithdrawRequest { app, request } => self.withdraw(app, request, finished),
+            Command::ReleaseContainer { container } => {
+                self.release(&container);
+                Ok(())
+            }
+        }
+    }
+
+    fn configure(&mut self, config: Config, from_file: bool) -> Result<(), Refusal> {
+        self.check_apps_keep_their_leaves(&config.tree()?)?;
+        self.record(Event::Configured(Arc::new(Configured { config, from_file })));
+        Ok(())
+    }
+
+    fn advance_clock(&mut self, by: Span) -> Result<(), Refusal> {
+        if self.now + by > Time::LAST {
+            return Err(Refusal::invalid("advance", format!("goes past {}", Time::LAST)));
+        }
+        // On an empty log even a move of zero is logged, so that a restart finds the time told.
+        if by > Span::ZERO || self.seq == 0 {
+            self.now = self.now + by;
+            self.record(Event::ClockAdvanced(Nothing {}));
+        }
+        Ok(())
+    }
+
+    fn release(&mut self, id: &str) {
+        if let Some((node, container)) = self.container(id)
+            && !matches!(&container.phase, Phase::Killing(kill) if kill.released)
+        {
+            self.order_kill(node, container.seq, KillCause::Released);
+        }
+    }
+}
+
+impl Cluster {
+    pub(super) fn check_apps_keep_their_leaves(&self, tree: &Tree) -> Result<(), Refusal> {
+        let parents = parents(tree);
+        let apps = self.index.apps.values().map(|&app| &self.apps[app]);
+        let mut stranded = apps.filter(|app| app.finished.is_none()).filter_map(|app| {
+            let queue = &app.spec.queue;
+            let fate = match tree.contains_key(queue) {
+                false => "be removed",
+                true if parents.contains(&**queue) => "get children",
+                true => return None,
+            };
+            Some(format!("{} (in {queue}, which would {fate})", app.id))
+        });
+        let named: Vec<_> = stranded.by_ref().take(APPS_NAMED).collect();
+        let rest = match stranded.count() {
+            _ if named.is_empty() => return Ok(()),
+            0 => String::new(),
+            more => format!(" and {more} more"),
+        };
+        let why =
+            format!("these unfinished apps would lose their leaf: {}{rest}", named.join(", "));
+        Err(Refusal::conflict("queues", why))
+    }
+}

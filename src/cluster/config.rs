@@ -1,0 +1,234 @@
+//! The configuration as written, and the settings that each queue inherits from it.
+
+use std::collections::{BTreeMap, BTreeSet};
+
+use serde::{Deserialize, Serialize};
+use utoipa::ToSchema;
+
+use super::{Bounds, Name, Refusal, Span, Timeout, limits};
+
+pub const ROOT: &str = "root";
+const DEFAULT_LEAF: &str = "root.default";
+
+/// The whole configuration. Every field may be left out.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize, ToSchema)]
+#[serde(default, deny_unknown_fields)]
+pub struct Config {
+    /// How long a node may be silent before it is given up with its containers.
+    pub node_timeout: Timeout,
+    /// How long a placed container may go unreported before its unit is pending again.
+    pub start_timeout: Timeout,
+    /// How long a killed container may linger before it is stuck.
+    pub kill_timeout: Timeout,
+    /// How long a request waits at each level of locality before it takes the next.
+    pub locality_wait: Span,
+    pub preemption: PreemptionConfig,
+    /// By full name, such as `root.prod.etl`. Ancestors are implied.
+    pub queues: BTreeMap<Name, QueueConfig>,
+}
+
+impl Default for Config {
+    fn default() -> Self {
+        Self {
+            node_timeout: Timeout::after(Span::minutes(10)),
+            start_timeout: Timeout::after(Span::minutes(10)),
+            kill_timeout: Timeout::after(Span::minutes(5)),
+            locality_wait: Span::ZERO,
+            preemption: PreemptionConfig::default(),
+            queues: BTreeMap::new(),
+        }
+    }
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize, ToSchema)]
+#[serde(default, deny_unknown_fields)]
+pub struct PreemptionConfig {
+    pub enabled: bool,
+    /// Nothing is claimed while the cluster's usage is under this fraction in every resource.
+    #[schema(minimum = 0, maximum = 1)]
+    pub utilization_threshold: f64,
+    /// Whether masters are never victims. Otherwise they go last.
+    pub protect_masters: bool,
+}
+
+impl Default for PreemptionConfig {
+    fn default() -> Self {
+        Self { enabled: true, utilization_threshold: 0.0, protect_masters: false }
+    }
+}
+
+/// How a queue divides its share, and which resources count for its children.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, ToSchema)]
+#[serde(rename_all = "snake_case")]
+pub enum Policy {
+    /// By weight. Every resource counts.
+    Drf,
+    /// By weight. Memory alone counts.
+    Fair,
+    /// All of it to the earliest active app. Leaves only.
+    Fifo,
+}
+
+/// Whether preemption may take an entity from above its share to below it.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, ToSchema)]
+#[serde(rename_all = "snake_case")]
+pub enum Floor {
+    /// Never.
+    App,
+    /// An app, for a claim from outside its leaf.
+    Queue,
+    /// The same, and any app or queue for a claimant that stays within its own share.
+    None,
+}
+
+/// Declares the inherited settings once, for the form that is written and the form in effect.
+macro_rules! inherited_settings {
+    ($($(#[$doc:meta])* $field:ident: $type:ty = $default:expr,)*) => {
+        /// One queue as written. All but `weight`, `min` and `max` are inherited.
+        #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, ToSchema)]
+        #[serde(deny_unknown_fields)]
+        pub struct QueueConfig {
+            /// Its part of the parent's share, relative to its siblings. The default is 1.
+            #[serde(skip_serializing_if = "Option::is_none")]
+            #[schema(minimum = 0, maximum = 1_000_000)]
+            pub weight: Option<f64>,
+            /// What it is guaranteed while it is active.
+            #[serde(skip_serializing_if = "Option::is_none")]
+            pub min: Option<Bounds>,
+            /// What it may never exceed. A missing resource is unlimited.
+            #[serde(skip_serializing_if = "Option::is_none")]
+            pub max: Option<Bounds>,
+            $(
+                $(#[$doc])*
+                #[serde(skip_serializing_if = "Option::is_none")]
+                pub $field: Option<$type>,
+            )*
+        }
+
+        /// The settings in effect for one queue, after inheritance.
+        #[derive(Clone, Debug, PartialEq, Serialize, Deserialize, ToSchema)]
+        pub struct Settings {
+            pub weight: f64,
+            pub min: Bounds,
+            pub max: Bounds,
+            $($(#[$doc])* pub $field: $type,)*
+        }
+
+        impl Default for Settings {
+            fn default() -> Self {
+                let (min, max) = Default::default();
+                Self { weight: 1.0, min, max, $($field: $default,)* }
+            }
+        }
+
+        impl QueueConfig {
+            fn inherit(&self, parent: &Settings) -> Settings {
+                Settings {
+                    weight: self.weight.unwrap_or(1.0),
+                    min: self.min.clone().unwrap_or_default(),
+                    max: self.max.clone().unwrap_or_default(),
+                    $($field: self.$field.unwrap_or(parent.$field),)*
+                }
+            }
+        }
+    };
+}
+
+inherited_settings! {
+    policy: Policy = Policy::Drf,
+    /// Whether its containers may be victims.
+    preemptable: bool = true,
+    floor: Floor = Floor::App,
+    /// The fraction of its fair share under which its fair-share clock runs, from 0 to 1.
+    fair_share_threshold: f64 = 0.5,
+    /// How long that clock runs before it is starved.
+    fair_share_timeout: Timeout = Timeout::after(Span::seconds(60)),
+    /// How long it stays under its min before it is starved.
+    min_share_timeout: Timeout = Timeout::after(Span::seconds(30)),
+    /// How long its victims are warned before they are killed.
+    grace: Span = Span::seconds(15),
+    /// How long its containers are safe after they start.
+    min_runtime: Span = Span::ZERO,
+}
+
+/// The queues of a configuration by name, implied ones included. Parents sort before children.
+pub type Tree = BTreeMap<Name, Settings>;
+
+pub fn parent_of(queue: &str) -> Option<&str> {
+    queue.rsplit_once('.').map(|(parent, _)| parent)
+}
+
+/// `queue` and everything above it, from the bottom up.
+pub fn lineage(queue: &str) -> impl Iterator<Item = &str> {
+    std::iter::successors(Some(queue), |queue| parent_of(queue))
+}
+
+pub fn parents(tree: &Tree) -> BTreeSet<&str> {
+    tree.keys().filter_map(|name| parent_of(name)).collect()
+}
+
+impl Config {
+    /// Checks the configuration and works out what each queue inherits.
+    pub fn tree(&self) -> Result<Tree, Refusal> {
+        let threshold = self.preemption.utilization_threshold;
+        check_fraction("preemption.utilization_threshold", threshold)?;
+        let mut names = BTreeSet::from([ROOT]);
+        for (name, queue) in &self.queues {
+            check_queue(name, queue)?;
+            names.extend(lineage(name));
+            if names.len() > limits::QUEUES {
+                let why = format!("has more than {} queues, ancestors included", limits::QUEUES);
+                return Err(Refusal::invalid("queues", why));
+            }
+        }
+        if names.len() == 1 {
+            names.insert(DEFAULT_LEAF);
+        }
+
+        let (mut tree, defaults) = (Tree::new(), Settings::default());
+        for name in names {
+            let parent = parent_of(name).map_or(&defaults, |parent| &tree[parent]);
+            if let (Policy::Fifo, Some(parent)) = (parent.policy, parent_of(name)) {
+                let why = format!("fifo is for leaves only, and {name} is below this queue");
+                return Err(Refusal::invalid(format!("queues.{parent:?}.policy"), why));
+            }
+            let settings = self.queues.get(name).cloned().unwrap_or_default().inherit(parent);
+            tree.insert(Name::known(name), settings);
+        }
+        Ok(tree)
+    }
+}
+
+fn check_queue(name: &str, queue: &QueueConfig) -> Result<(), Refusal> {
+    let field = format!("queues.{name:?}");
+    if name.split('.').next() != Some(ROOT) {
+        let why = format!("a queue's name starts at root, as in \"root.{name}\"");
+        return Err(Refusal::invalid(field, why));
+    }
+    if name.split('.').any(|part| part.is_empty() || part.trim() != part) {
+        let why = "a part of the name is empty, or begins or ends with a space";
+        return Err(Refusal::invalid(field, why));
+    }
+    if name.matches('.').count() > limits::QUEUE_DEPTH {
+        let why = format!("is more than {} levels deep", limits::QUEUE_DEPTH);
+        return Err(Refusal::invalid(field, why));
+    }
+    check_weight(&format!("{field}.weight"), queue.weight.unwrap_or(1.0))?;
+    let threshold = queue.fair_share_threshold.unwrap_or_default();
+    check_fraction(&format!("{field}.fair_share_threshold"), threshold)
+}
+
+pub fn check_weight(field: &str, weight: f64) -> Result<(), Refusal> {
+    let (least, most) = (limits::LEAST_WEIGHT, limits::WEIGHT);
+    if weight == 0.0 || (least..=most).contains(&weight) {
+        return Ok(());
+    }
+    Err(Refusal::invalid(field, format!("must be 0, or from {least} to {most}, not {weight:?}")))
+}
+
+fn check_fraction(field: &str, fraction: f64) -> Result<(), Refusal> {
+    if (0.0..=1.0).contains(&fraction) {
+        return Ok(());
+    }
+    Err(Refusal::invalid(field, format!("must be from 0 to 1, not {fraction:?}")))
+}

@@ -1,0 +1,309 @@
+//! The events of the log.
+//!
+//! This file is the stored format. Add event types and optional fields; to change the meaning of
+//! a field, raise `VERSION` and keep reading the old one.
+
+use std::sync::Arc;
+
+use serde::{Deserialize, Serialize};
+use uuid::Uuid;
+
+use super::{
+    AppSpec, Blocked, Choice, Config, DropCause, EndCause, FinishCause, FloorCheck, KillCause,
+    Name, ProtectedQueue, Reason, RemovalCause, RequestSpec, Resources, Seq, Time,
+};
+
+/// The version of every payload below.
+pub const VERSION: u32 = 1;
+
+macro_rules! events {
+    ($($(#[$doc:meta])* $variant:ident($payload:ty) = $kind:literal,)*) => {
+        #[derive(Clone, Debug, PartialEq)]
+        pub enum Event {
+            $($(#[$doc])* $variant($payload),)*
+        }
+
+        impl Event {
+            pub const KINDS: &[&str] = &[$($kind,)*];
+
+            pub fn kind(&self) -> &'static str {
+                match self {
+                    $(Self::$variant(_) => $kind,)*
+                }
+            }
+
+            pub fn data(&self) -> String {
+                match self {
+                    $(Self::$variant(payload) => serde_json::to_string(payload),)*
+                }
+                .expect("a payload is plain data")
+            }
+
+            pub fn decode(kind: &str, version: u32, data: &str) -> Result<Self, Undecodable> {
+                match kind {
+                    _ if version != VERSION => Err(Undecodable::Version(version)),
+                    $($kind => Ok(Self::$variant(serde_json::from_str(data)?)),)*
+                    _ => Err(Undecodable::Kind(kind.into())),
+                }
+            }
+        }
+    };
+}
+
+#[derive(Debug, thiserror::Error)]
+pub enum Undecodable {
+    #[error("it has version {0} and this release reads {VERSION}; it needs a newer release")]
+    Version(u32),
+    #[error("its type {0:?} is unknown to this release; it needs a newer release")]
+    Kind(String),
+    #[error("its data cannot be read: {0}")]
+    Data(#[from] serde_json::Error),
+}
+
+events! {
+    Configured(Arc<Configured>) = "configured",
+    /// The manual clock moved to the event's own time.
+    ClockAdvanced(Nothing) = "clock_advanced",
+
+    NodeJoined(NodeDescribed) = "node_joined",
+    NodeChanged(NodeDescribed) = "node_changed",
+    /// Follows the end of each of its containers and claims.
+    NodeRemoved(NodeRemoved) = "node_removed",
+
+    AppRegistered(AppRegistered) = "app_registered",
+    AppReweighted(AppReweighted) = "app_reweighted",
+    /// Follows the order to kill each of its containers.
+    AppFinished(AppFinished) = "app_finished",
+    RequestMade(Box<RequestMade>) = "request_made",
+    RequestChanged(RequestChanged) = "request_changed",
+    RequestWithdrawn(RequestRef) = "request_withdrawn",
+
+    /// With a `claim`, this is its grant and its end.
+    ContainerPlaced(ContainerPlaced) = "container_placed",
+    ContainerAdopted(ContainerAdopted) = "container_adopted",
+    /// A node reported an id that cannot be adopted, and is told to kill it.
+    ContainerRejected(ContainerRejected) = "container_rejected",
+    /// Its node reported it for the first time.
+    ContainerStarted(ContainerRef) = "container_started",
+    KillOrdered(KillOrdered) = "kill_ordered",
+    ContainerStuck(ContainerRef) = "container_stuck",
+    ContainerEnded(ContainerEnded) = "container_ended",
+
+    /// Followed at once by a `victim_warned` for each of its victims.
+    ClaimMade(Box<ClaimMade>) = "claim_made",
+    VictimWarned(Box<VictimWarned>) = "victim_warned",
+    VictimSpared(VictimSpared) = "victim_spared",
+    /// Its deadline came. Followed by a `kill_ordered` for each victim still warned.
+    ClaimDue(ClaimRef) = "claim_due",
+    /// Follows the sparing of each victim still warned.
+    ClaimDropped(ClaimDropped) = "claim_dropped",
+
+    StarvationChanged(StarvationChanged) = "starvation_changed",
+    RequestBlocked(Blocked) = "request_blocked",
+    RequestUnblocked(RequestRef) = "request_unblocked",
+    /// The last event of a cycle that decided something.
+    PlanMade(PlanMade) = "plan_made",
+}
+
+impl Event {
+    /// The app and the node that the event is about, for finding it again.
+    pub fn subjects(&self) -> (Option<&Name>, Option<&Name>) {
+        match self {
+            Self::Configured(_) | Self::ClockAdvanced(_) | Self::PlanMade(_) => (None, None),
+            Self::NodeJoined(NodeDescribed { node, .. })
+            | Self::NodeChanged(NodeDescribed { node, .. })
+            | Self::NodeRemoved(NodeRemoved { node, .. }) => (None, Some(node)),
+            Self::AppRegistered(AppRegistered { app, .. })
+            | Self::AppReweighted(AppReweighted { app, .. })
+            | Self::AppFinished(AppFinished { app, .. })
+            | Self::RequestChanged(RequestChanged { app, .. })
+            | Self::RequestWithdrawn(RequestRef { app, .. })
+            | Self::RequestBlocked(Blocked { app, .. })
+            | Self::RequestUnblocked(RequestRef { app, .. }) => (Some(app), None),
+            Self::RequestMade(made) => (Some(&made.app), None),
+            Self::StarvationChanged(changed) => (changed.app.as_ref(), None),
+            Self::ContainerAdopted(ContainerAdopted { app, node, .. })
+            | Self::ContainerRejected(ContainerRejected { app, node, .. })
+            | Self::ContainerStarted(ContainerRef { app, node, .. })
+            | Self::KillOrdered(KillOrdered { app, node, .. })
+            | Self::ContainerStuck(ContainerRef { app, node, .. })
+            | Self::ContainerEnded(ContainerEnded { app, node, .. }) => (app.as_ref(), Some(node)),
+            Self::ContainerPlaced(ContainerPlaced { app, node, .. })
+            | Self::VictimSpared(VictimSpared { app, node, .. })
+            | Self::ClaimDue(ClaimRef { app, node, .. })
+            | Self::ClaimDropped(ClaimDropped { app, node, .. }) => (Some(app), Some(node)),
+            Self::ClaimMade(made) => (Some(&made.app), Some(&made.node)),
+            Self::VictimWarned(warned) => (Some(&warned.app), Some(&warned.node)),
+        }
+    }
+}
+
+macro_rules! payloads {
+    ($($payload:item)*) => {$(
+        #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+        #[serde(deny_unknown_fields)]
+        $payload
+    )*};
+}
+
+payloads! {
+    pub struct Nothing {}
+
+    pub struct Configured {
+        pub config: Config,
+        /// Whether it came from `--config`.
+        pub from_file: bool,
+    }
+
+    pub struct NodeDescribed {
+        pub node: Name,
+        pub rack: Option<Name>,
+        pub capacity: Resources,
+    }
+
+    pub struct NodeRemoved {
+        pub node: Name,
+        pub cause: RemovalCause,
+    }
+
+    pub struct AppRegistered {
+        pub app: Name,
+        pub spec: AppSpec,
+    }
+
+    pub struct AppReweighted {
+        pub app: Name,
+        pub weight: f64,
+    }
+
+    pub struct AppFinished {
+        pub app: Name,
+        pub cause: FinishCause,
+    }
+
+    pub struct RequestMade {
+        pub app: Name,
+        pub request: Name,
+        pub spec: RequestSpec,
+    }
+
+    pub struct RequestChanged {
+        pub app: Name,
+        pub request: Name,
+        pub count: u32,
+        pub priority: i32,
+    }
+
+    pub struct RequestRef {
+        pub app: Name,
+        pub request: Name,
+    }
+
+    pub struct ContainerPlaced {
+        pub container: Name,
+        pub node: Name,
+        pub app: Name,
+        pub request: Name,
+        pub index: u32,
+        #[serde(default, skip_serializing_if = "Option::is_none")]
+        pub claim: Option<Uuid>,
+    }
+
+    pub struct ContainerAdopted {
+        pub container: Name,
+        pub node: Name,
+        pub app: Option<Name>,
+        pub resources: Resources,
+        pub master: bool,
+        pub started_at: Time,
+    }
+
+    pub struct ContainerRejected {
+        pub container: Name,
+        pub node: Name,
+        pub app: Option<Name>,
+        /// What room is known of.
+        pub resources: Resources,
+        pub cause: KillCause,
+    }
+
+    pub struct ContainerRef {
+        pub container: Name,
+        pub node: Name,
+        pub app: Option<Name>,
+    }
+
+    pub struct KillOrdered {
+        pub container: Name,
+        pub node: Name,
+        pub app: Option<Name>,
+        pub cause: KillCause,
+    }
+
+    pub struct ContainerEnded {
+        pub container: Name,
+        pub node: Name,
+        pub app: Option<Name>,
+        pub cause: EndCause,
+        pub exit_code: Option<i64>,
+        /// Whether its unit is pending again.
+        pub requeued: bool,
+    }
+
+    pub struct ClaimMade {
+        pub claim: Uuid,
+        pub plan: Uuid,
+        pub node: Name,
+        pub app: Name,
+        pub request: Name,
+        pub kill_at: Time,
+        pub choice: Choice,
+    }
+
+    pub struct VictimWarned {
+        pub preemption: Uuid,
+        pub claim: Uuid,
+        pub container: Name,
+        pub node: Name,
+        pub app: Name,
+        pub reason: Reason,
+        pub floors: Vec<FloorCheck>,
+    }
+
+    pub struct VictimSpared {
+        pub preemption: Uuid,
+        pub container: Name,
+        pub node: Name,
+        pub app: Name,
+        pub cause: DropCause,
+    }
+
+    pub struct ClaimRef {
+        pub claim: Uuid,
+        pub node: Name,
+        pub app: Name,
+    }
+
+    pub struct ClaimDropped {
+        pub claim: Uuid,
+        pub node: Name,
+        pub app: Name,
+        pub cause: DropCause,
+    }
+
+    /// When each clock of a queue, or of an app in it, started. `null` is a clock at rest.
+    pub struct StarvationChanged {
+        pub queue: Name,
+        #[serde(default, skip_serializing_if = "Option::is_none")]
+        pub app: Option<Name>,
+        pub fair_share: Option<Time>,
+        pub min_share: Option<Time>,
+    }
+
+    pub struct PlanMade {
+        pub plan: Uuid,
+        /// The first event of the cycle.
+        pub first: Seq,
+        pub protected: Vec<ProtectedQueue>,
+    }
+}

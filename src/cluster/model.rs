@@ -1,0 +1,292 @@
+//! The things that a cluster is made of.
+
+use std::sync::Arc;
+
+use imbl::{OrdMap, OrdSet};
+use serde::{Deserialize, Serialize};
+use uuid::Uuid;
+
+use super::table::Key;
+use super::{
+    Amounts, AppSpec, Choice, KillCause, Name, RequestSpec, Seq, Settings, Size, Time, limits,
+};
+
+pub type NodeKey = Key<Node>;
+pub type QueueKey = Key<Queue>;
+pub type AppKey = Key<App>;
+pub type RequestKey = Key<Request>;
+
+/// Something that has a share.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
+pub enum Entity {
+    Queue(QueueKey),
+    App(AppKey),
+}
+
+#[derive(Clone, Copy, Debug, Default, PartialEq)]
+pub struct Load {
+    /// The sum of the live containers.
+    pub usage: Amounts,
+    /// `usage`, less what is leaving, plus what claims hold.
+    pub settled: Amounts,
+}
+
+impl Load {
+    /// How much of a resource is spoken for, now or once every decision is carried out.
+    pub fn committed(&self, kind: usize) -> u64 {
+        self.usage[kind].max(self.settled[kind])
+    }
+}
+
+/// When an entity's starvation clocks started, for those that run.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Serialize, Deserialize, utoipa::ToSchema)]
+pub struct Clocks {
+    pub fair_share: Option<Time>,
+    pub min_share: Option<Time>,
+}
+
+#[derive(Clone, Debug)]
+pub struct Node {
+    pub id: Name,
+    /// The event by which it joined. Ties between nodes go to the earlier.
+    pub seq: Seq,
+    pub joined_at: Time,
+    pub rack: Option<Name>,
+    pub capacity: Arc<Size>,
+    pub load: Load,
+    /// Youngest last, so that the cheapest victims are found without sorting.
+    pub containers: Vec<Container>,
+    pub claims: u32,
+}
+
+impl Node {
+    pub fn container(&self, id: &str) -> Option<&Container> {
+        self.containers.iter().find(|container| *container.id == *id)
+    }
+
+    /// Whether one more container would make its heartbeat too long to accept.
+    pub fn is_crowded(&self) -> bool {
+        self.containers.len() + self.claims as usize >= limits::CONTAINERS_PER_NODE
+    }
+}
+
+#[derive(Clone, Debug)]
+pub struct Container {
+    pub id: Name,
+    /// The event that placed, adopted or rejected it.
+    pub seq: Seq,
+    pub owner: Owner,
+    pub size: Arc<Size>,
+    pub master: bool,
+    pub started_at: Time,
+    /// Whether a heartbeat has ever listed it.
+    pub reported: bool,
+    pub phase: Phase,
+}
+
+impl Container {
+    pub fn app(&self) -> Option<AppKey> {
+        match self.owner {
+            Owner::App { app, .. } => Some(app),
+            Owner::Unregistered(_) | Owner::Rejected(_) => None,
+        }
+    }
+
+    pub fn unit(&self) -> Option<Unit> {
+        match self.owner {
+            Owner::App { unit, .. } => unit,
+            Owner::Unregistered(_) | Owner::Rejected(_) => None,
+        }
+    }
+
+    pub fn is_leaving(&self) -> bool {
+        match &self.phase {
+            Phase::Running => false,
+            Phase::Warned(_) => true,
+            Phase::Killing(kill) => !kill.stuck,
+        }
+    }
+
+    /// The preemption of which it is, or last was, the victim.
+    pub fn preemption(&self) -> Option<Uuid> {
+        match &self.phase {
+            Phase::Running => None,
+            Phase::Warned(preemption) => Some(*preemption),
+            Phase::Killing(kill) => kill.preemption,
+        }
+    }
+}
+
+#[derive(Clone, Debug, PartialEq)]
+pub enum Owner {
+    /// An adopted container has no unit.
+    App { app: AppKey, unit: Option<Unit> },
+    /// Adopted for an app that is not registered yet, or for none. It is never a victim.
+    Unregistered(Option<Name>),
+    /// Could not be adopted for this app. Its id may be live on another node.
+    Rejected(Option<Name>),
+}
+
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub struct Unit {
+    pub request: RequestKey,
+    pub index: u32,
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum Phase {
+    Running,
+    Warned(Uuid),
+    Killing(Box<Kill>),
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct Kill {
+    pub since: Time,
+    /// The first cause stands, as it is what the node was told.
+    pub cause: KillCause,
+    pub preemption: Option<Uuid>,
+    /// Whether its app has given it up, before or after the order.
+    pub released: bool,
+    pub stuck: bool,
+}
+
+#[derive(Clone, Debug)]
+pub struct Queue {
+    pub name: Name,
+    /// From `root` down to this queue.
+    pub path: Arc<[QueueKey]>,
+    /// In the order of their names.
+    pub children: Arc<[QueueKey]>,
+    pub settings: Arc<Settings>,
+    pub load: Load,
+    pub clocks: Clocks,
+    /// The active apps of a leaf, earliest first.
+    pub active: OrdMap<Seq, AppKey>,
+    pub active_weight: WeightSum,
+    /// How many active apps are anywhere below it.
+    pub active_below: u32,
+    /// How many apps with a waiting unit are anywhere below it.
+    pub waiting_below: u32,
+}
+
+impl Queue {
+    pub fn parent(&self) -> Option<QueueKey> {
+        self.depth().checked_sub(1).map(|depth| self.path[depth])
+    }
+
+    pub fn depth(&self) -> usize {
+        self.path.len() - 1
+    }
+
+    pub fn is_leaf(&self) -> bool {
+        self.children.is_empty()
+    }
+}
+
+/// A sum of weights in fixed point, which is exact however often apps come and go.
+#[derive(Clone, Copy, Debug, Default, PartialEq)]
+pub struct WeightSum(u128);
+
+impl WeightSum {
+    /// 2^80 keeps every bit of the least weight, and leaves room for the most apps of the largest.
+    const ONE: f64 = (1_u128 << 80) as f64;
+
+    pub(super) fn add(&mut self, weight: f64) {
+        self.0 += (weight * Self::ONE) as u128;
+    }
+
+    pub(super) fn remove(&mut self, weight: f64) {
+        self.0 -= (weight * Self::ONE) as u128;
+    }
+
+    pub fn value(self) -> f64 {
+        self.0 as f64 / Self::ONE
+    }
+}
+
+#[derive(Clone, Debug)]
+pub struct App {
+    pub id: Name,
+    /// The event that registered it.
+    pub seq: Seq,
+    pub registered_at: Time,
+    pub spec: AppSpec,
+    /// Its leaf or, if that was removed after it finished, the nearest queue above.
+    pub queue: QueueKey,
+    /// A finished app stays until its last container and claim are gone.
+    pub finished: Option<(Time, super::FinishCause)>,
+    pub load: Load,
+    pub clocks: Clocks,
+    pub requests: OrdMap<Name, RequestKey>,
+    /// Its requests that have a pending unit, oldest first.
+    pub pending: OrdMap<Seq, RequestKey>,
+    /// How many of those are waiting.
+    pub waiting: u32,
+    /// The node of each of its live containers, by the container's `seq`.
+    pub containers: OrdMap<Seq, NodeKey>,
+    pub claims: u32,
+}
+
+impl App {
+    pub fn is_active(&self) -> bool {
+        self.finished.is_none() && (self.waiting > 0 || !self.containers.is_empty())
+    }
+}
+
+#[derive(Clone, Debug)]
+pub struct Request {
+    pub id: Name,
+    /// The event that made it.
+    pub seq: Seq,
+    pub made_at: Time,
+    pub app: AppKey,
+    pub spec: Arc<RequestSpec>,
+    pub ask: Arc<Size>,
+    /// Every index below this has been handed out.
+    pub issued: u32,
+    /// The indices that came back, to be handed out again first.
+    pub returned: OrdSet<u32>,
+    pub withdrawn: bool,
+    /// Whether it has a pending unit that some live node it may run on could hold when empty.
+    pub waiting: bool,
+    pub claims: u32,
+}
+
+impl Request {
+    pub fn granted(&self) -> u32 {
+        self.issued - self.returned.len() as u32
+    }
+
+    pub fn pending(&self) -> u32 {
+        if self.withdrawn { 0 } else { self.spec.count.saturating_sub(self.granted()) }
+    }
+
+    pub fn unclaimed(&self) -> u32 {
+        self.pending().saturating_sub(self.claims)
+    }
+
+    pub fn next_index(&self) -> u32 {
+        self.returned.get_min().copied().unwrap_or(self.issued)
+    }
+}
+
+#[derive(Clone, Debug)]
+pub struct Claim {
+    pub id: Uuid,
+    /// The event that made it.
+    pub seq: Seq,
+    pub plan: Uuid,
+    pub made_at: Time,
+    pub kill_at: Time,
+    /// Whether its deadline has come and its kill is ordered.
+    pub due: bool,
+    pub app: AppKey,
+    pub request: RequestKey,
+    pub node: NodeKey,
+    pub ask: Arc<Size>,
+    pub choice: Choice,
+    /// One for each victim, whether or not it is still there.
+    pub preemptions: Vec<Uuid>,
+}

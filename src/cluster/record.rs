@@ -1,0 +1,325 @@
+//! What the audit trail keeps about preemptions, containers, apps and plans.
+//!
+//! These types are part of the stored format: add optional fields, and change none.
+
+use std::collections::BTreeMap;
+use std::sync::Arc;
+
+use serde::{Deserialize, Serialize};
+use utoipa::ToSchema;
+use uuid::Uuid;
+
+use super::{AppSpec, Level, Name, Portion, Resources, Seq, Time, Totals};
+
+/// Declares an enumeration that is spelled the same in JSON, SQL, logs and metrics.
+macro_rules! words {
+    ($($(#[$doc:meta])* $name:ident { $($(#[$about:meta])* $variant:ident = $word:literal,)* })*) => {$(
+        $(#[$doc])*
+        ///
+        /// Later releases may add values.
+        #[derive(
+            Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize, ToSchema,
+        )]
+        pub enum $name {
+            $($(#[$about])* #[serde(rename = $word)] $variant,)*
+        }
+
+        impl std::fmt::Display for $name {
+            fn fmt(&self, f: &mut std::fmt::Formatter) -> std::fmt::Result {
+                f.pad(match self {
+                    $(Self::$variant => $word,)*
+                })
+            }
+        }
+    )*};
+}
+
+words! {
+    /// Which guarantee the claimant was denied.
+    ReasonKind {
+        FairShare = "fair_share",
+        MinShare = "min_share",
+    }
+
+    /// Where a preemption stands. It goes `warned`, `killing`, `killed`, with `stuck` possible
+    /// before `killed`; or it ends as `released` (it left during the grace), `spared` or `lost`
+    /// (with its node).
+    Outcome {
+        Warned = "warned",
+        Killing = "killing",
+        Stuck = "stuck",
+        Killed = "killed",
+        Released = "released",
+        Spared = "spared",
+        Lost = "lost",
+    }
+
+    /// Why a claim ended without its node, sparing the victims that were only warned.
+    DropCause {
+        PlacedElsewhere = "placed_elsewhere",
+        Unwanted = "unwanted",
+        NotEnough = "not_enough",
+        PreemptionOff = "preemption_off",
+        NotStarved = "not_starved",
+        Protected = "protected",
+        VictimFloor = "victim_floor",
+        VictimStuck = "victim_stuck",
+        NodeLost = "node_lost",
+    }
+
+    /// Why a node is told to kill a container.
+    KillCause {
+        Preempted = "preempted",
+        AppFinished = "app_finished",
+        Released = "released",
+        Unknown = "unknown",
+    }
+
+    /// Why a container ended.
+    EndCause {
+        Exited = "exited",
+        Preempted = "preempted",
+        AppFinished = "app_finished",
+        Released = "released",
+        Unknown = "unknown",
+        NodeLost = "node_lost",
+        StartTimeout = "start_timeout",
+    }
+
+    /// Why an app finished: it was `deleted`, or it was `done` and had `finish_when_done`.
+    FinishCause {
+        Deleted = "deleted",
+        Done = "done",
+    }
+
+    /// Why a node was given up.
+    RemovalCause {
+        Deleted = "deleted",
+        Timeout = "timeout",
+    }
+
+    /// Why a request has a pending unit: the first of these that applies.
+    WaitReason {
+        Claimed = "claimed",
+        NoNode = "no_node",
+        NextCycle = "next_cycle",
+        LocalityWait = "locality_wait",
+        QueueMax = "queue_max",
+        PreemptionOff = "preemption_off",
+        NeedsMaster = "needs_master",
+        Timeout = "timeout",
+        NotStarved = "not_starved",
+        Protected = "protected",
+        VictimFloor = "victim_floor",
+    }
+}
+
+impl Outcome {
+    /// Whether the container is still there as a victim.
+    pub fn is_open(self) -> bool {
+        matches!(self, Self::Warned | Self::Killing | Self::Stuck)
+    }
+}
+
+/// One victim of one claim, with the numbers that justified taking it.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize, ToSchema)]
+pub struct Preemption {
+    pub id: Uuid,
+    pub plan: Uuid,
+    pub claim: Uuid,
+    /// The event that decided it.
+    #[schema(value_type = u64)]
+    pub seq: Seq,
+    /// The version of the configuration then in force.
+    #[schema(value_type = u64)]
+    pub config: Seq,
+    pub decided_at: Time,
+    /// When the grace ends.
+    pub kill_at: Time,
+    pub node: Name,
+    pub outcome: Outcome,
+    /// Why it was spared, if it was.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub cause: Option<DropCause>,
+    pub victim: Victim,
+    pub claimant: Claimant,
+    pub reason: Reason,
+    /// The victim's app, then each queue above it up to the one it shares with the claimant.
+    pub floors: Vec<FloorCheck>,
+    pub choice: Choice,
+    pub history: Vec<Step>,
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize, ToSchema)]
+pub struct Victim {
+    pub container: Name,
+    pub app: Name,
+    pub queue: Name,
+    pub user: Option<Name>,
+    pub resources: Resources,
+    pub master: bool,
+    pub started_at: Time,
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize, ToSchema)]
+pub struct Claimant {
+    pub app: Name,
+    pub queue: Name,
+    pub user: Option<Name>,
+    pub request: Name,
+    pub resources: Resources,
+    /// When the claim became a container.
+    pub granted_at: Option<Time>,
+    /// That container.
+    pub container: Option<Name>,
+}
+
+/// The starved queue or app on whose behalf the victim was taken.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize, ToSchema)]
+pub struct Reason {
+    pub kind: ReasonKind,
+    pub queue: Name,
+    /// Present when the starved entity is an app.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub app: Option<Name>,
+    /// When its clock started.
+    pub since: Time,
+    /// What it was running, in the resources of the target.
+    #[schema(value_type = BTreeMap<String, u64>)]
+    pub usage: Totals,
+    /// Its usage, less what was leaving it, plus the room held for it by earlier claims.
+    #[schema(value_type = BTreeMap<String, u64>)]
+    pub settled: Totals,
+    /// Its fair share or its min target, in the resources that count for it.
+    #[schema(value_type = BTreeMap<String, f64>)]
+    pub target: Portion,
+    /// The whole decision in words.
+    // Rendered for each reader and never stored.
+    #[serde(default, skip_serializing_if = "String::is_empty")]
+    #[schema(required = true)]
+    pub text: String,
+}
+
+/// What one entity on the victim's side kept, in the resources that count for it.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize, ToSchema)]
+pub struct FloorCheck {
+    pub queue: Name,
+    /// Present when the entity is the victim's app.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub app: Option<Name>,
+    #[schema(value_type = BTreeMap<String, f64>)]
+    pub share: Portion,
+    /// Its min target, if it has one.
+    #[serde(default, skip_serializing_if = "BTreeMap::is_empty")]
+    #[schema(value_type = BTreeMap<String, f64>)]
+    pub min: Portion,
+    /// What it had before this claim, with earlier claims counted.
+    #[schema(value_type = BTreeMap<String, u64>)]
+    pub before: Totals,
+    /// What it has with all of this claim's victims gone.
+    #[schema(value_type = BTreeMap<String, u64>)]
+    pub after: Totals,
+    /// Whether it ends under a floor, as its `floor` setting allowed.
+    pub crossed: bool,
+}
+
+/// The cost of the victims of one claim, which no other legal set undercuts if `optimal`.
+#[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize, ToSchema)]
+pub struct Choice {
+    /// The level at which the victims were found.
+    pub locality: Level,
+    /// False if the search stopped at its budget. The set is legal either way.
+    pub optimal: bool,
+    pub victims: u32,
+    pub masters: u32,
+    /// The sum of seconds run times the victim's largest fraction of any cluster resource.
+    pub lost_work: f64,
+    /// The live nodes at that level.
+    pub nodes_considered: u32,
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize, ToSchema)]
+pub struct Step {
+    #[schema(value_type = u64)]
+    pub seq: Seq,
+    pub at: Time,
+    pub outcome: Outcome,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub cause: Option<DropCause>,
+}
+
+/// A leaf that is over its fair share and may not be preempted.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize, ToSchema)]
+pub struct ProtectedQueue {
+    pub queue: Name,
+    #[schema(value_type = BTreeMap<String, f64>)]
+    pub excess: Portion,
+}
+
+/// A starved request that a cycle passed over.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize, ToSchema)]
+pub struct Blocked {
+    pub app: Name,
+    pub request: Name,
+    pub reason: WaitReason,
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct EndedContainer {
+    pub id: Name,
+    /// The event that placed or adopted it.
+    pub seq: Seq,
+    pub node: Name,
+    pub app: Option<Name>,
+    pub queue: Option<Name>,
+    pub request: Option<Name>,
+    pub index: Option<u32>,
+    pub resources: Resources,
+    pub master: bool,
+    pub started_at: Time,
+    pub ended_at: Time,
+    pub cause: EndCause,
+    pub exit_code: Option<i64>,
+    pub preemption: Option<Uuid>,
+    pub requeued: bool,
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct FinishedApp {
+    pub id: Name,
+    /// The event that registered it.
+    pub seq: Seq,
+    pub spec: AppSpec,
+    pub registered_at: Time,
+    pub finished_at: Time,
+    pub cause: FinishCause,
+}
+
+/// Where in the log a plan is.
+#[derive(Clone, Debug, PartialEq)]
+pub struct PlanSpan {
+    pub id: Uuid,
+    pub first: Seq,
+    pub last: Seq,
+    /// No request that stood blocked after this plan was blocked before this event.
+    pub oldest_block: Seq,
+}
+
+/// A stretch of the log during which a request was blocked for one reason.
+#[derive(Clone, Debug, PartialEq)]
+pub struct BlockSpan {
+    pub blocked: Blocked,
+    pub from: Seq,
+    pub until: Option<Seq>,
+}
+
+/// A row of the audit tables, new or in place of the one with the same key. Facts follow from
+/// applying events, so the tables can be rebuilt from the log and checked against it.
+#[derive(Clone, Debug, PartialEq)]
+pub enum Fact {
+    Preemption(Arc<Preemption>),
+    Container(Box<EndedContainer>),
+    App(Box<FinishedApp>),
+    Plan(PlanSpan),
+    Block(BlockSpan),
+}

@@ -1,0 +1,154 @@
+//! What callers ask for: apps and requests, as they are sent and as they are logged.
+
+use std::collections::BTreeSet;
+use std::sync::Arc;
+
+use serde::{Deserialize, Serialize};
+use serde_json::value::RawValue;
+use utoipa::ToSchema;
+
+use super::{Name, Refusal, Resources, limits};
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize, ToSchema)]
+#[serde(deny_unknown_fields)]
+pub struct AppSpec {
+    /// The full name of a leaf queue.
+    pub queue: Name,
+    /// Who owns it, for the audit trail.
+    #[serde(default)]
+    pub user: Option<Name>,
+    /// Its part of the leaf's share, relative to the other apps there.
+    #[serde(default = "one")]
+    #[schema(default = 1, minimum = 0, maximum = 1_000_000)]
+    pub weight: f64,
+    /// Whether it finishes by itself once nothing of it is pending or running.
+    #[serde(default)]
+    pub finish_when_done: bool,
+}
+
+fn one() -> f64 {
+    1.0
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize, ToSchema)]
+#[serde(deny_unknown_fields)]
+pub struct RequestSpec {
+    /// The size of each container. Not all zero.
+    pub resources: Resources,
+    /// The total ever wanted under this request's id, so that a retry cannot ask twice.
+    #[schema(maximum = 1_000_000)]
+    pub count: u32,
+    /// Higher is served first, within the app.
+    #[serde(default)]
+    pub priority: i32,
+    /// Masters are served first and preempted last.
+    #[serde(default)]
+    pub master: bool,
+    /// Whether a unit that is preempted, or lost with its node, is pending again.
+    #[serde(default)]
+    pub requeue: bool,
+    #[serde(default, skip_serializing_if = "Locality::is_anywhere")]
+    pub locality: Locality,
+    /// Any JSON, handed to the node with each `start`.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    #[schema(value_type = Option<Value>)]
+    pub payload: Option<Payload>,
+}
+
+/// Where a request would like to run, and how far from there it may.
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, ToSchema)]
+#[serde(default, deny_unknown_fields)]
+pub struct Locality {
+    pub nodes: BTreeSet<Name>,
+    /// The racks of `nodes` are implied.
+    pub racks: BTreeSet<Name>,
+    pub relax_to: Level,
+}
+
+/// A level of locality, from the tightest to the widest.
+#[derive(
+    Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize, ToSchema,
+)]
+#[serde(rename_all = "snake_case")]
+pub enum Level {
+    Node,
+    Rack,
+    #[default]
+    Any,
+}
+
+impl Locality {
+    fn is_anywhere(&self) -> bool {
+        *self == Self::default()
+    }
+
+    /// The levels at which the request may run, tightest first.
+    pub fn levels(&self) -> &'static [Level] {
+        let tightest = match (self.nodes.is_empty(), self.racks.is_empty()) {
+            (false, _) => Level::Node,
+            (true, false) => Level::Rack,
+            (true, true) => Level::Any,
+        };
+        &[Level::Node, Level::Rack, Level::Any][tightest as usize..=self.relax_to as usize]
+    }
+
+    fn check(&self) -> Result<(), Refusal> {
+        let why = match self.relax_to {
+            _ if self.nodes.len() + self.racks.len() > limits::LOCALITY_NAMES => {
+                format!("names more than {} nodes and racks", limits::LOCALITY_NAMES)
+            }
+            Level::Node if !self.racks.is_empty() => {
+                "racks cannot be used with relax_to \"node\"".into()
+            }
+            Level::Node if self.nodes.is_empty() => "relax_to \"node\" needs nodes".into(),
+            Level::Rack if self.nodes.is_empty() && self.racks.is_empty() => {
+                "relax_to \"rack\" needs nodes or racks".into()
+            }
+            _ => return Ok(()),
+        };
+        Err(Refusal::invalid("locality", why))
+    }
+}
+
+impl RequestSpec {
+    pub fn check(&self) -> Result<(), Refusal> {
+        if self.resources.is_empty() {
+            return Err(Refusal::invalid(
+                "resources",
+                "must ask for some of at least one resource",
+            ));
+        }
+        if self.count > limits::UNITS_PER_REQUEST {
+            let why = format!("{} is over the limit of {}", self.count, limits::UNITS_PER_REQUEST);
+            return Err(Refusal::invalid("count", why));
+        }
+        let bytes = self.payload.as_ref().map_or(0, |payload| payload.0.get().len());
+        if bytes > limits::PAYLOAD_BYTES {
+            let why = format!("is {bytes} bytes long; the limit is {}", limits::PAYLOAD_BYTES);
+            return Err(Refusal::invalid("payload", why));
+        }
+        self.locality.check()
+    }
+}
+
+/// JSON that the scheduler carries without reading it, so that large numbers keep every digit.
+#[derive(Clone, Debug, Serialize)]
+pub struct Payload(Arc<RawValue>);
+
+impl<'de> Deserialize<'de> for Payload {
+    /// Line breaks are dropped, which in JSON changes nothing, so that an event is one line.
+    fn deserialize<D: serde::Deserializer<'de>>(deserializer: D) -> Result<Self, D::Error> {
+        let one_line = Box::<RawValue>::deserialize(deserializer)?.get().replace(['\n', '\r'], "");
+        let json = RawValue::from_string(one_line).map_err(serde::de::Error::custom)?;
+        Ok(Self(json.into()))
+    }
+}
+
+impl PartialEq for Payload {
+    /// A retry may order its keys differently.
+    fn eq(&self, other: &Self) -> bool {
+        let value =
+            |payload: &Self| serde_json::from_str::<serde_json::Value>(payload.0.get()).ok();
+        self.0.get() == other.0.get() || value(self).is_some_and(|own| Some(own) == value(other))
+    }
+}
