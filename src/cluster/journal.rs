@@ -37,6 +37,14 @@ pub struct Journal<'a> {
     pub facts: Vec<Fact>,
 }
 
+/// How far a journal had got.
+#[derive(Clone, Copy)]
+pub struct Position {
+    pub seq: Seq,
+    pub events: usize,
+    pub facts: usize,
+}
+
 impl Deref for Journal<'_> {
     type Target = Cluster;
 
@@ -48,6 +56,10 @@ impl Deref for Journal<'_> {
 impl<'a> Journal<'a> {
     pub fn new(cluster: &'a mut Cluster, now: Time) -> Self {
         Self { now: now.max(cluster.now), cluster, events: Vec::new(), facts: Vec::new() }
+    }
+
+    pub fn position(&self) -> Position {
+        Position { seq: self.seq, events: self.events.len(), facts: self.facts.len() }
     }
 
     pub fn record(&mut self, event: Event) {

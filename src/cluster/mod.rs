@@ -31,7 +31,7 @@ use uuid::Uuid;
 pub use self::apply::Inconsistent;
 pub use self::config::{Config, Floor, Policy, Settings};
 pub use self::event::Event;
-pub use self::journal::{Ids, Journal};
+pub use self::journal::{Ids, Journal, Position};
 pub use self::model::*;
 pub use self::name::Name;
 pub use self::record::*;

@@ -224,6 +224,8 @@ pub struct App {
     pub pending: OrdMap<Seq, RequestKey>,
     /// How many of those are waiting.
     pub waiting: u32,
+    /// How many of them are for masters.
+    pub pending_masters: u32,
     /// The node of each of its live containers, by the container's `seq`.
     pub containers: OrdMap<Seq, NodeKey>,
     pub claims: u32,

@@ -1,7 +1,8 @@
 //! Dividing the cluster among queues and apps.
 
 use super::{
-    Amounts, AppKey, Bounds, Cluster, Entity, Kinds, Policy, Queue, QueueKey, Share, Size,
+    Amounts, AppKey, Bounds, Cluster, Entity, Kinds, Policy, Queue, QueueKey, ReasonKind, Share,
+    Size,
 };
 
 /// A line that an entity can be below or above: a share, over the resources that count for it.
@@ -189,6 +190,14 @@ impl Cluster {
             Entity::App(_) => None,
         }
         .filter(|target| !target.over.is_empty())
+    }
+
+    /// The guarantee that a reason of this kind is about.
+    pub fn target(&self, entity: Entity, kind: ReasonKind) -> Mark {
+        match (kind, self.min_target(entity)) {
+            (ReasonKind::MinShare, Some(target)) => *target,
+            _ => self.fair_share(entity),
+        }
     }
 
     fn part_of_leaf(&self, key: AppKey) -> f64 {

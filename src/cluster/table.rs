@@ -85,6 +85,10 @@ impl<T: Clone> Table<T> {
         self.slots as usize
     }
 
+    pub fn get(&self, key: Key<T>) -> Option<&T> {
+        self.chunks[key.slot() / CHUNK][key.slot() % CHUNK].as_deref()
+    }
+
     pub fn iter(&self) -> impl Iterator<Item = (Key<T>, &T)> {
         let rows = self.chunks.iter().flat_map(|chunk| chunk.iter()).zip(0..);
         rows.filter_map(|(row, slot)| Some((Key(slot, PhantomData), row.as_deref()?)))
@@ -114,12 +118,11 @@ impl<T: Clone> Table<T> {
     }
 }
 
-impl<T> Index<Key<T>> for Table<T> {
+impl<T: Clone> Index<Key<T>> for Table<T> {
     type Output = T;
 
     fn index(&self, key: Key<T>) -> &T {
-        let row = &self.chunks[key.slot() / CHUNK][key.slot() % CHUNK];
-        row.as_deref().expect("a key outlived its row")
+        self.get(key).expect("a key outlived its row")
     }
 }
 

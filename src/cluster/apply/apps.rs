@@ -44,6 +44,7 @@ impl Cluster {
             requests: Default::default(),
             pending: Default::default(),
             waiting: 0,
+            pending_masters: 0,
             containers: Default::default(),
             claims: 0,
         });
@@ -148,7 +149,7 @@ impl Cluster {
         let request = &self.requests[key];
         let pending = request.pending() > 0;
         let waiting = pending && (request.waiting || self.could_hold(request));
-        let (app, seq) = (request.app, request.seq);
+        let (app, seq, master) = (request.app, request.seq, request.spec.master);
         let fragile = pending && (!waiting || request.spec.locality.relax_to != Level::Any);
         self.requests[key].waiting = waiting;
         if (pending, waiting) == was {
@@ -162,6 +163,8 @@ impl Cluster {
         }
         self.edit_app(app, |app| {
             app.waiting = app.waiting + u32::from(waiting) - u32::from(was.1);
+            app.pending_masters += u32::from(master && pending);
+            app.pending_masters -= u32::from(master && was.0);
             if pending {
                 app.pending.insert(seq, key);
             } else {

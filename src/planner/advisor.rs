@@ -1,0 +1,155 @@
+//! What can be done for one pending unit. Serve acts on the answer, and `explain` words it.
+
+use super::cause::{Forks, Ladder};
+use super::clocks::Look;
+use super::room::{Horizon, Room};
+use super::victims::{Protection, Search, Selection, Want};
+use crate::cluster::{
+    Amounts, AppKey, Clocks, Cluster, Level, NodeKey, Request, Seq, Span, Time, WaitReason,
+};
+
+pub enum Advice {
+    Place(NodeKey),
+    Claim(Selection),
+    Wait { reason: WaitReason, starved: bool },
+}
+
+/// Keeps what it learns about the nodes, so that equal asks share the work.
+pub struct Advisor<'a> {
+    look: &'a Look,
+    free: Room,
+    freeing: Room,
+    victims: Search,
+    /// Tells `protected` from `victim_floor`.
+    victims_but_for_protection: Search,
+}
+
+impl<'a> Advisor<'a> {
+    /// Containers that came after the event `last_before_cycle` are never victims.
+    pub fn new(look: &'a Look, last_before_cycle: Seq) -> Self {
+        let search = |protection| Search::new(protection, look.now, last_before_cycle);
+        Self {
+            look,
+            free: Room::new(Horizon::Now),
+            freeing: Room::new(Horizon::Settled),
+            victims: search(Protection::Honoured),
+            victims_but_for_protection: search(Protection::Ignored),
+        }
+    }
+
+    /// To be called after a unit of `app` was placed or claimed for on `node`, with what each
+    /// entity of `cluster.branch(app, 0)` had settled `before`.
+    pub fn note_change(
+        &mut self,
+        cluster: &Cluster,
+        node: NodeKey,
+        app: AppKey,
+        before: &[Amounts],
+    ) {
+        self.free.note_change(cluster, node);
+        self.freeing.note_change(cluster, node);
+        self.victims.note_change(cluster, node, app, before);
+        self.victims_but_for_protection.note_change(cluster, node, app, before);
+    }
+
+    pub fn advise(&mut self, cluster: &Cluster, request: &Request) -> Advice {
+        let unstarved = |reason| Advice::Wait { reason, starved: false };
+        if request.unclaimed() == 0 {
+            return unstarved(WaitReason::Claimed);
+        }
+        if !request.waiting {
+            return unstarved(WaitReason::NoNode);
+        }
+        let within_max = Horizon::Now.fits_every_max(cluster, request.app, &request.ask);
+        if within_max && let Some((level, node)) = self.free.find(cluster, request) {
+            let may_widen = || widens_at(cluster, request, level) <= self.look.now;
+            if may_widen() || self.is_path_starved(cluster, request) {
+                return Advice::Place(node);
+            }
+            return unstarved(WaitReason::LocalityWait);
+        }
+
+        let want = self.want(cluster, request);
+        let bar = bar_to_claiming(cluster, request);
+        if bar.is_none()
+            && let Some(selection) = want.as_ref().and_then(|want| self.claim(cluster, want))
+        {
+            return Advice::Claim(selection);
+        }
+        let reason = match (bar, &want) {
+            _ if !within_max => WaitReason::QueueMax,
+            (Some(bar), _) => bar,
+            (None, None) if self.is_clock_running(cluster, request) => WaitReason::Timeout,
+            (None, None) => WaitReason::NotStarved,
+            (None, Some(want)) if self.but_for_protection(cluster, want).is_some() => {
+                WaitReason::Protected
+            }
+            (None, Some(_)) => WaitReason::VictimFloor,
+        };
+        Advice::Wait { reason, starved: want.is_some() }
+    }
+
+    /// What a request may claim, if it is starved.
+    pub fn want<'r>(&self, cluster: &Cluster, request: &'r Request) -> Option<Want<'r>> {
+        if !self.is_path_starved(cluster, request) {
+            return None;
+        }
+        let ladder = Ladder::of(cluster, request);
+        let causes: Forks = ladder.causes(cluster, self.look);
+        (!causes.is_empty()).then(|| Want {
+            request,
+            causes,
+            within_share: ladder.within_share(),
+            over_max: Horizon::Settled.over_max(cluster, request.app, &request.ask).collect(),
+        })
+    }
+
+    fn claim(&mut self, cluster: &Cluster, want: &Want) -> Option<Selection> {
+        if want.over_max.is_empty()
+            && let Some((level, node)) = self.freeing.find(cluster, want.request)
+        {
+            return Some(Selection::of_nobody(cluster, want.request, level, node));
+        }
+        self.victims.cheapest(cluster, want)
+    }
+
+    pub fn but_for_protection(&mut self, cluster: &Cluster, want: &Want) -> Option<Selection> {
+        self.victims_but_for_protection.cheapest(cluster, want)
+    }
+
+    pub fn free_level(&mut self, cluster: &Cluster, request: &Request) -> Option<Level> {
+        self.free.find(cluster, request).map(|(level, _)| level)
+    }
+
+    fn is_path_starved(&self, cluster: &Cluster, request: &Request) -> bool {
+        let mut path = cluster.branch(request.app, 0);
+        path.any(|entity| self.look.starved(cluster, entity) != Clocks::default())
+    }
+
+    fn is_clock_running(&self, cluster: &Cluster, request: &Request) -> bool {
+        cluster.branch(request.app, 0).any(|entity| self.look.next_alarm(cluster, entity).is_some())
+    }
+}
+
+/// When a request has waited long enough to be placed at `level`.
+pub fn widens_at(cluster: &Cluster, request: &Request, level: Level) -> Time {
+    let tighter = request.spec.locality.levels().iter().filter(|&&other| other < level).count();
+    request.made_at + Span::from_millis(cluster.config.locality_wait.millis() * tighter as i64)
+}
+
+/// The cluster's usage as a fraction of its capacity, in the resource where that is highest.
+pub fn utilization(cluster: &Cluster) -> f64 {
+    let kinds = cluster.capacity.positive().into_iter();
+    kinds.map(|kind| cluster.usage[kind] as f64 / cluster.capacity[kind] as f64).fold(0.0, f64::max)
+}
+
+fn bar_to_claiming(cluster: &Cluster, request: &Request) -> Option<WaitReason> {
+    let preemption = &cluster.config.preemption;
+    if !preemption.enabled || utilization(cluster) < preemption.utilization_threshold {
+        Some(WaitReason::PreemptionOff)
+    } else if !request.spec.master && cluster.apps[request.app].pending_masters > 0 {
+        Some(WaitReason::NeedsMaster)
+    } else {
+        None
+    }
+}

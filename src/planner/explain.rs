@@ -1,0 +1,178 @@
+//! Why each request of an app still waits, with the numbers.
+
+use serde::{Deserialize, Serialize};
+use utoipa::ToSchema;
+
+use super::advisor::{Advice, Advisor, utilization, widens_at};
+use super::cause::Ladder;
+use super::clocks::{Look, trigger};
+use super::room::Horizon;
+use super::sentence::{self, Shield, Standing, Wait};
+use crate::cluster::{
+    Amounts, AppKey, Cluster, Entity, Mark, Name, ReasonKind, Request, RequestKey, Time, WaitReason,
+};
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize, ToSchema)]
+pub struct Explanation {
+    pub request: Name,
+    /// How many of its units have no container.
+    pub pending: u32,
+    pub reason: WaitReason,
+    /// The reason with its numbers, and what would change it.
+    pub text: String,
+}
+
+/// One explanation for each request of the app that has a pending unit, oldest first.
+pub fn explain(cluster: &Cluster, now: Time, app: AppKey) -> Vec<Explanation> {
+    let look = Look::at(cluster, now, cluster.branch(app, 0).collect());
+    let mut inquiry = Inquiry { cluster, look: &look, advisor: Advisor::new(&look, cluster.seq) };
+    let explanation = |&key: &RequestKey| {
+        let request = &cluster.requests[key];
+        let (reason, wait) = inquiry.why(key, request);
+        let text = sentence::waiting(&wait, &request.spec.resources, now);
+        Explanation { request: request.id.clone(), pending: request.pending(), reason, text }
+    };
+    cluster.apps[app].pending.values().map(explanation).collect()
+}
+
+struct Inquiry<'a> {
+    cluster: &'a Cluster,
+    look: &'a Look,
+    advisor: Advisor<'a>,
+}
+
+impl Inquiry<'_> {
+    fn why(&mut self, key: RequestKey, request: &Request) -> (WaitReason, Wait) {
+        let node_id = |node| self.cluster.nodes[node].id.clone();
+        match self.advisor.advise(self.cluster, request) {
+            Advice::Place(node) => (WaitReason::NextCycle, Wait::Fits { node: node_id(node) }),
+            Advice::Claim(selection) => {
+                let (node, victims) = (node_id(selection.node), selection.choice.victims);
+                (WaitReason::NextCycle, Wait::MayClaim { node, victims })
+            }
+            Advice::Wait { reason, .. } => {
+                (reason, self.details(key, request, reason).expect("the advice has its grounds"))
+            }
+        }
+    }
+
+    fn details(&mut self, key: RequestKey, request: &Request, reason: WaitReason) -> Option<Wait> {
+        let (cluster, app) = (self.cluster, request.app);
+        Some(match reason {
+            WaitReason::NextCycle => return None,
+            WaitReason::Claimed => {
+                let claim = cluster.claims.values().find(|claim| claim.request == key)?;
+                let node = cluster.nodes[claim.node].id.clone();
+                Wait::Claimed { node, kill_at: claim.kill_at, claims: request.claims }
+            }
+            WaitReason::NoNode => self.no_node(request),
+            WaitReason::LocalityWait => {
+                let level = self.advisor.free_level(cluster, request)?;
+                Wait::Locality { level, until: widens_at(cluster, request, level) }
+            }
+            WaitReason::QueueMax => {
+                let over = Horizon::Now.over_max(cluster, app, &request.ask).last()?;
+                Wait::QueueMax {
+                    queue: cluster.queues[over.queue].name.clone(),
+                    resource: cluster.dimensions.name(over.kind).clone(),
+                    committed: cluster.queues[over.queue].load.committed(over.kind),
+                    max: cluster.shares()[over.queue].max[over.kind],
+                }
+            }
+            WaitReason::PreemptionOff if !cluster.config.preemption.enabled => Wait::Disabled,
+            WaitReason::PreemptionOff => Wait::Underused {
+                utilization: utilization(cluster),
+                threshold: cluster.config.preemption.utilization_threshold,
+            },
+            WaitReason::NeedsMaster => {
+                let mut pending =
+                    cluster.apps[app].pending.values().map(|&key| &cluster.requests[key]);
+                Wait::NeedsMaster { request: pending.find(|other| other.spec.master)?.id.clone() }
+            }
+            WaitReason::Timeout => {
+                let alarm = |entity| Some((self.look.next_alarm(cluster, entity)?, entity));
+                let alarms = cluster.branch(app, 0).filter_map(alarm);
+                let ((until, kind), entity) = alarms.min_by_key(|(alarm, _)| alarm.0)?;
+                Wait::Clock { standing: self.standing(entity, kind), until }
+            }
+            WaitReason::NotStarved => self.not_starved(app),
+            WaitReason::Protected => self.protected(request)?,
+            WaitReason::VictimFloor => Wait::VictimFloor { standing: self.owed(request)? },
+        })
+    }
+
+    fn no_node(&self, request: &Request) -> Wait {
+        let (cluster, locality) = (self.cluster, &request.spec.locality);
+        let all = || cluster.index.nodes.values().copied().collect();
+        let nodes = cluster.nodes_within(locality, locality.relax_to).unwrap_or_else(all);
+        let most = |name: &Name| {
+            let kind = cluster.dimensions.position(name)?;
+            nodes.iter().map(|&node| cluster.nodes[node].capacity[kind]).max()
+        };
+        let most =
+            request.spec.resources.names().map(|name| (name.clone(), most(name).unwrap_or(0)));
+        Wait::NoNode { nodes: nodes.len(), most: most.collect() }
+    }
+
+    /// Points at the lowest entity under its trigger, whose clock never rings or is outweighed by
+    /// room already held; failing that, at the app.
+    fn not_starved(&self, app: AppKey) -> Wait {
+        let cluster = self.cluster;
+        let is_clocked = |entity: &Entity| self.look.clocks(*entity).fair_share.is_some();
+        let clocked = cluster.branch(app, 0).rev().find(is_clocked);
+        let entity = clocked.unwrap_or(Entity::App(app));
+        let (standing, settings) =
+            (self.standing(entity, ReasonKind::FairShare), &cluster.queue_of(entity).settings);
+        match clocked {
+            Some(_) if settings.fair_share_timeout.0.is_none() => Wait::NeverStarves { standing },
+            Some(_) => Wait::AlreadyServed { standing },
+            None => {
+                let trigger = trigger(cluster, entity);
+                Wait::NotStarved {
+                    standing,
+                    trigger: cluster.dimensions.portion(&trigger.share, trigger.over),
+                }
+            }
+        }
+    }
+
+    fn protected(&mut self, request: &Request) -> Option<Wait> {
+        let (cluster, now) = (self.cluster, self.look.now);
+        let want = self.advisor.want(cluster, request)?;
+        let selection = self.advisor.but_for_protection(cluster, &want)?;
+        let shielded = selection.victims(cluster).find_map(|(app, victim)| {
+            let leaf = cluster.leaf(app);
+            let safe_until = victim.started_at + leaf.settings.min_runtime;
+            let shield = match () {
+                () if !leaf.settings.preemptable => Shield::NotPreemptable,
+                () if victim.master && cluster.config.preemption.protect_masters => Shield::Master,
+                () if safe_until > now => Shield::MinRuntime { until: safe_until },
+                () => return None,
+            };
+            Some((leaf.name.clone(), shield))
+        });
+        let standing = self.owed(request)?;
+        // A search that ran out of steps can miss a set that the wider search happens to find.
+        Some(match shielded {
+            Some((queue, shield)) => Wait::Protected { standing, queue, shield },
+            None => Wait::VictimFloor { standing },
+        })
+    }
+
+    /// The entity on whose behalf a starved request would claim.
+    fn owed(&self, request: &Request) -> Option<Standing> {
+        let ladder = Ladder::of(self.cluster, request);
+        let fork = ladder.causes(self.cluster, self.look).iter().next()?;
+        let cause = ladder.cause(self.cluster, self.look, fork)?;
+        Some(self.standing(cause.entity, cause.kind))
+    }
+
+    fn standing(&self, entity: Entity, kind: ReasonKind) -> Standing {
+        let cluster = self.cluster;
+        let mark: Mark = cluster.target(entity, kind);
+        let totals = |amounts: &Amounts| cluster.dimensions.totals(amounts, mark.over);
+        let (queue, app) = cluster.names(entity);
+        let target = cluster.dimensions.portion(&mark.share, mark.over);
+        Standing { queue, app, kind, usage: totals(&cluster.load(entity).usage), target }
+    }
+}

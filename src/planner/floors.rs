@@ -1,0 +1,169 @@
+//! What a victim's side keeps: protection, and the floors.
+
+use super::cause::Forks;
+use crate::cluster::{
+    Amounts, AppKey, Cluster, Container, Entity, Floor, FloorCheck, Kinds, Mark, Size, Time,
+};
+
+/// Whether a setting keeps a container of `app` from being a victim.
+pub fn is_protected(cluster: &Cluster, app: AppKey, container: &Container, now: Time) -> bool {
+    let settings = &cluster.leaf(app).settings;
+    !settings.preemptable
+        || now - container.started_at < settings.min_runtime
+        || (container.master && cluster.config.preemption.protect_masters)
+}
+
+/// A container as the floors see it.
+#[derive(Clone, Copy)]
+pub struct Prey<'a> {
+    pub app: AppKey,
+    pub fork: usize,
+    pub size: &'a Size,
+}
+
+impl Prey<'_> {
+    pub fn is_under(&self, cluster: &Cluster, entity: Entity) -> bool {
+        match entity {
+            Entity::App(app) => app == self.app,
+            Entity::Queue(queue) => cluster.leaf(self.app).path.contains(&queue),
+        }
+    }
+}
+
+/// The floors of one entity on a victim's branch.
+pub struct Guard {
+    pub entity: Entity,
+    before: Amounts,
+    fair: Mark,
+    min: Option<Mark>,
+    may_cross: bool,
+}
+
+impl Guard {
+    /// `within_share` is whether the claimant's branch stays within its share with the ask added.
+    pub fn new(cluster: &Cluster, entity: Entity, fork: usize, within_share: bool) -> Self {
+        let queue = cluster.queue_of(entity);
+        let app_for_outsider = matches!(entity, Entity::App(_)) && fork < queue.depth();
+        Self {
+            entity,
+            before: cluster.load(entity).settled,
+            fair: cluster.fair_share(entity),
+            min: cluster.min_target(entity).copied(),
+            may_cross: match queue.settings.floor {
+                Floor::App => false,
+                Floor::Queue => app_for_outsider,
+                Floor::None => app_for_outsider || within_share,
+            },
+        }
+    }
+
+    /// Whether the entity may lose all of these containers.
+    ///
+    /// If it may, it may also lose any subset of them. The search for victims relies on that.
+    pub fn allows<'a>(&self, victims: impl Iterator<Item = &'a Size> + Clone) -> bool {
+        self.allows_with(self.may_cross, victims)
+    }
+
+    fn allows_with<'a>(
+        &self,
+        crossing: bool,
+        mut victims: impl Iterator<Item = &'a Size> + Clone,
+    ) -> bool {
+        let after = victims.clone().fold(self.before, |left, size| left - size);
+        let mut before_last = after;
+        if crossing {
+            for (size, kind) in victims
+                .clone()
+                .flat_map(|size| size.kinds.into_iter().map(move |kind| (size, kind)))
+            {
+                before_last[kind] = before_last[kind].max(after[kind] + size[kind]);
+            }
+        }
+        let crosses =
+            |floor: &Mark, size: &Size| crossing && floor.is_above_in(&before_last, size.kinds);
+        let below_fair = self.fair.is_below(&after);
+        let below_min = self.min.as_ref().filter(|min| min.is_below(&after));
+        victims.all(|size| {
+            let keeps_fair = !below_fair && self.fair.is_reached_in(&after, size.kinds);
+            (keeps_fair || crosses(&self.fair, size))
+                && below_min.is_none_or(|min| !min.concerns(size) || crosses(min, size))
+        })
+    }
+
+    /// An upper bound on how much of `kind` any allowed subset of `victims` holds.
+    ///
+    /// Each victim holds a counted resource of which no more than the excess over the share is
+    /// taken, and the most that such an excess can bring along follows from the victims' shapes.
+    pub fn most_it_gives(&self, victims: &[&Size], kind: usize) -> f64 {
+        let through = |counted: usize| {
+            let holders = victims.iter().filter(|size| size[counted] > 0);
+            let excess = self.before[counted] as f64 - self.fair.share[counted];
+            let last = holders.clone().map(|size| size[counted]).max().filter(|_| self.may_cross);
+            let ratio =
+                holders.map(|size| size[kind] as f64 / size[counted] as f64).fold(0.0, f64::max);
+            if excess > 0.0 { (excess + last.unwrap_or(0) as f64) * ratio } else { 0.0 }
+        };
+        let held = |size: &Size| -> Kinds { size.kinds & self.fair.over };
+        let bounds = self.fair.over.into_iter().map(through);
+        if victims.windows(2).all(|pair| held(pair[0]) == held(pair[1])) {
+            bounds.fold(0.0, f64::max)
+        } else {
+            bounds.sum()
+        }
+    }
+}
+
+/// Each entity that would lose something to `victims`, once.
+fn guards<'a>(
+    cluster: &'a Cluster,
+    victims: &'a [Prey],
+    within_share: Forks,
+) -> impl Iterator<Item = Guard> + 'a {
+    let mut seen = foldhash::HashSet::default();
+    let branches = victims
+        .iter()
+        .flat_map(|prey| cluster.branch(prey.app, prey.fork).map(|entity| (entity, prey.fork)));
+    branches
+        .filter(move |(entity, _)| seen.insert(*entity))
+        .map(move |(entity, fork)| Guard::new(cluster, entity, fork, within_share.contains(fork)))
+}
+
+fn sizes_under<'a>(
+    cluster: &'a Cluster,
+    victims: &'a [Prey],
+    entity: Entity,
+) -> impl Iterator<Item = &'a Size> + Clone {
+    victims.iter().filter(move |prey| prey.is_under(cluster, entity)).map(|prey| prey.size)
+}
+
+/// The floors that taking all of `victims` would break.
+pub fn broken(cluster: &Cluster, victims: &[Prey], within_share: Forks) -> Vec<Guard> {
+    let breaks = |guard: &Guard| !guard.allows(sizes_under(cluster, victims, guard.entity));
+    guards(cluster, victims, within_share).filter(breaks).collect()
+}
+
+/// For each victim, what every entity on its branch keeps, from its app upwards.
+pub fn checks(cluster: &Cluster, victims: &[Prey]) -> Vec<Vec<FloorCheck>> {
+    let check = |guard: Guard| {
+        let sizes = sizes_under(cluster, victims, guard.entity);
+        let after = sizes.clone().fold(guard.before, |left, size| left - size);
+        let (names, counted) = (&cluster.dimensions, guard.fair.over);
+        let (queue, app) = cluster.names(guard.entity);
+        let check = FloorCheck {
+            queue,
+            app,
+            share: names.portion(&guard.fair.share, counted),
+            min: guard.min.map(|min| names.portion(&min.share, min.over)).unwrap_or_default(),
+            before: names.totals(&guard.before, counted),
+            after: names.totals(&after, counted),
+            crossed: !guard.allows_with(false, sizes),
+        };
+        (guard.entity, check)
+    };
+    let checks: foldhash::HashMap<_, _> =
+        guards(cluster, victims, Forks::default()).map(check).collect();
+    let of_branch = |prey: &Prey| {
+        cluster.branch(prey.app, prey.fork).rev().map(|entity| checks[&entity].clone()).collect()
+    };
+    victims.iter().map(of_branch).collect()
+}

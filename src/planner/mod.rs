@@ -1,0 +1,49 @@
+//! One cycle of the scheduler: from a state and a time to events that carry their reasons.
+//!
+//! `docs/rules.md` says what is decided. Like the cluster, this module is pure.
+
+mod advisor;
+mod cause;
+mod claims;
+mod clocks;
+mod expire;
+mod explain;
+mod floors;
+mod order;
+mod plan;
+mod report;
+mod rest;
+mod room;
+pub mod sentence;
+mod serve;
+mod victims;
+
+use self::clocks::Look;
+pub use self::explain::{Explanation, explain};
+pub use self::plan::{Plan, PlannedClaim};
+pub use self::rest::Planner;
+use crate::cluster::{Ids, Journal, Name};
+
+/// Runs a cycle at the journal's time. `silent` are the nodes whose `node_timeout` has run out,
+/// which the caller tracks because heartbeats that change nothing are not part of the state.
+pub fn cycle(journal: &mut Journal, silent: &[Name], ids: &mut Ids) -> Plan {
+    let (id, start) = (ids.next(journal.now), journal.position());
+
+    expire::expire(journal, silent);
+    // From here on no app becomes active or idle, so the shares hold for the rest of the cycle.
+    let first_look = Look::first(journal, journal.now);
+    // Before Review, so that nobody is killed for a claim whose room is already there.
+    claims::grant(journal, ids);
+    claims::review(journal);
+    let blocked = serve::serve(journal, &first_look, id, start.seq, ids);
+    // After Serve, so that with no grace the kill is in the cycle of the claim.
+    claims::kill(journal);
+
+    report::conclude(journal, id, start, &first_look, blocked)
+}
+
+/// An order-preserving key for a non-negative number, blind to its last 16 bits, so that
+/// quantities that are equal on paper tie however they were rounded.
+fn coarse(number: f64) -> u64 {
+    (number.abs().to_bits() + (1 << 15)) >> 16
+}

@@ -1,0 +1,86 @@
+//! The end of a cycle: logging the clocks and what was passed over, and summing up the plan.
+
+use std::collections::BTreeMap;
+
+use uuid::Uuid;
+
+use super::Plan;
+use super::clocks::Look;
+use crate::cluster::event::{PlanMade, RequestRef, StarvationChanged};
+use crate::cluster::{Blocked, Cluster, Event, Fact, Journal, Position, ProtectedQueue, Share};
+
+pub fn conclude(
+    journal: &mut Journal,
+    id: Uuid,
+    start: Position,
+    first_look: &Look,
+    blocked: Vec<Blocked>,
+) -> Plan {
+    let acted = journal.seq > start.seq;
+    for (entity, clocks) in first_look.changes(journal) {
+        let (queue, app) = journal.names(entity);
+        let (fair_share, min_share) = (clocks.fair_share, clocks.min_share);
+        journal.record(Event::StarvationChanged(StarvationChanged {
+            queue,
+            app,
+            fair_share,
+            min_share,
+        }));
+    }
+    let blocked_changed = log_blocked(journal, blocked);
+
+    let mut plan = Plan::idle(journal, id, journal.now);
+    let listed =
+        |queues: &[ProtectedQueue]| queues.iter().map(|it| it.queue.clone()).collect::<Vec<_>>();
+    if acted || blocked_changed || listed(&plan.protected) != listed(&journal.protected) {
+        let protected = plan.protected.clone();
+        journal.record(Event::PlanMade(PlanMade { plan: id, first: start.seq + 1, protected }));
+    }
+
+    journal.events[start.events..].iter().for_each(|event| plan.include(event));
+    let decided = journal.facts[start.facts..].iter().filter_map(|fact| match fact {
+        Fact::Preemption(record) if record.plan == id => Some((record.seq, record)),
+        _ => None,
+    });
+    let latest: BTreeMap<_, _> = decided.collect();
+    plan.preemptions = latest.into_values().map(|record| (**record).clone()).collect();
+    plan
+}
+
+/// Logs how the blocked requests differ from those of the cycle before. True if they do.
+fn log_blocked(journal: &mut Journal, blocked: Vec<Blocked>) -> bool {
+    let before = journal.seq;
+    let mut now: BTreeMap<_, _> =
+        blocked.into_iter().map(|it| ((it.app, it.request), it.reason)).collect();
+    for (key, (_, reason)) in &journal.blocked.clone() {
+        match now.get(key) {
+            Some(same) if same == reason => _ = now.remove(key),
+            Some(_) => {}
+            None => {
+                let (app, request) = key.clone();
+                journal.record(Event::RequestUnblocked(RequestRef { app, request }));
+            }
+        }
+    }
+    for ((app, request), reason) in now {
+        journal.record(Event::RequestBlocked(Blocked { app, request, reason }));
+    }
+    journal.seq > before
+}
+
+/// The leaves that are over their fair share and may not be preempted.
+pub fn protected_queues(cluster: &Cluster) -> Vec<ProtectedQueue> {
+    let kinds = cluster.dimensions.all();
+    let excess_of = |&key| {
+        let queue =
+            Some(&cluster.queues[key]).filter(|it| it.is_leaf() && !it.settings.preemptable)?;
+        let share = &cluster.shares()[key].fair.share;
+        let excess =
+            Share::over(kinds, |kind| (queue.load.usage[kind] as f64 - share[kind]).max(0.0));
+        kinds.any(|kind| excess[kind] > 0.0).then(|| ProtectedQueue {
+            queue: queue.name.clone(),
+            excess: cluster.dimensions.portion(&excess, kinds),
+        })
+    };
+    cluster.index.queues.values().filter_map(excess_of).collect()
+}

@@ -1,0 +1,74 @@
+//! Skipping the cycles that are certain to decide nothing.
+
+use super::advisor::widens_at;
+use super::clocks::Look;
+use super::{Plan, cycle};
+use crate::cluster::{Cluster, Ids, Journal, Name, Seq, Span, Time, WaitReason};
+
+/// Runs the cycles of one cluster, one after another.
+pub struct Planner {
+    ids: Ids,
+    /// After a cycle that logged nothing: the state it saw, and until when time changes nothing.
+    rest: Option<(Seq, Time)>,
+}
+
+impl Planner {
+    pub fn new(ids: Ids) -> Self {
+        Self { ids, rest: None }
+    }
+
+    /// The same as [`cycle`].
+    pub fn cycle(&mut self, journal: &mut Journal, silent: &[Name]) -> Plan {
+        let (seq, now) = (journal.seq, journal.now);
+        if silent.is_empty() && self.is_resting(journal, now) {
+            return Plan::idle(journal, self.ids.next(now), now);
+        }
+        let plan = cycle(journal, silent, &mut self.ids);
+        self.rest = (journal.seq == seq).then(|| (seq, next_change(journal, now)));
+        plan
+    }
+
+    /// Whether a cycle with no silent node would log nothing.
+    pub fn is_resting(&self, cluster: &Cluster, now: Time) -> bool {
+        self.rest.is_some_and(|(seq, until)| seq == cluster.seq && now < until)
+    }
+}
+
+/// The first moment after `now` at which time alone can change a decision.
+fn next_change(cluster: &Cluster, now: Time) -> Time {
+    let (config, index) = (&cluster.config, &cluster.index);
+    let mut moments = Vec::new();
+    for (waits, timeout) in
+        [(&index.unreported, config.start_timeout), (&index.dying, config.kill_timeout)]
+    {
+        moments.extend(waits.get_min().and_then(|&((since, _), _)| timeout.deadline(since)));
+    }
+    moments.extend(cluster.claims.values().map(|claim| claim.kill_at));
+
+    let look = Look::first(cluster, now);
+    let alarms = look.entities().iter().filter_map(|&entity| look.next_alarm(cluster, entity));
+    moments.extend(alarms.map(|(at, _)| at));
+
+    if config.locality_wait > Span::ZERO {
+        let pending =
+            index.waiting_apps.values().flat_map(|&app| cluster.apps[app].pending.values());
+        for request in pending.map(|&request| &cluster.requests[request]) {
+            let levels = request.spec.locality.levels().iter();
+            moments.extend(levels.map(|&level| widens_at(cluster, request, level)));
+        }
+    }
+    if cluster
+        .blocked
+        .values()
+        .any(|(_, reason)| matches!(reason, WaitReason::Protected | WaitReason::QueueMax))
+    {
+        for (app, _) in cluster.apps.iter() {
+            let min_runtime = cluster.leaf(app).settings.min_runtime;
+            if min_runtime > Span::ZERO {
+                moments
+                    .extend(cluster.containers_of(app).map(|(_, it)| it.started_at + min_runtime));
+            }
+        }
+    }
+    moments.into_iter().filter(|&moment| moment > now).min().unwrap_or(Time::LAST)
+}

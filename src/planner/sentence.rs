@@ -1,0 +1,273 @@
+//! Every reason in words. Nothing else in the program phrases a decision.
+
+use crate::cluster::{
+    DropCause, Level, MEMORY, Name, Outcome, Portion, Preemption, ReasonKind, Resources, Span,
+    Time, Totals, VCORES,
+};
+
+/// What an entity runs, against its fair share or its min target.
+pub(super) struct Standing {
+    pub queue: Name,
+    pub app: Option<Name>,
+    pub kind: ReasonKind,
+    pub usage: Totals,
+    pub target: Portion,
+}
+
+pub(super) enum Shield {
+    NotPreemptable,
+    Master,
+    MinRuntime { until: Time },
+}
+
+/// Why a unit is pending, with the numbers. It names no other tenant's app.
+pub(super) enum Wait {
+    Claimed { node: Name, kill_at: Time, claims: u32 },
+    NoNode { nodes: usize, most: Totals },
+    Fits { node: Name },
+    MayClaim { node: Name, victims: u32 },
+    Locality { level: Level, until: Time },
+    QueueMax { queue: Name, resource: Name, committed: u64, max: f64 },
+    Disabled,
+    Underused { utilization: f64, threshold: f64 },
+    NeedsMaster { request: Name },
+    Clock { standing: Standing, until: Time },
+    NeverStarves { standing: Standing },
+    AlreadyServed { standing: Standing },
+    NotStarved { standing: Standing, trigger: Portion },
+    Protected { standing: Standing, queue: Name, shield: Shield },
+    VictimFloor { standing: Standing },
+}
+
+pub(super) fn waiting(wait: &Wait, ask: &Resources, now: Time) -> String {
+    let ask = resources(ask);
+    let full = format!("No node has {ask} free");
+    let within = |until: &Time| duration(*until - now);
+    match wait {
+        Wait::Claimed { node, kill_at, claims } => {
+            let when = match *kill_at > now {
+                true => format!("Its victims there have {} of grace left", within(kill_at)),
+                false => "It starts as soon as the node reports the room free".into(),
+            };
+            let held = counted(*claims, "unit");
+            format!("Room is held for {held} of {ask}, the first on {node}. {when}.")
+        }
+        Wait::NoNode { nodes: 0, .. } => {
+            "No node that it may run on is live. It waits for one to join.".into()
+        }
+        Wait::NoNode { nodes, most } => format!(
+            "It asks for {ask}, which none of the {} that it may run on could hold even when \
+             empty: the most that any has is {}. Ask for less, or add a larger node.",
+            counted(*nodes as u32, "node"),
+            list(most.iter().map(|(name, most)| amount(name, *most as f64))),
+        ),
+        Wait::Fits { node } => format!("{node} has {ask} free, so the next cycle can place it."),
+        Wait::MayClaim { node, victims: 0 } => {
+            format!(
+                "Containers leaving {node} make room for {ask}, which the next cycle can claim."
+            )
+        }
+        Wait::MayClaim { node, victims } => format!(
+            "It is starved, so the next cycle can make room for {ask} by stopping {} on {node}.",
+            counted(*victims, "container"),
+        ),
+        Wait::Locality { level, until } => format!(
+            "The places it prefers do not have {ask} free. There is room {}, which it takes in {} \
+             unless it starves first.",
+            if *level == Level::Rack { "in one of its racks" } else { "outside its racks" },
+            within(until),
+        ),
+        Wait::QueueMax { queue, resource, committed, max } => format!(
+            "{queue} has {} in use or held against a max of {}, which leaves no room for {ask}. \
+             It waits until work there ends, or the max is raised.",
+            amount(resource, *committed as f64),
+            amount(resource, *max),
+        ),
+        Wait::Disabled => {
+            format!("{full}, and preemption is turned off. It waits for other work to end.")
+        }
+        Wait::Underused { utilization, threshold } => format!(
+            "{full}, and nothing is preempted while the cluster is {}% used, which is under the \
+             utilization_threshold of {}%.",
+            number(utilization * 100.0),
+            number(threshold * 100.0),
+        ),
+        Wait::NeedsMaster { request } => format!(
+            "{full}, and nothing is preempted for it until its app's master, request {request}, has \
+             a container."
+        ),
+        Wait::Clock { standing, until } => {
+            format!("{full}. {standing}, and may preempt in {} if that lasts.", within(until))
+        }
+        Wait::NeverStarves { standing } => format!(
+            "{full}. {standing}, but its fair_share_timeout is never, so it waits for other work \
+             to end."
+        ),
+        Wait::AlreadyServed { standing } => format!(
+            "{full}. {standing}, but the room already held for it reaches that share. The rest \
+             waits for other work to end."
+        ),
+        Wait::NotStarved { standing, trigger } if trigger.values().all(|&it| it == 0.0) => {
+            format!("{full}. {standing}, and is owed nothing more. It waits for other work to end.")
+        }
+        Wait::NotStarved { standing, trigger } => format!(
+            "{full}. {standing}, and starves only under {}. It waits for other work to end.",
+            portion(trigger),
+        ),
+        Wait::Protected { standing, queue, shield } => {
+            let shield = match shield {
+                Shield::NotPreemptable => "which is not preemptable".into(),
+                Shield::Master => "whose master is safe under protect_masters".into(),
+                Shield::MinRuntime { until } => {
+                    format!("whose min_runtime protects it for another {}", within(until))
+                }
+            };
+            format!("{standing}, but room for {ask} would have to come from {queue}, {shield}.")
+        }
+        Wait::VictimFloor { standing } => format!(
+            "{standing}, but no one node can free {ask} without taking another app or queue below \
+             its own share. A smaller ask, or a lower floor setting for them, could change that."
+        ),
+    }
+}
+
+impl std::fmt::Display for Standing {
+    fn fmt(&self, f: &mut std::fmt::Formatter) -> std::fmt::Result {
+        let (usage, target) = (totals(&self.usage), portion(&self.target));
+        let who = entity(&self.queue, self.app.as_ref(), "App");
+        write!(f, "{who} runs {usage} against a {} of {target}", guarantee(self.kind))
+    }
+}
+
+impl Preemption {
+    /// The record with its sentence filled in.
+    pub fn worded(mut self) -> Self {
+        self.reason.text = preemption(&self);
+        self
+    }
+}
+
+fn preemption(record: &Preemption) -> String {
+    let Preemption { reason, victim, claimant, choice, node, .. } = record;
+    let starved = format!(
+        "{} had been short of its {} of {} for {}, and was running {}.",
+        entity(&reason.queue, reason.app.as_ref(), "App"),
+        guarantee(reason.kind),
+        portion(&reason.target),
+        duration(record.decided_at - reason.since),
+        totals(&reason.usage),
+    );
+    let stopped = match choice.victims.saturating_sub(1) {
+        0 => format!("this container of {}", victim.app),
+        others => format!("this container of {} and {}", victim.app, counted(others, "other")),
+    };
+    let kept = record.floors.last().map_or(String::new(), |floor| {
+        format!(
+            "; {} keeps {} against a share of {}{}",
+            entity(&floor.queue, floor.app.as_ref(), "app"),
+            totals(&floor.after),
+            portion(&floor.share),
+            if floor.crossed { ", as its floor setting allows" } else { "" },
+        )
+    });
+    let (ask, app) = (resources(&claimant.resources), &claimant.app);
+    format!("{starved} Stopping {stopped} on {node} gives {app} room for {ask}{kept}.")
+}
+
+/// How a preemption has turned out so far.
+pub fn outcome(record: &Preemption) -> String {
+    match (record.outcome, record.cause) {
+        (Outcome::Warned, _) => format!("It is warned, and has until {} to leave.", record.kill_at),
+        (Outcome::Killing, _) => "Its grace is over, and its node is told to kill it.".into(),
+        (Outcome::Stuck, _) => "Its node was told to kill it, and has not done so in time.".into(),
+        (Outcome::Killed, _) => "It was killed.".into(),
+        (Outcome::Released, _) => "It left during its grace.".into(),
+        (Outcome::Lost, _) => "It was lost with its node.".into(),
+        (Outcome::Spared, None) => "It was spared.".into(),
+        (Outcome::Spared, Some(cause)) => format!("It was spared, because {}.", dropped(cause)),
+    }
+}
+
+fn dropped(cause: DropCause) -> &'static str {
+    match cause {
+        DropCause::PlacedElsewhere => "the claimant found room without it",
+        DropCause::Unwanted => "the claimant no longer wanted the room",
+        DropCause::NotEnough => "the victims no longer made enough room",
+        DropCause::PreemptionOff => "preemption was turned off",
+        DropCause::NotStarved => "the claimant was no longer owed the room",
+        DropCause::Protected => "a victim had become protected",
+        DropCause::VictimFloor => "a victim's app or queue would have fallen below its share",
+        DropCause::VictimStuck => "another victim would not die",
+        DropCause::NodeLost => "the node was lost",
+    }
+}
+
+fn guarantee(kind: ReasonKind) -> &'static str {
+    match kind {
+        ReasonKind::FairShare => "fair share",
+        ReasonKind::MinShare => "guaranteed minimum",
+    }
+}
+
+fn entity(queue: &Name, app: Option<&Name>, word_for_app: &str) -> String {
+    app.map_or_else(|| queue.to_string(), |app| format!("{word_for_app} {app} in {queue}"))
+}
+
+pub fn resources(resources: &Resources) -> String {
+    quantities(resources.iter().map(|(name, amount)| (name, amount as f64)))
+}
+
+pub fn totals(totals: &Totals) -> String {
+    quantities(totals.iter().map(|(name, amount)| (name, *amount as f64)))
+}
+
+pub fn portion(portion: &Portion) -> String {
+    quantities(portion.iter().map(|(name, amount)| (name, *amount)))
+}
+
+fn quantities<'a>(amounts: impl Iterator<Item = (&'a Name, f64)>) -> String {
+    let mut amounts: Vec<_> = amounts.filter(|(_, amount)| *amount > 0.0).collect();
+    amounts.sort_by_key(|(name, _)| (&***name != MEMORY, &***name != VCORES));
+    list(amounts.into_iter().map(|(name, value)| amount(name, value)))
+}
+
+fn list(parts: impl Iterator<Item = String>) -> String {
+    match parts.collect::<Vec<_>>().as_slice() {
+        [] => "nothing".into(),
+        [only] => only.clone(),
+        [first @ .., last] => format!("{} and {last}", first.join(", ")),
+    }
+}
+
+pub fn amount(resource: &str, amount: f64) -> String {
+    const KIBI: f64 = 1024.0;
+    let plural = if amount == 1.0 { "" } else { "s" };
+    match resource {
+        MEMORY if amount >= KIBI * KIBI => format!("{} TiB", number(amount / KIBI / KIBI)),
+        MEMORY if amount >= KIBI => format!("{} GiB", number(amount / KIBI)),
+        MEMORY => format!("{} MiB", number(amount)),
+        VCORES => format!("{} vcore{plural}", number(amount)),
+        "gpu" => format!("{} GPU{plural}", number(amount)),
+        other => format!("{} {other}", number(amount)),
+    }
+}
+
+/// To two decimals at most.
+pub fn number(value: f64) -> String {
+    ((value * 100.0).round() / 100.0).to_string()
+}
+
+pub fn counted(count: u32, noun: &str) -> String {
+    format!("{count} {noun}{}", if count == 1 { "" } else { "s" })
+}
+
+pub fn duration(span: Span) -> String {
+    let seconds = span.as_seconds();
+    let (value, unit) = match seconds {
+        ..120.0 => (seconds, "s"),
+        ..7_200.0 => (seconds / 60.0, "min"),
+        ..172_800.0 => (seconds / 3_600.0, "h"),
+        _ => (seconds / 86_400.0, "days"),
+    };
+    format!("{} {unit}", (value * 10.0).round() / 10.0)
+}

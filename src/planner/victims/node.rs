@@ -1,0 +1,209 @@
+//! The cheapest legal victims on one node.
+
+use super::Want;
+use super::cover::{self, Cost, Item};
+use super::supply::{Offer, Offers};
+use crate::cluster::{Cluster, Entity, NodeKey, Size};
+use crate::planner::cause::Forks;
+use crate::planner::floors::{self, Guard, Prey};
+
+/// An amount of one resource that the victims forking off at `depth` or below must hold.
+#[derive(Clone, Copy)]
+struct Need {
+    depth: usize,
+    kind: usize,
+    amount: u64,
+}
+
+impl Need {
+    fn met_by(&self, prey: &Prey) -> u64 {
+        if prey.fork >= self.depth { prey.size[self.kind].min(self.amount) } else { 0 }
+    }
+}
+
+pub struct Solved {
+    /// Positions among the node's containers, with their cost.
+    pub set: Option<(Cost, Vec<usize>)>,
+    /// False if the search ran out of steps.
+    pub proven: bool,
+}
+
+/// One unit, and the forks at which it looks for victims.
+pub struct Problem<'a> {
+    cluster: &'a Cluster,
+    want: &'a Want<'a>,
+    forks: Forks,
+    deepest_fork: usize,
+}
+
+/// A floor that the search has run into, and which candidates are under it.
+struct Constraint {
+    guard: Guard,
+    covers: Vec<bool>,
+}
+
+impl<'a> Problem<'a> {
+    pub fn new(cluster: &'a Cluster, want: &'a Want<'a>, forks: Forks) -> Self {
+        Self { cluster, want, forks, deepest_fork: forks.iter().last().unwrap_or(0) }
+    }
+
+    /// What the node lacks, then what each `max` on the claimant's path does.
+    fn needs(&self, node: NodeKey) -> impl Iterator<Item = Need> {
+        let (node, ask) = (&self.cluster.nodes[node], &self.want.request.ask);
+        let of_node = ask.kinds.into_iter().map(move |kind| {
+            let amount = (node.load.settled[kind] + ask[kind]).saturating_sub(node.capacity[kind]);
+            Need { depth: 0, kind, amount }
+        });
+        let of_queues = self.want.over_max.iter().map(|over| Need {
+            depth: self.cluster.queues[over.queue].depth(),
+            kind: over.kind,
+            amount: over.amount,
+        });
+        of_node.chain(of_queues).filter(|need| need.amount > 0)
+    }
+
+    /// The offer as prey, if this claimant may take it alone as far as is known.
+    fn prey<'o>(&self, offer: &'o Offer) -> Option<Prey<'o>> {
+        let claimant = self.want.request.app;
+        if offer.least_fork > self.deepest_fork || offer.app == claimant {
+            return None;
+        }
+        let fork = self.cluster.fork(claimant, offer.app);
+        let allowed = fork >= offer.least_fork && self.forks.contains(fork);
+        allowed.then_some(Prey { app: offer.app, fork, size: &offer.size })
+    }
+
+    /// A cost that no legal set on the node undercuts, or `None` if there is certainly no set.
+    ///
+    /// Freeing a unit of a resource loses at least its fraction of the cluster for as long as its
+    /// container has run, so the youngest containers, taken even in part, bound the work.
+    pub fn bound(&self, node: NodeKey, offers: &Offers) -> Option<Cost> {
+        if offers.list.is_empty()
+            || !self.want.request.ask.fits_in(&self.cluster.nodes[node].capacity)
+        {
+            return None;
+        }
+        let mut bound = Cost::default();
+        for need in self.needs(node) {
+            let (mut left, mut unit_seconds, mut from_masters) = (need.amount, 0.0, 0);
+            for offer in offers.list.iter().filter(|offer| offer.size[need.kind] > 0) {
+                let taken = self.prey(offer).map_or(0, |prey| need.met_by(&prey)).min(left);
+                if offer.master {
+                    from_masters += taken;
+                    continue;
+                }
+                unit_seconds += taken as f64 * offer.seconds;
+                left -= taken;
+                if left == 0 {
+                    break;
+                }
+            }
+            if left > from_masters {
+                return None;
+            }
+            bound.masters = bound.masters.max(u32::from(left > 0));
+            bound.work = bound.work.max(unit_seconds / self.cluster.capacity[need.kind] as f64);
+            bound.victims =
+                bound.victims.max(cover::fewest(need.amount, offers.largest[need.kind]));
+        }
+        // With a master among the victims, the bound from the others says nothing.
+        let from_ages = if bound.masters > 0 { 0.0 } else { bound.work };
+        bound.work = from_ages.max(f64::from(bound.victims) * offers.least_work);
+        (bound.victims > 0).then_some(bound)
+    }
+
+    /// Solves without floors first, then again under each floor that the answer breaks. Most
+    /// floors are never in the way, and candidates that no known floor tells apart are
+    /// interchangeable, which keeps the search small. Those floors are added to `binding`.
+    pub fn solve(
+        &self,
+        node: NodeKey,
+        offers: &Offers,
+        steps: &mut u64,
+        binding: &mut Vec<Entity>,
+    ) -> Solved {
+        let needs: Vec<_> = self.needs(node).collect();
+        let amounts: Vec<_> = needs.iter().map(|need| need.amount).collect();
+        let (offers, prey): (Vec<_>, Vec<_>) = (offers.list.iter())
+            .filter_map(|offer| Some((offer, self.prey(offer)?)))
+            .filter(|(_, prey)| needs.iter().any(|need| need.met_by(prey) > 0))
+            .unzip();
+
+        let mut constraints: Vec<Constraint> = Vec::new();
+        loop {
+            if needs.is_empty() || !needs.iter().all(|need| could_be_met(need, &prey, &constraints))
+            {
+                return Solved { set: None, proven: true };
+            }
+            let items = items(&offers, &prey, &needs, &constraints);
+            let allowed = |chosen: &[usize]| constraints.iter().all(|it| it.allows(chosen, &prey));
+            let (set, proven) = cover::cheapest(&amounts, &items, allowed, steps);
+            let Some((cost, chosen)) = set else { return Solved { set: None, proven } };
+
+            let victims: Vec<_> = chosen.iter().map(|&index| prey[index]).collect();
+            let broken = floors::broken(self.cluster, &victims, self.want.within_share);
+            if broken.is_empty() {
+                let mut positions: Vec<_> =
+                    chosen.iter().map(|&index| offers[index].position).collect();
+                positions.sort_unstable();
+                return Solved { set: Some((cost, positions)), proven };
+            }
+            for guard in broken {
+                binding.push(guard.entity);
+                let covers =
+                    prey.iter().map(|prey| prey.is_under(self.cluster, guard.entity)).collect();
+                constraints.push(Constraint { guard, covers });
+            }
+            constraints
+                .sort_by_cached_key(|it| it.covers.iter().filter(|&&covered| covered).count());
+        }
+    }
+}
+
+impl Constraint {
+    /// Whether it allows the last of `chosen`, given that it allowed those before.
+    fn allows(&self, chosen: &[usize], prey: &[Prey]) -> bool {
+        let covered = chosen.iter().filter(|&&index| self.covers[index]);
+        chosen.last().is_none_or(|&last| !self.covers[last])
+            || self.guard.allows(covered.map(|&index| prey[index].size))
+    }
+}
+
+/// A quick test that spares a search through all the sets that are too small. The constraints
+/// nest, and come narrowest first, so each can scale down what its candidates count for.
+fn could_be_met(need: &Need, prey: &[Prey], constraints: &[Constraint]) -> bool {
+    let mut worth: Vec<_> = prey.iter().map(|prey| need.met_by(prey) as f64).collect();
+    for Constraint { guard, covers } in constraints {
+        let covered = || (0..prey.len()).filter(|&index| covers[index]);
+        let sizes: Vec<&Size> = covered().map(|index| prey[index].size).collect();
+        let (most, total) =
+            (guard.most_it_gives(&sizes, need.kind), covered().map(|index| worth[index]).sum());
+        if most < total {
+            covered().for_each(|index| worth[index] *= most / total);
+        }
+    }
+    worth.iter().sum::<f64>() * (1.0 + 1e-9) >= need.amount as f64
+}
+
+fn items(
+    offers: &[&Offer],
+    prey: &[Prey],
+    needs: &[Need],
+    constraints: &[Constraint],
+) -> Vec<Item> {
+    let mut classes = foldhash::HashMap::default();
+    let item = |(index, (offer, prey)): (usize, (&&Offer, &Prey))| {
+        let gives: Vec<_> = needs.iter().map(|need| need.met_by(prey)).collect();
+        // Constraints nest, so the narrowest one tells which others cover the candidate too.
+        let narrowest = constraints.iter().position(|it| it.covers[index]);
+        let likeness = (gives.clone(), offer.master, narrowest.map(|it| (it, prey.size.amounts)));
+        let next_class = classes.len();
+        let class = *classes.entry(likeness).or_insert(next_class);
+        Item {
+            gives,
+            cost: Cost { masters: offer.master.into(), work: offer.work, victims: 1 },
+            class,
+        }
+    };
+    offers.iter().zip(prey).enumerate().map(item).collect()
+}
