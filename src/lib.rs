@@ -1,2 +1,15 @@
+//! Evenhand is a fair-share scheduler for shared clusters that can account for every preemption.
+//!
+//! Its interfaces are the REST API and the command line. This library is the program behind them,
+//! and exports nothing but [`main`]. `docs/architecture.md` is the map of its modules.
+
+mod cli;
 mod cluster;
+mod http;
+mod input;
 mod planner;
+mod server;
+mod service;
+mod store;
+
+pub use cli::main;

@@ -85,12 +85,7 @@ impl<'a> Journal<'a> {
             Phase::Running => EndCause::Exited,
             Phase::Warned(_) if exit_code == Some(0) => EndCause::Exited,
             Phase::Warned(_) => EndCause::Preempted,
-            Phase::Killing(kill) => match kill.cause {
-                KillCause::Preempted => EndCause::Preempted,
-                KillCause::AppFinished => EndCause::AppFinished,
-                KillCause::Released => EndCause::Released,
-                KillCause::Unknown => EndCause::Unknown,
-            },
+            Phase::Killing(kill) => kill.cause.into(),
         };
         self.end_container(node, container, cause, exit_code);
     }

@@ -114,6 +114,17 @@ words! {
     }
 }
 
+impl From<KillCause> for EndCause {
+    fn from(cause: KillCause) -> Self {
+        match cause {
+            KillCause::Preempted => Self::Preempted,
+            KillCause::AppFinished => Self::AppFinished,
+            KillCause::Released => Self::Released,
+            KillCause::Unknown => Self::Unknown,
+        }
+    }
+}
+
 impl Outcome {
     /// Whether the container is still there as a victim.
     pub fn is_open(self) -> bool {

@@ -24,6 +24,14 @@ impl Refusal {
         Self::Conflict { field: field.into(), why: why.into() }
     }
 
+    /// The same refusal of something that is nested in the field `outer`.
+    pub fn within(mut self, outer: &str) -> Self {
+        if let Self::Invalid { field, .. } | Self::Conflict { field, .. } = &mut self {
+            *field = format!("{outer}.{field}");
+        }
+        self
+    }
+
     pub fn unknown(kind: &'static str, id: impl ToString) -> Self {
         Self::Unknown { kind, id: id.to_string() }
     }

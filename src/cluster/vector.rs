@@ -15,10 +15,6 @@ impl Kinds {
     /// All but memory and vcores: what only some nodes have.
     pub const SPECIAL: Self = Self(!0b11);
 
-    pub fn contains(self, kind: usize) -> bool {
-        self.0 >> kind & 1 == 1
-    }
-
     pub fn is_empty(self) -> bool {
         self.0 == 0
     }

@@ -20,7 +20,7 @@ mod victims;
 
 use self::clocks::Look;
 pub use self::explain::{Explanation, explain};
-pub use self::plan::{Plan, PlannedClaim};
+pub use self::plan::Plan;
 pub use self::rest::Planner;
 use crate::cluster::{Ids, Journal, Name};
 

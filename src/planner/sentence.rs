@@ -147,7 +147,7 @@ impl Preemption {
     }
 }
 
-fn preemption(record: &Preemption) -> String {
+pub fn preemption(record: &Preemption) -> String {
     let Preemption { reason, victim, claimant, choice, node, .. } = record;
     let starved = format!(
         "{} had been short of its {} of {} for {}, and was running {}.",

@@ -1,5 +1,7 @@
 //! Commands on apps and their requests.
 
+use std::collections::BTreeMap;
+
 use super::Finished;
 use crate::cluster::config::check_weight;
 use crate::cluster::event::{
@@ -86,6 +88,25 @@ impl Journal<'_> {
         if first.weight != spec.weight {
             self.record(Event::AppReweighted(AppReweighted { app, weight: spec.weight }));
         }
+        Ok(())
+    }
+
+    pub(super) fn submit(
+        &mut self,
+        app: &Name,
+        spec: AppSpec,
+        requests: BTreeMap<Name, RequestSpec>,
+        finished: &Finished,
+    ) -> Result<(), Refusal> {
+        // Tried on a clone, since a later request may be refused.
+        let mut clone = Cluster::clone(self);
+        let mut trial = Journal::new(&mut clone, self.now);
+        trial.put_app(app.clone(), spec, finished)?;
+        for (request, spec) in requests {
+            let put = trial.put_request(app.clone(), request.clone(), spec, finished);
+            put.map_err(|refusal| refusal.within(&format!("requests.{request}")))?;
+        }
+        trial.events.into_iter().for_each(|event| self.record(event));
         Ok(())
     }
 

@@ -3,7 +3,7 @@
 mod apps;
 mod heartbeat;
 
-use std::collections::BTreeSet;
+use std::collections::{BTreeMap, BTreeSet};
 use std::sync::Arc;
 
 pub use self::heartbeat::{Exit, Heartbeat, Orders, Reported};
@@ -42,6 +42,12 @@ pub enum Command {
         app: Name,
         spec: AppSpec,
     },
+    /// An app and its requests, all or none.
+    Submit {
+        app: Name,
+        spec: AppSpec,
+        requests: BTreeMap<Name, RequestSpec>,
+    },
     FinishApp {
         app: Name,
     },
@@ -71,6 +77,7 @@ impl Command {
                 report.containers.iter().filter_map(|container| container.app.as_ref()).collect()
             }
             Self::PutApp { app, .. }
+            | Self::Submit { app, .. }
             | Self::FinishApp { app }
             | Self::PutRequest { app, .. }
             | Self::WithdrawRequest { app, .. } => vec![app],
@@ -108,6 +115,7 @@ impl Journal<'_> {
                 Ok(())
             }
             Command::PutApp { app, spec } => self.put_app(app, spec, finished),
+            Command::Submit { app, spec, requests } => self.submit(&app, spec, requests, finished),
             Command::FinishApp { app } => self.delete_app(&app, finished),
             Command::PutRequest { app, request, spec } => {
                 self.put_request(app, request, spec, finished)

@@ -1,0 +1,49 @@
+//! The command line.
+
+mod serve;
+
+use std::process::ExitCode;
+
+use clap::Parser;
+
+/// A fair-share scheduler for shared clusters that can account for every preemption.
+#[derive(Parser)]
+#[command(name = "evenhand", version)]
+enum Command {
+    /// Run the scheduler and its REST API
+    Serve(serve::Args),
+}
+
+impl Command {
+    async fn run(self) -> anyhow::Result<()> {
+        match self {
+            Self::Serve(args) => serve::run(args).await,
+        }
+    }
+}
+
+/// Runs the `evenhand` program on the arguments of this process.
+#[tokio::main]
+pub async fn main() -> ExitCode {
+    match Command::parse().run().await {
+        Ok(()) => ExitCode::SUCCESS,
+        Err(error) => {
+            eprintln!("error: {error:#}");
+            ExitCode::FAILURE
+        }
+    }
+}
+
+/// Listens for SIGINT and SIGTERM from the moment of the call, and ends at the first.
+pub fn interrupted() -> impl Future<Output = ()> {
+    use tokio::signal::unix::{SignalKind, signal};
+    let listen = |kind| signal(kind).expect("these signals can be handled");
+    let (mut interrupt, mut terminate) =
+        (listen(SignalKind::interrupt()), listen(SignalKind::terminate()));
+    async move {
+        tokio::select! {
+            _ = interrupt.recv() => {}
+            _ = terminate.recv() => {}
+        }
+    }
+}

@@ -1,0 +1,91 @@
+//! `evenhand serve`.
+
+use std::io::{IsTerminal, Read};
+use std::net::SocketAddr;
+use std::path::{Path, PathBuf};
+
+use anyhow::{Context, ensure};
+use clap::ValueEnum;
+use clap::builder::BoolishValueParser;
+use tracing_subscriber::EnvFilter;
+
+use crate::cluster::{Config, Span, limits};
+use crate::input;
+use crate::server::{Options, Server};
+
+#[derive(clap::Args)]
+pub struct Args {
+    /// The address to listen on
+    #[arg(long, env = "EVENHAND_LISTEN", default_value = "127.0.0.1:8080", value_name = "ADDRESS")]
+    listen: SocketAddr,
+    /// Where the log is kept. A missing SQLite file is created
+    #[arg(
+        long,
+        env = "EVENHAND_DATABASE",
+        default_value = "sqlite://evenhand.db",
+        value_name = "URL",
+        hide_env_values = true
+    )]
+    database: String,
+    /// A TOML configuration, applied if it differs from the file last applied this way
+    #[arg(long, env = "EVENHAND_CONFIG", value_name = "FILE")]
+    config: Option<PathBuf>,
+    /// How often a cycle runs
+    #[arg(long, env = "EVENHAND_CYCLE", default_value = "500ms", value_name = "DURATION")]
+    cycle: Span,
+    /// Run cycles only on POST /v1/plans, and move time only on POST /v1/clock
+    #[arg(long, env = "EVENHAND_MANUAL", value_parser = BoolishValueParser::new())]
+    manual: bool,
+    /// How to write the log lines on standard error. RUST_LOG sets their level
+    #[arg(long, env = "EVENHAND_LOG_FORMAT", default_value = "text", value_name = "FORMAT")]
+    log_format: LogFormat,
+}
+
+#[derive(Clone, Copy, ValueEnum)]
+enum LogFormat {
+    Text,
+    Json,
+}
+
+pub async fn run(args: Args) -> anyhow::Result<()> {
+    let Args { listen, database, config, cycle, manual, log_format } = args;
+    ensure!(cycle > Span::ZERO, "--cycle must be longer than 0s");
+    let config = config.as_deref().map(read_config).transpose()?;
+    start_logging(log_format);
+
+    let mut interrupted = std::pin::pin!(super::interrupted());
+    let server = tokio::select! {
+        server = Server::start(Options { listen, database, config, cycle, manual }) => server?,
+        () = &mut interrupted => return Ok(()),
+    };
+    println!("listening on {}", server.url());
+    server.run_until(interrupted).await
+}
+
+pub fn read_config(path: &Path) -> anyhow::Result<Config> {
+    let read = || {
+        let mut bytes = Vec::new();
+        std::fs::File::open(path)?.take(limits::BODY_BYTES as u64 + 1).read_to_end(&mut bytes)?;
+        ensure!(
+            bytes.len() <= limits::BODY_BYTES,
+            "it is over the limit of {} bytes",
+            limits::BODY_BYTES
+        );
+        let config = input::toml_config(&bytes)?;
+        config.tree()?;
+        Ok(config)
+    };
+    read().with_context(|| path.display().to_string())
+}
+
+fn start_logging(format: LogFormat) {
+    let filter = EnvFilter::try_from_default_env().unwrap_or_else(|_| "warn,evenhand=info".into());
+    let logs = tracing_subscriber::fmt()
+        .with_env_filter(filter)
+        .with_writer(std::io::stderr)
+        .with_target(false);
+    match format {
+        LogFormat::Text => logs.with_ansi(std::io::stderr().is_terminal()).init(),
+        LogFormat::Json => logs.json().flatten_event(true).init(),
+    }
+}

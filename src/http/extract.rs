@@ -1,0 +1,144 @@
+//! Reading paths, queries and bodies, so that each fails in the one error format.
+
+use std::time::Duration;
+
+use axum::body::Bytes;
+use axum::extract::{FromRequest, FromRequestParts, RawPathParams, Request};
+use axum::http::request::Parts;
+use axum::http::{HeaderMap, StatusCode, header};
+use serde::de::DeserializeOwned;
+use url::form_urlencoded;
+
+use super::problem::{Problem, Reply};
+use crate::cluster::{Name, Refusal, limits};
+use crate::input::{self, BadInput};
+
+const BODY_TIMEOUT: Duration = Duration::from_secs(10);
+
+/// Who is calling.
+pub struct Caller {
+    pub actor: Name,
+}
+
+impl<S: Sync> FromRequestParts<S> for Caller {
+    type Rejection = Problem;
+
+    async fn from_request_parts(_: &mut Parts, _: &S) -> Reply<Self> {
+        Ok(Self { actor: Name::known("anonymous") })
+    }
+}
+
+/// The one id in a path.
+pub struct Id(pub Name);
+
+/// The two ids in a path.
+pub struct Ids(pub Name, pub Name);
+
+impl<S: Sync> FromRequestParts<S> for Id {
+    type Rejection = Problem;
+
+    async fn from_request_parts(parts: &mut Parts, _: &S) -> Reply<Self> {
+        path_ids(parts).await.map(|[id]| Self(id))
+    }
+}
+
+impl<S: Sync> FromRequestParts<S> for Ids {
+    type Rejection = Problem;
+
+    async fn from_request_parts(parts: &mut Parts, _: &S) -> Reply<Self> {
+        path_ids(parts).await.map(|[outer, inner]| Self(outer, inner))
+    }
+}
+
+async fn path_ids<const N: usize>(parts: &mut Parts) -> Reply<[Name; N]> {
+    let params = RawPathParams::from_request_parts(parts, &()).await;
+    let params = params.map_err(|why| Problem::new(StatusCode::BAD_REQUEST, why))?;
+    let name = |(field, text): (&str, &str)| {
+        text.parse().map_err(|why: String| Refusal::invalid(field, why))
+    };
+    let names: Vec<Name> = params.iter().map(name).collect::<Result<_, _>>()?;
+    Ok(names.try_into().expect("the handler takes as many ids as its route has"))
+}
+
+/// The parameters that [`super::paging::Paging`] reads.
+pub(super) const PAGING: [&str; 3] = ["limit", "cursor", "order"];
+
+/// The query, less its paging. A parameter that `T` does not know is an error, since a misspelt
+/// filter would otherwise match everything.
+pub struct Query<T>(pub T);
+
+impl<S: Sync, T: DeserializeOwned> FromRequestParts<S> for Query<T> {
+    type Rejection = Problem;
+
+    async fn from_request_parts(parts: &mut Parts, _: &S) -> Reply<Self> {
+        parse_query(parts, |name| !PAGING.contains(&name)).map(Self)
+    }
+}
+
+pub(super) fn parse_query<T: DeserializeOwned>(
+    parts: &Parts,
+    wanted: impl Fn(&str) -> bool,
+) -> Reply<T> {
+    let pairs = form_urlencoded::parse(parts.uri.query().unwrap_or_default().as_bytes());
+    let mut query = form_urlencoded::Serializer::new(String::new());
+    let query = query.extend_pairs(pairs.filter(|(name, _)| wanted(name))).finish();
+    let fields = serde_urlencoded::Deserializer::new(form_urlencoded::parse(query.as_bytes()));
+    let describe = |error: serde_path_to_error::Error<_>| match error.path().iter().len() {
+        0 => BadInput::Field { field: "query".into(), why: error.to_string() },
+        _ => BadInput::at(error.path(), format!("{}", error.inner())),
+    };
+    Ok(serde_path_to_error::deserialize(fields).map_err(describe)?)
+}
+
+/// A body of any type, within the limits of size and time.
+pub struct Body {
+    pub media_type: String,
+    pub bytes: Bytes,
+}
+
+impl<S: Send + Sync> FromRequest<S> for Body {
+    type Rejection = Problem;
+
+    async fn from_request(request: Request, state: &S) -> Reply<Self> {
+        let too_large = || {
+            let why = format!("is over the limit of {} bytes", limits::BODY_BYTES);
+            Problem::of_field(StatusCode::PAYLOAD_TOO_LARGE, "body", why)
+        };
+        let media_type = header_text(request.headers(), header::CONTENT_TYPE).split(';').next();
+        let media_type = media_type.unwrap_or_default().trim().to_ascii_lowercase();
+        match tokio::time::timeout(BODY_TIMEOUT, Bytes::from_request(request, state)).await {
+            Ok(Ok(bytes)) => Ok(Self { media_type, bytes }),
+            Ok(Err(why)) if why.status() == StatusCode::PAYLOAD_TOO_LARGE => Err(too_large()),
+            Ok(Err(why)) => Err(Problem::of_field(StatusCode::BAD_REQUEST, "body", why)),
+            Err(_) => {
+                let why = format!("did not arrive within {} s", BODY_TIMEOUT.as_secs());
+                Err(Problem::of_field(StatusCode::REQUEST_TIMEOUT, "body", why))
+            }
+        }
+    }
+}
+
+impl Body {
+    pub fn json<T: DeserializeOwned>(&self) -> Reply<T> {
+        if self.media_type != "application/json" && !self.bytes.is_empty() {
+            let why = "must be application/json";
+            return Err(Problem::of_field(StatusCode::UNSUPPORTED_MEDIA_TYPE, "Content-Type", why));
+        }
+        Ok(input::json(&self.bytes)?)
+    }
+}
+
+pub struct JsonBody<T>(pub T);
+
+impl<S: Send + Sync, T: DeserializeOwned> FromRequest<S> for JsonBody<T> {
+    type Rejection = Problem;
+
+    async fn from_request(request: Request, state: &S) -> Reply<Self> {
+        Body::from_request(request, state).await?.json().map(Self)
+    }
+}
+
+/// Empty if the header is missing or is not text.
+pub fn header_text(headers: &HeaderMap, name: header::HeaderName) -> &str {
+    headers.get(name).and_then(|value| value.to_str().ok()).unwrap_or_default()
+}

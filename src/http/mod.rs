@@ -1,0 +1,50 @@
+//! The REST API. Handlers extract, call the service, and shape the reply.
+
+mod extract;
+mod listen;
+mod openapi;
+mod paging;
+mod problem;
+mod routes;
+pub mod views;
+
+use std::sync::Arc;
+
+use axum::Router;
+use axum::extract::DefaultBodyLimit;
+use axum::http::{Method, StatusCode, Uri};
+use axum::response::IntoResponse;
+use tower_http::catch_panic::CatchPanicLayer;
+use utoipa_swagger_ui::SwaggerUi;
+
+pub use self::listen::serve;
+use self::problem::Problem;
+use crate::cluster::limits;
+use crate::service::{Failure, Service};
+
+type Shared = axum::extract::State<Arc<Service>>;
+
+pub fn router(service: Arc<Service>) -> Router {
+    let (routes, _) = routes::all(service.is_manual()).split_for_parts();
+    // The default validator is a service on the internet.
+    let offline =
+        utoipa_swagger_ui::Config::default().validator_url("none").try_it_out_enabled(true);
+    routes
+        .with_state(service)
+        .merge(SwaggerUi::new("/docs").url("/openapi.json", openapi::document()).config(offline))
+        .fallback(no_route)
+        .method_not_allowed_fallback(no_method)
+        .layer(DefaultBodyLimit::max(limits::BODY_BYTES))
+        .layer(CatchPanicLayer::custom(|_| Problem::from(Failure::Fault).into_response()))
+}
+
+async fn no_route(uri: Uri) -> Problem {
+    Problem::new(
+        StatusCode::NOT_FOUND,
+        format!("there is no route {}; /docs lists them", uri.path()),
+    )
+}
+
+async fn no_method(method: Method, uri: Uri) -> Problem {
+    Problem::new(StatusCode::METHOD_NOT_ALLOWED, format!("{} does not take {method}", uri.path()))
+}

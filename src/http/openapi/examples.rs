@@ -1,0 +1,165 @@
+//! The examples of the OpenAPI document, which tell one story. The replies come from playing it
+//! through the real scheduler, so they cannot drift from what the service says.
+
+use std::collections::BTreeMap;
+
+use serde::Serialize;
+use serde::de::DeserializeOwned;
+use serde_json::{Value, json};
+
+use crate::cluster::command::{Command, Finished};
+use crate::cluster::{Cluster, Fact, Ids, Journal, Name, Span, Time};
+use crate::http::routes::apps::{Explanations, Submission};
+use crate::http::routes::audit::EventView;
+use crate::http::routes::plans::worded;
+use crate::http::views::{AppView, ClaimView, ContainerView, NodeView, QueueView, RequestView};
+use crate::planner;
+use crate::store::Head;
+
+#[derive(Default)]
+pub struct Example {
+    /// The ids in the path, in order.
+    pub ids: Vec<String>,
+    pub body: Option<Value>,
+    pub reply: Option<Value>,
+}
+
+/// By operation id.
+pub type Examples = BTreeMap<&'static str, Example>;
+
+struct Story<'a> {
+    journal: Journal<'a>,
+    examples: Examples,
+}
+
+fn read<T: DeserializeOwned>(body: &Value) -> T {
+    serde_json::from_value(body.clone()).expect("the example is well formed")
+}
+
+fn list(items: impl Serialize) -> Value {
+    json!({"items": items, "next": null})
+}
+
+pub fn all() -> Examples {
+    let mut cluster = Cluster::new();
+    let now: Time = "2026-01-05T10:00:00Z".parse().expect("it is a time");
+    let mut story = Story { journal: Journal::new(&mut cluster, now), examples: Examples::new() };
+    story.set_up();
+    story.schedule();
+    story.look_around();
+    story.end();
+    story.examples
+}
+
+impl Story<'_> {
+    fn run(&mut self, command: Command) {
+        self.journal.execute(command, &Finished::new()).expect("the example is accepted");
+    }
+
+    fn show(&mut self, operation: &'static str, ids: &[&str], body: Option<Value>, reply: Value) {
+        let ids = ids.iter().map(|id| id.to_string()).collect();
+        self.examples.insert(operation, Example { ids, body, reply: Some(reply) });
+    }
+
+    fn app(&self, id: &str) -> Value {
+        json!(self.journal.app_key(id).map(|app| AppView::live(&self.journal, app)))
+    }
+
+    fn set_up(&mut self) {
+        self.show("get_config", &[], None, json!(self.journal.config));
+        let body = json!({"queues": {
+            "root": {"fair_share_timeout": "0s", "grace": "30s"},
+            "root.batch": {},
+            "root.research": {},
+        }});
+        self.run(Command::Configure { config: read(&body), if_version: None });
+        self.show("put_config", &[], Some(body), json!(self.journal.config));
+
+        let body =
+            json!({"id": "hog", "app": {"queue": "root.batch", "user": "etl"}, "requests": {}});
+        let Submission { app: spec, requests, .. } = read(&body);
+        self.run(Command::Submit { app: Name::known("hog"), spec, requests });
+        self.show("submit_app", &[], Some(body), self.app("hog"));
+
+        let body = json!({"queue": "root.research", "user": "training"});
+        self.run(Command::PutApp { app: Name::known("newcomer"), spec: read(&body) });
+        self.show("put_app", &["newcomer"], Some(body), self.app("newcomer"));
+
+        let container = |id, started_at| json!({"id": id, "app": "hog", "resources": {"memory_mb": 4096, "vcores": 4}, "started_at": started_at});
+        let body = json!({
+            "rack": "r1",
+            "capacity": {"memory_mb": 8192, "vcores": 8},
+            "containers": [container("hog-1", "2026-01-05T08:00:00Z"), container("hog-2", "2026-01-05T09:45:00Z")],
+        });
+        self.run(Command::Heartbeat { node: Name::known("n1"), report: read(&body) });
+        self.show("heartbeat", &["n1"], Some(body), json!(self.journal.orders("n1")));
+    }
+
+    fn schedule(&mut self) {
+        let ids = ["newcomer", "workers"];
+        let [app, request] = ids.map(Name::known);
+        let body = json!({"resources": {"memory_mb": 4096, "vcores": 4}, "count": 1});
+        self.run(Command::PutRequest { app, request, spec: read(&body) });
+        let request =
+            &self.journal.requests[self.journal.request_key(ids[0], ids[1]).expect("it was made")];
+        let (view, requests) = (
+            RequestView::from(request),
+            planner::explain(&self.journal, self.journal.now, request.app),
+        );
+        self.show("put_request", &ids, Some(body), json!(view));
+        self.show("explain_app", &ids, None, json!(Explanations { requests }));
+
+        let plan = worded(planner::cycle(&mut self.journal, &[], &mut Ids::from_seed(1)));
+        let record = &plan.preemptions[0];
+        self.show("make_plan", &[], Some(json!({"dry_run": false})), json!(plan));
+        self.show("list_plans", &[], None, list([&plan]));
+        self.show("get_plan", &[&plan.id.to_string()], None, json!(plan));
+        self.show("list_preemptions", &[], None, list([record]));
+        self.show("get_preemption", &[&record.id.to_string()], None, json!(record));
+        let entry = Head::default().extend(self.journal.now, "anonymous", &self.journal.events[0]);
+        self.show("list_events", &[], None, list([EventView::from(entry)]));
+    }
+
+    fn look_around(&mut self) {
+        let cluster = Cluster::clone(&self.journal);
+        let (node, victim) = cluster.container("hog-2").expect("it was adopted");
+        let claims: Vec<_> =
+            cluster.claims.values().map(|claim| ClaimView::new(&cluster, claim)).collect();
+        let queues = QueueView::list(&cluster, cluster.index.queues.values().copied(), cluster.now);
+        self.show("list_apps", &[], None, list([self.app("newcomer")]));
+        self.show("get_app", &["hog"], None, self.app("hog"));
+        self.show("list_queues", &[], None, list(queues));
+        self.show("list_claims", &[], None, list(claims));
+        self.show(
+            "get_container",
+            &["hog-2"],
+            None,
+            json!(ContainerView::live(&cluster, node, victim)),
+        );
+        let node = json!(NodeView::new(&cluster, node, Some(Span::from_millis(420))));
+        self.show("list_nodes", &[], None, list([&node]));
+        self.show("get_node", &["n1"], None, node);
+        self.show("health", &[], None, json!("ok"));
+        self.show("readiness", &[], None, json!("ready"));
+        self.run(Command::AdvanceClock { by: Span::seconds(30) });
+        self.show(
+            "advance_clock",
+            &[],
+            Some(json!({"advance": "30s"})),
+            json!({"now": self.journal.now}),
+        );
+    }
+
+    fn end(&mut self) {
+        self.show("finish_app", &["hog"], None, Value::Null);
+        self.show("withdraw_request", &["newcomer", "workers"], None, Value::Null);
+        self.show("release_container", &["hog-1"], None, Value::Null);
+        self.show("remove_node", &["n1"], None, Value::Null);
+        self.run(Command::RemoveNode { node: Name::known("n1") });
+        let ended = self.journal.facts.iter().filter_map(|fact| match fact {
+            Fact::Container(ended) => Some(ContainerView::from((**ended).clone())),
+            _ => None,
+        });
+        self.show("list_ended_containers", &["hog"], None, list(ended.collect::<Vec<_>>()));
+    }
+}

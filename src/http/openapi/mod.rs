@@ -1,0 +1,139 @@
+//! The OpenAPI document: what the routes declare, with the examples and the errors that all share.
+
+mod examples;
+
+use axum::http::StatusCode;
+use utoipa::openapi::path::{Operation, ParameterBuilder, ParameterIn};
+use utoipa::openapi::{Content, InfoBuilder, OpenApi, Ref, RefOr, Response, Tag};
+use utoipa::{PartialSchema, ToSchema};
+
+use self::examples::Example;
+use super::problem::{self, Problem};
+use super::routes;
+
+pub mod tag {
+    pub const SET_UP: &str = "Set up";
+    pub const SCHEDULE: &str = "Schedule";
+    pub const AUDIT: &str = "Audit";
+    pub const STATE: &str = "State";
+    pub const OPERATE: &str = "Operate";
+    pub const END: &str = "End";
+}
+
+const TAGS: [(&str, &str); 6] = [
+    (tag::SET_UP, "Two queues, an app in each, and a node that one of them fills."),
+    (tag::SCHEDULE, "The other app asks for its share."),
+    (tag::AUDIT, "Who was preempted, and why."),
+    (tag::STATE, "The cluster as it is now."),
+    (tag::OPERATE, "For probes and test rigs."),
+    (tag::END, "Taking things away again."),
+];
+
+const INTRODUCTION: &str = "\
+A fair-share scheduler that can account for every preemption. Nodes post heartbeats, apps post \
+requests, and auditors ask why.
+
+**To see a preemption**, start `evenhand serve` on an empty database and execute the examples from \
+top to bottom. Under `evenhand demo` there already are some: go to `GET /v1/preemptions`.
+
+A 2xx reply to a write means that it is durable, and every `PUT`, `DELETE` and heartbeat is safe to \
+repeat. Later releases may add fields to replies and values to enumerations.";
+
+pub fn document() -> OpenApi {
+    let mut document = routes::all(true).into_openapi();
+    let info = InfoBuilder::new().title("Evenhand").version(env!("CARGO_PKG_VERSION"));
+    document.info = info.description(Some(INTRODUCTION)).build();
+    let tag = |(name, description): (&str, &str)| {
+        Tag::builder().name(name).description(Some(description)).build()
+    };
+    document.tags = Some(TAGS.map(tag).into());
+    document
+        .components
+        .get_or_insert_default()
+        .schemas
+        .insert(Problem::name().into(), Problem::schema());
+
+    let mut examples = examples::all();
+    for (path, item) in &mut document.paths.paths {
+        for operation in
+            [&mut item.get, &mut item.put, &mut item.post, &mut item.delete].into_iter().flatten()
+        {
+            let id = operation.operation_id.as_deref().unwrap_or_default();
+            let example = examples.remove(id).unwrap_or_else(|| panic!("{id} has no example"));
+            illustrate(operation, example);
+            add_errors(operation, path);
+        }
+    }
+    document
+}
+
+fn illustrate(operation: &mut Operation, example: Example) {
+    let parameters =
+        operation.parameters.iter_mut().flatten().filter_map(|parameter| match parameter {
+            RefOr::T(parameter) if parameter.parameter_in == ParameterIn::Path => Some(parameter),
+            _ => None,
+        });
+    for (parameter, id) in parameters.zip(example.ids) {
+        *parameter = ParameterBuilder::from(parameter.clone()).example(Some(id.into())).build();
+    }
+    if let Some(RefOr::T(body)) = &mut operation.request_body
+        && let Some(RefOr::T(json)) = body.content.get_mut("application/json")
+    {
+        json.example = example.body;
+    }
+    if let Some(RefOr::T(response)) = operation.responses.responses.get_mut("200")
+        && let Some(RefOr::T(content)) = response.content.values_mut().next()
+    {
+        content.example = example.reply;
+    }
+}
+
+/// Adds the errors that follow from an operation's shape, and gives every error its body.
+fn add_errors(operation: &mut Operation, path: &str) {
+    let has_body = operation.request_body.is_some();
+    let has_input = has_body || operation.parameters.is_some();
+    let shared = [
+        (has_input, "400", "The request cannot be parsed."),
+        (has_body, "408", "The body did not arrive in time."),
+        (has_body, "413", "The body is over the limit of 4 MiB."),
+        (has_body, "415", "The body is not of a type that this route reads."),
+        (has_input, "422", "A field or parameter, which the reply names, is wrong."),
+        (true, "500", "A fault in the service."),
+        (
+            path != "/healthz",
+            "503",
+            "The service cannot answer now. Try again after `Retry-After`.",
+        ),
+    ];
+    let responses = &mut operation.responses.responses;
+    for (_, status, description) in shared.into_iter().filter(|(applies, ..)| *applies) {
+        responses.entry(status.into()).or_insert_with(|| Response::new(description).into());
+    }
+    for (status, response) in responses.iter_mut() {
+        if let (Ok(status), RefOr::T(response)) = (status.parse::<StatusCode>(), response)
+            && status.as_u16() >= 400
+        {
+            let mut content = Content::new(Some(Ref::from_schema_name(Problem::name())));
+            content.example =
+                serde_json::to_value(Problem::new(status, &response.description)).ok();
+            response.content.insert(problem::MEDIA_TYPE.into(), content.into());
+        }
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    #[test]
+    fn the_committed_document_is_the_one_served() {
+        let path = concat!(env!("CARGO_MANIFEST_DIR"), "/openapi/openapi.json");
+        let served = super::document().to_pretty_json().unwrap() + "\n";
+        if std::env::var_os("UPDATE_OPENAPI").is_some() {
+            std::fs::write(path, &served).unwrap();
+        }
+        let committed = std::fs::read_to_string(path).unwrap().replace("\r\n", "\n");
+        assert!(
+            committed == served,
+            "run `UPDATE_OPENAPI=1 cargo test --lib openapi` and review the diff"
+        );
+    }
+}

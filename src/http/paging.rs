@@ -1,0 +1,86 @@
+//! The shape of every list.
+
+use axum::extract::FromRequestParts;
+use axum::http::request::Parts;
+use serde::{Deserialize, Serialize};
+use utoipa::{IntoParams, ToSchema};
+
+use super::extract::{PAGING, parse_query};
+use super::problem::{Problem, Reply};
+use crate::cluster::Refusal;
+use crate::store::{Page, Window};
+
+const DEFAULT_LIMIT: usize = 100;
+const LIMIT: usize = 1_000;
+
+#[derive(Deserialize, IntoParams)]
+#[into_params(parameter_in = Query)]
+pub struct Paging {
+    /// How many items at most.
+    #[param(minimum = 1, maximum = 1_000, default = 100)]
+    limit: Option<usize>,
+    /// The `next` of the page before.
+    pub cursor: Option<String>,
+    #[param(inline)]
+    order: Option<Order>,
+}
+
+/// `asc`, the default, is oldest first.
+#[derive(Deserialize, PartialEq, ToSchema)]
+#[serde(rename_all = "snake_case")]
+enum Order {
+    Asc,
+    Desc,
+}
+
+impl<S: Sync> FromRequestParts<S> for Paging {
+    type Rejection = Problem;
+
+    async fn from_request_parts(parts: &mut Parts, _: &S) -> Reply<Self> {
+        let paging: Self = parse_query(parts, |name| PAGING.contains(&name))?;
+        if !(1..=LIMIT).contains(&paging.limit()) {
+            return Err(Refusal::invalid("limit", format!("must be from 1 to {LIMIT}")).into());
+        }
+        Ok(paging)
+    }
+}
+
+impl Paging {
+    pub fn limit(&self) -> usize {
+        self.limit.unwrap_or(DEFAULT_LIMIT)
+    }
+
+    pub fn is_descending(&self) -> bool {
+        self.order == Some(Order::Desc)
+    }
+
+    /// For a list in the order of the log.
+    pub fn window(&self) -> Reply<Window> {
+        let cursor =
+            self.cursor.as_deref().map(str::parse).transpose().map_err(|_| bad_cursor())?;
+        Ok(Window { cursor, descending: self.is_descending(), limit: self.limit() })
+    }
+}
+
+pub fn bad_cursor() -> Refusal {
+    Refusal::invalid("cursor", "is not the next of a page of this list")
+}
+
+/// A list has no parameters but its paging.
+#[derive(Deserialize)]
+#[serde(deny_unknown_fields)]
+pub struct NoFilter {}
+
+#[derive(Serialize, ToSchema)]
+pub struct List<T> {
+    pub items: Vec<T>,
+    /// The `cursor` for the next page, or null on the last.
+    #[schema(required = true)]
+    pub next: Option<String>,
+}
+
+impl<T> From<Page<T>> for List<T> {
+    fn from(page: Page<T>) -> Self {
+        Self { items: page.items, next: page.next.map(|seq| seq.to_string()) }
+    }
+}

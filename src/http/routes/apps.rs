@@ -1,0 +1,203 @@
+use std::collections::BTreeMap;
+
+use axum::Json;
+use axum::extract::State;
+use axum::http::StatusCode;
+use serde::{Deserialize, Serialize};
+use utoipa::{IntoParams, ToSchema};
+use uuid::Uuid;
+
+use crate::cluster::command::Command;
+use crate::cluster::{AppSpec, Cluster, Name, Refusal, RequestSpec};
+use crate::http::Shared;
+use crate::http::extract::{Caller, Id, Ids, JsonBody, Query};
+use crate::http::openapi::tag;
+use crate::http::paging::{List, Paging};
+use crate::http::problem::Reply;
+use crate::http::views::{AppView, RequestView};
+use crate::planner::{self, Explanation};
+use crate::service::Service;
+
+async fn find(service: &Service, cluster: &Cluster, id: &Name) -> Reply<AppView> {
+    if let Some(app) = cluster.app_key(id) {
+        return Ok(AppView::live(cluster, app));
+    }
+    Ok(service.store.finished_app(id).await?.ok_or_else(|| Refusal::unknown("app", id))?.into())
+}
+
+#[derive(Deserialize, IntoParams)]
+#[serde(deny_unknown_fields)]
+#[into_params(parameter_in = Query)]
+pub struct AppFilter {
+    /// List the finished apps in place of the unfinished ones.
+    finished: Option<bool>,
+}
+
+/// List the apps
+///
+/// The unfinished apps, in the order in which they were registered.
+#[utoipa::path(get, path = "/v1/apps", tag = tag::STATE, params(AppFilter, Paging), responses(
+    (status = 200, description = "A page of apps.", body = List<AppView>),
+))]
+pub async fn list_apps(
+    State(service): Shared,
+    paging: Paging,
+    Query(filter): Query<AppFilter>,
+) -> Reply<Json<List<AppView>>> {
+    let (cluster, window) = (service.cluster()?, paging.window()?);
+    if filter.finished == Some(true) {
+        return Ok(Json(service.store.finished_apps(window).await?.map(AppView::from).into()));
+    }
+    let page = move || {
+        let unfinished = window
+            .beyond(&cluster.index.apps)
+            .filter(|(_, app)| cluster.apps[**app].finished.is_none());
+        window.page(unfinished).map(|&app| AppView::live(&cluster, app))
+    };
+    Ok(Json(service.compute(page).await?.into()))
+}
+
+/// An app together with its requests.
+#[derive(Serialize, Deserialize, ToSchema)]
+#[serde(deny_unknown_fields)]
+pub struct Submission {
+    /// Left out, the service makes a UUID; given, the call is safe to repeat.
+    pub id: Option<Name>,
+    pub app: AppSpec,
+    /// By id.
+    #[serde(default)]
+    pub requests: BTreeMap<Name, RequestSpec>,
+}
+
+/// Register an app and its requests in one call
+///
+/// The same as a `PUT` of the app and of each request, except that all of them happen or none.
+#[utoipa::path(post, path = "/v1/apps", tag = tag::SET_UP, request_body = Submission, responses(
+    (status = 200, description = "The app.", body = AppView),
+    (status = 409, description = "The id is that of a finished app, or of one that differs."),
+))]
+pub async fn submit_app(
+    State(service): Shared,
+    caller: Caller,
+    JsonBody(submission): JsonBody<Submission>,
+) -> Reply<Json<AppView>> {
+    let id = submission.id.unwrap_or_else(|| Uuid::new_v4().into());
+    let command =
+        Command::Submit { app: id.clone(), spec: submission.app, requests: submission.requests };
+    let cluster = service.execute(&caller.actor, command).await?;
+    find(&service, &cluster, &id).await.map(Json)
+}
+
+/// Register an app
+///
+/// An app lives in a leaf queue, and has a share while it runs or waits for something. A second
+/// `PUT` may change `weight` and nothing else.
+#[utoipa::path(put, path = "/v1/apps/{app}", tag = tag::SET_UP,
+    params(("app" = String, Path)),
+    request_body = AppSpec,
+    responses(
+        (status = 200, description = "The app.", body = AppView),
+        (status = 409, description = "The id is that of a finished app, or of one that differs."),
+    ),
+)]
+pub async fn put_app(
+    State(service): Shared,
+    caller: Caller,
+    Id(id): Id,
+    JsonBody(spec): JsonBody<AppSpec>,
+) -> Reply<Json<AppView>> {
+    let cluster = service.execute(&caller.actor, Command::PutApp { app: id.clone(), spec }).await?;
+    find(&service, &cluster, &id).await.map(Json)
+}
+
+/// Read an app
+///
+/// Its usage against its share, its requests, and its live containers with any warning.
+#[utoipa::path(get, path = "/v1/apps/{app}", tag = tag::STATE, params(("app" = String, Path)), responses(
+    (status = 200, description = "The app, finished or not.", body = AppView),
+    (status = 404, description = "No such app was ever registered."),
+))]
+pub async fn get_app(State(service): Shared, Id(id): Id) -> Reply<Json<AppView>> {
+    find(&service, &*service.cluster()?, &id).await.map(Json)
+}
+
+/// Finish an app
+///
+/// Its requests go, and its containers are ordered killed. That is no preemption.
+#[utoipa::path(delete, path = "/v1/apps/{app}", tag = tag::END, params(("app" = String, Path)), responses(
+    (status = 204, description = "The app has finished, or already had."),
+    (status = 404, description = "No such app was ever registered."),
+))]
+pub async fn finish_app(State(service): Shared, caller: Caller, Id(app): Id) -> Reply<StatusCode> {
+    service.execute(&caller.actor, Command::FinishApp { app }).await?;
+    Ok(StatusCode::NO_CONTENT)
+}
+
+/// Ask for containers
+///
+/// `count` is the total ever wanted under this id, so repeating the call asks for nothing more. A
+/// second `PUT` may change `count` and `priority` and nothing else.
+#[utoipa::path(put, path = "/v1/apps/{app}/requests/{request}", tag = tag::SCHEDULE,
+    params(("app" = String, Path), ("request" = String, Path)),
+    request_body = RequestSpec,
+    responses(
+        (status = 200, description = "The request.", body = RequestView),
+        (status = 204, description = "The change left the app with nothing to do, and it finished."),
+        (status = 404, description = "No such app was ever registered."),
+        (status = 409, description = "The app has finished, or the request differs from the first."),
+    ),
+)]
+pub async fn put_request(
+    State(service): Shared,
+    caller: Caller,
+    Ids(app, request): Ids,
+    JsonBody(spec): JsonBody<RequestSpec>,
+) -> Reply<Result<Json<RequestView>, StatusCode>> {
+    let command = Command::PutRequest { app: app.clone(), request: request.clone(), spec };
+    let cluster = service.execute(&caller.actor, command).await?;
+    let request = cluster.request_key(&app, &request).ok_or(StatusCode::NO_CONTENT);
+    Ok(request.map(|request| Json((&cluster.requests[request]).into())))
+}
+
+/// Withdraw a request
+///
+/// Nothing of it is pending any more, until the next `PUT`. Its containers keep running, and stay
+/// counted against its `count`.
+#[utoipa::path(delete, path = "/v1/apps/{app}/requests/{request}", tag = tag::END,
+    params(("app" = String, Path), ("request" = String, Path)),
+    responses(
+        (status = 204, description = "The request is withdrawn, or already was."),
+        (status = 404, description = "There is no such app or request."),
+    ),
+)]
+pub async fn withdraw_request(
+    State(service): Shared,
+    caller: Caller,
+    Ids(app, request): Ids,
+) -> Reply<StatusCode> {
+    service.execute(&caller.actor, Command::WithdrawRequest { app, request }).await?;
+    Ok(StatusCode::NO_CONTENT)
+}
+
+#[derive(Serialize, Deserialize, ToSchema)]
+pub struct Explanations {
+    /// One for each request with a pending unit.
+    pub requests: Vec<Explanation>,
+}
+
+/// Ask why an app waits
+///
+/// Answers for the state as it is now, with the numbers and with what would change the answer.
+#[utoipa::path(get, path = "/v1/apps/{app}/explain", tag = tag::SCHEDULE, params(("app" = String, Path)), responses(
+    (status = 200, description = "Why each request waits.", body = Explanations),
+    (status = 404, description = "No such app was ever registered."),
+))]
+pub async fn explain_app(State(service): Shared, Id(id): Id) -> Reply<Json<Explanations>> {
+    let cluster = service.cluster()?;
+    let now = service.now(&cluster);
+    let requests = match cluster.app_key(&id) {
+        Some(app) => service.compute(move || planner::explain(&cluster, now, app)).await?,
+        None => find(&service, &cluster, &id).await.map(|_| Vec::new())?,
+    };
+    Ok(Json(Explanations { requests }))
+}

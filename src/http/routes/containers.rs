@@ -1,0 +1,70 @@
+use axum::Json;
+use axum::extract::State;
+use axum::http::StatusCode;
+
+use crate::cluster::command::Command;
+use crate::cluster::{Name, Refusal};
+use crate::http::Shared;
+use crate::http::extract::{Caller, Id, Query};
+use crate::http::openapi::tag;
+use crate::http::paging::{List, NoFilter, Paging};
+use crate::http::problem::Reply;
+use crate::http::views::ContainerView;
+use crate::service::Service;
+
+async fn find(service: &Service, id: &Name) -> Reply<ContainerView> {
+    let cluster = service.cluster()?;
+    if let Some((node, container)) = cluster.container(id) {
+        return Ok(ContainerView::live(&cluster, node, container));
+    }
+    Ok(service
+        .store
+        .ended_container(id)
+        .await?
+        .ok_or_else(|| Refusal::unknown("container", id))?
+        .into())
+}
+
+/// Read a container
+///
+/// Its state and, once it has ended, the cause, the exit code and any preemption.
+#[utoipa::path(get, path = "/v1/containers/{container}", tag = tag::STATE, params(("container" = String, Path)), responses(
+    (status = 200, description = "The container, live or ended.", body = ContainerView),
+    (status = 404, description = "No such container was ever placed or adopted."),
+))]
+pub async fn get_container(State(service): Shared, Id(id): Id) -> Reply<Json<ContainerView>> {
+    find(&service, &id).await.map(Json)
+}
+
+/// Release a container
+///
+/// Its node is told to kill it, and its unit is not requeued. That is no preemption.
+#[utoipa::path(delete, path = "/v1/containers/{container}", tag = tag::END, params(("container" = String, Path)), responses(
+    (status = 204, description = "The container is released, or has already ended."),
+    (status = 404, description = "No such container was ever placed or adopted."),
+))]
+pub async fn release_container(
+    State(service): Shared,
+    caller: Caller,
+    Id(container): Id,
+) -> Reply<StatusCode> {
+    find(&service, &container).await?;
+    service.execute(&caller.actor, Command::ReleaseContainer { container }).await?;
+    Ok(StatusCode::NO_CONTENT)
+}
+
+/// List an app's ended containers
+///
+/// Each with its cause and exit code, in the order in which they were placed or adopted.
+#[utoipa::path(get, path = "/v1/apps/{app}/ended-containers", tag = tag::STATE, params(("app" = String, Path), Paging), responses(
+    (status = 200, description = "A page of containers.", body = List<ContainerView>),
+))]
+pub async fn list_ended_containers(
+    State(service): Shared,
+    Id(app): Id,
+    paging: Paging,
+    _: Query<NoFilter>,
+) -> Reply<Json<List<ContainerView>>> {
+    let page = service.store.ended_containers(&app, paging.window()?).await?;
+    Ok(Json(page.map(ContainerView::from).into()))
+}

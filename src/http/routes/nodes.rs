@@ -1,0 +1,83 @@
+use axum::Json;
+use axum::extract::State;
+use axum::http::StatusCode;
+
+use crate::cluster::command::{Command, Heartbeat, Orders};
+use crate::cluster::{Cluster, NodeKey, Refusal};
+use crate::http::Shared;
+use crate::http::extract::{Caller, Id, JsonBody, Query};
+use crate::http::openapi::tag;
+use crate::http::paging::{List, NoFilter, Paging};
+use crate::http::problem::Reply;
+use crate::http::views::NodeView;
+use crate::service::Service;
+
+/// Report a node's containers, and get its orders
+///
+/// The first heartbeat registers the node. A container that the service did not place is adopted,
+/// and one that is left out has ended. Send one heartbeat at a time, about once a second.
+#[utoipa::path(post, path = "/v1/nodes/{node}/heartbeat", tag = tag::SET_UP,
+    params(("node" = String, Path)),
+    request_body = Heartbeat,
+    responses(
+        (status = 200, description = "What to start, warn and kill.", body = Orders),
+        (status = 409, description = "A later `seq` was already seen under this `boot`."),
+    ),
+)]
+pub async fn heartbeat(
+    State(service): Shared,
+    caller: Caller,
+    Id(node): Id,
+    JsonBody(report): JsonBody<Heartbeat>,
+) -> Reply<Json<Orders>> {
+    Ok(Json(service.heartbeat(&caller.actor, node, report).await?))
+}
+
+fn view(service: &Service, cluster: &Cluster, node: NodeKey) -> NodeView {
+    NodeView::new(cluster, node, service.silent_for(&cluster.nodes[node].id, service.now(cluster)))
+}
+
+/// List the nodes
+///
+/// The live nodes with their containers, in the order in which they joined.
+#[utoipa::path(get, path = "/v1/nodes", tag = tag::STATE, params(Paging), responses(
+    (status = 200, description = "A page of nodes.", body = List<NodeView>),
+))]
+pub async fn list_nodes(
+    State(service): Shared,
+    paging: Paging,
+    _: Query<NoFilter>,
+) -> Reply<Json<List<NodeView>>> {
+    let (cluster, window, own) = (service.cluster()?, paging.window()?, service.clone());
+    let page = move || window.of(&cluster.index.nodes).map(|&node| view(&own, &cluster, node));
+    Ok(Json(service.compute(page).await?.into()))
+}
+
+/// Read a node
+///
+/// Its capacity, its usage and its containers.
+#[utoipa::path(get, path = "/v1/nodes/{node}", tag = tag::STATE, params(("node" = String, Path)), responses(
+    (status = 200, description = "The node.", body = NodeView),
+    (status = 404, description = "No such node is live."),
+))]
+pub async fn get_node(State(service): Shared, Id(id): Id) -> Reply<Json<NodeView>> {
+    let cluster = service.cluster()?;
+    let node = cluster.node_key(&id).ok_or_else(|| Refusal::unknown("node", &id))?;
+    Ok(Json(view(&service, &cluster, node)))
+}
+
+/// Give a node up
+///
+/// Its containers are lost and its claims dropped, as if it had timed out. If it sends another
+/// heartbeat it joins again, and is told to kill those containers.
+#[utoipa::path(delete, path = "/v1/nodes/{node}", tag = tag::END, params(("node" = String, Path)), responses(
+    (status = 204, description = "The node is gone, or already was."),
+))]
+pub async fn remove_node(
+    State(service): Shared,
+    caller: Caller,
+    Id(node): Id,
+) -> Reply<StatusCode> {
+    service.execute(&caller.actor, Command::RemoveNode { node }).await?;
+    Ok(StatusCode::NO_CONTENT)
+}

@@ -1,0 +1,95 @@
+//! Reading the JSON and TOML that users write, with errors that name the field and the place.
+
+use std::borrow::Cow;
+
+use serde::de::DeserializeOwned;
+
+use crate::cluster::Config;
+
+#[derive(Debug, thiserror::Error)]
+pub enum BadInput {
+    /// It is not text, or not the format at all.
+    #[error("{0}")]
+    Syntax(String),
+    #[error("{field}: {why}")]
+    Field { field: String, why: String },
+}
+
+impl BadInput {
+    pub fn at(path: &serde_path_to_error::Path, why: String) -> Self {
+        let missing = why.strip_prefix("missing field `").and_then(|rest| rest.split('`').next());
+        let field = match (path.iter().len(), missing) {
+            (0, Some(missing)) => missing.into(),
+            (0, None) => "body".into(),
+            (_, Some(missing)) => format!("{path}.{missing}"),
+            (_, None) => path.to_string(),
+        };
+        Self::Field { field: clipped(field), why: clipped(why) }
+    }
+}
+
+/// A parser quotes what it rejects, which may be megabytes.
+fn clipped(text: String) -> String {
+    const KEPT: usize = 400;
+    match text.len() > 2 * KEPT {
+        true => {
+            let (head, tail) =
+                (text.floor_char_boundary(KEPT), text.ceil_char_boundary(text.len() - KEPT));
+            format!("{} ... {}", &text[..head], &text[tail..])
+        }
+        false => text,
+    }
+}
+
+/// UTF-8, or whatever a byte order mark says.
+pub fn text(bytes: &[u8]) -> Result<Cow<'_, str>, BadInput> {
+    match encoding_rs::UTF_8.decode(bytes) {
+        (text, _, false) => Ok(text),
+        (text, _, true) => {
+            let line =
+                text.lines().take_while(|line| !line.contains(char::REPLACEMENT_CHARACTER)).count()
+                    + 1;
+            Err(BadInput::Syntax(format!("line {line} is not UTF-8 text; save it as UTF-8")))
+        }
+    }
+}
+
+pub fn json<T: DeserializeOwned>(bytes: &[u8]) -> Result<T, BadInput> {
+    let text = text(bytes)?;
+    // serde would read `[]` as a struct with every default.
+    if !text.trim_start().starts_with('{') {
+        return Err(BadInput::Syntax("the body must be a JSON object".into()));
+    }
+    // Tracking the path costs time, so it is done only to describe a failure.
+    serde_json::from_str(&text).map_err(|error| {
+        match serde_path_to_error::deserialize::<_, T>(&mut serde_json::Deserializer::from_str(
+            &text,
+        )) {
+            Err(located)
+                if !error.is_eof() && (error.is_data() || located.path().iter().len() > 0) =>
+            {
+                BadInput::at(located.path(), error.to_string())
+            }
+            _ => BadInput::Syntax(format!("the body is not valid JSON: {error}")),
+        }
+    })
+}
+
+pub fn toml_config(bytes: &[u8]) -> Result<Config, BadInput> {
+    let text = text(bytes)?;
+    let describe = |error: &toml::de::Error| {
+        let before = &text[..text.floor_char_boundary(error.span().map_or(0, |span| span.start))];
+        let column = before.rsplit('\n').next().unwrap_or_default().chars().count() + 1;
+        format!("{} at line {} column {column}", error.message(), before.matches('\n').count() + 1)
+    };
+    let document = toml::Deserializer::parse(&text).map_err(|error| {
+        BadInput::Syntax(clipped(format!("not valid TOML: {}", describe(&error))))
+    })?;
+    serde_path_to_error::deserialize(document).map_err(|error| {
+        let mut why = describe(error.inner());
+        if why.starts_with("unknown field") && text.contains(&format!("[{}", error.path())) {
+            why.push_str("; a queue's name needs quotes, as in [queues.\"root.prod\"]");
+        }
+        BadInput::at(error.path(), why)
+    })
+}

@@ -1,0 +1,80 @@
+//! Starting and stopping the whole service: store, writer and HTTP.
+
+use std::net::SocketAddr;
+
+use anyhow::Context;
+use tokio::net::TcpListener;
+use tokio::task::JoinHandle;
+use tokio_util::sync::CancellationToken;
+
+use crate::cluster::{Config, Span};
+use crate::http;
+use crate::service::Service;
+use crate::store::Store;
+
+pub struct Options {
+    pub listen: SocketAddr,
+    pub database: String,
+    /// Applied if it differs from the one last applied this way.
+    pub config: Option<Config>,
+    pub cycle: Span,
+    pub manual: bool,
+}
+
+pub struct Server {
+    address: SocketAddr,
+    stop: CancellationToken,
+    running: JoinHandle<anyhow::Result<()>>,
+}
+
+impl Server {
+    /// Returns once the service is ready. Probes are answered from before the state is rebuilt.
+    pub async fn start(options: Options) -> anyhow::Result<Self> {
+        let Options { listen, database, config, cycle, manual } = options;
+        let listener = TcpListener::bind(listen)
+            .await
+            .with_context(|| format!("cannot listen on {listen}"))?;
+        let address = listener.local_addr()?;
+        let store = Store::open(&database).await.context("cannot open the database")?;
+        let (service, writer) = Service::new(store.clone(), (!manual).then(|| cycle.into()));
+
+        let (stop, stop_writing) = (CancellationToken::new(), CancellationToken::new());
+        let serving = http::serve(listener, http::router(service.clone()), stop.clone());
+        let writing = writer.run(config, stop_writing.clone());
+        let stop_serving = stop.clone();
+        let mut running = tokio::spawn(async move {
+            // The writer outlives the listener, so that the calls under way get their answers.
+            let serving = async {
+                serving.await;
+                stop_writing.cancel();
+            };
+            let writing = async {
+                let _guard = stop_serving.drop_guard();
+                writing.await
+            };
+            let ((), outcome) = tokio::join!(serving, writing);
+            store.close().await;
+            outcome
+        });
+
+        tokio::select! {
+            () = service.ready() => Ok(Self { address, stop, running }),
+            ended = &mut running => Err(ended?.err().context("the service stopped as it started")?),
+        }
+    }
+
+    pub fn url(&self) -> String {
+        format!("http://{}", self.address)
+    }
+
+    /// Serves until `signal`, or until the service fails.
+    pub async fn run_until(self, signal: impl Future<Output = ()>) -> anyhow::Result<()> {
+        self.stop.run_until_cancelled(signal).await;
+        self.stop().await
+    }
+
+    pub async fn stop(self) -> anyhow::Result<()> {
+        self.stop.cancel();
+        self.running.await?
+    }
+}

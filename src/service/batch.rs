@@ -1,0 +1,126 @@
+//! Deciding a batch of jobs on a clone of the state, ready to be committed or thrown away.
+
+use std::panic::{AssertUnwindSafe, catch_unwind};
+
+use super::{Failure, Service, Work};
+use crate::cluster::command::{Command, Finished};
+use crate::cluster::{Event, Fact, Journal, Name, Outcome};
+use crate::planner::{Plan, Planner, sentence};
+use crate::store::{Entry, Replay};
+
+/// The actor of whatever a cycle decides.
+pub const SCHEDULER: &str = "scheduler";
+
+pub struct Batch {
+    before: Replay,
+    /// The state and the chain with the batch applied.
+    pub after: Replay,
+    pub entries: Vec<Entry>,
+    pub facts: Vec<Fact>,
+    /// Among the apps that the jobs name.
+    finished: Finished,
+}
+
+impl Batch {
+    pub fn new(before: &Replay, finished: Finished) -> Self {
+        Self {
+            before: before.clone(),
+            after: before.clone(),
+            entries: Vec::new(),
+            facts: Vec::new(),
+            finished,
+        }
+    }
+
+    /// A job that is refused, or that trips an assertion, leaves no trace in the batch.
+    pub fn decide(
+        &mut self,
+        service: &Service,
+        planner: &mut Planner,
+        actor: &Name,
+        work: Work,
+    ) -> Result<Option<Plan>, Failure> {
+        catch_unwind(AssertUnwindSafe(|| self.run(service, planner, actor, work))).unwrap_or_else(
+            |_| {
+                // Cloning before every job would make each one copy the rows that it touches.
+                self.after = self.before.clone();
+                for entry in &self.entries {
+                    self.after.step(entry, &mut Vec::new()).expect("the entry was applied before");
+                }
+                Err(Failure::Fault)
+            },
+        )
+    }
+
+    fn run(
+        &mut self,
+        service: &Service,
+        planner: &mut Planner,
+        actor: &Name,
+        work: Work,
+    ) -> Result<Option<Plan>, Failure> {
+        let now = service.now(&self.after.cluster);
+        let mut journal = Journal::new(&mut self.after.cluster, now);
+        let plan = match work {
+            Work::Cycle => {
+                let silent = service.liveness.silent(&journal, now);
+                Some(planner.cycle(&mut journal, &silent))
+            }
+            Work::Command(Command::Heartbeat { node, mut report }) => {
+                service.liveness.check(&node, &report)?;
+                let (boot, seq) = (report.boot.take(), report.seq);
+                journal
+                    .execute(Command::Heartbeat { node: node.clone(), report }, &self.finished)?;
+                service.liveness.heard(&node, boot, seq, now);
+                None
+            }
+            Work::Command(command) => {
+                journal.execute(command, &self.finished)?;
+                None
+            }
+        };
+
+        let Journal { now, events, facts, .. } = journal;
+        for event in &events {
+            if let Event::AppFinished(finished) = event {
+                self.finished.insert(finished.app.clone());
+            }
+            // Whoever asks for a cycle signs its plan, but the decisions are the scheduler's.
+            let decided_by_planner = plan.is_some() && !matches!(event, Event::PlanMade(_));
+            let actor = if decided_by_planner { SCHEDULER } else { actor };
+            self.entries.push(self.after.head.extend(now, actor, event));
+        }
+        self.facts.extend(facts);
+        Ok(plan)
+    }
+
+    /// Tells the operator what a committed batch did to tenants.
+    pub fn announce(&self) {
+        for fact in &self.facts {
+            let Fact::Preemption(record) = fact else { continue };
+            if record.history.len() == 1 {
+                tracing::info!(
+                    preemption = %record.id,
+                    container = %record.victim.container,
+                    app = %record.victim.app,
+                    queue = %record.victim.queue,
+                    node = %record.node,
+                    claimant = %record.claimant.app,
+                    kind = %record.reason.kind,
+                    "preempting: {}", sentence::preemption(record),
+                );
+            } else if record.outcome == Outcome::Stuck && record.claimant.granted_at.is_none() {
+                tracing::warn!(container = %record.victim.container, node = %record.node, "{}", sentence::outcome(record));
+            }
+        }
+        let is_new =
+            |queue: &Name| self.before.cluster.protected.iter().all(|known| known.queue != *queue);
+        for protected in self.after.cluster.protected.iter().filter(|it| is_new(&it.queue)) {
+            tracing::info!(
+                queue = %protected.queue,
+                "protected queue passed over: it is {} above its fair share while others starve",
+                sentence::portion(&protected.excess),
+            );
+        }
+    }
+}

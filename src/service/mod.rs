@@ -1,0 +1,211 @@
+//! The running scheduler: one writer, and any number of readers of what it has committed.
+
+mod batch;
+mod clock;
+mod liveness;
+mod writer;
+
+use std::sync::Arc;
+use std::time::Duration;
+
+use tokio::sync::{Semaphore, mpsc, oneshot, watch};
+
+use self::clock::Clock;
+use self::liveness::Liveness;
+pub use self::writer::Writer;
+use crate::cluster::command::{Command, Heartbeat, Orders};
+use crate::cluster::{Cluster, Ids, Journal, Name, Refusal, Span, Time};
+use crate::planner::{self, Plan};
+use crate::store::{Store, StoreError};
+
+/// Writes that may wait for the writer. More are turned away.
+const WAITING_WRITES: usize = 8_192;
+/// Costly reads that run at once, and that may be under way in all.
+const RUNNING_COMPUTATIONS: usize = 2;
+const ADMITTED_COMPUTATIONS: usize = 128;
+
+/// Why a call got no answer.
+#[derive(Debug, thiserror::Error)]
+pub enum Failure {
+    #[error(transparent)]
+    Refused(#[from] Refusal),
+    #[error("the service is overloaded; nothing was changed")]
+    Overloaded,
+    #[error("the service is not ready; nothing was changed")]
+    NotReady,
+    #[error(
+        "the log could not be written, so the change may or may not have been made; it is safe to repeat the call"
+    )]
+    Uncommitted,
+    #[error(transparent)]
+    Store(#[from] StoreError),
+    #[error("a fault in the service stopped this call; nothing was changed")]
+    Fault,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub enum Role {
+    /// Rebuilding the state.
+    Starting,
+    Leader,
+    /// Serving reads, while it cannot write.
+    Standby,
+}
+
+/// What readers see: only ever a state that is in the log.
+#[derive(Clone)]
+struct Published {
+    cluster: Arc<Cluster>,
+    role: Role,
+}
+
+enum Work {
+    Command(Command),
+    Cycle,
+}
+
+struct Job {
+    actor: Name,
+    work: Work,
+    reply: oneshot::Sender<Result<Committed, Failure>>,
+}
+
+/// The state after the batch that a job was in, and the job's plan if it was a cycle.
+struct Committed {
+    cluster: Arc<Cluster>,
+    plan: Option<Plan>,
+}
+
+pub struct Service {
+    pub store: Store,
+    clock: Clock,
+    liveness: Liveness,
+    published: watch::Sender<Published>,
+    jobs: mpsc::Sender<Job>,
+    admitted: Arc<Semaphore>,
+    running: Arc<Semaphore>,
+}
+
+fn random_ids() -> Ids {
+    Ids::from_seed(uuid::Uuid::new_v4().as_u64_pair().1)
+}
+
+impl Service {
+    /// With no `cycle`, cycles run and time moves only when they are told to.
+    pub fn new(store: Store, cycle: Option<Duration>) -> (Arc<Self>, Writer) {
+        let (jobs, queue) = mpsc::channel(WAITING_WRITES);
+        let service = Arc::new(Self {
+            store,
+            clock: Clock::new(cycle.is_none()),
+            liveness: Liveness::new(cycle.is_none()),
+            published: watch::Sender::new(Published {
+                cluster: Arc::new(Cluster::new()),
+                role: Role::Starting,
+            }),
+            jobs,
+            admitted: Arc::new(Semaphore::new(ADMITTED_COMPUTATIONS)),
+            running: Arc::new(Semaphore::new(RUNNING_COMPUTATIONS)),
+        });
+        (service.clone(), Writer::new(service, queue, cycle))
+    }
+
+    pub fn is_manual(&self) -> bool {
+        self.clock.is_manual()
+    }
+
+    pub fn role(&self) -> Role {
+        self.published.borrow().role
+    }
+
+    pub async fn ready(&self) {
+        _ = self.published.subscribe().wait_for(|it| it.role != Role::Starting).await;
+    }
+
+    pub fn cluster(&self) -> Result<Arc<Cluster>, Failure> {
+        match &*self.published.borrow() {
+            Published { role: Role::Starting, .. } => Err(Failure::NotReady),
+            Published { cluster, .. } => Ok(cluster.clone()),
+        }
+    }
+
+    pub fn now(&self, cluster: &Cluster) -> Time {
+        self.clock.now(cluster)
+    }
+
+    /// How long ago a node was last heard, if this instance is the one that listens.
+    pub fn silent_for(&self, node: &Name, now: Time) -> Option<Span> {
+        self.liveness.silent_for(node, now).filter(|_| self.role() == Role::Leader)
+    }
+
+    /// Returns once the command is durable, with a state that includes it.
+    pub async fn execute(&self, actor: &Name, command: Command) -> Result<Arc<Cluster>, Failure> {
+        Ok(self.submit(actor, Work::Command(command)).await?.cluster)
+    }
+
+    pub async fn run_cycle(&self, actor: &Name) -> Result<Plan, Failure> {
+        self.submit(actor, Work::Cycle).await?.plan.ok_or(Failure::Fault)
+    }
+
+    async fn submit(&self, actor: &Name, work: Work) -> Result<Committed, Failure> {
+        if self.role() != Role::Leader {
+            return Err(Failure::NotReady);
+        }
+        let (reply, answer) = oneshot::channel();
+        self.jobs.try_send(Job { actor: actor.clone(), work, reply }).map_err(
+            |full| match full {
+                mpsc::error::TrySendError::Full(_) => Failure::Overloaded,
+                mpsc::error::TrySendError::Closed(_) => Failure::NotReady,
+            },
+        )?;
+        answer.await.unwrap_or(Err(Failure::NotReady))
+    }
+
+    /// Most heartbeats change nothing, and are answered without the writer.
+    pub async fn heartbeat(
+        &self,
+        actor: &Name,
+        node: Name,
+        report: Heartbeat,
+    ) -> Result<Orders, Failure> {
+        let cluster = self.cluster()?;
+        if self.role() == Role::Leader && cluster.already_knows(&node, &report)? {
+            self.liveness.check(&node, &report)?;
+            self.liveness.heard(&node, report.boot, report.seq, self.now(&cluster));
+            return Ok(cluster.orders(&node));
+        }
+        drop(cluster);
+        let command = Command::Heartbeat { node: node.clone(), report };
+        Ok(self.execute(actor, command).await?.orders(&node))
+    }
+
+    /// The plan that a cycle would make now.
+    pub async fn dry_run(&self) -> Result<Plan, Failure> {
+        let mut cluster = Cluster::clone(&*self.cluster()?);
+        let now = self.now(&cluster);
+        let silent = if self.role() == Role::Leader {
+            self.liveness.silent(&cluster, now)
+        } else {
+            Vec::new()
+        };
+        self.compute(move || {
+            planner::cycle(&mut Journal::new(&mut cluster, now), &silent, &mut random_ids())
+        })
+        .await
+    }
+
+    /// Runs a costly read where it cannot hold up heartbeats, a bounded number at a time.
+    pub async fn compute<T: Send + 'static>(
+        &self,
+        read: impl FnOnce() -> T + Send + 'static,
+    ) -> Result<T, Failure> {
+        let admitted =
+            self.admitted.clone().try_acquire_owned().map_err(|_| Failure::Overloaded)?;
+        let running = self.running.clone().acquire_owned().await;
+        let task = tokio::task::spawn_blocking(move || {
+            // Held here, since the work goes on even if the caller hangs up.
+            let _permits = (admitted, running);
+            read()
+        });
+        task.await.map_err(|_| Failure::Fault)
+    }
+}

@@ -1,0 +1,116 @@
+//! The rows of the audit tables that follow from facts.
+
+use std::collections::BTreeMap;
+
+use serde::Serialize;
+
+use super::sql::Value;
+use crate::cluster::config::{ROOT, lineage};
+use crate::cluster::{Fact, Preemption};
+
+#[derive(Debug, PartialEq, Eq, PartialOrd, Ord)]
+pub struct Table {
+    pub name: &'static str,
+    pub columns: &'static str,
+    /// How many of the first columns make up the key.
+    pub key_columns: usize,
+    /// What a second row with the same key does.
+    pub on_conflict: &'static str,
+}
+
+const fn written_once(name: &'static str, columns: &'static str) -> Table {
+    Table { name, columns, key_columns: 1, on_conflict: "" }
+}
+
+static PREEMPTIONS: Table = Table {
+    name: "preemptions",
+    columns: "seq, id, decided_at, node, container, app, app_user, claimant_app, kind, outcome, record",
+    key_columns: 1,
+    on_conflict: " ON CONFLICT (seq) DO UPDATE SET outcome = excluded.outcome, record = excluded.record",
+};
+static PREEMPTION_QUEUES: Table = Table {
+    name: "preemption_queues",
+    columns: "seq, side, queue",
+    key_columns: 3,
+    on_conflict: " ON CONFLICT DO NOTHING",
+};
+static ENDED_CONTAINERS: Table = written_once("ended_containers", "seq, id, app, record");
+static FINISHED_APPS: Table = written_once("finished_apps", "seq, id, record");
+static PLANS: Table = written_once("plans", "seq, id, first_seq, oldest_block");
+static BLOCKS: Table = Table {
+    name: "blocks",
+    columns: "seq, until_seq, record",
+    key_columns: 1,
+    on_conflict: " ON CONFLICT (seq) DO UPDATE SET until_seq = excluded.until_seq",
+};
+
+pub const VICTIM: &str = "victim";
+pub const CLAIMANT: &str = "claimant";
+
+/// By table and key. Of several facts about one thing, the last stands.
+pub type Rows = BTreeMap<&'static Table, BTreeMap<Vec<Value>, Vec<Value>>>;
+
+pub fn rows(facts: &[Fact]) -> Rows {
+    let mut rows = Rows::new();
+    let mut add = |table: &'static Table, row: Vec<Value>| {
+        rows.entry(table).or_default().insert(row[..table.key_columns].to_vec(), row);
+    };
+    for fact in facts {
+        match fact {
+            Fact::Preemption(record) => {
+                add(&PREEMPTIONS, preemption(record));
+                if record.history.len() == 1 {
+                    queues_above(record).for_each(|row| add(&PREEMPTION_QUEUES, row));
+                }
+            }
+            Fact::Container(ended) => add(
+                &ENDED_CONTAINERS,
+                vec![ended.seq.into(), (&ended.id).into(), ended.app.as_ref().into(), json(ended)],
+            ),
+            Fact::App(app) => {
+                add(&FINISHED_APPS, vec![app.seq.into(), (&app.id).into(), json(app)])
+            }
+            Fact::Plan(plan) => add(
+                &PLANS,
+                vec![
+                    plan.last.into(),
+                    plan.id.to_string().into(),
+                    plan.first.into(),
+                    plan.oldest_block.into(),
+                ],
+            ),
+            Fact::Block(block) => {
+                add(&BLOCKS, vec![block.from.into(), block.until.into(), json(&block.blocked)])
+            }
+        }
+    }
+    rows
+}
+
+fn preemption(record: &Preemption) -> Vec<Value> {
+    vec![
+        record.seq.into(),
+        record.id.to_string().into(),
+        record.decided_at.into(),
+        (&record.node).into(),
+        (&record.victim.container).into(),
+        (&record.victim.app).into(),
+        record.victim.user.as_ref().into(),
+        (&record.claimant.app).into(),
+        record.reason.kind.to_string().into(),
+        record.outcome.to_string().into(),
+        json(record),
+    ]
+}
+
+fn queues_above(record: &Preemption) -> impl Iterator<Item = Vec<Value>> {
+    let sides = [(VICTIM, &record.victim.queue), (CLAIMANT, &record.claimant.queue)];
+    sides.into_iter().flat_map(move |(side, leaf)| {
+        let queues = lineage(leaf).filter(|queue| *queue != ROOT);
+        queues.map(move |queue| vec![record.seq.into(), side.into(), queue.into()])
+    })
+}
+
+fn json(record: &impl Serialize) -> Value {
+    serde_json::to_string(record).expect("a record is plain data").into()
+}
