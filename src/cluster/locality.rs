@@ -9,7 +9,7 @@ impl Cluster {
     fn racks<'a>(&'a self, locality: &'a Locality) -> impl Iterator<Item = &'a Name> {
         let implied = locality.nodes.iter().filter_map(|node| match self.node_key(node) {
             Some(key) => self.nodes[key].rack.as_ref(),
-            None => self.departed.by_name.get(node).map(|(_, rack)| rack),
+            None => self.departed_rack(node),
         });
         locality.racks.iter().chain(implied)
     }

@@ -15,6 +15,8 @@ mod locality;
 mod model;
 mod name;
 mod record;
+#[cfg(test)]
+mod recount;
 mod refusal;
 mod resources;
 mod shares;
@@ -176,6 +178,11 @@ impl Cluster {
 
     pub fn node_key(&self, id: &str) -> Option<NodeKey> {
         self.index.node_ids.get(id).copied()
+    }
+
+    /// The rack of a node that has left.
+    pub fn departed_rack(&self, node: &str) -> Option<&Name> {
+        self.departed.by_name.get(node).map(|(_, rack)| rack)
     }
 
     pub fn app_key(&self, id: &str) -> Option<AppKey> {

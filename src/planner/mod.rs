@@ -16,6 +16,8 @@ mod rest;
 mod room;
 pub mod sentence;
 mod serve;
+#[cfg(test)]
+pub mod tests;
 mod victims;
 
 use self::clocks::Look;

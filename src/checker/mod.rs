@@ -1,0 +1,79 @@
+//! A second opinion on plans.
+//!
+//! The checker shares no logic with the planner and trusts none of the sums, indexes and shares
+//! that a [`Cluster`] keeps. It copies the primary facts into a plain model of its own, works out
+//! the rest again, and judges each event of a cycle against the scheduling rules.
+
+mod audit;
+mod claims;
+mod clocks;
+mod line;
+mod read;
+mod rules;
+mod shares;
+#[cfg(test)]
+mod tests;
+#[cfg(test)]
+pub mod thorough;
+mod world;
+
+use std::fmt;
+
+use self::audit::Audit;
+use crate::cluster::{Cluster, Event, Seq, Time};
+
+/// Judges everything that one cycle did.
+///
+/// `before` is the state as the cycle began, and `events` are all of its events, in order.
+pub fn check(before: &Cluster, now: Time, events: &[Event]) -> Vec<Violation> {
+    let mut audit = Audit::new(before, now, events);
+    audit.expire();
+    audit.finish()
+}
+
+#[derive(Clone, Debug, PartialEq)]
+pub struct Violation {
+    /// The event at fault or, for something left undone, the last one before it was due.
+    pub seq: Seq,
+    pub rule: Rule,
+    pub text: String,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Rule {
+    /// An event is out of its place in the cycle, or names something that is not there.
+    Sequence,
+    /// A container was given up, or called stuck, before its timeout.
+    Expiry,
+    /// A unit was served that nobody was waiting for.
+    Demand,
+    Capacity,
+    QueueMax,
+    /// Room was taken that a claim holds.
+    HeldRoom,
+    Locality,
+    /// The claimant was not starved, or not for the reason recorded.
+    Cause,
+    /// A starved request claimed where it may not.
+    Gate,
+    Protection,
+    Floor,
+    /// The victims are too few, too many, or not on the claim's node.
+    JustEnough,
+    /// A deadline is wrong, or a kill came without one.
+    Kill,
+    /// A warning outlived its claim, or a claim its warnings.
+    Warning,
+    /// A number in the audit trail is not true.
+    Record,
+    Clock,
+    /// What was done is legal, but the rules call for something else.
+    #[cfg(test)]
+    Decision,
+}
+
+impl fmt::Display for Violation {
+    fn fmt(&self, f: &mut fmt::Formatter) -> fmt::Result {
+        write!(f, "event {} breaks the rule {:?}: {}", self.seq, self.rule, self.text)
+    }
+}

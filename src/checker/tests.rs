@@ -1,0 +1,242 @@
+//! The checker must find fault with plans that were tampered with.
+
+use serde_json::{Value, json};
+
+use super::{Rule, check, thorough};
+use crate::cluster::event::{ClaimMade, ContainerPlaced, ContainerRef, KillOrdered, VictimWarned};
+use crate::cluster::{Event, KillCause, Name, ReasonKind, Span};
+use crate::planner::tests::rig::{Rig, parse};
+
+fn config() -> Value {
+    json!({"locality_wait": "1m", "queues": {
+        "root": {"policy": "fair", "fair_share_timeout": "0s"}, "root.a": {}, "root.b": {},
+    }})
+}
+
+/// `hog` fills n1 with four containers, of which c3 is the youngest and c0 the oldest.
+/// `late` is owed two of them, and wants one.
+fn contended() -> Rig {
+    let mut rig = Rig::new(config());
+    rig.app("hog", "root.a");
+    rig.app("late", "root.b");
+    let containers = [0, 1, 2, 3].map(|n| {
+        let (id, started_at) = (format!("c{n}"), rig.now + Span::seconds(n - 10));
+        json!({"id": id, "app": "hog", "resources": {"memory_mb": 2}, "started_at": started_at})
+    });
+    rig.heartbeat("n1", json!({"capacity": {"memory_mb": 8}, "containers": containers}));
+    rig.request("late", "main", json!({"resources": {"memory_mb": 2}, "count": 1}));
+    rig
+}
+
+/// Two empty nodes, and a request that prefers n1.
+fn roomy(relax_to: &str) -> Rig {
+    let mut rig = Rig::new(config());
+    reconfigure(&mut rig, |config| config["queues"]["root"]["fair_share_timeout"] = json!("1m"));
+    rig.app("late", "root.b");
+    for node in ["n1", "n2"] {
+        rig.heartbeat(node, json!({"capacity": {"memory_mb": 8}, "containers": []}));
+    }
+    let locality = json!({"nodes": ["n1"], "relax_to": relax_to});
+    let spec = json!({"resources": {"memory_mb": 2}, "count": 1, "locality": locality});
+    rig.request("late", "main", spec);
+    rig
+}
+
+fn reconfigure(rig: &mut Rig, edit: impl FnOnce(&mut Value)) {
+    let mut config = config();
+    edit(&mut config);
+    rig.configure(config);
+}
+
+fn honest_plan(rig: &Rig) -> Vec<Event> {
+    let events = rig.plan();
+    assert_eq!(thorough::check(&rig.cluster, rig.now, &[], &events), []);
+    events
+}
+
+#[track_caller]
+fn assert_breaks(rule: Rule, rig: &Rig, events: &[Event]) {
+    let violations = match rule {
+        Rule::Decision => thorough::check(&rig.cluster, rig.now, &[], events),
+        _ => check(&rig.cluster, rig.now, events),
+    };
+    assert!(violations.iter().any(|violation| violation.rule == rule), "{violations:#?}");
+}
+
+#[track_caller]
+fn assert_edit_breaks(rule: Rule, rig: &Rig, edit: impl FnOnce(&mut Vec<Event>)) {
+    let mut events = honest_plan(rig);
+    edit(&mut events);
+    assert_breaks(rule, rig, &events);
+}
+
+/// A plan that is right under one configuration, judged under another.
+#[track_caller]
+fn assert_setting_breaks(rule: Rule, mut rig: Rig, edit: impl FnOnce(&mut Value)) {
+    let events = honest_plan(&rig);
+    reconfigure(&mut rig, edit);
+    assert_breaks(rule, &rig, &events);
+}
+
+fn claim(events: &mut [Event]) -> (&mut ClaimMade, &mut VictimWarned) {
+    match events {
+        [Event::ClaimMade(made), Event::VictimWarned(warned), ..] => (made, warned),
+        _ => panic!("the plan does not begin with a claim"),
+    }
+}
+
+fn placement(app: &str, node: &str) -> Event {
+    let placed = json!({"container": "x", "node": node, "app": app, "request": "main", "index": 0});
+    Event::ContainerPlaced(parse::<ContainerPlaced>(placed))
+}
+
+fn kill(container: &str) -> Event {
+    let (container, node) = (Name::known(container), Name::known("n1"));
+    Event::KillOrdered(KillOrdered { container, node, app: None, cause: KillCause::Preempted })
+}
+
+#[test]
+fn an_overfilled_node() {
+    assert_breaks(Rule::Capacity, &contended(), &[placement("late", "n1")]);
+}
+
+#[test]
+fn a_queue_past_its_max() {
+    assert_setting_breaks(Rule::QueueMax, roomy("any"), |config| {
+        config["queues"]["root"]["max"] = json!({"memory_mb": "10%"});
+    });
+}
+
+#[test]
+fn held_room_taken_by_another() {
+    let mut rig = contended();
+    rig.cycle(&[]);
+    let left = json!([{"id": "c0"}, {"id": "c1"}, {"id": "c2"}]);
+    rig.heartbeat("n1", json!({"capacity": {"memory_mb": 8}, "containers": left}));
+    rig.request("hog", "main", json!({"resources": {"memory_mb": 2}, "count": 1}));
+    assert_breaks(Rule::HeldRoom, &rig, &[placement("hog", "n1")]);
+}
+
+#[test]
+fn a_unit_placed_twice() {
+    assert_edit_breaks(Rule::Demand, &roomy("any"), |events| events.insert(0, events[0].clone()));
+}
+
+#[test]
+fn a_unit_too_far_away_or_there_too_soon() {
+    let mut confined = roomy("node");
+    confined.wait(600);
+    assert_breaks(Rule::Locality, &confined, &[placement("late", "n2")]);
+    assert_breaks(Rule::Locality, &roomy("any"), &[placement("late", "n2")]);
+}
+
+#[test]
+fn a_claim_before_the_timeout_or_for_the_wrong_reason() {
+    assert_setting_breaks(Rule::Cause, contended(), |config| {
+        config["queues"]["root"]["fair_share_timeout"] = json!("1ms");
+    });
+    assert_edit_breaks(Rule::Cause, &contended(), |events| {
+        claim(events).1.reason.kind = ReasonKind::MinShare;
+    });
+}
+
+#[test]
+fn a_claim_with_preemption_off_or_room_to_spare() {
+    assert_setting_breaks(Rule::Gate, contended(), |c| c["preemption"] = json!({"enabled": false}));
+    let mut rig = contended();
+    let events = honest_plan(&rig);
+    rig.heartbeat("n2", json!({"capacity": {"memory_mb": 2}, "containers": []}));
+    assert_breaks(Rule::Gate, &rig, &events);
+}
+
+#[test]
+fn a_protected_victim() {
+    for setting in [json!({"preemptable": false}), json!({"min_runtime": "8s"})] {
+        assert_setting_breaks(Rule::Protection, contended(), |c| c["queues"]["root.a"] = setting);
+    }
+}
+
+#[test]
+fn a_victim_under_its_floor() {
+    assert_setting_breaks(Rule::Floor, contended(), |c| c["queues"]["root.a"]["weight"] = json!(4));
+}
+
+#[test]
+fn a_victim_too_few_or_too_many() {
+    assert_edit_breaks(Rule::JustEnough, &contended(), |events| _ = events.remove(1));
+    assert_edit_breaks(Rule::JustEnough, &contended(), |events| {
+        let extra = VictimWarned { container: Name::known("c2"), ..claim(events).1.clone() };
+        events.insert(2, Event::VictimWarned(Box::new(extra)));
+    });
+}
+
+#[test]
+fn a_kill_without_its_grace() {
+    let rig = contended();
+    assert_edit_breaks(Rule::Kill, &rig, |events| claim(events).0.kill_at = rig.now);
+    assert_edit_breaks(Rule::Kill, &rig, |events| events.insert(2, kill("c3")));
+    assert_breaks(Rule::Kill, &rig, &[kill("c0")]);
+}
+
+#[test]
+fn a_warning_without_a_claim() {
+    let mut rig = contended();
+    rig.cycle(&[]);
+    rig.request("late", "main", json!({"resources": {"memory_mb": 2}, "count": 0}));
+    assert_edit_breaks(Rule::Warning, &rig, |events| {
+        events.retain(|event| !matches!(event, Event::VictimSpared(_)));
+    });
+}
+
+#[test]
+fn false_numbers_in_the_record() {
+    let edits: [fn(&mut ClaimMade, &mut VictimWarned); 4] = [
+        |made, _| made.choice.lost_work *= 1.001,
+        |_, warned| warned.reason.target.clear(),
+        |_, warned| warned.floors[0].after = warned.floors[0].before.clone(),
+        |_, warned| warned.floors[1].crossed = true,
+    ];
+    for edit in edits {
+        assert_edit_breaks(Rule::Record, &contended(), |events| {
+            let (made, warned) = claim(events);
+            edit(made, warned);
+        });
+    }
+}
+
+#[test]
+fn a_clock_that_was_not_started() {
+    assert_edit_breaks(Rule::Clock, &contended(), |events| {
+        events.retain(|event| !matches!(event, Event::StarvationChanged(_)));
+    });
+}
+
+#[test]
+fn a_running_container_called_stuck() {
+    let stuck = parse::<ContainerRef>(json!({"container": "c0", "node": "n1", "app": "hog"}));
+    assert_breaks(Rule::Expiry, &contended(), &[Event::ContainerStuck(stuck)]);
+}
+
+#[test]
+fn an_event_about_nothing_is_reported_with_its_position() {
+    let rig = contended();
+    let found = check(&rig.cluster, rig.now, &[kill("c9")]);
+    let text = "event 10 breaks the rule Sequence: kill_ordered: there is no container c9 on n1";
+    assert_eq!(found[0].to_string(), text);
+}
+
+#[test]
+fn a_legal_victim_that_is_not_the_cheapest() {
+    let rig = contended();
+    let mut events = honest_plan(&rig);
+    let (made, warned) = claim(&mut events);
+    (warned.container, made.choice.lost_work) = (Name::known("c0"), 2.5);
+    assert_eq!(check(&rig.cluster, rig.now, &events), []);
+    assert_breaks(Rule::Decision, &rig, &events);
+}
+
+#[test]
+fn a_unit_passed_over() {
+    assert_breaks(Rule::Decision, &contended(), &[]);
+    assert_breaks(Rule::Decision, &roomy("any"), &[]);
+}

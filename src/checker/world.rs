@@ -1,0 +1,238 @@
+//! The checker's own model of a cluster, and its bookkeeping.
+
+use std::collections::{BTreeMap, BTreeSet};
+use std::fmt;
+
+use foldhash::HashMap;
+use uuid::Uuid;
+
+use super::line::{Amounts, Line, add};
+use crate::cluster::{Clocks, Config, Floor, Name, Policy, RequestSpec, Span, Time, Timeout};
+
+/// A position in one of the lists of a [`World`].
+pub type Id = usize;
+
+pub const ROOT: Id = 0;
+
+#[derive(Clone)]
+pub struct World<'a> {
+    pub now: Time,
+    pub config: &'a Config,
+    /// The resources that some node, container or claim has.
+    pub kinds: Vec<&'a str>,
+    /// The sums over the live nodes, as they stand once Expire is over.
+    pub capacity: Amounts,
+    pub shapes: BTreeSet<Amounts>,
+    /// The queues with parents before children, then the apps from the earliest.
+    pub entities: Vec<Entity<'a>>,
+    pub nodes: Vec<Node<'a>>,
+    pub requests: Vec<Request<'a>>,
+    pub claims: BTreeMap<Uuid, Claim>,
+    pub ids: Ids<'a>,
+}
+
+/// For looking up only.
+#[derive(Clone, Default)]
+pub struct Ids<'a> {
+    pub queues: HashMap<&'a str, Id>,
+    pub apps: HashMap<&'a str, Id>,
+    pub nodes: HashMap<&'a str, Id>,
+    pub requests: HashMap<(&'a str, &'a str), Id>,
+}
+
+/// What a queue inherits. An app has its leaf's.
+#[derive(Clone, Copy)]
+pub struct Settings {
+    pub policy: Policy,
+    pub preemptable: bool,
+    pub floor: Floor,
+    pub threshold: f64,
+    pub fair_share_timeout: Timeout,
+    pub min_share_timeout: Timeout,
+    pub grace: Span,
+    pub min_runtime: Span,
+}
+
+#[derive(Clone)]
+pub struct Entity<'a> {
+    /// Its own name, or an app's leaf.
+    pub queue: &'a str,
+    pub app: Option<&'a str>,
+    /// From `root` down to itself.
+    pub path: Vec<Id>,
+    pub children: Vec<Id>,
+    pub requests: Vec<Id>,
+    pub settings: Settings,
+    pub weight: f64,
+    pub finished: bool,
+    pub load: Load,
+    /// A queue's `max`, rounded down.
+    pub max: Option<Amounts>,
+    pub fair: Line,
+    pub min_target: Line,
+    /// As the rules have them.
+    pub clocks: Clocks,
+    /// As the log has them.
+    pub logged: Clocks,
+}
+
+impl fmt::Display for Entity<'_> {
+    fn fmt(&self, f: &mut fmt::Formatter) -> fmt::Result {
+        f.write_str(self.app.unwrap_or(self.queue))
+    }
+}
+
+#[derive(Clone)]
+pub struct Load {
+    pub usage: Amounts,
+    pub settled: Amounts,
+}
+
+impl Load {
+    pub fn none(kinds: usize) -> Self {
+        Self { usage: vec![0; kinds], settled: vec![0; kinds] }
+    }
+}
+
+#[derive(Clone)]
+pub struct Node<'a> {
+    pub id: &'a Name,
+    pub live: bool,
+    pub rack: Option<&'a Name>,
+    pub capacity: Amounts,
+    pub load: Load,
+    pub containers: Vec<Container<'a>>,
+}
+
+#[derive(Clone)]
+pub struct Container<'a> {
+    pub id: &'a Name,
+    pub app: Option<Id>,
+    pub request: Option<Id>,
+    pub size: Amounts,
+    pub master: bool,
+    pub started_at: Time,
+    pub reported: bool,
+    pub placed_this_cycle: bool,
+    pub state: State,
+    /// The claim that took it, which may have been dropped since the kill was ordered.
+    pub claim: Option<Uuid>,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub enum State {
+    Running,
+    Warned,
+    Killing { since: Time },
+    Stuck,
+}
+
+impl State {
+    /// How many times a container in this state counts towards `settled`.
+    fn stays(self) -> i64 {
+        matches!(self, Self::Running | Self::Stuck).into()
+    }
+}
+
+#[derive(Clone)]
+pub struct Request<'a> {
+    pub id: &'a Name,
+    pub app: Id,
+    pub made_at: Time,
+    pub spec: &'a RequestSpec,
+    pub ask: Amounts,
+    /// Whether it wants a resource that is not among `World::kinds`.
+    pub exotic: bool,
+    /// Those named, and those of the nodes named.
+    pub racks: BTreeSet<&'a Name>,
+    pub withdrawn: bool,
+    pub granted: i64,
+    pub claims: i64,
+}
+
+impl Request<'_> {
+    pub fn pending(&self) -> i64 {
+        if self.withdrawn { 0 } else { (i64::from(self.spec.count) - self.granted).max(0) }
+    }
+}
+
+#[derive(Clone, Copy)]
+pub struct Claim {
+    pub request: Id,
+    pub node: Id,
+    pub kill_at: Time,
+    pub due: bool,
+    /// Whether one of its victims has been spared, after which it must end.
+    pub spared: bool,
+}
+
+impl<'a> World<'a> {
+    pub fn live_nodes(&self) -> impl Iterator<Item = &Node<'a>> {
+        self.nodes.iter().filter(|node| node.live)
+    }
+
+    pub fn path(&self, entity: Id) -> impl Iterator<Item = &Entity<'a>> {
+        self.entities[entity].path.iter().map(|&above| &self.entities[above])
+    }
+
+    /// A request as people name it.
+    pub fn title(&self, request: &Request) -> String {
+        format!("{}/{}", self.entities[request.app], request.id)
+    }
+
+    /// The victims of a claim that are still on its node.
+    pub fn victims(&self, id: Uuid) -> impl Iterator<Item = &Container<'a>> {
+        let containers = &self.nodes[self.claims[&id].node].containers;
+        containers.iter().filter(move |container| container.claim == Some(id))
+    }
+
+    pub fn add_container(&mut self, node: Id, container: Container<'a>) {
+        self.book(node, container.app, &container.size, 1, container.state.stays());
+        self.nodes[node].containers.push(container);
+    }
+
+    pub fn remove_container(&mut self, node: Id, position: usize) -> Container<'a> {
+        let container = self.nodes[node].containers.remove(position);
+        self.book(node, container.app, &container.size, -1, -container.state.stays());
+        container
+    }
+
+    pub fn set_state(&mut self, node: Id, position: usize, state: State) {
+        let container = &mut self.nodes[node].containers[position];
+        let change = state.stays() - std::mem::replace(&mut container.state, state).stays();
+        let (app, size) = (container.app, container.size.clone());
+        self.book(node, app, &size, 0, change);
+    }
+
+    pub fn add_claim(&mut self, id: Uuid, claim: Claim) {
+        self.hold(claim, 1);
+        self.claims.insert(id, claim);
+    }
+
+    pub fn remove_claim(&mut self, id: Uuid) {
+        if let Some(claim) = self.claims.remove(&id) {
+            self.hold(claim, -1);
+        }
+    }
+
+    fn hold(&mut self, claim: Claim, times: i64) {
+        let request = &mut self.requests[claim.request];
+        request.claims += times;
+        let (app, ask) = (request.app, request.ask.clone());
+        self.book(claim.node, Some(app), &ask, 0, times);
+    }
+
+    /// Adds `size` so many times to `usage` and to `settled`, on a node and along an app's path.
+    fn book(&mut self, node: Id, app: Option<Id>, size: &[i64], usage: i64, settled: i64) {
+        let book = |load: &mut Load| {
+            add(&mut load.usage, size, usage);
+            add(&mut load.settled, size, settled);
+        };
+        book(&mut self.nodes[node].load);
+        let Some(app) = app else { return };
+        for depth in 0..self.entities[app].path.len() {
+            let entity = self.entities[app].path[depth];
+            book(&mut self.entities[entity].load);
+        }
+    }
+}

@@ -1,0 +1,192 @@
+//! For tests: everything that `apply` keeps up to date, counted again from nothing.
+
+use std::collections::{BTreeMap, BTreeSet};
+use std::fmt::Debug;
+
+use imbl::OrdMap;
+
+use super::{
+    Amounts, AppKey, Clocks, Cluster, Container, Level, Load, Lookup, NodeKey, Owner, Phase, Table,
+};
+
+#[track_caller]
+fn assert_holds<K, V>(kept: &OrdMap<K, V>, counted: impl Iterator<Item = (K, V)>)
+where
+    K: Ord + Clone + Debug,
+    V: PartialEq + Clone + Debug,
+{
+    let kept: BTreeMap<_, _> =
+        kept.iter().map(|(key, value)| (key.clone(), value.clone())).collect();
+    assert_eq!(kept, counted.collect());
+}
+
+fn sorted<K: Ord + Clone, V: Clone>(lookup: &Lookup<K, V>) -> OrdMap<K, V> {
+    lookup.iter().map(|(key, value)| (key.clone(), value.clone())).collect()
+}
+
+fn rows<T: Clone + Debug>(table: &Table<T>) -> impl Iterator<Item = String> {
+    table.iter().map(|row| format!("{row:?}"))
+}
+
+impl Cluster {
+    /// Panics unless two clusters are in the same state.
+    pub fn assert_same_as(&self, other: &Self) {
+        let describe = |c: &Self| {
+            let singles: [&dyn Debug; 10] = [
+                &(c.seq, c.now, c.config_version),
+                &(&c.config, &c.config_file),
+                &c.dimensions,
+                &(c.capacity, c.usage),
+                &c.claims,
+                &c.preemptions,
+                &c.blocked,
+                &c.protected,
+                &c.given_up.by_name,
+                &c.departed.by_name,
+            ];
+            let tables = rows(&c.nodes).chain(rows(&c.queues)).chain(rows(&c.apps));
+            let singles = singles.map(|part| format!("{part:?}"));
+            singles.into_iter().chain(tables).chain(rows(&c.requests)).collect::<Vec<_>>()
+        };
+        assert_eq!(describe(self), describe(other));
+    }
+
+    /// Panics unless every kept sum, count and index is right.
+    pub fn recount(&self) {
+        self.recount_nodes();
+        self.recount_containers();
+        self.recount_requests();
+        self.recount_apps();
+        self.recount_queues();
+        for record in self.preemptions.values() {
+            let victim = self.container(&record.victim.container);
+            let is_victim = victim.is_some_and(|(_, c)| c.preemption() == Some(record.id));
+            assert_eq!(record.outcome.is_open(), is_victim, "{record:?}");
+            assert!(is_victim || self.claim(record.claim).is_some(), "{record:?}");
+        }
+        let claim_ids = self.claims.values().map(|claim| (claim.id, claim.seq));
+        assert_holds(&sorted(&self.index.claim_ids), claim_ids);
+    }
+
+    fn all_containers(&self) -> impl Iterator<Item = (NodeKey, &Container)> {
+        self.nodes.iter().flat_map(|(key, node)| node.containers.iter().map(move |c| (key, c)))
+    }
+
+    fn load_where(&self, counts: impl Fn(NodeKey, Option<AppKey>) -> bool) -> Load {
+        let mut load = Load::default();
+        for (_, container) in self.all_containers().filter(|(node, c)| counts(*node, c.app())) {
+            load.usage += &container.size;
+            if !container.is_leaving() {
+                load.settled += &container.size;
+            }
+        }
+        for claim in self.claims.values().filter(|claim| counts(claim.node, Some(claim.app))) {
+            load.settled += &claim.ask;
+        }
+        load
+    }
+
+    fn recount_nodes(&self) {
+        let (index, nodes) = (&self.index, || self.nodes.iter());
+        let mut shapes = BTreeMap::new();
+        let mut racks = BTreeMap::<_, OrdMap<_, _>>::new();
+        for (key, node) in nodes() {
+            assert_eq!(node.load, self.load_where(|on, _| on == key));
+            assert_eq!(
+                node.claims as usize,
+                self.claims.values().filter(|c| c.node == key).count()
+            );
+            assert!(node.containers.is_sorted_by_key(|c| (c.started_at, c.seq)));
+            *shapes.entry(node.capacity.clone()).or_default() += 1;
+            if let Some(rack) = &node.rack {
+                racks.entry(rack.clone()).or_default().insert(node.seq, key);
+            }
+        }
+        let capacity = nodes().fold(Amounts::default(), |sum, (_, node)| sum + &node.capacity);
+        assert_eq!((self.capacity, self.usage), (capacity, self.load_where(|_, _| true).usage));
+        assert_holds(&index.nodes, nodes().map(|(key, node)| (node.seq, key)));
+        assert_holds(&sorted(&index.node_ids), nodes().map(|(key, node)| (node.id.clone(), key)));
+        assert_holds(&index.shapes, shapes.into_iter());
+        assert_holds(&index.racks, racks.into_iter());
+    }
+
+    fn recount_containers(&self) {
+        let (index, all) = (&self.index, || self.all_containers());
+        assert_eq!(index.containers, all().count());
+        let named = all().filter(|(_, c)| !matches!(c.owner, Owner::Rejected(_)));
+        assert_holds(&sorted(&index.container_ids), named.map(|(n, c)| (c.id.clone(), (n, c.seq))));
+        let unreported = all().filter(|(_, c)| !c.reported);
+        assert_holds(&index.unreported, unreported.map(|(node, c)| ((c.started_at, c.seq), node)));
+        let dying = all().filter_map(|(node, c)| match &c.phase {
+            Phase::Killing(kill) if !kill.stuck => Some(((kill.since, c.seq), node)),
+            _ => None,
+        });
+        assert_holds(&index.dying, dying);
+        let unregistered = all().filter_map(|(node, c)| match &c.owner {
+            Owner::Unregistered(Some(app)) => Some(((app.clone(), c.seq), node)),
+            _ => None,
+        });
+        assert_holds(&index.unregistered, unregistered);
+    }
+
+    fn recount_requests(&self) {
+        let mut fragile = BTreeSet::new();
+        for (key, request) in self.requests.iter() {
+            assert_eq!(*request.ask, self.dimensions.size(&request.spec.resources));
+            let mut nodes = self.nodes.iter().filter(|(_, node)| self.may_run_on(request, node));
+            let holdable = request.ask.is_known()
+                && nodes.any(|(_, node)| request.ask.fits_in(&node.capacity));
+            assert_eq!(request.waiting, request.pending() > 0 && holdable, "{request:?}");
+            let claims = self.claims.values().filter(|claim| claim.request == key);
+            assert_eq!(request.claims as usize, claims.count());
+            if request.pending() > 0 && (!holdable || request.spec.locality.relax_to != Level::Any)
+            {
+                fragile.insert(key);
+            }
+        }
+        assert_eq!(self.index.fragile.iter().copied().collect::<BTreeSet<_>>(), fragile);
+    }
+
+    fn recount_apps(&self) {
+        let (index, apps) = (&self.index, || self.apps.iter());
+        for (key, app) in apps() {
+            assert_eq!(app.load, self.load_where(|_, owner| owner == Some(key)));
+            let own = self.all_containers().filter(|(_, c)| c.app() == Some(key));
+            assert_holds(&app.containers, own.map(|(node, c)| (c.seq, node)));
+            let requests = || self.requests.iter().filter(|(_, request)| request.app == key);
+            assert_holds(&app.requests, requests().map(|(key, r)| (r.id.clone(), key)));
+            let pending = requests().filter(|(_, request)| request.pending() > 0);
+            assert_holds(&app.pending, pending.map(|(key, request)| (request.seq, key)));
+            let masters = requests().filter(|(_, r)| r.pending() > 0 && r.spec.master);
+            assert_eq!(app.pending_masters as usize, masters.count());
+            assert_eq!(app.waiting as usize, requests().filter(|(_, r)| r.waiting).count());
+            assert_eq!(app.claims as usize, self.claims.values().filter(|c| c.app == key).count());
+            assert!(app.finished.is_none() || !app.containers.is_empty() || app.claims > 0);
+        }
+        assert_holds(&index.apps, apps().map(|(key, app)| (app.seq, key)));
+        assert_holds(&sorted(&index.app_ids), apps().map(|(key, app)| (app.id.clone(), key)));
+        let waiting = apps().filter(|(_, app)| app.waiting > 0);
+        assert_holds(&index.waiting_apps, waiting.map(|(key, app)| (app.seq, key)));
+        let clocked = apps().filter(|(_, app)| app.clocks != Clocks::default());
+        assert_holds(&index.clocked_apps, clocked.map(|(key, app)| (app.seq, key)));
+    }
+
+    fn recount_queues(&self) {
+        for (key, queue) in self.queues.iter() {
+            let is_below = |app| self.leaf(app).path.contains(&key);
+            assert_eq!(queue.load, self.load_where(|_, app| app.is_some_and(is_below)));
+            let below = || self.apps.iter().filter(|(app, _)| is_below(*app));
+            let active = || below().filter(|(_, app)| app.is_active());
+            assert_eq!(queue.active_below as usize, active().count());
+            assert_eq!(
+                queue.waiting_below as usize,
+                below().filter(|(_, a)| a.waiting > 0).count()
+            );
+            let own = || active().filter(|(_, app)| app.queue == key);
+            assert_holds(&queue.active, own().map(|(key, app)| (app.seq, key)));
+            let weight: f64 = own().map(|(_, app)| app.spec.weight).sum();
+            assert!((queue.active_weight.value() - weight).abs() <= 1e-12 * weight);
+        }
+        assert_holds(&self.index.queues, self.queues.iter().map(|(key, q)| (q.name.clone(), key)));
+    }
+}

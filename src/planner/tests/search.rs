@@ -1,0 +1,119 @@
+//! The victim search against exhaustive search, on crowded nodes.
+
+use std::sync::atomic::{AtomicUsize, Ordering};
+
+use serde_json::{Value, json};
+
+use super::dice::{Dice, for_each_seed, seeds_are_usual};
+use super::rig::Rig;
+use crate::cluster::{Event, Span};
+
+const RESOURCES: [&str; 3] = ["memory_mb", "vcores", "gpu"];
+const OWNERS: [(&str, &str); 5] =
+    [("a1", "root.a"), ("a2", "root.a"), ("b", "root.p.b"), ("c", "root.p.c"), ("d", "root.q.d")];
+
+#[test]
+fn victims_are_the_cheapest_of_all_legal_sets() {
+    let most_victims = AtomicUsize::new(0);
+    for_each_seed(300, |mut dice| {
+        let mut rig = Rig::new(config(&mut dice));
+        let mut apps = Vec::new();
+        for &(app, queue) in &OWNERS[..dice.usize(1..=OWNERS.len())] {
+            rig.app(app, queue);
+            apps.push(app.into());
+        }
+        let count = dice.usize(6..=14);
+        fill_node(&mut rig, &mut dice, "n0", &apps, count);
+        rig.app("claimant", dice.pick(&["root.q.e", "root.q.e", "root.p.b", "root.a"]));
+        let ask = json!({
+            "memory_mb": dice.u64(1..=14),
+            "vcores": dice.u64(..=7),
+            "gpu": dice.pick(&[0, 0, 0, 1, 2]),
+        });
+        rig.request("claimant", "main", json!({"resources": ask, "count": dice.u32(1..=2)}));
+        for event in rig.cycle(&[]) {
+            if let Event::ClaimMade(made) = event {
+                assert!(made.choice.optimal, "the search gave up on a small node");
+                most_victims.fetch_max(made.choice.victims as usize, Ordering::Relaxed);
+            }
+        }
+    });
+    assert!(most_victims.into_inner() >= 4 || !seeds_are_usual(), "no case was hard");
+}
+
+/// Claims of one cycle share what was learned about nodes, which must never go stale.
+#[test]
+fn many_claims_in_one_cycle_are_each_the_cheapest() {
+    for_each_seed(150, |mut dice| {
+        let leaves = dice.leaves();
+        let mut rig = Rig::new(dice.eager_config(&leaves));
+        let apps: Vec<_> = (0..dice.usize(4..12)).map(|app| format!("app{app}")).collect();
+        for app in &apps {
+            rig.app(app, &dice.pick(&leaves));
+        }
+        let hogs = &apps[..dice.usize(1..apps.len())];
+        for node in 0..dice.usize(6..14) {
+            let count = dice.usize(2..7);
+            fill_node(&mut rig, &mut dice, &format!("n{node}"), hogs, count);
+        }
+        let asks = [dice.size(), dice.size(), dice.size()];
+        for app in &apps {
+            for request in &["r0", "r1"][..dice.usize(..=2)] {
+                let mut spec = dice.request();
+                spec["resources"] = dice.pick(&asks);
+                rig.request(app, request, spec);
+            }
+        }
+        for _ in 0..3 {
+            rig.cycle(&[]);
+            rig.check_explanations();
+            rig.wait(10);
+        }
+    });
+}
+
+/// Adds a node that `count` containers of `apps` fill, with little or nothing to spare.
+fn fill_node(rig: &mut Rig, dice: &mut Dice, node: &str, apps: &[String], count: usize) {
+    let mut capacity = json!({"memory_mb": dice.u64(..3), "vcores": dice.u64(..3), "gpu": 0});
+    let mut containers = Vec::new();
+    for id in 0..count {
+        let size = json!({
+            "memory_mb": dice.pick(&[1, 1, 2, 2, 3, 4, 5]),
+            "vcores": dice.pick(&[0, 1, 1, 2, 3]),
+            "gpu": dice.pick(&[0, 0, 0, 1, 2]),
+        });
+        for name in RESOURCES {
+            capacity[name] = json!(capacity[name].as_u64().unwrap() + size[name].as_u64().unwrap());
+        }
+        let ages = [0, 10, 20, 30, dice.i64(1..100), dice.i64(1..1_000)];
+        containers.push(json!({
+            "id": format!("{node}-{id}"),
+            "app": dice.pick(apps),
+            "resources": size,
+            "master": dice.percent(15),
+            "started_at": rig.now + Span::seconds(-dice.pick(&ages)),
+        }));
+    }
+    rig.heartbeat(
+        node,
+        json!({"rack": dice.rack(), "capacity": capacity, "containers": containers}),
+    );
+}
+
+fn config(dice: &mut Dice) -> Value {
+    json!({"queues": {
+        "root": {
+            "policy": dice.pick(&["drf", "fair"]),
+            "floor": dice.pick(&["app", "queue", "none"]),
+            "fair_share_threshold": 1,
+            "fair_share_timeout": "0s",
+            "min_share_timeout": "0s",
+        },
+        "root.a": {"min": {dice.pick(&RESOURCES): dice.pick(&[0, 0, 2, 6])}},
+        "root.p.b": {"weight": dice.weight()},
+        "root.p.c": {"floor": dice.pick(&["app", "queue", "none"])},
+        "root.q": {"weight": dice.pick(&[1, 3, 8]), "max": {"memory_mb": dice.pick(&["50%", "100%"])}},
+        "root.q.d": {"weight": dice.weight()},
+        "root.q.e": {"weight": 3, "min": {dice.pick(&RESOURCES): dice.pick(&[0, 0, 4])}},
+    }})
+}

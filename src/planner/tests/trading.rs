@@ -1,0 +1,79 @@
+//! Preemption is certain to end only under `floor = "app"`. These are the ways round the others:
+//! containers that exclude each other through resources which the policy does not count.
+
+use serde_json::{Value, json};
+
+use super::agent::Agent;
+use super::dice::Dice;
+use super::rig::{Rig, parse};
+use crate::cluster::Event;
+
+/// An app, its queue, and the sizes of its containers.
+type Tenant = (&'static str, &'static str, Vec<Value>);
+
+/// Starts the tenants one after another on one node, and counts the victims of the last ten of
+/// fifty cycles.
+fn late_victims(floor: &str, capacity: &Value, tenants: &[Tenant]) -> usize {
+    let mut rig = Rig::new(json!({"queues": {
+        "root": {
+            "policy": "fair", "floor": floor, "grace": "0s",
+            "fair_share_threshold": 1, "fair_share_timeout": "0s",
+        },
+        "root.a": {}, "root.b": {}, "root.c": {},
+    }}));
+    let mut dice = Dice::new(0);
+    let mut node = Agent::new("n0", &mut dice, rig.now);
+    (node.sloth, node.report.capacity) = (0, parse(capacity.clone()));
+    let mut victims = Vec::new();
+    for cycle in 0..50 {
+        if let Some((app, queue, sizes)) = tenants.get(cycle) {
+            rig.app(app, queue);
+            for (request, size) in sizes.iter().enumerate() {
+                let spec = json!({"resources": size, "count": 1, "requeue": true});
+                rig.request(app, &format!("r{request}"), spec);
+            }
+        }
+        node.beat(&mut rig, &mut dice);
+        node.beat(&mut rig, &mut dice);
+        rig.wait(1);
+        let events = rig.cycle(&[]);
+        victims.push(events.iter().filter(|e| matches!(e, Event::VictimWarned(_))).count());
+    }
+    victims[40..].iter().sum()
+}
+
+/// Each app's small unit is within its share and displaces both containers of the other. Its
+/// large unit then lands in the room left over, which takes it above its share.
+#[test]
+fn two_apps_can_trade_a_node_under_floor_none() {
+    let capacity = json!({"memory_mb": 10, "vcores": 2, "gpu": 2});
+    let a = [json!({"memory_mb": 1, "vcores": 1, "gpu": 2}), json!({"memory_mb": 6, "vcores": 1})];
+    let b = [json!({"memory_mb": 1, "vcores": 2, "gpu": 1}), json!({"memory_mb": 6, "gpu": 1})];
+    let tenants = [("a", "root.a", a.into()), ("b", "root.b", b.into())];
+    assert!(late_victims("none", &capacity, &tenants) > 0);
+    assert_eq!(late_victims("queue", &capacity, &tenants), 0);
+}
+
+/// A claim from outside takes an app below its share. It claims from its sibling, which takes
+/// their queue below its share, so that the queue claims from outside in turn.
+#[test]
+fn two_queues_can_trade_a_node_under_floor_queue() {
+    let capacity = json!({"memory_mb": 90, "vcores": 3, "x": 1, "y": 1});
+    let idle = || vec![json!({"memory_mb": 1})];
+    let thin =
+        |own: &str| vec![json!({"memory_mb": 1, "vcores": 1}), json!({"memory_mb": 11, own: 1})];
+    let fat = |other: &str| {
+        vec![json!({"memory_mb": 10}), json!({"memory_mb": 20, "vcores": 1, other: 1})]
+    };
+    let tenants = [
+        ("c", "root.c", idle()),
+        ("a1", "root.a", idle()),
+        ("b1", "root.b", idle()),
+        ("a2", "root.a", thin("x")),
+        ("a3", "root.a", fat("y")),
+        ("b2", "root.b", thin("y")),
+        ("b3", "root.b", fat("x")),
+    ];
+    assert!(late_victims("queue", &capacity, &tenants) > 0);
+    assert_eq!(late_victims("app", &capacity, &tenants), 0);
+}
