@@ -78,3 +78,13 @@ CREATE TABLE blocks (
     until_seq BIGINT,
     record    TEXT NOT NULL
 );
+
+-- The state after the event seq, in parts that are each written in a transaction of their own.
+-- Parts count from 1. Part 0 is written last and completes the snapshot: its data holds the format
+-- number, the log's hash at seq and a checksum of the other parts.
+CREATE TABLE snapshots (
+    seq  BIGINT NOT NULL,
+    part BIGINT NOT NULL,
+    data TEXT NOT NULL,
+    PRIMARY KEY (seq, part)
+);
