@@ -271,8 +271,7 @@ impl Cluster {
 
     /// The depth of the lowest queue above both apps.
     pub fn fork(&self, one: AppKey, other: AppKey) -> usize {
-        let paths = self.leaf(one).path.iter().zip(self.leaf(other).path.iter());
-        paths.take_while(|(one, other)| one == other).count() - 1
+        self.leaf(one).fork(self.leaf(other))
     }
 
     /// Computed on first use after a change in nodes, configuration or which queues are active.

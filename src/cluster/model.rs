@@ -180,6 +180,11 @@ impl Queue {
         self.path.len() - 1
     }
 
+    /// The depth of the lowest queue that is on both paths.
+    pub fn fork(&self, other: &Self) -> usize {
+        self.path.iter().zip(other.path.iter()).take_while(|(own, other)| own == other).count() - 1
+    }
+
     pub fn is_leaf(&self) -> bool {
         self.children.is_empty()
     }

@@ -111,7 +111,7 @@ fn fault(cluster: &Cluster, claim: &Claim, now: Time) -> Option<DropCause> {
         Some(DropCause::NotStarved)
     } else if warned
         .iter()
-        .any(|(victim, prey)| floors::is_protected(cluster, prey.app, victim, now))
+        .any(|(victim, prey)| floors::is_protected(cluster, cluster.leaf(prey.app), victim, now))
     {
         Some(DropCause::Protected)
     } else if !floors::broken(cluster, &prey, ladder.within_share()).is_empty() {

@@ -2,12 +2,12 @@
 
 use super::cause::Forks;
 use crate::cluster::{
-    Amounts, AppKey, Cluster, Container, Entity, Floor, FloorCheck, Kinds, Mark, Size, Time,
+    Amounts, AppKey, Cluster, Container, Entity, Floor, FloorCheck, Kinds, Mark, Queue, Size, Time,
 };
 
-/// Whether a setting keeps a container of `app` from being a victim.
-pub fn is_protected(cluster: &Cluster, app: AppKey, container: &Container, now: Time) -> bool {
-    let settings = &cluster.leaf(app).settings;
+/// Whether a setting keeps a container in `leaf` from being a victim.
+pub fn is_protected(cluster: &Cluster, leaf: &Queue, container: &Container, now: Time) -> bool {
+    let settings = &leaf.settings;
     !settings.preemptable
         || now - container.started_at < settings.min_runtime
         || (container.master && cluster.config.preemption.protect_masters)
@@ -62,6 +62,14 @@ impl Guard {
     /// If it may, it may also lose any subset of them. The search for victims relies on that.
     pub fn allows<'a>(&self, victims: impl Iterator<Item = &'a Size> + Clone) -> bool {
         self.allows_with(self.may_cross, victims)
+    }
+
+    /// It may certainly lose any one container that holds some resource, but less of it than this.
+    pub fn plenty(&self) -> Amounts {
+        let counted = if self.min.is_none() { self.fair.over } else { Kinds::default() };
+        Amounts::over(counted, |kind| {
+            self.before[kind].saturating_sub(self.fair.share[kind] as u64)
+        })
     }
 
     fn allows_with<'a>(

@@ -1,16 +1,17 @@
 //! The cheapest legal victims for a claim, over all nodes.
 //!
-//! Solving every node for every claim would take minutes on a large cluster. Instead, nodes are
-//! ranked by a cheap lower bound on their cost, and solved in that order until no bound can beat
-//! the best set found. A solved node goes back into the ranking at its true cost, and claims that
-//! want the same thing share one ranking, so most claims solve a node or two.
+//! Solving every node for every claim would take minutes on a large cluster. So a node goes through
+//! three ever dearer estimates, and on to the next only while it could beat the best set found:
+//! its cheapest container, a bound for this ask, and the exact answer. A solved node goes back
+//! into the ranking at its true cost, and claims that want the same thing share one ranking.
 //!
 //! A cost in a ranking stays a lower bound as the cycle goes on, because taking victims only
 //! tightens floors. Two things can lower it: a change on the node itself, and growth that lifts
-//! an entity further above its share. [`Search::note_change`] ranks those nodes anew.
+//! an entity further above its share. [`Search::note_change`] offers those nodes anew.
 
 mod cover;
 mod node;
+mod shields;
 mod supply;
 
 use std::cmp::Reverse;
@@ -61,11 +62,17 @@ pub struct Selection {
 impl Selection {
     /// For room that containers already leaving will make.
     pub fn of_nobody(cluster: &Cluster, request: &Request, level: Level, node: NodeKey) -> Self {
-        let best = Best { node, joined: 0, victims: Vec::new(), cost: Cost::default() };
+        let best = (Candidate { cost: Cost::default(), joined: 0, node }, Vec::new());
         Self::new(cluster, request, level, best, true)
     }
 
-    fn new(cluster: &Cluster, request: &Request, level: Level, best: Best, optimal: bool) -> Self {
+    fn new(
+        cluster: &Cluster,
+        request: &Request,
+        level: Level,
+        (best, victims): Best,
+        optimal: bool,
+    ) -> Self {
         let nodes = cluster.nodes_within(&request.spec.locality, level);
         let choice = Choice {
             locality: level,
@@ -75,7 +82,7 @@ impl Selection {
             lost_work: best.cost.work,
             nodes_considered: nodes.map_or(cluster.nodes.len(), |nodes| nodes.len()) as u32,
         };
-        Self { node: best.node, victims: best.victims, choice }
+        Self { node: best.node, victims, choice }
     }
 
     pub fn victims<'a>(
@@ -87,14 +94,33 @@ impl Selection {
     }
 }
 
-/// Equal costs go to the node that joined first.
-type Entry = Reverse<(Cost, Seq, NodeKey)>;
+/// A node at a cost, or at a bound on it. Equal costs go to the node that joined first.
+#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
+struct Candidate {
+    cost: Cost,
+    joined: Seq,
+    node: NodeKey,
+}
+
+/// A node, and the positions of the victims among its containers.
+type Best = (Candidate, Vec<usize>);
+
+#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
+enum Estimate {
+    /// Good for any ask. From a pool, it stands for the rest of its run too.
+    Rough {
+        run: u32,
+        position: u32,
+    },
+    Close,
+}
 
 #[derive(Default)]
 struct Ranking {
-    nodes: BinaryHeap<Entry>,
-    /// How many of the changed nodes it has caught up with.
-    seen: usize,
+    nodes: BinaryHeap<Reverse<(Candidate, Estimate)>>,
+    /// The queue whose pool it draws on, and how many runs of that pool it has begun.
+    queue: Option<QueueKey>,
+    runs: usize,
     /// The least bound of any node whose search ran out of steps.
     unproven: Option<Cost>,
 }
@@ -111,13 +137,6 @@ struct Question {
     own: Option<Entity>,
 }
 
-struct Best {
-    cost: Cost,
-    joined: Seq,
-    node: NodeKey,
-    victims: Vec<usize>,
-}
-
 /// The best set so far, and the least that a set missed for want of steps could cost.
 #[derive(Default)]
 struct Found {
@@ -125,23 +144,23 @@ struct Found {
     unproven: Option<Cost>,
 }
 
+impl Found {
+    fn yields_to(&self, candidate: &Candidate) -> bool {
+        self.best.as_ref().is_none_or(|(best, _)| candidate < best)
+    }
+}
+
 pub struct Search {
     supply: Supply,
     rankings: HashMap<Question, Ranking>,
     ranked: usize,
-    changed: Vec<NodeKey>,
     steps_left: u64,
 }
 
 impl Search {
     pub fn new(protection: Protection, now: Time, last_before_cycle: Seq) -> Self {
-        Self {
-            supply: Supply::new(protection, now, last_before_cycle),
-            rankings: HashMap::default(),
-            ranked: 0,
-            changed: Vec::new(),
-            steps_left: STEPS_PER_CYCLE,
-        }
+        let supply = Supply::new(protection, now, last_before_cycle);
+        Self { supply, rankings: HashMap::default(), ranked: 0, steps_left: STEPS_PER_CYCLE }
     }
 
     pub fn note_change(
@@ -151,29 +170,27 @@ impl Search {
         app: AppKey,
         before: &[Amounts],
     ) {
-        let changed = self.supply.note_change(cluster, node, app, before);
-        if changed.len() > 1 + cluster.nodes.len() / 2 {
-            self.rankings.clear();
-        } else if !self.rankings.is_empty() {
-            self.changed.extend(changed);
-        }
+        self.supply.note_change(cluster, node, app, before);
     }
 
     /// Widens the locality only for want of victims, or to kill fewer masters (YARN-7655).
     pub fn cheapest(&mut self, cluster: &Cluster, want: &Want) -> Option<Selection> {
         let forks = self.supply.fruitful(cluster, want);
+        if self.supply.heed_growth(cluster, want.request.app, forks.iter().next()?) {
+            self.rankings.retain(|question, _| question.queue == cluster.root());
+        }
         let mut selection: Option<Selection> = None;
         for &level in want.request.spec.locality.levels() {
             let masters = selection.as_ref().map_or(u32::MAX, |tighter| tighter.choice.masters);
-            if masters == 0 || forks.is_empty() {
+            if masters == 0 {
                 break;
             }
             let found = match cluster.nodes_within(&want.request.spec.locality, level) {
                 Some(nodes) => self.among(cluster, &Problem::new(cluster, want, forks), nodes),
                 None => self.anywhere(cluster, want, forks),
             };
-            if let Some(best) = found.best.filter(|best| best.cost.masters < masters) {
-                let optimal = found.unproven.is_none_or(|bound| best.cost <= bound);
+            if let Some(best) = found.best.filter(|(best, _)| best.cost.masters < masters) {
+                let optimal = found.unproven.is_none_or(|bound| best.0.cost <= bound);
                 selection = Some(Selection::new(cluster, want.request, level, best, optimal));
             }
         }
@@ -181,41 +198,42 @@ impl Search {
     }
 
     fn among(&mut self, cluster: &Cluster, problem: &Problem, nodes: Vec<NodeKey>) -> Found {
-        let (mut ranking, mut found) = (Ranking::default(), Found::default());
-        self.rank(cluster, problem, nodes, &mut ranking);
-        self.descend(cluster, problem, &mut ranking, &mut found);
+        let unknown =
+            |node| Candidate { cost: Cost::default(), joined: cluster.nodes[node].seq, node };
+        let nodes = nodes
+            .into_iter()
+            .map(|node| Reverse((unknown(node), Estimate::Rough { run: 0, position: 0 })))
+            .collect();
+        let mut found = Found::default();
+        self.descend(cluster, problem, &mut Ranking { nodes, ..Ranking::default() }, &mut found);
         found
     }
 
-    /// Asks one question for each fork. The deeper the fork, the fewer claims share its ranking,
-    /// but the fewer nodes it holds: only those with something to give below that queue.
+    /// Asks one question for each fork, about the sets whose deepest victim forks off there. The
+    /// deeper the fork, the fewer claims share its ranking, but the smaller its pool.
     fn anywhere(&mut self, cluster: &Cluster, want: &Want, forks: Forks) -> Found {
         let app = want.request.app;
         let deepest_max = want.over_max.iter().map(|over| cluster.queues[over.queue].depth()).max();
         let mut found = Found::default();
         for fork in forks.iter().filter(|&fork| fork >= deepest_max.unwrap_or(0)) {
-            let queue = cluster.leaf(app).path[fork];
-            let problem = Problem::new(cluster, want, forks.down_to(fork));
+            let (queue, forks) = (cluster.leaf(app).path[fork], forks.down_to(fork));
+            // Building the pool is what tells who has offered.
+            self.supply.runs(cluster, queue);
+            let own = cluster
+                .branch(app, fork)
+                .next()
+                .filter(|&own| self.supply.shields.has_offered(cluster, own));
             let question = Question {
                 ask: want.request.ask.amounts,
                 queue,
-                forks: forks.down_to(fork),
+                forks,
                 within_share: want.within_share.down_to(fork),
                 over_max: want.over_max.clone(),
-                own: cluster
-                    .branch(app, fork)
-                    .next()
-                    .filter(|&own| supply::is_over_share(cluster, own)),
+                own,
             };
-            let (mut ranking, nodes) = match self.rankings.remove(&question) {
-                Some(ranking) => {
-                    let changed = self.changed[ranking.seen..].to_vec();
-                    (ranking, changed)
-                }
-                None => (Ranking::default(), self.supply.nodes_below(cluster, queue)),
-            };
-            self.rank(cluster, &problem, nodes, &mut ranking);
-            self.descend(cluster, &problem, &mut ranking, &mut found);
+            let fresh = || Ranking { queue: Some(queue), ..Ranking::default() };
+            let mut ranking = self.rankings.remove(&question).unwrap_or_else(fresh);
+            self.descend(cluster, &Problem::new(cluster, want, forks), &mut ranking, &mut found);
             if self.ranked > RANKED_NODES {
                 self.rankings.clear();
                 self.ranked = 0;
@@ -225,24 +243,7 @@ impl Search {
         found
     }
 
-    fn rank(
-        &mut self,
-        cluster: &Cluster,
-        problem: &Problem,
-        mut nodes: Vec<NodeKey>,
-        ranking: &mut Ranking,
-    ) {
-        nodes.sort_unstable();
-        nodes.dedup();
-        self.ranked += nodes.len();
-        ranking.seen = self.changed.len();
-        ranking.nodes.extend(nodes.into_iter().filter_map(|node| {
-            let bound = problem.bound(node, self.supply.offers(cluster, node))?;
-            Some(Reverse((bound, cluster.nodes[node].seq, node)))
-        }));
-    }
-
-    /// Solves nodes from the least bound up, until none is left that could beat `found`.
+    /// Refines the least estimate, until none is left that could beat `found`.
     fn descend(
         &mut self,
         cluster: &Cluster,
@@ -250,28 +251,66 @@ impl Search {
         ranking: &mut Ranking,
         found: &mut Found,
     ) {
-        let mut solved: HashMap<NodeKey, Option<Entry>> = HashMap::default();
-        while let Some(&Reverse((bound, joined, node))) = ranking.nodes.peek()
-            && found.best.as_ref().is_none_or(|best| (bound, joined) < (best.cost, best.joined))
-        {
-            ranking.nodes.pop();
+        let mut solved: HashMap<NodeKey, Option<Candidate>> = HashMap::default();
+        while let Some((candidate, estimate)) = self.least(cluster, problem, ranking, found) {
+            let node = candidate.node;
             if solved.contains_key(&node) {
+                continue;
+            }
+            if estimate != Estimate::Close {
+                let bound = problem.bound(node, self.supply.offers(cluster, node));
+                let closer = |cost: Cost| Candidate { cost: cost.max(candidate.cost), ..candidate };
+                ranking.nodes.extend(bound.map(|cost| Reverse((closer(cost), Estimate::Close))));
                 continue;
             }
             let Solved { set, proven } = self.solve(cluster, problem, node);
             if !proven {
-                ranking.unproven = ranking.unproven.into_iter().chain([bound]).min();
+                ranking.unproven = ranking.unproven.into_iter().chain([candidate.cost]).min();
             }
-            solved.insert(node, set.as_ref().map(|(cost, _)| Reverse((*cost, joined, node))));
-            if let Some((cost, victims)) = set
-                && found.best.as_ref().is_none_or(|best| (cost, joined) < (best.cost, best.joined))
-            {
-                found.best = Some(Best { cost, joined, node, victims });
+            let set = set.map(|(cost, victims)| (Candidate { cost, ..candidate }, victims));
+            solved.insert(node, set.as_ref().map(|(exact, _)| *exact));
+            if let Some(set) = set.filter(|(exact, _)| found.yields_to(exact)) {
+                found.best = Some(set);
             }
         }
-        // Entries are totally ordered, so the order in which they go back cannot matter.
-        ranking.nodes.extend(solved.into_values().flatten());
+        // Candidates are totally ordered, so the order in which they go back cannot matter.
+        ranking
+            .nodes
+            .extend(solved.into_values().flatten().map(|exact| Reverse((exact, Estimate::Close))));
         found.unproven = found.unproven.into_iter().chain(ranking.unproven).min();
+    }
+
+    /// Takes the least estimate, if that could beat `found`.
+    fn least(
+        &mut self,
+        cluster: &Cluster,
+        problem: &Problem,
+        ranking: &mut Ranking,
+        found: &Found,
+    ) -> Option<(Candidate, Estimate)> {
+        if let Some(queue) = ranking.queue {
+            let runs = self.supply.runs(cluster, queue);
+            for run in std::mem::replace(&mut ranking.runs, runs)..runs {
+                self.draw(problem, ranking, run, 0);
+            }
+        }
+        ranking.nodes.peek().filter(|Reverse((least, _))| found.yields_to(least))?;
+        let Reverse(least) = ranking.nodes.pop()?;
+        if let Estimate::Rough { run, position } = least.1 {
+            self.draw(problem, ranking, run as usize, position as usize + 1);
+        }
+        Some(least)
+    }
+
+    fn draw(&mut self, problem: &Problem, ranking: &mut Ranking, run: usize, from: usize) {
+        let next = |queue| {
+            self.supply.next_listing(queue, run, from, |listing| problem.may_suffice(listing))
+        };
+        if let Some((position, candidate)) = ranking.queue.and_then(next) {
+            let estimate = Estimate::Rough { run: run as u32, position: position as u32 };
+            ranking.nodes.push(Reverse((candidate, estimate)));
+            self.ranked += 1;
+        }
     }
 
     fn solve(&mut self, cluster: &Cluster, problem: &Problem, node: NodeKey) -> Solved {
@@ -279,7 +318,7 @@ impl Search {
         let (mut steps, mut binding) = (budget, Vec::new());
         let offers = self.supply.current_offers(cluster, node);
         let solved = problem.solve(node, offers, &mut steps, &mut binding);
-        self.supply.note_binding(binding);
+        binding.into_iter().for_each(|entity| self.supply.shields.note_binding(cluster, entity));
         self.steps_left = self.steps_left.saturating_sub(budget - steps);
         solved
     }

@@ -2,10 +2,13 @@
 
 use super::Want;
 use super::cover::{self, Cost, Item};
-use super::supply::{Offer, Offers};
-use crate::cluster::{Cluster, Entity, NodeKey, Size};
+use super::supply::{Listing, Offer, Offers};
+use crate::cluster::{Cluster, Entity, NodeKey, Queue, Size};
 use crate::planner::cause::Forks;
 use crate::planner::floors::{self, Guard, Prey};
+
+/// Keeps rounding from ruling out a node that has exactly enough.
+const SLACK: f64 = 1.0 + 1e-9;
 
 /// An amount of one resource that the victims forking off at `depth` or below must hold.
 #[derive(Clone, Copy)]
@@ -32,6 +35,8 @@ pub struct Solved {
 pub struct Problem<'a> {
     cluster: &'a Cluster,
     want: &'a Want<'a>,
+    /// The claimant's.
+    leaf: &'a Queue,
     forks: Forks,
     deepest_fork: usize,
 }
@@ -44,7 +49,8 @@ struct Constraint {
 
 impl<'a> Problem<'a> {
     pub fn new(cluster: &'a Cluster, want: &'a Want<'a>, forks: Forks) -> Self {
-        Self { cluster, want, forks, deepest_fork: forks.iter().last().unwrap_or(0) }
+        let leaf = cluster.leaf(want.request.app);
+        Self { cluster, want, leaf, forks, deepest_fork: forks.iter().last().unwrap_or(0) }
     }
 
     /// What the node lacks, then what each `max` on the claimant's path does.
@@ -64,13 +70,21 @@ impl<'a> Problem<'a> {
 
     /// The offer as prey, if this claimant may take it alone as far as is known.
     fn prey<'o>(&self, offer: &'o Offer) -> Option<Prey<'o>> {
-        let claimant = self.want.request.app;
-        if offer.least_fork > self.deepest_fork || offer.app == claimant {
+        if offer.least_fork > self.deepest_fork || offer.app == self.want.request.app {
             return None;
         }
-        let fork = self.cluster.fork(claimant, offer.app);
+        let fork = self.leaf.fork(&self.cluster.queues[offer.leaf]);
         let allowed = fork >= offer.least_fork && self.forks.contains(fork);
         allowed.then_some(Prey { app: offer.app, fork, size: &offer.size })
+    }
+
+    /// False if the listing's pool is all that the claimant may take from, and has too little.
+    pub fn may_suffice(&self, listing: &Listing) -> bool {
+        let enough = |need: Need| {
+            listing.fraction * self.cluster.capacity[need.kind] as f64 * SLACK >= need.amount as f64
+        };
+        self.forks.iter().next() != Some(self.deepest_fork)
+            || self.needs(listing.candidate.node).all(enough)
     }
 
     /// A cost that no legal set on the node undercuts, or `None` if there is certainly no set.
@@ -88,7 +102,7 @@ impl<'a> Problem<'a> {
             let (mut left, mut unit_seconds, mut from_masters) = (need.amount, 0.0, 0);
             for offer in offers.list.iter().filter(|offer| offer.size[need.kind] > 0) {
                 let taken = self.prey(offer).map_or(0, |prey| need.met_by(&prey)).min(left);
-                if offer.master {
+                if offer.cost.masters > 0 {
                     from_masters += taken;
                     continue;
                 }
@@ -182,7 +196,7 @@ fn could_be_met(need: &Need, prey: &[Prey], constraints: &[Constraint]) -> bool 
             covered().for_each(|index| worth[index] *= most / total);
         }
     }
-    worth.iter().sum::<f64>() * (1.0 + 1e-9) >= need.amount as f64
+    worth.iter().sum::<f64>() * SLACK >= need.amount as f64
 }
 
 fn items(
@@ -196,14 +210,11 @@ fn items(
         let gives: Vec<_> = needs.iter().map(|need| need.met_by(prey)).collect();
         // Constraints nest, so the narrowest one tells which others cover the candidate too.
         let narrowest = constraints.iter().position(|it| it.covers[index]);
-        let likeness = (gives.clone(), offer.master, narrowest.map(|it| (it, prey.size.amounts)));
+        let likeness =
+            (gives.clone(), offer.cost.masters, narrowest.map(|it| (it, prey.size.amounts)));
         let next_class = classes.len();
         let class = *classes.entry(likeness).or_insert(next_class);
-        Item {
-            gives,
-            cost: Cost { masters: offer.master.into(), work: offer.work, victims: 1 },
-            class,
-        }
+        Item { gives, cost: offer.cost, class }
     };
     offers.iter().zip(prey).enumerate().map(item).collect()
 }
