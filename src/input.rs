@@ -65,14 +65,17 @@ pub fn json<T: DeserializeOwned>(bytes: &[u8]) -> Result<T, BadInput> {
         match serde_path_to_error::deserialize::<_, T>(&mut serde_json::Deserializer::from_str(
             &text,
         )) {
-            Err(located)
-                if !error.is_eof() && (error.is_data() || located.path().iter().len() > 0) =>
-            {
+            Err(located) if error.is_data() || (error.is_syntax() && is_field(located.path())) => {
                 BadInput::at(located.path(), error.to_string())
             }
             _ => BadInput::Syntax(format!("the body is not valid JSON: {error}")),
         }
     })
+}
+
+/// Whether the path leads to a value. Between two fields it ends in an unknown key.
+fn is_field(path: &serde_path_to_error::Path) -> bool {
+    !matches!(path.iter().next_back(), None | Some(serde_path_to_error::Segment::Unknown))
 }
 
 pub fn toml_config(bytes: &[u8]) -> Result<Config, BadInput> {
