@@ -5,12 +5,16 @@
 
 mod checker;
 mod cli;
+mod client;
 mod cluster;
+mod demo;
 mod http;
 mod input;
 mod planner;
+mod replay;
 mod server;
 mod service;
+mod sim;
 mod store;
 
 pub use cli::main;

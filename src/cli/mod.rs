@@ -1,5 +1,6 @@
 //! The command line.
 
+mod demo;
 mod serve;
 
 use std::process::ExitCode;
@@ -12,12 +13,15 @@ use clap::Parser;
 enum Command {
     /// Run the scheduler and its REST API
     Serve(serve::Args),
+    /// Watch preemptions happen on a simulated cluster, and read why
+    Demo(demo::Args),
 }
 
 impl Command {
     async fn run(self) -> anyhow::Result<()> {
         match self {
             Self::Serve(args) => serve::run(args).await,
+            Self::Demo(args) => demo::run(args).await,
         }
     }
 }

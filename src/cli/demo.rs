@@ -1,0 +1,105 @@
+//! `evenhand demo`: the real service, with simulated nodes and tenants calling it.
+
+use std::fs::File;
+use std::net::{Ipv4Addr, SocketAddr, TcpListener};
+use std::path::{Path, PathBuf};
+
+use anyhow::{Context, bail, ensure};
+
+use crate::client::Client;
+use crate::cluster::{Span, Time, limits};
+use crate::demo::{self, Story};
+use crate::server::{Options, Server};
+use crate::sim::{self, Job, philly};
+
+const USUAL_PORT: u16 = 8080;
+const CYCLE: Span = Span::from_millis(100);
+
+#[derive(clap::Args)]
+pub struct Args {
+    /// Where to listen [default: 127.0.0.1:8080, or any free port if that is taken]
+    #[arg(long, value_name = "ADDRESS")]
+    listen: Option<SocketAddr>,
+    /// An empty database in which to keep the log [default: a scratch file, removed on exit]
+    #[arg(long, value_name = "URL")]
+    database: Option<String>,
+    /// Stop when the story or the trace is over, instead of staying up
+    #[arg(long)]
+    exit: bool,
+
+    /// Play this Philly trace (CSV: timestamp, duration, num_gpus, cluster) instead of the story
+    #[arg(long, value_name = "FILE")]
+    trace: Option<PathBuf>,
+    /// Leave out jobs that arrive before this date, such as 2017-10-16
+    #[arg(long, value_name = "DATE", requires = "trace", value_parser = sim::parse_date)]
+    from: Option<Time>,
+    /// Leave out jobs that arrive on or after this date
+    #[arg(long, value_name = "DATE", requires = "trace", value_parser = sim::parse_date)]
+    to: Option<Time>,
+    /// How many nodes of 8 GPUs run the trace
+    #[arg(long, default_value_t = 60, requires = "trace")]
+    #[arg(value_parser = clap::value_parser!(u32).range(1..=limits::NODES as i64))]
+    nodes: u32,
+}
+
+pub async fn run(args: Args) -> anyhow::Result<()> {
+    let jobs = args.trace.as_deref().map(|path| args.jobs(path)).transpose()?;
+    let interrupted = super::interrupted();
+    let scratch = tempfile::tempdir().context("cannot make a scratch directory")?;
+    let in_scratch = || format!("sqlite://{}", scratch.path().join("demo.db").display());
+    let server = Server::start(Options {
+        listen: args.listen.unwrap_or_else(free_address),
+        database: args.database.clone().unwrap_or_else(in_scratch),
+        config: None,
+        cycle: CYCLE,
+        manual: jobs.is_some(),
+    })
+    .await?;
+    let url = server.url();
+    let outcome = tokio::select! {
+        outcome = args.show(&url, jobs.as_deref()) => outcome,
+        () = interrupted => Ok(()),
+    };
+    outcome.and(server.stop().await)
+}
+
+impl Args {
+    fn jobs(&self, path: &Path) -> anyhow::Result<Vec<Job>> {
+        let read = File::open(path).map_err(anyhow::Error::from).and_then(philly::read);
+        let mut jobs = read.with_context(|| format!("cannot read {}", path.display()))?;
+        let (Some(first), Some(last)) = (jobs.first(), jobs.last()) else {
+            bail!("there are no jobs in {}", path.display());
+        };
+        let (first, last) = (first.arrival, last.arrival);
+        jobs.retain(|job| {
+            self.from.is_none_or(|from| from <= job.arrival)
+                && self.to.is_none_or(|to| job.arrival < to)
+        });
+        ensure!(
+            !jobs.is_empty(),
+            "no job arrives between --from and --to; the trace runs from {first} to {last}"
+        );
+        Ok(jobs)
+    }
+
+    async fn show(&self, url: &str, jobs: Option<&[Job]>) -> anyhow::Result<()> {
+        let client = Client::new(url)?;
+        let is_empty = client.events_after(0).await?.is_empty();
+        ensure!(is_empty, "--database already holds a log, and the demo needs an empty one");
+        let mut story = Story::new(client.clone());
+        match jobs {
+            Some(jobs) => demo::play_trace(&client, jobs, self.nodes).await?,
+            None => story.tell().await?,
+        }
+        if self.exit {
+            return Ok(());
+        }
+        demo::invite(url)?;
+        story.linger().await
+    }
+}
+
+fn free_address() -> SocketAddr {
+    let usual = SocketAddr::from((Ipv4Addr::LOCALHOST, USUAL_PORT));
+    if TcpListener::bind(usual).is_ok() { usual } else { (Ipv4Addr::LOCALHOST, 0).into() }
+}

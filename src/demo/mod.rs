@@ -1,0 +1,38 @@
+//! Simulated nodes and tenants that call a running service over HTTP, and say what it answered.
+
+mod page;
+mod story;
+mod trace;
+
+pub use self::story::Story;
+pub use self::trace::play_trace;
+use crate::client::Client;
+use crate::cluster::{Name, Time};
+use crate::sim::{self, Node, philly};
+
+/// Shows where to look next.
+pub fn invite(url: &str) -> anyhow::Result<()> {
+    page::heading("The service is still running. Press Ctrl-C to stop it.")?;
+    page::entry("Swagger UI", &format!("{url}/docs"))?;
+    page::entry("audit trail", &format!("{url}/v1/preemptions"))?;
+    page::entry("shares", &format!("{url}/v1/queues"))?;
+    page::entry("log", &format!("{url}/v1/events"))
+}
+
+fn node(number: usize) -> Node {
+    Node::new(Name::known(&format!("node-{number}")), sim::gpus(philly::GPUS_PER_NODE))
+}
+
+/// Heartbeats until the node has nothing left to tell. Returns whether it killed anything.
+async fn report(client: &Client, node: &mut Node, now: Time) -> anyhow::Result<bool> {
+    let mut killed = false;
+    loop {
+        let heartbeat = node.heartbeat(now);
+        let orders = client.heartbeat(&node.id, &heartbeat).await?;
+        node.obey(&orders, now);
+        killed |= !orders.kill.is_empty();
+        if !node.has_news(now) {
+            return Ok(killed);
+        }
+    }
+}
