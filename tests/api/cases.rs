@@ -1,0 +1,291 @@
+//! Plays the cases in `tests/cases`. Its README gives their format.
+
+use std::collections::{BTreeMap, BTreeSet};
+
+use jiff::{SignedDuration, Timestamp};
+use serde::Deserialize;
+use serde_json::{Map, Value, json};
+
+use crate::harness::{Service, assert_has, list, text};
+
+const RESOURCES: [(&str, f64); 3] = [("memory_mb", 1024.0), ("vcores", 1.0), ("gpu", 1.0)];
+
+macro_rules! files {
+    ($($file:ident),*) => {$(
+        #[test]
+        fn $file() {
+            play_file(include_str!(concat!("../cases/", stringify!($file), ".yaml")));
+        }
+    )*};
+}
+
+files!(floors, hierarchy, lifecycle, locality, protection, victims);
+
+/// Apps and nodes are in the order written, since the older wins a tie.
+#[derive(Deserialize)]
+#[serde(deny_unknown_fields)]
+struct Case {
+    title: String,
+    config: Value,
+    apps: yaml_serde::Mapping,
+    nodes: yaml_serde::Mapping,
+    steps: Vec<Value>,
+}
+
+fn play_file(yaml: &str) {
+    for document in yaml_serde::Deserializer::from_str(yaml) {
+        let case = Case::deserialize(document).unwrap();
+        // The test runner shows these lines only for a failure, where the last one names it.
+        println!("{}", case.title);
+        let mut stage = Stage::set(&case);
+        for step in &case.steps {
+            println!("  {step}");
+            match fields(step).next() {
+                Some((verb, argument)) => stage.step(verb, argument),
+                None => stage.step(text(step), &Value::Null),
+            }
+        }
+    }
+}
+
+struct Node {
+    id: String,
+    rack: Value,
+    capacity: Value,
+    running: Vec<Value>,
+}
+
+struct Stage {
+    service: Service,
+    nodes: Vec<Node>,
+}
+
+impl Stage {
+    fn set(case: &Case) -> Self {
+        let mut stage = Self { service: Service::manual(), nodes: Vec::new() };
+        stage.configure(&case.config);
+        let now = stage.service.advance("0s");
+        for (app, queue) in &case.apps {
+            stage.service.register(app.as_str().unwrap(), queue.as_str().unwrap());
+        }
+        for (id, node) in &case.nodes {
+            stage.join(id.as_str().unwrap(), &json!(node), now);
+        }
+        stage
+    }
+
+    fn step(&mut self, verb: &str, argument: &Value) {
+        let service = &self.service;
+        match verb {
+            "ask" => self.ask(argument),
+            "withdraw" => {
+                drop(service.delete(&format!("/v1/apps/{}/requests/main", text(argument))))
+            }
+            "finish" => drop(service.delete(&format!("/v1/apps/{}", text(argument)))),
+            "config" => self.configure(argument),
+            "advance" => _ = service.advance(text(argument)),
+            "node" => self.join(text(&argument["id"]), argument, service.advance("0s")),
+            "silence" => self.nodes.retain(|node| node.id != text(argument)),
+            "exit" => self.exit(list(argument)),
+            "plan" | "dry_run" => {
+                let plan = service.post("/v1/plans", json!({"dry_run": verb == "dry_run"}));
+                check_plan(&plan, argument);
+            }
+            "obey" => _ = self.obey(),
+            "settle" => self.settle(),
+            "restart" => self.service.restart(),
+            "expect" => fields(argument).for_each(|(what, wanted)| self.expect(what, wanted)),
+            _ => panic!("there is no step {verb}"),
+        }
+    }
+
+    fn configure(&self, written: &Value) {
+        let at_once = json!({
+            "fair_share_threshold": 1, "fair_share_timeout": "0s", "min_share_timeout": "0s",
+            "grace": "0s",
+        });
+        let mut config = over(json!({"node_timeout": "never"}), written);
+        config["queues"]["root"] = over(at_once, &written["queues"]["root"]);
+        self.service.put("/v1/config", config);
+    }
+
+    fn ask(&self, written: &Value) {
+        let mut body = over(json!({"id": "main", "count": 1}), written);
+        let [app, id, size] =
+            ["app", "id", "size"].map(|key| body.as_object_mut().unwrap().remove(key).unwrap());
+        body["resources"] = resources(&size);
+        self.service.put(&format!("/v1/apps/{}/requests/{}", text(&app), text(&id)), body);
+    }
+
+    fn join(&mut self, id: &str, written: &Value, now: Timestamp) {
+        let written = over(json!({"rack": "r1", "running": []}), written);
+        let groups = list(&written["running"]).iter();
+        let each =
+            groups.flat_map(|group| vec![group; group["count"].as_u64().unwrap_or(1) as usize]);
+        let running = each.zip(1..).map(|(group, number)| {
+            let own =
+                over(json!({"id": format!("{id}-{number}"), "age": 60, "master": false}), group);
+            json!({
+                "id": own["id"], "app": own["app"], "master": own["master"],
+                "resources": resources(&own["size"]),
+                "started_at": now - SignedDuration::from_secs(own["age"].as_i64().unwrap()),
+            })
+        });
+        let (rack, capacity) = (written["rack"].clone(), resources(&written["size"]));
+        let node = Node { id: id.into(), rack, capacity, running: running.collect() };
+        node.heartbeat(&self.service);
+        self.nodes.push(node);
+    }
+
+    fn exit(&mut self, containers: &[Value]) {
+        for node in &mut self.nodes {
+            node.running.retain(|container| !containers.contains(&container["id"]));
+            node.heartbeat(&self.service);
+        }
+    }
+
+    /// Returns how many orders there were.
+    fn obey(&mut self) -> usize {
+        self.nodes.iter_mut().map(|node| node.obey(&self.service)).sum()
+    }
+
+    fn settle(&mut self) {
+        let mut quiet = 0;
+        for _ in 0..20 {
+            self.service.plan();
+            quiet = if self.obey() == 0 { quiet + 1 } else { 0 };
+            if quiet == 2 {
+                return;
+            }
+            self.service.advance("20s");
+        }
+        panic!("still preempting or placing after 20 cycles");
+    }
+
+    fn expect(&self, what: &str, wanted: &Value) {
+        let service = &self.service;
+        match what {
+            "fair_share" | "steady_share" | "usage" => {
+                assert_sizes(&service.items("/v1/queues"), "name", what, wanted);
+            }
+            "running" => {
+                let containers = self.nodes.iter().flat_map(|node| &node.running);
+                assert_eq!(tally(containers.map(|container| text(&container["app"]))), *wanted);
+            }
+            "outcomes" => {
+                let records = service.items("/v1/preemptions");
+                assert_eq!(tally(records.iter().map(|record| text(&record["outcome"]))), *wanted);
+            }
+            "orders" => {
+                let replies: Vec<_> =
+                    self.nodes.iter().map(|node| node.heartbeat(service)).collect();
+                assert_eq!(tally(replies.iter().flat_map(verbs)), *wanted);
+            }
+            "waiting" => {
+                for (app, reason) in fields(wanted) {
+                    let explained = service.get(&format!("/v1/apps/{app}/explain"));
+                    assert_has(&explained["requests"], json!([{"reason": reason}]));
+                }
+            }
+            _ => panic!("there is no expectation {what}"),
+        }
+    }
+}
+
+impl Node {
+    fn heartbeat(&self, service: &Service) -> Value {
+        let report =
+            json!({"rack": self.rack, "capacity": self.capacity, "containers": self.running});
+        service.post(&format!("/v1/nodes/{}/heartbeat", self.id), report)
+    }
+
+    fn obey(&mut self, service: &Service) -> usize {
+        let orders = self.heartbeat(service);
+        for order in list(&orders["start"]) {
+            self.running.push(
+                json!({"id": order["id"], "app": order["app"], "resources": order["resources"]}),
+            );
+            for (name, capacity) in fields(&self.capacity) {
+                let used: f64 = self.running.iter().map(|c| amount(&c["resources"][name])).sum();
+                assert!(used <= amount(capacity), "{} is overfilled in {name}", self.id);
+            }
+        }
+        for order in list(&orders["kill"]) {
+            self.running.retain(|container| container["id"] != order["id"]);
+        }
+        self.heartbeat(service);
+        verbs(&orders).count()
+    }
+}
+
+fn check_plan(plan: &Value, written: &Value) {
+    let (records, placements) = (list(&plan["preemptions"]), list(&plan["placements"]));
+    let mut node_of_claim = BTreeMap::new();
+    for record in records {
+        let node = *node_of_claim.entry(text(&record["claim"])).or_insert(&record["node"]);
+        assert_eq!(*node, record["node"], "a claim's victims span nodes");
+        assert!(!text(&record["reason"]["text"]).is_empty(), "a preemption has no reason in words");
+    }
+    let victims = |field| records.iter().map(move |record| text(&record["victim"][field]));
+    for (what, wanted) in fields(&over(json!({"victims": {}, "placed": {}}), written)) {
+        match what.as_str() {
+            "victims" => assert_eq!(tally(victims("app")), *wanted, "victims"),
+            "placed" => assert_eq!(tally(placements.iter().map(|p| text(&p["app"]))), *wanted),
+            "containers" => {
+                assert_eq!(tally(victims("container")), tally(list(wanted).iter().map(text)))
+            }
+            "nodes" => {
+                let nodes = records.iter().chain(placements).map(|each| text(&each["node"]));
+                assert_eq!(json!(nodes.collect::<BTreeSet<_>>()), *wanted);
+            }
+            "reason" => {
+                records.iter().for_each(|r| assert_has(&r["reason"], wanted.clone()));
+            }
+            "protected" => assert_sizes(list(&plan["protected"]), "queue", "excess", wanted),
+            _ => panic!("a plan has no {what}"),
+        }
+    }
+}
+
+/// For each queue in `wanted`, the item whose `key` names it has that size in its `field`.
+fn assert_sizes(items: &[Value], key: &str, field: &str, wanted: &Value) {
+    for (queue, size) in fields(wanted) {
+        let item = items.iter().find(|item| item[key] == **queue);
+        let found = &item.unwrap_or_else(|| panic!("{queue} is not listed"))[field];
+        for (name, wanted) in fields(&resources(size)) {
+            let (off, wanted) = (amount(&found[name]) - amount(wanted), amount(wanted));
+            assert!(off.abs() <= (wanted * 1e-4).max(0.01), "{field} of {queue} is {found}");
+        }
+    }
+}
+
+/// `[GiB, vcores, gpu]` as the API spells it.
+fn resources(size: &Value) -> Value {
+    let amounts = RESOURCES.iter().zip(list(size));
+    amounts.map(|((name, unit), count)| (*name, unit * amount(count))).collect()
+}
+
+fn amount(value: &Value) -> f64 {
+    value.as_f64().unwrap_or_default()
+}
+
+/// The verb of each order in the answer to a heartbeat.
+fn verbs(orders: &Value) -> impl Iterator<Item = &str> {
+    ["start", "warn", "kill"].into_iter().flat_map(|verb| vec![verb; list(&orders[verb]).len()])
+}
+
+fn tally<'a>(names: impl Iterator<Item = &'a str>) -> Value {
+    let mut counts = BTreeMap::<_, u32>::new();
+    names.for_each(|name| *counts.entry(name).or_default() += 1);
+    json!(counts)
+}
+
+fn fields(value: &Value) -> impl Iterator<Item = (&String, &Value)> {
+    value.as_object().into_iter().flat_map(Map::iter)
+}
+
+/// `defaults`, with the fields of `written` in their place.
+fn over(mut defaults: Value, written: &Value) -> Value {
+    fields(written).for_each(|(name, value)| defaults[name] = value.clone());
+    defaults
+}

@@ -1,0 +1,15 @@
+//! Tests of the built program from outside. They are one binary, so that it is linked once.
+
+mod apps;
+mod audit;
+mod bad_input;
+mod cases;
+mod config;
+mod demo;
+mod examples;
+mod harness;
+mod limits;
+mod nodes;
+mod plans;
+mod process;
+mod scene;
