@@ -33,17 +33,25 @@ fn app(number: usize) -> Name {
     Name::known(&format!("application_1767225600_{number:05}"))
 }
 
-/// Starved leaves sit both beside busy ones and under parents of their own, so claims fork off
-/// at every depth.
-fn is_busy(leaf: usize) -> bool {
-    match leaf / LEAVES_PER_PARENT % 4 {
-        0 => true,
-        1 => false,
-        _ => leaf.is_multiple_of(2),
+#[derive(Clone, Copy, Debug)]
+pub enum Layout {
+    /// Under each parent, all leaves are busy or all are starved.
+    Apart,
+    /// Half of the parents have both kinds, and so hover at their own share. Their claims are all
+    /// different questions, and their floors open and close during the cycle.
+    Mixed,
+}
+
+impl Layout {
+    fn is_busy(self, leaf: usize) -> bool {
+        match (self, leaf / LEAVES_PER_PARENT) {
+            (Self::Mixed, parent) if parent % 4 >= 2 => leaf.is_multiple_of(2),
+            (_, parent) => parent.is_multiple_of(2),
+        }
     }
 }
 
-pub fn starved_cluster(scale: &Scale) -> Cluster {
+pub fn starved_cluster(scale: &Scale, layout: Layout) -> Cluster {
     let (mut cluster, mut random) = (Cluster::new(), fastrand::Rng::with_seed(7));
     let mut queues: serde_json::Map<_, _> =
         (0..scale.leaves).map(|it| (leaf(it), json!({}))).collect();
@@ -58,7 +66,7 @@ pub fn starved_cluster(scale: &Scale) -> Cluster {
     }
 
     let (busy, starved): (Vec<_>, Vec<_>) =
-        (0..scale.apps).partition(|app| is_busy(app % scale.leaves));
+        (0..scale.apps).partition(|app| layout.is_busy(app % scale.leaves));
     for node in 0..scale.nodes {
         let report = full_node(&busy, &mut random);
         run(

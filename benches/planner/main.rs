@@ -17,7 +17,7 @@ mod planner;
 use std::time::{Duration, Instant};
 
 use cluster::{Cluster, Ids, Journal};
-use generate::Scale;
+use generate::{Layout, Scale};
 use planner::{Plan, Planner};
 
 #[global_allocator]
@@ -32,24 +32,23 @@ struct Figures {
 }
 
 fn main() {
-    let small = measure(Scale { nodes: 1_000, leaves: 100, apps: 2_000, claims: 100 });
-    let large = measure(Scale { nodes: 10_000, leaves: 1_000, apps: 20_000, claims: 1_000 });
-    println!(
-        "a quiet cycle costs {:.4}% of a busy one",
-        100.0 * large.quiet.div_duration_f64(large.busy)
-    );
-    println!(
-        "ten times the cluster and claims cost {:.1} times as much",
-        large.busy.div_duration_f64(small.busy)
-    );
+    for layout in [Layout::Apart, Layout::Mixed] {
+        let small = measure(Scale { nodes: 1_000, leaves: 100, apps: 2_000, claims: 100 }, layout);
+        let large =
+            measure(Scale { nodes: 10_000, leaves: 1_000, apps: 20_000, claims: 1_000 }, layout);
+        let (quiet, growth) =
+            (large.quiet.div_duration_f64(large.busy), large.busy.div_duration_f64(small.busy));
+        println!("a quiet cycle costs {:.4}% of a busy one", 100.0 * quiet);
+        println!("ten times the cluster and claims cost {growth:.1} times as much\n");
+    }
     let status = std::fs::read_to_string("/proc/self/status").unwrap_or_default();
     if let Some(peak) = status.lines().find_map(|line| line.strip_prefix("VmHWM:")) {
         println!("peak resident memory: {}", peak.trim());
     }
 }
 
-fn measure(scale: Scale) -> Figures {
-    let starved = generate::starved_cluster(&scale);
+fn measure(scale: Scale, layout: Layout) -> Figures {
+    let starved = generate::starved_cluster(&scale, layout);
     let (busy, (claimed, plan)) = median(|| cycle(&starved, &mut Planner::new(Ids::from_seed(1))));
     assert_eq!(plan.claims.len(), scale.claims, "every starved unit is claimed for");
 
@@ -60,7 +59,7 @@ fn measure(scale: Scale) -> Figures {
     assert_eq!(unchanged.seq, claimed.seq, "a quiet cycle logs nothing");
 
     println!(
-        "{} nodes, {} containers, {} queues, {} apps",
+        "{layout:?}: {} nodes, {} containers, {} queues, {} apps",
         starved.nodes.len(),
         starved.index.containers,
         starved.queues.len(),

@@ -72,6 +72,49 @@ fn many_claims_in_one_cycle_are_each_the_cheapest() {
     });
 }
 
+/// Large asks take their queues over their share, and later claimants of the cycle take that back.
+#[test]
+fn what_growth_frees_within_a_cycle_is_found() {
+    const LEAVES: [&str; 6] =
+        ["root.x.a", "root.x.b", "root.y.a", "root.y.b", "root.z.a", "root.z.b"];
+    let turned_tables = AtomicUsize::new(0);
+    for_each_seed(100, |mut dice| {
+        let mut queues = json!({"root": {
+            "policy": dice.pick(&["drf", "fair"]),
+            "floor": dice.pick(&["app", "queue", "none"]),
+            "fair_share_threshold": 1,
+            "fair_share_timeout": "0s",
+            "min_share_timeout": "0s",
+        }});
+        for leaf in LEAVES {
+            queues[leaf] = json!({"min": {dice.pick(&RESOURCES): dice.pick(&[0, 0, 0, 8])}});
+        }
+        let mut rig = Rig::new(json!({"queues": queues}));
+        let apps: Vec<_> = (0..9).map(|app| format!("app{app}")).collect();
+        apps.iter().zip(LEAVES.iter().cycle()).for_each(|(app, leaf)| rig.app(app, leaf));
+        let owners: Vec<_> =
+            apps.iter().flat_map(|app| vec![app.clone(); dice.pick(&[1, 1, 2, 8])]).collect();
+        for node in 0..12 {
+            fill_node(&mut rig, &mut dice, &format!("n{node}"), &owners, 6);
+        }
+        for app in &apps {
+            let ask = json!({"memory_mb": dice.pick(&[1, 2, 9]), "vcores": dice.pick(&[1, 4])});
+            rig.request(app, "main", json!({"resources": ask, "count": 4}));
+        }
+        let mut claimants = Vec::new();
+        for event in rig.cycle(&[]) {
+            match event {
+                Event::ClaimMade(made) => claimants.push(made.app),
+                Event::VictimWarned(victim) if claimants.contains(&victim.app) => {
+                    turned_tables.fetch_add(1, Ordering::Relaxed);
+                }
+                _ => {}
+            }
+        }
+    });
+    assert!(turned_tables.into_inner() > 0 || !seeds_are_usual(), "no claimant became a victim");
+}
+
 /// Adds a node that `count` containers of `apps` fill, with little or nothing to spare.
 fn fill_node(rig: &mut Rig, dice: &mut Dice, node: &str, apps: &[String], count: usize) {
     let mut capacity = json!({"memory_mb": dice.u64(..3), "vcores": dice.u64(..3), "gpu": 0});

@@ -37,9 +37,12 @@ impl Shield {
     }
 
     fn refuses(&mut self, cluster: &Cluster, entity: Entity, size: &Arc<Size>) -> bool {
+        if self.refused.iter().any(|known| Arc::ptr_eq(known, size)) {
+            return true;
+        }
         let refuses = !self.allows(cluster, entity, size);
         self.has_offered |= !refuses;
-        if refuses && !self.refused.iter().any(|known| Arc::ptr_eq(known, size)) {
+        if refuses {
             self.refused.push(size.clone());
         }
         refuses
