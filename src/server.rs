@@ -1,6 +1,7 @@
 //! Starting and stopping the whole service: store, writer and HTTP.
 
 use std::net::SocketAddr;
+use std::num::NonZeroU64;
 
 use anyhow::Context;
 use tokio::net::TcpListener;
@@ -19,6 +20,7 @@ pub struct Options {
     pub config: Option<Config>,
     pub cycle: Span,
     pub manual: bool,
+    pub snapshot_every: Option<NonZeroU64>,
 }
 
 pub struct Server {
@@ -30,7 +32,7 @@ pub struct Server {
 impl Server {
     /// Returns once the service is ready. Probes are answered from before the state is rebuilt.
     pub async fn start(options: Options) -> anyhow::Result<Self> {
-        let Options { listen, database, config, cycle, manual } = options;
+        let Options { listen, database, config, cycle, manual, snapshot_every } = options;
         let listener = TcpListener::bind(listen)
             .await
             .with_context(|| format!("cannot listen on {listen}"))?;
@@ -41,6 +43,9 @@ impl Server {
         let (stop, stop_writing) = (CancellationToken::new(), CancellationToken::new());
         let serving = http::serve(listener, http::router(service.clone()), stop.clone());
         let writing = writer.run(config, stop_writing.clone());
+        tokio::spawn(
+            stop.clone().run_until_cancelled_owned(service.clone().keep_snapshots(snapshot_every)),
+        );
         let stop_serving = stop.clone();
         let mut running = tokio::spawn(async move {
             // The writer outlives the listener, so that the calls under way get their answers.

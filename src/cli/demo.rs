@@ -52,6 +52,7 @@ pub async fn run(args: Args) -> anyhow::Result<()> {
         database: args.database.clone().unwrap_or_else(in_scratch),
         config: None,
         cycle: CYCLE,
+        snapshot_every: None,
         manual: jobs.is_some(),
     })
     .await?;

@@ -2,6 +2,7 @@
 
 use std::io::{IsTerminal, Read};
 use std::net::SocketAddr;
+use std::num::NonZeroU64;
 use std::path::{Path, PathBuf};
 
 use anyhow::{Context, ensure};
@@ -36,6 +37,9 @@ pub struct Args {
     /// Run cycles only on POST /v1/plans, and move time only on POST /v1/clock
     #[arg(long, env = "EVENHAND_MANUAL", value_parser = BoolishValueParser::new())]
     manual: bool,
+    /// How many events pass between snapshots [default: by the size of the state, at least 10000]
+    #[arg(long, env = "EVENHAND_SNAPSHOT_EVERY", value_name = "EVENTS")]
+    snapshot_every: Option<NonZeroU64>,
     /// How to write the log lines on standard error. RUST_LOG sets their level
     #[arg(long, env = "EVENHAND_LOG_FORMAT", default_value = "text", value_name = "FORMAT")]
     log_format: LogFormat,
@@ -48,14 +52,14 @@ enum LogFormat {
 }
 
 pub async fn run(args: Args) -> anyhow::Result<()> {
-    let Args { listen, database, config, cycle, manual, log_format } = args;
+    let Args { listen, database, config, cycle, manual, snapshot_every, log_format } = args;
     ensure!(cycle > Span::ZERO, "--cycle must be longer than 0s");
     let config = config.as_deref().map(read_config).transpose()?;
     start_logging(log_format);
 
     let mut interrupted = std::pin::pin!(super::interrupted());
     let server = tokio::select! {
-        server = Server::start(Options { listen, database, config, cycle, manual }) => server?,
+        server = Server::start(Options { listen, database, config, cycle, manual, snapshot_every }) => server?,
         () = &mut interrupted => return Ok(()),
     };
     println!("listening on {}", server.url());

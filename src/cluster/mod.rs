@@ -9,6 +9,7 @@ mod apply;
 pub mod command;
 pub mod config;
 pub mod event;
+pub mod image;
 mod journal;
 pub mod limits;
 mod locality;

@@ -28,27 +28,45 @@ fn rows<T: Clone + Debug>(table: &Table<T>) -> impl Iterator<Item = String> {
     table.iter().map(|row| format!("{row:?}"))
 }
 
+/// How each key of a table is printed, with something in its place that outlives a restart.
+fn labels<T: Clone>(table: &Table<T>, label: fn(&T) -> String) -> Vec<(String, String)> {
+    table.iter().map(|(key, row)| (format!("{key:?}").replace('`', ""), label(row))).collect()
+}
+
 impl Cluster {
-    /// Panics unless two clusters are in the same state.
+    /// Panics unless two clusters are in the same state, whatever their keys.
     pub fn assert_same_as(&self, other: &Self) {
-        let describe = |c: &Self| {
-            let singles: [&dyn Debug; 10] = [
-                &(c.seq, c.now, c.config_version),
-                &(&c.config, &c.config_file),
-                &c.dimensions,
-                &(c.capacity, c.usage),
-                &c.claims,
-                &c.preemptions,
-                &c.blocked,
-                &c.protected,
-                &c.given_up.by_name,
-                &c.departed.by_name,
-            ];
-            let tables = rows(&c.nodes).chain(rows(&c.queues)).chain(rows(&c.apps));
-            let singles = singles.map(|part| format!("{part:?}"));
-            singles.into_iter().chain(tables).chain(rows(&c.requests)).collect::<Vec<_>>()
+        let (own, others) = (self.describe(), other.describe());
+        let differences: Vec<_> = own.symmetric_difference(&others).collect();
+        assert!(differences.is_empty(), "{differences:#?}");
+    }
+
+    fn describe(&self) -> BTreeSet<String> {
+        let singles: [&dyn Debug; 10] = [
+            &(self.seq, self.now, self.config_version),
+            &(&self.config, &self.config_file),
+            &self.dimensions,
+            &(self.capacity, self.usage),
+            &self.claims,
+            &self.preemptions,
+            &self.blocked,
+            &self.protected,
+            &self.given_up.by_name,
+            &self.departed.by_name,
+        ];
+        let singles = singles.iter().enumerate().map(|part| format!("{part:?}"));
+        let tables = rows(&self.nodes).chain(rows(&self.queues)).chain(rows(&self.apps));
+        let labels = [
+            labels(&self.nodes, |node| node.seq.to_string()),
+            labels(&self.queues, |queue| queue.name.to_string()),
+            labels(&self.apps, |app| app.seq.to_string()),
+            labels(&self.requests, |request| request.seq.to_string()),
+        ];
+        let labels: BTreeMap<_, _> = labels.into_iter().flatten().collect();
+        let relabel = |text: String| {
+            text.split('`').map(|word| labels.get(word).map_or(word, String::as_str)).collect()
         };
-        assert_eq!(describe(self), describe(other));
+        singles.chain(tables).chain(rows(&self.requests)).map(relabel).collect()
     }
 
     /// Panics unless every kept sum, count and index is right.

@@ -54,7 +54,8 @@ impl<T> Hash for Key<T> {
 
 impl<T> fmt::Debug for Key<T> {
     fn fmt(&self, f: &mut fmt::Formatter) -> fmt::Result {
-        write!(f, "#{}", self.0)
+        let table = std::any::type_name::<T>().rsplit("::").next().unwrap_or_default();
+        write!(f, "`{table} {}`", self.0)
     }
 }
 

@@ -3,6 +3,7 @@
 mod batch;
 mod clock;
 mod liveness;
+mod snapshots;
 mod writer;
 
 use std::sync::Arc;

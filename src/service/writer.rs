@@ -21,7 +21,7 @@ use tokio_util::sync::CancellationToken;
 use super::batch::{Batch, SCHEDULER};
 use super::{Committed, Failure, Job, Published, Role, Service, Work, random_ids};
 use crate::cluster::command::Command;
-use crate::cluster::{Config, Name};
+use crate::cluster::{Config, Name, Seq};
 use crate::planner::Planner;
 use crate::store::{Lease, Replay, StoreError};
 
@@ -54,6 +54,7 @@ impl Writer {
         file: Option<Config>,
         stop: CancellationToken,
     ) -> anyhow::Result<()> {
+        self.committed = self.service.store.state_at(Seq::MAX).await?;
         let mut lease = self.take_lease().await?;
         if let Some(config) = file {
             self.apply_file(&mut lease, config).await?;

@@ -161,10 +161,18 @@ impl Store {
 
     /// Replays the log from where `replay` stands to its end.
     pub async fn catch_up(&self, replay: &mut Replay) -> Result<(), StoreError> {
+        self.replay_until(replay, Seq::MAX).await
+    }
+
+    pub(super) async fn replay_until(
+        &self,
+        replay: &mut Replay,
+        until: Seq,
+    ) -> Result<(), StoreError> {
         let window = Window { cursor: None, descending: false, limit: REPLAY_PAGE };
         let mut facts = Vec::new();
         loop {
-            let page = self.entries(replay.head.seq, Seq::MAX, window).await?;
+            let page = self.entries(replay.head.seq, until, window).await?;
             for entry in &page.items {
                 replay.step(entry, &mut facts)?;
                 facts.clear();

@@ -4,6 +4,7 @@ mod audit;
 mod lease;
 mod log;
 mod page;
+mod snapshots;
 mod sql;
 mod tables;
 

@@ -15,11 +15,11 @@ use super::{
 /// An event that cannot follow from the state: the log is damaged.
 #[derive(Debug, thiserror::Error)]
 #[error("{0}")]
-pub struct Inconsistent(String);
+pub struct Inconsistent(pub(super) String);
 
-type Applied = Result<(), Inconsistent>;
+pub(super) type Applied = Result<(), Inconsistent>;
 
-fn missing(kind: &str, id: impl std::fmt::Display) -> Inconsistent {
+pub(super) fn missing(kind: &str, id: impl std::fmt::Display) -> Inconsistent {
     Inconsistent(format!("there is no {kind} {id}"))
 }
 

@@ -12,6 +12,7 @@ use crate::cluster::command::Command;
 use crate::cluster::{Event, Name, RequestSpec, Span};
 
 const ROUNDS: usize = 40;
+const ROUNDS_PER_IMAGE: usize = 4;
 /// Longer than any wait that the dice or the defaults can set.
 const CALM: Span = Span::seconds(100);
 const ROUNDS_TO_CALM: usize = 300;
@@ -21,8 +22,11 @@ fn random_histories_follow_the_rules() {
     let seen = Mutex::new(BTreeMap::<_, usize>::new());
     for_each_seed(40, |dice| {
         let mut history = History::new(dice);
-        for _ in 0..ROUNDS {
+        for round in 1..=ROUNDS {
             history.round();
+            if round % ROUNDS_PER_IMAGE == 0 {
+                history.rig.restart_from_image();
+            }
         }
         history.come_to_rest();
         history.rig.restart();

@@ -6,6 +6,7 @@ use serde_json::{Value, json};
 use crate::checker::thorough;
 use crate::cluster::command::{Command, Finished};
 use crate::cluster::event::VERSION;
+use crate::cluster::image::Restore;
 use crate::cluster::{Cluster, Event, Ids, Journal, Name, Refusal, Span, Time};
 use crate::planner::{self, Planner};
 
@@ -123,6 +124,21 @@ impl Rig {
         replayed.assert_same_as(&self.cluster);
         let live_plan = self.plan();
         self.cluster = replayed;
+        assert_eq!(self.plan(), live_plan);
+    }
+
+    /// The same, from a stored image. The next replay checks whatever is built on it.
+    pub fn restart_from_image(&mut self) {
+        let mut restore = Restore::default();
+        for piece in self.cluster.image() {
+            let stored = serde_json::to_string(&piece).unwrap();
+            restore.add(serde_json::from_str(&stored).unwrap()).unwrap();
+        }
+        let restored = restore.finish();
+        restored.assert_same_as(&self.cluster);
+        restored.recount();
+        let live_plan = self.plan();
+        self.cluster = restored;
         assert_eq!(self.plan(), live_plan);
     }
 

@@ -1,0 +1,157 @@
+//! Building a state from the pieces of its image.
+
+use imbl::OrdMap;
+
+use super::{
+    AppImage, ClaimImage, ContainerRow, ContainersImage, Content, Header, NodeImage, OwnerImage,
+    Piece, RequestImage, USUAL, Unusual,
+};
+use crate::cluster::apply::{Applied, Inconsistent, missing};
+use crate::cluster::{
+    Blocked, Claim, Cluster, Container, Load, Node, Owner, QueueKey, Request, RequestKey, Seq,
+    Time, Unit,
+};
+
+#[derive(Default)]
+pub struct Restore {
+    cluster: Cluster,
+    requests: OrdMap<Seq, RequestKey>,
+}
+
+fn known<K: Copy>(kind: &str, keys: &OrdMap<Seq, K>, seq: Seq) -> Result<K, Inconsistent> {
+    keys.get(&seq).copied().ok_or_else(|| missing(kind, format_args!("from event {seq}")))
+}
+
+impl Restore {
+    /// Takes the next piece. After an error the restore is of no further use.
+    pub fn add(&mut self, Piece(content): Piece) -> Applied {
+        match content {
+            Content::Header(header) => self.header(header)?,
+            Content::QueueClocks(name, clocks) => {
+                let queue = self.queue(&name)?;
+                self.cluster.queues[queue].clocks = clocks;
+            }
+            Content::GivenUp(id, at, size) => self.cluster.given_up.insert(&id, at, size),
+            Content::Departed(id, at, rack) => self.cluster.departed.insert(&id, at, rack),
+            Content::Node(node) => self.node(node),
+            Content::App(app) => self.app(app)?,
+            Content::Request(request) => self.request(request)?,
+            Content::Containers(containers) => self.containers(containers)?,
+            Content::Claim(claim) => self.claim(claim)?,
+            Content::Preemption(record) => _ = self.cluster.preemptions.insert(record.id, record),
+            Content::Blocked(since, Blocked { app, request, reason }) => {
+                self.cluster.blocked.insert((app, request), (since, reason));
+            }
+        }
+        Ok(())
+    }
+
+    pub fn finish(self) -> Cluster {
+        self.cluster
+    }
+
+    fn header(&mut self, header: Header) -> Applied {
+        let Header { seq, now, config, config_version, config_file, dimensions, protected } =
+            header;
+        let tree = config.tree().map_err(|refusal| Inconsistent(refusal.to_string()))?;
+        self.cluster = Cluster {
+            seq,
+            now,
+            config,
+            config_version,
+            config_file,
+            dimensions,
+            protected,
+            ..Cluster::default()
+        };
+        self.cluster.plant(tree);
+        Ok(())
+    }
+
+    fn queue(&self, name: &str) -> Result<QueueKey, Inconsistent> {
+        self.cluster.queue_key(name).ok_or_else(|| missing("queue", name))
+    }
+
+    fn node(&mut self, NodeImage { id, seq, joined_at, rack, capacity }: NodeImage) {
+        let capacity = self.cluster.shared_size(&capacity);
+        let (load, containers) = (Load::default(), Vec::new());
+        let node = Node { id, seq, joined_at, rack, capacity, load, containers, claims: 0 };
+        self.cluster.insert_node(node);
+    }
+
+    fn app(&mut self, image: AppImage) -> Applied {
+        let AppImage { id, seq, registered_at, spec, queue, finished, clocks } = image;
+        let queue = self.queue(&queue)?;
+        let key = self.cluster.insert_app(&id, seq, registered_at, &spec, queue);
+        self.cluster.edit_app(key, |app| app.finished = finished);
+        self.cluster.set_app_clocks(key, clocks);
+        Ok(())
+    }
+
+    fn request(&mut self, image: RequestImage) -> Applied {
+        let RequestImage { id, seq, made_at, app, spec, issued, returned, withdrawn } = image;
+        let request = Request {
+            id,
+            seq,
+            made_at,
+            app: known("app", &self.cluster.index.apps, app)?,
+            ask: self.cluster.shared_size(&spec.resources),
+            spec,
+            issued,
+            returned: returned.into_iter().collect(),
+            withdrawn,
+            waiting: false,
+            claims: 0,
+        };
+        self.requests.insert(seq, self.cluster.insert_request(request));
+        Ok(())
+    }
+
+    fn containers(&mut self, ContainersImage { node, sizes, rows }: ContainersImage) -> Applied {
+        let node = known("node", &self.cluster.index.nodes, node)?;
+        let sizes: Vec<_> = sizes.iter().map(|size| self.cluster.shared_size(size)).collect();
+        self.cluster.nodes[node].containers.reserve_exact(rows.len());
+        for ContainerRow(id, seq, owner, size, started_at, unusual) in rows {
+            let Unusual { master, reported, phase } = unusual.unwrap_or(USUAL);
+            let size = sizes.get(size).ok_or_else(|| missing("size", size))?.clone();
+            let (owner, started_at) = (self.owner(owner)?, Time::from_millis(started_at));
+            let container = Container { id, seq, owner, size, master, started_at, reported, phase };
+            self.cluster.insert_container(node, container)?;
+        }
+        Ok(())
+    }
+
+    fn owner(&self, image: OwnerImage) -> Result<Owner, Inconsistent> {
+        Ok(match image {
+            OwnerImage::Unit(request, index) => {
+                let request = known("request", &self.requests, request)?;
+                let app = self.cluster.requests[request].app;
+                Owner::App { app, unit: Some(Unit { request, index }) }
+            }
+            OwnerImage::App(app) => {
+                Owner::App { app: known("app", &self.cluster.index.apps, app)?, unit: None }
+            }
+            OwnerImage::Unregistered(app) => Owner::Unregistered(app),
+            OwnerImage::Rejected(app) => Owner::Rejected(app),
+        })
+    }
+
+    fn claim(&mut self, image: ClaimImage) -> Applied {
+        let request = known("request", &self.requests, image.request)?;
+        self.cluster.insert_claim(Claim {
+            id: image.id,
+            seq: image.seq,
+            plan: image.plan,
+            made_at: image.made_at,
+            kill_at: image.kill_at,
+            due: image.due,
+            app: self.cluster.requests[request].app,
+            request,
+            node: known("node", &self.cluster.index.nodes, image.node)?,
+            ask: self.cluster.requests[request].ask.clone(),
+            choice: image.choice,
+            preemptions: image.preemptions,
+        });
+        Ok(())
+    }
+}

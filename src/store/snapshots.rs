@@ -1,0 +1,251 @@
+//! Snapshots, so that reaching a state costs what is live in it and not the length of the log.
+//!
+//! They follow from the log and are never trusted over it: one that is in doubt is passed over.
+
+use std::sync::Arc;
+use std::time::Instant;
+
+use serde::{Deserialize, Serialize};
+use sha2::{Digest, Sha256};
+use tokio::sync::mpsc;
+use tokio::task::spawn_blocking;
+
+use super::sql::Value;
+use super::{Head, Replay, Sql, Store, StoreError};
+use crate::cluster::image::{FORMAT, Restore};
+use crate::cluster::{Cluster, Seq};
+
+/// Each part is a transaction, which on SQLite the writer has to wait for.
+const PART_BYTES: usize = 1 << 20;
+/// The part that is written last and completes a snapshot. The image is in parts 1 and up.
+const SEAL: u64 = 0;
+
+/// An old snapshot stays if it is this many events after the last one that stayed,
+const KEPT_APART: u64 = 100_000;
+/// and at least one event for this many of its bytes. An event takes over 300.
+const BYTES_PER_EVENT: u64 = 30;
+
+#[derive(Serialize, Deserialize)]
+struct Seal {
+    format: u32,
+    /// The hash of the event that the snapshot follows.
+    hash: String,
+    bytes: u64,
+    /// One for each part, so that no part is decoded before it is checked.
+    checksums: Vec<String>,
+}
+
+impl Seal {
+    fn read(text: &str) -> Result<Self, String> {
+        #[derive(Deserialize)]
+        struct AnyFormat {
+            format: u32,
+        }
+        let unreadable = |why| format!("its seal cannot be read: {why}");
+        match serde_json::from_str::<AnyFormat>(text).map_err(unreadable)?.format {
+            FORMAT => serde_json::from_str(text).map_err(unreadable),
+            other => Err(format!("it has format {other} and this release reads {FORMAT}")),
+        }
+    }
+}
+
+/// Why a snapshot gave no state.
+enum Unrestored {
+    /// The fault is the snapshot's, and the log can stand in for it.
+    Unsound(String),
+    Failed(StoreError),
+}
+
+impl From<StoreError> for Unrestored {
+    fn from(error: StoreError) -> Self {
+        Self::Failed(error)
+    }
+}
+
+impl Store {
+    /// The state after event `seq`, or after the last one if the log is shorter.
+    pub async fn state_at(&self, seq: Seq) -> Result<Replay, StoreError> {
+        let mut replay = self.nearest_snapshot(seq).await?;
+        let snapshot = replay.head.seq;
+        self.replay_until(&mut replay, seq).await?;
+        tracing::debug!(snapshot, replayed = replay.head.seq - snapshot, "rebuilt a state");
+        Ok(replay)
+    }
+
+    /// The `seq` of the latest snapshot that this release can read, or 0.
+    pub async fn last_snapshot(&self) -> Result<Seq, StoreError> {
+        let latest = self.seals(Seq::MAX, 1).await?.pop();
+        Ok(latest.filter(|(_, seal)| seal.is_ok()).map_or(0, |(seq, _)| seq))
+    }
+
+    /// Stores a state that is in the log, and thins the snapshots before it.
+    pub async fn save_snapshot(&self, cluster: Arc<Cluster>) -> Result<(), StoreError> {
+        let seq = cluster.seq;
+        let hash = self.hash_at(seq).await?;
+        let hash = hash.ok_or_else(|| StoreError::damaged(seq, "it is missing"))?;
+        let mut seal = Seal { format: FORMAT, hash, bytes: 0, checksums: Vec::new() };
+
+        let (sender, mut parts) = mpsc::channel(1);
+        let encoding = spawn_blocking(move || {
+            encode(&cluster).try_for_each(|part| sender.blocking_send((checksum(&part), part)))
+        });
+        while let Some((checksum, part)) = parts.recv().await {
+            seal.bytes += part.len() as u64;
+            seal.checksums.push(checksum);
+            self.put_part(seq, seal.checksums.len() as u64, part).await?;
+        }
+        if let Err(panic) = encoding.await {
+            return Err(StoreError::Unusable(format!("the state cannot be encoded: {panic}")));
+        }
+        let seal = serde_json::to_string(&seal).expect("a seal is plain data");
+        self.put_part(seq, SEAL, seal).await?;
+        self.thin(seq).await
+    }
+
+    async fn nearest_snapshot(&self, mut until: Seq) -> Result<Replay, StoreError> {
+        while let Some((seq, seal)) = self.seals(until, 1).await?.pop() {
+            match self.restore(seq, seal).await {
+                Ok(replay) => return Ok(replay),
+                Err(Unrestored::Failed(error)) => return Err(error),
+                Err(Unrestored::Unsound(why)) => {
+                    tracing::warn!("the snapshot at event {seq} is passed over: {why}");
+                }
+            }
+            until = seq - 1;
+        }
+        Ok(Replay::default())
+    }
+
+    async fn restore(&self, seq: Seq, seal: Result<Seal, String>) -> Result<Replay, Unrestored> {
+        let Seal { hash, checksums, .. } = seal.map_err(Unrestored::Unsound)?;
+        let logged = self.hash_at(seq).await?;
+        if logged.as_ref().is_some_and(|logged| *logged != hash) {
+            return Err(Unrestored::Unsound("its hash is not that of the event".into()));
+        }
+        let cluster = self.read_image(seq, checksums).await?;
+        if cluster.seq != seq {
+            return Err(Unrestored::Unsound(format!("it holds the state at {}", cluster.seq)));
+        }
+        match logged {
+            Some(_) => Ok(Replay { cluster, head: Head { seq, hash } }),
+            None => Err(self.missing_event(seq).await?.into()),
+        }
+    }
+
+    async fn read_image(&self, seq: Seq, checksums: Vec<String>) -> Result<Cluster, Unrestored> {
+        let mut restore = Restore::default();
+        for (number, expected) in (1_u64..).zip(checksums) {
+            let unsound = |why: String| Unrestored::Unsound(format!("part {number}: {why}"));
+            let sql = Sql::new("SELECT data FROM snapshots WHERE seq = ").bind(seq);
+            let found = self.fetch::<(String,)>(sql.push(" AND part = ").bind(number)).await;
+            let part = match found {
+                Err(StoreError::Database(why @ sqlx::Error::ColumnDecode { .. })) => {
+                    return Err(unsound(why.to_string()));
+                }
+                found => found?.pop().ok_or_else(|| unsound("it is missing".into()))?.0,
+            };
+            let decoding = spawn_blocking(move || decode(restore, &part, &expected));
+            let decoded = decoding.await.unwrap_or_else(|panic| Err(panic.into()));
+            restore = decoded.map_err(|why| unsound(why.to_string()))?;
+        }
+        Ok(restore.finish())
+    }
+
+    /// A snapshot is taken only of committed events. To go on without them would lose
+    /// acknowledged writes in silence.
+    async fn missing_event(&self, snapshot: Seq) -> Result<StoreError, StoreError> {
+        let sql = Sql::new("SELECT seq FROM events WHERE seq < ").bind(snapshot);
+        let last = self.fetch::<(i64,)>(sql.push(" ORDER BY seq DESC LIMIT 1")).await?.pop();
+        let why = format!(
+            "it is missing, and there is a snapshot at event {snapshot}, so the log has been cut"
+        );
+        Ok(StoreError::damaged(last.map_or(0, |(seq,)| seq as Seq) + 1, why))
+    }
+
+    /// Keeps the latest two, so that one may be damaged, and decides on the one before them.
+    /// The parts of snapshots that were never completed go too.
+    async fn thin(&self, latest: Seq) -> Result<(), StoreError> {
+        let seals = self.seals(latest, 4).await?;
+        let settled = seals.get(3).map_or(0, |(seq, _)| *seq);
+        let earns_its_space = |(seq, seal): &&(Seq, Result<Seal, String>)| {
+            seal.as_ref().is_ok_and(|seal| is_far_enough(seq - settled, seal.bytes))
+        };
+        let kept = seals.iter().take(2).chain(seals.get(2).filter(earns_its_space));
+        let kept: Vec<_> = kept.map(|(seq, _)| *seq).collect();
+
+        let sql = Sql::new("SELECT seq, part FROM snapshots WHERE seq > ").bind(settled);
+        let sql = sql.push(" AND seq < ").bind(latest).push(" ORDER BY seq, part");
+        for (seq, part) in self.fetch::<(i64, i64)>(sql).await? {
+            if !kept.contains(&(seq as Seq)) {
+                let sql = Sql::new("DELETE FROM snapshots WHERE seq = ").bind(seq as Seq);
+                self.write_gently(sql.push(" AND part = ").bind(part as u64)).await?;
+            }
+        }
+        Ok(())
+    }
+
+    /// The complete snapshots at or before `until`, latest first.
+    async fn seals(
+        &self,
+        until: Seq,
+        limit: u64,
+    ) -> Result<Vec<(Seq, Result<Seal, String>)>, StoreError> {
+        let sql = Sql::new("SELECT seq, data FROM snapshots WHERE part = ").bind(SEAL);
+        let sql = sql.push(" AND seq > 0 AND seq <= ").bind(until);
+        let rows: Vec<(i64, String)> =
+            self.fetch(sql.push(" ORDER BY seq DESC LIMIT ").bind(limit)).await?;
+        Ok(rows.into_iter().map(|(seq, seal)| (seq as Seq, Seal::read(&seal))).collect())
+    }
+
+    async fn hash_at(&self, seq: Seq) -> Result<Option<String>, StoreError> {
+        let sql = Sql::new("SELECT hash FROM events WHERE seq = ").bind(seq);
+        Ok(self.fetch::<(String,)>(sql).await?.pop().map(|(hash,)| hash))
+    }
+
+    async fn put_part(&self, seq: Seq, part: u64, data: String) -> Result<(), StoreError> {
+        let row: [Value; 3] = [seq.into(), part.into(), data.into()];
+        let sql = Sql::new("INSERT INTO snapshots (seq, part, data) VALUES ").bind_list(row);
+        let replace = " ON CONFLICT (seq, part) DO UPDATE SET data = excluded.data";
+        self.write_gently(sql.push(replace)).await
+    }
+
+    /// Rests for as long as the statement took, since SQLite's write lock has no queue and the
+    /// writer could lose it many times running.
+    async fn write_gently(&self, sql: Sql) -> Result<(), StoreError> {
+        let began = Instant::now();
+        self.fetch::<()>(sql).await?;
+        tokio::time::sleep(began.elapsed()).await;
+        Ok(())
+    }
+}
+
+fn is_far_enough(events: u64, bytes: u64) -> bool {
+    events >= KEPT_APART.max(bytes / BYTES_PER_EVENT)
+}
+
+fn checksum(part: &str) -> String {
+    hex::encode(Sha256::digest(part))
+}
+
+/// A part is whole pieces, as lines of JSON.
+fn encode(cluster: &Cluster) -> impl Iterator<Item = String> {
+    let mut pieces = cluster.image();
+    std::iter::from_fn(move || {
+        let mut part = String::new();
+        while part.len() < PART_BYTES
+            && let Some(piece) = pieces.next()
+        {
+            part += &serde_json::to_string(&piece).expect("a piece is plain data");
+            part.push('\n');
+        }
+        (!part.is_empty()).then_some(part)
+    })
+}
+
+fn decode(mut restore: Restore, part: &str, expected: &str) -> anyhow::Result<Restore> {
+    anyhow::ensure!(checksum(part) == expected, "its checksum does not match");
+    for line in part.lines() {
+        restore.add(serde_json::from_str(line)?)?;
+    }
+    Ok(restore)
+}
