@@ -4,8 +4,6 @@ use std::borrow::Cow;
 
 use serde::de::DeserializeOwned;
 
-use crate::cluster::Config;
-
 #[derive(Debug, thiserror::Error)]
 pub enum BadInput {
     /// It is not text, or not the format at all.
@@ -78,7 +76,7 @@ fn is_field(path: &serde_path_to_error::Path) -> bool {
     !matches!(path.iter().next_back(), None | Some(serde_path_to_error::Segment::Unknown))
 }
 
-pub fn toml_config(bytes: &[u8]) -> Result<Config, BadInput> {
+pub fn toml<T: DeserializeOwned>(bytes: &[u8]) -> Result<T, BadInput> {
     let text = text(bytes)?;
     let describe = |error: &toml::de::Error| {
         let before = &text[..text.floor_char_boundary(error.span().map_or(0, |span| span.start))];
@@ -90,7 +88,9 @@ pub fn toml_config(bytes: &[u8]) -> Result<Config, BadInput> {
     })?;
     serde_path_to_error::deserialize(document).map_err(|error| {
         let mut why = describe(error.inner());
-        if why.starts_with("unknown field") && text.contains(&format!("[{}", error.path())) {
+        let path = error.path().to_string();
+        let is_table = path.starts_with("queues.") && text.contains(&format!("[{path}"));
+        if why.starts_with("unknown field") && is_table {
             why.push_str("; a queue's name needs quotes, as in [queues.\"root.prod\"]");
         }
         BadInput::at(error.path(), why)

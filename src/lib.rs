@@ -3,6 +3,7 @@
 //! Its interfaces are the REST API and the command line. This library is the program behind them,
 //! and exports nothing but [`main`]. `docs/architecture.md` is the map of its modules.
 
+mod access;
 mod checker;
 mod cli;
 mod client;

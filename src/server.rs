@@ -8,6 +8,7 @@ use tokio::net::TcpListener;
 use tokio::task::JoinHandle;
 use tokio_util::sync::CancellationToken;
 
+use crate::access::Access;
 use crate::cluster::{Config, Span};
 use crate::http;
 use crate::service::Service;
@@ -15,6 +16,7 @@ use crate::store::Store;
 
 pub struct Options {
     pub listen: SocketAddr,
+    pub access: Access,
     pub database: String,
     /// Applied if it differs from the one last applied this way.
     pub config: Option<Config>,
@@ -32,7 +34,8 @@ pub struct Server {
 impl Server {
     /// Returns once the service is ready. Probes are answered from before the state is rebuilt.
     pub async fn start(options: Options) -> anyhow::Result<Self> {
-        let Options { listen, database, config, cycle, manual, snapshot_every } = options;
+        let Options { listen, access, database, config, cycle, manual, snapshot_every } = options;
+        access.check_address(listen)?;
         let listener = TcpListener::bind(listen)
             .await
             .with_context(|| format!("cannot listen on {listen}"))?;
@@ -41,7 +44,7 @@ impl Server {
         let (service, writer) = Service::new(store.clone(), (!manual).then(|| cycle.into()));
 
         let (stop, stop_writing) = (CancellationToken::new(), CancellationToken::new());
-        let serving = http::serve(listener, http::router(service.clone()), stop.clone());
+        let serving = http::serve(listener, http::router(service.clone(), access), stop.clone());
         let writing = writer.run(config, stop_writing.clone());
         tokio::spawn(
             stop.clone().run_until_cancelled_owned(service.clone().keep_snapshots(snapshot_every)),

@@ -6,6 +6,7 @@ use std::path::{Path, PathBuf};
 
 use anyhow::{Context, bail, ensure};
 
+use crate::access::Access;
 use crate::client::Client;
 use crate::cluster::{Span, Time, limits};
 use crate::demo::{self, Story};
@@ -20,6 +21,9 @@ pub struct Args {
     /// Where to listen [default: 127.0.0.1:8080, or any free port if that is taken]
     #[arg(long, value_name = "ADDRESS")]
     listen: Option<SocketAddr>,
+    /// Allow an address that is not loopback. Whoever connects can do everything
+    #[arg(long)]
+    no_auth: bool,
     /// An empty database in which to keep the log [default: a scratch file, removed on exit]
     #[arg(long, value_name = "URL")]
     database: Option<String>,
@@ -50,6 +54,7 @@ pub async fn run(args: Args) -> anyhow::Result<()> {
     let server = Server::start(Options {
         listen: args.listen.unwrap_or_else(free_address),
         database: args.database.clone().unwrap_or_else(in_scratch),
+        access: Access::without_tokens(args.no_auth),
         config: None,
         cycle: CYCLE,
         snapshot_every: None,

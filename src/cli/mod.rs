@@ -2,6 +2,7 @@
 
 mod demo;
 mod serve;
+mod token;
 
 use std::process::ExitCode;
 
@@ -13,6 +14,8 @@ use clap::Parser;
 enum Command {
     /// Run the scheduler and its REST API
     Serve(serve::Args),
+    /// Make, list and revoke the tokens that callers show
+    Token(token::Args),
     /// Watch preemptions happen on a simulated cluster, and read why
     Demo(demo::Args),
 }
@@ -21,6 +24,7 @@ impl Command {
     async fn run(self) -> anyhow::Result<()> {
         match self {
             Self::Serve(args) => serve::run(args).await,
+            Self::Token(args) => token::run(args),
             Self::Demo(args) => demo::run(args).await,
         }
     }

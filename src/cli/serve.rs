@@ -10,6 +10,7 @@ use clap::ValueEnum;
 use clap::builder::BoolishValueParser;
 use tracing_subscriber::EnvFilter;
 
+use crate::access::{Access, Keyring};
 use crate::cluster::{Config, Span, limits};
 use crate::input;
 use crate::server::{Options, Server};
@@ -31,6 +32,12 @@ pub struct Args {
     /// A TOML configuration, applied if it differs from the file last applied this way
     #[arg(long, env = "EVENHAND_CONFIG", value_name = "FILE")]
     config: Option<PathBuf>,
+    /// The file of tokens that `evenhand token` writes. It is read again when it changes
+    #[arg(long, env = "EVENHAND_TOKENS", value_name = "FILE")]
+    tokens: Option<PathBuf>,
+    /// Without tokens, listen on any address, and let whoever connects do everything
+    #[arg(long, env = "EVENHAND_NO_AUTH", value_parser = BoolishValueParser::new())]
+    no_auth: bool,
     /// How often a cycle runs
     #[arg(long, env = "EVENHAND_CYCLE", default_value = "500ms", value_name = "DURATION")]
     cycle: Span,
@@ -52,14 +59,27 @@ enum LogFormat {
 }
 
 pub async fn run(args: Args) -> anyhow::Result<()> {
-    let Args { listen, database, config, cycle, manual, snapshot_every, log_format } = args;
+    let Args {
+        tokens,
+        no_auth,
+        listen,
+        database,
+        config,
+        cycle,
+        manual,
+        snapshot_every,
+        log_format,
+    } = args;
     ensure!(cycle > Span::ZERO, "--cycle must be longer than 0s");
     let config = config.as_deref().map(read_config).transpose()?;
     start_logging(log_format);
+    ensure!(tokens.is_none() || !no_auth, "--tokens and --no-auth cannot be used together");
+    let keyring = tokens.map(Keyring::follow).transpose()?;
+    let access = keyring.map_or(Access::without_tokens(no_auth), Access::Tokens);
 
     let mut interrupted = std::pin::pin!(super::interrupted());
     let server = tokio::select! {
-        server = Server::start(Options { listen, database, config, cycle, manual, snapshot_every }) => server?,
+        server = Server::start(Options { listen, access, database, config, cycle, manual, snapshot_every }) => server?,
         () = &mut interrupted => return Ok(()),
     };
     println!("listening on {}", server.url());
@@ -75,7 +95,7 @@ pub fn read_config(path: &Path) -> anyhow::Result<Config> {
             "it is over the limit of {} bytes",
             limits::BODY_BYTES
         );
-        let config = input::toml_config(&bytes)?;
+        let config: Config = input::toml(&bytes)?;
         config.tree()?;
         Ok(config)
     };

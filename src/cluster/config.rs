@@ -163,6 +163,11 @@ pub fn lineage(queue: &str) -> impl Iterator<Item = &str> {
     std::iter::successors(Some(queue), |queue| parent_of(queue))
 }
 
+/// Whether `queue` is `top` or below it.
+pub fn is_within(queue: &str, top: &str) -> bool {
+    lineage(queue).any(|above| above == top)
+}
+
 pub fn parents(tree: &Tree) -> BTreeSet<&str> {
     tree.keys().filter_map(|name| parent_of(name)).collect()
 }
@@ -199,8 +204,7 @@ impl Config {
     }
 }
 
-fn check_queue(name: &str, queue: &QueueConfig) -> Result<(), Refusal> {
-    let field = format!("queues.{name:?}");
+pub fn check_queue_name(field: &str, name: &str) -> Result<(), Refusal> {
     if name.split('.').next() != Some(ROOT) {
         let why = format!("a queue's name starts at root, as in \"root.{name}\"");
         return Err(Refusal::invalid(field, why));
@@ -213,6 +217,12 @@ fn check_queue(name: &str, queue: &QueueConfig) -> Result<(), Refusal> {
         let why = format!("is more than {} levels deep", limits::QUEUE_DEPTH);
         return Err(Refusal::invalid(field, why));
     }
+    Ok(())
+}
+
+fn check_queue(name: &str, queue: &QueueConfig) -> Result<(), Refusal> {
+    let field = format!("queues.{name:?}");
+    check_queue_name(&field, name)?;
     check_weight(&format!("{field}.weight"), queue.weight.unwrap_or(1.0))?;
     let threshold = queue.fair_share_threshold.unwrap_or_default();
     check_fraction(&format!("{field}.fair_share_threshold"), threshold)

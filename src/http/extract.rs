@@ -15,49 +15,24 @@ use crate::input::{self, BadInput};
 
 const BODY_TIMEOUT: Duration = Duration::from_secs(10);
 
-/// Who is calling.
-pub struct Caller {
-    pub actor: Name,
-}
-
-impl<S: Sync> FromRequestParts<S> for Caller {
-    type Rejection = Problem;
-
-    async fn from_request_parts(_: &mut Parts, _: &S) -> Reply<Self> {
-        Ok(Self { actor: Name::known("anonymous") })
-    }
-}
-
-/// The one id in a path.
+/// The last id in a path.
 pub struct Id(pub Name);
-
-/// The two ids in a path.
-pub struct Ids(pub Name, pub Name);
 
 impl<S: Sync> FromRequestParts<S> for Id {
     type Rejection = Problem;
 
     async fn from_request_parts(parts: &mut Parts, _: &S) -> Reply<Self> {
-        path_ids(parts).await.map(|[id]| Self(id))
+        path_id(parts, |_| true).await.map(Self)
     }
 }
 
-impl<S: Sync> FromRequestParts<S> for Ids {
-    type Rejection = Problem;
-
-    async fn from_request_parts(parts: &mut Parts, _: &S) -> Reply<Self> {
-        path_ids(parts).await.map(|[outer, inner]| Self(outer, inner))
-    }
-}
-
-async fn path_ids<const N: usize>(parts: &mut Parts) -> Reply<[Name; N]> {
+/// The last id in the path whose parameter is `wanted`.
+pub(super) async fn path_id(parts: &mut Parts, wanted: fn(&str) -> bool) -> Reply<Name> {
     let params = RawPathParams::from_request_parts(parts, &()).await;
     let params = params.map_err(|why| Problem::new(StatusCode::BAD_REQUEST, why))?;
-    let name = |(field, text): (&str, &str)| {
-        text.parse().map_err(|why: String| Refusal::invalid(field, why))
-    };
-    let names: Vec<Name> = params.iter().map(name).collect::<Result<_, _>>()?;
-    Ok(names.try_into().expect("the handler takes as many ids as its route has"))
+    let found = params.iter().filter(|(field, _)| wanted(field)).last();
+    let (field, text) = found.expect("the route has the id that its handler takes");
+    Ok(text.parse().map_err(|why: String| Refusal::invalid(field, why))?)
 }
 
 /// The parameters that [`super::paging::Paging`] reads.

@@ -1,6 +1,8 @@
 //! The REST API. Handlers extract, call the service, and shape the reply.
 
+mod browser;
 mod extract;
+mod guard;
 mod listen;
 mod openapi;
 mod paging;
@@ -10,22 +12,24 @@ pub mod views;
 
 use std::sync::Arc;
 
-use axum::Router;
 use axum::extract::DefaultBodyLimit;
 use axum::http::{Method, StatusCode, Uri};
+use axum::middleware::from_fn_with_state;
 use axum::response::IntoResponse;
+use axum::{Extension, Router};
 use tower_http::catch_panic::CatchPanicLayer;
 use utoipa_swagger_ui::SwaggerUi;
 
 pub use self::listen::serve;
 use self::problem::Problem;
+use crate::access::Access;
 use crate::cluster::limits;
 use crate::service::{Failure, Service};
 
 type Shared = axum::extract::State<Arc<Service>>;
 
-pub fn router(service: Arc<Service>) -> Router {
-    let (routes, _) = routes::all(service.is_manual()).split_for_parts();
+pub fn router(service: Arc<Service>, access: Access) -> Router {
+    let (routes, _) = routes::all(service.is_manual()).into_parts();
     // The default validator is a service on the internet.
     let offline =
         utoipa_swagger_ui::Config::default().validator_url("none").try_it_out_enabled(true);
@@ -34,6 +38,8 @@ pub fn router(service: Arc<Service>) -> Router {
         .merge(SwaggerUi::new("/docs").url("/openapi.json", openapi::document()).config(offline))
         .fallback(no_route)
         .method_not_allowed_fallback(no_method)
+        .layer(Extension(access.clone()))
+        .layer(from_fn_with_state(access, browser::refuse_other_sites))
         .layer(DefaultBodyLimit::max(limits::BODY_BYTES))
         .layer(CatchPanicLayer::custom(|_| Problem::from(Failure::Fault).into_response()))
 }

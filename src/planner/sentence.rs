@@ -5,6 +5,9 @@ use crate::cluster::{
     Time, Totals, VCORES,
 };
 
+/// Stands in a record for a name that the reader may not see.
+pub const WITHHELD: &str = "(withheld)";
+
 /// What an entity runs, against its fair share or its min target.
 pub(super) struct Standing {
     pub queue: Name,
@@ -157,9 +160,10 @@ pub fn preemption(record: &Preemption) -> String {
         duration(record.decided_at - reason.since),
         totals(&reason.usage),
     );
+    let owner = party(&victim.app, &victim.queue);
     let stopped = match choice.victims.saturating_sub(1) {
-        0 => format!("this container of {}", victim.app),
-        others => format!("this container of {} and {}", victim.app, counted(others, "other")),
+        0 => format!("this container of {owner}"),
+        others => format!("this container of {owner} and {}", counted(others, "other")),
     };
     let kept = record.floors.last().map_or(String::new(), |floor| {
         format!(
@@ -170,7 +174,7 @@ pub fn preemption(record: &Preemption) -> String {
             if floor.crossed { ", as its floor setting allows" } else { "" },
         )
     });
-    let (ask, app) = (resources(&claimant.resources), &claimant.app);
+    let (ask, app) = (resources(&claimant.resources), party(&claimant.app, &claimant.queue));
     format!("{starved} Stopping {stopped} on {node} gives {app} room for {ask}{kept}.")
 }
 
@@ -210,7 +214,17 @@ fn guarantee(kind: ReasonKind) -> &'static str {
 }
 
 fn entity(queue: &Name, app: Option<&Name>, word_for_app: &str) -> String {
-    app.map_or_else(|| queue.to_string(), |app| format!("{word_for_app} {app} in {queue}"))
+    match app.map(|app| &**app) {
+        None => queue.to_string(),
+        Some(WITHHELD) if word_for_app == "App" => format!("An app in {queue}"),
+        Some(WITHHELD) => format!("an app in {queue}"),
+        Some(app) => format!("{word_for_app} {app} in {queue}"),
+    }
+}
+
+/// An app by its name, or by its queue if the name is withheld.
+fn party(app: &Name, queue: &Name) -> String {
+    if &**app == WITHHELD { entity(queue, Some(app), "app") } else { app.to_string() }
 }
 
 pub fn resources(resources: &Resources) -> String {

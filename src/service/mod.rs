@@ -11,6 +11,7 @@ use std::time::Duration;
 
 use tokio::sync::{Semaphore, mpsc, oneshot, watch};
 
+pub use self::batch::SCHEDULER;
 use self::clock::Clock;
 use self::liveness::Liveness;
 pub use self::writer::Writer;

@@ -41,7 +41,7 @@ impl PreemptionFilter {
     ///
     /// The database cannot know which filter is narrowest, so one index is chosen here to lead,
     /// and `|| ''` keeps the others from being used.
-    fn select(&self) -> (Sql, &'static str) {
+    pub(super) fn select(&self) -> (Sql, &'static str) {
         let text = |name: &Option<Name>| name.as_ref().map(Name::to_string);
         let narrow = [
             ("p.container", text(&self.container)),
@@ -113,7 +113,10 @@ const PLANS: &str = "SELECT seq, id, first_seq, oldest_block FROM plans WHERE ";
 
 impl Store {
     /// Runs a statement that selects `seq` and `record`.
-    async fn records<T: DeserializeOwned>(&self, sql: Sql) -> Result<Vec<(Seq, T)>, StoreError> {
+    pub(super) async fn records<T: DeserializeOwned>(
+        &self,
+        sql: Sql,
+    ) -> Result<Vec<(Seq, T)>, StoreError> {
         let decode = |(seq, record): (i64, String)| match serde_json::from_str(&record) {
             Ok(record) => Ok((seq as Seq, record)),
             Err(why) => {

@@ -7,6 +7,7 @@ mod page;
 mod snapshots;
 mod sql;
 mod tables;
+mod tenant;
 
 use std::path::PathBuf;
 use std::str::FromStr;

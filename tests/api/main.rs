@@ -1,5 +1,6 @@
 //! Tests of the built program from outside. They are one binary, so that it is linked once.
 
+mod access;
 mod apps;
 mod audit;
 mod bad_input;
@@ -13,3 +14,4 @@ mod nodes;
 mod plans;
 mod process;
 mod scene;
+mod tenants;

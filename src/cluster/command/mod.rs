@@ -60,8 +60,10 @@ pub enum Command {
         app: Name,
         request: Name,
     },
+    /// With `of`, only if it is that app's: a node may have used the id again for another.
     ReleaseContainer {
         container: Name,
+        of: Option<Name>,
     },
 }
 
@@ -121,8 +123,8 @@ impl Journal<'_> {
                 self.put_request(app, request, spec, finished)
             }
             Command::WithdrawRequest { app, request } => self.withdraw(app, request, finished),
-            Command::ReleaseContainer { container } => {
-                self.release(&container);
+            Command::ReleaseContainer { container, of } => {
+                self.release(&container, of.as_ref());
                 Ok(())
             }
         }
@@ -146,8 +148,9 @@ impl Journal<'_> {
         Ok(())
     }
 
-    fn release(&mut self, id: &str) {
+    fn release(&mut self, id: &str, of: Option<&Name>) {
         if let Some((node, container)) = self.container(id)
+            && (of.is_none() || self.app_id(container) == of)
             && !matches!(&container.phase, Phase::Killing(kill) if kill.released)
         {
             self.order_kill(node, container.seq, KillCause::Released);

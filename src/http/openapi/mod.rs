@@ -3,11 +3,13 @@
 mod examples;
 
 use axum::http::StatusCode;
-use utoipa::openapi::path::{Operation, ParameterBuilder, ParameterIn};
+use utoipa::openapi::path::{Operation, ParameterBuilder, ParameterIn, PathItem, Paths};
+use utoipa::openapi::security::{HttpAuthScheme, HttpBuilder, SecurityRequirement, SecurityScheme};
 use utoipa::openapi::{Content, InfoBuilder, OpenApi, Ref, RefOr, Response, Tag};
 use utoipa::{PartialSchema, ToSchema};
 
 use self::examples::Example;
+use super::guard::{Audience, any_of};
 use super::problem::{self, Problem};
 use super::routes;
 
@@ -39,25 +41,26 @@ top to bottom. Under `evenhand demo` there already are some: go to `GET /v1/pree
 A 2xx reply to a write means that it is durable, and every `PUT`, `DELETE` and heartbeat is safe to \
 repeat. Later releases may add fields to replies and values to enumerations.";
 
+const TOKEN: &str = "token";
+const ABOUT_TOKENS: &str =
+    "The secret that `evenhand token` printed. A service started without `--tokens` needs none.";
+
 pub fn document() -> OpenApi {
-    let mut document = routes::all(true).into_openapi();
+    let mut document = routes::all(true).into_parts().1;
     let info = InfoBuilder::new().title("Evenhand").version(env!("CARGO_PKG_VERSION"));
     document.info = info.description(Some(INTRODUCTION)).build();
     let tag = |(name, description): (&str, &str)| {
         Tag::builder().name(name).description(Some(description)).build()
     };
     document.tags = Some(TAGS.map(tag).into());
-    document
-        .components
-        .get_or_insert_default()
-        .schemas
-        .insert(Problem::name().into(), Problem::schema());
+    let components = document.components.get_or_insert_default();
+    components.schemas.insert(Problem::name().into(), Problem::schema());
+    let bearer = HttpBuilder::new().scheme(HttpAuthScheme::Bearer).description(Some(ABOUT_TOKENS));
+    components.add_security_scheme(TOKEN, SecurityScheme::Http(bearer.build()));
 
     let mut examples = examples::all();
     for (path, item) in &mut document.paths.paths {
-        for operation in
-            [&mut item.get, &mut item.put, &mut item.post, &mut item.delete].into_iter().flatten()
-        {
+        for operation in operations(item) {
             let id = operation.operation_id.as_deref().unwrap_or_default();
             let example = examples.remove(id).unwrap_or_else(|| panic!("{id} has no example"));
             illustrate(operation, example);
@@ -65,6 +68,20 @@ pub fn document() -> OpenApi {
         }
     }
     document
+}
+
+fn operations(item: &mut PathItem) -> impl Iterator<Item = &mut Operation> {
+    [&mut item.get, &mut item.put, &mut item.post, &mut item.delete].into_iter().flatten()
+}
+
+/// Says that these operations need a token, and of which roles.
+pub fn restrict(paths: &mut Paths, audience: Audience) {
+    let roles: Vec<_> = audience.iter().map(|role| format!("`{role}`")).collect();
+    for operation in paths.paths.values_mut().flat_map(operations) {
+        operation.security = Some(vec![SecurityRequirement::new(TOKEN, [""; 0])]);
+        let description = operation.description.get_or_insert_default();
+        description.push_str(&format!("\n\nRole: {}.", any_of(&roles)));
+    }
 }
 
 fn illustrate(operation: &mut Operation, example: Example) {
@@ -92,8 +109,11 @@ fn illustrate(operation: &mut Operation, example: Example) {
 fn add_errors(operation: &mut Operation, path: &str) {
     let has_body = operation.request_body.is_some();
     let has_input = has_body || operation.parameters.is_some();
+    let is_guarded = operation.security.is_some();
     let shared = [
         (has_input, "400", "The request cannot be parsed."),
+        (is_guarded, "401", "The token is missing or is not known."),
+        (is_guarded, "403", "The caller may not do this, and the reply says why."),
         (has_body, "408", "The body did not arrive in time."),
         (has_body, "413", "The body is over the limit of 4 MiB."),
         (has_body, "415", "The body is not of a type that this route reads."),

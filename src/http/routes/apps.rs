@@ -7,22 +7,67 @@ use serde::{Deserialize, Serialize};
 use utoipa::{IntoParams, ToSchema};
 use uuid::Uuid;
 
+use crate::access::{Caller, Scope};
 use crate::cluster::command::Command;
-use crate::cluster::{AppSpec, Cluster, Name, Refusal, RequestSpec};
+use crate::cluster::{App, AppSpec, Cluster, Name, Refusal, RequestSpec};
 use crate::http::Shared;
-use crate::http::extract::{Caller, Id, Ids, JsonBody, Query};
+use crate::http::extract::{Id, JsonBody, Query};
+use crate::http::guard::{OwnApp, require_queue};
 use crate::http::openapi::tag;
 use crate::http::paging::{List, Paging};
 use crate::http::problem::Reply;
 use crate::http::views::{AppView, RequestView};
 use crate::planner::{self, Explanation};
-use crate::service::Service;
+use crate::service::{Failure, Service};
 
 async fn find(service: &Service, cluster: &Cluster, id: &Name) -> Reply<AppView> {
     if let Some(app) = cluster.app_key(id) {
         return Ok(AppView::live(cluster, app));
     }
     Ok(service.store.finished_app(id).await?.ok_or_else(|| Refusal::unknown("app", id))?.into())
+}
+
+async fn is_visible(service: &Service, scope: &Scope, id: &Name) -> Reply<bool> {
+    if scope.queues().is_none() {
+        return Ok(true);
+    }
+    let cluster = service.cluster()?;
+    Ok(match cluster.app_key(id) {
+        Some(app) => scope.covers(&cluster.apps[app].spec.queue),
+        None => {
+            service.store.finished_app(id).await?.is_some_and(|it| scope.covers(&it.spec.queue))
+        }
+    })
+}
+
+/// To a client, another tenant's app is as unknown as one that never was.
+pub async fn require_visible(service: &Service, scope: &Scope, id: &Name) -> Reply<()> {
+    match is_visible(service, scope, id).await? {
+        true => Ok(()),
+        false => Err(Refusal::unknown("app", id).into()),
+    }
+}
+
+/// Runs a command that names a queue in the caller's scope. If another tenant has the id, or gets
+/// it first, the writer refuses, because an app cannot change its queue.
+async fn register(
+    service: &Service,
+    caller: &Caller,
+    id: &Name,
+    command: Command,
+) -> Reply<Json<AppView>> {
+    match service.execute(&caller.actor, command).await {
+        Ok(cluster) => find(service, &cluster, id).await.map(Json),
+        Err(Failure::Refused(Refusal::Conflict { .. }))
+            if !is_visible(service, &caller.scope, id).await? =>
+        {
+            let why = format!(
+                "{id} cannot be registered: the id is taken, or the cluster is at its limit of apps"
+            );
+            Err(Refusal::conflict("app", why).into())
+        }
+        Err(failure) => Err(failure.into()),
+    }
 }
 
 #[derive(Deserialize, IntoParams)]
@@ -35,23 +80,29 @@ pub struct AppFilter {
 
 /// List the apps
 ///
-/// The unfinished apps, in the order in which they were registered.
+/// The unfinished apps, in the order in which they were registered. A client sees those under its
+/// queues.
 #[utoipa::path(get, path = "/v1/apps", tag = tag::STATE, params(AppFilter, Paging), responses(
     (status = 200, description = "A page of apps.", body = List<AppView>),
 ))]
 pub async fn list_apps(
     State(service): Shared,
+    Caller { scope, .. }: Caller,
     paging: Paging,
     Query(filter): Query<AppFilter>,
 ) -> Reply<Json<List<AppView>>> {
     let (cluster, window) = (service.cluster()?, paging.window()?);
     if filter.finished == Some(true) {
-        return Ok(Json(service.store.finished_apps(window).await?.map(AppView::from).into()));
+        let page = match scope.queues() {
+            None => service.store.finished_apps(window).await?,
+            Some(own) => service.store.finished_apps_under(own, window).await?,
+        };
+        return Ok(Json(page.map(AppView::from).into()));
     }
     let page = move || {
-        let unfinished = window
-            .beyond(&cluster.index.apps)
-            .filter(|(_, app)| cluster.apps[**app].finished.is_none());
+        let is_listed = |app: &App| app.finished.is_none() && scope.covers(&app.spec.queue);
+        let unfinished =
+            window.beyond(&cluster.index.apps).filter(|(_, app)| is_listed(&cluster.apps[**app]));
         window.page(unfinished).map(|&app| AppView::live(&cluster, app))
     };
     Ok(Json(service.compute(page).await?.into()))
@@ -81,11 +132,11 @@ pub async fn submit_app(
     caller: Caller,
     JsonBody(submission): JsonBody<Submission>,
 ) -> Reply<Json<AppView>> {
+    require_queue(&caller, "app.queue", &submission.app.queue)?;
     let id = submission.id.unwrap_or_else(|| Uuid::new_v4().into());
     let command =
         Command::Submit { app: id.clone(), spec: submission.app, requests: submission.requests };
-    let cluster = service.execute(&caller.actor, command).await?;
-    find(&service, &cluster, &id).await.map(Json)
+    register(&service, &caller, &id, command).await
 }
 
 /// Register an app
@@ -106,8 +157,8 @@ pub async fn put_app(
     Id(id): Id,
     JsonBody(spec): JsonBody<AppSpec>,
 ) -> Reply<Json<AppView>> {
-    let cluster = service.execute(&caller.actor, Command::PutApp { app: id.clone(), spec }).await?;
-    find(&service, &cluster, &id).await.map(Json)
+    require_queue(&caller, "queue", &spec.queue)?;
+    register(&service, &caller, &id, Command::PutApp { app: id.clone(), spec }).await
 }
 
 /// Read an app
@@ -117,7 +168,7 @@ pub async fn put_app(
     (status = 200, description = "The app, finished or not.", body = AppView),
     (status = 404, description = "No such app was ever registered."),
 ))]
-pub async fn get_app(State(service): Shared, Id(id): Id) -> Reply<Json<AppView>> {
+pub async fn get_app(State(service): Shared, OwnApp(id): OwnApp) -> Reply<Json<AppView>> {
     find(&service, &*service.cluster()?, &id).await.map(Json)
 }
 
@@ -128,7 +179,11 @@ pub async fn get_app(State(service): Shared, Id(id): Id) -> Reply<Json<AppView>>
     (status = 204, description = "The app has finished, or already had."),
     (status = 404, description = "No such app was ever registered."),
 ))]
-pub async fn finish_app(State(service): Shared, caller: Caller, Id(app): Id) -> Reply<StatusCode> {
+pub async fn finish_app(
+    State(service): Shared,
+    caller: Caller,
+    OwnApp(app): OwnApp,
+) -> Reply<StatusCode> {
     service.execute(&caller.actor, Command::FinishApp { app }).await?;
     Ok(StatusCode::NO_CONTENT)
 }
@@ -150,7 +205,8 @@ pub async fn finish_app(State(service): Shared, caller: Caller, Id(app): Id) -> 
 pub async fn put_request(
     State(service): Shared,
     caller: Caller,
-    Ids(app, request): Ids,
+    OwnApp(app): OwnApp,
+    Id(request): Id,
     JsonBody(spec): JsonBody<RequestSpec>,
 ) -> Reply<Result<Json<RequestView>, StatusCode>> {
     let command = Command::PutRequest { app: app.clone(), request: request.clone(), spec };
@@ -173,7 +229,8 @@ pub async fn put_request(
 pub async fn withdraw_request(
     State(service): Shared,
     caller: Caller,
-    Ids(app, request): Ids,
+    OwnApp(app): OwnApp,
+    Id(request): Id,
 ) -> Reply<StatusCode> {
     service.execute(&caller.actor, Command::WithdrawRequest { app, request }).await?;
     Ok(StatusCode::NO_CONTENT)
@@ -192,7 +249,7 @@ pub struct Explanations {
     (status = 200, description = "Why each request waits.", body = Explanations),
     (status = 404, description = "No such app was ever registered."),
 ))]
-pub async fn explain_app(State(service): Shared, Id(id): Id) -> Reply<Json<Explanations>> {
+pub async fn explain_app(State(service): Shared, OwnApp(id): OwnApp) -> Reply<Json<Explanations>> {
     let cluster = service.cluster()?;
     let now = service.now(&cluster);
     let requests = match cluster.app_key(&id) {

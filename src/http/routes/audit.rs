@@ -4,28 +4,35 @@ use serde::{Deserialize, Serialize};
 use serde_json::value::RawValue;
 use utoipa::{IntoParams, ToSchema};
 
+use crate::access::Caller;
 use crate::cluster::{Preemption, Refusal, Seq, Time};
 use crate::http::Shared;
 use crate::http::extract::{Id, Query};
 use crate::http::openapi::tag;
 use crate::http::paging::{List, Paging};
 use crate::http::problem::Reply;
-use crate::store::{Entry, PreemptionFilter};
+use crate::store::{Entry, Page, PreemptionFilter};
 
 /// List the preemptions
 ///
 /// One record for each victim, with the numbers that justified taking it and a sentence that says
-/// why. All the filters given must match.
+/// why. All the filters given must match. A client sees those in which it is victim or claimant,
+/// with the names of other tenants withheld.
 #[utoipa::path(get, path = "/v1/preemptions", tag = tag::AUDIT, params(PreemptionFilter, Paging), responses(
     (status = 200, description = "A page of preemptions.", body = List<Preemption>),
 ))]
 pub async fn list_preemptions(
     State(service): Shared,
+    Caller { scope, .. }: Caller,
     paging: Paging,
     Query(filter): Query<PreemptionFilter>,
 ) -> Reply<Json<List<Preemption>>> {
-    let page = service.store.preemptions(&filter, paging.window()?).await?;
-    Ok(Json(page.map(Preemption::worded).into()))
+    let Page { items, next } = match scope.queues() {
+        None => service.store.preemptions(&filter, paging.window()?).await?,
+        Some(own) => service.store.preemptions_under(own, &filter, paging.window()?).await?,
+    };
+    let items = items.into_iter().filter_map(|record| scope.view(record)).collect();
+    Ok(Json(Page { items, next }.into()))
 }
 
 /// Read a preemption
@@ -35,10 +42,14 @@ pub async fn list_preemptions(
     (status = 200, description = "The preemption.", body = Preemption),
     (status = 404, description = "No such preemption was decided."),
 ))]
-pub async fn get_preemption(State(service): Shared, Id(id): Id) -> Reply<Json<Preemption>> {
+pub async fn get_preemption(
+    State(service): Shared,
+    caller: Caller,
+    Id(id): Id,
+) -> Reply<Json<Preemption>> {
     let unknown = || Refusal::unknown("preemption", &id);
     let record = service.store.preemption(id.parse().map_err(|_| unknown())?).await?;
-    Ok(Json(record.ok_or_else(unknown)?.worded()))
+    Ok(Json(record.and_then(|record| caller.scope.view(record)).ok_or_else(unknown)?))
 }
 
 /// One entry of the log.

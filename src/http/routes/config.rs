@@ -3,10 +3,11 @@ use axum::extract::State;
 use axum::http::{HeaderMap, header};
 use axum::response::IntoResponse;
 
+use crate::access::Caller;
 use crate::cluster::command::Command;
 use crate::cluster::{Cluster, Config, Seq};
 use crate::http::Shared;
-use crate::http::extract::{Body, Caller, header_text};
+use crate::http::extract::{Body, header_text};
 use crate::http::openapi::tag;
 use crate::http::problem::Reply;
 use crate::input;
@@ -49,7 +50,7 @@ pub async fn put_config(
     body: Body,
 ) -> Reply<impl IntoResponse> {
     let config = match body.media_type.as_str() {
-        "application/toml" => input::toml_config(&body.bytes)?,
+        "application/toml" => input::toml(&body.bytes)?,
         _ => body.json()?,
     };
     let command = Command::Configure { config, if_version: if_match(&headers) };

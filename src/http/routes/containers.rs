@@ -2,27 +2,27 @@ use axum::Json;
 use axum::extract::State;
 use axum::http::StatusCode;
 
+use crate::access::{Caller, Scope};
 use crate::cluster::command::Command;
 use crate::cluster::{Name, Refusal};
 use crate::http::Shared;
-use crate::http::extract::{Caller, Id, Query};
+use crate::http::extract::{Id, Query};
+use crate::http::guard::OwnApp;
 use crate::http::openapi::tag;
 use crate::http::paging::{List, NoFilter, Paging};
 use crate::http::problem::Reply;
 use crate::http::views::ContainerView;
 use crate::service::Service;
 
-async fn find(service: &Service, id: &Name) -> Reply<ContainerView> {
+/// Another tenant's container is as unknown as one that never was.
+async fn find(service: &Service, scope: &Scope, id: &Name) -> Reply<ContainerView> {
     let cluster = service.cluster()?;
-    if let Some((node, container)) = cluster.container(id) {
-        return Ok(ContainerView::live(&cluster, node, container));
-    }
-    Ok(service
-        .store
-        .ended_container(id)
-        .await?
-        .ok_or_else(|| Refusal::unknown("container", id))?
-        .into())
+    let found = match cluster.container(id) {
+        Some((node, container)) => Some(ContainerView::live(&cluster, node, container)),
+        None => service.store.ended_container(id).await?.map(ContainerView::from),
+    };
+    let visible = found.filter(|it| scope.covers_container(it.queue.as_deref()));
+    Ok(visible.ok_or_else(|| Refusal::unknown("container", id))?)
 }
 
 /// Read a container
@@ -32,8 +32,12 @@ async fn find(service: &Service, id: &Name) -> Reply<ContainerView> {
     (status = 200, description = "The container, live or ended.", body = ContainerView),
     (status = 404, description = "No such container was ever placed or adopted."),
 ))]
-pub async fn get_container(State(service): Shared, Id(id): Id) -> Reply<Json<ContainerView>> {
-    find(&service, &id).await.map(Json)
+pub async fn get_container(
+    State(service): Shared,
+    caller: Caller,
+    Id(id): Id,
+) -> Reply<Json<ContainerView>> {
+    find(&service, &caller.scope, &id).await.map(Json)
 }
 
 /// Release a container
@@ -48,8 +52,8 @@ pub async fn release_container(
     caller: Caller,
     Id(container): Id,
 ) -> Reply<StatusCode> {
-    find(&service, &container).await?;
-    service.execute(&caller.actor, Command::ReleaseContainer { container }).await?;
+    let of = find(&service, &caller.scope, &container).await?.app;
+    service.execute(&caller.actor, Command::ReleaseContainer { container, of }).await?;
     Ok(StatusCode::NO_CONTENT)
 }
 
@@ -58,10 +62,11 @@ pub async fn release_container(
 /// Each with its cause and exit code, in the order in which they were placed or adopted.
 #[utoipa::path(get, path = "/v1/apps/{app}/ended-containers", tag = tag::STATE, params(("app" = String, Path), Paging), responses(
     (status = 200, description = "A page of containers.", body = List<ContainerView>),
+    (status = 404, description = "The caller is a client, and has no such app."),
 ))]
 pub async fn list_ended_containers(
     State(service): Shared,
-    Id(app): Id,
+    OwnApp(app): OwnApp,
     paging: Paging,
     _: Query<NoFilter>,
 ) -> Reply<Json<List<ContainerView>>> {

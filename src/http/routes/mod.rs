@@ -1,4 +1,5 @@
-//! The routes. Each is declared once, for the router and for the OpenAPI document.
+//! The routes. Each is declared once, with its audience, for the router and for
+//! the OpenAPI document.
 
 pub mod apps;
 pub mod audit;
@@ -9,34 +10,39 @@ mod nodes;
 pub mod plans;
 mod queues;
 
-use std::sync::Arc;
-
-use utoipa_axum::router::OpenApiRouter;
 use utoipa_axum::routes;
 
-use crate::service::Service;
+use super::guard::{ADMINS, AUDITORS, Guarded, NODES, READERS, WRITERS};
 
 /// In the order in which their examples are meant to be tried.
-pub fn all(manual_clock: bool) -> OpenApiRouter<Arc<Service>> {
-    let router = OpenApiRouter::new()
-        .routes(routes!(config::get_config, config::put_config))
-        .routes(routes!(apps::list_apps, apps::submit_app))
-        .routes(routes!(apps::put_app, apps::get_app, apps::finish_app))
-        .routes(routes!(nodes::heartbeat))
-        .routes(routes!(apps::put_request, apps::withdraw_request))
-        .routes(routes!(apps::explain_app))
-        .routes(routes!(plans::make_plan, plans::list_plans))
-        .routes(routes!(audit::list_preemptions))
-        .routes(routes!(audit::get_preemption))
-        .routes(routes!(plans::get_plan))
-        .routes(routes!(audit::list_events))
-        .routes(routes!(queues::list_queues))
-        .routes(routes!(plans::list_claims))
-        .routes(routes!(containers::list_ended_containers))
-        .routes(routes!(containers::get_container, containers::release_container))
-        .routes(routes!(nodes::list_nodes))
-        .routes(routes!(nodes::get_node, nodes::remove_node))
-        .routes(routes!(health::health))
-        .routes(routes!(health::readiness));
-    if manual_clock { router.routes(routes!(plans::advance_clock)) } else { router }
+pub fn all(manual_clock: bool) -> Guarded {
+    let router = Guarded::default()
+        .allow(AUDITORS, routes!(config::get_config))
+        .allow(ADMINS, routes!(config::put_config))
+        .allow(READERS, routes!(apps::list_apps))
+        .allow(WRITERS, routes!(apps::submit_app))
+        .allow(WRITERS, routes!(apps::put_app))
+        .allow(READERS, routes!(apps::get_app))
+        .allow(WRITERS, routes!(apps::finish_app))
+        .allow(NODES, routes!(nodes::heartbeat))
+        .allow(WRITERS, routes!(apps::put_request))
+        .allow(WRITERS, routes!(apps::withdraw_request))
+        .allow(READERS, routes!(apps::explain_app))
+        .allow(AUDITORS, routes!(plans::make_plan))
+        .allow(AUDITORS, routes!(plans::list_plans))
+        .allow(READERS, routes!(audit::list_preemptions))
+        .allow(READERS, routes!(audit::get_preemption))
+        .allow(AUDITORS, routes!(plans::get_plan))
+        .allow(AUDITORS, routes!(audit::list_events))
+        .allow(READERS, routes!(queues::list_queues))
+        .allow(AUDITORS, routes!(plans::list_claims))
+        .allow(READERS, routes!(containers::list_ended_containers))
+        .allow(READERS, routes!(containers::get_container))
+        .allow(WRITERS, routes!(containers::release_container))
+        .allow(AUDITORS, routes!(nodes::list_nodes))
+        .allow(AUDITORS, routes!(nodes::get_node))
+        .allow(ADMINS, routes!(nodes::remove_node))
+        .public(routes!(health::health))
+        .public(routes!(health::readiness));
+    if manual_clock { router.allow(ADMINS, routes!(plans::advance_clock)) } else { router }
 }

@@ -2,10 +2,12 @@ use axum::Json;
 use axum::extract::State;
 use axum::http::StatusCode;
 
+use crate::access::Caller;
 use crate::cluster::command::{Command, Heartbeat, Orders};
 use crate::cluster::{Cluster, NodeKey, Refusal};
 use crate::http::Shared;
-use crate::http::extract::{Caller, Id, JsonBody, Query};
+use crate::http::extract::{Id, JsonBody, Query};
+use crate::http::guard::OwnNode;
 use crate::http::openapi::tag;
 use crate::http::paging::{List, NoFilter, Paging};
 use crate::http::problem::Reply;
@@ -27,7 +29,7 @@ use crate::service::Service;
 pub async fn heartbeat(
     State(service): Shared,
     caller: Caller,
-    Id(node): Id,
+    OwnNode(node): OwnNode,
     JsonBody(report): JsonBody<Heartbeat>,
 ) -> Reply<Json<Orders>> {
     Ok(Json(service.heartbeat(&caller.actor, node, report).await?))

@@ -3,10 +3,12 @@ use axum::extract::State;
 use serde::{Deserialize, Serialize};
 use utoipa::ToSchema;
 
+use crate::access::Caller;
 use crate::cluster::command::Command;
 use crate::cluster::{Preemption, Refusal, Span, Time};
 use crate::http::Shared;
-use crate::http::extract::{Body, Caller, Id, JsonBody, Query};
+use crate::http::extract::{Body, Id, JsonBody, Query};
+use crate::http::guard::{ADMINS, require};
 use crate::http::openapi::tag;
 use crate::http::paging::{List, NoFilter, Paging};
 use crate::http::problem::Reply;
@@ -29,6 +31,7 @@ pub struct PlanOrder {
 ///
 /// Answers with what it placed, claimed and passed over. The service also runs cycles by itself,
 /// unless it was started with `--manual`, so a plan may find that the work is already done.
+/// An auditor may make dry runs only.
 #[utoipa::path(post, path = "/v1/plans", tag = tag::SCHEDULE, request_body = PlanOrder, responses(
     (status = 200, description = "The plan.", body = Plan),
 ))]
@@ -42,6 +45,7 @@ pub async fn make_plan(
     let plan = if order.dry_run {
         service.dry_run().await
     } else {
+        require(&caller, ADMINS, "a plan that is not a dry run")?;
         service.run_cycle(&caller.actor).await
     };
     Ok(Json(worded(plan?)))

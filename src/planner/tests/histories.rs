@@ -182,7 +182,7 @@ impl History {
             (42..52, Some(key)) => {
                 let own: Vec<_> = cluster.containers_of(key).map(|(_, c)| c.id.clone()).collect();
                 let Some(container) = self.dice.choice(own) else { return };
-                Command::ReleaseContainer { container }
+                Command::ReleaseContainer { container, of: None }
             }
             _ => {
                 let mut spec: RequestSpec = parse(self.dice.request());

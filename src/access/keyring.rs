@@ -1,0 +1,70 @@
+//! The tokens in force, kept in step with their file.
+
+use std::collections::BTreeMap;
+use std::os::unix::fs::MetadataExt;
+use std::path::{Path, PathBuf};
+use std::sync::{Arc, Weak};
+use std::time::Duration;
+
+use tokio::signal::unix::{Signal, SignalKind, signal};
+use tokio::sync::watch;
+
+use super::file::{Hash, hash};
+use super::{Caller, Tokens};
+
+/// Polling also sees a file on a network mount, and one behind a link that is swapped.
+const POLL: Duration = Duration::from_secs(1);
+
+pub struct Keyring {
+    path: PathBuf,
+    holders: watch::Sender<BTreeMap<Hash, Caller>>,
+}
+
+/// Differs whenever a file has been written, replaced or removed.
+type Stamp = Option<(u64, u64, i64, i64)>;
+
+fn stamp(path: &Path) -> Stamp {
+    path.metadata().ok().map(|it| (it.ino(), it.len(), it.ctime(), it.ctime_nsec()))
+}
+
+impl Keyring {
+    /// Reads the file now, and again whenever it changes or the process gets SIGHUP.
+    pub fn follow(path: PathBuf) -> anyhow::Result<Arc<Self>> {
+        let seen = stamp(&path);
+        let holders = watch::Sender::new(Tokens::read(&path)?.holders()?);
+        let keyring = Arc::new(Self { path, holders });
+        tokio::spawn(keep_fresh(Arc::downgrade(&keyring), seen, signal(SignalKind::hangup())?));
+        Ok(keyring)
+    }
+
+    /// Only hashes are compared, so the time that this takes tells nothing of a secret.
+    pub fn holder(&self, secret: &str) -> Option<Caller> {
+        self.holders.borrow().get(&hash(secret)).cloned()
+    }
+
+    fn reload(&self) {
+        match Tokens::read(&self.path).and_then(|tokens| tokens.holders()) {
+            Ok(holders) => {
+                let count = holders.len();
+                self.holders.send_replace(holders);
+                tracing::info!(count, "reloaded the tokens");
+            }
+            Err(why) => tracing::error!("the old tokens stay in force: {why:#}"),
+        }
+    }
+}
+
+async fn keep_fresh(keyring: Weak<Keyring>, mut seen: Stamp, mut hangups: Signal) {
+    loop {
+        let is_asked = tokio::time::timeout(POLL, hangups.recv()).await.is_ok();
+        let Some(keyring) = keyring.upgrade() else { return };
+        let look = tokio::task::spawn_blocking(move || {
+            let now = stamp(&keyring.path);
+            if is_asked || now != seen {
+                keyring.reload();
+            }
+            now
+        });
+        seen = look.await.unwrap_or(seen);
+    }
+}

@@ -1,0 +1,64 @@
+//! Whose apps a caller may see, and what is left of a record that involves somebody else's.
+
+use std::sync::Arc;
+
+use crate::cluster::config::{ROOT, is_within};
+use crate::cluster::{Name, Preemption};
+use crate::planner::sentence::WITHHELD;
+
+#[derive(Clone, Debug)]
+pub enum Scope {
+    Everything,
+    /// These queues and all below them. `root` is never among them.
+    Queues(Arc<[Name]>),
+}
+
+impl Scope {
+    pub fn under(queues: &[Name]) -> Self {
+        match queues.iter().any(|queue| &**queue == ROOT) {
+            true => Self::Everything,
+            false => Self::Queues(queues.into()),
+        }
+    }
+
+    /// The tops of its subtrees, or `None` if it has no limit.
+    pub fn queues(&self) -> Option<&[Name]> {
+        match self {
+            Self::Everything => None,
+            Self::Queues(queues) => Some(queues),
+        }
+    }
+
+    pub fn covers(&self, queue: &str) -> bool {
+        self.queues().is_none_or(|tops| tops.iter().any(|top| is_within(queue, top)))
+    }
+
+    /// A container whose app is not registered has no queue, and is no tenant's.
+    pub fn covers_container(&self, queue: Option<&str>) -> bool {
+        self.covers(queue.unwrap_or(ROOT))
+    }
+
+    /// The record as this caller may read it, sentence included, if it is a party to it.
+    pub fn view(&self, record: Preemption) -> Option<Preemption> {
+        let is_party = self.covers(&record.victim.queue) || self.covers(&record.claimant.queue);
+        is_party.then(|| self.redact(record).worded())
+    }
+
+    /// Withholds the names that other tenants chose. Queues, nodes and numbers stay.
+    fn redact(&self, mut record: Preemption) -> Preemption {
+        let Preemption { victim, claimant, reason, floors, .. } = &mut record;
+        let mut names = Vec::new();
+        if !self.covers(&victim.queue) {
+            victim.user = None;
+            names.extend([&mut victim.app, &mut victim.container]);
+            names.extend(floors.iter_mut().filter_map(|floor| floor.app.as_mut()));
+        }
+        if !self.covers(&claimant.queue) {
+            claimant.user = None;
+            names.extend([&mut claimant.app, &mut claimant.request]);
+            names.extend(claimant.container.iter_mut().chain(&mut reason.app));
+        }
+        names.into_iter().for_each(|name| *name = Name::known(WITHHELD));
+        record
+    }
+}

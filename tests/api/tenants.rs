@@ -1,0 +1,192 @@
+//! What a client can see and do of its own, and of another tenant's.
+
+use serde_json::{Value, json};
+
+use crate::access::{TokenFile, call, get};
+use crate::harness::{Service, assert_has, list, pluck, text};
+
+/// Alice, in `root.a`, has lost two containers to Bob, in `root.ab`, who now runs there. Every
+/// name that one of them chose has the owner's in it.
+struct Dispute {
+    service: Service,
+    admin: String,
+    alice: String,
+    bob: String,
+    carol: String,
+    both: String,
+    _file: TokenFile,
+}
+
+fn dispute() -> Dispute {
+    let file = TokenFile::new();
+    let client = |name, queues| file.run(&format!("--name {name} --role client --queue {queues}"));
+    let (alice, bob) = (client("alice", "root.a"), client("bob", "root.ab"));
+    let (carol, both) = (client("carol", "root.A"), client("both", "root.a --queue root.ab"));
+    let admin = file.run("--name admin --role admin");
+    let service = file.serve();
+    let write = |token, line, body| call(&service, token, line, body).ok();
+
+    let queues =
+        json!({"root": {"fair_share_timeout": "0s"}, "root.a.x": {}, "root.ab": {}, "root.A": {}});
+    write(&admin, "PUT /v1/config", json!({"queues": queues}));
+    write(&alice, "PUT /v1/apps/alice-app", json!({"queue": "root.a.x", "user": "alice"}));
+    write(&bob, "PUT /v1/apps/bob-app", json!({"queue": "root.ab", "user": "bob"}));
+    let report = |ids: &[&str]| {
+        let container = |id| json!({"id": id, "app": "alice-app", "resources": {"gpu": 2}});
+        json!({"capacity": {"gpu": 8}, "containers": ids.iter().map(container).collect::<Value>()})
+    };
+    let (heartbeat, all) =
+        ("POST /v1/nodes/n1/heartbeat", ["alice-1", "alice-2", "alice-3", "alice-4"]);
+    write(&admin, heartbeat, report(&all));
+    let ask = json!({"resources": {"gpu": 4}, "count": 1});
+    write(&bob, "PUT /v1/apps/bob-app/requests/bob-ask", ask);
+    let plan = write(&admin, "POST /v1/plans", json!({}));
+    assert_eq!(
+        pluck(list(&plan["preemptions"]), "/victim/container")
+            .to_string()
+            .matches(['3', '4'])
+            .count(),
+        2
+    );
+    write(&admin, heartbeat, report(&all[..2]));
+    write(&admin, "POST /v1/plans", json!({}));
+    Dispute { service, admin, alice, bob, carol, both, _file: file }
+}
+
+/// Read one item at a time, so that a page which is filtered too late comes out empty.
+fn items(service: &Service, token: &str, path: &str) -> Vec<Value> {
+    let (mut items, mut cursor) = (Vec::new(), String::new());
+    loop {
+        let page = get(service, token, &format!("{path}&limit=1{cursor}")).ok();
+        items.extend_from_slice(list(&page["items"]));
+        let Some(next) = page["next"].as_str() else { return items };
+        assert_eq!(list(&page["items"]).len(), 1, "{path}");
+        cursor = format!("&cursor={next}");
+    }
+}
+
+#[test]
+fn each_party_reads_why_but_not_who() {
+    let Dispute { service, admin, alice, bob, carol, both, _file } = dispute();
+    let records = |token| items(&service, token, "/v1/preemptions?");
+    let whole = records(&admin);
+    assert_eq!(records(&both), whole);
+    assert!(records(&carol).is_empty());
+    let one = format!("/v1/preemptions/{}", text(&whole[0]["id"]));
+    get(&service, &carol, &one).problem(404);
+    let newest_first = items(&service, &both, "/v1/preemptions?order=desc");
+    assert!(newest_first.iter().rev().eq(&whole));
+
+    for (token, own, other, hidden, words) in [
+        (
+            &alice,
+            "victim",
+            "claimant",
+            "bob",
+            "of alice-app and 1 other on n1 gives an app in root.ab room",
+        ),
+        (
+            &bob,
+            "claimant",
+            "victim",
+            "alice",
+            "of an app in root.a.x and 1 other on n1 gives bob-app room",
+        ),
+    ] {
+        let seen = records(token);
+        assert_eq!(seen.len(), 2);
+        assert!(!json!(seen).to_string().contains(hidden), "{seen:?}");
+        assert_eq!(seen[0][own], whole[0][own]);
+        assert_has(
+            &seen[0][other],
+            json!({"app": "(withheld)", "user": null, "container": "(withheld)"}),
+        );
+        assert!(text(&seen[0]["reason"]["text"]).contains(words), "{}", seen[0]["reason"]);
+        assert_eq!(get(&service, token, &one).ok(), seen[0]);
+    }
+}
+
+#[test]
+fn a_filter_cannot_confirm_a_withheld_name() {
+    let Dispute { service, alice, bob, both, _file, .. } = dispute();
+    for (filter, found) in [
+        ("app=alice-app", [2, 0, 2]),
+        ("user=alice", [2, 0, 2]),
+        ("container=alice-4", [1, 0, 1]),
+        ("claimant_app=bob-app", [0, 2, 2]),
+        ("app=alice-app&claimant_app=bob-app", [0, 0, 2]),
+        ("queue=root.a.x&claimant_queue=root.ab&node=n1", [2, 2, 2]),
+        ("queue=root", [2, 2, 2]),
+        ("queue=root.ab", [0, 0, 0]),
+    ] {
+        let path = format!("/v1/preemptions?{filter}");
+        assert_eq!(
+            [&alice, &bob, &both].map(|it| items(&service, it, &path).len()),
+            found,
+            "{filter}"
+        );
+    }
+}
+
+#[test]
+fn what_is_another_tenants_looks_like_what_never_was() {
+    let Dispute { service, admin, alice, bob, _file, .. } = dispute();
+    let log = || get(&service, &admin, "/v1/events?limit=1000").ok();
+    let before = log();
+    for (line, name) in [
+        ("GET /v1/apps/@", "alice-app"),
+        ("GET /v1/apps/@/explain", "alice-app"),
+        ("GET /v1/apps/@/ended-containers", "alice-app"),
+        ("PUT /v1/apps/@/requests/r", "alice-app"),
+        ("DELETE /v1/apps/@/requests/r", "alice-app"),
+        ("DELETE /v1/apps/@", "alice-app"),
+        ("GET /v1/containers/@", "alice-1"),
+        ("GET /v1/containers/@", "alice-4"),
+        ("DELETE /v1/containers/@", "alice-1"),
+    ] {
+        let answer = |id| {
+            let problem = call(&service, &bob, &line.replace('@', id), Value::Null).problem(404);
+            problem.to_string().replace(id, "@")
+        };
+        assert_eq!(answer(name), answer("never"), "{line}");
+    }
+    let put = |token, queue| {
+        call(
+            &service,
+            token,
+            "PUT /v1/apps/bob-app",
+            json!({"queue": queue, "user": "bob", "weight": 2}),
+        )
+    };
+    assert_eq!(put(&alice, "root.ab").problem(403)["field"], "queue");
+    assert_eq!(put(&alice, "root.a.x").problem(409)["field"], "app");
+    let submit = |queue| {
+        call(&service, &alice, "POST /v1/apps", json!({"id": "bob-app", "app": {"queue": queue}}))
+    };
+    assert_eq!(submit("root.ab").problem(403)["field"], "app.queue");
+    assert_eq!(submit("root.a.x").problem(409)["field"], "app");
+    assert_eq!(log(), before);
+}
+
+#[test]
+fn a_client_lists_and_ends_its_own() {
+    let Dispute { service, alice, bob, carol, both, _file, .. } = dispute();
+    let lists =
+        |path| [&alice, &bob, &carol, &both].map(|it| pluck(&items(&service, it, path), "/id"));
+    let own = json!([["alice-app"], ["bob-app"], [], ["alice-app", "bob-app"]]);
+    assert_eq!(json!(lists("/v1/apps?")), own);
+    assert_eq!(items(&service, &alice, "/v1/apps/alice-app/ended-containers?").len(), 2);
+    call(&service, &alice, "DELETE /v1/containers/alice-1", Value::Null).ok();
+    assert_eq!(get(&service, &alice, "/v1/containers/alice-1").ok()["cause"], "released");
+
+    for (token, id, queue) in
+        [(&bob, "b", "root.ab"), (&alice, "a", "root.a.x"), (&carol, "c", "root.A")]
+    {
+        let spec = json!({"queue": queue, "user": r#""queue":"root.a""#});
+        call(&service, token, &format!("PUT /v1/apps/{id}"), spec).ok();
+        call(&service, token, &format!("DELETE /v1/apps/{id}"), Value::Null).ok();
+    }
+    assert_eq!(json!(lists("/v1/apps?finished=true")), json!([["a"], ["b"], ["c"], ["b", "a"]]));
+    assert_eq!(get(&service, &alice, "/v1/apps/a").ok()["state"], "finished");
+    get(&service, &bob, "/v1/apps/a").problem(404);
+}
