@@ -11,13 +11,15 @@ use tokio_util::sync::CancellationToken;
 use crate::access::Access;
 use crate::cluster::{Config, Span};
 use crate::http;
-use crate::service::Service;
+use crate::service::{Candidacy, Service};
 use crate::store::Store;
 
 pub struct Options {
     pub listen: SocketAddr,
     pub access: Access,
     pub database: String,
+    /// Where standbys send writes while this instance leads.
+    pub advertise: Option<String>,
     /// Applied if it differs from the one last applied this way.
     pub config: Option<Config>,
     pub cycle: Span,
@@ -34,7 +36,8 @@ pub struct Server {
 impl Server {
     /// Returns once the service is ready. Probes are answered from before the state is rebuilt.
     pub async fn start(options: Options) -> anyhow::Result<Self> {
-        let Options { listen, access, database, config, cycle, manual, snapshot_every } = options;
+        let Options { listen, access, database, advertise, config, cycle, manual, snapshot_every } =
+            options;
         access.check_address(listen)?;
         let listener = TcpListener::bind(listen)
             .await
@@ -45,7 +48,7 @@ impl Server {
 
         let (stop, stop_writing) = (CancellationToken::new(), CancellationToken::new());
         let serving = http::serve(listener, http::router(service.clone(), access), stop.clone());
-        let writing = writer.run(config, stop_writing.clone());
+        let writing = writer.run(Candidacy::new(advertise, config), stop_writing.clone());
         tokio::spawn(
             stop.clone().run_until_cancelled_owned(service.clone().keep_snapshots(snapshot_every)),
         );

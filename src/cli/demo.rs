@@ -55,6 +55,7 @@ pub async fn run(args: Args) -> anyhow::Result<()> {
         listen: args.listen.unwrap_or_else(free_address),
         database: args.database.clone().unwrap_or_else(in_scratch),
         access: Access::without_tokens(args.no_auth),
+        advertise: None,
         config: None,
         cycle: CYCLE,
         snapshot_every: None,

@@ -1,5 +1,6 @@
 //! The command line.
 
+mod copy;
 mod demo;
 mod serve;
 mod token;
@@ -16,6 +17,8 @@ enum Command {
     Serve(serve::Args),
     /// Make, list and revoke the tokens that callers show
     Token(token::Args),
+    /// Copy a log to another database, hashes intact
+    Copy(copy::Args),
     /// Watch preemptions happen on a simulated cluster, and read why
     Demo(demo::Args),
 }
@@ -25,6 +28,7 @@ impl Command {
         match self {
             Self::Serve(args) => serve::run(args).await,
             Self::Token(args) => token::run(args),
+            Self::Copy(args) => copy::run(args).await,
             Self::Demo(args) => demo::run(args).await,
         }
     }

@@ -20,7 +20,7 @@ pub struct Args {
     /// The address to listen on
     #[arg(long, env = "EVENHAND_LISTEN", default_value = "127.0.0.1:8080", value_name = "ADDRESS")]
     listen: SocketAddr,
-    /// Where the log is kept. A missing SQLite file is created
+    /// Where the log is kept: sqlite://FILE, which is created if missing, or postgres://...
     #[arg(
         long,
         env = "EVENHAND_DATABASE",
@@ -29,6 +29,9 @@ pub struct Args {
         hide_env_values = true
     )]
     database: String,
+    /// The URL of this instance, to which standbys redirect writes while it leads
+    #[arg(long, env = "EVENHAND_ADVERTISE", value_name = "URL", value_parser = base_url)]
+    advertise: Option<String>,
     /// A TOML configuration, applied if it differs from the file last applied this way
     #[arg(long, env = "EVENHAND_CONFIG", value_name = "FILE")]
     config: Option<PathBuf>,
@@ -64,6 +67,7 @@ pub async fn run(args: Args) -> anyhow::Result<()> {
         no_auth,
         listen,
         database,
+        advertise,
         config,
         cycle,
         manual,
@@ -79,11 +83,22 @@ pub async fn run(args: Args) -> anyhow::Result<()> {
 
     let mut interrupted = std::pin::pin!(super::interrupted());
     let server = tokio::select! {
-        server = Server::start(Options { listen, access, database, config, cycle, manual, snapshot_every }) => server?,
+        server = Server::start(Options { listen, access, database, advertise, config, cycle, manual, snapshot_every }) => server?,
         () = &mut interrupted => return Ok(()),
     };
     println!("listening on {}", server.url());
     server.run_until(interrupted).await
+}
+
+/// A URL to which a path can be appended.
+fn base_url(text: &str) -> anyhow::Result<String> {
+    let url = url::Url::parse(text)?;
+    let plain = format!("{}{}", url.origin().ascii_serialization(), url.path());
+    ensure!(
+        matches!(url.scheme(), "http" | "https") && plain == url.as_str(),
+        "it must look like http://host:8080, with no user, query or fragment"
+    );
+    Ok(plain.trim_end_matches('/').into())
 }
 
 pub fn read_config(path: &Path) -> anyhow::Result<Config> {

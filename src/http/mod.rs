@@ -7,6 +7,7 @@ mod listen;
 mod openapi;
 mod paging;
 mod problem;
+mod redirect;
 mod routes;
 pub mod views;
 
@@ -38,6 +39,7 @@ pub fn router(service: Arc<Service>, access: Access) -> Router {
         .merge(SwaggerUi::new("/docs").url("/openapi.json", openapi::document()).config(offline))
         .fallback(no_route)
         .method_not_allowed_fallback(no_method)
+        .layer(axum::middleware::from_fn(redirect::to_leader))
         .layer(Extension(access.clone()))
         .layer(from_fn_with_state(access, browser::refuse_other_sites))
         .layer(DefaultBodyLimit::max(limits::BODY_BYTES))

@@ -6,6 +6,7 @@ use axum::response::{IntoResponse, Response};
 use serde::Serialize;
 use utoipa::ToSchema;
 
+use super::redirect::Leader;
 use crate::cluster::Refusal;
 use crate::input::BadInput;
 use crate::service::Failure;
@@ -24,6 +25,8 @@ pub struct Problem {
     /// The field or parameter at fault.
     #[serde(skip_serializing_if = "Option::is_none")]
     field: Option<String>,
+    #[serde(skip)]
+    leader: Option<Leader>,
 }
 
 pub type Reply<T> = Result<T, Problem>;
@@ -37,6 +40,7 @@ impl Problem {
             status: status.as_u16(),
             detail: detail.to_string(),
             field: None,
+            leader: None,
         }
     }
 
@@ -48,8 +52,9 @@ impl Problem {
 impl IntoResponse for Problem {
     fn into_response(self) -> Response {
         let status = StatusCode::from_u16(self.status).unwrap_or(StatusCode::INTERNAL_SERVER_ERROR);
+        let leader = self.leader.clone().map(axum::Extension);
         let mut response =
-            (status, [(header::CONTENT_TYPE, MEDIA_TYPE)], Json(self)).into_response();
+            (status, leader, [(header::CONTENT_TYPE, MEDIA_TYPE)], Json(self)).into_response();
         if status == StatusCode::SERVICE_UNAVAILABLE {
             response.headers_mut().insert(header::RETRY_AFTER, HeaderValue::from(1));
         }
@@ -87,9 +92,14 @@ impl From<Failure> for Problem {
             Failure::Refused(refusal) => refusal.into(),
             Failure::Store(error) => error.into(),
             Failure::Fault => Self::new(StatusCode::INTERNAL_SERVER_ERROR, failure),
-            Failure::Overloaded | Failure::NotReady | Failure::Uncommitted => {
-                Self::new(StatusCode::SERVICE_UNAVAILABLE, failure)
-            }
+            Failure::Elsewhere(ref leader) => Self {
+                leader: Some(Leader(leader.clone())),
+                ..Self::new(StatusCode::TEMPORARY_REDIRECT, &failure)
+            },
+            Failure::Overloaded
+            | Failure::NotReady
+            | Failure::Leaderless
+            | Failure::Uncommitted => Self::new(StatusCode::SERVICE_UNAVAILABLE, failure),
         }
     }
 }

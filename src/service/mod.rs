@@ -4,6 +4,7 @@ mod batch;
 mod clock;
 mod liveness;
 mod snapshots;
+mod succession;
 mod writer;
 
 use std::sync::Arc;
@@ -14,11 +15,12 @@ use tokio::sync::{Semaphore, mpsc, oneshot, watch};
 pub use self::batch::SCHEDULER;
 use self::clock::Clock;
 use self::liveness::Liveness;
+pub use self::succession::Candidacy;
 pub use self::writer::Writer;
 use crate::cluster::command::{Command, Heartbeat, Orders};
 use crate::cluster::{Cluster, Ids, Journal, Name, Refusal, Span, Time};
 use crate::planner::{self, Plan};
-use crate::store::{Store, StoreError};
+use crate::store::{Assurance, Store, StoreError, Tenure};
 
 /// Writes that may wait for the writer. More are turned away.
 const WAITING_WRITES: usize = 8_192;
@@ -35,6 +37,12 @@ pub enum Failure {
     Overloaded,
     #[error("the service is not ready; nothing was changed")]
     NotReady,
+    #[error("this instance is a standby; the leader is at {0}")]
+    Elsewhere(Arc<str>),
+    #[error(
+        "this instance cannot write now, and knows of no leader's address; nothing was changed"
+    )]
+    Leaderless,
     #[error(
         "the log could not be written, so the change may or may not have been made; it is safe to repeat the call"
     )]
@@ -58,7 +66,15 @@ pub enum Role {
 #[derive(Clone)]
 struct Published {
     cluster: Arc<Cluster>,
-    role: Role,
+    standing: Standing,
+}
+
+#[derive(Clone)]
+enum Standing {
+    Starting,
+    Leader(Tenure),
+    /// With the leader's URL, if there is a leader and it advertises one.
+    Standby(Option<Arc<str>>),
 }
 
 enum Work {
@@ -102,7 +118,7 @@ impl Service {
             liveness: Liveness::new(cycle.is_none()),
             published: watch::Sender::new(Published {
                 cluster: Arc::new(Cluster::new()),
-                role: Role::Starting,
+                standing: Standing::Starting,
             }),
             jobs,
             admitted: Arc::new(Semaphore::new(ADMITTED_COMPUTATIONS)),
@@ -116,16 +132,31 @@ impl Service {
     }
 
     pub fn role(&self) -> Role {
-        self.published.borrow().role
+        match &self.published.borrow().standing {
+            Standing::Starting => Role::Starting,
+            Standing::Leader(tenure) if tenure.assurance() != Assurance::Doubtful => Role::Leader,
+            Standing::Leader(_) | Standing::Standby(_) => Role::Standby,
+        }
+    }
+
+    /// How sure this instance is that it leads, or why it does not.
+    fn assurance(&self) -> Result<Assurance, Failure> {
+        match &self.published.borrow().standing {
+            Standing::Starting => Err(Failure::NotReady),
+            Standing::Leader(tenure) => Ok(tenure.assurance()),
+            Standing::Standby(Some(leader)) => Err(Failure::Elsewhere(leader.clone())),
+            Standing::Standby(None) => Err(Failure::Leaderless),
+        }
     }
 
     pub async fn ready(&self) {
-        _ = self.published.subscribe().wait_for(|it| it.role != Role::Starting).await;
+        let started = |it: &Published| !matches!(it.standing, Standing::Starting);
+        _ = self.published.subscribe().wait_for(started).await;
     }
 
     pub fn cluster(&self) -> Result<Arc<Cluster>, Failure> {
         match &*self.published.borrow() {
-            Published { role: Role::Starting, .. } => Err(Failure::NotReady),
+            Published { standing: Standing::Starting, .. } => Err(Failure::NotReady),
             Published { cluster, .. } => Ok(cluster.clone()),
         }
     }
@@ -149,9 +180,7 @@ impl Service {
     }
 
     async fn submit(&self, actor: &Name, work: Work) -> Result<Committed, Failure> {
-        if self.role() != Role::Leader {
-            return Err(Failure::NotReady);
-        }
+        self.assurance()?;
         let (reply, answer) = oneshot::channel();
         self.jobs.try_send(Job { actor: actor.clone(), work, reply }).map_err(
             |full| match full {
@@ -162,18 +191,22 @@ impl Service {
         answer.await.unwrap_or(Err(Failure::NotReady))
     }
 
-    /// Most heartbeats change nothing, and are answered without the writer.
+    /// Most heartbeats change nothing, and are answered without the writer. But where the lease
+    /// can be lost, an order goes out only after the writer has confirmed it.
     pub async fn heartbeat(
         &self,
         actor: &Name,
         node: Name,
         report: Heartbeat,
     ) -> Result<Orders, Failure> {
-        let cluster = self.cluster()?;
-        if self.role() == Role::Leader && cluster.already_knows(&node, &report)? {
-            self.liveness.check(&node, &report)?;
-            self.liveness.heard(&node, report.boot, report.seq, self.now(&cluster));
-            return Ok(cluster.orders(&node));
+        let (assurance, cluster) = (self.assurance()?, self.cluster()?);
+        if assurance != Assurance::Doubtful && cluster.already_knows(&node, &report)? {
+            let orders = cluster.orders(&node);
+            if assurance == Assurance::Certain || orders == Orders::default() {
+                self.liveness.check(&node, &report)?;
+                self.liveness.heard(&node, report.boot, report.seq, self.now(&cluster));
+                return Ok(orders);
+            }
         }
         drop(cluster);
         let command = Command::Heartbeat { node: node.clone(), report };

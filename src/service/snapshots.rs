@@ -4,7 +4,7 @@ use std::num::NonZeroU64;
 use std::sync::Arc;
 use std::time::{Duration, Instant};
 
-use super::{Published, Role, Service};
+use super::{Published, Service, Standing};
 use crate::cluster::Cluster;
 use crate::store::StoreError;
 
@@ -43,7 +43,8 @@ impl Service {
     /// The first state that passes `test` while this instance leads.
     async fn leading_when(&self, test: impl Fn(&Cluster) -> bool) -> Arc<Cluster> {
         let mut published = self.published.subscribe();
-        let passes = |it: &Published| it.role == Role::Leader && test(&it.cluster);
+        let passes =
+            |it: &Published| matches!(it.standing, Standing::Leader(_)) && test(&it.cluster);
         published.wait_for(passes).await.expect("the service holds the sender").cluster.clone()
     }
 }

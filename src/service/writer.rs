@@ -8,7 +8,8 @@
 //! Only after the commit does the clone become the state, for the writer and for readers, and only
 //! then is anyone answered. If the commit fails the clone is dropped, so memory is never ahead of
 //! the log. It may be behind, since a commit can fail and still have happened, so the writer gives
-//! up its lease and reads on from the log before it decides anything else.
+//! up its lease and reads on from the log before it decides anything else. How it comes by
+//! the lease is in `succession`.
 
 use std::collections::BTreeSet;
 use std::sync::Arc;
@@ -19,23 +20,22 @@ use tokio::time::MissedTickBehavior;
 use tokio_util::sync::CancellationToken;
 
 use super::batch::{Batch, SCHEDULER};
-use super::{Committed, Failure, Job, Published, Role, Service, Work, random_ids};
+use super::{Committed, Failure, Job, Published, Service, Standing, Work, random_ids};
 use crate::cluster::command::Command;
-use crate::cluster::{Config, Name, Seq};
+use crate::cluster::{Config, Name};
 use crate::planner::Planner;
 use crate::store::{Lease, Replay, StoreError};
 
 const JOBS_PER_BATCH: usize = 1_024;
-const RETRY: Duration = Duration::from_millis(250);
 /// A turn of the writer that is this much overdue was a stall, which is not held against nodes.
 const STALL: Duration = Duration::from_secs(1);
 
 pub struct Writer {
-    service: Arc<Service>,
+    pub(super) service: Arc<Service>,
     queue: mpsc::Receiver<Job>,
     cycle: Option<Duration>,
     /// Always a state that is in the log.
-    committed: Replay,
+    pub(super) committed: Replay,
 }
 
 impl Writer {
@@ -47,72 +47,39 @@ impl Writer {
         Self { service, queue, cycle, committed: Replay::default() }
     }
 
-    /// Rebuilds the state, applies the `--config` file, and writes until `stop`. An error at the
-    /// start ends it; later ones are ridden out, unless the log itself is damaged.
-    pub async fn run(
-        mut self,
-        file: Option<Config>,
-        stop: CancellationToken,
-    ) -> anyhow::Result<()> {
-        self.committed = self.service.store.state_at(Seq::MAX).await?;
-        let mut lease = self.take_lease().await?;
-        if let Some(config) = file {
-            self.apply_file(&mut lease, config).await?;
-        }
-        loop {
-            self.publish(Role::Leader);
-            let Err(error) = self.lead(lease, &stop).await else { return Ok(()) };
-            tracing::error!("writes are refused until this is over: {error}");
-            self.publish(Role::Standby);
-            match stop.run_until_cancelled(self.regain_lease()).await {
-                Some(regained) => lease = regained?,
-                None => return Ok(()),
-            }
-        }
-    }
-
-    async fn take_lease(&mut self) -> Result<Lease, StoreError> {
-        let lease = self.service.store.lease().await?;
-        let mut replay = self.committed.clone();
-        self.service.store.catch_up(&mut replay).await?;
-        self.committed = replay;
-        let cluster = &self.committed.cluster;
-        self.service.liveness.restart(cluster, self.service.now(cluster));
-        Ok(lease)
-    }
-
-    async fn regain_lease(&mut self) -> Result<Lease, StoreError> {
-        loop {
-            while let Ok(job) = self.queue.try_recv() {
-                _ = job.reply.send(Err(Failure::NotReady));
-            }
-            tokio::time::sleep(RETRY).await;
-            match self.take_lease().await {
-                Err(StoreError::Database(_)) => {}
-                outcome => return outcome,
-            }
-        }
-    }
-
-    async fn apply_file(&mut self, lease: &mut Lease, config: Config) -> anyhow::Result<()> {
+    pub(super) async fn apply_file(
+        &mut self,
+        lease: &mut Lease,
+        config: Config,
+    ) -> Result<Result<(), Failure>, StoreError> {
         let (job, answer) = own_job(Work::Command(Command::ConfigureFromFile { config }));
         self.commit(lease, vec![job], Planner::new(random_ids())).await?;
-        answer.await?.map_err(|why| anyhow::anyhow!("--config cannot be applied: {why}"))?;
-        Ok(())
+        Ok(answer.await.unwrap_or(Err(Failure::Fault)).map(drop))
     }
 
-    async fn lead(&mut self, mut lease: Lease, stop: &CancellationToken) -> Result<(), StoreError> {
+    /// Writes until `stop`, or until the lease is in doubt.
+    pub(super) async fn lead(
+        &mut self,
+        mut lease: Lease,
+        stop: &CancellationToken,
+    ) -> Result<(), StoreError> {
+        let cluster = &self.committed.cluster;
+        self.service.liveness.restart(cluster, self.service.now(cluster));
+        self.publish(Standing::Leader(lease.tenure()));
+
         let period = self.cycle.unwrap_or(STALL);
         let mut cycles = tokio::time::interval(period);
         cycles.set_missed_tick_behavior(MissedTickBehavior::Delay);
         let (mut planner, mut last_turn) = (Planner::new(random_ids()), Instant::now());
         loop {
             let mut jobs = Vec::new();
-            tokio::select! {
-                () = stop.cancelled() => return Ok(()),
-                _ = self.queue.recv_many(&mut jobs, JOBS_PER_BATCH) => {}
-                _ = cycles.tick(), if self.cycle.is_some() => jobs.push(own_job(Work::Cycle).0),
-            }
+            let gathering = stop.run_until_cancelled(async {
+                tokio::select! {
+                    _ = self.queue.recv_many(&mut jobs, JOBS_PER_BATCH) => {}
+                    _ = cycles.tick(), if self.cycle.is_some() => jobs.push(own_job(Work::Cycle).0),
+                }
+            });
+            let Some(()) = lease.keep_during(gathering).await? else { return Ok(()) };
             let gap = std::mem::replace(&mut last_turn, Instant::now()).elapsed();
             if gap > period + STALL {
                 self.service.liveness.excuse(gap - period);
@@ -137,9 +104,13 @@ impl Writer {
             let answers: Vec<_> = jobs.into_iter().map(decide).collect();
             (batch, answers, planner)
         });
-        let (mut batch, answers, planner) = deciding.await.expect("a batch catches its panics");
+        let decided = lease.keep_during(deciding).await?;
+        let (mut batch, answers, planner) = decided.expect("a batch catches its panics");
 
-        if !batch.entries.is_empty() {
+        if batch.entries.is_empty() {
+            // "Nothing to change" is true only if nobody else has written meanwhile.
+            lease.confirm().await?;
+        } else {
             if let Err(error) = lease.append(std::mem::take(&mut batch.entries), &batch.facts).await
             {
                 answers
@@ -150,7 +121,8 @@ impl Writer {
             batch.announce();
             self.committed = batch.after;
             self.service.liveness.tidy(&self.committed.cluster);
-            self.publish(self.service.role());
+            let standing = self.service.published.borrow().standing.clone();
+            self.publish(standing);
         }
         let cluster = self.service.published.borrow().cluster.clone();
         for (reply, answer) in answers {
@@ -170,9 +142,17 @@ impl Writer {
         absent.into_iter().cloned().collect()
     }
 
-    fn publish(&self, role: Role) {
+    pub(super) fn publish(&self, standing: Standing) {
         let cluster = Arc::new(self.committed.cluster.clone());
-        self.service.published.send_replace(Published { cluster, role });
+        self.service.published.send_replace(Published { cluster, standing });
+    }
+
+    /// Serves reads only, and turns away the writes that were waiting.
+    pub(super) fn stand_by(&mut self, leader: Option<Arc<str>>) {
+        self.publish(Standing::Standby(leader));
+        while let Ok(job) = self.queue.try_recv() {
+            _ = job.reply.send(Err(Failure::NotReady));
+        }
     }
 }
 

@@ -1,56 +1,144 @@
 //! The sole right to append to the log.
+//!
+//! On SQLite it comes with the lock that the store holds on the file. On Postgres it is an advisory
+//! lock, which the server takes from a session that falls silent. Every append goes through that
+//! session, so a writer that has lost the lock cannot write, whatever it believes.
 
-use std::fs::{File, TryLockError};
+use std::sync::{Arc, Mutex};
+use std::time::Duration;
 
-use super::sql::Value;
-use super::{Connection, Entry, Sql, Store, StoreError, log, tables};
+use tokio::time::Instant;
+
+use super::sql::{Value, within};
+use super::{Connection, Entry, Head, Sql, Store, StoreError, log, postgres, tables};
 use crate::cluster::command::Finished;
-use crate::cluster::{Fact, Name};
+use crate::cluster::{Fact, Name, Seq};
 
 /// Rows in one `INSERT`, and ids in one `IN`. Larger statements gain nothing.
 const ROWS_PER_STATEMENT: usize = 256;
 
+/// Postgres ends the session of a lease that has been silent for this long.
+pub(super) const LAPSE: Duration = Duration::from_secs(3);
+const PING: Duration = Duration::from_millis(500);
+/// Well short of `LAPSE`.
+const RECENT: Duration = Duration::from_secs(2);
+
+const LAST_ENTRY: &str = "SELECT seq, hash FROM events ORDER BY seq DESC LIMIT 1";
+
 /// After any error the lease must be dropped, which rolls back what is open.
 pub struct Lease {
     connection: Connection,
-    /// The system releases the lock when the process ends, however it ends.
-    _lock: File,
+    tenure: Tenure,
+}
+
+pub enum Bid {
+    Won(Lease),
+    /// With the URL that the holder advertises.
+    Lost(Option<String>),
+}
+
+/// Tells those who do not hold a lease how far they can rely on it.
+#[derive(Clone)]
+pub struct Tenure {
+    can_lapse: bool,
+    /// When the last statement that succeeded was sent.
+    confirmed: Arc<Mutex<Instant>>,
+}
+
+#[derive(Clone, Copy, PartialEq)]
+pub enum Assurance {
+    /// It lasts as long as the process.
+    Certain,
+    /// It has not lapsed, though its session may just have been ended.
+    Recent,
+    Doubtful,
+}
+
+impl Tenure {
+    pub fn assurance(&self) -> Assurance {
+        match self.can_lapse {
+            false => Assurance::Certain,
+            true if self.confirmed().elapsed() < RECENT => Assurance::Recent,
+            true => Assurance::Doubtful,
+        }
+    }
+
+    fn confirmed(&self) -> std::sync::MutexGuard<'_, Instant> {
+        self.confirmed.lock().expect("copying an instant does not panic")
+    }
 }
 
 impl Store {
-    pub async fn lease(&self) -> Result<Lease, StoreError> {
-        let lock = self.lock_file()?;
+    /// Tries for the lease, without waiting. The winner's `url` is told to those who lose.
+    pub async fn bid(&self, url: Option<&str>) -> Result<Bid, StoreError> {
         let mut connection = self.writer.acquire().await?;
+        let confirmed = Arc::new(Mutex::new(Instant::now()));
+        let can_lapse = matches!(connection, Connection::Postgres(_));
+        if can_lapse && !postgres::try_lock(&mut connection, url).await? {
+            return Ok(Bid::Lost(postgres::leader(&mut connection).await?));
+        }
         connection.close_on_drop();
-        Ok(Lease { connection: Connection(connection), _lock: lock })
+        Ok(Bid::Won(Lease { connection, tenure: Tenure { can_lapse, confirmed } }))
     }
 
-    /// A file of its own, because closing any handle on the database would drop SQLite's locks.
-    fn lock_file(&self) -> Result<File, StoreError> {
-        let unusable =
-            |error| StoreError::Unusable(format!("cannot lock {}: {error}", self.file.display()));
-        let path = self.file.canonicalize().map_err(unusable)?.with_added_extension("lock");
-        let lock = File::create(path).map_err(unusable)?;
-        match lock.try_lock() {
-            Ok(()) => Ok(lock),
-            Err(TryLockError::Error(error)) => Err(unusable(error)),
-            Err(TryLockError::WouldBlock) => Err(StoreError::Unusable(format!(
-                "{} is in use by another evenhand process, and a SQLite log has one writer",
-                self.file.display()
-            ))),
-        }
+    /// The end of the log as it is stored, unchecked.
+    pub async fn head(&self) -> Result<Head, StoreError> {
+        Ok(head(self.fetch(Sql::new(LAST_ENTRY)).await?))
     }
 }
 
+fn head(mut last: Vec<(i64, String)>) -> Head {
+    last.pop().map(|(seq, hash)| Head { seq: seq as Seq, hash }).unwrap_or_default()
+}
+
 impl Lease {
+    pub fn tenure(&self) -> Tenure {
+        self.tenure.clone()
+    }
+
+    /// Proves that the lease was held at some moment after this call began.
+    pub async fn confirm(&mut self) -> Result<(), StoreError> {
+        if self.tenure.can_lapse {
+            within(LAPSE, self.execute(Sql::new("SELECT 1"))).await?;
+        }
+        Ok(())
+    }
+
+    /// Keeps the lease from lapsing for as long as `work` takes.
+    pub async fn keep_during<T>(&mut self, work: impl Future<Output = T>) -> Result<T, StoreError> {
+        if !self.tenure.can_lapse {
+            return Ok(work.await);
+        }
+        let mut work = std::pin::pin!(work);
+        loop {
+            let due = *self.tenure.confirmed() + PING;
+            match tokio::time::timeout_at(due, &mut work).await {
+                Ok(done) => return Ok(done),
+                Err(_) => self.confirm().await?,
+            }
+        }
+    }
+
+    /// The end of the log that this lease would append to.
+    pub async fn head(&mut self) -> Result<Head, StoreError> {
+        Ok(head(self.connection.fetch(Sql::new(LAST_ENTRY)).await?))
+    }
+
+    async fn execute(&mut self, sql: Sql) -> sqlx::Result<()> {
+        let sent = Instant::now();
+        self.connection.execute(sql).await?;
+        *self.tenure.confirmed() = sent;
+        Ok(())
+    }
+
     /// Appends entries and writes the facts that follow from them, all or nothing, durably.
     pub async fn append(&mut self, entries: Vec<Entry>, facts: &[Fact]) -> Result<(), StoreError> {
-        self.connection.execute(Sql::new("BEGIN")).await?;
+        self.execute(Sql::new("BEGIN")).await?;
         self.insert("events", log::COLUMNS, "", entries.into_iter().map(Entry::into_row)).await?;
         for (table, rows) in tables::rows(facts) {
             self.insert(table.name, table.columns, table.on_conflict, rows.into_values()).await?;
         }
-        Ok(self.connection.execute(Sql::new("COMMIT")).await?)
+        Ok(self.execute(Sql::new("COMMIT")).await?)
     }
 
     async fn insert(
@@ -63,7 +151,7 @@ impl Lease {
         while rows.len() > 0 {
             let sql = Sql::new("INSERT INTO ").push(table).push(" (").push(columns).push(")");
             let sql = sql.bind_rows(rows.by_ref().take(ROWS_PER_STATEMENT)).push(on_conflict);
-            self.connection.execute(sql).await?;
+            self.execute(sql).await?;
         }
         Ok(())
     }

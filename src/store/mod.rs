@@ -1,35 +1,39 @@
 //! The log, and the audit tables that follow from it.
 
 mod audit;
+mod copy;
 mod lease;
 mod log;
 mod page;
+mod postgres;
 mod snapshots;
 mod sql;
+mod sqlite;
 mod tables;
 mod tenant;
 
-use std::path::PathBuf;
-use std::str::FromStr;
+use std::fs::File;
+use std::sync::Arc;
 use std::time::Duration;
 
-use sqlx::SqlitePool;
-use sqlx::sqlite::{SqliteConnectOptions, SqliteJournalMode, SqlitePoolOptions, SqliteSynchronous};
+use sqlx::migrate::{MigrateError, Migrator};
 
 pub use self::audit::PreemptionFilter;
-pub use self::lease::Lease;
+pub use self::lease::{Assurance, Bid, Lease, Tenure};
 pub use self::log::{Entry, Head, Replay};
 pub use self::page::{Page, Window};
-use self::sql::{Connection, Row, Sql};
+use self::sql::{Connection, Pool, Row, Sql};
 use crate::cluster::Seq;
 
 /// Connections for reading. The writer has one of its own, so no query can hold it up.
 const READERS: u32 = 4;
+/// How long to wait for a connection, new or pooled.
+const CONNECT_TIMEOUT: Duration = Duration::from_secs(5);
 
 #[derive(Debug, thiserror::Error)]
 pub enum StoreError {
     #[error("the database failed: {0}")]
-    Database(#[from] sqlx::Error),
+    Database(sqlx::Error),
     #[error("the log cannot be used: event {seq}: {why}")]
     Damaged { seq: Seq, why: String },
     #[error("{0}")]
@@ -42,34 +46,74 @@ impl StoreError {
     }
 }
 
+// Not `#[from]`, with which a chain of causes would say the same thing three times.
+impl From<sqlx::Error> for StoreError {
+    fn from(error: sqlx::Error) -> Self {
+        Self::Database(error)
+    }
+}
+
+impl From<MigrateError> for StoreError {
+    fn from(error: MigrateError) -> Self {
+        Self::Unusable(match error {
+            MigrateError::VersionMissing(version) => format!(
+                "its tables are from a newer release of evenhand: migration {version} is unknown to this one"
+            ),
+            error => error.to_string(),
+        })
+    }
+}
+
+#[derive(Clone, Copy, PartialEq)]
+enum Access {
+    Read,
+    Write,
+}
+
 #[derive(Clone)]
 pub struct Store {
-    readers: SqlitePool,
-    writer: SqlitePool,
-    file: PathBuf,
+    readers: Pool,
+    writer: Pool,
+    /// Keeps other processes from writing to a SQLite file.
+    _lock: Option<Arc<File>>,
 }
 
 impl Store {
     /// Opens a database, creating it and bringing its tables up to date as needed.
     pub async fn open(url: &str) -> Result<Self, StoreError> {
-        if !url.starts_with("sqlite:") {
-            return Err(StoreError::Unusable(
-                "a database URL looks like sqlite://evenhand.db".into(),
-            ));
-        }
-        let options = SqliteConnectOptions::from_str(url)?
-            .create_if_missing(true)
-            .journal_mode(SqliteJournalMode::Wal)
-            .synchronous(SqliteSynchronous::Full);
-        let pool = |size| {
-            let pool = SqlitePoolOptions::new().acquire_timeout(Duration::from_secs(5));
-            pool.max_connections(size).connect_lazy_with(options.clone())
+        Self::connect(url, Access::Write).await
+    }
+
+    /// Opens a database without creating, migrating or locking it. A service may be running on it.
+    pub async fn open_read_only(url: &str) -> Result<Self, StoreError> {
+        Self::connect(url, Access::Read).await
+    }
+
+    /// No error repeats the URL, which may hold a password.
+    async fn connect(url: &str, access: Access) -> Result<Self, StoreError> {
+        let (store, migrator) = match url.split_once(':') {
+            Some(("sqlite", _)) => (sqlite::open(url, access).await?, &sqlite::MIGRATOR),
+            Some(("postgres" | "postgresql", _)) => {
+                (postgres::open(url, access).await?, &postgres::MIGRATOR)
+            }
+            _ => {
+                let forms = "sqlite://evenhand.db or postgres://user@host/evenhand";
+                return Err(StoreError::Unusable(format!("a database URL looks like {forms}")));
+            }
         };
-        let store =
-            Self { readers: pool(READERS), writer: pool(1), file: options.get_filename().into() };
-        let migrated = sqlx::migrate!("migrations/sqlite").run(&store.writer).await;
-        migrated.map_err(|error| StoreError::Unusable(error.to_string()))?;
+        store.check_tables(migrator).await?;
         Ok(store)
+    }
+
+    async fn check_tables(&self, migrator: &Migrator) -> Result<(), StoreError> {
+        let mut connection = self.readers.acquire().await?;
+        let applied = connection.fetch(Sql::new("SELECT version FROM _sqlx_migrations")).await;
+        let applied: Vec<(i64,)> = applied
+            .map_err(|why| StoreError::Unusable(format!("no log can be read from it: {why}")))?;
+        match applied.into_iter().find(|&(version,)| !migrator.version_exists(version)) {
+            Some((version,)) => Err(MigrateError::VersionMissing(version).into()),
+            None => Ok(()),
+        }
     }
 
     pub async fn close(&self) {
@@ -78,6 +122,6 @@ impl Store {
     }
 
     async fn fetch<R: Row>(&self, sql: Sql) -> Result<Vec<R>, StoreError> {
-        Ok(Connection(self.readers.acquire().await?).fetch(sql).await?)
+        Ok(self.readers.acquire().await?.fetch(sql).await?)
     }
 }

@@ -141,6 +141,7 @@ impl Story<'_> {
         self.show("get_node", &["n1"], None, node);
         self.show("health", &[], None, json!("ok"));
         self.show("readiness", &[], None, json!("ready"));
+        self.show("leadership", &[], None, json!("leader"));
         self.run(Command::AdvanceClock { by: Span::seconds(30) });
         self.show(
             "advance_clock",

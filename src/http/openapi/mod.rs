@@ -60,6 +60,10 @@ pub fn document() -> OpenApi {
 
     let mut examples = examples::all();
     for (path, item) in &mut document.paths.paths {
+        for write in [&mut item.put, &mut item.post, &mut item.delete].into_iter().flatten() {
+            let redirect = Response::new("This is a standby. Repeat the call at `Location`.");
+            write.responses.responses.insert("307".into(), redirect.into());
+        }
         for operation in operations(item) {
             let id = operation.operation_id.as_deref().unwrap_or_default();
             let example = examples.remove(id).unwrap_or_else(|| panic!("{id} has no example"));
@@ -131,7 +135,7 @@ fn add_errors(operation: &mut Operation, path: &str) {
     }
     for (status, response) in responses.iter_mut() {
         if let (Ok(status), RefOr::T(response)) = (status.parse::<StatusCode>(), response)
-            && status.as_u16() >= 400
+            && status.as_u16() >= 300
         {
             let mut content = Content::new(Some(Ref::from_schema_name(Problem::name())));
             content.example =

@@ -1,8 +1,10 @@
 use axum::extract::State;
+use axum::http::StatusCode;
 
 use crate::http::Shared;
 use crate::http::openapi::tag;
-use crate::http::problem::Reply;
+use crate::http::problem::{Problem, Reply};
+use crate::service::Role;
 
 /// Check that the process is alive
 ///
@@ -16,11 +18,25 @@ pub async fn health() -> &'static str {
 
 /// Check that the service can answer
 ///
-/// Succeeds once the state is rebuilt from the log.
+/// Succeeds once the state is rebuilt from the log, on a standby too.
 #[utoipa::path(get, path = "/readyz", tag = tag::OPERATE, responses(
     (status = 200, description = "It is ready.", body = String),
 ))]
 pub async fn readiness(State(service): Shared) -> Reply<&'static str> {
     service.cluster()?;
     Ok("ready\n")
+}
+
+/// Check that this instance takes writes
+///
+/// Of several instances on one Postgres database, it succeeds on the leader only.
+#[utoipa::path(get, path = "/readyz/leader", tag = tag::OPERATE, responses(
+    (status = 200, description = "It leads.", body = String),
+    (status = 503, description = "It is starting, or is a standby."),
+))]
+pub async fn leadership(State(service): Shared) -> Reply<&'static str> {
+    match service.role() {
+        Role::Leader => Ok("leader\n"),
+        _ => Err(Problem::new(StatusCode::SERVICE_UNAVAILABLE, "this instance does not lead")),
+    }
 }

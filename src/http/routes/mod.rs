@@ -43,6 +43,7 @@ pub fn all(manual_clock: bool) -> Guarded {
         .allow(AUDITORS, routes!(nodes::get_node))
         .allow(ADMINS, routes!(nodes::remove_node))
         .public(routes!(health::health))
-        .public(routes!(health::readiness));
+        .public(routes!(health::readiness))
+        .public(routes!(health::leadership));
     if manual_clock { router.allow(ADMINS, routes!(plans::advance_clock)) } else { router }
 }

@@ -1,0 +1,31 @@
+//! `evenhand copy`.
+
+use anyhow::Context;
+use indicatif::{ProgressBar, ProgressStyle};
+
+use crate::store::Store;
+
+#[derive(clap::Args)]
+pub struct Args {
+    /// The database to read. It is not changed, and a service may be running on it
+    #[arg(long, env = "EVENHAND_FROM", value_name = "URL", hide_env_values = true)]
+    from: String,
+    /// The database to write: an empty one, or an earlier copy of the same log
+    #[arg(long, env = "EVENHAND_TO", value_name = "URL", hide_env_values = true)]
+    to: String,
+}
+
+pub async fn run(Args { from, to }: Args) -> anyhow::Result<()> {
+    let source = Store::open_read_only(&from).await.context("cannot open --from")?;
+    let end = source.head().await?;
+    let target = Store::open(&to).await.context("cannot open --to")?;
+
+    let style = ProgressStyle::with_template("{wide_bar} {human_pos}/{human_len} events, {eta}")?;
+    let bar = ProgressBar::new(end.seq).with_style(style);
+    let copied = source.copy_to(&target, &end, |seq| bar.set_position(seq)).await;
+    bar.finish_and_clear();
+    tokio::join!(source.close(), target.close());
+
+    println!("copied {} events; both logs hold event {}, with hash {}", copied?, end.seq, end.hash);
+    Ok(())
+}

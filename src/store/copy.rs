@@ -1,0 +1,54 @@
+//! Copying a log from one database to another.
+
+use super::{Bid, Head, Replay, Store, StoreError, Window};
+use crate::cluster::Seq;
+
+/// Entries in one transaction.
+const PAGE: Window = Window { cursor: None, descending: false, limit: 2_000 };
+
+impl Store {
+    /// Replays this log up to `end`, and appends to `target` the entries that it lacks, with the
+    /// audit rows that follow from them. Returns how many it appended.
+    ///
+    /// The target must hold the beginning of this log or nothing, so an interrupted copy resumes.
+    pub async fn copy_to(
+        &self,
+        target: &Store,
+        end: &Head,
+        mut progress: impl FnMut(Seq),
+    ) -> Result<u64, StoreError> {
+        let Bid::Won(mut lease) = target.bid(None).await? else {
+            return Err(StoreError::Unusable("a service is running on the target".into()));
+        };
+        let held = lease.head().await?;
+        if held.seq > end.seq {
+            return Err(diverged(&held));
+        }
+        let mut replay = Replay::default();
+        while replay.head.seq < end.seq {
+            let is_held = replay.head.seq < held.seq;
+            let until = if is_held { held.seq } else { end.seq };
+            let page = lease.keep_during(self.entries(replay.head.seq, until, PAGE)).await??;
+            if page.items.is_empty() {
+                return Err(StoreError::damaged(replay.head.seq + 1, "it is missing"));
+            }
+            let mut facts = Vec::new();
+            for entry in &page.items {
+                replay.step(entry, &mut facts)?;
+            }
+            if !is_held {
+                lease.append(page.items, &facts).await?;
+            } else if replay.head.seq == held.seq && replay.head != held {
+                return Err(diverged(&held));
+            }
+            progress(replay.head.seq);
+        }
+        Ok(end.seq - held.seq)
+    }
+}
+
+fn diverged(Head { seq, .. }: &Head) -> StoreError {
+    StoreError::Unusable(format!(
+        "the target holds a different log: its event {seq} is not in the source; nothing was copied"
+    ))
+}

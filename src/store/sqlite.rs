@@ -1,0 +1,52 @@
+//! Opening a SQLite file.
+
+use std::fs::{File, TryLockError};
+use std::path::Path;
+use std::str::FromStr;
+use std::sync::Arc;
+
+use sqlx::migrate::Migrator;
+use sqlx::sqlite::{SqliteConnectOptions, SqliteJournalMode, SqlitePoolOptions, SqliteSynchronous};
+
+use super::{Access, CONNECT_TIMEOUT, Pool, READERS, Store, StoreError};
+
+pub static MIGRATOR: Migrator = sqlx::migrate!("migrations/sqlite");
+
+pub async fn open(url: &str, access: Access) -> Result<Store, StoreError> {
+    let options = SqliteConnectOptions::from_str(url)?;
+    let options = match access {
+        Access::Read => options.read_only(true).create_if_missing(false),
+        Access::Write => options
+            .create_if_missing(true)
+            .journal_mode(SqliteJournalMode::Wal)
+            .synchronous(SqliteSynchronous::Full),
+    };
+    let pool = |size| {
+        let pool = SqlitePoolOptions::new().acquire_timeout(CONNECT_TIMEOUT);
+        pool.max_connections(size).connect_lazy_with(options.clone())
+    };
+    let (readers, writer, mut lock) = (pool(READERS), pool(1), None);
+    if access == Access::Write {
+        // Connecting makes the file, whose real path the lock is named for.
+        drop(writer.acquire().await?);
+        lock = Some(Arc::new(lock_file(options.get_filename())?));
+        MIGRATOR.run(&writer).await?;
+    }
+    Ok(Store { readers: Pool::Sqlite(readers), writer: Pool::Sqlite(writer), _lock: lock })
+}
+
+/// A file of its own, because closing any handle on the database would drop SQLite's locks. The
+/// system releases it when the process ends, however it ends.
+fn lock_file(database: &Path) -> Result<File, StoreError> {
+    let name = database.display();
+    let unusable = |error| StoreError::Unusable(format!("cannot lock {name}: {error}"));
+    let path = database.canonicalize().map_err(unusable)?.with_added_extension("lock");
+    let lock = File::create(path).map_err(unusable)?;
+    match lock.try_lock() {
+        Ok(()) => Ok(lock),
+        Err(TryLockError::Error(error)) => Err(unusable(error)),
+        Err(TryLockError::WouldBlock) => Err(StoreError::Unusable(format!(
+            "{name} is in use by another evenhand process; a SQLite log has one writer, and standbys need Postgres"
+        ))),
+    }
+}
