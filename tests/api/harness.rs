@@ -12,12 +12,19 @@ use serde_json::{Value, json};
 use tempfile::TempDir;
 use tokio::runtime::Runtime;
 
+use crate::postgres_server::{Postgres, SHARED};
+
 /// Only a test that is about to fail waits this long.
 const PATIENCE: Duration = Duration::from_secs(60);
 pub const JSON: (&str, &str) = ("content-type", "application/json");
 
 /// The URL of a new, empty database. Every test gets its own from here.
 pub fn database(folder: &Path) -> String {
+    SHARED.as_ref().map_or_else(|| sqlite(folder), Postgres::database)
+}
+
+/// For a test that is about SQLite, whichever database the others run on.
+pub fn sqlite(folder: &Path) -> String {
     format!("sqlite://{}", folder.join("log.db").display())
 }
 
@@ -63,8 +70,12 @@ impl Process {
     }
 
     pub fn terminate(&mut self) -> ExitStatus {
-        kill_process(Pid::from_child(&self.0), Signal::TERM).unwrap();
+        self.signal(Signal::TERM);
         self.exit()
+    }
+
+    pub fn signal(&self, signal: Signal) {
+        kill_process(Pid::from_child(&self.0), signal).unwrap();
     }
 
     pub fn exit(&mut self) -> ExitStatus {
@@ -129,6 +140,10 @@ impl Api {
         #[allow(deprecated, reason = "it is the provider that the program uses")]
         drop(rustls::crypto::ring::default_provider().install_default());
         let http = reqwest::Client::builder().no_proxy().tls_certs_only([]).timeout(PATIENCE);
+        // A standby's redirect is for the test to see.
+        let http = http.redirect(reqwest::redirect::Policy::custom(|redirect| {
+            if redirect.status() == 307 { redirect.stop() } else { redirect.follow() }
+        }));
         let runtime = tokio::runtime::Builder::new_current_thread().enable_all().build().unwrap();
         Self { url: url.into(), http: http.build().unwrap(), runtime }
     }
@@ -187,6 +202,14 @@ impl Api {
         }
     }
 
+    pub fn leads(&self) -> bool {
+        self.send("GET /readyz/leader", &[], "").status == 200
+    }
+
+    pub fn await_lead(&self) {
+        eventually("the lead", || self.leads().then_some(()));
+    }
+
     pub fn events(&self) -> Vec<Value> {
         self.items("/v1/events?limit=1000")
     }
@@ -240,6 +263,17 @@ impl Service {
     }
 
     pub fn on(folder: TempDir, database: String, flags: &[&str]) -> Self {
+        let service = Self::start(folder, database, flags);
+        service.await_lead();
+        service
+    }
+
+    /// Another instance on the same database, which stands by.
+    pub fn beside(&self, flags: &[&str]) -> Self {
+        Self::start(tempfile::tempdir().unwrap(), self.database.clone(), flags)
+    }
+
+    fn start(folder: TempDir, database: String, flags: &[&str]) -> Self {
         let flags: Vec<_> = flags.iter().map(|flag| flag.to_string()).collect();
         let (process, api) = serve(folder.path(), &database, &flags);
         Self { process, api, flags, database, folder }
@@ -249,6 +283,7 @@ impl Service {
     pub fn restart(&mut self) {
         self.process.kill();
         (self.process, self.api) = serve(self.folder.path(), &self.database, &self.flags);
+        self.await_lead();
     }
 
     /// What it has written to standard error, over all its starts.

@@ -12,6 +12,7 @@ mod harness;
 mod limits;
 mod nodes;
 mod plans;
+mod postgres_server;
 mod process;
 mod scene;
 mod tenants;
