@@ -18,7 +18,7 @@ impl Store {
         mut progress: impl FnMut(Seq),
     ) -> Result<u64, StoreError> {
         let Bid::Won(mut lease) = target.bid(None).await? else {
-            return Err(StoreError::Unusable("a service is running on the target".into()));
+            return Err(StoreError::Unusable("the target is in use by a running service".into()));
         };
         let held = lease.head().await?;
         if held.seq > end.seq {

@@ -46,6 +46,12 @@ pub fn failure(command: &mut Command) -> String {
     message
 }
 
+/// Why the service does not start on a database.
+#[track_caller]
+pub fn serve_failure(database: &str) -> String {
+    failure(evenhand().args(["serve", "--listen", "127.0.0.1:0", "--database", database]))
+}
+
 /// Asks again and again until there is an answer.
 #[track_caller]
 pub fn eventually<T>(what: &str, mut look: impl FnMut() -> Option<T>) -> T {
@@ -273,7 +279,8 @@ impl Service {
         Self::start(tempfile::tempdir().unwrap(), self.database.clone(), flags)
     }
 
-    fn start(folder: TempDir, database: String, flags: &[&str]) -> Self {
+    /// Ready to serve reads, but not sure to lead.
+    pub fn start(folder: TempDir, database: String, flags: &[&str]) -> Self {
         let flags: Vec<_> = flags.iter().map(|flag| flag.to_string()).collect();
         let (process, api) = serve(folder.path(), &database, &flags);
         Self { process, api, flags, database, folder }

@@ -1,0 +1,163 @@
+//! Connecting to Postgres, and living through its faults.
+
+use std::sync::Mutex;
+use std::sync::atomic::{AtomicBool, Ordering};
+use std::time::Duration;
+
+use serde_json::{Value, json};
+
+use crate::harness::{Api, Reply, Service, eventually, pluck, serve_failure, text};
+use crate::postgres_server::{PASSWORD, Postgres};
+use crate::proxy::{Fault, Proxy};
+use crate::scene::{self, report};
+
+fn serve(database: String, flags: &[&str]) -> Service {
+    Service::on(tempfile::tempdir().unwrap(), database, flags)
+}
+
+fn register(api: &Api, app: &str) -> Reply {
+    api.call(&format!("PUT /v1/apps/{app}"), &json!({"queue": "root.default"}))
+}
+
+#[test]
+fn a_crash_of_postgres_under_load_loses_nothing_that_was_acknowledged() {
+    let Some(postgres) = Postgres::private() else { return };
+    let mut service = serve(postgres.database(), &[]);
+    let (acknowledged, done) = (Mutex::new(Vec::new()), AtomicBool::new(false));
+    let write = |api: Api, writer| {
+        for number in (0..3_000).take_while(|_| !done.load(Ordering::Relaxed)) {
+            let app = format!("{writer}-{number}");
+            match register(&api, &app).status {
+                200 | 201 => acknowledged.lock().unwrap().push(app),
+                503 => std::thread::sleep(Duration::from_millis(20)),
+                status => panic!("{status}"),
+            }
+        }
+    };
+    let await_writes = || {
+        let goal = acknowledged.lock().unwrap().len() + 50;
+        eventually("writes", || (acknowledged.lock().unwrap().len() >= goal).then_some(()));
+    };
+    std::thread::scope(|scope| {
+        for writer in 0..4 {
+            let api = Api::at(&service.url);
+            scope.spawn(move || write(api, writer));
+        }
+        for _ in 0..2 {
+            await_writes();
+            postgres.crash();
+            postgres.start("");
+        }
+        await_writes();
+        done.store(true, Ordering::Relaxed);
+    });
+
+    let apps = |api: &Api| -> Vec<String> {
+        api.items("/v1/apps?limit=1000").iter().map(|app| text(&app["id"]).into()).collect()
+    };
+    let in_memory = apps(&service);
+    assert!(acknowledged.lock().unwrap().iter().all(|app| in_memory.contains(app)));
+    service.restart();
+    assert_eq!(apps(&service), in_memory);
+    assert!(!service.log().contains(PASSWORD));
+}
+
+#[test]
+fn a_write_whose_outcome_is_unknown_is_settled_from_the_log() {
+    let Some(postgres) = Postgres::shared() else { return };
+    let proxy = Proxy::to(&postgres.database());
+    let service = serve(proxy.url.clone(), &["--manual"]);
+    register(&service, "first").ok();
+
+    // These are the server's words for a statement that it has carried out.
+    for (app, lost, status) in [("committed", "COMMIT", 200), ("undone", "INSERT 0 1", 404)] {
+        proxy.set(Fault::CutAt(lost));
+        let problem = register(&service, app).problem(503);
+        assert!(text(&problem["detail"]).contains("may or may not"), "{problem}");
+        eventually("a write", || (register(&service, "first").status == 200).then_some(()));
+        assert_eq!(service.call(&format!("GET /v1/apps/{app}"), &Value::Null).status, status);
+        register(&service, app).ok();
+    }
+    assert_eq!(pluck(&service.events(), "/data/app"), json!(["first", "committed", "undone"]));
+}
+
+#[test]
+fn an_outage_longer_than_node_timeout_expires_no_node() {
+    let Some(postgres) = Postgres::private() else { return };
+    let service = serve(postgres.database(), &["--cycle", "50ms"]);
+    service.put("/v1/config", json!({"node_timeout": "4s"}));
+    service.heartbeat("n1", &[]);
+
+    postgres.crash();
+    eventually("the loss of the lead", || (!service.leads()).then_some(()));
+    service.call("POST /v1/nodes/n1/heartbeat", &report(&[])).problem(503);
+    service.get("/v1/nodes/n1");
+    std::thread::sleep(Duration::from_secs(5));
+    postgres.start("");
+
+    service.await_lead();
+    service.plan();
+    service.get("/v1/nodes/n1");
+    eventually("a node that stays silent to expire", || {
+        service.items("/v1/nodes").is_empty().then_some(())
+    });
+}
+
+#[test]
+fn a_log_that_is_rewound_under_a_running_service_stops_it() {
+    let Some(postgres) = Postgres::shared() else { return };
+    let proxy = Proxy::to(&postgres.database());
+    let mut service = serve(proxy.url.clone(), &["--manual"]);
+    register(&service, "etl").ok();
+    postgres.sql(&proxy.url, "DELETE FROM events");
+    proxy.set(Fault::CutAt("SELECT 1"));
+    assert_eq!(service.process.exit().code(), Some(1));
+    assert!(service.log().contains("event 1: the database no longer holds it"));
+}
+
+#[test]
+fn tls_is_required_and_verified_as_the_url_says() {
+    let Some(postgres) = Postgres::private() else { return };
+    let url = postgres.database();
+    assert!(serve_failure(&format!("{url}?sslmode=require")).contains("TLS"));
+
+    let certificate = "req -x509 -newkey ec -pkeyopt ec_paramgen_curve:P-256 -nodes -subj /CN=test \
+        -addext subjectAltName=IP:127.0.0.1 -addext basicConstraints=CA:FALSE \
+        -keyout data/server.key -out data/server.crt";
+    postgres.run("openssl", certificate);
+    std::fs::write(postgres.folder.join("data/pg_hba.conf"), "hostssl all all all password")
+        .unwrap();
+    postgres.crash();
+    postgres.start("-c ssl=on");
+
+    assert!(serve_failure(&format!("{url}?sslmode=disable")).contains("no encryption"));
+    assert!(serve_failure(&format!("{url}?sslmode=verify-full")).contains("certificate"));
+    let root = postgres.folder.join("data/server.crt");
+    for mode in ["require".into(), format!("verify-full&sslrootcert={}", root.display())] {
+        serve(format!("{url}?sslmode={mode}"), &[]).put("/v1/config", scene::config());
+    }
+}
+
+#[test]
+fn an_unfit_database_is_refused_with_the_cause_and_without_the_password() {
+    let Some(postgres) = Postgres::shared() else { return };
+    let newer = serve(postgres.database(), &[]).database.clone();
+    postgres.sql(&newer, "INSERT INTO _sqlx_migrations VALUES (9999, '', now(), true, '', 0)");
+    let latin = "CREATE DATABASE latin ENCODING LATIN1 TEMPLATE template0";
+    postgres.sql(&postgres.url("postgres"), latin);
+    let good = postgres.url("postgres");
+    for (url, cause) in [
+        (newer, "newer release"),
+        (postgres.url("latin"), "must be UTF8"),
+        (postgres.url("absent"), "does not exist"),
+        (good.replace(PASSWORD, &PASSWORD.repeat(2)), "authentication failed"),
+        (format!("{good}?password={PASSWORD}2"), "authentication failed"),
+        (format!("{good}?Password={PASSWORD}"), "a parameter is not one of"),
+        (good.replace(PASSWORD, &format!("1/{PASSWORD}")), "percent-encoded"),
+        (good.replace(PASSWORD, &format!("{PASSWORD}#")), "percent-encoded"),
+        (good.replacen("postgres", "mysql", 1), "looks like"),
+    ] {
+        let message = serve_failure(&url);
+        assert!(message.contains(cause) && !message.contains(PASSWORD), "{url}: {message}");
+    }
+}
