@@ -97,3 +97,14 @@ CREATE TABLE leader (
     url TEXT
 );
 INSERT INTO leader VALUES (NULL);
+
+-- With statistics, the planner looks for a common value by walking the primary key, and reads the
+-- whole table if the value was common only long ago. Without them it takes the value's own index.
+ALTER TABLE events
+    ALTER type SET STATISTICS 0, ALTER app SET STATISTICS 0, ALTER node SET STATISTICS 0;
+ALTER TABLE preemptions
+    ALTER node SET STATISTICS 0, ALTER container SET STATISTICS 0, ALTER app SET STATISTICS 0,
+    ALTER app_user SET STATISTICS 0, ALTER claimant_app SET STATISTICS 0,
+    ALTER kind SET STATISTICS 0, ALTER outcome SET STATISTICS 0;
+ALTER TABLE ended_containers ALTER id SET STATISTICS 0, ALTER app SET STATISTICS 0;
+ALTER TABLE preemption_queues ALTER side SET STATISTICS 0, ALTER queue SET STATISTICS 0;

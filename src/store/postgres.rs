@@ -28,6 +28,16 @@ const PARAMETERS: [&str; 12] = [
     "options",
 ];
 
+/// Every read is written to walk one index in order and stop at the end of its page. A merge join
+/// or a sort would read far beyond it, and so would a plan kept from when the tables were small.
+const PLANNING: [(&str, &str); 5] = [
+    ("plan_cache_mode", "force_custom_plan"),
+    ("enable_mergejoin", "off"),
+    ("enable_hashjoin", "off"),
+    ("enable_sort", "off"),
+    ("jit", "off"),
+];
+
 pub async fn open(url: &str, access: Access) -> Result<Store, StoreError> {
     let mut options = parse(url)?;
     if access == Access::Read {
@@ -36,8 +46,7 @@ pub async fn open(url: &str, access: Access) -> Result<Store, StoreError> {
     prepare(&options, access).await?;
 
     let options = options.options([("statement_timeout", STATEMENT_TIMEOUT.as_millis())]);
-    // A plan that was kept from when a table was small, or from another filter, would scan.
-    let options = options.options([("plan_cache_mode", "force_custom_plan"), ("jit", "off")]);
+    let options = options.options(PLANNING);
     let silences =
         ["idle_session_timeout", "idle_in_transaction_session_timeout", "tcp_user_timeout"];
     let leasing = options.clone().options(silences.map(|setting| (setting, LAPSE.as_millis())));

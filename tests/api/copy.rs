@@ -20,7 +20,7 @@ fn assert_copies(from: &str, to: &str, events: usize) {
 }
 
 fn history(api: &Api) -> [Vec<Value>; 4] {
-    let lists = ["events", "plans", "preemptions?queue=root.a", "apps/greedy/containers"];
+    let lists = ["events", "plans", "preemptions?queue=root.a", "apps/greedy/ended-containers"];
     lists.map(|list| api.items(&format!("/v1/{list}")))
 }
 
