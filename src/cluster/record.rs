@@ -11,9 +11,15 @@ use uuid::Uuid;
 
 use super::{AppSpec, Level, Name, Portion, Resources, Seq, Time, Totals};
 
+/// An enumeration that can list its values.
+pub trait Words: Sized + 'static {
+    const ALL: &[Self];
+}
+
 /// Declares an enumeration that is spelled the same in JSON, SQL, logs and metrics.
+// A word is a `tt`, since `ToSchema` silently ignores a rename that comes as a `literal`.
 macro_rules! words {
-    ($($(#[$doc:meta])* $name:ident { $($(#[$about:meta])* $variant:ident = $word:literal,)* })*) => {$(
+    ($($(#[$doc:meta])* $name:ident { $($(#[$about:meta])* $variant:ident = $word:tt,)* })*) => {$(
         $(#[$doc])*
         ///
         /// Later releases may add values.
@@ -22,6 +28,10 @@ macro_rules! words {
         )]
         pub enum $name {
             $($(#[$about])* #[serde(rename = $word)] $variant,)*
+        }
+
+        impl Words for $name {
+            const ALL: &[Self] = &[$(Self::$variant,)*];
         }
 
         impl std::fmt::Display for $name {

@@ -141,6 +141,9 @@ impl FromRequestParts<Arc<Service>> for OwnApp {
     async fn from_request_parts(parts: &mut Parts, service: &Arc<Service>) -> Reply<Self> {
         let Caller { scope, .. } = Caller::from_request_parts(parts, service).await?;
         let app = path_id(parts, |field| field == "app").await?;
+        if !parts.method.is_safe() {
+            service.check_leads()?;
+        }
         apps::require_visible(service, &scope, &app).await?;
         Ok(Self(app))
     }

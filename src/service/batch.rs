@@ -1,6 +1,7 @@
 //! Deciding a batch of jobs on a clone of the state, ready to be committed or thrown away.
 
 use std::panic::{AssertUnwindSafe, catch_unwind};
+use std::time::Instant;
 
 use super::{Failure, Service, Work};
 use crate::cluster::command::{Command, Finished};
@@ -64,7 +65,10 @@ impl Batch {
         let plan = match work {
             Work::Cycle => {
                 let silent = service.liveness.silent(&journal, now);
-                Some(planner.cycle(&mut journal, &silent))
+                let began = Instant::now();
+                let plan = planner.cycle(&mut journal, &silent);
+                service.metrics.cycled(began.elapsed());
+                Some(plan)
             }
             Work::Command(Command::Heartbeat { node, mut report }) => {
                 service.liveness.check(&node, &report)?;

@@ -3,6 +3,7 @@
 mod batch;
 mod clock;
 mod liveness;
+mod metrics;
 mod snapshots;
 mod succession;
 mod writer;
@@ -15,6 +16,7 @@ use tokio::sync::{Semaphore, mpsc, oneshot, watch};
 pub use self::batch::SCHEDULER;
 use self::clock::Clock;
 use self::liveness::Liveness;
+use self::metrics::Metrics;
 pub use self::succession::Candidacy;
 pub use self::writer::Writer;
 use crate::cluster::command::{Command, Heartbeat, Orders};
@@ -96,6 +98,7 @@ struct Committed {
 
 pub struct Service {
     pub store: Store,
+    pub metrics: Metrics,
     clock: Clock,
     liveness: Liveness,
     published: watch::Sender<Published>,
@@ -114,6 +117,7 @@ impl Service {
         let (jobs, queue) = mpsc::channel(WAITING_WRITES);
         let service = Arc::new(Self {
             store,
+            metrics: Metrics::default(),
             clock: Clock::new(cycle.is_none()),
             liveness: Liveness::new(cycle.is_none()),
             published: watch::Sender::new(Published {
@@ -147,6 +151,11 @@ impl Service {
             Standing::Standby(Some(leader)) => Err(Failure::Elsewhere(leader.clone())),
             Standing::Standby(None) => Err(Failure::Leaderless),
         }
+    }
+
+    /// For a write that reads first: a standby may be behind, and must not answer "not found".
+    pub fn check_leads(&self) -> Result<(), Failure> {
+        self.assurance().map(drop)
     }
 
     pub async fn ready(&self) {

@@ -111,6 +111,7 @@ impl Writer {
             // "Nothing to change" is true only if nobody else has written meanwhile.
             lease.confirm().await?;
         } else {
+            let began = Instant::now();
             if let Err(error) = lease.append(std::mem::take(&mut batch.entries), &batch.facts).await
             {
                 answers
@@ -118,6 +119,7 @@ impl Writer {
                     .for_each(|(reply, _)| _ = reply.send(Err(Failure::Uncommitted)));
                 return Err(error);
             }
+            self.service.metrics.committed(&self.committed.cluster, &batch.facts, began.elapsed());
             batch.announce();
             self.committed = batch.after;
             self.service.liveness.tidy(&self.committed.cluster);

@@ -12,6 +12,7 @@ mod examples;
 mod failover;
 mod harness;
 mod limits;
+mod metrics;
 mod nodes;
 mod plans;
 mod postgres;

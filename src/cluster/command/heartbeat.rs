@@ -24,6 +24,7 @@ pub struct Heartbeat {
     pub boot: Option<Name>,
     /// Rises with each heartbeat under one `boot`, so that a late one is refused.
     #[serde(default, skip_serializing_if = "Option::is_none")]
+    #[schema(format = "uint64")]
     pub seq: Option<u64>,
     /// Every container on the node, from the moment that its `start` arrived.
     pub containers: Vec<Reported>,

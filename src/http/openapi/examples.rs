@@ -11,9 +11,11 @@ use crate::cluster::command::{Command, Finished};
 use crate::cluster::{Cluster, Fact, Ids, Journal, Name, Span, Time};
 use crate::http::routes::apps::{Explanations, Submission};
 use crate::http::routes::audit::EventView;
+use crate::http::routes::metrics::Scrape;
 use crate::http::routes::plans::worded;
 use crate::http::views::{AppView, ClaimView, ContainerView, NodeView, QueueView, RequestView};
 use crate::planner;
+use crate::service::Role;
 use crate::store::Head;
 
 #[derive(Default)]
@@ -139,6 +141,9 @@ impl Story<'_> {
         let node = json!(NodeView::new(&cluster, node, Some(Span::from_millis(420))));
         self.show("list_nodes", &[], None, list([&node]));
         self.show("get_node", &["n1"], None, node);
+        let mut scrape = Scrape::default();
+        scrape.instance(Role::Leader, Some(cluster.seq), &cluster);
+        self.show("metrics", &[], None, json!(scrape.encode()));
         self.show("health", &[], None, json!("ok"));
         self.show("readiness", &[], None, json!("ready"));
         self.show("leadership", &[], None, json!("leader"));

@@ -5,7 +5,7 @@ mod examples;
 use axum::http::StatusCode;
 use utoipa::openapi::path::{Operation, ParameterBuilder, ParameterIn, PathItem, Paths};
 use utoipa::openapi::security::{HttpAuthScheme, HttpBuilder, SecurityRequirement, SecurityScheme};
-use utoipa::openapi::{Content, InfoBuilder, OpenApi, Ref, RefOr, Response, Tag};
+use utoipa::openapi::{Content, InfoBuilder, OpenApi, Ref, RefOr, Required, Response, Tag};
 use utoipa::{PartialSchema, ToSchema};
 
 use self::examples::Example;
@@ -27,7 +27,7 @@ const TAGS: [(&str, &str); 6] = [
     (tag::SCHEDULE, "The other app asks for its share."),
     (tag::AUDIT, "Who was preempted, and why."),
     (tag::STATE, "The cluster as it is now."),
-    (tag::OPERATE, "For probes and test rigs."),
+    (tag::OPERATE, "For monitoring, probes and test rigs."),
     (tag::END, "Taking things away again."),
 ];
 
@@ -71,7 +71,16 @@ pub fn document() -> OpenApi {
             add_errors(operation, path);
         }
     }
+    allow_empty_plan_order(&mut document);
     document
+}
+
+/// Declared as an `Option`, the body would seem to take `null`.
+fn allow_empty_plan_order(document: &mut OpenApi) {
+    let make_plan = document.paths.paths.get_mut("/v1/plans").and_then(|item| item.post.as_mut());
+    if let Some(RefOr::T(body)) = make_plan.and_then(|it| it.request_body.as_mut()) {
+        body.required = Some(Required::False);
+    }
 }
 
 fn operations(item: &mut PathItem) -> impl Iterator<Item = &mut Operation> {
@@ -147,6 +156,16 @@ fn add_errors(operation: &mut Operation, path: &str) {
 
 #[cfg(test)]
 mod tests {
+    #[test]
+    fn enumerations_are_spelled_as_in_replies() {
+        let document = serde_json::to_value(super::document()).unwrap();
+        let schemas = document["components"]["schemas"].as_object().unwrap();
+        assert_eq!(schemas["ReasonKind"]["enum"], serde_json::json!(["fair_share", "min_share"]));
+        for (name, schema) in schemas {
+            assert!(!schema["enum"].to_string().contains(char::is_uppercase), "{name}");
+        }
+    }
+
     #[test]
     fn the_committed_document_is_the_one_served() {
         let path = concat!(env!("CARGO_MANIFEST_DIR"), "/openapi/openapi.json");

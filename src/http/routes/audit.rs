@@ -96,6 +96,7 @@ impl From<Entry> for EventView {
 #[into_params(parameter_in = Query)]
 pub struct EventFilter {
     /// Only the events after this `seq`.
+    #[param(format = "uint64")]
     after: Option<u64>,
 }
 

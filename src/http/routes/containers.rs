@@ -52,6 +52,7 @@ pub async fn release_container(
     caller: Caller,
     Id(container): Id,
 ) -> Reply<StatusCode> {
+    service.check_leads()?;
     let of = find(&service, &caller.scope, &container).await?.app;
     service.execute(&caller.actor, Command::ReleaseContainer { container, of }).await?;
     Ok(StatusCode::NO_CONTENT)

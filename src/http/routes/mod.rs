@@ -6,6 +6,7 @@ pub mod audit;
 mod config;
 mod containers;
 mod health;
+pub mod metrics;
 mod nodes;
 pub mod plans;
 mod queues;
@@ -42,6 +43,7 @@ pub fn all(manual_clock: bool) -> Guarded {
         .allow(AUDITORS, routes!(nodes::list_nodes))
         .allow(AUDITORS, routes!(nodes::get_node))
         .allow(ADMINS, routes!(nodes::remove_node))
+        .allow(AUDITORS, routes!(metrics::metrics))
         .public(routes!(health::health))
         .public(routes!(health::readiness))
         .public(routes!(health::leadership));
