@@ -15,7 +15,6 @@ use crate::http::openapi::tag;
 use crate::http::problem::Reply;
 use crate::http::views::QueueView;
 use crate::service::{Role, Service};
-use crate::store::Window;
 
 const OPEN_METRICS: &str = "application/openmetrics-text; version=1.0.0; charset=utf-8";
 /// A scrape matters most when the database hangs, so it does not wait long for it.
@@ -40,9 +39,8 @@ pub async fn metrics(State(service): Shared) -> Reply<impl IntoResponse> {
 
 /// `None` if the database does not answer.
 async fn last_seq(service: &Service) -> Option<Seq> {
-    let newest = Window { cursor: None, descending: true, limit: 1 };
-    let read = tokio::time::timeout(DATABASE_PATIENCE, service.store.entries(0, Seq::MAX, newest));
-    Some(read.await.ok()?.ok()?.items.first().map_or(0, |entry| entry.seq))
+    let head = tokio::time::timeout(DATABASE_PATIENCE, service.store.head()).await;
+    Some(head.ok()?.ok()?.seq)
 }
 
 type Gauges<const LABELS: usize> = Family<[(&'static str, String); LABELS], Gauge<f64, AtomicU64>>;
