@@ -12,10 +12,10 @@ mod demo;
 mod http;
 mod input;
 mod planner;
-mod replay;
 mod server;
 mod service;
 mod sim;
 mod store;
+mod verify;
 
 pub use cli::main;

@@ -4,7 +4,9 @@ use std::sync::Arc;
 
 use crate::cluster::config::{ROOT, is_within};
 use crate::cluster::{Name, Preemption};
+use crate::planner::Alternatives;
 use crate::planner::sentence::WITHHELD;
+use crate::verify::Verification;
 
 #[derive(Clone, Debug)]
 pub enum Scope {
@@ -40,8 +42,30 @@ impl Scope {
 
     /// The record as this caller may read it, sentence included, if it is a party to it.
     pub fn view(&self, record: Preemption) -> Option<Preemption> {
-        let is_party = self.covers(&record.victim.queue) || self.covers(&record.claimant.queue);
-        is_party.then(|| self.redact(record).worded())
+        self.is_party(&record).then(|| self.redact(record).worded())
+    }
+
+    pub fn is_party(&self, record: &Preemption) -> bool {
+        self.covers(&record.victim.queue) || self.covers(&record.claimant.queue)
+    }
+
+    pub fn view_alternatives(&self, mut alternatives: Alternatives) -> Alternatives {
+        let victims = alternatives.next_best.iter_mut().flat_map(|next| &mut next.victims);
+        for victim in victims.filter(|victim| !self.covers(&victim.queue)) {
+            (victim.app, victim.container, victim.user) =
+                (Name::known(WITHHELD), Name::known(WITHHELD), None);
+        }
+        alternatives
+    }
+
+    /// A check that fails may name anyone in the plan.
+    pub fn view_verification(&self, mut verification: Verification) -> Verification {
+        for check in
+            verification.checks.iter_mut().filter(|it| !it.passed && self.queues().is_some())
+        {
+            check.text = "It failed. An auditor can see why.".into();
+        }
+        verification
     }
 
     /// Withholds the names that other tenants chose. Queues, nodes and numbers stay.

@@ -1,7 +1,6 @@
 //! `evenhand copy`.
 
 use anyhow::Context;
-use indicatif::{ProgressBar, ProgressStyle};
 
 use crate::store::Store;
 
@@ -20,8 +19,7 @@ pub async fn run(Args { from, to }: Args) -> anyhow::Result<()> {
     let end = source.head().await?;
     let target = Store::open(&to).await.context("cannot open --to")?;
 
-    let style = ProgressStyle::with_template("{wide_bar} {human_pos}/{human_len} events, {eta}")?;
-    let bar = ProgressBar::new(end.seq).with_style(style);
+    let bar = super::progress_bar(end.seq);
     let copied = source.copy_to(&target, &end, |seq| bar.set_position(seq)).await;
     bar.finish_and_clear();
     tokio::join!(source.close(), target.close());

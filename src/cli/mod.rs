@@ -4,10 +4,12 @@ mod copy;
 mod demo;
 mod serve;
 mod token;
+mod verify;
 
 use std::process::ExitCode;
 
 use clap::Parser;
+use indicatif::{ProgressBar, ProgressStyle};
 
 /// A fair-share scheduler for shared clusters that can account for every preemption.
 #[derive(Parser)]
@@ -19,6 +21,8 @@ enum Command {
     Token(token::Args),
     /// Copy a log to another database, hashes intact
     Copy(copy::Args),
+    /// Check a log's hashes, its decisions and its audit tables
+    Verify(verify::Args),
     /// Watch preemptions happen on a simulated cluster, and read why
     Demo(demo::Args),
 }
@@ -29,6 +33,7 @@ impl Command {
             Self::Serve(args) => serve::run(args).await,
             Self::Token(args) => token::run(args),
             Self::Copy(args) => copy::run(args).await,
+            Self::Verify(args) => verify::run(args).await,
             Self::Demo(args) => demo::run(args).await,
         }
     }
@@ -44,6 +49,12 @@ pub async fn main() -> ExitCode {
             ExitCode::FAILURE
         }
     }
+}
+
+/// On standard error, and only if that is a terminal.
+fn progress_bar(events: u64) -> ProgressBar {
+    let style = ProgressStyle::with_template("{wide_bar} {human_pos}/{human_len} events, {eta}");
+    ProgressBar::new(events).with_style(style.expect("the template is well formed"))
 }
 
 /// Listens for SIGINT and SIGTERM from the moment of the call, and ends at the first.

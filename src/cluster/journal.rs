@@ -5,7 +5,7 @@ use std::ops::Deref;
 use uuid::Uuid;
 
 use super::event::{
-    AppFinished, ClaimDropped, ContainerEnded, KillOrdered, NodeRemoved, VictimSpared,
+    AppFinished, ClaimDropped, ContainerEnded, ContainerRef, KillOrdered, NodeRemoved, VictimSpared,
 };
 use super::{
     AppKey, Claim, Cluster, Container, DropCause, EndCause, Event, Fact, FinishCause, KillCause,
@@ -77,6 +77,19 @@ impl<'a> Journal<'a> {
             app: self.app_id(container).cloned(),
             cause,
         }));
+    }
+
+    pub fn container_started(&mut self, node: NodeKey, container: Seq) {
+        self.record(Event::ContainerStarted(self.reference(node, container)));
+    }
+
+    pub fn reference(&self, node: NodeKey, container: Seq) -> ContainerRef {
+        let container = self.container_at(node, container);
+        ContainerRef {
+            container: container.id.clone(),
+            node: self.nodes[node].id.clone(),
+            app: self.app_id(container).cloned(),
+        }
     }
 
     /// Ends a container that its node reported gone.

@@ -31,7 +31,6 @@ use std::sync::{Arc, OnceLock};
 use imbl::{OrdMap, OrdSet};
 use uuid::Uuid;
 
-pub use self::apply::Inconsistent;
 pub use self::config::{Config, Floor, Policy, Settings};
 pub use self::event::Event;
 pub use self::journal::{Ids, Journal, Position};

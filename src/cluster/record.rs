@@ -9,7 +9,7 @@ use serde::{Deserialize, Serialize};
 use utoipa::ToSchema;
 use uuid::Uuid;
 
-use super::{AppSpec, Level, Name, Portion, Resources, Seq, Time, Totals};
+use super::{App, AppSpec, Container, Level, Name, Portion, Resources, Seq, Time, Totals};
 
 /// An enumeration that can list its values.
 pub trait Words: Sized + 'static {
@@ -180,6 +180,20 @@ pub struct Victim {
     pub resources: Resources,
     pub master: bool,
     pub started_at: Time,
+}
+
+impl Victim {
+    pub fn new(app: &App, container: &Container) -> Self {
+        Self {
+            container: container.id.clone(),
+            app: app.id.clone(),
+            queue: app.spec.queue.clone(),
+            user: app.spec.user.clone(),
+            resources: container.size.named.clone(),
+            master: container.master,
+            started_at: container.started_at,
+        }
+    }
 }
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize, ToSchema)]

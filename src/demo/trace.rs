@@ -10,8 +10,8 @@ use indicatif::{HumanCount, ProgressBar, ProgressFinish, ProgressStyle};
 use super::{node, page, report};
 use crate::client::Client;
 use crate::cluster::{Event, Settings, Span, Time};
-use crate::replay::{Findings, Replay};
 use crate::sim::{self, Job, Node, philly};
+use crate::verify::{Findings, Judge};
 
 /// Arrivals and exits are put off to the next multiple of this, so that they share a cycle.
 const STEP: Span = Span::seconds(30);
@@ -145,7 +145,7 @@ async fn show_preemptions(client: &Client) -> anyhow::Result<()> {
 /// Also counts the apps that the log shows to have finished.
 async fn check_log(client: &Client) -> anyhow::Result<(Findings, u64)> {
     let bar = progress("{spinner} checking the log, {human_pos} events so far");
-    let (mut replay, mut seq, mut finished) = (Replay::new(), 0, 0);
+    let (mut judge, mut seq, mut finished) = (Judge::new(), 0, 0);
     while let page = client.events_after(seq).await?
         && !page.is_empty()
     {
@@ -154,11 +154,13 @@ async fn check_log(client: &Client) -> anyhow::Result<(Findings, u64)> {
             let event = Event::decode(&row.kind, row.version, row.data.get());
             let event = event.with_context(|| format!("cannot read event {seq}"))?;
             finished += u64::from(matches!(event, Event::AppFinished(_)));
-            replay.push(row.at, event)?;
+            judge.push(row.at, event)?;
+            judge.facts.clear();
         }
         bar.set_position(seq);
     }
-    Ok((replay.finish()?, finished))
+    judge.flush()?;
+    Ok((judge.findings, finished))
 }
 
 fn show_findings(findings: &Findings) -> anyhow::Result<()> {

@@ -6,12 +6,15 @@ use axum::body::Bytes;
 use axum::extract::{FromRequest, FromRequestParts, RawPathParams, Request};
 use axum::http::request::Parts;
 use axum::http::{HeaderMap, StatusCode, header};
+use serde::Deserialize;
 use serde::de::DeserializeOwned;
 use url::form_urlencoded;
+use utoipa::IntoParams;
 
 use super::problem::{Problem, Reply};
 use crate::cluster::{Name, Refusal, limits};
 use crate::input::{self, BadInput};
+use crate::service::At;
 
 const BODY_TIMEOUT: Duration = Duration::from_secs(10);
 
@@ -63,6 +66,16 @@ pub(super) fn parse_query<T: DeserializeOwned>(
         _ => BadInput::at(error.path(), format!("{}", error.inner())),
     };
     Ok(serde_path_to_error::deserialize(fields).map_err(describe)?)
+}
+
+/// The query of a route that can be rewound.
+#[derive(Deserialize, IntoParams)]
+#[serde(deny_unknown_fields)]
+#[into_params(parameter_in = Query)]
+pub struct Rewind {
+    /// Answer for a past moment: just after the event with this `seq`, or at this RFC 3339 time.
+    #[param(value_type = Option<String>)]
+    pub at: Option<At>,
 }
 
 /// A body of any type, within the limits of size and time.

@@ -2,7 +2,6 @@
 
 use imbl::OrdMap;
 
-use crate::cluster::event::ContainerRef;
 use crate::cluster::{
     DropCause, EndCause, Event, Journal, Name, NodeKey, RemovalCause, Seq, Time, Timeout,
 };
@@ -37,11 +36,7 @@ fn mark_stuck(journal: &mut Journal, node: NodeKey, seq: Seq) {
     let container = journal.container_at(node, seq);
     let record = container.preemption().map(|id| &journal.preemptions[&id]);
     let claim = record.and_then(|record| journal.claim(record.claim)).cloned();
-    journal.record(Event::ContainerStuck(ContainerRef {
-        container: container.id.clone(),
-        node: journal.nodes[node].id.clone(),
-        app: journal.app_id(container).cloned(),
-    }));
+    journal.record(Event::ContainerStuck(journal.reference(node, seq)));
     if let Some(claim) = claim {
         journal.drop_claim(&claim, DropCause::VictimStuck);
     }

@@ -3,6 +3,7 @@
 //! `docs/rules.md` says what is decided. Like the cluster, this module is pure.
 
 mod advisor;
+mod alternatives;
 mod cause;
 mod claims;
 mod clocks;
@@ -19,11 +20,14 @@ mod serve;
 #[cfg(test)]
 pub mod tests;
 mod victims;
+mod what_if;
 
+pub use self::alternatives::{Alternatives, alternatives};
 use self::clocks::Look;
 pub use self::explain::{Explanation, explain};
 pub use self::plan::Plan;
 pub use self::rest::Planner;
+pub use self::what_if::{QueueChange, SupposedRequest, Supposition, what_if};
 use crate::cluster::{Ids, Journal, Name};
 
 /// Runs a cycle at the journal's time. `silent` are the nodes whose `node_timeout` has run out,

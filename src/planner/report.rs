@@ -7,7 +7,9 @@ use uuid::Uuid;
 use super::Plan;
 use super::clocks::Look;
 use crate::cluster::event::{PlanMade, RequestRef, StarvationChanged};
-use crate::cluster::{Blocked, Cluster, Event, Fact, Journal, Position, ProtectedQueue, Share};
+use crate::cluster::{
+    Blocked, Clocks, Cluster, Event, Fact, Journal, Position, ProtectedQueue, Share,
+};
 
 pub fn conclude(
     journal: &mut Journal,
@@ -17,16 +19,7 @@ pub fn conclude(
     blocked: Vec<Blocked>,
 ) -> Plan {
     let acted = journal.seq > start.seq;
-    for (entity, clocks) in first_look.changes(journal) {
-        let (queue, app) = journal.names(entity);
-        let (fair_share, min_share) = (clocks.fair_share, clocks.min_share);
-        journal.record(Event::StarvationChanged(StarvationChanged {
-            queue,
-            app,
-            fair_share,
-            min_share,
-        }));
-    }
+    log_clocks(journal, first_look);
     let blocked_changed = log_blocked(journal, blocked);
 
     let mut plan = Plan::idle(journal, id, journal.now);
@@ -45,6 +38,19 @@ pub fn conclude(
     let latest: BTreeMap<_, _> = decided.collect();
     plan.preemptions = latest.into_values().map(|record| (**record).clone()).collect();
     plan
+}
+
+/// Looks at the clocks again, and logs those that differ from the state's.
+pub fn log_clocks(journal: &mut Journal, first_look: &Look) {
+    for (entity, Clocks { fair_share, min_share }) in first_look.changes(journal) {
+        let (queue, app) = journal.names(entity);
+        journal.record(Event::StarvationChanged(StarvationChanged {
+            queue,
+            app,
+            fair_share,
+            min_share,
+        }));
+    }
 }
 
 /// Logs how the blocked requests differ from those of the cycle before. True if they do.

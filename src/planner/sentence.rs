@@ -1,5 +1,8 @@
 //! Every reason in words. Nothing else in the program phrases a decision.
 
+use std::cmp::Ordering;
+
+use super::Alternatives;
 use crate::cluster::{
     DropCause, Level, MEMORY, Name, Outcome, Portion, Preemption, ReasonKind, Resources, Span,
     Time, Totals, VCORES,
@@ -190,6 +193,53 @@ pub fn outcome(record: &Preemption) -> String {
         (Outcome::Spared, None) => "It was spared.".into(),
         (Outcome::Spared, Some(cause)) => format!("It was spared, because {}.", dropped(cause)),
     }
+}
+
+/// Names no app, so that every tenant may read it.
+pub(super) fn alternatives(alternatives: &Alternatives) -> String {
+    let Alternatives { chosen, next_best, nodes, containers, .. } = alternatives;
+    let all = containers.unavailable
+        + containers.no_cause
+        + containers.protected
+        + containers.floor
+        + containers.eligible;
+    let field = format!(
+        "The rules allowed {} of {} to be taken, and that made enough room on {}.",
+        containers.eligible,
+        counted(all, "container"),
+        counted(nodes.possible, "node"),
+    );
+    let Some(next) = next_best else {
+        return format!("{field} Every way of making the room needed this container.");
+    };
+    let other = next.choice;
+    let drawback = match super::coarse(other.lost_work).cmp(&super::coarse(chosen.lost_work)) {
+        _ if other.masters > chosen.masters => {
+            format!("kills {}", counted(other.masters, "master"))
+        }
+        _ if other.locality > chosen.locality => {
+            "is further from where the claimant asked to run".into()
+        }
+        Ordering::Greater if chosen.lost_work == 0.0 => {
+            "loses work where this choice lost none".into()
+        }
+        Ordering::Greater if other.lost_work < chosen.lost_work * 1.01 => {
+            "loses slightly more work".into()
+        }
+        Ordering::Greater => {
+            format!("loses {} times as much work", number(other.lost_work / chosen.lost_work))
+        }
+        Ordering::Equal if other.victims > chosen.victims => {
+            "loses the same work with more victims".into()
+        }
+        Ordering::Equal => "costs exactly the same; a fixed order broke the tie".into(),
+        Ordering::Less => "the search did not reach within its budget".into(),
+    };
+    let victims = counted(other.victims, "container");
+    format!(
+        "{field} The best way to spare this one was to stop {victims} on {}, which {drawback}.",
+        next.node
+    )
 }
 
 fn dropped(cause: DropCause) -> &'static str {

@@ -2,8 +2,10 @@
 
 mod batch;
 mod clock;
+mod lane;
 mod liveness;
 mod metrics;
+mod past;
 mod snapshots;
 mod succession;
 mod writer;
@@ -11,17 +13,19 @@ mod writer;
 use std::sync::Arc;
 use std::time::Duration;
 
-use tokio::sync::{Semaphore, mpsc, oneshot, watch};
+use tokio::sync::{mpsc, oneshot, watch};
 
 pub use self::batch::SCHEDULER;
 use self::clock::Clock;
+use self::lane::Lane;
 use self::liveness::Liveness;
 use self::metrics::Metrics;
+pub use self::past::{At, Moment};
 pub use self::succession::Candidacy;
 pub use self::writer::Writer;
 use crate::cluster::command::{Command, Heartbeat, Orders};
-use crate::cluster::{Cluster, Ids, Journal, Name, Refusal, Span, Time};
-use crate::planner::{self, Plan};
+use crate::cluster::{Cluster, Ids, Name, Refusal, Span, Time};
+use crate::planner::Plan;
 use crate::store::{Assurance, Store, StoreError, Tenure};
 
 /// Writes that may wait for the writer. More are turned away.
@@ -29,6 +33,8 @@ const WAITING_WRITES: usize = 8_192;
 /// Costly reads that run at once, and that may be under way in all.
 const RUNNING_COMPUTATIONS: usize = 2;
 const ADMITTED_COMPUTATIONS: usize = 128;
+/// Rewinds, what-ifs and verifications that may be under way. One runs at a time.
+const ADMITTED_INQUIRIES: usize = 32;
 
 /// Why a call got no answer.
 #[derive(Debug, thiserror::Error)]
@@ -103,8 +109,9 @@ pub struct Service {
     liveness: Liveness,
     published: watch::Sender<Published>,
     jobs: mpsc::Sender<Job>,
-    admitted: Arc<Semaphore>,
-    running: Arc<Semaphore>,
+    computations: Lane,
+    inquiries: Lane,
+    last_rewound: watch::Sender<Option<Arc<Cluster>>>,
 }
 
 fn random_ids() -> Ids {
@@ -125,8 +132,9 @@ impl Service {
                 standing: Standing::Starting,
             }),
             jobs,
-            admitted: Arc::new(Semaphore::new(ADMITTED_COMPUTATIONS)),
-            running: Arc::new(Semaphore::new(RUNNING_COMPUTATIONS)),
+            computations: Lane::new(RUNNING_COMPUTATIONS, ADMITTED_COMPUTATIONS),
+            inquiries: Lane::new(1, ADMITTED_INQUIRIES),
+            last_rewound: watch::Sender::new(None),
         });
         (service.clone(), Writer::new(service, queue, cycle))
     }
@@ -222,34 +230,11 @@ impl Service {
         Ok(self.execute(actor, command).await?.orders(&node))
     }
 
-    /// The plan that a cycle would make now.
-    pub async fn dry_run(&self) -> Result<Plan, Failure> {
-        let mut cluster = Cluster::clone(&*self.cluster()?);
-        let now = self.now(&cluster);
-        let silent = if self.role() == Role::Leader {
-            self.liveness.silent(&cluster, now)
-        } else {
-            Vec::new()
-        };
-        self.compute(move || {
-            planner::cycle(&mut Journal::new(&mut cluster, now), &silent, &mut random_ids())
-        })
-        .await
-    }
-
-    /// Runs a costly read where it cannot hold up heartbeats, a bounded number at a time.
+    /// Runs a costly read of the state.
     pub async fn compute<T: Send + 'static>(
         &self,
         read: impl FnOnce() -> T + Send + 'static,
     ) -> Result<T, Failure> {
-        let admitted =
-            self.admitted.clone().try_acquire_owned().map_err(|_| Failure::Overloaded)?;
-        let running = self.running.clone().acquire_owned().await;
-        let task = tokio::task::spawn_blocking(move || {
-            // Held here, since the work goes on even if the caller hangs up.
-            let _permits = (admitted, running);
-            read()
-        });
-        task.await.map_err(|_| Failure::Fault)
+        self.computations.run(read).await
     }
 }

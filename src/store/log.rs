@@ -43,6 +43,10 @@ impl Entry {
         event.map_err(|why| StoreError::damaged(self.seq, why))
     }
 
+    pub fn is_intact(&self) -> bool {
+        self.hash == self.digest()
+    }
+
     /// SHA-256 of the fields joined by line feeds, none of which can hold one.
     fn digest(&self) -> String {
         let Self { prev_hash, seq, at_millis, kind, version, actor, .. } = self;
@@ -108,7 +112,7 @@ impl Head {
             format!("it is missing; the next event is {}", entry.seq)
         } else if entry.prev_hash != self.hash {
             "its prev_hash is not the hash of the event before it".into()
-        } else if entry.hash != entry.digest() {
+        } else if !entry.is_intact() {
             "its hash does not match its content".into()
         } else {
             self.seq = entry.seq;

@@ -2,9 +2,11 @@
 
 mod audit;
 mod copy;
+mod inspect;
 mod lease;
 mod log;
 mod page;
+mod past;
 mod postgres;
 mod snapshots;
 mod sql;
@@ -19,9 +21,11 @@ use std::time::Duration;
 use sqlx::migrate::{MigrateError, Migrator};
 
 pub use self::audit::PreemptionFilter;
+pub use self::inspect::ExpectedRows;
 pub use self::lease::{Assurance, Bid, Lease, Tenure};
 pub use self::log::{Entry, Head, Replay};
 pub use self::page::{Page, Window};
+pub use self::past::LoggedCycle;
 use self::sql::{Connection, Pool, Row, Sql};
 use crate::cluster::Seq;
 
@@ -41,7 +45,7 @@ pub enum StoreError {
 }
 
 impl StoreError {
-    fn damaged(seq: Seq, why: impl ToString) -> Self {
+    pub fn damaged(seq: Seq, why: impl ToString) -> Self {
         Self::Damaged { seq, why: why.to_string() }
     }
 }

@@ -12,10 +12,17 @@ use crate::cluster::{Fact, Preemption};
 pub struct Table {
     pub name: &'static str,
     pub columns: &'static str,
-    /// How many of the first columns make up the key.
+    /// How many of the first columns make up the key. The last of those is a `seq`.
     pub key_columns: usize,
     /// What a second row with the same key does.
     pub on_conflict: &'static str,
+}
+
+impl Table {
+    pub fn key(&self) -> &'static str {
+        let end = self.columns.match_indices(',').nth(self.key_columns - 1);
+        end.map_or(self.columns, |(end, _)| &self.columns[..end])
+    }
 }
 
 const fn written_once(name: &'static str, columns: &'static str) -> Table {
@@ -30,7 +37,7 @@ static PREEMPTIONS: Table = Table {
 };
 static PREEMPTION_QUEUES: Table = Table {
     name: "preemption_queues",
-    columns: "seq, side, queue",
+    columns: "side, queue, seq",
     key_columns: 3,
     on_conflict: " ON CONFLICT DO NOTHING",
 };
@@ -43,6 +50,9 @@ static BLOCKS: Table = Table {
     key_columns: 1,
     on_conflict: " ON CONFLICT (seq) DO UPDATE SET until_seq = excluded.until_seq",
 };
+
+pub static ALL: [&Table; 6] =
+    [&PREEMPTIONS, &PREEMPTION_QUEUES, &ENDED_CONTAINERS, &FINISHED_APPS, &PLANS, &BLOCKS];
 
 pub const VICTIM: &str = "victim";
 pub const CLAIMANT: &str = "claimant";
@@ -107,7 +117,7 @@ fn queues_above(record: &Preemption) -> impl Iterator<Item = Vec<Value>> {
     let sides = [(VICTIM, &record.victim.queue), (CLAIMANT, &record.claimant.queue)];
     sides.into_iter().flat_map(move |(side, leaf)| {
         let queues = lineage(leaf).filter(|queue| *queue != ROOT);
-        queues.map(move |queue| vec![record.seq.into(), side.into(), queue.into()])
+        queues.map(move |queue| vec![side.into(), queue.into(), record.seq.into()])
     })
 }
 

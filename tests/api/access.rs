@@ -63,6 +63,8 @@ fn audience(operation: &str, path: &str) -> Option<&'static [&'static str]> {
         | "get_container"
         | "list_queues"
         | "list_preemptions"
+        | "get_alternatives"
+        | "get_verification"
         | "get_preemption" => &["client", "auditor"],
         "get_config" | "make_plan" | "list_plans" | "get_plan" | "list_claims" | "list_events"
         | "list_nodes" | "get_node" | "metrics" => &["auditor"],

@@ -9,6 +9,7 @@ use std::time::{Duration, Instant};
 use reqwest::header::HeaderMap;
 use rustix::process::{Pid, Signal, kill_process};
 use serde_json::{Value, json};
+use sqlx::{AssertSqlSafe, Connection, PgConnection, Row, SqliteConnection};
 use tempfile::TempDir;
 use tokio::runtime::Runtime;
 
@@ -26,6 +27,23 @@ pub fn database(folder: &Path) -> String {
 /// For a test that is about SQLite, whichever database the others run on.
 pub fn sqlite(folder: &Path) -> String {
     format!("sqlite://{}", folder.join("log.db").display())
+}
+
+/// Runs statements behind the service's back, and returns the first column of their rows as text.
+pub fn sql(database: &str, statements: &str) -> Vec<String> {
+    macro_rules! run {
+        ($connection:ty) => {{
+            let mut connection = <$connection>::connect(database).await.unwrap();
+            let rows =
+                sqlx::raw_sql(AssertSqlSafe(statements)).fetch_all(&mut connection).await.unwrap();
+            connection.close().await.unwrap();
+            rows.iter().map(|row| row.get(0)).collect()
+        }};
+    }
+    let runtime = tokio::runtime::Builder::new_current_thread().enable_all().build().unwrap();
+    runtime.block_on(async {
+        if database.starts_with("sqlite:") { run!(SqliteConnection) } else { run!(PgConnection) }
+    })
 }
 
 /// The program, with none of the caller's `EVENHAND_*` variables.

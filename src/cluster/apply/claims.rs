@@ -66,15 +66,7 @@ impl Cluster {
             node: event.node.clone(),
             outcome: Outcome::Warned,
             cause: None,
-            victim: Victim {
-                container: container.id.clone(),
-                app: victim.id.clone(),
-                queue: victim.spec.queue.clone(),
-                user: victim.spec.user.clone(),
-                resources: container.size.named.clone(),
-                master: container.master,
-                started_at: container.started_at,
-            },
+            victim: Victim::new(victim, container),
             claimant: Claimant {
                 app: claimant.id.clone(),
                 queue: claimant.spec.queue.clone(),

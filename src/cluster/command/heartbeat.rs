@@ -6,7 +6,7 @@ use utoipa::ToSchema;
 use uuid::Uuid;
 
 use super::Finished;
-use crate::cluster::event::{ContainerAdopted, ContainerRef, ContainerRejected, NodeDescribed};
+use crate::cluster::event::{ContainerAdopted, ContainerRejected, NodeDescribed};
 use crate::cluster::{
     Cluster, Event, Journal, KillCause, Name, Node, NodeKey, Payload, Phase, Refusal, Resources,
     Seq, Span, Time, limits,
@@ -235,12 +235,7 @@ impl Journal<'_> {
         }
         let node = self.node_key(id).expect("the node has joined");
         for seq in news.started {
-            let container = self.container_at(node, seq);
-            self.record(Event::ContainerStarted(ContainerRef {
-                container: container.id.clone(),
-                node: id.clone(),
-                app: self.app_id(container).cloned(),
-            }));
+            self.container_started(node, seq);
         }
         // Adoptions come before ends, or an app whose one container was replaced would be done.
         for container in news.unknown {

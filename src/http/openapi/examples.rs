@@ -8,7 +8,7 @@ use serde::de::DeserializeOwned;
 use serde_json::{Value, json};
 
 use crate::cluster::command::{Command, Finished};
-use crate::cluster::{Cluster, Fact, Ids, Journal, Name, Span, Time};
+use crate::cluster::{Cluster, Fact, Ids, Journal, Name, Preemption, Span, Time};
 use crate::http::routes::apps::{Explanations, Submission};
 use crate::http::routes::audit::EventView;
 use crate::http::routes::metrics::Scrape;
@@ -16,7 +16,8 @@ use crate::http::routes::plans::worded;
 use crate::http::views::{AppView, ClaimView, ContainerView, NodeView, QueueView, RequestView};
 use crate::planner;
 use crate::service::Role;
-use crate::store::Head;
+use crate::store::{Head, LoggedCycle, Replay};
+use crate::verify::Verification;
 
 #[derive(Default)]
 pub struct Example {
@@ -111,6 +112,7 @@ impl Story<'_> {
         self.show("put_request", &ids, Some(body), json!(view));
         self.show("explain_app", &ids, None, json!(Explanations { requests }));
 
+        let (before, start) = (Cluster::clone(&self.journal), self.journal.position());
         let plan = worded(planner::cycle(&mut self.journal, &[], &mut Ids::from_seed(1)));
         let record = &plan.preemptions[0];
         self.show("make_plan", &[], Some(json!({"dry_run": false})), json!(plan));
@@ -118,8 +120,24 @@ impl Story<'_> {
         self.show("get_plan", &[&plan.id.to_string()], None, json!(plan));
         self.show("list_preemptions", &[], None, list([record]));
         self.show("get_preemption", &[&record.id.to_string()], None, json!(record));
+        self.inquire(before, start.events, record);
         let entry = Head::default().extend(self.journal.now, "anonymous", &self.journal.events[0]);
         self.show("list_events", &[], None, list([EventView::from(entry)]));
+    }
+
+    /// The cycle that made `record` began in the state `before`, after `earlier` events.
+    fn inquire(&mut self, before: Cluster, earlier: usize, record: &Preemption) {
+        let (id, events) = (record.id.to_string(), self.journal.events.clone());
+        let alternatives = planner::alternatives(&before, &events[earlier..], record);
+        self.show("get_alternatives", &[&id], None, json!(alternatives));
+
+        let mut head = Head::default();
+        let mut entry = |event| (head.clone(), head.extend(self.journal.now, "anonymous", event));
+        let (heads, entries): (Vec<_>, _) = events.iter().map(&mut entry).skip(earlier).unzip();
+        let cycle =
+            LoggedCycle { before: Replay { cluster: before, head: heads[0].clone() }, entries };
+        let verification = Verification::of_decision(&self.journal.preemptions[&record.id], &cycle);
+        self.show("get_verification", &[&id], None, json!(verification));
     }
 
     fn look_around(&mut self) {

@@ -11,20 +11,22 @@ use crate::access::{Caller, Scope};
 use crate::cluster::command::Command;
 use crate::cluster::{App, AppSpec, Cluster, Name, Refusal, RequestSpec};
 use crate::http::Shared;
-use crate::http::extract::{Id, JsonBody, Query};
+use crate::http::extract::{Id, JsonBody, Query, Rewind};
 use crate::http::guard::{OwnApp, require_queue};
 use crate::http::openapi::tag;
 use crate::http::paging::{List, Paging};
 use crate::http::problem::Reply;
 use crate::http::views::{AppView, RequestView};
 use crate::planner::{self, Explanation};
-use crate::service::{Failure, Service};
+use crate::service::{At, Failure, Moment, Service};
 
 async fn find(service: &Service, cluster: &Cluster, id: &Name) -> Reply<AppView> {
     if let Some(app) = cluster.app_key(id) {
         return Ok(AppView::live(cluster, app));
     }
-    Ok(service.store.finished_app(id).await?.ok_or_else(|| Refusal::unknown("app", id))?.into())
+    // An app that is not in a state has either finished or was registered after it.
+    let finished = service.store.finished_app(id).await?.filter(|app| app.seq <= cluster.seq);
+    Ok(finished.ok_or_else(|| Refusal::unknown("app", id))?.into())
 }
 
 async fn is_visible(service: &Service, scope: &Scope, id: &Name) -> Reply<bool> {
@@ -76,6 +78,9 @@ async fn register(
 pub struct AppFilter {
     /// List the finished apps in place of the unfinished ones.
     finished: Option<bool>,
+    /// List the apps of a past moment: just after the event with this `seq`, or at this RFC 3339 time.
+    #[param(value_type = Option<String>)]
+    at: Option<At>,
 }
 
 /// List the apps
@@ -91,14 +96,18 @@ pub async fn list_apps(
     paging: Paging,
     Query(filter): Query<AppFilter>,
 ) -> Reply<Json<List<AppView>>> {
-    let (cluster, window) = (service.cluster()?, paging.window()?);
+    let window = paging.window()?;
     if filter.finished == Some(true) {
+        if filter.at.is_some() {
+            return Err(Refusal::invalid("at", "cannot be used with finished=true").into());
+        }
         let page = match scope.queues() {
             None => service.store.finished_apps(window).await?,
             Some(own) => service.store.finished_apps_under(own, window).await?,
         };
         return Ok(Json(page.map(AppView::from).into()));
     }
+    let cluster = service.moment(filter.at).await?.cluster;
     let page = move || {
         let is_listed = |app: &App| app.finished.is_none() && scope.covers(&app.spec.queue);
         let unfinished =
@@ -164,12 +173,16 @@ pub async fn put_app(
 /// Read an app
 ///
 /// Its usage against its share, its requests, and its live containers with any warning.
-#[utoipa::path(get, path = "/v1/apps/{app}", tag = tag::STATE, params(("app" = String, Path)), responses(
+#[utoipa::path(get, path = "/v1/apps/{app}", tag = tag::STATE, params(("app" = String, Path), Rewind), responses(
     (status = 200, description = "The app, finished or not.", body = AppView),
     (status = 404, description = "No such app was ever registered."),
 ))]
-pub async fn get_app(State(service): Shared, OwnApp(id): OwnApp) -> Reply<Json<AppView>> {
-    find(&service, &*service.cluster()?, &id).await.map(Json)
+pub async fn get_app(
+    State(service): Shared,
+    OwnApp(id): OwnApp,
+    Query(rewind): Query<Rewind>,
+) -> Reply<Json<AppView>> {
+    find(&service, &service.moment(rewind.at).await?.cluster, &id).await.map(Json)
 }
 
 /// Finish an app
@@ -245,13 +258,16 @@ pub struct Explanations {
 /// Ask why an app waits
 ///
 /// Answers for the state as it is now, with the numbers and with what would change the answer.
-#[utoipa::path(get, path = "/v1/apps/{app}/explain", tag = tag::SCHEDULE, params(("app" = String, Path)), responses(
+#[utoipa::path(get, path = "/v1/apps/{app}/explain", tag = tag::SCHEDULE, params(("app" = String, Path), Rewind), responses(
     (status = 200, description = "Why each request waits.", body = Explanations),
     (status = 404, description = "No such app was ever registered."),
 ))]
-pub async fn explain_app(State(service): Shared, OwnApp(id): OwnApp) -> Reply<Json<Explanations>> {
-    let cluster = service.cluster()?;
-    let now = service.now(&cluster);
+pub async fn explain_app(
+    State(service): Shared,
+    OwnApp(id): OwnApp,
+    Query(rewind): Query<Rewind>,
+) -> Reply<Json<Explanations>> {
+    let Moment { cluster, now, .. } = service.moment(rewind.at).await?;
     let requests = match cluster.app_key(&id) {
         Some(app) => service.compute(move || planner::explain(&cluster, now, app)).await?,
         None => find(&service, &cluster, &id).await.map(|_| Vec::new())?,

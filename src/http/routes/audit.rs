@@ -4,13 +4,14 @@ use serde::{Deserialize, Serialize};
 use serde_json::value::RawValue;
 use utoipa::{IntoParams, ToSchema};
 
-use crate::access::Caller;
+use crate::access::{Caller, Scope};
 use crate::cluster::{Preemption, Refusal, Seq, Time};
 use crate::http::Shared;
 use crate::http::extract::{Id, Query};
 use crate::http::openapi::tag;
 use crate::http::paging::{List, Paging};
 use crate::http::problem::Reply;
+use crate::service::{Failure, Service};
 use crate::store::{Entry, Page, PreemptionFilter};
 
 /// List the preemptions
@@ -47,9 +48,15 @@ pub async fn get_preemption(
     caller: Caller,
     Id(id): Id,
 ) -> Reply<Json<Preemption>> {
-    let unknown = || Refusal::unknown("preemption", &id);
+    let record = find_preemption(&service, &caller.scope, &id).await?;
+    Ok(Json(caller.scope.view(record).ok_or(Failure::Fault)?))
+}
+
+/// The whole record, if the caller is a party to it. It must go through the scope before it is shown.
+pub async fn find_preemption(service: &Service, scope: &Scope, id: &str) -> Reply<Preemption> {
+    let unknown = || Refusal::unknown("preemption", id);
     let record = service.store.preemption(id.parse().map_err(|_| unknown())?).await?;
-    Ok(Json(record.and_then(|record| caller.scope.view(record)).ok_or_else(unknown)?))
+    Ok(record.filter(|record| scope.is_party(record)).ok_or_else(unknown)?)
 }
 
 /// One entry of the log.

@@ -7,7 +7,7 @@ use crate::access::Caller;
 use crate::cluster::command::Command;
 use crate::cluster::{Cluster, Config, Seq};
 use crate::http::Shared;
-use crate::http::extract::{Body, header_text};
+use crate::http::extract::{Body, Query, Rewind, header_text};
 use crate::http::openapi::tag;
 use crate::http::problem::Reply;
 use crate::input;
@@ -20,12 +20,15 @@ fn versioned(cluster: &Cluster) -> impl IntoResponse + use<> {
 ///
 /// As it was last written, with the cluster-wide defaults filled in. `GET /v1/queues` shows what
 /// each queue inherits.
-#[utoipa::path(get, path = "/v1/config", tag = tag::SET_UP, responses(
+#[utoipa::path(get, path = "/v1/config", tag = tag::SET_UP, params(Rewind), responses(
     (status = 200, description = "The configuration.", body = Config,
      headers(("ETag" = String, description = "Its version: the `seq` of its event, or 0."))),
 ))]
-pub async fn get_config(State(service): Shared) -> Reply<impl IntoResponse> {
-    Ok(versioned(&*service.cluster()?))
+pub async fn get_config(
+    State(service): Shared,
+    Query(rewind): Query<Rewind>,
+) -> Reply<impl IntoResponse> {
+    Ok(versioned(&service.moment(rewind.at).await?.cluster))
 }
 
 /// Replace the configuration

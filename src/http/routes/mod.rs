@@ -6,6 +6,7 @@ pub mod audit;
 mod config;
 mod containers;
 mod health;
+mod inquiries;
 pub mod metrics;
 mod nodes;
 pub mod plans;
@@ -33,6 +34,8 @@ pub fn all(manual_clock: bool) -> Guarded {
         .allow(AUDITORS, routes!(plans::list_plans))
         .allow(READERS, routes!(audit::list_preemptions))
         .allow(READERS, routes!(audit::get_preemption))
+        .allow(READERS, routes!(inquiries::get_alternatives))
+        .allow(READERS, routes!(inquiries::get_verification))
         .allow(AUDITORS, routes!(plans::get_plan))
         .allow(AUDITORS, routes!(audit::list_events))
         .allow(READERS, routes!(queues::list_queues))

@@ -4,15 +4,15 @@ use axum::http::StatusCode;
 
 use crate::access::Caller;
 use crate::cluster::command::{Command, Heartbeat, Orders};
-use crate::cluster::{Cluster, NodeKey, Refusal};
+use crate::cluster::{NodeKey, Refusal};
 use crate::http::Shared;
-use crate::http::extract::{Id, JsonBody, Query};
+use crate::http::extract::{Id, JsonBody, Query, Rewind};
 use crate::http::guard::OwnNode;
 use crate::http::openapi::tag;
-use crate::http::paging::{List, NoFilter, Paging};
+use crate::http::paging::{List, Paging};
 use crate::http::problem::Reply;
 use crate::http::views::NodeView;
-use crate::service::Service;
+use crate::service::{Moment, Service};
 
 /// Report a node's containers, and get its orders
 ///
@@ -35,37 +35,44 @@ pub async fn heartbeat(
     Ok(Json(service.heartbeat(&caller.actor, node, report).await?))
 }
 
-fn view(service: &Service, cluster: &Cluster, node: NodeKey) -> NodeView {
-    NodeView::new(cluster, node, service.silent_for(&cluster.nodes[node].id, service.now(cluster)))
+fn view(service: &Service, Moment { cluster, now, is_past }: &Moment, node: NodeKey) -> NodeView {
+    let silent_for = service.silent_for(&cluster.nodes[node].id, *now).filter(|_| !is_past);
+    NodeView::new(cluster, node, silent_for)
 }
 
 /// List the nodes
 ///
 /// The live nodes with their containers, in the order in which they joined.
-#[utoipa::path(get, path = "/v1/nodes", tag = tag::STATE, params(Paging), responses(
+#[utoipa::path(get, path = "/v1/nodes", tag = tag::STATE, params(Rewind, Paging), responses(
     (status = 200, description = "A page of nodes.", body = List<NodeView>),
 ))]
 pub async fn list_nodes(
     State(service): Shared,
     paging: Paging,
-    _: Query<NoFilter>,
+    Query(rewind): Query<Rewind>,
 ) -> Reply<Json<List<NodeView>>> {
-    let (cluster, window, own) = (service.cluster()?, paging.window()?, service.clone());
-    let page = move || window.of(&cluster.index.nodes).map(|&node| view(&own, &cluster, node));
+    let (window, own) = (paging.window()?, service.clone());
+    let moment = service.moment(rewind.at).await?;
+    let page =
+        move || window.of(&moment.cluster.index.nodes).map(|&node| view(&own, &moment, node));
     Ok(Json(service.compute(page).await?.into()))
 }
 
 /// Read a node
 ///
 /// Its capacity, its usage and its containers.
-#[utoipa::path(get, path = "/v1/nodes/{node}", tag = tag::STATE, params(("node" = String, Path)), responses(
+#[utoipa::path(get, path = "/v1/nodes/{node}", tag = tag::STATE, params(("node" = String, Path), Rewind), responses(
     (status = 200, description = "The node.", body = NodeView),
     (status = 404, description = "No such node is live."),
 ))]
-pub async fn get_node(State(service): Shared, Id(id): Id) -> Reply<Json<NodeView>> {
-    let cluster = service.cluster()?;
-    let node = cluster.node_key(&id).ok_or_else(|| Refusal::unknown("node", &id))?;
-    Ok(Json(view(&service, &cluster, node)))
+pub async fn get_node(
+    State(service): Shared,
+    Id(id): Id,
+    Query(rewind): Query<Rewind>,
+) -> Reply<Json<NodeView>> {
+    let moment = service.moment(rewind.at).await?;
+    let node = moment.cluster.node_key(&id).ok_or_else(|| Refusal::unknown("node", &id))?;
+    Ok(Json(view(&service, &moment, node)))
 }
 
 /// Give a node up

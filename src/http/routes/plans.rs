@@ -2,10 +2,11 @@ use axum::Json;
 use axum::extract::State;
 use serde::{Deserialize, Serialize};
 use utoipa::ToSchema;
+use utoipa::openapi::schema::{ObjectBuilder, SchemaType, Type};
 
 use crate::access::Caller;
 use crate::cluster::command::Command;
-use crate::cluster::{Preemption, Refusal, Span, Time};
+use crate::cluster::{Config, Preemption, Refusal, Span, Time};
 use crate::http::Shared;
 use crate::http::extract::{Body, Id, JsonBody, Query};
 use crate::http::guard::{ADMINS, require};
@@ -13,7 +14,8 @@ use crate::http::openapi::tag;
 use crate::http::paging::{List, NoFilter, Paging};
 use crate::http::problem::Reply;
 use crate::http::views::ClaimView;
-use crate::planner::Plan;
+use crate::planner::{Plan, QueueChange, SupposedRequest, Supposition};
+use crate::service::At;
 
 pub fn worded(mut plan: Plan) -> Plan {
     plan.preemptions = plan.preemptions.into_iter().map(Preemption::worded).collect();
@@ -25,30 +27,66 @@ pub fn worded(mut plan: Plan) -> Plan {
 pub struct PlanOrder {
     /// Change nothing, start no clock and log nothing.
     dry_run: bool,
+    #[schema(schema_with = moment)]
+    at: Option<At>,
+    /// For a dry run: as if this were the configuration.
+    config: Option<Config>,
+    /// For a dry run: as if these had been asked for too.
+    requests: Vec<SupposedRequest>,
+    /// For a dry run: as if this much time passed first, with the starvation clocks running and
+    /// the nodes carrying out the orders that they have.
+    advance: Option<Span>,
+}
+
+fn moment() -> ObjectBuilder {
+    let about =
+        "For a dry run: start from just after the event with this `seq`, or from this time.";
+    ObjectBuilder::new()
+        .schema_type(SchemaType::from_iter([Type::Integer, Type::String, Type::Null]))
+        .description(Some(about))
+}
+
+#[derive(Serialize, Deserialize, ToSchema)]
+pub struct PlanReply {
+    #[serde(flatten)]
+    pub plan: Plan,
+    /// For a dry run: every queue, as it is and as it would be.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub shares: Vec<QueueChange>,
 }
 
 /// Run a cycle now
 ///
 /// Answers with what it placed, claimed and passed over. The service also runs cycles by itself,
 /// unless it was started with `--manual`, so a plan may find that the work is already done.
-/// An auditor may make dry runs only.
+///
+/// A dry run can also ask "what if" of another configuration, moment or demand. An auditor may
+/// make dry runs only.
 #[utoipa::path(post, path = "/v1/plans", tag = tag::SCHEDULE, request_body = PlanOrder, responses(
-    (status = 200, description = "The plan.", body = Plan),
+    (status = 200, description = "The plan.", body = PlanReply),
+    (status = 409, description = "What a dry run supposes contradicts the state."),
 ))]
 pub async fn make_plan(
     State(service): Shared,
     caller: Caller,
     _: Query<NoFilter>,
     body: Body,
-) -> Reply<Json<Plan>> {
-    let order: PlanOrder = if body.bytes.is_empty() { PlanOrder::default() } else { body.json()? };
-    let plan = if order.dry_run {
-        service.dry_run().await
+) -> Reply<Json<PlanReply>> {
+    let order = if body.bytes.is_empty() { PlanOrder::default() } else { body.json()? };
+    let PlanOrder { dry_run, at, config, requests, advance } = order;
+    let (plan, shares) = if dry_run {
+        service.dry_run(at, Supposition { config, requests, advance, silent: Vec::new() }).await?
+    } else if at.is_some() || config.is_some() || advance.is_some() || !requests.is_empty() {
+        return Err(Refusal::invalid(
+            "dry_run",
+            "must be true to use at, config, requests or advance",
+        )
+        .into());
     } else {
         require(&caller, ADMINS, "a plan that is not a dry run")?;
-        service.run_cycle(&caller.actor).await
+        (service.run_cycle(&caller.actor).await?, Vec::new())
     };
-    Ok(Json(worded(plan?)))
+    Ok(Json(PlanReply { plan: worded(plan), shares }))
 }
 
 /// List the plans

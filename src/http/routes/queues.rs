@@ -2,26 +2,26 @@ use axum::Json;
 use axum::extract::State;
 
 use crate::http::Shared;
-use crate::http::extract::Query;
+use crate::http::extract::{Query, Rewind};
 use crate::http::openapi::tag;
-use crate::http::paging::{List, NoFilter, Paging, bad_cursor};
+use crate::http::paging::{List, Paging, bad_cursor};
 use crate::http::problem::Reply;
 use crate::http::views::QueueView;
+use crate::service::Moment;
 
 /// List the queues
 ///
 /// A flat list by name, parents included, each with its usage against its shares, its settings in
 /// effect and its starvation clocks.
-#[utoipa::path(get, path = "/v1/queues", tag = tag::STATE, params(Paging), responses(
+#[utoipa::path(get, path = "/v1/queues", tag = tag::STATE, params(Rewind, Paging), responses(
     (status = 200, description = "A page of queues.", body = List<QueueView>),
 ))]
 pub async fn list_queues(
     State(service): Shared,
     paging: Paging,
-    _: Query<NoFilter>,
+    Query(rewind): Query<Rewind>,
 ) -> Reply<Json<List<QueueView>>> {
-    let cluster = service.cluster()?;
-    let now = service.now(&cluster);
+    let Moment { cluster, now, .. } = service.moment(rewind.at).await?;
     // The cursor is the last name, in hexadecimal to be safe in a URL.
     let last = paging.cursor.as_ref().map(hex::decode).transpose().map_err(|_| bad_cursor())?;
     let mut queues: Vec<_> = cluster.index.queues.iter().collect();

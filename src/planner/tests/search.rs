@@ -6,7 +6,7 @@ use serde_json::{Value, json};
 
 use super::dice::{Dice, for_each_seed, seeds_are_usual};
 use super::rig::Rig;
-use crate::cluster::{Event, Span};
+use crate::cluster::{Choice, Cluster, Event, Span};
 
 const RESOURCES: [&str; 3] = ["memory_mb", "vcores", "gpu"];
 const OWNERS: [(&str, &str); 5] =
@@ -65,7 +65,9 @@ fn many_claims_in_one_cycle_are_each_the_cheapest() {
             }
         }
         for _ in 0..3 {
-            rig.cycle(&[]);
+            let before = rig.cluster.clone();
+            let events = rig.cycle(&[]);
+            check_alternatives(&before, &events, &rig.cluster);
             rig.check_explanations();
             rig.wait(10);
         }
@@ -113,6 +115,23 @@ fn what_growth_frees_within_a_cycle_is_found() {
         }
     });
     assert!(turned_tables.into_inner() > 0 || !seeds_are_usual(), "no claimant became a victim");
+}
+
+/// A search from scratch that spares one victim finds nothing better at the same locality.
+fn check_alternatives(before: &Cluster, events: &[Event], after: &Cluster) {
+    for record in after.preemptions.values().filter(|record| record.seq > before.seq).take(3) {
+        let found = crate::planner::alternatives(before, events, record).unwrap();
+        assert!(found.nodes.possible > 0 && found.containers.eligible >= record.choice.victims);
+        let Some(next) = found.next_best else { continue };
+        assert!(next.victims.iter().all(|other| other.container != record.victim.container));
+        let cost = |choice: Choice| {
+            (choice.masters, crate::planner::coarse(choice.lost_work), choice.victims)
+        };
+        assert!(
+            next.choice.locality != record.choice.locality
+                || cost(next.choice) >= cost(record.choice)
+        );
+    }
 }
 
 /// Adds a node that `count` containers of `apps` fill, with little or nothing to spare.

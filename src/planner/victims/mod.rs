@@ -173,6 +173,15 @@ impl Search {
         self.supply.note_change(cluster, node, app, before);
     }
 
+    /// Leaves one container out of the search, which must not have begun.
+    pub fn spare(&mut self, container: Seq) {
+        self.supply.spared = Some(container);
+    }
+
+    pub fn is_possible_on(&mut self, cluster: &Cluster, want: &Want, node: NodeKey) -> bool {
+        self.among(cluster, &Problem::new(cluster, want, want.causes), vec![node]).best.is_some()
+    }
+
     /// Widens the locality only for want of victims, or to kill fewer masters (YARN-7655).
     pub fn cheapest(&mut self, cluster: &Cluster, want: &Want) -> Option<Selection> {
         let forks = self.supply.fruitful(cluster, want);

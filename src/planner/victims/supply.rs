@@ -63,6 +63,7 @@ pub struct Supply {
     protection: Protection,
     now: Time,
     last_before_cycle: Seq,
+    pub spared: Option<Seq>,
     /// Until a claimant asks, there is nothing to keep up to date.
     consulted: bool,
     /// The children of a queue that are over their share all the way down to an app.
@@ -81,11 +82,13 @@ pub struct Supply {
 
 impl Supply {
     pub fn new(protection: Protection, now: Time, last_before_cycle: Seq) -> Self {
-        let (consulted, givers, grown, shields, offers, pools, editions) = Default::default();
+        let (spared, consulted, givers, grown, shields, offers, pools, editions) =
+            Default::default();
         Self {
             protection,
             now,
             last_before_cycle,
+            spared,
             consulted,
             givers,
             grown,
@@ -205,8 +208,9 @@ impl Supply {
         let containers = &cluster.nodes[node].containers;
         let mut offers = Offers { least_work: f64::INFINITY, ..Offers::default() };
         for (position, container) in containers.iter().enumerate().rev() {
-            let is_settled =
-                container.phase == Phase::Running && container.seq <= self.last_before_cycle;
+            let is_settled = container.phase == Phase::Running
+                && container.seq <= self.last_before_cycle
+                && Some(container.seq) != self.spared;
             let Some(app) = container.app().filter(|_| is_settled) else { continue };
             let size = &container.size;
             let Some((leaf, least_fork)) = self.shields.least_fork(cluster, app, size) else {

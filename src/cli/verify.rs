@@ -1,0 +1,67 @@
+//! `evenhand verify`.
+
+use anyhow::{Context, bail};
+
+use crate::store::{Head, Store, StoreError};
+use crate::verify::{Verdict, verify_log};
+
+#[derive(clap::Args)]
+pub struct Args {
+    /// The database to read. It is not changed, and a service may be running on it
+    #[arg(
+        long,
+        env = "EVENHAND_DATABASE",
+        default_value = "sqlite://evenhand.db",
+        value_name = "URL",
+        hide_env_values = true
+    )]
+    database: String,
+    /// A head that an earlier run printed. The log must still hold it. May be repeated
+    #[arg(long, value_name = "SEQ:HASH", value_parser = head)]
+    expect: Vec<Head>,
+    /// Print the result as JSON
+    #[arg(long)]
+    json: bool,
+}
+
+fn head(text: &str) -> Result<Head, &'static str> {
+    let parse = || {
+        let (seq, hash) = text.trim().split_once(':')?;
+        let hash = hex::decode(hash).ok().filter(|bytes| bytes.len() == 32).map(hex::encode)?;
+        Some(Head { seq: seq.parse().ok()?, hash })
+            .filter(|head| head.seq > 0 || *head == Head::default())
+    };
+    parse()
+        .ok_or("it must be an event's seq, a colon, and that event's hash of 64 hexadecimal digits")
+}
+
+pub async fn run(Args { database, expect, json }: Args) -> anyhow::Result<()> {
+    let store = Store::open_read_only(&database).await.context("cannot open the database")?;
+    let bar = super::progress_bar(store.head().await?.seq);
+    let verdict = verify_log(&store, &expect, |seq| bar.set_position(seq)).await;
+    bar.finish_and_clear();
+    store.close().await;
+
+    let Verdict { head: Head { seq, hash }, cycles, preemptions, audit_rows } = match verdict {
+        Err(StoreError::Damaged { seq, why }) => {
+            if json {
+                println!("{}", serde_json::json!({"verified": false, "seq": seq, "cause": why}));
+            }
+            bail!("verification failed at event {seq}: {why}")
+        }
+        verdict => verdict?,
+    };
+    if json {
+        let result = serde_json::json!({
+            "verified": true, "seq": seq, "hash": hash,
+            "cycles": cycles, "preemptions": preemptions, "audit_rows": audit_rows,
+        });
+        println!("{result}");
+    } else {
+        println!("chain   {seq} events, each hashed to the one before");
+        println!("rules   {cycles} plans with {preemptions} preemptions, none against the rules");
+        println!("tables  {audit_rows} audit rows, each as the log says");
+        println!("head    {seq}:{hash}");
+    }
+    Ok(())
+}

@@ -1,0 +1,170 @@
+//! Why this victim and not another, worked out afterwards from the state at the claim.
+
+use serde::{Deserialize, Serialize};
+use utoipa::ToSchema;
+
+use super::advisor::Advisor;
+use super::clocks::Look;
+use super::floors::{self, Prey};
+use super::sentence;
+use super::victims::{Protection, Search, Selection, Want};
+use crate::cluster::{
+    Choice, Cluster, Container, DropCause, Event, Name, NodeKey, Phase, Preemption, Seq, Time,
+    Victim,
+};
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize, ToSchema)]
+pub struct Alternatives {
+    /// What was taken.
+    pub chosen: Choice,
+    /// The best legal set that spares this container, or null if there was none.
+    pub next_best: Option<NextBest>,
+    pub nodes: NodeCounts,
+    /// On the nodes that the request could use.
+    pub containers: ContainerCounts,
+    pub text: String,
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize, ToSchema)]
+pub struct NextBest {
+    pub node: Name,
+    pub victims: Vec<Victim>,
+    pub choice: Choice,
+}
+
+/// Each live node, under the first that applies.
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, ToSchema)]
+pub struct NodeCounts {
+    /// The request may not run there.
+    pub locality: u32,
+    /// It could not hold the ask even when empty.
+    pub too_small: u32,
+    /// What may be taken there does not make enough room.
+    pub not_enough: u32,
+    /// It had a legal set of victims. The chosen node is one of these.
+    pub possible: u32,
+}
+
+/// Each container, under the first that applies.
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, ToSchema)]
+pub struct ContainerCounts {
+    /// It was the claimant's own, had no app, was already leaving or had just been placed.
+    pub unavailable: u32,
+    /// Its side of the tree owed the claimant nothing.
+    pub no_cause: u32,
+    /// By `preemptable`, `min_runtime` or `protect_masters`.
+    pub protected: u32,
+    /// Even alone, it would have taken its app or a queue below a floor.
+    pub floor: u32,
+    /// It could have been taken. The victims are among these.
+    pub eligible: u32,
+}
+
+/// `events` are those of the cycle that made the record, and `before` is the state as it began.
+/// `None` if they do not lead to that preemption, which `verify` would report.
+pub fn alternatives(
+    before: &Cluster,
+    events: &[Event],
+    record: &Preemption,
+) -> Option<Alternatives> {
+    let (mut cluster, now) = (before.clone(), record.decided_at);
+    let is_claim =
+        |event: &Event| matches!(event, Event::ClaimMade(made) if made.claim == record.claim);
+    let earlier = &events[..events.iter().position(is_claim)?];
+    let (expired, decided) =
+        earlier.split_at(earlier.iter().take_while(|event| is_expiry(event)).count());
+    let replay = |cluster: &mut Cluster, events: &[Event]| {
+        events.iter().try_for_each(|event| cluster.apply(now, event, &mut Vec::new())).ok()
+    };
+    replay(&mut cluster, expired)?;
+    let look = Look::first(&cluster, now);
+    replay(&mut cluster, decided)?;
+
+    let request = cluster.request_key(&record.claimant.app, &record.claimant.request)?;
+    let want = Advisor::new(&look, before.seq).want(&cluster, &cluster.requests[request])?;
+    let scene = Scene { cluster: &cluster, want: &want, now, last_before_cycle: before.seq };
+    let (nodes, containers) = scene.count();
+    let mut search = scene.search();
+    search.spare(cluster.container(&record.victim.container)?.1.seq);
+    let next_best = search.cheapest(&cluster, &want).map(|selection| scene.describe(&selection));
+    let mut alternatives =
+        Alternatives { chosen: record.choice, next_best, nodes, containers, text: String::new() };
+    alternatives.text = sentence::alternatives(&alternatives);
+    Some(alternatives)
+}
+
+fn is_expiry(event: &Event) -> bool {
+    let by_expiry = |cause| matches!(cause, DropCause::NodeLost | DropCause::VictimStuck);
+    match event {
+        Event::ContainerEnded(_)
+        | Event::ContainerStuck(_)
+        | Event::NodeRemoved(_)
+        | Event::AppFinished(_) => true,
+        Event::VictimSpared(spared) => by_expiry(spared.cause),
+        Event::ClaimDropped(dropped) => by_expiry(dropped.cause),
+        _ => false,
+    }
+}
+
+struct Scene<'a> {
+    cluster: &'a Cluster,
+    want: &'a Want<'a>,
+    now: Time,
+    last_before_cycle: Seq,
+}
+
+impl Scene<'_> {
+    fn search(&self) -> Search {
+        Search::new(Protection::Honoured, self.now, self.last_before_cycle)
+    }
+
+    fn count(&self) -> (NodeCounts, ContainerCounts) {
+        let (cluster, request) = (self.cluster, self.want.request);
+        let (mut nodes, mut containers, mut search) =
+            (NodeCounts::default(), ContainerCounts::default(), self.search());
+        let mut is_possible = |node: NodeKey| search.is_possible_on(cluster, self.want, node);
+        for (key, node) in cluster.nodes.iter() {
+            if !cluster.may_run_on(request, node) {
+                nodes.locality += 1;
+            } else if !request.ask.fits_in(&node.capacity) {
+                nodes.too_small += 1;
+            } else {
+                *if is_possible(key) { &mut nodes.possible } else { &mut nodes.not_enough } += 1;
+                node.containers
+                    .iter()
+                    .for_each(|container| *self.counter(container, &mut containers) += 1);
+            }
+        }
+        (nodes, containers)
+    }
+
+    fn counter<'c>(&self, container: &Container, counts: &'c mut ContainerCounts) -> &'c mut u32 {
+        let (cluster, claimant) = (self.cluster, self.want.request.app);
+        let is_settled =
+            container.phase == Phase::Running && container.seq <= self.last_before_cycle;
+        let Some(app) = container.app().filter(|&app| is_settled && app != claimant) else {
+            return &mut counts.unavailable;
+        };
+        let prey = Prey { app, fork: cluster.fork(claimant, app), size: &container.size };
+        if !self.want.causes.contains(prey.fork) {
+            &mut counts.no_cause
+        } else if floors::is_protected(cluster, cluster.leaf(app), container, self.now) {
+            &mut counts.protected
+        } else if !floors::broken(cluster, &[prey], self.want.within_share).is_empty() {
+            &mut counts.floor
+        } else {
+            &mut counts.eligible
+        }
+    }
+
+    fn describe(&self, selection: &Selection) -> NextBest {
+        let victims = selection.victims(self.cluster);
+        NextBest {
+            node: self.cluster.nodes[selection.node].id.clone(),
+            victims: victims
+                .map(|(app, container)| Victim::new(&self.cluster.apps[app], container))
+                .collect(),
+            choice: selection.choice,
+        }
+    }
+}

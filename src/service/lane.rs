@@ -1,0 +1,37 @@
+//! Running costly reads where they cannot hold up heartbeats, a bounded number at a time.
+
+use std::sync::Arc;
+
+use tokio::sync::Semaphore;
+
+use super::Failure;
+
+pub struct Lane {
+    running: Arc<Semaphore>,
+    admitted: Arc<Semaphore>,
+}
+
+impl Lane {
+    /// Reads past `admitted`, those running included, are turned away.
+    pub fn new(running: usize, admitted: usize) -> Self {
+        Self {
+            running: Arc::new(Semaphore::new(running)),
+            admitted: Arc::new(Semaphore::new(admitted)),
+        }
+    }
+
+    pub async fn run<T: Send + 'static>(
+        &self,
+        read: impl FnOnce() -> T + Send + 'static,
+    ) -> Result<T, Failure> {
+        let admitted =
+            self.admitted.clone().try_acquire_owned().map_err(|_| Failure::Overloaded)?;
+        let running = self.running.clone().acquire_owned().await;
+        let task = tokio::task::spawn_blocking(move || {
+            // Held here, since the work goes on even if the caller hangs up.
+            let _permits = (admitted, running);
+            read()
+        });
+        task.await.map_err(|_| Failure::Fault)
+    }
+}

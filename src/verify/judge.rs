@@ -1,0 +1,166 @@
+//! Replays a log from its first event, and has the checker judge every cycle in it.
+
+use crate::checker::{self, Violation};
+use crate::cluster::{Clocks, Cluster, Entity, Event, Fact, KillCause, Seq, Time};
+
+/// The log does not follow from itself.
+#[derive(Debug, thiserror::Error)]
+#[error("event {seq}: {why}")]
+pub struct Damage {
+    pub seq: Seq,
+    pub why: String,
+}
+
+#[derive(Default)]
+pub struct Findings {
+    pub events: Seq,
+    pub cycles: u64,
+    pub preemptions: u64,
+    pub violations: Vec<Violation>,
+}
+
+/// Only its last event says where a cycle began, and the checker needs the state before that.
+/// A cycle happens at one instant, so events are held back until time moves or a plan ends.
+pub struct Judge {
+    cluster: Cluster,
+    now: Time,
+    held: Vec<Event>,
+    pub findings: Findings,
+    /// What the events applied so far have yielded, for the caller to drain.
+    pub facts: Vec<Fact>,
+}
+
+impl Judge {
+    pub fn new() -> Self {
+        let (now, held, findings, facts) = Default::default();
+        Self { cluster: Cluster::new(), now, held, findings, facts }
+    }
+
+    /// Takes the next event of the log.
+    pub fn push(&mut self, at: Time, event: Event) -> Result<(), Damage> {
+        if at != self.now {
+            self.flush()?;
+            self.now = at;
+        }
+        self.findings.events += 1;
+        self.findings.preemptions += u64::from(matches!(event, Event::VictimWarned(_)));
+        self.held.push(event);
+        match self.held.last() {
+            Some(Event::PlanMade(plan)) => self.check_cycle(plan.first),
+            _ => Ok(()),
+        }
+    }
+
+    /// To be called at the end of the log, where no cycle is under way.
+    pub fn flush(&mut self) -> Result<(), Damage> {
+        self.apply(self.held.len(), false)
+    }
+
+    fn check_cycle(&mut self, first: Seq) -> Result<(), Damage> {
+        let (oldest, seq) = (self.cluster.seq + 1, self.findings.events);
+        if !(oldest..=seq).contains(&first) {
+            return Err(Damage {
+                seq,
+                why: format!("its plan cannot have begun at event {first}"),
+            });
+        }
+        self.apply((first - oldest) as usize, false)?;
+        let violations = checker::check(&self.cluster, self.now, &self.held);
+        self.findings.violations.extend(violations);
+        self.findings.cycles += 1;
+        self.apply(self.held.len(), true)
+    }
+
+    fn apply(&mut self, count: usize, judged: bool) -> Result<(), Damage> {
+        self.held.drain(..count).try_for_each(|event| {
+            let seq = self.cluster.seq + 1;
+            if !judged && needs_a_plan(&self.cluster, self.now, &event) {
+                return Err(Damage {
+                    seq,
+                    why: format!("it is a {} outside any plan", event.kind()),
+                });
+            }
+            let applied = self.cluster.apply(self.now, &event, &mut self.facts);
+            applied.map_err(|fault| Damage { seq, why: format!("it cannot be applied: {fault}") })
+        })
+    }
+}
+
+/// A decision outside a plan would escape the checker. A cycle that only starts or stops clocks
+/// logs no plan, but it cannot backdate one.
+fn needs_a_plan(cluster: &Cluster, now: Time, event: &Event) -> bool {
+    match event {
+        Event::ContainerPlaced(_)
+        | Event::ClaimMade(_)
+        | Event::VictimWarned(_)
+        | Event::ClaimDue(_) => true,
+        Event::KillOrdered(order) => order.cause == KillCause::Preempted,
+        Event::StarvationChanged(change) => {
+            let entity = match &change.app {
+                Some(app) => cluster.app_key(app).map(Entity::App),
+                None => cluster.queue_key(&change.queue).map(Entity::Queue),
+            };
+            let Clocks { fair_share, min_share } =
+                entity.map(|it| cluster.clocks(it)).unwrap_or_default();
+            let is_backdated =
+                |new: Option<Time>, old| new != old && new.is_some_and(|since| since != now);
+            is_backdated(change.fair_share, fair_share) || is_backdated(change.min_share, min_share)
+        }
+        _ => false,
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use serde_json::{Value, json};
+
+    use super::*;
+    use crate::cluster::event::VERSION;
+
+    /// One node with one GPU, two units that want one each, and a cycle that places `placed`.
+    fn replay(placed: u32, first: Seq) -> Result<Findings, Damage> {
+        let spec = json!({"resources": {"gpu": 1}, "count": 2});
+        let mut log: Vec<(&str, Value)> = vec![
+            ("node_joined", json!({"node": "n", "capacity": {"gpu": 1}})),
+            ("app_registered", json!({"app": "a", "spec": {"queue": "root.default"}})),
+            ("request_made", json!({"app": "a", "request": "r", "spec": spec})),
+        ];
+        log.extend((0..placed).map(|index| {
+            let id = format!("c{index}");
+            let data =
+                json!({"container": id, "node": "n", "app": "a", "request": "r", "index": index});
+            ("container_placed", data)
+        }));
+        log.push((
+            "plan_made",
+            json!({"plan": uuid::Uuid::nil(), "first": first, "protected": []}),
+        ));
+
+        let mut judge = Judge::new();
+        for (kind, data) in log {
+            let event = Event::decode(kind, VERSION, &data.to_string()).unwrap();
+            judge.push(Time::from_millis(1), event)?;
+        }
+        judge.flush().map(|()| judge.findings)
+    }
+
+    #[test]
+    fn a_sound_cycle_passes_and_one_that_overfills_a_node_does_not() {
+        let sound = replay(1, 4).unwrap();
+        assert_eq!((sound.events, sound.cycles, sound.violations.len()), (5, 1, 0));
+        let broken = replay(2, 4).unwrap().violations.remove(0);
+        assert_eq!((broken.seq, broken.rule), (5, checker::Rule::Capacity));
+    }
+
+    #[test]
+    fn a_plan_that_begins_outside_the_log_is_damage() {
+        for first in [0, 6] {
+            assert!(matches!(replay(1, first), Err(Damage { seq: 5, .. })));
+        }
+    }
+
+    #[test]
+    fn a_decision_outside_any_plan_is_damage() {
+        assert!(matches!(replay(1, 5), Err(Damage { seq: 4, .. })));
+    }
+}

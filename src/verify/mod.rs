@@ -1,0 +1,109 @@
+//! Proving a log sound, whole or for one preemption. Nothing here writes.
+
+mod judge;
+mod preemption;
+
+pub use self::judge::{Findings, Judge};
+pub use self::preemption::{Verification, verify_preemption};
+use crate::cluster::{Fact, Seq};
+use crate::store::{Entry, ExpectedRows, Head, Store, StoreError, Window};
+
+const PAGE: Window = Window { cursor: None, descending: false, limit: 2_000 };
+
+/// What a sound log was found to hold.
+pub struct Verdict {
+    pub head: Head,
+    pub cycles: u64,
+    pub preemptions: u64,
+    pub audit_rows: u64,
+}
+
+/// Checks the chain, replays it, has the checker judge every cycle, and compares the audit tables.
+/// The first fault ends it, as [`StoreError::Damaged`]. The log must hold each of `expected`.
+pub async fn verify_log(
+    store: &Store,
+    expected: &[Head],
+    progress: impl Fn(Seq),
+) -> Result<Verdict, StoreError> {
+    let mut reading =
+        Reading { store, expected, head: Head::default(), judge: Judge::new(), progress };
+    let mut rows = ExpectedRows::default();
+    reading.read_on(|fact| rows.add(fact)).await?;
+    let mut discrepancies = store.compare(rows).await?;
+    reading.read_on(|fact| discrepancies.excuse(fact)).await?;
+
+    let Reading { head, judge, .. } = reading;
+    if let Some(lost) = expected.iter().find(|expected| expected.seq > head.seq) {
+        let why =
+            format!("it is missing, and event {} was expected: the log has been cut", lost.seq);
+        return Err(StoreError::damaged(head.seq + 1, why));
+    }
+    if let Some((seq, why)) = discrepancies.first() {
+        return Err(StoreError::damaged(seq, why));
+    }
+    let Findings { cycles, preemptions, .. } = judge.findings;
+    Ok(Verdict { head, cycles, preemptions, audit_rows: discrepancies.rows })
+}
+
+struct Reading<'a, P> {
+    store: &'a Store,
+    expected: &'a [Head],
+    head: Head,
+    judge: Judge,
+    progress: P,
+}
+
+impl<P: Fn(Seq)> Reading<'_, P> {
+    /// To the end of the log as it is by then.
+    async fn read_on(&mut self, mut each: impl FnMut(&Fact)) -> Result<(), StoreError> {
+        loop {
+            let page = self.store.entries(self.head.seq, Seq::MAX, PAGE).await?;
+            page.items.iter().try_for_each(|entry| self.check(entry))?;
+            if page.next.is_none() {
+                self.judge.flush()?;
+            }
+            self.judge.facts.drain(..).for_each(|fact| each(&fact));
+            (self.progress)(self.head.seq);
+            if page.next.is_none() {
+                return Ok(());
+            }
+        }
+    }
+
+    fn check(&mut self, entry: &Entry) -> Result<(), StoreError> {
+        self.head.follow(entry)?;
+        if let Some(other) =
+            self.expected.iter().find(|it| it.seq == entry.seq && it.hash != entry.hash)
+        {
+            let why = format!(
+                "its hash is {}, not the expected {}: the log has been rewritten, here or earlier",
+                entry.hash, other.hash
+            );
+            return Err(StoreError::damaged(entry.seq, why));
+        }
+        let event = entry.event()?;
+        let (app, node) = event.subjects();
+        if (app.map(|app| &**app), node.map(|node| &**node))
+            != (entry.app.as_deref(), entry.node.as_deref())
+        {
+            return Err(StoreError::damaged(
+                entry.seq,
+                "its app or node column is not what its data says",
+            ));
+        }
+        self.judge.push(entry.at(), event)?;
+        match self.judge.findings.violations.first() {
+            Some(it) => Err(StoreError::damaged(
+                it.seq,
+                format!("it breaks the rule {:?}: {}", it.rule, it.text),
+            )),
+            None => Ok(()),
+        }
+    }
+}
+
+impl From<judge::Damage> for StoreError {
+    fn from(damage: judge::Damage) -> Self {
+        Self::damaged(damage.seq, damage.why)
+    }
+}

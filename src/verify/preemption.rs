@@ -1,0 +1,162 @@
+//! Verifying one preemption against the cycle that decided it.
+
+use serde::{Deserialize, Serialize};
+use utoipa::ToSchema;
+use uuid::Uuid;
+
+use crate::checker;
+use crate::cluster::{Claimant, Event, Fact, Outcome, Preemption, Seq, Step};
+use crate::store::{LoggedCycle, Store, StoreError};
+
+#[derive(Clone, Debug, Serialize, Deserialize, ToSchema)]
+pub struct Verification {
+    pub preemption: Uuid,
+    /// Whether every check passed.
+    pub verified: bool,
+    /// They stop at the first that fails.
+    pub checks: Vec<Check>,
+    /// The last event of the plan and its hash, to keep for `evenhand verify --expect`.
+    #[schema(value_type = Option<u64>)]
+    pub seq: Option<Seq>,
+    pub hash: Option<String>,
+}
+
+#[derive(Clone, Debug, Serialize, Deserialize, ToSchema)]
+pub struct Check {
+    /// `chain`, `rules`, `record` or `history`. Later releases may add more.
+    pub name: String,
+    pub passed: bool,
+    pub text: String,
+}
+
+impl Verification {
+    fn new(record: &Preemption) -> Self {
+        Self { preemption: record.id, verified: true, checks: Vec::new(), seq: None, hash: None }
+    }
+
+    /// True if it passed.
+    fn note(&mut self, name: &str, outcome: Result<String, String>) -> bool {
+        let passed = outcome.is_ok();
+        self.checks.push(Check {
+            name: name.into(),
+            passed,
+            text: outcome.unwrap_or_else(|why| why),
+        });
+        self.verified &= passed;
+        passed
+    }
+
+    /// All checks but that of the history.
+    pub fn of_decision(record: &Preemption, cycle: &LoggedCycle) -> Self {
+        let mut verification = Self::new(record);
+        let (mut after, mut facts) = (cycle.before.clone(), Vec::new());
+        let events: Result<Vec<_>, _> =
+            cycle.entries.iter().map(|entry| after.step(entry, &mut facts)).collect();
+        let chained = |events: &Vec<Event>| {
+            format!(
+                "The plan's {} events, up to event {}, chain on from the state before them.",
+                events.len(),
+                after.head.seq
+            )
+        };
+        verification.note("chain", events.as_ref().map(chained).map_err(damage));
+        if let Ok(events) = events {
+            (verification.seq, verification.hash) = (Some(after.head.seq), Some(after.head.hash));
+            _ = verification.note("rules", judge(record, cycle, &events))
+                && verification.note("record", compare(record, &facts));
+        }
+        verification
+    }
+}
+
+fn damage(error: &StoreError) -> String {
+    match error {
+        StoreError::Damaged { seq, why } => format!("Event {seq} is at fault: {why}."),
+        other => other.to_string(),
+    }
+}
+
+/// Damage is an answer here. Only a database that cannot be read is an error.
+pub async fn verify_preemption(
+    store: &Store,
+    record: &Preemption,
+) -> Result<Verification, StoreError> {
+    let mut verification = match store.cycle_around(record.seq).await {
+        Ok(cycle) => Verification::of_decision(record, &cycle),
+        Err(error @ StoreError::Damaged { .. }) => {
+            let mut verification = Verification::new(record);
+            verification.note("chain", Err(damage(&error)));
+            verification
+        }
+        Err(error) => return Err(error),
+    };
+    if verification.verified {
+        verification.note("history", check_history(store, record).await?);
+    }
+    Ok(verification)
+}
+
+fn judge(record: &Preemption, cycle: &LoggedCycle, events: &[Event]) -> Result<String, String> {
+    let now = cycle.entries.last().map_or(record.decided_at, |entry| entry.at());
+    match checker::check(&cycle.before.cluster, now, events).first() {
+        Some(violation) => Err(format!("In this plan, {violation}.")),
+        None => Ok(format!(
+            "Under configuration {}, the independent checker finds that the claimant had a cause, the \
+             victim had no protection, every floor held, and no more was taken than the ask needed.",
+            record.config
+        )),
+    }
+}
+
+fn compare(record: &Preemption, facts: &[Fact]) -> Result<String, String> {
+    let as_decided = Preemption {
+        outcome: Outcome::Warned,
+        cause: None,
+        claimant: Claimant { granted_at: None, container: None, ..record.claimant.clone() },
+        history: record.history.iter().take(1).cloned().collect(),
+        ..record.clone()
+    };
+    match facts.contains(&Fact::Preemption(as_decided.into())) {
+        true => Ok("Every name and number of the decision is what replaying the log gives.".into()),
+        false => Err("The audit table's record is not what replaying the log gives.".into()),
+    }
+}
+
+async fn check_history(
+    store: &Store,
+    record: &Preemption,
+) -> Result<Result<String, String>, StoreError> {
+    for step in &record.history {
+        let entry = store.stretch(step.seq, step.seq).await?.pop();
+        let sound = entry.filter(|entry| entry.is_intact() && entry.at() == step.at);
+        if !sound
+            .and_then(|entry| entry.event().ok())
+            .is_some_and(|event| tells(&event, step, record))
+        {
+            return Ok(Err(format!(
+                "Event {} does not say that it was {}.",
+                step.seq, step.outcome
+            )));
+        }
+    }
+    Ok(match record.history.last() {
+        Some(last) if (last.outcome, last.cause) == (record.outcome, record.cause) => {
+            Ok("Each step of its history is an event of the log.".into())
+        }
+        _ => Err("Its outcome is not the last step of its history.".into()),
+    })
+}
+
+fn tells(event: &Event, step: &Step, record: &Preemption) -> bool {
+    let container = match (event, step.outcome) {
+        (Event::VictimWarned(it), Outcome::Warned) => &it.container,
+        (Event::VictimSpared(it), Outcome::Spared) if Some(it.cause) == step.cause => &it.container,
+        (Event::KillOrdered(it), Outcome::Killing | Outcome::Released) => &it.container,
+        (Event::ContainerStuck(it), Outcome::Stuck) => &it.container,
+        (Event::ContainerEnded(it), Outcome::Killed | Outcome::Released | Outcome::Lost) => {
+            &it.container
+        }
+        _ => return false,
+    };
+    *container == record.victim.container
+}
