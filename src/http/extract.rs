@@ -2,10 +2,11 @@
 
 use std::time::Duration;
 
-use axum::body::Bytes;
+use axum::body::{Bytes, HttpBody};
 use axum::extract::{FromRequest, FromRequestParts, RawPathParams, Request};
 use axum::http::request::Parts;
 use axum::http::{HeaderMap, StatusCode, header};
+use futures_util::TryStreamExt;
 use serde::Deserialize;
 use serde::de::DeserializeOwned;
 use url::form_urlencoded;
@@ -92,6 +93,12 @@ impl<S: Send + Sync> FromRequest<S> for Body {
             let why = format!("is over the limit of {} bytes", limits::BODY_BYTES);
             Problem::of_field(StatusCode::PAYLOAD_TOO_LARGE, "body", why)
         };
+        if request.body().size_hint().lower() > limits::BODY_BYTES as u64 {
+            // A client that sends all before it reads would see a reset in place of the reply.
+            let discard = request.into_body().into_data_stream().try_for_each(|_| async { Ok(()) });
+            tokio::spawn(tokio::time::timeout(BODY_TIMEOUT, discard));
+            return Err(too_large());
+        }
         let media_type = header_text(request.headers(), header::CONTENT_TYPE).split(';').next();
         let media_type = media_type.unwrap_or_default().trim().to_ascii_lowercase();
         match tokio::time::timeout(BODY_TIMEOUT, Bytes::from_request(request, state)).await {

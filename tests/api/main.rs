@@ -10,6 +10,7 @@ mod copy;
 mod demo;
 mod examples;
 mod failover;
+mod faults;
 mod harness;
 mod inquiries;
 mod limits;
