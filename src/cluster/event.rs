@@ -24,6 +24,7 @@ macro_rules! events {
         }
 
         impl Event {
+            #[cfg(test)]
             pub const KINDS: &[&str] = &[$($kind,)*];
 
             pub fn kind(&self) -> &'static str {
@@ -305,5 +306,19 @@ payloads! {
         /// The first event of the cycle.
         pub first: Seq,
         pub protected: Vec<ProtectedQueue>,
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    /// A new kind of event comes with a new stored log.
+    #[test]
+    fn the_stored_logs_hold_every_kind_of_event() {
+        let logs = [include_str!("../../tests/fixtures/log-1.sql")].concat();
+        for kind in Event::KINDS {
+            assert!(logs.contains(&format!(",'{kind}',")), "no stored log has {kind}");
+        }
     }
 }

@@ -215,3 +215,52 @@ impl Store {
         Ok(plan)
     }
 }
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    const FILTERS: [&str; 11] = [
+        "app=a",
+        "queue=root.a",
+        "user=u",
+        "container=c",
+        "node=n",
+        "claimant_app=b",
+        "claimant_queue=root.b",
+        "kind=fair_share",
+        "outcome=killed",
+        "from=2026-01-01T00:00:00Z",
+        "to=2027-01-01T00:00:00Z",
+    ];
+
+    #[tokio::test]
+    async fn every_filter_and_pair_of_filters_is_served_in_order_by_an_index() {
+        let folder = tempfile::tempdir().unwrap();
+        let url = format!("sqlite://{}", folder.path().join("log.db").display());
+        let store = Store::open(&url).await.unwrap();
+        let pairs = FILTERS.iter().enumerate().flat_map(|(position, one)| {
+            FILTERS[..position].iter().map(move |other| format!("{one}&{other}"))
+        });
+        for query in FILTERS.map(String::from).into_iter().chain(pairs) {
+            let filter: PreemptionFilter = serde_urlencoded::from_str(&query).unwrap();
+            let is_period = |term: &str| term.starts_with("from=") || term.starts_with("to=");
+            for (cursor, descending) in
+                [(None, false), (None, true), (Some(9), false), (Some(9), true)]
+            {
+                let (sql, order) = filter.select();
+                let sql = Window { cursor, descending, limit: 100 }.close(sql, order);
+                let rows: Vec<(i64, i64, i64, String)> =
+                    store.fetch(sql.explained()).await.unwrap();
+                let steps: Vec<_> = rows.into_iter().map(|(.., step)| step).collect();
+                let is_slow = |step: &String| step.starts_with("SCAN") || step.contains("B-TREE");
+                assert!(!steps.iter().any(is_slow), "{query}: {steps:#?}");
+                // A range of `seq` is a search too, and narrows nothing but a period.
+                assert!(
+                    steps[0].contains("=?") || query.split('&').all(is_period),
+                    "{query}: {steps:#?}"
+                );
+            }
+        }
+    }
+}

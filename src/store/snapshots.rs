@@ -249,3 +249,49 @@ fn decode(mut restore: Restore, part: &str, expected: &str) -> anyhow::Result<Re
     }
     Ok(restore)
 }
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    /// A store with the rows of a stored log, whose one snapshot is near its end.
+    async fn stored_log(folder: &std::path::Path) -> Store {
+        let url = format!("sqlite://{}?mode=rwc", folder.join("log.db").display());
+        let pool = sqlx::SqlitePool::connect_lazy(&url).unwrap();
+        sqlx::raw_sql(include_str!("../../tests/fixtures/log-1.sql")).execute(&pool).await.unwrap();
+        pool.close().await;
+        Store::open(&url).await.unwrap()
+    }
+
+    #[tokio::test]
+    async fn every_past_state_is_the_one_that_the_log_gives() {
+        let folder = tempfile::tempdir().unwrap();
+        let store = stored_log(folder.path()).await;
+        store.save_snapshot(store.state_at(20).await.unwrap().cluster.into()).await.unwrap();
+        let mut replayed = Replay::default();
+        for seq in 0..=store.state_at(Seq::MAX).await.unwrap().head.seq {
+            store.replay_until(&mut replayed, seq).await.unwrap();
+            let found = store.state_at(seq).await.unwrap();
+            assert_eq!((found.head.seq, &found.head), (seq, &replayed.head));
+            found.cluster.assert_same_as(&replayed.cluster);
+        }
+    }
+
+    #[tokio::test]
+    async fn old_snapshots_are_kept_further_apart_the_larger_they_are() {
+        for (bytes, kept) in
+            [(1_000, [400, 350, 300, 200, 100].as_slice()), (6_000_000, &[400, 350, 200])]
+        {
+            let folder = tempfile::tempdir().unwrap();
+            let store = stored_log(folder.path()).await;
+            for seq in (1..=8).map(|step| step * 50_000) {
+                let seal =
+                    Seal { format: FORMAT, hash: String::new(), bytes, checksums: Vec::new() };
+                store.put_part(seq, SEAL, serde_json::to_string(&seal).unwrap()).await.unwrap();
+                store.thin(seq).await.unwrap();
+            }
+            let seals = store.seals(Seq::MAX, 9).await.unwrap();
+            assert_eq!(seals.iter().map(|(seq, _)| seq / 1_000).collect::<Vec<_>>(), kept);
+        }
+    }
+}

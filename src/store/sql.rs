@@ -64,6 +64,12 @@ impl Sql {
         self
     }
 
+    /// Asks SQLite how it would run the statement.
+    #[cfg(test)]
+    pub fn explained(self) -> Self {
+        Self { text: format!("EXPLAIN QUERY PLAN {}", self.text), ..self }
+    }
+
     /// Binds `(a, b, c)`.
     pub fn bind_list(self, values: impl IntoIterator<Item = impl Into<Value>>) -> Self {
         let separators = std::iter::once("").chain(std::iter::repeat(", "));

@@ -12,6 +12,7 @@ mod examples;
 mod failover;
 mod faults;
 mod harness;
+mod history;
 mod inquiries;
 mod limits;
 mod metrics;

@@ -1,0 +1,148 @@
+//! Starting on a stored log: its snapshots, damage to either, and the logs of earlier releases.
+
+use serde_json::{Map, Value, json};
+use sqlx::{AssertSqlSafe, Connection, SqliteConnection};
+use tempfile::TempDir;
+
+use crate::harness::{Service, assert_has, evenhand, eventually, failure};
+
+/// Never made again: every release must read these as they are.
+const LOG: &str = include_str!("../fixtures/log-1.sql");
+const READINGS: &str = include_str!("../fixtures/log-1.json");
+const SNAPSHOT: u64 = 57;
+
+/// Runs SQL, and returns the numbers that it selects.
+fn run(database: &str, sql: &str) -> Vec<i64> {
+    let runtime = tokio::runtime::Builder::new_current_thread().enable_all().build().unwrap();
+    runtime.block_on(async {
+        let mut connection =
+            SqliteConnection::connect(&format!("{database}?mode=rwc")).await.unwrap();
+        let rows = sqlx::raw_sql(AssertSqlSafe(sql)).fetch_all(&mut connection).await.unwrap();
+        connection.close().await.unwrap();
+        rows.iter().map(|row| sqlx::Row::get(row, 0)).collect()
+    })
+}
+
+fn sqlite_with(sql: &str) -> (TempDir, String) {
+    let folder = tempfile::tempdir().unwrap();
+    let database = format!("sqlite://{}", folder.path().join("log.db").display());
+    run(&database, sql);
+    (folder, database)
+}
+
+/// Starts on the stored log after `change`, checks what is read, and returns the service.
+#[track_caller]
+fn assert_reads_after(change: &str) -> Service {
+    let (folder, database) = sqlite_with(&format!("{LOG}{change}"));
+    let service = Service::on(folder, database, &["--manual"]);
+    for (path, reading) in serde_json::from_str::<Map<String, Value>>(READINGS).unwrap() {
+        assert_has(&service.get(&path), reading);
+    }
+    service
+}
+
+#[track_caller]
+fn assert_refuses_after(change: &str, seq: u64, cause: &str) {
+    let (_folder, database) = sqlite_with(&format!("{LOG}{change}"));
+    let serve = ["serve", "--listen", "127.0.0.1:0", "--database", &database];
+    let message = failure(evenhand().args(serve));
+    assert!(message.contains(&format!("event {seq}: ")) && message.contains(cause), "{message}");
+}
+
+#[test]
+fn the_first_stored_log_reads_the_same_with_and_without_its_snapshot() {
+    for change in ["", "DELETE FROM snapshots"] {
+        let mut service = assert_reads_after(change);
+        service.register("today", "root.a");
+        service.plan();
+        service.restart();
+        assert_eq!(service.get("/v1/apps/today")["queue"], "root.a");
+    }
+}
+
+#[test]
+fn a_start_does_not_read_the_events_before_its_snapshot() {
+    let service = assert_reads_after("UPDATE events SET data = '' WHERE seq = 2");
+    assert!(!service.log().contains("passed over"), "{}", service.log());
+}
+
+#[test]
+fn an_unsound_snapshot_is_passed_over_with_a_warning() {
+    let set = |data| format!("UPDATE snapshots SET data = {data}");
+    for (change, cause) in [
+        (set("replace(data, 'greedy', 'grxxdy')"), "part 1: its checksum does not match"),
+        (set("CAST(x'ff' AS TEXT) WHERE part = 1"), "part 1"),
+        (set("'{' WHERE part = 0"), "its seal cannot be read"),
+        (set("'{\"format\": 99}' WHERE part = 0"), "it has format 99"),
+        (set("json_set(data, '$.hash', 'other') WHERE part = 0"), "not that of the event"),
+        ("DELETE FROM snapshots WHERE part = 1".into(), "part 1: it is missing"),
+    ] {
+        let log = assert_reads_after(&change).log();
+        let warning = format!("the snapshot at event {SNAPSHOT} is passed over");
+        assert!(log.contains(&warning) && log.contains(cause), "{change}: {log}");
+    }
+}
+
+#[test]
+fn a_damaged_log_stops_the_start_with_the_event_and_the_cause() {
+    let seq = SNAPSHOT + 1;
+    let edit = format!("UPDATE events SET actor = 'other' WHERE seq = {seq}");
+    assert_refuses_after(&edit, seq, "its hash does not match");
+    assert_refuses_after(&format!("DELETE FROM events WHERE seq = {seq}"), seq, "it is missing");
+    assert_refuses_after("DELETE FROM events WHERE seq >= 10", 10, "the log has been cut");
+}
+
+#[test]
+fn a_log_from_a_newer_release_stops_the_start() {
+    use sha2::{Digest, Sha256};
+
+    let before = "0".repeat(64);
+    for (kind, version) in [("not_invented_yet", 1), ("clock_advanced", 99)] {
+        let hash =
+            hex::encode(Sha256::digest(format!("{before}\n1\n0\n{kind}\n{version}\na\n{{}}")));
+        let change = format!(
+            "DELETE FROM snapshots; DELETE FROM events; INSERT INTO events VALUES
+             (1, 0, '{kind}', {version}, 'a', '{{}}', '{before}', '{hash}', NULL, NULL)"
+        );
+        assert_refuses_after(&change, 1, "it needs a newer release");
+    }
+}
+
+#[test]
+fn snapshots_come_in_parts_are_thinned_and_stand_in_for_each_other() {
+    let (folder, database) = sqlite_with("");
+    let mut service = Service::on(folder, database, &["--manual", "--snapshot-every", "10"]);
+    run(&service.database, "INSERT INTO snapshots VALUES (3, 1, 'never completed')");
+    let request = json!({"resources": {"gpu": 1}, "count": 1, "payload": "x".repeat(60_000)});
+    for round in 1..=4 {
+        service.register(&format!("app{round}"), "root.default");
+        for n in 1..10 {
+            service.put(&format!("/v1/apps/app{round}/requests/r{n}"), request.clone());
+        }
+        let taken = || service.log().matches("took a snapshot").count();
+        eventually("a snapshot", || (taken() == round).then_some(()));
+    }
+    let select = |sql| run(&service.database, sql);
+    assert_eq!(select("SELECT DISTINCT seq FROM snapshots ORDER BY seq"), [30, 40]);
+    assert!(select("SELECT max(part) FROM snapshots WHERE seq = 30")[0] > 1);
+
+    let apps = service.items("/v1/apps");
+    select("DELETE FROM snapshots WHERE seq = 40 AND part = 2; DELETE FROM events WHERE seq = 5");
+    service.restart();
+    assert_eq!(service.items("/v1/apps"), apps);
+    assert_eq!(service.log().matches("passed over").count(), 1, "{}", service.log());
+}
+
+#[test]
+fn a_preemption_under_way_is_carried_on_from_a_snapshot() {
+    let mut service = Service::with(&["--manual", "--snapshot-every", "1"]);
+    service.contend(crate::scene::config());
+    service.plan();
+    let taken = format!("seq={}", service.events().len());
+    eventually("a snapshot", || service.log().contains(&taken).then_some(()));
+    service.restart();
+    service.advance("15s");
+    service.plan();
+    assert_has(&service.get("/v1/preemptions"), json!({"items": [{"outcome": "killing"}]}));
+    assert!(!service.log().contains("passed over"), "{}", service.log());
+}
