@@ -101,7 +101,7 @@ impl Args {
         if self.exit {
             return Ok(());
         }
-        demo::invite(url)?;
+        demo::invite(&client, url).await?;
         story.linger().await
     }
 }

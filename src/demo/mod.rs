@@ -11,12 +11,15 @@ use crate::cluster::{Name, Time};
 use crate::sim::{self, Node, philly};
 
 /// Shows where to look next.
-pub fn invite(url: &str) -> anyhow::Result<()> {
+pub async fn invite(client: &Client, url: &str) -> anyhow::Result<()> {
     page::heading("The service is still running. Press Ctrl-C to stop it.")?;
-    page::entry("Swagger UI", &format!("{url}/docs"))?;
-    page::entry("audit trail", &format!("{url}/v1/preemptions"))?;
-    page::entry("shares", &format!("{url}/v1/queues"))?;
-    page::entry("log", &format!("{url}/v1/events"))
+    page::entry("console", &format!("{url}/"))?;
+    let records = client.preemptions(&[]).await?;
+    let granted = records.iter().rfind(|record| record.claimant.granted_at.is_some());
+    if let Some(record) = granted.or(records.last()) {
+        page::entry("preemption", &format!("{url}/preemptions/{}", record.id))?;
+    }
+    page::entry("Swagger UI", &format!("{url}/docs"))
 }
 
 fn node(number: usize) -> Node {

@@ -48,21 +48,26 @@ fn is_loopback(host: &str) -> bool {
 }
 
 fn check_origin(method: &Method, headers: &HeaderMap) -> Reply<()> {
+    let why = "a page from elsewhere may not call a service that has no tokens";
+    foreign_header(method, headers)
+        .map_or(Ok(()), |field| Err(Problem::of_field(StatusCode::FORBIDDEN, field, why)))
+}
+
+/// The header that shows a request to come from somebody else's page, if one does.
+pub fn foreign_header(method: &Method, headers: &HeaderMap) -> Option<&'static str> {
     let text = |name| header_text(headers, HeaderName::from_static(name));
     // The scheme is left aside, since a proxy may have ended TLS.
     let is_own = |(_, authority): (_, &str)| authority.eq_ignore_ascii_case(text("host"));
     let follows_link = method == Method::GET
         && (text("sec-fetch-mode"), text("sec-fetch-dest")) == ("navigate", "document");
-    let field = match text("sec-fetch-site") {
+    match text("sec-fetch-site") {
         _ if headers.contains_key(header::ORIGIN)
             && !text("origin").split_once("://").is_some_and(is_own) =>
         {
-            "Origin"
+            Some("Origin")
         }
         // Another port of the same host is "same-site", and is somebody else's page.
-        "cross-site" | "same-site" if !follows_link => "Sec-Fetch-Site",
-        _ => return Ok(()),
-    };
-    let why = "a page from elsewhere may not call a service that has no tokens";
-    Err(Problem::of_field(StatusCode::FORBIDDEN, field, why))
+        "cross-site" | "same-site" if !follows_link => Some("Sec-Fetch-Site"),
+        _ => None,
+    }
 }

@@ -6,7 +6,7 @@ use std::sync::Arc;
 use axum::Extension;
 use axum::extract::{FromRequestParts, Request, State};
 use axum::http::request::Parts;
-use axum::http::{HeaderMap, StatusCode, header};
+use axum::http::{HeaderMap, Method, StatusCode, header};
 use axum::middleware::{Next, from_fn_with_state};
 use axum::response::{IntoResponse, Response};
 use utoipa_axum::router::{OpenApiRouter, UtoipaMethodRouter};
@@ -30,6 +30,9 @@ pub const NODES: Audience = &[Role::Node, Role::Admin];
 pub const READERS: Audience = &[Role::Client, Role::Auditor, Role::Admin];
 /// The handler must keep to the caller's scope.
 pub const WRITERS: Audience = &[Role::Client, Role::Admin];
+
+/// Holds the token of whoever has signed in to the console.
+pub const COOKIE: &str = "evenhand_token";
 
 type Route = UtoipaMethodRouter<Arc<Service>>;
 
@@ -59,10 +62,25 @@ async fn admit(
     mut request: Request,
     next: Next,
 ) -> Result<Response, Response> {
-    let caller = access.identify(bearer(request.headers())).map_err(challenge)?;
+    let caller = access.identify(secret(&request)).map_err(challenge)?;
     require(&caller, audience, "this call").map_err(Problem::into_response)?;
     request.extensions_mut().insert(caller);
     Ok(next.run(request).await)
+}
+
+/// A browser sends its cookie unasked, so that never authorizes a write.
+pub fn secret(request: &Request) -> Option<&str> {
+    let headers = request.headers();
+    bearer(headers).or_else(|| cookie(headers).filter(|_| request.method() == Method::GET))
+}
+
+fn cookie(headers: &HeaderMap) -> Option<&str> {
+    // As bytes, since another program on this host may have set a cookie that is not ASCII.
+    let lines = headers.get_all(header::COOKIE).into_iter();
+    let pairs = lines.flat_map(|line| line.as_bytes().split(|&byte| byte == b';'));
+    pairs
+        .filter_map(|pair| str::from_utf8(pair).ok()?.trim().split_once('='))
+        .find_map(|(name, value)| (name == COOKIE).then_some(value))
 }
 
 fn bearer(headers: &HeaderMap) -> Option<&str> {
@@ -70,7 +88,7 @@ fn bearer(headers: &HeaderMap) -> Option<&str> {
     scheme.eq_ignore_ascii_case("bearer").then(|| secret.trim())
 }
 
-fn challenge(stranger: Stranger) -> Response {
+pub fn challenge(stranger: Stranger) -> Response {
     let challenge = match stranger {
         Stranger::NoToken => r#"Bearer realm="evenhand""#,
         Stranger::UnknownToken => r#"Bearer realm="evenhand", error="invalid_token""#,

@@ -1,6 +1,7 @@
 //! The REST API. Handlers extract, call the service, and shape the reply.
 
 mod browser;
+mod console;
 mod extract;
 mod guard;
 mod listen;
@@ -14,9 +15,9 @@ pub mod views;
 use std::sync::Arc;
 
 use axum::extract::DefaultBodyLimit;
-use axum::http::{Method, StatusCode, Uri};
+use axum::http::{HeaderMap, Method, StatusCode, Uri, header};
 use axum::middleware::from_fn_with_state;
-use axum::response::IntoResponse;
+use axum::response::{IntoResponse, Response};
 use axum::{Extension, Router};
 use tower_http::catch_panic::CatchPanicLayer;
 use utoipa_swagger_ui::SwaggerUi;
@@ -35,6 +36,7 @@ pub fn router(service: Arc<Service>, access: Access) -> Router {
     let offline =
         utoipa_swagger_ui::Config::default().validator_url("none").try_it_out_enabled(true);
     routes
+        .merge(console::router())
         .with_state(service)
         .merge(SwaggerUi::new("/docs").url("/openapi.json", openapi::document()).config(offline))
         .fallback(no_route)
@@ -46,11 +48,11 @@ pub fn router(service: Arc<Service>, access: Access) -> Router {
         .layer(CatchPanicLayer::custom(|_| Problem::from(Failure::Fault).into_response()))
 }
 
-async fn no_route(uri: Uri) -> Problem {
-    Problem::new(
-        StatusCode::NOT_FOUND,
-        format!("there is no route {}; /docs lists them", uri.path()),
-    )
+async fn no_route(uri: Uri, headers: HeaderMap) -> Response {
+    let why = format!("there is no route {}; /docs lists them", uri.path());
+    let problem = Problem::new(StatusCode::NOT_FOUND, why).into_response();
+    let wants_page = extract::header_text(&headers, header::ACCEPT).contains("text/html");
+    if wants_page && !uri.path().starts_with("/v1/") { console::present(problem) } else { problem }
 }
 
 async fn no_method(method: Method, uri: Uri) -> Problem {

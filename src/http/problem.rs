@@ -29,6 +29,10 @@ pub struct Problem {
     leader: Option<Leader>,
 }
 
+/// Marks a reply with what is wrong, for the console to show as a page.
+#[derive(Clone)]
+pub struct Detail(pub String);
+
 pub type Reply<T> = Result<T, Problem>;
 
 impl Problem {
@@ -53,8 +57,10 @@ impl IntoResponse for Problem {
     fn into_response(self) -> Response {
         let status = StatusCode::from_u16(self.status).unwrap_or(StatusCode::INTERNAL_SERVER_ERROR);
         let leader = self.leader.clone().map(axum::Extension);
+        let detail = axum::Extension(Detail(self.detail.clone()));
         let mut response =
-            (status, leader, [(header::CONTENT_TYPE, MEDIA_TYPE)], Json(self)).into_response();
+            (status, leader, detail, [(header::CONTENT_TYPE, MEDIA_TYPE)], Json(self))
+                .into_response();
         if status == StatusCode::SERVICE_UNAVAILABLE {
             response.headers_mut().insert(header::RETRY_AFTER, HeaderValue::from(1));
         }

@@ -273,7 +273,7 @@ fn entity(queue: &Name, app: Option<&Name>, word_for_app: &str) -> String {
 }
 
 /// An app by its name, or by its queue if the name is withheld.
-fn party(app: &Name, queue: &Name) -> String {
+pub fn party(app: &Name, queue: &Name) -> String {
     if &**app == WITHHELD { entity(queue, Some(app), "app") } else { app.to_string() }
 }
 

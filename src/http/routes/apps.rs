@@ -20,7 +20,7 @@ use crate::http::views::{AppView, RequestView};
 use crate::planner::{self, Explanation};
 use crate::service::{At, Failure, Moment, Service};
 
-async fn find(service: &Service, cluster: &Cluster, id: &Name) -> Reply<AppView> {
+pub async fn find(service: &Service, cluster: &Cluster, id: &Name) -> Reply<AppView> {
     if let Some(app) = cluster.app_key(id) {
         return Ok(AppView::live(cluster, app));
     }

@@ -12,7 +12,7 @@ use crate::http::openapi::tag;
 use crate::http::paging::{List, Paging};
 use crate::http::problem::Reply;
 use crate::service::{Failure, Service};
-use crate::store::{Entry, Page, PreemptionFilter};
+use crate::store::{Entry, Page, PreemptionFilter, Window};
 
 /// List the preemptions
 ///
@@ -28,12 +28,21 @@ pub async fn list_preemptions(
     paging: Paging,
     Query(filter): Query<PreemptionFilter>,
 ) -> Reply<Json<List<Preemption>>> {
+    Ok(Json(visible_preemptions(&service, &scope, &filter, paging.window()?).await?.into()))
+}
+
+pub async fn visible_preemptions(
+    service: &Service,
+    scope: &Scope,
+    filter: &PreemptionFilter,
+    window: Window,
+) -> Reply<Page<Preemption>> {
     let Page { items, next } = match scope.queues() {
-        None => service.store.preemptions(&filter, paging.window()?).await?,
-        Some(own) => service.store.preemptions_under(own, &filter, paging.window()?).await?,
+        None => service.store.preemptions(filter, window).await?,
+        Some(own) => service.store.preemptions_under(own, filter, window).await?,
     };
     let items = items.into_iter().filter_map(|record| scope.view(record)).collect();
-    Ok(Json(Page { items, next }.into()))
+    Ok(Page { items, next })
 }
 
 /// Read a preemption

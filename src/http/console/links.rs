@@ -1,0 +1,66 @@
+//! The address of each page. Ids are users' text, so none is put in a link anywhere else.
+
+use axum::http::Uri;
+use percent_encoding::{AsciiSet, NON_ALPHANUMERIC, utf8_percent_encode};
+use url::form_urlencoded;
+use uuid::Uuid;
+
+use crate::service::At;
+
+pub const STYLE: &str = "/console/style.css";
+pub const ICON: &str = "/console/icon.svg";
+
+const RESERVED: &AsciiSet = &NON_ALPHANUMERIC.remove(b'-').remove(b'.').remove(b'_');
+
+pub fn overview(at: Option<At>) -> String {
+    with_query("/", rewound(at))
+}
+
+pub fn queue(name: &str, at: Option<At>) -> String {
+    with_query(&queue_path(name), rewound(at))
+}
+
+pub fn queue_over(name: &str, period: &str, at: Option<At>) -> String {
+    with_query(&queue_path(name), [("period", period.into())].into_iter().chain(rewound(at)))
+}
+
+fn queue_path(name: &str) -> String {
+    format!("/queues/{}", utf8_percent_encode(name, RESERVED))
+}
+
+pub fn app(id: &str, at: Option<At>) -> String {
+    match id {
+        // A browser resolves these in a path, however they are encoded.
+        "." | ".." => with_query("/apps", [("id", id.into())].into_iter().chain(rewound(at))),
+        _ => with_query(&format!("/apps/{}", utf8_percent_encode(id, RESERVED)), rewound(at)),
+    }
+}
+
+pub fn preemption(id: Uuid) -> String {
+    format!("/preemptions/{id}")
+}
+
+pub fn trail(filter: &str, value: &str) -> String {
+    with_query("/preemptions", [(filter, value)])
+}
+
+fn rewound(at: Option<At>) -> Option<(&'static str, String)> {
+    at.map(|at| match at {
+        At::Seq(seq) => ("at", seq.to_string()),
+        At::Time(time) => ("at", time.to_string()),
+    })
+}
+
+pub fn with_query(
+    path: &str,
+    fields: impl IntoIterator<Item = (impl AsRef<str>, impl AsRef<str>)>,
+) -> String {
+    match form_urlencoded::Serializer::new(String::new()).extend_pairs(fields).finish() {
+        query if query.is_empty() => path.into(),
+        query => format!("{path}?{query}"),
+    }
+}
+
+pub fn fields(uri: &Uri) -> impl Iterator<Item = (String, String)> {
+    form_urlencoded::parse(uri.query().unwrap_or_default().as_bytes()).into_owned()
+}

@@ -1,0 +1,105 @@
+//! The audit trail: the preemptions that match a form, newest first.
+
+use axum::extract::State;
+use axum::http::Uri;
+use maud::{Markup, html};
+
+use super::layout::{Page, Section};
+use super::{links, parts};
+use crate::access::{Caller, Scope};
+use crate::cluster::{Name, Preemption, Time, Words};
+use crate::http::Shared;
+use crate::http::extract::{PAGING, Query};
+use crate::http::paging::Paging;
+use crate::http::problem::Reply;
+use crate::http::routes::audit::visible_preemptions;
+use crate::service::Service;
+use crate::store::{self, PreemptionFilter, Window};
+
+pub async fn latest(
+    service: &Service,
+    scope: &Scope,
+    filter: &PreemptionFilter,
+    limit: usize,
+) -> Reply<store::Page<Preemption>> {
+    let window = Window { cursor: None, descending: true, limit };
+    visible_preemptions(service, scope, filter, window).await
+}
+
+pub async fn page(
+    State(service): Shared,
+    Caller { scope, .. }: Caller,
+    paging: Paging,
+    Query(filter): Query<PreemptionFilter>,
+    uri: Uri,
+) -> Reply<Page> {
+    let window = Window { descending: true, ..paging.window()? };
+    let found = visible_preemptions(&service, &scope, &filter, window).await?;
+    let filters = || links::fields(&uri).filter(|(name, _)| !PAGING.contains(&&**name));
+    let export = |format: &str| {
+        links::with_query("/v1/preemptions", filters().chain([("format".into(), format.into())]))
+    };
+    let page_after = |cursor: Option<_>| {
+        let others = links::fields(&uri).filter(|(name, _)| name != "cursor");
+        let cursor = cursor.map(|seq| ("cursor".into(), format!("{seq}")));
+        links::with_query("/preemptions", others.chain(cursor))
+    };
+    let main = html! {
+        .title {
+            h1 { "Preemptions" }
+            .inline {
+                a.button href=(export("csv")) download="preemptions.csv" { "Export CSV" }
+                a.button href=(export("ndjson")) download="preemptions.ndjson" { "Export NDJSON" }
+            }
+        }
+        (form(&filter))
+        (parts::preemptions(&found.items, "No preemption matches."))
+        nav.inline.pager aria-label="Pages" {
+            @if window.cursor.is_some() { a.button href=(page_after(None)) { "Newest" } }
+            @if found.next.is_some() { a.button rel="next" href=(page_after(found.next)) { "Older" } }
+        }
+    };
+    Ok(Page { title: "Preemptions".into(), section: Section::Preemptions, main })
+}
+
+fn form(filter: &PreemptionFilter) -> Markup {
+    let text = |label: &str, name: &str, value: &Option<Name>| {
+        html! { label { (label) input name=(name) value=[value.as_deref()]; } }
+    };
+    let time = |label: &str, name: &str, value: Option<Time>| {
+        let value = value.map(|time| parts::format_time(time, "%Y-%m-%dT%H:%M:%S%.f"));
+        html! { label { (label) input type="datetime-local" step="any" name=(name) value=[value]; } }
+    };
+    html! {
+        form.card.filters action="/preemptions" {
+            (text("Victim app", "app", &filter.app))
+            (text("Victim queue", "queue", &filter.queue))
+            (text("Victim user", "user", &filter.user))
+            (text("Container", "container", &filter.container))
+            (text("Claimant app", "claimant_app", &filter.claimant_app))
+            (text("Claimant queue", "claimant_queue", &filter.claimant_queue))
+            (text("Node", "node", &filter.node))
+            (choice("Owed", "kind", filter.kind))
+            (choice("Outcome", "outcome", filter.outcome))
+            (time("From", "from", filter.from))
+            (time("Before", "to", filter.to))
+            .inline { button.primary { "Search" } a href="/preemptions" { "Clear" } }
+        }
+    }
+}
+
+fn choice<T: Words + PartialEq + ToString>(label: &str, name: &str, chosen: Option<T>) -> Markup {
+    html! {
+        label {
+            (label)
+            select name=(name) {
+                option value="" { "any" }
+                @for word in T::ALL {
+                    option value=(word.to_string()) selected[chosen.as_ref() == Some(word)] {
+                        (parts::words(word.to_string()))
+                    }
+                }
+            }
+        }
+    }
+}
