@@ -81,10 +81,16 @@ pub fn toml<T: DeserializeOwned>(bytes: &[u8]) -> Result<T, BadInput> {
     let describe = |error: &toml::de::Error| {
         let before = &text[..text.floor_char_boundary(error.span().map_or(0, |span| span.start))];
         let column = before.rsplit('\n').next().unwrap_or_default().chars().count() + 1;
-        format!("{} at line {} column {column}", error.message(), before.matches('\n').count() + 1)
+        let (why, line) = (error.message(), before.matches('\n').count() + 1);
+        format!(
+            "{} at line {line} column {column}",
+            why.replace("expected f64", "expected a number")
+        )
     };
     let document = toml::Deserializer::parse(&text).map_err(|error| {
-        BadInput::Syntax(clipped(format!("not valid TOML: {}", describe(&error))))
+        let lookalike = error.span().and_then(|span| lookalike_near(&text, span.start));
+        let lookalike = lookalike.unwrap_or_default();
+        BadInput::Syntax(clipped(format!("not valid TOML: {}{lookalike}", describe(&error))))
     })?;
     serde_path_to_error::deserialize(document).map_err(|error| {
         let mut why = describe(error.inner());
@@ -95,4 +101,15 @@ pub fn toml<T: DeserializeOwned>(bytes: &[u8]) -> Result<T, BadInput> {
         }
         BadInput::at(error.path(), why)
     })
+}
+
+/// Text pasted from a page brings spaces and quotes that only look like those of TOML.
+fn lookalike_near(text: &str, offset: usize) -> Option<String> {
+    let start = text[..text.floor_char_boundary(offset)].rfind('\n').map_or(0, |end| end + 1);
+    let code = text[start..].split(['\n', '#']).next()?;
+    let found = code.chars().find(|it| !it.is_ascii() && !it.is_alphanumeric())?;
+    Some(format!(
+        "; that line has U+{:04X}, which may only look like a space or a quote",
+        found as u32
+    ))
 }
