@@ -11,6 +11,7 @@ mod cluster;
 mod demo;
 mod http;
 mod input;
+mod page;
 mod planner;
 mod server;
 mod service;

@@ -1,48 +1,100 @@
-//! How the demo looks in a terminal. Colour is left out when the output is not one.
+//! How the program's output looks in a terminal. Anywhere else it has no colour, and no wrapping.
 
 use std::io::Write;
 
-use console::{Term, style};
+use console::{Alignment, Term, measure_text_width, pad_str, style};
+use serde::Serialize;
+use tokio::io::Interest;
+use tokio::io::unix::AsyncFd;
 
 const WIDEST: usize = 100;
 const LABEL: usize = 13;
 
 pub fn heading(text: &str) -> anyhow::Result<()> {
-    print(&format!("\n{}", style(text).bold()))
+    gap()?;
+    title(text)
 }
 
-/// The demo's own words.
+/// A heading with nothing above it.
+pub fn title(text: &str) -> anyhow::Result<()> {
+    line(&style(text).bold().to_string())
+}
+
+/// A paragraph of the program's own words.
 pub fn say(text: &str) -> anyhow::Result<()> {
-    print(&format!("{}\n", wrap(text, "  ")))
+    line(&format!("{}\n", wrap(text, "  ")))
 }
 
 /// A labelled answer from the service.
 pub fn entry(label: &str, text: &str) -> anyhow::Result<()> {
     let margin = " ".repeat(2 + LABEL);
-    print(&format!("  {:LABEL$}{}", style(label).cyan(), wrap(text, &margin).trim_start()))
+    line(&format!("  {:LABEL$}{}", style(label).cyan(), wrap(text, &margin).trim_start()))
 }
 
-/// One cell for each unit: green within the share, yellow beyond it, and dots for what is owed.
-pub fn bar(label: &str, used: usize, share: usize, width: usize, note: &str) -> anyhow::Result<()> {
+/// In cells: green within the share, yellow beyond it, and dots for what is owed.
+pub fn bar(used: usize, share: usize, width: usize) -> String {
     let within = style("█".repeat(used.min(share))).green();
     let beyond = style("▒".repeat(used.saturating_sub(share))).yellow();
     let owed = style("·".repeat(share.saturating_sub(used))).dim();
     let padding = " ".repeat(width.saturating_sub(used.max(share)));
-    print(&format!("  {label:LABEL$}  {within}{beyond}{owed}{padding}  {note}"))
+    format!("{within}{beyond}{owed}{padding}")
+}
+
+/// Each column is as wide as its widest cell.
+pub fn table<const N: usize>(
+    header: [&str; N],
+    rows: impl IntoIterator<Item = [String; N]>,
+) -> anyhow::Result<()> {
+    let header = header.map(|name| style(name).dim().to_string());
+    let rows: Vec<_> = std::iter::once(header).chain(rows).collect();
+    let widths: [_; N] = std::array::from_fn(|column| {
+        rows.iter().map(|row| measure_text_width(&row[column])).max().unwrap_or_default()
+    });
+    rows.iter().try_for_each(|row| {
+        let cells = row.iter().zip(widths);
+        let cells = cells.map(|(cell, width)| pad_str(cell, width, Alignment::Left, None));
+        line(format!("  {}", cells.collect::<Vec<_>>().join("  ")).trim_end())
+    })
+}
+
+/// On one line.
+pub fn json(value: &impl Serialize) -> anyhow::Result<()> {
+    line(&serde_json::to_string(value)?)
 }
 
 pub fn gap() -> anyhow::Result<()> {
-    print("")
+    line("")
+}
+
+/// Unlike `println!`, it does not panic at a closed pipe.
+pub fn line(text: &str) -> anyhow::Result<()> {
+    Ok(writeln!(std::io::stdout(), "{text}")?)
+}
+
+/// Ends when the reader of a pipe has gone, even if nothing is being written.
+#[allow(
+    deprecated,
+    reason = "it is unsound only if the descriptor is closed, and this one never is"
+)]
+pub async fn closed() {
+    // A file cannot be watched, and has no reader to lose.
+    match AsyncFd::with_interest(std::io::stdout(), Interest::ERROR) {
+        Ok(output) => drop(output.ready(Interest::ERROR).await),
+        Err(_) => std::future::pending().await,
+    }
+}
+
+/// A remark on standard error, which stays out of what a script reads.
+pub fn aside(text: &str) {
+    _ = writeln!(std::io::stderr(), "{text}");
 }
 
 fn wrap(text: &str, margin: &str) -> String {
-    let width = Term::stdout().size_checked().map_or(WIDEST, |(_, columns)| columns.into());
-    let options = textwrap::Options::new(width.min(WIDEST))
+    let Some((_, columns)) = Term::stdout().size_checked() else {
+        return format!("{margin}{text}");
+    };
+    let options = textwrap::Options::new(WIDEST.min(columns.into()))
         .break_words(false)
         .word_splitter(textwrap::WordSplitter::NoHyphenation);
     textwrap::fill(text, options.initial_indent(margin).subsequent_indent(margin))
-}
-
-fn print(line: &str) -> anyhow::Result<()> {
-    Ok(writeln!(std::io::stdout(), "{line}")?)
 }

@@ -2,6 +2,7 @@
 
 use anyhow::Context;
 
+use crate::page;
 use crate::store::Store;
 
 #[derive(clap::Args)]
@@ -24,6 +25,8 @@ pub async fn run(Args { from, to }: Args) -> anyhow::Result<()> {
     bar.finish_and_clear();
     tokio::join!(source.close(), target.close());
 
-    println!("copied {} events; both logs hold event {}, with hash {}", copied?, end.seq, end.hash);
-    Ok(())
+    page::line(&format!(
+        "copied {} events; both logs hold event {}, with hash {}",
+        copied?, end.seq, end.hash
+    ))
 }

@@ -90,7 +90,7 @@ impl Args {
     }
 
     async fn show(&self, url: &str, jobs: Option<&[Job]>) -> anyhow::Result<()> {
-        let client = Client::new(url)?;
+        let client = Client::new(url, None)?;
         let is_empty = client.events_after(0).await?.is_empty();
         ensure!(is_empty, "--database already holds a log, and the demo needs an empty one");
         let mut story = Story::new(client.clone());

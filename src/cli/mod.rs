@@ -1,10 +1,19 @@
 //! The command line.
 
+mod config;
 mod copy;
 mod demo;
+mod failure;
+mod follow;
+mod plan;
+mod preemptions;
+mod queues;
+mod remote;
 mod serve;
 mod token;
+mod tree;
 mod verify;
+mod why;
 
 use std::process::ExitCode;
 
@@ -17,6 +26,17 @@ use indicatif::{ProgressBar, ProgressStyle};
 enum Command {
     /// Run the scheduler and its REST API
     Serve(serve::Args),
+    /// Show the tree of queues, with usage against fair share
+    Queues(queues::Args),
+    /// Say why a container or an app was preempted, why it waits, or how it ended
+    Why(why::Args),
+    /// List preemptions, or follow them as they happen
+    Preemptions(preemptions::Args),
+    /// Show what a cycle would do, with another configuration if you like. Changes nothing
+    Plan(plan::Args),
+    /// Check a configuration file, or put it in force
+    #[command(subcommand)]
+    Config(config::Action),
     /// Make, list and revoke the tokens that callers show
     Token(token::Args),
     /// Copy a log to another database, hashes intact
@@ -31,6 +51,11 @@ impl Command {
     async fn run(self) -> anyhow::Result<()> {
         match self {
             Self::Serve(args) => serve::run(args).await,
+            Self::Queues(args) => queues::run(args).await,
+            Self::Why(args) => why::run(args).await,
+            Self::Preemptions(args) => preemptions::run(args).await,
+            Self::Plan(args) => plan::run(args).await,
+            Self::Config(action) => config::run(action).await,
             Self::Token(args) => token::run(args),
             Self::Copy(args) => copy::run(args).await,
             Self::Verify(args) => verify::run(args).await,
@@ -42,13 +67,8 @@ impl Command {
 /// Runs the `evenhand` program on the arguments of this process.
 #[tokio::main]
 pub async fn main() -> ExitCode {
-    match Command::parse().run().await {
-        Ok(()) => ExitCode::SUCCESS,
-        Err(error) => {
-            eprintln!("error: {error:#}");
-            ExitCode::FAILURE
-        }
-    }
+    let command = Command::try_parse().unwrap_or_else(|error| failure::of_usage(error).exit());
+    command.run().await.map_or_else(failure::report, |()| ExitCode::SUCCESS)
 }
 
 /// On standard error, and only if that is a terminal.

@@ -1,18 +1,17 @@
 //! `evenhand serve`.
 
-use std::io::{IsTerminal, Read};
+use std::io::IsTerminal;
 use std::net::SocketAddr;
 use std::num::NonZeroU64;
-use std::path::{Path, PathBuf};
+use std::path::PathBuf;
 
-use anyhow::{Context, ensure};
+use anyhow::ensure;
 use clap::ValueEnum;
 use clap::builder::BoolishValueParser;
 use tracing_subscriber::EnvFilter;
 
 use crate::access::{Access, Keyring};
-use crate::cluster::{Config, Span, limits};
-use crate::input;
+use crate::cluster::Span;
 use crate::server::{Options, Server};
 
 #[derive(clap::Args)]
@@ -75,7 +74,7 @@ pub async fn run(args: Args) -> anyhow::Result<()> {
         log_format,
     } = args;
     ensure!(cycle > Span::ZERO, "--cycle must be longer than 0s");
-    let config = config.as_deref().map(read_config).transpose()?;
+    let config = config.as_deref().map(super::config::read).transpose()?;
     start_logging(log_format);
     ensure!(tokens.is_none() || !no_auth, "--tokens and --no-auth cannot be used together");
     let keyring = tokens.map(Keyring::follow).transpose()?;
@@ -99,22 +98,6 @@ fn base_url(text: &str) -> anyhow::Result<String> {
         "it must look like http://host:8080, with no user, query or fragment"
     );
     Ok(plain.trim_end_matches('/').into())
-}
-
-pub fn read_config(path: &Path) -> anyhow::Result<Config> {
-    let read = || {
-        let mut bytes = Vec::new();
-        std::fs::File::open(path)?.take(limits::BODY_BYTES as u64 + 1).read_to_end(&mut bytes)?;
-        ensure!(
-            bytes.len() <= limits::BODY_BYTES,
-            "it is over the limit of {} bytes",
-            limits::BODY_BYTES
-        );
-        let config: Config = input::toml(&bytes)?;
-        config.tree()?;
-        Ok(config)
-    };
-    read().with_context(|| path.display().to_string())
 }
 
 fn start_logging(format: LogFormat) {

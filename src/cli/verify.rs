@@ -2,6 +2,7 @@
 
 use anyhow::{Context, bail};
 
+use crate::page;
 use crate::store::{Head, Store, StoreError};
 use crate::verify::{Verdict, verify_log};
 
@@ -45,7 +46,8 @@ pub async fn run(Args { database, expect, json }: Args) -> anyhow::Result<()> {
     let Verdict { head: Head { seq, hash }, cycles, preemptions, audit_rows } = match verdict {
         Err(StoreError::Damaged { seq, why }) => {
             if json {
-                println!("{}", serde_json::json!({"verified": false, "seq": seq, "cause": why}));
+                // A closed pipe must not turn the failure into a quiet end.
+                _ = page::json(&serde_json::json!({"verified": false, "seq": seq, "cause": why}));
             }
             bail!("verification failed at event {seq}: {why}")
         }
@@ -56,12 +58,14 @@ pub async fn run(Args { database, expect, json }: Args) -> anyhow::Result<()> {
             "verified": true, "seq": seq, "hash": hash,
             "cycles": cycles, "preemptions": preemptions, "audit_rows": audit_rows,
         });
-        println!("{result}");
+        page::json(&result)?;
     } else {
-        println!("chain   {seq} events, each hashed to the one before");
-        println!("rules   {cycles} plans with {preemptions} preemptions, none against the rules");
-        println!("tables  {audit_rows} audit rows, each as the log says");
-        println!("head    {seq}:{hash}");
+        page::line(&format!("chain   {seq} events, each hashed to the one before"))?;
+        page::line(&format!(
+            "rules   {cycles} plans with {preemptions} preemptions, none against the rules"
+        ))?;
+        page::line(&format!("tables  {audit_rows} audit rows, each as the log says"))?;
+        page::line(&format!("head    {seq}:{hash}"))?;
     }
     Ok(())
 }

@@ -1,6 +1,5 @@
 //! Simulated nodes and tenants that call a running service over HTTP, and say what it answered.
 
-mod page;
 mod story;
 mod trace;
 
@@ -8,13 +7,14 @@ pub use self::story::Story;
 pub use self::trace::play_trace;
 use crate::client::Client;
 use crate::cluster::{Name, Time};
+use crate::page;
 use crate::sim::{self, Node, philly};
 
 /// Shows where to look next.
 pub async fn invite(client: &Client, url: &str) -> anyhow::Result<()> {
     page::heading("The service is still running. Press Ctrl-C to stop it.")?;
     page::entry("console", &format!("{url}/"))?;
-    let records = client.preemptions(&[]).await?;
+    let records = client.preemptions(&()).await?;
     let granted = records.iter().rfind(|record| record.claimant.granted_at.is_some());
     if let Some(record) = granted.or(records.last()) {
         page::entry("preemption", &format!("{url}/preemptions/{}", record.id))?;

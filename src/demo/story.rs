@@ -5,10 +5,11 @@ use std::time::{Duration, Instant};
 
 use anyhow::{Context, ensure};
 
-use super::{node, page, report};
+use super::{node, report};
 use crate::client::Client;
 use crate::cluster::config::ROOT;
 use crate::cluster::{AppSpec, Config, Name, Outcome, Preemption, Time, WaitReason};
+use crate::page;
 use crate::sim::{self, GPU, Node};
 
 const HEARTBEAT: Duration = Duration::from_millis(100);
@@ -175,14 +176,15 @@ impl Story {
     }
 
     async fn show_shares(&self) -> anyhow::Result<()> {
-        for queue in self.client.queues().await?.iter().filter(|queue| &*queue.name != ROOT) {
+        for queue in self.client.queues(None).await?.iter().filter(|queue| &*queue.name != ROOT) {
             let used = queue.usage.get(GPU).copied().unwrap_or_default();
             let share = queue.fair_share.get(GPU).copied().unwrap_or_default();
             let note = match (share * 10.0).round() / 10.0 {
                 0.0 if used == 0 => "   idle".into(),
                 share => format!("{used:2} GPUs, fair share {share}"),
             };
-            page::bar(&queue.name, used as usize, share.round() as usize, BAR_WIDTH, &note)?;
+            let bar = page::bar(used as usize, share.round() as usize, BAR_WIDTH);
+            page::line(&format!("  {:13}  {bar}  {note}", queue.name))?;
         }
         Ok(())
     }

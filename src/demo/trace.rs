@@ -7,9 +7,10 @@ use anyhow::{Context, ensure};
 use futures_util::future::try_join_all;
 use indicatif::{HumanCount, ProgressBar, ProgressFinish, ProgressStyle};
 
-use super::{node, page, report};
+use super::{node, report};
 use crate::client::Client;
 use crate::cluster::{Event, Settings, Span, Time};
+use crate::page;
 use crate::sim::{self, Job, Node, philly};
 use crate::verify::{Findings, Judge};
 
@@ -129,7 +130,7 @@ impl<'a> Player<'a> {
 }
 
 async fn show_preemptions(client: &Client) -> anyhow::Result<()> {
-    let records = client.preemptions(&[]).await?;
+    let records = client.preemptions(&()).await?;
     let mut outcomes = BTreeMap::new();
     for record in &records {
         *outcomes.entry(record.outcome).or_default() += 1;

@@ -24,6 +24,7 @@ use utoipa_swagger_ui::SwaggerUi;
 
 pub use self::listen::serve;
 use self::problem::Problem;
+pub use self::routes::plans::PlanReply;
 use crate::access::Access;
 use crate::cluster::limits;
 use crate::service::{Failure, Service};

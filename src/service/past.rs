@@ -6,7 +6,7 @@
 use std::str::FromStr;
 use std::sync::Arc;
 
-use serde::{Deserialize, Deserializer};
+use serde::{Deserialize, Deserializer, Serialize};
 use tokio::runtime::Handle;
 
 use super::{Failure, Role, Service, random_ids};
@@ -16,7 +16,8 @@ use crate::store::{Store, StoreError};
 use crate::verify::{Verification, verify_preemption};
 
 /// A moment in the log.
-#[derive(Clone, Copy, Debug)]
+#[derive(Clone, Copy, Debug, Serialize)]
+#[serde(untagged)]
 pub enum At {
     /// Just after this event.
     Seq(Seq),

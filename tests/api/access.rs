@@ -17,7 +17,7 @@ impl TokenFile {
         Self(tempfile::tempdir().unwrap())
     }
 
-    fn path(&self) -> PathBuf {
+    pub fn path(&self) -> PathBuf {
         self.0.path().join("tokens.toml")
     }
 

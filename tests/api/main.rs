@@ -24,4 +24,5 @@ mod process;
 mod proxy;
 mod scene;
 mod tenants;
+mod terminal;
 mod verify;

@@ -1,0 +1,149 @@
+//! `evenhand config`, and reading a configuration file.
+
+use std::collections::BTreeSet;
+use std::io::Read;
+use std::path::{Path, PathBuf};
+
+use anyhow::{Context, ensure};
+use console::style;
+use serde::Serialize;
+use serde_json::{Value, json};
+
+use super::remote::Remote;
+use super::tree;
+use crate::client::WhatIf;
+use crate::cluster::{Bound, Bounds, Config, Settings, limits};
+use crate::planner::sentence::{self, counted};
+use crate::{input, page};
+
+#[derive(clap::Subcommand)]
+pub enum Action {
+    /// Validate a file and show its queues. With --url, also check that every app keeps its leaf
+    Check(Args),
+    /// Replace the service's configuration with a file, and say what changed
+    Apply(Args),
+}
+
+#[derive(clap::Args)]
+pub struct Args {
+    /// A TOML configuration
+    file: PathBuf,
+    #[command(flatten)]
+    remote: Remote,
+}
+
+pub async fn run(action: Action) -> anyhow::Result<()> {
+    match action {
+        Action::Check(args) => check(args).await,
+        Action::Apply(args) => apply(args).await,
+    }
+}
+
+pub fn read(path: &Path) -> anyhow::Result<Config> {
+    let read = || {
+        let mut bytes = Vec::new();
+        std::fs::File::open(path)?.take(limits::BODY_BYTES as u64 + 1).read_to_end(&mut bytes)?;
+        ensure!(
+            bytes.len() <= limits::BODY_BYTES,
+            "it is over the limit of {} bytes",
+            limits::BODY_BYTES
+        );
+        // What a failed export leaves would otherwise reset every setting.
+        let is_blank = input::text(&bytes)?.trim().is_empty();
+        ensure!(!is_blank, "it is empty; for all the defaults, write [queues.root]");
+        let config: Config = input::toml(&bytes)?;
+        config.tree()?;
+        Ok(config)
+    };
+    read().with_context(|| path.display().to_string())
+}
+
+async fn check(Args { file, remote }: Args) -> anyhow::Result<()> {
+    let config = read(&file)?;
+    let (queues, asks_service) = (config.tree()?, remote.given_url().is_some());
+    if asks_service {
+        remote.client()?.dry_run(&WhatIf { config: Some(&config), ..WhatIf::default() }).await?;
+    }
+    if remote.json {
+        return page::json(&json!({"config": config, "queues": queues, "asked": asks_service}));
+    }
+    let count = counted(queues.len() as u32, "queue");
+    page::title(&format!("{} is valid, and has {count}", file.display()))?;
+    let tree = tree::draw(queues.iter().map(|(name, settings)| (&**name, settings)));
+    let header = ["QUEUE", "WEIGHT", "MIN", "MAX", "STARVES UNDER", "GRACE", ""];
+    page::table(header, tree.into_iter().map(|(label, settings)| row(label, settings)))?;
+    page::gap()?;
+    page::line(match asks_service {
+        true => "Every app on the service would keep its leaf.",
+        false => "No service was asked. With --url, one says whether its apps keep their leaves.",
+    })
+}
+
+fn row(label: String, settings: &Settings) -> [String; 7] {
+    let Settings { weight, min, max, grace, min_runtime, .. } = settings;
+    let threshold = sentence::number(settings.fair_share_threshold * 100.0);
+    let starves =
+        settings.fair_share_timeout.0.map(|timeout| format!("{threshold}% for {timeout}"));
+    let protection = match settings.preemptable {
+        false => style("protected").blue().to_string(),
+        true if min_runtime.millis() > 0 => format!("safe for {min_runtime}"),
+        true => String::new(),
+    };
+    let starves = starves.unwrap_or("never".into());
+    [label, weight.to_string(), bounds(min), bounds(max), starves, grace.to_string(), protection]
+}
+
+fn bounds(Bounds(bounds): &Bounds) -> String {
+    let parts = bounds.iter().map(|(resource, bound)| match bound {
+        Bound::Amount(amount) => sentence::amount(resource, *amount as f64),
+        Bound::Percent(percent) => format!("{percent}% of {resource}"),
+    });
+    if bounds.is_empty() { "-".into() } else { parts.collect::<Vec<_>>().join(", ") }
+}
+
+async fn apply(Args { file, remote }: Args) -> anyhow::Result<()> {
+    let (config, client) = (read(&file)?, remote.client()?);
+    let (old, mut version) = client.config().await?;
+    let mut changes = Vec::new();
+    if config != old {
+        // Only over the version that was read, so that the changes shown are those that were made.
+        version = client.replace_config(version, &config).await?;
+        changes = differences("", &json!(old), &json!(config));
+    }
+    if remote.json {
+        return page::json(&json!({"version": version, "changes": changes}));
+    }
+    if changes.is_empty() {
+        return page::line(&format!("Nothing changed: version {version} has these settings."));
+    }
+    page::title(&format!("Applied {} as version {version}", file.display()))?;
+    changes.iter().try_for_each(|Change { setting, before, after }| match (before, after) {
+        (Value::Null, _) => page::entry("added", &format!("{setting} = {after}")),
+        (_, Value::Null) => page::entry("removed", &format!("{setting}, which was {before}")),
+        _ => page::entry("changed", &format!("{setting} from {before} to {after}")),
+    })
+}
+
+/// Null stands for a setting that is not written.
+#[derive(Serialize)]
+struct Change {
+    setting: String,
+    before: Value,
+    after: Value,
+}
+
+fn differences(path: &str, before: &Value, after: &Value) -> Vec<Change> {
+    let below = |key: &String| {
+        let dot = if path.is_empty() { "" } else { "." };
+        let name = if key.contains('.') { format!("{key:?}") } else { key.clone() };
+        differences(&format!("{path}{dot}{name}"), &before[key], &after[key])
+    };
+    match (before, after) {
+        (Value::Object(old), Value::Object(new)) => {
+            let keys: BTreeSet<_> = old.keys().chain(new.keys()).collect();
+            keys.into_iter().flat_map(below).collect()
+        }
+        _ if before == after => Vec::new(),
+        _ => vec![Change { setting: path.into(), before: before.clone(), after: after.clone() }],
+    }
+}

@@ -1,0 +1,96 @@
+//! How the program fails: with the cause and the fix, and never with a password.
+
+use std::ffi::OsString;
+use std::io::ErrorKind;
+use std::process::ExitCode;
+
+use clap::Parser;
+use reqwest::StatusCode;
+
+use super::Command;
+use crate::client::Error;
+use crate::page;
+
+const MASK: &str = "***";
+
+/// A usage error quotes the argument, whole or in part, so it is made again from masked ones.
+pub fn of_usage(error: clap::Error) -> clap::Error {
+    Command::try_parse_from(arguments().map(|argument| masked(&argument))).err().unwrap_or(error)
+}
+
+pub fn report(error: anyhow::Error) -> ExitCode {
+    // The reader has all that it wanted, as `head` does.
+    if error.downcast_ref::<std::io::Error>().is_some_and(|it| it.kind() == ErrorKind::BrokenPipe) {
+        return ExitCode::SUCCESS;
+    }
+    let hide = |message: String, argument: String| message.replace(&argument, &masked(&argument));
+    page::aside(&arguments().fold(format!("error: {error:#}"), hide));
+    if let Some(fix) = error.downcast_ref().and_then(fix) {
+        page::aside(&format!("hint: {fix}"));
+    }
+    ExitCode::FAILURE
+}
+
+fn fix(error: &Error) -> Option<&'static str> {
+    Some(match error {
+        Error::Unreachable { .. } => {
+            "start it with `evenhand serve`, or say where it runs with --url or EVENHAND_URL"
+        }
+        Error::Address | Error::Foreign { .. } | Error::Unreadable { .. } => {
+            "check --url or EVENHAND_URL"
+        }
+        Error::Redirected { .. } => "give the leader as --url, and check each one's --advertise",
+        Error::Token => "check --token or EVENHAND_TOKEN",
+        Error::Refused { status, .. } => match *status {
+            StatusCode::UNAUTHORIZED => {
+                "give a token with --token or EVENHAND_TOKEN; `evenhand token` makes one"
+            }
+            StatusCode::FORBIDDEN => "use a token that may do this, with --token or EVENHAND_TOKEN",
+            StatusCode::NOT_FOUND => "check --url or EVENHAND_URL, which ends before /v1",
+            StatusCode::CONFLICT => "finish those apps first, or keep their queues as leaves",
+            StatusCode::PRECONDITION_FAILED => {
+                "somebody else has just changed it; see what they did before you apply again"
+            }
+            StatusCode::SERVICE_UNAVAILABLE => "try again in a moment",
+            _ => return None,
+        },
+        Error::Id(_) | Error::Unsendable(_) => return None,
+    })
+}
+
+fn arguments() -> impl Iterator<Item = String> {
+    std::env::args_os().map(|argument: OsString| argument.to_string_lossy().into())
+}
+
+/// Goes by the text, since a password with a `/` or a `#` in it is just what no URL parser finds.
+fn masked(argument: &str) -> String {
+    let argument = match argument.split_once("password=") {
+        Some((before, _)) => format!("{before}password={MASK}"),
+        None => argument.into(),
+    };
+    let without_password = || {
+        let (scheme, rest) = argument.split_once("://")?;
+        let (credentials, host) = rest.rsplit_once('@')?;
+        let (user, _) = credentials.split_once(':')?;
+        Some(format!("{scheme}://{user}:{MASK}@{host}"))
+    };
+    without_password().unwrap_or(argument)
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn only_the_password_is_masked() {
+        for (argument, shown) in [
+            ("postgres://me:secret@db:5432/log", "postgres://me:***@db:5432/log"),
+            ("--to=postgres://me:a/b#c@d e@db", "--to=postgres://me:***@db"),
+            ("postgres://db:5432/log?password=a@b", "postgres://db:5432/log?password=***"),
+            ("postgres://me@db:5432/log", "postgres://me@db:5432/log"),
+            ("2026-01-05T10:00:00Z", "2026-01-05T10:00:00Z"),
+        ] {
+            assert_eq!(masked(argument), shown);
+        }
+    }
+}

@@ -1,0 +1,42 @@
+//! The flags of every command that calls a running service.
+
+use crate::client::{Client, Error};
+use crate::service::At;
+use crate::sim::parse_date;
+
+const USUAL_URL: &str = "http://127.0.0.1:8080";
+
+#[derive(clap::Args)]
+#[command(next_help_heading = "Service and output")]
+pub struct Remote {
+    /// Where the service is: a URL, or HOST:PORT [default: http://127.0.0.1:8080]
+    #[arg(long, env = "EVENHAND_URL", hide_env_values = true)]
+    url: Option<String>,
+    /// The secret of a token, if the service has tokens
+    #[arg(long, env = "EVENHAND_TOKEN", hide_env_values = true)]
+    token: Option<String>,
+    /// Print JSON, for scripts
+    #[arg(long)]
+    pub json: bool,
+}
+
+impl Remote {
+    pub fn client(&self) -> Result<Client, Error> {
+        Client::new(self.given_url().unwrap_or(USUAL_URL), given(&self.token))
+    }
+
+    pub fn given_url(&self) -> Option<&str> {
+        given(&self.url)
+    }
+}
+
+/// A variable that is set to nothing counts as not set.
+fn given(value: &Option<String>) -> Option<&str> {
+    value.as_deref().map(str::trim).filter(|value| !value.is_empty())
+}
+
+/// Reads `--at`.
+pub fn moment(text: &str) -> Result<At, &'static str> {
+    let moment = text.parse().map(At::Seq).or_else(|_| parse_date(text).map(At::Time));
+    moment.map_err(|_| "it must be an event's seq, a date, or a time such as 2026-01-05T10:00:00Z")
+}

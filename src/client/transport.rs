@@ -1,0 +1,231 @@
+//! Getting one call to the service and its answer back: the address, the token and the leader.
+
+use std::sync::Once;
+use std::time::Duration;
+
+use reqwest::header::{self, HeaderMap, HeaderValue};
+use reqwest::{Method, RequestBuilder, Response, StatusCode};
+use serde::Deserialize;
+use serde::de::DeserializeOwned;
+use url::Url;
+
+use crate::cluster::Seq;
+
+const TIMEOUT: Duration = Duration::from_secs(60);
+const CONNECT_TIMEOUT: Duration = Duration::from_secs(10);
+/// One is usual, and a takeover under way may add another.
+const REDIRECTS: usize = 4;
+
+#[derive(Debug, thiserror::Error)]
+pub enum Error {
+    // Neither of these two repeats its text, which may hold a secret.
+    #[error("the address must look like http://127.0.0.1:8080, with no user, query or fragment")]
+    Address,
+    #[error("the token has a character that no token has, such as a line break")]
+    Token,
+    #[error("the id {0:?} cannot be written in a URL")]
+    Id(String),
+    #[error("cannot make the call")]
+    Unsendable(#[from] reqwest::Error),
+    #[error("cannot reach the service at {origin}: {cause}")]
+    Unreachable { origin: String, cause: String },
+    #[error("{call} was redirected {why}")]
+    Redirected { call: String, why: &'static str },
+    #[error("{call} was answered with {status}: {detail}")]
+    Refused { call: String, status: StatusCode, detail: String },
+    #[error("{call} was answered with {status}, and not by Evenhand")]
+    Foreign { call: String, status: StatusCode },
+    #[error("cannot read the answer to {call}: {why}")]
+    Unreadable { call: String, why: String },
+}
+
+pub type Result<T> = std::result::Result<T, Error>;
+
+impl Error {
+    /// Whether the same call may succeed later, as it does after a restart.
+    pub fn may_pass(&self) -> bool {
+        match self {
+            Self::Unreachable { .. } => true,
+            Self::Refused { status, .. } | Self::Foreign { status, .. } => status.is_server_error(),
+            _ => false,
+        }
+    }
+
+    /// An address with a wrong path gets a 404 too, which says nothing about the id.
+    pub(super) fn is_unknown_id(&self) -> bool {
+        matches!(self, Self::Refused { status: StatusCode::NOT_FOUND, detail, .. }
+            if !detail.starts_with("there is no route"))
+    }
+
+    fn unreachable(url: &Url, error: reqwest::Error) -> Self {
+        let cause = anyhow::Error::from(error).root_cause().to_string();
+        Self::Unreachable { origin: url.origin().ascii_serialization(), cause }
+    }
+}
+
+#[derive(Clone)]
+pub struct Client {
+    http: reqwest::Client,
+    base: Url,
+    /// Sent with every call.
+    headers: HeaderMap,
+}
+
+impl Client {
+    /// `address` is a URL, or a bare `host:port`.
+    pub fn new(address: &str, token: Option<&str>) -> Result<Self> {
+        let base = base_url(address).ok_or(Error::Address)?;
+        let mut headers = HeaderMap::new();
+        if let Some(token) = token {
+            let mut bearer =
+                HeaderValue::try_from(format!("Bearer {token}")).map_err(|_| Error::Token)?;
+            bearer.set_sensitive(true);
+            headers.insert(header::AUTHORIZATION, bearer);
+        }
+        Ok(Self { http: http_for(&base)?, base, headers })
+    }
+
+    /// Each part of `path` stays one segment, whatever characters it holds.
+    pub(super) fn request(&self, method: Method, path: &[&str]) -> Result<RequestBuilder> {
+        // A URL drops these, which would turn the call into another.
+        if let Some(dots) = path.iter().find(|part| matches!(**part, "." | "..")) {
+            return Err(Error::Id(dots.to_string()));
+        }
+        let mut url = self.base.clone();
+        url.path_segments_mut()
+            .expect("HTTP URLs have paths")
+            .pop_if_empty()
+            .push("v1")
+            .extend(path);
+        Ok(self.http.request(method, url).headers(self.headers.clone()))
+    }
+
+    /// Follows a standby's redirect here, since the HTTP library would drop the token on the way.
+    pub(super) async fn send(&self, request: RequestBuilder) -> Result<Answer> {
+        let (mut request, mut http) = (request.build()?, self.http.clone());
+        let call = format!("{} {}", request.method(), request.url().path());
+        for _ in 0..=REDIRECTS {
+            let attempt = request.try_clone().expect("no body is a stream");
+            let reply = http.execute(attempt).await;
+            let reply = reply.map_err(|error| Error::unreachable(request.url(), error))?;
+            if reply.status() != StatusCode::TEMPORARY_REDIRECT {
+                return Answer::of(call, reply).await;
+            }
+            let leader = redirected(request.url(), header_text(reply.headers(), header::LOCATION))
+                .map_err(|why| Error::Redirected { call: call.clone(), why })?;
+            http = http_for(&leader)?;
+            *request.url_mut() = leader;
+        }
+        Err(Error::Redirected { call, why: "again and again, and never reached the leader" })
+    }
+}
+
+fn base_url(address: &str) -> Option<Url> {
+    let scheme = if address.contains("://") { "" } else { "http://" };
+    let url = Url::parse(&format!("{scheme}{address}")).ok()?;
+    let is_plain = url.as_str() == format!("{}{}", url.origin().ascii_serialization(), url.path());
+    (is_plain && matches!(url.scheme(), "http" | "https")).then_some(url)
+}
+
+fn http_for(url: &Url) -> Result<reqwest::Client> {
+    static PROVIDER: Once = Once::new();
+    // It fails only if a provider is there already, which serves as well.
+    #[allow(deprecated, reason = "sqlx brings ring, and one provider is enough")]
+    PROVIDER.call_once(|| drop(rustls::crypto::ring::default_provider().install_default()));
+
+    let http = reqwest::Client::builder().timeout(TIMEOUT).connect_timeout(CONNECT_TIMEOUT);
+    let http = http.no_proxy().redirect(reqwest::redirect::Policy::none());
+    // Loading the system's certificates is slow, and fails where there are none.
+    Ok(if url.scheme() == "http" { http.tls_certs_only([]) } else { http }.build()?)
+}
+
+fn redirected(from: &Url, location: &str) -> std::result::Result<Url, &'static str> {
+    let to = from.join(location).ok().filter(|_| !location.is_empty()).ok_or("to no address")?;
+    match (from.scheme(), to.scheme()) {
+        (_, "https") | ("http", "http") => Ok(to),
+        (_, "http") => Err("from https to http, where the token could be overheard"),
+        _ => Err("to an address that is not HTTP"),
+    }
+}
+
+fn header_text(headers: &HeaderMap, name: header::HeaderName) -> &str {
+    headers.get(name).and_then(|value| value.to_str().ok()).unwrap_or_default()
+}
+
+/// A successful answer.
+pub(super) struct Answer {
+    call: String,
+    etag: String,
+    body: String,
+}
+
+impl Answer {
+    async fn of(call: String, reply: Response) -> Result<Self> {
+        #[derive(Deserialize)]
+        struct Problem {
+            detail: String,
+        }
+        let (url, status) = (reply.url().clone(), reply.status());
+        let etag = header_text(reply.headers(), header::ETAG).into();
+        let body = reply.text().await.map_err(|error| Error::unreachable(&url, error))?;
+        if status.is_success() {
+            return Ok(Self { call, etag, body });
+        }
+        Err(match serde_json::from_str(&body) {
+            Ok(Problem { detail }) => Error::Refused { call, status, detail },
+            Err(_) => Error::Foreign { call, status },
+        })
+    }
+
+    pub fn json<T: DeserializeOwned>(&self) -> Result<T> {
+        serde_json::from_str(&self.body).map_err(|why| self.unreadable(why))
+    }
+
+    pub fn version(&self) -> Result<Seq> {
+        // A proxy that compresses the answer marks its tag as weak.
+        let version = self.etag.trim_start_matches("W/").trim_matches('"').parse();
+        version.map_err(|_| self.unreadable("its ETag is not a version"))
+    }
+
+    fn unreadable(&self, why: impl ToString) -> Error {
+        Error::Unreadable { call: self.call.clone(), why: why.to_string() }
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    fn url(base: &str, app: &str) -> Result<String> {
+        let request = Client::new(base, None)?.request(Method::GET, &["apps", app])?;
+        Ok(request.build()?.url().to_string())
+    }
+
+    #[test]
+    fn an_id_stays_one_segment_of_the_path() {
+        let url = url("http://127.0.0.1:1/behind/", "a/b?c#d %41").unwrap();
+        assert_eq!(url, "http://127.0.0.1:1/behind/v1/apps/a%2Fb%3Fc%23d%20%2541");
+    }
+
+    #[test]
+    fn a_bare_host_and_port_is_http() {
+        assert_eq!(url("localhost:8080", "etl").unwrap(), "http://localhost:8080/v1/apps/etl");
+    }
+
+    #[test]
+    fn what_cannot_be_a_url_is_refused() {
+        assert!(matches!(url("http://127.0.0.1:1", ".."), Err(Error::Id(_))));
+        for address in ["ftp://localhost", "me:secret@localhost", "localhost:x", "localhost?a"] {
+            assert!(matches!(url(address, "etl"), Err(Error::Address)), "{address}");
+        }
+    }
+
+    #[test]
+    fn a_redirect_never_leaves_https() {
+        let follows = |from: &str, to| redirected(&from.parse().unwrap(), to).is_ok();
+        assert!(follows("http://a", "http://b") && follows("http://a", "https://b"));
+        assert!(follows("https://a", "https://b") && follows("https://a", "/elsewhere"));
+        assert!(!follows("https://a", "http://b") && !follows("https://a", "http://a"));
+        assert!(!follows("http://a", "ftp://b") && !follows("http://a", ""));
+    }
+}
