@@ -111,6 +111,10 @@ impl Locality {
 }
 
 impl RequestSpec {
+    pub fn payload_bytes(&self) -> usize {
+        self.payload.as_ref().map_or(0, |payload| payload.0.get().len())
+    }
+
     pub fn check(&self) -> Result<(), Refusal> {
         if self.resources.is_empty() {
             return Err(Refusal::invalid(
@@ -122,7 +126,7 @@ impl RequestSpec {
             let why = format!("{} is over the limit of {}", self.count, limits::UNITS_PER_REQUEST);
             return Err(Refusal::invalid("count", why));
         }
-        let bytes = self.payload.as_ref().map_or(0, |payload| payload.0.get().len());
+        let bytes = self.payload_bytes();
         if bytes > limits::PAYLOAD_BYTES {
             let why = format!("is {bytes} bytes long; the limit is {}", limits::PAYLOAD_BYTES);
             return Err(Refusal::invalid("payload", why));

@@ -14,6 +14,14 @@ pub enum Advice {
     Wait { reason: WaitReason, starved: bool },
 }
 
+/// A unit that was placed or claimed for.
+pub struct Served<'a> {
+    pub node: NodeKey,
+    pub app: AppKey,
+    /// What each entity of `cluster.branch(app, 0)` had settled before.
+    pub before: &'a [Amounts],
+}
+
 /// Keeps what it learns about the nodes, so that equal asks share the work.
 pub struct Advisor<'a> {
     look: &'a Look,
@@ -37,19 +45,11 @@ impl<'a> Advisor<'a> {
         }
     }
 
-    /// To be called after a unit of `app` was placed or claimed for on `node`, with what each
-    /// entity of `cluster.branch(app, 0)` had settled `before`.
-    pub fn note_change(
-        &mut self,
-        cluster: &Cluster,
-        node: NodeKey,
-        app: AppKey,
-        before: &[Amounts],
-    ) {
-        self.free.note_change(cluster, node);
-        self.freeing.note_change(cluster, node);
-        self.victims.note_change(cluster, node, app, before);
-        self.victims_but_for_protection.note_change(cluster, node, app, before);
+    pub fn note_change(&mut self, cluster: &Cluster, served: &Served) {
+        self.free.note_change(cluster, served.node);
+        self.freeing.note_change(cluster, served.node);
+        self.victims.note_change(cluster, served);
+        self.victims_but_for_protection.note_change(cluster, served);
     }
 
     pub fn advise(&mut self, cluster: &Cluster, request: &Request) -> Advice {

@@ -2,7 +2,7 @@
 
 use uuid::Uuid;
 
-use super::advisor::{Advice, Advisor};
+use super::advisor::{Advice, Advisor, Served};
 use super::cause::Ladder;
 use super::clocks::Look;
 use super::floors::{self, Prey};
@@ -54,7 +54,7 @@ pub fn serve(
             }
         };
         served += 1;
-        advisor.note_change(journal, node, app, &before);
+        advisor.note_change(journal, &Served { node, app, before: &before });
         if journal.requests[key].unclaimed() == 0 {
             order.pass_over(journal, app);
         }

@@ -206,3 +206,19 @@ fn deleting_a_node_can_be_repeated() {
     service.unlogged(|| service.delete("/v1/nodes/n1"));
     service.call("GET /v1/nodes/n1", &Value::Null).problem(404);
 }
+
+#[test]
+fn large_payloads_are_handed_out_over_several_replies() {
+    let service = crate::scene::idle();
+    let beat = |running: &[serde_json::Value]| {
+        let report = json!({"capacity": {"gpu": 100}, "containers": running});
+        list(&service.post("/v1/nodes/n1/heartbeat", report)["start"]).to_vec()
+    };
+    beat(&[]);
+    let request =
+        json!({"resources": {"gpu": 1}, "count": 100, "payload": "x".repeat((64 << 10) - 2)});
+    service.put("/v1/apps/etl/requests/main", request);
+    service.plan();
+    let started: Vec<_> = beat(&[]).iter().map(|order| json!({"id": order["id"]})).collect();
+    assert_eq!((started.len(), beat(&started).len()), (64, 36));
+}

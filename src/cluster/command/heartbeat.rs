@@ -160,8 +160,9 @@ impl Cluster {
         Ok(!news.described && news.started.len() + news.left.len() + news.unknown.len() == 0)
     }
 
+    /// The starts stop once their payloads fill a body. The rest follow as those are reported.
     pub fn orders(&self, node: &str) -> Orders {
-        let mut orders = Orders::default();
+        let (mut orders, mut payload_bytes) = (Orders::default(), 0);
         for container in self.node_key(node).iter().flat_map(|&node| &self.nodes[node].containers) {
             let id = || container.id.clone();
             match (&container.phase, container.unit()) {
@@ -174,8 +175,11 @@ impl Cluster {
                     let kill_at = self.preemptions[&preemption].kill_at;
                     orders.warn.push(WarnOrder { id: id(), kill_at, preemption });
                 }
-                (Phase::Running, Some(unit)) if !container.reported => {
+                (Phase::Running, Some(unit))
+                    if !container.reported && payload_bytes < limits::BODY_BYTES =>
+                {
                     let request = &self.requests[unit.request];
+                    payload_bytes += request.spec.payload_bytes();
                     orders.start.push(StartOrder {
                         id: id(),
                         app: self.apps[request.app].id.clone(),

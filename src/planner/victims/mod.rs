@@ -22,6 +22,7 @@ use foldhash::HashMap;
 use self::cover::Cost;
 use self::node::{Problem, Solved};
 use self::supply::Supply;
+use super::advisor::Served;
 use super::cause::Forks;
 use super::room::{Overflow, RANKED_NODES};
 use crate::cluster::{
@@ -163,14 +164,8 @@ impl Search {
         Self { supply, rankings: HashMap::default(), ranked: 0, steps_left: STEPS_PER_CYCLE }
     }
 
-    pub fn note_change(
-        &mut self,
-        cluster: &Cluster,
-        node: NodeKey,
-        app: AppKey,
-        before: &[Amounts],
-    ) {
-        self.supply.note_change(cluster, node, app, before);
+    pub fn note_change(&mut self, cluster: &Cluster, served: &Served) {
+        self.supply.note_change(cluster, served);
     }
 
     /// Leaves one container out of the search, which must not have begun.

@@ -11,6 +11,7 @@ use super::cover::Cost;
 use super::shields::{Shields, is_over_share};
 use super::{Candidate, Protection, Want};
 use crate::cluster::{Amounts, AppKey, Cluster, Entity, NodeKey, Phase, QueueKey, Seq, Size, Time};
+use crate::planner::advisor::Served;
 use crate::planner::cause::Forks;
 use crate::planner::floors::is_protected;
 
@@ -245,14 +246,8 @@ impl Supply {
         Box::new(offers)
     }
 
-    /// Offers anew the nodes that a unit of `app` on `node` may have made cheaper.
-    pub fn note_change(
-        &mut self,
-        cluster: &Cluster,
-        node: NodeKey,
-        app: AppKey,
-        before: &[Amounts],
-    ) {
+    /// Offers the unit's node anew, and notes who has grown over their share.
+    pub fn note_change(&mut self, cluster: &Cluster, &Served { node, app, before }: &Served) {
         if !self.consulted {
             return;
         }
