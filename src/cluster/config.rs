@@ -5,6 +5,7 @@ use std::collections::{BTreeMap, BTreeSet};
 use serde::{Deserialize, Serialize};
 use utoipa::ToSchema;
 
+use super::name::each_once;
 use super::{Bounds, Name, Refusal, Span, Timeout, limits};
 
 pub const ROOT: &str = "root";
@@ -24,6 +25,7 @@ pub struct Config {
     pub locality_wait: Span,
     pub preemption: PreemptionConfig,
     /// By full name, such as `root.prod.etl`. Ancestors are implied.
+    #[serde(deserialize_with = "each_once")]
     pub queues: BTreeMap<Name, QueueConfig>,
 }
 
@@ -195,7 +197,7 @@ impl Config {
             let parent = parent_of(name).map_or(&defaults, |parent| &tree[parent]);
             if let (Policy::Fifo, Some(parent)) = (parent.policy, parent_of(name)) {
                 let why = format!("fifo is for leaves only, and {name} is below this queue");
-                return Err(Refusal::invalid(format!("queues.{parent:?}.policy"), why));
+                return Err(Refusal::invalid(format!("queues.{parent}.policy"), why));
             }
             let settings = self.queues.get(name).cloned().unwrap_or_default().inherit(parent);
             tree.insert(Name::known(name), settings);
@@ -221,7 +223,7 @@ pub fn check_queue_name(field: &str, name: &str) -> Result<(), Refusal> {
 }
 
 fn check_queue(name: &str, queue: &QueueConfig) -> Result<(), Refusal> {
-    let field = format!("queues.{name:?}");
+    let field = format!("queues.{name}");
     check_queue_name(&field, name)?;
     check_weight(&format!("{field}.weight"), queue.weight.unwrap_or(1.0))?;
     let threshold = queue.fair_share_threshold.unwrap_or_default();

@@ -9,8 +9,8 @@ use serde::{Deserialize, Serialize};
 use uuid::Uuid;
 
 use super::{
-    AppSpec, Blocked, Choice, Config, DropCause, EndCause, FinishCause, FloorCheck, KillCause,
-    Name, ProtectedQueue, Reason, RemovalCause, RequestSpec, Resources, Seq, Time,
+    AppSpec, Beat, Blocked, Choice, Config, DropCause, EndCause, FinishCause, FloorCheck,
+    KillCause, Name, ProtectedQueue, Reason, RemovalCause, RequestSpec, Resources, Seq, Time,
 };
 
 /// The version of every payload below.
@@ -68,6 +68,8 @@ events! {
 
     NodeJoined(NodeDescribed) = "node_joined",
     NodeChanged(NodeDescribed) = "node_changed",
+    /// Follows what a numbered heartbeat changed, so that no earlier one can undo that.
+    NodeHeard(NodeHeard) = "node_heard",
     /// Follows the end of each of its containers and claims.
     NodeRemoved(NodeRemoved) = "node_removed",
 
@@ -113,6 +115,7 @@ impl Event {
             Self::Configured(_) | Self::ClockAdvanced(_) | Self::PlanMade(_) => (None, None),
             Self::NodeJoined(NodeDescribed { node, .. })
             | Self::NodeChanged(NodeDescribed { node, .. })
+            | Self::NodeHeard(NodeHeard { node, .. })
             | Self::NodeRemoved(NodeRemoved { node, .. }) => (None, Some(node)),
             Self::AppRegistered(AppRegistered { app, .. })
             | Self::AppReweighted(AppReweighted { app, .. })
@@ -160,6 +163,11 @@ payloads! {
         pub node: Name,
         pub rack: Option<Name>,
         pub capacity: Resources,
+    }
+
+    pub struct NodeHeard {
+        pub node: Name,
+        pub beat: Beat,
     }
 
     pub struct NodeRemoved {

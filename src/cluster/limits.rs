@@ -5,6 +5,7 @@
 pub const BODY_BYTES: usize = 4 << 20;
 pub const NAME_BYTES: usize = 256;
 pub const PAYLOAD_BYTES: usize = 64 << 10;
+pub const PAYLOAD_DEPTH: usize = 48;
 
 pub const RESOURCE_NAME_BYTES: usize = 64;
 /// In one object, and among all the nodes of the cluster.

@@ -35,7 +35,7 @@ pub use self::config::{Config, Floor, Policy, Settings};
 pub use self::event::Event;
 pub use self::journal::{Ids, Journal, Position};
 pub use self::model::*;
-pub use self::name::{Name, excerpt};
+pub use self::name::{Name, each_once, excerpt};
 pub use self::record::*;
 pub use self::refusal::Refusal;
 pub use self::resources::{Bound, Bounds, MEMORY, Portion, Resources, Totals, VCORES};

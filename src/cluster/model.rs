@@ -45,6 +45,13 @@ pub struct Clocks {
     pub min_share: Option<Time>,
 }
 
+/// The number of a heartbeat.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct Beat {
+    pub boot: Option<Name>,
+    pub seq: u64,
+}
+
 #[derive(Clone, Debug)]
 pub struct Node {
     pub id: Name,
@@ -53,6 +60,8 @@ pub struct Node {
     pub joined_at: Time,
     pub rack: Option<Name>,
     pub capacity: Arc<Size>,
+    /// The last numbered heartbeat that changed something.
+    pub beat: Option<Beat>,
     pub load: Load,
     /// Youngest last, so that the cheapest victims are found without sorting.
     pub containers: Vec<Container>,

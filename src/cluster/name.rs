@@ -1,6 +1,7 @@
 //! Names that callers choose, checked once as they are read.
 
 use std::borrow::Borrow;
+use std::collections::BTreeMap;
 use std::fmt;
 use std::ops::Deref;
 use std::str::FromStr;
@@ -99,6 +100,32 @@ where
     }
 
     deserializer.deserialize_str(Text(expected, std::marker::PhantomData))
+}
+
+/// Reads a map by name. Of two entries with one name, serde would keep the last in silence.
+pub fn each_once<'de, D: Deserializer<'de>, T: Deserialize<'de>>(
+    deserializer: D,
+) -> Result<BTreeMap<Name, T>, D::Error> {
+    struct Entries<T>(BTreeMap<Name, T>);
+
+    impl<'de, T: Deserialize<'de>> de::Visitor<'de> for Entries<T> {
+        type Value = BTreeMap<Name, T>;
+
+        fn expecting(&self, f: &mut fmt::Formatter) -> fmt::Result {
+            f.write_str("a map by name")
+        }
+
+        fn visit_map<A: de::MapAccess<'de>>(mut self, mut map: A) -> Result<Self::Value, A::Error> {
+            while let Some((name, value)) = map.next_entry::<Name, T>()? {
+                if self.0.insert(name.clone(), value).is_some() {
+                    return Err(de::Error::custom(format!("{name} is given twice")));
+                }
+            }
+            Ok(self.0)
+        }
+    }
+
+    deserializer.deserialize_map(Entries(BTreeMap::new()))
 }
 
 /// The start of a rejected value, so that an error never echoes megabytes.

@@ -4,6 +4,7 @@ use std::collections::BTreeSet;
 use std::sync::Arc;
 
 use serde::{Deserialize, Serialize};
+use serde_json::Value;
 use serde_json::value::RawValue;
 use utoipa::ToSchema;
 
@@ -131,6 +132,13 @@ impl RequestSpec {
             let why = format!("is {bytes} bytes long; the limit is {}", limits::PAYLOAD_BYTES);
             return Err(Refusal::invalid("payload", why));
         }
+        if !self.payload.as_ref().is_none_or(Payload::is_portable) {
+            let why = format!(
+                "is nested more than {} deep, or has a number or an escape that JSON parsers refuse",
+                limits::PAYLOAD_DEPTH
+            );
+            return Err(Refusal::invalid("payload", why));
+        }
         self.locality.check()
     }
 }
@@ -148,11 +156,27 @@ impl<'de> Deserialize<'de> for Payload {
     }
 }
 
+impl Payload {
+    fn value(&self) -> Option<Value> {
+        serde_json::from_str(self.0.get()).ok()
+    }
+
+    /// A payload shares a reply with other tenants' orders, so every node must be able to parse it.
+    fn is_portable(&self) -> bool {
+        fn depth(value: &Value) -> usize {
+            match value {
+                Value::Array(items) => 1 + items.iter().map(depth).max().unwrap_or(0),
+                Value::Object(fields) => 1 + fields.values().map(depth).max().unwrap_or(0),
+                _ => 0,
+            }
+        }
+        self.value().is_some_and(|value| depth(&value) <= limits::PAYLOAD_DEPTH)
+    }
+}
+
 impl PartialEq for Payload {
     /// A retry may order its keys differently.
     fn eq(&self, other: &Self) -> bool {
-        let value =
-            |payload: &Self| serde_json::from_str::<serde_json::Value>(payload.0.get()).ok();
-        self.0.get() == other.0.get() || value(self).is_some_and(|own| Some(own) == value(other))
+        self.0.get() == other.0.get() || self.value() == other.value()
     }
 }

@@ -4,6 +4,11 @@
 use std::time::Duration;
 
 use axum::Router;
+use axum::body::HttpBody;
+use axum::extract::Request;
+use axum::http::{HeaderValue, header};
+use axum::middleware::Next;
+use axum::response::Response;
 use axum::serve::Listener;
 use hyper::server::conn::http1;
 use hyper_util::rt::{TokioIo, TokioTimer};
@@ -18,6 +23,7 @@ const DRAIN_TIMEOUT: Duration = Duration::from_secs(3);
 
 /// Serves until `stop`, then lets the calls under way finish.
 pub async fn serve(mut listener: TcpListener, router: Router, stop: CancellationToken) {
+    let router = router.layer(axum::middleware::from_fn(announce_close));
     let connections = GracefulShutdown::new();
     let mut http = http1::Builder::new();
     http.timer(TokioTimer::new()).header_read_timeout(HEADER_TIMEOUT);
@@ -28,4 +34,15 @@ pub async fn serve(mut listener: TcpListener, router: Router, stop: Cancellation
     }
     drop(listener);
     _ = tokio::time::timeout(DRAIN_TIMEOUT, connections.shutdown()).await;
+}
+
+/// A call can be refused before its body is read, and its connection is then of no further use.
+/// Saying so keeps the client from sending its next call on it.
+async fn announce_close(request: Request, next: Next) -> Response {
+    let has_body = !request.body().is_end_stream();
+    let mut response = next.run(request).await;
+    if has_body && response.status().is_client_error() {
+        response.headers_mut().insert(header::CONNECTION, HeaderValue::from_static("close"));
+    }
+    response
 }

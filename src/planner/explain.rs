@@ -6,7 +6,7 @@ use utoipa::ToSchema;
 use super::advisor::{Advice, Advisor, utilization, widens_at};
 use super::cause::Ladder;
 use super::clocks::{Look, trigger};
-use super::room::Horizon;
+use super::room::{Horizon, Overflow};
 use super::sentence::{self, Shield, Standing, Wait};
 use crate::cluster::{
     Amounts, AppKey, Cluster, Entity, Mark, Name, ReasonKind, Request, RequestKey, Time, WaitReason,
@@ -70,15 +70,7 @@ impl Inquiry<'_> {
                 let level = self.advisor.free_level(cluster, request)?;
                 Wait::Locality { level, until: widens_at(cluster, request, level) }
             }
-            WaitReason::QueueMax => {
-                let over = Horizon::Now.over_max(cluster, app, &request.ask).last()?;
-                Wait::QueueMax {
-                    queue: cluster.queues[over.queue].name.clone(),
-                    resource: cluster.dimensions.name(over.kind).clone(),
-                    committed: cluster.queues[over.queue].load.committed(over.kind),
-                    max: cluster.shares()[over.queue].max[over.kind],
-                }
-            }
+            WaitReason::QueueMax => self.queue_max(request)?,
             WaitReason::PreemptionOff if !cluster.config.preemption.enabled => Wait::Disabled,
             WaitReason::PreemptionOff => Wait::Underused {
                 utilization: utilization(cluster),
@@ -98,6 +90,30 @@ impl Inquiry<'_> {
             WaitReason::NotStarved => self.not_starved(app),
             WaitReason::Protected => self.protected(request)?,
             WaitReason::VictimFloor => Wait::VictimFloor { standing: self.owed(request)? },
+        })
+    }
+
+    fn queue_max(&self, request: &Request) -> Option<Wait> {
+        let (cluster, ask) = (self.cluster, &request.ask);
+        let is_hopeless =
+            |over: &Overflow| cluster.shares()[over.queue].over_max(0, ask, over.kind) > 0;
+        let over = Horizon::Now.over_max(cluster, request.app, ask).max_by_key(is_hopeless)?;
+        let (capped, max) =
+            (&cluster.queues[over.queue], cluster.shares()[over.queue].max[over.kind]);
+        let (queue, resource) = (capped.name.clone(), cluster.dimensions.name(over.kind).clone());
+        if is_hopeless(&over) {
+            return Some(Wait::AskOverMax { queue, resource, max });
+        }
+        let alarms = cluster
+            .branch(request.app, capped.depth())
+            .filter_map(|it| self.look.next_alarm(cluster, it));
+        let starves = alarms.map(|(at, _)| at).min().filter(|_| cluster.config.preemption.enabled);
+        Some(Wait::QueueMax {
+            queue,
+            resource,
+            committed: capped.load.committed(over.kind),
+            max,
+            starves,
         })
     }
 

@@ -4,8 +4,8 @@ use std::cmp::Ordering;
 
 use super::Alternatives;
 use crate::cluster::{
-    DropCause, Level, MEMORY, Name, Outcome, Portion, Preemption, ReasonKind, Resources, Span,
-    Time, Totals, VCORES,
+    DropCause, FloorCheck, Level, MEMORY, Name, Outcome, Portion, Preemption, ReasonKind,
+    Resources, Span, Time, Totals, VCORES,
 };
 
 /// Stands in a record for a name that the reader may not see.
@@ -33,7 +33,8 @@ pub(super) enum Wait {
     Fits { node: Name },
     MayClaim { node: Name, victims: u32 },
     Locality { level: Level, until: Time },
-    QueueMax { queue: Name, resource: Name, committed: u64, max: f64 },
+    QueueMax { queue: Name, resource: Name, committed: u64, max: f64, starves: Option<Time> },
+    AskOverMax { queue: Name, resource: Name, max: f64 },
     Disabled,
     Underused { utilization: f64, threshold: f64 },
     NeedsMaster { request: Name },
@@ -63,7 +64,7 @@ pub(super) fn waiting(wait: &Wait, ask: &Resources, now: Time) -> String {
         }
         Wait::NoNode { nodes, most } => format!(
             "It asks for {ask}, which none of the {} that it may run on could hold even when \
-             empty: the most that any has is {}. Ask for less, or add a larger node.",
+             empty: the most that any has of each is {}. Ask for less, or add a larger node.",
             counted(*nodes as u32, "node"),
             list(most.iter().map(|(name, most)| amount(name, *most as f64))),
         ),
@@ -83,11 +84,19 @@ pub(super) fn waiting(wait: &Wait, ask: &Resources, now: Time) -> String {
             if *level == Level::Rack { "in one of its racks" } else { "outside its racks" },
             within(until),
         ),
-        Wait::QueueMax { queue, resource, committed, max } => format!(
+        Wait::AskOverMax { queue, resource, max } => format!(
+            "It asks for {ask}, and {queue} has a max of {}. Ask for less, or raise the max.",
+            amount(resource, *max),
+        ),
+        Wait::QueueMax { queue, resource, committed, max, starves } => format!(
             "{queue} has {} in use or held against a max of {}, which leaves no room for {ask}. \
-             It waits until work there ends, or the max is raised.",
+             It waits until work there ends, or the max is raised{}.",
             amount(resource, *committed as f64),
             amount(resource, *max),
+            starves.map_or(String::new(), |at| format!(
+                "; in {} it starves, and may preempt work there",
+                within(&at)
+            )),
         ),
         Wait::Disabled => {
             format!("{full}, and preemption is turned off. It waits for other work to end.")
@@ -113,9 +122,12 @@ pub(super) fn waiting(wait: &Wait, ask: &Resources, now: Time) -> String {
             "{full}. {standing}, but the room already held for it reaches that share. The rest \
              waits for other work to end."
         ),
-        Wait::NotStarved { standing, trigger } if trigger.values().all(|&it| it == 0.0) => {
-            format!("{full}. {standing}, and is owed nothing more. It waits for other work to end.")
+        Wait::NotStarved { standing, .. } if is_nothing(&standing.target) => {
+            format!("{full}. {standing}. It waits for other work to end.")
         }
+        Wait::NotStarved { standing, trigger } if is_nothing(trigger) => format!(
+            "{full}. {standing}, but with a fair_share_threshold of 0 it never starves. It waits for other work to end."
+        ),
         Wait::NotStarved { standing, trigger } => format!(
             "{full}. {standing}, and starves only under {}. It waits for other work to end.",
             portion(trigger),
@@ -131,16 +143,23 @@ pub(super) fn waiting(wait: &Wait, ask: &Resources, now: Time) -> String {
             format!("{standing}, but room for {ask} would have to come from {queue}, {shield}.")
         }
         Wait::VictimFloor { standing } => format!(
-            "{standing}, but no one node can free {ask} without taking another app or queue below \
-             its own share. A smaller ask, or a lower floor setting for them, could change that."
+            "{standing}, but no one node has enough that may be taken to free {ask}: only registered \
+             apps that are over their share give way, and only down to that share. It waits for work \
+             to end, unless a smaller ask or a lower floor setting helps."
         ),
     }
 }
 
 impl std::fmt::Display for Standing {
     fn fmt(&self, f: &mut std::fmt::Formatter) -> std::fmt::Result {
-        let (usage, target) = (totals(&self.usage), portion(&self.target));
         let who = entity(&self.queue, self.app.as_ref(), "App");
+        if is_nothing(&self.target) {
+            return write!(
+                f,
+                "{who} has no share at present, for its weight, a max, others' mins or an earlier fifo app"
+            );
+        }
+        let (usage, target) = (part_of(&self.usage, &self.target), portion(&self.target));
         write!(f, "{who} runs {usage} against a {} of {target}", guarantee(self.kind))
     }
 }
@@ -161,24 +180,52 @@ pub fn preemption(record: &Preemption) -> String {
         guarantee(reason.kind),
         portion(&reason.target),
         duration(record.decided_at - reason.since),
-        totals(&reason.usage),
+        part_of(&reason.usage, &reason.target),
     );
     let owner = party(&victim.app, &victim.queue);
     let stopped = match choice.victims.saturating_sub(1) {
         0 => format!("this container of {owner}"),
         others => format!("this container of {owner} and {}", counted(others, "other")),
     };
-    let kept = record.floors.last().map_or(String::new(), |floor| {
+    let kept = record.floors.last().map_or(String::new(), |floor| format!("; {}", keeps(floor)));
+    let below_top = record.floors.iter().rev().skip(1);
+    let crossed = below_top.filter(|floor| floor.crossed).map(|floor| {
+        let who = entity(&floor.queue, floor.app.as_ref(), "App");
         format!(
-            "; {} keeps {} against a share of {}{}",
-            entity(&floor.queue, floor.app.as_ref(), "app"),
-            totals(&floor.after),
-            portion(&floor.share),
-            if floor.crossed { ", as its floor setting allows" } else { "" },
+            " {who} falls below its own share of {}, as its floor setting allows.",
+            portion(&floor.share)
         )
     });
+    let crossed: String = crossed.collect();
     let (ask, app) = (resources(&claimant.resources), party(&claimant.app, &claimant.queue));
-    format!("{starved} Stopping {stopped} on {node} gives {app} room for {ask}{kept}.")
+    format!("{starved} Stopping {stopped} on {node} gives {app} room for {ask}{kept}.{crossed}")
+}
+
+fn keeps(floor: &FloorCheck) -> String {
+    let who = entity(&floor.queue, floor.app.as_ref(), "app");
+    if is_nothing(&floor.share) {
+        return format!("{who} has no share of its own, and runs only on room that others leave");
+    }
+    let allowed = if floor.crossed { ", as its floor setting allows" } else { "" };
+    format!(
+        "{who} keeps {} against a share of {}{allowed}",
+        part_of(&floor.after, &floor.share),
+        portion(&floor.share)
+    )
+}
+
+fn is_nothing(share: &Portion) -> bool {
+    share.values().all(|&amount| amount == 0.0)
+}
+
+/// What is held of the resources of a share. "Nothing" would be untrue of one who runs others.
+fn part_of(held: &Totals, share: &Portion) -> String {
+    match held.values().all(|&amount| amount == 0) {
+        true => {
+            in_order(share.iter().filter(|(_, amount)| **amount > 0.0).map(|(name, _)| (name, 0.0)))
+        }
+        false => totals(held),
+    }
 }
 
 /// How a preemption has turned out so far.
@@ -290,7 +337,11 @@ pub fn portion(portion: &Portion) -> String {
 }
 
 fn quantities<'a>(amounts: impl Iterator<Item = (&'a Name, f64)>) -> String {
-    let mut amounts: Vec<_> = amounts.filter(|(_, amount)| *amount > 0.0).collect();
+    in_order(amounts.filter(|(_, amount)| *amount > 0.0))
+}
+
+fn in_order<'a>(amounts: impl Iterator<Item = (&'a Name, f64)>) -> String {
+    let mut amounts: Vec<_> = amounts.collect();
     amounts.sort_by_key(|(name, _)| (&***name != MEMORY, &***name != VCORES));
     list(amounts.into_iter().map(|(name, value)| amount(name, value)))
 }
@@ -307,6 +358,8 @@ pub fn amount(resource: &str, amount: f64) -> String {
     const KIBI: f64 = 1024.0;
     let plural = if amount == 1.0 { "" } else { "s" };
     match resource {
+        // A whole amount that two decimals would blur is given as it is.
+        MEMORY if amount.fract() == 0.0 && amount % 256.0 != 0.0 => format!("{amount} MiB"),
         MEMORY if amount >= KIBI * KIBI => format!("{} TiB", number(amount / KIBI / KIBI)),
         MEMORY if amount >= KIBI => format!("{} GiB", number(amount / KIBI)),
         MEMORY => format!("{} MiB", number(amount)),

@@ -70,12 +70,12 @@ impl Batch {
                 service.metrics.cycled(began.elapsed());
                 Some(plan)
             }
-            Work::Command(Command::Heartbeat { node, mut report }) => {
+            Work::Command(Command::Heartbeat { node, report }) => {
                 service.liveness.check(&node, &report)?;
-                let (boot, seq) = (report.boot.take(), report.seq);
+                let beat = report.beat();
                 journal
                     .execute(Command::Heartbeat { node: node.clone(), report }, &self.finished)?;
-                service.liveness.heard(&node, boot, seq, now);
+                service.liveness.heard(&node, beat, now);
                 None
             }
             Work::Command(command) => {

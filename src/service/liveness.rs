@@ -6,13 +6,12 @@ use std::time::{Duration, Instant};
 use foldhash::HashMap;
 
 use crate::cluster::command::Heartbeat;
-use crate::cluster::{Cluster, Name, Refusal, Span, Time};
+use crate::cluster::{Beat, Cluster, Name, Refusal, Span, Time};
 
 #[derive(Default)]
 struct Heard {
     at: Time,
-    boot: Option<Name>,
-    seq: Option<u64>,
+    beat: Option<Beat>,
 }
 
 #[derive(Default)]
@@ -55,25 +54,22 @@ impl Liveness {
         self.open(Time::default()).0.deaf += stall;
     }
 
-    /// Refuses a heartbeat that a later one has overtaken.
+    /// Refuses a heartbeat that a later one has overtaken, even one that changed nothing.
     pub fn check(&self, node: &Name, report: &Heartbeat) -> Result<(), Refusal> {
-        let Some(seq) = report.seq else { return Ok(()) };
-        match self.open(Time::default()).0.nodes.get(node) {
-            Some(Heard { boot, seq: Some(seen), .. }) if *boot == report.boot && seq < *seen => {
-                Err(Refusal::conflict(
-                    "seq",
-                    format!("{seq} is late: {seen} was seen under this boot"),
-                ))
-            }
-            _ => Ok(()),
-        }
+        let (ledger, _) = self.open(Time::default());
+        report.check_not_before(ledger.nodes.get(node).and_then(|heard| heard.beat.as_ref()))
     }
 
-    pub fn heard(&self, node: &Name, boot: Option<Name>, seq: Option<u64>, now: Time) {
+    pub fn heard(&self, node: &Name, beat: Option<Beat>, now: Time) {
         let (mut ledger, at) = self.open(now);
         let heard = ledger.nodes.entry(node.clone()).or_default();
-        let seq = if heard.boot == boot { seq.max(heard.seq) } else { seq };
-        *heard = Heard { at: at.max(heard.at), boot, seq };
+        heard.at = at.max(heard.at);
+        let is_later = |beat: &Beat| {
+            heard.beat.as_ref().is_none_or(|seen| seen.boot != beat.boot || seen.seq < beat.seq)
+        };
+        if let Some(beat) = beat.filter(is_later) {
+            heard.beat = Some(beat);
+        }
     }
 
     pub fn silent_for(&self, node: &Name, now: Time) -> Option<Span> {

@@ -221,7 +221,7 @@ impl Service {
             let orders = cluster.orders(&node);
             if assurance == Assurance::Certain || orders == Orders::default() {
                 self.liveness.check(&node, &report)?;
-                self.liveness.heard(&node, report.boot, report.seq, self.now(&cluster));
+                self.liveness.heard(&node, report.beat(), self.now(&cluster));
                 return Ok(orders);
             }
         }

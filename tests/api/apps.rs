@@ -149,3 +149,13 @@ fn an_id_is_only_text() {
     service.restart();
     assert_eq!(service.get(&format!("/v1/apps/{in_url}"))["id"], id);
 }
+
+#[test]
+fn the_put_that_finishes_an_app_can_be_repeated() {
+    let service = crate::scene::idle();
+    service.put("/v1/apps/once", json!({"queue": "root.a", "finish_when_done": true}));
+    service.ask("once", 1, 1);
+    service.ask("once", 0, 1);
+    service.unlogged(|| service.ask("once", 0, 1));
+    assert_eq!(service.get("/v1/apps/once")["state"], "finished");
+}

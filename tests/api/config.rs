@@ -95,3 +95,10 @@ fn a_bad_file_stops_the_start_and_names_the_field() {
         assert!(error.contains(named) && error.contains("evenhand.toml"), "{toml}: {error}");
     }
 }
+
+#[test]
+fn a_queue_that_is_given_twice_is_refused() {
+    let body = r#"{"queues": {"root.a": {"weight": 1}, "root.a": {"weight": 2}}}"#;
+    let reply = Service::manual().send("PUT /v1/config", &[crate::harness::JSON], body);
+    assert_eq!(reply.problem(422)["field"], "queues");
+}

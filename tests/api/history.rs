@@ -53,6 +53,14 @@ fn assert_refuses_after(change: &str, seq: u64, cause: &str) {
 fn the_first_stored_log_reads_the_same_with_and_without_its_snapshot() {
     for change in ["", "DELETE FROM snapshots"] {
         let mut service = assert_reads_after(change);
+        assert!(
+            evenhand()
+                .args(["verify", "--database", &service.database])
+                .output()
+                .unwrap()
+                .status
+                .success()
+        );
         service.register("today", "root.a");
         service.plan();
         service.restart();

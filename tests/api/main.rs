@@ -26,3 +26,4 @@ mod scene;
 mod tenants;
 mod terminal;
 mod verify;
+mod wording;

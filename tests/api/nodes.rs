@@ -222,3 +222,29 @@ fn large_payloads_are_handed_out_over_several_replies() {
     let started: Vec<_> = beat(&[]).iter().map(|order| json!({"id": order["id"]})).collect();
     assert_eq!((started.len(), beat(&started).len()), (64, 36));
 }
+
+#[test]
+fn a_late_heartbeat_is_refused_after_a_restart_too() {
+    let mut service = idle();
+    let numbered = |seq: u64, containers: &[Value]| json!({"capacity": {"gpu": 4}, "boot": "x", "seq": seq, "containers": containers});
+    service.post("/v1/nodes/n1/heartbeat", numbered(5, &[container("c", "etl", 1)]));
+    service.restart();
+    service.call("POST /v1/nodes/n1/heartbeat", &numbered(2, &[])).problem(409);
+    assert_eq!(state_of(&service, "c")["state"], "running");
+}
+
+#[test]
+fn a_payload_that_would_break_a_nodes_parser_is_refused() {
+    let service = idle();
+    let nested = |depth| "[".repeat(depth) + &"]".repeat(depth);
+    for (payload, status) in
+        [(nested(49), 422), (nested(20_000), 422), ("1e999".into(), 422), (nested(48), 200)]
+    {
+        let body = format!(r#"{{"resources": {{"gpu": 1}}, "count": 1, "payload": {payload}}}"#);
+        let reply = service.send("PUT /v1/apps/etl/requests/main", &[JSON], body);
+        assert_eq!(
+            (reply.status, reply.headers.contains_key("connection")),
+            (status, status == 422)
+        );
+    }
+}

@@ -41,6 +41,7 @@ impl Cluster {
             Event::ClockAdvanced(_) => Ok(()),
             Event::NodeJoined(event) => self.node_joined(event),
             Event::NodeChanged(event) => self.node_changed(event),
+            Event::NodeHeard(event) => self.node_heard(event),
             Event::NodeRemoved(event) => self.node_removed(event),
             Event::AppRegistered(event) => self.app_registered(event),
             Event::AppReweighted(event) => self.app_reweighted(event),

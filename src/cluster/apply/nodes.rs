@@ -3,7 +3,7 @@
 use std::sync::Arc;
 
 use super::{Applied, Inconsistent, ensure};
-use crate::cluster::event::{NodeDescribed, NodeRemoved};
+use crate::cluster::event::{NodeDescribed, NodeHeard, NodeRemoved};
 use crate::cluster::{
     Cluster, Dimensions, Kinds, Load, Name, Node, NodeKey, Resources, Size, limits,
 };
@@ -21,6 +21,7 @@ impl Cluster {
             joined_at: self.now,
             rack: event.rack.clone(),
             capacity,
+            beat: None,
             load: Load::default(),
             containers: Vec::new(),
             claims: 0,
@@ -47,6 +48,12 @@ impl Cluster {
         (node.rack, node.capacity) = (event.rack.clone(), capacity);
         self.count_in(key);
         self.review_waiting(shape_is_gone);
+        Ok(())
+    }
+
+    pub(super) fn node_heard(&mut self, event: &NodeHeard) -> Applied {
+        let key = self.known_node(&event.node)?;
+        self.nodes[key].beat = Some(event.beat.clone());
         Ok(())
     }
 

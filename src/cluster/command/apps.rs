@@ -125,7 +125,10 @@ impl Journal<'_> {
         finished: &Finished,
     ) -> Result<(), Refusal> {
         spec.check()?;
-        let owner = self.unfinished(&app, finished)?.ok_or_else(|| over(&app))?;
+        let Some(owner) = self.unfinished(&app, finished)? else {
+            // Lowering a count to 0 may be what finished the app, and must be safe to repeat.
+            return if spec.count == 0 { Ok(()) } else { Err(over(&app)) };
+        };
         let Some(&key) = self.apps[owner].requests.get(&request) else {
             if self.apps[owner].requests.len() >= limits::REQUESTS_PER_APP {
                 let why = format!("{app} is at its limit of {} requests", limits::REQUESTS_PER_APP);

@@ -6,10 +6,10 @@ use utoipa::ToSchema;
 use uuid::Uuid;
 
 use super::Finished;
-use crate::cluster::event::{ContainerAdopted, ContainerRejected, NodeDescribed};
+use crate::cluster::event::{ContainerAdopted, ContainerRejected, NodeDescribed, NodeHeard};
 use crate::cluster::{
-    Cluster, Event, Journal, KillCause, Name, Node, NodeKey, Payload, Phase, Refusal, Resources,
-    Seq, Span, Time, limits,
+    Beat, Cluster, Event, Journal, KillCause, Name, Node, NodeKey, Payload, Phase, Refusal,
+    Resources, Seq, Span, Time, limits,
 };
 
 /// Everything on a node now. Unknown fields are ignored, so that a newer agent can talk to an
@@ -104,7 +104,31 @@ enum Sighting {
     Exited(Option<i64>),
 }
 
+impl News<'_> {
+    fn is_empty(&self) -> bool {
+        !self.described
+            && self.started.is_empty()
+            && self.left.is_empty()
+            && self.unknown.is_empty()
+    }
+}
+
 impl Heartbeat {
+    pub fn beat(&self) -> Option<Beat> {
+        self.seq.map(|seq| Beat { boot: self.boot.clone(), seq })
+    }
+
+    /// Refuses a heartbeat that the one numbered `seen` has overtaken.
+    pub fn check_not_before(&self, seen: Option<&Beat>) -> Result<(), Refusal> {
+        match (self.seq, seen.filter(|seen| seen.boot == self.boot)) {
+            (Some(seq), Some(seen)) if seq < seen.seq => Err(Refusal::conflict(
+                "seq",
+                format!("{seq} is late: {} was seen under this boot", seen.seq),
+            )),
+            _ => Ok(()),
+        }
+    }
+
     fn sightings(&self) -> Result<HashMap<&str, Sighting>, Refusal> {
         let lengths = [("containers", self.containers.len()), ("exited", self.exited.len())];
         if let Some((field, count)) = lengths.iter().find(|(_, n)| *n > limits::CONTAINERS_PER_NODE)
@@ -129,6 +153,7 @@ impl Heartbeat {
     }
 
     fn news(&self, node: Option<&Node>) -> Result<News<'_>, Refusal> {
+        self.check_not_before(node.and_then(|node| node.beat.as_ref()))?;
         let mut sightings = self.sightings()?;
         let same = |node: &Node| node.rack == self.rack && node.capacity.named == self.capacity;
         let mut news = News { described: !node.is_some_and(same), ..News::default() };
@@ -156,8 +181,7 @@ impl Heartbeat {
 impl Cluster {
     /// Whether a heartbeat would log nothing, so that it can be answered without the writer.
     pub fn already_knows(&self, node: &str, report: &Heartbeat) -> Result<bool, Refusal> {
-        let news = report.news(self.node_key(node).map(|node| &self.nodes[node]))?;
-        Ok(!news.described && news.started.len() + news.left.len() + news.unknown.len() == 0)
+        Ok(report.news(self.node_key(node).map(|node| &self.nodes[node]))?.is_empty())
     }
 
     /// The starts stop once their payloads fill a body. The rest follow as those are reported.
@@ -228,6 +252,9 @@ impl Journal<'_> {
     ) -> Result<(), Refusal> {
         let known = self.node_key(id);
         let news = report.news(known.map(|node| &self.nodes[node]))?;
+        if news.is_empty() {
+            return Ok(());
+        }
         self.check_room_for(id, report, &news)?;
 
         if news.described {
@@ -247,6 +274,9 @@ impl Journal<'_> {
         }
         for (seq, exit_code) in news.left {
             self.container_left(node, seq, exit_code);
+        }
+        if let Some(beat) = report.beat() {
+            self.record(Event::NodeHeard(NodeHeard { node: id.clone(), beat }));
         }
         Ok(())
     }

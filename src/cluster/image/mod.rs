@@ -61,6 +61,8 @@ struct NodeImage {
     seq: Seq,
     joined_at: Time,
     rack: Option<Name>,
+    #[serde(default)]
+    beat: Option<super::Beat>,
     capacity: Resources,
 }
 
@@ -253,6 +255,7 @@ fn node_image(node: &Node) -> NodeImage {
         seq: node.seq,
         joined_at: node.joined_at,
         rack: node.rack.clone(),
+        beat: node.beat.clone(),
         capacity: node.capacity.named.clone(),
     }
 }

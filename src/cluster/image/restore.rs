@@ -72,10 +72,10 @@ impl Restore {
         self.cluster.queue_key(name).ok_or_else(|| missing("queue", name))
     }
 
-    fn node(&mut self, NodeImage { id, seq, joined_at, rack, capacity }: NodeImage) {
+    fn node(&mut self, NodeImage { id, seq, joined_at, rack, beat, capacity }: NodeImage) {
         let capacity = self.cluster.shared_size(&capacity);
         let (load, containers) = (Load::default(), Vec::new());
-        let node = Node { id, seq, joined_at, rack, capacity, load, containers, claims: 0 };
+        let node = Node { id, seq, joined_at, rack, capacity, beat, load, containers, claims: 0 };
         self.cluster.insert_node(node);
     }
 

@@ -125,7 +125,7 @@ pub struct Submission {
     pub id: Option<Name>,
     pub app: AppSpec,
     /// By id.
-    #[serde(default)]
+    #[serde(default, deserialize_with = "crate::cluster::each_once")]
     pub requests: BTreeMap<Name, RequestSpec>,
 }
 

@@ -32,6 +32,7 @@ impl Agent {
         if rig.now < self.silent_until {
             return;
         }
+        self.report.seq = Some(self.report.seq.map_or(0, |seq| seq + 1));
         rig.execute(Command::Heartbeat { node: self.id.clone(), report: self.report.clone() })
             .unwrap();
         self.heard_at = rig.now;
