@@ -101,7 +101,9 @@ fn base_url(text: &str) -> anyhow::Result<String> {
 }
 
 fn start_logging(format: LogFormat) {
-    let filter = EnvFilter::try_from_default_env().unwrap_or_else(|_| "warn,evenhand=info".into());
+    // sqlx warns of a slow statement by quoting it, which for a batch is kilobytes of `?`.
+    let filter = EnvFilter::try_from_default_env()
+        .unwrap_or_else(|_| "warn,evenhand=info,sqlx::query=error".into());
     let logs = tracing_subscriber::fmt()
         .with_env_filter(filter)
         .with_writer(std::io::stderr)
