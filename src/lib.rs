@@ -13,6 +13,7 @@ mod http;
 mod input;
 mod page;
 mod planner;
+mod report;
 mod server;
 mod service;
 mod sim;

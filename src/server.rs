@@ -47,7 +47,8 @@ impl Server {
         let (service, writer) = Service::new(store.clone(), (!manual).then(|| cycle.into()));
 
         let (stop, stop_writing) = (CancellationToken::new(), CancellationToken::new());
-        let serving = http::serve(listener, http::router(service.clone(), access), stop.clone());
+        let router = http::router(service.clone(), access, stop.clone());
+        let serving = http::serve(listener, router, stop.clone());
         let writing = writer.run(Candidacy::new(advertise, config), stop_writing.clone());
         tokio::spawn(
             stop.clone().run_until_cancelled_owned(service.clone().keep_snapshots(snapshot_every)),

@@ -42,6 +42,12 @@ impl Keyring {
         self.holders.borrow().get(&hash(secret)).cloned()
     }
 
+    /// Returns once the secret no longer stands for this very caller.
+    pub async fn lapse(&self, secret: &str, caller: &Caller) {
+        let hash = hash(secret);
+        _ = self.holders.subscribe().wait_for(|holders| holders.get(&hash) != Some(caller)).await;
+    }
+
     fn reload(&self) {
         match Tokens::read(&self.path).and_then(|tokens| tokens.holders()) {
             Ok(holders) => {

@@ -38,7 +38,7 @@ impl fmt::Display for Role {
     }
 }
 
-#[derive(Clone, Debug)]
+#[derive(Clone, Debug, PartialEq)]
 pub struct Caller {
     /// The name that its events record.
     pub actor: Name,

@@ -8,7 +8,7 @@ use crate::planner::Alternatives;
 use crate::planner::sentence::WITHHELD;
 use crate::verify::Verification;
 
-#[derive(Clone, Debug)]
+#[derive(Clone, Debug, PartialEq)]
 pub enum Scope {
     Everything,
     /// These queues and all below them. `root` is never among them.

@@ -24,7 +24,6 @@ macro_rules! events {
         }
 
         impl Event {
-            #[cfg(test)]
             pub const KINDS: &[&str] = &[$($kind,)*];
 
             pub fn kind(&self) -> &'static str {

@@ -54,6 +54,17 @@ impl<S: Sync, T: DeserializeOwned> FromRequestParts<S> for Query<T> {
     }
 }
 
+/// The whole query, of a route that has no pages.
+pub struct Unpaged<T>(pub T);
+
+impl<S: Sync, T: DeserializeOwned> FromRequestParts<S> for Unpaged<T> {
+    type Rejection = Problem;
+
+    async fn from_request_parts(parts: &mut Parts, _: &S) -> Reply<Self> {
+        parse_query(parts, |_| true).map(Self)
+    }
+}
+
 pub(super) fn parse_query<T: DeserializeOwned>(
     parts: &Parts,
     wanted: impl Fn(&str) -> bool,

@@ -64,6 +64,8 @@ async fn admit(
 ) -> Result<Response, Response> {
     let caller = access.identify(secret(&request)).map_err(challenge)?;
     require(&caller, audience, "this call").map_err(Problem::into_response)?;
+    let secret = secret(&request).unwrap_or_default().into();
+    request.extensions_mut().insert(Pass { access, secret, caller: caller.clone() });
     request.extensions_mut().insert(caller);
     Ok(next.run(request).await)
 }
@@ -125,6 +127,24 @@ impl<S: Sync> FromRequestParts<S> for Caller {
 
     async fn from_request_parts(parts: &mut Parts, _: &S) -> Reply<Self> {
         Ok(parts.extensions.get().cloned().ok_or(Failure::Fault)?)
+    }
+}
+
+/// What a caller was admitted with, for a reply that goes on and on.
+#[derive(Clone)]
+pub struct Pass {
+    access: Access,
+    secret: String,
+    caller: Caller,
+}
+
+impl Pass {
+    /// Returns when the token is revoked, or what it may do is changed.
+    pub async fn lapse(self) {
+        match self.access {
+            Access::Tokens(keyring) => keyring.lapse(&self.secret, &self.caller).await,
+            Access::Loopback | Access::Open => std::future::pending().await,
+        }
     }
 }
 

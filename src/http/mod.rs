@@ -19,6 +19,7 @@ use axum::http::{HeaderMap, Method, StatusCode, Uri, header};
 use axum::middleware::from_fn_with_state;
 use axum::response::{IntoResponse, Response};
 use axum::{Extension, Router};
+use tokio_util::sync::CancellationToken;
 use tower_http::catch_panic::CatchPanicLayer;
 use utoipa_swagger_ui::SwaggerUi;
 
@@ -31,7 +32,8 @@ use crate::service::{Failure, Service};
 
 type Shared = axum::extract::State<Arc<Service>>;
 
-pub fn router(service: Arc<Service>, access: Access) -> Router {
+/// Replies that have no end of their own end at `stop`.
+pub fn router(service: Arc<Service>, access: Access, stop: CancellationToken) -> Router {
     let (routes, _) = routes::all(service.is_manual()).into_parts();
     // The default validator is a service on the internet.
     let offline =
@@ -43,6 +45,7 @@ pub fn router(service: Arc<Service>, access: Access) -> Router {
         .fallback(no_route)
         .method_not_allowed_fallback(no_method)
         .layer(axum::middleware::from_fn(redirect::to_leader))
+        .layer(Extension(routes::events::Streams::until(stop)))
         .layer(Extension(access.clone()))
         .layer(from_fn_with_state(access, browser::refuse_other_sites))
         .layer(DefaultBodyLimit::max(limits::BODY_BYTES))

@@ -54,6 +54,14 @@ impl Paging {
         self.order == Some(Order::Desc)
     }
 
+    /// For an export, which would otherwise seem to have honoured a limit or a cursor.
+    pub fn require_whole(&self) -> Result<(), Refusal> {
+        match self.limit.map(|_| "limit").or(self.cursor.as_ref().map(|_| "cursor")) {
+            Some(field) => Err(Refusal::invalid(field, "an export has no pages")),
+            None => Ok(()),
+        }
+    }
+
     /// For a list in the order of the log.
     pub fn window(&self) -> Reply<Window> {
         let cursor =

@@ -24,7 +24,7 @@ pub use self::past::{At, Moment};
 pub use self::succession::Candidacy;
 pub use self::writer::Writer;
 use crate::cluster::command::{Command, Heartbeat, Orders};
-use crate::cluster::{Cluster, Ids, Name, Refusal, Span, Time};
+use crate::cluster::{Cluster, Ids, Name, Refusal, Seq, Span, Time};
 use crate::planner::Plan;
 use crate::store::{Assurance, Store, StoreError, Tenure};
 
@@ -176,6 +176,16 @@ impl Service {
             Published { standing: Standing::Starting, .. } => Err(Failure::NotReady),
             Published { cluster, .. } => Ok(cluster.clone()),
         }
+    }
+
+    /// Waits for an event after `seq` to be published, and returns the last. `None` if there is no
+    /// such event and none can come before the time `end`.
+    pub async fn log_past(&self, seq: Seq, end: Option<Time>) -> Option<Seq> {
+        let is_due = |Published { cluster, .. }: &Published| {
+            cluster.seq > seq || end.is_some_and(|end| cluster.now >= end)
+        };
+        let last = self.published.subscribe().wait_for(is_due).await.ok()?.cluster.seq;
+        (last > seq).then_some(last)
     }
 
     pub fn now(&self, cluster: &Cluster) -> Time {

@@ -1,7 +1,9 @@
 //! The log, and the audit tables that follow from it.
 
 mod audit;
+mod containers;
 mod copy;
+mod events;
 mod inspect;
 mod lease;
 mod log;
@@ -21,6 +23,7 @@ use std::time::Duration;
 use sqlx::migrate::{MigrateError, Migrator};
 
 pub use self::audit::PreemptionFilter;
+pub use self::events::EventFilter;
 pub use self::inspect::ExpectedRows;
 pub use self::lease::{Assurance, Bid, Lease, Tenure};
 pub use self::log::{Entry, Head, Replay};

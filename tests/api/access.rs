@@ -65,9 +65,11 @@ fn audience(operation: &str, path: &str) -> Option<&'static [&'static str]> {
         | "list_preemptions"
         | "get_alternatives"
         | "get_verification"
+        | "get_history"
+        | "report_preemptions"
         | "get_preemption" => &["client", "auditor"],
         "get_config" | "make_plan" | "list_plans" | "get_plan" | "list_claims" | "list_events"
-        | "list_nodes" | "get_node" | "metrics" => &["auditor"],
+        | "stream_events" | "list_nodes" | "get_node" | "metrics" => &["auditor"],
         _ => &[],
     })
 }

@@ -253,7 +253,14 @@ fn a_bad_path_or_query() {
             ("GET /v1/preemptions?from=yesterday", "from", "RFC 3339"),
             ("GET /v1/preemptions?order=random", "order", "desc"),
             ("GET /v1/preemptions?vicitm=etl", "vicitm", "unknown"),
+            ("GET /v1/preemptions?format=xlsx", "format", "ndjson"),
+            ("GET /v1/preemptions?format=csv&limit=5", "limit", "no pages"),
+            ("GET /v1/preemptions?format=ndjson&cursor=5", "cursor", "no pages"),
+            ("GET /v1/reports/preemptions?group_by=week", "group_by", "claimant_queue"),
+            ("GET /v1/reports/preemptions?limit=5", "limit", "unknown"),
             ("GET /v1/events?after=-1", "after", "invalid"),
+            ("GET /v1/events?type=killed", "type", "kill_ordered, container_stuck"),
+            ("GET /v1/events/stream?order=desc", "order", "unknown"),
         ] {
             assert_names(&service.send(call, &[], "").problem(INVALID), field, cause);
         }

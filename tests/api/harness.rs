@@ -172,18 +172,34 @@ impl Api {
         Self { url: url.into(), http: http.build().unwrap(), runtime }
     }
 
-    /// `call` is a method and a path, as in `GET /v1/nodes`.
+    /// `call` is a method and a path, as in `GET /v1/nodes`. A stream of events is left unread.
     pub fn send(&self, call: &str, headers: &[(&str, &str)], body: impl Into<Vec<u8>>) -> Reply {
+        let reply = self.begin(call, headers, body);
+        let (status, headers) = (reply.status().as_u16(), reply.headers().clone());
+        let text = match headers.get("content-type").is_some_and(|it| it == "text/event-stream") {
+            true => String::new(),
+            false => self.wait(reply.text()).expect(call),
+        };
+        Reply { call: call.into(), status, headers, text }
+    }
+
+    pub fn wait<T>(&self, future: impl Future<Output = T>) -> T {
+        self.runtime.block_on(future)
+    }
+
+    /// Returns as soon as the headers have come.
+    pub fn begin(
+        &self,
+        call: &str,
+        headers: &[(&str, &str)],
+        body: impl Into<Vec<u8>>,
+    ) -> reqwest::Response {
         let (method, path) = call.split_once(' ').unwrap();
         let mut request = self.http.request(method.parse().unwrap(), format!("{}{path}", self.url));
         for (name, value) in headers {
             request = request.header(*name, *value);
         }
-        self.runtime.block_on(async {
-            let reply = request.body(body.into()).send().await.expect(call);
-            let (status, headers) = (reply.status().as_u16(), reply.headers().clone());
-            Reply { call: call.into(), status, headers, text: reply.text().await.expect(call) }
-        })
+        self.wait(async { request.body(body.into()).send().await }).expect(call)
     }
 
     /// Sends `body` as JSON, unless it is `null`.

@@ -107,6 +107,31 @@ fn each_party_reads_why_but_not_who() {
 }
 
 #[test]
+fn stories_reports_and_exports_withhold_the_other_tenant() {
+    let Dispute { service, admin, alice, bob, carol, _file, .. } = dispute();
+    let read = |token, path: &str| {
+        let reply = get(&service, token, path);
+        assert_eq!(reply.status, 200, "{reply:?}");
+        reply.text
+    };
+    let (csv, ndjson) = ("/v1/preemptions?format=csv", "/v1/preemptions?format=ndjson");
+    for (token, own, hidden) in [(&alice, "alice", "bob"), (&bob, "bob", "alice")] {
+        for path in [&format!("/v1/apps/{own}-app/history"), csv, ndjson] {
+            let seen = read(token, path);
+            assert!(read(&admin, path).contains(hidden), "{path}");
+            assert!(seen.contains("(withheld)") && !seen.contains(hidden), "{path}: {seen}");
+        }
+    }
+    assert_eq!([csv, ndjson].map(|path| read(&carol, path).lines().count()), [1, 0]);
+
+    let report = |token| get(&service, token, "/v1/reports/preemptions?group_by=user").ok();
+    let group = |key| json!({"groups": [{"key": key, "preemptions": 2}]});
+    assert_has(&report(&alice), group("alice"));
+    assert_has(&report(&bob), group("(withheld)"));
+    assert_has(&report(&carol), json!({"totals": {"preemptions": 0}, "groups": []}));
+}
+
+#[test]
 fn a_filter_cannot_confirm_a_withheld_name() {
     let Dispute { service, alice, bob, both, _file, .. } = dispute();
     for (filter, found) in [
@@ -136,6 +161,7 @@ fn what_is_another_tenants_looks_like_what_never_was() {
     for (line, name) in [
         ("GET /v1/apps/@", "alice-app"),
         ("GET /v1/apps/@/explain", "alice-app"),
+        ("GET /v1/apps/@/history", "alice-app"),
         ("GET /v1/apps/@/ended-containers", "alice-app"),
         ("PUT /v1/apps/@/requests/r", "alice-app"),
         ("DELETE /v1/apps/@/requests/r", "alice-app"),

@@ -10,11 +10,12 @@ use serde_json::{Value, json};
 use crate::cluster::command::{Command, Finished};
 use crate::cluster::{Cluster, Fact, Ids, Journal, Name, Preemption, Span, Time};
 use crate::http::routes::apps::{Explanations, Submission};
-use crate::http::routes::audit::EventView;
+use crate::http::routes::events::EventView;
 use crate::http::routes::metrics::Scrape;
 use crate::http::routes::plans::worded;
 use crate::http::views::{AppView, ClaimView, ContainerView, NodeView, QueueView, RequestView};
 use crate::planner;
+use crate::report::{Case, Episode, Export, GroupBy, Summary};
 use crate::service::Role;
 use crate::store::{Head, LoggedCycle, Replay};
 use crate::verify::Verification;
@@ -24,7 +25,8 @@ pub struct Example {
     /// The ids in the path, in order.
     pub ids: Vec<String>,
     pub body: Option<Value>,
-    pub reply: Option<Value>,
+    /// One for each media type.
+    pub replies: Vec<Value>,
 }
 
 /// By operation id.
@@ -61,7 +63,7 @@ impl Story<'_> {
 
     fn show(&mut self, operation: &'static str, ids: &[&str], body: Option<Value>, reply: Value) {
         let ids = ids.iter().map(|id| id.to_string()).collect();
-        self.examples.insert(operation, Example { ids, body, reply: Some(reply) });
+        self.examples.insert(operation, Example { ids, body, replies: vec![reply] });
     }
 
     fn app(&self, id: &str) -> Value {
@@ -122,7 +124,27 @@ impl Story<'_> {
         self.show("get_preemption", &[&record.id.to_string()], None, json!(record));
         self.inquire(before, start.events, record);
         let entry = Head::default().extend(self.journal.now, "anonymous", &self.journal.events[0]);
-        self.show("list_events", &[], None, list([EventView::from(entry)]));
+        let event = EventView::from(entry);
+        self.show("list_events", &[], None, list([&event]));
+        self.show("stream_events", &[], None, json!(format!("id: 1\ndata: {}\n\n", json!(event))));
+        self.report(record);
+    }
+
+    fn report(&mut self, record: &Preemption) {
+        let file = |it: Export| json!(it.heading() + &it.lines(std::slice::from_ref(record)));
+        let listed = self.examples.entry("list_preemptions").or_default();
+        listed.replies.extend([Export::Ndjson, Export::Csv].map(file));
+
+        let mut head = Head::default();
+        let entries = self.journal.events.iter().map(|it| head.extend(self.journal.now, "", it));
+        let own = entries.filter(|it| it.seq < record.seq && it.app.as_deref() == Some("newcomer"));
+        let told = own.map(|entry| Episode::of_event(&entry, None).expect("it is about the app"));
+        let story: Vec<_> = told.chain([Episode::of_taking(record.clone())]).collect();
+        self.show("get_history", &["newcomer"], None, list(story));
+
+        let mut summary = Summary::new(GroupBy::VictimQueue);
+        summary.add(&Case { record: record.clone(), lost: None, fate: None }).expect("one group");
+        self.show("report_preemptions", &[], None, json!(summary.report()));
     }
 
     /// The cycle that made `record` began in the state `before`, after `earlier` events.

@@ -111,10 +111,12 @@ fn illustrate(operation: &mut Operation, example: Example) {
     {
         json.example = example.body;
     }
-    if let Some(RefOr::T(response)) = operation.responses.responses.get_mut("200")
-        && let Some(RefOr::T(content)) = response.content.values_mut().next()
-    {
-        content.example = example.reply;
+    if let Some(RefOr::T(response)) = operation.responses.responses.get_mut("200") {
+        for (content, reply) in response.content.values_mut().zip(example.replies) {
+            if let RefOr::T(content) = content {
+                content.example = Some(reply);
+            }
+        }
     }
 }
 

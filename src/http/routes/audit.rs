@@ -1,34 +1,77 @@
 use axum::Json;
-use axum::extract::State;
-use serde::{Deserialize, Serialize};
-use serde_json::value::RawValue;
+use axum::extract::{FromRequestParts, State};
+use axum::http::request::Parts;
+use axum::response::{IntoResponse, Response};
+use serde::Deserialize;
 use utoipa::{IntoParams, ToSchema};
 
+use super::reports::download;
 use crate::access::{Caller, Scope};
-use crate::cluster::{Preemption, Refusal, Seq, Time};
+use crate::cluster::{Preemption, Refusal};
 use crate::http::Shared;
-use crate::http::extract::{Id, Query};
+use crate::http::extract::{Id, PAGING, parse_query};
 use crate::http::openapi::tag;
 use crate::http::paging::{List, Paging};
-use crate::http::problem::Reply;
+use crate::http::problem::{Problem, Reply};
+use crate::report::{self, Export, Trail};
 use crate::service::{Failure, Service};
-use crate::store::{Entry, Page, PreemptionFilter, Window};
+use crate::store::{Page, PreemptionFilter, Window};
+
+/// `json`, the default, is a page. The others are the whole result, and take no `limit` or `cursor`.
+#[derive(Deserialize, ToSchema)]
+#[serde(rename_all = "snake_case")]
+enum Format {
+    Json,
+    Csv,
+    Ndjson,
+}
+
+#[derive(Deserialize, IntoParams)]
+#[into_params(parameter_in = Query)]
+pub struct Formatting {
+    #[param(inline)]
+    format: Option<Format>,
+}
+
+pub struct ListQuery(PreemptionFilter, Formatting);
+
+impl<S: Sync> FromRequestParts<S> for ListQuery {
+    type Rejection = Problem;
+
+    async fn from_request_parts(parts: &mut Parts, _: &S) -> Reply<Self> {
+        let filter = parse_query(parts, |name| name != "format" && !PAGING.contains(&name))?;
+        Ok(Self(filter, parse_query(parts, |name| name == "format")?))
+    }
+}
 
 /// List the preemptions
 ///
 /// One record for each victim, with the numbers that justified taking it and a sentence that says
 /// why. All the filters given must match. A client sees those in which it is victim or claimant,
 /// with the names of other tenants withheld.
-#[utoipa::path(get, path = "/v1/preemptions", tag = tag::AUDIT, params(PreemptionFilter, Paging), responses(
-    (status = 200, description = "A page of preemptions.", body = List<Preemption>),
+#[utoipa::path(get, path = "/v1/preemptions", tag = tag::AUDIT, params(PreemptionFilter, Formatting, Paging), responses(
+    (status = 200, description = "A page of preemptions, or all of them as a file.", content(
+        (List<Preemption> = "application/json"),
+        (String = "application/x-ndjson"),
+        (String = "text/csv"),
+    )),
 ))]
 pub async fn list_preemptions(
     State(service): Shared,
     Caller { scope, .. }: Caller,
     paging: Paging,
-    Query(filter): Query<PreemptionFilter>,
-) -> Reply<Json<List<Preemption>>> {
-    Ok(Json(visible_preemptions(&service, &scope, &filter, paging.window()?).await?.into()))
+    ListQuery(filter, Formatting { format }): ListQuery,
+) -> Reply<Response> {
+    let export = match format {
+        Some(Format::Csv) => Export::Csv,
+        Some(Format::Ndjson) => Export::Ndjson,
+        Some(Format::Json) | None => {
+            let page = visible_preemptions(&service, &scope, &filter, paging.window()?).await?;
+            return Ok(Json(List::from(page)).into_response());
+        }
+    };
+    paging.require_whole()?;
+    download(Trail::new(service.store.clone(), scope, filter, paging.is_descending()), export).await
 }
 
 pub async fn visible_preemptions(
@@ -37,12 +80,8 @@ pub async fn visible_preemptions(
     filter: &PreemptionFilter,
     window: Window,
 ) -> Reply<Page<Preemption>> {
-    let Page { items, next } = match scope.queues() {
-        None => service.store.preemptions(filter, window).await?,
-        Some(own) => service.store.preemptions_under(own, filter, window).await?,
-    };
-    let items = items.into_iter().filter_map(|record| scope.view(record)).collect();
-    Ok(Page { items, next })
+    let Page { items, next } = report::page(&service.store, scope, filter, window).await?;
+    Ok(Page { items: items.into_iter().filter_map(|record| scope.view(record)).collect(), next })
 }
 
 /// Read a preemption
@@ -66,67 +105,4 @@ pub async fn find_preemption(service: &Service, scope: &Scope, id: &str) -> Repl
     let unknown = || Refusal::unknown("preemption", id);
     let record = service.store.preemption(id.parse().map_err(|_| unknown())?).await?;
     Ok(record.filter(|record| scope.is_party(record)).ok_or_else(unknown)?)
-}
-
-/// One entry of the log.
-#[derive(Serialize, ToSchema)]
-#[schema(as = Event)]
-pub struct EventView {
-    #[schema(value_type = u64)]
-    seq: Seq,
-    at: Time,
-    /// Later releases may add types.
-    r#type: String,
-    /// The version of the format of `data`.
-    version: u32,
-    /// A token's name, `scheduler` or `anonymous`.
-    actor: String,
-    /// Byte for byte as it is stored and hashed.
-    #[schema(value_type = Object)]
-    data: Box<RawValue>,
-    hash: String,
-    prev_hash: String,
-}
-
-impl From<Entry> for EventView {
-    fn from(entry: Entry) -> Self {
-        let at = entry.at();
-        let Entry { seq, kind, version, actor, data, hash, prev_hash, .. } = entry;
-        // An auditor needs to see a damaged entry too, so what is not JSON is shown as a string.
-        let data = serde_json::from_str(&data).or_else(|_| serde_json::value::to_raw_value(&data));
-        Self {
-            seq,
-            at,
-            r#type: kind,
-            version,
-            actor,
-            data: data.unwrap_or_default(),
-            hash,
-            prev_hash,
-        }
-    }
-}
-
-#[derive(Deserialize, IntoParams)]
-#[serde(deny_unknown_fields)]
-#[into_params(parameter_in = Query)]
-pub struct EventFilter {
-    /// Only the events after this `seq`.
-    #[param(format = "uint64")]
-    after: Option<u64>,
-}
-
-/// Read the log
-///
-/// Every change and decision, each chained to the one before by its hash.
-#[utoipa::path(get, path = "/v1/events", tag = tag::AUDIT, params(EventFilter, Paging), responses(
-    (status = 200, description = "A page of events.", body = List<EventView>),
-))]
-pub async fn list_events(
-    State(service): Shared,
-    paging: Paging,
-    Query(filter): Query<EventFilter>,
-) -> Reply<Json<List<EventView>>> {
-    let page = service.store.entries(filter.after.unwrap_or(0), Seq::MAX, paging.window()?).await?;
-    Ok(Json(page.map(EventView::from).into()))
 }

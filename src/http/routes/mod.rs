@@ -5,12 +5,14 @@ pub mod apps;
 pub mod audit;
 mod config;
 mod containers;
+pub mod events;
 mod health;
 mod inquiries;
 pub mod metrics;
 mod nodes;
 pub mod plans;
 mod queues;
+mod reports;
 
 use utoipa_axum::routes;
 
@@ -36,8 +38,11 @@ pub fn all(manual_clock: bool) -> Guarded {
         .allow(READERS, routes!(audit::get_preemption))
         .allow(READERS, routes!(inquiries::get_alternatives))
         .allow(READERS, routes!(inquiries::get_verification))
+        .allow(READERS, routes!(reports::get_history))
+        .allow(READERS, routes!(reports::report_preemptions))
         .allow(AUDITORS, routes!(plans::get_plan))
-        .allow(AUDITORS, routes!(audit::list_events))
+        .allow(AUDITORS, routes!(events::list_events))
+        .allow(AUDITORS, routes!(events::stream_events))
         .allow(READERS, routes!(queues::list_queues))
         .allow(AUDITORS, routes!(plans::list_claims))
         .allow(READERS, routes!(containers::list_ended_containers))

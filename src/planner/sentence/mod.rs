@@ -1,5 +1,7 @@
 //! Every reason in words. Nothing else in the program phrases a decision.
 
+pub mod story;
+
 use std::cmp::Ordering;
 
 use super::Alternatives;

@@ -1,0 +1,150 @@
+//! The events of one app in words. "It" is the app.
+
+use super::{WITHHELD, counted, dropped, number, outcome, party, resources};
+use crate::cluster::event::{
+    AppFinished, AppRegistered, ClaimDropped, ClaimMade, ContainerAdopted, ContainerEnded,
+    ContainerPlaced, ContainerRef, ContainerRejected, KillOrdered, RequestChanged, RequestMade,
+    StarvationChanged, VictimSpared,
+};
+use crate::cluster::{Blocked, EndCause, Event, FinishCause, KillCause, Preemption, WaitReason};
+
+/// `record` is the preemption that the event is a step of, as the reader may see it. An event that
+/// is about no app has no words.
+pub fn event(event: &Event, record: Option<&Preemption>) -> Option<String> {
+    Some(match event {
+        Event::AppRegistered(AppRegistered { spec, .. }) => {
+            let user = spec.user.as_ref().map_or(String::new(), |user| format!(" for {user}"));
+            format!("It was registered in {}{user}.", spec.queue)
+        }
+        Event::AppReweighted(it) => format!("Its weight was set to {}.", number(it.weight)),
+        Event::AppFinished(AppFinished { cause, .. }) => match cause {
+            FinishCause::Deleted => "It was deleted.".into(),
+            FinishCause::Done => "It finished, with nothing left pending or running.".into(),
+        },
+        Event::RequestMade(made) => asked(made),
+        Event::RequestChanged(RequestChanged { request, count, priority, .. }) => {
+            let count = counted(*count, "container");
+            format!("Request {request} was changed to {count} in all, at priority {priority}.")
+        }
+        Event::RequestWithdrawn(it) => format!("Request {} was withdrawn.", it.request),
+        Event::RequestBlocked(Blocked { request, reason, .. }) => {
+            format!("Request {request} was starved and had to wait, because {}.", blocked(*reason))
+        }
+        Event::RequestUnblocked(it) => format!("Request {} was no longer blocked.", it.request),
+        Event::StarvationChanged(clocks) => starving(clocks),
+        Event::ClaimMade(made) => claimed(made),
+        Event::ClaimDue(it) => format!("The grace for its claim on {} ran out.", it.node),
+        Event::ClaimDropped(ClaimDropped { node, cause, .. }) => {
+            format!("Its claim on {node} was dropped, because {}.", dropped(*cause))
+        }
+        _ => return container(event, record),
+    })
+}
+
+fn container(event: &Event, record: Option<&Preemption>) -> Option<String> {
+    let for_whom = record.map_or(String::new(), |Preemption { claimant, .. }| {
+        format!(" to make room for {}", party(&claimant.app, &claimant.queue))
+    });
+    let (container, node, what) = match event {
+        Event::ContainerPlaced(ContainerPlaced { container, node, request, claim, .. }) => {
+            let room = if claim.is_some() { ", which met its claim" } else { "" };
+            (container, node, format!("was placed for request {request}{room}."))
+        }
+        Event::ContainerAdopted(ContainerAdopted { container, node, resources: size, .. }) => {
+            (container, node, format!("was found running with {}, and adopted.", resources(size)))
+        }
+        Event::ContainerRejected(ContainerRejected { container, node, .. }) => {
+            (container, node, "was found running, and could not be adopted.".into())
+        }
+        Event::ContainerStarted(ContainerRef { container, node, .. }) => {
+            (container, node, "started.".into())
+        }
+        Event::VictimWarned(it) => {
+            let why = record.map_or(String::new(), |record| {
+                format!(", and had until {} to leave. {}", record.kill_at, record.reason.text)
+            });
+            (&it.container, &it.node, format!("was warned{why}"))
+        }
+        Event::VictimSpared(VictimSpared { container, node, cause, .. }) => {
+            (container, node, format!("was spared, because {}.", dropped(*cause)))
+        }
+        Event::KillOrdered(KillOrdered { container, node, cause, .. }) => {
+            let why = match cause {
+                KillCause::Preempted => &for_whom,
+                KillCause::AppFinished => ", because the app had finished",
+                KillCause::Released => ", because the app released it",
+                KillCause::Unknown => ", because it could not be adopted",
+            };
+            (container, node, format!("was ordered killed{why}."))
+        }
+        Event::ContainerStuck(ContainerRef { container, node, .. }) => {
+            (container, node, "had not died within kill_timeout.".into())
+        }
+        Event::ContainerEnded(it) => (&it.container, &it.node, ended(it, &for_whom)),
+        _ => return None,
+    };
+    Some(format!("Container {container} on {node} {what}"))
+}
+
+/// A preemption, as its claimant is told of it.
+pub fn taken(record: &Preemption) -> String {
+    let Preemption { victim, node, reason, .. } = record;
+    let container = match &*victim.container {
+        WITHHELD => "A container".into(),
+        container => format!("Container {container}"),
+    };
+    let (owner, outcome) = (party(&victim.app, &victim.queue), outcome(record));
+    format!("{container} of {owner} on {node} was chosen to make room. {outcome} {}", reason.text)
+}
+
+fn asked(RequestMade { request, spec, .. }: &RequestMade) -> String {
+    let count = counted(spec.count, if spec.master { "master" } else { "container" });
+    format!("It asked for {count} of {}, as request {request}.", resources(&spec.resources))
+}
+
+fn claimed(ClaimMade { node, request, choice, kill_at, .. }: &ClaimMade) -> String {
+    let from = match choice.victims {
+        0 => "containers that were already leaving".into(),
+        victims => format!("{} with grace until {kill_at}", counted(victims, "victim")),
+    };
+    format!("It claimed room on {node} for request {request}, from {from}.")
+}
+
+fn starving(clocks: &StarvationChanged) -> String {
+    match (clocks.fair_share, clocks.min_share) {
+        (None, None) => "Its starvation clock stopped.".into(),
+        (Some(since), _) => format!("It had been short of its fair share since {since}."),
+        (None, Some(since)) => format!("It had been short of its minimum since {since}."),
+    }
+}
+
+fn ended(event: &ContainerEnded, for_whom: &str) -> String {
+    let how = match event.cause {
+        EndCause::Exited => "exited".into(),
+        EndCause::Preempted => format!("was preempted{for_whom}"),
+        EndCause::AppFinished => "ended with the app".into(),
+        EndCause::Released => "ended after the app released it".into(),
+        EndCause::Unknown => "was killed as a stray".into(),
+        EndCause::NodeLost => "was lost with its node".into(),
+        EndCause::StartTimeout => "was given up, because it never started".into(),
+    };
+    let code = event.exit_code.map_or(String::new(), |code| format!(", with exit code {code}"));
+    let again = if event.requeued { " Its unit was pending again." } else { "" };
+    format!("{how}{code}.{again}")
+}
+
+fn blocked(reason: WaitReason) -> &'static str {
+    match reason {
+        WaitReason::Claimed => "the room held for it was not free yet",
+        WaitReason::NoNode => "no node that it may run on was large enough",
+        WaitReason::NextCycle => "its turn was in the next cycle",
+        WaitReason::LocalityWait => "the places that it prefers were full",
+        WaitReason::QueueMax => "the max of a queue was in the way",
+        WaitReason::PreemptionOff => "preemption was off, or the cluster under its threshold",
+        WaitReason::NeedsMaster => "the app's master had no container",
+        WaitReason::Timeout => "its timeout had not passed",
+        WaitReason::NotStarved => "nobody owed it room",
+        WaitReason::Protected => "the containers that could make room were protected",
+        WaitReason::VictimFloor => "making room would have taken others below their own share",
+    }
+}

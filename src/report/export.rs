@@ -1,0 +1,106 @@
+//! Preemptions as lines of a file.
+
+use crate::cluster::{Preemption, Resources};
+
+#[derive(Clone, Copy)]
+pub enum Export {
+    Csv,
+    Ndjson,
+}
+
+type Column = (&'static str, fn(&Preemption) -> String);
+
+const COLUMNS: &[Column] = &[
+    ("id", |it| it.id.to_string()),
+    ("seq", |it| it.seq.to_string()),
+    ("decided_at", |it| it.decided_at.to_string()),
+    ("kill_at", |it| it.kill_at.to_string()),
+    ("outcome", |it| it.outcome.to_string()),
+    ("outcome_at", |it| or_blank(it.history.last().map(|step| step.at))),
+    ("cause", |it| or_blank(it.cause)),
+    ("node", |it| it.node.to_string()),
+    ("victim_container", |it| it.victim.container.to_string()),
+    ("victim_app", |it| it.victim.app.to_string()),
+    ("victim_queue", |it| it.victim.queue.to_string()),
+    ("victim_user", |it| or_blank(it.victim.user.as_ref())),
+    ("victim_resources", |it| amounts(&it.victim.resources)),
+    ("victim_master", |it| it.victim.master.to_string()),
+    ("victim_started_at", |it| it.victim.started_at.to_string()),
+    ("claimant_app", |it| it.claimant.app.to_string()),
+    ("claimant_queue", |it| it.claimant.queue.to_string()),
+    ("claimant_user", |it| or_blank(it.claimant.user.as_ref())),
+    ("claimant_request", |it| it.claimant.request.to_string()),
+    ("claimant_resources", |it| amounts(&it.claimant.resources)),
+    ("claimant_granted_at", |it| or_blank(it.claimant.granted_at)),
+    ("claimant_container", |it| or_blank(it.claimant.container.as_ref())),
+    ("reason_kind", |it| it.reason.kind.to_string()),
+    ("reason_queue", |it| it.reason.queue.to_string()),
+    ("reason_app", |it| or_blank(it.reason.app.as_ref())),
+    ("reason_since", |it| it.reason.since.to_string()),
+    ("reason_text", |it| it.reason.text.clone()),
+    ("plan", |it| it.plan.to_string()),
+    ("claim", |it| it.claim.to_string()),
+];
+
+impl Export {
+    /// What comes before the records.
+    pub fn heading(self) -> String {
+        match self {
+            Self::Csv => csv([COLUMNS.iter().map(|(name, _)| name.to_string())]),
+            Self::Ndjson => String::new(),
+        }
+    }
+
+    pub fn lines(self, records: &[Preemption]) -> String {
+        let json = |record| serde_json::to_string(record).expect("a record is plain data") + "\n";
+        match self {
+            Self::Csv => csv(records.iter().map(|it| COLUMNS.iter().map(|(_, cell)| cell(it)))),
+            Self::Ndjson => records.iter().map(json).collect(),
+        }
+    }
+}
+
+fn csv(rows: impl IntoIterator<Item = impl Iterator<Item = String>>) -> String {
+    let mut writer = csv::Writer::from_writer(Vec::new());
+    for row in rows {
+        writer.write_record(row.map(inert)).expect("every row has the same columns");
+    }
+    let bytes = writer.into_inner().expect("memory can be written to");
+    String::from_utf8(bytes).expect("the cells are text")
+}
+
+/// A spreadsheet takes a cell that begins with an apostrophe as text.
+fn inert(cell: String) -> String {
+    const TRIGGERS: [char; 10] = ['=', '+', '-', '@', '\t', '\r', '＝', '＋', '－', '＠'];
+    let is_padding = |c: char| c.is_whitespace() && !TRIGGERS.contains(&c);
+    if cell.trim_start_matches(is_padding).starts_with(TRIGGERS) {
+        format!("'{cell}")
+    } else {
+        cell
+    }
+}
+
+fn or_blank(value: Option<impl ToString>) -> String {
+    value.map(|value| value.to_string()).unwrap_or_default()
+}
+
+fn amounts(resources: &Resources) -> String {
+    let amounts: Vec<_> =
+        resources.iter().map(|(name, amount)| format!("{name}={amount}")).collect();
+    amounts.join(" ")
+}
+
+#[cfg(test)]
+mod tests {
+    use super::inert;
+
+    #[test]
+    fn only_a_cell_that_could_be_a_formula_is_changed() {
+        for cell in ["=1", "+1", "-1", "@A1", "\tx", "\rx", "  =1", " \tx", "\u{a0}\n-1", "＝1"] {
+            assert_eq!(inert(cell.into()), format!("'{cell}"));
+        }
+        for cell in ["", " ", "a=1", " a", "2026-01-05", "'=1"] {
+            assert_eq!(inert(cell.into()), cell);
+        }
+    }
+}
