@@ -6,7 +6,7 @@ mod trace;
 pub use self::story::Story;
 pub use self::trace::play_trace;
 use crate::client::Client;
-use crate::cluster::{Name, Time};
+use crate::cluster::{Name, Outcome, Time};
 use crate::page;
 use crate::sim::{self, Node, philly};
 
@@ -15,9 +15,10 @@ pub async fn invite(client: &Client, url: &str) -> anyhow::Result<()> {
     page::heading("The service is still running. Press Ctrl-C to stop it.")?;
     page::entry("console", &format!("{url}/"))?;
     let records = client.preemptions(&()).await?;
-    let granted = records.iter().rfind(|record| record.claimant.granted_at.is_some());
-    if let Some(record) = granted.or(records.last()) {
+    let killed = records.iter().rfind(|record| record.outcome == Outcome::Killed);
+    if let Some(record) = killed.or(records.last()) {
         page::entry("preemption", &format!("{url}/preemptions/{}", record.id))?;
+        page::entry("queues then", &format!("{url}/?at={}", record.seq - 1))?;
     }
     page::entry("Swagger UI", &format!("{url}/docs"))
 }

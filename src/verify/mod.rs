@@ -4,7 +4,7 @@ mod judge;
 mod preemption;
 
 pub use self::judge::{Findings, Judge};
-pub use self::preemption::{Verification, verify_preemption};
+pub use self::preemption::{Verification, verify_against, verify_preemption};
 use crate::cluster::{Fact, Seq};
 use crate::store::{Entry, ExpectedRows, Head, Store, StoreError, Window};
 

@@ -81,15 +81,24 @@ pub async fn verify_preemption(
     store: &Store,
     record: &Preemption,
 ) -> Result<Verification, StoreError> {
-    let mut verification = match store.cycle_around(record.seq).await {
-        Ok(cycle) => Verification::of_decision(record, &cycle),
+    match store.cycle_around(record.seq).await {
+        Ok(cycle) => verify_against(store, record, &cycle).await,
         Err(error @ StoreError::Damaged { .. }) => {
             let mut verification = Verification::new(record);
             verification.note("chain", Err(damage(&error)));
-            verification
+            Ok(verification)
         }
-        Err(error) => return Err(error),
-    };
+        Err(error) => Err(error),
+    }
+}
+
+/// For a caller that has read the record's cycle already.
+pub async fn verify_against(
+    store: &Store,
+    record: &Preemption,
+    cycle: &LoggedCycle,
+) -> Result<Verification, StoreError> {
+    let mut verification = Verification::of_decision(record, cycle);
     if verification.verified {
         verification.note("history", check_history(store, record).await?);
     }

@@ -55,6 +55,8 @@ fn the_story_tells_what_happened_stays_up_and_leaves_nothing_behind() {
     for record in &records {
         assert!(told.contains(text(&record["reason"]["text"])), "{told}");
     }
+    let link = format!("/preemptions/{}", text(&records[1]["id"]));
+    assert!(told.contains(&format!("console {0}/ preemption {0}{link}", api.url)), "{told}");
     assert!(told.contains("passed over root.serving, 4 GPUs above its fair share"), "{told}");
 
     api.delete("/v1/apps/sweep");

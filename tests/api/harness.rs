@@ -160,14 +160,19 @@ pub struct Api {
 
 impl Api {
     pub fn at(url: &str) -> Self {
+        // A standby's redirect is for the test to see.
+        let policy = reqwest::redirect::Policy::custom(|redirect| {
+            if redirect.status() == 307 { redirect.stop() } else { redirect.follow() }
+        });
+        Self::redirected(url, policy)
+    }
+
+    pub fn redirected(url: &str, policy: reqwest::redirect::Policy) -> Self {
         // Another test may have been first.
         #[allow(deprecated, reason = "it is the provider that the program uses")]
         drop(rustls::crypto::ring::default_provider().install_default());
         let http = reqwest::Client::builder().no_proxy().tls_certs_only([]).timeout(PATIENCE);
-        // A standby's redirect is for the test to see.
-        let http = http.redirect(reqwest::redirect::Policy::custom(|redirect| {
-            if redirect.status() == 307 { redirect.stop() } else { redirect.follow() }
-        }));
+        let http = http.redirect(policy);
         let runtime = tokio::runtime::Builder::new_current_thread().enable_all().build().unwrap();
         Self { url: url.into(), http: http.build().unwrap(), runtime }
     }
@@ -197,7 +202,7 @@ impl Api {
         let (method, path) = call.split_once(' ').unwrap();
         let mut request = self.http.request(method.parse().unwrap(), format!("{}{path}", self.url));
         for (name, value) in headers {
-            request = request.header(*name, *value);
+            request = request.header(*name, value.as_bytes());
         }
         self.wait(async { request.body(body.into()).send().await }).expect(call)
     }

@@ -7,17 +7,17 @@ use crate::harness::{Service, assert_has, list, pluck, text};
 
 /// Alice, in `root.a`, has lost two containers to Bob, in `root.ab`, who now runs there. Every
 /// name that one of them chose has the owner's in it.
-struct Dispute {
-    service: Service,
-    admin: String,
-    alice: String,
-    bob: String,
-    carol: String,
+pub struct Dispute {
+    pub service: Service,
+    pub admin: String,
+    pub alice: String,
+    pub bob: String,
+    pub carol: String,
     both: String,
     _file: TokenFile,
 }
 
-fn dispute() -> Dispute {
+pub fn dispute() -> Dispute {
     let file = TokenFile::new();
     let client = |name, queues| file.run(&format!("--name {name} --role client --queue {queues}"));
     let (alice, bob) = (client("alice", "root.a"), client("bob", "root.ab"));

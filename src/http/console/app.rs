@@ -7,7 +7,7 @@ use serde::Deserialize;
 use super::layout::{Page, Section};
 use super::{links, parts, trail};
 use crate::access::{Caller, Scope};
-use crate::cluster::{Name, Span};
+use crate::cluster::Name;
 use crate::http::Shared;
 use crate::http::extract::{Id, Query, Rewind};
 use crate::http::problem::Reply;
@@ -50,7 +50,7 @@ async fn show(service: &Service, scope: &Scope, id: Name, at: Option<At>) -> Rep
     apps::require_visible(service, scope, &id).await?;
     let moment = service.moment(at).await?;
     let app = apps::find(service, &moment.cluster, &id).await?;
-    let Moment { cluster, now, is_past } = moment.clone();
+    let Moment { cluster, now, .. } = moment.clone();
     let waits = match cluster.app_key(&id) {
         Some(key) => service.compute(move || planner::explain(&cluster, now, key)).await?,
         None => Vec::new(),
@@ -59,11 +59,10 @@ async fn show(service: &Service, scope: &Scope, id: Name, at: Option<At>) -> Rep
     let ended = service.store.ended_containers(&id, window).await?.items.into_iter();
     let ended: Vec<_> = ended.filter(|it| it.ended_at <= now).map(ContainerView::from).collect();
 
-    let to = is_past.then(|| now + Span::from_millis(1));
-    let suffered = PreemptionFilter { app: Some(id.clone()), to, ..Default::default() };
-    let caused = PreemptionFilter { claimant_app: Some(id.clone()), to, ..Default::default() };
-    let suffered = trail::latest(service, scope, &suffered, LATEST).await?.items;
-    let caused = trail::latest(service, scope, &caused, LATEST).await?.items;
+    let suffered = PreemptionFilter { app: Some(id.clone()), ..Default::default() };
+    let caused = PreemptionFilter { claimant_app: Some(id.clone()), ..Default::default() };
+    let suffered = trail::latest(service, scope, &moment, suffered, LATEST).await?.items;
+    let caused = trail::latest(service, scope, &moment, caused, LATEST).await?.items;
     let main = html! {
         (parts::rewound(&moment, &links::app(&id, None)))
         (heading(&app, at))

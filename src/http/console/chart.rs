@@ -23,7 +23,7 @@ pub fn draw(series: &Series, resource: &Name, lost: &[Preemption], won: &[Preemp
     let most = sentence::amount(resource, peak(&usage));
     html! {
         figure.card.chart {
-            figcaption { b { (title) } span.quiet { "peak " (most) } }
+            figcaption { b { (title) } span.quiet { "highest sample " (most) } }
             svg role="img" aria-label={ (title) ": usage and fair share over time" } {
                 (axes(series, resource, top))
                 svg viewBox={ "0 0 " (STEPS) " " (HEIGHT) } height=(HEIGHT) preserveAspectRatio="none" {

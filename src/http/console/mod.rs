@@ -3,6 +3,8 @@
 mod app;
 mod bars;
 mod chart;
+mod evidence;
+mod floors;
 mod layout;
 mod links;
 mod node;

@@ -5,12 +5,14 @@ use maud::{Markup, html};
 use super::bars::percent;
 use super::parts;
 use crate::access::Scope;
-use crate::cluster::{Cluster, Container, Name, Preemption, Resources, Seq, Totals};
+use crate::cluster::{Cluster, Container, Name, Preemption, Resources, Totals};
 use crate::planner::sentence::{self, WITHHELD};
-use crate::store::{Store, StoreError};
+use crate::store::LoggedCycle;
 
-/// More blocks of one kind than this are drawn as one.
-const APART: usize = 12;
+const FEW: usize = 3;
+const APPS_APART: usize = 8;
+/// The least part of a strip that has room for words.
+const LEGIBLE: f64 = 0.1;
 
 /// In the order in which they are drawn, so that the claimant lands where its victims were.
 #[derive(Clone, Copy, PartialEq, PartialOrd, Eq, Ord)]
@@ -29,7 +31,7 @@ impl Part {
     fn class_and_caption(self) -> (&'static str, &'static str) {
         match self {
             Self::Stays | Self::Foreign => ("stays", "stays"),
-            Self::Leaving => ("passing", "already leaving"),
+            Self::Leaving => ("passing", "leaving"),
             Self::Held => ("passing", "held earlier"),
             Self::OtherVictim => ("victim", "also taken"),
             Self::Victim => ("victim this", "this victim"),
@@ -38,6 +40,7 @@ impl Part {
     }
 }
 
+#[derive(Clone)]
 struct Block {
     part: Part,
     label: String,
@@ -48,6 +51,14 @@ impl Block {
     fn new(part: Part, label: &str, size: &Resources) -> Self {
         let size = size.iter().map(|(name, amount)| (name.clone(), amount)).collect();
         Self { part, label: label.into(), size }
+    }
+
+    fn sum(alike: &[Self], label: String) -> Self {
+        let mut size = Totals::new();
+        for (name, amount) in alike.iter().flat_map(|block| &block.size) {
+            *size.entry(name.clone()).or_default() += amount;
+        }
+        Self { part: alike[0].part, label, size }
     }
 
     fn amount(&self, resource: &str) -> f64 {
@@ -63,15 +74,17 @@ pub struct Picture {
 }
 
 impl Picture {
-    pub async fn read(store: Store, record: Preemption, scope: Scope) -> Result<Self, StoreError> {
-        let missing = || StoreError::damaged(record.seq, "its claim is not in the state after it");
-        let mut replay = store.state_at(record.seq).await?;
-        let made = replay.cluster.claim(record.claim).ok_or_else(missing)?.seq;
-        // The other victims of the claim are warned in the events that follow it.
-        for entry in store.stretch(record.seq + 1, made + Seq::from(record.choice.victims)).await? {
-            replay.step(&entry, &mut Vec::new())?;
+    /// Replays the cycle until every victim of the record's claim is warned.
+    pub fn within(cycle: LoggedCycle, record: &Preemption, scope: &Scope) -> Option<Self> {
+        let LoggedCycle { before: mut replay, entries } = cycle;
+        for entry in &entries {
+            replay.step(entry, &mut Vec::new()).ok()?;
+            let claim = replay.cluster.claim(record.claim);
+            if claim.is_some_and(|claim| claim.preemptions.len() == claim.choice.victims as usize) {
+                return Self::of(&replay.cluster, record, scope);
+            }
         }
-        Self::of(&replay.cluster, &record, &scope).ok_or_else(missing)
+        None
     }
 
     fn of(cluster: &Cluster, record: &Preemption, scope: &Scope) -> Option<Self> {
@@ -99,19 +112,33 @@ impl Picture {
         Some(Self { capacity: node.capacity.named.clone(), ask: claim.ask.named.clone(), blocks })
     }
 
-    /// One pair of strips for each resource that the claimant asked for.
+    /// Of the resources that the claimant asked for, the one that fills the node most is unfolded.
     pub fn draw(&self, after: &str) -> Markup {
         let asked = |(name, _): &(&Name, u64)| self.ask.names().any(|asked| asked == *name);
-        let gone = [Part::Leaving, Part::OtherVictim, Part::Victim];
+        let fullness = |&(name, capacity): &(&Name, u64)| {
+            self.blocks.iter().map(|block| block.amount(name)).sum::<f64>() / capacity as f64
+        };
+        let mut resources: Vec<_> = self.capacity.iter().filter(asked).collect();
+        resources.sort_by(|one, other| fullness(other).total_cmp(&fullness(one)));
+        let mut pairs = resources.iter().map(|&(name, all)| self.pair(name, all as f64, after));
         html! {
-            .card.node {
-                @for (resource, capacity) in self.capacity.iter().filter(asked) {
-                    p.caption { (sentence::amount(resource, capacity as f64)) " in all" }
-                    span { "Before" }
-                    (self.strip(resource, capacity as f64, &[Part::Held, Part::Claimant]))
-                    span { (after) }
-                    (self.strip(resource, capacity as f64, &gone))
+            .card {
+                (pairs.next().unwrap_or_default())
+                @if pairs.len() > 0 {
+                    details.more { summary { "Other resources" } @for pair in pairs { (pair) } }
                 }
+            }
+        }
+    }
+
+    fn pair(&self, resource: &str, capacity: f64, after: &str) -> Markup {
+        html! {
+            .node {
+                p.caption { (sentence::amount(resource, capacity)) " in all" }
+                span { "Before" }
+                (self.strip(resource, capacity, &[Part::Held, Part::Claimant]))
+                span { (after) }
+                (self.strip(resource, capacity, &[Part::Leaving, Part::OtherVictim, Part::Victim]))
             }
         }
     }
@@ -134,9 +161,10 @@ impl Picture {
                     svg class=(class) role="listitem" x=(percent(start, scale)) width=(percent(*amount, scale)) {
                         title { (label) ", " (size) ", " (caption) }
                         rect width="100%" height="100%" {}
-                        @if amount / scale > 0.06 {
-                            text.label x="12" y="25" { (label) }
-                            text x="12" y="43" { (size) " · " (caption) }
+                        @if amount / scale >= LEGIBLE {
+                            text.label x="11" y="23" { (label) }
+                            text x="11" y="39" { (size) }
+                            text x="11" y="54" { (caption) }
                         }
                         rect.gap width="100%" height="100%" {}
                     }
@@ -146,25 +174,21 @@ impl Picture {
     }
 }
 
+/// Where a part has many blocks, there is one for each app or, if those are many too, one in all.
 fn merged(mut blocks: Vec<Block>) -> Vec<Block> {
-    blocks.sort_by_key(|block| block.part);
-    let mut merged = Vec::new();
-    while let Some(&Block { part, .. }) = blocks.first() {
-        let count = blocks.partition_point(|block| block.part == part);
-        let alike = blocks.drain(..count);
-        let label = match part {
-            Part::Foreign => "other tenants".into(),
-            _ if count > APART => sentence::counted(count as u32, "container"),
-            _ => {
-                merged.extend(alike);
-                continue;
-            }
+    blocks.sort_by(|one, other| (one.part, &one.label).cmp(&(other.part, &other.label)));
+    let merge = |alike: &[Block]| {
+        let apps: Vec<_> = alike.chunk_by(|one, other| one.label == other.label).collect();
+        let of_app = |blocks: &[Block]| match blocks.len() {
+            1 => blocks[0].clone(),
+            count => Block::sum(blocks, format!("{} ×{count}", blocks[0].label)),
         };
-        let mut size = Totals::new();
-        for (name, amount) in alike.flat_map(|block| block.size) {
-            *size.entry(name).or_default() += amount;
+        match alike.len() {
+            _ if alike[0].part == Part::Foreign => vec![Block::sum(alike, "other tenants".into())],
+            ..=FEW => alike.to_vec(),
+            _ if apps.len() <= APPS_APART => apps.into_iter().map(of_app).collect(),
+            count => vec![Block::sum(alike, format!("{count} containers"))],
         }
-        merged.push(Block { part, label, size });
-    }
-    merged
+    };
+    blocks.chunk_by(|one, other| one.part == other.part).flat_map(merge).collect()
 }

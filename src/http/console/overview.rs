@@ -9,19 +9,20 @@ use super::bars::{self, Bar};
 use super::layout::{Page, Section};
 use super::{links, parts, trail};
 use crate::access::Caller;
+use crate::cluster::Name;
 use crate::cluster::config::{ROOT, is_within};
-use crate::cluster::{Name, Span};
 use crate::http::Shared;
 use crate::http::extract::{Query, Rewind};
 use crate::http::problem::Reply;
 use crate::http::views::QueueView;
 use crate::planner::sentence;
 use crate::service::{At, Moment};
-use crate::store::PreemptionFilter;
 
 const LATEST: usize = 8;
 /// A tree of more queues starts folded, and so do the siblings past this many.
 const UNFOLDED: usize = 40;
+/// An active queue with no more children than this is unfolded even so.
+const FEW: usize = 5;
 
 pub async fn page(
     State(service): Shared,
@@ -29,9 +30,7 @@ pub async fn page(
     Query(Rewind { at }): Query<Rewind>,
 ) -> Reply<Page> {
     let moment = service.moment(at).await?;
-    let until = moment.is_past.then(|| moment.now + Span::from_millis(1));
-    let filter = PreemptionFilter { to: until, ..Default::default() };
-    let latest = trail::latest(&service, &scope, &filter, LATEST).await?.items;
+    let latest = trail::latest(&service, &scope, &moment, Default::default(), LATEST).await?.items;
     let main = service.compute(move || {
         let keys = moment.cluster.index.queues.values().copied();
         let queues = QueueView::list(&moment.cluster, keys, moment.now);
@@ -138,7 +137,7 @@ impl<'a> Tree<'a> {
                         @for (resource, _) in &self.capacity {
                             span { (parts::resource_title(resource)) ": usage / fair share" }
                         }
-                        @if self.capacity.is_empty() { span { "No node has joined yet." } }
+                        @if self.capacity.is_empty() { span { "No node is live." } }
                     }
                 }
                 (self.branch(ROOT))
@@ -175,6 +174,7 @@ impl<'a> Tree<'a> {
             return html! { .row { (self.row(queue, scales)) } };
         }
         let is_open = self.queues.len() <= UNFOLDED
+            || (queue.active_apps > 0 && self.children[&*queue.name].len() <= FEW)
             || self.starved.iter().any(|starved| is_within(starved, &queue.name));
         html! {
             details.branch open[is_open] {

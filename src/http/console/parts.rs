@@ -129,12 +129,12 @@ pub fn preemptions(records: &[Preemption], if_none: &str) -> Markup {
 }
 
 /// Stands in for a part that is read from the log, when that fails.
-pub fn unavailable(failure: &Failure) -> Markup {
+pub fn unavailable(failure: Option<&Failure>) -> Markup {
     html! {
         p.card.empty {
             @match failure {
-                Failure::Overloaded => "The service is too busy to work this out. Reload to try again.",
-                _ => "This cannot be worked out from the log now.",
+                Some(Failure::Overloaded) => "The service is too busy to work this out. Reload to try again.",
+                _ => "This cannot be worked out from the log.",
             }
         }
     }

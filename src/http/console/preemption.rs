@@ -3,51 +3,48 @@
 use axum::extract::State;
 use maud::{Markup, html};
 
-use super::bars::{self, Bar};
+use super::evidence::Evidence;
 use super::layout::{Page, Section};
-use super::node::Picture;
-use super::{links, parts};
+use super::{floors, links, parts};
 use crate::access::Caller;
-use crate::cluster::{
-    Choice, FloorCheck, Name, Outcome, Preemption, ReasonKind, Seq, Time, Totals,
-};
+use crate::cluster::{Choice, Name, Outcome, Preemption, Seq, Time};
 use crate::http::Shared;
 use crate::http::extract::Id;
 use crate::http::problem::Reply;
 use crate::http::routes::audit::find_preemption;
 use crate::planner::{Alternatives, sentence};
-use crate::service::{At, Failure};
+use crate::service::{At, Failure, Service};
 use crate::verify::Verification;
 
 pub async fn page(State(service): Shared, Caller { scope, .. }: Caller, Id(id): Id) -> Reply<Page> {
     let whole = find_preemption(&service, &scope, &id).await?;
     let record = scope.view(whole.clone()).ok_or(Failure::Fault)?;
-    // In turn, so that a page takes one place among the inquiries.
-    let verification = service.verify(whole.clone()).await.map(|it| scope.view_verification(it));
-    let others = service.alternatives(whole.clone()).await.map(|it| scope.view_alternatives(it));
-    let picture =
-        service.inquire(async move |store| Picture::read(store, whole, scope).await).await;
-
-    let after = if record.claimant.granted_at.is_some() { "After" } else { "Planned" };
+    let after = if went_as_planned(&service, &whole).await? { "After" } else { "Planned" };
+    let evidence =
+        service.inquire(async move |store| Evidence::read(store, whole, scope).await).await;
+    let from_log = |draw: &dyn Fn(&Evidence) -> Option<Markup>| {
+        let drawn = evidence.as_ref().ok().and_then(draw);
+        drawn.unwrap_or_else(|| parts::unavailable(evidence.as_ref().err()))
+    };
     let main = html! {
-        (heading(&record, verification.as_ref().ok()))
+        (heading(&record, evidence.as_ref().ok().map(|it| &it.verification)))
         .columns {
             div {
                 .title {
                     h2 { "On " bdi { (record.node) } }
                     a href=(links::overview(Some(just_before(&record)))) { "The queues at that moment" }
                 }
-                (or_unavailable(picture.map(|picture| picture.draw(after))))
-                h2 { "Who was owed, and who kept what" }
-                (shares(&record))
+                (from_log(&|it| Some(it.node.as_ref()?.draw(after))))
+                h2 { "Shares and floors, as planned" }
+                (floors::draw(&record, just_before(&record)))
                 h2 { "Why this container" }
-                (or_unavailable(others.map(|others| alternatives(&record, &others))))
+                (from_log(&|it| Some(alternatives(&record, it.alternatives.as_ref()?))))
             }
             div {
                 h2 { "Timeline" }
                 (timeline(&record))
                 h2 #verification { "Verification" }
-                (or_unavailable(verification.map(|verification| checks(&verification))))
+                (from_log(&|it| Some(checks(&it.verification))))
             }
         }
         .title { h2 { "The record" } a href={ "/v1/preemptions/" (record.id) } { "As JSON" } }
@@ -57,8 +54,20 @@ pub async fn page(State(service): Shared, Caller { scope, .. }: Caller, Id(id): 
     Ok(Page { title, section: Section::Preemptions, main })
 }
 
-fn or_unavailable(part: Result<Markup, Failure>) -> Markup {
-    part.unwrap_or_else(|failure| parts::unavailable(&failure))
+/// Whether the victim left and the claimant started in its place, and not on another node.
+async fn went_as_planned(service: &Service, record: &Preemption) -> Reply<bool> {
+    let (Outcome::Killed | Outcome::Released, Some(granted)) =
+        (record.outcome, &record.claimant.container)
+    else {
+        return Ok(false);
+    };
+    let cluster = service.cluster()?;
+    Ok(match cluster.container(granted) {
+        Some((node, _)) => cluster.nodes[node].id == record.node,
+        None => {
+            service.store.ended_container(granted).await?.is_some_and(|it| it.node == record.node)
+        }
+    })
 }
 
 fn just_before(record: &Preemption) -> At {
@@ -92,95 +101,6 @@ fn heading(record: &Preemption, verification: Option<&Verification>) -> Markup {
     }
 }
 
-fn amount_in(totals: &Totals, resource: &Name) -> f64 {
-    totals.get(resource).map_or(0.0, |amount| *amount as f64)
-}
-
-/// An entity's change in one resource, against its lines.
-struct Change<'a> {
-    resource: &'a Name,
-    before: f64,
-    after: f64,
-    lines: Vec<(&'static str, f64)>,
-}
-
-impl Change<'_> {
-    fn bar(&self) -> Bar {
-        let moved = if self.after < self.before { "taken" } else { "gained" };
-        let (kept, change) = (self.before.min(self.after), (self.after - self.before).abs());
-        Bar { stretches: vec![("used", kept), (moved, change)], marks: self.lines.clone() }
-    }
-}
-
-fn gains(Preemption { reason, claimant, .. }: &Preemption) -> Vec<Change<'_>> {
-    let line = if reason.kind == ReasonKind::MinShare { "min" } else { "share" };
-    let gain = |(resource, asked): (_, u64)| {
-        let (target, before) =
-            (*reason.target.get(resource)?, amount_in(&reason.settled, resource));
-        Some(Change { resource, before, after: before + asked as f64, lines: vec![(line, target)] })
-    };
-    claimant.resources.iter().filter_map(gain).collect()
-}
-
-fn losses(floor: &FloorCheck) -> Vec<Change<'_>> {
-    let loss = |(resource, share): (_, &f64)| {
-        let min = floor.min.get(resource).filter(|min| **min > 0.0).map(|min| ("min", *min));
-        Change {
-            resource,
-            before: amount_in(&floor.before, resource),
-            after: amount_in(&floor.after, resource),
-            lines: [("share", *share)].into_iter().chain(min).collect(),
-        }
-    };
-    floor.share.iter().map(loss).filter(|change| change.before > 0.0).collect()
-}
-
-fn shares(record: &Preemption) -> Markup {
-    let (reason, at) = (&record.reason, Some(just_before(record)));
-    let starved = (&reason.queue, &reason.app, ("warn", "starved"), gains(record));
-    let floors = record.floors.iter().rev().map(|floor| {
-        let verdict =
-            if floor.crossed { ("warn", "crossed, as allowed") } else { ("good", "floor held") };
-        (&floor.queue, &floor.app, verdict, losses(floor))
-    });
-    let rows: Vec<_> = [starved].into_iter().chain(floors).collect();
-    let scale = |resource| {
-        let alike = rows.iter().flat_map(|row| &row.3).filter(|it| it.resource == resource);
-        alike.map(|change| change.bar().extent()).fold(0.0, f64::max)
-    };
-    html! {
-        .card.tree.floors {
-            @for (queue, app, (tone, verdict), changes) in &rows {
-                .row {
-                    span.name {
-                        @match app { Some(app) => (parts::app(app, at)), None => (parts::queue(queue, at)) }
-                        span.badge.(tone) { (verdict) }
-                        small { @if app.is_some() { "app in " (queue) } @else { "queue" } }
-                    }
-                    span.cells { @for change in changes { (cell(change, scale(change.resource))) } }
-                }
-            }
-        }
-        (bars::legend(
-            &[("used", "Kept"), ("taken", "Taken"), ("gained", "Gained")],
-            &[("share", "Fair share"), ("min", "Min")],
-        ))
-    }
-}
-
-fn cell(change: &Change, scale: f64) -> Markup {
-    let amount = |amount| sentence::amount(change.resource, amount);
-    html! {
-        span.cell {
-            (change.bar().draw(scale))
-            small {
-                span { (amount(change.before)) " → " b { (amount(change.after)) } }
-                @for (line, at) in &change.lines { span { (line) " " (amount(*at)) } }
-            }
-        }
-    }
-}
-
 fn alternatives(record: &Preemption, alternatives: &Alternatives) -> Markup {
     let Alternatives { chosen, next_best, nodes, containers, text } = alternatives;
     let cost = |label: &str, node: &Name, choice: &Choice| {
@@ -198,10 +118,10 @@ fn alternatives(record: &Preemption, alternatives: &Alternatives) -> Markup {
             p { (text) }
             (tally("Containers", &[
                 (containers.eligible, "could be taken"),
-                (containers.floor, "held up a floor"),
+                (containers.floor, "would have broken a floor"),
                 (containers.protected, "protected"),
                 (containers.no_cause, "owed the claimant nothing"),
-                (containers.unavailable, "its own, leaving, new or of no app"),
+                (containers.unavailable, "the claimant's own, leaving, new or of no app"),
             ]))
             (tally("Nodes", &[
                 (nodes.possible, "could make the room"),
@@ -211,7 +131,7 @@ fn alternatives(record: &Preemption, alternatives: &Alternatives) -> Markup {
             ]))
         }
         (parts::table("Costs", &columns, html! {
-            (cost("Taken", &record.node, chosen))
+            (cost("Chosen", &record.node, chosen))
             @if let Some(next) = next_best { (cost("Next best", &next.node, &next.choice)) }
         }))
         @if !chosen.optimal {

@@ -1,6 +1,7 @@
 //! A queue's page: its usage and share over time, its preemptions, apps and settings.
 
 use axum::extract::State;
+use indicatif::HumanCount;
 use maud::{Markup, html};
 use serde::Deserialize;
 
@@ -56,13 +57,12 @@ pub async fn page(
     let asked = Time::from_millis(moment.now.millis() - period.millis());
     let during = PreemptionFilter {
         from: Some(series.as_ref().map_or(asked, |series| series.from)),
-        to: Some(moment.now + Span::from_millis(1)),
         ..Default::default()
     };
     let lost = PreemptionFilter { queue: Some(name.clone()), ..during.clone() };
     let won = PreemptionFilter { claimant_queue: Some(name.clone()), ..during };
-    let lost = trail::latest(&service, &scope, &lost, MARKED).await?;
-    let won = trail::latest(&service, &scope, &won, MARKED).await?;
+    let lost = trail::latest(&service, &scope, &moment, lost, MARKED).await?;
+    let won = trail::latest(&service, &scope, &moment, won, MARKED).await?;
     let main = service.compute(move || {
         let queue = QueueView::list(&moment.cluster, [key], moment.now).remove(0);
         QueuePage { queue, moment, at, period, series, lost, won }.draw(&scope)
@@ -90,10 +90,10 @@ impl QueuePage {
             .title { h2 { "Usage and fair share" } (self.periods()) }
             @match &self.series {
                 Ok(series) => (self.charts(series)),
-                Err(failure) => (parts::unavailable(failure)),
+                Err(failure) => (parts::unavailable(Some(failure))),
             }
-            (listed("Taken from this queue", "queue", &self.lost.items))
-            (listed("Taken for this queue", "claimant_queue", &self.won.items))
+            (listed("Preemptions it suffered", "queue", &self.lost.items))
+            (listed("Preemptions it caused", "claimant_queue", &self.won.items))
             h2 { "Apps" }
             (self.apps(scope))
             h2 { "Settings in effect" }
@@ -103,6 +103,9 @@ impl QueuePage {
 
     fn standing(&self) -> Markup {
         let queue = &self.queue;
+        let count = |found: &store::Page<Preemption>| {
+            html! { b { (found.items.len()) @if found.next.is_some() { "+" } } " in the period" }
+        };
         html! {
             dl.card.figures {
                 @for (resource, _) in &parts::capacity(&self.moment.cluster) {
@@ -112,6 +115,8 @@ impl QueuePage {
                     }))
                 }
                 (parts::figure("Active apps", html! { b { (queue.active_apps) } }))
+                (parts::figure("Preemptions suffered", count(&self.lost)))
+                (parts::figure("Preemptions caused", count(&self.won)))
                 @for (label, since) in [("fair share", queue.clocks.fair_share), ("min", queue.clocks.min_share)] {
                     @if let Some(since) = since {
                         (parts::figure(&format!("Short of its {label} for"), html! {
@@ -147,14 +152,14 @@ impl QueuePage {
             ul.legend {
                 li { svg aria-hidden="true" { path.usage d="M0 10h16" {} } "Usage" }
                 li { svg aria-hidden="true" { path.fair d="M0 10h16" {} } "Fair share" }
-                li { svg aria-hidden="true" { path.lost d="M10 15l5 -9h-10z" {} } "Taken from it" }
-                li { svg aria-hidden="true" { path.won d="M10 6l5 9h-10z" {} } "Taken for it" }
+                li { svg aria-hidden="true" { path.lost d="M10 15l5 -9h-10z" {} } "Preemption suffered" }
+                li { svg aria-hidden="true" { path.won d="M10 6l5 9h-10z" {} } "Preemption caused" }
             }
             p.note {
-                "From " (parts::time(series.from)) " to " (parts::time(series.to)) ", sampled "
-                (series::STEPS) " times."
+                "From " (parts::time(series.from)) " to " (parts::time(series.to)) ", in "
+                (series::STEPS) " steps."
                 @if series.is_shortened {
-                    " The period is shortened to its last " (series::BUDGET) " events."
+                    " The period is shortened to its last " (HumanCount(series::BUDGET)) " events."
                 }
                 @if self.lost.next.or(self.won.next).is_some() {
                     " Only the latest " (MARKED) " preemptions on each side are marked."

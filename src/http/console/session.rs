@@ -92,7 +92,7 @@ fn form(stranger: Stranger, next: &str) -> Response {
     let main = html! {
         form.alone method="post" action="/sign-in" {
             h1 { "Sign in" }
-            p.quiet { "Use a token made by " code { "evenhand token" } ". The console only reads." }
+            p.quiet { "Use a token made by " code { "evenhand token" } "." }
             @if matches!(stranger, Stranger::UnknownToken) {
                 p.notice.bad role="alert" { "The token is not known. It may be mistyped or revoked." }
             }

@@ -13,17 +13,19 @@ use crate::http::extract::{PAGING, Query};
 use crate::http::paging::Paging;
 use crate::http::problem::Reply;
 use crate::http::routes::audit::visible_preemptions;
-use crate::service::Service;
+use crate::service::{Moment, Service};
 use crate::store::{self, PreemptionFilter, Window};
 
+/// Those decided by that moment. Their outcomes are as they stand now.
 pub async fn latest(
     service: &Service,
     scope: &Scope,
-    filter: &PreemptionFilter,
+    moment: &Moment,
+    filter: PreemptionFilter,
     limit: usize,
 ) -> Reply<store::Page<Preemption>> {
-    let window = Window { cursor: None, descending: true, limit };
-    visible_preemptions(service, scope, filter, window).await
+    let window = Window { cursor: Some(moment.cluster.seq + 1), descending: true, limit };
+    visible_preemptions(service, scope, &filter, window).await
 }
 
 pub async fn page(

@@ -1,0 +1,281 @@
+//! What the console's pages say, and to whom.
+
+use serde_json::{Value, json};
+
+use crate::access::{TokenFile, get};
+use crate::harness::{Api, JSON, Reply, Service, list, sql, text};
+use crate::scene::{config, container, contended, greedy};
+use crate::tenants::dispute;
+
+pub const HOSTILE: &str = r#"<i x="y">'&amp;"#;
+
+/// `greedy` has lost `g2` to `starving` after 45 s of an hour. Also gives that preemption's path.
+pub fn preempted() -> (Service, String) {
+    let service = contended();
+    service.advance("30s");
+    service.heartbeat("n1", &greedy());
+    let path = path_of(&service.plan()["preemptions"][0]);
+    service.advance("15s");
+    service.heartbeat("n1", &greedy());
+    service.plan();
+    service.heartbeat("n1", &greedy()[..1]);
+    service.plan();
+    service.advance("3555s");
+    (service, path)
+}
+
+/// A preemption in which every name is `HOSTILE`, and apps whose ids mean something in a URL.
+pub fn hostile() -> Service {
+    let (service, mut config, queue) = (Service::manual(), config(), format!("root.{HOSTILE}"));
+    config["queues"][&queue] = json!({});
+    service.put("/v1/config", config);
+    service.post("/v1/apps", json!({"id": HOSTILE, "app": {"queue": queue, "user": HOSTILE}}));
+    service.heartbeat(HOSTILE, &[container("old", HOSTILE, 2), container(HOSTILE, HOSTILE, 2)]);
+    let requests = json!({HOSTILE: {"resources": {"gpu": 2}, "count": 1}});
+    service.post("/v1/apps", json!({"id": "..", "app": {"queue": "root.b"}, "requests": requests}));
+    for id in [".", "a/../b?c#d%2F é+"] {
+        service.post("/v1/apps", json!({"id": id, "app": {"queue": "root.a"}}));
+    }
+    assert_eq!(list(&service.plan()["preemptions"]).len(), 1);
+    service
+}
+
+fn path_of(record: &Value) -> String {
+    format!("/preemptions/{}", text(&record["id"]))
+}
+
+impl Api {
+    #[track_caller]
+    fn page(&self, path: &str) -> Reply {
+        self.send(&format!("GET {path}"), &[("accept", "text/html")], "").html(200)
+    }
+}
+
+impl Reply {
+    #[track_caller]
+    fn html(self, status: u16) -> Self {
+        let found = (self.status, self.header("content-type"));
+        assert_eq!(found, (status, "text/html; charset=utf-8"), "{}: {}", self.call, self.text);
+        assert!(self.header("content-security-policy").starts_with("default-src 'none'"));
+        self
+    }
+
+    /// Fails unless the page reads so, with its tags and spacing left aside.
+    #[track_caller]
+    fn says(&self, phrases: &[&str]) {
+        let pieces = self.text.split('<').filter_map(|piece| Some(piece.split_once('>')?.1));
+        let prose = pieces.collect::<Vec<_>>().join(" ");
+        for phrase in phrases {
+            let is_said = prose.replace(' ', "").contains(&phrase.replace(' ', ""));
+            assert!(is_said, "{}: no {phrase:?} in {prose}", self.call);
+        }
+    }
+
+    /// The target of the link with that text.
+    #[track_caller]
+    fn link(&self, label: &str) -> String {
+        let before = self.text.split_once(&format!(">{label}</a>")).expect(label).0;
+        let target = before.rsplit_once("href=\"").unwrap().1;
+        target.split('"').next().unwrap().replace("&amp;", "&")
+    }
+}
+
+#[test]
+fn a_preemption_is_told_in_full() {
+    let (service, path) = preempted();
+    let record = service.get(&format!("/v1{path}"));
+    let page = service.unlogged(|| service.page(&path));
+    page.says(&[
+        "greedy gave up 2 GPUs for starving",
+        text(&record["reason"]["text"]),
+        text(&service.get(&format!("/v1{path}/alternatives"))["text"]),
+        text(&service.get(&format!("/v1{path}/verification"))["hash"]),
+        "✓ verified",
+        "greedy 2 GPUs this victim After",
+        "starving 2 GPUs claimant",
+        "root.b starved queue 0 GPUs → 2 GPUs share 2 GPUs",
+        "root.a floor held queue 4 GPUs → 2 GPUs share 2 GPUs",
+        "Warned, with 15 s of grace",
+        "The claimant got its container",
+    ]);
+    let then = service.page(&page.link("The queues at that moment"));
+    then.says(&["This is the past", "4 / 2 GPUs", "Nothing has been preempted"]);
+}
+
+#[test]
+fn a_crowded_node_is_drawn_by_app_with_its_scarcest_resource_first() {
+    let service = contended();
+    let (size, capacity) = (json!({"gpu": 1, "vcores": 1}), json!({"gpu": 64, "vcores": 10}));
+    let running =
+        (0..10).map(|id| json!({"id": format!("c{id}"), "app": "greedy", "resources": size}));
+    let report = json!({"capacity": capacity, "containers": running.collect::<Value>()});
+    service.delete("/v1/apps/starving/requests/main");
+    service.delete("/v1/nodes/n1");
+    service.post("/v1/nodes/n2/heartbeat", report);
+    service.put("/v1/apps/starving/requests/both", json!({"resources": size, "count": 1}));
+    service.page(&path_of(&service.plan()["preemptions"][0])).says(&[
+        "10 vcores in all Before greedy ×9, 9 vcores, stays",
+        "Other resources 64 GPUs in all",
+        "free 54 GPUs",
+    ]);
+}
+
+#[test]
+fn what_never_happened_is_shown_as_planned() {
+    let service = contended();
+    let path = path_of(&service.plan()["preemptions"][0]);
+    service.page(&path).says(&["greedy is to give up", "this victim Planned"]);
+    service.heartbeat("n2", &[]);
+    service.plan();
+    service.page(&path).says(&["It was spared", "this victim Planned"]);
+}
+
+#[test]
+fn a_damaged_log_fails_the_verification_and_leaves_the_record() {
+    let (service, path) = preempted();
+    sql(&service.database, "UPDATE events SET actor = 'nobody' WHERE seq = 2");
+    let phrases =
+        ["✕ failed verification", "Event 2 is at fault", "cannot be worked out", "floor held"];
+    service.page(&path).says(&phrases);
+    service.page("/queues/root.a").says(&["cannot be worked out", "Settings in effect"]);
+}
+
+#[test]
+fn the_tree_marks_starved_and_protected_queues_and_folds_the_rest() {
+    let (service, mut config) = (Service::manual(), config());
+    config["queues"]["root.a"] = json!({"preemptable": false, "max": {"gpu": 4}});
+    config["queues"]["root.b"] = json!({"min": {"gpu": 1}});
+    for team in 0..1_000 {
+        config["queues"][format!("root.teams.t{team}")] = json!({});
+    }
+    service.contend(config);
+    service.plan();
+    let page = service.page("/");
+    page.says(&[
+        "b starved 1 app · weight 1 0 / 2 GPUs min 1 GPU · waits for 2 GPUs a protected",
+        "4 / 2 GPUs max 4 GPUs",
+        "960 more queues",
+    ]);
+    assert!(page.text.contains(r#"<details class="branch">"#) && !page.text.contains(" open"));
+    let why = service.get("/v1/apps/starving/explain");
+    service.page("/apps/starving").says(&["Why it waits", text(&why["requests"][0]["text"])]);
+}
+
+#[test]
+fn a_chart_follows_the_log() {
+    let (service, path) = preempted();
+    // An hour is 360 steps of 10 s, and 4 GPUs fall to 2 in the fifth.
+    let hour = service.page("/queues/root.a?period=1d");
+    assert!(hour.text.contains(r#"class="usage" d="M0 0.0H5V100.0H360""#), "{}", hour.text);
+    assert!(hour.text.contains(&format!(r#"<svg x="0.83%"><a href="{path}""#)), "{}", hour.text);
+
+    let latest = service.page(&hour.link("5m"));
+    assert!(!latest.text.contains(&path));
+    latest.says(&["highest sample 2 GPUs"]);
+    service.page(&latest.link("← Earlier")).says(&["This is the past"]);
+    Service::manual().page("/queues/root.default").says(&["no unfinished app"]);
+}
+
+#[test]
+fn the_trail_filters_pages_and_exports() {
+    let dispute = dispute();
+    let page = |path: &str| get(&dispute.service, &dispute.admin, path).html(200);
+    let rows = |page: &Reply| page.text.matches(r#"href="/preemptions/"#).count();
+    let first = page("/preemptions?app=alice-app&node=&outcome=&from=2020-01-01T00:00&limit=1");
+    let second = page(&first.link("Older"));
+    assert_eq!((rows(&first), rows(&second), second.text.contains("Older")), (1, 1, false));
+    assert_eq!(
+        second.link("Export CSV"),
+        "/v1/preemptions?app=alice-app&from=2020-01-01T00%3A00%3A00Z&format=csv"
+    );
+    for (label, lines) in [("Export CSV", 3), ("Export NDJSON", 2)] {
+        let export = get(&dispute.service, &dispute.admin, &second.link(label));
+        assert_eq!((export.status, export.text.lines().count()), (200, lines), "{}", export.text);
+    }
+    page("/preemptions?outcome=spared").says(&["No preemption matches"]);
+}
+
+#[test]
+fn names_stay_text() {
+    let service = hostile();
+    let record = path_of(&service.items("/v1/preemptions")[0]);
+    let name: String = url::form_urlencoded::byte_serialize(HOSTILE.as_bytes()).collect();
+    let name = name.replace('+', "%20");
+    let named = ["/queues/root.", "/apps/", "/preemptions?user="].map(|at| format!("{at}{name}"));
+    for path in named.iter().map(String::as_str).chain(["/", "/apps?id=..", &record]) {
+        let page = service.page(path).text;
+        assert!(page.contains("&lt;i x=&quot;y&quot;&gt;'&amp;amp;"), "{path}");
+        assert!(!page.contains("<i x") && !page.contains(r#"x="y""#), "{path}");
+    }
+}
+
+#[test]
+fn an_error_is_a_page_that_names_its_cause() {
+    let service = contended();
+    for (path, status, cause) in [
+        ("/apps/%3Cb%3E", 404, "there is no app &quot;&lt;b&gt;&quot;"),
+        ("/queues/root.c", 404, "there is no queue"),
+        ("/preemptions/7", 404, "there is no preemption"),
+        ("/nowhere", 404, "there is no route"),
+        ("/?at=99", 422, "the log ends at event"),
+        ("/queues/root?period=soon", 422, "is not a duration"),
+        ("/preemptions?ap=x", 422, "unknown field"),
+    ] {
+        let reply = service.send(&format!("GET {path}"), &[("accept", "text/html")], "");
+        reply.html(status).says(&[cause]);
+    }
+}
+
+#[test]
+fn a_client_sees_no_name_of_another_tenant() {
+    let dispute = dispute();
+    let service = &dispute.service;
+    let record = path_of(&get(service, &dispute.admin, "/v1/preemptions").ok()["items"][0]);
+    for (token, own, other) in [(&dispute.alice, "alice", "bob"), (&dispute.bob, "bob", "alice")] {
+        for path in ["/", "/queues/root", "/preemptions", &format!("/apps/{own}-app"), &record] {
+            let page = get(service, token, path).html(200).text;
+            assert!(
+                page.contains(&format!("{own}-app")) && !page.contains(other),
+                "{path}: {page}"
+            );
+        }
+        get(service, token, &format!("/apps/{other}-app")).html(404);
+        get(service, token, &format!("/apps?id={other}-app")).html(404);
+    }
+    get(service, &dispute.bob, &record).says(&["other tenants 4 GPUs stays"]);
+    get(service, &dispute.carol, &record).html(404);
+    get(service, &dispute.carol, "/").says(&["Nothing has been preempted"]);
+}
+
+#[test]
+fn the_cookie_reads_and_never_writes() {
+    let file = TokenFile::new();
+    let (admin, node) = (file.run("--name ops --role admin"), file.run("--name n1 --role node"));
+    let service = file.serve();
+    let api = Api::redirected(&service.url, reqwest::redirect::Policy::none());
+    let sign_in =
+        |origin: &str, form: String| api.send("POST /sign-in", &[("origin", origin)], form);
+    let own = |token: &str, next: &str| sign_in(&api.url, format!("token={token}&next={next}"));
+
+    api.send("GET /", &[], "").html(401).says(&["Sign in"]);
+    own("wrong", "/").html(401).says(&["The token is not known"]);
+    own(&node, "/").html(403);
+    get(&service, &node, "/").html(403);
+    sign_in("http://127.0.0.1:1", format!("token={admin}")).html(403);
+    for (next, onward) in [("/apps/x", "/apps/x"), ("//x", "/"), ("/%5Cx", "/"), ("/%09/x", "/")] {
+        assert_eq!(own(&admin, next).header("location"), onward);
+    }
+    let cookie = format!("evenhand_token={admin}");
+    let set = format!("{cookie}; Path=/; HttpOnly; SameSite=Strict");
+    assert_eq!(own(&admin, "/").header("set-cookie"), set);
+    let proxied = sign_in(&api.url.replace("http", "https"), format!("token={admin}"));
+    assert_eq!(proxied.header("set-cookie"), format!("{set}; Secure"));
+
+    let cookies = format!("other=é; {cookie}");
+    let headers = [("cookie", &*cookies), JSON];
+    api.send("GET /", &headers, "").html(200).says(&["ops · admin"]);
+    api.send("GET /v1/preemptions", &headers, "").ok();
+    for write in ["PUT /v1/config", "POST /v1/plans", "DELETE /v1/apps/x"] {
+        api.send(write, &headers, "{}").problem(401);
+    }
+}

@@ -1,0 +1,83 @@
+//! The console in a real browser.
+
+use serde_json::json;
+
+use crate::chromium::Browser;
+use crate::console::{HOSTILE, hostile, preempted};
+use crate::harness::text;
+use crate::tenants::dispute;
+
+#[test]
+fn every_page_loads_cleanly_in_light_and_dark_and_fits_a_phone() {
+    let (service, preemption) = preempted();
+    let Some(mut browser) = Browser::at(&service.url) else { return };
+    let phone = json!({"width": 375, "height": 700, "deviceScaleFactor": 1, "mobile": false});
+    browser.call("Emulation.setDeviceMetricsOverride", phone);
+    for path in ["/", "/queues/root.a", "/apps/greedy", "/preemptions", &preemption] {
+        browser.open(path);
+        let is_dark = ["light", "dark"].map(|scheme| {
+            let features = json!([{"name": "prefers-color-scheme", "value": scheme}]);
+            browser.call("Emulation.setEmulatedMedia", json!({"features": features}));
+            browser.eval(r"getComputedStyle(document.body).backgroundColor.match(/\d+/)[0] < 128")
+        });
+        assert_eq!(is_dark, [false, true], "{path}");
+        assert_eq!(browser.eval("document.documentElement.scrollWidth <= 375"), true, "{path}");
+        assert_eq!(browser.complaints, [""; 0], "{path}");
+    }
+
+    browser.eval("document.body.setAttribute('style', 'color: red')");
+    browser.open("/");
+    assert!(browser.complaints.concat().contains("Content Security Policy"));
+}
+
+#[test]
+fn the_keyboard_skips_to_the_content_and_searches() {
+    let (service, _) = preempted();
+    let Some(mut browser) = Browser::at(&service.url) else { return };
+    browser.open("/preemptions");
+    browser.tab();
+    assert_eq!(browser.text_of(":focus"), "Skip to the content");
+    let is_seen = "getComputedStyle(document.activeElement).outlineStyle == 'solid' \
+                   && document.activeElement.getBoundingClientRect().top >= 0";
+    assert_eq!(browser.eval(is_seen), true);
+    browser.enter();
+    browser.tab();
+    assert_eq!(browser.text_of(":focus"), "Export CSV");
+
+    browser.submit("[name=app]", "greedy");
+    browser.click("tbody a");
+    assert_eq!(browser.text_of("h1"), "greedy gave up 2 GPUs for starving");
+    assert_eq!(browser.complaints, [""; 0]);
+}
+
+#[test]
+fn the_link_to_an_app_leads_to_it_whatever_its_name() {
+    let service = hostile();
+    let Some(mut browser) = Browser::at(&service.url) else { return };
+    browser.open("/queues/root");
+    let links =
+        browser.eval("[...document.querySelectorAll('[aria-label=Apps] a')].map(a => a.href)");
+    let names = links.as_array().unwrap().iter().map(|link| {
+        browser.open(text(link).strip_prefix(&service.url).unwrap());
+        browser.text_of("h1 bdi")
+    });
+    let mut names: Vec<_> = names.collect();
+    names.sort();
+    assert_eq!(names, [".", "..", HOSTILE, "a/../b?c#d%2F é+"]);
+    assert_eq!(browser.complaints, [""; 0]);
+}
+
+#[test]
+fn signing_in_leads_to_the_page_that_was_asked_for() {
+    let dispute = dispute();
+    let Some(mut browser) = Browser::at(&dispute.service.url) else { return };
+    browser.open("/apps/alice-app");
+    browser.submit("[name=token]", &dispute.alice);
+    assert_eq!(browser.text_of("h1 bdi"), "alice-app");
+    assert_eq!(browser.eval("document.cookie"), "");
+
+    browser.click("[action='/sign-out'] button");
+    assert_eq!(browser.text_of("h1"), "Sign in");
+    browser.complaints.retain(|complaint| !complaint.contains("status of 401"));
+    assert_eq!(browser.complaints, [""; 0]);
+}
