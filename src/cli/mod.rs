@@ -41,10 +41,23 @@ enum Command {
     Token(token::Args),
     /// Copy a log to another database, hashes intact
     Copy(copy::Args),
-    /// Check a log's hashes, its decisions and its audit tables
+    /// Check a log's hashes, decisions and audit tables. Changes nothing, and can run beside a service
     Verify(verify::Args),
     /// Watch preemptions happen on a simulated cluster, and read why
     Demo(demo::Args),
+}
+
+#[derive(clap::Args)]
+struct Database {
+    /// Where the log is kept: sqlite://FILE, which `serve` creates if missing, or postgres://...
+    #[arg(
+        long,
+        env = "EVENHAND_DATABASE",
+        default_value = "sqlite://evenhand.db",
+        value_name = "URL",
+        hide_env_values = true
+    )]
+    database: String,
 }
 
 impl Command {

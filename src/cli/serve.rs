@@ -19,15 +19,8 @@ pub struct Args {
     /// The address to listen on
     #[arg(long, env = "EVENHAND_LISTEN", default_value = "127.0.0.1:8080", value_name = "ADDRESS")]
     listen: SocketAddr,
-    /// Where the log is kept: sqlite://FILE, which is created if missing, or postgres://...
-    #[arg(
-        long,
-        env = "EVENHAND_DATABASE",
-        default_value = "sqlite://evenhand.db",
-        value_name = "URL",
-        hide_env_values = true
-    )]
-    database: String,
+    #[command(flatten)]
+    database: super::Database,
     /// The URL of this instance, to which standbys redirect writes while it leads
     #[arg(long, env = "EVENHAND_ADVERTISE", value_name = "URL", value_parser = base_url)]
     advertise: Option<String>,
@@ -65,7 +58,7 @@ pub async fn run(args: Args) -> anyhow::Result<()> {
         tokens,
         no_auth,
         listen,
-        database,
+        database: super::Database { database },
         advertise,
         config,
         cycle,

@@ -8,15 +8,8 @@ use crate::verify::{Verdict, verify_log};
 
 #[derive(clap::Args)]
 pub struct Args {
-    /// The database to read. It is not changed, and a service may be running on it
-    #[arg(
-        long,
-        env = "EVENHAND_DATABASE",
-        default_value = "sqlite://evenhand.db",
-        value_name = "URL",
-        hide_env_values = true
-    )]
-    database: String,
+    #[command(flatten)]
+    database: super::Database,
     /// A head that an earlier run printed. The log must still hold it. May be repeated
     #[arg(long, value_name = "SEQ:HASH", value_parser = head)]
     expect: Vec<Head>,
@@ -36,7 +29,9 @@ fn head(text: &str) -> Result<Head, &'static str> {
         .ok_or("it must be an event's seq, a colon, and that event's hash of 64 hexadecimal digits")
 }
 
-pub async fn run(Args { database, expect, json }: Args) -> anyhow::Result<()> {
+pub async fn run(
+    Args { database: super::Database { database }, expect, json }: Args,
+) -> anyhow::Result<()> {
     let store = Store::open_read_only(&database).await.context("cannot open the database")?;
     let bar = super::progress_bar(store.head().await?.seq);
     let verdict = verify_log(&store, &expect, |seq| bar.set_position(seq)).await;
