@@ -37,8 +37,6 @@ impl Trail {
         let Some(window) = self.ahead else { return Ok(None) };
         let Page { items, next } = page(&self.store, &self.scope, &self.filter, window).await?;
         self.ahead = next.map(|_| Window { cursor: next, ..window });
-        // The cursor is now the tighter bound, and SQLite seeks by only one of the two.
-        *if window.descending { &mut self.filter.to } else { &mut self.filter.from } = None;
         Ok(Some(items))
     }
 

@@ -41,7 +41,7 @@ impl PreemptionFilter {
     ///
     /// The database cannot know which filter is narrowest, so one index is chosen here to lead,
     /// and `|| ''` keeps the others from being used.
-    pub(super) fn select(&self) -> (Sql, &'static str) {
+    pub(super) fn select(&self, window: Window) -> (Sql, &'static str) {
         let text = |name: &Option<Name>| name.as_ref().map(Name::to_string);
         let narrow = [
             ("p.container", text(&self.container)),
@@ -85,24 +85,27 @@ impl PreemptionFilter {
             sql =
                 sql.push(" AND o.side = ").bind(side).push(" AND o.queue = ").bind(queue).push(")");
         }
-        (self.within_period(sql, order), order)
+        (self.within_period(sql, order, window), order)
     }
 
-    /// Time never runs backwards in the log, so a period is a range of `seq`.
-    fn within_period(&self, mut sql: Sql, seq: &'static str) -> Sql {
-        if let Some(from) = self.from {
-            sql = sql
-                .push(" AND ")
-                .push(seq)
-                .push(" >= (SELECT seq FROM preemptions WHERE decided_at >= ");
-            sql = sql.bind(from).push(" ORDER BY decided_at, seq LIMIT 1)");
-        }
-        if let Some(to) = self.to {
-            sql = sql
-                .push(" AND ")
-                .push(seq)
-                .push(" <= (SELECT seq FROM preemptions WHERE decided_at < ");
-            sql = sql.bind(to).push(" ORDER BY decided_at DESC, seq DESC LIMIT 1)");
+    /// Time never runs backwards in the log, so a period is a range of `seq`. SQLite seeks by only
+    /// one bound at each end, so on the cursor's side the period is merely tested.
+    fn within_period(&self, mut sql: Sql, seq: &'static str, window: Window) -> Sql {
+        let from = (self.from, " >= ", " >= ", " ORDER BY decided_at, seq", !window.descending);
+        let to = (self.to, " < ", " <= ", " ORDER BY decided_at DESC, seq DESC", window.descending);
+        for (time, times, seqs, nearest_first, is_cursors_side) in [from, to] {
+            let Some(time) = time else { continue };
+            sql = if is_cursors_side && window.cursor.is_some() {
+                sql.push(" AND p.decided_at + 0").push(times).bind(time)
+            } else {
+                let sql =
+                    sql.push(" AND ").push(seq).push(seqs).push("(SELECT seq FROM preemptions");
+                sql.push(" WHERE decided_at")
+                    .push(times)
+                    .bind(time)
+                    .push(nearest_first)
+                    .push(" LIMIT 1)")
+            };
         }
         sql
     }
@@ -135,7 +138,7 @@ impl Store {
         filter: &PreemptionFilter,
         window: Window,
     ) -> Result<Page<Preemption>, StoreError> {
-        let (sql, order) = filter.select();
+        let (sql, order) = filter.select(window);
         Ok(window.page(self.records(window.close(sql, order)).await?))
     }
 
@@ -248,8 +251,9 @@ mod tests {
             for (cursor, descending) in
                 [(None, false), (None, true), (Some(9), false), (Some(9), true)]
             {
-                let (sql, order) = filter.select();
-                let sql = Window { cursor, descending, limit: 100 }.close(sql, order);
+                let window = Window { cursor, descending, limit: 100 };
+                let (sql, order) = filter.select(window);
+                let sql = window.close(sql, order);
                 let rows: Vec<(i64, i64, i64, String)> =
                     store.fetch(sql.explained()).await.unwrap();
                 let steps: Vec<_> = rows.into_iter().map(|(.., step)| step).collect();

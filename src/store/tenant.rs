@@ -9,7 +9,7 @@ use crate::cluster::{FinishedApp, Name, Preemption};
 
 impl PreemptionFilter {
     /// Statements that together select what matches and has a party under `queues`.
-    fn select_under(&self, queues: &[Name]) -> Vec<(Sql, &'static str)> {
+    fn select_under(&self, queues: &[Name], window: Window) -> Vec<(Sql, &'static str)> {
         let names_victim = self.app.is_some() || self.user.is_some() || self.container.is_some();
         let names_claimant = self.claimant_app.is_some();
         if !names_victim && !names_claimant {
@@ -22,10 +22,10 @@ impl PreemptionFilter {
                     claimant.map(|it| Self { claimant_queue: Some(it), ..self.clone() }),
                 ]
             });
-            return sides.flatten().map(|filter| filter.select()).collect();
+            return sides.flatten().map(|filter| filter.select(window)).collect();
         }
         // A name matches only on a side that the reader may see, or it could be guessed.
-        let (mut sql, order) = self.select();
+        let (mut sql, order) = self.select(window);
         for (side, is_named) in [(VICTIM, names_victim), (CLAIMANT, names_claimant)] {
             if is_named {
                 sql =
@@ -55,7 +55,7 @@ impl Store {
         window: Window,
     ) -> Result<Page<Preemption>, StoreError> {
         let mut found = BTreeMap::new();
-        for (sql, order) in filter.select_under(queues) {
+        for (sql, order) in filter.select_under(queues, window) {
             found.extend(self.records(window.close(sql, order)).await?);
         }
         Ok(if window.descending {

@@ -59,6 +59,9 @@ fn every_filter_selects_its_records() {
     for finds_none in ["app=hog1&node=n2", "queue=ROOT.A", "queue=root.%25", "app='%20OR%20''='"] {
         assert_eq!(found(finds_none), json!([]), "{finds_none}");
     }
+    // The period still holds on the side where a cursor takes over.
+    assert_eq!(found(&format!("{from}&cursor=0")), json!([second["id"]]));
+    assert_eq!(found(&format!("{to}&order=desc&cursor=999")), json!([first["id"]]));
     assert_eq!(found("queue=root&limit=1"), json!([first["id"], second["id"]]));
     assert_eq!(found("order=desc&limit=1"), json!([second["id"], first["id"]]));
 }

@@ -37,7 +37,8 @@ pub fn sql(database: &str, statements: &str) -> Vec<String> {
             let rows =
                 sqlx::raw_sql(AssertSqlSafe(statements)).fetch_all(&mut connection).await.unwrap();
             connection.close().await.unwrap();
-            rows.iter().map(|row| row.get(0)).collect()
+            let text = rows.iter().map(|row| row.try_get(0).map_err(|_| row.get::<i64, _>(0)));
+            text.map(|text| text.unwrap_or_else(|number| number.to_string())).collect()
         }};
     }
     let runtime = tokio::runtime::Builder::new_current_thread().enable_all().build().unwrap();

@@ -1,10 +1,9 @@
 //! Starting on a stored log: its snapshots, damage to either, and the logs of earlier releases.
 
 use serde_json::{Map, Value, json};
-use sqlx::{AssertSqlSafe, Connection, SqliteConnection};
 use tempfile::TempDir;
 
-use crate::harness::{Service, assert_has, evenhand, eventually, failure};
+use crate::harness::{Service, assert_has, evenhand, eventually, failure, sql, sqlite};
 
 /// Never made again: every release must read these as they are.
 const LOG: &str = include_str!("../fixtures/log-1.sql");
@@ -12,21 +11,14 @@ const READINGS: &str = include_str!("../fixtures/log-1.json");
 const SNAPSHOT: u64 = 57;
 
 /// Runs SQL, and returns the numbers that it selects.
-fn run(database: &str, sql: &str) -> Vec<i64> {
-    let runtime = tokio::runtime::Builder::new_current_thread().enable_all().build().unwrap();
-    runtime.block_on(async {
-        let mut connection =
-            SqliteConnection::connect(&format!("{database}?mode=rwc")).await.unwrap();
-        let rows = sqlx::raw_sql(AssertSqlSafe(sql)).fetch_all(&mut connection).await.unwrap();
-        connection.close().await.unwrap();
-        rows.iter().map(|row| sqlx::Row::get(row, 0)).collect()
-    })
+fn run(database: &str, statements: &str) -> Vec<i64> {
+    sql(&format!("{database}?mode=rwc"), statements).iter().map(|it| it.parse().unwrap()).collect()
 }
 
-fn sqlite_with(sql: &str) -> (TempDir, String) {
+fn sqlite_with(statements: &str) -> (TempDir, String) {
     let folder = tempfile::tempdir().unwrap();
-    let database = format!("sqlite://{}", folder.path().join("log.db").display());
-    run(&database, sql);
+    let database = sqlite(folder.path());
+    run(&database, statements);
     (folder, database)
 }
 
