@@ -45,6 +45,20 @@ pub struct Clocks {
     pub min_share: Option<Time>,
 }
 
+impl Clocks {
+    /// Those that have reached their timeout.
+    pub fn run_out(self, settings: &Settings, now: Time) -> Self {
+        Self {
+            fair_share: self
+                .fair_share
+                .filter(|&since| settings.fair_share_timeout.has_passed(since, now)),
+            min_share: self
+                .min_share
+                .filter(|&since| settings.min_share_timeout.has_passed(since, now)),
+        }
+    }
+}
+
 /// The number of a heartbeat.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub struct Beat {

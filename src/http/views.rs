@@ -321,7 +321,6 @@ impl QueueView {
         let mut pending = pending_by_queue(cluster);
         let view = |key| {
             let (queue, shares) = (&cluster.queues[key], &cluster.shares()[key]);
-            let (Clocks { fair_share, min_share }, settings) = (queue.clocks, &queue.settings);
             let guaranteed =
                 cluster.dimensions.all().into_iter().filter(|&kind| shares.min[kind] > 0.0);
             let mut asked = totals(cluster, &Amounts::default());
@@ -337,12 +336,9 @@ impl QueueView {
                 steady_share: portion(cluster, &shares.steady),
                 min_share: cluster.dimensions.portion(&shares.min, guaranteed.collect()),
                 max_share: cluster.dimensions.portion(&shares.max, shares.capped),
-                settings: Settings::clone(settings),
+                settings: Settings::clone(&queue.settings),
                 clocks: queue.clocks,
-                starved: fair_share
-                    .is_some_and(|since| settings.fair_share_timeout.has_passed(since, now))
-                    || min_share
-                        .is_some_and(|since| settings.min_share_timeout.has_passed(since, now)),
+                starved: queue.clocks.run_out(&queue.settings, now) != Clocks::default(),
             }
         };
         queues.into_iter().map(view).collect()

@@ -9,8 +9,7 @@ use super::floors::{self, Prey};
 use super::sentence;
 use super::victims::{Protection, Search, Selection, Want};
 use crate::cluster::{
-    Choice, Cluster, Container, DropCause, Event, Name, NodeKey, Phase, Preemption, Seq, Time,
-    Victim,
+    Choice, Cluster, Container, DropCause, Event, Name, NodeKey, Preemption, Seq, Time, Victim,
 };
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize, ToSchema)]
@@ -140,9 +139,8 @@ impl Scene<'_> {
 
     fn counter<'c>(&self, container: &Container, counts: &'c mut ContainerCounts) -> &'c mut u32 {
         let (cluster, claimant) = (self.cluster, self.want.request.app);
-        let is_settled =
-            container.phase == Phase::Running && container.seq <= self.last_before_cycle;
-        let Some(app) = container.app().filter(|&app| is_settled && app != claimant) else {
+        let app = floors::available(container, self.last_before_cycle);
+        let Some(app) = app.filter(|&app| app != claimant) else {
             return &mut counts.unavailable;
         };
         let prey = Prey { app, fork: cluster.fork(claimant, app), size: &container.size };

@@ -50,15 +50,7 @@ impl Look {
     /// The clocks of an entity that have reached their timeout.
     pub fn starved(&self, cluster: &Cluster, entity: Entity) -> Clocks {
         let Some(clocks) = self.running.get(&entity) else { return Clocks::default() };
-        let settings = &cluster.queue_of(entity).settings;
-        Clocks {
-            fair_share: clocks
-                .fair_share
-                .filter(|&since| settings.fair_share_timeout.has_passed(since, self.now)),
-            min_share: clocks
-                .min_share
-                .filter(|&since| settings.min_share_timeout.has_passed(since, self.now)),
-        }
+        clocks.run_out(&cluster.queue_of(entity).settings, self.now)
     }
 
     /// The next of an entity's clocks to reach its timeout, and when.

@@ -2,8 +2,17 @@
 
 use super::cause::Forks;
 use crate::cluster::{
-    Amounts, AppKey, Cluster, Container, Entity, Floor, FloorCheck, Kinds, Mark, Queue, Size, Time,
+    Amounts, AppKey, Cluster, Container, Entity, Floor, FloorCheck, Kinds, Mark, Phase, Queue, Seq,
+    Size, Time,
 };
+
+/// The app of a container that was running before the cycle and is not leaving. No other is ever
+/// a victim.
+pub fn available(container: &Container, last_before_cycle: Seq) -> Option<AppKey> {
+    container
+        .app()
+        .filter(|_| container.phase == Phase::Running && container.seq <= last_before_cycle)
+}
 
 /// Whether a setting keeps a container in `leaf` from being a victim.
 pub fn is_protected(cluster: &Cluster, leaf: &Queue, container: &Container, now: Time) -> bool {

@@ -10,10 +10,10 @@ use foldhash::HashMap;
 use super::cover::Cost;
 use super::shields::{Shields, is_over_share};
 use super::{Candidate, Protection, Want};
-use crate::cluster::{Amounts, AppKey, Cluster, Entity, NodeKey, Phase, QueueKey, Seq, Size, Time};
+use crate::cluster::{Amounts, AppKey, Cluster, Entity, NodeKey, QueueKey, Seq, Size, Time};
 use crate::planner::advisor::Served;
 use crate::planner::cause::Forks;
-use crate::planner::floors::is_protected;
+use crate::planner::floors::{available, is_protected};
 
 /// A container that some claimant might take.
 pub struct Offer {
@@ -209,10 +209,8 @@ impl Supply {
         let containers = &cluster.nodes[node].containers;
         let mut offers = Offers { least_work: f64::INFINITY, ..Offers::default() };
         for (position, container) in containers.iter().enumerate().rev() {
-            let is_settled = container.phase == Phase::Running
-                && container.seq <= self.last_before_cycle
-                && Some(container.seq) != self.spared;
-            let Some(app) = container.app().filter(|_| is_settled) else { continue };
+            let app = available(container, self.last_before_cycle);
+            let Some(app) = app.filter(|_| Some(container.seq) != self.spared) else { continue };
             let size = &container.size;
             let Some((leaf, least_fork)) = self.shields.least_fork(cluster, app, size) else {
                 continue;
