@@ -243,6 +243,7 @@ impl<'a> Audit<'a> {
             size: request.ask.clone(),
             master: request.spec.master,
             started_at: self.world.now,
+            at_stake_since: self.world.now,
             reported: false,
             placed_this_cycle: true,
             state: State::Running,

@@ -1,14 +1,14 @@
 //! Judging a new claim, its victims and the numbers recorded for them.
 
-use std::collections::BTreeSet;
+use std::collections::BTreeMap;
 
 use super::Rule;
 use super::audit::{Audit, Findings, Followed};
+use super::floors::{Floors, Standing, Taking};
 use super::line::{Line, agree};
-use super::rules::{Floors, Standing};
 use super::world::{Claim, Container, Entity, Id, Node, Request, State, World};
 use crate::cluster::event::{ClaimMade, VictimWarned};
-use crate::cluster::{Event, FloorCheck, Name, Portion, Reason, ReasonKind, Span, Totals};
+use crate::cluster::{Event, FloorCheck, Name, Pass, Portion, Reason, ReasonKind, Span, Totals};
 
 /// A claim, against the world as it was just before.
 struct Case<'c> {
@@ -76,6 +76,7 @@ impl Case<'_> {
     fn judge(mut self, warnings: &[&VictimWarned]) {
         self.check_gates();
         self.check_just_enough();
+        self.check_patience();
         self.check_deadline();
         self.check_choice();
         let crossed = self.crossed();
@@ -126,6 +127,25 @@ impl Case<'_> {
         if let Some(victim) = self.world.needless(self.request, self.node, &self.victims) {
             self.require(false, Rule::JustEnough, || format!("{} could be kept", victim.id));
         }
+    }
+
+    /// A record from before there were passes has none, and was decided as the first would.
+    fn pass(&self) -> Pass {
+        self.made.choice.pass.unwrap_or(Pass::KeepFloors)
+    }
+
+    fn check_patience(&mut self) {
+        let (world, request) = (self.world, self.request);
+        let is_free = self.victims.is_empty() || !world.is_backing_off(request);
+        self.require(is_free, Rule::Patience, || "the app is backing off".into());
+        let has_waited = world.has_waited_for(request, &self.victims, self.pass());
+        self.require(has_waited, Rule::Patience, || "the request has not waited enough".into());
+    }
+
+    fn standings(&self, victim: (&Container, Id)) -> Vec<Standing> {
+        let (request, victims) = (self.request, &self.victims);
+        let taking = Taking { request, victims, pass: self.pass(), clocks_aside: false };
+        self.world.standings(taking, victim).collect()
     }
 
     fn check_deadline(&mut self) {
@@ -183,23 +203,21 @@ impl Case<'_> {
         self.check_fields(&fields, reason);
     }
 
-    /// The entities that end under a floor on account of some victim.
-    fn crossed(&self) -> BTreeSet<Id> {
+    /// The entities that end under a floor on account of some victim, and how.
+    fn crossed(&self) -> BTreeMap<Id, Floors> {
         let owned = self.victims.iter().filter_map(|&victim| Some((victim, victim.app?)));
-        let all =
-            owned.flat_map(|victim| self.world.standings(self.request, victim, &self.victims));
-        all.filter(|standing| standing.floors != Floors::Kept).map(|it| it.entity).collect()
+        let all = owned.flat_map(|victim| self.standings(victim));
+        all.filter(|it| it.floors != Floors::Kept).map(|it| (it.entity, it.floors)).collect()
     }
 
     fn check_floors(
         &mut self,
         recorded: &[FloorCheck],
         (victim, app): (&Container, Id),
-        crossed: &BTreeSet<Id>,
+        crossed: &BTreeMap<Id, Floors>,
     ) {
         let world = self.world;
-        let standings: Vec<_> =
-            world.standings(self.request, (victim, app), &self.victims).collect();
+        let standings = self.standings((victim, app));
         self.require(recorded.len() == standings.len(), Rule::Record, || {
             format!("{} floors are recorded, of {}", recorded.len(), standings.len())
         });
@@ -216,7 +234,8 @@ impl Case<'_> {
                 ("min", world.portion_agrees(&record.min, &entity.min_target)),
                 ("before", world.totals_agree(&record.before, &entity.load.settled, &entity.fair)),
                 ("after", world.totals_agree(&record.after, &after, &entity.fair)),
-                ("crossed", record.crossed == crossed.contains(&id)),
+                ("crossed", record.crossed == crossed.contains_key(&id)),
+                ("waived", record.waived == (crossed.get(&id) == Some(&Floors::Waived))),
             ];
             self.check_fields(&fields, record);
         }

@@ -56,6 +56,11 @@ impl Line {
         self.counted_in(size).any(|(kind, line)| held[kind] as f64 >= line)
     }
 
+    /// The largest ratio of `held` to the line.
+    pub fn fullness(&self, held: &[i64]) -> f64 {
+        self.counted_in(held).map(|(kind, line)| held[kind] as f64 / line).fold(0.0, f64::max)
+    }
+
     pub fn counts_some_of(&self, size: &[i64]) -> bool {
         self.counted_in(size).next().is_some()
     }
@@ -75,4 +80,9 @@ pub fn is_over(mut line: impl Iterator<Item = (usize, f64)>, held: &[i64]) -> bo
 /// Whether two results of floating-point arithmetic stand for the same number.
 pub fn agree(one: f64, other: f64) -> bool {
     one == other || (one - other).abs() <= 1e-9 * one.abs().min(other.abs())
+}
+
+/// Whether `one` is the larger by more than rounding.
+pub fn exceeds(one: f64, other: f64) -> bool {
+    one > other && !agree(one, other)
 }

@@ -9,12 +9,14 @@ mod claims;
 mod clocks;
 mod crowd;
 mod drain;
+mod floors;
 mod limits;
 mod line;
 mod read;
 mod reservations;
 mod rules;
 mod shares;
+mod stakes;
 #[cfg(test)]
 mod tests;
 #[cfg(test)]
@@ -79,6 +81,8 @@ pub enum Rule {
     Gate,
     Protection,
     Floor,
+    /// The claimant had not waited long enough for these victims, or was backing off.
+    Patience,
     /// The victims are too few, too many, or not on the claim's node.
     JustEnough,
     /// A deadline is wrong, or a kill came without one.

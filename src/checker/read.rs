@@ -11,30 +11,35 @@ use super::world::{
 };
 use crate::cluster::config::QueueConfig;
 use crate::cluster::{
-    self, Clocks, Cluster, Floor, MEMORY, Owner, Phase, Policy, Resources, Span, Time, Timeout,
-    VCORES,
-};
-
-const DEFAULTS: Settings = Settings {
-    policy: Policy::Drf,
-    preemptable: true,
-    floor: Floor::App,
-    preempt_within_leaf: true,
-    threshold: 0.5,
-    fair_share_timeout: Timeout::after(Span::seconds(60)),
-    min_share_timeout: Timeout::after(Span::seconds(30)),
-    grace: Span::seconds(15),
-    min_runtime: Span::ZERO,
-    max_master_share: 1.0,
+    self, Clocks, Cluster, Defaults, MEMORY, Owner, Phase, Policy, Resources, Span, Time, VCORES,
 };
 
 impl Settings {
+    fn of(defaults: &Defaults) -> Self {
+        Self {
+            policy: defaults.policy,
+            preemptable: defaults.preemptable,
+            preempt_within_leaf: defaults.preempt_within_leaf,
+            floor: defaults.floor,
+            patience: defaults.patience,
+            rank_by: defaults.rank_by,
+            threshold: defaults.fair_share_threshold,
+            fair_share_timeout: defaults.fair_share_timeout,
+            min_share_timeout: defaults.min_share_timeout,
+            grace: defaults.grace,
+            min_runtime: defaults.min_runtime,
+            max_master_share: defaults.max_master_share,
+        }
+    }
+
     fn overridden_by(self, own: &QueueConfig) -> Self {
         Self {
             policy: own.policy.unwrap_or(self.policy),
             preemptable: own.preemptable.unwrap_or(self.preemptable),
             preempt_within_leaf: own.preempt_within_leaf.unwrap_or(self.preempt_within_leaf),
             floor: own.floor.unwrap_or(self.floor),
+            patience: own.patience.unwrap_or(self.patience),
+            rank_by: own.rank_by.unwrap_or(self.rank_by),
             threshold: own.fair_share_threshold.unwrap_or(self.threshold),
             fair_share_timeout: own.fair_share_timeout.unwrap_or(self.fair_share_timeout),
             min_share_timeout: own.min_share_timeout.unwrap_or(self.min_share_timeout),
@@ -126,7 +131,8 @@ impl<'a> World<'a> {
                 (Some(&is_parent), Some(above)) => self.on_demand(above, is_parent),
                 _ => self.config.queues.get(name).cloned().unwrap_or_default(),
             };
-            let queue = self.add_entity(parent, name, None, own.weight.unwrap_or(1.0));
+            let queue =
+                self.add_entity(parent, name, None, own.weight.unwrap_or(cluster.defaults.weight));
             self.entities[queue].settings =
                 Rc::new(self.entities[queue].settings.overridden_by(&own));
             self.entities[queue].written = Some(Rc::new(own));
@@ -167,6 +173,7 @@ impl<'a> World<'a> {
             entity.copies = copies;
             entity.finished = app.finished.is_some();
             (entity.user, entity.held) = (app.spec.user.as_ref(), app.held);
+            entity.backs_off_until = app.backoff.until;
             self.ids.apps[key.slot()] = id;
         }
     }
@@ -184,7 +191,7 @@ impl<'a> World<'a> {
                 parent.children.push(id);
                 (Few::from_slice(&parent.path), parent.settings.clone())
             }
-            None => (Few::new(), Rc::new(DEFAULTS)),
+            None => (Few::new(), Rc::new(Settings::of(&self.ids.cluster.defaults))),
         };
         path.push(id);
         self.entities.push(Entity {
@@ -199,6 +206,7 @@ impl<'a> World<'a> {
             written: None,
             user: None,
             held: false,
+            backs_off_until: Time::default(),
             finished: false,
             load: Load::none(self.kinds.len()),
             max: None,
@@ -219,7 +227,7 @@ impl<'a> World<'a> {
                 live: true,
                 rack: node.rack.as_ref(),
                 labels: &node.labels,
-                cordoned: cluster.cordons.contains_key(&node.id),
+                unschedulable: cluster.cordons.contains_key(&node.id) || node.unresponsive,
                 draining: cluster.cordons.get(&node.id).is_some_and(|it| it.cordon.drain),
                 reserved: None,
                 capacity: self.amounts(&node.capacity.named),
@@ -270,7 +278,7 @@ impl<'a> World<'a> {
         let (state, preemption) = match &container.phase {
             Phase::Running => (State::Running, None),
             Phase::Warned(preemption) => (State::Warned, Some(*preemption)),
-            &Phase::Draining(kill_at) => (State::Draining { kill_at }, None),
+            &Phase::Draining { kill_at, .. } => (State::Draining { kill_at }, None),
             Phase::Killing(kill) if kill.stuck => (State::Stuck, kill.preemption),
             Phase::Killing(kill) => (State::Killing { since: kill.since }, kill.preemption),
         };
@@ -281,6 +289,7 @@ impl<'a> World<'a> {
             size: self.amounts(&container.size.named),
             master: container.master,
             started_at: container.started_at,
+            at_stake_since: container.at_stake_since,
             reported: container.reported,
             placed_this_cycle: false,
             state,

@@ -6,7 +6,7 @@ use super::clocks::has_run;
 use super::line::{Amounts, Line, within};
 use super::world::{Id, Node, Request, World};
 use crate::cluster::event::{ReservationEnded, ReservationMade};
-use crate::cluster::{Name, ReservationEnd, Span, Time};
+use crate::cluster::{Name, ReservationEnd, Rules, Span, Time};
 
 /// By name, since its app may be one that another stands for.
 #[derive(Clone)]
@@ -57,7 +57,9 @@ impl World<'_> {
     }
 
     pub fn has_lapsed(&self, node: &Node, reserved: &Reserved) -> bool {
-        let doubled = |first: Span| Span::from_millis(first.millis() << reserved.lapses.min(12));
+        let least = if self.ids.cluster.rules == Rules::First { 0 } else { 1_000 };
+        let doubled =
+            |first: Span| Span::from_millis(first.millis().max(least) << reserved.lapses.min(12));
         let fits = |held| within(held, &reserved.ask, &node.capacity);
         has_run(self.config.reservation_timeout.0.map(doubled), reserved.progress_at, self.now)
             && !(fits(&node.load.usage) && fits(&node.load.settled))

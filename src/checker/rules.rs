@@ -1,25 +1,9 @@
 //! The scheduling rules, as questions about a [`World`].
 
 use super::clocks::has_run;
-use super::line::{Amounts, Line, add, plus, within};
+use super::line::{Amounts, add, within};
 use super::world::{Container, Entity, Id, Node, Request, World};
-use crate::cluster::{Floor, Level, ReasonKind};
-
-/// Where a claim leaves one entity on a victim's branch.
-pub struct Standing {
-    pub entity: Id,
-    pub after: Amounts,
-    pub floors: Floors,
-}
-
-/// From best to worst.
-#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
-pub enum Floors {
-    Kept,
-    /// As its `floor` setting allows.
-    Crossed,
-    Broken,
-}
+use crate::cluster::{Level, ReasonKind};
 
 impl Request<'_> {
     pub fn tightest_level(&self) -> Level {
@@ -47,7 +31,7 @@ impl Request<'_> {
         let locality = &self.spec.locality;
         let mut wanted = locality.labels.iter();
         node.live
-            && !node.cordoned
+            && !node.unschedulable
             && !self.exotic
             && self.level_of(node) <= locality.relax_to
             && !locality.avoid.contains(node.id)
@@ -140,11 +124,11 @@ impl World<'_> {
         kept.map(|kept| victims[kept])
     }
 
-    fn is_under(&self, entity: Id, container: &Container) -> bool {
+    pub fn is_under(&self, entity: Id, container: &Container) -> bool {
         container.app.is_some_and(|app| self.entities[app].path.contains(&entity))
     }
 
-    fn settled_without(&self, entity: Id, victims: &[&Container]) -> Amounts {
+    pub fn settled_without(&self, entity: Id, victims: &[&Container]) -> Amounts {
         let mut settled = self.entities[entity].load.settled.clone();
         for victim in victims.iter().filter(|victim| self.is_under(entity, victim)) {
             add(&mut settled, &victim.size, -1);
@@ -215,60 +199,5 @@ impl World<'_> {
         !leaf.preemptable
             || !has_run(Some(leaf.min_runtime), container.started_at, self.now)
             || (container.master && self.config.preemption.protect_masters)
-    }
-
-    /// Rule 3 for one of `victims`, a container of `app`, from that app upwards.
-    pub fn standings(
-        &self,
-        request: &Request,
-        (victim, app): (&Container, Id),
-        victims: &[&Container],
-    ) -> impl Iterator<Item = Standing> {
-        self.branch(app, request.app).iter().rev().map(move |&id| {
-            let (entity, size) = (&self.entities[id], &victim.size);
-            let after = self.settled_without(id, victims);
-            let judge = |line: &Line, kept: bool| {
-                let was_above = || line.is_passed_in(&plus(&after, &self.most(id, victims)), size);
-                match kept {
-                    true => Floors::Kept,
-                    false if self.may_cross(request, id, app) && was_above() => Floors::Crossed,
-                    false => Floors::Broken,
-                }
-            };
-            let (fair, min) = (&entity.fair, &entity.min_target);
-            let floors = judge(fair, !fair.is_over(&after) && fair.is_met_in(&after, size))
-                .max(judge(min, !min.is_over(&after) || !min.counts_some_of(size)));
-            Standing { entity: id, after, floors }
-        })
-    }
-
-    /// In each resource, the most that any one victim under an entity holds.
-    fn most(&self, entity: Id, victims: &[&Container]) -> Amounts {
-        let own = || victims.iter().filter(|victim| self.is_under(entity, victim));
-        let most = |kind: usize| own().map(|victim| victim.size[kind]).max().unwrap_or(0);
-        (0..self.kinds.len()).map(most).collect()
-    }
-
-    fn may_cross(&self, request: &Request, entity: Id, victim_app: Id) -> bool {
-        let from_outside = entity == victim_app && self.branch(victim_app, request.app).len() > 1;
-        let modest = || {
-            let mut branch =
-                self.branch(request.app, victim_app).iter().map(|&id| &self.entities[id]);
-            !branch.any(|own| own.fair.is_passed(&plus(&own.load.settled, &request.ask)))
-        };
-        match self.entities[entity].settings.floor {
-            Floor::App => false,
-            Floor::Queue => from_outside,
-            Floor::None => from_outside || modest(),
-        }
-    }
-
-    pub fn lost_work(&self, victims: &[&Container]) -> f64 {
-        let lost = |victim: &&Container| {
-            let present = victim.size.iter().zip(&self.capacity).filter(|(_, all)| **all > 0);
-            let size = present.map(|(&own, &all)| own as f64 / all as f64).fold(0.0, f64::max);
-            size * (self.now - victim.started_at).as_seconds()
-        };
-        victims.iter().map(lost).sum()
     }
 }

@@ -17,7 +17,7 @@ impl World<'_> {
         self.capacity = zeros(self.kinds.len());
         for node in self.nodes.iter().filter(|node| node.live) {
             add(&mut self.capacity, &node.capacity, 1);
-            if !node.cordoned && !self.shapes.contains(&node.capacity) {
+            if !node.unschedulable && !self.shapes.contains(&node.capacity) {
                 self.shapes.insert(node.capacity.clone());
             }
         }
@@ -67,7 +67,7 @@ impl World<'_> {
         let mut shares = Vec::new();
         shares.resize_with(self.entities.len(), || Few::from_elem(0.0, self.kinds.len()));
         for (kind, share) in shares[ROOT].iter_mut().enumerate() {
-            let usable = |node: &Node| match node.cordoned {
+            let usable = |node: &Node| match node.unschedulable {
                 true => node.capacity[kind].min(node.load.usage[kind]),
                 false => node.capacity[kind],
             };

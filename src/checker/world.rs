@@ -11,7 +11,7 @@ use super::line::{Amounts, Few, Line, add, zeros};
 use super::reservations::Reserved;
 use crate::cluster::config::QueueConfig;
 use crate::cluster::{
-    Clocks, Cluster, Config, Floor, Labels, Name, Policy, RequestSpec, Span, Time, Timeout,
+    Clocks, Cluster, Config, Floor, Labels, Name, Policy, RankBy, RequestSpec, Span, Time, Timeout,
 };
 
 /// A position in one of the lists of a [`World`].
@@ -56,6 +56,8 @@ pub struct Settings {
     pub policy: Policy,
     pub preemptable: bool,
     pub floor: Floor,
+    pub patience: f64,
+    pub rank_by: RankBy,
     pub preempt_within_leaf: bool,
     pub threshold: f64,
     pub fair_share_timeout: Timeout,
@@ -83,6 +85,8 @@ pub struct Entity<'a> {
     pub user: Option<&'a Name>,
     /// Whether an app is held back by a `max_running_apps`.
     pub held: bool,
+    /// An app makes no claim with victims before this.
+    pub backs_off_until: Time,
     /// For a queue, that it has been removed.
     pub finished: bool,
     pub load: Load,
@@ -122,7 +126,8 @@ pub struct Node<'a> {
     pub live: bool,
     pub rack: Option<&'a Name>,
     pub labels: &'a Labels,
-    pub cordoned: bool,
+    /// Whether it is cordoned or unresponsive.
+    pub unschedulable: bool,
     pub draining: bool,
     pub reserved: Option<Reserved<'a>>,
     pub capacity: Amounts,
@@ -138,6 +143,7 @@ pub struct Container<'a> {
     pub size: Amounts,
     pub master: bool,
     pub started_at: Time,
+    pub at_stake_since: Time,
     pub reported: bool,
     pub placed_this_cycle: bool,
     pub state: State,

@@ -62,6 +62,7 @@ fn state(node: &NodeView) -> String {
         format!("{state}{}", reason.unwrap_or_default())
     });
     let remarks = [
+        node.unresponsive.then(|| "unresponsive".into()),
         silent.map(|silence| format!("silent for {}", duration(silence))),
         cordon,
         node.reserved_for.as_ref().map(|reserved| format!("reserved for {}", reserved.app)),

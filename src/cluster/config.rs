@@ -29,6 +29,8 @@ pub struct Config {
     pub reserve_after: Timeout,
     /// How long a reservation lasts while nothing ends on its node. Each lapse doubles it.
     pub reservation_timeout: Timeout,
+    /// How long it takes for a queue's past usage to count half as much in the fair order.
+    pub usage_half_life: Span,
     /// How many apps of one user may run at once, unless `users` says otherwise.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub max_running_apps_per_user: Option<u32>,
@@ -52,6 +54,7 @@ impl Default for Config {
             locality_wait: Span::ZERO,
             reserve_after: Timeout::after(Span::minutes(5)),
             reservation_timeout: Timeout::after(Span::minutes(30)),
+            usage_half_life: Span::days(7),
             max_running_apps_per_user: None,
             preemption: PreemptionConfig::default(),
             placement: Vec::new(),
@@ -137,6 +140,9 @@ pub enum Policy {
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, ToSchema)]
 #[serde(rename_all = "snake_case")]
 pub enum Floor {
+    /// Only when no other victims will do: first an app, for a claim from outside its leaf, and
+    /// then a queue, by one victim, for a guarantee or to even things out.
+    Auto,
     /// Never.
     App,
     /// An app, for a claim from outside its leaf.
@@ -145,7 +151,17 @@ pub enum Floor {
     None,
 }
 
-/// Declares the inherited settings once, for the form that is written and the form in effect.
+/// Which of a parent's child queues goes first, among those of one class.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, ToSchema)]
+#[serde(rename_all = "snake_case")]
+pub enum RankBy {
+    /// The one that holds least now. Past usage breaks ties.
+    Usage,
+    /// The one that has used least of late. Present usage breaks ties.
+    History,
+}
+
+/// Declares each inherited setting once: as written, as in effect, and as a default.
 macro_rules! inherited_settings {
     ($($(#[$doc:meta])* $field:ident: $type:ty = $default:expr,)*) => {
         /// One queue as written. All but the first five fields are inherited.
@@ -191,22 +207,34 @@ macro_rules! inherited_settings {
             $($(#[$doc])* pub $field: $type,)*
         }
 
-        impl Default for Settings {
-            fn default() -> Self {
-                let (min, max, max_running_apps, is_parent) = Default::default();
-                Self { weight: 1.0, min, max, max_running_apps, is_parent, $($field: $default,)* }
-            }
+        /// What a queue has where neither it nor a queue above it says otherwise. The log records
+        /// these with each configuration, so that a later release cannot change the past.
+        #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+        #[serde(default, deny_unknown_fields)]
+        pub struct Defaults {
+            pub weight: f64,
+            $(pub $field: $type,)*
+        }
+
+        impl Defaults {
+            pub const CURRENT: Self = Self { weight: 1.0, $($field: $default,)* };
         }
 
         impl QueueConfig {
-            fn inherit(&self, parent: &Settings, is_parent: bool) -> Settings {
+            /// `parent` is `None` for `root`.
+            fn inherit(
+                &self,
+                defaults: &Defaults,
+                parent: Option<&Settings>,
+                is_parent: bool,
+            ) -> Settings {
                 Settings {
-                    weight: self.weight.unwrap_or(1.0),
+                    weight: self.weight.unwrap_or(defaults.weight),
                     min: self.min.clone().unwrap_or_default(),
                     max: self.max.clone().unwrap_or_default(),
                     max_running_apps: self.max_running_apps,
                     is_parent,
-                    $($field: self.$field.unwrap_or(parent.$field),)*
+                    $($field: self.$field.or(parent.map(|it| it.$field)).unwrap_or(defaults.$field),)*
                 }
             }
         }
@@ -217,11 +245,15 @@ inherited_settings! {
     policy: Policy = Policy::Drf,
     /// Whether its containers may be victims.
     preemptable: bool = true,
-    floor: Floor = Floor::App,
+    floor: Floor = Floor::Auto,
+    /// How long its requests wait before they take a victim below its share, as a fraction of the
+    /// time that the victim would lose.
+    patience: f64 = 0.1,
+    rank_by: RankBy = RankBy::Usage,
     /// Whether the apps of one leaf preempt each other.
     preempt_within_leaf: bool = true,
     /// The fraction of its fair share under which its fair-share clock runs, from 0 to 1.
-    fair_share_threshold: f64 = 0.5,
+    fair_share_threshold: f64 = 1.0,
     /// How long that clock runs before it is starved.
     fair_share_timeout: Timeout = Timeout::after(Span::seconds(60)),
     /// How long it stays under its min before it is starved.
@@ -231,7 +263,34 @@ inherited_settings! {
     /// How long its containers are safe after they start.
     min_runtime: Span = Span::ZERO,
     /// The part of a leaf's fair share that its masters may take, from 0 to 1. 1 is no cap.
-    max_master_share: f64 = 1.0,
+    max_master_share: f64 = 0.5,
+}
+
+impl Default for Defaults {
+    /// The defaults of a log that records none. Stored logs depend on every value here.
+    fn default() -> Self {
+        Self {
+            weight: 1.0,
+            policy: Policy::Drf,
+            preemptable: true,
+            floor: Floor::App,
+            patience: 0.1,
+            rank_by: RankBy::Usage,
+            preempt_within_leaf: true,
+            fair_share_threshold: 0.5,
+            fair_share_timeout: Timeout::after(Span::seconds(60)),
+            min_share_timeout: Timeout::after(Span::seconds(30)),
+            grace: Span::seconds(15),
+            min_runtime: Span::ZERO,
+            max_master_share: 1.0,
+        }
+    }
+}
+
+impl Default for Settings {
+    fn default() -> Self {
+        QueueConfig::default().inherit(&Defaults::CURRENT, None, false)
+    }
 }
 
 /// The queues of a configuration by name, implied ones included. Parents sort before children.
@@ -262,6 +321,10 @@ pub fn full_name(queue: &str) -> String {
 impl Config {
     /// Checks the configuration and works out what each queue inherits.
     pub fn tree(&self) -> Result<Tree, Refusal> {
+        self.tree_under(&Defaults::CURRENT)
+    }
+
+    pub(super) fn tree_under(&self, defaults: &Defaults) -> Result<Tree, Refusal> {
         let threshold = self.preemption.utilization_threshold;
         check_fraction("preemption.utilization_threshold", threshold)?;
         placement::check(&self.placement)?;
@@ -279,13 +342,13 @@ impl Config {
         }
 
         let parents: BTreeSet<_> = names.iter().filter_map(|name| parent_of(name)).collect();
-        let (mut tree, defaults, unwritten) =
-            (Tree::new(), Settings::default(), Default::default());
+        let mut tree = Tree::new();
+        let unwritten = QueueConfig::default();
         for name in names {
             let own = self.queues.get(name).unwrap_or(&unwritten);
             let is_parent = parents.contains(name) || own.parent == Some(true);
-            let above = parent_of(name).map_or(&defaults, |parent| &tree[parent]);
-            let settings = own.inherit(above, is_parent);
+            let above = parent_of(name).map(|parent| &tree[parent]);
+            let settings = own.inherit(defaults, above, is_parent);
             if is_parent && settings.policy == Policy::Fifo {
                 let why = format!("fifo is for leaves only, and {name} is a parent");
                 return Err(Refusal::invalid(format!("queues.{name}.policy"), why));
@@ -296,24 +359,34 @@ impl Config {
     }
 
     /// The same with the queues made on demand, less those that no longer have a parent.
-    pub fn tree_with(&self, on_demand: &OrdMap<Name, bool>) -> Result<Tree, Refusal> {
-        let mut tree = self.tree()?;
+    pub(super) fn tree_with(
+        &self,
+        defaults: &Defaults,
+        on_demand: &OrdMap<Name, bool>,
+    ) -> Result<Tree, Refusal> {
+        let mut tree = self.tree_under(defaults)?;
         for (name, &is_parent) in on_demand {
             let above = parent_of(name).and_then(|parent| tree.get(parent));
             if let Some(above) = above.filter(|it| it.is_parent && !tree.contains_key(name)) {
-                tree.insert(name.clone(), self.on_demand(name, above, is_parent));
+                tree.insert(name.clone(), self.on_demand(defaults, name, above, is_parent));
             }
         }
         Ok(tree)
     }
 
     /// The settings of a queue that is made on demand below one that has `above`.
-    pub fn on_demand(&self, name: &str, above: &Settings, is_parent: bool) -> Settings {
+    pub(super) fn on_demand(
+        &self,
+        defaults: &Defaults,
+        name: &str,
+        above: &Settings,
+        is_parent: bool,
+    ) -> Settings {
         let table = lineage(name).find_map(|queue| self.queues.get(queue)?.on_demand.clone());
         let OnDemand { weight, min, max, max_running_apps, policy } = table.unwrap_or_default();
         let policy = policy.filter(|&policy| !is_parent || policy != Policy::Fifo);
         let own = QueueConfig { weight, min, max, max_running_apps, policy, ..Default::default() };
-        own.inherit(above, is_parent)
+        own.inherit(defaults, Some(above), is_parent)
     }
 }
 
@@ -340,6 +413,10 @@ fn check_queue(name: &str, queue: &QueueConfig) -> Result<(), Refusal> {
     let on_demand = queue.on_demand.as_ref().and_then(|table| table.weight);
     check_weight(&format!("{field}.on_demand.weight"), on_demand.unwrap_or(1.0))?;
     check_fraction(&format!("{field}.max_master_share"), queue.max_master_share.unwrap_or(1.0))?;
+    if let Some(patience) = queue.patience.filter(|it| !(0.0..=limits::PATIENCE).contains(it)) {
+        let why = format!("must be from 0 to {}, not {patience:?}", limits::PATIENCE);
+        return Err(Refusal::invalid(format!("{field}.patience"), why));
+    }
     let threshold = queue.fair_share_threshold.unwrap_or_default();
     check_fraction(&format!("{field}.fair_share_threshold"), threshold)
 }

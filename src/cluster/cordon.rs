@@ -23,10 +23,10 @@ pub struct Cordoned {
 }
 
 impl Cluster {
-    /// The unused room of cordoned nodes, which is nobody's share.
-    pub(super) fn cordoned_room(&self) -> Amounts {
+    /// The unused room of cordoned and unresponsive nodes, which is nobody's share.
+    pub(super) fn unschedulable_room(&self) -> Amounts {
         let mut room = Amounts::default();
-        for node in self.cordons.keys().filter_map(|id| self.node_key(id)) {
+        for &node in self.index.unschedulable.values() {
             let node = &self.nodes[node];
             for kind in node.capacity.kinds {
                 room[kind] += node.capacity[kind].saturating_sub(node.load.usage[kind]);

@@ -9,13 +9,28 @@ use serde::{Deserialize, Serialize};
 use uuid::Uuid;
 
 use super::{
-    Advice, AppSpec, Beat, Blocked, Choice, Config, Cordon, DropCause, EndCause, FinishCause,
-    FloorCheck, KillCause, Labels, Name, ProtectedQueue, Reason, RemovalCause, RequestSpec,
-    ReservationEnd, Resources, Seq, Time, Totals,
+    Advice, AppSpec, Beat, Blocked, Choice, Config, Cordon, Defaults, DropCause, EndCause,
+    FinishCause, FloorCheck, KillCause, Labels, Name, ProtectedQueue, Reason, RemovalCause,
+    RequestSpec, ReservationEnd, Resources, Seq, Span, Time, Totals,
 };
 
 /// The version of every payload below.
 pub const VERSION: u32 = 1;
+
+/// The edition of the scheduling rules that a stretch of the log was decided under.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+pub enum Rules {
+    /// An app never backs off, and a victim's earlier losses do not count.
+    #[default]
+    #[serde(rename = "1")]
+    First,
+    #[serde(rename = "2")]
+    Second,
+}
+
+impl Rules {
+    pub const CURRENT: Self = Self::Second;
+}
 
 macro_rules! events {
     ($($(#[$doc:meta])* $variant:ident($payload:ty) = $kind:literal,)*) => {
@@ -75,6 +90,9 @@ events! {
     NodeChanged(NodeDescribed) = "node_changed",
     /// Follows what a numbered heartbeat changed, so that no earlier one can undo that.
     NodeHeard(NodeHeard) = "node_heard",
+    /// It missed ten heartbeats. Followed by the end of each container that it never reported.
+    NodeUnresponsive(NodeRef) = "node_unresponsive",
+    NodeResponded(NodeRef) = "node_responded",
     /// Follows the end of each of its containers and claims.
     NodeRemoved(NodeRemoved) = "node_removed",
     /// Unless it drains, this lifts the warnings of an earlier drain, as `node_uncordoned` does.
@@ -98,7 +116,10 @@ events! {
     ContainerRejected(ContainerRejected) = "container_rejected",
     /// Its node reported it for the first time.
     ContainerStarted(ContainerRef) = "container_started",
+    ContainerCheckpointed(ContainerCheckpointed) = "container_checkpointed",
     DrainWarned(DrainWarned) = "drain_warned",
+    /// The service could not tell the node for a while, so a warning's deadline moves.
+    GraceExtended(GraceExtended) = "grace_extended",
     KillOrdered(KillOrdered) = "kill_ordered",
     ContainerStuck(ContainerRef) = "container_stuck",
     ContainerEnded(ContainerEnded) = "container_ended",
@@ -136,6 +157,8 @@ impl Event {
             | Self::NodeChanged(NodeDescribed { node, .. })
             | Self::NodeCordoned(NodeCordoned { node, .. })
             | Self::NodeUncordoned(NodeRef { node })
+            | Self::NodeUnresponsive(NodeRef { node })
+            | Self::NodeResponded(NodeRef { node })
             | Self::NodeHeard(NodeHeard { node, .. })
             | Self::NodeRemoved(NodeRemoved { node, .. }) => (None, Some(node)),
             Self::AppRegistered(AppRegistered { app, .. })
@@ -152,6 +175,8 @@ impl Event {
             | Self::ContainerRejected(ContainerRejected { app, node, .. })
             | Self::ContainerStarted(ContainerRef { app, node, .. })
             | Self::DrainWarned(DrainWarned { app, node, .. })
+            | Self::GraceExtended(GraceExtended { app, node, .. })
+            | Self::ContainerCheckpointed(ContainerCheckpointed { app, node, .. })
             | Self::KillOrdered(KillOrdered { app, node, .. })
             | Self::ContainerStuck(ContainerRef { app, node, .. })
             | Self::ContainerEnded(ContainerEnded { app, node, .. }) => (app.as_ref(), Some(node)),
@@ -183,6 +208,10 @@ payloads! {
         pub config: Config,
         /// Whether it came from `--config`.
         pub from_file: bool,
+        #[serde(default)]
+        pub defaults: Defaults,
+        #[serde(default)]
+        pub rules: Rules,
     }
 
     pub struct QueueMade {
@@ -201,6 +230,10 @@ payloads! {
         pub capacity: Resources,
         #[serde(default, skip_serializing_if = "Labels::is_empty")]
         pub labels: Labels,
+        #[serde(default, skip_serializing_if = "Option::is_none")]
+        pub interval: Option<Span>,
+        #[serde(default, skip_serializing_if = "Option::is_none")]
+        pub instance: Option<Name>,
     }
 
     pub struct NodeRef {
@@ -301,6 +334,21 @@ payloads! {
         pub node: Name,
         pub app: Option<Name>,
         pub kill_at: Time,
+    }
+
+    pub struct GraceExtended {
+        pub container: Name,
+        pub node: Name,
+        pub app: Option<Name>,
+        pub kill_at: Time,
+    }
+
+    pub struct ContainerCheckpointed {
+        pub container: Name,
+        pub node: Name,
+        pub app: Option<Name>,
+        /// As its node reported it. It counts as no earlier than the start, and no later than now.
+        pub checkpointed_at: Time,
     }
 
     pub struct KillOrdered {

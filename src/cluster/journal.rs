@@ -5,7 +5,7 @@ use std::ops::Deref;
 use uuid::Uuid;
 
 use super::event::{
-    AppFinished, ClaimDropped, ContainerEnded, ContainerRef, KillOrdered, NodeRemoved,
+    AppFinished, ClaimDropped, ContainerEnded, ContainerRef, KillOrdered, NodeRef, NodeRemoved,
     ReservationEnded, VictimSpared,
 };
 use super::{
@@ -110,9 +110,9 @@ impl<'a> Journal<'a> {
     pub fn container_left(&mut self, node: NodeKey, container: Seq, exit_code: Option<i64>) {
         let cause = match &self.container_at(node, container).phase {
             Phase::Running => EndCause::Exited,
-            Phase::Warned(_) | Phase::Draining(_) if exit_code == Some(0) => EndCause::Exited,
+            Phase::Warned(_) | Phase::Draining { .. } if exit_code == Some(0) => EndCause::Exited,
             Phase::Warned(_) => EndCause::Preempted,
-            Phase::Draining(_) => EndCause::Drained,
+            Phase::Draining { .. } => EndCause::Drained,
             Phase::Killing(kill) => kill.cause.into(),
         };
         self.end_container(node, container, cause, exit_code);
@@ -163,6 +163,17 @@ impl<'a> Journal<'a> {
         }
         self.record(Event::AppFinished(AppFinished { app: self.apps[app].id.clone(), cause }));
         self.admit_apps();
+    }
+
+    /// Takes back the starts that the node never fetched, so that their units can go elsewhere.
+    pub fn mark_unresponsive(&mut self, node: NodeKey) {
+        if self.nodes[node].unresponsive {
+            return;
+        }
+        self.record(Event::NodeUnresponsive(NodeRef { node: self.nodes[node].id.clone() }));
+        while let Some(unfetched) = self.nodes[node].containers.iter().find(|it| !it.reported) {
+            self.end_container(node, unfetched.seq, EndCause::StartTimeout, None);
+        }
     }
 
     pub fn remove_node(&mut self, node: NodeKey, cause: RemovalCause) {

@@ -14,6 +14,7 @@ pub const AMOUNT: u64 = 1_000_000_000_000;
 pub const PERCENT: f64 = 10_000.0;
 pub const LEAST_WEIGHT: f64 = 0.000_001;
 pub const WEIGHT: f64 = 1_000_000.0;
+pub const PATIENCE: f64 = 1_000.0;
 pub const DURATION_DAYS: i64 = 3_650;
 
 pub const QUEUES: usize = 10_000;

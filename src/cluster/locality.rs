@@ -67,6 +67,8 @@ impl Node {
         let has = |(label, values): (&Name, &BTreeSet<Name>)| {
             self.labels.get(label).is_some_and(|value| values.contains(value))
         };
-        !self.cordoned && !locality.avoid.contains(&self.id) && locality.labels.iter().all(has)
+        self.is_schedulable()
+            && !locality.avoid.contains(&self.id)
+            && locality.labels.iter().all(has)
     }
 }

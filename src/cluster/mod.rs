@@ -11,6 +11,8 @@ pub mod command;
 pub mod config;
 mod cordon;
 pub mod event;
+mod grace;
+mod history;
 pub mod image;
 mod journal;
 pub mod limits;
@@ -36,9 +38,10 @@ use imbl::{OrdMap, OrdSet};
 use uuid::Uuid;
 
 pub use self::admission::{FullHouse, Limited};
-pub use self::config::{Config, Floor, Policy, Settings};
+pub use self::config::{Config, Defaults, Floor, Policy, RankBy, Settings};
 pub use self::cordon::{Cordon, Cordoned};
-pub use self::event::Event;
+pub use self::event::{Event, Rules};
+pub use self::history::History;
 pub use self::journal::{Ids, Journal, Position};
 pub use self::model::*;
 pub use self::name::{Name, each_once, excerpt};
@@ -69,6 +72,9 @@ pub struct Cluster {
 
     pub config: Arc<Config>,
     pub config_version: Seq,
+    /// What the last `configured` event recorded, which may be an earlier release's.
+    pub defaults: Arc<Defaults>,
+    pub rules: Rules,
     /// The configuration last applied from `--config`.
     pub config_file: Option<Arc<Config>>,
     /// The queues that were made on demand, and whether each is a parent.
@@ -101,6 +107,8 @@ pub struct Cluster {
     given_up: Recent<Resources>,
     /// The racks of nodes that have left, which requests that name them still imply.
     departed: Recent<Name>,
+    /// The histories of removed queues, which they get back if they return.
+    retired: Recent<History>,
 
     pub index: Indexes,
     shares: Arc<OnceLock<Shares>>,
@@ -138,7 +146,9 @@ pub struct Indexes {
     /// Queues made on demand that have no app and no child.
     vacant_queues: OrdSet<Name>,
     racks: OrdMap<Name, OrdMap<Seq, NodeKey>>,
-    /// How many nodes there are of each capacity, cordoned ones aside.
+    /// The nodes that are cordoned or unresponsive.
+    pub unschedulable: OrdMap<Seq, NodeKey>,
+    /// How many schedulable nodes there are of each capacity.
     shapes: OrdMap<Arc<Size>, u32>,
     /// The pending requests that any one node can turn from waiting to not, or back.
     fragile: OrdSet<RequestKey>,
@@ -186,8 +196,14 @@ impl Cluster {
     /// The state before the first event: no nodes, and the one leaf `root.default`.
     pub fn new() -> Self {
         let mut cluster = Self::default();
-        cluster.plant(Config::default().tree().expect("the default configuration is valid"));
+        let tree = cluster.config.tree_under(&cluster.defaults);
+        cluster.plant(tree.expect("the default configuration is valid"));
         cluster
+    }
+
+    /// Whether the log is empty, or was last configured under other defaults or rules than ours.
+    pub fn has_outdated_defaults(&self) -> bool {
+        *self.defaults != Defaults::CURRENT || self.rules != Rules::CURRENT
     }
 
     pub fn root(&self) -> QueueKey {

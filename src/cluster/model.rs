@@ -8,9 +8,12 @@ use uuid::Uuid;
 
 use super::table::Key;
 use super::{
-    Amounts, AppSpec, Choice, KillCause, Labels, Name, RequestSpec, Seq, Settings, Size, Time,
-    limits,
+    Amounts, AppSpec, Choice, History, KillCause, Labels, Name, RequestSpec, Seq, Settings, Size,
+    Span, Time, limits,
 };
+
+/// How many heartbeats in a row a node may miss before it is unresponsive.
+const MISSED_HEARTBEATS: i64 = 10;
 
 pub type NodeKey = Key<Node>;
 pub type QueueKey = Key<Queue>;
@@ -77,16 +80,31 @@ pub struct Node {
     pub capacity: Arc<Size>,
     pub labels: Arc<Labels>,
     pub cordoned: bool,
+    /// How often it has promised a heartbeat.
+    pub interval: Option<Span>,
+    /// Which agent speaks for it.
+    pub instance: Option<Name>,
+    pub unresponsive: bool,
     pub reserved_for: Option<RequestKey>,
     /// The last numbered heartbeat that changed something.
     pub beat: Option<Beat>,
     pub load: Load,
-    /// Youngest last, so that the cheapest victims are found without sorting.
+    /// The one with least time at stake is last, so that the cheapest victims are found without sorting.
     pub containers: Vec<Container>,
     pub claims: u32,
 }
 
 impl Node {
+    /// Whether anything new may be placed, claimed or reserved on it.
+    pub fn is_schedulable(&self) -> bool {
+        !self.cordoned && !self.unresponsive
+    }
+
+    /// How long a silence makes it unresponsive.
+    pub fn unresponsive_after(&self) -> Option<Span> {
+        self.interval.map(|interval| interval * MISSED_HEARTBEATS)
+    }
+
     pub fn container(&self, id: &str) -> Option<&Container> {
         self.containers.iter().find(|container| *container.id == *id)
     }
@@ -111,12 +129,45 @@ pub struct Container {
     pub size: Arc<Size>,
     pub master: bool,
     pub started_at: Time,
+    /// Stopping it costs the time since this: its last checkpoint or, with none, its start less
+    /// what was at stake when its unit was last preempted.
+    pub at_stake_since: Time,
+    /// Its last checkpoint by its node's clock, kept to tell a new report from a repeated one.
+    pub reported_checkpoint: Option<Time>,
+    /// Whether it has its room from a claim that cost victims.
+    pub won_by_preemption: bool,
     /// Whether a heartbeat has ever listed it.
     pub reported: bool,
     pub phase: Phase,
 }
 
 impl Container {
+    /// A running container that its node has reported.
+    pub(super) fn new(id: Name, seq: Seq, owner: Owner, size: Arc<Size>, started_at: Time) -> Self {
+        Self {
+            id,
+            seq,
+            owner,
+            size,
+            master: false,
+            started_at,
+            at_stake_since: started_at,
+            reported_checkpoint: None,
+            won_by_preemption: false,
+            reported: true,
+            phase: Phase::Running,
+        }
+    }
+
+    pub fn checkpointed_at(&self) -> Option<Time> {
+        self.reported_checkpoint.map(|_| self.at_stake_since)
+    }
+
+    /// The part of its time at stake that an earlier attempt lost.
+    pub fn lost_before(&self) -> Option<Span> {
+        Some(self.started_at - self.at_stake_since).filter(|&lost| lost > Span::ZERO)
+    }
+
     pub fn app(&self) -> Option<AppKey> {
         match self.owner {
             Owner::App { app, .. } => Some(app),
@@ -134,7 +185,7 @@ impl Container {
     pub fn is_leaving(&self) -> bool {
         match &self.phase {
             Phase::Running => false,
-            Phase::Warned(_) | Phase::Draining(_) => true,
+            Phase::Warned(_) | Phase::Draining { .. } => true,
             Phase::Killing(kill) => !kill.stuck,
         }
     }
@@ -142,7 +193,7 @@ impl Container {
     /// The preemption of which it is, or last was, the victim.
     pub fn preemption(&self) -> Option<Uuid> {
         match &self.phase {
-            Phase::Running | Phase::Draining(_) => None,
+            Phase::Running | Phase::Draining { .. } => None,
             Phase::Warned(preemption) => Some(*preemption),
             Phase::Killing(kill) => kill.preemption,
         }
@@ -170,8 +221,11 @@ pub struct Unit {
 pub enum Phase {
     Running,
     Warned(Uuid),
-    /// Warned by a drain, with the end of its grace.
-    Draining(Time),
+    /// Warned by a drain. `warned_at` moves when the grace is extended.
+    Draining {
+        warned_at: Time,
+        kill_at: Time,
+    },
     Killing(Box<Kill>),
 }
 
@@ -195,6 +249,7 @@ pub struct Queue {
     pub children: Arc<[QueueKey]>,
     pub settings: Arc<Settings>,
     pub load: Load,
+    pub history: History,
     pub clocks: Clocks,
     /// The active apps of a leaf, earliest first.
     pub active: OrdMap<Seq, AppKey>,
@@ -203,6 +258,8 @@ pub struct Queue {
     pub active_below: u32,
     /// How many apps with a waiting unit are anywhere below it.
     pub waiting_below: u32,
+    /// The `seq` of each app below it that has a pending unit.
+    pub pending_apps: OrdSet<Seq>,
     /// How many admitted, unfinished apps are anywhere below it.
     pub running_below: u32,
     /// How many apps are in it, finished ones included for as long as they stay.
@@ -276,6 +333,35 @@ pub struct App {
     /// The node of each of its live containers, by the container's `seq`.
     pub containers: OrdMap<Seq, NodeKey>,
     pub claims: u32,
+    pub backoff: Backoff,
+}
+
+/// Keeps two apps from taking the same room from each other for ever.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Serialize, Deserialize)]
+pub struct Backoff {
+    /// How often in a row it has soon lost a container that it had won by preemption.
+    pub losses: u32,
+    /// It makes no claim with victims before this.
+    pub until: Time,
+}
+
+impl Backoff {
+    /// A container that is preempted within this of its start counts as a loss.
+    pub(super) const SOON: Span = Span::minutes(60);
+    const FIRST: Span = Span::minutes(1);
+    /// This many doublings make two years, and keep the arithmetic from overflowing.
+    const DOUBLINGS: u32 = 20;
+
+    pub fn is_in_force(self, now: Time) -> bool {
+        now < self.until
+    }
+
+    pub(super) fn count_loss(&mut self, now: Time) {
+        if !self.is_in_force(now) {
+            self.until = now + Self::FIRST * (1 << self.losses.min(Self::DOUBLINGS));
+            self.losses += 1;
+        }
+    }
 }
 
 impl App {
@@ -302,6 +388,8 @@ pub struct Request {
     pub issued: u32,
     /// The indices that came back, to be handed out again first.
     pub returned: OrdSet<u32>,
+    /// By index, the time that was at stake when a unit was last preempted.
+    pub lost: OrdMap<u32, Span>,
     pub withdrawn: bool,
     /// Whether it has a pending unit that some live node it may run on could hold when empty.
     pub waiting: bool,
@@ -357,6 +445,8 @@ pub struct Claim {
     pub seq: Seq,
     pub plan: Uuid,
     pub made_at: Time,
+    /// When it was made, or its grace was last extended.
+    pub warned_at: Time,
     pub kill_at: Time,
     /// Whether its deadline has come and its kill is ordered.
     pub due: bool,

@@ -9,7 +9,7 @@ use serde::{Deserialize, Serialize};
 use utoipa::ToSchema;
 use uuid::Uuid;
 
-use super::{App, AppSpec, Container, Level, Name, Portion, Resources, Seq, Time, Totals};
+use super::{App, AppSpec, Container, Level, Name, Portion, Resources, Seq, Span, Time, Totals};
 
 /// An enumeration that can list its values.
 pub trait Words: Sized + 'static {
@@ -130,6 +130,8 @@ words! {
         MasterShare = "master_share",
         NextCycle = "next_cycle",
         LocalityWait = "locality_wait",
+        Backoff = "backoff",
+        Patience = "patience",
         RateLimit = "rate_limit",
         QueueMax = "queue_max",
         PreemptionOff = "preemption_off",
@@ -175,6 +177,9 @@ pub struct Preemption {
     pub decided_at: Time,
     /// When the grace ends.
     pub kill_at: Time,
+    /// When the grace was to end, if it was extended because the node could not be told.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub first_kill_at: Option<Time>,
     pub node: Name,
     pub outcome: Outcome,
     /// Why it was spared, if it was.
@@ -198,6 +203,12 @@ pub struct Victim {
     pub resources: Resources,
     pub master: bool,
     pub started_at: Time,
+    /// When it last saved its work, if its node had said so.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub checkpointed_at: Option<Time>,
+    /// What was at stake when its unit was last preempted, if that counted towards its cost.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub lost_before: Option<Span>,
 }
 
 impl Victim {
@@ -210,6 +221,8 @@ impl Victim {
             resources: container.size.named.clone(),
             master: container.master,
             started_at: container.started_at,
+            checkpointed_at: container.checkpointed_at(),
+            lost_before: container.lost_before(),
         }
     }
 }
@@ -274,6 +287,9 @@ pub struct FloorCheck {
     pub after: Totals,
     /// Whether it ends under a floor, as its `floor` setting allowed.
     pub crossed: bool,
+    /// Whether it did so with no floor at all: an app under `auto`, for a claim from outside.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub waived: bool,
 }
 
 /// The cost of the victims of one claim, which no other legal set undercuts if `optimal`.
@@ -281,14 +297,48 @@ pub struct FloorCheck {
 pub struct Choice {
     /// The level at which the victims were found.
     pub locality: Level,
+    /// The pass of the search that found the victims: 1 keeps every floor of `auto`, 2 waives
+    /// those of apps, and 3 also lets queues cross. Absent with no victims, and in old records.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    #[schema(value_type = Option<u8>, minimum = 1, maximum = 3)]
+    pub pass: Option<Pass>,
     /// False if the search stopped at its budget. The set is legal either way.
     pub optimal: bool,
     pub victims: u32,
     pub masters: u32,
-    /// The sum of seconds run times the victim's largest fraction of any cluster resource.
+    /// The work at stake: the sum of each victim's seconds at stake times its largest fraction of
+    /// any cluster resource.
     pub lost_work: f64,
     /// The live nodes at that level.
     pub nodes_considered: u32,
+}
+
+/// How far the floors of `auto` give way in one round of the search for victims.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize)]
+#[serde(into = "u8", try_from = "u8")]
+pub enum Pass {
+    KeepFloors = 1,
+    WaiveApps = 2,
+    CrossQueues = 3,
+}
+
+impl Pass {
+    pub const ALL: [Self; 3] = [Self::KeepFloors, Self::WaiveApps, Self::CrossQueues];
+}
+
+impl From<Pass> for u8 {
+    fn from(pass: Pass) -> Self {
+        pass as Self
+    }
+}
+
+impl TryFrom<u8> for Pass {
+    type Error = String;
+
+    fn try_from(number: u8) -> Result<Self, String> {
+        let pass = Self::ALL.into_iter().find(|&pass| pass as u8 == number);
+        pass.ok_or_else(|| format!("there is no pass {number}"))
+    }
 }
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize, ToSchema)]
@@ -345,11 +395,22 @@ pub struct EndedContainer {
     pub resources: Resources,
     pub master: bool,
     pub started_at: Time,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub checkpointed_at: Option<Time>,
     pub ended_at: Time,
     pub cause: EndCause,
     pub exit_code: Option<i64>,
     pub preemption: Option<Uuid>,
     pub requeued: bool,
+}
+
+impl EndedContainer {
+    /// What being stopped cost it: the time since its start or its last checkpoint. One that exits
+    /// with 0 has done its work, whatever it had been told.
+    pub fn lost(&self) -> Option<Span> {
+        let unsaved_since = self.checkpointed_at.unwrap_or(self.started_at);
+        (self.exit_code != Some(0)).then(|| self.ended_at - unsaved_since)
+    }
 }
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]

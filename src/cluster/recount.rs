@@ -44,7 +44,7 @@ impl Cluster {
     fn describe(&self) -> BTreeSet<String> {
         let singles: [&dyn Debug; 10] = [
             &(self.seq, self.now, self.config_version),
-            &(&self.config, &self.config_file, &self.on_demand),
+            &(&self.config, &self.config_file, &self.on_demand, &self.defaults, self.rules),
             &self.dimensions,
             &(self.capacity, self.usage),
             &self.claims,
@@ -52,7 +52,7 @@ impl Cluster {
             &(&self.blocked, &self.reservations, &self.cordons, &self.recent_victims),
             &self.protected,
             &self.given_up.by_name,
-            &self.departed.by_name,
+            &(&self.departed.by_name, &self.retired.by_name),
         ];
         let singles = singles.iter().enumerate().map(|part| format!("{part:?}"));
         let tables = rows(&self.nodes).chain(rows(&self.queues)).chain(rows(&self.apps));
@@ -121,11 +121,11 @@ impl Cluster {
                 node.claims as usize,
                 self.claims.values().filter(|c| c.node == key).count()
             );
-            assert!(node.containers.is_sorted_by_key(|c| (c.started_at, c.seq)));
+            assert!(node.containers.is_sorted_by_key(|c| (c.at_stake_since, c.seq)));
             assert_eq!(node.cordoned, self.cordons.contains_key(&node.id));
             let reservation = self.reservations.values().find(|it| it.node == key);
             assert_eq!(node.reserved_for, reservation.map(|it| it.request));
-            if !node.cordoned {
+            if node.is_schedulable() {
                 *shapes.entry(node.capacity.clone()).or_default() += 1;
             }
             if let Some(rack) = &node.rack {
@@ -136,6 +136,8 @@ impl Cluster {
         assert_eq!((self.capacity, self.usage), (capacity, self.load_where(|_, _| true).usage));
         assert_holds(&index.nodes, nodes().map(|(key, node)| (node.seq, key)));
         assert_holds(&sorted(&index.node_ids), nodes().map(|(key, node)| (node.id.clone(), key)));
+        let unschedulable = nodes().filter(|(_, node)| !node.is_schedulable());
+        assert_holds(&index.unschedulable, unschedulable.map(|(key, node)| (node.seq, key)));
         assert_holds(&index.shapes, shapes.into_iter());
         assert_holds(&index.racks, racks.into_iter());
     }
@@ -219,6 +221,8 @@ impl Cluster {
                 queue.waiting_below as usize,
                 below().filter(|(_, a)| a.waiting > 0).count()
             );
+            let pending = below().filter(|(_, app)| !app.pending.is_empty());
+            assert_eq!(queue.pending_apps, pending.map(|(_, app)| app.seq).collect());
             let running = below().filter(|(_, app)| app.is_running());
             assert_eq!(queue.running_below as usize, running.count());
             assert_eq!(queue.residents as usize, below().filter(|(_, a)| a.queue == key).count());

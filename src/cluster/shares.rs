@@ -32,6 +32,12 @@ impl Mark {
         (self.over & some_of).any(|kind| held[kind] as f64 >= self.share[kind])
     }
 
+    /// The largest ratio of `held` to the mark. Any use of a resource with no share is infinite.
+    pub fn fullness(&self, held: &Amounts) -> f64 {
+        let used = self.over.into_iter().filter(|&kind| held[kind] > 0);
+        used.map(|kind| held[kind] as f64 / self.share[kind]).fold(0.0, f64::max)
+    }
+
     pub fn concerns(&self, size: &Size) -> bool {
         !(self.over & size.kinds).is_empty()
     }
@@ -87,8 +93,8 @@ impl Shares {
         }
 
         let root = &mut shares.queues[cluster.root().slot()];
-        let cordoned = cluster.cordoned_room();
-        let usable = |kind| (cluster.capacity[kind] - cordoned[kind]) as f64;
+        let unschedulable = cluster.unschedulable_room();
+        let usable = |kind| (cluster.capacity[kind] - unschedulable[kind]) as f64;
         root.steady = Share::over(kinds, |kind| root.max[kind].min(usable(kind)));
         root.fair.share = root.steady;
         for &parent in cluster.index.queues.values() {

@@ -1,7 +1,7 @@
 //! Instants and durations, in whole milliseconds.
 
 use std::fmt;
-use std::ops::{Add, Sub};
+use std::ops::{Add, Mul, Sub};
 use std::str::FromStr;
 
 use serde::{Deserialize, Deserializer, Serialize, Serializer};
@@ -39,6 +39,14 @@ impl Add<Span> for Time {
 
     fn add(self, span: Span) -> Self {
         Self(self.0 + span.millis)
+    }
+}
+
+impl Sub<Span> for Time {
+    type Output = Self;
+
+    fn sub(self, span: Span) -> Self {
+        Self(self.0 - span.millis)
     }
 }
 
@@ -81,7 +89,7 @@ pub struct Span {
 
 impl Span {
     pub const ZERO: Self = Self::seconds(0);
-    pub const DAY: Self = Self { millis: DAY, unit: DAY };
+    pub const DAY: Self = Self::days(1);
 
     pub const fn from_millis(millis: i64) -> Self {
         Self { millis, unit: SECOND }
@@ -95,12 +103,24 @@ impl Span {
         Self { millis: count * MINUTE, unit: MINUTE }
     }
 
+    pub const fn days(count: i64) -> Self {
+        Self { millis: count * DAY, unit: DAY }
+    }
+
     pub const fn millis(self) -> i64 {
         self.millis
     }
 
     pub fn as_seconds(self) -> f64 {
         self.millis as f64 / SECOND as f64
+    }
+}
+
+impl Mul<i64> for Span {
+    type Output = Self;
+
+    fn mul(self, times: i64) -> Self {
+        Self { millis: self.millis * times, ..self }
     }
 }
 

@@ -1,5 +1,6 @@
 //! What can be done for one pending unit. Serve acts on the answer, and `explain` words it.
 
+use std::rc::Rc;
 use std::sync::Arc;
 
 use foldhash::HashMap;
@@ -8,17 +9,26 @@ use super::backlog::Likeness;
 use super::cause::{Forks, Ladder};
 use super::clocks::Look;
 use super::floors::protects_any;
+use super::patience::Patience;
 use super::room::{Horizon, Room};
 use super::victims::{Protection, Search, Selection, Victims, Want};
 use super::{brake, reservations};
 use crate::cluster::{
-    Amounts, AppKey, Clocks, Cluster, Entity, Level, NodeKey, Request, Seq, Span, Time, WaitReason,
+    Amounts, AppKey, Clocks, Cluster, Entity, Floor, Level, NodeKey, Pass, Queue, Request, Seq,
+    Span, Time, WaitReason,
 };
 
+#[derive(Clone)]
 pub enum Verdict {
     Place(NodeKey),
-    Claim(Selection),
+    Claim(Rc<Proposal>),
     Wait { reason: WaitReason, starved: bool },
+}
+
+/// A claim that the rules on victims allow, which may still have to wait.
+pub struct Proposal {
+    pub selection: Selection,
+    pub patience: Option<Patience>,
 }
 
 /// A unit that was placed or claimed for.
@@ -45,47 +55,84 @@ struct Case {
 pub struct Advisor<'a> {
     pub look: &'a Look,
     pub takes: Victims,
-    #[cfg(test)]
-    last_before_cycle: Seq,
     free: Room,
     freeing: Room,
-    victims: Search,
+    /// One search for each pass.
+    victims: [Search; 3],
     /// Tells `protected` from `victim_floor`.
     victims_but_for_protection: Search,
     is_anything_protected: Option<bool>,
-    /// Who was told to wait since the last change, with the reason and whether they are starved.
-    waits: HashMap<Case, (WaitReason, bool)>,
+    has_auto_floors: Option<bool>,
+    /// What was found for each case since the last change.
+    verdicts: HashMap<Case, Verdict>,
 }
 
 impl<'a> Advisor<'a> {
     /// Containers that came after the event `last_before_cycle` are never victims.
     pub fn new(look: &'a Look, last_before_cycle: Seq) -> Self {
-        let search = |protection| Search::new(protection, look.now, last_before_cycle);
+        Self::costing_at(look.now, look, last_before_cycle)
+    }
+
+    /// Weighs victims by what they will have at stake `then`, if nothing else changes.
+    pub fn costing_at(then: Time, look: &'a Look, last_before_cycle: Seq) -> Self {
+        let search = |pass, protection| Search::new(pass, protection, then, last_before_cycle);
         Self {
             look,
             takes: Victims::Cheapest,
-            #[cfg(test)]
-            last_before_cycle,
             free: Room::new(Horizon::Now),
             freeing: Room::new(Horizon::Settled),
-            victims: search(Protection::Honoured),
-            victims_but_for_protection: search(Protection::Ignored),
+            victims: Pass::ALL.map(|pass| search(pass, Protection::Honoured)),
+            victims_but_for_protection: search(Pass::CrossQueues, Protection::Ignored),
             is_anything_protected: None,
-            waits: HashMap::default(),
+            has_auto_floors: None,
+            verdicts: HashMap::default(),
         }
     }
 
     pub fn note_change(&mut self, cluster: &Cluster, served: &Served) {
-        if !self.waits.is_empty() {
-            self.waits.clear();
+        if !self.verdicts.is_empty() {
+            self.verdicts.clear();
         }
         self.free.note_change(cluster, served.node);
         self.freeing.note_change(cluster, served.node);
-        self.victims.note_change(cluster, served);
+        self.victims.iter_mut().for_each(|search| search.note_change(cluster, served));
         self.victims_but_for_protection.note_change(cluster, served);
     }
 
     pub fn advise(&mut self, cluster: &Cluster, request: &Request) -> Verdict {
+        match self.consider(cluster, request) {
+            Verdict::Claim(proposal) => match self.delay(cluster, request, &proposal) {
+                Some(reason) => Verdict::Wait { reason, starved: true },
+                None => Verdict::Claim(proposal),
+            },
+            verdict => verdict,
+        }
+    }
+
+    /// What keeps a claim from being made just yet.
+    fn delay(&self, cluster: &Cluster, request: &Request, claim: &Proposal) -> Option<WaitReason> {
+        let (now, victims) = (self.look.now, claim.selection.choice.victims);
+        let conditions = |it: &Patience| it.conditions_for(cluster, self.look, request);
+        if victims > 0 && cluster.apps[request.app].backoff.is_in_force(now) {
+            Some(WaitReason::Backoff)
+        } else if claim.patience.as_ref().is_some_and(|it| !conditions(it).are_met_at(now)) {
+            Some(WaitReason::Patience)
+        } else if !brake::allows(cluster, now, victims) {
+            Some(WaitReason::RateLimit)
+        } else {
+            None
+        }
+    }
+
+    /// The claim that a request would make, but for back-off, patience and the brake.
+    pub fn proposal(&mut self, cluster: &Cluster, request: &Request) -> Option<Rc<Proposal>> {
+        match self.consider(cluster, request) {
+            Verdict::Claim(proposal) => Some(proposal),
+            Verdict::Place(_) | Verdict::Wait { .. } => None,
+        }
+    }
+
+    fn consider(&mut self, cluster: &Cluster, request: &Request) -> Verdict {
         let unstarved = |reason| Verdict::Wait { reason, starved: false };
         if request.unclaimed() == 0 {
             return unstarved(WaitReason::Claimed);
@@ -95,14 +142,14 @@ impl<'a> Advisor<'a> {
             return unstarved(if held { WaitReason::MaxRunningApps } else { WaitReason::NoNode });
         }
         let case = self.case(cluster, request);
-        if let Some(&(reason, starved)) = case.as_ref().and_then(|case| self.waits.get(case)) {
-            return Verdict::Wait { reason, starved };
+        if let Some(verdict) = case.as_ref().and_then(|case| self.verdicts.get(case)) {
+            return verdict.clone();
         }
-        let advice = self.advise_waiting(cluster, request);
-        if let (Some(case), &Verdict::Wait { reason, starved }) = (case, &advice) {
-            self.waits.insert(case, (reason, starved));
+        let verdict = self.consider_waiting(cluster, request);
+        if let Some(case) = case.filter(|_| !matches!(verdict, Verdict::Place(_))) {
+            self.verdicts.insert(case, verdict.clone());
         }
-        advice
+        verdict
     }
 
     fn case(&self, cluster: &Cluster, request: &Request) -> Option<Case> {
@@ -119,7 +166,7 @@ impl<'a> Advisor<'a> {
         })
     }
 
-    fn advise_waiting(&mut self, cluster: &Cluster, request: &Request) -> Verdict {
+    fn consider_waiting(&mut self, cluster: &Cluster, request: &Request) -> Verdict {
         if cluster.master_cap_passed(request).is_some() {
             let starved = self.want(cluster, request).is_some();
             return Verdict::Wait { reason: WaitReason::MasterShare, starved };
@@ -136,12 +183,11 @@ impl<'a> Advisor<'a> {
         let want = self.want(cluster, request);
         let bar = bar_to_claiming(cluster, request);
         if bar.is_none()
-            && let Some(selection) = want.as_ref().and_then(|want| self.claim(cluster, want))
+            && let Some(want) = &want
+            && let Some(selection) = self.claim(cluster, want)
         {
-            return match brake::allows(cluster, self.look.now, selection.choice.victims) {
-                true => Verdict::Claim(selection),
-                false => Verdict::Wait { reason: WaitReason::RateLimit, starved: true },
-            };
+            let patience = Patience::of(cluster, self.look, want, &selection);
+            return Verdict::Claim(Rc::new(Proposal { selection, patience }));
         }
         let reason = match (bar, &want) {
             _ if !within_max => WaitReason::QueueMax,
@@ -166,12 +212,12 @@ impl<'a> Advisor<'a> {
         (!causes.is_empty()).then(|| Want {
             request,
             causes,
-            within_share: ladder.within_share(),
+            leeway: ladder.leeway(|queue| self.look.starved(cluster, queue).min_share.is_some()),
             over_max: Horizon::Settled.over_max(cluster, request.app, &request.ask).collect(),
         })
     }
 
-    pub fn claim(&mut self, cluster: &Cluster, want: &Want) -> Option<Selection> {
+    fn claim(&mut self, cluster: &Cluster, want: &Want) -> Option<Selection> {
         if want.over_max.is_empty() {
             let places =
                 [self.freeing.find(cluster, want.request), reservations::yielding(cluster, want)];
@@ -181,16 +227,26 @@ impl<'a> Advisor<'a> {
                 return Some(Selection::of_nobody(cluster, want.request, level, node));
             }
         }
-        match self.takes {
-            Victims::Cheapest => self.victims.cheapest(cluster, want),
-            Victims::Youngest => self.victims.youngest(cluster, want),
+        let last = self.last_pass(cluster, want);
+        let mut passes = Pass::ALL.into_iter().zip(&mut self.victims).filter(|(it, _)| *it <= last);
+        passes.find_map(|(_, search)| match self.takes {
+            Victims::Cheapest => search.cheapest(cluster, want),
+            Victims::Youngest => search.youngest(cluster, want),
             #[cfg(test)]
-            Victims::CheapestByPlainSearch => super::victims::plain::cheapest(
-                cluster,
-                want,
-                self.look.now,
-                self.last_before_cycle,
-            ),
+            Victims::CheapestByPlainSearch => search.plainly(cluster, want),
+        })
+    }
+
+    /// The later passes differ from the first only under `auto`, and only outside the own leaf.
+    fn last_pass(&mut self, cluster: &Cluster, want: &Want) -> Pass {
+        let is_auto = |(_, queue): (_, &Queue)| queue.settings.floor == Floor::Auto;
+        let leaf = cluster.leaf(want.request.app).depth();
+        if want.causes.iter().any(|fork| fork < leaf)
+            && *self.has_auto_floors.get_or_insert_with(|| cluster.queues.iter().any(is_auto))
+        {
+            Pass::CrossQueues
+        } else {
+            Pass::KeepFloors
         }
     }
 

@@ -10,14 +10,14 @@ use super::floors::{self, Prey};
 use super::sentence;
 use super::victims::{Protection, Search, Selection, Want};
 use crate::cluster::{
-    Choice, Cluster, Container, Event, Name, NodeKey, Preemption, Seq, Time, Victim,
+    Choice, Cluster, Container, Event, Name, NodeKey, Pass, Preemption, Seq, Time, Victim,
 };
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize, ToSchema)]
 pub struct Alternatives {
     /// What was taken.
     pub chosen: Choice,
-    /// The best legal set that spares this container, or null if there was none.
+    /// The best legal set that spares this container, from the same pass or a later one, or null if there was none.
     pub next_best: Option<NextBest>,
     pub nodes: NodeCounts,
     /// On the nodes that the request could use.
@@ -81,11 +81,15 @@ pub fn alternatives(
 
     let request = cluster.request_key(&record.claimant.app, &record.claimant.request)?;
     let want = Advisor::new(&look, before.seq).want(&cluster, &cluster.requests[request])?;
-    let scene = Scene { cluster: &cluster, want: &want, now, last_before_cycle: before.seq };
+    let pass = record.choice.pass.unwrap_or(Pass::KeepFloors);
+    let scene = Scene { cluster: &cluster, want: &want, pass, now, last_before_cycle: before.seq };
     let (nodes, containers) = scene.count();
-    let mut search = scene.search();
-    search.spare(cluster.container(&record.victim.container)?.1.seq);
-    let next_best = search.cheapest(&cluster, &want).map(|selection| scene.describe(&selection));
+    let spared = cluster.container(&record.victim.container)?.1.seq;
+    let next_best = Pass::ALL.into_iter().filter(|&later| later >= pass).find_map(|pass| {
+        let mut search = scene.search(pass);
+        search.spare(spared);
+        search.cheapest(&cluster, &want).map(|selection| scene.describe(&selection))
+    });
     let mut alternatives =
         Alternatives { chosen: record.choice, next_best, nodes, containers, text: String::new() };
     alternatives.text = sentence::alternatives(&alternatives);
@@ -95,19 +99,21 @@ pub fn alternatives(
 struct Scene<'a> {
     cluster: &'a Cluster,
     want: &'a Want<'a>,
+    /// The pass that found the victims.
+    pass: Pass,
     now: Time,
     last_before_cycle: Seq,
 }
 
 impl Scene<'_> {
-    fn search(&self) -> Search {
-        Search::new(Protection::Honoured, self.now, self.last_before_cycle)
+    fn search(&self, pass: Pass) -> Search {
+        Search::new(pass, Protection::Honoured, self.now, self.last_before_cycle)
     }
 
     fn count(&self) -> (NodeCounts, ContainerCounts) {
         let (cluster, request) = (self.cluster, self.want.request);
         let (mut nodes, mut containers, mut search) =
-            (NodeCounts::default(), ContainerCounts::default(), self.search());
+            (NodeCounts::default(), ContainerCounts::default(), self.search(self.pass));
         let mut is_possible = |node: NodeKey| search.is_possible_on(cluster, self.want, node);
         for (key, node) in cluster.nodes.iter() {
             if !cluster.may_run_on(request, node) {
@@ -135,7 +141,7 @@ impl Scene<'_> {
             &mut counts.no_cause
         } else if floors::is_protected(cluster, cluster.leaf(app), container, self.now) {
             &mut counts.protected
-        } else if !floors::broken(cluster, &[prey], self.want.within_share).is_empty() {
+        } else if !floors::broken(cluster, &[prey], &self.want.leeway, self.pass).is_empty() {
             &mut counts.floor
         } else {
             &mut counts.eligible

@@ -4,6 +4,8 @@
 //! branch is its path below that depth.
 
 use super::clocks::Look;
+use super::coarse;
+use super::floors::{Allowance, Leeway};
 use crate::cluster::{Clocks, Cluster, Entity, Reason, ReasonKind, Request, Time};
 
 /// A set of forks.
@@ -43,6 +45,11 @@ struct Rung {
     short: bool,
     /// With the ask added, it is not above its fair share in any counted resource.
     ask_is_within_share: bool,
+    /// The same, in only those resources that the ask wants.
+    wanted_is_within_share: bool,
+    /// The ask wants some resource of its min target, and takes it above that in none.
+    wanted_is_within_min: bool,
+    fullness: f64,
 }
 
 /// A claimant's path below `root`, from the top down. The branch for a fork starts at that index.
@@ -62,13 +69,16 @@ impl Ladder {
     pub fn of(cluster: &Cluster, request: &Request) -> Self {
         let rung = |entity| {
             let (settled, fair) = (&cluster.load(entity).settled, cluster.fair_share(entity));
-            let target = cluster.min_target(entity);
+            let target = cluster.min_target(entity).filter(|min| min.concerns(&request.ask));
+            let (with_ask, wanted) = (*settled + &request.ask, request.ask.kinds);
             Rung {
                 entity,
                 below_share: fair.is_below(settled),
-                short: target
-                    .is_some_and(|min| min.concerns(&request.ask) && min.is_below(settled)),
-                ask_is_within_share: !fair.is_above(&(*settled + &request.ask)),
+                short: target.is_some_and(|min| min.is_below(settled)),
+                ask_is_within_share: !fair.is_above(&with_ask),
+                wanted_is_within_share: !fair.is_above_in(&with_ask, wanted),
+                wanted_is_within_min: target.is_some_and(|min| !min.is_above_in(&with_ask, wanted)),
+                fullness: fair.fullness(settled),
             }
         };
         let rungs: Vec<_> = cluster.branch(request.app, 0).map(rung).collect();
@@ -109,10 +119,25 @@ impl Ladder {
         self.is_owed(fork, depth - 1, reason.kind)
     }
 
-    /// The forks whose whole branch stays within its fair share with the ask added.
-    pub fn within_share(&self) -> Forks {
-        let within = |fork: &usize| self.rungs[*fork..].iter().all(|rung| rung.ask_is_within_share);
-        (0..self.rungs.len()).filter(within).collect()
+    /// Whether a queue on the branch below a fork has a guarantee that covers the whole ask.
+    fn is_covered(&self, fork: usize, is_starved: impl Fn(Entity) -> bool) -> bool {
+        let has_room = |up: &Rung| up.wanted_is_within_min || up.wanted_is_within_share;
+        self.rungs.iter().enumerate().skip(fork).any(|(index, rung)| {
+            rung.wanted_is_within_min
+                && self.is_owed(fork, index, ReasonKind::MinShare)
+                && self.rungs[fork..index].iter().all(has_room)
+                && is_starved(rung.entity)
+        })
+    }
+
+    /// `is_starved` tells whether a queue's min-share clock has run out.
+    pub fn leeway(&self, is_starved: impl Fn(Entity) -> bool) -> Leeway {
+        let allowance = |(fork, top): (usize, &Rung)| Allowance {
+            within_share: self.rungs[fork..].iter().all(|rung| rung.ask_is_within_share),
+            covered: self.is_covered(fork, &is_starved),
+            top_fullness: top.ask_is_within_share.then(|| coarse(top.fullness)),
+        };
+        self.rungs.iter().enumerate().map(allowance).collect()
     }
 }
 

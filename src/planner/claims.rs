@@ -10,7 +10,8 @@ use super::room::{Horizon, Room};
 use super::serve::place;
 use crate::cluster::event::ClaimRef;
 use crate::cluster::{
-    Claim, Cluster, Container, DropCause, Event, Ids, Journal, KillCause, NodeKey, Phase, Time,
+    Claim, Cluster, Container, DropCause, Event, Ids, Journal, KillCause, NodeKey, Pass, Phase,
+    Time,
 };
 
 fn standing(cluster: &Cluster) -> Vec<Arc<Claim>> {
@@ -115,7 +116,9 @@ fn fault(cluster: &Cluster, claim: &Claim, now: Time) -> Option<DropCause> {
         .any(|(victim, prey)| floors::is_protected(cluster, cluster.leaf(prey.app), victim, now))
     {
         Some(DropCause::Protected)
-    } else if !floors::broken(cluster, &prey, ladder.within_share()).is_empty() {
+    } else if !floors::broken(cluster, &prey, &ladder.leeway(|_| true), Pass::CrossQueues)
+        .is_empty()
+    {
         Some(DropCause::VictimFloor)
     } else {
         None

@@ -68,6 +68,8 @@ fn is_expiry(event: &Event) -> bool {
         // These come from commands.
         Configured(_) | ClockAdvanced(_) | QueueMade(_) => false,
         NodeJoined(_) | NodeChanged(_) | NodeHeard(_) => false,
+        NodeUnresponsive(_) | NodeResponded(_) => false,
+        GraceExtended(_) | ContainerCheckpointed(_) => false,
         NodeCordoned(_) | NodeUncordoned(_) | AppRegistered(_) | AppReweighted(_) => false,
         RequestMade(_) | RequestChanged(_) | RequestWithdrawn(_) => false,
         ContainerAdopted(_) | ContainerRejected(_) | ContainerStarted(_) => false,

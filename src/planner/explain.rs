@@ -6,13 +6,17 @@ use utoipa::ToSchema;
 use super::advisor::{Advisor, Verdict, utilization, widens_at};
 use super::cause::Ladder;
 use super::clocks::{Look, trigger};
+use super::no_node::no_node;
 use super::room::{Horizon, Overflow};
-use super::sentence::{self, Aside, Shield, Standing, Wait};
-use super::{brake, reservations};
+use super::sentence::{self, Aside, Floored, Shield, Standing, Wait};
+use super::{brake, obstacle, remedy, reservations};
 use crate::cluster::{
-    Amounts, AppKey, Cluster, Entity, Mark, Name, NodeKey, ReasonKind, Request, RequestKey, Time,
-    WaitReason,
+    Amounts, AppKey, Cluster, Entity, Mark, Name, ReasonKind, Request, RequestKey, Time, WaitReason,
 };
+
+/// Naming an obstacle takes a look at every container, and trying a remedy takes dry runs. So only
+/// this many requests of one app get that.
+const DIAGNOSES: u32 = 3;
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize, ToSchema)]
 pub struct Explanation {
@@ -30,7 +34,12 @@ pub struct Explanation {
 /// One explanation for each request of the app that has a pending unit, oldest first.
 pub fn explain(cluster: &Cluster, now: Time, app: AppKey) -> Vec<Explanation> {
     let look = Look::at(cluster, now, cluster.branch(app, 0).collect());
-    let mut inquiry = Inquiry { cluster, look: &look, advisor: Advisor::new(&look, cluster.seq) };
+    let mut inquiry = Inquiry {
+        cluster,
+        look: &look,
+        advisor: Advisor::new(&look, cluster.seq),
+        diagnoses_left: DIAGNOSES,
+    };
     let explanation = |&key: &RequestKey| {
         let request = &cluster.requests[key];
         let (reason, wait) = inquiry.why(key, request);
@@ -52,6 +61,7 @@ struct Inquiry<'a> {
     cluster: &'a Cluster,
     look: &'a Look,
     advisor: Advisor<'a>,
+    diagnoses_left: u32,
 }
 
 impl Inquiry<'_> {
@@ -59,7 +69,8 @@ impl Inquiry<'_> {
         let node_id = |node| self.cluster.nodes[node].id.clone();
         match self.advisor.advise(self.cluster, request) {
             Verdict::Place(node) => (WaitReason::NextCycle, Wait::Fits { node: node_id(node) }),
-            Verdict::Claim(selection) => {
+            Verdict::Claim(proposal) => {
+                let selection = &proposal.selection;
                 let (node, victims) = (node_id(selection.node), selection.choice.victims);
                 (WaitReason::NextCycle, Wait::MayClaim { node, victims })
             }
@@ -80,9 +91,12 @@ impl Inquiry<'_> {
             }
             WaitReason::MaxRunningApps => {
                 let app = &cluster.apps[app];
-                Wait::Held(cluster.full_house(app.queue, app.spec.user.as_ref())?)
+                // Between the end of one app and the admission of the next, no limit is reached.
+                cluster
+                    .full_house(app.queue, app.spec.user.as_ref())
+                    .map_or(Wait::LetIn, Wait::Held)
             }
-            WaitReason::NoNode => self.no_node(request),
+            WaitReason::NoNode => Wait::NoNode(no_node(cluster, request)),
             WaitReason::MasterShare => {
                 let ((kind, cap), leaf) = (cluster.master_cap_passed(request)?, cluster.leaf(app));
                 let (queue, resource) = (leaf.name.clone(), cluster.dimensions.name(kind).clone());
@@ -92,9 +106,10 @@ impl Inquiry<'_> {
                 let level = self.advisor.free_level(cluster, request)?;
                 Wait::Locality { level, until: widens_at(cluster, request, level) }
             }
+            WaitReason::Backoff => Wait::Backoff(cluster.apps[app].backoff),
+            WaitReason::Patience => self.patience(request)?,
             WaitReason::RateLimit => {
-                let want = self.advisor.want(cluster, request)?;
-                let victims = self.advisor.claim(cluster, &want)?.choice.victims;
+                let victims = self.advisor.proposal(cluster, request)?.selection.choice.victims;
                 let mut ends = brake::counted_until(cluster, self.look.now).map(|(until, _)| until);
                 let until = ends.find(|&then| brake::allows(cluster, then, victims));
                 let limit = cluster.config.preemption.max_victims_per_minute?;
@@ -120,7 +135,7 @@ impl Inquiry<'_> {
             }
             WaitReason::NotStarved => self.not_starved(app),
             WaitReason::Protected => self.protected(request)?,
-            WaitReason::VictimFloor => Wait::VictimFloor { standing: self.owed(request)? },
+            WaitReason::VictimFloor => self.victim_floor(request)?,
         })
     }
 
@@ -170,31 +185,60 @@ impl Inquiry<'_> {
         })
     }
 
-    fn no_node(&self, request: &Request) -> Wait {
-        let (cluster, locality) = (self.cluster, &request.spec.locality);
-        let all = || cluster.index.nodes.values().copied().collect();
-        let mut nodes = cluster.nodes_within(locality, locality.relax_to).unwrap_or_else(all);
-        let (in_reach, is_cordoned) =
-            (nodes.len(), |node: &&NodeKey| cluster.nodes[**node].cordoned);
-        let cordoned = nodes.iter().filter(is_cordoned).count();
-        nodes.retain(|&node| cluster.nodes[node].suits(locality));
-        let unsuited = in_reach - cordoned - nodes.len();
-        let most = |name: &Name| {
-            let kind = cluster.dimensions.position(name)?;
-            nodes.iter().map(|&node| cluster.nodes[node].capacity[kind]).max()
+    fn patience(&mut self, request: &Request) -> Option<Wait> {
+        let (cluster, look) = (self.cluster, self.look);
+        let proposal = self.advisor.proposal(cluster, request)?;
+        let patience = proposal.patience.as_ref()?;
+        Some(Wait::Patience {
+            standing: self.owed(request)?,
+            node: cluster.nodes[proposal.selection.node].id.clone(),
+            victims: proposal.selection.choice.victims,
+            at_stake: patience.longest,
+            waited: patience.waited(cluster, look, request),
+            patience: cluster.leaf(request.app).settings.patience,
+            until: patience.conditions_for(cluster, look, request).first_met(),
+        })
+    }
+
+    fn victim_floor(&mut self, request: &Request) -> Option<Wait> {
+        let (cluster, now) = (self.cluster, self.look.now);
+        let want = self.advisor.want(cluster, request)?;
+        let is_diagnosed = self.diagnoses_left > 0;
+        self.diagnoses_left -= u32::from(is_diagnosed);
+        let floored = is_diagnosed.then(|| obstacle::floored(cluster, &want, now)).flatten();
+        let describe = |floored: &obstacle::Floored| {
+            let (entity, settled) = (floored.entity, &cluster.load(floored.entity).settled);
+            let min = cluster.min_target(entity).filter(|min| min.is_below(&floored.left));
+            let kind = if min.is_some() { ReasonKind::MinShare } else { ReasonKind::FairShare };
+            let totals = |held| cluster.dimensions.totals(held, cluster.target(entity, kind).over);
+            let standing = self.standing(entity, kind);
+            // The app may be another tenant's.
+            let app = standing.app.as_ref().map(|_| Name::known(sentence::WITHHELD));
+            let standing = Standing { app, usage: totals(settled), ..standing };
+            Box::new(Floored { standing, left: totals(&floored.left) })
         };
-        let most =
-            request.spec.resources.names().map(|name| (name.clone(), most(name).unwrap_or(0)));
-        Wait::NoNode { nodes: nodes.len(), most: most.collect(), cordoned, unsuited }
+        let satisfied = obstacle::satisfied_ancestor(cluster, &want);
+        Some(Wait::VictimFloor {
+            standing: self.owed(request)?,
+            satisfied: satisfied.map(|it| Box::new(self.standing(it, ReasonKind::FairShare))),
+            remedy: floored.as_ref().and_then(|it| remedy::find(cluster, request, it, now)),
+            floored: floored.as_ref().map(describe),
+        })
     }
 
     /// Points at the lowest entity under its trigger, whose clock never rings or is outweighed by
-    /// room already held; failing that, at the app.
+    /// room already held; failing that, at the highest queue that shares its parent with others,
+    /// or else at the app.
     fn not_starved(&self, app: AppKey) -> Wait {
         let cluster = self.cluster;
         let is_clocked = |entity: &Entity| self.look.clocks(cluster, *entity).fair_share.is_some();
         let clocked = cluster.branch(app, 0).rev().find(is_clocked);
-        let entity = clocked.unwrap_or(Entity::App(app));
+        let has_rivals = |entity: &Entity| {
+            let queue = cluster.queue_of(*entity);
+            queue.parent().is_some_and(|up| cluster.queues[up].active_below > queue.active_below)
+        };
+        let highest = || cluster.branch(app, 0).find(has_rivals);
+        let entity = clocked.or_else(highest).unwrap_or(Entity::App(app));
         let (standing, settings) =
             (self.standing(entity, ReasonKind::FairShare), &cluster.queue_of(entity).settings);
         match clocked {
@@ -228,12 +272,9 @@ impl Inquiry<'_> {
             };
             Some((leaf.name.clone(), shield))
         });
-        let standing = self.owed(request)?;
         // A search that ran out of steps can miss a set that the wider search happens to find.
-        Some(match shielded {
-            Some((queue, shield)) => Wait::Protected { standing, queue, shield },
-            None => Wait::VictimFloor { standing },
-        })
+        let Some((queue, shield)) = shielded else { return self.victim_floor(request) };
+        Some(Wait::Protected { standing: self.owed(request)?, queue, shield })
     }
 
     /// The entity on whose behalf a starved request would claim.

@@ -1,9 +1,11 @@
 //! What a victim's side keeps: protection, and the floors.
 
-use super::cause::Forks;
+use smallvec::SmallVec;
+
+use super::coarse;
 use crate::cluster::{
-    Amounts, AppKey, Cluster, Container, Entity, Floor, FloorCheck, Kinds, Mark, Phase, Queue, Seq,
-    Settings, Size, Span, Time,
+    Amounts, AppKey, Cluster, Container, Entity, Floor, FloorCheck, Kinds, Mark, Pass, Phase,
+    Queue, Seq, Settings, Size, Span, Time,
 };
 
 /// The app of a container that was running before the cycle and is not leaving. No other is ever
@@ -46,30 +48,101 @@ impl Prey<'_> {
     }
 }
 
+/// What a claimant's own standing lets it take across the floors of a branch beside its own.
+#[derive(Clone, Copy, Default, PartialEq, Eq, Hash)]
+pub struct Allowance {
+    /// Its whole branch stays within its fair share with the ask added.
+    pub within_share: bool,
+    /// A guarantee on its branch covers the ask.
+    pub covered: bool,
+    /// How full the top of its branch is, if that stays within its fair share with the ask added.
+    pub top_fullness: Option<u64>,
+}
+
+impl Allowance {
+    /// No claimant may take more than one with this.
+    pub const WIDEST: Self = Self { within_share: true, covered: true, top_fullness: None };
+
+    /// Without what makes no difference in `pass`, so that more claimants compare equal.
+    pub fn in_pass(self, pass: Pass) -> Self {
+        let covered = self.covered && pass == Pass::CrossQueues;
+        let top_fullness = self.top_fullness.filter(|_| pass == Pass::CrossQueues && !covered);
+        Self { covered, top_fullness, ..self }
+    }
+}
+
+/// A claimant's allowance at each fork, from `root` down.
+pub type Leeway = SmallVec<[Allowance; 4]>;
+
+/// Which floors an entity may end below, as long as it was above them before its last victim.
+#[derive(Clone, Copy, PartialEq)]
+enum Crossing {
+    Neither,
+    FairShare,
+    /// Its fair share, while it stays fuller than this.
+    FairShareAbove(u64),
+    Both,
+    /// It has no floors at all.
+    Waived,
+}
+
+impl Crossing {
+    fn of(cluster: &Cluster, entity: Entity, fork: usize, claim: Allowance, pass: Pass) -> Self {
+        let queue = cluster.queue_of(entity);
+        let is_app = matches!(entity, Entity::App(_));
+        let app_for_outsider = is_app && fork < queue.depth();
+        match queue.settings.floor {
+            Floor::Queue if app_for_outsider => Self::Both,
+            Floor::None if app_for_outsider || claim.within_share => Self::Both,
+            Floor::Auto if app_for_outsider && pass >= Pass::WaiveApps => Self::Waived,
+            Floor::Auto if !is_app && pass == Pass::CrossQueues => {
+                let is_top = queue.depth() == fork + 1;
+                if claim.covered {
+                    Self::Both
+                } else if is_top {
+                    claim.top_fullness.map_or(Self::Neither, Self::FairShareAbove)
+                } else {
+                    Self::FairShare
+                }
+            }
+            Floor::Auto | Floor::App | Floor::Queue | Floor::None => Self::Neither,
+        }
+    }
+}
+
+/// An entity that has floors gives nothing unless this holds.
+pub fn is_over_share(cluster: &Cluster, entity: Entity) -> bool {
+    cluster.fair_share(entity).is_above(&cluster.load(entity).settled)
+}
+
+/// Whether an entity is an app that has no floor against a claim from outside its leaf.
+pub fn is_waived(cluster: &Cluster, entity: Entity, pass: Pass) -> bool {
+    Crossing::of(cluster, entity, 0, Allowance::WIDEST, pass) == Crossing::Waived
+}
+
 /// The floors of one entity on a victim's branch.
 pub struct Guard {
     pub entity: Entity,
     before: Amounts,
     fair: Mark,
     min: Option<Mark>,
-    may_cross: bool,
+    crossing: Crossing,
 }
 
 impl Guard {
-    /// `within_share` is whether the claimant's branch stays within its share with the ask added.
-    pub fn new(cluster: &Cluster, entity: Entity, fork: usize, within_share: bool) -> Self {
-        let queue = cluster.queue_of(entity);
-        let app_for_outsider = matches!(entity, Entity::App(_)) && fork < queue.depth();
+    pub fn new(
+        cluster: &Cluster,
+        entity: Entity,
+        fork: usize,
+        claim: Allowance,
+        pass: Pass,
+    ) -> Self {
         Self {
             entity,
             before: cluster.load(entity).settled,
             fair: cluster.fair_share(entity),
             min: cluster.min_target(entity).copied(),
-            may_cross: match queue.settings.floor {
-                Floor::App => false,
-                Floor::Queue => app_for_outsider,
-                Floor::None => app_for_outsider || within_share,
-            },
+            crossing: Crossing::of(cluster, entity, fork, claim, pass),
         }
     }
 
@@ -77,7 +150,7 @@ impl Guard {
     ///
     /// If it may, it may also lose any subset of them. The search for victims relies on that.
     pub fn allows<'a>(&self, victims: impl Iterator<Item = &'a Size> + Clone) -> bool {
-        self.allows_with(self.may_cross, victims)
+        self.crossing == Crossing::Waived || self.allows_with(self.crossing, victims)
     }
 
     /// A resource and an amount: it may certainly lose any one container that holds some, but less.
@@ -89,12 +162,17 @@ impl Guard {
 
     fn allows_with<'a>(
         &self,
-        crossing: bool,
+        crossing: Crossing,
         mut victims: impl Iterator<Item = &'a Size> + Clone,
     ) -> bool {
         let after = victims.clone().fold(self.before, |left, size| left - size);
         let mut before_last = after;
-        if crossing {
+        let may_cross_fair = match crossing {
+            Crossing::Neither => false,
+            Crossing::FairShareAbove(fullness) => coarse(self.fair.fullness(&after)) > fullness,
+            Crossing::FairShare | Crossing::Both | Crossing::Waived => true,
+        };
+        if may_cross_fair {
             for (size, kind) in victims
                 .clone()
                 .flat_map(|size| size.kinds.into_iter().map(move |kind| (size, kind)))
@@ -102,14 +180,14 @@ impl Guard {
                 before_last[kind] = before_last[kind].max(after[kind] + size[kind]);
             }
         }
-        let crosses =
-            |floor: &Mark, size: &Size| crossing && floor.is_above_in(&before_last, size.kinds);
+        let was_above = |floor: &Mark, size: &Size| floor.is_above_in(&before_last, size.kinds);
         let below_fair = self.fair.is_below(&after);
         let below_min = self.min.as_ref().filter(|min| min.is_below(&after));
         victims.all(|size| {
             let keeps_fair = !below_fair && self.fair.is_reached_in(&after, size.kinds);
-            (keeps_fair || crosses(&self.fair, size))
-                && below_min.is_none_or(|min| !min.concerns(size) || crosses(min, size))
+            let crosses_min = |min| crossing == Crossing::Both && was_above(min, size);
+            (keeps_fair || (may_cross_fair && was_above(&self.fair, size)))
+                && below_min.is_none_or(|min| !min.concerns(size) || crosses_min(min))
         })
     }
 
@@ -121,7 +199,11 @@ impl Guard {
         let through = |counted: usize| {
             let holders = victims.iter().filter(|size| size[counted] > 0);
             let excess = self.before[counted] as f64 - self.fair.share[counted];
-            let last = holders.clone().map(|size| size[counted]).max().filter(|_| self.may_cross);
+            let last = holders
+                .clone()
+                .map(|size| size[counted])
+                .max()
+                .filter(|_| self.crossing != Crossing::Neither);
             let ratio =
                 holders.map(|size| size[kind] as f64 / size[counted] as f64).fold(0.0, f64::max);
             if excess > 0.0 { (excess + last.unwrap_or(0) as f64) * ratio } else { 0.0 }
@@ -140,7 +222,8 @@ impl Guard {
 fn guards<'a>(
     cluster: &'a Cluster,
     victims: &'a [Prey],
-    within_share: Forks,
+    allowance: impl Fn(usize) -> Allowance + 'a,
+    pass: Pass,
 ) -> impl Iterator<Item = Guard> + 'a {
     let mut seen = foldhash::HashSet::default();
     let branches = victims
@@ -148,7 +231,7 @@ fn guards<'a>(
         .flat_map(|prey| cluster.branch(prey.app, prey.fork).map(|entity| (entity, prey.fork)));
     branches
         .filter(move |(entity, _)| seen.insert(*entity))
-        .map(move |(entity, fork)| Guard::new(cluster, entity, fork, within_share.contains(fork)))
+        .map(move |(entity, fork)| Guard::new(cluster, entity, fork, allowance(fork), pass))
 }
 
 fn sizes_under<'a>(
@@ -160,18 +243,19 @@ fn sizes_under<'a>(
 }
 
 /// The floors that taking all of `victims` would break.
-pub fn broken(cluster: &Cluster, victims: &[Prey], within_share: Forks) -> Vec<Guard> {
+pub fn broken(cluster: &Cluster, victims: &[Prey], leeway: &Leeway, pass: Pass) -> Vec<Guard> {
     let breaks = |guard: &Guard| !guard.allows(sizes_under(cluster, victims, guard.entity));
-    guards(cluster, victims, within_share).filter(breaks).collect()
+    guards(cluster, victims, |fork| leeway[fork], pass).filter(breaks).collect()
 }
 
 /// For each victim, what every entity on its branch keeps, from its app upwards.
-pub fn checks(cluster: &Cluster, victims: &[Prey]) -> Vec<Vec<FloorCheck>> {
+pub fn checks(cluster: &Cluster, victims: &[Prey], pass: Pass) -> Vec<Vec<FloorCheck>> {
     let check = |guard: Guard| {
         let sizes = sizes_under(cluster, victims, guard.entity);
         let after = sizes.clone().fold(guard.before, |left, size| left - size);
         let (names, counted) = (&cluster.dimensions, guard.fair.over);
         let (queue, app) = cluster.names(guard.entity);
+        let crossed = !guard.allows_with(Crossing::Neither, sizes);
         let check = FloorCheck {
             queue,
             app,
@@ -179,12 +263,13 @@ pub fn checks(cluster: &Cluster, victims: &[Prey]) -> Vec<Vec<FloorCheck>> {
             min: guard.min.map(|min| names.portion(&min.share, min.over)).unwrap_or_default(),
             before: names.totals(&guard.before, counted),
             after: names.totals(&after, counted),
-            crossed: !guard.allows_with(false, sizes),
+            crossed,
+            waived: crossed && guard.crossing == Crossing::Waived,
         };
         (guard.entity, check)
     };
     let checks: foldhash::HashMap<_, _> =
-        guards(cluster, victims, Forks::default()).map(check).collect();
+        guards(cluster, victims, |_| Allowance::default(), pass).map(check).collect();
     let of_branch = |prey: &Prey| {
         cluster.branch(prey.app, prey.fork).rev().map(|entity| checks[&entity].clone()).collect()
     };

@@ -8,7 +8,7 @@ use foldhash::HashMap;
 
 use super::backlog::Memo;
 use super::coarse;
-use crate::cluster::{AppKey, Cluster, Entity, Policy, QueueKey, RequestKey};
+use crate::cluster::{AppKey, Cluster, Entity, Policy, QueueKey, RankBy, RequestKey, Seq, Time};
 
 const ROOT: usize = 0;
 
@@ -19,9 +19,8 @@ enum Class {
     Satisfied,
 }
 
-/// Least goes first. The number is the dominant fraction for each unit of weight or, in a `fifo`
-/// leaf, the order of arrival.
-type Rank = (Class, u64);
+/// Least goes first: by class, by the two measures of use, and then by the earliest pending app.
+type Rank = (Class, [u64; 2], Seq);
 
 struct Seat {
     entity: Entity,
@@ -36,7 +35,8 @@ struct Seat {
 
 /// The entities that still have a request to serve in this cycle.
 pub struct Order {
-    /// Queues and then apps, each by name, so that seats break ties as names do.
+    now: Time,
+    /// Queues and then apps, each by name, so that an app's seat can be found by a binary search.
     seats: Vec<Seat>,
     queues: HashMap<QueueKey, usize>,
     requests: Vec<RequestKey>,
@@ -45,25 +45,23 @@ pub struct Order {
 }
 
 impl Order {
-    pub fn new(cluster: &Cluster) -> Self {
+    pub fn new(cluster: &Cluster, now: Time) -> Self {
         let (seats, queues, requests) = Default::default();
-        let mut order = Self { seats, queues, requests, turn: ROOT };
+        let mut order = Self { now, seats, queues, requests, turn: ROOT };
         for &key in cluster.index.queues.values() {
             let queue = &cluster.queues[key];
             if queue.waiting_below > 0 {
                 let (entity, parent) = (Entity::Queue(key), queue.parent().unwrap_or(key));
                 order.queues.insert(key, order.seats.len());
-                order.seat(entity, parent, rank(cluster, entity), 0..0);
+                order.seat(entity, parent, rank(cluster, entity, now), 0..0);
             }
         }
         order.seats.reserve_exact(cluster.index.waiting_apps.len());
         let mut memo = Memo::new();
         for &key in cluster.index.waiting_apps.values() {
             let (entity, requests) = (Entity::App(key), order.line_up(cluster, key));
-            let rank = match cluster.leaf(key).settings.policy {
-                Policy::Fifo => rank(cluster, entity),
-                _ => memo.get(cluster, key, || rank(cluster, entity)),
-            };
+            let (class, measures, _) = memo.get(cluster, key, || rank(cluster, entity, now));
+            let rank = (class, measures, cluster.apps[key].seq);
             order.seat(entity, cluster.apps[key].queue, rank, requests);
         }
         order
@@ -145,7 +143,7 @@ impl Order {
 
     fn rank_again(&mut self, cluster: &Cluster, seat: usize) {
         let Seat { entity, parent, rank: Some(old), .. } = self.seats[seat] else { return };
-        let new = rank(cluster, entity);
+        let new = rank(cluster, entity, self.now);
         if new == old {
             return;
         }
@@ -159,14 +157,16 @@ impl Order {
     }
 }
 
-fn rank(cluster: &Cluster, entity: Entity) -> Rank {
+fn rank(cluster: &Cluster, entity: Entity, now: Time) -> Rank {
     let queue = cluster.queue_of(entity);
-    let weight = match entity {
-        Entity::Queue(_) => queue.settings.weight,
-        Entity::App(app) if queue.settings.policy == Policy::Fifo => {
-            return (Class::Satisfied, cluster.apps[app].seq);
+    let (weight, arrival) = match entity {
+        Entity::Queue(_) => {
+            (queue.settings.weight, queue.pending_apps.get_min().copied().unwrap_or(Seq::MAX))
         }
-        Entity::App(app) => cluster.apps[app].spec.weight,
+        Entity::App(app) if queue.settings.policy == Policy::Fifo => {
+            return (Class::Satisfied, [0, 0], cluster.apps[app].seq);
+        }
+        Entity::App(app) => (cluster.apps[app].spec.weight, cluster.apps[app].seq),
     };
     let (settled, fair) = (&cluster.load(entity).settled, cluster.fair_share(entity));
     let class = if cluster.min_target(entity).is_some_and(|target| target.is_below(settled)) {
@@ -176,7 +176,17 @@ fn rank(cluster: &Cluster, entity: Entity) -> Rank {
     } else {
         Class::Satisfied
     };
-    let present = fair.over.into_iter().filter(|&kind| cluster.capacity[kind] > 0);
-    let fractions = present.map(|kind| settled[kind] as f64 / cluster.capacity[kind] as f64);
-    (class, if weight > 0.0 { coarse(fractions.fold(0.0, f64::max) / weight) } else { u64::MAX })
+    let per_weight = |amount: &dyn Fn(usize) -> f64| {
+        let present = fair.over.into_iter().filter(|&kind| cluster.capacity[kind] > 0);
+        let fractions = present.map(|kind| amount(kind) / cluster.capacity[kind] as f64);
+        if weight > 0.0 { coarse(fractions.fold(0.0, f64::max) / weight) } else { u64::MAX }
+    };
+    let usage = per_weight(&|kind| settled[kind] as f64);
+    let Entity::Queue(key) = entity else { return (class, [usage, 0], arrival) };
+    let used = cluster.history(key, now).used;
+    let history = per_weight(&|kind| used[kind]);
+    match queue.parent().map(|parent| cluster.queues[parent].settings.rank_by) {
+        Some(RankBy::History) => (class, [history, usage], arrival),
+        Some(RankBy::Usage) | None => (class, [usage, history], arrival),
+    }
 }

@@ -16,6 +16,8 @@ use crate::cluster::{
 
 /// Past this many, a lapse no longer doubles the time that a reservation is given.
 const DOUBLINGS: usize = 12;
+/// A shorter timeout counts as this, since doubling zero would never slow the lapses down.
+const LEAST_TIMEOUT: Span = Span::seconds(1);
 
 fn most_at_once(cluster: &Cluster) -> usize {
     (cluster.nodes.len() / 10).max(1)
@@ -24,8 +26,8 @@ fn most_at_once(cluster: &Cluster) -> usize {
 /// When a reservation lapses, unless something ends on its node first.
 pub fn lapses_at(cluster: &Cluster, reservation: &Reservation) -> Option<Time> {
     let lapses = cluster.requests[reservation.request].waited.lapsed_on.len().min(DOUBLINGS);
-    let patience = cluster.config.reservation_timeout.0?.millis() << lapses;
-    Some(reservation.progress_at + Span::from_millis(patience))
+    let timeout = cluster.config.reservation_timeout.0?.max(LEAST_TIMEOUT);
+    Some(reservation.progress_at + timeout * (1 << lapses))
 }
 
 /// What has to end on a node before an ask fits.
@@ -59,9 +61,9 @@ pub fn review(journal: &mut Journal) {
 
 /// After Serve: ends those that are done with, and gives the free ones to the longest blocked.
 pub fn reserve(journal: &mut Journal, passed: &[PassedOver]) {
-    use WaitReason::{PreemptionOff, Protected, RateLimit, VictimFloor};
+    use WaitReason::{Patience, PreemptionOff, Protected, RateLimit, VictimFloor};
     let stuck = passed.iter().filter(|it| {
-        matches!(it.blocked.reason, VictimFloor | Protected | RateLimit | PreemptionOff)
+        matches!(it.blocked.reason, VictimFloor | Patience | Protected | RateLimit | PreemptionOff)
     });
     let stuck = stuck.map(|it| it.key);
     let mut standing: HashSet<_> = journal.reservations.values().map(|it| it.request).collect();

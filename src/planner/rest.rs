@@ -1,10 +1,11 @@
 //! Skipping the cycles that are certain to decide nothing.
 
-use super::advisor::widens_at;
+use super::advisor::{Advisor, widens_at};
 use super::clocks::Look;
 use super::floors::protects_any;
-use super::{Plan, Victims, brake, cycle_taking, drain, reservations};
-use crate::cluster::{Cluster, Ids, Journal, Name, Seq, Span, Time};
+use super::patience::{self, work_at_stake};
+use super::{Plan, Victims, brake, cycle_taking, reservations};
+use crate::cluster::{Cluster, Ids, Journal, Name, Request, Seq, Span, Time, WaitReason};
 
 /// Runs the cycles of one cluster, one after another.
 pub struct Planner {
@@ -55,7 +56,7 @@ fn next_change(cluster: &Cluster, now: Time) -> Time {
         moments.extend(waits.get_min().and_then(|&((since, _), _)| timeout.deadline(since)));
     }
     moments.extend(cluster.claims.values().map(|claim| claim.kill_at));
-    moments.extend(drain::deadlines(cluster));
+    moments.extend(cluster.drain_warnings().map(|warning| warning.kill_at));
     moments.extend(reservations::next_change(cluster, now));
     if config.preemption.max_victims_per_minute.is_some() {
         moments.extend(brake::counted_until(cluster, now).map(|(until, _)| until));
@@ -83,5 +84,50 @@ fn next_change(cluster: &Cluster, now: Time) -> Time {
             }
         }
     }
-    moments.into_iter().filter(|&moment| moment > now).min().unwrap_or(Time::LAST)
+    let backing_off = blocked_by(cluster, &[WaitReason::Backoff]);
+    moments.extend(backing_off.map(|request| cluster.apps[request.app].backoff.until));
+
+    let alarm = moments.into_iter().filter(|&moment| moment > now).min().unwrap_or(Time::LAST);
+    next_change_in_delayed_claims(cluster, &look, alarm)
+}
+
+fn blocked_by<'a>(
+    cluster: &'a Cluster,
+    reasons: &'a [WaitReason],
+) -> impl Iterator<Item = &'a Request> {
+    let blocked = cluster.blocked.iter().filter(|(_, (_, reason))| reasons.contains(reason));
+    blocked.filter_map(|((app, id), _)| Some(&cluster.requests[cluster.request_key(app, id)?]))
+}
+
+/// When, before `alarm`, a claim that patience or the brake holds back could be judged otherwise:
+/// because its patience turns, or because another set of victims has become the cheapest.
+///
+/// The cost of each set is a straight line in time. So a set that is the cheapest both now and at
+/// some later moment is so throughout. If another is cheaper by then, the moment at which the two
+/// lines meet is tried next.
+fn next_change_in_delayed_claims(cluster: &Cluster, look: &Look, alarm: Time) -> Time {
+    const TICK: Span = Span::from_millis(1);
+    let (now, soonest) = (look.now, look.now + TICK);
+    let mut advisor = Advisor::new(look, cluster.seq);
+    let (mut wake, mut delayed) = (alarm, Vec::new());
+    for request in blocked_by(cluster, &[WaitReason::Patience, WaitReason::RateLimit]) {
+        let Some(proposal) = advisor.proposal(cluster, request) else { return soonest };
+        if let Some(patience) = &proposal.patience {
+            wake = patience.conditions_for(cluster, look, request).turns().fold(wake, Time::min);
+        }
+        delayed.push((request, work_at_stake(cluster, &proposal.selection, now)));
+    }
+    while wake > soonest && !delayed.is_empty() {
+        let mut later = Advisor::costing_at(wake - TICK, look, cluster.seq);
+        let overtaken = delayed.iter().filter_map(|&(request, cost)| {
+            let rival = work_at_stake(cluster, &later.proposal(cluster, request)?.selection, now);
+            // The tie before a set is overtaken may already go the other way.
+            Some(patience::after(now, cost.meets(rival)?)? - TICK)
+        });
+        match overtaken.min().filter(|&earliest| earliest < wake) {
+            Some(earliest) => wake = earliest,
+            None => break,
+        }
+    }
+    wake.max(soonest)
 }

@@ -196,7 +196,7 @@ impl Room {
 }
 
 fn raise(most_free: &mut Amounts, node: &Node, horizon: Horizon) {
-    if node.cordoned || node.reserved_for.is_some() {
+    if !node.is_schedulable() || node.reserved_for.is_some() {
         return;
     }
     for kind in node.capacity.kinds {

@@ -27,7 +27,7 @@ pub fn serve(
     plan: Uuid,
     ids: &mut Ids,
 ) -> Vec<PassedOver> {
-    let mut order = Order::new(journal);
+    let mut order = Order::new(journal, journal.now);
     let (mut passed, mut served, mut before) = (Vec::new(), 0, Vec::new());
     while served < UNITS_PER_CYCLE
         && let Some(key) = order.next()
@@ -44,8 +44,9 @@ pub fn serve(
                 place(journal, key, node, None, ids);
                 node
             }
-            Verdict::Claim(selection) => {
-                for victim in claim(journal, advisor.look, key, &selection, plan, ids) {
+            Verdict::Claim(proposal) => {
+                let selection = &proposal.selection;
+                for victim in claim(journal, advisor.look, key, selection, plan, ids) {
                     order.note_change(journal, victim);
                 }
                 selection.node
@@ -124,7 +125,7 @@ fn claim(
     }))];
     let ladder = Ladder::of(journal, request);
     for (((app, victim), prey), floors) in
-        victims.iter().zip(&prey).zip(floors::checks(journal, &prey))
+        victims.iter().zip(&prey).zip(floors::checks(journal, &prey, selection.pass()))
     {
         let cause = ladder.cause(journal, look, prey.fork).expect("a victim is taken for a cause");
         events.push(Event::VictimWarned(Box::new(VictimWarned {

@@ -13,7 +13,7 @@ use crate::store::{Store, StoreError};
 pub struct Case {
     /// As the reader may see it.
     pub record: Preemption,
-    /// How long the victim had run, if that work was lost.
+    /// How long the victim had run since its start or checkpoint, if that work was lost.
     pub lost: Option<Span>,
     /// Present if the victim was killed.
     pub fate: Option<Fate>,
@@ -80,15 +80,14 @@ fn has_left(record: &Preemption) -> bool {
     !record.outcome.is_open() && record.outcome != Outcome::Spared
 }
 
-/// A victim that its app has released may still be running, and one that exits with 0 has done its
-/// work.
+/// A victim that its app has released may still be running.
 fn lost(record: &Preemption, ends: &Ends) -> Option<Span> {
     let victim = &record.victim;
     let ends = ends.get(&victim.container).filter(|_| has_left(record))?;
     // A node may use an id again.
     let ended = ends.iter().rfind(|ended| ended.seq < record.seq)?;
     let is_victim = ended.started_at == victim.started_at && ended.ended_at >= record.decided_at;
-    (is_victim && ended.exit_code != Some(0)).then(|| ended.ended_at - ended.started_at)
+    ended.lost().filter(|_| is_victim)
 }
 
 async fn fate(store: &Store, record: &Preemption, ends: &Ends) -> Result<Fate, StoreError> {

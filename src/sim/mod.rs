@@ -20,9 +20,9 @@ pub use self::node::Node;
 use self::node::Work;
 pub use self::run::Outcome;
 pub use self::scenario::{Placing, Scenario, Stage};
-use crate::cluster::config::{QueueConfig, ROOT};
+use crate::cluster::config::QueueConfig;
 use crate::cluster::{
-    AppSpec, Config, Floor, Locality, Name, RequestSpec, Resources, Span, Time, Timeout,
+    AppSpec, Config, Locality, Name, RequestSpec, Resources, Span, Time, Timeout,
 };
 pub use crate::input::amounts::GPU;
 
@@ -112,13 +112,11 @@ pub fn gpus(count: u64) -> Resources {
 
 /// An equal queue for each tenant.
 pub fn queue_for_each_tenant(jobs: &[Job]) -> Config {
-    // Most jobs are one container, which the default floor would never let go.
-    let root = QueueConfig { floor: Some(Floor::Queue), ..QueueConfig::default() };
     let leaves = jobs.iter().map(|job| (job.queue.clone(), QueueConfig::default()));
     Config {
         // A simulated node speaks only when it has news.
         node_timeout: Timeout::NEVER,
-        queues: leaves.chain([(Name::known(ROOT), root)]).collect(),
+        queues: leaves.collect(),
         ..Config::default()
     }
 }

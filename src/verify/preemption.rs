@@ -121,6 +121,8 @@ fn compare(record: &Preemption, facts: &[Fact]) -> Result<String, String> {
     let as_decided = Preemption {
         outcome: Outcome::Warned,
         cause: None,
+        kill_at: record.first_kill_at.unwrap_or(record.kill_at),
+        first_kill_at: None,
         claimant: Claimant { granted_at: None, container: None, ..record.claimant.clone() },
         history: record.history.iter().take(1).cloned().collect(),
         ..record.clone()

@@ -36,13 +36,14 @@ pub fn check(before: &Cluster, now: Time, silent: &[Name], events: &[Event]) -> 
     violations
 }
 
-/// What `explain` should say of every request with a pending unit.
-pub fn explain(cluster: &Cluster, now: Time) -> Reasons {
+/// What `explain` should say of every request with a pending unit, given what it has `said`.
+pub fn explain(cluster: &Cluster, now: Time, said: &Reasons) -> Reasons {
     let mut audit = Audit::new(cluster, &Crowd::everyone(cluster), now, &[]);
     audit.expire();
     let world = &audit.world;
     let pending = (0..world.requests.len()).filter(|&id| world.requests[id].pending() > 0);
-    pending.map(|id| (world.key(id), world.wait_reason(&world.requests[id]))).collect()
+    let reason = |id| world.wait_reason(&world.requests[id], said.get(&world.key(id)).copied());
+    pending.map(|id| (world.key(id), reason(id))).collect()
 }
 
 /// The fair and the steady share of each queue, by resource.
@@ -59,6 +60,23 @@ pub fn shares(cluster: &Cluster) -> Vec<(&str, &str, f64, f64)> {
     rows
 }
 
+fn logged_as_blocked(before: &Cluster, events: &[Event]) -> Reasons {
+    let mut logged: Reasons =
+        before.blocked.iter().map(|(key, &(_, reason))| (key.clone(), reason)).collect();
+    for event in events {
+        match event {
+            Event::RequestBlocked(new) => {
+                logged.insert((new.app.clone(), new.request.clone()), new.reason);
+            }
+            Event::RequestUnblocked(old) => {
+                logged.remove(&(old.app.clone(), old.request.clone()));
+            }
+            _ => {}
+        }
+    }
+    logged
+}
+
 impl Audit<'_> {
     fn follow_rules(&mut self, before: &Cluster, silent: &[Name]) -> Expected {
         self.expire();
@@ -67,32 +85,26 @@ impl Audit<'_> {
         self.grant(&claims)?;
         self.review(&claims, before)?;
         self.review_reservations()?;
-        let blocked = self.serve()?;
+        let logged = logged_as_blocked(before, self.rest);
+        let blocked = self.serve(&logged)?;
         self.reserve(&blocked)?;
+        if logged != blocked {
+            return Err(format!("blocked should be {blocked:?} and is {logged:?}"));
+        }
         self.close(before, &blocked)
     }
 
     /// After Serve come only kills, clocks and the report on what is blocked.
     fn close(&mut self, before: &Cluster, blocked: &Reasons) -> Expected {
-        let mut logged: Reasons =
-            before.blocked.iter().map(|(key, &(_, reason))| (key.clone(), reason)).collect();
         let (mut protected, mut is_fresh) = (&before.protected[..], false);
         while let Some(event) = self.rest.first() {
             match event {
                 Event::ClaimDue(_) | Event::KillOrdered(_) | Event::StarvationChanged(_) => {}
-                Event::RequestBlocked(new) => {
-                    logged.insert((new.app.clone(), new.request.clone()), new.reason);
-                }
-                Event::RequestUnblocked(old) => {
-                    logged.remove(&(old.app.clone(), old.request.clone()));
-                }
+                Event::RequestBlocked(_) | Event::RequestUnblocked(_) => {}
                 Event::PlanMade(plan) => (protected, is_fresh) = (&plan.protected, true),
                 _ => return Err("nothing more can be served".into()),
             }
             self.step();
-        }
-        if logged != *blocked {
-            return Err(format!("blocked should be {blocked:?} and is {logged:?}"));
         }
         self.world.check_protected(protected, is_fresh, !blocked.is_empty())
     }

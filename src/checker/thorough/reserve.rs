@@ -30,14 +30,14 @@ impl Audit<'_> {
     }
 
     pub(super) fn reserve(&mut self, blocked: &Reasons) -> Expected {
-        use WaitReason::{PreemptionOff, Protected, RateLimit, VictimFloor};
+        use WaitReason::{Patience, PreemptionOff, Protected, RateLimit, VictimFloor};
         while let [Event::PreemptionAdvised(_), ..] = self.rest {
             self.step();
         }
         let is_stuck = |world: &World, id| {
             matches!(
                 blocked.get(&world.key(id)),
-                Some(VictimFloor | Protected | RateLimit | PreemptionOff)
+                Some(VictimFloor | Patience | Protected | RateLimit | PreemptionOff)
             )
         };
         for (id, _) in self.world.reserving() {

@@ -4,10 +4,10 @@ use uuid::Uuid;
 
 use super::Expected;
 use crate::checker::audit::Audit;
+use crate::checker::floors::Taking;
 use crate::checker::line::within;
-use crate::checker::rules::Floors;
 use crate::checker::world::{Claim, Container, Id, State, World};
-use crate::cluster::{Cluster, DropCause, Event, Outcome};
+use crate::cluster::{Cluster, DropCause, Event, Outcome, Pass};
 
 impl Audit<'_> {
     pub(super) fn grant(&mut self, oldest_first: &[Uuid]) -> Expected {
@@ -116,8 +116,9 @@ impl World<'_> {
         });
         let enough = request.may_run_on(node) && self.is_enough(request, node, &victims);
         let protected = owned().any(|(victim, app)| self.is_protected(victim, app));
-        let mut standings = owned().flat_map(|victim| self.standings(request, victim, &victims));
-        let broken = standings.any(|standing| standing.floors == Floors::Broken);
+        let pass = Pass::CrossQueues;
+        let broken =
+            self.breaks_a_floor(Taking { request, victims: &victims, pass, clocks_aside: true });
         let preemption = &self.config.preemption;
         let causes = [
             (request.claims >= request.pending(), DropCause::Unwanted),

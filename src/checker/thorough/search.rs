@@ -1,9 +1,9 @@
 //! The cheapest victims, by trying every set on every node.
 
+use crate::checker::floors::Taking;
 use crate::checker::line::agree;
-use crate::checker::rules::Floors;
 use crate::checker::world::{Container, Node, Request, State, World};
-use crate::cluster::{Choice, Level};
+use crate::cluster::{Choice, Level, Pass};
 
 #[derive(Clone, Copy, Debug)]
 pub struct Cost {
@@ -12,6 +12,9 @@ pub struct Cost {
     level: Level,
     lost_work: f64,
     pub victims: u32,
+    pub pass: Option<Pass>,
+    /// Whether the request has waited long enough. `None` if sets that cost the same differ in that.
+    pub has_waited: Option<bool>,
 }
 
 impl Cost {
@@ -22,9 +25,9 @@ impl Cost {
     }
 
     pub fn is_that_of(self, choice: &Choice) -> bool {
-        let Choice { masters, locality: level, lost_work, victims, .. } = *choice;
-        let chosen = Self { masters, level, lost_work, victims };
-        !self.undercuts(chosen) && !chosen.undercuts(self)
+        let Choice { masters, locality: level, lost_work, victims, pass, .. } = *choice;
+        let chosen = Self { masters, level, lost_work, victims, ..self };
+        pass == self.pass && !self.undercuts(chosen) && !chosen.undercuts(self)
     }
 }
 
@@ -37,6 +40,7 @@ pub enum Protection {
 struct Search<'s> {
     world: &'s World<'s>,
     request: &'s Request<'s>,
+    pass: Pass,
     best: Option<Cost>,
 }
 
@@ -49,12 +53,14 @@ impl World<'_> {
                 && (protection == Protection::Ignored || !self.is_protected(container, app))
                 && self.cause(request, self.branch(request.app, app)).is_some()
         };
-        let mut search = Search { world: self, request, best: None };
-        for node in self.nodes.iter().filter(|node| request.may_run_on(node)) {
-            let candidates: Vec<_> = node.containers.iter().filter(may_be_taken).collect();
-            search.extend(node, &mut Vec::new(), &candidates);
-        }
-        search.best
+        Pass::ALL.into_iter().find_map(|pass| {
+            let mut search = Search { world: self, request, pass, best: None };
+            for node in self.nodes.iter().filter(|node| request.may_run_on(node)) {
+                let candidates: Vec<_> = node.containers.iter().filter(may_be_taken).collect();
+                search.extend(node, &mut Vec::new(), &candidates);
+            }
+            search.best
+        })
     }
 }
 
@@ -81,21 +87,24 @@ impl<'s> Search<'s> {
     }
 
     fn consider(&mut self, node: &Node, victims: &[&'s Container<'s>]) {
-        let (world, request) = (self.world, self.request);
+        let (world, request, pass) = (self.world, self.request, self.pass);
         let cost = Cost {
             masters: victims.iter().filter(|victim| victim.master).count() as u32,
             level: request.level_of(node),
             lost_work: world.lost_work(victims),
             victims: victims.len() as u32,
+            pass: Some(pass).filter(|_| !victims.is_empty()),
+            has_waited: None,
         };
-        let owned = victims.iter().filter_map(|&victim| Some((victim, victim.app?)));
-        let mut standings = owned.flat_map(|victim| world.standings(request, victim, victims));
-        if self.best.is_none_or(|best| cost.undercuts(best))
-            && standings.all(|standing| standing.floors != Floors::Broken)
+        if self.best.is_none_or(|best| !best.undercuts(cost))
+            && !world.breaks_a_floor(Taking { request, victims, pass, clocks_aside: false })
             && (!victims.is_empty() || world.yields_room(node, request))
             && world.needless(request, node, victims).is_none()
         {
-            self.best = Some(cost);
+            let own = Some(world.has_waited_for(request, victims, pass));
+            let tied = self.best.filter(|&best| !cost.undercuts(best));
+            let has_waited = own.filter(|_| tied.is_none_or(|tied| tied.has_waited == own));
+            self.best = Some(Cost { has_waited, ..cost });
         }
     }
 }

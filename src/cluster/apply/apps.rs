@@ -60,6 +60,7 @@ impl Cluster {
             pending_masters: 0,
             containers: Default::default(),
             claims: 0,
+            backoff: Default::default(),
         });
         self.index.app_ids.insert(id.clone(), key);
         self.index.apps.insert(seq, key);
@@ -126,6 +127,7 @@ impl Cluster {
             ask,
             issued: 0,
             returned: Default::default(),
+            lost: Default::default(),
             withdrawn: false,
             waiting: false,
             claims: 0,
@@ -212,9 +214,15 @@ impl Cluster {
         let app = &mut self.apps[key];
         let (old_weight, was_waiting) = standing(app);
         let (was_running, was_held) = (app.is_running(), app.held);
+        let was_pending = !app.pending.is_empty();
         edit(app);
         let ((weight, waiting), seq, leaf) = (standing(app), app.seq, app.queue);
         let (running, finished) = (app.is_running(), app.finished.is_some());
+        match (was_pending, !app.pending.is_empty()) {
+            (false, true) => self.edit_path(key, |queue| _ = queue.pending_apps.insert(seq)),
+            (true, false) => self.edit_path(key, |queue| _ = queue.pending_apps.remove(&seq)),
+            _ => {}
+        }
         if was_held && (running || finished) {
             self.index.held_apps.remove(&seq);
         }

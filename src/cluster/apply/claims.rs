@@ -5,7 +5,7 @@ use std::sync::Arc;
 use uuid::Uuid;
 
 use super::{Applied, Inconsistent, ensure, missing};
-use crate::cluster::event::{ClaimMade, ClaimRef, VictimSpared, VictimWarned};
+use crate::cluster::event::{ClaimMade, ClaimRef, GraceExtended, VictimSpared, VictimWarned};
 use crate::cluster::{
     Claim, Claimant, Cluster, DropCause, Fact, Name, Outcome, Phase, Preemption, Step, Victim,
 };
@@ -19,6 +19,7 @@ impl Cluster {
             seq: self.seq,
             plan: event.plan,
             made_at: self.now,
+            warned_at: self.now,
             kill_at: event.kill_at,
             due: false,
             app: self.requests[request].app,
@@ -67,6 +68,7 @@ impl Cluster {
             config: self.config_version,
             decided_at: self.now,
             kill_at: claim.kill_at,
+            first_kill_at: None,
             node: event.node.clone(),
             outcome: Outcome::Warned,
             cause: None,
@@ -105,6 +107,38 @@ impl Cluster {
         self.advance_preemption(event.preemption, Outcome::Spared, Some(event.cause), facts);
         self.set_phase(slot, Phase::Running);
         Ok(())
+    }
+
+    pub(super) fn grace_extended(
+        &mut self,
+        event: &GraceExtended,
+        facts: &mut Vec<Fact>,
+    ) -> Applied {
+        let slot = self.known_container(&event.node, &event.container)?;
+        let (warned_at, kill_at) = (self.now, event.kill_at);
+        match self.at(slot).phase {
+            Phase::Draining { kill_at: before, .. } if before < kill_at => {
+                self.set_phase(slot, Phase::Draining { warned_at, kill_at });
+            }
+            Phase::Warned(id) if self.preemptions[&id].kill_at < kill_at => {
+                let claim = self.known_claim(self.preemptions[&id].claim)?;
+                let claim = Arc::make_mut(&mut self.claims[&claim]);
+                (claim.warned_at, claim.kill_at) = (warned_at, kill_at);
+                let shared = &mut self.preemptions[&id];
+                let record = Arc::make_mut(shared);
+                record.first_kill_at.get_or_insert(record.kill_at);
+                record.kill_at = kill_at;
+                facts.push(Fact::Preemption(shared.clone()));
+            }
+            _ => return ensure(false, "the container has no grace that ends before then"),
+        }
+        Ok(())
+    }
+
+    /// Whether a claim has had its room from victims, and not spared them all.
+    pub(super) fn has_cost_victims(&self, claim: Uuid) -> bool {
+        let mut records = self.claim(claim).into_iter().flat_map(|claim| &claim.preemptions);
+        records.any(|id| self.preemptions[id].outcome != Outcome::Spared)
     }
 
     pub(super) fn claim_due(&mut self, event: &ClaimRef) -> Applied {

@@ -4,11 +4,12 @@ use std::sync::Arc;
 
 use super::{Applied, Inconsistent, ensure, missing};
 use crate::cluster::event::{
-    ContainerAdopted, ContainerEnded, ContainerPlaced, ContainerRef, ContainerRejected, KillOrdered,
+    ContainerAdopted, ContainerCheckpointed, ContainerEnded, ContainerPlaced, ContainerRef,
+    ContainerRejected, KillOrdered,
 };
 use crate::cluster::{
-    AppKey, Cluster, Container, EndCause, EndedContainer, Fact, Kill, KillCause, Load, NodeKey,
-    Outcome, Owner, Phase, Seq, Unit,
+    AppKey, Backoff, Cluster, Container, EndCause, EndedContainer, Fact, Kill, KillCause, Load,
+    NodeKey, Outcome, Owner, Phase, Rules, Seq, Span, Unit,
 };
 
 /// Where a container is: its node, and its position among that node's containers.
@@ -28,16 +29,22 @@ impl Cluster {
             "no such unit is due",
         )?;
         let unit = Some(Unit { request: key, index: event.index });
+        let owner = Owner::App { app: request.app, unit };
+        let lost_before = request.lost.get(&event.index).copied().unwrap_or(Span::ZERO);
         let container = Container {
-            id: event.container.clone(),
-            seq: self.seq,
-            owner: Owner::App { app: request.app, unit },
-            size: request.ask.clone(),
             master: request.spec.master,
-            started_at: self.now,
+            at_stake_since: self.now - lost_before,
+            won_by_preemption: event.claim.is_some_and(|claim| self.has_cost_victims(claim)),
             reported: false,
-            phase: Phase::Running,
+            ..Container::new(
+                event.container.clone(),
+                self.seq,
+                owner,
+                request.ask.clone(),
+                self.now,
+            )
         };
+        self.accrue_history(request.app);
         self.insert_container(node, container)?;
         self.edit_request(key, |request| {
             if request.returned.remove(&event.index).is_none() {
@@ -55,31 +62,25 @@ impl Cluster {
             Some(app) => Owner::App { app, unit: None },
             None => Owner::Unregistered(event.app.clone()),
         };
+        let size = self.learn(&event.resources)?;
         let container = Container {
-            id: event.container.clone(),
-            seq: self.seq,
-            owner,
-            size: self.learn(&event.resources)?,
             master: event.master,
-            started_at: event.started_at,
-            reported: true,
-            phase: Phase::Running,
+            ..Container::new(event.container.clone(), self.seq, owner, size, event.started_at)
         };
+        if let Some(app) = container.app() {
+            self.accrue_history(app);
+        }
         self.insert_container(self.known_node(&event.node)?, container)
     }
 
     pub(super) fn container_rejected(&mut self, event: &ContainerRejected) -> Applied {
         let (since, cause) = (self.now, event.cause);
         let kill = Kill { since, cause, preemption: None, released: false, stuck: false };
+        let owner = Owner::Rejected(event.app.clone());
+        let size = self.learn(&event.resources)?;
         let container = Container {
-            id: event.container.clone(),
-            seq: self.seq,
-            owner: Owner::Rejected(event.app.clone()),
-            size: self.learn(&event.resources)?,
-            master: false,
-            started_at: self.now,
-            reported: true,
             phase: Phase::Killing(Box::new(kill)),
+            ..Container::new(event.container.clone(), self.seq, owner, size, self.now)
         };
         self.insert_container(self.known_node(&event.node)?, container)
     }
@@ -92,6 +93,17 @@ impl Cluster {
         Ok(())
     }
 
+    pub(super) fn container_checkpointed(&mut self, event: &ContainerCheckpointed) -> Applied {
+        let (node, position) = self.known_container(&event.node, &event.container)?;
+        let containers = &mut self.nodes[node].containers;
+        let mut container = containers.remove(position);
+        let earliest = container.at_stake_since.max(container.started_at);
+        container.at_stake_since = event.checkpointed_at.min(self.now).max(earliest);
+        container.reported_checkpoint = Some(event.checkpointed_at);
+        insert_in_order(containers, container);
+        Ok(())
+    }
+
     pub(super) fn kill_ordered(&mut self, event: &KillOrdered, facts: &mut Vec<Fact>) -> Applied {
         let slot = self.known_container(&event.node, &event.container)?;
         let (since, cause) = (self.now, event.cause);
@@ -99,7 +111,7 @@ impl Cluster {
         let mut kill = Kill { since, cause, preemption: None, released, stuck: false };
         match self.at(slot).phase.clone() {
             Phase::Running => ensure(released, "the container is no victim")?,
-            Phase::Draining(_) => ensure(cause != KillCause::Preempted, "it is no victim")?,
+            Phase::Draining { .. } => ensure(cause != KillCause::Preempted, "it is no victim")?,
             Phase::Warned(preemption) => {
                 ensure(cause != KillCause::Drained, "it is a victim")?;
                 let outcome = if released { Outcome::Released } else { Outcome::Killing };
@@ -134,7 +146,13 @@ impl Cluster {
         facts: &mut Vec<Fact>,
     ) -> Applied {
         let (node, position) = self.known_container(&event.node, &event.container)?;
+        if let Some(app) = self.at((node, position)).app() {
+            self.accrue_history(app);
+        }
         let container = self.remove_container((node, position));
+        if self.rules != Rules::First {
+            self.note_loss(&container, event);
+        }
         self.note_room_freed(node, &container.size);
         if let Some(preemption) = container.preemption() {
             let outcome = match container.phase {
@@ -164,6 +182,7 @@ impl Cluster {
             resources: container.size.named.clone(),
             master: container.master,
             started_at: container.started_at,
+            checkpointed_at: container.checkpointed_at(),
             ended_at: self.now,
             cause: event.cause,
             exit_code: event.exit_code,
@@ -176,9 +195,29 @@ impl Cluster {
         Ok(())
     }
 
+    /// Remembers what a preemption cost, for the unit's next attempt and for the app's back-off.
+    fn note_loss(&mut self, container: &Container, event: &ContainerEnded) {
+        let (now, was_preempted) = (self.now, event.cause == EndCause::Preempted);
+        if let Some(Unit { request, index }) = container.unit() {
+            if event.requeued && was_preempted {
+                self.requests[request].lost.insert(index, now - container.at_stake_since);
+            } else if !event.requeued && self.requests[request].lost.contains_key(&index) {
+                self.requests[request].lost.remove(&index);
+            }
+        }
+        let Some(app) = container.app() else { return };
+        let was_brief = container.won_by_preemption && now - container.started_at < Backoff::SOON;
+        if was_preempted && was_brief {
+            self.apps[app].backoff.count_loss(now);
+        } else if event.cause == EndCause::Exited {
+            self.apps[app].backoff.losses = 0;
+        }
+    }
+
     /// Gives a new app the containers that were adopted for it before it was registered.
     pub(super) fn hand_over_unregistered(&mut self, app: AppKey) {
         for (seq, node) in self.adopted_for(&self.apps[app].id).collect::<Vec<_>>() {
+            self.accrue_history(app);
             let container = self.remove_container(self.slot(node, seq));
             let owned = Container { owner: Owner::App { app, unit: None }, ..container };
             self.insert_container(node, owned).expect("its id was freed just now");
@@ -227,9 +266,7 @@ impl Cluster {
             // Doubling would waste a third of the memory of a large cluster.
             containers.reserve_exact(4 + containers.len() / 8);
         }
-        let age = (container.started_at, seq);
-        let position = containers.partition_point(|other| (other.started_at, other.seq) < age);
-        containers.insert(position, container);
+        insert_in_order(containers, container);
         Ok(())
     }
 
@@ -303,6 +340,11 @@ impl Cluster {
             rejected.ok_or_else(|| missing("container", format_args!("{id} on {node}")))?;
         Ok(self.slot(key, rejected.seq))
     }
+}
+
+fn insert_in_order(containers: &mut Vec<Container>, container: Container) {
+    let key = |container: &Container| (container.at_stake_since, container.seq);
+    containers.insert(containers.partition_point(|other| key(other) < key(&container)), container);
 }
 
 fn dying_key(container: &Container) -> Option<(crate::cluster::Time, Seq)> {

@@ -27,7 +27,8 @@ impl Cluster {
         let cordon = self.cordons.get(id).map(|it| it.cordon.drain);
         self.edit_node(node, |node| node.cordoned = cordon.is_some());
         for position in 0..self.nodes[node].containers.len() {
-            if matches!(self.at((node, position)).phase, Phase::Draining(_)) && cordon != Some(true)
+            if matches!(self.at((node, position)).phase, Phase::Draining { .. })
+                && cordon != Some(true)
             {
                 self.set_phase((node, position), Phase::Running);
             }
@@ -37,7 +38,7 @@ impl Cluster {
     pub(super) fn drain_warned(&mut self, event: &DrainWarned) -> Applied {
         let slot = self.known_container(&event.node, &event.container)?;
         ensure(self.at(slot).phase == Phase::Running, "the container is already leaving")?;
-        self.set_phase(slot, Phase::Draining(event.kill_at));
+        self.set_phase(slot, Phase::Draining { warned_at: self.now, kill_at: event.kill_at });
         Ok(())
     }
 }

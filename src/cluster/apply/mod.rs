@@ -4,6 +4,7 @@ mod apps;
 mod claims;
 mod containers;
 mod cordons;
+mod history;
 mod nodes;
 mod queues;
 mod reservations;
@@ -51,6 +52,8 @@ impl Cluster {
             Event::NodeJoined(event) => self.node_joined(event),
             Event::NodeChanged(event) => self.node_changed(event),
             Event::NodeHeard(event) => self.node_heard(event),
+            Event::NodeUnresponsive(event) => self.set_unresponsive(event, true),
+            Event::NodeResponded(event) => self.set_unresponsive(event, false),
             Event::NodeRemoved(event) => self.node_removed(event),
             Event::NodeCordoned(event) => self.node_cordoned(event),
             Event::NodeUncordoned(event) => self.node_uncordoned(event),
@@ -66,6 +69,8 @@ impl Cluster {
             Event::ContainerRejected(event) => self.container_rejected(event),
             Event::ContainerStarted(event) => self.container_started(event),
             Event::DrainWarned(event) => self.drain_warned(event),
+            Event::GraceExtended(event) => self.grace_extended(event, facts),
+            Event::ContainerCheckpointed(event) => self.container_checkpointed(event),
             Event::KillOrdered(event) => self.kill_ordered(event, facts),
             Event::ContainerStuck(event) => self.container_stuck(event, facts),
             Event::ContainerEnded(event) => self.container_ended(event, facts),
@@ -137,7 +142,7 @@ impl Cluster {
     fn reload(&mut self, node: NodeKey, app: Option<AppKey>, change: impl Fn(&mut Load)) {
         let node = &mut self.nodes[node];
         change(&mut node.load);
-        if node.cordoned {
+        if !node.is_schedulable() {
             self.shares = Default::default();
         }
         if let Some(app) = app {

@@ -3,7 +3,7 @@
 use std::sync::Arc;
 
 use super::{Applied, Inconsistent, ensure};
-use crate::cluster::event::{NodeDescribed, NodeHeard, NodeRemoved};
+use crate::cluster::event::{NodeDescribed, NodeHeard, NodeRef, NodeRemoved};
 use crate::cluster::{
     Cluster, Dimensions, Kinds, Load, Name, Node, NodeKey, Resources, Size, limits,
 };
@@ -23,6 +23,9 @@ impl Cluster {
             capacity,
             labels: Arc::new(event.labels.clone()),
             cordoned: self.cordons.contains_key(&event.node),
+            interval: event.interval,
+            instance: event.instance.clone(),
+            unresponsive: false,
             reserved_for: None,
             beat: None,
             load: Load::default(),
@@ -49,7 +52,16 @@ impl Cluster {
         self.edit_node(key, |node| {
             (node.rack, node.capacity) = (event.rack.clone(), capacity);
             node.labels = Arc::new(event.labels.clone());
+            node.interval = event.interval;
+            node.instance.clone_from(&event.instance);
         });
+        Ok(())
+    }
+
+    pub(super) fn set_unresponsive(&mut self, event: &NodeRef, unresponsive: bool) -> Applied {
+        let key = self.known_node(&event.node)?;
+        ensure(self.nodes[key].unresponsive != unresponsive, "the node is so already")?;
+        self.edit_node(key, |node| node.unresponsive = unresponsive);
         Ok(())
     }
 
@@ -87,8 +99,10 @@ impl Cluster {
     fn count_in(&mut self, key: NodeKey) {
         let node = &self.nodes[key];
         self.capacity += &node.capacity;
-        if !node.cordoned {
+        if node.is_schedulable() {
             *self.index.shapes.entry(node.capacity.clone()).or_default() += 1;
+        } else {
+            self.index.unschedulable.insert(node.seq, key);
         }
         if let Some(rack) = &node.rack {
             self.index.racks.entry(rack.clone()).or_default().insert(node.seq, key);
@@ -107,7 +121,8 @@ impl Cluster {
                 self.index.racks.remove(rack);
             }
         }
-        if node.cordoned {
+        if !node.is_schedulable() {
+            self.index.unschedulable.remove(&node.seq);
             return false;
         }
         self.index.shapes[&node.capacity] -= 1;

@@ -14,10 +14,16 @@ fn inconsistent(refusal: Refusal) -> Inconsistent {
 
 impl Cluster {
     pub(super) fn configured(&mut self, event: &Configured) -> Applied {
-        let declared = event.config.tree().map_err(inconsistent)?;
-        let tree = event.config.tree_with(&self.on_demand).map_err(inconsistent)?;
+        let declared = event.config.tree_under(&event.defaults).map_err(inconsistent)?;
+        let tree = event.config.tree_with(&event.defaults, &self.on_demand);
+        let tree = tree.map_err(inconsistent)?;
         self.check_apps_keep_their_leaves(&tree).map_err(inconsistent)?;
+        if event.config.usage_half_life != self.config.usage_half_life {
+            self.accrue_all_histories();
+        }
         self.config = Arc::new(event.config.clone());
+        self.defaults = Arc::new(event.defaults.clone());
+        self.rules = event.rules;
         self.config_version = self.seq;
         if event.from_file {
             self.config_file = Some(self.config.clone());
@@ -49,6 +55,7 @@ impl Cluster {
     /// Its parent must be there already.
     fn set_queue(&mut self, name: &Name, settings: Settings) -> QueueKey {
         let key = self.queue_key(name).unwrap_or_else(|| {
+            let history = self.take_retired_history(name);
             let parent = parent_of(name).map(|parent| &self.queues[self.index.queues[parent]]);
             let above = parent.map(|parent| parent.path.clone()).unwrap_or_default();
             self.queues.insert(|key| Queue {
@@ -57,11 +64,13 @@ impl Cluster {
                 children: Arc::default(),
                 settings: Arc::default(),
                 load: Default::default(),
+                history,
                 clocks: Clocks::default(),
                 active: Default::default(),
                 active_weight: Default::default(),
                 active_below: 0,
                 waiting_below: 0,
+                pending_apps: Default::default(),
                 running_below: 0,
                 residents: 0,
                 masters: Default::default(),
@@ -94,7 +103,8 @@ impl Cluster {
         let lacking = self.queues_to_make(name).map_err(inconsistent)?;
         ensure(lacking.len() == 1, "the queue is already there, or its parent is not")?;
         let parent = self.index.queues[parent_of(name).expect("root is always there")];
-        let settings = self.config.on_demand(name, &self.queues[parent].settings, event.parent);
+        let above = &self.queues[parent].settings;
+        let settings = self.config.on_demand(&self.defaults, name, above, event.parent);
         self.on_demand.insert(name.clone(), event.parent);
         let key = self.set_queue(name, settings);
         self.note_vacancy(key);
@@ -109,6 +119,7 @@ impl Cluster {
         ensure(self.index.vacant_queues.remove(name).is_some(), "it is no empty queue on demand")?;
         self.on_demand.remove(name);
         let key = self.index.queues.remove(name).expect("a vacant queue is there");
+        self.retire_history(key);
         let parent = self.queues.remove(key).parent().expect("root is declared");
         let others = self.queues[parent].children.iter().copied().filter(|&child| child != key);
         self.set_children(parent, others.collect());
@@ -127,6 +138,7 @@ impl Cluster {
         for (name, key) in self.index.queues.clone() {
             if !tree.contains_key(&name) {
                 self.index.queues.remove(&name);
+                self.retire_history(key);
                 self.queues.remove(key);
             }
         }

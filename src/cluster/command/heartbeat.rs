@@ -6,7 +6,10 @@ use utoipa::ToSchema;
 use uuid::Uuid;
 
 use super::Finished;
-use crate::cluster::event::{ContainerAdopted, ContainerRejected, NodeDescribed, NodeHeard};
+use crate::cluster::event::{
+    ContainerAdopted, ContainerCheckpointed, ContainerRef, ContainerRejected, NodeDescribed,
+    NodeHeard, NodeRef,
+};
 use crate::cluster::{
     Beat, Cluster, EndCause, Event, Journal, KillCause, Labels, Name, Node, NodeKey, Payload,
     Phase, Refusal, RemovalCause, Resources, Seq, Span, Time, limits,
@@ -23,6 +26,13 @@ pub struct Heartbeat {
     #[serde(default, skip_serializing_if = "Labels::is_empty")]
     #[schema(value_type = BTreeMap<String, String>)]
     pub labels: Labels,
+    /// How often the node reports. If it misses ten heartbeats it is unresponsive, and is given
+    /// nothing new until the next.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub interval: Option<Span>,
+    /// Names the agent, and outlasts its restarts. Another is refused until this one is unresponsive.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub instance: Option<Name>,
     /// Changes when the agent restarts.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub boot: Option<Name>,
@@ -53,11 +63,21 @@ pub struct Reported {
     pub master: bool,
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub started_at: Option<Time>,
+    /// When it last saved its work. Only the time since then is at stake if it is preempted.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub checkpointed_at: Option<Time>,
 }
 
 impl Reported {
     pub fn by_id(id: Name) -> Self {
-        Self { id, app: None, resources: None, master: false, started_at: None }
+        Self {
+            id,
+            app: None,
+            resources: None,
+            master: false,
+            started_at: None,
+            checkpointed_at: None,
+        }
     }
 }
 
@@ -125,22 +145,29 @@ fn any_cause<'de, D: serde::Deserializer<'de>>(deserializer: D) -> Result<KillCa
 #[derive(Default)]
 struct News<'a> {
     described: bool,
+    /// The node was unresponsive.
+    returned: bool,
+    /// Another agent now speaks for the node, so what it does not list was lost with the last.
+    taken_over: bool,
     started: Vec<Seq>,
+    checkpointed: Vec<(Seq, Time)>,
     left: Vec<(Seq, Option<&'a Exit>)>,
     unknown: Vec<&'a Reported>,
     leaving: bool,
 }
 
 enum Sighting<'a> {
-    Present,
+    Present(&'a Reported),
     Exited(&'a Exit),
 }
 
 impl News<'_> {
     fn is_empty(&self) -> bool {
         !self.described
+            && !self.returned
             && !self.leaving
             && self.started.is_empty()
+            && self.checkpointed.is_empty()
             && self.left.is_empty()
             && self.unknown.is_empty()
     }
@@ -170,14 +197,14 @@ impl Heartbeat {
             return Err(Refusal::invalid(*field, why));
         }
         let mut sightings = HashMap::with_capacity(self.containers.len() + self.exited.len());
-        for (index, Reported { id, .. }) in self.containers.iter().enumerate() {
-            if sightings.insert(&**id, Sighting::Present).is_some() {
+        for (index, reported @ Reported { id, .. }) in self.containers.iter().enumerate() {
+            if sightings.insert(&**id, Sighting::Present(reported)).is_some() {
                 let why = format!("{id} is listed twice");
                 return Err(Refusal::invalid(format!("containers[{index}].id"), why));
             }
         }
         for (index, exit @ Exit { id, .. }) in self.exited.iter().enumerate() {
-            if let Some(Sighting::Present) = sightings.insert(id, Sighting::Exited(exit)) {
+            if let Some(Sighting::Present(_)) = sightings.insert(id, Sighting::Exited(exit)) {
                 let why = format!("{id} is also listed in containers");
                 return Err(Refusal::invalid(format!("exited[{index}].id"), why));
             }
@@ -185,7 +212,25 @@ impl Heartbeat {
         Ok(sightings)
     }
 
+    /// Whether this is another agent than the node's own, which is allowed only once that is silent.
+    fn takes_over(&self, node: &Node) -> Result<bool, Refusal> {
+        let is_another = node.instance.is_some() && node.instance != self.instance;
+        if is_another && !node.unresponsive {
+            let why = format!(
+                "another agent is reporting as {}; give this one another name, or stop that one and \
+                 wait until the node is unresponsive",
+                node.id
+            );
+            return Err(Refusal::conflict("instance", why));
+        }
+        Ok(is_another)
+    }
+
     fn news(&self, node: Option<&Node>) -> Result<News<'_>, Refusal> {
+        if self.interval == Some(Span::ZERO) {
+            return Err(Refusal::invalid("interval", "must be longer than 0s"));
+        }
+        let taken_over = node.map_or(Ok(false), |node| self.takes_over(node))?;
         self.check_not_before(node.and_then(|node| node.beat.as_ref()))?;
         let mut sightings = self.sightings()?;
         if self.leaving && node.is_none() {
@@ -195,16 +240,26 @@ impl Heartbeat {
             node.rack == self.rack
                 && *node.labels == self.labels
                 && node.capacity.named == self.capacity
+                && (node.interval, &node.instance) == (self.interval, &self.instance)
         };
-        let mut news =
-            News { described: !node.is_some_and(same), leaving: self.leaving, ..News::default() };
+        let mut news = News {
+            described: !node.is_some_and(same),
+            returned: node.is_some_and(|node| node.unresponsive),
+            taken_over,
+            leaving: self.leaving,
+            ..News::default()
+        };
         for container in node.iter().flat_map(|node| &node.containers) {
             let sighting = sightings.remove(&*container.id);
             if sighting.is_some() && !container.reported {
                 news.started.push(container.seq);
             }
             match sighting {
-                Some(Sighting::Present) => {}
+                Some(Sighting::Present(reported)) => {
+                    let new = reported.checkpointed_at;
+                    let new = new.filter(|_| new != container.reported_checkpoint);
+                    news.checkpointed.extend(new.map(|at| (container.seq, at)));
+                }
                 Some(Sighting::Exited(exit)) => news.left.push((container.seq, Some(exit))),
                 None if container.reported || container.phase != Phase::Running => {
                     news.left.push((container.seq, None));
@@ -240,7 +295,7 @@ impl Cluster {
                     let kill_at = self.preemptions[&preemption].kill_at;
                     orders.warn.push(WarnOrder { id: id(), kill_at, preemption: Some(preemption) });
                 }
-                (&Phase::Draining(kill_at), _) => {
+                (&Phase::Draining { kill_at, .. }, _) => {
                     orders.warn.push(WarnOrder { id: id(), kill_at, preemption: None });
                 }
                 (Phase::Running, Some(unit))
@@ -306,23 +361,41 @@ impl Journal<'_> {
         self.check_room_for(id, report, &news)?;
 
         if news.described {
-            let (rack, capacity) = (report.rack.clone(), report.capacity.clone());
-            let described =
-                NodeDescribed { node: id.clone(), rack, capacity, labels: report.labels.clone() };
+            let described = NodeDescribed {
+                node: id.clone(),
+                rack: report.rack.clone(),
+                capacity: report.capacity.clone(),
+                labels: report.labels.clone(),
+                interval: report.interval,
+                instance: report.instance.clone(),
+            };
             self.record(if known.is_some() { Event::NodeChanged } else { Event::NodeJoined }(
                 described,
             ));
         }
         let node = self.node_key(id).expect("the node has joined");
+        if news.returned {
+            self.record(Event::NodeResponded(NodeRef { node: id.clone() }));
+        }
         for seq in news.started {
             self.container_started(node, seq);
+        }
+        for (seq, at) in news.checkpointed {
+            self.container_checkpointed(node, seq, at);
         }
         // Adoptions come before ends, or an app whose one container was replaced would be done.
         for container in news.unknown {
             self.adopt_or_reject(node, container, finished);
+            if let Some(at) = container.checkpointed_at {
+                self.container_checkpointed(node, self.seq, at);
+            }
         }
         for (seq, exit) in news.left {
-            self.container_exited(node, seq, exit);
+            if news.taken_over && exit.is_none() {
+                self.end_container(node, seq, EndCause::NodeLost, None);
+            } else {
+                self.container_exited(node, seq, exit);
+            }
         }
         if news.leaving {
             self.remove_node(node, RemovalCause::Deleted);
@@ -330,6 +403,12 @@ impl Journal<'_> {
             self.record(Event::NodeHeard(NodeHeard { node: id.clone(), beat }));
         }
         Ok(())
+    }
+
+    fn container_checkpointed(&mut self, node: NodeKey, seq: Seq, checkpointed_at: Time) {
+        let ContainerRef { container, node, app } = self.reference(node, seq);
+        let checkpointed = ContainerCheckpointed { container, node, app, checkpointed_at };
+        self.record(Event::ContainerCheckpointed(checkpointed));
     }
 
     /// Of a container that is warned or being killed, the service knows the cause better.

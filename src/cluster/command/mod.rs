@@ -10,8 +10,8 @@ pub use self::heartbeat::{Exit, Heartbeat, Orders, Reported, StartOrder, WarnOrd
 use super::config::Tree;
 use super::event::{Configured, Nothing};
 use super::{
-    AppSpec, Cluster, Config, Cordon, Event, Journal, KillCause, Name, Phase, Refusal,
-    RemovalCause, RequestSpec, Seq, Span, Time,
+    AppSpec, Cluster, Config, Cordon, Defaults, Event, Journal, KillCause, Name, Phase, Refusal,
+    RemovalCause, RequestSpec, Rules, Seq, Span, Time,
 };
 
 /// How many apps a conflict names before it counts the rest.
@@ -28,6 +28,8 @@ pub enum Command {
     ConfigureFromFile {
         config: Config,
     },
+    /// Logs the configuration again under this release's defaults and rules, unless it has them.
+    AdoptDefaults,
     AdvanceClock {
         by: Span,
     },
@@ -92,6 +94,7 @@ impl Command {
             | Self::WithdrawRequest { app, .. } => vec![app],
             Self::Configure { .. }
             | Self::ConfigureFromFile { .. }
+            | Self::AdoptDefaults
             | Self::AdvanceClock { .. }
             | Self::RemoveNode { .. }
             | Self::Cordon { .. }
@@ -114,7 +117,7 @@ impl Journal<'_> {
                 if if_version.is_some_and(|versions| !versions.contains(&self.config_version)) {
                     return Err(Refusal::Outdated { current: self.config_version });
                 }
-                if self.config_version > 0 && *self.config == config {
+                if !self.has_outdated_defaults() && *self.config == config {
                     return Ok(());
                 }
                 self.configure(config, false)
@@ -123,6 +126,8 @@ impl Journal<'_> {
                 Some(last) if *last == config => Ok(()),
                 _ => self.configure(config, true),
             },
+            Command::AdoptDefaults if !self.has_outdated_defaults() => Ok(()),
+            Command::AdoptDefaults => self.configure(Config::clone(&self.config), false),
             Command::AdvanceClock { by } => self.advance_clock(by),
             Command::Heartbeat { node, report } => self.heartbeat(&node, &report, finished),
             Command::RemoveNode { node } => {
@@ -148,8 +153,9 @@ impl Journal<'_> {
     }
 
     fn configure(&mut self, config: Config, from_file: bool) -> Result<(), Refusal> {
-        self.check_apps_keep_their_leaves(&config.tree_with(&self.on_demand)?)?;
-        self.record(Event::Configured(Arc::new(Configured { config, from_file })));
+        let (defaults, rules) = (Defaults::CURRENT, Rules::CURRENT);
+        self.check_apps_keep_their_leaves(&config.tree_with(&defaults, &self.on_demand)?)?;
+        self.record(Event::Configured(Arc::new(Configured { config, from_file, defaults, rules })));
         self.admit_apps();
         Ok(())
     }

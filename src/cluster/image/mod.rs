@@ -13,14 +13,14 @@ use uuid::Uuid;
 
 pub use self::restore::Restore;
 use super::{
-    App, AppSpec, Blocked, Choice, Claim, Clocks, Cluster, Config, Container, Dimensions,
-    FinishCause, Name, Node, Owner, Phase, Preemption, ProtectedQueue, Request, RequestSpec,
-    Resources, Seq, Time,
+    App, AppSpec, Backoff, Blocked, Choice, Claim, Clocks, Cluster, Config, Container, Defaults,
+    Dimensions, FinishCause, History, Name, Node, Owner, Phase, Preemption, ProtectedQueue,
+    Request, RequestSpec, Resources, Rules, Seq, Span, Time,
 };
 
 /// Raise it unless the types below only gain what every earlier state would have had at its default.
 /// Snapshots of another format are passed over, so none ever needs converting.
-pub const FORMAT: u32 = 1;
+pub const FORMAT: u32 = 2;
 
 /// A piece refers only to pieces before it.
 #[derive(Serialize, Deserialize)]
@@ -32,6 +32,8 @@ pub struct Piece(Content);
 enum Content {
     Header(Header),
     QueueClocks(Name, Clocks),
+    QueueHistory(Name, History),
+    Retired(Name, Time, History),
     GivenUp(Name, Time, Resources),
     Departed(Name, Time, Name),
     Cordon(Name, super::Cordoned),
@@ -52,8 +54,9 @@ struct Header {
     now: Time,
     config: Arc<Config>,
     config_version: Seq,
+    defaults: Arc<Defaults>,
+    rules: Rules,
     config_file: Option<Arc<Config>>,
-    #[serde(default)]
     on_demand: Vec<(Name, bool)>,
     /// In their order, which decides ties and which position a new name takes.
     dimensions: Arc<Dimensions>,
@@ -66,11 +69,12 @@ struct NodeImage {
     seq: Seq,
     joined_at: Time,
     rack: Option<Name>,
-    #[serde(default)]
     beat: Option<super::Beat>,
     capacity: Resources,
-    #[serde(default)]
     labels: Arc<super::Labels>,
+    interval: Option<Span>,
+    instance: Option<Name>,
+    unresponsive: bool,
 }
 
 #[derive(Serialize, Deserialize)]
@@ -81,10 +85,10 @@ struct AppImage {
     spec: AppSpec,
     /// Not the one in `spec`, if that was removed after the app finished.
     queue: Name,
-    #[serde(default)]
     held: bool,
     finished: Option<(Time, FinishCause)>,
     clocks: Clocks,
+    backoff: Backoff,
 }
 
 #[derive(Serialize, Deserialize)]
@@ -96,8 +100,8 @@ struct RequestImage {
     spec: Arc<RequestSpec>,
     issued: u32,
     returned: Vec<u32>,
+    lost: Vec<(u32, Span)>,
     withdrawn: bool,
-    #[serde(default)]
     waited: super::Waited,
 }
 
@@ -110,7 +114,7 @@ struct ReservationImage {
     served: bool,
 }
 
-/// The containers of one node, oldest first, with each of their sizes spelled once.
+/// The containers of one node, in their order, with each of their sizes spelled once.
 #[derive(Serialize, Deserialize)]
 struct ContainersImage {
     node: Seq,
@@ -138,9 +142,20 @@ struct Unusual {
     master: bool,
     reported: bool,
     phase: Phase,
+    /// `None` if it is the start.
+    at_stake_since: Option<Time>,
+    reported_checkpoint: Option<Time>,
+    won_by_preemption: bool,
 }
 
-const USUAL: Unusual = Unusual { master: false, reported: true, phase: Phase::Running };
+const USUAL: Unusual = Unusual {
+    master: false,
+    reported: true,
+    phase: Phase::Running,
+    at_stake_since: None,
+    reported_checkpoint: None,
+    won_by_preemption: false,
+};
 
 #[derive(Serialize, Deserialize)]
 struct ClaimImage {
@@ -148,6 +163,7 @@ struct ClaimImage {
     seq: Seq,
     plan: Uuid,
     made_at: Time,
+    warned_at: Time,
     kill_at: Time,
     due: bool,
     request: Seq,
@@ -159,8 +175,10 @@ struct ClaimImage {
 impl Cluster {
     /// Made as it is read, so that no second copy of the state is ever in memory.
     pub fn image(&self) -> impl Iterator<Item = Piece> {
-        let queues = self.index.queues.values().map(|&key| &self.queues[key]);
-        let clocked = queues.filter(|queue| queue.clocks != Clocks::default());
+        let queues = || self.index.queues.values().map(|&key| &self.queues[key]);
+        let clocked = queues().filter(|queue| queue.clocks != Clocks::default());
+        let used = queues().filter(|queue| queue.history != History::default());
+        let retired = self.retired.by_name.clone().into_iter();
         let given_up = self.given_up.by_name.clone().into_iter();
         let departed = self.departed.by_name.clone().into_iter();
         let nodes = || self.index.nodes.values().map(|&key| &self.nodes[key]);
@@ -172,6 +190,8 @@ impl Cluster {
 
         std::iter::once(Content::Header(self.header()))
             .chain(clocked.map(|queue| Content::QueueClocks(queue.name.clone(), queue.clocks)))
+            .chain(used.map(|queue| Content::QueueHistory(queue.name.clone(), queue.history)))
+            .chain(retired.map(|(name, (at, history))| Content::Retired(name, at, history)))
             .chain(given_up.map(|(id, (at, size))| Content::GivenUp(id, at, size)))
             .chain(departed.map(|(id, (at, rack))| Content::Departed(id, at, rack)))
             .chain(self.cordons.clone().into_iter().map(|(id, it)| Content::Cordon(id, it)))
@@ -199,6 +219,8 @@ impl Cluster {
             now: self.now,
             config: self.config.clone(),
             config_version: self.config_version,
+            defaults: self.defaults.clone(),
+            rules: self.rules,
             config_file: self.config_file.clone(),
             on_demand: self.on_demand.clone().into_iter().collect(),
             dimensions: self.dimensions.clone(),
@@ -216,6 +238,7 @@ impl Cluster {
             held: app.held,
             finished: app.finished,
             clocks: app.clocks,
+            backoff: app.backoff,
         }
     }
 
@@ -228,6 +251,7 @@ impl Cluster {
             spec: request.spec.clone(),
             issued: request.issued,
             returned: request.returned.iter().copied().collect(),
+            lost: request.lost.clone().into_iter().collect(),
             withdrawn: request.withdrawn,
             waited: request.waited.clone(),
         }
@@ -244,9 +268,16 @@ impl Cluster {
         sizes.sort_unstable();
         sizes.dedup();
         let row = |container: &Container| {
-            let Container { id, seq, owner, size, master, started_at, reported, phase } = container;
+            let Container { id, seq, owner, size, started_at, .. } = container;
             let size = sizes.partition_point(|other| **other < size.named);
-            let state = Unusual { master: *master, reported: *reported, phase: phase.clone() };
+            let state = Unusual {
+                master: container.master,
+                reported: container.reported,
+                phase: container.phase.clone(),
+                at_stake_since: Some(container.at_stake_since).filter(|since| since != started_at),
+                reported_checkpoint: container.reported_checkpoint,
+                won_by_preemption: container.won_by_preemption,
+            };
             let (owner, unusual) = (self.owner_image(owner), (state != USUAL).then_some(state));
             ContainerRow(id.clone(), *seq, owner, size, started_at.millis(), unusual)
         };
@@ -271,6 +302,7 @@ impl Cluster {
             seq: claim.seq,
             plan: claim.plan,
             made_at: claim.made_at,
+            warned_at: claim.warned_at,
             kill_at: claim.kill_at,
             due: claim.due,
             request: self.requests[claim.request].seq,
@@ -290,5 +322,8 @@ fn node_image(node: &Node) -> NodeImage {
         beat: node.beat.clone(),
         capacity: node.capacity.named.clone(),
         labels: node.labels.clone(),
+        interval: node.interval,
+        instance: node.instance.clone(),
+        unresponsive: node.unresponsive,
     }
 }

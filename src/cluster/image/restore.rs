@@ -4,7 +4,7 @@ use imbl::OrdMap;
 
 use super::{
     AppImage, ClaimImage, ContainerRow, ContainersImage, Content, Header, NodeImage, OwnerImage,
-    Piece, RequestImage, USUAL, Unusual,
+    Piece, RequestImage, USUAL,
 };
 use crate::cluster::apply::{Applied, Inconsistent, missing};
 use crate::cluster::{
@@ -31,6 +31,11 @@ impl Restore {
                 let queue = self.queue(&name)?;
                 self.cluster.queues[queue].clocks = clocks;
             }
+            Content::QueueHistory(name, history) => {
+                let queue = self.queue(&name)?;
+                self.cluster.queues[queue].history = history;
+            }
+            Content::Retired(name, at, history) => self.cluster.retired.insert(&name, at, history),
             Content::GivenUp(id, at, size) => self.cluster.given_up.insert(&id, at, size),
             Content::Departed(id, at, rack) => self.cluster.departed.insert(&id, at, rack),
             Content::Cordon(node, cordoned) => _ = self.cluster.cordons.insert(node, cordoned),
@@ -59,19 +64,24 @@ impl Restore {
             now,
             config,
             config_version,
+            defaults,
+            rules,
             config_file,
             on_demand,
             dimensions,
             protected,
         } = header;
         let on_demand = on_demand.into_iter().collect();
-        let tree =
-            config.tree_with(&on_demand).map_err(|refusal| Inconsistent(refusal.to_string()))?;
+        let tree = config
+            .tree_with(&defaults, &on_demand)
+            .map_err(|refusal| Inconsistent(refusal.to_string()))?;
         self.cluster = Cluster {
             seq,
             now,
             config,
             config_version,
+            defaults,
+            rules,
             config_file,
             on_demand,
             dimensions,
@@ -86,38 +96,40 @@ impl Restore {
         self.cluster.queue_key(name).ok_or_else(|| missing("queue", name))
     }
 
-    fn node(&mut self, NodeImage { id, seq, joined_at, rack, beat, capacity, labels }: NodeImage) {
-        let capacity = self.cluster.shared_size(&capacity);
-        let (load, containers) = (Load::default(), Vec::new());
-        let (cordoned, reserved_for) = (self.cluster.cordons.contains_key(&id), None);
+    fn node(&mut self, image: NodeImage) {
         let node = Node {
-            id,
-            seq,
-            joined_at,
-            rack,
-            capacity,
-            labels,
-            cordoned,
-            reserved_for,
-            beat,
-            load,
-            containers,
+            capacity: self.cluster.shared_size(&image.capacity),
+            cordoned: self.cluster.cordons.contains_key(&image.id),
+            id: image.id,
+            seq: image.seq,
+            joined_at: image.joined_at,
+            rack: image.rack,
+            labels: image.labels,
+            interval: image.interval,
+            instance: image.instance,
+            unresponsive: image.unresponsive,
+            reserved_for: None,
+            beat: image.beat,
+            load: Load::default(),
+            containers: Vec::new(),
             claims: 0,
         };
         self.cluster.insert_node(node);
     }
 
     fn app(&mut self, image: AppImage) -> Applied {
-        let AppImage { id, seq, registered_at, spec, queue, held, finished, clocks } = image;
+        let AppImage { id, seq, registered_at, spec, queue, held, finished, clocks, backoff } =
+            image;
         let queue = self.queue(&queue)?;
         let key = self.cluster.insert_app(&id, seq, registered_at, &spec, queue);
         self.cluster.edit_app(key, |app| (app.held, app.finished) = (held, finished));
+        self.cluster.apps[key].backoff = backoff;
         self.cluster.set_app_clocks(key, clocks);
         Ok(())
     }
 
     fn request(&mut self, image: RequestImage) -> Applied {
-        let RequestImage { id, seq, made_at, app, spec, issued, returned, withdrawn, waited } =
+        let RequestImage { id, seq, made_at, app, spec, issued, returned, lost, withdrawn, waited } =
             image;
         let request = Request {
             id,
@@ -128,6 +140,7 @@ impl Restore {
             spec,
             issued,
             returned: returned.into_iter().collect(),
+            lost: lost.into_iter().collect(),
             withdrawn,
             waiting: false,
             waited,
@@ -142,10 +155,18 @@ impl Restore {
         let sizes: Vec<_> = sizes.iter().map(|size| self.cluster.shared_size(size)).collect();
         self.cluster.nodes[node].containers.reserve_exact(rows.len());
         for ContainerRow(id, seq, owner, size, started_at, unusual) in rows {
-            let Unusual { master, reported, phase } = unusual.unwrap_or(USUAL);
+            let state = unusual.unwrap_or(USUAL);
             let size = sizes.get(size).ok_or_else(|| missing("size", size))?.clone();
             let (owner, started_at) = (self.owner(owner)?, Time::from_millis(started_at));
-            let container = Container { id, seq, owner, size, master, started_at, reported, phase };
+            let container = Container {
+                master: state.master,
+                at_stake_since: state.at_stake_since.unwrap_or(started_at),
+                reported_checkpoint: state.reported_checkpoint,
+                won_by_preemption: state.won_by_preemption,
+                reported: state.reported,
+                phase: state.phase,
+                ..Container::new(id, seq, owner, size, started_at)
+            };
             self.cluster.insert_container(node, container)?;
         }
         Ok(())
@@ -180,6 +201,7 @@ impl Restore {
             seq: image.seq,
             plan: image.plan,
             made_at: image.made_at,
+            warned_at: image.warned_at,
             kill_at: image.kill_at,
             due: image.due,
             app: self.cluster.requests[request].app,

@@ -1,10 +1,10 @@
-//! The nodes that are not open to all: cordoned, draining or reserved.
+//! The nodes that are not open to all: cordoned, draining, unresponsive or reserved.
 
 use maud::{Markup, html};
 
 use super::parts;
 use crate::access::Scope;
-use crate::cluster::{Cluster, Name, Time};
+use crate::cluster::{Cluster, Name, Node, Time};
 use crate::http::views::{CordonView, ReservationView};
 use crate::planner::sentence;
 use crate::service::At;
@@ -12,14 +12,17 @@ use crate::service::At;
 const LISTED: usize = 50;
 
 pub fn nodes(cluster: &Cluster, scope: &Scope, at: Option<At>) -> Markup {
-    let all = cluster.reservations.len() + cluster.cordons.len();
+    let unschedulable = cluster.index.unschedulable.values().map(|&node| &cluster.nodes[node]);
+    let silent: Vec<_> = unschedulable.filter(|node| node.unresponsive).collect();
+    let all = silent.len() + cluster.reservations.len() + cluster.cordons.len();
     if all == 0 {
         return Markup::default();
     }
     let reservations = cluster.reservations.values();
     let reservations = reservations.map(|it| ReservationView::new(cluster, it).seen_from(scope));
     let cordons = cluster.cordons.keys().filter_map(|node| CordonView::of(cluster, node));
-    let rows = reservations.map(|it| reserved(cluster, &it, at));
+    let rows = silent.into_iter().map(|node| unresponsive(cluster, node));
+    let rows = rows.chain(reservations.map(|it| reserved(cluster, &it, at)));
     let rows = rows.chain(cordons.map(|it| cordoned(cluster, &it))).take(LISTED);
     let columns = ["Node", "State", "Why", "Since", "Containers", "Labels"];
     html! {
@@ -29,12 +32,17 @@ pub fn nodes(cluster: &Cluster, scope: &Scope, at: Option<At>) -> Markup {
     }
 }
 
+fn unresponsive(cluster: &Cluster, node: &Node) -> Markup {
+    let state = html! { span.badge.warn { "unresponsive" } };
+    row(cluster, &node.id, state, html! { "It has missed ten heartbeats" }, None)
+}
+
 fn reserved(cluster: &Cluster, reservation: &ReservationView, at: Option<At>) -> Markup {
     let ReservationView { node, app, queue, resources, since, .. } = reservation;
     let why = html! {
         (sentence::resources(resources)) " for " (parts::app(app, at)) " " bdi.quiet { (queue) }
     };
-    row(cluster, node, html! { span.badge.good { "reserved" } }, why, *since)
+    row(cluster, node, html! { span.badge.good { "reserved" } }, why, Some(*since))
 }
 
 fn cordoned(cluster: &Cluster, cordon: &CordonView) -> Markup {
@@ -45,17 +53,17 @@ fn cordoned(cluster: &Cluster, cordon: &CordonView) -> Markup {
         @if !cordon.live { span.badge.plain { "not live" } }
     };
     let why = html! { bdi { (cordon.reason.as_deref().unwrap_or("–")) } };
-    row(cluster, &cordon.node, state, why, cordon.since)
+    row(cluster, &cordon.node, state, why, Some(cordon.since))
 }
 
-fn row(cluster: &Cluster, id: &Name, state: Markup, why: Markup, since: Time) -> Markup {
+fn row(cluster: &Cluster, id: &Name, state: Markup, why: Markup, since: Option<Time>) -> Markup {
     let node = cluster.node_key(id).map(|node| &cluster.nodes[node]);
     html! {
         tr {
             td { bdi { (id) } }
             td { (state) }
             td { (why) }
-            td { (parts::time(since)) }
+            td { @if let Some(since) = since { (parts::time(since)) } @else { "–" } }
             td { (node.map_or(0, |node| node.containers.len())) }
             td {
                 @for (label, value) in node.iter().flat_map(|node| node.labels.iter()) {

@@ -34,6 +34,8 @@ pub struct ContainerView {
     pub resources: Resources,
     pub master: bool,
     pub started_at: Time,
+    /// When it last saved its work, if its node has said so.
+    pub checkpointed_at: Option<Time>,
     /// When its grace ends, while it is warned.
     pub kill_at: Option<Time>,
     /// The preemption of which it is or was the victim.
@@ -54,7 +56,9 @@ impl ContainerView {
             Phase::Warned(id) => {
                 (ContainerState::Warned, Some(cluster.preemptions[id].kill_at), None)
             }
-            Phase::Draining(at) => (ContainerState::Warned, Some(*at), Some(KillCause::Drained)),
+            Phase::Draining { kill_at, .. } => {
+                (ContainerState::Warned, Some(*kill_at), Some(KillCause::Drained))
+            }
             Phase::Killing(kill) if kill.stuck => (ContainerState::Stuck, None, Some(kill.cause)),
             Phase::Killing(kill) => (ContainerState::Killing, None, Some(kill.cause)),
         };
@@ -69,6 +73,7 @@ impl ContainerView {
             resources: container.size.named.clone(),
             master: container.master,
             started_at: container.started_at,
+            checkpointed_at: container.checkpointed_at(),
             kill_at,
             preemption: container.preemption(),
             cause: cause.map(EndCause::from),
@@ -92,6 +97,7 @@ impl From<EndedContainer> for ContainerView {
             resources: ended.resources,
             master: ended.master,
             started_at: ended.started_at,
+            checkpointed_at: ended.checkpointed_at,
             kill_at: None,
             preemption: ended.preemption,
             cause: Some(ended.cause),

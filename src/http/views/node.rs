@@ -25,6 +25,10 @@ pub struct NodeView {
     #[schema(value_type = BTreeMap<String, u64>)]
     pub settled: Totals,
     pub joined_at: Time,
+    /// How often it has promised a heartbeat.
+    pub interval: Option<Span>,
+    /// Whether it has missed ten. It is given nothing new until it reports again.
+    pub unresponsive: bool,
     /// How long ago it was last heard, or the service started.
     pub silent_for: Option<Span>,
     pub containers: Vec<ContainerView>,
@@ -45,6 +49,8 @@ impl NodeView {
             usage: totals(cluster, &node.load.usage),
             settled: totals(cluster, &node.load.settled),
             joined_at: node.joined_at,
+            interval: node.interval,
+            unresponsive: node.unresponsive,
             silent_for,
             containers: node
                 .containers

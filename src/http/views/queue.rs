@@ -22,6 +22,9 @@ pub struct QueueView {
     pub running_apps: u32,
     #[schema(value_type = BTreeMap<String, u64>)]
     pub usage: Totals,
+    /// Its past usage in amount-seconds, halved with every `usage_half_life`.
+    #[schema(value_type = BTreeMap<String, f64>)]
+    pub history: Portion,
     /// The sum of the asks of all pending units below it.
     #[schema(value_type = BTreeMap<String, u64>)]
     pub pending: Totals,
@@ -67,6 +70,7 @@ impl QueueView {
                 active_apps: queue.active_below,
                 running_apps: queue.running_below,
                 usage: totals(cluster, &queue.load.usage),
+                history: portion(cluster, &cluster.history(key, now).used),
                 pending: asked,
                 fair_share: portion(cluster, &shares.fair.share),
                 steady_share: portion(cluster, &shares.steady),

@@ -1,14 +1,15 @@
 //! Every reason in words. Nothing else in the program phrases a decision.
 
+mod no_node;
 pub mod story;
 mod wait;
 
 use std::cmp::Ordering;
 
-pub(super) use self::wait::{Aside, Shield, Standing, Wait, waiting};
+pub(super) use self::wait::{Aside, Floored, Shield, Standing, Wait, waiting};
 use super::Alternatives;
 use crate::cluster::{
-    Advice, DropCause, FloorCheck, MEMORY, Name, Outcome, Portion, Preemption, ReasonKind,
+    Advice, DropCause, FloorCheck, MEMORY, Name, Outcome, Pass, Portion, Preemption, ReasonKind,
     ReservationEnd, Resources, Span, Totals, VCORES,
 };
 
@@ -49,7 +50,14 @@ pub fn preemption(record: &Preemption) -> String {
     });
     let crossed: String = crossed.collect();
     let (ask, app) = (resources(&claimant.resources), party(&claimant.app, &claimant.queue));
-    format!("{starved} Stopping {stopped} on {node} gives {app} room for {ask}{kept}.{crossed}")
+    let pass = match choice.pass {
+        Some(Pass::WaiveApps) => " No victims would have left every app its share.",
+        Some(Pass::CrossQueues) => " No victims would have left every queue its share.",
+        Some(Pass::KeepFloors) | None => "",
+    };
+    format!(
+        "{starved} Stopping {stopped} on {node} gives {app} room for {ask}{kept}.{crossed}{pass}"
+    )
 }
 
 impl Advice {
@@ -141,6 +149,9 @@ pub(super) fn alternatives(alternatives: &Alternatives) -> String {
     };
     let other = next.choice;
     let drawback = match super::coarse(other.lost_work).cmp(&super::coarse(chosen.lost_work)) {
+        _ if chosen.pass.is_some() && other.pass > chosen.pass => {
+            "takes an app or a queue below a share that this choice leaves it".into()
+        }
         _ if other.masters > chosen.masters => {
             format!("kills {}", counted(other.masters, "master"))
         }

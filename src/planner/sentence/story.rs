@@ -76,7 +76,11 @@ fn container(event: &Event, record: Option<&Preemption>) -> Option<String> {
         }
         Event::VictimWarned(it) => {
             let why = record.map_or(String::new(), |record| {
-                format!(", and had until {} to leave. {}", record.kill_at, record.reason.text)
+                format!(
+                    ", and had until {} to leave. {}",
+                    record.first_kill_at.unwrap_or(record.kill_at),
+                    record.reason.text
+                )
             });
             (&it.container, &it.node, format!("was warned{why}"))
         }
@@ -86,6 +90,13 @@ fn container(event: &Event, record: Option<&Preemption>) -> Option<String> {
         Event::DrainWarned(it) => {
             let why = format!("was warned of a drain, and had until {} to leave.", it.kill_at);
             (&it.container, &it.node, why)
+        }
+        Event::GraceExtended(it) => {
+            let why = "as the service could not reach its node for a while";
+            (&it.container, &it.node, format!("had its grace extended to {}, {why}.", it.kill_at))
+        }
+        Event::ContainerCheckpointed(it) => {
+            (&it.container, &it.node, format!("saved its work at {}.", it.checkpointed_at))
         }
         Event::KillOrdered(KillOrdered { container, node, cause, .. }) => {
             let why = match cause {
@@ -163,6 +174,8 @@ fn blocked(reason: WaitReason) -> &'static str {
         WaitReason::NoNode => "no node that it may run on was large enough",
         WaitReason::NextCycle => "its turn was in the next cycle",
         WaitReason::LocalityWait => "the places that it prefers were full",
+        WaitReason::Backoff => "the app had just lost room that it had won, and was backing off",
+        WaitReason::Patience => "it had not waited long enough for the work that would be lost",
         WaitReason::RateLimit => "max_victims_per_minute had been reached",
         WaitReason::QueueMax => "the max of a queue was in the way",
         WaitReason::PreemptionOff => "preemption was off, or the cluster under its threshold",

@@ -1,12 +1,15 @@
 //! Why a unit is pending, in words.
 
 use super::{
-    amount, counted, duration, entity, guarantee, is_nothing, list, number, part_of, portion,
-    resources, totals,
+    amount, counted, duration, entity, guarantee, is_nothing, number, part_of, portion, resources,
+    totals,
 };
 use crate::cluster::{
-    FullHouse, Level, Limited, Name, Portion, ReasonKind, Resources, Time, Totals,
+    Backoff, Floor, FullHouse, Level, Limited, Name, Portion, ReasonKind, Resources, Span, Time,
+    Totals,
 };
+use crate::planner::no_node::NoNode;
+use crate::planner::remedy::Remedy;
 
 /// What an entity runs, against its fair share or its min target.
 pub struct Standing {
@@ -17,6 +20,12 @@ pub struct Standing {
     pub target: Portion,
 }
 
+/// An entity whose floor is in the way, and what making room would leave it with.
+pub struct Floored {
+    pub standing: Standing,
+    pub left: Totals,
+}
+
 pub enum Shield {
     NotPreemptable,
     Master,
@@ -25,27 +34,96 @@ pub enum Shield {
 
 /// Why a unit is pending, with the numbers. It names no other tenant's app.
 pub enum Wait {
-    Claimed { node: Name, kill_at: Time, claims: u32 },
+    Claimed {
+        node: Name,
+        kill_at: Time,
+        claims: u32,
+    },
     Held(FullHouse),
-    NoNode { nodes: usize, most: Totals, cordoned: usize, unsuited: usize },
-    MasterShare { queue: Name, resource: Name, taken: u64, cap: f64 },
-    Fits { node: Name },
-    MayClaim { node: Name, victims: u32 },
-    Locality { level: Level, until: Time },
-    QueueMax { queue: Name, resource: Name, committed: u64, max: f64, starves: Option<Time> },
-    AskOverMax { queue: Name, resource: Name, max: f64 },
-    RateLimit { victims: u32, limit: u32, until: Option<Time> },
+    LetIn,
+    NoNode(NoNode),
+    MasterShare {
+        queue: Name,
+        resource: Name,
+        taken: u64,
+        cap: f64,
+    },
+    Fits {
+        node: Name,
+    },
+    MayClaim {
+        node: Name,
+        victims: u32,
+    },
+    Locality {
+        level: Level,
+        until: Time,
+    },
+    QueueMax {
+        queue: Name,
+        resource: Name,
+        committed: u64,
+        max: f64,
+        starves: Option<Time>,
+    },
+    AskOverMax {
+        queue: Name,
+        resource: Name,
+        max: f64,
+    },
+    Backoff(Backoff),
+    Patience {
+        standing: Standing,
+        node: Name,
+        victims: u32,
+        at_stake: Span,
+        waited: Span,
+        patience: f64,
+        until: Option<Time>,
+    },
+    RateLimit {
+        victims: u32,
+        limit: u32,
+        until: Option<Time>,
+    },
     Disabled,
     Observing,
-    Underused { utilization: f64, threshold: f64 },
-    NeedsMaster { request: Name },
-    Clock { standing: Standing, until: Time },
-    NeverStarves { standing: Standing },
-    AlreadyServed { standing: Standing },
-    SparesSiblings { standing: Standing },
-    NotStarved { standing: Standing, trigger: Portion },
-    Protected { standing: Standing, queue: Name, shield: Shield },
-    VictimFloor { standing: Standing },
+    Underused {
+        utilization: f64,
+        threshold: f64,
+    },
+    NeedsMaster {
+        request: Name,
+    },
+    Clock {
+        standing: Standing,
+        until: Time,
+    },
+    NeverStarves {
+        standing: Standing,
+    },
+    AlreadyServed {
+        standing: Standing,
+    },
+    SparesSiblings {
+        standing: Standing,
+    },
+    NotStarved {
+        standing: Standing,
+        trigger: Portion,
+    },
+    Protected {
+        standing: Standing,
+        queue: Name,
+        shield: Shield,
+    },
+    VictimFloor {
+        standing: Standing,
+        /// The highest queue above it that has its share.
+        satisfied: Option<Box<Standing>>,
+        floored: Option<Box<Floored>>,
+        remedy: Option<Remedy>,
+    },
 }
 
 /// What a reservation adds to the reason.
@@ -56,34 +134,46 @@ pub enum Aside {
 
 pub fn waiting(wait: &Wait, aside: Option<Aside>, ask: &Resources, now: Time) -> String {
     let ask = resources(ask);
-    let aside = match aside {
-        None => String::new(),
+    let reason = reason(wait, &ask, now);
+    match aside {
+        None => reason,
         Some(Aside::Reserves { node, lacking, until }) => format!(
-            " It has reserved {node}, where nothing else is placed, and starts once {} more has ended \
-             there{}.",
+            "{reason} It has reserved {node}, where nothing else is placed, and starts once {} more \
+             has ended there{}.",
             totals(&lacking),
             until.map_or(String::new(), |at| {
                 format!("; if nothing ends for {} it tries another node", duration(at - now))
             }),
         ),
         Some(Aside::ReservedByAnother { node }) => {
-            format!(" The room on {node} is reserved for a larger request.")
+            format!("The room for it on {node} is reserved for a larger request. {reason}")
         }
-    };
-    reason(wait, &ask, now) + &aside
+    }
 }
 
-/// The nodes in its reach that a request may not use.
-fn ruled_out(cordoned: usize, unsuited: usize) -> String {
-    let parts = [(cordoned, "for a cordon"), (unsuited, "for its labels or its avoid list")];
-    let parts = parts.into_iter().filter(|(nodes, _)| *nodes > 0);
-    match cordoned + unsuited {
-        0 => String::new(),
-        _ => format!(
-            " It may not use {}.",
-            list(parts.map(|(nodes, why)| format!("{} {why}", counted(nodes as u32, "node"))))
+fn victim_floor(satisfied: Option<&Standing>, floored: Option<&Floored>, ask: &str) -> String {
+    let satisfied = satisfied.map_or(String::new(), |standing| {
+        format!("{standing}, so no queue beside it owes it room. ")
+    });
+    let floored = match floored {
+        Some(Floored { standing, left }) => format!(
+            "{standing}, and making room for {ask} would leave it with {}, which its floor forbids.",
+            part_of(left, &standing.target)
         ),
-    }
+        None => format!("No one node has enough that may be taken to free {ask}."),
+    };
+    satisfied + &floored
+}
+
+fn remedy(remedy: &Remedy) -> String {
+    let (setting, queue) = match remedy {
+        Remedy::Floor { queue, floor } => {
+            let floor = if *floor == Floor::Auto { "auto" } else { "none" };
+            (format!("floor = \"{floor}\""), queue)
+        }
+        Remedy::Min { queue, resource, amount } => (format!("min.{resource} = {amount}"), queue),
+    };
+    format!(" A dry run with {setting} on {queue} gets it the room.")
 }
 
 fn reason(wait: &Wait, ask: &str, now: Time) -> String {
@@ -113,17 +203,8 @@ fn reason(wait: &Wait, ask: &str, now: Time) -> String {
             amount(resource, *taken as f64),
             amount(resource, *cap),
         ),
-        Wait::NoNode { nodes: 0, cordoned, unsuited, .. } => format!(
-            "No node that it may run on is live. It waits for one to join.{}",
-            ruled_out(*cordoned, *unsuited),
-        ),
-        Wait::NoNode { nodes, most, cordoned, unsuited } => format!(
-            "It asks for {ask}, which none of the {} that it may run on could hold even when \
-             empty: the most that any has of each is {}. Ask for less, or add a larger node.{}",
-            counted(*nodes as u32, "node"),
-            list(most.iter().map(|(name, most)| amount(name, *most as f64))),
-            ruled_out(*cordoned, *unsuited),
-        ),
+        Wait::LetIn => "Its max_running_apps has room again, and it is about to be let in.".into(),
+        Wait::NoNode(why) => super::no_node::no_node(why, ask),
         Wait::Fits { node } => {
             format!("{node} has room for {ask}, so the next cycle can place it.")
         }
@@ -155,6 +236,25 @@ fn reason(wait: &Wait, ask: &str, now: Time) -> String {
                 "; in {} it starves, and may preempt work there",
                 within(&at)
             )),
+        ),
+        Wait::Backoff(Backoff { until, .. }) => format!(
+            "It is starved, but its app has just lost room that it had won by preemption, and backs \
+             off for another {}. Until then it takes only free room.",
+            within(until),
+        ),
+        Wait::Patience { standing, node, victims, at_stake, waited, patience, until } => format!(
+            "{standing}. Stopping {} on {node} would make room for {ask}, but would take another \
+             below its share and lose {}{} of work, and this request has waited {}. With a patience \
+             of {patience} {}.",
+            counted(*victims, "container"),
+            if *victims > 1 { "up to " } else { "" },
+            duration(*at_stake),
+            duration(*waited),
+            until.map_or(
+                "it will not claim, as that work grows faster than its wait makes up for; it waits \
+                 for work to end or to be saved".into(),
+                |at| format!("it expects to claim in {}, at {at}", within(&at)),
+            ),
         ),
         Wait::RateLimit { victims, limit, until } => format!(
             "It is starved, and stopping {} would make room for {ask}, but max_victims_per_minute is \
@@ -216,10 +316,10 @@ fn reason(wait: &Wait, ask: &str, now: Time) -> String {
             };
             format!("{standing}, but room for {ask} would have to come from {queue}, {shield}.")
         }
-        Wait::VictimFloor { standing } => format!(
-            "{standing}, but no one node has enough that may be taken to free {ask}: only registered \
-             apps that are over their share give way, and only down to that share. It waits for work \
-             to end, unless a smaller ask or a lower floor setting helps."
+        Wait::VictimFloor { standing, satisfied, floored, remedy: helps } => format!(
+            "{} {standing}, and waits for other work to end.{}",
+            victim_floor(satisfied.as_deref(), floored.as_deref(), ask),
+            helps.as_ref().map_or(String::new(), remedy),
         ),
     }
 }

@@ -3,7 +3,7 @@
 use super::dice::Dice;
 use super::rig::{Rig, parse};
 use crate::cluster::command::{Command, Exit, Heartbeat, Reported};
-use crate::cluster::{Name, Time};
+use crate::cluster::{Name, Span, Time};
 
 pub struct Agent {
     pub id: Name,
@@ -27,6 +27,7 @@ impl Agent {
         self.report.rack = dice.rack().map(Name::known);
         self.report.labels = parse(dice.labels());
         self.report.capacity = parse(dice.capacity());
+        self.report.interval = dice.percent(40).then_some(Span::seconds(2));
     }
 
     pub fn beat(&mut self, rig: &mut Rig, dice: &mut Dice) {
@@ -50,6 +51,7 @@ impl Agent {
                     resources: Some(start.resources),
                     master: false,
                     started_at: None,
+                    checkpointed_at: None,
                 });
             }
         }

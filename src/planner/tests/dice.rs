@@ -7,6 +7,7 @@ use std::panic::{RefUnwindSafe, catch_unwind};
 use serde_json::{Map, Value, json};
 
 pub const NODES: [&str; 5] = ["n0", "n1", "n2", "n3", "n4"];
+pub const FLOORS: [&str; 6] = ["auto", "auto", "auto", "app", "queue", "none"];
 const RACKS: [&str; 3] = ["r0", "r1", "r2"];
 
 /// Whether the seeds are the usual ones, which are known to reach the hard cases.
@@ -97,7 +98,8 @@ impl Dice {
             "kill_timeout": self.pick(&["10s", "40s", "never"]),
             "locality_wait": self.pick(&["0s", "5s", "15s"]),
             "reserve_after": self.pick(&["0s", "5s", "10s", "5m", "never"]),
-            "reservation_timeout": self.pick(&["5s", "20s", "never"]),
+            "reservation_timeout": self.pick(&["0s", "5s", "20s", "never"]),
+            "usage_half_life": self.pick(&["20s", "5m", "7d"]),
             "max_running_apps_per_user": self.percent(15).then(|| self.u32(1..4)),
             "users": {"ann": {"max_running_apps": self.percent(15).then(|| self.u32(..4))}},
             "placement": [
@@ -123,6 +125,7 @@ impl Dice {
         root["fair_share_threshold"] = json!(1);
         root["fair_share_timeout"] = json!("0s");
         root["min_share_timeout"] = json!("0s");
+        root["patience"] = json!(self.pick(&[0.0, 0.0, 0.1]));
         config
     }
 
@@ -134,7 +137,9 @@ impl Dice {
             (15, "max", self.bounds(&[0, 3, 4, 6, 8, 12], &["33%", "50%", "70%", "150%"])),
             (own + 15, "policy", json!(self.pick(policies))),
             (own, "preemptable", json!(self.percent(40))),
-            (own, "floor", json!(self.pick(&["app", "queue", "none"]))),
+            (own, "floor", json!(self.pick(&FLOORS))),
+            (own, "patience", json!(self.pick(&[0.0, 0.1, 0.3, 0.5, 1.0, 2.0]))),
+            (own, "rank_by", json!(self.pick(&["usage", "history"]))),
             (own, "fair_share_threshold", json!(self.pick(&[0.0, 0.3, 0.5, 0.8, 1.0, 1.0, 1.0]))),
             (own, "fair_share_timeout", json!(self.pick(&["0s", "0s", "5s", "10s", "never"]))),
             (own, "min_share_timeout", json!(self.pick(&["0s", "0s", "5s", "10s", "never"]))),
@@ -142,7 +147,7 @@ impl Dice {
             (own, "min_runtime", json!(self.pick(&["0s", "0s", "0s", "10s", "30s"]))),
             (own / 3, "preempt_within_leaf", json!(self.percent(30))),
             (8, "max_running_apps", json!(self.u32(1..4))),
-            (own / 2, "max_master_share", json!(self.pick(&[0.0, 0.2, 0.5]))),
+            (own / 2, "max_master_share", json!(self.pick(&[0.0, 0.2, 1.0]))),
         ];
         self.some_of(fields)
     }

@@ -6,7 +6,7 @@ use std::sync::Mutex;
 use serde_json::json;
 
 use super::agent::Agent;
-use super::dice::{Dice, NODES, for_each_seed, seeds_are_usual};
+use super::dice::{Dice, FLOORS, NODES, for_each_seed, seeds_are_usual};
 use super::rig::{Rig, parse};
 use crate::cluster::command::Command;
 use crate::cluster::{Cordon, Event, Name, RequestSpec, Span};
@@ -30,6 +30,7 @@ fn random_histories_follow_the_rules() {
         }
         history.come_to_rest();
         history.rig.restart();
+        history.rig.check_histories();
         for (_, event) in &history.rig.log {
             *seen.lock().unwrap().entry(sort_of(event)).or_default() += 1;
         }
@@ -37,10 +38,23 @@ fn random_histories_follow_the_rules() {
     let seen = seen.into_inner().unwrap();
     println!("{seen:#?}");
     if seeds_are_usual() {
-        for kind in Event::KINDS {
+        let rare = ["request_blocked patience", "request_blocked backoff", "claim_made in pass 3"];
+        for kind in Event::KINDS.iter().chain(&rare) {
             assert!(seen.keys().any(|sort| sort.starts_with(kind)), "no history has {kind}");
         }
     }
+}
+
+#[test]
+fn a_rewind_to_any_event_can_be_explained() {
+    for_each_seed(6, |dice| {
+        let mut history = History::new(dice);
+        let mut config = history.dice.config(&history.leaves);
+        config["queues"]["root"]["max_running_apps"] = json!(3);
+        history.rig.configure(config);
+        (0..ROUNDS).for_each(|_| history.round());
+        history.rig.ask_at_every_event();
+    });
 }
 
 /// Every app wants more than it can have, starves at once, and asks again for what it loses.
@@ -50,7 +64,7 @@ fn no_container_is_taken_back_and_forth() {
         let mut history = History::new(dice);
         let mut config = history.dice.eager_config(&history.leaves);
         config["preemption"] = json!({});
-        config["queues"]["root"]["floor"] = json!(history.dice.pick(&["app", "queue", "none"]));
+        config["queues"]["root"]["floor"] = json!(history.dice.pick(&FLOORS));
         for (_, queue) in config["queues"].as_object_mut().unwrap().iter_mut().skip(1) {
             let kept = ["weight", "min", "max", "policy"];
             queue.as_object_mut().unwrap().retain(|name, _| kept.contains(&name.as_str()));
@@ -72,7 +86,10 @@ fn no_container_is_taken_back_and_forth() {
 /// For a tally of what the histories reach, which `--nocapture` shows.
 fn sort_of(event: &Event) -> String {
     let detail = match event {
-        Event::ClaimMade(made) => format!("with {} victims", made.choice.victims.min(4)),
+        Event::ClaimMade(made) => {
+            let pass = made.choice.pass.map_or(0, u8::from);
+            format!("in pass {pass} with {} victims", made.choice.victims.min(4))
+        }
         Event::VictimWarned(warned) => format!("for {}", warned.reason.kind),
         Event::ClaimDropped(dropped) => dropped.cause.to_string(),
         Event::VictimSpared(spared) => spared.cause.to_string(),
@@ -127,6 +144,9 @@ impl History {
         } else {
             self.rig.now = self.rig.now + by;
         }
+        if self.dice.percent(8) {
+            self.rig.edit(|journal| journal.extend_grace(|_| Span::seconds(4)));
+        }
         if self.dice.percent(30) {
             self.rig.check_explanations();
         }
@@ -138,6 +158,13 @@ impl History {
     }
 
     fn cycle(&mut self) -> Vec<Event> {
+        for agent in &self.agents {
+            let Some(node) = self.rig.cluster.node_key(&agent.id) else { continue };
+            let limit = self.rig.cluster.nodes[node].unresponsive_after();
+            if limit.is_some_and(|limit| self.rig.now - agent.heard_at >= limit) {
+                self.rig.edit(|journal| journal.mark_unresponsive(node));
+            }
+        }
         let (cluster, now) = (&self.rig.cluster, self.rig.now);
         let is_silent = |agent: &&Agent| {
             cluster.node_key(&agent.id).is_some()
@@ -224,7 +251,12 @@ impl History {
         let agent = dice.choice(&mut self.agents).unwrap();
         let containers = &mut agent.report.containers;
         match dice.u32(..100) {
-            0..45 => {
+            0..12 => {
+                if let Some(own) = dice.choice(containers) {
+                    own.checkpointed_at = Some(now + Span::seconds(dice.i64(-30..5)));
+                }
+            }
+            12..45 => {
                 if let Some(id) = dice.choice(&*containers).map(|own| own.id.clone()) {
                     agent.stop(&id, dice.pick(&[0, 0, 1]));
                 }

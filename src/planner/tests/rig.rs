@@ -1,5 +1,8 @@
 //! A cluster with its log, whose every cycle is checked.
 
+use std::collections::BTreeMap;
+use std::f64::consts::LN_2;
+
 use serde::de::DeserializeOwned;
 use serde_json::{Value, json};
 
@@ -51,6 +54,14 @@ impl Rig {
         outcome
     }
 
+    /// Logs what the service does on its own account, outside any cycle.
+    pub fn edit(&mut self, edit: impl FnOnce(&mut Journal)) {
+        let mut journal = Journal::new(&mut self.cluster, self.now);
+        edit(&mut journal);
+        let events = journal.events;
+        self.append(&events);
+    }
+
     pub fn wait(&mut self, seconds: i64) {
         self.now = self.now + Span::seconds(seconds);
     }
@@ -98,7 +109,12 @@ impl Rig {
                 said.insert((app.id.clone(), explanation.request), explanation.reason);
             }
         }
-        assert_eq!(said, thorough::explain(&self.cluster, self.now), "explain, at {}", self.now);
+        assert_eq!(
+            said,
+            thorough::explain(&self.cluster, self.now, &said),
+            "explain, at {}",
+            self.now
+        );
     }
 
     pub fn check_shares(&self) {
@@ -111,6 +127,41 @@ impl Rig {
                 error < 1e-9,
                 "{queue} should have {fair} and {steady} of {resource}: {kept:?}"
             );
+        }
+    }
+
+    /// Sums each queue's usage over the log, stretch by stretch, and compares its history with that.
+    pub fn check_histories(&self) {
+        let mut sums = BTreeMap::<(Name, usize), f64>::new();
+        let mut replayed = Cluster::new();
+        for (at, event) in &self.log {
+            let half_life = replayed.config.usage_half_life.as_seconds();
+            let kept = 0.5_f64.powf((*at - replayed.now).as_seconds() / half_life);
+            sums.values_mut().for_each(|sum| *sum *= kept);
+            for (_, queue) in replayed.queues.iter() {
+                for kind in replayed.dimensions.all() {
+                    let added = queue.load.usage[kind] as f64 * half_life / LN_2 * (1.0 - kept);
+                    *sums.entry((queue.name.clone(), kind)).or_default() += added;
+                }
+            }
+            replayed.apply(*at, event, &mut Vec::new()).unwrap();
+        }
+        for ((name, kind), sum) in sums {
+            let Some(queue) = self.cluster.queue_key(&name) else { continue };
+            let kept = self.cluster.history(queue, self.cluster.now).used[kind];
+            assert!((kept - sum).abs() <= 1e-6 * (1.0 + sum), "{name} has {kept}, not {sum}");
+        }
+    }
+
+    /// A rewind may stop at any event, also halfway through a command or a cycle.
+    pub fn ask_at_every_event(&self) {
+        let mut replayed = Cluster::new();
+        for (at, event) in &self.log {
+            replayed.apply(*at, event, &mut Vec::new()).unwrap();
+            for (app, row) in replayed.apps.iter() {
+                assert_eq!(planner::explain(&replayed, *at, app).len(), row.pending.len());
+            }
+            planner::what_if(&replayed, *at, Default::default(), &mut Ids::from_seed(0)).unwrap();
         }
     }
 

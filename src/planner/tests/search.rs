@@ -4,7 +4,7 @@ use std::sync::atomic::{AtomicUsize, Ordering};
 
 use serde_json::{Value, json};
 
-use super::dice::{Dice, for_each_seed, seeds_are_usual};
+use super::dice::{Dice, FLOORS, for_each_seed, seeds_are_usual};
 use super::rig::Rig;
 use crate::cluster::{Choice, Cluster, Event, Ids, Journal, Span};
 use crate::planner::{Planner, Victims};
@@ -179,8 +179,8 @@ fn crowded(mut dice: Dice) -> Rig {
 fn hovering_config(dice: &mut Dice) -> Value {
     let mut queues = json!({"root": {
         "policy": dice.pick(&["drf", "fair"]),
-        "floor": dice.pick(&["app", "queue", "none"]),
-        "fair_share_threshold": 1,
+        "floor": dice.pick(&FLOORS),
+        "patience": 0,
         "fair_share_timeout": "0s",
         "min_share_timeout": "0s",
     }});
@@ -202,6 +202,7 @@ fn check_alternatives(before: &Cluster, events: &[Event], after: &Cluster) {
         };
         assert!(
             next.choice.locality != record.choice.locality
+                || next.choice.pass > record.choice.pass
                 || cost(next.choice) >= cost(record.choice)
         );
     }
@@ -238,7 +239,8 @@ fn fill_node_aged(
             "app": dice.pick(apps),
             "resources": size,
             "master": dice.percent(15),
-            "started_at": rig.now + Span::from_millis(-age_in_millis(dice)),
+            "started_at": rig.now - Span::from_millis(age_in_millis(dice)),
+            "checkpointed_at": dice.percent(20).then(|| rig.now - Span::from_millis(age_in_millis(dice))),
         }));
     }
     rig.heartbeat(
@@ -251,14 +253,14 @@ fn config(dice: &mut Dice) -> Value {
     json!({"queues": {
         "root": {
             "policy": dice.pick(&["drf", "fair"]),
-            "floor": dice.pick(&["app", "queue", "none"]),
-            "fair_share_threshold": 1,
+            "floor": dice.pick(&FLOORS),
+            "patience": 0,
             "fair_share_timeout": "0s",
             "min_share_timeout": "0s",
         },
         "root.a": {"min": {dice.pick(&RESOURCES): dice.pick(&[0, 0, 2, 6])}},
         "root.p.b": {"weight": dice.weight()},
-        "root.p.c": {"floor": dice.pick(&["app", "queue", "none"])},
+        "root.p.c": {"floor": dice.pick(&FLOORS)},
         "root.q": {"weight": dice.pick(&[1, 3, 8]), "max": {"memory_mb": dice.pick(&["50%", "100%"])}},
         "root.q.d": {"weight": dice.weight()},
         "root.q.e": {"weight": 3, "min": {dice.pick(&RESOURCES): dice.pick(&[0, 0, 4])}},

@@ -14,7 +14,7 @@ mod cover;
 mod node;
 mod offers;
 #[cfg(test)]
-pub mod plain;
+mod plain;
 mod selection;
 mod shields;
 mod supply;
@@ -32,8 +32,9 @@ pub use self::selection::{Selection, Want};
 use self::supply::Supply;
 use super::advisor::Served;
 use super::cause::Forks;
+use super::floors::Leeway;
 use super::room::{Overflow, RANKED_NODES};
-use crate::cluster::{Amounts, Cluster, Demands, Entity, NodeKey, QueueKey, Seq, Time};
+use crate::cluster::{Amounts, Cluster, Demands, Entity, NodeKey, Pass, QueueKey, Seq, Time};
 
 /// The steps that the search may take on one node, and in one cycle. Once a cycle's steps are
 /// spent, each node still gets enough for a greedy set.
@@ -105,7 +106,7 @@ struct Question {
     demands: Demands,
     queue: QueueKey,
     forks: Forks,
-    within_share: Forks,
+    leeway: Leeway,
     over_max: Vec<Overflow>,
     /// The claimant's own side of `queue`, if others could take from it.
     own: Option<Entity>,
@@ -124,7 +125,9 @@ impl Found {
     }
 }
 
+/// One pass of the search, for all the claims of a cycle.
 pub struct Search {
+    pass: Pass,
     supply: Supply,
     rankings: HashMap<Question, Ranking>,
     ranked: usize,
@@ -132,9 +135,9 @@ pub struct Search {
 }
 
 impl Search {
-    pub fn new(protection: Protection, now: Time, last_before_cycle: Seq) -> Self {
-        let supply = Supply::new(Appraiser::new(protection, now, last_before_cycle));
-        Self { supply, rankings: HashMap::default(), ranked: 0, steps_left: STEPS_PER_CYCLE }
+    pub fn new(pass: Pass, protection: Protection, now: Time, last_before_cycle: Seq) -> Self {
+        let supply = Supply::new(Appraiser::new(pass, protection, now, last_before_cycle));
+        Self { pass, supply, rankings: HashMap::default(), ranked: 0, steps_left: STEPS_PER_CYCLE }
     }
 
     pub fn note_change(&mut self, cluster: &Cluster, served: &Served) {
@@ -147,7 +150,9 @@ impl Search {
     }
 
     pub fn is_possible_on(&mut self, cluster: &Cluster, want: &Want, node: NodeKey) -> bool {
-        self.among(cluster, &Problem::new(cluster, want, want.causes), vec![node]).best.is_some()
+        self.among(cluster, &Problem::new(cluster, want, want.causes, self.pass), vec![node])
+            .best
+            .is_some()
     }
 
     /// Widens the locality only for want of victims, or to kill fewer masters (YARN-7655).
@@ -163,12 +168,21 @@ impl Search {
                 break;
             }
             let found = match cluster.nodes_within(&want.request.spec.locality, level) {
-                Some(nodes) => self.among(cluster, &Problem::new(cluster, want, forks), nodes),
+                Some(nodes) => {
+                    self.among(cluster, &Problem::new(cluster, want, forks, self.pass), nodes)
+                }
                 None => self.anywhere(cluster, want, forks),
             };
             if let Some(best) = found.best.filter(|(best, _)| best.cost.masters < masters) {
                 let optimal = found.unproven.is_none_or(|bound| best.0.cost <= bound);
-                selection = Some(Selection::new(cluster, want.request, level, best, optimal));
+                selection = Some(Selection::new(
+                    cluster,
+                    want.request,
+                    level,
+                    best,
+                    Some(self.pass),
+                    optimal,
+                ));
             }
         }
         selection
@@ -197,13 +211,13 @@ impl Search {
                 demands: want.request.spec.locality.demands(),
                 queue,
                 forks,
-                within_share: want.within_share.down_to(fork),
+                leeway: want.leeway[..=fork].iter().map(|it| it.in_pass(self.pass)).collect(),
                 over_max: want.over_max.clone(),
                 own,
             };
             let fresh = || Ranking { queue: Some(queue), ..Ranking::default() };
             let mut ranking = self.rankings.remove(&question).unwrap_or_else(fresh);
-            let problem = Problem::new(cluster, want, forks);
+            let problem = Problem::new(cluster, want, forks, self.pass);
             if fork == 0 {
                 let news = match ranking.renewed.replace(self.supply.renewed.len()) {
                     Some(seen) => self.supply.renewed[seen..].to_vec(),

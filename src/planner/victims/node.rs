@@ -4,7 +4,7 @@ use super::Want;
 use super::cover::{self, Aim, Cost, Item};
 use super::offers::{Offer, Offers};
 use super::supply::Listing;
-use crate::cluster::{Cluster, Entity, NodeKey, Queue, Size};
+use crate::cluster::{Cluster, Entity, NodeKey, Pass, Queue, Size};
 use crate::planner::cause::Forks;
 use crate::planner::floors::{self, Guard, Prey};
 
@@ -40,6 +40,7 @@ pub struct Problem<'a> {
     leaf: &'a Queue,
     forks: Forks,
     deepest_fork: usize,
+    pass: Pass,
 }
 
 /// A floor that the search has run into, and which candidates are under it.
@@ -49,9 +50,9 @@ struct Constraint {
 }
 
 impl<'a> Problem<'a> {
-    pub fn new(cluster: &'a Cluster, want: &'a Want<'a>, forks: Forks) -> Self {
+    pub fn new(cluster: &'a Cluster, want: &'a Want<'a>, forks: Forks, pass: Pass) -> Self {
         let leaf = cluster.leaf(want.request.app);
-        Self { cluster, want, leaf, forks, deepest_fork: forks.iter().last().unwrap_or(0) }
+        Self { cluster, want, leaf, forks, deepest_fork: forks.iter().last().unwrap_or(0), pass }
     }
 
     /// What the node lacks, then what each `max` on the claimant's path does.
@@ -176,10 +177,13 @@ impl<'a> Problem<'a> {
             prey.iter().map(|prey| need.met_by(prey)).sum::<u64>() < need.amount
         };
         let (mut taken, mut prey) = (Vec::new(), Vec::new());
-        for (offer, next) in self.useful(&needs, &offers.list) {
+        let mut useful = self.useful(&needs, &offers.list);
+        let containers = &self.cluster.nodes[node].containers;
+        useful.sort_by_key(|(offer, _)| std::cmp::Reverse(containers[offer.position].started_at));
+        for (offer, next) in useful {
             if needs.iter().any(|need| need.met_by(&next) > 0 && lacks(need, &prey)) {
                 prey.push(next);
-                match floors::broken(self.cluster, &prey, self.want.within_share).is_empty() {
+                match floors::broken(self.cluster, &prey, &self.want.leeway, self.pass).is_empty() {
                     true => taken.push(offer),
                     false => _ = prey.pop(),
                 }
@@ -229,7 +233,7 @@ impl<'a> Problem<'a> {
             let Some((cost, chosen)) = set else { return Solved { set: None, proven } };
 
             let victims: Vec<_> = chosen.iter().map(|&index| prey[index]).collect();
-            let broken = floors::broken(self.cluster, &victims, self.want.within_share);
+            let broken = floors::broken(self.cluster, &victims, &self.want.leeway, self.pass);
             if broken.is_empty() {
                 let mut positions: Vec<_> =
                     chosen.iter().map(|&index| offers[index].position).collect();

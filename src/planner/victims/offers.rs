@@ -1,13 +1,14 @@
 //! The containers that some claimant might take, node by node.
 //!
 //! The cheapest victims are nearly always young, so a node is first judged by its youngest few.
+//! Throughout the search, a container's age is the time that it has at stake.
 
 use std::sync::Arc;
 
 use super::Protection;
 use super::cover::Cost;
 use super::shields::{Home, Shields};
-use crate::cluster::{Amounts, AppKey, Cluster, Container, NodeKey, Seq, Size, Time};
+use crate::cluster::{Amounts, AppKey, Cluster, Container, NodeKey, Pass, Seq, Size, Time};
 use crate::planner::floors::{available, is_protected};
 
 /// How many containers of a node a glance takes in, besides a sixteenth of them all.
@@ -41,7 +42,7 @@ impl Offer {
             home,
             size: container.size.clone(),
             fraction: container.size.dominant_fraction(&cluster.capacity),
-            seconds: (now - container.started_at).as_seconds(),
+            seconds: (now - container.at_stake_since).as_seconds(),
             master: container.master,
             least_fork,
         }
@@ -72,8 +73,8 @@ pub enum Depth {
 
 pub struct Appraiser {
     pub protection: Protection,
-    now: Time,
-    last_before_cycle: Seq,
+    pub now: Time,
+    pub last_before_cycle: Seq,
     pub spared: Option<Seq>,
     pub shields: Shields,
     /// By the slot of the node.
@@ -81,9 +82,9 @@ pub struct Appraiser {
 }
 
 impl Appraiser {
-    pub fn new(protection: Protection, now: Time, last_before_cycle: Seq) -> Self {
-        let (spared, shields, offers) = Default::default();
-        Self { protection, now, last_before_cycle, spared, shields, offers }
+    pub fn new(pass: Pass, protection: Protection, now: Time, last_before_cycle: Seq) -> Self {
+        let shields = Shields::new(pass);
+        Self { protection, now, last_before_cycle, spared: None, shields, offers: Vec::new() }
     }
 
     pub fn appraise(
@@ -148,7 +149,7 @@ impl Appraiser {
         let positions = (unseen..from).rev();
         list.extend(positions.filter_map(|at| self.appraise(cluster, at, &containers[at])));
 
-        let age = |container: &Container| (self.now - container.started_at).as_seconds();
+        let age = |container: &Container| (self.now - container.at_stake_since).as_seconds();
         let unseen_seconds = containers[..unseen].last().map_or(0.0, age);
         let extremes = (unseen == 0).then(|| Box::new(extremes(&list)));
         self.offers[node.slot()] =

@@ -2,8 +2,9 @@
 
 use super::cover::Cost;
 use super::{Best, Candidate};
-use crate::cluster::{AppKey, Choice, Cluster, Container, Level, NodeKey, Request};
+use crate::cluster::{AppKey, Choice, Cluster, Container, Level, NodeKey, Pass, Request};
 use crate::planner::cause::Forks;
+use crate::planner::floors::Leeway;
 use crate::planner::room::Overflow;
 
 /// One unit of a starved request.
@@ -11,8 +12,7 @@ pub struct Want<'a> {
     pub request: &'a Request,
     /// The forks against which it has a cause.
     pub causes: Forks,
-    /// The forks below which it stays within its share, so that a `floor` of `none` gives way.
-    pub within_share: Forks,
+    pub leeway: Leeway,
     /// What must also be freed inside its own queues.
     pub over_max: Vec<Overflow>,
 }
@@ -28,7 +28,7 @@ impl Selection {
     /// For room that containers already leaving will make.
     pub fn of_nobody(cluster: &Cluster, request: &Request, level: Level, node: NodeKey) -> Self {
         let best = (Candidate { cost: Cost::default(), joined: 0, node }, Vec::new());
-        Self::new(cluster, request, level, best, true)
+        Self::new(cluster, request, level, best, None, true)
     }
 
     pub(super) fn new(
@@ -36,11 +36,13 @@ impl Selection {
         request: &Request,
         level: Level,
         (best, victims): Best,
+        pass: Option<Pass>,
         optimal: bool,
     ) -> Self {
         let nodes = cluster.nodes_within(&request.spec.locality, level);
         let choice = Choice {
             locality: level,
+            pass,
             optimal,
             victims: best.cost.victims,
             masters: best.cost.masters,
@@ -48,6 +50,10 @@ impl Selection {
             nodes_considered: nodes.map_or(cluster.nodes.len(), |nodes| nodes.len()) as u32,
         };
         Self { node: best.node, victims, choice }
+    }
+
+    pub fn pass(&self) -> Pass {
+        self.choice.pass.unwrap_or(Pass::KeepFloors)
     }
 
     pub fn victims<'a>(

@@ -4,13 +4,8 @@ use std::sync::Arc;
 
 use foldhash::HashMap;
 
-use crate::cluster::{AppKey, Cluster, Entity, QueueKey, Size};
-use crate::planner::floors::Guard;
-
-/// No floor lets an entity give anything unless this holds.
-pub fn is_over_share(cluster: &Cluster, entity: Entity) -> bool {
-    cluster.fair_share(entity).is_above(&cluster.load(entity).settled)
-}
+use crate::cluster::{AppKey, Cluster, Entity, Pass, QueueKey, Size};
+use crate::planner::floors::{Allowance, Guard, is_over_share, is_waived};
 
 /// Where an app is.
 #[derive(Clone, Copy)]
@@ -22,8 +17,8 @@ pub struct Home {
 
 #[derive(Default)]
 struct Shield {
-    /// Its floors as they are for the claimant that they yield to most, or `None` while it is not
-    /// over its share. They may date from before it lost victims, when it could give more.
+    /// Its floors as they are for the claimant that they yield to most, or `None` while it can
+    /// give nothing. They may date from before it lost victims, when it could give more.
     guard: Option<Box<Guard>>,
     /// From the guard, for one resource. It settles most verdicts without a look at the guard.
     plenty: (usize, u64),
@@ -35,10 +30,10 @@ struct Shield {
 }
 
 impl Shield {
-    fn allows(&mut self, cluster: &Cluster, entity: Entity, size: &Size) -> bool {
+    fn allows(&mut self, cluster: &Cluster, entity: Entity, size: &Size, pass: Pass) -> bool {
         if !std::mem::replace(&mut self.is_current, true) {
-            self.guard = is_over_share(cluster, entity)
-                .then(|| Box::new(Guard::new(cluster, entity, 0, true)));
+            self.guard = (is_waived(cluster, entity, pass) || is_over_share(cluster, entity))
+                .then(|| Box::new(Guard::new(cluster, entity, 0, Allowance::WIDEST, pass)));
             self.plenty = self.guard.as_deref().and_then(Guard::plenty).unwrap_or_default();
         }
         self.has_plenty(size) || self.guard.as_ref().is_some_and(|it| it.allows([size].into_iter()))
@@ -48,7 +43,7 @@ impl Shield {
         self.is_current && (1..self.plenty.1).contains(&size[self.plenty.0])
     }
 
-    fn refuses(&mut self, cluster: &Cluster, entity: Entity, size: &Arc<Size>) -> bool {
+    fn refuses(&mut self, cluster: &Cluster, entity: Entity, size: &Arc<Size>, pass: Pass) -> bool {
         let address = Arc::as_ptr(size).addr();
         if self.has_plenty(size) {
             return false;
@@ -56,7 +51,7 @@ impl Shield {
         if self.refused.contains_key(&address) {
             return true;
         }
-        let refuses = !self.allows(cluster, entity, size);
+        let refuses = !self.allows(cluster, entity, size, pass);
         if refuses {
             self.refused.insert(address, size.clone());
         }
@@ -65,8 +60,8 @@ impl Shield {
 }
 
 /// By the slot of the app or queue.
-#[derive(Default)]
 pub struct Shields {
+    pub pass: Pass,
     apps: Vec<Shield>,
     queues: Vec<Shield>,
     homes: Vec<Option<Home>>,
@@ -74,6 +69,10 @@ pub struct Shields {
 }
 
 impl Shields {
+    pub fn new(pass: Pass) -> Self {
+        Self { pass, apps: Vec::new(), queues: Vec::new(), homes: Vec::new(), tightened: false }
+    }
+
     fn of(&mut self, cluster: &Cluster, entity: Entity) -> &mut Shield {
         if self.queues.is_empty() {
             self.apps.resize_with(cluster.apps.slots(), Shield::default);
@@ -106,7 +105,8 @@ impl Shields {
     }
 
     fn refuses(&mut self, cluster: &Cluster, entity: Entity, size: &Arc<Size>) -> bool {
-        self.of(cluster, entity).refuses(cluster, entity, size)
+        let pass = self.pass;
+        self.of(cluster, entity).refuses(cluster, entity, size, pass)
     }
 
     /// To be called for each entity whose floors ruled out a set of victims.
@@ -125,7 +125,9 @@ impl Shields {
     /// rule out whatever they once let through, and its question is everybody's.
     pub fn is_open_to_others(&mut self, cluster: &Cluster, own: Entity) -> bool {
         let is_open = is_over_share(cluster, own);
-        if !is_open && self.of(cluster, own).guard.is_some() {
+        let was_offered =
+            is_waived(cluster, own, self.pass) || self.of(cluster, own).guard.is_some();
+        if !is_open && was_offered {
             self.note_binding(cluster, own);
         }
         is_open
@@ -133,11 +135,12 @@ impl Shields {
 
     /// Whether an entity that has grown may now give what it was found unable to.
     pub fn relents(&mut self, cluster: &Cluster, entity: Entity) -> bool {
+        let pass = self.pass;
         let shield = self.of(cluster, entity);
         shield.is_current = false;
         let refused = std::mem::take(&mut shield.refused);
         let relents = std::mem::take(&mut shield.binding)
-            || refused.values().any(|size| shield.allows(cluster, entity, size));
+            || refused.values().any(|size| shield.allows(cluster, entity, size, pass));
         if !relents {
             shield.refused = refused;
         }

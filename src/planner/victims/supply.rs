@@ -7,11 +7,11 @@ use std::collections::BTreeSet;
 use foldhash::HashMap;
 
 use super::offers::{Appraiser, Offer};
-use super::shields::is_over_share;
 use super::{Candidate, Protection, Want};
 use crate::cluster::{Amounts, AppKey, Cluster, Entity, Floor, NodeKey, Queue, QueueKey};
 use crate::planner::advisor::Served;
 use crate::planner::cause::Forks;
+use crate::planner::floors::{is_over_share, is_waived};
 
 /// The nodes that offer something to a claimant forking off at one queue, each at the cost of its
 /// cheapest such offer. That bound holds for any ask, so all rankings for the queue draw on it.
@@ -88,10 +88,13 @@ impl Supply {
     }
 
     fn gives_to_outsiders(&mut self, cluster: &Cluster, key: QueueKey) -> bool {
-        let is_over = |app| is_over_share(cluster, Entity::App(app));
+        let pass = self.appraiser.shields.pass;
+        let gives = |app| {
+            is_waived(cluster, Entity::App(app), pass) || is_over_share(cluster, Entity::App(app))
+        };
         is_over_share(cluster, Entity::Queue(key))
             && match &cluster.queues[key] {
-                leaf if leaf.is_leaf() => self.exposed_apps(leaf).any(is_over),
+                leaf if leaf.is_leaf() => self.exposed_apps(leaf).any(gives),
                 _ => !self.givers(cluster, key).is_empty(),
             }
     }

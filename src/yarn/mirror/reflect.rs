@@ -159,6 +159,7 @@ fn reports(picture: &Picture, ids: &Ids, gaps: &mut Gaps) -> BTreeMap<Name, Hear
                 resources: Some(size),
                 master: container.master,
                 started_at: container.started_at,
+                checkpointed_at: None,
             }),
             Err(why) => gaps.add(id, format!("left out for its size: {why}")),
         }
