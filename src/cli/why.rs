@@ -167,6 +167,9 @@ fn show_preemption(record: &Preemption, alternatives: Option<&Alternatives>) -> 
         "victim",
         &format!("{container} in {queue}: {size} on {node}, {ran} into its run"),
     )?;
+    if let Some(at_stake) = sentence::at_stake(record) {
+        page::entry("at stake", &at_stake)?;
+    }
     page::entry("because", &record.reason.text)?;
     page::entry("outcome", &sentence::outcome(record))?;
     if let Some(alternatives) = alternatives {

@@ -55,7 +55,9 @@ fn helps(cluster: &Cluster, request: &Request, remedy: &Remedy, now: Time) -> bo
     };
     let supposed = Supposition { config: Some(config), advance, ..Supposition::default() };
     let app = &cluster.apps[request.app].id;
-    what_if(cluster, now, supposed, &mut Ids::from_seed(0)).is_ok_and(|(plan, _)| {
+    // A seed that no planner has, so that the ids of the dry run are not those of live claims.
+    let mut ids = Ids::from_seed(!cluster.seq);
+    what_if(cluster, now, supposed, &mut ids).is_ok_and(|(plan, _)| {
         let mut claimants = plan.preemptions.iter().map(|record| &record.claimant);
         claimants.any(|claimant| claimant.app == *app && claimant.request == request.id)
     })

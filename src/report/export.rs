@@ -40,6 +40,8 @@ const COLUMNS: &[Column] = &[
     ("reason_text", |it| it.reason.text.clone()),
     ("plan", |it| it.plan.to_string()),
     ("claim", |it| it.claim.to_string()),
+    ("pass", |it| or_blank(it.choice.pass.map(u8::from))),
+    ("victim_checkpointed_at", |it| or_blank(it.victim.checkpointed_at)),
 ];
 
 impl Export {

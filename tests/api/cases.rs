@@ -19,14 +19,18 @@ macro_rules! files {
     )*};
 }
 
-files!(floors, hierarchy, lifecycle, locality, protection, victims);
+files!(defaults, floors, hierarchy, lifecycle, locality, protection, victims);
 
 /// Apps and nodes are in the order written, since the older wins a tie.
 #[derive(Deserialize)]
 #[serde(deny_unknown_fields)]
 struct Case {
     title: String,
+    /// Whether the timeouts and the grace are left at their defaults.
+    #[serde(default)]
+    defaults: bool,
     config: Value,
+    #[serde(default)]
     apps: yaml_serde::Mapping,
     nodes: yaml_serde::Mapping,
     steps: Vec<Value>,
@@ -69,12 +73,14 @@ struct Node {
 
 struct Stage {
     service: Service,
+    keeps_defaults: bool,
     nodes: Vec<Node>,
 }
 
 impl Stage {
     fn set(case: &Case) -> Self {
-        let mut stage = Self { service: Service::manual(), nodes: Vec::new() };
+        let mut stage =
+            Self { service: Service::manual(), keeps_defaults: case.defaults, nodes: Vec::new() };
         stage.configure(&case.config);
         let now = stage.service.advance("0s");
         for (app, queue) in &case.apps {
@@ -90,6 +96,23 @@ impl Stage {
         let service = &self.service;
         match verb {
             "ask" => self.ask(argument),
+            "submit" => {
+                service.register(text(&argument["app"]), text(&argument["queue"]));
+                let mut request = over(json!({"requeue": true}), argument);
+                request.as_object_mut().unwrap().remove("queue");
+                self.ask(&request);
+            }
+            "done" => {
+                let own: Vec<_> = self.containers_of(argument).map(|it| it["id"].clone()).collect();
+                self.exit(&own);
+                self.step("finish", argument);
+            }
+            "checkpoint" => {
+                let now = service.advance("0s");
+                self.containers_of(argument).for_each(|it| it["checkpointed_at"] = json!(now));
+                self.exit(&[]);
+            }
+            "run" => self.run(text(argument)),
             "withdraw" => {
                 drop(service.delete(&format!("/v1/apps/{}/requests/main", text(argument))))
             }
@@ -112,12 +135,10 @@ impl Stage {
     }
 
     fn configure(&self, written: &Value) {
-        let at_once = json!({
-            "fair_share_threshold": 1, "fair_share_timeout": "0s", "min_share_timeout": "0s",
-            "grace": "0s",
-        });
+        let at_once = json!({"fair_share_timeout": "0s", "min_share_timeout": "0s", "grace": "0s"});
+        let root = if self.keeps_defaults { json!({}) } else { at_once };
         let mut config = over(json!({"node_timeout": "never"}), written);
-        config["queues"]["root"] = over(at_once, &written["queues"]["root"]);
+        config["queues"]["root"] = over(root, &written["queues"]["root"]);
         self.service.put("/v1/config", config);
     }
 
@@ -149,6 +170,11 @@ impl Stage {
         self.nodes.push(node);
     }
 
+    fn containers_of(&mut self, app: &Value) -> impl Iterator<Item = &mut Value> {
+        let all = self.nodes.iter_mut().flat_map(|node| &mut node.running);
+        all.filter(move |container| container["app"] == *app)
+    }
+
     fn exit(&mut self, containers: &[Value]) {
         for node in &mut self.nodes {
             node.running.retain(|container| !containers.contains(&container["id"]));
@@ -159,6 +185,19 @@ impl Stage {
     /// Returns how many orders there were.
     fn obey(&mut self) -> usize {
         self.nodes.iter_mut().map(|node| node.obey(&self.service)).sum()
+    }
+
+    fn run(&mut self, duration: &str) {
+        let days = jiff::SpanRelativeTo::days_are_24_hours();
+        let millis = duration.parse::<jiff::Span>().unwrap().to_duration(days).unwrap().as_millis();
+        let steps = (millis / 10_000).min(40);
+        for step in 0..steps + 2 {
+            self.service.plan();
+            self.obey();
+            if step < steps {
+                self.service.advance(&format!("{}ms", millis / steps));
+            }
+        }
     }
 
     fn settle(&mut self) {
@@ -187,6 +226,13 @@ impl Stage {
             "outcomes" => {
                 let records = service.items("/v1/preemptions");
                 assert_eq!(tally(records.iter().map(|record| text(&record["outcome"]))), *wanted);
+            }
+            "kills" => {
+                let kills = service.items("/v1/preemptions?outcome=killed").len() as f64;
+                assert!(
+                    (amount(&wanted[0])..=amount(&wanted[1])).contains(&kills),
+                    "{kills} kills"
+                );
             }
             "orders" => {
                 let replies: Vec<_> =

@@ -61,7 +61,7 @@ fn a_label_that_no_node_has_is_no_node_and_kills_nothing() {
     assert_has(&service.plan(), json!({"placements": [], "preemptions": [], "blocked": []}));
     let wait = service.wait_of("picky");
     assert_eq!(wait["reason"], "no_node");
-    assert!(text(&wait["text"]).contains("may not use 3 nodes for its labels"), "{wait}");
+    assert!(text(&wait["text"]).contains("needs the label gpu_model=b200, which none"), "{wait}");
 }
 
 #[test]

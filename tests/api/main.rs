@@ -38,6 +38,7 @@ mod reservations;
 mod resource_manager;
 mod scene;
 mod simulate;
+mod stakes;
 mod stories;
 mod submit;
 mod tenants;

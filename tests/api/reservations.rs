@@ -24,7 +24,8 @@ struct Turnover {
 impl Turnover {
     fn new(reserve_after: &str) -> Self {
         let service = Service::manual();
-        let queues = json!({"root.small": {}, "root.big": {"min": {"gpu": 8}}});
+        // Under this floor no job gives way, so only a reservation can empty a node.
+        let queues = json!({"root.small": {"floor": "app"}, "root.big": {"min": {"gpu": 8}}});
         service.put("/v1/config", json!({"reserve_after": reserve_after, "queues": queues}));
         let mut cluster = Self { service, tick: 0, running: Default::default(), jobs: 0 };
         (0..RUN).for_each(|_| cluster.submit());

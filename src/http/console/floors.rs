@@ -57,8 +57,13 @@ pub fn draw(record: &Preemption, at: At) -> Markup {
     let (reason, at) = (&record.reason, Some(at));
     let starved = (&reason.queue, &reason.app, ("warn", "starved"), gains(record));
     let floors = record.floors.iter().rev().map(|floor| {
-        let verdict =
-            if floor.crossed { ("warn", "crossed, as allowed") } else { ("good", "floor held") };
+        let verdict = if floor.waived {
+            ("warn", "floor waived")
+        } else if floor.crossed {
+            ("warn", "crossed, as allowed")
+        } else {
+            ("good", "floor held")
+        };
         (&floor.queue, &floor.app, verdict, losses(floor))
     });
     let rows: Vec<_> = [starved].into_iter().chain(floors).collect();

@@ -106,13 +106,14 @@ fn alternatives(record: &Preemption, alternatives: &Alternatives) -> Markup {
     let cost = |label: &str, node: &Name, choice: &Choice| {
         html! {
             tr {
-                th scope="row" { (label) } td { (node) } td { (choice.victims) } td { (choice.masters) }
+                th scope="row" { (label) } td { (node) } td { (choice.pass.map_or(1, u8::from)) }
+                td { (choice.victims) } td { (choice.masters) }
                 td { (format!("{:.3}", choice.lost_work)) } td { (parts::spelled(choice.locality)) }
             }
         }
     };
     let columns =
-        ["Choice", "Node", "Victims", "Masters", "Lost work, cluster-seconds", "Locality"];
+        ["Choice", "Node", "Pass", "Victims", "Masters", "At stake, cluster-seconds", "Locality"];
     html! {
         .card.reasons {
             p { (text) }
@@ -155,11 +156,17 @@ fn tally(title: &str, counts: &[(u32, &str)]) -> Markup {
 
 fn timeline(record: &Preemption) -> Markup {
     let Preemption { victim, claimant, reason, .. } = record;
-    let grace = sentence::duration(record.kill_at - record.decided_at);
+    let grace =
+        sentence::duration(record.first_kill_at.unwrap_or(record.kill_at) - record.decided_at);
     let mut steps: Vec<(Time, String, Option<Seq>)> = vec![
         (victim.started_at, "The victim started".into(), None),
         (reason.since, "The claimant's side fell short".into(), None),
     ];
+    steps.extend(victim.checkpointed_at.map(|at| (at, "The victim saved its work".into(), None)));
+    if record.first_kill_at.is_some() {
+        let what = "The end of its grace, which was extended after an outage";
+        steps.push((record.kill_at, what.into(), None));
+    }
     steps.extend(record.history.iter().map(|step| {
         let what = match step.outcome {
             Outcome::Warned => &format!("Warned, with {grace} of grace"),
@@ -220,6 +227,7 @@ fn facts(record: &Preemption) -> Markup {
             (parts::figure("Victim", party(&victim.app, &victim.queue, &victim.user)))
             (parts::figure(if victim.master { "Container, a master" } else { "Container" }, html! { code { (victim.container) } }))
             (parts::figure("It had run for", html! { (sentence::duration(record.decided_at - victim.started_at)) }))
+            @if let Some(at_stake) = sentence::at_stake(record) { (parts::figure("At stake", html! { (at_stake) })) }
             (parts::figure("Claimant", party(&claimant.app, &claimant.queue, &claimant.user)))
             (parts::figure("Request", html! { bdi { (claimant.request) } ", for " (sentence::resources(&claimant.resources)) }))
             (parts::figure("Configuration", html! { "version " (record.config) }))

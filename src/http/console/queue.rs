@@ -114,6 +114,10 @@ impl QueuePage {
                         small { (overview::usage_notes(queue, resource)) }
                     }))
                 }
+                (parts::figure("Recent use", html! {
+                    b { (sentence::number(100.0 * self.recent_use())) "%" } " of the cluster"
+                    small { "halved every " (self.moment.cluster.config.usage_half_life) }
+                }))
                 (parts::figure("Active apps", html! { b { (queue.active_apps) } }))
                 (parts::figure("Preemptions suffered", count(&self.lost)))
                 (parts::figure("Preemptions caused", count(&self.won)))
@@ -126,6 +130,15 @@ impl QueuePage {
                 }
             }
         }
+    }
+
+    /// Its history, as the fraction of the cluster that would give the same if it were held for ever.
+    fn recent_use(&self) -> f64 {
+        let cluster = &self.moment.cluster;
+        let mean_life = cluster.config.usage_half_life.as_seconds() / std::f64::consts::LN_2;
+        let part =
+            |(resource, all): (Name, u64)| self.queue.history[&resource] / mean_life / all as f64;
+        parts::capacity(cluster).into_iter().map(part).fold(0.0, f64::max)
     }
 
     fn periods(&self) -> Markup {

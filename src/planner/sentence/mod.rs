@@ -116,6 +116,18 @@ fn part_of(held: &Totals, share: &Portion) -> String {
     }
 }
 
+/// What a victim had at stake, if that was not simply the time that it had run.
+pub fn at_stake(record: &Preemption) -> Option<String> {
+    let (victim, now) = (&record.victim, record.decided_at);
+    let saved = victim
+        .checkpointed_at
+        .map(|at| format!("{} since its last checkpoint", duration(now - at)));
+    saved.or_else(|| {
+        let (ran, lost) = (duration(now - victim.started_at), duration(victim.lost_before?));
+        Some(format!("{ran} of this attempt, and {lost} lost to earlier preemptions"))
+    })
+}
+
 /// How a preemption has turned out so far.
 pub fn outcome(record: &Preemption) -> String {
     match (record.outcome, record.cause) {

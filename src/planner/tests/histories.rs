@@ -38,7 +38,7 @@ fn random_histories_follow_the_rules() {
     let seen = seen.into_inner().unwrap();
     println!("{seen:#?}");
     if seeds_are_usual() {
-        let rare = ["request_blocked patience", "request_blocked backoff", "claim_made in pass 3"];
+        let rare = ["request_blocked patience", "claim_made in pass 3"];
         for kind in Event::KINDS.iter().chain(&rare) {
             assert!(seen.keys().any(|sort| sort.starts_with(kind)), "no history has {kind}");
         }

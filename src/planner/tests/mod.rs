@@ -6,3 +6,4 @@ mod histories;
 pub mod rig;
 mod search;
 mod trading;
+mod waking;

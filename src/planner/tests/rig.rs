@@ -24,7 +24,7 @@ pub struct Rig {
     pub now: Time,
     pub log: Vec<(Time, Event)>,
     finished: Finished,
-    planner: Planner,
+    pub planner: Planner,
 }
 
 impl Rig {
@@ -161,7 +161,8 @@ impl Rig {
             for (app, row) in replayed.apps.iter() {
                 assert_eq!(planner::explain(&replayed, *at, app).len(), row.pending.len());
             }
-            planner::what_if(&replayed, *at, Default::default(), &mut Ids::from_seed(0)).unwrap();
+            let mut ids = Ids::from_seed(u64::MAX);
+            planner::what_if(&replayed, *at, Default::default(), &mut ids).unwrap();
         }
     }
 

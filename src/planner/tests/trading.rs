@@ -1,19 +1,19 @@
-//! Preemption is certain to end only under `floor = "app"`. These are the ways round the others:
-//! containers that exclude each other through resources which the policy does not count.
+//! Containers that exclude each other, through resources which the policy does not count, can take
+//! a node from each other in turn. Back-off makes that die down.
 
 use serde_json::{Value, json};
 
 use super::agent::Agent;
 use super::dice::Dice;
 use super::rig::{Rig, parse};
-use crate::cluster::Event;
+use crate::cluster::{Event, Span};
 
 /// An app, its queue, and the sizes of its containers.
 type Tenant = (&'static str, &'static str, Vec<Value>);
 
-/// Starts the tenants one after another on one node, and counts the victims of the last ten of
-/// fifty cycles.
-fn late_victims(floor: &str, capacity: &Value, tenants: &[Tenant]) -> usize {
+/// Starts the tenants one after another on one node, and runs for a day. Returns when each claim
+/// with victims was made, counted from the start.
+fn claims(floor: &str, capacity: &Value, tenants: &[Tenant]) -> Vec<Span> {
     let mut rig = Rig::new(json!({"queues": {
         "root": {
             "policy": "fair", "floor": floor, "grace": "0s",
@@ -24,8 +24,12 @@ fn late_victims(floor: &str, capacity: &Value, tenants: &[Tenant]) -> usize {
     let mut dice = Dice::new(0);
     let mut node = Agent::new("n0", &mut dice, rig.now);
     (node.sloth, node.report.capacity) = (0, parse(capacity.clone()));
-    let mut victims = Vec::new();
-    for cycle in 0..50 {
+    node.report.interval = None;
+    let (start, mut claims) = (rig.now, Vec::new());
+    for cycle in 0.. {
+        if rig.now - start > Span::DAY {
+            break;
+        }
         if let Some((app, queue, sizes)) = tenants.get(cycle) {
             rig.app(app, queue);
             for (request, size) in sizes.iter().enumerate() {
@@ -36,10 +40,26 @@ fn late_victims(floor: &str, capacity: &Value, tenants: &[Tenant]) -> usize {
         node.beat(&mut rig, &mut dice);
         node.beat(&mut rig, &mut dice);
         rig.wait(1);
+        if cycle > tenants.len() {
+            rig.now = rig.planner.rests_until(&rig.cluster, rig.now).min(start + Span::days(2));
+        }
         let events = rig.cycle(&[]);
-        victims.push(events.iter().filter(|e| matches!(e, Event::VictimWarned(_))).count());
+        if events.iter().any(|event| matches!(event, Event::VictimWarned(_))) {
+            claims.push(rig.now - start);
+        }
     }
-    victims[40..].iter().sum()
+    claims
+}
+
+/// It traded for a while, woke for each back-off, and did so ever more slowly.
+fn assert_dies_down(claims: &[Span]) {
+    let in_first_hour = claims.iter().filter(|&&at| at < Span::minutes(60)).count();
+    assert!(in_first_hour >= 8 && claims.len() > in_first_hour, "{claims:?}");
+    assert!(claims.len() < 3 * in_first_hour, "{claims:?}");
+}
+
+fn assert_ends_at_once(claims: &[Span]) {
+    assert!(claims.iter().all(|&at| at < Span::minutes(1)), "{claims:?}");
 }
 
 /// Each app's small unit is within its share and displaces both containers of the other. Its
@@ -50,8 +70,8 @@ fn two_apps_can_trade_a_node_under_floor_none() {
     let a = [json!({"memory_mb": 1, "vcores": 1, "gpu": 2}), json!({"memory_mb": 6, "vcores": 1})];
     let b = [json!({"memory_mb": 1, "vcores": 2, "gpu": 1}), json!({"memory_mb": 6, "gpu": 1})];
     let tenants = [("a", "root.a", a.into()), ("b", "root.b", b.into())];
-    assert!(late_victims("none", &capacity, &tenants) > 0);
-    assert_eq!(late_victims("queue", &capacity, &tenants), 0);
+    assert_dies_down(&claims("none", &capacity, &tenants));
+    assert_ends_at_once(&claims("queue", &capacity, &tenants));
 }
 
 /// A claim from outside takes an app below its share. It claims from its sibling, which takes
@@ -74,6 +94,6 @@ fn two_queues_can_trade_a_node_under_floor_queue() {
         ("b2", "root.b", thin("y")),
         ("b3", "root.b", fat("x")),
     ];
-    assert!(late_victims("queue", &capacity, &tenants) > 0);
-    assert_eq!(late_victims("app", &capacity, &tenants), 0);
+    assert_dies_down(&claims("queue", &capacity, &tenants));
+    assert_ends_at_once(&claims("app", &capacity, &tenants));
 }
