@@ -51,6 +51,41 @@ fn a_second_put_may_not_change_what_an_app_or_a_request_is() {
 }
 
 #[test]
+fn a_submission_under_a_live_id_changes_nothing_and_must_be_the_same() {
+    let service = idle();
+    let request = json!({"resources": {"gpu": 1}, "count": 2});
+    let app = json!({"queue": "root.a", "weight": 3});
+    let first = json!({"id": "job", "app": app, "requests": {"main": request}});
+    let registered = service.post("/v1/apps", first.clone());
+    assert_eq!(service.unlogged(|| service.post("/v1/apps", first.clone())), registered);
+
+    let with = |path: &str, value: Value| {
+        let mut body = first.clone();
+        *path.split('.').fold(&mut body, |body, name| &mut body[name]) = value;
+        service.unlogged(|| service.call("POST /v1/apps", &body))
+    };
+    for (field, value) in [
+        ("app.queue", json!("root.b")),
+        ("app.user", json!("ops")),
+        ("app.weight", json!(1)),
+        ("app.finish_when_done", json!(true)),
+        ("requests.more", request),
+        ("requests.main.count", json!(3)),
+        ("requests.main.priority", json!(1)),
+        ("requests.main.resources", json!({"gpu": 2})),
+        ("requests.main.payload", json!(1)),
+    ] {
+        assert_eq!(with(field, value).problem(409)["field"], field);
+    }
+    assert_eq!(with("requests", json!({})).problem(409)["field"], "requests.main");
+    assert_eq!(with("app.weight", json!(-1)).problem(422)["field"], "app.weight");
+
+    // A late repeat does not bring back what has been withdrawn since.
+    service.delete("/v1/apps/job/requests/main");
+    service.unlogged(|| service.post("/v1/apps", first));
+}
+
+#[test]
 fn count_is_the_total_ever_wanted_even_across_a_withdrawal() {
     let service = idle();
     let placed_after_asking = |count| {

@@ -27,6 +27,31 @@ impl Cluster {
         self.app_key(app).map(Some).ok_or_else(|| Refusal::unknown("app", app))
     }
 
+    /// The first field in which a submission is not the app as it stands.
+    fn submission_difference(
+        &self,
+        app: AppKey,
+        spec: &AppSpec,
+        requests: &BTreeMap<Name, RequestSpec>,
+    ) -> Option<String> {
+        let app = &self.apps[app];
+        let reweighted = first_changed([("weight", app.spec.weight != spec.weight)]);
+        if let Some(field) = app_difference(&app.spec, spec).or(reweighted) {
+            return Some(format!("app.{field}"));
+        }
+        requests.keys().chain(app.requests.keys()).find_map(|id| {
+            let (Some(&key), Some(spec)) = (app.requests.get(id), requests.get(id)) else {
+                return Some(format!("requests.{id}"));
+            };
+            let first = &self.requests[key].spec;
+            let field = request_difference(first, spec).or(first_changed([
+                ("count", first.count != spec.count),
+                ("priority", first.priority != spec.priority),
+            ]))?;
+            Some(format!("requests.{id}.{field}"))
+        })
+    }
+
     fn check_leaf(&self, name: &str) -> Result<(), Refusal> {
         let why = match self.queue_key(name).map(|queue| &self.queues[queue]) {
             Some(queue) if queue.is_leaf() => return Ok(()),
@@ -46,15 +71,32 @@ fn over(app: &str) -> Refusal {
     Refusal::conflict("app", format!("{app} has finished, and its id cannot be used again"))
 }
 
-/// Refuses the first of `fields` that has changed.
-fn unchanged(fields: &[(&str, bool)], may_change: &str) -> Result<(), Refusal> {
-    match fields.iter().find(|(_, same)| !same) {
-        Some((field, _)) => {
-            let why = format!("differs from the first PUT; only {may_change} may change");
-            Err(Refusal::conflict(*field, why))
-        }
-        None => Ok(()),
-    }
+/// The first field that differs, among those that no `PUT` may change.
+fn app_difference(first: &AppSpec, spec: &AppSpec) -> Option<&'static str> {
+    first_changed([
+        ("queue", first.queue != spec.queue),
+        ("user", first.user != spec.user),
+        ("finish_when_done", first.finish_when_done != spec.finish_when_done),
+    ])
+}
+
+/// The first field that differs, among those that no `PUT` may change.
+fn request_difference(first: &RequestSpec, spec: &RequestSpec) -> Option<&'static str> {
+    first_changed([
+        ("resources", first.resources != spec.resources),
+        ("master", first.master != spec.master),
+        ("requeue", first.requeue != spec.requeue),
+        ("locality", first.locality != spec.locality),
+        ("payload", first.payload != spec.payload),
+    ])
+}
+
+fn first_changed<const N: usize>(fields: [(&'static str, bool); N]) -> Option<&'static str> {
+    fields.into_iter().find_map(|(field, changed)| changed.then_some(field))
+}
+
+fn fixed(field: &str, may_change: &str) -> Refusal {
+    Refusal::conflict(field, format!("differs from the first PUT; only {may_change} may change"))
 }
 
 impl Journal<'_> {
@@ -75,12 +117,9 @@ impl Journal<'_> {
             return self.register_in(app, spec);
         };
         let first = &self.apps[key].spec;
-        let fields = [
-            ("queue", first.queue == spec.queue),
-            ("user", first.user == spec.user),
-            ("finish_when_done", first.finish_when_done == spec.finish_when_done),
-        ];
-        unchanged(&fields, "weight")?;
+        if let Some(field) = app_difference(first, &spec) {
+            return Err(fixed(field, "weight"));
+        }
         if first.weight != spec.weight {
             self.record(Event::AppReweighted(AppReweighted { app, weight: spec.weight }));
         }
@@ -112,6 +151,17 @@ impl Journal<'_> {
         requests: BTreeMap<Name, RequestSpec>,
         finished: &Finished,
     ) -> Result<(), Refusal> {
+        check_weight("app.weight", spec.weight)?;
+        for (request, spec) in &requests {
+            spec.check().map_err(|refusal| refusal.within(&format!("requests.{request}")))?;
+        }
+        if let Some(live) = self.app_key(app).filter(|&app| self.apps[app].finished.is_none()) {
+            let Some(field) = self.submission_difference(live, &spec, &requests) else {
+                return Ok(());
+            };
+            let why = format!("differs from {app} as it is registered; use another id, or a PUT");
+            return Err(Refusal::conflict(field, why));
+        }
         self.all_or_none(|journal| {
             journal.put_app(app.clone(), spec, finished)?;
             requests.into_iter().try_for_each(|(request, spec)| {
@@ -149,14 +199,9 @@ impl Journal<'_> {
             return Ok(());
         };
         let first = &self.requests[key].spec;
-        let fields = [
-            ("resources", first.resources == spec.resources),
-            ("master", first.master == spec.master),
-            ("requeue", first.requeue == spec.requeue),
-            ("locality", first.locality == spec.locality),
-            ("payload", first.payload == spec.payload),
-        ];
-        unchanged(&fields, "count and priority")?;
+        if let Some(field) = request_difference(first, &spec) {
+            return Err(fixed(field, "count and priority"));
+        }
         let (count, priority) = (spec.count, spec.priority);
         if self.requests[key].withdrawn || (first.count, first.priority) != (count, priority) {
             self.record(Event::RequestChanged(RequestChanged { app, request, count, priority }));
