@@ -121,7 +121,7 @@ impl Service {
     ) -> Result<(), Failure> {
         for (index, request) in supposed.requests.iter().enumerate() {
             if let Some(app) = request.app.as_ref().filter(|app| cluster.app_key(app).is_none())
-                && self.store.finished_app(app).await?.is_some_and(|it| it.seq <= cluster.seq)
+                && self.store.finished_app_as_of(app, cluster.seq).await?.is_some()
             {
                 let why = format!("{app} has finished, and its id cannot be used again");
                 return Err(Refusal::conflict(format!("requests[{index}].app"), why).into());

@@ -164,10 +164,18 @@ impl Store {
     }
 
     pub async fn finished_app(&self, id: &Name) -> Result<Option<FinishedApp>, StoreError> {
-        Ok(self
-            .all(Sql::new("SELECT seq, record FROM finished_apps WHERE id = ").bind(id))
-            .await?
-            .pop())
+        self.finished_app_as_of(id, Seq::MAX).await
+    }
+
+    /// The latest that was registered by the event `seq`, since a log may hold an id twice.
+    pub async fn finished_app_as_of(
+        &self,
+        id: &Name,
+        seq: Seq,
+    ) -> Result<Option<FinishedApp>, StoreError> {
+        let sql = Sql::new("SELECT seq, record FROM finished_apps WHERE id = ").bind(id);
+        let sql = sql.push(" AND seq <= ").bind(seq).push(" ORDER BY seq DESC LIMIT 1");
+        Ok(self.all(sql).await?.pop())
     }
 
     pub async fn finished_apps(&self, window: Window) -> Result<Page<FinishedApp>, StoreError> {
