@@ -5,7 +5,7 @@ use std::time::Instant;
 
 use super::{Failure, Service, Work};
 use crate::cluster::command::{Command, Finished};
-use crate::cluster::{Event, Fact, Journal, Name, Outcome};
+use crate::cluster::{Event, Fact, Journal, Name, Outcome, Time};
 use crate::planner::{Plan, Planner, sentence};
 use crate::store::{Entry, Replay};
 
@@ -22,10 +22,12 @@ pub struct Batch {
     pub advised: u64,
     /// Among the apps that the jobs name.
     finished: Finished,
+    /// All its jobs are decided at this time, so that no step or stall comes between two of them.
+    now: Time,
 }
 
 impl Batch {
-    pub fn new(before: &Replay, finished: Finished) -> Self {
+    pub fn new(before: &Replay, finished: Finished, now: Time) -> Self {
         Self {
             before: before.clone(),
             after: before.clone(),
@@ -33,6 +35,7 @@ impl Batch {
             facts: Vec::new(),
             advised: 0,
             finished,
+            now,
         }
     }
 
@@ -42,7 +45,7 @@ impl Batch {
         service: &Service,
         planner: &mut Planner,
         actor: &Name,
-        work: Work,
+        work: &mut Work,
     ) -> Result<Option<Plan>, Failure> {
         catch_unwind(AssertUnwindSafe(|| self.run(service, planner, actor, work))).unwrap_or_else(
             |_| {
@@ -61,13 +64,11 @@ impl Batch {
         service: &Service,
         planner: &mut Planner,
         actor: &Name,
-        work: Work,
+        work: &mut Work,
     ) -> Result<Option<Plan>, Failure> {
-        let now = match work {
-            Work::Observation(_, at) => at,
-            _ => service.now(&self.after.cluster),
-        };
-        let mut journal = Journal::new(&mut self.after.cluster, now);
+        let at = if let Work::Observation(_, at) = work { *at } else { self.now };
+        let mut journal = Journal::new(&mut self.after.cluster, at);
+        let now = journal.now;
         let plan = match work {
             Work::Cycle => {
                 let silent = service.liveness.silent(&journal, now);
@@ -77,11 +78,10 @@ impl Batch {
                 Some(plan)
             }
             Work::Command(Command::Heartbeat { node, report }) => {
-                service.liveness.check(&node, &report)?;
-                let beat = report.beat();
-                journal
-                    .execute(Command::Heartbeat { node: node.clone(), report }, &self.finished)?;
-                service.liveness.heard(&node, beat, now);
+                service.liveness.check(node, report)?;
+                let heartbeat = Command::Heartbeat { node: node.clone(), report: report.clone() };
+                journal.execute(heartbeat, &self.finished)?;
+                service.liveness.heard(node, report.beat(), now);
                 None
             }
             Work::Procedure(steps) | Work::Observation(steps, _) => {
@@ -89,7 +89,7 @@ impl Batch {
                 None
             }
             Work::Command(command) => {
-                journal.execute(command, &self.finished)?;
+                journal.execute(command.clone(), &self.finished)?;
                 None
             }
         };

@@ -7,26 +7,31 @@ use std::time::Duration;
 
 use prometheus_client::metrics::counter::Counter;
 use prometheus_client::metrics::family::Family;
+use prometheus_client::metrics::gauge::Gauge;
 use prometheus_client::metrics::histogram::{Histogram, exponential_buckets};
 use prometheus_client::registry::Registry;
 
+use super::Work;
 use super::batch::Batch;
 use crate::cluster::{
     Cluster, EndCause, EndedContainer, Fact, Outcome, Preemption, ReasonKind, Words,
 };
 
 type Labels = [(&'static str, String); 2];
-type Work = Family<Labels, Counter<f64, AtomicU64>>;
+type LostWork = Family<Labels, Counter<f64, AtomicU64>>;
 
 pub struct Metrics {
     preemptions: Family<Labels, Counter>,
     advice: Counter,
     drained: Counter,
-    lost_work: Work,
-    drained_work: Work,
+    lost_work: LostWork,
+    drained_work: LostWork,
     claim_to_grant: Histogram,
     cycle: Histogram,
     commit: Histogram,
+    failed_cycles: Counter,
+    last_cycle_failed: Gauge,
+    failed_writes: Counter,
 }
 
 impl Default for Metrics {
@@ -40,6 +45,9 @@ impl Default for Metrics {
             claim_to_grant: Histogram::new(exponential_buckets(0.5, 2.0, 14)),
             cycle: Histogram::new(exponential_buckets(0.0005, 2.0, 15)),
             commit: Histogram::new(exponential_buckets(0.0005, 2.0, 15)),
+            failed_cycles: Counter::default(),
+            last_cycle_failed: Gauge::default(),
+            failed_writes: Counter::default(),
         };
         // `increase` misses the first step of a series that did not start at zero.
         for &kind in ReasonKind::ALL {
@@ -60,6 +68,12 @@ impl Metrics {
         registry.register("drained_containers", "Those that a drain ended", self.drained.clone());
         let about = "What drained containers held, times the seconds that they had run";
         registry.register("drained_resource_seconds", about, self.drained_work.clone());
+        let about = "Cycles that panicked, or whose rows the database refused";
+        registry.register("failed_cycles", about, self.failed_cycles.clone());
+        let about = "Whether the last cycle was one of those";
+        registry.register("last_cycle_failed", about, self.last_cycle_failed.clone());
+        let about = "Writes that panicked, or whose rows the database refused";
+        registry.register("failed_writes", about, self.failed_writes.clone());
         for (name, about, histogram) in [
             ("claim_to_grant_seconds", "From a preemption to its grant", &self.claim_to_grant),
             ("cycle_seconds", "Deciding one cycle", &self.cycle),
@@ -71,6 +85,24 @@ impl Metrics {
 
     pub(super) fn cycled(&self, took: Duration) {
         self.cycle.observe(took.as_secs_f64());
+    }
+
+    pub(super) fn answered(&self, work: &Work, is_fault: bool) {
+        if let Work::Cycle = work {
+            self.failed_cycles.inc_by(is_fault.into());
+            self.last_cycle_failed.set(is_fault.into());
+        } else if is_fault {
+            self.failed_writes.inc();
+        }
+    }
+
+    /// A standby runs no cycle that could clear the failure.
+    pub(super) fn stood_by(&self) {
+        self.last_cycle_failed.set(0);
+    }
+
+    pub fn last_cycle_failed(&self) -> bool {
+        self.last_cycle_failed.get() != 0
     }
 
     /// Counts what a batch did to the state `before` it.

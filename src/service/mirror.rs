@@ -5,7 +5,6 @@ use std::time::Duration;
 use serde::{Deserialize, Serialize};
 use utoipa::ToSchema;
 
-use super::clock::system_time;
 use super::{Failure, Procedure, Service, Work};
 use crate::cluster::{Name, Span, Time};
 use crate::store::StoreError;
@@ -57,9 +56,10 @@ impl Service {
     /// `None` unless this is a mirror.
     pub fn mirror_status(&self) -> Option<MirrorStatus> {
         let status = self.mirror.as_ref()?.borrow().clone();
-        let as_of = self.now(&self.published.borrow().cluster);
+        let cluster = self.published.borrow().cluster.clone();
+        let as_of = self.now(&cluster);
         let stale = status.source.is_none() || status.error.is_some();
-        let age_seconds = (system_time() - as_of).as_seconds();
+        let age_seconds = (self.clock.real_time(&cluster) - as_of).as_seconds();
         Some(MirrorStatus { as_of, age_seconds, stale, ..status })
     }
 
@@ -70,7 +70,7 @@ impl Service {
 
     /// Logs what has just been seen at `source`, and brings the time up to the present.
     pub async fn observe(&self, source: String, seen: Procedure) -> Result<(), Failure> {
-        let now = system_time();
+        let now = self.clock.real_time(&*self.cluster()?);
         let cluster =
             self.enqueue(&Name::known(MIRROR), Work::Observation(seen, now)).await?.cluster;
         self.clock.observed(now);

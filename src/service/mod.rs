@@ -10,6 +10,8 @@ mod past;
 mod procedure;
 mod snapshots;
 mod succession;
+#[cfg(test)]
+mod tests;
 mod writer;
 
 use std::sync::Arc;
@@ -17,8 +19,8 @@ use std::sync::Arc;
 use tokio::sync::{mpsc, oneshot, watch};
 
 pub use self::batch::SCHEDULER;
-use self::clock::Clock;
 pub use self::clock::system_time;
+use self::clock::{Clock, Readings, machine_readings};
 use self::lane::Lane;
 use self::liveness::Liveness;
 use self::metrics::Metrics;
@@ -131,11 +133,15 @@ fn random_ids() -> Ids {
 
 impl Service {
     pub fn new(store: Store, mode: Mode) -> (Arc<Self>, Writer) {
+        Self::with_readings(store, mode, machine_readings())
+    }
+
+    fn with_readings(store: Store, mode: Mode, readings: Readings) -> (Arc<Self>, Writer) {
         let (jobs, queue) = mpsc::channel(WAITING_WRITES);
         let service = Arc::new(Self {
             store,
             metrics: Metrics::default(),
-            clock: Clock::new(&mode),
+            clock: Clock::new(&mode, readings),
             liveness: Liveness::new(matches!(mode, Mode::Manual)),
             published: watch::Sender::new(Published {
                 cluster: Arc::new(Cluster::new()),

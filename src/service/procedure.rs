@@ -1,26 +1,52 @@
 //! Commands that depend on the state, and so are chosen inside the writer.
 
+use super::Failure;
 use crate::cluster::command::Finished;
 use crate::cluster::{Journal, Name, Refusal};
 
-type Steps = dyn FnOnce(&mut Journal, &Finished) -> Result<(), Refusal> + Send;
+type Once = dyn FnOnce(&mut Journal, &Finished) -> Result<(), Refusal> + Send;
+type Repeatable = dyn Fn(&mut Journal, &Finished) -> Result<(), Refusal> + Send;
+
+enum Steps {
+    Once(Option<Box<Once>>),
+    Repeatable(Box<Repeatable>),
+}
 
 /// Any number of steps, of which all happen or none.
 pub struct Procedure {
     /// The apps of which it must know whether they have finished.
     pub(super) apps: Vec<Name>,
-    steps: Box<Steps>,
+    steps: Steps,
 }
 
 impl Procedure {
+    /// These steps run once. If their batch has to be decided again, the caller is told to retry.
     pub fn new(
         apps: Vec<Name>,
         steps: impl FnOnce(&mut Journal, &Finished) -> Result<(), Refusal> + Send + 'static,
     ) -> Self {
-        Self { apps, steps: Box::new(steps) }
+        Self { apps, steps: Steps::Once(Some(Box::new(steps))) }
     }
 
-    pub(super) fn run(self, journal: &mut Journal, finished: &Finished) -> Result<(), Refusal> {
-        journal.all_or_none(|journal| (self.steps)(journal, finished))
+    /// These steps run again if the database refuses another job of their batch.
+    pub fn repeatable(
+        apps: Vec<Name>,
+        steps: impl Fn(&mut Journal, &Finished) -> Result<(), Refusal> + Send + 'static,
+    ) -> Self {
+        Self { apps, steps: Steps::Repeatable(Box::new(steps)) }
+    }
+
+    pub(super) fn run(
+        &mut self,
+        journal: &mut Journal,
+        finished: &Finished,
+    ) -> Result<(), Failure> {
+        Ok(match &mut self.steps {
+            Steps::Once(steps) => {
+                let steps = steps.take().ok_or(Failure::NotReady)?;
+                journal.all_or_none(|journal| steps(journal, finished))
+            }
+            Steps::Repeatable(steps) => journal.all_or_none(|journal| steps(journal, finished)),
+        }?)
     }
 }

@@ -10,6 +10,9 @@
 //! the log. It may be behind, since a commit can fail and still have happened, so the writer gives
 //! up its lease and reads on from the log before it decides anything else. How it comes by
 //! the lease is in `succession`.
+//!
+//! If the database is sound but refuses a batch's rows, the writer keeps the lease and decides each
+//! half of the batch again, until the job at fault is alone. Only that job fails.
 
 use std::collections::BTreeSet;
 use std::sync::Arc;
@@ -21,14 +24,16 @@ use tokio_util::sync::CancellationToken;
 
 use super::batch::{Batch, SCHEDULER};
 use super::{Committed, Failure, Job, Published, Service, Standing, Work, random_ids};
-use crate::cluster::command::Command;
-use crate::cluster::{Config, Name};
-use crate::planner::Planner;
+use crate::cluster::command::{Command, Finished};
+use crate::cluster::{Config, Name, Time};
+use crate::planner::{Plan, Planner};
 use crate::store::{Lease, Replay, StoreError};
 
 const JOBS_PER_BATCH: usize = 1_024;
 /// A turn of the writer that is this much overdue was a stall, which is not held against nodes.
 const STALL: Duration = Duration::from_secs(1);
+
+type Answer = Result<Option<Plan>, Failure>;
 
 pub struct Writer {
     pub(super) service: Arc<Service>,
@@ -93,61 +98,104 @@ impl Writer {
         }
     }
 
-    async fn commit(
+    /// Decides, commits and answers `jobs`, in their order.
+    pub(super) async fn commit(
         &mut self,
         lease: &mut Lease,
         jobs: Vec<Job>,
         mut planner: Planner,
     ) -> Result<Planner, StoreError> {
-        let finished = lease.finished(&self.apps_out_of_memory(&jobs)).await?;
-        let (mut batch, service) = (Batch::new(&self.committed, finished), self.service.clone());
-        // Deciding can take long, and must not take a thread that serves HTTP.
-        let deciding = tokio::task::spawn_blocking(move || {
-            let decide = |Job { actor, work, reply }| {
-                (reply, batch.decide(&service, &mut planner, &actor, work))
-            };
-            let answers: Vec<_> = jobs.into_iter().map(decide).collect();
-            (batch, answers, planner)
-        });
-        let decided = lease.keep_during(deciding).await?;
-        let (mut batch, answers, planner) = decided.expect("a batch catches its panics");
-
-        if batch.entries.is_empty() {
-            // "Nothing to change" is true only if nobody else has written meanwhile.
-            lease.confirm().await?;
-        } else {
-            let began = Instant::now();
-            if let Err(error) = lease.append(std::mem::take(&mut batch.entries), &batch.facts).await
-            {
-                answers
-                    .into_iter()
-                    .for_each(|(reply, _)| _ = reply.send(Err(Failure::Uncommitted)));
-                return Err(error);
+        let mut parts = vec![jobs];
+        while let Some(jobs) = parts.pop() {
+            let now = self.service.now(&self.committed.cluster);
+            let (batch, mut decided, kept) = self.decide(lease, jobs, planner, now).await?;
+            planner = kept;
+            let has_events = !batch.entries.is_empty();
+            match self.store(lease, batch).await {
+                Ok(()) => decided.into_iter().for_each(|(job, answer)| self.answer(job, answer)),
+                Err(refusal @ StoreError::Refused(_)) => {
+                    // The planner may be resting on a state that was never committed.
+                    planner = Planner::new(random_ids());
+                    if decided.len() > 1 {
+                        let halves = [decided.split_off(decided.len() / 2), decided];
+                        parts.extend(halves.map(|half| half.into_iter().map(|it| it.0).collect()));
+                    } else if let Some((job, _)) = decided.pop() {
+                        tracing::error!(actor = %job.actor, "one write failed: {refusal}");
+                        self.answer(job, Err(Failure::Fault));
+                    }
+                }
+                Err(error) => {
+                    for (job, _) in decided.into_iter().filter(|_| has_events) {
+                        self.answer(job, Err(Failure::Uncommitted));
+                    }
+                    return Err(error);
+                }
             }
-            self.service.metrics.committed(&self.committed.cluster, &batch, began.elapsed());
-            batch.announce();
-            self.committed = batch.after;
-            self.service.liveness.tidy(&self.committed.cluster);
-            let standing = self.service.published.borrow().standing.clone();
-            self.publish(standing);
-        }
-        let cluster = self.service.published.borrow().cluster.clone();
-        for (reply, answer) in answers {
-            _ = reply.send(answer.map(|plan| Committed { cluster: cluster.clone(), plan }));
         }
         Ok(planner)
     }
 
-    /// The apps that jobs name and that are either new or finished, which only the database knows.
-    fn apps_out_of_memory(&self, jobs: &[Job]) -> Vec<Name> {
-        let named = jobs.iter().flat_map(|job| match &job.work {
-            Work::Command(command) => command.apps(),
-            Work::Procedure(steps) | Work::Observation(steps, _) => steps.apps.iter().collect(),
-            Work::Cycle => Vec::new(),
+    async fn decide(
+        &self,
+        lease: &mut Lease,
+        jobs: Vec<Job>,
+        mut planner: Planner,
+        now: Time,
+    ) -> Result<(Batch, Vec<(Job, Answer)>, Planner), StoreError> {
+        let finished = self.finished_among(lease, named_apps(&jobs)).await?;
+        let mut batch = Batch::new(&self.committed, finished, now);
+        let service = self.service.clone();
+        // Deciding can take long, and must not take a thread that serves HTTP.
+        let deciding = tokio::task::spawn_blocking(move || {
+            let decide = |mut job: Job| {
+                let answer = batch.decide(&service, &mut planner, &job.actor, &mut job.work);
+                (job, answer)
+            };
+            let decided = jobs.into_iter().map(decide).collect();
+            (batch, decided, planner)
         });
-        let absent: BTreeSet<_> =
-            named.filter(|app| self.committed.cluster.app_key(app).is_none()).collect();
-        absent.into_iter().cloned().collect()
+        Ok(lease.keep_during(deciding).await?.expect("a batch catches its panics"))
+    }
+
+    /// A finished app that is still in memory counts too, since it may leave in mid-batch.
+    async fn finished_among(
+        &self,
+        lease: &mut Lease,
+        apps: BTreeSet<Name>,
+    ) -> Result<Finished, StoreError> {
+        let cluster = &self.committed.cluster;
+        let (mut leaving, mut absent) = (Vec::new(), Vec::new());
+        for app in apps {
+            match cluster.app_key(&app) {
+                Some(key) if cluster.apps[key].finished.is_some() => leaving.push(app),
+                Some(_) => {}
+                None => absent.push(app),
+            }
+        }
+        Ok(lease.finished(&absent).await?.into_iter().chain(leaving).collect())
+    }
+
+    /// Makes a batch durable, and then the state.
+    async fn store(&mut self, lease: &mut Lease, mut batch: Batch) -> Result<(), StoreError> {
+        if batch.entries.is_empty() {
+            // "Nothing to change" is true only if nobody else has written meanwhile.
+            return lease.confirm().await;
+        }
+        let began = Instant::now();
+        lease.append(std::mem::take(&mut batch.entries), &batch.facts).await?;
+        self.service.metrics.committed(&self.committed.cluster, &batch, began.elapsed());
+        batch.announce();
+        self.committed = batch.after;
+        self.service.liveness.tidy(&self.committed.cluster);
+        let standing = self.service.published.borrow().standing.clone();
+        self.publish(standing);
+        Ok(())
+    }
+
+    fn answer(&self, job: Job, answer: Answer) {
+        self.service.metrics.answered(&job.work, matches!(answer, Err(Failure::Fault)));
+        let cluster = self.service.published.borrow().cluster.clone();
+        _ = job.reply.send(answer.map(|plan| Committed { cluster, plan }));
     }
 
     pub(super) fn publish(&self, standing: Standing) {
@@ -158,13 +206,23 @@ impl Writer {
     /// Serves reads only, and turns away the writes that were waiting.
     pub(super) fn stand_by(&mut self, leader: Option<Arc<str>>) {
         self.publish(Standing::Standby(leader));
+        self.service.metrics.stood_by();
         while let Ok(job) = self.queue.try_recv() {
             _ = job.reply.send(Err(Failure::NotReady));
         }
     }
 }
 
-fn own_job(work: Work) -> (Job, oneshot::Receiver<Result<Committed, Failure>>) {
+fn named_apps(jobs: &[Job]) -> BTreeSet<Name> {
+    let named = jobs.iter().flat_map(|job| match &job.work {
+        Work::Command(command) => command.apps(),
+        Work::Procedure(steps) | Work::Observation(steps, _) => steps.apps.iter().collect(),
+        Work::Cycle => Vec::new(),
+    });
+    named.cloned().collect()
+}
+
+pub(super) fn own_job(work: Work) -> (Job, oneshot::Receiver<Result<Committed, Failure>>) {
     let (reply, answer) = oneshot::channel();
     (Job { actor: Name::known(SCHEDULER), work, reply }, answer)
 }

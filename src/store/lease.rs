@@ -10,7 +10,7 @@ use std::time::Duration;
 use tokio::time::Instant;
 
 use super::sql::{Value, within};
-use super::{Connection, Entry, Head, Sql, Store, StoreError, log, postgres, tables};
+use super::{Connection, Entry, Head, Sql, Store, StoreError, log, postgres, sqlite, tables};
 use crate::cluster::command::Finished;
 use crate::cluster::{Fact, Name, Seq};
 
@@ -25,7 +25,7 @@ const RECENT: Duration = Duration::from_secs(2);
 
 const LAST_ENTRY: &str = "SELECT seq, hash FROM events ORDER BY seq DESC LIMIT 1";
 
-/// After any error the lease must be dropped, which rolls back what is open.
+/// After any error but a refusal the lease must be dropped, which rolls back what is open.
 pub struct Lease {
     connection: Connection,
     tenure: Tenure,
@@ -133,12 +133,34 @@ impl Lease {
 
     /// Appends entries and writes the facts that follow from them, all or nothing, durably.
     pub async fn append(&mut self, entries: Vec<Entry>, facts: &[Fact]) -> Result<(), StoreError> {
+        let follows = entries.first().map(|entry| entry.prev_hash.clone());
+        match self.write(entries, facts).await {
+            Err(error) if self.is_refusal(&error) => {
+                self.execute(Sql::new("ROLLBACK")).await?;
+                // A log that has moved on refuses any entry, and has to be read again.
+                let is_in_step = follows == Some(self.head().await?.hash);
+                Err(if is_in_step { StoreError::Refused(error) } else { error.into() })
+            }
+            written => Ok(written?),
+        }
+    }
+
+    /// Whether the rows are at fault, and not the database or the way to it.
+    fn is_refusal(&self, error: &sqlx::Error) -> bool {
+        let code = error.as_database_error().and_then(|error| error.code());
+        code.is_some_and(|code| match self.connection {
+            Connection::Sqlite(_) => sqlite::blames_rows(&code),
+            Connection::Postgres(_) => postgres::blames_rows(&code),
+        })
+    }
+
+    async fn write(&mut self, entries: Vec<Entry>, facts: &[Fact]) -> sqlx::Result<()> {
         self.execute(Sql::new("BEGIN")).await?;
         self.insert("events", log::COLUMNS, "", entries.into_iter().map(Entry::into_row)).await?;
         for (table, rows) in tables::rows(facts) {
             self.insert(table.name, table.columns, table.on_conflict, rows.into_values()).await?;
         }
-        Ok(self.execute(Sql::new("COMMIT")).await?)
+        self.execute(Sql::new("COMMIT")).await
     }
 
     async fn insert(
@@ -147,7 +169,7 @@ impl Lease {
         columns: &'static str,
         on_conflict: &'static str,
         mut rows: impl ExactSizeIterator<Item = Vec<Value>>,
-    ) -> Result<(), StoreError> {
+    ) -> sqlx::Result<()> {
         while rows.len() > 0 {
             let sql = Sql::new("INSERT INTO ").push(table).push(" (").push(columns).push(")");
             let sql = sql.bind_rows(rows.by_ref().take(ROWS_PER_STATEMENT)).push(on_conflict);

@@ -41,6 +41,9 @@ const CONNECT_TIMEOUT: Duration = Duration::from_secs(5);
 pub enum StoreError {
     #[error("the database failed: {0}")]
     Database(sqlx::Error),
+    /// Nothing was written, the lease still holds, and the same rows would be refused again.
+    #[error("the database refused the rows: {0}")]
+    Refused(sqlx::Error),
     #[error("the log cannot be used: event {seq}: {why}")]
     Damaged { seq: Seq, why: String },
     #[error("{0}")]

@@ -94,6 +94,11 @@ fn pool(options: PgConnectOptions, size: u32) -> Pool {
     Pool::Postgres(pool.connect_lazy_with(options))
 }
 
+/// These are the SQLSTATE classes of bad data, broken constraints, limits and triggers' errors.
+pub fn blames_rows(code: &str) -> bool {
+    matches!(code.get(..2), Some("22" | "23" | "54" | "P0"))
+}
+
 /// Takes the lock if it is free, and makes the session fit to lead. The key names the table, so
 /// that logs in different schemas have a leader each.
 pub async fn try_lock(connection: &mut Connection, url: Option<&str>) -> sqlx::Result<bool> {

@@ -42,6 +42,11 @@ pub async fn open(url: &str, access: Access) -> Result<Store, StoreError> {
     Ok(Store { readers: Pool::Sqlite(readers), writer: Pool::Sqlite(writer), _lock: lock })
 }
 
+/// These are `SQLITE_TOOBIG`, `SQLITE_CONSTRAINT` and `SQLITE_MISMATCH`, with their extended codes.
+pub fn blames_rows(code: &str) -> bool {
+    code.parse::<u32>().is_ok_and(|code| matches!(code & 0xff, 18..=20))
+}
+
 /// A file of its own, because closing any handle on the database would drop SQLite's locks. The
 /// system releases it when the process ends, however it ends.
 fn lock_file(database: &Path) -> Result<File, StoreError> {

@@ -1,5 +1,7 @@
 //! Crashes, a full disk, a clock that steps back, overload, and clients that never finish.
 
+mod batches;
+
 use std::io::{Read, Write};
 use std::net::TcpStream;
 use std::sync::Mutex;
@@ -7,6 +9,7 @@ use std::time::Duration;
 
 use rustix::process::{Pid, Signal, kill_process};
 use serde_json::{Value, json};
+use sqlx::{Connection, PgConnection, SqliteConnection};
 
 use crate::harness::{Service, eventually, list, pluck, text, time};
 use crate::scene::{self, greedy};
@@ -51,6 +54,23 @@ impl Wire {
                 return Some((head[9..12].parse().unwrap(), body));
             }
         }
+    }
+}
+
+/// Holds up every commit of the service while `calls` run.
+fn stall<T>(service: &Service, calls: impl FnOnce() -> T) -> T {
+    macro_rules! locked {
+        ($connection:ty, $lock:literal) => {{
+            let mut connection = service.wait(<$connection>::connect(&service.database)).unwrap();
+            service.wait(sqlx::raw_sql($lock).execute(&mut connection)).unwrap();
+            let result = calls();
+            service.wait(connection.close()).unwrap();
+            result
+        }};
+    }
+    match service.database.starts_with("sqlite:") {
+        true => locked!(SqliteConnection, "BEGIN IMMEDIATE"),
+        false => locked!(PgConnection, "BEGIN; LOCK TABLE events IN SHARE MODE"),
     }
 }
 

@@ -19,14 +19,14 @@ use crate::http::problem::Reply;
 use crate::http::views::{AppView, RequestView};
 use crate::planner::sentence::WITHHELD;
 use crate::planner::{self, Explanation};
-use crate::service::{At, Failure, Moment, Service};
+use crate::service::{At, Failure, Moment, Procedure, Service};
 
 pub async fn find(service: &Service, cluster: &Cluster, id: &Name) -> Reply<AppView> {
     if let Some(app) = cluster.app_key(id) {
         return Ok(AppView::live(cluster, app));
     }
     // An app that is not in a state has either finished or was registered after it.
-    let finished = service.store.finished_app(id).await?.filter(|app| app.seq <= cluster.seq);
+    let finished = service.store.finished_app_as_of(id, cluster.seq).await?;
     Ok(finished.ok_or_else(|| Refusal::unknown("app", id))?.into())
 }
 
@@ -51,25 +51,47 @@ pub async fn require_visible(service: &Service, scope: &Scope, id: &Name) -> Rep
     }
 }
 
-/// Settles an app's queue, without giving away where another tenant's app of that id is.
+/// Settles an app's queue, without giving away where another tenant's app of that id is. A queue
+/// outside the scope is refused as unknown.
 fn place(cluster: &Cluster, scope: &Scope, id: &str, form: AppForm) -> Result<AppSpec, Refusal> {
     let known = cluster.app_key(id).map(|app| &cluster.apps[app].spec);
-    cluster.place_app(form, known.filter(|known| scope.covers(&known.queue)))
+    let spec = cluster.place_app(form, known.filter(|known| scope.covers(&known.queue)))?;
+    if scope.covers(&spec.queue) { Ok(spec) } else { Err(Refusal::unknown("queue", spec.queue)) }
 }
 
-/// Runs a command that names a queue in the caller's scope. If another tenant has the id, or gets
+/// Registers an app, with `requests` if it is a submission. Its queue is chosen in the writer, since
+/// the rules and the queues may change while the call waits. If another tenant has the id, or gets
 /// it first, the writer refuses, because an app cannot change its queue.
 async fn register(
     service: &Service,
     caller: &Caller,
     id: &Name,
-    command: Command,
+    form: AppForm,
+    requests: Option<BTreeMap<Name, RequestSpec>>,
 ) -> Reply<Json<AppView>> {
+    service.check_leads()?;
     if &**id == WITHHELD {
         let why = format!("{id} stands for another tenant's app, and cannot be an id");
         return Err(Refusal::invalid("app", why).into());
     }
-    match service.execute(&caller.actor, command).await {
+    let queue_field = if requests.is_some() { "app.queue" } else { "queue" };
+    let (scope, app) = (caller.scope.clone(), id.clone());
+    let steps = Procedure::repeatable(vec![id.clone()], move |journal, finished| {
+        let (spec, app) = (place(journal, &scope, &app, form.clone()), app.clone());
+        let command = match requests.clone() {
+            Some(requests) => {
+                let spec = spec.map_err(|refusal| refusal.within("app"))?;
+                Command::Submit { app, spec, requests }
+            }
+            None => Command::PutApp { app, spec: spec? },
+        };
+        journal.execute(command, finished)
+    });
+    let outcome = service.perform(&caller.actor, steps).await;
+    if let Err(Failure::Refused(Refusal::Unknown { kind: "queue", id: queue })) = &outcome {
+        require_queue(caller, queue_field, &Name::known(queue))?;
+    }
+    match outcome {
         Ok(cluster) => find(service, &cluster, id).await.map(Json),
         Err(Failure::Refused(Refusal::Conflict { .. }))
             if !is_visible(service, &caller.scope, id).await? =>
@@ -142,7 +164,8 @@ pub struct Submission {
 
 /// Register an app and its requests in one call
 ///
-/// The same as a `PUT` of the app and of each request, except that all of them happen or none.
+/// For a new id, the same as a `PUT` of the app and of each request, except that all of them happen
+/// or none. For a live id it changes nothing, and is refused unless the body is the app as it stands.
 #[utoipa::path(post, path = "/v1/apps", tag = tag::SET_UP, request_body = Submission, responses(
     (status = 200, description = "The app.", body = AppView),
     (status = 409, description = "The id is that of a finished app, or of one that differs."),
@@ -152,13 +175,8 @@ pub async fn submit_app(
     caller: Caller,
     JsonBody(submission): JsonBody<Submission>,
 ) -> Reply<Json<AppView>> {
-    service.check_leads()?;
     let id = submission.id.unwrap_or_else(|| Uuid::new_v4().into());
-    let spec = place(&*service.cluster()?, &caller.scope, &id, submission.app);
-    let spec = spec.map_err(|refusal| refusal.within("app"))?;
-    require_queue(&caller, "app.queue", &spec.queue)?;
-    let command = Command::Submit { app: id.clone(), spec, requests: submission.requests };
-    register(&service, &caller, &id, command).await
+    register(&service, &caller, &id, submission.app, Some(submission.requests)).await
 }
 
 /// Register an app
@@ -179,10 +197,7 @@ pub async fn put_app(
     Id(id): Id,
     JsonBody(form): JsonBody<AppForm>,
 ) -> Reply<Json<AppView>> {
-    service.check_leads()?;
-    let spec = place(&*service.cluster()?, &caller.scope, &id, form)?;
-    require_queue(&caller, "queue", &spec.queue)?;
-    register(&service, &caller, &id, Command::PutApp { app: id.clone(), spec }).await
+    register(&service, &caller, &id, form, None).await
 }
 
 /// Read an app

@@ -8,12 +8,19 @@ use crate::service::Role;
 
 /// Check that the process is alive
 ///
-/// Answers as soon as the service listens, also while it rebuilds its state.
+/// Answers as soon as the service listens, also while it rebuilds its state. It fails from a cycle
+/// that a fault has stopped until the next that succeeds.
 #[utoipa::path(get, path = "/healthz", tag = tag::OPERATE, responses(
     (status = 200, description = "It is alive.", body = String),
+    (status = 503, description = "Its last cycle failed, so nothing is being scheduled."),
 ))]
-pub async fn health() -> &'static str {
-    "ok\n"
+pub async fn health(State(service): Shared) -> Reply<&'static str> {
+    if service.metrics.last_cycle_failed() {
+        let why =
+            "the last cycle failed, so nothing is being scheduled; the service's log says why";
+        return Err(Problem::new(StatusCode::SERVICE_UNAVAILABLE, why));
+    }
+    Ok("ok\n")
 }
 
 /// Check that the service can answer

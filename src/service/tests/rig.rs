@@ -1,0 +1,94 @@
+//! A writer that takes a turn only when it is told to.
+
+use std::sync::{Arc, Mutex};
+use std::time::Duration;
+
+use serde::de::DeserializeOwned;
+use serde_json::{Value, json};
+use sqlx::{AssertSqlSafe, Connection, SqliteConnection};
+use tempfile::TempDir;
+
+use crate::cluster::command::Command;
+use crate::cluster::{AppSpec, Cluster, Ids, Name, Seq};
+use crate::planner::Planner;
+use crate::service::clock::Reading;
+use crate::service::writer::own_job;
+use crate::service::{Failure, Mode, Service, Standing, Work, Writer};
+use crate::store::{Bid, Entry, Lease, Store};
+
+pub struct Rig {
+    pub service: Arc<Service>,
+    pub writer: Writer,
+    pub reading: Arc<Mutex<Reading>>,
+    lease: Lease,
+    url: String,
+    _folder: TempDir,
+}
+
+impl Rig {
+    pub async fn new(mode: Mode) -> Self {
+        let folder = tempfile::tempdir().unwrap();
+        let url = format!("sqlite://{}", folder.path().join("log.db").display());
+        let store = Store::open(&url).await.unwrap();
+        let Bid::Won(lease) = store.bid(None).await.unwrap() else { panic!("the lease is taken") };
+        let start = Reading { system: Duration::from_hours(500_000), monotonic: Duration::ZERO };
+        let reading = Arc::new(Mutex::new(start));
+        let shared = reading.clone();
+        let readings = Box::new(move || *shared.lock().unwrap());
+        let (service, writer) = Service::with_readings(store, mode, readings);
+        writer.publish(Standing::Leader(lease.tenure()));
+        Self { service, writer, reading, lease, url, _folder: folder }
+    }
+
+    pub fn cluster(&self) -> &Cluster {
+        &self.writer.committed.cluster
+    }
+
+    /// Commits one batch, with ids that follow from `seed`, and returns how each job ended.
+    pub async fn batch(&mut self, works: Vec<Work>, seed: u64) -> Vec<Result<(), Failure>> {
+        let (jobs, answers): (Vec<_>, Vec<_>) = works.into_iter().map(own_job).unzip();
+        let planner = Planner::new(Ids::from_seed(seed));
+        self.writer.commit(&mut self.lease, jobs, planner).await.expect("the writer goes on");
+        answers.into_iter().map(|mut answer| answer.try_recv().unwrap().map(drop)).collect()
+    }
+
+    pub async fn run(&mut self, work: Work) -> Result<(), Failure> {
+        self.batch(vec![work], self.cluster().seq).await.remove(0)
+    }
+
+    pub async fn log(&self, after: Seq) -> Vec<Entry> {
+        self.service.store.stretch(after + 1, Seq::MAX).await.unwrap()
+    }
+
+    /// Runs statements behind the writer's back.
+    pub async fn sql(&self, statements: &str) {
+        let mut connection = SqliteConnection::connect(&self.url).await.unwrap();
+        sqlx::raw_sql(AssertSqlSafe(statements)).execute(&mut connection).await.unwrap();
+    }
+}
+
+pub fn read<T: DeserializeOwned>(value: Value) -> T {
+    serde_json::from_str(&value.to_string()).unwrap()
+}
+
+/// The leaves `root.a` and `root.b`, which preempt at once with 15 s of grace.
+pub fn configure() -> Work {
+    let root = json!({"fair_share_threshold": 1, "fair_share_timeout": "0s", "grace": "15s"});
+    let config = read(json!({"queues": {"root": root, "root.a": {}, "root.b": {}}}));
+    Work::Command(Command::Configure { config, if_version: None })
+}
+
+pub fn register(app: &str, queue: &str) -> Work {
+    let spec = AppSpec::in_queue(Name::known(queue));
+    Work::Command(Command::PutApp { app: Name::known(app), spec })
+}
+
+pub fn ask(app: &str, count: u32, gpus: u32) -> Work {
+    let spec = read(json!({"resources": {"gpu": gpus}, "count": count}));
+    Work::Command(Command::PutRequest { app: Name::known(app), request: Name::known("main"), spec })
+}
+
+pub fn heartbeat(node: &str, containers: Vec<Value>) -> Work {
+    let report = read(json!({"capacity": {"gpu": 4}, "containers": containers}));
+    Work::Command(Command::Heartbeat { node: Name::known(node), report })
+}
