@@ -20,6 +20,10 @@ pub struct Batch {
     pub facts: Vec<Fact>,
     /// How many claims were only recorded.
     pub advised: u64,
+    /// How many graces were extended.
+    pub extended: u64,
+    /// The nodes that became unresponsive or came back, with whether they respond.
+    responsive: Vec<(Name, bool)>,
     /// Among the apps that the jobs name.
     finished: Finished,
     /// All its jobs are decided at this time, so that no step or stall comes between two of them.
@@ -34,6 +38,8 @@ impl Batch {
             entries: Vec::new(),
             facts: Vec::new(),
             advised: 0,
+            extended: 0,
+            responsive: Vec::new(),
             finished,
             now,
         }
@@ -70,7 +76,12 @@ impl Batch {
         let mut journal = Journal::new(&mut self.after.cluster, at);
         let now = journal.now;
         let plan = match work {
+            Work::ExtendGrace => {
+                service.extend_grace(&mut journal);
+                None
+            }
             Work::Cycle => {
+                service.prepare_cycle(&mut journal);
                 let silent = service.liveness.silent(&journal, now);
                 let began = Instant::now();
                 let plan = planner.cycle(&mut journal, &silent);
@@ -96,8 +107,12 @@ impl Batch {
 
         let Journal { now, events, facts, .. } = journal;
         for event in &events {
-            if let Event::AppFinished(finished) = event {
-                self.finished.insert(finished.app.clone());
+            match event {
+                Event::AppFinished(finished) => _ = self.finished.insert(finished.app.clone()),
+                Event::GraceExtended(_) => self.extended += 1,
+                Event::NodeUnresponsive(it) => self.responsive.push((it.node.clone(), false)),
+                Event::NodeResponded(it) => self.responsive.push((it.node.clone(), true)),
+                _ => {}
             }
             // Whoever asks for a cycle signs its plan, but the decisions are the scheduler's.
             let decided_by_planner = plan.is_some() && !matches!(event, Event::PlanMade(_));
@@ -109,8 +124,19 @@ impl Batch {
         Ok(plan)
     }
 
-    /// Tells the operator what a committed batch did to tenants.
+    /// Tells the operator what a committed batch did to tenants and nodes.
     pub fn announce(&self) {
+        for (node, responds) in &self.responsive {
+            match responds {
+                true => tracing::info!(%node, "the node responds again"),
+                false => {
+                    tracing::warn!(%node, "the node is unresponsive, and is given nothing new")
+                }
+            }
+        }
+        if self.extended > 0 {
+            tracing::info!(containers = self.extended, "grace extended: nodes could not be told");
+        }
         for fact in &self.facts {
             let Fact::Preemption(record) = fact else { continue };
             if record.history.len() == 1 {

@@ -6,7 +6,12 @@ use std::time::{Duration, Instant};
 use foldhash::HashMap;
 
 use crate::cluster::command::Heartbeat;
-use crate::cluster::{Beat, Cluster, Name, Refusal, Span, Time};
+use crate::cluster::{Beat, Cluster, Name, Node, NodeKey, Refusal, Span, Time};
+
+/// How often the writer shows that the service is listening.
+pub const PULSE: Duration = Duration::from_millis(100);
+/// Time counts against nodes for only this long after a pulse. The rest is a stall of the service.
+const LISTENING: Duration = Duration::from_millis(250);
 
 #[derive(Default)]
 struct Heard {
@@ -17,31 +22,45 @@ struct Heard {
 #[derive(Default)]
 struct Ledger {
     nodes: HashMap<Name, Heard>,
-    /// For how long in all the service could not listen.
-    deaf: Duration,
+    /// For how long in all the service had listened by the last pulse.
+    listened: Duration,
+    /// When that pulse was. The manual clock has none, and times silence by itself.
+    pulse: Option<Instant>,
+}
+
+impl Ledger {
+    /// Silence is timed by this, so that neither a stall nor a step of the system clock adds to it.
+    fn listened(&self) -> Option<Duration> {
+        self.pulse.map(|pulse| self.listened + pulse.elapsed().min(LISTENING))
+    }
+
+    fn is_overdue(&self, node: &Node, at: Time) -> bool {
+        node.unresponsive_after().is_some_and(|patience| {
+            !node.unresponsive && self.nodes.get(&node.id).is_some_and(|it| at - it.at >= patience)
+        })
+    }
 }
 
 pub struct Liveness {
-    /// Silence is timed from here, so that a step in the system clock expires nobody. The manual
-    /// clock times it by itself.
-    start: Option<Instant>,
     ledger: Mutex<Ledger>,
 }
 
 impl Liveness {
     pub fn new(manual: bool) -> Self {
-        Self { start: (!manual).then(Instant::now), ledger: Mutex::default() }
+        Self {
+            ledger: Mutex::new(Ledger { pulse: (!manual).then(Instant::now), ..Ledger::default() }),
+        }
     }
 
     fn open(&self, now: Time) -> (MutexGuard<'_, Ledger>, Time) {
         let ledger = self.ledger.lock().expect("the ledger is never left half written");
-        let listened = self.start.map(|start| start.elapsed().saturating_sub(ledger.deaf));
+        let listened = ledger.listened();
         let elapsed =
             |listened: Duration| Time::default() + Span::from_millis(listened.as_millis() as i64);
         (ledger, listened.map_or(now, elapsed))
     }
 
-    /// Gives every node a full `node_timeout` to report.
+    /// Gives every node its full time to report.
     pub fn restart(&self, cluster: &Cluster, now: Time) {
         let (mut ledger, at) = self.open(now);
         for (_, node) in cluster.nodes.iter() {
@@ -49,9 +68,11 @@ impl Liveness {
         }
     }
 
-    /// Holds a stall of the service against no node.
-    pub fn excuse(&self, stall: Duration) {
-        self.open(Time::default()).0.deaf += stall;
+    pub fn pulse(&self) {
+        let (mut ledger, _) = self.open(Time::default());
+        if let Some(listened) = ledger.listened() {
+            (ledger.listened, ledger.pulse) = (listened, Some(Instant::now()));
+        }
     }
 
     /// Refuses a heartbeat that a later one has overtaken, even one that changed nothing.
@@ -89,6 +110,18 @@ impl Liveness {
             .filter(|node| cluster.node_key(node).is_some())
             .cloned()
             .collect()
+    }
+
+    /// The nodes that have missed too many heartbeats and are not yet marked, oldest first.
+    pub fn overdue(&self, cluster: &Cluster, now: Time) -> Vec<NodeKey> {
+        let (ledger, at) = self.open(now);
+        let nodes = cluster.index.nodes.values().copied();
+        nodes.filter(|&node| ledger.is_overdue(&cluster.nodes[node], at)).collect()
+    }
+
+    pub fn is_overdue(&self, cluster: &Cluster, node: &Name, now: Time) -> bool {
+        let (ledger, at) = self.open(now);
+        cluster.node_key(node).is_some_and(|node| ledger.is_overdue(&cluster.nodes[node], at))
     }
 
     /// Forgets the nodes that have left.

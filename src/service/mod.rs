@@ -2,6 +2,7 @@
 
 mod batch;
 mod clock;
+mod grace;
 mod lane;
 mod liveness;
 mod metrics;
@@ -21,6 +22,7 @@ use tokio::sync::{mpsc, oneshot, watch};
 pub use self::batch::SCHEDULER;
 pub use self::clock::system_time;
 use self::clock::{Clock, Readings, machine_readings};
+use self::grace::Grace;
 use self::lane::Lane;
 use self::liveness::Liveness;
 use self::metrics::Metrics;
@@ -30,7 +32,7 @@ pub use self::procedure::Procedure;
 pub use self::succession::Candidacy;
 pub use self::writer::Writer;
 use crate::cluster::command::{Command, Heartbeat, Orders};
-use crate::cluster::{Cluster, Ids, Name, Refusal, Seq, Span, Time};
+use crate::cluster::{Cluster, Ids, Journal, Name, Refusal, Seq, Span, Time};
 use crate::planner::Plan;
 use crate::store::{Assurance, Store, StoreError, Tenure};
 
@@ -100,6 +102,8 @@ enum Work {
     /// What a mirror saw, and when.
     Observation(Procedure, Time),
     Cycle,
+    /// Gives back the grace that was lost in a gap.
+    ExtendGrace,
 }
 
 struct Job {
@@ -118,6 +122,7 @@ pub struct Service {
     pub store: Store,
     pub metrics: Metrics,
     clock: Clock,
+    grace: Grace,
     liveness: Liveness,
     published: watch::Sender<Published>,
     jobs: mpsc::Sender<Job>,
@@ -142,6 +147,7 @@ impl Service {
             store,
             metrics: Metrics::default(),
             clock: Clock::new(&mode, readings),
+            grace: Grace::new(matches!(mode, Mode::Cycling(_))),
             liveness: Liveness::new(matches!(mode, Mode::Manual)),
             published: watch::Sender::new(Published {
                 cluster: Arc::new(Cluster::new()),
@@ -257,17 +263,49 @@ impl Service {
     ) -> Result<Orders, Failure> {
         self.check_takes_writes()?;
         let (assurance, cluster) = (self.assurance()?, self.cluster()?);
-        if assurance != Assurance::Doubtful && cluster.already_knows(&node, &report)? {
+        let now = self.now(&cluster);
+        // The writer may be taking back the starts of a node that is overdue.
+        if assurance != Assurance::Doubtful
+            && cluster.already_knows(&node, &report)?
+            && !self.liveness.is_overdue(&cluster, &node, now)
+        {
             let orders = cluster.orders(&node);
-            if assurance == Assurance::Certain || orders == Orders::default() {
+            let is_confirmed = assurance == Assurance::Certain || orders == Orders::default();
+            if is_confirmed && !self.has_stale_deadlines(&orders, now) {
                 self.liveness.check(&node, &report)?;
-                self.liveness.heard(&node, report.beat(), self.now(&cluster));
+                self.liveness.heard(&node, report.beat(), now);
                 return Ok(orders);
             }
         }
         drop(cluster);
-        let command = Command::Heartbeat { node: node.clone(), report };
-        Ok(self.execute(actor, command).await?.orders(&node))
+        let cluster =
+            self.execute(actor, Command::Heartbeat { node: node.clone(), report }).await?;
+        let orders = cluster.orders(&node);
+        if self.has_stale_deadlines(&orders, self.now(&cluster)) {
+            // The heartbeat's own batch was slow.
+            let scheduler = Name::known(SCHEDULER);
+            return Ok(self.submit(&scheduler, Work::ExtendGrace).await?.cluster.orders(&node));
+        }
+        Ok(orders)
+    }
+
+    fn has_stale_deadlines(&self, orders: &Orders, now: Time) -> bool {
+        !orders.warn.is_empty() && self.grace.gap(now).is_some()
+    }
+
+    /// Logs what the service knows beside the state and a cycle must see: the grace that was lost,
+    /// and the nodes that have missed their heartbeats.
+    fn prepare_cycle(&self, journal: &mut Journal) {
+        self.extend_grace(journal);
+        for node in self.liveness.overdue(journal, journal.now) {
+            journal.mark_unresponsive(node);
+        }
+    }
+
+    fn extend_grace(&self, journal: &mut Journal) {
+        if let Some(gap) = self.grace.gap(journal.now) {
+            journal.extend_grace(|since| gap.lost(since));
+        }
     }
 
     /// Runs a costly read of the state.

@@ -10,7 +10,7 @@ use serde::{Deserialize, Deserializer, Serialize};
 use tokio::runtime::Handle;
 
 use super::{Failure, Role, Service, random_ids};
-use crate::cluster::{Cluster, Preemption, Refusal, Seq, Time, excerpt};
+use crate::cluster::{Cluster, Journal, Preemption, Refusal, Seq, Time, excerpt};
 use crate::planner::{self, Alternatives, Plan, QueueChange, Supposition};
 use crate::store::{Store, StoreError};
 use crate::verify::{Verification, verify_preemption};
@@ -102,9 +102,10 @@ impl Service {
         at: Option<At>,
         mut supposed: Supposition,
     ) -> Result<(Plan, Vec<QueueChange>), Failure> {
-        let Moment { cluster, now, is_past } = self.moment(at).await?;
+        let Moment { mut cluster, now, is_past } = self.moment(at).await?;
         self.check_not_finished(&cluster, &supposed).await?;
         if !is_past && self.role() == Role::Leader && !self.is_mirror() {
+            self.prepare_cycle(&mut Journal::new(Arc::make_mut(&mut cluster), now));
             supposed.silent = self.liveness.silent(&cluster, now);
         }
         Ok(self

@@ -63,6 +63,7 @@ impl Writer {
     ) -> anyhow::Result<()> {
         let won = stop.run_until_cancelled(self.contend(candidacy)).await.transpose()?;
         let Some(mut lease) = won.flatten() else { return Ok(()) };
+        self.service.grace.resume(self.committed.cluster.now);
         self.settle_file(&mut lease, candidacy).await?;
         if !self.is_starting() {
             tracing::info!("leading from event {}", self.committed.head.seq);

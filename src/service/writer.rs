@@ -23,6 +23,7 @@ use tokio::time::MissedTickBehavior;
 use tokio_util::sync::CancellationToken;
 
 use super::batch::{Batch, SCHEDULER};
+use super::liveness::PULSE;
 use super::{Committed, Failure, Job, Published, Service, Standing, Work, random_ids};
 use crate::cluster::command::{Command, Finished};
 use crate::cluster::{Config, Name, Time};
@@ -30,8 +31,6 @@ use crate::planner::{Plan, Planner};
 use crate::store::{Lease, Replay, StoreError};
 
 const JOBS_PER_BATCH: usize = 1_024;
-/// A turn of the writer that is this much overdue was a stall, which is not held against nodes.
-const STALL: Duration = Duration::from_secs(1);
 
 type Answer = Result<Option<Plan>, Failure>;
 
@@ -58,7 +57,7 @@ impl Writer {
         config: Config,
     ) -> Result<Result<(), Failure>, StoreError> {
         let (job, answer) = own_job(Work::Command(Command::ConfigureFromFile { config }));
-        self.commit(lease, vec![job], Planner::new(random_ids())).await?;
+        self.turn(lease, vec![job], Planner::new(random_ids())).await?;
         Ok(answer.await.unwrap_or(Err(Failure::Fault)).map(drop))
     }
 
@@ -72,47 +71,74 @@ impl Writer {
         self.service.liveness.restart(cluster, self.service.now(cluster));
         self.publish(Standing::Leader(lease.tenure()));
 
-        let period = self.cycle.unwrap_or(STALL);
-        let mut cycles = tokio::time::interval(period);
-        cycles.set_missed_tick_behavior(MissedTickBehavior::Delay);
-        let (mut planner, mut last_turn) = (Planner::new(random_ids()), Instant::now());
+        let period = self.cycle.unwrap_or(PULSE);
+        let [mut cycles, mut pulses] = [period, PULSE].map(|period| {
+            let mut ticks = tokio::time::interval(period);
+            ticks.set_missed_tick_behavior(MissedTickBehavior::Delay);
+            ticks
+        });
+        let mut planner = Planner::new(random_ids());
         loop {
             let mut jobs = Vec::new();
             let gathering = stop.run_until_cancelled(async {
                 tokio::select! {
                     _ = self.queue.recv_many(&mut jobs, JOBS_PER_BATCH) => {}
                     _ = cycles.tick(), if self.cycle.is_some() => jobs.push(own_job(Work::Cycle).0),
+                    _ = pulses.tick() => {}
                 }
             });
             let Some(()) = lease.keep_during(gathering).await? else { return Ok(()) };
-            let gap = std::mem::replace(&mut last_turn, Instant::now()).elapsed();
-            if gap > period + STALL {
-                self.service.liveness.excuse(gap - period);
-            }
+            let began = Instant::now();
             let is_cycle = matches!(jobs[..], [Job { work: Work::Cycle, .. }]);
-            planner = self.commit(&mut lease, jobs, planner).await?;
+            planner = self.turn(&mut lease, jobs, planner).await?;
             // Cycles that take their whole period would leave one batch of writes between each two.
-            if is_cycle && last_turn.elapsed() > period / 2 {
+            if is_cycle && began.elapsed() > period / 2 {
                 cycles.reset_after(period / 2);
             }
         }
     }
 
-    /// Decides, commits and answers `jobs`, in their order.
-    pub(super) async fn commit(
+    /// Shows that the writer is at its post, and commits `jobs` after any grace that is owed.
+    pub(super) async fn turn(
+        &mut self,
+        lease: &mut Lease,
+        mut jobs: Vec<Job>,
+        planner: Planner,
+    ) -> Result<Planner, StoreError> {
+        let now = self.service.now(&self.committed.cluster);
+        self.service.liveness.pulse();
+        self.service.grace.look(now);
+        if self.service.grace.gap(now).is_some() {
+            jobs.insert(0, own_job(Work::ExtendGrace).0);
+        }
+        self.commit(lease, jobs, planner, now).await
+    }
+
+    /// Decides `jobs` in their order at the time `now`, commits them and answers them.
+    async fn commit(
         &mut self,
         lease: &mut Lease,
         jobs: Vec<Job>,
         mut planner: Planner,
+        now: Time,
     ) -> Result<Planner, StoreError> {
         let mut parts = vec![jobs];
-        while let Some(jobs) = parts.pop() {
-            let now = self.service.now(&self.committed.cluster);
+        while let Some(jobs) = parts.pop().filter(|jobs| !jobs.is_empty()) {
             let (batch, mut decided, kept) = self.decide(lease, jobs, planner, now).await?;
             planner = kept;
-            let has_events = !batch.entries.is_empty();
+            let (has_events, extended) = (!batch.entries.is_empty(), batch.extended > 0);
             match self.store(lease, batch).await {
-                Ok(()) => decided.into_iter().for_each(|(job, answer)| self.answer(job, answer)),
+                Ok(()) => {
+                    let (grace, end) =
+                        (&self.service.grace, self.service.now(&self.committed.cluster));
+                    let is_extension = |(job, answer): &(Job, Answer)| {
+                        matches!((&job.work, answer), (Work::ExtendGrace, Ok(_)))
+                    };
+                    if grace.gap(now).is_none() || decided.iter().any(is_extension) {
+                        grace.committed(now, extended, end);
+                    }
+                    decided.into_iter().for_each(|(job, answer)| self.answer(job, answer));
+                }
                 Err(refusal @ StoreError::Refused(_)) => {
                     // The planner may be resting on a state that was never committed.
                     planner = Planner::new(random_ids());
@@ -217,7 +243,7 @@ fn named_apps(jobs: &[Job]) -> BTreeSet<Name> {
     let named = jobs.iter().flat_map(|job| match &job.work {
         Work::Command(command) => command.apps(),
         Work::Procedure(steps) | Work::Observation(steps, _) => steps.apps.iter().collect(),
-        Work::Cycle => Vec::new(),
+        Work::Cycle | Work::ExtendGrace => Vec::new(),
     });
     named.cloned().collect()
 }

@@ -1,6 +1,8 @@
 //! Crashes, a full disk, a clock that steps back, overload, and clients that never finish.
 
 mod batches;
+mod grace;
+mod unresponsive;
 
 use std::io::{Read, Write};
 use std::net::TcpStream;

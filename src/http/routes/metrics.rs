@@ -75,6 +75,12 @@ impl Scrape {
             self.gauge("follower_lag_events", about, last.saturating_sub(cluster.seq));
         }
         self.gauge("nodes", "Live nodes", cluster.nodes.len() as u64);
+        let unresponsive = cluster.nodes.iter().filter(|(_, node)| node.unresponsive).count();
+        self.gauge(
+            "nodes_unresponsive",
+            "Live nodes that miss their heartbeats",
+            unresponsive as u64,
+        );
         let draining = cluster.cordons.values().filter(|it| it.cordon.drain).count();
         self.gauge("nodes_cordoned", "Nodes out of use, live or not", cluster.cordons.len() as u64);
         self.gauge("nodes_draining", "Cordoned nodes that are drained too", draining as u64);

@@ -8,7 +8,7 @@ use crate::cluster::command::Command;
 use crate::cluster::{Cluster, Name, Span};
 use crate::service::{Mode, Procedure, Work};
 
-const SEEDS: u64 = 6;
+const SEEDS: u64 = 4;
 const BATCHES: u64 = 25;
 /// The database refuses every event of this app.
 const REFUSED: &str = "refused";

@@ -9,17 +9,36 @@ use sqlx::{AssertSqlSafe, Connection, SqliteConnection};
 use tempfile::TempDir;
 
 use crate::cluster::command::Command;
-use crate::cluster::{AppSpec, Cluster, Ids, Name, Seq};
+use crate::cluster::{AppSpec, Cluster, Ids, Name, Seq, Time};
 use crate::planner::Planner;
 use crate::service::clock::Reading;
 use crate::service::writer::own_job;
 use crate::service::{Failure, Mode, Service, Standing, Work, Writer};
 use crate::store::{Bid, Entry, Lease, Store};
 
+struct Machine {
+    reading: Reading,
+    /// The time that passes, once, just after the next reading.
+    delay: Duration,
+}
+
+impl Machine {
+    fn pass(&mut self, time: Duration) {
+        self.reading.system += time;
+        self.reading.monotonic += time;
+    }
+
+    fn read(&mut self) -> Reading {
+        let (reading, delay) = (self.reading, std::mem::take(&mut self.delay));
+        self.pass(delay);
+        reading
+    }
+}
+
 pub struct Rig {
     pub service: Arc<Service>,
     pub writer: Writer,
-    pub reading: Arc<Mutex<Reading>>,
+    machine: Arc<Mutex<Machine>>,
     lease: Lease,
     url: String,
     _folder: TempDir,
@@ -32,23 +51,41 @@ impl Rig {
         let store = Store::open(&url).await.unwrap();
         let Bid::Won(lease) = store.bid(None).await.unwrap() else { panic!("the lease is taken") };
         let start = Reading { system: Duration::from_hours(500_000), monotonic: Duration::ZERO };
-        let reading = Arc::new(Mutex::new(start));
-        let shared = reading.clone();
-        let readings = Box::new(move || *shared.lock().unwrap());
+        let machine = Arc::new(Mutex::new(Machine { reading: start, delay: Duration::ZERO }));
+        let shared = machine.clone();
+        let readings = Box::new(move || shared.lock().unwrap().read());
         let (service, writer) = Service::with_readings(store, mode, readings);
         writer.publish(Standing::Leader(lease.tenure()));
-        Self { service, writer, reading, lease, url, _folder: folder }
+        Self { service, writer, machine, lease, url, _folder: folder }
     }
 
     pub fn cluster(&self) -> &Cluster {
         &self.writer.committed.cluster
     }
 
+    pub fn now(&self) -> Time {
+        self.service.now(self.cluster())
+    }
+
+    pub fn pass(&self, time: Duration) {
+        self.machine.lock().unwrap().pass(time);
+    }
+
+    /// Makes the next turn take this long.
+    pub fn delay(&self, time: Duration) {
+        self.machine.lock().unwrap().delay = time;
+    }
+
+    pub fn step_system_clock(&self, step: impl FnOnce(Duration) -> Duration) {
+        let reading = &mut self.machine.lock().unwrap().reading;
+        reading.system = step(reading.system);
+    }
+
     /// Commits one batch, with ids that follow from `seed`, and returns how each job ended.
     pub async fn batch(&mut self, works: Vec<Work>, seed: u64) -> Vec<Result<(), Failure>> {
         let (jobs, answers): (Vec<_>, Vec<_>) = works.into_iter().map(own_job).unzip();
         let planner = Planner::new(Ids::from_seed(seed));
-        self.writer.commit(&mut self.lease, jobs, planner).await.expect("the writer goes on");
+        self.writer.turn(&mut self.lease, jobs, planner).await.expect("the writer goes on");
         answers.into_iter().map(|mut answer| answer.try_recv().unwrap().map(drop)).collect()
     }
 

@@ -1,0 +1,82 @@
+//! How much grace has passed while the service could not tell nodes of their warnings.
+//!
+//! The writer looks at the clock several times a second. Whatever keeps it from that leaves a gap
+//! between two looks: a restart, an outage, a frozen process, a slow turn, or a step of the clock
+//! that was followed. The next batch begins by giving that time back.
+
+use std::sync::{Mutex, MutexGuard};
+
+use crate::cluster::{Span, Time};
+
+/// A delay up to this long is ordinary latency.
+const LATENCY: Span = Span::seconds(1);
+
+/// The writer's last look at the clock.
+#[derive(Clone, Copy, Default)]
+struct Look {
+    /// All grace that was lost before this time is in the log.
+    at: Time,
+    /// Whether the batch that was decided at that time extended any grace.
+    extended: bool,
+    /// Whether that batch was slow.
+    slow: bool,
+}
+
+/// A time during which no node could be told anything.
+#[derive(Clone, Copy)]
+pub struct Gap {
+    from: Look,
+    to: Time,
+}
+
+impl Gap {
+    /// The grace lost by a warning that was made or last extended at `since`.
+    pub fn lost(&self, since: Time) -> Span {
+        let Look { at, extended, slow } = self.from;
+        // A slow turn uses up a little of older graces, or a service whose every turn is slow
+        // would never kill.
+        let is_charged = slow && (since < at || extended);
+        self.to - since.max(if is_charged { at + LATENCY } else { at })
+    }
+}
+
+pub struct Grace {
+    /// Only a clock that runs by itself can use up a grace.
+    runs: bool,
+    last: Mutex<Look>,
+}
+
+impl Grace {
+    pub fn new(runs: bool) -> Self {
+        Self { runs, last: Mutex::default() }
+    }
+
+    fn last(&self) -> MutexGuard<'_, Look> {
+        self.last.lock().expect("copying a time does not panic")
+    }
+
+    /// The gap that the log does not account for yet, if there is one.
+    pub fn gap(&self, now: Time) -> Option<Gap> {
+        let from = *self.last();
+        (self.runs && now - from.at > LATENCY).then_some(Gap { from, to: now })
+    }
+
+    /// Begins a term. Another leader is known to have been up only until its last event.
+    pub fn resume(&self, last_event: Time) {
+        let mut last = self.last();
+        *last = Look { at: last.at.max(last_event), ..Look::default() };
+    }
+
+    /// Notes that the writer is at its post, unless a gap has to be logged first.
+    pub fn look(&self, now: Time) {
+        if self.gap(now).is_none() {
+            *self.last() = Look { at: now, ..Look::default() };
+        }
+    }
+
+    /// Notes a batch that began by giving back any gap before `decided_at`.
+    pub fn committed(&self, decided_at: Time, extended: bool, now: Time) {
+        let slow = now - decided_at > LATENCY;
+        *self.last() = Look { at: decided_at, extended, slow };
+    }
+}
