@@ -2,6 +2,7 @@
 
 mod batch;
 mod clock;
+mod commit;
 mod grace;
 mod lane;
 mod liveness;
