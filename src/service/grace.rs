@@ -16,9 +16,9 @@ const LATENCY: Span = Span::seconds(1);
 struct Look {
     /// All grace that was lost before this time is in the log.
     at: Time,
-    /// Whether the batch that was decided at that time extended any grace.
-    extended: bool,
-    /// Whether that batch was slow.
+    /// When any grace was last extended.
+    extended_at: Time,
+    /// Whether the batch that was decided at this look was slow.
     slow: bool,
 }
 
@@ -32,10 +32,10 @@ pub struct Gap {
 impl Gap {
     /// The grace lost by a warning that was made or last extended at `since`.
     pub fn lost(&self, since: Time) -> Span {
-        let Look { at, extended, slow } = self.from;
+        let Look { at, extended_at, slow } = self.from;
         // A slow turn uses up a little of older graces, or a service whose every turn is slow
         // would never kill.
-        let is_charged = slow && (since < at || extended);
+        let is_charged = slow && (since < at || since == extended_at);
         self.to - since.max(if is_charged { at + LATENCY } else { at })
     }
 }
@@ -70,13 +70,17 @@ impl Grace {
     /// Notes that the writer is at its post, unless a gap has to be logged first.
     pub fn look(&self, now: Time) {
         if self.gap(now).is_none() {
-            *self.last() = Look { at: now, ..Look::default() };
+            let mut last = self.last();
+            (last.at, last.slow) = (now, false);
         }
     }
 
     /// Notes a batch that began by giving back any gap before `decided_at`.
     pub fn committed(&self, decided_at: Time, extended: bool, now: Time) {
-        let slow = now - decided_at > LATENCY;
-        *self.last() = Look { at: decided_at, extended, slow };
+        let mut last = self.last();
+        (last.at, last.slow) = (decided_at, now - decided_at > LATENCY);
+        if extended {
+            last.extended_at = decided_at;
+        }
     }
 }
