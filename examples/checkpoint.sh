@@ -29,7 +29,7 @@ while [ "$step" -lt "$steps" ]; do
         # An exit with 0 would say that the work is done.
         exit 1
     fi
-    # The warning reaches the whole process group, and cuts this step short.
+    # The warning reaches `sleep` too, and cuts this step short.
     sleep "$pause" || continue
     step=$((step + 1))
     echo "step $step"

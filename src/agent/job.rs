@@ -6,14 +6,17 @@ use std::process::{Child, Command};
 use std::sync::Arc;
 
 use anyhow::Context;
+use procfs::process::Stat;
 use rustix::process::Signal;
 use tokio::sync::Notify;
 use tracing::{info, warn};
 
 use super::launch::Launch;
-use super::leader::Leader;
+use super::processes::{self, Identity, Processes};
+use super::tree::{self, Tree};
+use super::warning::Warning;
 use super::work_dir::{Ending, Folder, Record, WorkDir};
-use crate::cluster::command::{Exit, StartOrder, WarnOrder};
+use crate::cluster::command::{Exit, Reported, StartOrder, WarnOrder};
 use crate::cluster::{Name, Span, Time};
 use crate::service::system_time;
 
@@ -30,6 +33,10 @@ pub struct Job {
     lock: File,
     /// The supervisor, unless an earlier agent started it.
     child: Option<Child>,
+    /// The last warning that this agent sent, while it stands.
+    sent: Option<Warning>,
+    /// What was last found of it, if its supervisor was killed.
+    strays: Vec<Stat>,
     is_stopping: bool,
     exit: Option<Exit>,
 }
@@ -45,7 +52,8 @@ impl Job {
         let output = work_dir.output(&order.app, &order.id);
         fs::create_dir_all(&output).with_context(|| format!("cannot make {}", output.display()))?;
         let folder = work_dir.make_folder(&order.id)?;
-        let record = Record { order, gpus, output, warning: None, excused_until: None };
+        let record =
+            Record { order, gpus, output, warning: None, excused_until: None, killed: false };
         let spawned = folder.lock_file().map_err(anyhow::Error::from).and_then(|lock| {
             folder.write(&record)?;
             Ok((lock, spawn_supervisor(&folder, &record).context("cannot start a supervisor")?))
@@ -85,7 +93,16 @@ impl Job {
             std::thread::Builder::new()
                 .spawn(move || lock.lock_shared().map(|()| bell.notify_one()))
         });
-        Self { folder, record, lock, child, is_stopping: false, exit: None }
+        Self {
+            folder,
+            record,
+            lock,
+            child,
+            sent: None,
+            strays: Vec::new(),
+            is_stopping: false,
+            exit: None,
+        }
     }
 
     pub fn id(&self) -> &Name {
@@ -98,6 +115,16 @@ impl Job {
 
     pub fn exit(&self) -> Option<&Exit> {
         self.exit.as_ref()
+    }
+
+    /// It says enough for a service that has lost the container to adopt it.
+    pub fn report(&self) -> Reported {
+        let StartOrder { id, app, resources, .. } = self.record.order.clone();
+        // The lock file is made at the start, and never written.
+        let made = self.lock.metadata().and_then(|file| file.modified()).ok();
+        let made = made.and_then(|time| jiff::Timestamp::try_from(time).ok());
+        let started_at = made.map(|time| Time::from_millis(time.as_millisecond()));
+        Reported { app: Some(app), resources: Some(resources), started_at, ..Reported::by_id(id) }
     }
 
     /// Finds out whether it has ended.
@@ -113,24 +140,48 @@ impl Job {
                 (Some(code), code != 0 && Some(at) <= self.record.excused_until)
             }
             // The supervisor was killed, so nobody could learn how the command ends.
-            _ => match self.leader().filter(Leader::is_alive) {
-                Some(leader) => return leader.signal_group(Signal::KILL),
-                None => (None, true),
-            },
+            _ if self.kill_strays() => return,
+            _ => (None, true),
         };
         info!(container = %self.id(), exit_code, interrupted, "ended");
         self.exit = Some(Exit { id: self.id().clone(), exit_code, interrupted });
     }
 
-    /// Passes each warning on once, however often it is repeated.
-    pub fn warn(&mut self, warning: WarnOrder) {
-        if self.record.warning.as_ref() != Some(&warning)
-            && let Some(signal) = self.warn_signal()
-            && let Some(leader) = self.supervised_leader()
+    /// Returns whether anything of the container is left.
+    fn kill_strays(&mut self) -> bool {
+        let tree = self.tree();
+        // In a copy of a work directory the lock is free, while the job is the original's.
+        if tree.as_ref().and_then(|tree| tree.supervisor.as_ref()).is_some_and(Identity::is_alive) {
+            return true;
+        }
+        let all = Processes::default();
+        let strays = tree::strays(self.id(), tree.as_ref(), &self.strays, &all);
+        processes::kill(&strays);
+        self.strays = strays.into_iter().cloned().collect();
+        !self.strays.is_empty()
+    }
+
+    /// Passes each warning on once, however often it is repeated or its `kill_at` is moved.
+    pub fn warn(&mut self, order: WarnOrder, all: &Processes) {
+        let standing = self.record.warning.as_ref();
+        if let Some(standing) = standing.filter(|it| it.preemption == order.preemption) {
+            if standing.kill_at != order.kill_at {
+                info!(container = %self.id(), kill_at = %order.kill_at, "its grace was moved");
+                self.note(Some(order), Time::LAST);
+            }
+            self.follow_up(all);
+        } else if let Some(signal) = self.warn_signal()
+            && let Some(roots) = self.roots(all)
         {
-            info!(container = %self.id(), kill_at = %warning.kill_at, "warned");
-            self.note(Some(warning), Time::LAST);
-            leader.signal_group(signal);
+            info!(container = %self.id(), kill_at = %order.kill_at, "warned");
+            self.note(Some(order), Time::LAST);
+            self.sent = Some(Warning::send(signal, roots, all));
+        }
+    }
+
+    fn follow_up(&mut self, all: &Processes) {
+        if let Some(sent) = &mut self.sent {
+            sent.follow_up(all);
         }
     }
 
@@ -140,28 +191,42 @@ impl Job {
             && self.exit.is_none()
         {
             info!(container = %self.id(), "its warning was lifted");
+            self.sent = None;
             self.note(None, kill_at.max(system_time() + LEAST_EXCUSE));
         }
     }
 
     /// The agent is stopping. A job with no warning signal has nothing to wait for.
-    pub fn warn_of_stop(&mut self) {
-        if self.is_stopping || self.exit.is_some() {
+    pub fn warn_of_stop(&mut self, all: &Processes) {
+        if self.exit.is_some() {
             return;
         }
-        if self.record.excused_until != Some(Time::LAST) {
-            self.note(None, Time::LAST);
+        self.excuse();
+        if self.is_stopping || self.record.warning.is_some() {
+            return self.follow_up(all);
         }
-        let Some(leader) = self.supervised_leader() else { return };
-        if self.record.warning.is_none() {
-            leader.signal_group(self.warn_signal().unwrap_or(Signal::KILL));
+        let Some(roots) = self.roots(all) else { return };
+        match self.warn_signal() {
+            Some(signal) => self.sent = Some(Warning::send(signal, roots, all)),
+            None => self.kill(all),
         }
         self.is_stopping = true;
     }
 
-    pub fn kill(&self) {
-        if let Some(leader) = self.supervised_leader() {
-            leader.signal_group(Signal::KILL);
+    /// From now on a failure is the agent's doing, and not the job's.
+    pub fn excuse(&mut self) {
+        if self.exit.is_none() && self.record.excused_until != Some(Time::LAST) {
+            self.note(None, Time::LAST);
+        }
+    }
+
+    /// The supervisor sees to whatever escapes this by forking.
+    pub fn kill(&mut self, all: &Processes) {
+        let Some(roots) = self.roots(all) else { return };
+        processes::kill(&all.family(roots));
+        if !self.record.killed {
+            self.record.killed = true;
+            self.save();
         }
     }
 
@@ -172,6 +237,10 @@ impl Job {
 
     fn note(&mut self, warning: Option<WarnOrder>, excused_until: Time) {
         (self.record.warning, self.record.excused_until) = (warning, Some(excused_until));
+        self.save();
+    }
+
+    fn save(&self) {
         if let Err(error) = self.folder.write(&self.record) {
             warn!(container = %self.id(), "{error:#}");
         }
@@ -186,11 +255,12 @@ impl Job {
     }
 
     /// `None` too for a moment after the start, so orders are carried out when they are repeated.
-    fn supervised_leader(&self) -> Option<Leader> {
-        self.leader().filter(|_| self.is_supervised())
+    fn roots<'a>(&self, all: &'a Processes) -> Option<Vec<&'a Stat>> {
+        let tree = self.tree().filter(|_| self.is_supervised())?;
+        Some(tree.roots(all)).filter(|roots| !roots.is_empty())
     }
 
-    fn leader(&self) -> Option<Leader> {
+    fn tree(&self) -> Option<Tree> {
         self.folder.read().ok().flatten()
     }
 }

@@ -5,9 +5,11 @@
 
 mod job;
 mod launch;
-mod leader;
 pub mod machine;
+mod processes;
 mod supervisor;
+mod tree;
+mod warning;
 pub mod work_dir;
 
 use std::collections::{BTreeMap, BTreeSet};
@@ -23,11 +25,12 @@ use uuid::Uuid;
 use self::job::Job;
 pub use self::launch::{Launch, WarnSignal};
 use self::machine::Gpus;
+use self::processes::Processes;
 pub use self::supervisor::supervise;
 use self::work_dir::WorkDir;
 use crate::client::{self, Client};
 use crate::cluster::Name;
-use crate::cluster::command::{Heartbeat, Orders, Reported, StartOrder};
+use crate::cluster::command::{Heartbeat, Orders, StartOrder};
 use crate::input::amounts::GPU;
 
 const PERIOD: Duration = Duration::from_secs(1);
@@ -106,19 +109,20 @@ impl Agent {
             () = self.until_idle(Job::warn_of_stop) => {}
             () = grace => {}
         }
-        _ = timeout(STOP_TIMEOUT, self.until_idle(|job| job.kill())).await;
+        _ = timeout(STOP_TIMEOUT, self.until_idle(Job::kill)).await;
         if let Err(error) = self.exchange(true, STOP_TIMEOUT).await {
             warn!("{error}; this node's work is requeued at its next start, or after node_timeout");
         }
     }
 
-    async fn until_idle(&mut self, urge: impl Fn(&mut Job)) {
+    async fn until_idle(&mut self, urge: impl Fn(&mut Job, &Processes)) {
         loop {
             self.jobs.values_mut().for_each(Job::poll);
             if self.running().next().is_none() {
                 return;
             }
-            self.jobs.values_mut().for_each(&urge);
+            let all = Processes::default();
+            self.jobs.values_mut().for_each(|job| urge(job, &all));
             sleep(STOP_POLL).await;
         }
     }
@@ -128,7 +132,7 @@ impl Agent {
         self.jobs.values_mut().for_each(Job::poll);
         *self.description.seq.get_or_insert(0) += 1;
         let report = Heartbeat {
-            containers: self.running().map(|job| Reported::by_id(job.id().clone())).collect(),
+            containers: self.running().map(Job::report).collect(),
             exited: self.jobs.values().filter_map(|job| job.exit().cloned()).collect(),
             leaving,
             ..self.description.clone()
@@ -145,10 +149,11 @@ impl Agent {
         let mut warnings: BTreeMap<_, _> =
             warnings.into_iter().map(|order| (order.id.clone(), order)).collect();
         let doomed: BTreeSet<_> = kill.into_iter().map(|order| order.id).collect();
+        let all = Processes::default();
         for (id, job) in &mut self.jobs {
             match warnings.remove(id) {
-                Some(warning) => job.warn(warning),
-                None if doomed.contains(id) => job.kill(),
+                Some(warning) => job.warn(warning, &all),
+                None if doomed.contains(id) => job.kill(&all),
                 None => job.lift_warning(),
             }
         }

@@ -9,11 +9,15 @@ use std::process::{Command, Stdio};
 use std::time::Duration;
 
 use anyhow::{Context, ensure};
-use rustix::process::{self, Pid, Signal, WaitOptions, WaitStatus};
+use nix::sys::signal::SigSet;
+use procfs::process::Process;
+use rustix::process::{self, Pid, WaitOptions};
+use tokio::signal::unix::{SignalKind, signal};
 
 use super::launch::Launch;
-use super::leader::Leader;
 use super::machine::VISIBLE_DEVICES;
+use super::processes::{self, Identity, Processes};
+use super::tree::{CONTAINER, Tree};
 use super::work_dir::{Ending, Folder, Record};
 use crate::page;
 use crate::service::system_time;
@@ -23,21 +27,26 @@ const CANNOT_RUN: i64 = 126;
 const NOT_FOUND: i64 = 127;
 const SIGNALLED: i64 = 128;
 
+/// The pause between two looks at what the command left behind doubles from the one to the other.
+const FIRST_PAUSE: Duration = Duration::from_millis(1);
+const LONGEST_PAUSE: Duration = Duration::from_millis(100);
+
 pub fn supervise(folder: PathBuf) -> anyhow::Result<()> {
     let folder = Folder(folder);
     let record: Record = folder.read()?.context("there is no container to supervise")?;
     // Out of reach of the agent's terminal, and the parent of whatever the command leaves behind.
     process::setsid()?;
     process::set_child_subreaper(Some(process::getpid()))?;
+    reset_signals()?;
 
-    let code = match spawn(&record) {
+    let ending = match spawn(&record) {
         Ok(leader) => see_out(leader, &folder)?,
         Err(error) => {
             page::aside(&format!("evenhand: {error:#}"));
-            if kind_of(&error) == Some(ErrorKind::NotFound) { NOT_FOUND } else { CANNOT_RUN }
+            let is_missing = kind_of(&error) == Some(ErrorKind::NotFound);
+            Ending { code: if is_missing { NOT_FOUND } else { CANNOT_RUN }, at: system_time() }
         }
     };
-    let ending = Ending { code, at: system_time() };
     // Work whose ending is lost would be run again, so a full disk is waited out.
     while let Err(error) = folder.write(&ending) {
         if !matches!(kind_of(&error), Some(ErrorKind::StorageFull | ErrorKind::QuotaExceeded)) {
@@ -46,6 +55,16 @@ pub fn supervise(folder: PathBuf) -> anyhow::Result<()> {
         std::thread::sleep(Duration::from_secs(1));
     }
     Ok(())
+}
+
+/// A program inherits the signals that are blocked or ignored, but not those that are handled.
+fn reset_signals() -> anyhow::Result<()> {
+    let ignored = Process::myself()?.status()?.sigign;
+    for number in (1..=64).filter(|number| ignored & (1 << (number - 1)) != 0) {
+        // This fails for the C library's own signals, and for faults, which cannot be ignored.
+        _ = signal(SignalKind::from_raw(number));
+    }
+    Ok(SigSet::empty().thread_set_mask()?)
 }
 
 fn kind_of(error: &anyhow::Error) -> Option<ErrorKind> {
@@ -60,7 +79,7 @@ fn spawn(Record { order, gpus, output, .. }: &Record) -> anyhow::Result<Pid> {
         .current_dir(&directory)
         .envs(&launch.env)
         .env("PWD", &directory)
-        .env("EVENHAND_CONTAINER", &*order.id)
+        .env(CONTAINER, &*order.id)
         .env("EVENHAND_APP", &*order.app)
         .env("EVENHAND_REQUEST", &*order.request)
         .env("EVENHAND_INDEX", order.index.to_string())
@@ -84,28 +103,43 @@ fn working_directory(launch: &Launch, output: &Path) -> anyhow::Result<PathBuf> 
     Ok(of_app.into())
 }
 
-/// Returns the exit code once the whole group has gone, since only then is its room free.
-fn see_out(leader: Pid, folder: &Folder) -> anyhow::Result<i64> {
-    let kill_group = || _ = process::kill_process_group(leader, Signal::KILL);
-    folder.write(&Leader::of(leader)).inspect_err(|_| kill_group())?;
+/// Returns once every descendant has gone, since only then is the container's room free.
+fn see_out(leader: Pid, folder: &Folder) -> anyhow::Result<Ending> {
+    let supervisor = Some(Identity::of(process::getpid().as_raw_pid()));
+    let tree = Tree { leader: Identity::of(leader.as_raw_pid()), supervisor };
+    folder.write(&tree).inspect_err(|_| clear(&tree, || false))?;
     let status = loop {
         match process::wait(WaitOptions::empty())? {
             Some((pid, status)) if pid == leader => break status,
             _ => {}
         }
     };
-    // A wrapper script dies of the warning at once, while the program under it is still saving.
-    if !died_of_warning(status, folder) {
-        kill_group();
-    }
-    while process::waitpgid(leader, WaitOptions::empty()).is_ok() {}
     let signal = status.terminating_signal().map(|signal| SIGNALLED + i64::from(signal));
-    signal.or(status.exit_status().map(i64::from)).context("the command has no exit status")
+    let code = signal.or(status.exit_status().map(i64::from));
+    let ending =
+        Ending { code: code.context("the command has no exit status")?, at: system_time() };
+    // A wrapper script leaves at the warning, while the program under it is still saving.
+    clear(&tree, || ending.code != 0 && is_in_grace(folder));
+    Ok(ending)
 }
 
-fn died_of_warning(status: WaitStatus, folder: &Folder) -> bool {
-    let Ok(Some(Record { order, excused_until, .. })) = folder.read() else { return false };
-    let warning = Launch::of(&order).ok().and_then(|launch| launch.warn_signal.signal());
-    Some(system_time()) <= excused_until
-        && warning.is_some_and(|warning| status.terminating_signal() == Some(warning.as_raw()))
+/// Kills the descendants unless they are `spared`, and goes on until the kernel says that there are
+/// none, since a list of them is out of date as soon as one forks.
+fn clear(tree: &Tree, spared: impl Fn() -> bool) {
+    let mut pause = FIRST_PAUSE;
+    while let Ok(reaped) = process::wait(WaitOptions::NOHANG) {
+        if reaped.is_none() {
+            if !spared() {
+                let all = Processes::default();
+                processes::kill(&all.family(tree.roots(&all)));
+            }
+            std::thread::sleep(pause);
+            pause = LONGEST_PAUSE.min(pause * 2);
+        }
+    }
+}
+
+fn is_in_grace(folder: &Folder) -> bool {
+    let Ok(Some(Record { excused_until, killed, .. })) = folder.read() else { return false };
+    !killed && Some(system_time()) <= excused_until
 }

@@ -14,7 +14,7 @@ use serde::{Deserialize, Serialize};
 use sha2::{Digest, Sha256};
 use tempfile::NamedTempFile;
 
-use super::leader::Leader;
+use super::tree::Tree;
 use crate::cluster::Time;
 use crate::cluster::command::{StartOrder, WarnOrder};
 
@@ -31,12 +31,16 @@ pub struct Record {
     pub warning: Option<WarnOrder>,
     /// A failure until then is put down to a signal from the agent.
     pub excused_until: Option<Time>,
+    /// The agent has killed it, which ends any grace.
+    #[serde(default)]
+    pub killed: bool,
 }
 
 /// Written by the supervisor.
 #[derive(Serialize, Deserialize)]
 pub struct Ending {
     pub code: i64,
+    /// This is when the first process exited. Others may have outlived it.
     pub at: Time,
 }
 
@@ -49,7 +53,7 @@ impl Kept for Record {
     const FILE: &str = "record.json";
 }
 
-impl Kept for Leader {
+impl Kept for Tree {
     const FILE: &str = "leader.json";
 }
 

@@ -1,12 +1,17 @@
 //! The agent, running real processes.
 
+mod descendants;
+mod restore;
+mod warnings;
+
 use std::fs;
+use std::net::SocketAddr;
 use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, Ordering};
 
+use axum::Router;
 use axum::http::{StatusCode, Uri};
 use axum::response::Redirect;
-use rustix::process::{Pid, Signal, kill_process};
 use serde_json::{Value, json};
 use tokio::runtime::Runtime;
 
@@ -31,6 +36,14 @@ fn contested(grace: &str) -> Workshop {
 
 fn preempt(shop: &Workshop) -> String {
     shop.submit("--queue b --resources gpu=2", "true")
+}
+
+/// It answers on loopback until `runtime` is dropped.
+fn mock(runtime: &Runtime, router: Router) -> SocketAddr {
+    let listener = runtime.block_on(tokio::net::TcpListener::bind("127.0.0.1:0")).unwrap();
+    let address = listener.local_addr().unwrap();
+    runtime.spawn(axum::serve(listener, router).into_future());
+    address
 }
 
 #[test]
@@ -101,53 +114,6 @@ fn a_preempted_job_saves_exits_and_resumes() {
 }
 
 #[test]
-fn a_job_with_no_warning_signal_hears_nothing_and_is_killed_with_its_group() {
-    let shop = contested("2s");
-    let _agent = shop.agent("n1");
-    let script = "trap 'touch warned' TERM; [ -e child ] && exit; hold end & echo $! > child; wait";
-    let app = shop.submit(&format!("{HOG} --warn-signal none"), script);
-    let child = shop.await_line("child");
-    preempt(&shop);
-    let killed = json!({"cause": "preempted", "exit_code": 137, "requeued": true});
-    assert_has(&shop.ended(&app, 1)[0], killed);
-    assert!(!is_running(&child) && !shop.path("warned").exists());
-}
-
-#[test]
-fn each_warning_is_one_signal_and_a_job_that_leaves_on_a_lifted_one_is_requeued() {
-    let shop = contested("1m");
-    let mut agent = shop.agent("n1");
-    let script = "[ -e go ] && exit; trap 'echo usr1 >> signals' USR1; echo > up; hold go; exit 1";
-    let app = shop.submit(&format!("{HOG} --warn-signal usr1"), script);
-    shop.await_line("up");
-    for heard in ["usr1\n", "usr1\nusr1\n"] {
-        let claimant = preempt(&shop);
-        shop.await_text("signals", heard);
-        // The new agent is given the same warning again.
-        agent.0.kill();
-        agent = shop.agent("n1");
-        shop.run(shop.command("cancel").arg(claimant));
-        shop.await_text("n1.err", "its warning was lifted");
-    }
-    shop.touch("go");
-    let first = json!({"cause": "interrupted", "exit_code": 1, "requeued": true});
-    assert_has(&json!(shop.ended(&app, 2)), json!([first, {"exit_code": 0}]));
-    assert_eq!(shop.read("signals"), "usr1\nusr1\n");
-}
-
-#[test]
-fn a_program_under_a_wrapper_that_dies_of_the_warning_still_gets_to_save() {
-    let shop = contested("1m");
-    let _agent = shop.agent("n1");
-    let program = "trap 'sleep 0.3; touch saved; exit 1' TERM; echo > up; hold end";
-    let app = shop.submit(HOG, &format!("[ -e saved ] && exit; ({program}); echo never"));
-    shop.await_line("up");
-    preempt(&shop);
-    assert_has(&shop.ended(&app, 1)[0], json!({"exit_code": 143, "requeued": true}));
-    assert!(shop.path("saved").exists());
-}
-
-#[test]
 fn after_a_crash_jobs_are_found_again_with_their_gpus_and_exit_codes() {
     let shop = Workshop::new();
     let start = || shop.start("n1", shop.agent_command("n1").env("CUDA_VISIBLE_DEVICES", "5,7,9"));
@@ -168,20 +134,6 @@ fn after_a_crash_jobs_are_found_again_with_their_gpus_and_exit_codes() {
     shop.run(&mut shop.command("cancel long"));
     assert_has(&shop.ended("long", 1)[0], json!({"cause": "app_finished", "exit_code": 137}));
     assert_eq!([shop.read("long"), shop.read("short")], ["5\n", "7\n"]);
-}
-
-#[test]
-fn a_job_whose_supervisor_is_killed_is_stopped_and_requeued() {
-    let shop = Workshop::new();
-    let _agent = shop.agent("n1");
-    let script = "[ -e pids ] && exit; hold n1/live/$EVENHAND_CONTAINER/leader.json
-        echo $PPID $$ > pids; hold end";
-    let app = shop.submit(ONE_GPU, script);
-    let pids = shop.await_line("pids");
-    let (supervisor, job) = pids.split_once(' ').unwrap();
-    kill_process(Pid::from_raw(supervisor.parse().unwrap()).unwrap(), Signal::KILL).unwrap();
-    assert_eq!(pluck(&shop.ended(&app, 2), "/cause"), json!(["interrupted", "exited"]));
-    assert!(!is_running(job));
 }
 
 #[test]
@@ -216,10 +168,7 @@ fn it_finds_the_leader_past_an_instance_that_is_down_and_one_that_redirects() {
             }
             _ => Err(StatusCode::SERVICE_UNAVAILABLE),
         };
-        let listener = runtime.block_on(tokio::net::TcpListener::bind("127.0.0.1:0")).unwrap();
-        let address = listener.local_addr().unwrap();
-        runtime.spawn(axum::serve(listener, axum::Router::new().fallback(answer)).into_future());
-        address
+        mock(&runtime, Router::new().fallback(answer))
     };
     let urls = format!("{},{}", instance(None), instance(Some(shop.service.url.clone())));
     let mut command = shop.agent_command("n1");

@@ -96,6 +96,11 @@ impl Workshop {
         fs::write(self.path(file), "").unwrap();
     }
 
+    /// A job runs it as `sh FILE`.
+    pub fn script(&self, file: &str, script: &str) {
+        fs::write(self.path(file), format!("{PRELUDE}\n{script}")).unwrap();
+    }
+
     pub fn read(&self, file: &str) -> String {
         fs::read_to_string(self.path(file)).unwrap_or_default()
     }
