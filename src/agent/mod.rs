@@ -14,9 +14,10 @@ pub mod work_dir;
 
 use std::collections::{BTreeMap, BTreeSet};
 use std::sync::Arc;
-use std::time::Duration;
+use std::time::{Duration, Instant};
 
-use anyhow::{Context, anyhow};
+use anyhow::{Context, anyhow, bail};
+use reqwest::StatusCode;
 use tokio::sync::Notify;
 use tokio::time::{sleep, timeout};
 use tracing::{info, warn};
@@ -29,11 +30,13 @@ use self::processes::Processes;
 pub use self::supervisor::supervise;
 use self::work_dir::WorkDir;
 use crate::client::{self, Client};
-use crate::cluster::Name;
 use crate::cluster::command::{Heartbeat, Orders, StartOrder};
+use crate::cluster::{Name, Span};
 use crate::input::amounts::GPU;
 
-const PERIOD: Duration = Duration::from_secs(1);
+const INTERVAL: Span = Span::seconds(1);
+/// The service frees a name after ten missed heartbeats, so one that is held for longer is in use.
+const NAME_TIMEOUT: Duration = Duration::from_secs(15);
 /// Longer than it takes to give up connecting, which has the better message.
 const ANSWER_TIMEOUT: Duration = Duration::from_secs(15);
 /// How long a stop waits for the killed to die, and then for the service to hear of it.
@@ -53,6 +56,15 @@ pub struct Agent {
     bell: Arc<Notify>,
     /// The starts that failed last time, so that each is logged once.
     deferred: BTreeSet<Name>,
+    standing: Standing,
+}
+
+/// What the service last said of this agent's right to the node's name.
+#[derive(Clone, Copy, PartialEq)]
+enum Standing {
+    Unheard,
+    Accepted,
+    Refused,
 }
 
 impl Agent {
@@ -69,28 +81,40 @@ impl Agent {
             let job = Job::recover(folder, &bell)?;
             jobs.extend(job.map(|job| (job.id().clone(), job)));
         }
-        let description = Heartbeat { boot: Some(Uuid::new_v4().into()), ..description };
-        let deferred = BTreeSet::new();
-        Ok(Self { client, node, description, gpus, work_dir, jobs, bell, deferred })
+        let description = Heartbeat {
+            interval: Some(INTERVAL),
+            instance: Some(work_dir.instance()?),
+            boot: Some(Uuid::new_v4().into()),
+            ..description
+        };
+        let (deferred, standing) = (BTreeSet::new(), Standing::Unheard);
+        Ok(Self { client, node, description, gpus, work_dir, jobs, bell, deferred, standing })
     }
 
-    /// Fails only if the service turns it away at the start, which is a mistake in the flags. Later
-    /// there may be work at stake, so it keeps trying.
+    /// Fails if another agent has its name, or if the service turns it away at the start, which is a
+    /// mistake in the flags. Later there may be work at stake, so it keeps trying.
     pub async fn serve(&mut self) -> anyhow::Result<()> {
-        let (mut has_joined, mut trouble) = (false, None);
+        let (mut trouble, mut refused_since) = (None, None);
         loop {
-            match self.exchange(false, ANSWER_TIMEOUT).await {
-                Ok(orders) => {
-                    if trouble.take().is_some() || !has_joined {
+            let answer = self.exchange(false, ANSWER_TIMEOUT).await;
+            let is_refused = answer.as_ref().is_err_and(is_name_in_use);
+            refused_since = is_refused.then(|| refused_since.unwrap_or_else(Instant::now));
+            match (answer, refused_since) {
+                (Ok(orders), _) => {
+                    if trouble.take().is_some() || self.standing != Standing::Accepted {
+                        self.work_dir.note_joined();
                         info!(node = %self.node, "the service has answered");
                     }
-                    has_joined = true;
+                    self.standing = Standing::Accepted;
                     if self.obey(orders) {
                         continue;
                     }
                 }
-                Err(error) if !has_joined && is_lasting(&error) => return Err(error),
-                Err(error) => {
+                (Err(_), Some(since)) => self.contest_name(since).await?,
+                (Err(error), None) if self.standing == Standing::Unheard && is_lasting(&error) => {
+                    return Err(error);
+                }
+                (Err(error), None) => {
                     let text = error.to_string();
                     if trouble.as_ref() != Some(&text) {
                         warn!("{text}; trying again each second");
@@ -98,8 +122,29 @@ impl Agent {
                     trouble = Some(text);
                 }
             }
-            _ = timeout(PERIOD, self.bell.notified()).await;
+            _ = timeout(INTERVAL.into(), self.bell.notified()).await;
         }
+    }
+
+    /// An agent that has served before waits for its name, since the holder may be its own self from
+    /// before a reboot, or a dead agent in a restored log. Once it gives up, its jobs are copies of
+    /// requeued work, and get no warning that would have them overwrite a newer checkpoint.
+    async fn contest_name(&mut self, refused_since: Instant) -> anyhow::Result<()> {
+        let is_news = std::mem::replace(&mut self.standing, Standing::Refused) != Standing::Refused;
+        if self.work_dir.has_joined() && refused_since.elapsed() < NAME_TIMEOUT {
+            if is_news {
+                let seconds = NAME_TIMEOUT.as_secs();
+                warn!(node = %self.node, "another agent has this name; waiting {seconds} s for it");
+            }
+            return Ok(());
+        }
+        self.jobs.values_mut().for_each(Job::excuse);
+        _ = timeout(STOP_TIMEOUT, self.until_idle(Job::kill)).await;
+        bail!(
+            "another agent is running as node {}; give this one a name of its own with --node, or \
+             stop the other first (if it has just died, its name is free after 10 s)",
+            self.node
+        )
     }
 
     /// Warns every container, kills those that `grace` does not see out, and gives the node up.
@@ -110,7 +155,13 @@ impl Agent {
             () = grace => {}
         }
         _ = timeout(STOP_TIMEOUT, self.until_idle(Job::kill)).await;
-        if let Err(error) = self.exchange(true, STOP_TIMEOUT).await {
+        // A node that may be another agent's is not this one's to give up.
+        let is_own = match self.standing {
+            Standing::Accepted => true,
+            Standing::Unheard => !self.jobs.is_empty(),
+            Standing::Refused => false,
+        };
+        if is_own && let Err(error) = self.exchange(true, STOP_TIMEOUT).await {
             warn!("{error}; this node's work is requeued at its next start, or after node_timeout");
         }
     }
@@ -186,6 +237,11 @@ impl Agent {
     fn running(&self) -> impl Iterator<Item = &Job> {
         self.jobs.values().filter(|job| job.exit().is_none())
     }
+}
+
+fn is_name_in_use(error: &anyhow::Error) -> bool {
+    matches!(error.downcast_ref(), Some(client::Error::Refused { status, detail, .. })
+        if *status == StatusCode::CONFLICT && detail.starts_with("instance:"))
 }
 
 fn is_lasting(error: &anyhow::Error) -> bool {

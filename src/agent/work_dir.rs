@@ -5,21 +5,24 @@
 
 use std::fs::{self, DirBuilder, File, TryLockError};
 use std::io::{self, ErrorKind, Write};
-use std::os::unix::fs::DirBuilderExt;
+use std::os::unix::fs::{DirBuilderExt, MetadataExt};
 use std::path::{Path, PathBuf};
+use std::time::UNIX_EPOCH;
 
 use anyhow::{Context, bail};
+use procfs::sys::kernel::random::boot_id;
 use serde::de::DeserializeOwned;
 use serde::{Deserialize, Serialize};
 use sha2::{Digest, Sha256};
 use tempfile::NamedTempFile;
 
 use super::tree::Tree;
-use crate::cluster::Time;
 use crate::cluster::command::{StartOrder, WarnOrder};
+use crate::cluster::{Name, Time};
 
 /// Well within any file system's limit, with a hash after it.
 const LONGEST_NAME: usize = 100;
+const JOINED: &str = "joined";
 
 /// Written by the agent.
 #[derive(Serialize, Deserialize)]
@@ -63,7 +66,7 @@ impl Kept for Ending {
 
 pub struct WorkDir {
     root: PathBuf,
-    _lock: File,
+    lock: File,
 }
 
 impl WorkDir {
@@ -77,10 +80,30 @@ impl WorkDir {
         };
         let (root, lock) = prepare().with_context(cannot)?;
         match lock.try_lock() {
-            Ok(()) => Ok(Self { root, _lock: lock }),
+            Ok(()) => Ok(Self { root, lock }),
             Err(TryLockError::WouldBlock) => bail!("another agent is using {}", root.display()),
             Err(TryLockError::Error(error)) => Err(error).with_context(cannot),
         }
+    }
+
+    /// Names the lock on this boot, which only one agent can hold at a time. An id kept in a file
+    /// would be copied with the directory, or with an image of the machine.
+    pub(super) fn instance(&self) -> anyhow::Result<Name> {
+        let (boot, lock) = (boot_id().context("cannot read /proc")?, self.lock.metadata()?);
+        let made = lock.created().ok().and_then(|time| time.duration_since(UNIX_EPOCH).ok());
+        let made = made.unwrap_or_default().as_nanos();
+        let hash = Sha256::digest(format!("{} {} {} {made}", boot.trim(), lock.dev(), lock.ino()));
+        Ok(Name::known(&hex::encode(&hash[..16])))
+    }
+
+    /// Whether a service has ever accepted an agent on this directory.
+    pub(super) fn has_joined(&self) -> bool {
+        self.root.join(JOINED).exists()
+    }
+
+    /// A failure is passed over, so that an agent on a full disk still serves its jobs.
+    pub(super) fn note_joined(&self) {
+        _ = File::create(self.root.join(JOINED));
     }
 
     pub fn output(&self, app: &str, container: &str) -> PathBuf {

@@ -1,6 +1,7 @@
 //! The agent, running real processes.
 
 mod descendants;
+mod names;
 mod restore;
 mod warnings;
 

@@ -25,6 +25,8 @@ impl Drop for Agent {
     fn drop(&mut self) {
         if let Ok(None) = self.0.0.try_wait() {
             self.0.signal(Signal::TERM);
+            // A test that fails may have left it stopped.
+            self.0.signal(Signal::CONT);
             _ = self.0.0.wait();
         }
     }
