@@ -18,7 +18,7 @@ const ESCAPES: &str = "[ -e alive ] && exit; exec 9> alive; flock 9
     for escape in session group daemon bare; do hold $escape; done";
 
 /// Each generation starts the next in a new session, and exits.
-const HOPPER: &str = "trap '' TERM; [ -e hopping ] || echo > hopping; setsid sh hopper &";
+const HOPPER: &str = "trap '' TERM; echo; setsid sh hopper &";
 
 struct Scene {
     agent: Agent,
@@ -40,7 +40,7 @@ impl Scene {
     }
 
     fn with_hopper() -> Self {
-        Self::new("sh hopper; hold hopping")
+        Self::new("sh hopper > hops; until [ $(wc -l < hops) -gt 3 ]; do sleep 0.05; done")
     }
 
     fn is_empty(&self) -> bool {
