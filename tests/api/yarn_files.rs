@@ -70,6 +70,18 @@ impl Files {
     }
 }
 
+/// Root's settings where a file gives only `own`.
+fn root_with(own: Value) -> Value {
+    let mut root = json!({
+        "weight": 1.0, "policy": "fair", "preemptable": true, "floor": "app", "patience": 0.0,
+        "rank_by": "usage", "preempt_within_leaf": true, "fair_share_threshold": 0.5,
+        "fair_share_timeout": "never", "min_share_timeout": "never", "grace": "15s",
+        "min_runtime": "0s", "max_master_share": 0.5, "on_demand": {"weight": 1.0},
+    });
+    root.as_object_mut().unwrap().extend(own.as_object().unwrap().clone());
+    root
+}
+
 /// Each `key=value` is on a line of its own, from line 1.
 fn properties(prefix: &str, lines: &[&str]) -> String {
     let lines = lines.iter().map(|line| line.split_once('=').unwrap()).map(|(name, value)| {
@@ -97,16 +109,38 @@ fn assert_warns(warnings: &str, wanted: &[(usize, &str)]) {
 #[test]
 fn standard_output_is_the_configuration_alone_with_yarns_defaults_written_out() {
     let (toml, warnings) = run(&mut Files::of(TEAMS).convert());
-    let wanted = r#"[preemption]
+    let wanted = r#"kill_timeout = "5m"
+locality_wait = "0s"
+node_timeout = "10m"
+reservation_timeout = "30m"
+reserve_after = "5m"
+start_timeout = "10m"
+usage_half_life = "7d"
+
+[preemption]
+enabled = true
+observe_only = false
+protect_masters = false
 utilization_threshold = 0.8
 
 [queues.root]
+weight = 1.0
 policy = "fair"
+fair_share_threshold = 0.5
 fair_share_timeout = "never"
+floor = "app"
+grace = "15s"
 max_master_share = 0.5
+min_runtime = "0s"
 min_share_timeout = "never"
+on_demand = { weight = 1.0 }
+patience = 0.0
+preempt_within_leaf = true
+preemptable = true
+rank_by = "usage"
 
 [queues."root.dev"]
+weight = 1.0
 
 [queues."root.prod"]
 weight = 3.0
@@ -194,6 +228,7 @@ fn every_command_that_reads_a_configuration_takes_xml() {
     let path = files.0.path().join("in.xml");
     let service = Service::with(&["--manual", "--config", path.to_str().unwrap()]);
     assert_has(&service.get("/v1/config"), json!({"queues": {"root.prod": {"weight": 3}}}));
+    assert_eq!(service.get("/v1/config")["queues"]["root"], root_with(json!({})));
     assert!(service.log().contains("in.xml:3: aclSubmitApps"), "{}", service.log());
 
     fs::write(&path, TEAMS.replace(">3<", ">4<")).unwrap();

@@ -4,6 +4,7 @@
 //! there gets a warning, so nothing can be dropped in silence.
 
 mod capacity;
+mod defaults;
 mod fair;
 mod setting;
 mod site;
@@ -13,9 +14,9 @@ mod xml;
 use serde::Serialize;
 use utoipa::ToSchema;
 
-use crate::cluster::config::{QueueConfig, check_queue_name, full_name, parent_of};
+use crate::cluster::config::{QueueConfig, check_queue_name, full_name};
 use crate::cluster::placement::{Rule, RuleKind};
-use crate::cluster::{Config, Name, Refusal, Settings, limits};
+use crate::cluster::{Config, Name, limits};
 use crate::input::BadInput;
 use setting::Setting;
 use site::Site;
@@ -28,7 +29,6 @@ pub enum Source {
 }
 
 /// A YARN file as a configuration.
-#[derive(Serialize, ToSchema)]
 pub struct Converted {
     pub config: Config,
     /// What has no counterpart, or is read differently, in the order of the file.
@@ -64,32 +64,10 @@ pub fn convert(scheduler: &str, site: Option<&str>) -> Result<Converted> {
         _ => return Err(top.refuse("the top element must be <allocations> or <configuration>")),
     };
     site.finish(&mut config, &mut warnings)?;
-    leave_out_what_is_inherited(&mut config).map_err(|why| top.refuse(why))?;
+    defaults::write_out(&mut config).map_err(|why| top.refuse(why))?;
     warnings.sort();
     warnings.dedup();
     Ok(Converted { config, warnings })
-}
-
-/// The converters spell out each queue, since YARN inherits other settings than we do.
-fn leave_out_what_is_inherited(config: &mut Config) -> std::result::Result<(), Refusal> {
-    fn drop_if<T: PartialEq>(written: &mut Option<T>, implied: T) {
-        written.take_if(|written| *written == implied);
-    }
-    let (tree, defaults) = (config.tree()?, Settings::default());
-    for (name, queue) in &mut config.queues {
-        let above = parent_of(name).map_or(&defaults, |parent| &tree[parent]);
-        drop_if(&mut queue.weight, defaults.weight);
-        drop_if(&mut queue.min, defaults.min.clone());
-        drop_if(&mut queue.max, defaults.max.clone());
-        drop_if(&mut queue.policy, above.policy);
-        drop_if(&mut queue.preemptable, above.preemptable);
-        drop_if(&mut queue.fair_share_threshold, above.fair_share_threshold);
-        drop_if(&mut queue.fair_share_timeout, above.fair_share_timeout);
-        drop_if(&mut queue.min_share_timeout, above.min_share_timeout);
-        drop_if(&mut queue.grace, above.grace);
-        drop_if(&mut queue.max_master_share, above.max_master_share);
-    }
-    Ok(())
 }
 
 /// The full name of the queue that `setting` declares under `parent`.

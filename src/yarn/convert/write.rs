@@ -1,4 +1,4 @@
-//! A configuration as TOML for people: a table to a queue, and no default spelled out.
+//! A configuration as TOML for people: a table to a queue.
 
 use toml::{Table, Value};
 
@@ -8,7 +8,7 @@ use crate::cluster::Config;
 const FIRST: [&str; 6] = ["rule", "queue", "weight", "min", "max", "policy"];
 
 pub fn to_toml(config: &Config) -> Result<String, toml::ser::Error> {
-    let mut top = without(Table::try_from(config)?, &Table::try_from(Config::default())?);
+    let mut top = Table::try_from(config)?;
     let mut sections = Vec::new();
     if let Some(Value::Table(preemption)) = top.remove("preemption") {
         sections.push(format!("[preemption]\n{}", lines(&preemption)));
@@ -29,18 +29,6 @@ pub fn to_toml(config: &Config) -> Result<String, toml::ser::Error> {
         sections.insert(0, lines(&top));
     }
     Ok(sections.join("\n"))
-}
-
-fn without(table: Table, defaults: &Table) -> Table {
-    let differing =
-        table.into_iter().filter_map(|(key, value)| match (value, defaults.get(&key)) {
-            (value, Some(default)) if value == *default => None,
-            (Value::Table(inner), Some(Value::Table(default))) => {
-                Some((key, Value::Table(without(inner, default))))
-            }
-            (value, _) => Some((key, value)),
-        });
-    differing.collect()
 }
 
 fn lines(table: &Table) -> String {

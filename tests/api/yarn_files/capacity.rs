@@ -1,6 +1,6 @@
 use serde_json::json;
 
-use super::{Files, assert_warns};
+use super::{Files, assert_warns, root_with};
 use crate::harness::{Service, assert_has};
 use crate::scene::container;
 
@@ -27,12 +27,11 @@ fn capacities_are_of_the_parent_and_maximums_of_its_maximum() {
     let (config, warnings) = Files::capacity(&NESTED).converted();
     let memory = |percent| json!({"memory_mb": percent});
     let queues = json!({
-        "root": {"policy": "fair", "floor": "queue", "max_master_share": 0.1,
-                 "fair_share_timeout": "never", "min_share_timeout": "never"},
+        "root": root_with(json!({"floor": "queue", "max_master_share": 0.1})),
         "root.prod": {"weight": 40.0, "min": memory("40%"), "policy": "fifo"},
         "root.dev": {"weight": 60.0, "min": memory("60%"), "max": memory("75%"), "preemptable": false},
         "root.dev.eng": {"weight": 3.0, "min": memory("45%"), "policy": "fifo"},
-        "root.dev.lab": {"min": memory("15%"), "max": memory("37.5%"), "preemptable": true},
+        "root.dev.lab": {"weight": 1.0, "min": memory("15%"), "max": memory("37.5%"), "preemptable": true},
     });
     assert_eq!(config["queues"], queues);
     assert_warns(
@@ -56,7 +55,7 @@ fn absolute_capacities_take_units_and_mix_with_the_other_modes() {
     ])
     .converted();
     let queues = json!({
-        "root": {"policy": null},
+        "root": {"policy": "drf"},
         "root.a": {"weight": 75, "min": {"memory_mb": 3072, "vcores": 8, "gpu": 2},
                    "max": {"memory_mb": null, "vcores": 20}},
         "root.b": {"weight": 25, "max": null},
@@ -147,5 +146,5 @@ fn a_monitor_that_only_observes_or_spares_siblings_does_so_here() {
     let balance = "preemption-to-balance-queue-after-satisfied.enabled";
     assert_eq!(converted(&[balance])["queues"]["root"]["preempt_within_leaf"], false);
     let both = converted(&[balance, "intra-queue-preemption.enabled"]);
-    assert!(both["queues"]["root"]["preempt_within_leaf"].is_null());
+    assert_eq!(both["queues"]["root"]["preempt_within_leaf"], true);
 }

@@ -1,6 +1,6 @@
 use serde_json::json;
 
-use super::{Files, assert_warns};
+use super::{Files, assert_warns, root_with};
 use crate::harness::assert_has;
 
 fn queue_with(element: &str, value: &str) -> Files {
@@ -81,16 +81,17 @@ fn what_yarn_inherits_is_inherited_and_nothing_else() {
     )
     .converted();
     let (eight, nine) = (json!({"vcores": 8}), json!({"vcores": 9}));
-    let made = json!({"max": eight, "max_running_apps": 7});
+    let made = json!({"weight": 1.0, "max": eight, "max_running_apps": 7});
     let queues = json!({
-        "root": {"max": eight, "max_running_apps": 7, "max_master_share": 0.5, "on_demand": made,
-                 "fair_share_timeout": "90s", "min_share_timeout": "never"},
+        "root": root_with(json!({"max": eight, "max_running_apps": 7, "policy": "drf",
+                                 "on_demand": made, "fair_share_timeout": "90s"})),
         "root.a": {"max": eight, "max_running_apps": 7, "policy": "fair", "preemptable": false,
-                   "on_demand": {"max": {"vcores": 2}, "max_running_apps": 7, "policy": "drf"}},
+                   "weight": 1.0, "on_demand": {"weight": 1.0, "max": {"vcores": 2},
+                                                "max_running_apps": 7, "policy": "drf"}},
         "root.a.b": {"min": nine, "max": nine, "max_running_apps": 7, "policy": "drf",
-                     "max_master_share": 1.0},
+                     "weight": 1.0, "max_master_share": 1.0},
         "root.a.c": {"max": eight, "max_running_apps": 7, "policy": "drf", "parent": true,
-                     "on_demand": made},
+                     "weight": 1.0, "on_demand": made},
     });
     assert_eq!(config["queues"], queues);
     let users = json!({"max_running_apps_per_user": 5, "users": {"etl": {"max_running_apps": 3}}});
@@ -123,7 +124,10 @@ fn oddities_are_read_with_a_warning_each() {
     .converted();
     let a = json!({"weight": 0.0, "min": {"memory_mb": "10%"}, "min_share_timeout": "0s",
                    "fair_share_timeout": "never", "fair_share_threshold": 1.0});
-    assert_eq!((&config["queues"]["root.a"], &config["queues"]["root.a.b"]), (&a, &json!({})));
+    assert_eq!(
+        (&config["queues"]["root.a"], &config["queues"]["root.a.b"]),
+        (&a, &json!({"weight": 1.0}))
+    );
     let wanted = [
         (1, "given again on line 7"),
         (2, "at once"),

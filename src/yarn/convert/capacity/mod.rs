@@ -6,7 +6,7 @@ mod monitor;
 
 use super::setting::{NO_ACLS, NO_COUNTERPART, Setting, Unread};
 use super::site::Site;
-use super::{Result, Warning, child_name, declare};
+use super::{Result, Warning, child_name, declare, defaults};
 use crate::cluster::config::{QueueConfig, ROOT, UserConfig};
 use crate::cluster::{Bound, Bounds, Config, MEMORY, Name, Policy};
 use guarantee::Allotment;
@@ -75,7 +75,7 @@ impl<'a> Capacity<'a> {
             max_master_share: unread
                 .read(&global("maximum-am-resource-percent"), |it| it.master_share(warnings))?
                 .unwrap_or(0.1),
-            config: Config::default(),
+            config: defaults::cluster(),
             creates_queues: false,
             unread,
             warnings,

@@ -6,7 +6,7 @@ mod resources;
 
 use super::setting::{IGNORED, NO_ACLS, NO_COUNTERPART, Setting, Unread};
 use super::site::Site;
-use super::{Result, Warning};
+use super::{Result, Warning, defaults};
 use crate::cluster::config::{QueueConfig, ROOT, UserConfig};
 use crate::cluster::{Bounds, Config, Name, Policy, Span, Timeout, limits};
 
@@ -37,7 +37,7 @@ struct Defaults {
 pub fn convert(top: &Setting, site: &mut Site, warnings: &mut Vec<Warning>) -> Result<Config> {
     site.expect_scheduler("FairScheduler", warnings);
     warnings.extend(top.strays(&[]));
-    let (config, defaults) = Default::default();
+    let (config, defaults) = (defaults::cluster(), Defaults::default());
     let mut fair = Fair { config, defaults, site, warnings, met_old_maximum: false };
     let mut unread = fair.settings_in(&[top], |name| matches!(name, "queue" | "pool" | "user"));
     fair.read_defaults(&mut unread)?;
@@ -116,9 +116,9 @@ impl Fair<'_> {
         let grace = self.read_site()?;
 
         let root = self.config.queues.entry(Name::known(ROOT)).or_default();
-        root.fair_share_timeout.get_or_insert(fair.unwrap_or(Timeout::NEVER));
-        root.min_share_timeout.get_or_insert(min.unwrap_or(Timeout::NEVER));
-        root.fair_share_threshold.get_or_insert(threshold.unwrap_or(0.5));
+        root.fair_share_timeout = root.fair_share_timeout.or(fair);
+        root.min_share_timeout = root.min_share_timeout.or(min);
+        root.fair_share_threshold = root.fair_share_threshold.or(threshold);
         root.grace = grace;
 
         let timeouts = |it: &QueueConfig| [it.fair_share_timeout, it.min_share_timeout];
