@@ -11,7 +11,7 @@ use serde_json::{Value, json};
 
 use super::remote::Remote;
 use super::tree;
-use crate::client::WhatIf;
+use crate::client::{AbsentResource, Client, WhatIf};
 use crate::cluster::{Bound, Bounds, Config, Settings, limits};
 use crate::planner::sentence::{self, counted};
 use crate::yarn::convert::{Source, Warning, convert};
@@ -77,11 +77,15 @@ fn from_toml(text: &str) -> anyhow::Result<Config> {
 async fn check(Args { file, remote }: Args) -> anyhow::Result<()> {
     let config = read(&file, None)?;
     let (queues, asks_service) = (config.tree()?, remote.given_url().is_some());
+    let mut warnings = Vec::new();
     if asks_service {
-        remote.client()?.dry_run(&WhatIf { config: Some(&config), ..WhatIf::default() }).await?;
+        let client = remote.client()?;
+        client.dry_run(&WhatIf { config: Some(&config), ..WhatIf::default() }).await?;
+        warnings = warn(&client, &file, &config).await?;
     }
     if remote.json {
-        return page::json(&json!({"config": config, "queues": queues, "asked": asks_service}));
+        let checked = json!({"config": config, "queues": queues, "asked": asks_service, "warnings": warnings});
+        return page::json(&checked);
     }
     let count = counted(queues.len() as u32, "queue");
     page::title(&format!("{} is valid, and has {count}", file.display()))?;
@@ -93,6 +97,17 @@ async fn check(Args { file, remote }: Args) -> anyhow::Result<()> {
         true => "Every app on the service would keep its leaf.",
         false => "No service was asked. With --url, one says whether its apps keep their leaves.",
     })
+}
+
+/// Says on standard error which resources of the file no node has.
+async fn warn(
+    client: &Client,
+    file: &Path,
+    config: &Config,
+) -> anyhow::Result<Vec<AbsentResource>> {
+    let warnings = client.absent_resources(config).await?;
+    warnings.iter().for_each(|it| page::aside(&format!("{}: {}", file.display(), it.text)));
+    Ok(warnings)
 }
 
 fn row(label: String, settings: &Settings) -> [String; 7] {
@@ -120,6 +135,7 @@ fn bounds(Bounds(bounds): &Bounds) -> String {
 async fn apply(Args { file, remote }: Args) -> anyhow::Result<()> {
     let (config, client) = (read(&file, None)?, remote.client()?);
     let (old, mut version) = client.config().await?;
+    let warnings = warn(&client, &file, &config).await?;
     let mut changes = Vec::new();
     if config != old {
         // Only over the version that was read, so that the changes shown are those that were made.
@@ -127,7 +143,7 @@ async fn apply(Args { file, remote }: Args) -> anyhow::Result<()> {
         changes = differences("", &json!(old), &json!(config));
     }
     if remote.json {
-        return page::json(&json!({"version": version, "changes": changes}));
+        return page::json(&json!({"version": version, "changes": changes, "warnings": warnings}));
     }
     if changes.is_empty() {
         return page::line(&format!("Nothing changed: version {version} has these settings."));

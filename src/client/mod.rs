@@ -1,5 +1,6 @@
 //! A typed client of the HTTP API.
 
+mod absent_resources;
 mod maintenance;
 mod transport;
 
@@ -12,10 +13,13 @@ use serde_json::json;
 use serde_json::value::RawValue;
 use uuid::Uuid;
 
+pub use self::absent_resources::{AbsentResource, absent_resources};
 use self::transport::Result;
 pub use self::transport::{Client, Error, http_for};
 use crate::cluster::command::{Heartbeat, Orders};
-use crate::cluster::{Config, Name, Preemption, ProtectedQueue, RequestSpec, Seq, Span, Time};
+use crate::cluster::{
+    Blocked, Config, Name, Preemption, ProtectedQueue, RequestSpec, Seq, Span, Time,
+};
 use crate::http::PlanReply;
 use crate::http::views::{AppView, ContainerView, NodeView, QueueView};
 use crate::planner::{Alternatives, Explanation};
@@ -36,6 +40,7 @@ pub struct WhatIf<'a> {
 pub struct Plan {
     pub placements: Vec<OnNode>,
     pub claims: Vec<OnNode>,
+    pub blocked: Vec<Blocked>,
     pub protected: Vec<ProtectedQueue>,
 }
 
@@ -76,6 +81,13 @@ impl Client {
     pub async fn replace_config(&self, version: Seq, config: &Config) -> Result<Seq> {
         let request = self.request(Method::PUT, &["config"])?.json(config);
         self.send(request.header(header::IF_MATCH, format!("\"{version}\""))).await?.version()
+    }
+
+    /// The warnings that writing `config` would bring.
+    pub async fn absent_resources(&self, config: &Config) -> Result<Vec<AbsentResource>> {
+        let nodes = self.nodes().await?;
+        let present = nodes.iter().flat_map(|node| node.capacity.names()).map(|name| &**name);
+        Ok(absent_resources(config, &present.collect()))
     }
 
     /// Moves the manual clock, and returns the new time.

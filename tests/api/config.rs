@@ -4,7 +4,7 @@ use std::fs;
 
 use serde_json::json;
 
-use crate::harness::{JSON, Service, assert_has, database, evenhand, failure, pluck, text};
+use crate::harness::{JSON, Service, assert_has, database, evenhand, failure, list, pluck, text};
 use crate::scene::{self, idle};
 
 fn queues(service: &Service) -> serde_json::Value {
@@ -108,4 +108,54 @@ fn a_put_that_hopes_to_be_a_dry_run_is_refused() {
     let service = Service::manual();
     let put = || service.call("PUT /v1/config?dry_run=true", &scene::config());
     assert_eq!(service.unlogged(put).problem(422)["field"], "dry_run");
+}
+
+const MISTYPED: &str = "[queues.'root.a']
+max = { gpus = 2, vcores = 4 }
+min = { gpu = 1 }
+[queues.root.on_demand]
+min = { gpus = '10%' }
+";
+
+#[test]
+fn a_put_warns_of_resources_that_no_node_has_and_its_reply_can_be_sent_back() {
+    let service = Service::manual();
+    let put = || service.send("PUT /v1/config", &[("content-type", "application/toml")], MISTYPED);
+    let gpus = json!(["queues.root.on_demand.min.gpus", "queues.root.a.max.gpus"]);
+    assert_eq!(pluck(list(&put().ok()["warnings"]), "/fields"), json!([gpus]));
+
+    service.heartbeat("n1", &[]);
+    let mut reply = put().ok();
+    let warnings = list(&reply["warnings"]);
+    assert_eq!(pluck(warnings, "/fields"), json!([gpus, ["queues.root.a.max.vcores"]]));
+    assert!(text(&warnings[0]["text"]).ends_with("The nodes have gpu."), "{reply}");
+    assert_eq!(service.unlogged(|| service.put("/v1/config", reply.clone())), reply);
+    reply["grase"] = json!("1s");
+    assert_eq!(service.call("PUT /v1/config", &reply).problem(422)["field"], "grase");
+
+    let xml =
+        "<allocations><queue name='a'><maxResources>vcores=4</maxResources></queue></allocations>";
+    let reply = service.send("PUT /v1/config", &[("content-type", "text/xml")], xml).ok();
+    assert_eq!(list(&reply["warnings"]).last().unwrap()["resource"], "vcores");
+
+    let sound = json!({"queues": {"root.a": {"max": {"gpu": 2}}}});
+    let reply = service.call("PUT /v1/config", &sound);
+    assert_eq!(reply.text, service.send("GET /v1/config", &[], "").text);
+}
+
+#[test]
+fn check_and_apply_warn_of_resources_that_no_node_has() {
+    let (service, folder) = (idle(), tempfile::tempdir().unwrap());
+    let file = folder.path().join("evenhand.toml");
+    fs::write(&file, MISTYPED).unwrap();
+    // The second `apply` changes nothing.
+    for action in ["check", "apply", "apply"] {
+        let mut command = evenhand();
+        let output = command.args(["config", action, "--url", &service.url]).arg(&file).output();
+        let output = output.unwrap();
+        let said = String::from_utf8_lossy(&output.stderr);
+        assert!(output.status.success(), "{said}");
+        assert_eq!(said.matches("The nodes have gpu.").count(), 2, "{said}");
+        assert!(said.contains("queues.root.a.max.gpus: no node has the resource gpus"), "{said}");
+    }
 }

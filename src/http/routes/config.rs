@@ -1,11 +1,15 @@
+use std::collections::BTreeMap;
+
 use axum::Json;
 use axum::extract::State;
 use axum::http::{HeaderMap, header};
 use axum::response::IntoResponse;
 use serde::Serialize;
+use serde_json::value::RawValue;
 use utoipa::ToSchema;
 
 use crate::access::Caller;
+use crate::client::{AbsentResource, absent_resources};
 use crate::cluster::command::Command;
 use crate::cluster::{Cluster, Config, Seq};
 use crate::http::Shared;
@@ -14,14 +18,29 @@ use crate::http::openapi::tag;
 use crate::http::paging::NoFilter;
 use crate::http::problem::Reply;
 use crate::input;
-use crate::yarn::convert::{Converted, convert};
+use crate::yarn::convert::{Warning, convert};
 
-/// The reply to JSON or TOML is the configuration alone, so that it can be sent back.
+const WARNINGS: &str = "warnings";
+
 #[derive(Serialize, ToSchema)]
 #[serde(untagged)]
 enum Configured {
-    Plain(Config),
-    FromYarn(Converted),
+    /// The reply to JSON or TOML, which can be sent back.
+    Plain {
+        #[serde(flatten)]
+        config: Config,
+        #[serde(skip_serializing_if = "Vec::is_empty")]
+        warnings: Vec<AbsentResource>,
+    },
+    /// The reply to XML.
+    FromYarn { config: Config, warnings: Vec<YarnWarning> },
+}
+
+#[derive(Serialize, ToSchema)]
+#[serde(untagged)]
+enum YarnWarning {
+    Conversion(Warning),
+    Resource(AbsentResource),
 }
 
 fn versioned<T: Serialize>(cluster: &Cluster, body: T) -> impl IntoResponse + use<T> {
@@ -49,6 +68,9 @@ pub async fn get_config(
 /// Replaces the whole of it, as JSON or as the TOML of a `--config` file. Queues that stay keep
 /// their clocks, and the next cycle reviews every claim against the new settings.
 ///
+/// If a `min` or `max` names a resource that no node has, the reply also has `warnings`. It can
+/// still be sent back, as that field is ignored in JSON.
+///
 /// YARN's `fair-scheduler.xml` or `capacity-scheduler.xml` is converted. The reply to XML has the
 /// result under `config`, beside the `warnings`.
 #[utoipa::path(put, path = "/v1/config", tag = tag::SET_UP,
@@ -70,16 +92,39 @@ pub async fn put_config(
     headers: HeaderMap,
     body: Body,
 ) -> Reply<impl IntoResponse> {
-    let configured = match body.media_type.as_str() {
+    let (config, of_conversion) = match body.media_type.as_str() {
         "application/xml" | "text/xml" => {
-            Configured::FromYarn(convert(&input::text(&body.bytes)?, None).map_err(|bad| bad.why)?)
+            let converted = convert(&input::text(&body.bytes)?, None).map_err(|bad| bad.why)?;
+            (converted.config, Some(converted.warnings))
         }
-        "application/toml" => Configured::Plain(input::toml(&body.bytes)?),
-        _ => Configured::Plain(body.json()?),
+        "application/toml" => (input::toml(&body.bytes)?, None),
+        _ => (without_warnings(body).json()?, None),
     };
-    let (Configured::Plain(config) | Configured::FromYarn(Converted { config, .. })) = &configured;
     let command = Command::Configure { config: config.clone(), if_version: if_match(&headers) };
-    Ok(versioned(&*service.execute(&caller.actor, command).await?, configured))
+    let cluster = service.execute(&caller.actor, command).await?;
+    let present = cluster.capacity.positive().into_iter();
+    let present = present.map(|kind| &**cluster.dimensions.name(kind)).collect();
+    let warnings = absent_resources(&config, &present);
+    let configured = match of_conversion {
+        None => Configured::Plain { config, warnings },
+        Some(first) => {
+            let first = first.into_iter().map(YarnWarning::Conversion);
+            let warnings = first.chain(warnings.into_iter().map(YarnWarning::Resource)).collect();
+            Configured::FromYarn { config, warnings }
+        }
+    };
+    Ok(versioned(&cluster, configured))
+}
+
+/// A reply that is sent back may have warnings in it. Any other body keeps its bytes, so that an
+/// error names the right line.
+fn without_warnings(mut body: Body) -> Body {
+    if let Ok(mut fields) = serde_json::from_slice::<BTreeMap<String, &RawValue>>(&body.bytes)
+        && fields.remove(WARNINGS).is_some()
+    {
+        body.bytes = serde_json::to_vec(&fields).expect("JSON is written as it was read").into();
+    }
+    body
 }
 
 /// The versions that `If-Match` accepts, or `None` for any.
