@@ -46,6 +46,9 @@ pub struct Args {
     /// Run a cycle at most this often [default: 1s, and more for long traces]
     #[arg(long, value_name = "DURATION")]
     step: Option<Span>,
+    /// Have each job save its work this often, and resume from there [default: never]
+    #[arg(long, value_name = "DURATION")]
+    checkpoint_every: Option<Span>,
     /// How victims are chosen. `youngest` is a baseline that the service never uses
     #[arg(long, default_value = "cheapest", value_parser = ["cheapest", "youngest"])]
     victims: String,
@@ -114,7 +117,7 @@ impl Args {
         let drains: Vec<_> = self.drain.iter().map(on_its_clock).collect();
         trace.cut(self.from, self.to)?;
         trace.notes.iter().for_each(|note| page::aside(&format!("note: {note}")));
-        let stage = Stage::new(trace, nodes, &drains, self.step)?;
+        let stage = Stage::new(trace, nodes, &drains, self.step, self.checkpoint_every)?;
         note_misfits(&stage);
         Ok((stage, config))
     }

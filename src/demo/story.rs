@@ -17,7 +17,7 @@ const HEARTBEAT: Duration = Duration::from_millis(100);
 /// Between scenes, for the reader.
 const PAUSE: Duration = Duration::from_millis(900);
 /// How long to wait for something that should take a second.
-const PATIENCE: Duration = Duration::from_secs(30);
+const LONGEST_WAIT: Duration = Duration::from_secs(30);
 const BAR_WIDTH: usize = 12;
 
 /// An app, and the GPUs in each of its containers.
@@ -163,7 +163,7 @@ impl Story {
             if let Some(found) = look(&self.client).await? {
                 return Ok(found);
             }
-            ensure!(began.elapsed() < PATIENCE, "gave up waiting for {what}");
+            ensure!(began.elapsed() < LONGEST_WAIT, "gave up waiting for {what}");
         }
     }
 

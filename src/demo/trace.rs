@@ -9,7 +9,7 @@ use indicatif::{HumanCount, ProgressBar, ProgressFinish, ProgressStyle};
 
 use super::{GPUS_PER_NODE, node, report};
 use crate::client::Client;
-use crate::cluster::{Event, Settings, Span, Time};
+use crate::cluster::{Event, Settings, Span, Time, WaitReason};
 use crate::page;
 use crate::sim::{self, Job, Node};
 use crate::verify::{Findings, Judge};
@@ -24,7 +24,7 @@ const VIOLATIONS_SHOWN: usize = 20;
 pub async fn play_trace(client: &Client, jobs: &[Job], nodes: u32) -> anyhow::Result<()> {
     let began = Instant::now();
     let config = sim::queue_for_each_tenant(jobs);
-    let (tenants, gpus) = (config.queues.len() - 1, GPUS_PER_NODE);
+    let (tenants, gpus) = (config.queues.len(), GPUS_PER_NODE);
     page::heading(&format!(
         "Playing {} jobs of {tenants} tenants on {nodes} nodes of {gpus} GPUs",
         HumanCount(jobs.len() as u64)
@@ -52,6 +52,8 @@ struct Player<'a> {
     start: Time,
     now: Time,
     last_change: Time,
+    /// Whether the last cycle held a claim back that time alone may release.
+    is_claim_delayed: bool,
 }
 
 impl<'a> Player<'a> {
@@ -63,7 +65,16 @@ impl<'a> Player<'a> {
         for node in &mut nodes {
             report(client, node, now).await?;
         }
-        Ok(Self { client, jobs, nodes, first_arrival, start: now, now, last_change: now })
+        Ok(Self {
+            client,
+            jobs,
+            nodes,
+            first_arrival,
+            start: now,
+            now,
+            last_change: now,
+            is_claim_delayed: false,
+        })
     }
 
     /// Returns how much simulated time it took.
@@ -102,6 +113,10 @@ impl<'a> Player<'a> {
     /// Runs a cycle and has the nodes that it concerns obey. Returns whether any killed.
     async fn cycle(&mut self) -> anyhow::Result<bool> {
         let plan = self.client.plan(false).await?;
+        self.is_claim_delayed = plan
+            .blocked
+            .iter()
+            .any(|it| matches!(it.reason, WaitReason::Patience | WaitReason::Backoff));
         let named: BTreeSet<_> =
             plan.placements.iter().chain(&plan.claims).map(|on| &on.node).collect();
         self.hear_from(|node, now| named.contains(&node.id) || node.expects_kill(now)).await
@@ -117,12 +132,13 @@ impl<'a> Player<'a> {
     }
 
     /// The next step at which anything can happen. A change may start a starvation clock, so time
-    /// is skipped only once such a clock would have run out.
+    /// is skipped only once such a clock would have run out, and no claim is delayed.
     fn next_moment(&self) -> Option<Time> {
-        if !Settings::default().fair_share_timeout.has_passed(self.last_change, self.now) {
+        let timeout = Settings::default().fair_share_timeout;
+        if self.is_claim_delayed || !timeout.has_passed(self.last_change, self.now) {
             return Some(self.now + STEP);
         }
-        let ends = self.nodes.iter().filter_map(Node::next_end);
+        let ends = self.nodes.iter().filter_map(Node::next_news);
         let next = ends.chain(self.jobs.first().map(|job| self.arrival(job))).min()?;
         Some(self.now + sim::round_up(next - self.now, STEP).min(LONGEST_SKIP))
     }

@@ -6,8 +6,8 @@ use serde::Serialize;
 
 use super::gauges::Gauge;
 use super::ledger::{Attempt, Gain};
-use super::{Outcome, START};
-use crate::cluster::{Name, Portion, Span};
+use super::{Job, Outcome, START};
+use crate::cluster::{Name, Pass, Portion, Span, Time};
 
 #[derive(Serialize)]
 pub struct Summary {
@@ -33,6 +33,8 @@ pub struct Figures {
     pub below_share_seconds: f64,
     pub utilization: Portion,
     pub preemptions: usize,
+    /// How many of them each pass of the search found.
+    pub preemptions_by_pass: [usize; 3],
     pub spared: u32,
     pub work_lost: Portion,
     pub kills_for_nothing: usize,
@@ -81,12 +83,13 @@ impl Outcome<'_> {
         let is_open = |attempt: &&Attempt| attempt.end.is_none();
         let killed: Vec<_> = attempts.iter().copied().filter(|it| it.kill.is_some()).collect();
         let drained: Vec<_> = attempts.iter().copied().filter(|it| it.drained).collect();
-        let gained =
-            |gain| killed.iter().filter_map(|it| it.kill).filter(|it| it.gain == gain).count();
+        let kills = || killed.iter().filter_map(|it| it.kill);
+        let gained = |gain| kills().filter(|it| it.gain == gain).count();
+        let found_by = |pass| kills().filter(|it| it.pass == Some(pass)).count();
         let seconds = |millis: fn(&Gauge) -> i64| {
             Span::from_millis(gauges.iter().map(|gauge| millis(gauge)).sum()).as_seconds()
         };
-        let mut utilization = self.work(attempts);
+        let mut utilization = self.work(attempts, Attempt::worked);
         for (name, work) in &mut utilization {
             let most = self.scenario.stage.capacity[name] as f64 * (self.end - START).as_seconds();
             *work = if most > 0.0 { *work / most } else { 0.0 };
@@ -100,8 +103,9 @@ impl Outcome<'_> {
             below_share_seconds: seconds(|gauge| gauge.below_share_millis),
             utilization,
             preemptions: killed.len(),
+            preemptions_by_pass: Pass::ALL.map(found_by),
             spared: attempts.iter().map(|attempt| attempt.spared).sum(),
-            work_lost: self.work(&[&killed[..], &drained[..]].concat()),
+            work_lost: self.work(&[&killed[..], &drained[..]].concat(), Attempt::unsaved),
             kills_for_nothing: gained(Gain::Nothing),
             kills_withdrawn: gained(Gain::Withdrawn),
             drained: drained.len(),
@@ -110,12 +114,16 @@ impl Outcome<'_> {
         }
     }
 
-    /// For each resource, the amount times the seconds run.
-    fn work(&self, attempts: &[&Attempt]) -> Portion {
+    /// For each resource, the amount times the seconds in that `part` of each attempt.
+    fn work(
+        &self,
+        attempts: &[&Attempt],
+        part: impl Fn(&Attempt, &[Job], Time) -> Option<(Time, Time)>,
+    ) -> Portion {
         let stage = self.scenario.stage;
         let of = |name: &Name| {
             let each = attempts.iter().filter_map(|attempt| {
-                let (start, end) = attempt.worked(&stage.jobs, self.end)?;
+                let (start, end) = part(attempt, &stage.jobs, self.end)?;
                 let amount = attempt.part(&stage.jobs).size.get(name);
                 Some(i128::from(amount) * i128::from((end - start).millis()))
             });

@@ -5,7 +5,7 @@ use uuid::Uuid;
 
 use super::{Job, Part};
 use crate::cluster::event::{ContainerEnded, ContainerPlaced};
-use crate::cluster::{DropCause, EndCause, Event, Name, Time};
+use crate::cluster::{DropCause, EndCause, Event, Name, Pass, Span, Time};
 
 /// One wait of a unit, and the container that ended the wait.
 pub struct Attempt {
@@ -17,6 +17,9 @@ pub struct Attempt {
     pub start: Option<Time>,
     pub end: Option<Time>,
     pub node: Option<Name>,
+    /// How much of the unit's work earlier attempts had saved.
+    saved_before: Span,
+    checkpointed_at: Option<Time>,
     /// How often it was warned and then spared.
     pub spared: u32,
     pub kill: Option<Kill>,
@@ -33,6 +36,8 @@ pub struct Kill {
     pub claimant: usize,
     pub claimant_start: Option<Time>,
     pub gain: Gain,
+    /// The pass of the search that found it.
+    pub pass: Option<Pass>,
 }
 
 #[derive(Clone, Copy, PartialEq)]
@@ -51,7 +56,21 @@ impl Attempt {
     /// From when to when it worked, in a run that ended at `last`. Its exit may be heard of later.
     pub fn worked(&self, jobs: &[Job], last: Time) -> Option<(Time, Time)> {
         let start = self.start?;
-        Some((start, self.end.unwrap_or(last).min(start + self.part(jobs).duration)))
+        let done = start + self.part(jobs).duration - self.saved_before;
+        Some((start, self.end.unwrap_or(last).min(done)))
+    }
+
+    /// The part of [`Self::worked`] that came after its last checkpoint.
+    pub fn unsaved(&self, jobs: &[Job], last: Time) -> Option<(Time, Time)> {
+        let (start, end) = self.worked(jobs, last)?;
+        Some((self.checkpointed_at.unwrap_or(start), end))
+    }
+
+    /// How much of the unit's work this attempt and those before it have saved.
+    fn saved(&self) -> Span {
+        let own =
+            self.checkpointed_at.zip(self.start).map_or(0, |(at, start)| (at - start).millis());
+        Span::from_millis(self.saved_before.millis() + own)
     }
 }
 
@@ -67,8 +86,8 @@ pub struct Ledger<'a> {
     requests: HashMap<(Name, Name), (usize, usize)>,
     /// The unit of each live container, and the claim that last warned it.
     containers: HashMap<Name, (usize, Option<Uuid>)>,
-    /// The job of each standing claim, and the attempts killed for it.
-    claims: HashMap<Uuid, (usize, Vec<usize>)>,
+    /// For each standing claim: what its kills have in common, and the attempts killed so far.
+    claims: HashMap<Uuid, (Kill, Vec<usize>)>,
     /// Jobs whose last unit has finished, for the caller to take.
     pub done: Vec<Name>,
     pub jobs_finished: u64,
@@ -115,7 +134,13 @@ impl<'a> Ledger<'a> {
                 Event::ContainerEnded(ended) => self.ended(ended, now),
                 Event::ClaimMade(made) => {
                     let (job, _) = self.requests[&(made.app.clone(), made.request.clone())];
-                    self.claims.insert(made.claim, (job, Vec::new()));
+                    let (gain, pass) = (Gain::Nothing, made.choice.pass);
+                    let kill = Kill { claimant: job, claimant_start: None, gain, pass };
+                    self.claims.insert(made.claim, (kill, Vec::new()));
+                }
+                Event::ContainerCheckpointed(it) => {
+                    let (unit, _) = self.containers[&it.container];
+                    self.attempts[self.latest[unit]].checkpointed_at = Some(it.checkpointed_at);
                 }
                 Event::VictimWarned(warned) => {
                     let (unit, _) = self.containers[&warned.container];
@@ -136,6 +161,12 @@ impl<'a> Ledger<'a> {
                 _ => {}
             }
         }
+    }
+
+    /// How much of a live container's work was saved before it started.
+    pub fn saved_for(&self, container: &Name) -> Span {
+        let (unit, _) = self.containers[container];
+        self.attempts[self.latest[unit]].saved_before
     }
 
     /// The attempts, in order of job, unit and time.
@@ -171,14 +202,14 @@ impl<'a> Ledger<'a> {
         attempt.drained = ended.requeued && ended.cause == EndCause::Drained;
         if ended.requeued && !attempt.drained {
             let claim = claim.and_then(|claim| self.claims.get_mut(&claim));
-            let (claimant, killed) = claim.expect("only a claim kills, and nodes obey at once");
-            attempt.kill =
-                Some(Kill { claimant: *claimant, claimant_start: None, gain: Gain::Nothing });
+            let (kill, killed) = claim.expect("only a claim kills, and nodes obey at once");
+            attempt.kill = Some(*kill);
             killed.push(self.latest[unit]);
         }
         if ended.requeued {
+            let next = Attempt { saved_before: attempt.saved(), ..waiting(job, part, index, now) };
             self.latest[unit] = self.attempts.len();
-            return self.attempts.push(waiting(job, part, index, now));
+            return self.attempts.push(next);
         }
         self.unfinished[job] -= 1;
         self.last_progress = now;
@@ -190,11 +221,11 @@ impl<'a> Ledger<'a> {
 
     /// `gain` is given the node of a victim.
     fn close_claim(&mut self, id: Uuid, start: Option<Time>, gain: impl Fn(Option<&Name>) -> Gain) {
-        let (claimant, killed) = self.claims.remove(&id).unwrap_or_default();
+        let Some((kill, killed)) = self.claims.remove(&id) else { return };
         for victim in killed {
             let victim = &mut self.attempts[victim];
             victim.kill =
-                Some(Kill { claimant, claimant_start: start, gain: gain(victim.node.as_ref()) });
+                Some(Kill { claimant_start: start, gain: gain(victim.node.as_ref()), ..kill });
         }
     }
 }
@@ -209,6 +240,8 @@ fn waiting(job: usize, part: usize, index: usize, ready: Time) -> Attempt {
         start,
         end,
         node,
+        saved_before: Span::ZERO,
+        checkpointed_at: None,
         spared,
         kill,
         drained,

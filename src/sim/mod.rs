@@ -42,7 +42,7 @@ pub struct Job {
 #[derive(Clone, Debug, PartialEq)]
 pub struct Part {
     pub arrival: Time,
-    /// How long each must run without a break.
+    /// How long each must run, not counting work that it loses.
     pub duration: Span,
     pub count: u32,
     pub size: Resources,

@@ -27,13 +27,21 @@ fn recast<T: serde::de::DeserializeOwned>(value: &impl Serialize) -> Option<T> {
     serde_json::from_str(&serde_json::to_string(value).ok()?).ok()
 }
 
-/// It keeps no checkpoints, so work that was preempted starts again from zero.
+/// One running container.
+struct Process {
+    started: Time,
+    /// When it ends by itself.
+    end: Option<Time>,
+    checkpointed_at: Option<Time>,
+}
+
 pub struct Node {
     pub id: Name,
     capacity: Resources,
     pub(super) labels: Labels,
-    /// When each container ends by itself.
-    running: BTreeMap<Name, Option<Time>>,
+    /// Each container saves its work this often, counted from its start.
+    pub(super) checkpoint_every: Option<Span>,
+    running: BTreeMap<Name, Process>,
     exited: Vec<Exit>,
     next_kill: Option<Time>,
     changed: bool,
@@ -42,18 +50,20 @@ pub struct Node {
 impl Node {
     pub fn numbered(number: usize, capacity: Resources) -> Self {
         let id = Name::known(&format!("node-{number}"));
-        let (labels, running, exited) = Default::default();
-        Self { id, capacity, labels, running, exited, next_kill: None, changed: true }
+        let (labels, checkpoint_every, running, exited, next_kill) = Default::default();
+        Self { id, capacity, labels, checkpoint_every, running, exited, next_kill, changed: true }
     }
 
-    /// When its next container ends by itself.
-    pub fn next_end(&self) -> Option<Time> {
-        self.running.values().flatten().min().copied()
+    /// When one of its containers next ends by itself or saves its work.
+    pub fn next_news(&self) -> Option<Time> {
+        let checkpoint =
+            |it: &Process| Some(it.checkpointed_at.unwrap_or(it.started) + self.checkpoint_every?);
+        self.running.values().flat_map(|it| [it.end, checkpoint(it)]).flatten().min()
     }
 
     /// Whether a heartbeat would tell the service anything.
     pub fn has_news(&self, now: Time) -> bool {
-        self.changed || self.next_end().is_some_and(|end| end <= now)
+        self.changed || self.next_news().is_some_and(|at| at <= now)
     }
 
     /// Whether the grace of a warning has run out, so that a heartbeat may bring a kill.
@@ -62,13 +72,23 @@ impl Node {
     }
 
     pub fn heartbeat(&mut self, now: Time) -> Heartbeat {
-        let done = self.running.extract_if(.., |_, end| end.is_some_and(|end| end <= now));
+        let done = self.running.extract_if(.., |_, it| it.end.is_some_and(|end| end <= now));
         self.exited.extend(done.map(|(id, _)| Exit::with_code(id, 0)));
         self.changed |= !self.exited.is_empty();
+        if let Some(every) = self.checkpoint_every {
+            for process in self.running.values_mut() {
+                let count = (now - process.started).millis() / every.millis();
+                process.checkpointed_at = (count > 0).then(|| process.started + every * count);
+            }
+        }
+        let reported = |(id, process): (&Name, &Process)| Reported {
+            checkpointed_at: process.checkpointed_at,
+            ..Reported::by_id(id.clone())
+        };
         Heartbeat {
             capacity: self.capacity.clone(),
             labels: self.labels.clone(),
-            containers: self.running.keys().cloned().map(Reported::by_id).collect(),
+            containers: self.running.iter().map(reported).collect(),
             exited: self.exited.clone(),
             ..Heartbeat::default()
         }
@@ -76,10 +96,22 @@ impl Node {
 
     /// Takes the answer to its last heartbeat.
     pub fn obey(&mut self, orders: &Orders, now: Time) {
+        self.obey_resuming(orders, now, |_| Span::ZERO);
+    }
+
+    /// `saved` says how much of a new container's work its earlier attempts have saved.
+    pub(super) fn obey_resuming(
+        &mut self,
+        orders: &Orders,
+        now: Time,
+        saved: impl Fn(&Name) -> Span,
+    ) {
         self.exited.clear();
         for order in &orders.start {
             let work: Option<Work> = recast(&order.payload);
-            self.running.entry(order.id.clone()).or_insert(work.map(|work| now + work.run_for));
+            let end = work.map(|work| now + work.run_for - saved(&order.id));
+            let process = Process { started: now, end, checkpointed_at: None };
+            self.running.entry(order.id.clone()).or_insert(process);
         }
         for order in &orders.kill {
             if self.running.remove(&order.id).is_some() {
@@ -124,7 +156,7 @@ mod tests {
     #[test]
     fn an_exit_is_repeated_until_a_heartbeat_is_answered() {
         let mut node = running(json!({"run_for": "60s"}));
-        assert_eq!(node.next_end(), Some(at(70)));
+        assert_eq!(node.next_news(), Some(at(70)));
         assert!(!node.has_news(at(69)));
         for second in [70, 71] {
             assert!(node.has_news(at(second)));
@@ -139,7 +171,7 @@ mod tests {
     #[test]
     fn work_of_no_stated_length_runs_until_it_is_killed() {
         let mut node = running(json!({"command": "train"}));
-        assert_eq!(node.next_end(), None);
+        assert_eq!(node.next_news(), None);
         let warning = json!({"id": "c", "kill_at": at(40), "preemption": uuid::Uuid::nil()});
         node.obey(&orders("warn", warning), at(25));
         assert!(!node.expects_kill(at(39)) && node.expects_kill(at(40)));

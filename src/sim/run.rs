@@ -62,14 +62,14 @@ struct Run<'a> {
     planner: Planner,
     nodes: Vec<Node>,
     node_ids: HashMap<Name, usize>,
-    /// The next exit of each node that has one.
-    exits: BTreeSet<(Time, usize)>,
+    /// The next exit or checkpoint of each node that has one.
+    news: BTreeSet<(Time, usize)>,
     /// The parts still to come, as time, job and part. The next is last.
     arrivals: Vec<(Time, usize, usize)>,
     /// When a drain begins or ends, with the number of its node.
     turns: BTreeSet<(Time, usize)>,
     /// How long to go on while nothing arrives or finishes.
-    patience: Span,
+    idle_limit: Span,
     cycles: u64,
     ledger: Ledger<'a>,
     gauges: Gauges,
@@ -82,6 +82,7 @@ impl<'a> Run<'a> {
         let nodes = (1..).zip(&stage.nodes).map(|(number, machine)| {
             let mut node = Node::numbered(number, machine.size.clone());
             node.labels = machine.labels.clone();
+            node.checkpoint_every = stage.checkpoint_every;
             node
         });
         let turns = stage.drains.iter().flat_map(|drain| {
@@ -101,10 +102,10 @@ impl<'a> Run<'a> {
             planner: Planner::new(Ids::from_seed(0)).with_victims(victims),
             node_ids: nodes.iter().map(|node| node.id.clone()).zip(0..).collect(),
             nodes,
-            exits: BTreeSet::new(),
+            news: BTreeSet::new(),
             arrivals,
             turns: turns.collect(),
-            patience: Span::from_millis(Span::DAY.millis() + 2 * longest),
+            idle_limit: Span::from_millis(Span::DAY.millis() + 2 * longest),
             cycles: 0,
             ledger: Ledger::new(&stage.jobs),
             gauges: Gauges::new(scenario),
@@ -115,7 +116,7 @@ impl<'a> Run<'a> {
     fn play(mut self, progress: impl Fn(u64)) -> anyhow::Result<Outcome<'a>> {
         (0..self.nodes.len()).try_for_each(|node| self.hear_from(node))?;
         loop {
-            self.take_exits()?;
+            self.take_news()?;
             self.take_turns()?;
             self.take_arrivals()?;
             let is_settled = self.settle()?;
@@ -134,18 +135,18 @@ impl<'a> Run<'a> {
         let has_work = self.ledger.jobs_finished < stage.jobs.len() as u64;
         let turn = self.turns.first().map(|&(at, _)| at).filter(|_| has_work);
         let input = self.arrivals.last().map(|&(at, ..)| at).into_iter().chain(turn).min();
-        let exit = self.exits.first().map(|&(at, _)| at);
-        let is_over = exit.is_none() && is_settled && self.cluster.claims.is_empty();
-        if input.is_none() && (is_over || now - self.ledger.last_progress > self.patience) {
+        let news = self.news.first().map(|&(at, _)| at);
+        let is_over = news.is_none() && is_settled && self.cluster.claims.is_empty();
+        if input.is_none() && (is_over || now - self.ledger.last_progress > self.idle_limit) {
             return None;
         }
         let alarm = self.planner.rests_until(&self.cluster, now).max(now + Span::from_millis(1));
-        let next = [input, exit, Some(alarm)].into_iter().flatten().min();
+        let next = [input, news, Some(alarm)].into_iter().flatten().min();
         next.filter(|&next| next < Time::LAST).map(|next| stage.put_off(next))
     }
 
-    fn take_exits(&mut self) -> anyhow::Result<()> {
-        while let Some(&(_, node)) = self.exits.first().filter(|(at, _)| *at <= self.now) {
+    fn take_news(&mut self) -> anyhow::Result<()> {
+        while let Some(&(_, node)) = self.news.first().filter(|(at, _)| *at <= self.now) {
             self.hear_from(node)?;
         }
         Ok(())
@@ -220,18 +221,19 @@ impl<'a> Run<'a> {
     /// Heartbeats until the node has nothing left to tell.
     fn hear_from(&mut self, node: usize) -> anyhow::Result<()> {
         let (id, now) = (self.nodes[node].id.clone(), self.now);
-        if let Some(exit) = self.nodes[node].next_end() {
-            self.exits.remove(&(exit, node));
+        if let Some(at) = self.nodes[node].next_news() {
+            self.news.remove(&(at, node));
         }
         loop {
             let report = self.nodes[node].heartbeat(now);
             self.execute(Command::Heartbeat { node: id.clone(), report })?;
-            self.nodes[node].obey(&self.cluster.orders(&id), now);
+            let saved = |container: &Name| self.ledger.saved_for(container);
+            self.nodes[node].obey_resuming(&self.cluster.orders(&id), now, saved);
             if !self.nodes[node].has_news(now) {
                 break;
             }
         }
-        self.exits.extend(self.nodes[node].next_end().map(|exit| (exit, node)));
+        self.news.extend(self.nodes[node].next_news().map(|at| (at, node)));
         while let Some(app) = self.ledger.done.pop() {
             self.execute(Command::FinishApp { app })?;
         }

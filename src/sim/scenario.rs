@@ -29,6 +29,8 @@ pub struct Stage {
     pub drains: Vec<Drain>,
     pub capacity: Totals,
     pub step: Span,
+    /// How often each running unit saves its work.
+    pub checkpoint_every: Option<Span>,
     /// The resource of which the jobs want the largest part of the cluster.
     pub scarcest: Name,
 }
@@ -40,7 +42,9 @@ impl Stage {
         nodes: Vec<Machine>,
         drains: &[Drain],
         step: Option<Span>,
+        checkpoint_every: Option<Span>,
     ) -> anyhow::Result<Self> {
+        ensure!(checkpoint_every != Some(Span::ZERO), "--checkpoint-every must be longer than 0s");
         let mut jobs = trace.jobs;
         let first = jobs.first().context("there are no jobs")?.arrival();
         for part in jobs.iter_mut().flat_map(|job| &mut job.parts) {
@@ -73,6 +77,7 @@ impl Stage {
             drains,
             capacity,
             step,
+            checkpoint_every,
             scarcest,
         })
     }

@@ -90,6 +90,18 @@ fn a_trace_is_played_to_its_end_and_checked() {
 }
 
 #[test]
+fn a_trace_is_not_skipped_past_the_end_of_patience() {
+    let csv = "timestamp,duration,num_gpus,cluster
+2020-03-01 00:00:00,36000,8,big
+2020-03-01 00:00:00,36000,8,big
+2020-03-01 02:30:00,60,8,small
+";
+    let output = trace(tempfile::tempdir().unwrap().path(), csv).output().unwrap();
+    let told = one_line(&String::from_utf8_lossy(&output.stdout));
+    assert!(output.status.success() && told.contains("preemptions 1: 1 killed"), "{told}");
+}
+
+#[test]
 fn a_trace_that_cannot_be_played_says_why() {
     let folder = tempfile::tempdir().unwrap();
     for (csv, flags, why) in [

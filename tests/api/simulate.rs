@@ -87,6 +87,58 @@ fn one_preemption_is_accounted_for() {
     assert!(folder.printed(&arguments).contains("1.5 GPU-h"));
 }
 
+/// `a` holds both GPUs with a job on each, so only the second pass finds a victim for `b`.
+const TWO_JOBS: &str = "submit,duration,queue,gpu\n0,10h,a,1\n0,10h,a,1\n9000,60,b,1\n";
+const TWO_GPUS: &str = "trace --nodes 1 --node-size gpu=2";
+
+#[test]
+fn a_claim_is_made_when_patience_runs_out() {
+    // At 10,000 s it has waited a tenth of what its victim has run. The grace follows.
+    let wanted = json!({
+        "preemptions_by_pass": [0, 1, 0], "work_lost": {"gpu": 10_015}, "violations": 0,
+        "queues": {"root.b": {"wait_seconds": {"longest": 1_015}}},
+    });
+    let folder = Folder::with(TWO_JOBS);
+    assert_has(&folder.figures(TWO_GPUS), wanted);
+    let printed = folder.printed(TWO_GPUS);
+    assert!(printed.contains("Victims of pass 2") && !printed.contains("pass 3"), "{printed}");
+}
+
+#[test]
+fn a_job_loses_only_what_it_has_not_saved_and_resumes_from_there() {
+    let folder = Folder::with(&format!("{TWO_JOBS}12000,60,b,1\n"));
+    // Patience runs out at 9,200 s and at 12,134 s, each time for a job that has a checkpoint.
+    let figures = folder.figures(&format!("{TWO_GPUS} --checkpoint-every 1h"));
+    let lost = (9_215 - 7_200) + (12_149 - 10_800);
+    let seconds = 36_000 + (9_215 - 7_200) + 60;
+    let wanted = json!({
+        "preemptions": 2, "work_lost": {"gpu": lost}, "seconds": seconds, "violations": 0,
+        "utilization": {"gpu": f64::from(2 * (36_000 + 60) + lost) / f64::from(2 * seconds)},
+    });
+    assert_has(&figures, wanted);
+    let never = failure(&mut folder.command(&format!("{TWO_GPUS} --checkpoint-every 0s")));
+    assert!(never.contains("longer than 0s"), "{never}");
+}
+
+#[test]
+fn a_claim_is_made_when_a_back_off_runs_out() {
+    // `a` wins the first node at 10 s, loses it at 100 s, and may claim the second a minute later.
+    let trace = "submit,duration,queue,count,gpu,labels
+0,1h,spare,2,4,
+10,1h,a,1,4,
+100,1h,b,1,4,first=yes
+";
+    let config = "[queues]
+root = { fair_share_timeout = '0s', min_share_timeout = '0s', grace = '0s' }
+'root.spare'.weight = 0
+'root.a' = {}
+'root.b' = { weight = 3, min.gpu = 4 }";
+    let arguments = "trace --nodes 2 --node-size gpu=4 --node-label first=yes:1 --config c";
+    let a = json!({"preemptions": 1, "wait_seconds": {"longest": 60}});
+    let figures = Folder::with(trace).and("c", config).figures(arguments);
+    assert_has(&figures, json!({"queues": {"root.a": a}, "violations": 0}));
+}
+
 #[test]
 fn a_step_puts_off_arrivals_and_exits_and_a_window_leaves_jobs_out() {
     let folder = Folder::with("submit,duration,queue,gpu\n0,1,a,1\n5,70,a,1\n15,5,a,1\n99,1,a,1\n");

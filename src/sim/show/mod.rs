@@ -59,7 +59,10 @@ const MEASURES: [Measure; 12] = [
 ];
 
 /// Counts that are shown only where some run has any.
-const OCCASIONAL: [Measure; 3] = [
+const OCCASIONAL: [Measure; 6] = [
+    Measure { title: "Victims of pass 1", short: "Pass 1", show: by_pass::<0> },
+    Measure { title: "Victims of pass 2", short: "Pass 2", show: by_pass::<1> },
+    Measure { title: "Victims of pass 3", short: "Pass 3", show: by_pass::<2> },
     Measure { title: "Reservations", short: "Reserved", show: |it, _| count(it.reservations) },
     Measure { title: "Claims only advised", short: "Advised", show: |it, _| count(it.advised) },
     Measure { title: "Containers drained", short: "Drained", show: |it, _| count(it.drained) },
@@ -112,6 +115,10 @@ fn time(seconds: f64) -> String {
 
 fn wait(figures: &Figures, which: fn(Waits) -> f64) -> String {
     figures.wait_seconds.map_or(NONE.into(), |waits| time(which(waits)))
+}
+
+fn by_pass<const INDEX: usize>(figures: &Figures, _: &Stage) -> String {
+    count(figures.preemptions_by_pass[INDEX])
 }
 
 fn utilization(figures: &Figures, stage: &Stage) -> String {
