@@ -5,6 +5,7 @@ import evenhand.mirror.Mirror;
 import evenhand.shares.Shares;
 import evenhand.speed.Speed;
 import evenhand.traces.Traces;
+import evenhand.traces.Tradeoff;
 import java.nio.file.Path;
 import java.util.ArrayList;
 import java.util.List;
@@ -17,7 +18,7 @@ import java.util.regex.Pattern;
 public final class Main {
   private static final String USAGE =
       "usage: tests/yarn/run [shares [TREES] | cases [DIRECTORY] | mirror [--record DIRECTORY]"
-          + " | speed [SCENARIO...] | traces PHILLY DLRM [FILTER]]";
+          + " | speed [SCENARIO...] | traces PHILLY DLRM [FILTER] | plot PHILLY SVG]";
   private static final int TREES = 600;
 
   private Main() {}
@@ -63,6 +64,9 @@ public final class Main {
     } else if (words.get(0).equals("traces") && (words.size() == 3 || words.size() == 4)) {
       var filter = Pattern.compile(words.size() == 4 ? words.get(3) : "");
       Traces.compare(Path.of(words.get(1)), Path.of(words.get(2)), filter);
+      return List.of();
+    } else if (words.get(0).equals("plot") && words.size() == 3) {
+      Tradeoff.plot(Path.of(words.get(1)), Path.of(words.get(2)));
       return List.of();
     }
     return List.of(USAGE);

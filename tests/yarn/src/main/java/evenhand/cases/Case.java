@@ -53,7 +53,11 @@ record Case(JsonNode document) {
 
   /** Why YARN cannot be given this case, if it cannot. */
   Optional<String> beyondYarn() {
-    if (sets("floor")) {
+    if (document.path("defaults").asBoolean()) {
+      return Optional.of("It tests the defaults, and on its own YARN never preempts");
+    } else if (sets("reserve_after")) {
+      return Optional.of("YARN has no `reserve_after`");
+    } else if (sets("floor")) {
       return Optional.of("YARN has no `floor`");
     } else if (sets("min_runtime")) {
       return Optional.of("YARN has no `min_runtime`");
@@ -81,6 +85,7 @@ record Case(JsonNode document) {
             .createObjectNode()
             .put("node_timeout", "never")
             .<ObjectNode>setAll(written.<ObjectNode>deepCopy());
+    // The threshold is Evenhand's default, and is written out for YARN.
     var root = Http.JSON.createObjectNode().put("fair_share_threshold", 1);
     List.of("fair_share_timeout", "min_share_timeout", "grace")
         .forEach(setting -> root.put(setting, "0s"));

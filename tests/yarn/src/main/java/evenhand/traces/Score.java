@@ -11,19 +11,31 @@ record Score(Window window, List<Attempt> timeline) {
   private static final double HOUR = 3600;
 
   List<String> cells() {
-    var kills = timeline.stream().filter(it -> it.wasKilled() && isWithin(it.end())).toList();
+    var kills = kills();
     var starvation = new Starvation(window, timeline);
     // A unit that was killed has one more attempt than it would have had.
     long units = timeline.stream().filter(it -> isWithin(it.ready())).count() - kills.size();
     double waited = sum(timeline, it -> within(it.start()) - within(it.ready()));
     return List.of(
-        "%,.1f".formatted(sum(kills, it -> window.inNodes(it.size()) * ran(it)) / HOUR),
-        "%,.1f".formatted(starvation.seconds / HOUR),
+        "%,.1f".formatted(lostNodeHours()),
+        "%,.2f".formatted(starvation.seconds / HOUR),
         "%,.1f".formatted(starvation.nodeSecondsShort / HOUR),
         "%,.0f".formatted(waited / units / 60),
         "%.1f%%".formatted(100 * utilization()),
         "%,d".formatted(kills.size()),
         "%,d".formatted(forNothing(kills)));
+  }
+
+  double lostNodeHours() {
+    return sum(kills(), it -> window.inNodes(it.size()) * ran(it)) / HOUR;
+  }
+
+  double starvedHours() {
+    return new Starvation(window, timeline).seconds / HOUR;
+  }
+
+  private List<Attempt> kills() {
+    return timeline.stream().filter(it -> it.wasKilled() && isWithin(it.end())).toList();
   }
 
   /** Of the resource that was used most, lost work included. */

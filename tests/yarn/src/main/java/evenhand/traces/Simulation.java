@@ -8,9 +8,25 @@ import java.util.ArrayList;
 import java.util.List;
 import java.util.stream.Collectors;
 
-/** A run of {@code evenhand simulate}. */
-record Simulation(String name, boolean preempts, String floor, boolean withinLeaf, String victims)
-    implements Contestant {
+/**
+ * A run of {@code evenhand simulate}.
+ *
+ * @param settings the TOML that comes before the leaves
+ */
+record Simulation(String name, String settings, String victims) implements Contestant {
+  static final Simulation DEFAULTS = new Simulation("Evenhand", "", "cheapest");
+  static final Simulation YOUNGEST_FIRST = new Simulation("Youngest first", "", "youngest");
+  static final Simulation NO_PREEMPTION =
+      new Simulation(
+          "No preemption", "reserve_after = 'never'\npreemption.enabled = false\n", "cheapest");
+
+  static Simulation tuned(String patience, String timeout) {
+    return new Simulation(
+        "Patience %s, timeout %s".formatted(patience, timeout),
+        "[queues.root]\npatience = %s\nfair_share_timeout = '%s'\n".formatted(patience, timeout),
+        "cheapest");
+  }
+
   /** The jobs of a window, as the simulator reads them. */
   static List<Batch> batches(Window window) throws IOException, InterruptedException {
     var jobs = Files.createTempFile("jobs", ".csv");
@@ -33,23 +49,9 @@ record Simulation(String name, boolean preempts, String floor, boolean withinLea
   }
 
   private String config(Workload work) {
-    var policy = work.mapping() == Mapping.FIFO ? "fifo" : "drf";
-    var leaves =
-        work.leaves().stream().map(it -> "[queues.'%s']\npolicy = '%s'\n".formatted(it, policy));
-    return """
-        reserve_after = '%s'
-        [preemption]
-        enabled = %s
-        [queues.root]
-        floor = '%s'
-        preempt_within_leaf = %s
-        fair_share_threshold = 1.0
-        fair_share_timeout = '%ds'
-        grace = '%ds'
-        """
-            .formatted(
-                preempts ? "5m" : "never", preempts, floor, withinLeaf, Window.TIMEOUT, Window.STEP)
-        + leaves.collect(Collectors.joining());
+    var policy = work.mapping() == Mapping.FIFO ? "policy = 'fifo'\n" : "";
+    var leaves = work.leaves().stream().map(it -> "[queues.'%s']\n%s".formatted(it, policy));
+    return settings + leaves.collect(Collectors.joining());
   }
 
   private static void simulate(Window window, List<String> arguments)

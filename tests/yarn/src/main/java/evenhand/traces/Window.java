@@ -17,15 +17,19 @@ import java.util.stream.Stream;
  * @param seconds how much of the run is scored, from the first job on
  */
 record Window(String name, List<String> source, long seconds, int nodes, Size node) {
-  /** Both schedulers act at multiples of this many seconds. It is also the grace. */
+  /** Both schedulers act at multiples of this many seconds. It is also the default grace. */
   static final int STEP = 15;
 
-  /** How many seconds under the whole fair share bring preemption. */
+  /** YARN preempts after this many seconds under the whole fair share, as Evenhand does. */
   static final int TIMEOUT = 60;
 
   private static final int PHILLY_DAYS = 3;
 
-  static Window philly(Path trace, LocalDate from) {
+  static List<Window> philly(Path trace) {
+    return Stream.of(26, 19).map(day -> philly(trace, LocalDate.of(2017, 10, day))).toList();
+  }
+
+  private static Window philly(Path trace, LocalDate from) {
     var source = List.of(trace + "", "--from", from + "", "--to", from.plusDays(PHILLY_DAYS) + "");
     var seconds = Duration.ofDays(PHILLY_DAYS).toSeconds();
     return new Window("philly-" + from, source, seconds, 60, new Size(0, 0, 8));

@@ -5,10 +5,14 @@ import evenhand.yarn.AllocationFile;
 import evenhand.yarn.LockStep;
 import java.nio.file.Path;
 import java.util.HashMap;
+import java.util.List;
 import java.util.Map;
 
 /** The FairScheduler, with or without its reservation of nodes for large asks. */
 record Yarn(String name, boolean reserves) implements Contestant {
+  static final List<Yarn> BOTH =
+      List.of(new Yarn("YARN", false), new Yarn("YARN, reserving", true));
+
   private static final String FAIR = "yarn.scheduler.fair.";
 
   @Override
