@@ -155,9 +155,10 @@ fn a_step_puts_off_arrivals_and_exits_and_a_window_leaves_jobs_out() {
 fn the_baseline_takes_the_youngest_though_it_loses_more() {
     let folder =
         Folder::with("submit,duration,queue,gpu\n0,1h,a,2\n0,1h,a,2\n100,1h,a,4\n200,1,b,1\n");
+    let folder = folder.and("c", "[queues]\nroot.patience = 0\n'root.a' = {}\n'root.b' = {}");
     for (victims, lost) in [("cheapest", 2 * 275), ("youngest", 4 * 175)] {
-        let figures =
-            folder.figures(&format!("trace --nodes 1 --node-size gpu=8 --victims {victims}"));
+        let figures = folder
+            .figures(&format!("trace --nodes 1 --node-size gpu=8 --config c --victims {victims}"));
         assert_has(&figures, json!({"work_lost": {"gpu": lost}}));
     }
 }
