@@ -119,12 +119,19 @@ impl Job {
 
     /// It says enough for a service that has lost the container to adopt it.
     pub fn report(&self) -> Reported {
-        let StartOrder { id, app, resources, .. } = self.record.order.clone();
+        let StartOrder { id, app, request, index, resources, .. } = self.record.order.clone();
         // The lock file is made at the start, and never written.
         let made = self.lock.metadata().and_then(|file| file.modified()).ok();
         let made = made.and_then(|time| jiff::Timestamp::try_from(time).ok());
         let started_at = made.map(|time| Time::from_millis(time.as_millisecond()));
-        Reported { app: Some(app), resources: Some(resources), started_at, ..Reported::by_id(id) }
+        Reported {
+            app: Some(app),
+            request: Some(request),
+            index: Some(index),
+            resources: Some(resources),
+            started_at,
+            ..Reported::by_id(id)
+        }
     }
 
     /// Finds out whether it has ended.

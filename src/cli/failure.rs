@@ -51,13 +51,15 @@ fn fix(error: &Error) -> Option<&'static str> {
             "serve with --tokens, and give one from `evenhand token --role node` in EVENHAND_TOKEN"
         }
         Error::Token => "check --token or EVENHAND_TOKEN",
-        Error::Refused { status, .. } => match *status {
+        Error::Refused { status, detail, .. } => match *status {
             StatusCode::UNAUTHORIZED => {
                 "give a token with --token or EVENHAND_TOKEN; `evenhand token` makes one"
             }
             StatusCode::FORBIDDEN => "use a token that may do this, with --token or EVENHAND_TOKEN",
             StatusCode::NOT_FOUND => "check --url or EVENHAND_URL, which ends before /v1",
-            StatusCode::CONFLICT => "finish those apps first, or keep their queues as leaves",
+            StatusCode::CONFLICT if detail.starts_with("queues:") => {
+                "finish those apps first, or keep their queues as leaves"
+            }
             StatusCode::PRECONDITION_FAILED => {
                 "somebody else has just changed it; see what they did before you apply again"
             }

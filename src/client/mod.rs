@@ -103,7 +103,7 @@ impl Client {
         self.post(&["nodes", node, "heartbeat"], report).await
     }
 
-    /// Registers an app and makes its requests, or changes them, all or nothing.
+    /// Registers an app and makes its requests, all or nothing.
     pub async fn submit(
         &self,
         id: &str,
@@ -117,6 +117,15 @@ impl Client {
             requests: &'a BTreeMap<Name, RequestSpec>,
         }
         self.post::<IgnoredAny>(&["apps"], &Submission { id, app, requests }).await.map(drop)
+    }
+
+    pub async fn put_app(&self, id: &str, app: &impl Serialize) -> Result<()> {
+        self.send(self.request(Method::PUT, &["apps", id])?.json(app)).await.map(drop)
+    }
+
+    pub async fn put_request(&self, app: &str, id: &str, request: &RequestSpec) -> Result<()> {
+        let put = self.request(Method::PUT, &["apps", app, "requests", id])?;
+        self.send(put.json(request)).await.map(drop)
     }
 
     pub async fn finish_app(&self, id: &str) -> Result<()> {

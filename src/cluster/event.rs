@@ -312,6 +312,14 @@ payloads! {
         pub resources: Resources,
         pub master: bool,
         pub started_at: Time,
+        /// The pending unit that it turns out to be.
+        #[serde(default, skip_serializing_if = "Option::is_none")]
+        pub unit: Option<UnitRef>,
+    }
+
+    pub struct UnitRef {
+        pub request: Name,
+        pub index: u32,
     }
 
     pub struct ContainerRejected {
@@ -451,6 +459,7 @@ mod tests {
         let logs = [
             include_str!("../../tests/fixtures/log-1.sql"),
             include_str!("../../tests/fixtures/log-2.sql"),
+            include_str!("../../tests/fixtures/log-3.sql"),
         ]
         .concat();
         for kind in Event::KINDS {

@@ -202,7 +202,7 @@ impl Container {
 
 #[derive(Clone, Debug, PartialEq)]
 pub enum Owner {
-    /// An adopted container has no unit.
+    /// An adopted container has no unit, unless its node named a pending one.
     App { app: AppKey, unit: Option<Unit> },
     /// Adopted for an app that is not registered yet, or for none. It is never a victim.
     Unregistered(Option<Name>),
@@ -431,6 +431,18 @@ impl Request {
 
     pub fn unclaimed(&self) -> u32 {
         self.pending().saturating_sub(self.claims)
+    }
+
+    pub fn is_pending(&self, index: u32) -> bool {
+        let is_fresh = (self.issued..self.spec.count).contains(&index);
+        self.pending() > 0 && (is_fresh || self.returned.contains(&index))
+    }
+
+    /// Hands out a pending index. Any that it skips stay pending.
+    pub(super) fn issue(&mut self, index: u32) {
+        self.returned.extend(self.issued..index);
+        self.returned.remove(&index);
+        self.issued = self.issued.max(index + 1);
     }
 
     pub fn next_index(&self) -> u32 {

@@ -131,9 +131,9 @@ impl Story {
     async fn ask(&self, tenant: &Tenant, count: u32) -> anyhow::Result<()> {
         let queue = Name::known(tenant.queue);
         let app = AppSpec::in_queue(queue);
-
         let request = sim::request(count, sim::gpus(tenant.gpus));
-        self.client.submit(tenant.app, &app, &[(Name::known("workers"), request)].into()).await?;
+        self.client.put_app(tenant.app, &app).await?;
+        self.client.put_request(tenant.app, "workers", &request).await?;
         self.client.plan(false).await?;
         Ok(())
     }

@@ -139,7 +139,7 @@ impl Batch {
         }
         for fact in &self.facts {
             let Fact::Preemption(record) = fact else { continue };
-            if record.history.len() == 1 {
+            if record.history.len() == 1 && record.first_kill_at.is_none() {
                 tracing::info!(
                     preemption = %record.id,
                     container = %record.victim.container,

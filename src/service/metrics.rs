@@ -61,12 +61,12 @@ impl Metrics {
     pub fn register(&self, registry: &mut Registry) {
         let about = "Preemptions that reached each outcome";
         registry.register("preemptions", about, self.preemptions.clone());
-        let about = "What preempted containers held, times the seconds that they had run";
+        let about = "What preempted containers held, times the seconds of their unsaved work";
         registry.register("lost_resource_seconds", about, self.lost_work.clone());
         let about = "Claims that were only recorded, under observe_only";
         registry.register("advice", about, self.advice.clone());
         registry.register("drained_containers", "Those that a drain ended", self.drained.clone());
-        let about = "What drained containers held, times the seconds that they had run";
+        let about = "What drained containers held, times the seconds of their unsaved work";
         registry.register("drained_resource_seconds", about, self.drained_work.clone());
         let about = "Cycles that panicked, or whose rows the database refused";
         registry.register("failed_cycles", about, self.failed_cycles.clone());
@@ -144,13 +144,10 @@ impl Metrics {
             }
             _ => return,
         };
-        // One that exits with 0 has done its work, whatever it had been told.
-        let was_cut_short = ended.exit_code != Some(0);
-        let Some(queue) = ended.queue.as_ref().filter(|_| was_cut_short) else { return };
-        let seconds = (ended.ended_at - ended.started_at).as_seconds();
+        let (Some(queue), Some(time)) = (&ended.queue, ended.lost()) else { return };
         for (resource, amount) in ended.resources.iter() {
             let labels = [("queue", queue.to_string()), ("resource", resource.to_string())];
-            lost.get_or_create(&labels).inc_by(amount as f64 * seconds);
+            lost.get_or_create(&labels).inc_by(amount as f64 * time.as_seconds());
         }
     }
 }

@@ -18,6 +18,12 @@ impl Service {
     /// Runs until it is dropped, which is safe at any moment. Without `every`, the number of events
     /// between snapshots follows the size of the state.
     pub async fn keep_snapshots(self: Arc<Self>, every: Option<NonZeroU64>) {
+        self.leading_when(|_| true).await;
+        match self.store.rebuild_snapshots().await {
+            Ok(0) => {}
+            Ok(count) => tracing::info!(count, "rebuilt the snapshots that could not be read"),
+            Err(error) => tracing::warn!("old snapshots could not be rebuilt: {error}"),
+        }
         loop {
             if let Err(error) = self.take_next_snapshot(every).await {
                 tracing::warn!("a snapshot failed, and will be tried again: {error}");

@@ -7,6 +7,7 @@ use anyhow::bail;
 use tokio_util::sync::CancellationToken;
 
 use super::{Role, Writer};
+use crate::cluster::command::Command;
 use crate::cluster::{Config, Seq};
 use crate::store::{Bid, Lease, StoreError};
 
@@ -64,7 +65,17 @@ impl Writer {
         let won = stop.run_until_cancelled(self.contend(candidacy)).await.transpose()?;
         let Some(mut lease) = won.flatten() else { return Ok(()) };
         self.service.grace.resume(self.committed.cluster.now);
+        let before = &self.committed.cluster;
+        let is_upgrade = before.seq > 0 && before.has_outdated_defaults();
         self.settle_file(&mut lease, candidacy).await?;
+        self.prepare(&mut lease, Command::AdoptDefaults).await??;
+        if is_upgrade {
+            tracing::warn!(
+                "this log was written under an earlier release's defaults. From event {} on it has \
+                 this release's; CHANGELOG.md says what they are, and how to keep the old ones",
+                self.committed.cluster.config_version,
+            );
+        }
         if !self.is_starting() {
             tracing::info!("leading from event {}", self.committed.head.seq);
         }
@@ -119,7 +130,7 @@ impl Writer {
         if let Some(config) = candidacy.file.clone()
             && candidacy.file_at_start == self.committed.cluster.config_file
         {
-            match self.apply_file(lease, config).await? {
+            match self.prepare(lease, Command::ConfigureFromFile { config }).await? {
                 Ok(()) => {}
                 Err(why) if self.is_starting() => bail!("--config cannot be applied: {why}"),
                 Err(why) => tracing::error!("--config cannot be applied: {why}"),

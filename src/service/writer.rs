@@ -20,9 +20,9 @@ use tokio_util::sync::CancellationToken;
 
 use super::batch::SCHEDULER;
 use super::liveness::PULSE;
-use super::{Committed, Failure, Job, Published, Service, Standing, Work, random_ids};
+use super::{Committed, Failure, Job, MIRROR, Published, Service, Standing, Work, random_ids};
 use crate::cluster::command::Command;
-use crate::cluster::{Config, Name};
+use crate::cluster::{Cluster, Name};
 use crate::planner::Planner;
 use crate::store::{Lease, Replay, StoreError};
 
@@ -45,12 +45,16 @@ impl Writer {
         Self { service, queue, cycle, committed: Replay::default() }
     }
 
-    pub(super) async fn apply_file(
+    /// Commits a command of the service's own, before it takes any other.
+    pub(super) async fn prepare(
         &mut self,
         lease: &mut Lease,
-        config: Config,
+        command: Command,
     ) -> Result<Result<(), Failure>, StoreError> {
-        let (job, answer) = own_job(Work::Command(Command::ConfigureFromFile { config }));
+        let (mut job, answer) = own_job(Work::Command(command));
+        if self.service.is_mirror() {
+            job.actor = Name::known(MIRROR);
+        }
         self.turn(lease, vec![job], Planner::new(random_ids())).await?;
         Ok(answer.await.unwrap_or(Err(Failure::Fault)).map(drop))
     }
@@ -71,6 +75,9 @@ impl Writer {
             ticks.set_missed_tick_behavior(MissedTickBehavior::Delay);
             ticks
         });
+        if let Some(wait) = time_to_hear_from_nodes(&self.committed.cluster) {
+            cycles.reset_after(wait);
+        }
         let mut planner = Planner::new(random_ids());
         loop {
             let mut jobs = Vec::new();
@@ -121,6 +128,14 @@ impl Writer {
             _ = job.reply.send(Err(Failure::NotReady));
         }
     }
+}
+
+/// The log may be a restored one, whose pending units are running by now. So the first cycle waits
+/// for two heartbeats of the nodes that promise frequent ones.
+fn time_to_hear_from_nodes(cluster: &Cluster) -> Option<Duration> {
+    const LONGEST: Duration = Duration::from_secs(5);
+    let intervals = cluster.nodes.iter().filter_map(|(_, node)| node.interval);
+    intervals.map(|interval| Duration::from(interval * 2)).filter(|&wait| wait <= LONGEST).max()
 }
 
 pub(super) fn own_job(work: Work) -> (Job, oneshot::Receiver<Result<Committed, Failure>>) {

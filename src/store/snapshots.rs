@@ -89,6 +89,27 @@ impl Store {
     /// Stores a state that is in the log, and thins the snapshots before it.
     pub async fn save_snapshot(&self, cluster: Arc<Cluster>) -> Result<(), StoreError> {
         let seq = cluster.seq;
+        self.write_snapshot(cluster).await?;
+        self.thin(seq).await
+    }
+
+    /// Writes each snapshot that this release cannot read again from the log, or every rewind to
+    /// its time would replay the log from the start. Returns how many there were.
+    pub async fn rebuild_snapshots(&self) -> Result<usize, StoreError> {
+        let mut unreadable = self.seals(Seq::MAX, Seq::MAX).await?;
+        unreadable.retain(|(_, seal)| seal.is_err());
+        for &(seq, _) in unreadable.iter().rev() {
+            let mut replay = self.nearest_snapshot(seq - 1).await?;
+            self.replay_until(&mut replay, seq).await?;
+            if replay.head.seq == seq {
+                self.write_snapshot(Arc::new(replay.cluster)).await?;
+            }
+        }
+        Ok(unreadable.len())
+    }
+
+    async fn write_snapshot(&self, cluster: Arc<Cluster>) -> Result<(), StoreError> {
+        let seq = cluster.seq;
         let hash = self.hash_at(seq).await?;
         let hash = hash.ok_or_else(|| StoreError::damaged(seq, "it is missing"))?;
         let mut seal = Seal { format: FORMAT, hash, bytes: 0, checksums: Vec::new() };
@@ -106,8 +127,7 @@ impl Store {
             return Err(StoreError::Unusable(format!("the state cannot be encoded: {panic}")));
         }
         let seal = serde_json::to_string(&seal).expect("a seal is plain data");
-        self.put_part(seq, SEAL, seal).await?;
-        self.thin(seq).await
+        self.put_part(seq, SEAL, seal).await
     }
 
     async fn nearest_snapshot(&self, mut until: Seq) -> Result<Replay, StoreError> {

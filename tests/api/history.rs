@@ -3,13 +3,16 @@
 use serde_json::{Map, Value, json};
 use tempfile::TempDir;
 
-use crate::harness::{Service, assert_has, evenhand, eventually, failure, sql, sqlite};
+use crate::harness::{Service, assert_has, eventually, serve_failure, sql, sqlite};
 
 /// Never made again: every release must read these as they are.
 const LOG: &str = include_str!("../fixtures/log-1.sql");
 const READINGS: &str = include_str!("../fixtures/log-1.json");
 const SECOND_LOG: &str = include_str!("../fixtures/log-2.sql");
 const SECOND_READINGS: &str = include_str!("../fixtures/log-2.json");
+const THIRD_LOG: &str = include_str!("../fixtures/log-3.sql");
+const THIRD_READINGS: &str = include_str!("../fixtures/log-3.json");
+const LAST_EVENT: &str = "/v1/events?order=desc&limit=1";
 const SNAPSHOT: u64 = 57;
 
 /// Runs SQL, and returns the numbers that it selects.
@@ -24,56 +27,93 @@ fn sqlite_with(statements: &str) -> (TempDir, String) {
     (folder, database)
 }
 
-/// Starts on the stored log after `change`, checks what is read, and returns the service.
+/// Starts on a stored log, and checks that its last moment reads as it did when it was written.
 #[track_caller]
-fn assert_reads_after(change: &str) -> Service {
-    assert_reads(&format!("{LOG}{change}"), READINGS)
-}
-
-#[track_caller]
-fn assert_reads(log: &str, readings: &str) -> Service {
-    let (folder, database) = sqlite_with(log);
+fn assert_reads((folder, database): (TempDir, String), readings: &str) -> Service {
+    let readings: Map<String, Value> = serde_json::from_str(readings).unwrap();
+    let last = &readings[LAST_EVENT]["items"][0];
     let service = Service::on(folder, database, &["--manual"]);
-    for (path, reading) in serde_json::from_str::<Map<String, Value>>(readings).unwrap() {
+    for (path, reading) in &readings {
+        let seq = last["seq"].as_u64().unwrap();
+        let path = match path.as_str() {
+            LAST_EVENT => format!("/v1/events?after={}&limit=1", seq - 1),
+            // The start has moved the log on to today's defaults, which these two show.
+            "/v1/queues" | "/v1/config" => format!("{path}?at={seq}"),
+            _ => path.clone(),
+        };
+        let mut reading = reading.clone();
+        if path.starts_with("/v1/events") {
+            reading.as_object_mut().unwrap().remove("next");
+        }
         assert_has(&service.get(&path), reading);
     }
     service
 }
 
+/// The first stored log, once a start has rebuilt its snapshot in today's format, after `change`.
+fn with_snapshot_after(change: &str) -> (TempDir, String) {
+    let (folder, database) = sqlite_with(LOG);
+    let service = Service::on(tempfile::tempdir().unwrap(), database.clone(), &["--manual"]);
+    eventually("the snapshot", || service.log().contains("rebuilt the snapshots").then_some(()));
+    drop(service);
+    run(&database, change);
+    (folder, database)
+}
+
+#[track_caller]
+fn assert_reads_after(change: &str) -> Service {
+    assert_reads(with_snapshot_after(change), READINGS)
+}
+
 #[track_caller]
 fn assert_refuses_after(change: &str, seq: u64, cause: &str) {
-    let (_folder, database) = sqlite_with(&format!("{LOG}{change}"));
-    let serve = ["serve", "--listen", "127.0.0.1:0", "--database", &database];
-    let message = failure(evenhand().args(serve));
+    let (_folder, database) = with_snapshot_after(change);
+    let message = serve_failure(&database);
     assert!(message.contains(&format!("event {seq}: ")) && message.contains(cause), "{message}");
 }
 
 #[test]
-fn the_first_stored_log_reads_the_same_with_and_without_its_snapshot() {
-    for change in ["", "DELETE FROM snapshots"] {
-        let mut service = assert_reads_after(change);
-        assert!(
-            evenhand()
-                .args(["verify", "--database", &service.database])
-                .output()
-                .unwrap()
-                .status
-                .success()
-        );
-        service.register("today", "root.a");
-        service.plan();
-        service.restart();
-        assert_eq!(service.get("/v1/apps/today")["queue"], "root.a");
+fn every_stored_log_reads_the_same_with_and_without_its_snapshot() {
+    for (log, readings) in
+        [(LOG, READINGS), (SECOND_LOG, SECOND_READINGS), (THIRD_LOG, THIRD_READINGS)]
+    {
+        for change in ["", "DELETE FROM snapshots"] {
+            let mut service = assert_reads(sqlite_with(&format!("{log}{change}")), readings);
+            service.register("today", "root.a");
+            service.plan();
+            service.restart();
+            assert_eq!(service.get("/v1/apps/today")["queue"], "root.a");
+            service.assert_verifies();
+        }
     }
 }
 
 #[test]
-fn the_second_stored_log_reads_the_same_with_and_without_its_snapshot() {
-    for change in ["", "DELETE FROM snapshots"] {
-        let service = assert_reads(&format!("{SECOND_LOG}{change}"), SECOND_READINGS);
-        let verified = evenhand().args(["verify", "--database", &service.database]).output();
-        assert!(verified.unwrap().status.success());
+fn the_first_start_on_an_old_log_moves_it_to_the_new_defaults_once_and_says_so() {
+    let mut service = assert_reads(sqlite_with(LOG), READINGS);
+    let moved = service.events().pop().unwrap();
+    let defaults = json!({"floor": "auto", "fair_share_threshold": 1, "max_master_share": 0.5});
+    assert_has(&moved, json!({"type": "configured", "data": {"defaults": defaults}}));
+    let seq = moved["seq"].as_u64().unwrap();
+    let root_at = |seq: u64| service.get(&format!("/v1/queues?at={seq}"))["items"][0].clone();
+    assert_has(&root_at(seq - 1), json!({"floor": "app", "max_master_share": 1}));
+    assert_has(&root_at(seq), json!({"floor": "auto", "max_master_share": 0.5}));
+    for record in service.items("/v1/preemptions") {
+        let path = format!("/v1/preemptions/{}/verification", record["id"].as_str().unwrap());
+        assert_has(&service.get(&path), json!({"verified": true}));
     }
+
+    service.restart();
+    assert_eq!(service.events().pop().unwrap(), moved);
+    assert_eq!(service.log().matches("earlier release's defaults").count(), 1);
+}
+
+#[test]
+fn an_empty_log_begins_with_the_defaults() {
+    let service = Service::manual();
+    let first = json!([{"type": "configured", "data": {"defaults": {"patience": 0.1}}}]);
+    assert_has(&json!(service.events()), first);
+    assert!(!service.log().contains("earlier release"));
 }
 
 #[test]
@@ -132,7 +172,8 @@ fn snapshots_come_in_parts_are_thinned_and_stand_in_for_each_other() {
     let request = json!({"resources": {"gpu": 1}, "count": 1, "payload": "x".repeat(60_000)});
     for round in 1..=4 {
         service.register(&format!("app{round}"), "root.default");
-        for n in 1..10 {
+        // The first round also has the event that records the defaults.
+        for n in 1..10 - u32::from(round == 1) {
             service.put(&format!("/v1/apps/app{round}/requests/r{n}"), request.clone());
         }
         let taken = || service.log().matches("took a snapshot").count();

@@ -248,3 +248,33 @@ fn a_payload_that_would_break_a_nodes_parser_is_refused() {
         );
     }
 }
+
+#[test]
+fn an_adopted_container_takes_the_unit_that_it_names_unless_that_has_run_since() {
+    let service = Service::manual();
+    service.register("array", "root.default");
+    service.ask("array", 3, 1);
+    service.heartbeat("n2", &[]);
+    let earlier = service.advance("0s");
+    service.advance("1m");
+    let unit = |id: &str, index: u32| {
+        json!({"id": id, "app": "array", "request": "main", "index": index,
+               "resources": {"gpu": 1}, "started_at": earlier})
+    };
+    let indices = |orders: &Value| pluck(list(&orders["start"]), "/index");
+    service.heartbeat("n1", &[unit("old2", 2)]);
+    service.put("/v1/nodes/n1/cordon", json!({}));
+    service.plan();
+    let orders = service.heartbeat("n2", &[]);
+    assert_eq!(indices(&orders), json!([0, 1]));
+
+    // The first of the two starts is reported, and the second is not.
+    let started = [json!({"id": orders["start"][0]["id"]})];
+    service.heartbeat("n2", &started);
+    let orders = service.heartbeat("n1", &[unit("old2", 2), unit("old0", 0), unit("old1", 1)]);
+    assert_has(&orders["kill"], json!([{"id": "old0"}]));
+    assert_has(&service.get("/v1/containers/old1"), json!({"request": "main", "index": 1}));
+    service.plan();
+    assert_eq!(indices(&service.heartbeat("n2", &started)), json!([]));
+    service.assert_verifies();
+}

@@ -5,7 +5,7 @@ use std::sync::Arc;
 use super::{Applied, Inconsistent, ensure, missing};
 use crate::cluster::event::{
     ContainerAdopted, ContainerCheckpointed, ContainerEnded, ContainerPlaced, ContainerRef,
-    ContainerRejected, KillOrdered,
+    ContainerRejected, KillOrdered, UnitRef,
 };
 use crate::cluster::{
     AppKey, Backoff, Cluster, Container, EndCause, EndedContainer, Fact, Kill, KillCause, Load,
@@ -46,11 +46,7 @@ impl Cluster {
         };
         self.accrue_history(request.app);
         self.insert_container(node, container)?;
-        self.edit_request(key, |request| {
-            if request.returned.remove(&event.index).is_none() {
-                request.issued += 1;
-            }
-        });
+        self.edit_request(key, |request| request.issue(event.index));
         if event.claim.is_none() {
             self.note_served(key);
         }
@@ -58,8 +54,17 @@ impl Cluster {
     }
 
     pub(super) fn container_adopted(&mut self, event: &ContainerAdopted) -> Applied {
+        let unit = match (&event.app, &event.unit) {
+            (Some(app), Some(UnitRef { request, index })) => {
+                let request = self.known_request(app, request)?;
+                ensure(self.requests[request].is_pending(*index), "no such unit is pending")?;
+                self.edit_request(request, |request| request.issue(*index));
+                Some(Unit { request, index: *index })
+            }
+            _ => None,
+        };
         let owner = match event.app.as_ref().and_then(|app| self.app_key(app)) {
-            Some(app) => Owner::App { app, unit: None },
+            Some(app) => Owner::App { app, unit },
             None => Owner::Unregistered(event.app.clone()),
         };
         let size = self.learn(&event.resources)?;

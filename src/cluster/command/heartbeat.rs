@@ -7,8 +7,7 @@ use uuid::Uuid;
 
 use super::Finished;
 use crate::cluster::event::{
-    ContainerAdopted, ContainerCheckpointed, ContainerRef, ContainerRejected, NodeDescribed,
-    NodeHeard, NodeRef,
+    ContainerCheckpointed, ContainerRef, NodeDescribed, NodeHeard, NodeRef,
 };
 use crate::cluster::{
     Beat, Cluster, EndCause, Event, Journal, KillCause, Labels, Name, Node, NodeKey, Payload,
@@ -57,6 +56,11 @@ pub struct Reported {
     pub id: Name,
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub app: Option<Name>,
+    /// With `index`, the unit that it was started for, which is then not started a second time.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub request: Option<Name>,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub index: Option<u32>,
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub resources: Option<Resources>,
     #[serde(default, skip_serializing_if = "std::ops::Not::not")]
@@ -73,6 +77,8 @@ impl Reported {
         Self {
             id,
             app: None,
+            request: None,
+            index: None,
             resources: None,
             master: false,
             started_at: None,
@@ -420,45 +426,5 @@ impl Journal<'_> {
         } else {
             self.container_left(node, seq, code);
         }
-    }
-
-    fn adopt_or_reject(&mut self, node: NodeKey, reported: &Reported, finished: &Finished) {
-        let (container, app) = (reported.id.clone(), reported.app.clone());
-        let node = self.nodes[node].id.clone();
-        let given_up = self.given_up.by_name.get(&container);
-        let given_up = given_up.filter(|(at, _)| self.now - *at < Span::DAY).map(|(_, size)| size);
-        let taken = self.container(&container).map(|(_, live)| &live.size.named).or(given_up);
-        let app_is_over = app.as_ref().is_some_and(|app| self.has_finished(app, finished));
-        let resources = reported.resources.clone().filter(|resources| !resources.is_empty());
-
-        let event = match resources {
-            Some(resources) if taken.is_none() && !app_is_over => {
-                if let Some(app) = &app {
-                    self.admit_if_held(app);
-                }
-                Event::ContainerAdopted(ContainerAdopted {
-                    container,
-                    node,
-                    app,
-                    resources,
-                    master: reported.master,
-                    started_at: reported.started_at.map_or(self.now, |at| at.min(self.now)),
-                })
-            }
-            resources => {
-                let cause = if app_is_over { KillCause::AppFinished } else { KillCause::Unknown };
-                // A remembered size may name a resource that has left the cluster since.
-                let remembered = taken.filter(|size| self.dimensions.size(size).is_known());
-                let resources = resources.or(remembered.cloned()).unwrap_or_default();
-                Event::ContainerRejected(ContainerRejected {
-                    container,
-                    node,
-                    app,
-                    resources,
-                    cause,
-                })
-            }
-        };
-        self.record(event);
     }
 }

@@ -1,5 +1,6 @@
 //! What callers can ask of the cluster. A command is checked in full before its first event.
 
+mod adoption;
 mod apps;
 mod heartbeat;
 

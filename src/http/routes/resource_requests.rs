@@ -63,7 +63,7 @@ pub async fn put_resource_requests(
     }
     let table = Table::checked(&body.json::<ResourceRequests>()?.resource_requests)?;
     let id = app.clone();
-    let replace = Procedure::new(vec![app.clone()], move |journal, finished| {
+    let replace = Procedure::repeatable(vec![app.clone()], move |journal, finished| {
         rows::replace(journal, &id, &table, finished)
     });
     let cluster = service.perform(&caller.actor, replace).await?;

@@ -46,12 +46,11 @@ impl Agent {
         for start in orders.start {
             if !dice.percent(self.sloth) {
                 self.report.containers.push(Reported {
-                    id: start.id,
                     app: Some(start.app),
+                    request: Some(start.request),
+                    index: Some(start.index),
                     resources: Some(start.resources),
-                    master: false,
-                    started_at: None,
-                    checkpointed_at: None,
+                    ..Reported::by_id(start.id)
                 });
             }
         }

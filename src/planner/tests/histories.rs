@@ -274,8 +274,15 @@ impl History {
                     "started_at": now + Span::seconds(dice.i64(-100..10)),
                 })));
             }
-            70..82 => agent.silent_until = now + Span::seconds(dice.pick(&[20, 70, 90])),
-            82..90 => agent.refit(dice),
+            // As after a restore, the service does not know a container that it once started.
+            70..75 => {
+                if let Some(own) = dice.choice(containers).filter(|own| own.request.is_some()) {
+                    own.id = Name::known(&format!("restored{}", dice.u64(..)));
+                    own.index = Some(dice.u32(..4));
+                }
+            }
+            75..84 => agent.silent_until = now + Span::seconds(dice.pick(&[20, 70, 90])),
+            84..90 => agent.refit(dice),
             // Refused for a node that is not there.
             90..96 => {
                 let cordon = Cordon { drain: dice.bool(), reason: None };

@@ -148,7 +148,7 @@ impl History {
     }
 
     fn adopted(&mut self, adopted: ContainerAdopted) {
-        let ContainerAdopted { container, node, app, resources, master, started_at } = adopted;
+        let ContainerAdopted { container, node, app, resources, master, started_at, .. } = adopted;
         let Some(app) = app else { return };
         let part = Part { master, ..Part::new(started_at, Span::ZERO, 1, resources) };
         let unit = self.app(&app).add(part);

@@ -154,12 +154,11 @@ fn reports(picture: &Picture, ids: &Ids, gaps: &mut Gaps) -> BTreeMap<Name, Hear
         match container.size.resources() {
             Ok(size) if size.is_empty() => gaps.add(id, "left out, having no size"),
             Ok(size) => report.containers.push(Reported {
-                id: id.clone(),
                 app: container.app.as_ref().and_then(|app| ids.get(app)).cloned(),
                 resources: Some(size),
                 master: container.master,
                 started_at: container.started_at,
-                checkpointed_at: None,
+                ..Reported::by_id(id.clone())
             }),
             Err(why) => gaps.add(id, format!("left out for its size: {why}")),
         }

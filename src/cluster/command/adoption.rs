@@ -1,0 +1,94 @@
+//! A container that its node reports and the service does not know: adopting it, or having it killed.
+
+use super::{Finished, Reported};
+use crate::cluster::event::{ContainerAdopted, ContainerRejected, UnitRef};
+use crate::cluster::{EndCause, Event, Journal, KillCause, NodeKey, Phase, Span, Time, Unit};
+
+impl Journal<'_> {
+    pub(super) fn adopt_or_reject(
+        &mut self,
+        node: NodeKey,
+        reported: &Reported,
+        finished: &Finished,
+    ) {
+        let (container, app) = (reported.id.clone(), reported.app.clone());
+        let node = self.nodes[node].id.clone();
+        let given_up = self.given_up.by_name.get(&container);
+        let given_up = given_up.filter(|(at, _)| self.now - *at < Span::DAY).map(|(_, size)| size);
+        let taken = self.container(&container).map(|(_, live)| &live.size.named).or(given_up);
+        let app_is_over = app.as_ref().is_some_and(|app| self.has_finished(app, finished));
+        let resources = reported.resources.clone().filter(|resources| !resources.is_empty());
+        let started_at = reported.started_at.map_or(self.now, |at| at.min(self.now));
+        let unit = self.unit_of(reported);
+        let is_superseded = unit.is_some_and(|unit| self.has_run_since(unit, started_at));
+
+        let event = match resources {
+            Some(resources) if taken.is_none() && !app_is_over && !is_superseded => {
+                if let Some(app) = &app {
+                    self.admit_if_held(app);
+                }
+                let master = unit.is_some_and(|unit| self.requests[unit.request].spec.master);
+                Event::ContainerAdopted(ContainerAdopted {
+                    container,
+                    node,
+                    app,
+                    resources,
+                    master: reported.master || master,
+                    started_at,
+                    unit: unit.and_then(|unit| self.take_back(unit)),
+                })
+            }
+            resources => {
+                let cause = if app_is_over { KillCause::AppFinished } else { KillCause::Unknown };
+                // A remembered size may name a resource that has left the cluster since.
+                let remembered = taken.filter(|size| self.dimensions.size(size).is_known());
+                let resources = resources.or(remembered.cloned()).unwrap_or_default();
+                Event::ContainerRejected(ContainerRejected {
+                    container,
+                    node,
+                    app,
+                    resources,
+                    cause,
+                })
+            }
+        };
+        self.record(event);
+    }
+
+    /// The unit that a node names, if its request is known and has that size.
+    fn unit_of(&self, reported: &Reported) -> Option<Unit> {
+        let request = self.request_key(reported.app.as_ref()?, reported.request.as_ref()?)?;
+        let has_size = reported.resources.as_ref() == Some(&self.requests[request].spec.resources);
+        has_size.then_some(Unit { request, index: reported.index? })
+    }
+
+    /// Whether the unit has ended, or runs in a container that started later. What is reported is
+    /// then an attempt that was given up with its node.
+    fn has_run_since(&self, unit: Unit, started_at: Time) -> bool {
+        let request = &self.requests[unit.request];
+        if unit.index >= request.issued || request.returned.contains(&unit.index) {
+            return false;
+        }
+        let holder = self.containers_of(request.app).find(|(_, it)| it.unit() == Some(unit));
+        holder.is_none_or(|(_, holder)| holder.reported && holder.started_at > started_at)
+    }
+
+    /// Returns the unit if it is pending, once any start of it that no node has reported is undone.
+    fn take_back(&mut self, unit: Unit) -> Option<UnitRef> {
+        let request = &self.requests[unit.request];
+        if !request.is_pending(unit.index) {
+            let holder = self.containers_of(request.app).find(|(_, it)| it.unit() == Some(unit));
+            let (node, unstarted) =
+                holder.filter(|(_, it)| !it.reported && it.phase == Phase::Running)?;
+            // With no unit pending, the end of its last container would finish the app.
+            if request.withdrawn || request.granted() > request.spec.count {
+                return None;
+            }
+            self.end_container(node, unstarted.seq, EndCause::StartTimeout, None);
+        }
+        let request = &self.requests[unit.request];
+        request
+            .is_pending(unit.index)
+            .then(|| UnitRef { request: request.id.clone(), index: unit.index })
+    }
+}
