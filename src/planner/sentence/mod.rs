@@ -51,8 +51,8 @@ pub fn preemption(record: &Preemption) -> String {
     let crossed: String = crossed.collect();
     let (ask, app) = (resources(&claimant.resources), party(&claimant.app, &claimant.queue));
     let pass = match choice.pass {
-        Some(Pass::WaiveApps) => " No victims would have left every app its share.",
-        Some(Pass::CrossQueues) => " No victims would have left every queue its share.",
+        Some(Pass::WaiveApps) => " The room could not be made with every app keeping its share.",
+        Some(Pass::CrossQueues) => " The room could not be made with every queue keeping its share.",
         Some(Pass::KeepFloors) | None => "",
     };
     format!(
