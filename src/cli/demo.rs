@@ -80,7 +80,8 @@ impl Args {
 
     async fn show(&self, url: &str, jobs: Option<&[Job]>) -> anyhow::Result<()> {
         let client = Client::new(url, None)?;
-        let is_empty = client.events_after(0).await?.is_empty();
+        // A new log has one event, which records the defaults.
+        let is_empty = client.events_after(1).await?.is_empty();
         ensure!(is_empty, "--database already holds a log, and the demo needs an empty one");
         let mut story = Story::new(client.clone());
         match jobs {

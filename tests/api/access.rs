@@ -138,7 +138,7 @@ fn a_node_reports_for_itself_and_an_auditor_makes_dry_runs_only() {
     call(&service, &auditor, "POST /v1/plans", Value::Null).problem(403);
 
     let events = get(&service, &auditor, "/v1/events").ok();
-    let [joined] = list(&events["items"]) else { panic!("{events}") };
+    let [_defaults, joined] = list(&events["items"]) else { panic!("{events}") };
     assert_eq!((text(&joined["type"]), text(&joined["actor"])), ("node_joined", "n1"));
 }
 

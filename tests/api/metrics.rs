@@ -69,7 +69,7 @@ fn a_queues_name_stays_a_label_and_leaves_with_it() {
     let service = Service::manual();
     service.put("/v1/config", json!({"queues": {r#"root.é"} 1\"#: {}}}));
     let escaped = r#"queue_starved{queue="root.é\"} 1\\"}"#;
-    assert_reads(&service, &[(escaped, 0.0), ("commit_seconds_count", 1.0)]);
+    assert_reads(&service, &[(escaped, 0.0), ("commit_seconds_count", 2.0)]);
     service.put("/v1/config", json!({}));
     assert!(!service.send("GET /metrics", &[], "").text.contains('é'));
 }

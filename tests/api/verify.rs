@@ -129,7 +129,7 @@ fn tampering_is_found_at_its_seq() {
 fn an_illegal_preemption_is_found_under_a_valid_chain() {
     let (service, record) = history();
     let protect = r#"replace(data, '"root.a":{}', '"root.a":{"preemptable":false}')"#;
-    sql(&service.database, &format!("UPDATE events SET data = {protect} WHERE seq = 1"));
+    sql(&service.database, &format!("UPDATE events SET data = {protect} WHERE seq = 2"));
     rehash(&service);
     let verdict = verdict(&mut verify(&service));
     assert!(

@@ -165,8 +165,7 @@ impl Journal<'_> {
         if self.now + by > Time::LAST {
             return Err(Refusal::invalid("advance", format!("goes past {}", Time::LAST)));
         }
-        // On an empty log even a move of zero is logged, so that a restart finds the time told.
-        if by > Span::ZERO || self.seq == 0 {
+        if by > Span::ZERO {
             self.now = self.now + by;
             self.record(Event::ClockAdvanced(Nothing {}));
         }
