@@ -10,12 +10,14 @@ import java.util.List;
 public final class Tradeoff {
   static final List<Mapping> MAPPINGS = List.of(Mapping.JOB, Mapping.TENANT);
   private static final List<String> PATIENCES = List.of("0", "0.01", "0.1", "1");
-  private static final List<String> TIMEOUTS = List.of("15s", "60s", "5m");
+  private static final List<String> TIMEOUTS = List.of("0s", "15s", "60s", "5m");
 
   private Tradeoff() {}
 
   static List<Contestant> contestants() {
-    return TIMEOUTS.stream().flatMap(timeout -> withTimeout(timeout).stream()).toList();
+    var contestants = new ArrayList<Contestant>(List.of(Yarn.SHORT_TIMEOUT));
+    TIMEOUTS.forEach(timeout -> contestants.addAll(withTimeout(timeout)));
+    return contestants;
   }
 
   private static List<Contestant> withTimeout(String timeout) {
@@ -30,6 +32,7 @@ public final class Tradeoff {
         var series = new ArrayList<>(TIMEOUTS.stream().map(Tradeoff::withTimeout).toList());
         series.add(List.of(Simulation.DEFAULTS));
         Yarn.BOTH.forEach(yarn -> series.add(List.of(yarn)));
+        series.add(List.of(Yarn.SHORT_TIMEOUT));
         for (var contestants : series) {
           for (var contestant : contestants) {
             var score = new Run(window, mapping, contestant).score();

@@ -9,9 +9,12 @@ import java.util.List;
 import java.util.Map;
 
 /** The FairScheduler, with or without its reservation of nodes for large asks. */
-record Yarn(String name, boolean reserves) implements Contestant {
+record Yarn(String name, boolean reserves, int timeoutSeconds) implements Contestant {
   static final List<Yarn> BOTH =
-      List.of(new Yarn("YARN", false), new Yarn("YARN, reserving", true));
+      List.of(
+          new Yarn("YARN", false, Window.TIMEOUT),
+          new Yarn("YARN, reserving", true, Window.TIMEOUT));
+  static final Yarn SHORT_TIMEOUT = new Yarn("YARN, timeout 15s", false, 15);
 
   private static final String FAIR = "yarn.scheduler.fair.";
 
@@ -22,7 +25,7 @@ record Yarn(String name, boolean reserves) implements Contestant {
     }
   }
 
-  private static String allocations(Workload work) {
+  private String allocations(Workload work) {
     // GPUs alone are given to YARN as memory, which is all that `fair` looks at.
     var policy = work.window().hasGpusAlone() ? "fair" : "drf";
     var queues = Http.JSON.createObjectNode();
@@ -30,7 +33,7 @@ record Yarn(String name, boolean reserves) implements Contestant {
         .putObject("root")
         .put("policy", policy)
         .put("fair_share_threshold", 1)
-        .put("fair_share_timeout", Window.TIMEOUT + "s");
+        .put("fair_share_timeout", timeoutSeconds + "s");
     for (var leaf : work.leaves()) {
       queues.putObject(leaf).put("policy", work.mapping() == Mapping.FIFO ? "fifo" : policy);
     }
