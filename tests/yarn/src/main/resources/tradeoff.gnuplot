@@ -1,12 +1,11 @@
 # Tradeoff.java defines $points. For each panel it has four timeouts, the defaults, and YARN thrice.
-set terminal svg size 860,680 font "sans-serif,13" background "white"
-set multiplot layout 2,2 margins 0.09,0.98,0.17,0.95 spacing 0.09,0.13
+set terminal svg size 860,740 font "sans-serif,13" background "white"
+set multiplot layout 2,2 margins 0.09,0.97,0.17,0.93 spacing 0.11,0.15
 set border 3 lc "#888888"
 set tics nomirror textcolor "#333333"
-set grid lc "#dddddd" lt 1
 set logscale x
-set xrange [1:100]
-set xtics (1, 2, 5, 10, 20, 50, 100)
+set xrange [2:100]
+set xtics (2, 5, 10, 20, 50)
 set yrange [0:*]
 set xlabel "Starved (tenant-hours)"
 set ylabel "Lost (node-hours)"
@@ -14,7 +13,7 @@ array days = ["26", "19"]
 array apps = ["job", "tenant"]
 do for [panel = 0:3] {
   set title sprintf("From October %s, an app for each %s", days[panel / 2 + 1], apps[panel % 2 + 1])
-  if (panel == 3) { set key at screen 0.5,0.07 center top horizontal maxrows 2 } else { unset key }
+  if (panel == 3) { set key at screen 0.5,0.08 center top vertical maxrows 2 samplen 1 width -5 } else { unset key }
   first = 8 * panel
   plot $points index first with linespoints pt 7 ps 0.5 lc "#cc79a7" title "Timeout 0 s", \
     "" index first + 1 with linespoints pt 7 ps 0.5 lc "#56b4e9" title "Timeout 15 s", \
