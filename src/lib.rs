@@ -3,23 +3,20 @@
 //! Its interfaces are the REST API and the command line. This library is the program behind them,
 //! and exports nothing but [`main`]. `docs/architecture.md` is the map of its modules.
 
-mod access;
 mod agent;
+mod api;
+mod audit;
 mod checker;
 mod cli;
 mod client;
 mod cluster;
-mod demo;
-mod http;
-mod input;
-mod page;
+mod explain;
 mod planner;
-mod report;
 mod server;
 mod service;
 mod sim;
 mod store;
-mod verify;
+mod support;
 mod yarn;
 
 pub use cli::main;

@@ -32,7 +32,7 @@ use self::work_dir::WorkDir;
 use crate::client::{self, Client};
 use crate::cluster::command::{Heartbeat, Orders, StartOrder};
 use crate::cluster::{Name, Span};
-use crate::input::amounts::GPU;
+use crate::support::input::amounts::GPU;
 
 const INTERVAL: Span = Span::seconds(1);
 /// The service frees a name after ten missed heartbeats, so one that is held for longer is in use.

@@ -19,8 +19,8 @@ use super::machine::VISIBLE_DEVICES;
 use super::processes::{self, Identity, Processes};
 use super::tree::{CONTAINER, Tree};
 use super::work_dir::{Ending, Folder, Record};
-use crate::page;
 use crate::service::system_time;
+use crate::support::terminal;
 
 // As a shell has them.
 const CANNOT_RUN: i64 = 126;
@@ -42,7 +42,7 @@ pub fn supervise(folder: PathBuf) -> anyhow::Result<()> {
     let ending = match spawn(&record) {
         Ok(leader) => see_out(leader, &folder)?,
         Err(error) => {
-            page::aside(&format!("evenhand: {error:#}"));
+            terminal::aside(&format!("evenhand: {error:#}"));
             let is_missing = kind_of(&error) == Some(ErrorKind::NotFound);
             Ending { code: if is_missing { NOT_FOUND } else { CANNOT_RUN }, at: system_time() }
         }
@@ -99,7 +99,10 @@ fn working_directory(launch: &Launch, output: &Path) -> anyhow::Result<PathBuf> 
         return Ok(directory);
     }
     ensure!(launch.cwd_optional, "there is no directory {asked:?} on this node");
-    page::aside(&format!("evenhand: this node has no {asked:?}; running in {}", of_app.display()));
+    terminal::aside(&format!(
+        "evenhand: this node has no {asked:?}; running in {}",
+        of_app.display()
+    ));
     Ok(of_app.into())
 }
 

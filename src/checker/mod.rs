@@ -4,29 +4,17 @@
 //! that a [`Cluster`] keeps. It copies the primary facts into a plain model of its own, works out
 //! the rest again, and judges each event of a cycle against the scheduling rules.
 
-mod audit;
-mod claims;
-mod clocks;
-mod crowd;
-mod drain;
-mod floors;
-mod limits;
-mod line;
-mod read;
-mod reservations;
-mod rules;
-mod shares;
-mod stakes;
+mod checks;
+mod model;
+#[cfg(test)]
+pub mod oracle;
 #[cfg(test)]
 mod tests;
-#[cfg(test)]
-pub mod thorough;
-mod world;
 
 use std::fmt;
 
-use self::audit::Audit;
-use self::crowd::Crowd;
+use self::checks::Audit;
+use self::model::equivalence::Crowd;
 use crate::cluster::{Cluster, Event, Seq, Time};
 
 /// Judges everything that one cycle did.

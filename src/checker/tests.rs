@@ -2,10 +2,10 @@
 
 use serde_json::{Value, json};
 
-use super::{Rule, check, thorough};
+use super::{Rule, check, oracle};
 use crate::cluster::event::{ClaimMade, ContainerPlaced, ContainerRef, KillOrdered, VictimWarned};
 use crate::cluster::{Event, KillCause, Name, ReasonKind, Span};
-use crate::planner::tests::rig::{Rig, parse};
+use crate::planner::tests::support::harness::{Rig, parse};
 
 fn config() -> Value {
     json!({"locality_wait": "1m", "queues": {
@@ -50,14 +50,14 @@ fn reconfigure(rig: &mut Rig, edit: impl FnOnce(&mut Value)) {
 
 fn honest_plan(rig: &Rig) -> Vec<Event> {
     let events = rig.plan();
-    assert_eq!(thorough::check(&rig.cluster, rig.now, &[], &events), []);
+    assert_eq!(oracle::check(&rig.cluster, rig.now, &[], &events), []);
     events
 }
 
 #[track_caller]
 fn assert_breaks(rule: Rule, rig: &Rig, events: &[Event]) {
     let violations = match rule {
-        Rule::Decision => thorough::check(&rig.cluster, rig.now, &[], events),
+        Rule::Decision => oracle::check(&rig.cluster, rig.now, &[], events),
         _ => check(&rig.cluster, rig.now, events),
     };
     assert!(violations.iter().any(|violation| violation.rule == rule), "{violations:#?}");

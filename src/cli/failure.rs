@@ -10,7 +10,7 @@ use reqwest::StatusCode;
 
 use super::Command;
 use crate::client::Error;
-use crate::page;
+use crate::support::terminal;
 
 const MASK: &str = "***";
 
@@ -31,9 +31,9 @@ pub fn report(error: anyhow::Error) -> ExitCode {
         return ExitCode::SUCCESS;
     }
     let hide = |message: String, argument: String| message.replace(&argument, &masked(&argument));
-    page::aside(&arguments().fold(format!("error: {error:#}"), hide));
+    terminal::aside(&arguments().fold(format!("error: {error:#}"), hide));
     if let Some(fix) = error.downcast_ref().and_then(fix) {
-        page::aside(&format!("hint: {fix}"));
+        terminal::aside(&format!("hint: {fix}"));
     }
     ExitCode::FAILURE
 }

@@ -1,29 +1,10 @@
 //! The command line.
 
-mod advice;
-mod agent;
-mod apps;
-mod cancel;
-mod config;
-mod copy;
-mod cordon;
+mod commands;
 mod demo;
 mod failure;
-mod follow;
-mod nodes;
-mod plan;
-mod preemptions;
-mod queues;
 mod remote;
-mod serve;
-mod simulate;
-mod submit;
-mod token;
 mod tree;
-mod verify;
-mod wait;
-mod why;
-mod yarn;
 
 use std::path::PathBuf;
 use std::process::ExitCode;
@@ -31,6 +12,12 @@ use std::process::ExitCode;
 use clap::Parser;
 use indicatif::{ProgressBar, ProgressStyle};
 use tokio::runtime::{Builder, Runtime};
+
+use self::commands::admin::{agent, copy, serve, token};
+use self::commands::audit::{advice, preemptions, verify, why};
+use self::commands::cluster::{config, cordon, nodes, plan, queues};
+use self::commands::jobs::{apps, cancel, submit};
+use self::commands::{simulate, yarn};
 
 /// A fair-share scheduler for shared clusters that can account for every preemption.
 #[derive(Parser)]
@@ -79,7 +66,7 @@ enum Command {
     #[command(subcommand)]
     Yarn(yarn::Action),
     /// Watch preemptions happen on a simulated cluster, and read why
-    Demo(demo::Args),
+    Demo(commands::demo::Args),
     /// Run one container for an agent
     #[command(hide = true)]
     Supervise { folder: PathBuf },
@@ -121,7 +108,7 @@ impl Command {
             Self::Verify(args) => verify::run(args).await,
             Self::Simulate(args) => simulate::run(args).await,
             Self::Yarn(action) => yarn::run(action).await,
-            Self::Demo(args) => demo::run(args).await,
+            Self::Demo(args) => commands::demo::run(args).await,
             Self::Supervise { folder } => crate::agent::supervise(folder),
         };
         done.map(|()| ExitCode::SUCCESS)

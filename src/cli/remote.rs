@@ -2,10 +2,10 @@
 
 use crate::client::{Client, Error};
 use crate::cluster::{Span, Time};
-use crate::page;
-use crate::planner::sentence::duration;
+use crate::explain::sentence::duration;
 use crate::service::{At, system_time};
 use crate::sim::parse_date;
+use crate::support::terminal;
 
 const USUAL_URL: &str = "http://127.0.0.1:8080";
 
@@ -48,7 +48,9 @@ impl Connection {
 pub async fn warn_if_stale(client: &Client) {
     if let Some(status) = client.mirror().await.ok().filter(|status| status.stale) {
         let age = duration(status.age());
-        page::aside(&format!("warning: the mirror is stale, and shows the cluster of {age} ago"));
+        terminal::aside(&format!(
+            "warning: the mirror is stale, and shows the cluster of {age} ago"
+        ));
     }
 }
 

@@ -4,8 +4,8 @@ use reqwest::Method;
 use serde::Serialize;
 
 use super::{Client, Result};
+use crate::api::{AdviceView, CordonView, NodeView};
 use crate::cluster::Cordon;
-use crate::http::views::{AdviceView, CordonView, NodeView};
 
 impl Client {
     pub async fn is_live(&self, node: &str) -> Result<bool> {

@@ -1,6 +1,5 @@
 //! A typed client of the HTTP API.
 
-mod absent_resources;
 mod maintenance;
 mod transport;
 
@@ -13,16 +12,15 @@ use serde_json::json;
 use serde_json::value::RawValue;
 use uuid::Uuid;
 
-pub use self::absent_resources::{AbsentResource, absent_resources};
 use self::transport::Result;
 pub use self::transport::{Client, Error, http_for};
+use crate::api::{AbsentResource, AppView, ContainerView, NodeView, QueueView, absent_resources};
 use crate::cluster::command::{Heartbeat, Orders};
 use crate::cluster::{
     Blocked, Config, Name, Preemption, ProtectedQueue, RequestSpec, Seq, Span, Time,
 };
-use crate::http::PlanReply;
-use crate::http::views::{AppView, ContainerView, NodeView, QueueView};
-use crate::planner::{Alternatives, Explanation};
+use crate::explain::{Alternatives, Explanation};
+use crate::server::http::PlanReply;
 use crate::service::{At, MirrorStatus};
 
 /// The most that the service gives in one page.

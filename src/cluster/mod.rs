@@ -5,56 +5,41 @@
 //! That one property gives dry runs, readers that never wait for the writer, and a state to
 //! fall back on when a commit fails.
 
-mod admission;
-mod apply;
 pub mod command;
 pub mod config;
-mod cordon;
-pub mod event;
-mod grace;
-mod history;
-pub mod image;
-mod journal;
-pub mod limits;
-mod locality;
-mod model;
-mod name;
-mod on_demand;
-pub mod placement;
-mod record;
-#[cfg(test)]
-mod recount;
-mod refusal;
-mod resources;
-mod shares;
-mod spec;
-mod table;
-mod time;
-mod vector;
+mod log;
+mod plan;
+mod state;
+mod types;
 
 use std::sync::{Arc, OnceLock};
 
 use imbl::{OrdMap, OrdSet};
 use uuid::Uuid;
 
-pub use self::admission::{FullHouse, Limited};
+pub use self::command::cordon::{Cordon, Cordoned};
+pub use self::command::transaction::{Ids, Journal, Position};
 pub use self::config::{Config, Defaults, Floor, Policy, RankBy, Settings};
-pub use self::cordon::{Cordon, Cordoned};
-pub use self::event::{Event, Rules};
-pub use self::history::History;
-pub use self::journal::{Ids, Journal, Position};
-pub use self::model::*;
-pub use self::name::{Name, each_once, excerpt};
-pub use self::record::*;
-pub use self::refusal::Refusal;
-pub use self::resources::{
+pub use self::log::event::{self, Event, Rules};
+pub use self::log::record::*;
+pub use self::log::spec::{
+    AppForm, AppSpec, Demands, Labels, Level, Locality, Payload, RequestSpec,
+};
+pub use self::plan::Plan;
+pub use self::state::admission::{FullHouse, Limited};
+pub use self::state::history::History;
+pub use self::state::model::*;
+pub use self::state::shares::{Mark, Shares};
+use self::state::slab::Table;
+pub use self::state::snapshot;
+pub use self::types::limits;
+pub use self::types::name::{Name, each_once, excerpt};
+pub use self::types::refusal::Refusal;
+pub use self::types::resources::{
     Bound, Bounds, MEMORY, Portion, Resources, Totals, VCORES, check_resource_name,
 };
-pub use self::shares::{Mark, Shares};
-pub use self::spec::{AppForm, AppSpec, Demands, Labels, Level, Locality, Payload, RequestSpec};
-use self::table::Table;
-pub use self::time::{Span, Time, Timeout};
-pub use self::vector::{Amounts, Dimensions, Kinds, Share, Size};
+pub use self::types::time::{Span, Time, Timeout};
+pub use self::types::vector::{Amounts, Dimensions, Kinds, Share, Size};
 
 /// The position of an event in the log, from 1. It also orders the things that events create.
 pub type Seq = u64;

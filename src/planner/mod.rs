@@ -2,46 +2,21 @@
 //!
 //! `docs/rules.md` says what is decided. Like the cluster, this module is pure.
 
-mod advisor;
-mod alternatives;
-mod backlog;
-mod brake;
-mod cause;
-mod claims;
-mod clocks;
-mod drain;
-mod expire;
-mod explain;
-mod floors;
-mod no_node;
-mod obstacle;
-mod order;
-mod patience;
-mod plan;
-mod remedy;
-mod report;
-mod reservations;
-mod rest;
-mod room;
-pub mod sentence;
-mod serve;
+pub mod policy;
+pub mod search;
+pub mod steps;
 #[cfg(test)]
 pub mod tests;
-mod victims;
-mod watch;
-mod what_if;
+mod wake_up;
 
-use self::advisor::Advisor;
-pub use self::alternatives::{Alternatives, alternatives};
-use self::clocks::Look;
-pub use self::explain::{Explanation, explain};
-pub use self::plan::Plan;
-pub use self::reservations::lapses_at;
-pub use self::rest::Planner;
-pub use self::victims::Victims;
-pub use self::watch::{keep_clocks, stop_clocks};
-pub use self::what_if::{QueueChange, SupposedRequest, Supposition, what_if};
-use crate::cluster::{Ids, Journal, Name};
+use self::policy::starvation::Look;
+use self::search::allocator::Advisor;
+pub use self::search::victims::Victims;
+pub use self::steps::reserve::lapses_at;
+pub use self::steps::timers::{keep_clocks, stop_clocks};
+use self::steps::{allocate, claims, expire, finish, observe, reserve};
+pub use self::wake_up::Planner;
+use crate::cluster::{Ids, Journal, Name, Plan};
 
 /// Runs a cycle at the journal's time. `silent` are the nodes whose `node_timeout` has run out,
 /// which the caller tracks because heartbeats that change nothing are not part of the state.
@@ -58,16 +33,16 @@ fn cycle_taking(victims: Victims, journal: &mut Journal, silent: &[Name], ids: &
     // Before Review, so that nobody is killed for a claim whose room is already there.
     claims::grant(journal, ids);
     claims::review(journal);
-    reservations::review(journal);
+    reserve::review(journal);
     let mut advisor = Advisor::new(&first_look, start.seq);
     advisor.takes = victims;
-    let passed = serve::serve(journal, advisor, id, ids);
-    brake::observe(journal, &first_look, start.seq, &passed, ids);
-    reservations::reserve(journal, &passed);
+    let passed = allocate::serve(journal, advisor, id, ids);
+    observe::observe(journal, &first_look, start.seq, &passed, ids);
+    reserve::reserve(journal, &passed);
     // After Serve, so that with no grace the kill is in the cycle of the claim.
     claims::kill(journal);
 
-    report::conclude(
+    finish::conclude(
         journal,
         id,
         start,
@@ -78,6 +53,6 @@ fn cycle_taking(victims: Victims, journal: &mut Journal, silent: &[Name], ids: &
 
 /// An order-preserving key for a non-negative number, blind to its last 16 bits, so that
 /// quantities that are equal on paper tie however they were rounded.
-fn coarse(number: f64) -> u64 {
+pub fn coarse(number: f64) -> u64 {
     (number.abs().to_bits() + (1 << 15)) >> 16
 }

@@ -12,7 +12,7 @@ use prometheus_client::metrics::histogram::{Histogram, exponential_buckets};
 use prometheus_client::registry::Registry;
 
 use super::Work;
-use super::batch::Batch;
+use super::writer::batch::Batch;
 use crate::cluster::{
     Cluster, EndCause, EndedContainer, Fact, Outcome, Preemption, ReasonKind, Words,
 };

@@ -1,17 +1,14 @@
 //! The running scheduler: one writer, and any number of readers of what it has committed.
 
-mod batch;
 mod clock;
-mod commit;
 mod grace;
-mod lane;
+mod history_queries;
+mod limiter;
 mod liveness;
 mod metrics;
 mod mirror;
-mod past;
 mod procedure;
 mod snapshots;
-mod succession;
 #[cfg(test)]
 mod tests;
 mod writer;
@@ -20,21 +17,20 @@ use std::sync::Arc;
 
 use tokio::sync::{mpsc, oneshot, watch};
 
-pub use self::batch::SCHEDULER;
 pub use self::clock::system_time;
 use self::clock::{Clock, Readings, machine_readings};
 use self::grace::Grace;
-use self::lane::Lane;
+pub use self::history_queries::{At, Moment};
+use self::limiter::Lane;
 use self::liveness::Liveness;
 use self::metrics::Metrics;
 pub use self::mirror::{MIRROR, MirrorStatus, Mode};
-pub use self::past::{At, Moment};
 pub use self::procedure::Procedure;
-pub use self::succession::Candidacy;
 pub use self::writer::Writer;
+pub use self::writer::batch::SCHEDULER;
+pub use self::writer::election::Candidacy;
 use crate::cluster::command::{Command, Heartbeat, Orders};
-use crate::cluster::{Cluster, Ids, Journal, Name, Refusal, Seq, Span, Time};
-use crate::planner::Plan;
+use crate::cluster::{Cluster, Ids, Journal, Name, Plan, Refusal, Seq, Span, Time};
 use crate::store::{Assurance, Store, StoreError, Tenure};
 
 /// Writes that may wait for the writer. More are turned away.

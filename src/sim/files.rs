@@ -5,8 +5,8 @@ use std::collections::BTreeSet;
 use super::fleet::Required;
 use super::ledger::Attempt;
 use super::{Outcome, START, Stage};
+use crate::audit::report::{csv, or_blank};
 use crate::cluster::{Name, Resources, Time};
-use crate::report::{csv, or_blank};
 
 pub fn jobs(stage: &Stage) -> String {
     let resources = Columns::of(stage);

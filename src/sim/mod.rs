@@ -24,7 +24,7 @@ use crate::cluster::config::QueueConfig;
 use crate::cluster::{
     AppSpec, Config, Locality, Name, RequestSpec, Resources, Span, Time, Timeout,
 };
-pub use crate::input::amounts::GPU;
+pub use crate::support::input::amounts::GPU;
 
 /// One job of a trace, whatever the format that it came in.
 #[derive(Clone, Debug, PartialEq)]

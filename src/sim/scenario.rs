@@ -8,7 +8,7 @@ use super::fleet::{Drain, Machine};
 use super::trace::Trace;
 use super::{Job, Part, START, round_up};
 use crate::cluster::command::{Command, Finished};
-use crate::cluster::placement::{PlacedBy, RuleKind};
+use crate::cluster::config::queue_mapping::{PlacedBy, RuleKind};
 use crate::cluster::{
     AppForm, AppSpec, Cluster, Config, Journal, Name, Refusal, Span, Time, Totals,
 };

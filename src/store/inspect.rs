@@ -7,7 +7,7 @@ use sqlx::postgres::PgRow;
 use sqlx::sqlite::SqliteRow;
 use sqlx::{FromRow, Row};
 
-use super::sql::Value;
+use super::database::sql::Value;
 use super::tables::{self, Table};
 use super::{Sql, Store, StoreError};
 use crate::cluster::{Fact, Seq};

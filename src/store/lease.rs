@@ -9,8 +9,9 @@ use std::time::Duration;
 
 use tokio::time::Instant;
 
-use super::sql::{Value, within};
-use super::{Connection, Entry, Head, Sql, Store, StoreError, log, postgres, sqlite, tables};
+use super::database::sql::{Value, within};
+use super::database::{postgres, sqlite};
+use super::{Connection, Entry, Head, Sql, Store, StoreError, log, tables};
 use crate::cluster::command::Finished;
 use crate::cluster::{Fact, Name, Seq};
 

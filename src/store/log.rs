@@ -4,7 +4,7 @@ use std::fmt::Write;
 
 use sha2::{Digest, Sha256};
 
-use super::sql::Value;
+use super::database::sql::Value;
 use super::{Page, Sql, Store, StoreError, Window};
 use crate::cluster::event::VERSION;
 use crate::cluster::{Cluster, Event, Fact, Seq, Time};

@@ -1,20 +1,13 @@
 //! The log, and the audit tables that follow from it.
 
-mod audit;
-mod containers;
 mod copy;
-mod events;
+mod database;
 mod inspect;
 mod lease;
 mod log;
-mod page;
-mod past;
-mod postgres;
+mod query;
 mod snapshots;
-mod sql;
-mod sqlite;
 mod tables;
-mod tenant;
 
 use std::fs::File;
 use std::sync::Arc;
@@ -22,14 +15,15 @@ use std::time::Duration;
 
 use sqlx::migrate::{MigrateError, Migrator};
 
-pub use self::audit::PreemptionFilter;
-pub use self::events::EventFilter;
+use self::database::sql::{Connection, Pool, Row, Sql};
+use self::database::{postgres, sqlite};
 pub use self::inspect::ExpectedRows;
 pub use self::lease::{Assurance, Bid, Lease, Tenure};
 pub use self::log::{Entry, Head, Replay};
-pub use self::page::{Page, Window};
-pub use self::past::LoggedCycle;
-use self::sql::{Connection, Pool, Row, Sql};
+pub use self::query::audit::PreemptionFilter;
+pub use self::query::events::EventFilter;
+pub use self::query::page::{Page, Window};
+pub use self::query::past::LoggedCycle;
 use crate::cluster::Seq;
 
 /// Connections for reading. The writer has one of its own, so no query can hold it up.

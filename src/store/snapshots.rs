@@ -10,9 +10,9 @@ use sha2::{Digest, Sha256};
 use tokio::sync::mpsc;
 use tokio::task::{JoinHandle, spawn_blocking};
 
-use super::sql::Value;
+use super::database::sql::Value;
 use super::{Head, Replay, Sql, Store, StoreError};
-use crate::cluster::image::{FORMAT, Piece, Restore};
+use crate::cluster::snapshot::{FORMAT, Piece, Restore};
 use crate::cluster::{Cluster, Seq};
 
 /// Each part is a transaction, which on SQLite the writer has to wait for.

@@ -4,7 +4,7 @@ use std::collections::BTreeMap;
 
 use serde::Serialize;
 
-use super::sql::Value;
+use super::database::sql::Value;
 use crate::cluster::config::{ROOT, lineage};
 use crate::cluster::{Fact, Preemption};
 

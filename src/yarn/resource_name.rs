@@ -1,7 +1,7 @@
 //! What YARN's resources are called here.
 
 use crate::cluster::MEMORY;
-use crate::input::amounts::GPU;
+use crate::support::input::amounts::GPU;
 
 /// Any other name, `vcores` among them, is the same on both sides.
 pub fn ours(yarn: &str) -> &str {

@@ -1,7 +1,7 @@
 //! A container that its node reports and the service does not know: adopting it, or having it killed.
 
 use super::{Finished, Reported};
-use crate::cluster::event::{ContainerAdopted, ContainerRejected, UnitRef};
+use crate::cluster::log::event::{ContainerAdopted, ContainerRejected, UnitRef};
 use crate::cluster::{EndCause, Event, Journal, KillCause, NodeKey, Phase, Span, Time, Unit};
 
 impl Journal<'_> {

@@ -4,11 +4,12 @@ use std::collections::BTreeMap;
 
 use super::Finished;
 use crate::cluster::config::check_weight;
-use crate::cluster::event::{
+use crate::cluster::log::event::{
     AppRegistered, AppReweighted, RequestChanged, RequestMade, RequestRef,
 };
+use crate::cluster::types::limits;
 use crate::cluster::{
-    AppKey, AppSpec, Cluster, Event, FinishCause, Journal, Name, Refusal, RequestSpec, limits,
+    AppKey, AppSpec, Cluster, Event, FinishCause, Journal, Name, Refusal, RequestSpec,
 };
 
 impl Cluster {

@@ -6,12 +6,13 @@ use utoipa::ToSchema;
 use uuid::Uuid;
 
 use super::Finished;
-use crate::cluster::event::{
+use crate::cluster::log::event::{
     ContainerCheckpointed, ContainerRef, NodeDescribed, NodeHeard, NodeRef,
 };
+use crate::cluster::types::limits;
 use crate::cluster::{
     Beat, Cluster, EndCause, Event, Journal, KillCause, Labels, Name, Node, NodeKey, Payload,
-    Phase, Refusal, RemovalCause, Resources, Seq, Span, Time, limits,
+    Phase, Refusal, RemovalCause, Resources, Seq, Span, Time,
 };
 
 /// Everything on a node now. Unknown fields are ignored, so that a newer agent can talk to an

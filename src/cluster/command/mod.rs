@@ -2,14 +2,18 @@
 
 mod adoption;
 mod apps;
+pub mod cordon;
+pub mod grace;
 mod heartbeat;
+pub mod on_demand;
+pub mod transaction;
 
 use std::collections::{BTreeMap, BTreeSet};
 use std::sync::Arc;
 
 pub use self::heartbeat::{Exit, Heartbeat, Orders, Reported, StartOrder, WarnOrder};
 use super::config::Tree;
-use super::event::{Configured, Nothing};
+use super::log::event::{Configured, Nothing};
 use super::{
     AppSpec, Cluster, Config, Cordon, Defaults, Event, Journal, KillCause, Name, Phase, Refusal,
     RemovalCause, RequestSpec, Rules, Seq, Span, Time,

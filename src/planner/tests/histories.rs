@@ -5,9 +5,9 @@ use std::sync::Mutex;
 
 use serde_json::json;
 
-use super::agent::Agent;
-use super::dice::{Dice, FLOORS, NODES, for_each_seed, seeds_are_usual};
-use super::rig::{Rig, parse};
+use super::support::generator::{Dice, FLOORS, NODES, for_each_seed, seeds_are_usual};
+use super::support::harness::{Rig, parse};
+use super::support::node::Agent;
 use crate::cluster::command::Command;
 use crate::cluster::{Cordon, Event, Name, RequestSpec, Span};
 

@@ -1,9 +1,7 @@
 //! The planner against the checker's brute force, on random histories and on chosen cases.
 
-mod agent;
-mod dice;
 mod histories;
-pub mod rig;
 mod search;
+pub mod support;
 mod trading;
 mod waking;

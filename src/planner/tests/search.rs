@@ -4,8 +4,8 @@ use std::sync::atomic::{AtomicUsize, Ordering};
 
 use serde_json::{Value, json};
 
-use super::dice::{Dice, FLOORS, for_each_seed, seeds_are_usual};
-use super::rig::Rig;
+use super::support::generator::{Dice, FLOORS, for_each_seed, seeds_are_usual};
+use super::support::harness::Rig;
 use crate::cluster::{Choice, Cluster, Event, Ids, Journal, Span};
 use crate::planner::{Planner, Victims};
 
@@ -193,7 +193,7 @@ fn hovering_config(dice: &mut Dice) -> Value {
 /// A search from scratch that spares one victim finds nothing better at the same locality.
 fn check_alternatives(before: &Cluster, events: &[Event], after: &Cluster) {
     for record in after.preemptions.values().filter(|record| record.seq > before.seq).take(3) {
-        let found = crate::planner::alternatives(before, events, record).unwrap();
+        let found = crate::explain::alternatives(before, events, record).unwrap();
         assert!(found.nodes.possible > 0 && found.containers.eligible >= record.choice.victims);
         let Some(next) = found.next_best else { continue };
         assert!(next.victims.iter().all(|other| other.container != record.victim.container));

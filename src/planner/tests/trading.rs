@@ -3,9 +3,9 @@
 
 use serde_json::{Value, json};
 
-use super::agent::Agent;
-use super::dice::Dice;
-use super::rig::{Rig, parse};
+use super::support::generator::Dice;
+use super::support::harness::{Rig, parse};
+use super::support::node::Agent;
 use crate::cluster::{Event, Span};
 
 /// An app, its queue, and the sizes of its containers.

@@ -4,8 +4,8 @@ use std::sync::atomic::{AtomicUsize, Ordering};
 
 use serde_json::{Value, json};
 
-use super::dice::{Dice, for_each_seed, seeds_are_usual};
-use super::rig::Rig;
+use super::support::generator::{Dice, for_each_seed, seeds_are_usual};
+use super::support::harness::Rig;
 use crate::cluster::{Event, Span, Time};
 
 /// Nothing that a node would have to answer for happens by itself, so only time passes.

@@ -94,6 +94,6 @@ async fn a_batch_equals_its_jobs_one_at_a_time() {
             assert_eq!(format!("{together:?}"), format!("{apart:?}"), "seed {seed}");
             assert_eq!(batched.log(before.seq).await, single.log(before.seq).await, "seed {seed}");
         }
-        crate::verify::verify_log(&batched.service.store, &[], |_| {}).await.unwrap();
+        crate::audit::verify::verify_log(&batched.service.store, &[], |_| {}).await.unwrap();
     }
 }

@@ -76,7 +76,7 @@ async fn a_freeze_gives_back_its_own_length_and_no_more() {
     run_for(&mut rig, 10).await;
     assert!(has_killed(&rig));
     assert_eq!(extensions(&rig).await, 1);
-    crate::verify::verify_log(&rig.service.store, &[], |_| {}).await.unwrap();
+    crate::audit::verify::verify_log(&rig.service.store, &[], |_| {}).await.unwrap();
 }
 
 #[tokio::test]

@@ -7,7 +7,7 @@ use maud::{DOCTYPE, Markup, PreEscaped, html};
 use super::plots::Axis;
 use super::{MEASURES, by_queue, setting, totals};
 use crate::cluster::{Name, Span};
-use crate::http::STYLE;
+use crate::server::http::STYLE;
 use crate::sim::{Outcome, START, Stage, Summary};
 
 const QUEUES_PLOTTED: usize = 16;

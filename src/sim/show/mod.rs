@@ -11,7 +11,7 @@ pub use self::terminal::print;
 use super::figures::{Figures, Waits};
 use super::{GPU, Stage, Summary};
 use crate::cluster::{MEMORY, Name, Span, VCORES};
-use crate::planner::sentence;
+use crate::explain::sentence;
 
 const NONE: &str = "-";
 

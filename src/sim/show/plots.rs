@@ -4,8 +4,8 @@ use maud::{Markup, html};
 
 use super::time;
 use crate::cluster::{Name, Span, Time};
-use crate::http::chart::{Plot, STEPS, date_label, resource_title};
-use crate::planner::sentence;
+use crate::explain::sentence;
+use crate::server::console::parts::chart::{Plot, STEPS, date_label, resource_title};
 use crate::sim::ledger::Attempt;
 use crate::sim::{Outcome, START};
 

@@ -8,8 +8,8 @@ use std::collections::BTreeSet;
 use super::table::{Names, Table};
 use super::{Trace, among_those_of, lasting, values};
 use crate::cluster::{MEMORY, Resources, VCORES};
-use crate::input::amounts::amount;
 use crate::sim::{GPU, Job, Part, START};
+use crate::support::input::amounts::amount;
 
 pub const COLUMNS: [Names; 8] = [
     &["instance_sn"],

@@ -7,8 +7,8 @@ use anyhow::{bail, ensure};
 use super::table::{Column, Names, Row, Table, plain};
 use super::{Moment, Trace, values};
 use crate::cluster::{Name, Resources, excerpt};
-use crate::input::amounts;
 use crate::sim::{Job, Part, START};
+use crate::support::input::amounts;
 
 pub const COLUMNS: [Names; 3] =
     [&["submit", "submit_time", "submitted"], &["duration"], &["queue", "tenant"]];

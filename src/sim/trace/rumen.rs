@@ -8,8 +8,8 @@ use serde_json::Value;
 
 use super::{Trace, among_those_of, lasting, values};
 use crate::cluster::{MEMORY, Name, Resources, Time, VCORES};
-use crate::input::amounts::amount;
 use crate::sim::{Job, Part};
+use crate::support::input::amounts::amount;
 
 /// What MapReduce gives a task unless it is told otherwise.
 const USUAL_MEMORY: u64 = 1024;

@@ -14,10 +14,10 @@ mod xml;
 use serde::Serialize;
 use utoipa::ToSchema;
 
+use crate::cluster::config::queue_mapping::{Rule, RuleKind};
 use crate::cluster::config::{QueueConfig, check_queue_name, full_name};
-use crate::cluster::placement::{Rule, RuleKind};
 use crate::cluster::{Config, Name, limits};
-use crate::input::BadInput;
+use crate::support::input::BadInput;
 use setting::Setting;
 use site::Site;
 pub use write::to_toml;

@@ -5,7 +5,7 @@ use std::fmt::Display;
 
 use super::{Result, Source, Unconvertible, Warning};
 use crate::cluster::{Bound, Bounds, Name, Span, excerpt};
-use crate::input::{BadInput, clipped};
+use crate::support::input::{BadInput, clipped};
 
 pub const NO_COUNTERPART: &str = "has no counterpart, and is left out";
 pub const IGNORED: &str = "YARN ignores this here, and so do we";

@@ -3,7 +3,7 @@
 use super::setting::{NO_COUNTERPART, Setting, Unread};
 use super::{Result, Warning};
 use crate::cluster::{Config, MEMORY, Name, Timeout, VCORES, limits};
-use crate::input::amounts::GPU;
+use crate::support::input::amounts::GPU;
 use crate::yarn::resource_name::ours;
 
 /// The rest of the file is about addresses, logs and the like, and gets no warning.

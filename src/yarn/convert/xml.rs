@@ -4,7 +4,7 @@ use roxmltree::{Document, Error, Node, ParsingOptions};
 
 use super::setting::Setting;
 use super::{Result, Source, Unconvertible};
-use crate::input::{self, BadInput};
+use crate::support::input::{self, BadInput};
 
 const DEPTH: usize = 64;
 /// Elements, comments and stretches of text.

@@ -9,8 +9,9 @@ use reqwest::header::{self, HeaderMap, HeaderName, HeaderValue};
 use serde::de::DeserializeOwned;
 use url::Url;
 
+use crate::client;
 use crate::cluster::excerpt;
-use crate::{client, input};
+use crate::support::input;
 
 const API: &str = "/ws/v1/cluster";
 const REPLY_BYTES: usize = 128 << 20;

@@ -1,11 +1,11 @@
 //! A read-only mirror of a live YARN cluster: poll, make a picture, log how it differs.
 
 mod connection;
-mod gaps;
-mod picture;
+mod observed;
 mod poll;
-mod reflect;
+mod reconcile;
 mod replies;
+mod warnings;
 
 use std::sync::Arc;
 use std::time::{Duration, SystemTime};
@@ -13,9 +13,9 @@ use std::time::{Duration, SystemTime};
 use anyhow::Context;
 use tokio::sync::oneshot;
 
-use self::gaps::Gaps;
-use self::picture::Picture;
+use self::observed::Picture;
 pub use self::poll::ResourceManagers;
+use self::warnings::Gaps;
 use crate::cluster::Config;
 use crate::planner;
 use crate::service::{Procedure, Role, Service};
@@ -46,7 +46,7 @@ impl Mirror {
         if service.role() == Role::Leader {
             let config = config.clone();
             let change = Procedure::new(Vec::new(), move |journal, _| {
-                reflect::configure(journal, &config).map(drop)
+                reconcile::configure(journal, &config).map(drop)
             });
             service.adjust_mirror(change).await.context("--config cannot be applied")?;
         }
@@ -91,8 +91,8 @@ impl Mirror {
             }
             // An instance that has taken over may have another file than the one before it.
             let mut finished = finished.clone();
-            finished.extend(reflect::configure(journal, &config)?);
-            reflect::reflect(journal, &seen, &finished, &mut gaps)?;
+            finished.extend(reconcile::configure(journal, &config)?);
+            reconcile::reflect(journal, &seen, &finished, &mut gaps)?;
             planner::keep_clocks(journal);
             _ = tell.send(gaps);
             Ok(())

@@ -2,7 +2,7 @@
 
 use super::{Capacity, global};
 use crate::cluster::config::parent_of;
-use crate::cluster::placement::{Rule, RuleKind};
+use crate::cluster::config::queue_mapping::{Rule, RuleKind};
 use crate::cluster::{Name, excerpt};
 use crate::yarn::convert::setting::{NO_COUNTERPART, Setting};
 use crate::yarn::convert::{Result, queue_name, rule};

@@ -1,8 +1,8 @@
 //! `<queuePlacementPolicy>`, and the policy that YARN has without one.
 
 use super::Fair;
+use crate::cluster::config::queue_mapping::{Rule, RuleKind};
 use crate::cluster::config::{DEFAULT_LEAF, parent_of};
-use crate::cluster::placement::{Rule, RuleKind};
 use crate::cluster::{excerpt, limits};
 use crate::yarn::convert::setting::Setting;
 use crate::yarn::convert::{Result, queue_name, rule};

@@ -1,0 +1,148 @@
+//! An app, and its requests.
+
+use serde::{Deserialize, Serialize};
+use utoipa::ToSchema;
+
+use super::{ContainerView, portion, totals};
+use crate::cluster::config::queue_mapping::PlacedBy;
+use crate::cluster::{
+    AppKey, AppSpec, Clocks, Cluster, Entity, FinishedApp, Locality, Name, Payload, Portion,
+    Request, Resources, Time, Totals,
+};
+
+#[derive(Clone, Debug, Serialize, Deserialize, ToSchema)]
+#[schema(as = Request)]
+pub struct RequestView {
+    pub id: Name,
+    pub resources: Resources,
+    pub count: u32,
+    pub priority: i32,
+    pub master: bool,
+    pub requeue: bool,
+    pub locality: Locality,
+    #[schema(value_type = Option<Value>)]
+    pub payload: Option<Payload>,
+    pub made_at: Time,
+    /// Units that got a container and did not come back.
+    pub granted: u32,
+    pub pending: u32,
+    /// Pending units for which room is held.
+    pub claimed: u32,
+    pub withdrawn: bool,
+}
+
+impl From<&Request> for RequestView {
+    fn from(request: &Request) -> Self {
+        let spec = &request.spec;
+        Self {
+            id: request.id.clone(),
+            resources: spec.resources.clone(),
+            count: spec.count,
+            priority: spec.priority,
+            master: spec.master,
+            requeue: spec.requeue,
+            locality: spec.locality.clone(),
+            payload: spec.payload.clone(),
+            made_at: request.made_at,
+            granted: request.granted(),
+            pending: request.pending(),
+            claimed: request.claims.min(request.pending()),
+            withdrawn: request.withdrawn,
+        }
+    }
+}
+
+/// An app is `active` while it has a container or a waiting unit, and only then has a share. It is
+/// `held` while a `max_running_apps` keeps it out. Later releases may add values.
+#[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize, ToSchema)]
+#[serde(rename_all = "snake_case")]
+pub enum AppState {
+    Held,
+    Idle,
+    Active,
+    Finished,
+}
+
+#[derive(Clone, Debug, Serialize, Deserialize, ToSchema)]
+#[schema(as = App)]
+pub struct AppView {
+    pub id: Name,
+    pub state: AppState,
+    pub queue: Name,
+    /// The placement rule that chose its queue, if one did.
+    pub placed_by: Option<PlacedBy>,
+    pub user: Option<Name>,
+    pub weight: f64,
+    pub finish_when_done: bool,
+    pub registered_at: Time,
+    pub finished_at: Option<Time>,
+    #[schema(value_type = BTreeMap<String, u64>)]
+    pub usage: Totals,
+    #[schema(value_type = BTreeMap<String, f64>)]
+    pub fair_share: Portion,
+    pub clocks: Clocks,
+    /// Oldest first. A finished app has none.
+    pub requests: Vec<RequestView>,
+    /// The live ones.
+    pub containers: Vec<ContainerView>,
+}
+
+impl AppView {
+    fn bare(id: Name, spec: AppSpec, registered_at: Time, finished_at: Option<Time>) -> Self {
+        let AppSpec { queue, user, weight, finish_when_done, placed_by } = spec;
+        let state = if finished_at.is_some() { AppState::Finished } else { AppState::Idle };
+        let (usage, fair_share, clocks, requests, containers) = Default::default();
+        Self {
+            id,
+            state,
+            queue,
+            placed_by,
+            user,
+            weight,
+            finish_when_done,
+            registered_at,
+            finished_at,
+            usage,
+            fair_share,
+            clocks,
+            requests,
+            containers,
+        }
+    }
+
+    pub fn live(cluster: &Cluster, key: AppKey) -> Self {
+        let app = &cluster.apps[key];
+        let bare = Self::bare(
+            app.id.clone(),
+            app.spec.clone(),
+            app.registered_at,
+            app.finished.map(|(at, _)| at),
+        );
+        let mut requests: Vec<_> =
+            app.requests.values().map(|&request| &cluster.requests[request]).collect();
+        requests.retain(|_| app.finished.is_none());
+        requests.sort_by_key(|request| request.seq);
+        let containers = cluster.containers_of(key);
+        Self {
+            state: match bare.state {
+                AppState::Idle if app.held => AppState::Held,
+                AppState::Idle if app.is_active() => AppState::Active,
+                state => state,
+            },
+            usage: totals(cluster, &app.load.usage),
+            fair_share: portion(cluster, &cluster.fair_share(Entity::App(key)).share),
+            clocks: app.clocks,
+            requests: requests.into_iter().map(RequestView::from).collect(),
+            containers: containers
+                .map(|(node, it)| ContainerView::live(cluster, node, it))
+                .collect(),
+            ..bare
+        }
+    }
+}
+
+impl From<FinishedApp> for AppView {
+    fn from(app: FinishedApp) -> Self {
+        Self::bare(app.id, app.spec, app.registered_at, Some(app.finished_at))
+    }
+}

@@ -1,0 +1,5 @@
+//! Reading the log as an auditor does: verifying it, summing it up and charting it.
+
+pub mod report;
+pub mod series;
+pub mod verify;

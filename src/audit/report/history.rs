@@ -1,0 +1,125 @@
+//! One app's story: its own events, and the preemptions that were made for it.
+
+use std::collections::BTreeMap;
+
+use serde::{Deserialize, Serialize};
+use utoipa::ToSchema;
+use uuid::Uuid;
+
+use crate::api::Scope;
+use crate::cluster::{Name, Preemption, Seq, Time};
+use crate::explain::sentence::story;
+use crate::store::{Entry, EventFilter, Page, PreemptionFilter, Store, StoreError, Window};
+
+/// One step in the life of an app.
+#[derive(Serialize, ToSchema)]
+pub struct Episode {
+    /// The event in the log.
+    #[schema(value_type = u64)]
+    seq: Seq,
+    at: Time,
+    /// The type of that event. Later releases may add types.
+    r#type: String,
+    #[serde(flatten)]
+    ids: Concerned,
+    text: String,
+}
+
+/// The ids that a step concerns. An event's data spells them the same way.
+#[derive(Serialize, Deserialize, ToSchema)]
+struct Concerned {
+    #[serde(skip_serializing_if = "Option::is_none")]
+    request: Option<Name>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    container: Option<Name>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    node: Option<Name>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    claim: Option<Uuid>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    preemption: Option<Uuid>,
+    /// Who preempted this app.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    claimant_app: Option<Name>,
+    /// Whom this app preempted.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    victim_app: Option<Name>,
+}
+
+impl Episode {
+    /// `record` is the preemption that the event is a step of, as the reader may see it.
+    pub fn of_event(entry: &Entry, record: Option<&Preemption>) -> Result<Self, StoreError> {
+        let mut ids = concerned(entry)?;
+        if let Some(record) = record {
+            (ids.claim, ids.preemption) = (Some(record.claim), Some(record.id));
+            ids.claimant_app = Some(record.claimant.app.clone());
+        }
+        let text = story::event(&entry.event()?, record)
+            .ok_or_else(|| StoreError::damaged(entry.seq, "it is filed under an app"))?;
+        Ok(Self { seq: entry.seq, at: entry.at(), r#type: entry.kind.clone(), ids, text })
+    }
+
+    /// A warning, from the claimant's side.
+    pub fn of_taking(record: Preemption) -> Self {
+        let text = story::taken(&record);
+        let ids = Concerned {
+            request: Some(record.claimant.request),
+            container: Some(record.victim.container),
+            node: Some(record.node),
+            claim: Some(record.claim),
+            preemption: Some(record.id),
+            claimant_app: None,
+            victim_app: Some(record.victim.app),
+        };
+        Self { seq: record.seq, at: record.decided_at, r#type: "victim_warned".into(), ids, text }
+    }
+}
+
+fn concerned(entry: &Entry) -> Result<Concerned, StoreError> {
+    serde_json::from_str(&entry.data).map_err(|why| StoreError::damaged(entry.seq, why))
+}
+
+/// A page of the story of an app that is in `scope`. It ends at the event `until`, so that the
+/// readings agree while the log grows.
+pub async fn history(
+    store: &Store,
+    scope: &Scope,
+    app: &Name,
+    until: Seq,
+    window: Window,
+) -> Result<Page<Episode>, StoreError> {
+    // One more from each source, to tell if there is a next page.
+    let mut each = Window { limit: window.limit + 1, ..window };
+    if window.descending {
+        each.cursor = Some(window.cursor.unwrap_or(Seq::MAX).min(until + 1));
+    }
+    let own = EventFilter { app: Some(app.clone()), ..EventFilter::default() };
+    let entries = store.events(&own, until, each).await?.items;
+    let mut episodes = own_episodes(store, scope, app, &entries).await?;
+
+    let claimed = PreemptionFilter { claimant_app: Some(app.clone()), ..Default::default() };
+    let taken = store.preemptions(&claimed, each).await?.items.into_iter();
+    let taken = taken.filter(|record| record.seq <= until).filter_map(|record| scope.view(record));
+    episodes.extend(taken.map(Episode::of_taking));
+
+    episodes.sort_by_key(|episode| episode.seq);
+    if window.descending {
+        episodes.reverse();
+    }
+    Ok(window.page(episodes.into_iter().map(|episode| (episode.seq, episode))))
+}
+
+async fn own_episodes(
+    store: &Store,
+    scope: &Scope,
+    app: &Name,
+    entries: &[Entry],
+) -> Result<Vec<Episode>, StoreError> {
+    let ids: Vec<_> = entries.iter().map(concerned).collect::<Result<_, _>>()?;
+    let containers = ids.iter().filter_map(|ids| ids.container.as_ref()).collect();
+    let records = store.preemptions_among(app, containers).await?;
+    let records: Vec<_> = records.into_iter().filter_map(|record| scope.view(record)).collect();
+    let steps = records.iter().flat_map(|it| it.history.iter().map(move |step| (step.seq, it)));
+    let steps: BTreeMap<Seq, &Preemption> = steps.collect();
+    entries.iter().map(|entry| Episode::of_event(entry, steps.get(&entry.seq).copied())).collect()
+}

@@ -1,0 +1,271 @@
+//! Judging a new claim, its victims and the numbers recorded for them.
+
+use std::collections::BTreeMap;
+
+use super::{Audit, Findings, Followed};
+use crate::checker::Rule;
+use crate::checker::model::amounts::{Line, agree};
+use crate::checker::model::floors::{Floors, Standing, Taking};
+use crate::checker::model::{Claim, Container, Entity, Id, Node, Request, State, World};
+use crate::cluster::event::{ClaimMade, VictimWarned};
+use crate::cluster::{Event, FloorCheck, Name, Pass, Portion, Reason, ReasonKind, Span, Totals};
+
+/// A claim, against the world as it was just before.
+struct Case<'c> {
+    world: &'c World<'c>,
+    made: &'c ClaimMade,
+    request: &'c Request<'c>,
+    node: &'c Node<'c>,
+    victims: Vec<&'c Container<'c>>,
+    findings: &'c mut Findings,
+}
+
+impl<'a> Audit<'a> {
+    pub fn claimed(&mut self, made: &'a ClaimMade) -> Followed {
+        let warnings = self.take_warnings(made);
+        let (node, request) = (self.node(&made.node)?, self.request(&made.app, &made.request)?);
+        if self.world.claims.contains_key(&made.claim) {
+            return Err(format!("claim {} is already there", made.claim));
+        }
+        let mut slots = Vec::new();
+        for warned in &warnings {
+            let slot = self.container(&warned.node, &warned.container)?;
+            if slots.contains(&slot) {
+                return Err(format!("{} is warned twice", warned.container));
+            }
+            self.findings.require(slot.0 == node, Rule::JustEnough, || {
+                format!("{} is on {}, not on {}", warned.container, warned.node, made.node)
+            });
+            slots.push(slot);
+        }
+
+        let world = &self.world;
+        let case = Case {
+            world,
+            made,
+            request: &world.requests[request],
+            node: &world.nodes[node],
+            victims: slots.iter().map(|&(node, at)| &world.nodes[node].containers[at]).collect(),
+            findings: &mut self.findings,
+        };
+        case.judge(&warnings);
+
+        let claim = Claim { request, node, kill_at: made.kill_at, due: false, spared: false };
+        self.world.add_claim(made.claim, claim);
+        self.world.requests[request].note_served(self.world.now);
+        self.world.recent_victims += slots.len() as u32;
+        for (node, position) in slots {
+            self.world.nodes[node].containers[position].claim = Some(made.claim);
+            self.world.set_state(node, position, State::Warned);
+        }
+        Ok(())
+    }
+
+    fn take_warnings(&mut self, made: &ClaimMade) -> Vec<&'a VictimWarned> {
+        let own = |event: &'a Event| match event {
+            Event::VictimWarned(warned) if warned.claim == made.claim => Some(&**warned),
+            _ => None,
+        };
+        let warnings: Vec<_> = self.rest.iter().map_while(own).collect();
+        self.rest = &self.rest[warnings.len()..];
+        warnings
+    }
+}
+
+impl Case<'_> {
+    fn judge(mut self, warnings: &[&VictimWarned]) {
+        self.check_gates();
+        self.check_just_enough();
+        self.check_patience();
+        self.check_deadline();
+        self.check_choice();
+        let crossed = self.crossed();
+        for (victim, warned) in self.victims.clone().into_iter().zip(warnings) {
+            self.findings.seq += 1;
+            let Some(app) = victim.app.filter(|&app| app != self.request.app) else {
+                self.require(false, Rule::Protection, || {
+                    format!("{} is of no other app", victim.id)
+                });
+                continue;
+            };
+            self.check_protection(victim, app);
+            self.check_cause(&warned.reason, app);
+            self.check_floors(&warned.floors, (victim, app), &crossed);
+        }
+    }
+
+    fn require(&mut self, holds: bool, rule: Rule, otherwise: impl FnOnce() -> String) {
+        self.findings.require(holds, rule, || {
+            let who = self.world.title(self.request);
+            format!("in the claim of {who} on {}, {}", self.node.id, otherwise())
+        });
+    }
+
+    fn check_gates(&mut self) {
+        let (world, request) = (self.world, self.request);
+        let may_have_room = !self.victims.is_empty() || world.yields_room(self.node, request);
+        let gates = [
+            (may_have_room, Rule::Reservation, "the room is reserved"),
+            (world.may_warn(self.victims.len() as u32), Rule::Limit, "there are too many victims"),
+            (request.pending() > request.claims, Rule::Demand, "no unit lacks a claim"),
+            (!world.entities[request.app].held, Rule::Limit, "the app is held back"),
+            (!world.is_over_master_cap(request), Rule::Limit, "the masters are at their cap"),
+            (request.may_run_on(self.node), Rule::Locality, "the unit may not run there"),
+            (world.is_starved(request), Rule::Cause, "the request is not starved"),
+            (world.level_with_room(request).is_none(), Rule::Gate, "the unit fits as it is"),
+            (!world.needs_master(request), Rule::Gate, "the app's master is pending"),
+            (!world.is_preemption_off(), Rule::Gate, "preemption is off"),
+        ];
+        for (holds, rule, otherwise) in gates {
+            self.require(holds, rule, || otherwise.into());
+        }
+    }
+
+    fn check_just_enough(&mut self) {
+        let enough = self.world.is_enough(self.request, self.node, &self.victims);
+        self.require(enough, Rule::JustEnough, || "the victims do not make the room".into());
+        if let Some(victim) = self.world.needless(self.request, self.node, &self.victims) {
+            self.require(false, Rule::JustEnough, || format!("{} could be kept", victim.id));
+        }
+    }
+
+    /// A record from before there were passes has none, and was decided as the first would.
+    fn pass(&self) -> Pass {
+        self.made.choice.pass.unwrap_or(Pass::KeepFloors)
+    }
+
+    fn check_patience(&mut self) {
+        let (world, request) = (self.world, self.request);
+        let is_free = self.victims.is_empty() || !world.is_backing_off(request);
+        self.require(is_free, Rule::Patience, || "the app is backing off".into());
+        let has_waited = world.has_waited_for(request, &self.victims, self.pass());
+        self.require(has_waited, Rule::Patience, || "the request has not waited enough".into());
+    }
+
+    fn standings(&self, victim: (&Container, Id)) -> Vec<Standing> {
+        let (request, victims) = (self.request, &self.victims);
+        let taking = Taking { request, victims, pass: self.pass(), clocks_aside: false };
+        self.world.standings(taking, victim).collect()
+    }
+
+    fn check_deadline(&mut self) {
+        let apps = self.victims.iter().filter_map(|victim| victim.app);
+        let grace = apps.map(|app| self.world.entities[app].settings.grace).max();
+        let (said, due) = (self.made.kill_at, self.world.now + grace.unwrap_or(Span::ZERO));
+        self.require(said == due, Rule::Kill, || format!("the grace ends at {due}, not {said}"));
+    }
+
+    fn check_choice(&mut self) {
+        let (choice, request) = (self.made.choice, self.request);
+        let levels = request.level_of(self.node)..=request.spec.locality.relax_to;
+        let at_level = |node: &&Node| request.level_of(node) <= choice.locality;
+        let masters = self.victims.iter().filter(|victim| victim.master).count();
+        let nodes = self.world.live_nodes().filter(at_level).count();
+        let fields = [
+            ("locality", levels.contains(&choice.locality)),
+            ("victims", choice.victims as usize == self.victims.len()),
+            ("masters", choice.masters as usize == masters),
+            ("lost_work", agree(choice.lost_work, self.world.lost_work(&self.victims))),
+            ("nodes_considered", choice.nodes_considered as usize == nodes),
+        ];
+        self.check_fields(&fields, &choice);
+    }
+
+    fn check_protection(&mut self, victim: &Container, app: Id) {
+        let exposed = victim.state == State::Running
+            && !victim.placed_this_cycle
+            && !self.world.is_protected(victim, app);
+        self.require(exposed, Rule::Protection, || format!("{} may not be taken", victim.id));
+    }
+
+    fn check_cause(&mut self, reason: &Reason, victim_app: Id) {
+        let world = self.world;
+        let cause = world.cause(self.request, world.branch(self.request.app, victim_app));
+        let Some((entity, kind)) = cause.map(|(id, kind)| (&world.entities[id], kind)) else {
+            let other = &world.entities[victim_app];
+            return self
+                .require(false, Rule::Cause, || format!("there is no cause against {other}"));
+        };
+        if kind != reason.kind || !entity.is_named(&reason.queue, reason.app.as_ref()) {
+            let why = || format!("the cause is the {kind} of {entity}, not {reason:?}");
+            return self.require(false, Rule::Cause, why);
+        }
+        let target = match kind {
+            ReasonKind::FairShare => &entity.fair,
+            ReasonKind::MinShare => &entity.min_target,
+        };
+        let fields = [
+            ("since", entity.clock(kind).0 == Some(reason.since)),
+            ("usage", world.totals_agree(&reason.usage, &entity.load.usage, target)),
+            ("settled", world.totals_agree(&reason.settled, &entity.load.settled, target)),
+            ("target", world.portion_agrees(&reason.target, target)),
+        ];
+        self.check_fields(&fields, reason);
+    }
+
+    /// The entities that end under a floor on account of some victim, and how.
+    fn crossed(&self) -> BTreeMap<Id, Floors> {
+        let owned = self.victims.iter().filter_map(|&victim| Some((victim, victim.app?)));
+        let all = owned.flat_map(|victim| self.standings(victim));
+        all.filter(|it| it.floors != Floors::Kept).map(|it| (it.entity, it.floors)).collect()
+    }
+
+    fn check_floors(
+        &mut self,
+        recorded: &[FloorCheck],
+        (victim, app): (&Container, Id),
+        crossed: &BTreeMap<Id, Floors>,
+    ) {
+        let world = self.world;
+        let standings = self.standings((victim, app));
+        self.require(recorded.len() == standings.len(), Rule::Record, || {
+            format!("{} floors are recorded, of {}", recorded.len(), standings.len())
+        });
+        for standing in standings.iter().filter(|standing| standing.floors == Floors::Broken) {
+            let entity = &world.entities[standing.entity];
+            let why = || format!("taking {} breaks a floor of {entity}", victim.id);
+            self.require(false, Rule::Floor, why);
+        }
+        for (record, Standing { entity: id, after, .. }) in recorded.iter().zip(standings) {
+            let entity = &world.entities[id];
+            let fields = [
+                ("the name", entity.is_named(&record.queue, record.app.as_ref())),
+                ("share", world.portion_agrees(&record.share, &entity.fair)),
+                ("min", world.portion_agrees(&record.min, &entity.min_target)),
+                ("before", world.totals_agree(&record.before, &entity.load.settled, &entity.fair)),
+                ("after", world.totals_agree(&record.after, &after, &entity.fair)),
+                ("crossed", record.crossed == crossed.contains_key(&id)),
+                ("waived", record.waived == (crossed.get(&id) == Some(&Floors::Waived))),
+            ];
+            self.check_fields(&fields, record);
+        }
+    }
+
+    fn check_fields(&mut self, fields: &[(&str, bool)], record: &dyn std::fmt::Debug) {
+        for (field, holds) in fields {
+            self.require(*holds, Rule::Record, || format!("{field} is wrong in {record:?}"));
+        }
+    }
+}
+
+impl Entity<'_> {
+    fn is_named(&self, queue: &str, app: Option<&Name>) -> bool {
+        self.queue == queue && self.app == app.map(|app| &**app)
+    }
+}
+
+impl World<'_> {
+    fn totals_agree(&self, recorded: &Totals, amounts: &[i64], over: &Line) -> bool {
+        let recorded = recorded.iter().map(|(name, &amount)| (name.clone(), amount as f64));
+        let truth = over.0.iter().zip(amounts).map(|(line, &amount)| line.map(|_| amount as f64));
+        self.portion_agrees(&recorded.collect(), &Line(truth.collect()))
+    }
+
+    /// A name that is missing on either side is zero.
+    pub fn portion_agrees(&self, recorded: &Portion, truth: &Line) -> bool {
+        let counts = |name: &str| truth.counted().any(|(kind, _)| self.kinds[kind] == name);
+        let said = |kind: usize| recorded.get(self.kinds[kind]).copied().unwrap_or(0.0);
+        recorded.iter().all(|(name, &amount)| amount == 0.0 || counts(name))
+            && truth.counted().all(|(kind, amount)| agree(said(kind), amount))
+    }
+}

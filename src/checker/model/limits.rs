@@ -1,0 +1,51 @@
+//! The limits on running apps, masters and victims.
+
+use super::amounts::add;
+use super::{Entity, Id, Request, World};
+
+impl World<'_> {
+    pub fn may_admit(&self, app: Id) -> bool {
+        let is_under = |limit: Option<u32>, counts: &dyn Fn(&Entity) -> bool| {
+            let apps = self.entities.iter().filter(|it| it.app.is_some() && counts(it));
+            let running = apps.filter(|app| !app.held && !app.finished);
+            limit.is_none_or(|limit| running.map(|app| app.copies).sum::<usize>() < limit as usize)
+        };
+        let queue_has_room = |&queue: &Id| {
+            let limit = self.entities[queue].written.as_ref().and_then(|it| it.max_running_apps);
+            is_under(limit, &|other| other.path.contains(&queue))
+        };
+        let user_has_room = self.entities[app].user.is_none_or(|user| {
+            let own = self.config.users.get(user).and_then(|it| it.max_running_apps);
+            let limit = own.or(self.config.max_running_apps_per_user);
+            is_under(limit, &|other| other.user == Some(user))
+        });
+        user_has_room && self.entities[app].path.iter().all(queue_has_room)
+    }
+
+    pub fn may_warn(&self, victims: u32) -> bool {
+        let limit = self.config.preemption.max_victims_per_minute.unwrap_or(u32::MAX);
+        victims <= limit.saturating_sub(self.recent_victims)
+    }
+
+    pub fn is_over_master_cap(&self, request: &Request) -> bool {
+        let app = &self.entities[request.app];
+        let (leaf, part) = (app.path[app.path.len() - 2], app.settings.max_master_share);
+        if !request.spec.master || part >= 1.0 {
+            return false;
+        }
+        let in_leaf = |app: Id| self.entities[app].path.contains(&leaf);
+        let mut masters = vec![0; self.kinds.len()];
+        for container in self.nodes.iter().flat_map(|node| &node.containers) {
+            let counts = container.master && container.app.is_some_and(in_leaf);
+            add(&mut masters, &container.size, counts.into());
+        }
+        for other in self.requests.iter().filter(|it| it.spec.master && in_leaf(it.app)) {
+            add(&mut masters, &other.ask, other.claims);
+        }
+        let passes = |(kind, _): (usize, f64)| {
+            let cap = self.denoised(part * self.entities[leaf].share[kind], kind);
+            request.ask[kind] > 0 && (masters[kind] + request.ask[kind]) as f64 > cap
+        };
+        masters.iter().any(|&amount| amount > 0) && app.fair.counted().any(passes)
+    }
+}

@@ -1,0 +1,307 @@
+//! The checker's own model of a cluster, and its bookkeeping.
+
+pub mod amounts;
+pub mod equivalence;
+pub mod floors;
+pub mod limits;
+pub mod read;
+pub mod rules;
+pub mod shares;
+pub mod stakes;
+pub mod starvation;
+
+use std::collections::{BTreeMap, BTreeSet};
+use std::fmt;
+use std::rc::Rc;
+
+use foldhash::HashMap;
+use uuid::Uuid;
+
+use self::amounts::{Amounts, Few, Line, add, zeros};
+use super::checks::reservations::Reserved;
+use crate::cluster::config::QueueConfig;
+use crate::cluster::{
+    Clocks, Cluster, Config, Floor, Labels, Name, Policy, RankBy, RequestSpec, Span, Time, Timeout,
+};
+
+/// A position in one of the lists of a [`World`].
+pub type Id = usize;
+
+pub const ROOT: Id = 0;
+
+#[derive(Clone)]
+pub struct World<'a> {
+    pub now: Time,
+    pub config: &'a Config,
+    /// The resources that some node, container or claim has.
+    pub kinds: Vec<&'a str>,
+    /// The sums over the live nodes, as they stand once Expire is over.
+    pub capacity: Amounts,
+    pub shapes: BTreeSet<Amounts>,
+    /// The queues with parents before children, then the apps from the earliest.
+    pub entities: Vec<Entity<'a>>,
+    pub nodes: Vec<Node<'a>>,
+    pub requests: Vec<Request<'a>>,
+    pub claims: BTreeMap<Uuid, Claim>,
+    /// How many victims were warned in the last minute.
+    pub recent_victims: u32,
+    pub ids: Ids<'a>,
+}
+
+/// For looking up only.
+#[derive(Clone)]
+pub struct Ids<'a> {
+    pub queues: HashMap<&'a str, Id>,
+    pub nodes: HashMap<&'a str, Id>,
+    /// Its index of apps is taken as a hint, and what that leads to is compared by name.
+    pub cluster: &'a Cluster,
+    /// Where its rows went, by slot.
+    pub apps: Vec<Id>,
+    pub requests: Vec<Id>,
+}
+
+/// What a queue inherits. An app has its leaf's.
+#[derive(Clone, Copy)]
+pub struct Settings {
+    pub policy: Policy,
+    pub preemptable: bool,
+    pub floor: Floor,
+    pub patience: f64,
+    pub rank_by: RankBy,
+    pub preempt_within_leaf: bool,
+    pub threshold: f64,
+    pub fair_share_timeout: Timeout,
+    pub min_share_timeout: Timeout,
+    pub grace: Span,
+    pub min_runtime: Span,
+    pub max_master_share: f64,
+}
+
+#[derive(Clone)]
+pub struct Entity<'a> {
+    /// Its own name, or an app's leaf.
+    pub queue: &'a str,
+    pub app: Option<&'a str>,
+    /// From `root` down to itself.
+    pub path: Few<Id>,
+    pub children: Vec<Id>,
+    pub requests: Few<Id>,
+    pub settings: Rc<Settings>,
+    pub weight: f64,
+    /// How many apps it stands for, all of which hold nothing if there are several.
+    pub copies: usize,
+    /// What the configuration says of a queue, or of those made on demand.
+    pub written: Option<Rc<QueueConfig>>,
+    pub user: Option<&'a Name>,
+    /// Whether an app is held back by a `max_running_apps`.
+    pub held: bool,
+    /// An app makes no claim with victims before this.
+    pub backs_off_until: Time,
+    /// For a queue, that it has been removed.
+    pub finished: bool,
+    pub load: Load,
+    /// A queue's `max`, rounded down.
+    pub max: Option<Amounts>,
+    /// Its fair share of every resource, counted or not.
+    pub share: Few<f64>,
+    pub fair: Line,
+    pub min_target: Line,
+    /// As the rules have them.
+    pub clocks: Clocks,
+    /// As the log has them.
+    pub logged: Clocks,
+}
+
+impl fmt::Display for Entity<'_> {
+    fn fmt(&self, f: &mut fmt::Formatter) -> fmt::Result {
+        f.write_str(self.app.unwrap_or(self.queue))
+    }
+}
+
+#[derive(Clone)]
+pub struct Load {
+    pub usage: Amounts,
+    pub settled: Amounts,
+}
+
+impl Load {
+    pub fn none(kinds: usize) -> Self {
+        Self { usage: zeros(kinds), settled: zeros(kinds) }
+    }
+}
+
+#[derive(Clone)]
+pub struct Node<'a> {
+    pub id: &'a Name,
+    pub live: bool,
+    pub rack: Option<&'a Name>,
+    pub labels: &'a Labels,
+    /// Whether it is cordoned or unresponsive.
+    pub unschedulable: bool,
+    pub draining: bool,
+    pub reserved: Option<Reserved<'a>>,
+    pub capacity: Amounts,
+    pub load: Load,
+    pub containers: Vec<Container<'a>>,
+}
+
+#[derive(Clone)]
+pub struct Container<'a> {
+    pub id: &'a Name,
+    pub app: Option<Id>,
+    pub request: Option<Id>,
+    pub size: Amounts,
+    pub master: bool,
+    pub started_at: Time,
+    pub at_stake_since: Time,
+    pub reported: bool,
+    pub placed_this_cycle: bool,
+    pub state: State,
+    /// The claim that took it, which may have been dropped since the kill was ordered.
+    pub claim: Option<Uuid>,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub enum State {
+    Running,
+    Warned,
+    Draining { kill_at: Time },
+    Killing { since: Time },
+    Stuck,
+}
+
+impl State {
+    /// How many times a container in this state counts towards `settled`.
+    fn stays(self) -> i64 {
+        matches!(self, Self::Running | Self::Stuck).into()
+    }
+}
+
+#[derive(Clone)]
+pub struct Request<'a> {
+    pub id: &'a Name,
+    pub app: Id,
+    pub app_id: &'a str,
+    pub made_at: Time,
+    pub spec: &'a RequestSpec,
+    pub ask: Amounts,
+    /// Whether it wants a resource that is not among `World::kinds`.
+    pub exotic: bool,
+    /// Those named, and those of the nodes named.
+    pub racks: BTreeSet<&'a Name>,
+    pub withdrawn: bool,
+    pub granted: i64,
+    pub claims: i64,
+    pub blocked_since: Option<Time>,
+    pub lapsed_on: Vec<Name>,
+    /// Whether a unit was placed or claimed for in this cycle.
+    pub was_served: bool,
+}
+
+impl Request<'_> {
+    pub fn note_served(&mut self, now: Time) {
+        self.blocked_since = self.blocked_since.and(Some(now));
+        (self.lapsed_on, self.was_served) = (Vec::new(), true);
+    }
+
+    pub fn pending(&self) -> i64 {
+        if self.withdrawn { 0 } else { (i64::from(self.spec.count) - self.granted).max(0) }
+    }
+}
+
+#[derive(Clone, Copy)]
+pub struct Claim {
+    pub request: Id,
+    pub node: Id,
+    pub kill_at: Time,
+    pub due: bool,
+    /// Whether one of its victims has been spared, after which it must end.
+    pub spared: bool,
+}
+
+impl<'a> World<'a> {
+    pub fn app_named(&self, id: &str) -> Option<Id> {
+        let app = self.ids.apps[self.ids.cluster.app_key(id)?.slot()];
+        (self.entities[app].app == Some(id)).then_some(app)
+    }
+
+    pub fn request_named(&self, app: &str, id: &str) -> Option<Id> {
+        let found = self.ids.requests[self.ids.cluster.request_key(app, id)?.slot()];
+        let request = self.requests.get(found)?;
+        (**request.id == *id && self.entities[request.app].app == Some(app)).then_some(found)
+    }
+
+    pub fn live_nodes(&self) -> impl Iterator<Item = &Node<'a>> {
+        self.nodes.iter().filter(|node| node.live)
+    }
+
+    pub fn path(&self, entity: Id) -> impl Iterator<Item = &Entity<'a>> {
+        self.entities[entity].path.iter().map(|&above| &self.entities[above])
+    }
+
+    /// A request as people name it.
+    pub fn title(&self, request: &Request) -> String {
+        format!("{}/{}", self.entities[request.app], request.id)
+    }
+
+    /// The victims of a claim that are still on its node.
+    pub fn victims(&self, id: Uuid) -> impl Iterator<Item = &Container<'a>> {
+        let containers = &self.nodes[self.claims[&id].node].containers;
+        containers.iter().filter(move |container| container.claim == Some(id))
+    }
+
+    pub fn add_container(&mut self, node: Id, container: Container<'a>) {
+        self.book(node, container.app, &container.size, 1, container.state.stays());
+        self.nodes[node].containers.push(container);
+    }
+
+    pub fn remove_container(&mut self, node: Id, position: usize) -> Container<'a> {
+        let container = self.nodes[node].containers.remove(position);
+        self.book(node, container.app, &container.size, -1, -container.state.stays());
+        let helps =
+            |it: &&mut Reserved| it.ask.iter().zip(&container.size).any(|(a, b)| a.min(b) > &0);
+        if let Some(reserved) = self.nodes[node].reserved.as_mut().filter(helps) {
+            reserved.progress_at = self.now;
+        }
+        container
+    }
+
+    pub fn set_state(&mut self, node: Id, position: usize, state: State) {
+        let container = &mut self.nodes[node].containers[position];
+        let change = state.stays() - std::mem::replace(&mut container.state, state).stays();
+        let (app, size) = (container.app, container.size.clone());
+        self.book(node, app, &size, 0, change);
+    }
+
+    pub fn add_claim(&mut self, id: Uuid, claim: Claim) {
+        self.hold(claim, 1);
+        self.claims.insert(id, claim);
+    }
+
+    pub fn remove_claim(&mut self, id: Uuid) {
+        if let Some(claim) = self.claims.remove(&id) {
+            self.hold(claim, -1);
+        }
+    }
+
+    fn hold(&mut self, claim: Claim, times: i64) {
+        let request = &mut self.requests[claim.request];
+        request.claims += times;
+        let (app, ask) = (request.app, request.ask.clone());
+        self.book(claim.node, Some(app), &ask, 0, times);
+    }
+
+    /// Adds `size` so many times to `usage` and to `settled`, on a node and along an app's path.
+    fn book(&mut self, node: Id, app: Option<Id>, size: &[i64], usage: i64, settled: i64) {
+        let book = |load: &mut Load| {
+            add(&mut load.usage, size, usage);
+            add(&mut load.settled, size, settled);
+        };
+        book(&mut self.nodes[node].load);
+        let Some(app) = app else { return };
+        for depth in 0..self.entities[app].path.len() {
+            let entity = self.entities[app].path[depth];
+            book(&mut self.entities[entity].load);
+        }
+    }
+}

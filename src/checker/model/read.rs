@@ -1,0 +1,311 @@
+//! Copying the primary facts of a cluster into a [`World`].
+
+use std::collections::{BTreeMap, BTreeSet};
+use std::rc::Rc;
+
+use super::amounts::{Amounts, Few, Line, zeros};
+use super::equivalence::Delegate;
+use super::{Claim, Container, Entity, Id, Ids, Load, Node, Request, Settings, State, World};
+use crate::checker::checks::reservations::Reserved;
+use crate::cluster::config::QueueConfig;
+use crate::cluster::{
+    self, Clocks, Cluster, Defaults, MEMORY, Owner, Phase, Policy, Resources, Span, Time, VCORES,
+};
+
+impl Settings {
+    fn of(defaults: &Defaults) -> Self {
+        Self {
+            policy: defaults.policy,
+            preemptable: defaults.preemptable,
+            preempt_within_leaf: defaults.preempt_within_leaf,
+            floor: defaults.floor,
+            patience: defaults.patience,
+            rank_by: defaults.rank_by,
+            threshold: defaults.fair_share_threshold,
+            fair_share_timeout: defaults.fair_share_timeout,
+            min_share_timeout: defaults.min_share_timeout,
+            grace: defaults.grace,
+            min_runtime: defaults.min_runtime,
+            max_master_share: defaults.max_master_share,
+        }
+    }
+
+    fn overridden_by(self, own: &QueueConfig) -> Self {
+        Self {
+            policy: own.policy.unwrap_or(self.policy),
+            preemptable: own.preemptable.unwrap_or(self.preemptable),
+            preempt_within_leaf: own.preempt_within_leaf.unwrap_or(self.preempt_within_leaf),
+            floor: own.floor.unwrap_or(self.floor),
+            patience: own.patience.unwrap_or(self.patience),
+            rank_by: own.rank_by.unwrap_or(self.rank_by),
+            threshold: own.fair_share_threshold.unwrap_or(self.threshold),
+            fair_share_timeout: own.fair_share_timeout.unwrap_or(self.fair_share_timeout),
+            min_share_timeout: own.min_share_timeout.unwrap_or(self.min_share_timeout),
+            grace: own.grace.unwrap_or(self.grace),
+            min_runtime: own.min_runtime.unwrap_or(self.min_runtime),
+            max_master_share: own.max_master_share.unwrap_or(self.max_master_share),
+        }
+    }
+}
+
+impl<'a> World<'a> {
+    pub fn read(cluster: &'a Cluster, apps: &[Delegate], now: Time) -> Self {
+        let recent = cluster.recent_victims.iter().filter(|(at, _)| now - **at < Span::seconds(60));
+        let mut world = Self {
+            now,
+            config: &cluster.config,
+            kinds: kinds_in(cluster),
+            capacity: Amounts::new(),
+            shapes: BTreeSet::new(),
+            entities: Vec::with_capacity(cluster.queues.len() + apps.len()),
+            nodes: Vec::with_capacity(cluster.nodes.len()),
+            requests: Vec::with_capacity(apps.len()),
+            claims: BTreeMap::new(),
+            recent_victims: recent.map(|(_, count)| count).sum(),
+            ids: Ids {
+                queues: Default::default(),
+                nodes: Default::default(),
+                cluster,
+                apps: vec![0; cluster.apps.slots()],
+                requests: vec![0; cluster.requests.slots()],
+            },
+        };
+        world.read_queues(cluster);
+        world.read_nodes(cluster);
+        world.read_apps(cluster, apps);
+        world.read_requests(cluster, apps);
+        for (node, (_, row)) in cluster.nodes.iter().enumerate() {
+            for container in &row.containers {
+                world.add_container(node, world.container(cluster, container));
+            }
+        }
+        for claim in cluster.claims.values() {
+            let node = world.ids.nodes[&*cluster.nodes[claim.node].id];
+            let (request, kill_at) = (world.ids.requests[claim.request.slot()], claim.kill_at);
+            let due = claim.due;
+            world.add_claim(claim.id, Claim { request, node, kill_at, due, spared: false });
+        }
+        world.read_reservations(cluster);
+        world
+    }
+
+    fn read_reservations(&mut self, cluster: &'a Cluster) {
+        for reservation in cluster.reservations.values() {
+            let request = &cluster.requests[reservation.request];
+            let node = self.ids.nodes[&*cluster.nodes[reservation.node].id];
+            self.nodes[node].reserved = Some(Reserved {
+                app: &cluster.apps[request.app].id,
+                request: &request.id,
+                leaf: self.ids.queues[&*cluster.leaf(request.app).name],
+                ask: self.amounts(&request.spec.resources),
+                lapses: request.waited.lapsed_on.len(),
+                progress_at: reservation.progress_at,
+            });
+        }
+    }
+
+    fn amounts(&self, resources: &Resources) -> Amounts {
+        let mut amounts = zeros(self.kinds.len());
+        for (name, amount) in resources.iter() {
+            if let Some(kind) = self.kinds.iter().position(|kind| **kind == **name) {
+                amounts[kind] = amount as i64;
+            }
+        }
+        amounts
+    }
+
+    fn read_queues(&mut self, cluster: &'a Cluster) {
+        let mut names = BTreeSet::from(["root"]);
+        for name in self.config.queues.keys() {
+            names.extend(name.match_indices('.').map(|(dot, _)| &name[..dot]).chain([&**name]));
+        }
+        if names.len() == 1 {
+            names.insert("root.default");
+        }
+        names.extend(cluster.on_demand.keys().map(|name| &**name));
+        for name in names {
+            let parent = name.rfind('.').map(|dot| self.ids.queues[&name[..dot]]);
+            let own = match (cluster.on_demand.get(name), parent) {
+                (Some(&is_parent), Some(above)) => self.on_demand(above, is_parent),
+                _ => self.config.queues.get(name).cloned().unwrap_or_default(),
+            };
+            let queue =
+                self.add_entity(parent, name, None, own.weight.unwrap_or(cluster.defaults.weight));
+            self.entities[queue].settings =
+                Rc::new(self.entities[queue].settings.overridden_by(&own));
+            self.entities[queue].written = Some(Rc::new(own));
+            self.ids.queues.insert(name, queue);
+        }
+        for (_, queue) in cluster.queues.iter() {
+            let entity = &mut self.entities[self.ids.queues[&*queue.name]];
+            (entity.clocks, entity.logged) = (queue.clocks, queue.clocks);
+        }
+    }
+
+    fn on_demand(&self, above: Id, is_parent: bool) -> QueueConfig {
+        let tables = self.path(above).filter_map(|queue| queue.written.as_ref()?.on_demand.clone());
+        let table = tables.last().unwrap_or_default();
+        QueueConfig {
+            weight: table.weight,
+            min: table.min,
+            max: table.max,
+            max_running_apps: table.max_running_apps,
+            policy: if is_parent && table.policy == Some(Policy::Fifo) {
+                None
+            } else {
+                table.policy
+            },
+            ..QueueConfig::default()
+        }
+    }
+
+    fn read_apps(&mut self, cluster: &'a Cluster, apps: &[Delegate]) {
+        let mut leaves = vec![None; cluster.queues.slots()];
+        for &Delegate { app: key, copies, .. } in apps {
+            let app = &cluster.apps[key];
+            let leaf = &*cluster.queues[app.queue].name;
+            let parent = *leaves[app.queue.slot()].get_or_insert_with(|| self.ids.queues[leaf]);
+            let id = self.add_entity(Some(parent), leaf, Some(&app.id), app.spec.weight);
+            let entity = &mut self.entities[id];
+            (entity.clocks, entity.logged) = (app.clocks, app.clocks);
+            entity.copies = copies;
+            entity.finished = app.finished.is_some();
+            (entity.user, entity.held) = (app.spec.user.as_ref(), app.held);
+            entity.backs_off_until = app.backoff.until;
+            self.ids.apps[key.slot()] = id;
+        }
+    }
+
+    fn add_entity(
+        &mut self,
+        parent: Option<Id>,
+        queue: &'a str,
+        app: Option<&'a str>,
+        weight: f64,
+    ) -> Id {
+        let id = self.entities.len();
+        let (mut path, settings) = match parent.map(|parent| &mut self.entities[parent]) {
+            Some(parent) => {
+                parent.children.push(id);
+                (Few::from_slice(&parent.path), parent.settings.clone())
+            }
+            None => (Few::new(), Rc::new(Settings::of(&self.ids.cluster.defaults))),
+        };
+        path.push(id);
+        self.entities.push(Entity {
+            queue,
+            app,
+            path,
+            children: Vec::new(),
+            requests: Few::new(),
+            settings,
+            weight,
+            copies: 1,
+            written: None,
+            user: None,
+            held: false,
+            backs_off_until: Time::default(),
+            finished: false,
+            load: Load::none(self.kinds.len()),
+            max: None,
+            share: Few::new(),
+            fair: Line::default(),
+            min_target: Line::default(),
+            clocks: Clocks::default(),
+            logged: Clocks::default(),
+        });
+        id
+    }
+
+    fn read_nodes(&mut self, cluster: &'a Cluster) {
+        for (_, node) in cluster.nodes.iter() {
+            self.ids.nodes.insert(&node.id, self.nodes.len());
+            self.nodes.push(Node {
+                id: &node.id,
+                live: true,
+                rack: node.rack.as_ref(),
+                labels: &node.labels,
+                unschedulable: cluster.cordons.contains_key(&node.id) || node.unresponsive,
+                draining: cluster.cordons.get(&node.id).is_some_and(|it| it.cordon.drain),
+                reserved: None,
+                capacity: self.amounts(&node.capacity.named),
+                load: Load::none(self.kinds.len()),
+                containers: Vec::with_capacity(node.containers.len()),
+            });
+        }
+    }
+
+    fn read_requests(&mut self, cluster: &'a Cluster, apps: &[Delegate]) {
+        for (id, &key) in apps.iter().flat_map(|app| &app.requests).enumerate() {
+            let request = &cluster.requests[key];
+            let (app, spec) = (self.ids.apps[request.app.slot()], &*request.spec);
+            let implied =
+                spec.locality.nodes.iter().filter_map(|name| match self.ids.nodes.get(&**name) {
+                    Some(&node) => self.nodes[node].rack,
+                    None => cluster.departed_rack(name),
+                });
+            let (ask, mut racks) = (self.amounts(&spec.resources), BTreeSet::new());
+            racks.extend(spec.locality.racks.iter().chain(implied));
+            let known = ask.iter().filter(|&&amount| amount > 0).count();
+            self.requests.push(Request {
+                id: &request.id,
+                app,
+                app_id: &cluster.apps[request.app].id,
+                made_at: request.made_at,
+                spec,
+                ask,
+                exotic: known < spec.resources.names().count(),
+                racks,
+                withdrawn: request.withdrawn,
+                granted: i64::from(request.issued) - request.returned.len() as i64,
+                claims: 0,
+                blocked_since: request.waited.since,
+                lapsed_on: request.waited.lapsed_on.clone(),
+                was_served: false,
+            });
+            self.entities[app].requests.push(id);
+            self.ids.requests[key.slot()] = id;
+        }
+    }
+
+    fn container(&self, cluster: &Cluster, container: &'a cluster::Container) -> Container<'a> {
+        let (app, unit) = match container.owner {
+            Owner::App { app, unit } => (Some(self.ids.apps[app.slot()]), unit),
+            Owner::Unregistered(_) | Owner::Rejected(_) => (None, None),
+        };
+        let (state, preemption) = match &container.phase {
+            Phase::Running => (State::Running, None),
+            Phase::Warned(preemption) => (State::Warned, Some(*preemption)),
+            &Phase::Draining { kill_at, .. } => (State::Draining { kill_at }, None),
+            Phase::Killing(kill) if kill.stuck => (State::Stuck, kill.preemption),
+            Phase::Killing(kill) => (State::Killing { since: kill.since }, kill.preemption),
+        };
+        Container {
+            id: &container.id,
+            app,
+            request: unit.map(|unit| self.ids.requests[unit.request.slot()]),
+            size: self.amounts(&container.size.named),
+            master: container.master,
+            started_at: container.started_at,
+            at_stake_since: container.at_stake_since,
+            reported: container.reported,
+            placed_this_cycle: false,
+            state,
+            claim: preemption.map(|id| cluster.preemptions[&id].claim),
+        }
+    }
+}
+
+fn kinds_in(cluster: &Cluster) -> Vec<&str> {
+    let on_nodes = cluster.nodes.iter().flat_map(|(_, node)| {
+        node.containers.iter().map(|container| &container.size).chain([&node.capacity])
+    });
+    let held = cluster.claims.values().map(|claim| &claim.ask);
+    let mut kinds = vec![MEMORY, VCORES];
+    for name in on_nodes.chain(held).flat_map(|size| size.named.names()) {
+        if !kinds.contains(&&**name) {
+            kinds.push(name);
+        }
+    }
+    kinds
+}

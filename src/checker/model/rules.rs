@@ -1,0 +1,203 @@
+//! The scheduling rules, as questions about a [`World`].
+
+use super::amounts::{Amounts, add, within};
+use super::starvation::has_run;
+use super::{Container, Entity, Id, Node, Request, World};
+use crate::cluster::{Level, ReasonKind};
+
+impl Request<'_> {
+    pub fn tightest_level(&self) -> Level {
+        let locality = &self.spec.locality;
+        if !locality.nodes.is_empty() {
+            Level::Node
+        } else if !locality.racks.is_empty() {
+            Level::Rack
+        } else {
+            Level::Any
+        }
+    }
+
+    pub fn level_of(&self, node: &Node) -> Level {
+        if self.spec.locality.nodes.contains(node.id) {
+            Level::Node
+        } else if node.rack.is_some_and(|rack| self.racks.contains(rack)) {
+            Level::Rack
+        } else {
+            Level::Any
+        }
+    }
+
+    pub fn may_run_on(&self, node: &Node) -> bool {
+        let locality = &self.spec.locality;
+        let mut wanted = locality.labels.iter();
+        node.live
+            && !node.unschedulable
+            && !self.exotic
+            && self.level_of(node) <= locality.relax_to
+            && !locality.avoid.contains(node.id)
+            && wanted
+                .all(|(label, values)| values.iter().any(|it| node.labels.get(label) == Some(it)))
+    }
+
+    pub fn fits_on(&self, node: &Node) -> bool {
+        let fits = |held| within(held, &self.ask, &node.capacity);
+        fits(&node.load.usage)
+            && fits(&node.load.settled)
+            && self.may_run_on(node)
+            && self.may_take_room_on(node)
+    }
+}
+
+impl Entity<'_> {
+    pub fn has_room(&self, held: &[i64], ask: &[i64]) -> bool {
+        self.max.as_ref().is_none_or(|max| within(held, ask, max))
+    }
+
+    pub fn is_below_fair_share(&self) -> bool {
+        self.fair.is_over(&self.load.settled)
+    }
+
+    fn is_short(&self, ask: &[i64]) -> bool {
+        self.min_target.is_over(&self.load.settled) && self.min_target.counts_some_of(ask)
+    }
+}
+
+/// Room and locality.
+impl World<'_> {
+    pub fn is_waiting(&self, request: &Request) -> bool {
+        let holds = |capacity: &Amounts| request.ask.iter().zip(capacity).all(|(a, c)| a <= c);
+        let locality = &request.spec.locality;
+        request.pending() > 0
+            && !self.entities[request.app].held
+            && match locality.relax_to {
+                Level::Any if locality.labels.is_empty() && locality.avoid.is_empty() => {
+                    !request.exotic && self.shapes.iter().any(holds)
+                }
+                _ => self.nodes.iter().any(|n| request.may_run_on(n) && holds(&n.capacity)),
+            }
+    }
+
+    pub fn fits_every_max(&self, request: &Request) -> bool {
+        self.path(request.app).all(|entity| {
+            entity.has_room(&entity.load.usage, &request.ask)
+                && entity.has_room(&entity.load.settled, &request.ask)
+        })
+    }
+
+    /// The tightest level at which a unit fits now.
+    pub fn level_with_room(&self, request: &Request) -> Option<Level> {
+        let roomy = self.nodes.iter().filter(|node| request.fits_on(node));
+        let levels = roomy.map(|node| request.level_of(node));
+        self.fits_every_max(request).then(|| levels.min()).flatten()
+    }
+
+    /// Whether a request has waited long enough to be placed at `level`, or need not wait.
+    pub fn has_relaxed_to(&self, request: &Request, level: Level) -> bool {
+        let steps = level as i64 - request.tightest_level() as i64;
+        let starved = |entity: &Entity| {
+            entity.is_starved(ReasonKind::FairShare, self.now)
+                || entity.is_starved(ReasonKind::MinShare, self.now)
+        };
+        (self.now - request.made_at).millis() >= steps * self.config.locality_wait.millis()
+            || self.path(request.app).any(starved)
+    }
+
+    /// Rule 4, but for "just": whether the ask has room once `victims` are gone from `node`.
+    pub fn is_enough(&self, request: &Request, node: &Node, victims: &[&Container]) -> bool {
+        let mut on_node = node.load.settled.clone();
+        victims.iter().for_each(|victim| add(&mut on_node, &victim.size, -1));
+        within(&on_node, &request.ask, &node.capacity)
+            && self.entities[request.app].path.iter().all(|&id| {
+                self.entities[id].has_room(&self.settled_without(id, victims), &request.ask)
+            })
+    }
+
+    /// A victim that the rest would be enough without.
+    pub fn needless<'c>(
+        &self,
+        request: &Request,
+        node: &Node,
+        victims: &[&'c Container<'c>],
+    ) -> Option<&'c Container<'c>> {
+        let rest = |kept: usize| [&victims[..kept], &victims[kept + 1..]].concat();
+        let kept = (0..victims.len()).find(|&kept| self.is_enough(request, node, &rest(kept)));
+        kept.map(|kept| victims[kept])
+    }
+
+    pub fn is_under(&self, entity: Id, container: &Container) -> bool {
+        container.app.is_some_and(|app| self.entities[app].path.contains(&entity))
+    }
+
+    pub fn settled_without(&self, entity: Id, victims: &[&Container]) -> Amounts {
+        let mut settled = self.entities[entity].load.settled.clone();
+        for victim in victims.iter().filter(|victim| self.is_under(entity, victim)) {
+            add(&mut settled, &victim.size, -1);
+        }
+        settled
+    }
+}
+
+/// Who may claim, and from whom.
+impl World<'_> {
+    /// An app's path strictly below the lowest queue that is above `other` too.
+    pub fn branch(&self, app: Id, other: Id) -> &[Id] {
+        let (own, other) = (&self.entities[app].path, &self.entities[other].path);
+        &own[own.iter().zip(other).take_while(|(own, other)| own == other).count()..]
+    }
+
+    /// Rule 1: the highest entity on `branch` that has a cause.
+    pub fn cause(&self, request: &Request, branch: &[Id]) -> Option<(Id, ReasonKind)> {
+        (0..branch.len()).find_map(|last| {
+            let kind = [ReasonKind::MinShare, ReasonKind::FairShare].into_iter().find(|&kind| {
+                self.entities[branch[last]].is_starved(kind, self.now)
+                    && self.is_owed(request, &branch[..=last], kind)
+            });
+            Some((branch[last], kind?))
+        })
+    }
+
+    /// Rule 1, clocks aside, for the last entity of `branch`.
+    pub fn is_owed(&self, request: &Request, branch: &[Id], kind: ReasonKind) -> bool {
+        let mut upwards = branch.iter().rev().map(|&id| &self.entities[id]);
+        let within_leaf = branch == [request.app];
+        match kind {
+            _ if within_leaf && !self.entities[request.app].settings.preempt_within_leaf => false,
+            ReasonKind::FairShare => upwards.all(Entity::is_below_fair_share),
+            ReasonKind::MinShare => {
+                upwards.next().is_some_and(|entity| entity.is_short(&request.ask))
+                    && upwards.all(|up| up.is_short(&request.ask) || up.is_below_fair_share())
+            }
+        }
+    }
+
+    pub fn is_starved(&self, request: &Request) -> bool {
+        let path = &self.entities[request.app].path;
+        (1..path.len()).any(|top| self.cause(request, &path[top..]).is_some())
+    }
+
+    pub fn is_preemption_off(&self) -> bool {
+        let preemption = &self.config.preemption;
+        let under = |kind: usize| {
+            let usage: i64 = self.live_nodes().map(|node| node.load.usage[kind]).sum();
+            let threshold = preemption.utilization_threshold * self.capacity[kind] as f64;
+            (usage as f64) < self.denoised(threshold, kind)
+        };
+        let mut present = (0..self.kinds.len()).filter(|&kind| self.capacity[kind] > 0);
+        !preemption.enabled
+            || preemption.observe_only
+            || (preemption.utilization_threshold > 0.0 && present.all(under))
+    }
+
+    pub fn needs_master(&self, request: &Request) -> bool {
+        let mut siblings = self.entities[request.app].requests.iter().map(|&id| &self.requests[id]);
+        !request.spec.master && siblings.any(|other| other.spec.master && other.pending() > 0)
+    }
+
+    /// The part of rule 2 that the configuration decides.
+    pub fn is_protected(&self, container: &Container, app: Id) -> bool {
+        let leaf = &self.entities[app].settings;
+        !leaf.preemptable
+            || !has_run(Some(leaf.min_runtime), container.started_at, self.now)
+            || (container.master && self.config.preemption.protect_masters)
+    }
+}

@@ -1,0 +1,49 @@
+//! The starvation clocks.
+
+use super::amounts::is_over;
+use super::{Entity, World};
+use crate::cluster::{Clocks, ReasonKind, Span, Time};
+
+/// Whether a wait of `length` that began at `since` is over. With no length it never is.
+pub fn has_run(length: Option<Span>, since: Time, now: Time) -> bool {
+    length.is_some_and(|length| now.millis() - since.millis() >= length.millis())
+}
+
+impl Entity<'_> {
+    /// When one of its clocks started, if it runs, and its timeout.
+    pub fn clock(&self, kind: ReasonKind) -> (Option<Time>, Option<Span>) {
+        match kind {
+            ReasonKind::FairShare => (self.clocks.fair_share, self.settings.fair_share_timeout.0),
+            ReasonKind::MinShare => (self.clocks.min_share, self.settings.min_share_timeout.0),
+        }
+    }
+
+    /// Meaningful between the two looks of a cycle.
+    pub fn is_starved(&self, kind: ReasonKind, now: Time) -> bool {
+        let (since, timeout) = self.clock(kind);
+        since.is_some_and(|since| has_run(timeout, since, now))
+    }
+}
+
+impl World<'_> {
+    pub fn look_at_clocks(&mut self) {
+        for (id, waiting) in self.waiting().into_iter().enumerate().skip(1) {
+            let entity = &self.entities[id];
+            let usage = &entity.load.usage;
+            let run =
+                |since: Option<Time>, is_under: bool| is_under.then(|| since.unwrap_or(self.now));
+            self.entities[id].clocks = match waiting {
+                true => Clocks {
+                    fair_share: run(entity.clocks.fair_share, is_over(self.trigger(entity), usage)),
+                    min_share: run(entity.clocks.min_share, entity.min_target.is_over(usage)),
+                },
+                false => Clocks::default(),
+            };
+        }
+    }
+
+    fn trigger(&self, entity: &Entity) -> impl Iterator<Item = (usize, f64)> {
+        let scale = |(kind, share)| (kind, self.denoised(share * entity.settings.threshold, kind));
+        entity.fair.counted().map(scale)
+    }
+}

@@ -1,0 +1,208 @@
+//! Whose turn it is, and what becomes of that unit.
+
+use std::cmp::{Ordering, Reverse};
+
+use super::search::{Cost, Protection};
+use super::{Expected, Reasons};
+use crate::checker::checks::Audit;
+use crate::checker::model::amounts::agree;
+use crate::checker::model::{Entity, Id, ROOT, Request, World};
+use crate::cluster::{Event, Policy, RankBy, ReasonKind, WaitReason};
+
+enum Turn {
+    Place(Vec<Id>),
+    Claim(Cost),
+    Pass,
+}
+
+impl Audit<'_> {
+    /// Returns the requests that are blocked. `said` is what the planner has for those.
+    pub(super) fn serve(&mut self, said: &Reasons) -> Expected<Reasons> {
+        let mut passed = vec![false; self.world.requests.len()];
+        let mut blocked = Reasons::new();
+        while let Some(id) = self.world.next_in_fair_order(&passed) {
+            let (world, request) = (&self.world, &self.world.requests[id]);
+            let who = world.title(request);
+            let said = said.get(&world.key(id)).copied();
+            match (world.turn(request, said), self.rest.first()) {
+                (Turn::Pass, _) => {
+                    passed[id] = true;
+                    if world.is_waiting(request) && world.is_starved(request) {
+                        blocked.insert(world.key(id), world.wait_reason(request, said));
+                    }
+                }
+                (Turn::Place(nodes), Some(Event::ContainerPlaced(placed)))
+                    if self.request(&placed.app, &placed.request)? == id
+                        && placed.claim.is_none()
+                        && nodes.contains(&self.node(&placed.node)?) =>
+                {
+                    self.step();
+                }
+                (Turn::Claim(cost), Some(Event::ClaimMade(made)))
+                    if self.request(&made.app, &made.request)? == id
+                        && (cost.is_that_of(&made.choice) || !made.choice.optimal) =>
+                {
+                    self.check_steady_shares_are_safe(request.app)?;
+                    self.step();
+                }
+                (Turn::Place(nodes), _) => {
+                    return Err(format!("{who} should be placed, on a node of {nodes:?}"));
+                }
+                (Turn::Claim(cost), _) => return Err(format!("{who} should claim at {cost:?}")),
+            }
+        }
+        Ok(blocked)
+    }
+
+    /// The claim that comes next takes nothing from a queue within its steady share.
+    fn check_steady_shares_are_safe(&self, claimant: Id) -> Expected {
+        let (world, steady) = (&self.world, self.world.steady_shares());
+        let within_share = |&&queue: &&Id| {
+            let mut amounts = world.entities[queue].load.settled.iter().zip(&steady[queue]);
+            amounts.all(|(&settled, &share)| settled as f64 <= share)
+        };
+        for event in &self.rest[1..] {
+            let Event::VictimWarned(warned) = event else { break };
+            let branch = world.branch(self.entity("", Some(&warned.app))?, claimant);
+            if let Some(&queue) = branch.iter().rev().skip(1).find(within_share) {
+                return Err(format!("{} is within its steady share", world.entities[queue]));
+            }
+        }
+        Ok(())
+    }
+}
+
+impl World<'_> {
+    fn next_in_fair_order(&self, passed: &[bool]) -> Option<Id> {
+        let is_open =
+            |&id: &Id| !passed[id] && self.requests[id].pending() > self.requests[id].claims;
+        let open = (0..self.requests.len()).filter(is_open);
+        let wanting = self.on_paths_of(open.map(|id| self.requests[id].app));
+        let mut at = &self.entities[ROOT];
+        while at.app.is_none() {
+            let children = at.children.iter().copied().filter(|&child| wanting[child]);
+            let next = match at.settings.policy {
+                Policy::Fifo => children.min()?,
+                _ => children.min_by(|&one, &other| self.fair_order(at, one, other))?,
+            };
+            at = &self.entities[next];
+        }
+        at.requests.iter().copied().filter(is_open).min_by_key(|&id| {
+            let spec = self.requests[id].spec;
+            (Reverse(spec.master), Reverse(spec.priority), id)
+        })
+    }
+
+    fn fair_order(&self, parent: &Entity, one: Id, other: Id) -> Ordering {
+        let class = |entity: &Entity| match entity.min_target.is_over(&entity.load.settled) {
+            true => 0,
+            false if entity.is_below_fair_share() => 1,
+            false => 2,
+        };
+        let by = |amount: &dyn Fn(&Entity, usize) -> f64| {
+            let per_weight = |entity: &Entity| {
+                let present = entity.fair.counted().filter(|&(kind, _)| self.capacity[kind] > 0);
+                let fraction = |kind: usize| amount(entity, kind) / self.capacity[kind] as f64;
+                let dominant = present.map(|(kind, _)| fraction(kind)).fold(0.0, f64::max);
+                if entity.weight == 0.0 { f64::INFINITY } else { dominant / entity.weight }
+            };
+            let (own, others) =
+                (per_weight(&self.entities[one]), per_weight(&self.entities[other]));
+            if agree(own, others) { Ordering::Equal } else { own.total_cmp(&others) }
+        };
+        let by_usage = by(&|entity, kind| entity.load.settled[kind] as f64);
+        let by_history = by(&|entity, kind| self.history(entity, kind));
+        let by_use = match parent.settings.rank_by {
+            RankBy::Usage => by_usage.then(by_history),
+            RankBy::History => by_history.then(by_usage),
+        };
+        let earliest_app = |entity: Id| {
+            let pending = self.requests.iter().filter(|request| request.pending() > 0);
+            pending.map(|it| it.app).filter(|&app| self.entities[app].path.contains(&entity)).min()
+        };
+        let by_class = class(&self.entities[one]).cmp(&class(&self.entities[other]));
+        by_class.then(by_use).then(earliest_app(one).cmp(&earliest_app(other)))
+    }
+
+    /// The state's own figure, which the random histories compare with a sum over the log.
+    fn history(&self, entity: &Entity, kind: usize) -> f64 {
+        let cluster = self.ids.cluster;
+        let queue = cluster.queue_key(entity.queue).filter(|_| entity.app.is_none());
+        let kind = cluster.dimensions.position(self.kinds[kind]);
+        queue.zip(kind).map_or(0.0, |(queue, kind)| cluster.history(queue, self.now).used[kind])
+    }
+
+    /// The nodes on which a unit fits, at the tightest level that has one.
+    pub(super) fn nodes_with_room(&self, request: &Request) -> Vec<Id> {
+        let level = self.level_with_room(request);
+        let suits = |&id: &Id| {
+            request.fits_on(&self.nodes[id]) && Some(request.level_of(&self.nodes[id])) == level
+        };
+        (0..self.nodes.len()).filter(suits).collect()
+    }
+
+    fn turn(&self, request: &Request, said: Option<WaitReason>) -> Turn {
+        match self.level_with_room(request) {
+            _ if self.entities[request.app].held || self.is_over_master_cap(request) => Turn::Pass,
+            Some(level) if self.has_relaxed_to(request, level) => {
+                Turn::Place(self.nodes_with_room(request))
+            }
+            Some(_) => Turn::Pass,
+            None => {
+                let allowed =
+                    self.claim(request).filter(|&it| self.delay(request, it, said).is_none());
+                allowed.map_or(Turn::Pass, Turn::Claim)
+            }
+        }
+    }
+
+    /// Where equally cheap sets differ in patience, the planner may have taken either, so what it
+    /// `said` stands.
+    fn delay(&self, request: &Request, cost: Cost, said: Option<WaitReason>) -> Option<WaitReason> {
+        let has_waited = cost.has_waited.unwrap_or(said != Some(WaitReason::Patience));
+        let delays = [
+            (cost.victims > 0 && self.is_backing_off(request), WaitReason::Backoff),
+            (!has_waited, WaitReason::Patience),
+            (!self.may_warn(cost.victims), WaitReason::RateLimit),
+        ];
+        delays.into_iter().find_map(|(applies, reason)| applies.then_some(reason))
+    }
+
+    fn claim(&self, request: &Request) -> Option<Cost> {
+        let may =
+            self.is_starved(request) && !self.is_preemption_off() && !self.needs_master(request);
+        may.then(|| self.cheapest_claim(request, Protection::Honoured))?
+    }
+
+    pub(super) fn wait_reason(&self, request: &Request, said: Option<WaitReason>) -> WaitReason {
+        let is_counting_down = |entity: &Entity| {
+            [ReasonKind::FairShare, ReasonKind::MinShare].into_iter().any(|kind| {
+                matches!(entity.clock(kind), (Some(_), Some(_)))
+                    && !entity.is_starved(kind, self.now)
+            })
+        };
+        let starved = self.is_starved(request);
+        let delay = || self.delay(request, self.claim(request)?, said);
+        let table: [(WaitReason, &dyn Fn() -> bool); 15] = [
+            (WaitReason::Claimed, &|| request.claims >= request.pending()),
+            (WaitReason::MaxRunningApps, &|| self.entities[request.app].held),
+            (WaitReason::NoNode, &|| !self.is_waiting(request)),
+            (WaitReason::MasterShare, &|| self.is_over_master_cap(request)),
+            (WaitReason::NextCycle, &|| !matches!(self.turn(request, said), Turn::Pass)),
+            (WaitReason::LocalityWait, &|| self.level_with_room(request).is_some()),
+            (WaitReason::Backoff, &|| delay() == Some(WaitReason::Backoff)),
+            (WaitReason::Patience, &|| delay() == Some(WaitReason::Patience)),
+            (WaitReason::RateLimit, &|| delay() == Some(WaitReason::RateLimit)),
+            (WaitReason::QueueMax, &|| !self.fits_every_max(request)),
+            (WaitReason::PreemptionOff, &|| self.is_preemption_off()),
+            (WaitReason::NeedsMaster, &|| self.needs_master(request)),
+            (WaitReason::Timeout, &|| !starved && self.path(request.app).any(is_counting_down)),
+            (WaitReason::NotStarved, &|| !starved),
+            (WaitReason::Protected, &|| {
+                self.cheapest_claim(request, Protection::Ignored).is_some()
+            }),
+        ];
+        let first = table.into_iter().find(|(_, applies)| applies());
+        first.map_or(WaitReason::VictimFloor, |(reason, _)| reason)
+    }
+}

@@ -1,0 +1,88 @@
+//! `evenhand agent`.
+
+use std::path::PathBuf;
+
+use anyhow::{Context, anyhow, ensure};
+
+use super::serve::{LogFormat, start_logging};
+use crate::agent::Agent;
+use crate::agent::machine::{self, Gpus};
+use crate::agent::work_dir::{self, WorkDir};
+use crate::cli::remote::Connection;
+use crate::cluster::command::Heartbeat;
+use crate::cluster::{Labels, Name, Span, Totals};
+use crate::explain::sentence;
+use crate::support::input::amounts::{self, GPU};
+
+#[derive(clap::Args)]
+pub struct Args {
+    #[command(flatten)]
+    service: Connection,
+    /// The name of this node [default: the host name]
+    #[arg(long, value_name = "NAME")]
+    node: Option<Name>,
+    /// What to offer, such as memory=60GiB,vcores=16,gpu=4. Memory and cores are found if left out
+    #[arg(long, value_name = "AMOUNTS", value_parser = amounts::with_zeros)]
+    capacity: Option<Totals>,
+    /// Something that jobs may require, such as gpu_model=a100. May be repeated
+    #[arg(long = "label", value_name = "KEY=VALUE", value_parser = label)]
+    labels: Vec<(Name, Name)>,
+    /// The rack that it stands in
+    #[arg(long, value_name = "NAME")]
+    rack: Option<Name>,
+    /// Where output and state are kept [default: under ~/.local/state/evenhand, by node and URL]
+    #[arg(long, value_name = "DIRECTORY")]
+    work_dir: Option<PathBuf>,
+    /// How long containers have between their warning and the kill when the agent is stopped
+    #[arg(long, default_value = "2s", value_name = "DURATION")]
+    stop_grace: Span,
+    /// How to write the log lines on standard error. RUST_LOG sets their level
+    #[arg(long, env = "EVENHAND_LOG_FORMAT", default_value = "text", value_name = "FORMAT")]
+    log_format: LogFormat,
+}
+
+pub async fn run(args: Args) -> anyhow::Result<()> {
+    let Args { service, node, capacity, labels, rack, work_dir, stop_grace, log_format } = args;
+    let interrupted = crate::cli::interrupted();
+    start_logging(log_format);
+    let client = service.client()?.wary()?;
+    let node = node.map_or_else(host_name, Ok)?;
+    let capacity = machine::capacity(capacity.unwrap_or_default())?;
+    let (gpus, labels) = (Gpus::new(capacity.get(GPU))?, each_once(labels)?);
+    let path = work_dir.or_else(|| work_dir::usual(&node, client.address()));
+    let path = path.context("there is no home directory; give --work-dir")?;
+    let work_dir = WorkDir::open(&path)?;
+
+    tracing::info!(%node, work_dir = %path.display(), "offering {}", sentence::resources(&capacity));
+    let description = Heartbeat { capacity, labels, rack, ..Heartbeat::default() };
+    let mut agent = Agent::new(client, node, description, gpus, work_dir)?;
+    tokio::select! {
+        served = agent.serve() => served?,
+        () = interrupted => {}
+    }
+    // A second signal cuts the grace short.
+    let grace = tokio::time::timeout(stop_grace.into(), crate::cli::interrupted());
+    agent.stop(async { _ = grace.await }).await;
+    Ok(())
+}
+
+fn host_name() -> anyhow::Result<Name> {
+    let name = whoami::hostname().ok().and_then(|name| name.parse().ok());
+    name.ok_or_else(|| anyhow!("cannot find this machine's name; give --node"))
+}
+
+pub fn label(text: &str) -> Result<(Name, Name), String> {
+    let (key, value) = text.split_once('=').ok_or("write a label as in gpu_model=a100")?;
+    let part = |text: &str, what| text.trim().parse().map_err(|why| format!("its {what} {why}"));
+    Ok((part(key, "key")?, part(value, "value")?))
+}
+
+/// `submit` parts values at commas, so it could never ask for one that has a comma in it.
+fn each_once(given: Vec<(Name, Name)>) -> anyhow::Result<Labels> {
+    let mut labels = Labels::new();
+    for (key, value) in given {
+        ensure!(!value.contains(','), "--label {key} has a comma; give each label its own flag");
+        ensure!(labels.insert(key.clone(), value).is_none(), "--label {key} is given twice");
+    }
+    Ok(labels)
+}

@@ -1,0 +1,6 @@
+//! Running the service and its nodes.
+
+pub mod agent;
+pub mod copy;
+pub mod serve;
+pub mod token;

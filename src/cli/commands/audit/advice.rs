@@ -1,0 +1,64 @@
+//! `evenhand advice`.
+
+use serde::Serialize;
+
+use crate::api::AdviceView;
+use crate::cli::remote::{Remote, ago};
+use crate::cluster::{Advice, Name, Span, Time, Victim};
+use crate::explain::sentence::{self, duration};
+use crate::sim::parse_date;
+use crate::support::terminal;
+
+#[derive(clap::Args)]
+pub struct Args {
+    /// Only the latest so many [default: all]
+    #[arg(long, short = 'n', value_name = "COUNT")]
+    limit: Option<usize>,
+    /// Recorded within this long before now, such as 2h
+    #[arg(long, value_name = "DURATION", conflicts_with = "from")]
+    since: Option<Span>,
+    #[command(flatten)]
+    filter: Filter,
+    #[command(flatten)]
+    remote: Remote,
+}
+
+#[derive(clap::Args, Serialize)]
+struct Filter {
+    /// The app that the room would have been taken for
+    #[arg(long)]
+    app: Option<Name>,
+    /// Recorded at this date or time, or later. UTC unless it has an offset
+    #[arg(long, value_name = "TIME", value_parser = parse_date)]
+    from: Option<Time>,
+    /// Recorded before this date or time
+    #[arg(long, value_name = "TIME", value_parser = parse_date)]
+    to: Option<Time>,
+}
+
+pub async fn run(Args { limit, since, mut filter, remote }: Args) -> anyhow::Result<()> {
+    filter.from = filter.from.or(since.map(ago));
+    let found = remote.client()?.latest_advice(limit.unwrap_or(usize::MAX), &filter).await?;
+    if remote.json {
+        return terminal::json(&found);
+    }
+    if found.is_empty() {
+        terminal::aside("No advice matches. It is recorded while preemption.observe_only is set.");
+    }
+    found.iter().try_for_each(|AdviceView { at, advice, .. }| {
+        terminal::title(&format!(
+            "{at}  for {} in {}, on {}",
+            advice.app, advice.queue, advice.node
+        ))?;
+        show(advice, *at)
+    })
+}
+
+pub fn show(advice: &Advice, at: Time) -> anyhow::Result<()> {
+    for Victim { container, app, queue, resources, started_at, .. } in &advice.victims {
+        let (size, ran) = (sentence::resources(resources), duration(at - *started_at));
+        let victim = format!("{container} of {app} in {queue}: {size}, {ran} into its run");
+        terminal::entry("would stop", &victim)?;
+    }
+    terminal::entry("because", &advice.reason.text)
+}

@@ -1,0 +1,99 @@
+//! Watching preemptions by asking for their list, which a client may read, unlike the log.
+
+use std::collections::BTreeMap;
+use std::time::Duration;
+
+use super::preemptions::Filter;
+use crate::client::{Client, Error};
+use crate::cluster::{Outcome, Preemption, Seq, Words};
+use crate::support::terminal;
+
+const POLL: Duration = Duration::from_millis(500);
+
+pub struct Watch {
+    client: Client,
+    /// Without its outcome, since a record may come to have that later.
+    filter: Filter,
+    wanted: Option<Outcome>,
+    /// The newest record seen.
+    cursor: Seq,
+    /// The records that can still change, as they were last seen.
+    open: BTreeMap<Seq, Preemption>,
+}
+
+impl Watch {
+    /// Also returns the latest `backlog` records.
+    pub async fn begin(
+        client: Client,
+        asked: Filter,
+        backlog: usize,
+    ) -> Result<(Self, Vec<Preemption>), Error> {
+        let (filter, wanted) = (asked.with_outcome(None), asked.outcome);
+        let cursor = client.latest_preemptions(1, &filter).await?.pop().map_or(0, |it| it.seq);
+        let mut watch = Self { client, filter, wanted, cursor, open: BTreeMap::new() };
+        watch.open = watch.open_now().await?;
+        let mut latest = watch.client.latest_preemptions(backlog, &asked).await?;
+        // What was decided meanwhile is left to the first poll.
+        watch.open.retain(|&seq, _| seq <= cursor);
+        latest.retain(|record| record.seq <= cursor);
+        latest.iter().for_each(|record| watch.remember(record));
+        Ok((watch, latest))
+    }
+
+    /// What is new or has changed after a short wait, or once the service is back.
+    pub async fn next(&mut self) -> Result<Vec<Preemption>, Error> {
+        let mut is_away = false;
+        let mut news = loop {
+            tokio::time::sleep(POLL).await;
+            match self.poll().await {
+                Ok(news) => break news,
+                Err(error) if !error.may_pass() => return Err(error),
+                Err(_) if is_away => {}
+                Err(error) => {
+                    terminal::aside(&format!("{error}; waiting for it"));
+                    is_away = true;
+                }
+            }
+        };
+        if is_away {
+            terminal::aside("the service is back");
+        }
+        news.iter().for_each(|record| self.remember(record));
+        news.retain(|record| self.wanted.is_none_or(|wanted| record.outcome == wanted));
+        Ok(news)
+    }
+
+    /// Remembers nothing, so that a poll that fails halfway loses nothing.
+    async fn poll(&self) -> Result<Vec<Preemption>, Error> {
+        let mut news = Vec::new();
+        let mut open = if self.open.is_empty() { BTreeMap::new() } else { self.open_now().await? };
+        for (seq, seen) in &self.open {
+            let record = match open.remove(seq) {
+                Some(record) => Some(record),
+                None => self.client.preemption(&seen.id.to_string()).await?,
+            };
+            news.extend(record.filter(|record| record.outcome != seen.outcome));
+        }
+        news.extend(self.client.preemptions_after(self.cursor, &self.filter).await?);
+        news.sort_by_key(|record| record.history.last().map(|step| step.seq));
+        Ok(news)
+    }
+
+    /// In the order in which a record passes through the outcomes, so that none slips between.
+    async fn open_now(&self) -> Result<BTreeMap<Seq, Preemption>, Error> {
+        let mut open = BTreeMap::new();
+        for &outcome in Outcome::ALL.iter().filter(|outcome| outcome.is_open()) {
+            let records = self.client.preemptions(&self.filter.with_outcome(Some(outcome))).await?;
+            open.extend(records.into_iter().map(|record| (record.seq, record)));
+        }
+        Ok(open)
+    }
+
+    fn remember(&mut self, record: &Preemption) {
+        self.cursor = self.cursor.max(record.seq);
+        match record.outcome.is_open() {
+            true => self.open.insert(record.seq, record.clone()),
+            false => self.open.remove(&record.seq),
+        };
+    }
+}

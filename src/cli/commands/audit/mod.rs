@@ -1,0 +1,7 @@
+//! Asking what was decided, and why.
+
+pub mod advice;
+pub mod follow;
+pub mod preemptions;
+pub mod verify;
+pub mod why;

@@ -1,0 +1,216 @@
+//! `evenhand why`.
+
+use anyhow::ensure;
+use serde::Serialize;
+
+use super::preemptions::summary;
+use crate::api::{AppState, AppView, ContainerState, ContainerView};
+use crate::cli::remote::{Remote, warn_if_stale};
+use crate::client::{Client, Error};
+use crate::cluster::{EndCause, Name, Preemption};
+use crate::explain::sentence::{self, counted, duration};
+use crate::explain::{Alternatives, Explanation};
+use crate::support::terminal;
+
+/// How many of an app's preemptions, and of its ended containers, are shown.
+const LATEST: usize = 5;
+
+#[derive(clap::Args)]
+pub struct Args {
+    /// A container, an app or a preemption
+    id: Name,
+    #[command(flatten)]
+    remote: Remote,
+}
+
+/// All that goes by one id. An app and a container may share theirs.
+#[derive(Serialize)]
+struct Answer {
+    container: Option<ContainerView>,
+    preemption: Option<Preemption>,
+    alternatives: Option<Alternatives>,
+    #[serde(flatten)]
+    app: Option<AppStory>,
+}
+
+#[derive(Serialize)]
+struct AppStory {
+    app: AppView,
+    waiting: Vec<Explanation>,
+    ended_containers: Vec<ContainerView>,
+    /// As victim or as claimant.
+    preemptions: Vec<Preemption>,
+}
+
+pub async fn run(Args { id, remote }: Args) -> anyhow::Result<()> {
+    let client = remote.client()?;
+    let answer = inquire(&client, &id).await?;
+    warn_if_stale(&client).await;
+    let Answer { container, preemption, alternatives, app } = &answer;
+    ensure!(
+        container.is_some() || preemption.is_some() || app.is_some(),
+        "there is no container, app or preemption {id:?}, or none that you may see"
+    );
+    if remote.json {
+        return terminal::json(&answer);
+    }
+    if let Some(container) = container {
+        show_container(container)?;
+    }
+    if let Some(record) = preemption {
+        container.iter().try_for_each(|_| terminal::gap())?;
+        show_preemption(record, alternatives.as_ref())?;
+    }
+    if let Some(story) = app {
+        if container.is_some() || preemption.is_some() {
+            terminal::gap()?;
+        }
+        show_app(story)?;
+    }
+    Ok(())
+}
+
+async fn inquire(client: &Client, id: &str) -> Result<Answer, Error> {
+    let (container, app) = tokio::try_join!(client.container(id), client.app(id))?;
+    let preemption = match &container {
+        Some(container) => last_preemption(client, container).await?,
+        None => client.preemption(id).await?,
+    };
+    let mut answer = Answer { container, preemption, alternatives: None, app: None };
+    if let Some(record) = &answer.preemption {
+        // They take a rewind, which a busy service may refuse. The rest is still an answer.
+        let alternatives = client.alternatives(record.id).await;
+        let warn = |error: &Error| terminal::aside(&format!("warning: no alternatives: {error}"));
+        answer.alternatives = alternatives.inspect_err(warn).ok();
+    }
+    if let Some(app) = app {
+        answer.app = Some(story_of(client, app).await?);
+    }
+    Ok(answer)
+}
+
+/// A container that was spared no longer names its preemption, and a node may use an id again.
+async fn last_preemption(
+    client: &Client,
+    container: &ContainerView,
+) -> Result<Option<Preemption>, Error> {
+    let last = client.latest_preemptions(1, &[("container", &container.id)]).await?.pop();
+    Ok(last.filter(|record| {
+        container.preemption == Some(record.id) || record.victim.started_at == container.started_at
+    }))
+}
+
+async fn story_of(client: &Client, app: AppView) -> Result<AppStory, Error> {
+    let mut preemptions = client.latest_preemptions(LATEST, &[("app", &app.id)]).await?;
+    preemptions.extend(client.latest_preemptions(LATEST, &[("claimant_app", &app.id)]).await?);
+    preemptions.sort_by_key(|record| record.seq);
+    let waiting = client.explain(&app.id).await?;
+    let ended_containers = client.ended_containers(&app.id, LATEST).await?;
+    Ok(AppStory { app, waiting, ended_containers, preemptions })
+}
+
+fn show_container(container: &ContainerView) -> anyhow::Result<()> {
+    let ContainerView { id, node, started_at, .. } = container;
+    let app = container.app.as_ref().map(|app| format!(" of {app}")).unwrap_or_default();
+    let queue = container.queue.as_ref().map(|queue| format!(" in {queue}")).unwrap_or_default();
+    terminal::title(&format!("Container {id}{app}{queue}"))?;
+    let size = sentence::resources(&container.resources);
+    terminal::entry("started", &format!("{started_at}, with {size} on {node}"))?;
+    match container.ended_at {
+        Some(at) => {
+            let ran = duration(at - *started_at);
+            terminal::entry("ended", &format!("{at}, after {ran}: {}", fate(container)))
+        }
+        None => terminal::entry("now", &fate(container)),
+    }
+}
+
+/// Where a container stands, or how it ended.
+pub fn fate(container: &ContainerView) -> String {
+    let cause = container.cause.map_or("", |cause| match cause {
+        EndCause::Exited => "it exited",
+        EndCause::Preempted => "it was preempted",
+        EndCause::Drained => "its node was drained",
+        EndCause::AppFinished => "its app finished",
+        EndCause::Released => "its app released it",
+        EndCause::Unknown => "the scheduler could not account for it",
+        EndCause::Interrupted => "its node interrupted it",
+        EndCause::NodeLost => "its node was lost",
+        EndCause::StartTimeout => "its node never reported it",
+    });
+    match container.state {
+        ContainerState::Starting => "placed, and not yet reported by its node".into(),
+        ContainerState::Running => "running".into(),
+        ContainerState::Warned => match (container.cause, container.kill_at) {
+            (Some(EndCause::Drained), Some(at)) => {
+                format!("running, and warned: its node is being drained, and it has until {at}")
+            }
+            _ => "running, and warned".into(),
+        },
+        ContainerState::Killing => format!("being killed, because {cause}"),
+        ContainerState::Stuck => format!("stuck: it should have been killed, because {cause}"),
+        ContainerState::Ended => {
+            let code = container.exit_code.map(|code| format!(" (exit code {code})"));
+            let requeued = if container.requeued { ", and its unit was requeued" } else { "" };
+            format!("{cause}{}{requeued}", code.unwrap_or_default())
+        }
+    }
+}
+
+fn show_preemption(record: &Preemption, alternatives: Option<&Alternatives>) -> anyhow::Result<()> {
+    let Preemption { id, node, victim, claimant, .. } = record;
+    terminal::title(&format!("Preemption {id}"))?;
+    let (size, ran) =
+        (sentence::resources(&victim.resources), duration(record.decided_at - victim.started_at));
+    let (container, queue) = (&victim.container, &victim.queue);
+    terminal::entry(
+        "victim",
+        &format!("{container} in {queue}: {size} on {node}, {ran} into its run"),
+    )?;
+    if let Some(at_stake) = sentence::at_stake(record) {
+        terminal::entry("at stake", &at_stake)?;
+    }
+    terminal::entry("because", &record.reason.text)?;
+    terminal::entry("outcome", &sentence::outcome(record))?;
+    if let Some(alternatives) = alternatives {
+        terminal::entry("why this one", &alternatives.text)?;
+    }
+
+    let starved = record.reason.app.as_ref().unwrap_or(&record.reason.queue);
+    let mut timeline = vec![(record.reason.since, format!("{starved} fell short"))];
+    let steps = record.history.iter();
+    timeline.extend(steps.map(|step| (step.at, format!("{} (event {})", step.outcome, step.seq))));
+    timeline.extend(claimant.granted_at.map(|at| (at, format!("{} got the room", claimant.app))));
+    timeline.sort_by_key(|(at, _)| *at);
+    timeline.iter().enumerate().try_for_each(|(index, (at, what))| {
+        terminal::entry(if index == 0 { "timeline" } else { "" }, &format!("{at}  {what}"))
+    })
+}
+
+fn show_app(story: &AppStory) -> anyhow::Result<()> {
+    let AppStory { app, waiting, ended_containers, preemptions } = story;
+    terminal::title(&format!("App {} in {}", app.id, app.queue))?;
+    if let Some(at) = app.finished_at {
+        terminal::entry("finished", &format!("{at}, after {}", duration(at - app.registered_at)))?;
+    } else if app.state == AppState::Idle && waiting.is_empty() {
+        terminal::entry("idle", "It runs nothing, and asks for nothing.")?;
+    } else if app.state == AppState::Active {
+        let (usage, share) = (sentence::totals(&app.usage), sentence::portion(&app.fair_share));
+        terminal::entry("running", &format!("{usage}, against a fair share of {share}"))?;
+    }
+    for Explanation { request, pending, text, .. } in waiting {
+        terminal::entry("waiting", &format!("{} of {request}. {text}", counted(*pending, "unit")))?;
+    }
+    for container in ended_containers {
+        terminal::entry(
+            "ended",
+            &format!("{} on {}: {}", container.id, container.node, fate(container)),
+        )?;
+    }
+    if !preemptions.is_empty() {
+        terminal::heading("Latest preemptions")?;
+    }
+    preemptions
+        .iter()
+        .try_for_each(|it| terminal::line(&format!("  {}", summary(it.decided_at, it))))
+}

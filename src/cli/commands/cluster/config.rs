@@ -1,0 +1,184 @@
+//! `evenhand config`, and reading a configuration file.
+
+use std::collections::BTreeSet;
+use std::io::Read;
+use std::path::{Path, PathBuf};
+
+use anyhow::{Context, anyhow, ensure};
+use console::style;
+use serde::Serialize;
+use serde_json::{Value, json};
+
+use crate::api::AbsentResource;
+use crate::cli::remote::Remote;
+use crate::cli::tree;
+use crate::client::{Client, WhatIf};
+use crate::cluster::{Bound, Bounds, Config, Settings, limits};
+use crate::explain::sentence::{self, counted};
+use crate::support::{input, terminal};
+use crate::yarn::convert::{Source, Warning, convert};
+
+#[derive(clap::Subcommand)]
+pub enum Action {
+    /// Validate a file and show its queues. With --url, also check that every app keeps its leaf
+    Check(Args),
+    /// Replace the service's configuration with a file, and say what changed
+    Apply(Args),
+}
+
+#[derive(clap::Args)]
+pub struct Args {
+    /// A configuration in TOML, or a YARN scheduler's XML
+    file: PathBuf,
+    #[command(flatten)]
+    remote: Remote,
+}
+
+pub async fn run(action: Action) -> anyhow::Result<()> {
+    match action {
+        Action::Check(args) => check(args).await,
+        Action::Apply(args) => apply(args).await,
+    }
+}
+
+/// Our TOML, or a YARN scheduler's XML with its `yarn-site.xml`. Warnings go to standard error.
+pub fn read(file: &Path, site: Option<&Path>) -> anyhow::Result<Config> {
+    let name = |path: &Path| path.display().to_string();
+    let read_text = |path| read_text(path).with_context(|| name(path));
+    let text = read_text(file)?;
+    if !text.trim_start().starts_with('<') && file.extension().is_none_or(|it| it != "xml") {
+        ensure!(site.is_none(), "a yarn-site.xml goes with XML, which {} is not", name(file));
+        return from_toml(&text).with_context(|| name(file));
+    }
+    let site_text = site.map(read_text).transpose()?;
+    let name_of = |source| name(site.filter(|_| source == Source::Site).unwrap_or(file));
+    let converted = convert(&text, site_text.as_deref())
+        .map_err(|bad| anyhow!(bad.why).context(name_of(bad.source)))?;
+    for Warning { source, line, text } in converted.warnings {
+        terminal::aside(&format!("{}:{line}: {text}", name_of(source)));
+    }
+    Ok(converted.config)
+}
+
+fn read_text(path: &Path) -> anyhow::Result<String> {
+    let (mut bytes, limit) = (Vec::new(), limits::BODY_BYTES);
+    std::fs::File::open(path)?.take(limit as u64 + 1).read_to_end(&mut bytes)?;
+    ensure!(bytes.len() <= limit, "it is over the limit of {limit} bytes");
+    Ok(input::text(&bytes)?.into_owned())
+}
+
+fn from_toml(text: &str) -> anyhow::Result<Config> {
+    // What a failed export leaves would otherwise reset every setting.
+    ensure!(!text.trim().is_empty(), "it is empty; for all the defaults, write [queues.root]");
+    let config: Config = input::toml(text.as_bytes())?;
+    config.tree()?;
+    Ok(config)
+}
+
+async fn check(Args { file, remote }: Args) -> anyhow::Result<()> {
+    let config = read(&file, None)?;
+    let (queues, asks_service) = (config.tree()?, remote.given_url().is_some());
+    let mut warnings = Vec::new();
+    if asks_service {
+        let client = remote.client()?;
+        client.dry_run(&WhatIf { config: Some(&config), ..WhatIf::default() }).await?;
+        warnings = warn(&client, &file, &config).await?;
+    }
+    if remote.json {
+        let checked = json!({"config": config, "queues": queues, "asked": asks_service, "warnings": warnings});
+        return terminal::json(&checked);
+    }
+    let count = counted(queues.len() as u32, "queue");
+    terminal::title(&format!("{} is valid, and has {count}", file.display()))?;
+    let tree = tree::draw(queues.iter().map(|(name, settings)| (&**name, settings)));
+    let header = ["QUEUE", "WEIGHT", "MIN", "MAX", "STARVES UNDER", "GRACE", ""];
+    terminal::table(header, tree.into_iter().map(|(label, settings)| row(label, settings)))?;
+    terminal::gap()?;
+    terminal::line(match asks_service {
+        true => "Every app on the service would keep its leaf.",
+        false => "No service was asked. With --url, one says whether its apps keep their leaves.",
+    })
+}
+
+/// Says on standard error which resources of the file no node has.
+async fn warn(
+    client: &Client,
+    file: &Path,
+    config: &Config,
+) -> anyhow::Result<Vec<AbsentResource>> {
+    let warnings = client.absent_resources(config).await?;
+    warnings.iter().for_each(|it| terminal::aside(&format!("{}: {}", file.display(), it.text)));
+    Ok(warnings)
+}
+
+fn row(label: String, settings: &Settings) -> [String; 7] {
+    let Settings { weight, min, max, grace, min_runtime, .. } = settings;
+    let threshold = sentence::number(settings.fair_share_threshold * 100.0);
+    let starves =
+        settings.fair_share_timeout.0.map(|timeout| format!("{threshold}% for {timeout}"));
+    let protection = match settings.preemptable {
+        false => style("protected").blue().to_string(),
+        true if min_runtime.millis() > 0 => format!("safe for {min_runtime}"),
+        true => String::new(),
+    };
+    let starves = starves.unwrap_or("never".into());
+    [label, weight.to_string(), bounds(min), bounds(max), starves, grace.to_string(), protection]
+}
+
+fn bounds(Bounds(bounds): &Bounds) -> String {
+    let parts = bounds.iter().map(|(resource, bound)| match bound {
+        Bound::Amount(amount) => sentence::amount(resource, *amount as f64),
+        Bound::Percent(percent) => format!("{percent}% of {resource}"),
+    });
+    if bounds.is_empty() { "-".into() } else { parts.collect::<Vec<_>>().join(", ") }
+}
+
+async fn apply(Args { file, remote }: Args) -> anyhow::Result<()> {
+    let (config, client) = (read(&file, None)?, remote.client()?);
+    let (old, mut version) = client.config().await?;
+    let warnings = warn(&client, &file, &config).await?;
+    let mut changes = Vec::new();
+    if config != old {
+        // Only over the version that was read, so that the changes shown are those that were made.
+        version = client.replace_config(version, &config).await?;
+        changes = differences("", &json!(old), &json!(config));
+    }
+    if remote.json {
+        return terminal::json(
+            &json!({"version": version, "changes": changes, "warnings": warnings}),
+        );
+    }
+    if changes.is_empty() {
+        return terminal::line(&format!("Nothing changed: version {version} has these settings."));
+    }
+    terminal::title(&format!("Applied {} as version {version}", file.display()))?;
+    changes.iter().try_for_each(|Change { setting, before, after }| match (before, after) {
+        (Value::Null, _) => terminal::entry("added", &format!("{setting} = {after}")),
+        (_, Value::Null) => terminal::entry("removed", &format!("{setting}, which was {before}")),
+        _ => terminal::entry("changed", &format!("{setting} from {before} to {after}")),
+    })
+}
+
+/// Null stands for a setting that is not written.
+#[derive(Serialize)]
+struct Change {
+    setting: String,
+    before: Value,
+    after: Value,
+}
+
+fn differences(path: &str, before: &Value, after: &Value) -> Vec<Change> {
+    let below = |key: &String| {
+        let dot = if path.is_empty() { "" } else { "." };
+        let name = if key.contains('.') { format!("{key:?}") } else { key.clone() };
+        differences(&format!("{path}{dot}{name}"), &before[key], &after[key])
+    };
+    match (before, after) {
+        (Value::Object(old), Value::Object(new)) => {
+            let keys: BTreeSet<_> = old.keys().chain(new.keys()).collect();
+            keys.into_iter().flat_map(below).collect()
+        }
+        _ if before == after => Vec::new(),
+        _ => vec![Change { setting: path.into(), before: before.clone(), after: after.clone() }],
+    }
+}

@@ -1,0 +1,143 @@
+//! `evenhand plan`.
+
+use std::path::PathBuf;
+
+use serde::Serialize;
+
+use crate::cli::remote::{Remote, moment};
+use crate::client::WhatIf;
+use crate::cluster::{Blocked, Config, Plan, Preemption, ProtectedQueue, Span};
+use crate::explain::QueueChange;
+use crate::explain::sentence::{self, counted, duration};
+use crate::server::http::PlanReply;
+use crate::service::At;
+use crate::support::terminal;
+
+#[derive(clap::Args)]
+pub struct Args {
+    /// As if this file, in TOML or YARN's XML, were the configuration
+    #[arg(long, value_name = "FILE")]
+    config: Option<PathBuf>,
+    /// Start from just after this event, or from this time
+    #[arg(long, value_name = "SEQ|TIME", value_parser = moment)]
+    at: Option<At>,
+    /// As if this much time passed first [default: with --config, its longest starvation timeout]
+    #[arg(long, value_name = "DURATION")]
+    advance: Option<Span>,
+    #[command(flatten)]
+    remote: Remote,
+}
+
+#[derive(Serialize)]
+struct Forecast {
+    advance: Option<Span>,
+    #[serde(flatten)]
+    reply: PlanReply,
+}
+
+pub async fn run(Args { config, at, advance: asked, remote }: Args) -> anyhow::Result<()> {
+    let config = config.as_deref().map(|file| super::config::read(file, None)).transpose()?;
+    let advance = asked.or(config.as_ref().map(longest_timeout).transpose()?.flatten());
+    let reply = remote.client()?.dry_run(&WhatIf { config: config.as_ref(), at, advance }).await?;
+    if remote.json {
+        return terminal::json(&Forecast { advance, reply });
+    }
+    terminal::title(&format!("A dry run for {}. Nothing was changed.", reply.plan.at))?;
+    if let Some(by) = advance.filter(|&by| by > Span::ZERO) {
+        let why = match asked {
+            Some(_) => "",
+            None => ", the longest starvation timeout in the file. --advance sets another time",
+        };
+        terminal::entry("advanced", &format!("by {by}{why}."))?;
+    }
+    show_shares(&reply.shares)?;
+    show_victims(&reply.plan.preemptions)?;
+    show_advice(&reply.plan)?;
+    show_the_rest(&reply.plan)
+}
+
+/// A changed share starves nobody until a timeout has passed.
+fn longest_timeout(config: &Config) -> anyhow::Result<Option<Span>> {
+    let queues = config.tree()?.into_values();
+    Ok(queues.flat_map(|it| [it.fair_share_timeout.0, it.min_share_timeout.0]).flatten().max())
+}
+
+fn show_shares(shares: &[QueueChange]) -> anyhow::Result<()> {
+    let row = |QueueChange { queue, before, after }: &QueueChange| {
+        let (old, new) = (before.as_ref(), after.as_ref());
+        let [fair, steady, settled] = [
+            [old, new].map(|it| it.map(|it| sentence::portion(&it.fair_share))),
+            [old, new].map(|it| it.map(|it| sentence::portion(&it.steady_share))),
+            [old, new].map(|it| it.map(|it| sentence::totals(&it.settled))),
+        ]
+        .map(|[old, new]| match (old, new) {
+            (Some(old), Some(new)) if old != new => format!("{old} → {new}"),
+            (old, new) => new.or(old).unwrap_or_default(),
+        });
+        let fate = match (old, new) {
+            (None, _) => " (new)",
+            (_, None) => " (removed)",
+            _ => "",
+        };
+        [format!("{queue}{fate}"), fair, steady, settled]
+    };
+    let moved: Vec<_> = shares.iter().filter(|it| it.before != it.after).map(row).collect();
+    if moved.is_empty() {
+        return terminal::heading("No queue's share or usage would move");
+    }
+    terminal::heading(&format!("{} would change", counted(moved.len() as u32, "queue")))?;
+    terminal::table(["QUEUE", "FAIR SHARE", "IF ALL WERE ACTIVE", "USAGE"], moved)
+}
+
+fn show_victims(records: &[Preemption]) -> anyhow::Result<()> {
+    if records.is_empty() {
+        return terminal::heading("No container would be preempted");
+    }
+    terminal::heading(&format!(
+        "{} would be preempted",
+        counted(records.len() as u32, "container")
+    ))?;
+    records.iter().try_for_each(|Preemption { victim, reason, decided_at, kill_at, .. }| {
+        let (container, app, queue) = (&victim.container, &victim.app, &victim.queue);
+        let (size, ran) =
+            (sentence::resources(&victim.resources), duration(*decided_at - victim.started_at));
+        let grace = duration(*kill_at - *decided_at);
+        terminal::entry(
+            "victim",
+            &format!(
+                "{container} of {app} in {queue}: {size}, {ran} into its run, {grace} of grace"
+            ),
+        )?;
+        terminal::entry("because", &reason.text)
+    })
+}
+
+fn show_advice(Plan { advice, at, .. }: &Plan) -> anyhow::Result<()> {
+    if !advice.is_empty() {
+        terminal::heading("But for observe_only")?;
+    }
+    advice.iter().try_for_each(|advice| crate::cli::commands::audit::advice::show(advice, *at))
+}
+
+fn show_the_rest(Plan { placements, blocked, protected, .. }: &Plan) -> anyhow::Result<()> {
+    if !placements.is_empty() {
+        terminal::heading(&format!(
+            "{} would start",
+            counted(placements.len() as u32, "container")
+        ))?;
+    }
+    for alike in placements.chunk_by(|one, other| one.app == other.app) {
+        terminal::entry("placed", &format!("{} of {}", alike.len(), alike[0].app))?;
+    }
+    if !blocked.is_empty() {
+        let requests = counted(blocked.len() as u32, "starved request");
+        terminal::heading(&format!("{requests} would go on waiting"))?;
+    }
+    for Blocked { app, request, reason } in blocked {
+        terminal::entry("blocked", &format!("{request} of {app} ({reason})"))?;
+    }
+    protected.iter().try_for_each(|ProtectedQueue { queue, excess }| {
+        let excess = sentence::portion(excess);
+        terminal::entry("protected", &format!("{queue}, {excess} above its fair share"))
+    })
+}

@@ -1,0 +1,53 @@
+//! `evenhand apps`.
+
+use crate::api::{AppState, AppView};
+use crate::cli::remote::Remote;
+use crate::explain::sentence;
+use crate::support::terminal;
+
+/// How many finished apps `--all` adds.
+const LATEST: usize = 100;
+
+#[derive(clap::Args)]
+pub struct Args {
+    /// Begin with the latest 100 finished apps
+    #[arg(long)]
+    all: bool,
+    #[command(flatten)]
+    remote: Remote,
+}
+
+pub async fn run(Args { all, remote }: Args) -> anyhow::Result<()> {
+    let client = remote.client()?;
+    let mut apps = client.finished_apps(if all { LATEST } else { 0 }).await?;
+    apps.extend(client.unfinished_apps().await?);
+    if remote.json {
+        return terminal::json(&apps);
+    }
+    let header = ["APP", "QUEUE", "USER", "STATE", "RUNNING", "PENDING", "USING", "SUBMITTED"];
+    terminal::table(header, apps.iter().map(row))
+}
+
+fn row(app: &AppView) -> [String; 8] {
+    let state = match app.state {
+        AppState::Held => "held",
+        AppState::Finished => "finished",
+        _ if !app.containers.is_empty() => "running",
+        _ if pending(app) > 0 => "waiting",
+        _ => "idle",
+    };
+    [
+        app.id.to_string(),
+        app.queue.to_string(),
+        app.user.as_deref().unwrap_or("-").into(),
+        state.into(),
+        app.containers.len().to_string(),
+        pending(app).to_string(),
+        sentence::totals(&app.usage),
+        app.registered_at.to_string(),
+    ]
+}
+
+fn pending(app: &AppView) -> u64 {
+    app.requests.iter().map(|request| u64::from(request.pending)).sum()
+}

@@ -1,0 +1,6 @@
+//! Submitting, listing and cancelling jobs.
+
+pub mod apps;
+pub mod cancel;
+pub mod submit;
+pub mod wait;

@@ -1,0 +1,179 @@
+//! `evenhand submit`.
+
+use std::collections::{BTreeMap, BTreeSet};
+use std::path::{Path, PathBuf};
+use std::process::ExitCode;
+use std::time::Duration;
+
+use anyhow::{Context, anyhow, bail};
+use reqwest::StatusCode;
+use uuid::Uuid;
+
+use super::wait;
+use crate::agent::{Launch, WarnSignal};
+use crate::cli::remote::Connection;
+use crate::client::{Client, Error};
+use crate::cluster::{AppForm, Locality, Name, RequestSpec, Resources, limits};
+use crate::support::input::amounts;
+use crate::support::terminal;
+
+const REQUEST: &str = "main";
+/// Enough to ride out a quick restart, and few enough to report a wrong address soon.
+const RETRIES: usize = 4;
+const RETRY_PAUSE: Duration = Duration::from_millis(500);
+
+#[derive(clap::Args)]
+pub struct Args {
+    #[command(flatten)]
+    service: Connection,
+    /// The queue to run in. Placement rules, if there are any, have the last word
+    #[arg(long, default_value = "default")]
+    queue: Name,
+    /// What each copy needs, such as memory=4GiB,vcores=2,gpu=1
+    #[arg(long, value_name = "AMOUNTS", value_parser = amounts::parse)]
+    resources: Resources,
+    /// How many copies to run. Each finds its number, from 0, in EVENHAND_INDEX
+    #[arg(long, default_value_t = 1, value_name = "N")]
+    #[arg(value_parser = clap::value_parser!(u32).range(1..=i64::from(limits::UNITS_PER_REQUEST)))]
+    count: u32,
+    /// Stay until it has finished, say why it waits, and exit with its status
+    #[arg(long)]
+    wait: bool,
+    /// What the app's id begins with [default: the program's name]
+    #[arg(long)]
+    name: Option<Name>,
+    /// The app's whole id. Submitting the same again then runs nothing more
+    #[arg(long, conflicts_with = "name")]
+    id: Option<Name>,
+    /// Whose it is [default: your login name]
+    #[arg(long, value_name = "NAME")]
+    user: Option<Name>,
+    /// The priority of its request, among others that are added to the same app
+    #[arg(long, default_value_t = 0, value_name = "N", allow_negative_numbers = true)]
+    priority: i32,
+    /// A variable for the command. A bare NAME takes its value from here. May be repeated
+    #[arg(long, value_name = "NAME=VALUE", value_parser = variable)]
+    env: Vec<(String, String)>,
+    /// Where to run it [default: the current directory, on a node that has it]
+    #[arg(long, value_name = "DIRECTORY")]
+    cwd: Option<PathBuf>,
+    /// Run only on nodes with one of these values, as in gpu_model=a100,h100. May be repeated
+    #[arg(long = "label", value_name = "KEY=VALUES", value_parser = requirement)]
+    labels: Vec<(Name, BTreeSet<Name>)>,
+    /// Never run on these nodes
+    #[arg(long, value_name = "NODES", value_delimiter = ',')]
+    avoid: Vec<Name>,
+    /// What it is sent when it is about to be preempted
+    #[arg(long, default_value = "TERM", value_name = "SIGNAL", ignore_case = true)]
+    warn_signal: WarnSignal,
+    /// The program and its arguments. No shell reads them
+    #[arg(last = true, required = true)]
+    command: Vec<String>,
+}
+
+pub async fn run(args: Args) -> anyhow::Result<ExitCode> {
+    let (client, id) = (args.service.client()?, args.id()?);
+    let requests = [(Name::known(REQUEST), args.request()?)].into();
+    submit(&client, &id, &args.app(), &requests).await?;
+    terminal::line(&id)?;
+    if args.wait { wait::for_app(&client, &id, args.count).await } else { Ok(ExitCode::SUCCESS) }
+}
+
+impl Args {
+    /// Made here and not by the service, so that a call whose answer was lost can be repeated.
+    fn id(&self) -> anyhow::Result<Name> {
+        if let Some(id) = &self.id {
+            return Ok(id.clone());
+        }
+        let is_plain = |name: &&str| {
+            name.starts_with(char::is_alphanumeric)
+                && name.chars().all(|c| c.is_alphanumeric() || "._-".contains(c))
+                && name.len() <= 64
+        };
+        let program = Path::new(&self.command[0]).file_name().and_then(|name| name.to_str());
+        let name = self.name.as_deref().or(program.filter(is_plain)).unwrap_or("job");
+        let id = format!("{name}-{}", hex::encode(&Uuid::new_v4().as_bytes()[..6]));
+        id.parse().map_err(|why| anyhow!("--name makes an id that {why}"))
+    }
+
+    fn app(&self) -> AppForm {
+        AppForm {
+            queue: Some(self.queue.clone()),
+            user: self.user.clone().or_else(|| whoami::username().ok()?.parse().ok()),
+            groups: Vec::new(),
+            weight: 1.0,
+            finish_when_done: true,
+        }
+    }
+
+    fn request(&self) -> anyhow::Result<RequestSpec> {
+        let avoid = self.avoid.iter().cloned().collect();
+        let mut locality = Locality { avoid, ..Locality::default() };
+        for (key, values) in &self.labels {
+            locality.labels.entry(key.clone()).or_default().extend(values.iter().cloned());
+        }
+        Ok(RequestSpec {
+            resources: self.resources.clone(),
+            count: self.count,
+            priority: self.priority,
+            master: false,
+            requeue: true,
+            locality,
+            payload: Some(self.launch()?.payload()?),
+        })
+    }
+
+    fn launch(&self) -> anyhow::Result<Launch> {
+        let cwd = self.cwd.as_ref().map_or_else(std::env::current_dir, std::path::absolute);
+        let cwd = cwd.context("cannot find the current directory; give --cwd in full")?;
+        Ok(Launch {
+            command: self.command.clone(),
+            env: self.env.iter().cloned().collect(),
+            cwd: Some(cwd.to_str().context("the directory's name is not UTF-8")?.into()),
+            cwd_optional: self.cwd.is_none(),
+            warn_signal: self.warn_signal,
+        })
+    }
+}
+
+async fn submit(
+    client: &Client,
+    id: &Name,
+    app: &AppForm,
+    requests: &BTreeMap<Name, RequestSpec>,
+) -> anyhow::Result<()> {
+    let mut outcome = client.submit(id, app, requests).await;
+    for _ in 0..RETRIES {
+        if outcome.as_ref().is_err_and(Error::may_pass) {
+            tokio::time::sleep(RETRY_PAUSE).await;
+            outcome = client.submit(id, app, requests).await;
+        }
+    }
+    match outcome {
+        Err(Error::Refused { status: StatusCode::CONFLICT, detail, .. }) => {
+            if client.app(id).await?.is_none_or(|app| app.finished_at.is_none()) {
+                bail!("cannot submit {id}: {detail}");
+            }
+            terminal::aside(&format!("{id} has finished already, and is not run again"));
+            Ok(())
+        }
+        Err(error) if error.may_pass() => {
+            Err(error).context(format!("cannot submit; with --id {id} it is safe to try again"))
+        }
+        outcome => Ok(outcome?),
+    }
+}
+
+fn variable(text: &str) -> Result<(String, String), String> {
+    match text.split_once('=') {
+        Some(("", _)) => Err("write a variable as in EPOCHS=10".into()),
+        Some((name, value)) => Ok((name.into(), value.into())),
+        None => Ok((text.into(), std::env::var(text).map_err(|why| why.to_string())?)),
+    }
+}
+
+fn requirement(text: &str) -> Result<(Name, BTreeSet<Name>), String> {
+    let (key, values) = crate::cli::commands::admin::agent::label(text)?;
+    let values = values.split(',').map(|value| value.trim().parse()).collect::<Result<_, String>>();
+    Ok((key, values.map_err(|why| format!("each value {why}"))?))
+}

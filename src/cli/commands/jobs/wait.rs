@@ -1,0 +1,130 @@
+//! `evenhand submit --wait`: following an app to its end, on standard error.
+
+use std::collections::{BTreeMap, BTreeSet};
+use std::process::ExitCode;
+use std::time::Duration;
+
+use anyhow::Context;
+
+use crate::agent::work_dir;
+use crate::api::{AppView, ContainerState, ContainerView};
+use crate::cli::commands::audit::why::fate;
+use crate::client::{Client, Error};
+use crate::cluster::{EndCause, Name, WaitReason};
+use crate::support::terminal;
+
+const POLL: Duration = Duration::from_millis(250);
+/// As if by SIGKILL, which is what becomes of the units that had started.
+const CANCELLED: u8 = 137;
+
+/// Returns the first status other than 0 among the app's `count` units.
+pub async fn for_app(client: &Client, id: &Name, count: u32) -> anyhow::Result<ExitCode> {
+    let mut story =
+        Story { client, id, reason: None, live: BTreeMap::new(), over: BTreeSet::new() };
+    let mut is_away = false;
+    let ended = loop {
+        match story.catch_up().await {
+            Ok(Some(ended)) => break ended,
+            Ok(None) => is_away = false,
+            Err(error) if !error.downcast_ref().is_some_and(Error::may_pass) => return Err(error),
+            Err(_) if is_away => {}
+            Err(error) => {
+                terminal::aside(&format!("{error}; waiting for it"));
+                is_away = true;
+            }
+        }
+        tokio::time::sleep(POLL).await;
+    };
+    let results: BTreeMap<_, _> = ended.iter().filter_map(result).collect();
+    if results.len() < count as usize {
+        terminal::aside(&format!("{id} was cancelled"));
+    }
+    let mut statuses = (0..count).map(|index| results.get(&index).copied().unwrap_or(CANCELLED));
+    Ok(statuses.find(|&status| status != 0).unwrap_or(0).into())
+}
+
+/// The index and the status of a unit, if this container was the last word on it.
+fn result(container: &ContainerView) -> Option<(u32, u8)> {
+    let has_run_out = match container.cause? {
+        EndCause::Exited => true,
+        // It finished between the order to kill it and the kill.
+        EndCause::Preempted | EndCause::Drained => container.exit_code == Some(0),
+        _ => false,
+    };
+    let status = container.exit_code.and_then(|code| u8::try_from(code).ok()).unwrap_or(1);
+    Some((container.index?, status)).filter(|_| has_run_out && !container.requeued)
+}
+
+/// What has been told so far, so that each thing is told once.
+struct Story<'a> {
+    client: &'a Client,
+    id: &'a Name,
+    reason: Option<WaitReason>,
+    /// Whether each is warned.
+    live: BTreeMap<Name, bool>,
+    over: BTreeSet<Name>,
+}
+
+impl Story<'_> {
+    /// Returns all its ended containers once the app has finished.
+    async fn catch_up(&mut self) -> anyhow::Result<Option<Vec<ContainerView>>> {
+        let app = self.client.app(self.id).await?;
+        let app = app.with_context(|| format!("the service no longer knows {}", self.id))?;
+        if app.finished_at.is_some() {
+            let ended = self.client.ended_containers(self.id, usize::MAX).await?;
+            ended.iter().for_each(|container| self.tell(container));
+            return Ok(Some(ended));
+        }
+        let present: BTreeSet<_> = app.containers.iter().map(|container| &container.id).collect();
+        let gone: Vec<_> = self.live.keys().filter(|id| !present.contains(id)).cloned().collect();
+        for id in gone {
+            self.client.container(&id).await?.iter().for_each(|container| self.tell(container));
+        }
+        app.containers.iter().for_each(|container| self.tell(container));
+        self.tell_why_it_waits(&app).await?;
+        Ok(None)
+    }
+
+    async fn tell_why_it_waits(&mut self, app: &AppView) -> Result<(), Error> {
+        let waiting = match app.requests.iter().any(|request| request.pending > 0) {
+            true => self.client.explain(self.id).await?.into_iter().next(),
+            false => None,
+        };
+        if let Some(waiting) = waiting.as_ref().filter(|it| Some(it.reason) != self.reason) {
+            terminal::aside(&format!("waiting ({}): {}", waiting.reason, waiting.text));
+        }
+        self.reason = waiting.map(|waiting| waiting.reason);
+        Ok(())
+    }
+
+    fn tell(&mut self, container: &ContainerView) {
+        let ContainerView { id, node, kill_at, .. } = container;
+        if self.over.contains(id) {
+            return;
+        }
+        let say = |news: String| {
+            terminal::aside(&format!("unit {}: {news}", container.index.unwrap_or_default()));
+        };
+        let was_warned = self.live.insert(id.clone(), kill_at.is_some());
+        if was_warned.is_none() {
+            say(format!("placed on {node}, with stdout and stderr in {}", self.output(container)));
+        }
+        if let Some(at) = kill_at.filter(|_| was_warned != Some(true)) {
+            say(format!("warned, and to be killed at {at}; see `evenhand why {id}`"));
+        }
+        if container.state == ContainerState::Ended {
+            say(fate(container));
+            self.live.remove(id);
+            self.over.insert(id.clone());
+        }
+    }
+
+    /// The service does not know an agent's work directory, but the usual one may be right here.
+    fn output(&self, ContainerView { id, node, .. }: &ContainerView) -> String {
+        let within = work_dir::output_within(self.id, id);
+        match work_dir::usual(node, self.client.address()).filter(|root| root.is_dir()) {
+            Some(root) => root.join(within).display().to_string(),
+            None => format!("{} under its agent's work directory", within.display()),
+        }
+    }
+}

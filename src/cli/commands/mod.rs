@@ -1,0 +1,9 @@
+//! One module for each command.
+
+pub mod admin;
+pub mod audit;
+pub mod cluster;
+pub mod demo;
+pub mod jobs;
+pub mod simulate;
+pub mod yarn;

@@ -1,0 +1,224 @@
+//! `evenhand simulate`.
+
+use std::path::{Path, PathBuf};
+
+use anyhow::{Context, bail, ensure};
+use serde::Serialize;
+
+use crate::cluster::{Config, Resources, Span, limits};
+use crate::explain::sentence;
+use crate::planner::Victims;
+use crate::sim::fleet::{self, Drain, Labelling, Machine};
+use crate::sim::trace::{Format, Moment, Trace, log};
+use crate::sim::{self, Outcome, Placing, Scenario, Stage, Summary, files, show};
+use crate::support::input::amounts;
+use crate::support::terminal;
+
+const VIOLATIONS_SHOWN: usize = 20;
+
+#[derive(clap::Args)]
+pub struct Args {
+    /// A file of jobs, or an Evenhand log as a database URL or a SQLite file
+    trace: PathBuf,
+    /// How many nodes there are [default for a log: as it had]
+    #[arg(long, value_parser = clap::value_parser!(u32).range(1..=limits::NODES as i64))]
+    nodes: Option<u32>,
+    /// What each node has, such as memory=256GiB,cpu=64,gpu=8 [default for a log: as it had]
+    #[arg(long, value_name = "AMOUNTS", value_parser = amounts::parse)]
+    node_size: Option<Resources>,
+    /// Give the next COUNT nodes a label, or all that lack it. Repeat it for more
+    #[arg(long, value_name = "LABEL=VALUE[:COUNT]")]
+    node_label: Vec<Labelling>,
+    /// Drain a node for a time, as in node-3@2h..6h. Repeat it for more
+    #[arg(long, value_name = "NODE@FROM[..TO]")]
+    drain: Vec<Drain<Moment>>,
+    /// TOML or YARN XML. Repeat it to compare [default: a log's own, or a queue for each tenant]
+    #[arg(long, value_name = "FILE")]
+    config: Vec<PathBuf>,
+    /// [default: told from the trace]
+    #[arg(long)]
+    format: Option<Format>,
+    /// Leave out jobs that arrive before this date, or this far into the trace, such as 3d
+    #[arg(long, value_name = "TIME")]
+    from: Option<Moment>,
+    /// Leave out jobs that arrive at or after this
+    #[arg(long, value_name = "TIME")]
+    to: Option<Moment>,
+    /// Run a cycle at most this often [default: 1s, and more for long traces]
+    #[arg(long, value_name = "DURATION")]
+    step: Option<Span>,
+    /// Have each job save its work this often, and resume from there [default: never]
+    #[arg(long, value_name = "DURATION")]
+    checkpoint_every: Option<Span>,
+    /// How victims are chosen. `youngest` is a baseline that the service never uses
+    #[arg(long, default_value = "cheapest", value_parser = ["cheapest", "youngest"])]
+    victims: String,
+
+    /// Print the figures as JSON
+    #[arg(long)]
+    json: bool,
+    /// Write the figures and plots as one HTML page
+    #[arg(long, value_name = "FILE")]
+    report: Option<PathBuf>,
+    /// Write a CSV row for each attempt of each container, under the first configuration
+    #[arg(long, value_name = "FILE")]
+    timeline: Option<PathBuf>,
+    /// Write the jobs that are run, in Evenhand's own CSV
+    #[arg(long, value_name = "FILE")]
+    save_jobs: Option<PathBuf>,
+}
+
+#[derive(Serialize)]
+struct Comparison<'a> {
+    #[serde(flatten)]
+    first: &'a Summary,
+    runs: &'a [Summary],
+}
+
+pub async fn run(args: Args) -> anyhow::Result<()> {
+    args.check_outputs()?;
+    let (stage, logged) = args.stage().await?;
+    let scenarios = args.scenarios(&stage, logged)?;
+    write(&args.save_jobs, || files::jobs(&stage))?;
+
+    let runs = scenarios.iter().map(|it| args.play(it)).collect::<anyhow::Result<Vec<_>>>()?;
+    let summaries: Vec<_> = runs.iter().map(Outcome::summary).collect();
+    write(&args.timeline, || files::timeline(&runs[0]))?;
+    write(&args.report, || show::page(&stage, &runs, &summaries))?;
+    let printed = match args.json {
+        true => terminal::json(&Comparison { first: &summaries[0], runs: &summaries }),
+        false => show::print(&stage, &summaries),
+    };
+    // A closed pipe must not turn a violation into a quiet end.
+    check(&runs).and(printed)
+}
+
+impl Args {
+    /// Also returns the configuration of a log.
+    async fn stage(&self) -> anyhow::Result<(Stage, Option<Config>)> {
+        let (mut trace, mut nodes, config) = match log::url(&self.trace, self.format) {
+            Some(url) => {
+                let bar = crate::cli::progress_bar(0);
+                let logged = log::read(&url, |read, all| {
+                    bar.set_length(all);
+                    bar.set_position(read);
+                });
+                let logged = logged.await;
+                bar.finish_and_clear();
+                let log::Logged { trace, nodes, config } = logged?;
+                (trace, self.nodes(nodes)?, Some(config))
+            }
+            None => {
+                let nodes = self.nodes(Vec::new())?;
+                (Trace::from_file(&self.trace, self.format, &nodes[0].size)?, nodes, None)
+            }
+        };
+        fleet::label(&mut nodes, &self.node_label)?;
+        let on_its_clock = |drain: &Drain<Moment>| drain.map(|at| at.counted_from(trace.zero()));
+        let drains: Vec<_> = self.drain.iter().map(on_its_clock).collect();
+        trace.cut(self.from, self.to)?;
+        trace.notes.iter().for_each(|note| terminal::aside(&format!("note: {note}")));
+        let stage = Stage::new(trace, nodes, &drains, self.step, self.checkpoint_every)?;
+        note_misfits(&stage);
+        Ok((stage, config))
+    }
+
+    /// What the flags leave open is as in the `logged` nodes.
+    fn nodes(&self, logged: Vec<Machine>) -> anyhow::Result<Vec<Machine>> {
+        let mut sorted: Vec<_> = logged.iter().map(|node| node.size.clone()).collect();
+        sorted.sort();
+        let commonest = sorted.chunk_by(PartialEq::eq).max_by_key(|alike| alike.len());
+        let size = self.node_size.as_ref().or(commonest.map(|alike| &alike[0]));
+        match (self.nodes.map_or(logged.len(), |count| count as usize), size) {
+            (0, _) | (_, None) => {
+                bail!("say what the jobs run on, as in --nodes 60 --node-size gpu=8")
+            }
+            _ if self.nodes.is_none() && self.node_size.is_none() => Ok(logged),
+            (count, Some(size)) => {
+                let mut labels = logged.iter().map(|node| node.labels.clone()).cycle();
+                let node =
+                    |_| Machine { size: size.clone(), labels: labels.next().unwrap_or_default() };
+                Ok((0..count).map(node).collect())
+            }
+        }
+    }
+
+    fn scenarios<'a>(
+        &self,
+        stage: &'a Stage,
+        logged: Option<Config>,
+    ) -> anyhow::Result<Vec<Scenario<'a>>> {
+        if self.config.is_empty() {
+            let (name, config, placing) = match logged {
+                Some(config) => ("the log's configuration", config, Placing::AsRecorded),
+                None => (
+                    "a queue for each tenant",
+                    sim::queue_for_each_tenant(&stage.jobs),
+                    Placing::ByRules,
+                ),
+            };
+            return Ok(vec![Scenario::new(stage, name.into(), config, placing)?]);
+        }
+        let read = |file: &PathBuf| {
+            let config = super::cluster::config::read(file, None)?;
+            Scenario::new(stage, file.display().to_string(), config, Placing::ByRules)
+        };
+        self.config.iter().map(read).collect()
+    }
+
+    fn play<'a>(&self, scenario: &'a Scenario) -> anyhow::Result<Outcome<'a>> {
+        let bar = crate::cli::progress_bar(scenario.stage.jobs.len() as u64);
+        bar.set_message(format!("jobs under {}", scenario.name));
+        let victims =
+            if self.victims == "youngest" { Victims::Youngest } else { Victims::Cheapest };
+        let outcome = scenario.run(victims, |finished| bar.set_position(finished));
+        bar.finish_and_clear();
+        outcome
+    }
+
+    /// Before the run, which may be long.
+    fn check_outputs(&self) -> anyhow::Result<()> {
+        let database = self.trace.to_str().and_then(|url| url.strip_prefix("sqlite://"));
+        let trace = database.map_or(&*self.trace, Path::new);
+        let inputs = self.config.iter().map(PathBuf::as_path).chain([trace]);
+        let mut taken: Vec<_> = inputs.filter_map(|file| file.canonicalize().ok()).collect();
+        for file in [&self.save_jobs, &self.timeline, &self.report].into_iter().flatten() {
+            let cannot = || format!("cannot write {}", file.display());
+            let whole = std::path::absolute(file).with_context(cannot)?;
+            ensure!(whole.parent().is_some_and(Path::is_dir), "{}: no such folder", cannot());
+            let whole = whole.canonicalize().unwrap_or(whole);
+            ensure!(!taken.contains(&whole), "{}: the command names it twice", cannot());
+            taken.push(whole);
+        }
+        Ok(())
+    }
+}
+
+fn note_misfits(stage: &Stage) {
+    let mut misfits = stage.misfits();
+    if let Some((job, part)) = misfits.next() {
+        let (count, size) = (1 + misfits.count(), sentence::resources(&part.size));
+        let labels = files::labels(&part.labels);
+        let size = if labels.is_empty() { size } else { format!("{size} and {labels}") };
+        terminal::aside(&format!(
+            "note: jobs that fit on no node: {count}; the first is {}, which wants {size}",
+            job.id
+        ));
+    }
+}
+
+fn write(file: &Option<PathBuf>, text: impl FnOnce() -> String) -> anyhow::Result<()> {
+    let Some(file) = file else { return Ok(()) };
+    std::fs::write(file, text()).with_context(|| format!("cannot write {}", file.display()))
+}
+
+fn check(runs: &[Outcome]) -> anyhow::Result<()> {
+    for run in runs {
+        for violation in run.violations.iter().take(VIOLATIONS_SHOWN) {
+            terminal::aside(&format!("{}: {violation}", run.scenario.name));
+        }
+    }
+    let count: usize = runs.iter().map(|run| run.violations.len()).sum();
+    ensure!(count == 0, "the checker found {count} violations of the rules");
+    Ok(())
+}

@@ -1,0 +1,469 @@
+//! The events of the log.
+//!
+//! This file is the stored format. Add event types and optional fields; to change the meaning of
+//! a field, raise `VERSION` and keep reading the old one.
+
+use std::sync::Arc;
+
+use serde::{Deserialize, Serialize};
+use uuid::Uuid;
+
+use crate::cluster::{
+    Advice, AppSpec, Beat, Blocked, Choice, Config, Cordon, Defaults, DropCause, EndCause,
+    FinishCause, FloorCheck, KillCause, Labels, Name, ProtectedQueue, Reason, RemovalCause,
+    RequestSpec, ReservationEnd, Resources, Seq, Span, Time, Totals,
+};
+
+/// The version of every payload below.
+pub const VERSION: u32 = 1;
+
+/// The edition of the scheduling rules that a stretch of the log was decided under.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+pub enum Rules {
+    /// An app never backs off, and a victim's earlier losses do not count.
+    #[default]
+    #[serde(rename = "1")]
+    First,
+    #[serde(rename = "2")]
+    Second,
+}
+
+impl Rules {
+    pub const CURRENT: Self = Self::Second;
+}
+
+macro_rules! events {
+    ($($(#[$doc:meta])* $variant:ident($payload:ty) = $kind:literal,)*) => {
+        #[derive(Clone, Debug, PartialEq)]
+        pub enum Event {
+            $($(#[$doc])* $variant($payload),)*
+        }
+
+        impl Event {
+            pub const KINDS: &[&str] = &[$($kind,)*];
+
+            pub fn kind(&self) -> &'static str {
+                match self {
+                    $(Self::$variant(_) => $kind,)*
+                }
+            }
+
+            pub fn data(&self) -> String {
+                match self {
+                    $(Self::$variant(payload) => serde_json::to_string(payload),)*
+                }
+                .expect("a payload is plain data")
+            }
+
+            pub fn decode(kind: &str, version: u32, data: &str) -> Result<Self, Undecodable> {
+                match kind {
+                    _ if version != VERSION => Err(Undecodable::Version(version)),
+                    $($kind => Ok(Self::$variant(serde_json::from_str(data)?)),)*
+                    _ => Err(Undecodable::Kind(kind.into())),
+                }
+            }
+        }
+    };
+}
+
+#[derive(Debug, thiserror::Error)]
+pub enum Undecodable {
+    #[error("it has version {0} and this release reads {VERSION}; it needs a newer release")]
+    Version(u32),
+    #[error("its type {0:?} is unknown to this release; it needs a newer release")]
+    Kind(String),
+    #[error("its data cannot be read: {0}")]
+    Data(#[from] serde_json::Error),
+}
+
+events! {
+    Configured(Arc<Configured>) = "configured",
+    /// The manual clock moved to the event's own time.
+    ClockAdvanced(Nothing) = "clock_advanced",
+
+    /// Made on demand, for the app that is registered next.
+    QueueMade(QueueMade) = "queue_made",
+    /// It was made on demand, and is empty.
+    QueueRemoved(QueueRef) = "queue_removed",
+
+    NodeJoined(NodeDescribed) = "node_joined",
+    NodeChanged(NodeDescribed) = "node_changed",
+    /// Follows what a numbered heartbeat changed, so that no earlier one can undo that.
+    NodeHeard(NodeHeard) = "node_heard",
+    /// It missed ten heartbeats. Followed by the end of each container that it never reported.
+    NodeUnresponsive(NodeRef) = "node_unresponsive",
+    NodeResponded(NodeRef) = "node_responded",
+    /// Follows the end of each of its containers and claims.
+    NodeRemoved(NodeRemoved) = "node_removed",
+    /// Unless it drains, this lifts the warnings of an earlier drain, as `node_uncordoned` does.
+    NodeCordoned(NodeCordoned) = "node_cordoned",
+    NodeUncordoned(NodeRef) = "node_uncordoned",
+
+    AppRegistered(AppRegistered) = "app_registered",
+    /// A `max_running_apps` no longer holds it back.
+    AppAdmitted(AppRef) = "app_admitted",
+    AppReweighted(AppReweighted) = "app_reweighted",
+    /// Follows the order to kill each of its containers.
+    AppFinished(AppFinished) = "app_finished",
+    RequestMade(Box<RequestMade>) = "request_made",
+    RequestChanged(RequestChanged) = "request_changed",
+    RequestWithdrawn(RequestRef) = "request_withdrawn",
+
+    /// With a `claim`, this is its grant and its end.
+    ContainerPlaced(ContainerPlaced) = "container_placed",
+    ContainerAdopted(ContainerAdopted) = "container_adopted",
+    /// A node reported an id that cannot be adopted, and is told to kill it.
+    ContainerRejected(ContainerRejected) = "container_rejected",
+    /// Its node reported it for the first time.
+    ContainerStarted(ContainerRef) = "container_started",
+    ContainerCheckpointed(ContainerCheckpointed) = "container_checkpointed",
+    DrainWarned(DrainWarned) = "drain_warned",
+    /// The service could not tell the node for a while, so a warning's deadline moves.
+    GraceExtended(GraceExtended) = "grace_extended",
+    KillOrdered(KillOrdered) = "kill_ordered",
+    ContainerStuck(ContainerRef) = "container_stuck",
+    ContainerEnded(ContainerEnded) = "container_ended",
+
+    /// Followed at once by a `victim_warned` for each of its victims.
+    ClaimMade(Box<ClaimMade>) = "claim_made",
+    VictimWarned(Box<VictimWarned>) = "victim_warned",
+    VictimSpared(VictimSpared) = "victim_spared",
+    /// Its deadline came. Followed by a `kill_ordered` for each victim still warned.
+    ClaimDue(ClaimRef) = "claim_due",
+    /// Follows the sparing of each victim still warned.
+    ClaimDropped(ClaimDropped) = "claim_dropped",
+    PreemptionAdvised(Box<Advice>) = "preemption_advised",
+
+    ReservationMade(ReservationMade) = "reservation_made",
+    ReservationEnded(ReservationEnded) = "reservation_ended",
+
+    StarvationChanged(StarvationChanged) = "starvation_changed",
+    RequestBlocked(Blocked) = "request_blocked",
+    RequestUnblocked(RequestRef) = "request_unblocked",
+    /// The last event of a cycle that decided something.
+    PlanMade(PlanMade) = "plan_made",
+}
+
+impl Event {
+    /// The app and the node that the event is about, for finding it again.
+    pub fn subjects(&self) -> (Option<&Name>, Option<&Name>) {
+        match self {
+            Self::Configured(_)
+            | Self::ClockAdvanced(_)
+            | Self::QueueMade(_)
+            | Self::QueueRemoved(_)
+            | Self::PlanMade(_) => (None, None),
+            Self::NodeJoined(NodeDescribed { node, .. })
+            | Self::NodeChanged(NodeDescribed { node, .. })
+            | Self::NodeCordoned(NodeCordoned { node, .. })
+            | Self::NodeUncordoned(NodeRef { node })
+            | Self::NodeUnresponsive(NodeRef { node })
+            | Self::NodeResponded(NodeRef { node })
+            | Self::NodeHeard(NodeHeard { node, .. })
+            | Self::NodeRemoved(NodeRemoved { node, .. }) => (None, Some(node)),
+            Self::AppRegistered(AppRegistered { app, .. })
+            | Self::AppAdmitted(AppRef { app })
+            | Self::AppReweighted(AppReweighted { app, .. })
+            | Self::AppFinished(AppFinished { app, .. })
+            | Self::RequestChanged(RequestChanged { app, .. })
+            | Self::RequestWithdrawn(RequestRef { app, .. })
+            | Self::RequestBlocked(Blocked { app, .. })
+            | Self::RequestUnblocked(RequestRef { app, .. }) => (Some(app), None),
+            Self::RequestMade(made) => (Some(&made.app), None),
+            Self::StarvationChanged(changed) => (changed.app.as_ref(), None),
+            Self::ContainerAdopted(ContainerAdopted { app, node, .. })
+            | Self::ContainerRejected(ContainerRejected { app, node, .. })
+            | Self::ContainerStarted(ContainerRef { app, node, .. })
+            | Self::DrainWarned(DrainWarned { app, node, .. })
+            | Self::GraceExtended(GraceExtended { app, node, .. })
+            | Self::ContainerCheckpointed(ContainerCheckpointed { app, node, .. })
+            | Self::KillOrdered(KillOrdered { app, node, .. })
+            | Self::ContainerStuck(ContainerRef { app, node, .. })
+            | Self::ContainerEnded(ContainerEnded { app, node, .. }) => (app.as_ref(), Some(node)),
+            Self::ContainerPlaced(ContainerPlaced { app, node, .. })
+            | Self::VictimSpared(VictimSpared { app, node, .. })
+            | Self::ReservationMade(ReservationMade { app, node, .. })
+            | Self::ReservationEnded(ReservationEnded { app, node, .. })
+            | Self::ClaimDue(ClaimRef { app, node, .. })
+            | Self::ClaimDropped(ClaimDropped { app, node, .. }) => (Some(app), Some(node)),
+            Self::PreemptionAdvised(advice) => (Some(&advice.app), Some(&advice.node)),
+            Self::ClaimMade(made) => (Some(&made.app), Some(&made.node)),
+            Self::VictimWarned(warned) => (Some(&warned.app), Some(&warned.node)),
+        }
+    }
+}
+
+macro_rules! payloads {
+    ($($payload:item)*) => {$(
+        #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+        #[serde(deny_unknown_fields)]
+        $payload
+    )*};
+}
+
+payloads! {
+    pub struct Nothing {}
+
+    pub struct Configured {
+        pub config: Config,
+        /// Whether it came from `--config`.
+        pub from_file: bool,
+        #[serde(default)]
+        pub defaults: Defaults,
+        #[serde(default)]
+        pub rules: Rules,
+    }
+
+    pub struct QueueMade {
+        pub queue: Name,
+        /// Whether it takes children in place of apps.
+        pub parent: bool,
+    }
+
+    pub struct QueueRef {
+        pub queue: Name,
+    }
+
+    pub struct NodeDescribed {
+        pub node: Name,
+        pub rack: Option<Name>,
+        pub capacity: Resources,
+        #[serde(default, skip_serializing_if = "Labels::is_empty")]
+        pub labels: Labels,
+        #[serde(default, skip_serializing_if = "Option::is_none")]
+        pub interval: Option<Span>,
+        #[serde(default, skip_serializing_if = "Option::is_none")]
+        pub instance: Option<Name>,
+    }
+
+    pub struct NodeRef {
+        pub node: Name,
+    }
+
+    pub struct NodeCordoned {
+        pub node: Name,
+        pub cordon: Cordon,
+    }
+
+    pub struct NodeHeard {
+        pub node: Name,
+        pub beat: Beat,
+    }
+
+    pub struct NodeRemoved {
+        pub node: Name,
+        pub cause: RemovalCause,
+    }
+
+    pub struct AppRegistered {
+        pub app: Name,
+        pub spec: AppSpec,
+        /// Whether a `max_running_apps` holds it back.
+        #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+        pub held: bool,
+    }
+
+    pub struct AppRef {
+        pub app: Name,
+    }
+
+    pub struct AppReweighted {
+        pub app: Name,
+        pub weight: f64,
+    }
+
+    pub struct AppFinished {
+        pub app: Name,
+        pub cause: FinishCause,
+    }
+
+    pub struct RequestMade {
+        pub app: Name,
+        pub request: Name,
+        pub spec: RequestSpec,
+    }
+
+    pub struct RequestChanged {
+        pub app: Name,
+        pub request: Name,
+        pub count: u32,
+        pub priority: i32,
+    }
+
+    pub struct RequestRef {
+        pub app: Name,
+        pub request: Name,
+    }
+
+    pub struct ContainerPlaced {
+        pub container: Name,
+        pub node: Name,
+        pub app: Name,
+        pub request: Name,
+        pub index: u32,
+        #[serde(default, skip_serializing_if = "Option::is_none")]
+        pub claim: Option<Uuid>,
+    }
+
+    pub struct ContainerAdopted {
+        pub container: Name,
+        pub node: Name,
+        pub app: Option<Name>,
+        pub resources: Resources,
+        pub master: bool,
+        pub started_at: Time,
+        /// The pending unit that it turns out to be.
+        #[serde(default, skip_serializing_if = "Option::is_none")]
+        pub unit: Option<UnitRef>,
+    }
+
+    pub struct UnitRef {
+        pub request: Name,
+        pub index: u32,
+    }
+
+    pub struct ContainerRejected {
+        pub container: Name,
+        pub node: Name,
+        pub app: Option<Name>,
+        /// What room is known of.
+        pub resources: Resources,
+        pub cause: KillCause,
+    }
+
+    pub struct ContainerRef {
+        pub container: Name,
+        pub node: Name,
+        pub app: Option<Name>,
+    }
+
+    pub struct DrainWarned {
+        pub container: Name,
+        pub node: Name,
+        pub app: Option<Name>,
+        pub kill_at: Time,
+    }
+
+    pub struct GraceExtended {
+        pub container: Name,
+        pub node: Name,
+        pub app: Option<Name>,
+        pub kill_at: Time,
+    }
+
+    pub struct ContainerCheckpointed {
+        pub container: Name,
+        pub node: Name,
+        pub app: Option<Name>,
+        /// As its node reported it. It counts as no earlier than the start, and no later than now.
+        pub checkpointed_at: Time,
+    }
+
+    pub struct KillOrdered {
+        pub container: Name,
+        pub node: Name,
+        pub app: Option<Name>,
+        pub cause: KillCause,
+    }
+
+    pub struct ContainerEnded {
+        pub container: Name,
+        pub node: Name,
+        pub app: Option<Name>,
+        pub cause: EndCause,
+        pub exit_code: Option<i64>,
+        /// Whether its unit is pending again.
+        pub requeued: bool,
+    }
+
+    pub struct ClaimMade {
+        pub claim: Uuid,
+        pub plan: Uuid,
+        pub node: Name,
+        pub app: Name,
+        pub request: Name,
+        pub kill_at: Time,
+        pub choice: Choice,
+    }
+
+    pub struct VictimWarned {
+        pub preemption: Uuid,
+        pub claim: Uuid,
+        pub container: Name,
+        pub node: Name,
+        pub app: Name,
+        pub reason: Reason,
+        pub floors: Vec<FloorCheck>,
+    }
+
+    pub struct VictimSpared {
+        pub preemption: Uuid,
+        pub container: Name,
+        pub node: Name,
+        pub app: Name,
+        pub cause: DropCause,
+    }
+
+    pub struct ClaimRef {
+        pub claim: Uuid,
+        pub node: Name,
+        pub app: Name,
+    }
+
+    pub struct ClaimDropped {
+        pub claim: Uuid,
+        pub node: Name,
+        pub app: Name,
+        pub cause: DropCause,
+    }
+
+    pub struct ReservationMade {
+        pub node: Name,
+        pub app: Name,
+        pub request: Name,
+        /// What had to end there before the ask would fit.
+        pub lacking: Totals,
+    }
+
+    pub struct ReservationEnded {
+        pub node: Name,
+        pub app: Name,
+        pub request: Name,
+        pub cause: ReservationEnd,
+    }
+
+    /// When each clock of a queue, or of an app in it, started. `null` is a clock at rest.
+    pub struct StarvationChanged {
+        pub queue: Name,
+        #[serde(default, skip_serializing_if = "Option::is_none")]
+        pub app: Option<Name>,
+        pub fair_share: Option<Time>,
+        pub min_share: Option<Time>,
+    }
+
+    pub struct PlanMade {
+        pub plan: Uuid,
+        /// The first event of the cycle.
+        pub first: Seq,
+        pub protected: Vec<ProtectedQueue>,
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    /// A new kind of event comes with a new stored log.
+    #[test]
+    fn the_stored_logs_hold_every_kind_of_event() {
+        let logs = [
+            include_str!("../../../tests/fixtures/log-1.sql"),
+            include_str!("../../../tests/fixtures/log-2.sql"),
+            include_str!("../../../tests/fixtures/log-3.sql"),
+        ]
+        .concat();
+        for kind in Event::KINDS {
+            assert!(logs.contains(&format!(",'{kind}',")), "no stored log has {kind}");
+        }
+    }
+}

@@ -1,0 +1,5 @@
+//! The stored format: every event, and the audit records that follow from events.
+
+pub mod event;
+pub mod record;
+pub mod spec;

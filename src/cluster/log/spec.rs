@@ -1,0 +1,242 @@
+//! What callers ask for: apps and requests, as they are sent and as they are logged.
+
+use std::collections::{BTreeMap, BTreeSet};
+use std::sync::Arc;
+
+use serde::{Deserialize, Serialize};
+use serde_json::Value;
+use serde_json::value::RawValue;
+use utoipa::ToSchema;
+
+use crate::cluster::config::queue_mapping::PlacedBy;
+use crate::cluster::types::limits;
+use crate::cluster::{Name, Refusal, Resources, each_once};
+
+/// An app as it is sent.
+#[derive(Clone, Debug, Serialize, Deserialize, ToSchema)]
+#[serde(deny_unknown_fields)]
+#[schema(as = AppSpec)]
+pub struct AppForm {
+    /// A leaf queue, with or without `root.`. It may be left out if there are placement rules.
+    #[serde(default)]
+    pub queue: Option<Name>,
+    /// Who owns it: for the audit trail, placement rules and limits on running apps.
+    #[serde(default)]
+    pub user: Option<Name>,
+    /// Its user's groups, the primary one first, for placement rules.
+    #[serde(default)]
+    pub groups: Vec<Name>,
+    /// Its part of the leaf's share, relative to the other apps there.
+    #[serde(default = "one")]
+    #[schema(default = 1, minimum = 0, maximum = 1_000_000)]
+    pub weight: f64,
+    /// Whether it finishes by itself once nothing of it is pending or running.
+    #[serde(default)]
+    pub finish_when_done: bool,
+}
+
+/// An app once its queue is settled.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[serde(deny_unknown_fields)]
+pub struct AppSpec {
+    /// The full name of a leaf queue.
+    pub queue: Name,
+    #[serde(default)]
+    pub user: Option<Name>,
+    #[serde(default = "one")]
+    pub weight: f64,
+    #[serde(default)]
+    pub finish_when_done: bool,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub placed_by: Option<PlacedBy>,
+}
+
+impl AppSpec {
+    pub fn in_queue(queue: Name) -> Self {
+        Self { queue, user: None, weight: 1.0, finish_when_done: false, placed_by: None }
+    }
+}
+
+fn one() -> f64 {
+    1.0
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize, ToSchema)]
+#[serde(deny_unknown_fields)]
+pub struct RequestSpec {
+    /// The size of each container. Not all zero.
+    pub resources: Resources,
+    /// The total ever wanted under this request's id, so that a retry cannot ask twice.
+    #[schema(maximum = 1_000_000)]
+    pub count: u32,
+    /// Higher is served first, within the app.
+    #[serde(default)]
+    pub priority: i32,
+    /// Masters are served first and preempted last.
+    #[serde(default)]
+    pub master: bool,
+    /// Whether a unit that is preempted, or lost with its node, is pending again.
+    #[serde(default)]
+    pub requeue: bool,
+    #[serde(default, skip_serializing_if = "Locality::is_anywhere")]
+    pub locality: Locality,
+    /// Any JSON, handed to the node with each `start`.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    #[schema(value_type = Option<Value>)]
+    pub payload: Option<Payload>,
+}
+
+/// Where a request would like to run, and how far from there it may.
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, ToSchema)]
+#[serde(default, deny_unknown_fields)]
+pub struct Locality {
+    pub nodes: BTreeSet<Name>,
+    /// The racks of `nodes` are implied.
+    pub racks: BTreeSet<Name>,
+    pub relax_to: Level,
+    /// For each of these labels, a node must have one of the values. This is never relaxed.
+    #[serde(deserialize_with = "each_once", skip_serializing_if = "BTreeMap::is_empty")]
+    pub labels: BTreeMap<Name, BTreeSet<Name>>,
+    /// Nodes on which it never runs.
+    #[serde(skip_serializing_if = "BTreeSet::is_empty")]
+    pub avoid: BTreeSet<Name>,
+}
+
+/// What a node says of itself, such as `gpu_model = a100`.
+pub type Labels = BTreeMap<Name, Name>;
+
+/// A locality's `labels` and `avoid`, as a key for what was worked out about the nodes.
+#[derive(PartialEq, Eq, Hash)]
+pub struct Demands(BTreeMap<Name, BTreeSet<Name>>, BTreeSet<Name>);
+
+/// A level of locality, from the tightest to the widest.
+#[derive(
+    Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize, ToSchema,
+)]
+#[serde(rename_all = "snake_case")]
+pub enum Level {
+    Node,
+    Rack,
+    #[default]
+    Any,
+}
+
+impl Locality {
+    pub fn is_anywhere(&self) -> bool {
+        self.nodes.is_empty() && self.racks.is_empty() && !self.is_picky()
+    }
+
+    /// Whether there are nodes on which it may not run.
+    pub fn is_picky(&self) -> bool {
+        self.relax_to != Level::Any || !self.labels.is_empty() || !self.avoid.is_empty()
+    }
+
+    pub fn demands(&self) -> Demands {
+        Demands(self.labels.clone(), self.avoid.clone())
+    }
+
+    /// The levels at which the request may run, tightest first.
+    pub fn levels(&self) -> &'static [Level] {
+        let tightest = match (self.nodes.is_empty(), self.racks.is_empty()) {
+            (false, _) => Level::Node,
+            (true, false) => Level::Rack,
+            (true, true) => Level::Any,
+        };
+        &[Level::Node, Level::Rack, Level::Any][tightest as usize..=self.relax_to as usize]
+    }
+
+    fn check(&self) -> Result<(), Refusal> {
+        let values = self.labels.values().map(BTreeSet::len).sum::<usize>();
+        let names = self.nodes.len() + self.racks.len() + self.avoid.len() + values;
+        let why = match self.relax_to {
+            _ if names > limits::LOCALITY_NAMES => {
+                format!("names more than {} nodes, racks and label values", limits::LOCALITY_NAMES)
+            }
+            _ if self.labels.len() > limits::LABELS => {
+                format!("requires more than {} labels", limits::LABELS)
+            }
+            _ if self.labels.values().any(BTreeSet::is_empty) => {
+                "each of its labels needs at least one value".into()
+            }
+            Level::Node if !self.racks.is_empty() => {
+                "racks cannot be used with relax_to \"node\"".into()
+            }
+            Level::Node if self.nodes.is_empty() => "relax_to \"node\" needs nodes".into(),
+            Level::Rack if self.nodes.is_empty() && self.racks.is_empty() => {
+                "relax_to \"rack\" needs nodes or racks".into()
+            }
+            _ => return Ok(()),
+        };
+        Err(Refusal::invalid("locality", why))
+    }
+}
+
+impl RequestSpec {
+    pub fn payload_bytes(&self) -> usize {
+        self.payload.as_ref().map_or(0, |payload| payload.0.get().len())
+    }
+
+    pub fn check(&self) -> Result<(), Refusal> {
+        if self.resources.is_empty() {
+            return Err(Refusal::invalid(
+                "resources",
+                "must ask for some of at least one resource",
+            ));
+        }
+        if self.count > limits::UNITS_PER_REQUEST {
+            let why = format!("{} is over the limit of {}", self.count, limits::UNITS_PER_REQUEST);
+            return Err(Refusal::invalid("count", why));
+        }
+        let bytes = self.payload_bytes();
+        if bytes > limits::PAYLOAD_BYTES {
+            let why = format!("is {bytes} bytes long; the limit is {}", limits::PAYLOAD_BYTES);
+            return Err(Refusal::invalid("payload", why));
+        }
+        if !self.payload.as_ref().is_none_or(Payload::is_portable) {
+            let why = format!(
+                "is nested more than {} deep, or has a number or an escape that JSON parsers refuse",
+                limits::PAYLOAD_DEPTH
+            );
+            return Err(Refusal::invalid("payload", why));
+        }
+        self.locality.check()
+    }
+}
+
+/// JSON that the scheduler carries without reading it, so that large numbers keep every digit.
+#[derive(Clone, Debug, Serialize)]
+pub struct Payload(Arc<RawValue>);
+
+impl<'de> Deserialize<'de> for Payload {
+    /// Line breaks are dropped, which in JSON changes nothing, so that an event is one line.
+    fn deserialize<D: serde::Deserializer<'de>>(deserializer: D) -> Result<Self, D::Error> {
+        let one_line = Box::<RawValue>::deserialize(deserializer)?.get().replace(['\n', '\r'], "");
+        let json = RawValue::from_string(one_line).map_err(serde::de::Error::custom)?;
+        Ok(Self(json.into()))
+    }
+}
+
+impl Payload {
+    fn value(&self) -> Option<Value> {
+        serde_json::from_str(self.0.get()).ok()
+    }
+
+    /// A payload shares a reply with other tenants' orders, so every node must be able to parse it.
+    fn is_portable(&self) -> bool {
+        fn depth(value: &Value) -> usize {
+            match value {
+                Value::Array(items) => 1 + items.iter().map(depth).max().unwrap_or(0),
+                Value::Object(fields) => 1 + fields.values().map(depth).max().unwrap_or(0),
+                _ => 0,
+            }
+        }
+        self.value().is_some_and(|value| depth(&value) <= limits::PAYLOAD_DEPTH)
+    }
+}
+
+impl PartialEq for Payload {
+    /// A retry may order its keys differently.
+    fn eq(&self, other: &Self) -> bool {
+        self.0.get() == other.0.get() || self.value() == other.value()
+    }
+}

@@ -1,0 +1,96 @@
+//! What a cycle decided, as callers see it.
+
+use serde::{Deserialize, Serialize};
+use utoipa::ToSchema;
+use uuid::Uuid;
+
+use super::{Advice, Blocked, Cluster, Event, Name, Preemption, ProtectedQueue, Time};
+use crate::planner::steps::finish::protected_queues;
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize, ToSchema)]
+pub struct Plan {
+    /// A plan can be found again only if it decided something and was no dry run.
+    pub id: Uuid,
+    pub at: Time,
+    /// Granted claims included.
+    pub placements: Vec<Placement>,
+    pub claims: Vec<PlannedClaim>,
+    /// One for each victim of `claims`.
+    pub preemptions: Vec<Preemption>,
+    /// The starved, waiting requests that were passed over.
+    pub blocked: Vec<Blocked>,
+    /// With `observe_only`, the claims that this cycle was the first to find.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub advice: Vec<Advice>,
+    /// While a request is blocked, the leaves over their fair share that may not be preempted.
+    pub protected: Vec<ProtectedQueue>,
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize, ToSchema)]
+pub struct Placement {
+    pub container: Name,
+    pub app: Name,
+    pub request: Name,
+    pub index: u32,
+    pub node: Name,
+    /// The claim that this grants, if any.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub claim: Option<Uuid>,
+}
+
+/// Room held on a node for one pending unit.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize, ToSchema)]
+pub struct PlannedClaim {
+    pub id: Uuid,
+    pub app: Name,
+    pub request: Name,
+    pub node: Name,
+    /// When the grace of its victims ends.
+    pub kill_at: Time,
+}
+
+impl Plan {
+    pub fn empty(id: Uuid, at: Time) -> Self {
+        let (placements, claims, preemptions, blocked, advice, protected) = Default::default();
+        Self { id, at, placements, claims, preemptions, blocked, advice, protected }
+    }
+
+    /// A plan that does nothing, and passes over the requests that stand blocked.
+    pub fn idle(cluster: &Cluster, id: Uuid, at: Time) -> Self {
+        let blocked = cluster.blocked.iter().map(|((app, request), &(_, reason))| Blocked {
+            app: app.clone(),
+            request: request.clone(),
+            reason,
+        });
+        Self::passing_over(cluster, id, at, blocked.collect())
+    }
+
+    pub fn passing_over(cluster: &Cluster, id: Uuid, at: Time, blocked: Vec<Blocked>) -> Self {
+        let protected = if blocked.is_empty() { Vec::new() } else { protected_queues(cluster) };
+        Self { blocked, protected, ..Self::empty(id, at) }
+    }
+
+    /// Adds what one event of the plan's cycle tells.
+    pub fn include(&mut self, event: &Event) {
+        match event {
+            Event::ContainerPlaced(placed) => self.placements.push(Placement {
+                container: placed.container.clone(),
+                app: placed.app.clone(),
+                request: placed.request.clone(),
+                index: placed.index,
+                node: placed.node.clone(),
+                claim: placed.claim,
+            }),
+            Event::ClaimMade(made) => self.claims.push(PlannedClaim {
+                id: made.claim,
+                app: made.app.clone(),
+                request: made.request.clone(),
+                node: made.node.clone(),
+                kill_at: made.kill_at,
+            }),
+            Event::PreemptionAdvised(advice) => self.advice.push(Advice::clone(advice)),
+            Event::PlanMade(made) => self.protected.clone_from(&made.protected),
+            _ => {}
+        }
+    }
+}

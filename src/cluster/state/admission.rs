@@ -1,0 +1,68 @@
+//! The limits on running apps, and on the masters' part of a leaf.
+
+use crate::cluster::log::event::AppRef;
+use crate::cluster::{Cluster, Entity, Event, Journal, Name, QueueKey, Request};
+
+/// A `max_running_apps` that has been reached.
+pub struct FullHouse {
+    pub of: Limited,
+    pub running: u32,
+    pub limit: u32,
+}
+
+pub enum Limited {
+    Queue(Name),
+    User(Name),
+}
+
+impl Cluster {
+    /// The limit that keeps one more app of this leaf and user from running, if any does.
+    pub fn full_house(&self, leaf: QueueKey, user: Option<&Name>) -> Option<FullHouse> {
+        let of_queue = |&key: &QueueKey| {
+            let (queue, running) = (&self.queues[key], self.queues[key].running_below);
+            let limit = queue.settings.max_running_apps.filter(|&limit| running >= limit)?;
+            Some(FullHouse { of: Limited::Queue(queue.name.clone()), running, limit })
+        };
+        let of_user = || {
+            let running = self.index.running_by_user.get(user?).copied().unwrap_or(0);
+            let own = self.config.users.get(user?).and_then(|user| user.max_running_apps);
+            let limit = own.or(self.config.max_running_apps_per_user);
+            let limit = limit.filter(|&limit| running >= limit)?;
+            Some(FullHouse { of: Limited::User(user?.clone()), running, limit })
+        };
+        self.queues[leaf].path.iter().rev().find_map(of_queue).or_else(of_user)
+    }
+
+    /// The resource in which one more unit would take its leaf's masters past their cap, with that
+    /// cap. The first master always has room, or a small leaf could never start anything.
+    pub fn master_cap_passed(&self, request: &Request) -> Option<(usize, f64)> {
+        let key = request.spec.master.then(|| self.apps[request.app].queue)?;
+        let (leaf, part) = (&self.queues[key], self.queues[key].settings.max_master_share);
+        if part == 1.0 || leaf.masters.positive().is_empty() {
+            return None;
+        }
+        let cap = self.shares().scaled(&self.shares()[key].fair.share, part);
+        let counted = self.fair_share(Entity::App(request.app)).over & request.ask.kinds;
+        let passed = |&kind: &usize| (leaf.masters[kind] + request.ask[kind]) as f64 > cap[kind];
+        counted.into_iter().find(passed).map(|kind| (kind, cap[kind]))
+    }
+}
+
+impl Journal<'_> {
+    /// For an app that turns out to be running, whatever the limits say.
+    pub fn admit_if_held(&mut self, app: &Name) {
+        if self.app_key(app).is_some_and(|key| self.apps[key].held) {
+            self.record(Event::AppAdmitted(AppRef { app: app.clone() }));
+        }
+    }
+
+    /// Lets in, earliest first, each held app for which its limits have room.
+    pub(in crate::cluster) fn admit_apps(&mut self) {
+        for &key in self.index.held_apps.clone().values() {
+            let app = &self.apps[key];
+            if self.full_house(app.queue, app.spec.user.as_ref()).is_none() {
+                self.record(Event::AppAdmitted(AppRef { app: app.id.clone() }));
+            }
+        }
+    }
+}

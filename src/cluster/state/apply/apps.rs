@@ -1,0 +1,261 @@
+//! Applying what happens to apps and requests, and keeping track of who is active and waiting.
+
+use std::sync::Arc;
+
+use super::{Applied, ensure, missing};
+use crate::cluster::config::check_weight;
+use crate::cluster::log::event::{
+    AppFinished, AppRef, AppRegistered, AppReweighted, RequestChanged, RequestMade, RequestRef,
+};
+use crate::cluster::{
+    App, AppKey, AppSpec, Clocks, Cluster, Fact, FinishedApp, Name, QueueKey, Request, RequestKey,
+    Seq, Time,
+};
+
+impl Cluster {
+    pub(super) fn app_registered(&mut self, event: &AppRegistered) -> Applied {
+        let spec = &event.spec;
+        ensure(self.app_key(&event.app).is_none(), "the app is already there")?;
+        ensure(check_weight("weight", spec.weight).is_ok(), "its weight is out of range")?;
+        let leaf = self.queue_key(&spec.queue).filter(|&queue| self.queues[queue].is_leaf());
+        let leaf = leaf.ok_or_else(|| missing("leaf", &spec.queue))?;
+        let app = self.insert_app(&event.app, self.seq, self.now, spec, leaf);
+        self.edit_app(app, |app| app.held = event.held);
+        self.hand_over_unregistered(app);
+        Ok(())
+    }
+
+    pub(super) fn app_admitted(&mut self, event: &AppRef) -> Applied {
+        let app = self.known_app(&event.app)?;
+        ensure(self.index.held_apps.contains_key(&self.apps[app].seq), "it is not held")?;
+        self.edit_app(app, |app| app.held = false);
+        for (_, request) in self.apps[app].pending.clone() {
+            self.edit_request(request, |_| {});
+        }
+        Ok(())
+    }
+
+    /// The app is held until the caller says otherwise.
+    pub(in crate::cluster) fn insert_app(
+        &mut self,
+        id: &Name,
+        seq: Seq,
+        registered_at: Time,
+        spec: &AppSpec,
+        queue: QueueKey,
+    ) -> AppKey {
+        let key = self.apps.insert(|_| App {
+            id: id.clone(),
+            seq,
+            registered_at,
+            spec: spec.clone(),
+            queue,
+            held: true,
+            finished: None,
+            load: Default::default(),
+            clocks: Clocks::default(),
+            requests: Default::default(),
+            pending: Default::default(),
+            waiting: 0,
+            pending_masters: 0,
+            containers: Default::default(),
+            claims: 0,
+            backoff: Default::default(),
+        });
+        self.index.app_ids.insert(id.clone(), key);
+        self.index.apps.insert(seq, key);
+        self.index.held_apps.insert(seq, key);
+        self.queues[queue].residents += 1;
+        self.note_vacancy(queue);
+        key
+    }
+
+    pub(super) fn app_reweighted(&mut self, event: &AppReweighted) -> Applied {
+        ensure(check_weight("weight", event.weight).is_ok(), "its weight is out of range")?;
+        self.edit_app(self.known_app(&event.app)?, |app| app.spec.weight = event.weight);
+        Ok(())
+    }
+
+    pub(super) fn app_finished(&mut self, event: &AppFinished, facts: &mut Vec<Fact>) -> Applied {
+        let (key, now) = (self.known_app(&event.app)?, self.now);
+        ensure(!self.reservations.contains_key(&self.apps[key].seq), "it has a reservation")?;
+        for (_, request) in self.apps[key].requests.clone() {
+            self.edit_request(request, |request| request.withdrawn = true);
+        }
+        self.edit_app(key, |app| app.finished = Some((now, event.cause)));
+        self.set_app_clocks(key, Clocks::default());
+        let app = &self.apps[key];
+        facts.push(Fact::App(Box::new(FinishedApp {
+            id: app.id.clone(),
+            seq: app.seq,
+            spec: app.spec.clone(),
+            registered_at: app.registered_at,
+            finished_at: now,
+            cause: event.cause,
+        })));
+        self.forget_if_over(key);
+        Ok(())
+    }
+
+    pub(super) fn forget_if_over(&mut self, key: AppKey) {
+        let app = &self.apps[key];
+        if app.finished.is_some() && app.containers.is_empty() && app.claims == 0 {
+            let app = self.apps.remove(key);
+            self.index.app_ids.remove(&app.id);
+            self.index.apps.remove(&app.seq);
+            self.index.clocked_apps.remove(&app.seq);
+            self.queues[app.queue].residents -= 1;
+            self.note_vacancy(app.queue);
+            for &request in app.requests.values() {
+                self.requests.remove(request);
+            }
+        }
+    }
+
+    pub(super) fn request_made(&mut self, event: &RequestMade) -> Applied {
+        let app = self.known_app(&event.app)?;
+        ensure(self.apps[app].finished.is_none(), "its app has finished")?;
+        ensure(!self.apps[app].requests.contains_key(&event.request), "it is already there")?;
+        ensure(event.spec.check().is_ok(), "the request is not valid")?;
+        let ask = self.shared_size(&event.spec.resources);
+        self.insert_request(Request {
+            id: event.request.clone(),
+            seq: self.seq,
+            made_at: self.now,
+            app,
+            spec: Arc::new(event.spec.clone()),
+            ask,
+            issued: 0,
+            returned: Default::default(),
+            lost: Default::default(),
+            withdrawn: false,
+            waiting: false,
+            claims: 0,
+            waited: Default::default(),
+        });
+        Ok(())
+    }
+
+    /// Takes a request that is not `waiting`, and works out whether it is.
+    pub(in crate::cluster) fn insert_request(&mut self, request: Request) -> RequestKey {
+        let (app, id, withdrawn) = (request.app, request.id.clone(), request.withdrawn);
+        let key = self.requests.insert(|_| Request { withdrawn: true, ..request });
+        self.apps[app].requests.insert(id, key);
+        self.edit_request(key, |request| request.withdrawn = withdrawn);
+        key
+    }
+
+    pub(super) fn request_changed(&mut self, event: &RequestChanged) -> Applied {
+        let key = self.known_request(&event.app, &event.request)?;
+        ensure(self.apps[self.requests[key].app].finished.is_none(), "its app has finished")?;
+        self.edit_request(key, |request| {
+            let spec = Arc::make_mut(&mut request.spec);
+            (spec.count, spec.priority) = (event.count, event.priority);
+            request.withdrawn = false;
+        });
+        Ok(())
+    }
+
+    pub(super) fn request_withdrawn(&mut self, event: &RequestRef) -> Applied {
+        let key = self.known_request(&event.app, &event.request)?;
+        self.edit_request(key, |request| request.withdrawn = true);
+        Ok(())
+    }
+
+    /// Changes a request, then brings up to date all that follows from whether it is pending and
+    /// waiting. A request that stays `waiting` is spared the search for a node that could hold it.
+    pub(super) fn edit_request(&mut self, key: RequestKey, edit: impl FnOnce(&mut Request)) {
+        let request = &mut self.requests[key];
+        let was = (request.pending() > 0, request.waiting);
+        edit(request);
+        let request = &self.requests[key];
+        let pending = request.pending() > 0;
+        let could_start = || !self.apps[request.app].held && self.could_hold(request);
+        let waiting = pending && (request.waiting || could_start());
+        let (app, seq, master) = (request.app, request.seq, request.spec.master);
+        let fragile = pending && (!waiting || request.spec.locality.is_picky());
+        self.requests[key].waiting = waiting;
+        if (pending, waiting) == was {
+            return;
+        }
+
+        if fragile {
+            self.index.fragile.insert(key);
+        } else {
+            self.index.fragile.remove(&key);
+        }
+        self.edit_app(app, |app| {
+            app.waiting = app.waiting + u32::from(waiting) - u32::from(was.1);
+            app.pending_masters += u32::from(master && pending);
+            app.pending_masters -= u32::from(master && was.0);
+            if pending {
+                app.pending.insert(seq, key);
+            } else {
+                app.pending.remove(&seq);
+            }
+        });
+    }
+
+    fn count_running(&mut self, key: AppKey, change: i32) {
+        let count = |running: &mut u32| *running = running.wrapping_add_signed(change);
+        self.edit_path(key, |queue| count(&mut queue.running_below));
+        if let Some(user) = &self.apps[key].spec.user {
+            let running = self.index.running_by_user.entry(user.clone()).or_default();
+            count(running);
+            if *running == 0 {
+                self.index.running_by_user.remove(user);
+            }
+        }
+    }
+
+    /// Changes an app, then brings the counts of running, active and waiting apps up to date.
+    pub(in crate::cluster) fn edit_app(&mut self, key: AppKey, edit: impl FnOnce(&mut App)) {
+        let standing = |app: &App| (app.is_active().then_some(app.spec.weight), app.waiting > 0);
+        let app = &mut self.apps[key];
+        let (old_weight, was_waiting) = standing(app);
+        let (was_running, was_held) = (app.is_running(), app.held);
+        let was_pending = !app.pending.is_empty();
+        edit(app);
+        let ((weight, waiting), seq, leaf) = (standing(app), app.seq, app.queue);
+        let (running, finished) = (app.is_running(), app.finished.is_some());
+        match (was_pending, !app.pending.is_empty()) {
+            (false, true) => self.edit_path(key, |queue| _ = queue.pending_apps.insert(seq)),
+            (true, false) => self.edit_path(key, |queue| _ = queue.pending_apps.remove(&seq)),
+            _ => {}
+        }
+        if was_held && (running || finished) {
+            self.index.held_apps.remove(&seq);
+        }
+        if running != was_running {
+            self.count_running(key, if running { 1 } else { -1 });
+        }
+        if (weight, waiting) == (old_weight, was_waiting) {
+            return;
+        }
+
+        let leaf = &mut self.queues[leaf];
+        if let Some(weight) = old_weight {
+            leaf.active.remove(&seq);
+            leaf.active_weight.remove(weight);
+        }
+        if let Some(weight) = weight {
+            leaf.active.insert(seq, key);
+            leaf.active_weight.add(weight);
+        }
+        match (was_waiting, waiting) {
+            (false, true) => _ = self.index.waiting_apps.insert(self.apps[key].id.clone(), key),
+            (true, false) => _ = self.index.waiting_apps.remove(&self.apps[key].id),
+            _ => {}
+        }
+        for &queue in leaf.path.clone().iter() {
+            let queue = &mut self.queues[queue];
+            let was_active = queue.active_below > 0;
+            queue.active_below += u32::from(weight.is_some());
+            queue.active_below -= u32::from(old_weight.is_some());
+            queue.waiting_below = queue.waiting_below + u32::from(waiting) - u32::from(was_waiting);
+            if was_active != (queue.active_below > 0) {
+                self.shares = Arc::default();
+            }
+        }
+    }
+}

@@ -1,0 +1,220 @@
+//! Applying the life of a claim, and writing the records of its preemptions.
+
+use std::sync::Arc;
+
+use uuid::Uuid;
+
+use super::{Applied, Inconsistent, ensure, missing};
+use crate::cluster::log::event::{ClaimMade, ClaimRef, GraceExtended, VictimSpared, VictimWarned};
+use crate::cluster::{
+    Claim, Claimant, Cluster, DropCause, Fact, Name, Outcome, Phase, Preemption, Step, Victim,
+};
+
+impl Cluster {
+    pub(super) fn claim_made(&mut self, event: &ClaimMade) -> Applied {
+        ensure(self.claim(event.claim).is_none(), "the claim is already there")?;
+        let request = self.known_request(&event.app, &event.request)?;
+        self.insert_claim(Claim {
+            id: event.claim,
+            seq: self.seq,
+            plan: event.plan,
+            made_at: self.now,
+            warned_at: self.now,
+            kill_at: event.kill_at,
+            due: false,
+            app: self.requests[request].app,
+            request,
+            node: self.known_node(&event.node)?,
+            ask: self.requests[request].ask.clone(),
+            choice: event.choice,
+            preemptions: Vec::new(),
+        });
+        self.note_served(request);
+        Ok(())
+    }
+
+    pub(in crate::cluster) fn insert_claim(&mut self, claim: Claim) {
+        self.reload(claim.node, Some(claim.app), |load| load.settled += &claim.ask);
+        if self.requests[claim.request].spec.master {
+            self.edit_path(claim.app, |queue| queue.masters += &claim.ask);
+        }
+        self.nodes[claim.node].claims += 1;
+        self.apps[claim.app].claims += 1;
+        self.requests[claim.request].claims += 1;
+        self.index.claim_ids.insert(claim.id, claim.seq);
+        self.claims.insert(claim.seq, Arc::new(claim));
+    }
+
+    pub(super) fn victim_warned(&mut self, event: &VictimWarned, facts: &mut Vec<Fact>) -> Applied {
+        let slot = self.known_container(&event.node, &event.container)?;
+        let claim = self.known_claim(event.claim)?;
+        let Some(app) = self.at(slot).app().filter(|_| self.at(slot).phase == Phase::Running)
+        else {
+            return ensure(false, "the container belongs to no app, or is already leaving");
+        };
+        ensure(
+            !self.preemptions.contains_key(&event.preemption),
+            "the preemption is already there",
+        )?;
+        Arc::make_mut(&mut self.claims[&claim]).preemptions.push(event.preemption);
+
+        let (container, claim) = (self.at(slot), &self.claims[&claim]);
+        let (victim, claimant) = (&self.apps[app], &self.apps[claim.app]);
+        let record = Arc::new(Preemption {
+            id: event.preemption,
+            plan: claim.plan,
+            claim: claim.id,
+            seq: self.seq,
+            config: self.config_version,
+            decided_at: self.now,
+            kill_at: claim.kill_at,
+            first_kill_at: None,
+            node: event.node.clone(),
+            outcome: Outcome::Warned,
+            cause: None,
+            victim: Victim::new(victim, container),
+            claimant: Claimant {
+                app: claimant.id.clone(),
+                queue: claimant.spec.queue.clone(),
+                user: claimant.spec.user.clone(),
+                request: self.requests[claim.request].id.clone(),
+                resources: claim.ask.named.clone(),
+                granted_at: None,
+                container: None,
+            },
+            reason: event.reason.clone(),
+            floors: event.floors.clone(),
+            choice: claim.choice,
+            history: vec![Step {
+                seq: self.seq,
+                at: self.now,
+                outcome: Outcome::Warned,
+                cause: None,
+            }],
+        });
+        self.preemptions.insert(record.id, record.clone());
+        facts.push(Fact::Preemption(record));
+        self.set_phase(slot, Phase::Warned(event.preemption));
+        if self.config.preemption.max_victims_per_minute.is_some() {
+            *self.recent_victims.entry(self.now).or_default() += 1;
+        }
+        Ok(())
+    }
+
+    pub(super) fn victim_spared(&mut self, event: &VictimSpared, facts: &mut Vec<Fact>) -> Applied {
+        let slot = self.known_container(&event.node, &event.container)?;
+        ensure(self.at(slot).phase == Phase::Warned(event.preemption), "it is not warned")?;
+        self.advance_preemption(event.preemption, Outcome::Spared, Some(event.cause), facts);
+        self.set_phase(slot, Phase::Running);
+        Ok(())
+    }
+
+    pub(super) fn grace_extended(
+        &mut self,
+        event: &GraceExtended,
+        facts: &mut Vec<Fact>,
+    ) -> Applied {
+        let slot = self.known_container(&event.node, &event.container)?;
+        let (warned_at, kill_at) = (self.now, event.kill_at);
+        match self.at(slot).phase {
+            Phase::Draining { kill_at: before, .. } if before < kill_at => {
+                self.set_phase(slot, Phase::Draining { warned_at, kill_at });
+            }
+            Phase::Warned(id) if self.preemptions[&id].kill_at < kill_at => {
+                let claim = self.known_claim(self.preemptions[&id].claim)?;
+                let claim = Arc::make_mut(&mut self.claims[&claim]);
+                (claim.warned_at, claim.kill_at) = (warned_at, kill_at);
+                let shared = &mut self.preemptions[&id];
+                let record = Arc::make_mut(shared);
+                record.first_kill_at.get_or_insert(record.kill_at);
+                record.kill_at = kill_at;
+                facts.push(Fact::Preemption(shared.clone()));
+            }
+            _ => return ensure(false, "the container has no grace that ends before then"),
+        }
+        Ok(())
+    }
+
+    /// Whether a claim has had its room from victims, and not spared them all.
+    pub(super) fn has_cost_victims(&self, claim: Uuid) -> bool {
+        let mut records = self.claim(claim).into_iter().flat_map(|claim| &claim.preemptions);
+        records.any(|id| self.preemptions[id].outcome != Outcome::Spared)
+    }
+
+    pub(super) fn claim_due(&mut self, event: &ClaimRef) -> Applied {
+        let claim = self.known_claim(event.claim)?;
+        Arc::make_mut(&mut self.claims[&claim]).due = true;
+        Ok(())
+    }
+
+    /// Ends a claim: by its grant if there is a `container`, and otherwise by dropping it.
+    pub(super) fn end_claim(
+        &mut self,
+        id: Uuid,
+        container: Option<&Name>,
+        facts: &mut Vec<Fact>,
+    ) -> Applied {
+        let claim = self.claims.remove(&self.known_claim(id)?).expect("it was found just now");
+        self.index.claim_ids.remove(&id);
+        self.reload(claim.node, Some(claim.app), |load| load.settled -= &claim.ask);
+        if self.requests[claim.request].spec.master {
+            self.edit_path(claim.app, |queue| queue.masters -= &claim.ask);
+        }
+        self.nodes[claim.node].claims -= 1;
+        self.apps[claim.app].claims -= 1;
+        self.requests[claim.request].claims -= 1;
+        for id in &claim.preemptions {
+            let record = &mut self.preemptions[id];
+            ensure(record.outcome != Outcome::Warned, "a victim stays warned without its claim")?;
+            if container.is_some() {
+                let claimant = &mut Arc::make_mut(record).claimant;
+                (claimant.granted_at, claimant.container) = (Some(self.now), container.cloned());
+                facts.push(Fact::Preemption(record.clone()));
+            }
+            self.forget_if_closed(*id);
+        }
+        self.forget_if_over(claim.app);
+        Ok(())
+    }
+
+    pub(super) fn advance_preemption(
+        &mut self,
+        id: Uuid,
+        outcome: Outcome,
+        cause: Option<DropCause>,
+        facts: &mut Vec<Fact>,
+    ) {
+        let shared = &mut self.preemptions[&id];
+        let record = Arc::make_mut(shared);
+        (record.outcome, record.cause) = (outcome, cause);
+        record.history.push(Step { seq: self.seq, at: self.now, outcome, cause });
+        facts.push(Fact::Preemption(shared.clone()));
+        self.forget_if_closed(id);
+    }
+
+    fn forget_if_closed(&mut self, id: Uuid) {
+        let record = &self.preemptions[&id];
+        if !record.outcome.is_open() && self.claim(record.claim).is_none() {
+            self.preemptions.remove(&id);
+        }
+    }
+
+    fn known_claim(&self, id: Uuid) -> Result<crate::cluster::Seq, Inconsistent> {
+        self.claim(id).map(|claim| claim.seq).ok_or_else(|| missing("claim", id))
+    }
+
+    /// Makes the loads, and nothing else, what they would be with a claim `standing` or
+    /// dissolved. For asking "what if" of a clone, which is then thrown away.
+    pub fn suppose(&mut self, claim: &Claim, standing: bool) {
+        let warned = self.victims(claim).filter(|victim| matches!(victim.phase, Phase::Warned(_)));
+        let mut changes: Vec<_> =
+            warned.map(|victim| (victim.app(), victim.size.clone(), !standing)).collect();
+        changes.push((Some(claim.app), claim.ask.clone(), standing));
+        for (app, size, counts) in changes {
+            self.reload(claim.node, app, |load| match counts {
+                true => load.settled += &size,
+                false => load.settled -= &size,
+            });
+        }
+    }
+}

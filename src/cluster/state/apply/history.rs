@@ -1,0 +1,40 @@
+//! Keeping each queue's history up to date, also while the queue is away.
+
+use crate::cluster::types::limits;
+use crate::cluster::{Amounts, AppKey, Cluster, History, Name, QueueKey};
+
+impl Cluster {
+    /// To be called just before an app's usage changes.
+    pub(super) fn accrue_history(&mut self, app: AppKey) {
+        let (now, half_life) = (self.now, self.config.usage_half_life);
+        self.edit_path(app, |queue| {
+            queue.history = queue.history.at(now, &queue.load.usage, half_life);
+        });
+    }
+
+    /// To be called just before the half-life changes, which must not reach into the past.
+    pub(super) fn accrue_all_histories(&mut self) {
+        for &queue in self.index.queues.clone().values() {
+            self.queues[queue].history = self.history(queue, self.now);
+        }
+        for (name, (retired_at, history)) in self.retired.by_name.clone() {
+            let history = history.at(self.now, &Amounts::default(), self.config.usage_half_life);
+            self.retired.insert(&name, retired_at, history);
+        }
+    }
+
+    /// To be called just before a queue is removed.
+    pub(super) fn retire_history(&mut self, queue: QueueKey) {
+        let history = self.history(queue, self.now);
+        if history.used != Default::default() {
+            self.retired.insert(&self.queues[queue].name, self.now, history);
+            self.retired.forget_while(|_, count| count > limits::QUEUES);
+        }
+    }
+
+    pub(super) fn take_retired_history(&mut self, queue: &Name) -> History {
+        let history = self.retired.by_name.get(queue).map(|&(_, history)| history);
+        self.retired.remove(queue);
+        history.unwrap_or_default()
+    }
+}

@@ -1,0 +1,166 @@
+//! The one place where events change the state, live and on replay.
+
+mod apps;
+mod claims;
+mod containers;
+mod cordons;
+mod history;
+mod nodes;
+mod queues;
+mod reservations;
+
+use crate::cluster::log::event::PlanMade;
+use crate::cluster::{
+    AppKey, BlockSpan, Blocked, Cluster, Event, Fact, Load, Name, NodeKey, PlanSpan, Queue,
+    RequestKey, Span, Time, Waited,
+};
+
+/// An event that cannot follow from the state: the log is damaged.
+#[derive(Debug, thiserror::Error)]
+#[error("{0}")]
+pub struct Inconsistent(pub(in crate::cluster) String);
+
+pub(in crate::cluster) type Applied = Result<(), Inconsistent>;
+
+pub(in crate::cluster) fn missing(kind: &str, id: impl std::fmt::Display) -> Inconsistent {
+    Inconsistent(format!("there is no {kind} {id}"))
+}
+
+fn ensure(holds: bool, otherwise: &str) -> Applied {
+    if holds { Ok(()) } else { Err(Inconsistent(otherwise.into())) }
+}
+
+impl Cluster {
+    /// Applies the next event of the log, and adds the audit rows that it changes to `facts`.
+    /// After an error the state is of no further use.
+    pub fn apply(&mut self, at: Time, event: &Event, facts: &mut Vec<Fact>) -> Applied {
+        ensure(at >= self.now, "it is earlier than the event before it")?;
+        self.seq += 1;
+        if std::mem::replace(&mut self.now, at) < at {
+            self.given_up.forget_while(|since, _| at - since >= Span::DAY);
+            while let Some(&(since, _)) = self.recent_victims.get_min()
+                && at - since >= Span::minutes(1)
+            {
+                self.recent_victims.remove(&since);
+            }
+        }
+        match event {
+            Event::Configured(event) => self.configured(event),
+            Event::ClockAdvanced(_) => Ok(()),
+            Event::QueueMade(event) => self.queue_made(event),
+            Event::QueueRemoved(event) => self.queue_removed(event),
+            Event::NodeJoined(event) => self.node_joined(event),
+            Event::NodeChanged(event) => self.node_changed(event),
+            Event::NodeHeard(event) => self.node_heard(event),
+            Event::NodeUnresponsive(event) => self.set_unresponsive(event, true),
+            Event::NodeResponded(event) => self.set_unresponsive(event, false),
+            Event::NodeRemoved(event) => self.node_removed(event),
+            Event::NodeCordoned(event) => self.node_cordoned(event),
+            Event::NodeUncordoned(event) => self.node_uncordoned(event),
+            Event::AppRegistered(event) => self.app_registered(event),
+            Event::AppAdmitted(event) => self.app_admitted(event),
+            Event::AppReweighted(event) => self.app_reweighted(event),
+            Event::AppFinished(event) => self.app_finished(event, facts),
+            Event::RequestMade(event) => self.request_made(event),
+            Event::RequestChanged(event) => self.request_changed(event),
+            Event::RequestWithdrawn(event) => self.request_withdrawn(event),
+            Event::ContainerPlaced(event) => self.container_placed(event, facts),
+            Event::ContainerAdopted(event) => self.container_adopted(event),
+            Event::ContainerRejected(event) => self.container_rejected(event),
+            Event::ContainerStarted(event) => self.container_started(event),
+            Event::DrainWarned(event) => self.drain_warned(event),
+            Event::GraceExtended(event) => self.grace_extended(event, facts),
+            Event::ContainerCheckpointed(event) => self.container_checkpointed(event),
+            Event::KillOrdered(event) => self.kill_ordered(event, facts),
+            Event::ContainerStuck(event) => self.container_stuck(event, facts),
+            Event::ContainerEnded(event) => self.container_ended(event, facts),
+            Event::ClaimMade(event) => self.claim_made(event),
+            Event::VictimWarned(event) => self.victim_warned(event, facts),
+            Event::VictimSpared(event) => self.victim_spared(event, facts),
+            Event::ClaimDue(event) => self.claim_due(event),
+            Event::ClaimDropped(event) => self.end_claim(event.claim, None, facts),
+            Event::PreemptionAdvised(advice) => self.preemption_advised(advice),
+            Event::ReservationMade(event) => self.reservation_made(event),
+            Event::ReservationEnded(event) => self.reservation_ended(event),
+            Event::StarvationChanged(event) => self.starvation_changed(event),
+            Event::RequestBlocked(event) => self.request_blocked(event, facts),
+            Event::RequestUnblocked(event) => {
+                if let Some(request) = self.request_key(&event.app, &event.request) {
+                    self.requests[request].waited = Waited::default();
+                }
+                ensure(self.unblock(&event.app, &event.request, facts), "it was not blocked")
+            }
+            Event::PlanMade(event) => self.plan_made(event, facts),
+        }
+    }
+
+    fn request_blocked(&mut self, blocked: &Blocked, facts: &mut Vec<Fact>) -> Applied {
+        let request = self.known_request(&blocked.app, &blocked.request)?;
+        self.requests[request].waited.since.get_or_insert(self.now);
+        self.unblock(&blocked.app, &blocked.request, facts);
+        let key = (blocked.app.clone(), blocked.request.clone());
+        self.blocked.insert(key, (self.seq, blocked.reason));
+        facts.push(Fact::Block(BlockSpan {
+            blocked: blocked.clone(),
+            from: self.seq,
+            until: None,
+        }));
+        Ok(())
+    }
+
+    fn unblock(&mut self, app: &Name, request: &Name, facts: &mut Vec<Fact>) -> bool {
+        let Some((from, reason)) = self.blocked.remove(&(app.clone(), request.clone())) else {
+            return false;
+        };
+        let blocked = Blocked { app: app.clone(), request: request.clone(), reason };
+        facts.push(Fact::Block(BlockSpan { blocked, from, until: Some(self.seq) }));
+        true
+    }
+
+    fn plan_made(&mut self, event: &PlanMade, facts: &mut Vec<Fact>) -> Applied {
+        ensure(event.first <= self.seq, "the plan begins after it ends")?;
+        self.protected = event.protected.as_slice().into();
+        let oldest_block = self.blocked.values().map(|(since, _)| *since).min().unwrap_or(self.seq);
+        let span = PlanSpan { id: event.plan, first: event.first, last: self.seq, oldest_block };
+        facts.push(Fact::Plan(span));
+        Ok(())
+    }
+
+    fn known_node(&self, id: &str) -> Result<NodeKey, Inconsistent> {
+        self.node_key(id).ok_or_else(|| missing("node", id))
+    }
+
+    fn known_app(&self, id: &str) -> Result<AppKey, Inconsistent> {
+        self.app_key(id).ok_or_else(|| missing("app", id))
+    }
+
+    fn known_request(&self, app: &str, id: &str) -> Result<RequestKey, Inconsistent> {
+        self.request_key(app, id).ok_or_else(|| missing("request", format_args!("{id} of {app}")))
+    }
+
+    /// Changes the load of a node and, if there is an app, of everything on its path.
+    fn reload(&mut self, node: NodeKey, app: Option<AppKey>, change: impl Fn(&mut Load)) {
+        let node = &mut self.nodes[node];
+        change(&mut node.load);
+        if !node.is_schedulable() {
+            self.shares = Default::default();
+        }
+        if let Some(app) = app {
+            self.reload_path(app, change);
+        }
+    }
+
+    fn reload_path(&mut self, app: AppKey, change: impl Fn(&mut Load)) {
+        change(&mut self.apps[app].load);
+        self.edit_path(app, |queue| change(&mut queue.load));
+    }
+
+    fn edit_path(&mut self, app: AppKey, edit: impl Fn(&mut Queue)) {
+        let mut next = Some(self.apps[app].queue);
+        while let Some(key) = next {
+            let queue = &mut self.queues[key];
+            edit(queue);
+            next = queue.parent();
+        }
+    }
+}

@@ -1,0 +1,200 @@
+//! Applying what happens to nodes, and the resource names that they bring.
+
+use std::sync::Arc;
+
+use super::{Applied, Inconsistent, ensure};
+use crate::cluster::log::event::{NodeDescribed, NodeHeard, NodeRef, NodeRemoved};
+use crate::cluster::types::limits;
+use crate::cluster::{Cluster, Dimensions, Kinds, Load, Name, Node, NodeKey, Resources, Size};
+
+/// How many distinct sizes are shared before the set is started afresh.
+const SHARED_SIZES: usize = 4_096;
+
+impl Cluster {
+    pub(super) fn node_joined(&mut self, event: &NodeDescribed) -> Applied {
+        ensure(self.node_key(&event.node).is_none(), "the node is already there")?;
+        let capacity = self.learn(&event.capacity)?;
+        self.insert_node(Node {
+            id: event.node.clone(),
+            seq: self.seq,
+            joined_at: self.now,
+            rack: event.rack.clone(),
+            capacity,
+            labels: Arc::new(event.labels.clone()),
+            cordoned: self.cordons.contains_key(&event.node),
+            interval: event.interval,
+            instance: event.instance.clone(),
+            unresponsive: false,
+            reserved_for: None,
+            beat: None,
+            load: Load::default(),
+            containers: Vec::new(),
+            claims: 0,
+        });
+        self.departed.remove(&event.node);
+        self.review_waiting(false);
+        Ok(())
+    }
+
+    pub(in crate::cluster) fn insert_node(&mut self, node: Node) -> NodeKey {
+        let (id, seq) = (node.id.clone(), node.seq);
+        let key = self.nodes.insert(|_| node);
+        self.index.node_ids.insert(id, key);
+        self.index.nodes.insert(seq, key);
+        self.count_in(key);
+        key
+    }
+
+    pub(super) fn node_changed(&mut self, event: &NodeDescribed) -> Applied {
+        let key = self.known_node(&event.node)?;
+        let capacity = self.learn(&event.capacity)?;
+        self.edit_node(key, |node| {
+            (node.rack, node.capacity) = (event.rack.clone(), capacity);
+            node.labels = Arc::new(event.labels.clone());
+            node.interval = event.interval;
+            node.instance.clone_from(&event.instance);
+        });
+        Ok(())
+    }
+
+    pub(super) fn set_unresponsive(&mut self, event: &NodeRef, unresponsive: bool) -> Applied {
+        let key = self.known_node(&event.node)?;
+        ensure(self.nodes[key].unresponsive != unresponsive, "the node is so already")?;
+        self.edit_node(key, |node| node.unresponsive = unresponsive);
+        Ok(())
+    }
+
+    /// Changes what a node offers, then brings up to date who could run on it.
+    pub(super) fn edit_node(&mut self, key: NodeKey, edit: impl FnOnce(&mut Node)) {
+        let shape_is_gone = self.count_out(key);
+        edit(&mut self.nodes[key]);
+        self.count_in(key);
+        self.review_waiting(shape_is_gone);
+    }
+
+    pub(super) fn node_heard(&mut self, event: &NodeHeard) -> Applied {
+        let key = self.known_node(&event.node)?;
+        self.nodes[key].beat = Some(event.beat.clone());
+        Ok(())
+    }
+
+    pub(super) fn node_removed(&mut self, event: &NodeRemoved) -> Applied {
+        let key = self.known_node(&event.node)?;
+        let node = &self.nodes[key];
+        let is_empty = node.containers.is_empty() && node.claims == 0;
+        ensure(is_empty && node.reserved_for.is_none(), "the node is still in use")?;
+        let shape_is_gone = self.count_out(key);
+        let node = self.nodes.remove(key);
+        self.index.node_ids.remove(&node.id);
+        self.index.nodes.remove(&node.seq);
+        if let Some(rack) = &node.rack {
+            self.departed.insert(&node.id, self.now, rack.clone());
+            self.departed.forget_while(|_, count| count > limits::NODES);
+        }
+        self.review_waiting(shape_is_gone);
+        Ok(())
+    }
+
+    fn count_in(&mut self, key: NodeKey) {
+        let node = &self.nodes[key];
+        self.capacity += &node.capacity;
+        if node.is_schedulable() {
+            *self.index.shapes.entry(node.capacity.clone()).or_default() += 1;
+        } else {
+            self.index.unschedulable.insert(node.seq, key);
+        }
+        if let Some(rack) = &node.rack {
+            self.index.racks.entry(rack.clone()).or_default().insert(node.seq, key);
+        }
+        self.shares = Arc::default();
+    }
+
+    /// True if this was the last node of its capacity.
+    fn count_out(&mut self, key: NodeKey) -> bool {
+        let node = &self.nodes[key];
+        self.capacity -= &node.capacity;
+        self.shares = Arc::default();
+        if let Some(rack) = &node.rack {
+            self.index.racks[rack].remove(&node.seq);
+            if self.index.racks[rack].is_empty() {
+                self.index.racks.remove(rack);
+            }
+        }
+        if !node.is_schedulable() {
+            self.index.unschedulable.remove(&node.seq);
+            return false;
+        }
+        self.index.shapes[&node.capacity] -= 1;
+        self.index.shapes[&node.capacity] == 0 && self.index.shapes.remove(&node.capacity).is_some()
+    }
+
+    /// After a change in nodes. A request that may run anywhere keeps waiting unless the last
+    /// node of some capacity went, so as a rule only the fragile ones need another look.
+    fn review_waiting(&mut self, all: bool) {
+        let requests: Vec<_> = if all {
+            self.requests.iter().filter(|(_, r)| r.pending() > 0).map(|(key, _)| key).collect()
+        } else {
+            self.index.fragile.iter().copied().collect()
+        };
+        for key in requests {
+            if self.could_hold(&self.requests[key]) != self.requests[key].waiting {
+                self.edit_request(key, |request| request.waiting = false);
+            }
+        }
+    }
+
+    /// The dimensions once `names` are among them, or `None` if that is past the limit.
+    pub(in crate::cluster) fn dimensions_with<'a>(
+        &self,
+        names: impl Iterator<Item = &'a Name> + Clone,
+    ) -> Option<Arc<Dimensions>> {
+        let mut dimensions = self.dimensions.clone();
+        let mut taken: Vec<_> =
+            names.clone().filter_map(|name| dimensions.position(name)).collect();
+        for name in names {
+            if dimensions.position(name).is_none() {
+                let in_use = self.kinds_in_use().into_iter().chain(taken.iter().copied());
+                taken.push(Arc::make_mut(&mut dimensions).add(name, in_use.collect())?);
+            }
+        }
+        Some(dimensions)
+    }
+
+    fn kinds_in_use(&self) -> Kinds {
+        let held = &self.queues[self.root()].load.settled;
+        let used = |&kind: &usize| self.capacity[kind] + self.usage[kind] + held[kind] > 0;
+        self.dimensions.all().into_iter().filter(used).collect()
+    }
+
+    /// The size of something that a node reported, whose resource names become known.
+    pub(super) fn learn(&mut self, resources: &Resources) -> Result<Arc<Size>, Inconsistent> {
+        let size = self.shared_size(resources);
+        if size.is_known() {
+            return Ok(size);
+        }
+        let dimensions = self.dimensions_with(resources.names());
+        self.dimensions =
+            dimensions.ok_or(Inconsistent("it has too many resource names".into()))?;
+        self.index.sizes.clear();
+        self.shares = Arc::default();
+        for key in self.requests.iter().map(|(key, _)| key).collect::<Vec<_>>() {
+            let ask = self.shared_size(&self.requests[key].ask.named.clone());
+            if ask != self.requests[key].ask {
+                self.requests[key].ask = ask;
+            }
+        }
+        Ok(self.shared_size(resources))
+    }
+
+    pub(in crate::cluster) fn shared_size(&mut self, resources: &Resources) -> Arc<Size> {
+        if let Some(size) = self.index.sizes.get(resources) {
+            return size.clone();
+        }
+        if self.index.sizes.len() == SHARED_SIZES {
+            self.index.sizes.clear();
+        }
+        let size = Arc::new(self.dimensions.size(resources));
+        self.index.sizes.insert(resources.clone(), size.clone());
+        size
+    }
+}

@@ -1,0 +1,38 @@
+//! What a queue has used of late, which breaks ties in the fair order.
+
+use std::f64::consts::LN_2;
+
+use crate::cluster::{Amounts, Cluster, QueueKey, Share, Span, Time};
+
+/// A queue's usage integrated over time, in amount-seconds, and halved with every half-life.
+///
+/// Usage is constant between two events, so the integral is exact if it is brought up to date
+/// just before each change in usage.
+#[derive(Clone, Copy, Debug, Default, PartialEq, serde::Serialize, serde::Deserialize)]
+pub struct History {
+    pub as_of: Time,
+    pub used: Share,
+}
+
+impl History {
+    /// The history at `now`, if `usage` has held since `as_of`.
+    pub(in crate::cluster) fn at(&self, now: Time, usage: &Amounts, half_life: Span) -> Self {
+        if now <= self.as_of {
+            return *self;
+        }
+        let mean_life = half_life.as_seconds() / LN_2;
+        let decayed = -(-(now - self.as_of).as_seconds() / mean_life).exp_m1();
+        let mut used = self.used;
+        for kind in 0..crate::cluster::types::limits::RESOURCE_NAMES {
+            used[kind] = used[kind] * (1.0 - decayed) + usage[kind] as f64 * mean_life * decayed;
+        }
+        Self { as_of: now, used }
+    }
+}
+
+impl Cluster {
+    pub fn history(&self, queue: QueueKey, now: Time) -> History {
+        let queue = &self.queues[queue];
+        queue.history.at(now, &queue.load.usage, self.config.usage_half_life)
+    }
+}

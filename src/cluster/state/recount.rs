@@ -1,0 +1,240 @@
+//! For tests: everything that `apply` keeps up to date, counted again from nothing.
+
+use std::collections::{BTreeMap, BTreeSet};
+use std::fmt::Debug;
+
+use imbl::OrdMap;
+
+use crate::cluster::{
+    Amounts, AppKey, Clocks, Cluster, Container, Load, Lookup, NodeKey, Owner, Phase, Table,
+};
+
+#[track_caller]
+fn assert_holds<K, V>(kept: &OrdMap<K, V>, counted: impl Iterator<Item = (K, V)>)
+where
+    K: Ord + Clone + Debug,
+    V: PartialEq + Clone + Debug,
+{
+    let kept: BTreeMap<_, _> =
+        kept.iter().map(|(key, value)| (key.clone(), value.clone())).collect();
+    assert_eq!(kept, counted.collect());
+}
+
+fn sorted<K: Ord + Clone, V: Clone>(lookup: &Lookup<K, V>) -> OrdMap<K, V> {
+    lookup.iter().map(|(key, value)| (key.clone(), value.clone())).collect()
+}
+
+fn rows<T: Clone + Debug>(table: &Table<T>) -> impl Iterator<Item = String> {
+    table.iter().map(|row| format!("{row:?}"))
+}
+
+/// How each key of a table is printed, with something in its place that outlives a restart.
+fn labels<T: Clone>(table: &Table<T>, label: fn(&T) -> String) -> Vec<(String, String)> {
+    table.iter().map(|(key, row)| (format!("{key:?}").replace('`', ""), label(row))).collect()
+}
+
+impl Cluster {
+    /// Panics unless two clusters are in the same state, whatever their keys.
+    pub fn assert_same_as(&self, other: &Self) {
+        let (own, others) = (self.describe(), other.describe());
+        let differences: Vec<_> = own.symmetric_difference(&others).collect();
+        assert!(differences.is_empty(), "{differences:#?}");
+    }
+
+    fn describe(&self) -> BTreeSet<String> {
+        let singles: [&dyn Debug; 10] = [
+            &(self.seq, self.now, self.config_version),
+            &(&self.config, &self.config_file, &self.on_demand, &self.defaults, self.rules),
+            &self.dimensions,
+            &(self.capacity, self.usage),
+            &self.claims,
+            &self.preemptions,
+            &(&self.blocked, &self.reservations, &self.cordons, &self.recent_victims),
+            &self.protected,
+            &self.given_up.by_name,
+            &(&self.departed.by_name, &self.retired.by_name),
+        ];
+        let singles = singles.iter().enumerate().map(|part| format!("{part:?}"));
+        let tables = rows(&self.nodes).chain(rows(&self.queues)).chain(rows(&self.apps));
+        let labels = [
+            labels(&self.nodes, |node| node.seq.to_string()),
+            labels(&self.queues, |queue| queue.name.to_string()),
+            labels(&self.apps, |app| app.seq.to_string()),
+            labels(&self.requests, |request| request.seq.to_string()),
+        ];
+        let labels: BTreeMap<_, _> = labels.into_iter().flatten().collect();
+        let relabel = |text: String| {
+            text.split('`').map(|word| labels.get(word).map_or(word, String::as_str)).collect()
+        };
+        singles.chain(tables).chain(rows(&self.requests)).map(relabel).collect()
+    }
+
+    /// Panics unless every kept sum, count and index is right.
+    pub fn recount(&self) {
+        self.recount_nodes();
+        self.recount_containers();
+        self.recount_requests();
+        self.recount_apps();
+        self.recount_queues();
+        for record in self.preemptions.values() {
+            let victim = self.container(&record.victim.container);
+            let is_victim = victim.is_some_and(|(_, c)| c.preemption() == Some(record.id));
+            assert_eq!(record.outcome.is_open(), is_victim, "{record:?}");
+            assert!(is_victim || self.claim(record.claim).is_some(), "{record:?}");
+        }
+        let claim_ids = self.claims.values().map(|claim| (claim.id, claim.seq));
+        assert_holds(&sorted(&self.index.claim_ids), claim_ids);
+    }
+
+    fn all_containers(&self) -> impl Iterator<Item = (NodeKey, &Container)> {
+        self.nodes.iter().flat_map(|(key, node)| node.containers.iter().map(move |c| (key, c)))
+    }
+
+    fn load_where(&self, counts: impl Fn(NodeKey, Option<AppKey>) -> bool) -> Load {
+        let mut load = Load::default();
+        for (_, container) in self.all_containers().filter(|(node, c)| counts(*node, c.app())) {
+            load.usage += &container.size;
+            if !container.is_leaving() {
+                load.settled += &container.size;
+            }
+        }
+        for claim in self.claims.values().filter(|claim| counts(claim.node, Some(claim.app))) {
+            load.settled += &claim.ask;
+        }
+        load
+    }
+
+    fn masters_where(&self, counts: impl Fn(AppKey) -> bool) -> Amounts {
+        let live = self.all_containers().filter(|(_, c)| c.master && c.app().is_some_and(&counts));
+        let held = self.claims.values().filter(|c| self.requests[c.request].spec.master);
+        let held = held.filter(|claim| counts(claim.app)).map(|claim| &claim.ask);
+        live.map(|(_, c)| &c.size).chain(held).fold(Amounts::default(), |sum, size| sum + size)
+    }
+
+    fn recount_nodes(&self) {
+        let (index, nodes) = (&self.index, || self.nodes.iter());
+        let mut shapes = BTreeMap::new();
+        let mut racks = BTreeMap::<_, OrdMap<_, _>>::new();
+        for (key, node) in nodes() {
+            assert_eq!(node.load, self.load_where(|on, _| on == key));
+            assert_eq!(
+                node.claims as usize,
+                self.claims.values().filter(|c| c.node == key).count()
+            );
+            assert!(node.containers.is_sorted_by_key(|c| (c.at_stake_since, c.seq)));
+            assert_eq!(node.cordoned, self.cordons.contains_key(&node.id));
+            let reservation = self.reservations.values().find(|it| it.node == key);
+            assert_eq!(node.reserved_for, reservation.map(|it| it.request));
+            if node.is_schedulable() {
+                *shapes.entry(node.capacity.clone()).or_default() += 1;
+            }
+            if let Some(rack) = &node.rack {
+                racks.entry(rack.clone()).or_default().insert(node.seq, key);
+            }
+        }
+        let capacity = nodes().fold(Amounts::default(), |sum, (_, node)| sum + &node.capacity);
+        assert_eq!((self.capacity, self.usage), (capacity, self.load_where(|_, _| true).usage));
+        assert_holds(&index.nodes, nodes().map(|(key, node)| (node.seq, key)));
+        assert_holds(&sorted(&index.node_ids), nodes().map(|(key, node)| (node.id.clone(), key)));
+        let unschedulable = nodes().filter(|(_, node)| !node.is_schedulable());
+        assert_holds(&index.unschedulable, unschedulable.map(|(key, node)| (node.seq, key)));
+        assert_holds(&index.shapes, shapes.into_iter());
+        assert_holds(&index.racks, racks.into_iter());
+    }
+
+    fn recount_containers(&self) {
+        let (index, all) = (&self.index, || self.all_containers());
+        assert_eq!(index.containers, all().count());
+        let named = all().filter(|(_, c)| !matches!(c.owner, Owner::Rejected(_)));
+        assert_holds(&sorted(&index.container_ids), named.map(|(n, c)| (c.id.clone(), (n, c.seq))));
+        let unreported = all().filter(|(_, c)| !c.reported);
+        assert_holds(&index.unreported, unreported.map(|(node, c)| ((c.started_at, c.seq), node)));
+        let dying = all().filter_map(|(node, c)| match &c.phase {
+            Phase::Killing(kill) if !kill.stuck => Some(((kill.since, c.seq), node)),
+            _ => None,
+        });
+        assert_holds(&index.dying, dying);
+        let unregistered = all().filter_map(|(node, c)| match &c.owner {
+            Owner::Unregistered(Some(app)) => Some(((app.clone(), c.seq), node)),
+            _ => None,
+        });
+        assert_holds(&index.unregistered, unregistered);
+    }
+
+    fn recount_requests(&self) {
+        let mut fragile = BTreeSet::new();
+        for (key, request) in self.requests.iter() {
+            assert_eq!(*request.ask, self.dimensions.size(&request.spec.resources));
+            let mut nodes = self.nodes.iter().filter(|(_, node)| self.may_run_on(request, node));
+            let holdable = request.ask.is_known()
+                && !self.apps[request.app].held
+                && nodes.any(|(_, node)| request.ask.fits_in(&node.capacity));
+            assert_eq!(request.waiting, request.pending() > 0 && holdable, "{request:?}");
+            let claims = self.claims.values().filter(|claim| claim.request == key);
+            assert_eq!(request.claims as usize, claims.count());
+            if request.pending() > 0 && (!holdable || request.spec.locality.is_picky()) {
+                fragile.insert(key);
+            }
+        }
+        assert_eq!(self.index.fragile.iter().copied().collect::<BTreeSet<_>>(), fragile);
+    }
+
+    fn recount_apps(&self) {
+        let (index, apps) = (&self.index, || self.apps.iter());
+        for (key, app) in apps() {
+            assert_eq!(app.load, self.load_where(|_, owner| owner == Some(key)));
+            let own = self.all_containers().filter(|(_, c)| c.app() == Some(key));
+            assert_holds(&app.containers, own.map(|(node, c)| (c.seq, node)));
+            let requests = || self.requests.iter().filter(|(_, request)| request.app == key);
+            assert_holds(&app.requests, requests().map(|(key, r)| (r.id.clone(), key)));
+            let pending = requests().filter(|(_, request)| request.pending() > 0);
+            assert_holds(&app.pending, pending.map(|(key, request)| (request.seq, key)));
+            let masters = requests().filter(|(_, r)| r.pending() > 0 && r.spec.master);
+            assert_eq!(app.pending_masters as usize, masters.count());
+            assert_eq!(app.waiting as usize, requests().filter(|(_, r)| r.waiting).count());
+            assert_eq!(app.claims as usize, self.claims.values().filter(|c| c.app == key).count());
+            assert!(app.finished.is_none() || !app.containers.is_empty() || app.claims > 0);
+        }
+        assert_holds(&index.apps, apps().map(|(key, app)| (app.seq, key)));
+        assert_holds(&sorted(&index.app_ids), apps().map(|(key, app)| (app.id.clone(), key)));
+        let waiting = apps().filter(|(_, app)| app.waiting > 0);
+        assert_holds(&index.waiting_apps, waiting.map(|(key, app)| (app.id.clone(), key)));
+        let held = apps().filter(|(_, app)| app.held && app.finished.is_none());
+        assert_holds(&index.held_apps, held.map(|(key, app)| (app.seq, key)));
+        let mut by_user = BTreeMap::new();
+        for (_, app) in apps().filter(|(_, app)| app.is_running()) {
+            app.spec.user.iter().for_each(|user| *by_user.entry(user.clone()).or_default() += 1);
+        }
+        assert_holds(&index.running_by_user, by_user.into_iter());
+        let clocked = apps().filter(|(_, app)| app.clocks != Clocks::default());
+        assert_holds(&index.clocked_apps, clocked.map(|(key, app)| (app.seq, key)));
+    }
+
+    fn recount_queues(&self) {
+        for (key, queue) in self.queues.iter() {
+            let is_below = |app| self.leaf(app).path.contains(&key);
+            assert_eq!(queue.load, self.load_where(|_, app| app.is_some_and(is_below)));
+            let below = || self.apps.iter().filter(|(app, _)| is_below(*app));
+            let active = || below().filter(|(_, app)| app.is_active());
+            assert_eq!(queue.active_below as usize, active().count());
+            assert_eq!(
+                queue.waiting_below as usize,
+                below().filter(|(_, a)| a.waiting > 0).count()
+            );
+            let pending = below().filter(|(_, app)| !app.pending.is_empty());
+            assert_eq!(queue.pending_apps, pending.map(|(_, app)| app.seq).collect());
+            let running = below().filter(|(_, app)| app.is_running());
+            assert_eq!(queue.running_below as usize, running.count());
+            assert_eq!(queue.residents as usize, below().filter(|(_, a)| a.queue == key).count());
+            let is_empty = queue.residents == 0 && queue.children.is_empty();
+            let is_vacant = is_empty && self.is_on_demand(&queue.name);
+            assert_eq!(self.index.vacant_queues.contains(&queue.name), is_vacant);
+            assert_eq!(queue.masters, self.masters_where(is_below));
+            let own = || active().filter(|(_, app)| app.queue == key);
+            assert_holds(&queue.active, own().map(|(key, app)| (app.seq, key)));
+            let weight: f64 = own().map(|(_, app)| app.spec.weight).sum();
+            assert!((queue.active_weight.value() - weight).abs() <= 1e-12 * weight);
+        }
+        assert_holds(&self.index.queues, self.queues.iter().map(|(key, q)| (q.name.clone(), key)));
+    }
+}

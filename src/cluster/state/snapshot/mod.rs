@@ -1,0 +1,330 @@
+//! The state as a sequence of small pieces, to be stored and read back one at a time.
+//!
+//! An image holds only what cannot be worked out again. Sums and indexes are rebuilt by the
+//! functions that `apply` uses. Rows refer to each other by `seq`, since keys do not outlive a
+//! process, so equal states have equal images.
+
+mod restore;
+
+use std::sync::Arc;
+
+use serde::{Deserialize, Serialize};
+use uuid::Uuid;
+
+pub use self::restore::Restore;
+use crate::cluster::{
+    App, AppSpec, Backoff, Blocked, Choice, Claim, Clocks, Cluster, Config, Container, Defaults,
+    Dimensions, FinishCause, History, Name, Node, Owner, Phase, Preemption, ProtectedQueue,
+    Request, RequestSpec, Resources, Rules, Seq, Span, Time,
+};
+
+/// Raise it unless the types below only gain what every earlier state would have had at its default.
+/// Snapshots of another format are passed over, so none ever needs converting.
+pub const FORMAT: u32 = 2;
+
+/// A piece refers only to pieces before it.
+#[derive(Serialize, Deserialize)]
+#[serde(transparent)]
+pub struct Piece(Content);
+
+#[derive(Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+enum Content {
+    Header(Header),
+    QueueClocks(Name, Clocks),
+    QueueHistory(Name, History),
+    Retired(Name, Time, History),
+    GivenUp(Name, Time, Resources),
+    Departed(Name, Time, Name),
+    Cordon(Name, crate::cluster::Cordoned),
+    RecentVictims(Time, u32),
+    Node(NodeImage),
+    App(AppImage),
+    Request(RequestImage),
+    Containers(ContainersImage),
+    Claim(ClaimImage),
+    Reservation(ReservationImage),
+    Preemption(Arc<Preemption>),
+    Blocked(Seq, Blocked),
+}
+
+#[derive(Serialize, Deserialize)]
+struct Header {
+    seq: Seq,
+    now: Time,
+    config: Arc<Config>,
+    config_version: Seq,
+    defaults: Arc<Defaults>,
+    rules: Rules,
+    config_file: Option<Arc<Config>>,
+    on_demand: Vec<(Name, bool)>,
+    /// In their order, which decides ties and which position a new name takes.
+    dimensions: Arc<Dimensions>,
+    protected: Arc<[ProtectedQueue]>,
+}
+
+#[derive(Serialize, Deserialize)]
+struct NodeImage {
+    id: Name,
+    seq: Seq,
+    joined_at: Time,
+    rack: Option<Name>,
+    beat: Option<crate::cluster::Beat>,
+    capacity: Resources,
+    labels: Arc<crate::cluster::Labels>,
+    interval: Option<Span>,
+    instance: Option<Name>,
+    unresponsive: bool,
+}
+
+#[derive(Serialize, Deserialize)]
+struct AppImage {
+    id: Name,
+    seq: Seq,
+    registered_at: Time,
+    spec: AppSpec,
+    /// Not the one in `spec`, if that was removed after the app finished.
+    queue: Name,
+    held: bool,
+    finished: Option<(Time, FinishCause)>,
+    clocks: Clocks,
+    backoff: Backoff,
+}
+
+#[derive(Serialize, Deserialize)]
+struct RequestImage {
+    id: Name,
+    seq: Seq,
+    made_at: Time,
+    app: Seq,
+    spec: Arc<RequestSpec>,
+    issued: u32,
+    returned: Vec<u32>,
+    lost: Vec<(u32, Span)>,
+    withdrawn: bool,
+    waited: crate::cluster::Waited,
+}
+
+#[derive(Serialize, Deserialize)]
+struct ReservationImage {
+    request: Seq,
+    node: Seq,
+    made_at: Time,
+    progress_at: Time,
+    served: bool,
+}
+
+/// The containers of one node, in their order, with each of their sizes spelled once.
+#[derive(Serialize, Deserialize)]
+struct ContainersImage {
+    node: Seq,
+    sizes: Vec<Resources>,
+    rows: Vec<ContainerRow>,
+}
+
+/// Nearly all of an image, and so without field names: the id, `seq`, owner, position in `sizes`,
+/// start in milliseconds, and whatever is unusual.
+#[derive(Serialize, Deserialize)]
+struct ContainerRow(Name, Seq, OwnerImage, usize, i64, Option<Unusual>);
+
+#[derive(Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+enum OwnerImage {
+    /// A request, and an index.
+    Unit(Seq, u32),
+    App(Seq),
+    Unregistered(Option<Name>),
+    Rejected(Option<Name>),
+}
+
+#[derive(PartialEq, Serialize, Deserialize)]
+struct Unusual {
+    master: bool,
+    reported: bool,
+    phase: Phase,
+    /// `None` if it is the start.
+    at_stake_since: Option<Time>,
+    reported_checkpoint: Option<Time>,
+    won_by_preemption: bool,
+}
+
+const USUAL: Unusual = Unusual {
+    master: false,
+    reported: true,
+    phase: Phase::Running,
+    at_stake_since: None,
+    reported_checkpoint: None,
+    won_by_preemption: false,
+};
+
+#[derive(Serialize, Deserialize)]
+struct ClaimImage {
+    id: Uuid,
+    seq: Seq,
+    plan: Uuid,
+    made_at: Time,
+    warned_at: Time,
+    kill_at: Time,
+    due: bool,
+    request: Seq,
+    node: Seq,
+    choice: Choice,
+    preemptions: Vec<Uuid>,
+}
+
+impl Cluster {
+    /// Made as it is read, so that no second copy of the state is ever in memory.
+    pub fn image(&self) -> impl Iterator<Item = Piece> {
+        let queues = || self.index.queues.values().map(|&key| &self.queues[key]);
+        let clocked = queues().filter(|queue| queue.clocks != Clocks::default());
+        let used = queues().filter(|queue| queue.history != History::default());
+        let retired = self.retired.by_name.clone().into_iter();
+        let given_up = self.given_up.by_name.clone().into_iter();
+        let departed = self.departed.by_name.clone().into_iter();
+        let nodes = || self.index.nodes.values().map(|&key| &self.nodes[key]);
+        let apps = || self.index.apps.values().map(|&key| &self.apps[key]);
+        let requests = apps().flat_map(|app| app.requests.values());
+        let blocked = self.blocked.clone().into_iter().map(|((app, request), (since, reason))| {
+            Content::Blocked(since, Blocked { app, request, reason })
+        });
+
+        std::iter::once(Content::Header(self.header()))
+            .chain(clocked.map(|queue| Content::QueueClocks(queue.name.clone(), queue.clocks)))
+            .chain(used.map(|queue| Content::QueueHistory(queue.name.clone(), queue.history)))
+            .chain(retired.map(|(name, (at, history))| Content::Retired(name, at, history)))
+            .chain(given_up.map(|(id, (at, size))| Content::GivenUp(id, at, size)))
+            .chain(departed.map(|(id, (at, rack))| Content::Departed(id, at, rack)))
+            .chain(self.cordons.clone().into_iter().map(|(id, it)| Content::Cordon(id, it)))
+            .chain(self.recent_victims.iter().map(|(&at, &n)| Content::RecentVictims(at, n)))
+            .chain(nodes().map(|node| Content::Node(node_image(node))))
+            .chain(apps().map(|app| Content::App(self.app_image(app))))
+            .chain(requests.map(|&key| Content::Request(self.request_image(&self.requests[key]))))
+            .chain(nodes().map(|node| Content::Containers(self.containers_image(node))))
+            .chain(self.claims.values().map(|claim| Content::Claim(self.claim_image(claim))))
+            .chain(self.reservations.values().map(|it| self.reservation_image(it)))
+            .chain(self.preemptions.values().cloned().map(Content::Preemption))
+            .chain(blocked)
+            .map(Piece)
+    }
+
+    /// How many things an image would hold, as a measure of its cost.
+    pub fn live_items(&self) -> usize {
+        let tables = self.nodes.len() + self.queues.len() + self.apps.len() + self.requests.len();
+        tables + self.index.containers + self.preemptions.len() + self.given_up.by_name.len()
+    }
+
+    fn header(&self) -> Header {
+        Header {
+            seq: self.seq,
+            now: self.now,
+            config: self.config.clone(),
+            config_version: self.config_version,
+            defaults: self.defaults.clone(),
+            rules: self.rules,
+            config_file: self.config_file.clone(),
+            on_demand: self.on_demand.clone().into_iter().collect(),
+            dimensions: self.dimensions.clone(),
+            protected: self.protected.clone(),
+        }
+    }
+
+    fn app_image(&self, app: &App) -> AppImage {
+        AppImage {
+            id: app.id.clone(),
+            seq: app.seq,
+            registered_at: app.registered_at,
+            spec: app.spec.clone(),
+            queue: self.queues[app.queue].name.clone(),
+            held: app.held,
+            finished: app.finished,
+            clocks: app.clocks,
+            backoff: app.backoff,
+        }
+    }
+
+    fn request_image(&self, request: &Request) -> RequestImage {
+        RequestImage {
+            id: request.id.clone(),
+            seq: request.seq,
+            made_at: request.made_at,
+            app: self.apps[request.app].seq,
+            spec: request.spec.clone(),
+            issued: request.issued,
+            returned: request.returned.iter().copied().collect(),
+            lost: request.lost.clone().into_iter().collect(),
+            withdrawn: request.withdrawn,
+            waited: request.waited.clone(),
+        }
+    }
+
+    fn reservation_image(&self, reservation: &crate::cluster::Reservation) -> Content {
+        let crate::cluster::Reservation { request, node, made_at, progress_at, served } =
+            *reservation;
+        let (request, node) = (self.requests[request].seq, self.nodes[node].seq);
+        Content::Reservation(ReservationImage { request, node, made_at, progress_at, served })
+    }
+
+    fn containers_image(&self, node: &Node) -> ContainersImage {
+        let mut sizes: Vec<_> = node.containers.iter().map(|it| &it.size.named).collect();
+        sizes.sort_unstable();
+        sizes.dedup();
+        let row = |container: &Container| {
+            let Container { id, seq, owner, size, started_at, .. } = container;
+            let size = sizes.partition_point(|other| **other < size.named);
+            let state = Unusual {
+                master: container.master,
+                reported: container.reported,
+                phase: container.phase.clone(),
+                at_stake_since: Some(container.at_stake_since).filter(|since| since != started_at),
+                reported_checkpoint: container.reported_checkpoint,
+                won_by_preemption: container.won_by_preemption,
+            };
+            let (owner, unusual) = (self.owner_image(owner), (state != USUAL).then_some(state));
+            ContainerRow(id.clone(), *seq, owner, size, started_at.millis(), unusual)
+        };
+        let rows = node.containers.iter().map(row).collect();
+        ContainersImage { node: node.seq, sizes: sizes.into_iter().cloned().collect(), rows }
+    }
+
+    fn owner_image(&self, owner: &Owner) -> OwnerImage {
+        match owner {
+            Owner::App { unit: Some(unit), .. } => {
+                OwnerImage::Unit(self.requests[unit.request].seq, unit.index)
+            }
+            Owner::App { app, unit: None } => OwnerImage::App(self.apps[*app].seq),
+            Owner::Unregistered(app) => OwnerImage::Unregistered(app.clone()),
+            Owner::Rejected(app) => OwnerImage::Rejected(app.clone()),
+        }
+    }
+
+    fn claim_image(&self, claim: &Claim) -> ClaimImage {
+        ClaimImage {
+            id: claim.id,
+            seq: claim.seq,
+            plan: claim.plan,
+            made_at: claim.made_at,
+            warned_at: claim.warned_at,
+            kill_at: claim.kill_at,
+            due: claim.due,
+            request: self.requests[claim.request].seq,
+            node: self.nodes[claim.node].seq,
+            choice: claim.choice,
+            preemptions: claim.preemptions.clone(),
+        }
+    }
+}
+
+fn node_image(node: &Node) -> NodeImage {
+    NodeImage {
+        id: node.id.clone(),
+        seq: node.seq,
+        joined_at: node.joined_at,
+        rack: node.rack.clone(),
+        beat: node.beat.clone(),
+        capacity: node.capacity.named.clone(),
+        labels: node.labels.clone(),
+        interval: node.interval,
+        instance: node.instance.clone(),
+        unresponsive: node.unresponsive,
+    }
+}

@@ -1,0 +1,216 @@
+//! Building a state from the pieces of its image.
+
+use imbl::OrdMap;
+
+use super::{
+    AppImage, ClaimImage, ContainerRow, ContainersImage, Content, Header, NodeImage, OwnerImage,
+    Piece, RequestImage, USUAL,
+};
+use crate::cluster::state::apply::{Applied, Inconsistent, missing};
+use crate::cluster::{
+    Blocked, Claim, Cluster, Container, Load, Node, Owner, QueueKey, Request, RequestKey,
+    Reservation, Seq, Time, Unit,
+};
+
+#[derive(Default)]
+pub struct Restore {
+    cluster: Cluster,
+    requests: OrdMap<Seq, RequestKey>,
+}
+
+fn known<K: Copy>(kind: &str, keys: &OrdMap<Seq, K>, seq: Seq) -> Result<K, Inconsistent> {
+    keys.get(&seq).copied().ok_or_else(|| missing(kind, format_args!("from event {seq}")))
+}
+
+impl Restore {
+    /// Takes the next piece. After an error the restore is of no further use.
+    pub fn add(&mut self, Piece(content): Piece) -> Applied {
+        match content {
+            Content::Header(header) => self.header(header)?,
+            Content::QueueClocks(name, clocks) => {
+                let queue = self.queue(&name)?;
+                self.cluster.queues[queue].clocks = clocks;
+            }
+            Content::QueueHistory(name, history) => {
+                let queue = self.queue(&name)?;
+                self.cluster.queues[queue].history = history;
+            }
+            Content::Retired(name, at, history) => self.cluster.retired.insert(&name, at, history),
+            Content::GivenUp(id, at, size) => self.cluster.given_up.insert(&id, at, size),
+            Content::Departed(id, at, rack) => self.cluster.departed.insert(&id, at, rack),
+            Content::Cordon(node, cordoned) => _ = self.cluster.cordons.insert(node, cordoned),
+            Content::RecentVictims(at, count) => _ = self.cluster.recent_victims.insert(at, count),
+            Content::Node(node) => self.node(node),
+            Content::App(app) => self.app(app)?,
+            Content::Request(request) => self.request(request)?,
+            Content::Containers(containers) => self.containers(containers)?,
+            Content::Claim(claim) => self.claim(claim)?,
+            Content::Reservation(reservation) => self.reservation(reservation)?,
+            Content::Preemption(record) => _ = self.cluster.preemptions.insert(record.id, record),
+            Content::Blocked(since, Blocked { app, request, reason }) => {
+                self.cluster.blocked.insert((app, request), (since, reason));
+            }
+        }
+        Ok(())
+    }
+
+    pub fn finish(self) -> Cluster {
+        self.cluster
+    }
+
+    fn header(&mut self, header: Header) -> Applied {
+        let Header {
+            seq,
+            now,
+            config,
+            config_version,
+            defaults,
+            rules,
+            config_file,
+            on_demand,
+            dimensions,
+            protected,
+        } = header;
+        let on_demand = on_demand.into_iter().collect();
+        let tree = config
+            .tree_with(&defaults, &on_demand)
+            .map_err(|refusal| Inconsistent(refusal.to_string()))?;
+        self.cluster = Cluster {
+            seq,
+            now,
+            config,
+            config_version,
+            defaults,
+            rules,
+            config_file,
+            on_demand,
+            dimensions,
+            protected,
+            ..Cluster::default()
+        };
+        self.cluster.plant(tree);
+        Ok(())
+    }
+
+    fn queue(&self, name: &str) -> Result<QueueKey, Inconsistent> {
+        self.cluster.queue_key(name).ok_or_else(|| missing("queue", name))
+    }
+
+    fn node(&mut self, image: NodeImage) {
+        let node = Node {
+            capacity: self.cluster.shared_size(&image.capacity),
+            cordoned: self.cluster.cordons.contains_key(&image.id),
+            id: image.id,
+            seq: image.seq,
+            joined_at: image.joined_at,
+            rack: image.rack,
+            labels: image.labels,
+            interval: image.interval,
+            instance: image.instance,
+            unresponsive: image.unresponsive,
+            reserved_for: None,
+            beat: image.beat,
+            load: Load::default(),
+            containers: Vec::new(),
+            claims: 0,
+        };
+        self.cluster.insert_node(node);
+    }
+
+    fn app(&mut self, image: AppImage) -> Applied {
+        let AppImage { id, seq, registered_at, spec, queue, held, finished, clocks, backoff } =
+            image;
+        let queue = self.queue(&queue)?;
+        let key = self.cluster.insert_app(&id, seq, registered_at, &spec, queue);
+        self.cluster.edit_app(key, |app| (app.held, app.finished) = (held, finished));
+        self.cluster.apps[key].backoff = backoff;
+        self.cluster.set_app_clocks(key, clocks);
+        Ok(())
+    }
+
+    fn request(&mut self, image: RequestImage) -> Applied {
+        let RequestImage { id, seq, made_at, app, spec, issued, returned, lost, withdrawn, waited } =
+            image;
+        let request = Request {
+            id,
+            seq,
+            made_at,
+            app: known("app", &self.cluster.index.apps, app)?,
+            ask: self.cluster.shared_size(&spec.resources),
+            spec,
+            issued,
+            returned: returned.into_iter().collect(),
+            lost: lost.into_iter().collect(),
+            withdrawn,
+            waiting: false,
+            waited,
+            claims: 0,
+        };
+        self.requests.insert(seq, self.cluster.insert_request(request));
+        Ok(())
+    }
+
+    fn containers(&mut self, ContainersImage { node, sizes, rows }: ContainersImage) -> Applied {
+        let node = known("node", &self.cluster.index.nodes, node)?;
+        let sizes: Vec<_> = sizes.iter().map(|size| self.cluster.shared_size(size)).collect();
+        self.cluster.nodes[node].containers.reserve_exact(rows.len());
+        for ContainerRow(id, seq, owner, size, started_at, unusual) in rows {
+            let state = unusual.unwrap_or(USUAL);
+            let size = sizes.get(size).ok_or_else(|| missing("size", size))?.clone();
+            let (owner, started_at) = (self.owner(owner)?, Time::from_millis(started_at));
+            let container = Container {
+                master: state.master,
+                at_stake_since: state.at_stake_since.unwrap_or(started_at),
+                reported_checkpoint: state.reported_checkpoint,
+                won_by_preemption: state.won_by_preemption,
+                reported: state.reported,
+                phase: state.phase,
+                ..Container::new(id, seq, owner, size, started_at)
+            };
+            self.cluster.insert_container(node, container)?;
+        }
+        Ok(())
+    }
+
+    fn owner(&self, image: OwnerImage) -> Result<Owner, Inconsistent> {
+        Ok(match image {
+            OwnerImage::Unit(request, index) => {
+                let request = known("request", &self.requests, request)?;
+                let app = self.cluster.requests[request].app;
+                Owner::App { app, unit: Some(Unit { request, index }) }
+            }
+            OwnerImage::App(app) => {
+                Owner::App { app: known("app", &self.cluster.index.apps, app)?, unit: None }
+            }
+            OwnerImage::Unregistered(app) => Owner::Unregistered(app),
+            OwnerImage::Rejected(app) => Owner::Rejected(app),
+        })
+    }
+
+    fn reservation(&mut self, image: super::ReservationImage) -> Applied {
+        let super::ReservationImage { request, node, made_at, progress_at, served } = image;
+        let request = known("request", &self.requests, request)?;
+        let node = known("node", &self.cluster.index.nodes, node)?;
+        self.cluster.insert_reservation(Reservation { request, node, made_at, progress_at, served })
+    }
+
+    fn claim(&mut self, image: ClaimImage) -> Applied {
+        let request = known("request", &self.requests, image.request)?;
+        self.cluster.insert_claim(Claim {
+            id: image.id,
+            seq: image.seq,
+            plan: image.plan,
+            made_at: image.made_at,
+            warned_at: image.warned_at,
+            kill_at: image.kill_at,
+            due: image.due,
+            app: self.cluster.requests[request].app,
+            request,
+            node: known("node", &self.cluster.index.nodes, image.node)?,
+            ask: self.cluster.requests[request].ask.clone(),
+            choice: image.choice,
+            preemptions: image.preemptions,
+        });
+        Ok(())
+    }
+}

@@ -1,0 +1,38 @@
+//! Why a command was not carried out.
+
+/// A refused command has changed nothing.
+#[derive(Clone, Debug, PartialEq, thiserror::Error)]
+pub enum Refusal {
+    /// The command is wrong whatever the state, or is past a limit.
+    #[error("{field}: {why}")]
+    Invalid { field: String, why: String },
+    /// The command contradicts what is already there.
+    #[error("{field}: {why}")]
+    Conflict { field: String, why: String },
+    #[error("there is no {kind} {id:?}")]
+    Unknown { kind: &'static str, id: String },
+    #[error("the configuration is at version {current}, not the one given in If-Match")]
+    Outdated { current: crate::cluster::Seq },
+}
+
+impl Refusal {
+    pub fn invalid(field: impl Into<String>, why: impl Into<String>) -> Self {
+        Self::Invalid { field: field.into(), why: why.into() }
+    }
+
+    pub fn conflict(field: impl Into<String>, why: impl Into<String>) -> Self {
+        Self::Conflict { field: field.into(), why: why.into() }
+    }
+
+    /// The same refusal of something that is nested in the field `outer`.
+    pub fn within(mut self, outer: &str) -> Self {
+        if let Self::Invalid { field, .. } | Self::Conflict { field, .. } = &mut self {
+            *field = format!("{outer}.{field}");
+        }
+        self
+    }
+
+    pub fn unknown(kind: &'static str, id: impl ToString) -> Self {
+        Self::Unknown { kind, id: id.to_string() }
+    }
+}

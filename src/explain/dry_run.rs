@@ -1,0 +1,168 @@
+//! A cycle on a state that is not, and what it would do to each queue.
+
+use std::collections::BTreeMap;
+
+use serde::{Deserialize, Serialize};
+use utoipa::ToSchema;
+
+use crate::cluster::command::{Command, Finished};
+use crate::cluster::{
+    AppForm, AppSpec, Cluster, Config, Ids, Journal, Locality, Name, Plan, Portion, Refusal,
+    RequestSpec, Resources, Span, Time, Totals,
+};
+use crate::planner::cycle;
+use crate::planner::policy::starvation::Look;
+use crate::planner::steps::finish;
+
+#[derive(Default)]
+pub struct Supposition {
+    pub config: Option<Config>,
+    pub requests: Vec<SupposedRequest>,
+    pub advance: Option<Span>,
+    /// The nodes whose `node_timeout` has run out already.
+    pub silent: Vec<Name>,
+}
+
+/// A request that is not really made.
+#[derive(Clone, Debug, Serialize, Deserialize, ToSchema)]
+#[serde(deny_unknown_fields)]
+pub struct SupposedRequest {
+    /// An app that exists, or with `queue` a new one. Left out, a new one is named.
+    pub app: Option<Name>,
+    /// The leaf of a new app.
+    queue: Option<Name>,
+    /// The id of a request to change. Left out, a new one is named.
+    #[serde(alias = "id")]
+    request: Option<Name>,
+    resources: Resources,
+    count: u32,
+    #[serde(default)]
+    priority: i32,
+    #[serde(default)]
+    master: bool,
+    #[serde(default)]
+    locality: Locality,
+}
+
+#[derive(Clone, Debug, Serialize, Deserialize, ToSchema)]
+pub struct QueueChange {
+    pub queue: Name,
+    /// Null if the queue is new.
+    pub before: Option<Allotment>,
+    /// With the changes made and the plan carried out. Null if the queue is gone.
+    pub after: Option<Allotment>,
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize, ToSchema)]
+pub struct Allotment {
+    #[schema(value_type = BTreeMap<String, f64>)]
+    pub fair_share: Portion,
+    #[schema(value_type = BTreeMap<String, f64>)]
+    pub steady_share: Portion,
+    /// Its usage once all that is leaving has left and all claims are granted.
+    #[schema(value_type = BTreeMap<String, u64>)]
+    pub settled: Totals,
+}
+
+/// With nothing supposed, this is the plan that a cycle would make now.
+pub fn what_if(
+    before: &Cluster,
+    now: Time,
+    supposed: Supposition,
+    ids: &mut Ids,
+) -> Result<(Plan, Vec<QueueChange>), Refusal> {
+    let mut after = before.clone();
+    let mut journal = Journal::new(&mut after, now);
+    if let Some(config) = supposed.config {
+        let command = Command::Configure { config, if_version: None };
+        journal.execute(command, &Finished::new()).map_err(|refusal| refusal.within("config"))?;
+    }
+    for (index, request) in supposed.requests.into_iter().enumerate() {
+        let added = request.add(&mut journal, index);
+        added.map_err(|refusal| refusal.within(&format!("requests[{index}]")))?;
+    }
+    if let Some(by) = supposed.advance.filter(|&by| by > Span::ZERO) {
+        obey_orders(&mut journal);
+        let look = Look::first(&journal, now);
+        finish::log_clocks(&mut journal, &look);
+        journal.execute(Command::AdvanceClock { by }, &Finished::new())?;
+    }
+    let plan = cycle(&mut journal, &supposed.silent, ids);
+
+    let (mut old, mut new) = (allotments(before), allotments(&after));
+    let queues = before.index.queues.clone().union(after.index.queues.clone());
+    let change = |queue: &Name| QueueChange {
+        queue: queue.clone(),
+        before: old.remove(queue),
+        after: new.remove(queue),
+    };
+    Ok((plan, queues.keys().map(change).collect()))
+}
+
+impl SupposedRequest {
+    fn add(self, journal: &mut Journal, index: usize) -> Result<(), Refusal> {
+        let Self { app, queue, request, resources, count, priority, master, locality } = self;
+        let made_up = || Name::known(&format!("what-if-{}", index + 1));
+        let (app, request) = (app.unwrap_or_else(made_up), request.unwrap_or_else(made_up));
+        let spec = RequestSpec {
+            resources,
+            count,
+            priority,
+            master,
+            requeue: false,
+            locality,
+            payload: None,
+        };
+        let known = journal.app_key(&app).map(|key| &journal.apps[key].spec);
+        let owner = match (known, queue) {
+            (Some(known), None) => known.clone(),
+            (Some(known), queue @ Some(_)) => {
+                let (user, groups) = (known.user.clone(), Vec::new());
+                let AppSpec { weight, finish_when_done, .. } = *known;
+                let form = AppForm { queue, user, groups, weight, finish_when_done };
+                journal.place_app(form, Some(known))?
+            }
+            (None, queue @ Some(_)) => {
+                let (user, groups) = (None, Vec::new());
+                let form = AppForm { queue, user, groups, weight: 1.0, finish_when_done: false };
+                journal.place_app(form, None)?
+            }
+            (None, None) => {
+                let why = format!("is needed, as there is no app {app:?}");
+                return Err(Refusal::invalid("queue", why));
+            }
+        };
+        let spec = match journal.request_key(&app, &request).map(|key| &journal.requests[key].spec)
+        {
+            Some(known) => {
+                RequestSpec { requeue: known.requeue, payload: known.payload.clone(), ..spec }
+            }
+            None => spec,
+        };
+        journal.execute(Command::PutApp { app: app.clone(), spec: owner }, &Finished::new())?;
+        journal.execute(Command::PutRequest { app, request, spec }, &Finished::new())
+    }
+}
+
+/// Time that is only supposed brings no heartbeats, and would find every order overdue.
+fn obey_orders(journal: &mut Journal) {
+    while let Some(&((_, container), node)) = journal.index.dying.get_min() {
+        journal.container_left(node, container, None);
+    }
+    while let Some(&((_, container), node)) = journal.index.unreported.get_min() {
+        journal.container_started(node, container);
+    }
+}
+
+fn allotments(cluster: &Cluster) -> BTreeMap<Name, Allotment> {
+    let (names, kinds) = (&cluster.dimensions, cluster.dimensions.all());
+    let allotment = |(key, queue): (_, &crate::cluster::Queue)| {
+        let allotment = Allotment {
+            fair_share: names.portion(&cluster.shares()[key].fair.share, kinds),
+            steady_share: names.portion(&cluster.shares()[key].steady, kinds),
+            settled: names.totals(&queue.load.settled, kinds),
+        };
+        (queue.name.clone(), allotment)
+    };
+    cluster.queues.iter().map(allotment).collect()
+}

@@ -1,0 +1,13 @@
+//! Answers to "why": why a request waits, why this victim, and what a change would do.
+
+mod alternatives;
+mod dry_run;
+mod no_node;
+mod obstacle;
+mod remedy;
+pub mod sentence;
+mod waiting;
+
+pub use self::alternatives::{Alternatives, alternatives};
+pub use self::dry_run::{QueueChange, SupposedRequest, Supposition, what_if};
+pub use self::waiting::{Explanation, explain};

@@ -1,0 +1,339 @@
+//! Why a unit is pending, in words.
+
+use super::{
+    amount, counted, duration, entity, guarantee, is_nothing, number, part_of, portion, resources,
+    totals,
+};
+use crate::cluster::{
+    Backoff, Floor, FullHouse, Level, Limited, Name, Portion, ReasonKind, Resources, Span, Time,
+    Totals,
+};
+use crate::explain::no_node::NoNode;
+use crate::explain::remedy::Remedy;
+
+/// What an entity runs, against its fair share or its min target.
+pub struct Standing {
+    pub queue: Name,
+    pub app: Option<Name>,
+    pub kind: ReasonKind,
+    pub usage: Totals,
+    pub target: Portion,
+}
+
+/// An entity whose floor is in the way, and what making room would leave it with.
+pub struct Floored {
+    pub standing: Standing,
+    pub left: Totals,
+}
+
+pub enum Shield {
+    NotPreemptable,
+    Master,
+    MinRuntime { until: Time },
+}
+
+/// Why a unit is pending, with the numbers. It names no other tenant's app.
+pub enum Wait {
+    Claimed {
+        node: Name,
+        kill_at: Time,
+        claims: u32,
+    },
+    Held(FullHouse),
+    LetIn,
+    NoNode(NoNode),
+    MasterShare {
+        queue: Name,
+        resource: Name,
+        taken: u64,
+        cap: f64,
+    },
+    Fits {
+        node: Name,
+    },
+    MayClaim {
+        node: Name,
+        victims: u32,
+    },
+    Locality {
+        level: Level,
+        until: Time,
+    },
+    QueueMax {
+        queue: Name,
+        resource: Name,
+        committed: u64,
+        max: f64,
+        starves: Option<Time>,
+    },
+    AskOverMax {
+        queue: Name,
+        resource: Name,
+        max: f64,
+    },
+    Backoff(Backoff),
+    Patience {
+        standing: Standing,
+        node: Name,
+        victims: u32,
+        at_stake: Span,
+        waited: Span,
+        patience: f64,
+        until: Option<Time>,
+    },
+    RateLimit {
+        victims: u32,
+        limit: u32,
+        until: Option<Time>,
+    },
+    Disabled,
+    Observing,
+    Underused {
+        utilization: f64,
+        threshold: f64,
+    },
+    NeedsMaster {
+        request: Name,
+    },
+    Clock {
+        standing: Standing,
+        until: Time,
+    },
+    NeverStarves {
+        standing: Standing,
+    },
+    AlreadyServed {
+        standing: Standing,
+    },
+    SparesSiblings {
+        standing: Standing,
+    },
+    NotStarved {
+        standing: Standing,
+        trigger: Portion,
+    },
+    Protected {
+        standing: Standing,
+        queue: Name,
+        shield: Shield,
+    },
+    VictimFloor {
+        standing: Standing,
+        /// The highest queue above it that has its share.
+        satisfied: Option<Box<Standing>>,
+        floored: Option<Box<Floored>>,
+        remedy: Option<Remedy>,
+    },
+}
+
+/// What a reservation adds to the reason.
+pub enum Aside {
+    Reserves { node: Name, lacking: Totals, until: Option<Time> },
+    ReservedByAnother { node: Name },
+}
+
+pub fn waiting(wait: &Wait, aside: Option<Aside>, ask: &Resources, now: Time) -> String {
+    let ask = resources(ask);
+    let reason = reason(wait, &ask, now);
+    match aside {
+        None => reason,
+        Some(Aside::Reserves { node, lacking, until }) => format!(
+            "{reason} It has reserved {node}, where nothing else is placed, and starts once {} more \
+             has ended there{}.",
+            totals(&lacking),
+            until.map_or(String::new(), |at| {
+                format!("; if nothing ends for {} it tries another node", duration(at - now))
+            }),
+        ),
+        Some(Aside::ReservedByAnother { node }) => {
+            format!("The room for it on {node} is reserved for a larger request. {reason}")
+        }
+    }
+}
+
+fn victim_floor(satisfied: Option<&Standing>, floored: Option<&Floored>, ask: &str) -> String {
+    let satisfied = satisfied.map_or(String::new(), |standing| {
+        format!("{standing}, so no queue beside it owes it room. ")
+    });
+    let floored = match floored {
+        Some(Floored { standing, left }) => format!(
+            "{standing}, and making room for {ask} would leave it with {}, which its floor forbids.",
+            part_of(left, &standing.target)
+        ),
+        None => format!("No one node has enough that may be taken to free {ask}."),
+    };
+    satisfied + &floored
+}
+
+fn remedy(remedy: &Remedy) -> String {
+    let (setting, queue) = match remedy {
+        Remedy::Floor { queue, floor } => {
+            let floor = if *floor == Floor::Auto { "auto" } else { "none" };
+            (format!("floor = \"{floor}\""), queue)
+        }
+        Remedy::Min { queue, resource, amount } => (format!("min.{resource} = {amount}"), queue),
+    };
+    format!(" A dry run with {setting} on {queue} gets it the room.")
+}
+
+fn reason(wait: &Wait, ask: &str, now: Time) -> String {
+    let full = format!("No node open to it has {ask} free");
+    let within = |until: &Time| duration(*until - now);
+    match wait {
+        Wait::Claimed { node, kill_at, claims } => {
+            let when = match *kill_at > now {
+                true => format!("Its victims there have {} of grace left", within(kill_at)),
+                false => "It starts as soon as the node reports the room free".into(),
+            };
+            let held = counted(*claims, "unit");
+            format!("Room is held for {held} of {ask}, the first on {node}. {when}.")
+        }
+        Wait::Held(FullHouse { of, running, limit }) => format!(
+            "{} has {} running against a max_running_apps of {limit}. This app earns no share until \
+             it is let in: earliest first, as others finish or the limit is raised.",
+            match of {
+                Limited::Queue(queue) => queue.to_string(),
+                Limited::User(user) => format!("User {user}"),
+            },
+            counted(*running, "app"),
+        ),
+        Wait::MasterShare { queue, resource, taken, cap } => format!(
+            "The masters in {queue} have {} of the {} that its max_master_share allows, which leaves \
+             no room for {ask}. It waits until one of them ends, or the queue's share grows.",
+            amount(resource, *taken as f64),
+            amount(resource, *cap),
+        ),
+        Wait::LetIn => "Its max_running_apps has room again, and it is about to be let in.".into(),
+        Wait::NoNode(why) => super::no_node::no_node(why, ask),
+        Wait::Fits { node } => {
+            format!("{node} has room for {ask}, so the next cycle can place it.")
+        }
+        Wait::MayClaim { node, victims: 0 } => {
+            format!(
+                "Containers leaving {node} make room for {ask}, which the next cycle can claim."
+            )
+        }
+        Wait::MayClaim { node, victims } => format!(
+            "It is starved, so the next cycle can make room for {ask} by stopping {} on {node}.",
+            counted(*victims, "container"),
+        ),
+        Wait::Locality { level, until } => format!(
+            "The places it prefers do not have {ask} free. There is room {}, which it takes in {} \
+             unless it starves first.",
+            if *level == Level::Rack { "in one of its racks" } else { "outside its racks" },
+            within(until),
+        ),
+        Wait::AskOverMax { queue, resource, max } => format!(
+            "It asks for {ask}, and {queue} has a max of {}. Ask for less, or raise the max.",
+            amount(resource, *max),
+        ),
+        Wait::QueueMax { queue, resource, committed, max, starves } => format!(
+            "{queue} has {} in use or held against a max of {}, which leaves no room for {ask}. \
+             It waits until work there ends, or the max is raised{}.",
+            amount(resource, *committed as f64),
+            amount(resource, *max),
+            starves.map_or(String::new(), |at| format!(
+                "; in {} it starves, and may preempt work there",
+                within(&at)
+            )),
+        ),
+        Wait::Backoff(Backoff { until, .. }) => format!(
+            "It is starved, but its app has just lost room that it had won by preemption, and backs \
+             off for another {}. Until then it takes only free room.",
+            within(until),
+        ),
+        Wait::Patience { standing, node, victims, at_stake, waited, patience, until } => format!(
+            "{standing}. Stopping {} on {node} would make room for {ask}, but would take another \
+             below its share and lose {}{} of work, and this request has waited {}. With a patience \
+             of {patience} {}.",
+            counted(*victims, "container"),
+            if *victims > 1 { "up to " } else { "" },
+            duration(*at_stake),
+            duration(*waited),
+            until.map_or(
+                "it will not claim, as that work grows faster than its wait makes up for; it waits \
+                 for work to end or to be saved".into(),
+                |at| format!("it expects to claim in {}, at {at}", within(&at)),
+            ),
+        ),
+        Wait::RateLimit { victims, limit, until } => format!(
+            "It is starved, and stopping {} would make room for {ask}, but max_victims_per_minute is \
+             {limit}. {}.",
+            counted(*victims, "container"),
+            until.map_or("It waits for work to end, or for a higher limit".into(), |at| {
+                format!("That allows it in {}, unless others claim first", within(&at))
+            }),
+        ),
+        Wait::Observing => format!(
+            "{full}, and with observe_only what would be preempted is only recorded. It waits for \
+             other work to end."
+        ),
+        Wait::Disabled => {
+            format!("{full}, and preemption is turned off. It waits for other work to end.")
+        }
+        Wait::Underused { utilization, threshold } => format!(
+            "{full}, and nothing is preempted while the cluster is {}% used, which is under the \
+             utilization_threshold of {}%.",
+            number(utilization * 100.0),
+            number(threshold * 100.0),
+        ),
+        Wait::NeedsMaster { request } => format!(
+            "{full}, and nothing is preempted for it until its app's master, request {request}, has \
+             a container."
+        ),
+        Wait::Clock { standing, until } => {
+            format!("{full}. {standing}, and may preempt in {} if that lasts.", within(until))
+        }
+        Wait::NeverStarves { standing } => format!(
+            "{full}. {standing}, but its fair_share_timeout is never, so it waits for other work \
+             to end."
+        ),
+        Wait::SparesSiblings { standing } => format!(
+            "{full}. {standing}, but no other queue owes it room, and preempt_within_leaf is off. It \
+             waits for other work to end."
+        ),
+        Wait::AlreadyServed { standing } => format!(
+            "{full}. {standing}, but the room already held for it reaches that share. The rest \
+             waits for other work to end."
+        ),
+        Wait::NotStarved { standing, .. } if is_nothing(&standing.target) => {
+            format!("{full}. {standing}. It waits for other work to end.")
+        }
+        Wait::NotStarved { standing, trigger } if is_nothing(trigger) => format!(
+            "{full}. {standing}, but with a fair_share_threshold of 0 it never starves. It waits for other work to end."
+        ),
+        Wait::NotStarved { standing, trigger } => format!(
+            "{full}. {standing}, and starves only under {}. It waits for other work to end.",
+            portion(trigger),
+        ),
+        Wait::Protected { standing, queue, shield } => {
+            let shield = match shield {
+                Shield::NotPreemptable => "which is not preemptable".into(),
+                Shield::Master => "whose master is safe under protect_masters".into(),
+                Shield::MinRuntime { until } => {
+                    format!("whose min_runtime protects it for another {}", within(until))
+                }
+            };
+            format!("{standing}, but room for {ask} would have to come from {queue}, {shield}.")
+        }
+        Wait::VictimFloor { standing, satisfied, floored, remedy: helps } => format!(
+            "{} {standing}, and waits for other work to end.{}",
+            victim_floor(satisfied.as_deref(), floored.as_deref(), ask),
+            helps.as_ref().map_or(String::new(), remedy),
+        ),
+    }
+}
+
+impl std::fmt::Display for Standing {
+    fn fmt(&self, f: &mut std::fmt::Formatter) -> std::fmt::Result {
+        let who = entity(&self.queue, self.app.as_ref(), "App");
+        if is_nothing(&self.target) {
+            return write!(
+                f,
+                "{who} has no share at present, for its weight, a max, others' mins or an earlier fifo app"
+            );
+        }
+        let (usage, target) = (part_of(&self.usage, &self.target), portion(&self.target));
+        write!(f, "{who} runs {usage} against a {} of {target}", guarantee(self.kind))
+    }
+}

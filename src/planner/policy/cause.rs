@@ -1,0 +1,159 @@
+//! Whether a request is owed room, and by whom: the first rule of preemption.
+//!
+//! A *fork* is the depth of the lowest queue above both a claimant and a victim. Each side's
+//! branch is its path below that depth.
+
+use super::floors::{Allowance, Leeway};
+use super::starvation::Look;
+use crate::cluster::{Clocks, Cluster, Entity, Reason, ReasonKind, Request, Time};
+use crate::planner::coarse;
+
+/// A set of forks.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash)]
+pub struct Forks(u64);
+
+impl Forks {
+    pub fn contains(self, fork: usize) -> bool {
+        self.0 >> fork & 1 == 1
+    }
+
+    pub fn is_empty(self) -> bool {
+        self.0 == 0
+    }
+
+    pub fn iter(self) -> impl Iterator<Item = usize> {
+        (0..(u64::BITS - self.0.leading_zeros()) as usize).filter(move |&fork| self.contains(fork))
+    }
+
+    /// Those at `depth` or nearer to the root.
+    pub fn down_to(self, depth: usize) -> Self {
+        Self(self.0 & ((2 << depth) - 1))
+    }
+}
+
+impl FromIterator<usize> for Forks {
+    fn from_iter<I: IntoIterator<Item = usize>>(forks: I) -> Self {
+        Self(forks.into_iter().fold(0, |bits, fork| bits | 1 << fork))
+    }
+}
+
+/// How one entity on a claimant's path stands.
+struct Rung {
+    entity: Entity,
+    below_share: bool,
+    /// Below its min target, of which the ask wants some resource.
+    short: bool,
+    /// With the ask added, it is not above its fair share in any counted resource.
+    ask_is_within_share: bool,
+    /// The same, in only those resources that the ask wants.
+    wanted_is_within_share: bool,
+    /// The ask wants some resource of its min target, and takes it above that in none.
+    wanted_is_within_min: bool,
+    fullness: f64,
+}
+
+/// A claimant's path below `root`, from the top down. The branch for a fork starts at that index.
+pub struct Ladder {
+    rungs: Vec<Rung>,
+    /// How many forks, from `root` down, it may have a cause against.
+    forks: usize,
+}
+
+pub struct Cause {
+    pub entity: Entity,
+    pub kind: ReasonKind,
+    pub since: Time,
+}
+
+impl Ladder {
+    pub fn of(cluster: &Cluster, request: &Request) -> Self {
+        let rung = |entity| {
+            let (settled, fair) = (&cluster.load(entity).settled, cluster.fair_share(entity));
+            let target = cluster.min_target(entity).filter(|min| min.concerns(&request.ask));
+            let (with_ask, wanted) = (*settled + &request.ask, request.ask.kinds);
+            Rung {
+                entity,
+                below_share: fair.is_below(settled),
+                short: target.is_some_and(|min| min.is_below(settled)),
+                ask_is_within_share: !fair.is_above(&with_ask),
+                wanted_is_within_share: !fair.is_above_in(&with_ask, wanted),
+                wanted_is_within_min: target.is_some_and(|min| !min.is_above_in(&with_ask, wanted)),
+                fullness: fair.fullness(settled),
+            }
+        };
+        let rungs: Vec<_> = cluster.branch(request.app, 0).map(rung).collect();
+        let spares_siblings = !cluster.leaf(request.app).settings.preempt_within_leaf;
+        Self { forks: rungs.len() - usize::from(spares_siblings), rungs }
+    }
+
+    /// Whether the rung at `index` has a cause of this kind against a fork, clocks aside.
+    fn is_owed(&self, fork: usize, index: usize, kind: ReasonKind) -> bool {
+        let (above, rung) = (&self.rungs[fork..index], &self.rungs[index]);
+        match kind {
+            _ if fork >= self.forks => false,
+            ReasonKind::FairShare => rung.below_share && above.iter().all(|up| up.below_share),
+            ReasonKind::MinShare => rung.short && above.iter().all(|up| up.short || up.below_share),
+        }
+    }
+
+    /// The highest cause on the branch below a fork.
+    pub fn cause(&self, cluster: &Cluster, look: &Look, fork: usize) -> Option<Cause> {
+        self.rungs.iter().enumerate().skip(fork).find_map(|(index, &Rung { entity, .. })| {
+            let Clocks { fair_share, min_share } = look.starved(cluster, entity);
+            let clocks = [(ReasonKind::MinShare, min_share), (ReasonKind::FairShare, fair_share)];
+            clocks.into_iter().find_map(|(kind, since)| {
+                let since = since.filter(|_| self.is_owed(fork, index, kind))?;
+                Some(Cause { entity, kind, since })
+            })
+        })
+    }
+
+    /// The forks against which there is a cause. The request is starved if there is one.
+    pub fn causes(&self, cluster: &Cluster, look: &Look) -> Forks {
+        (0..self.rungs.len()).filter(|&fork| self.cause(cluster, look, fork).is_some()).collect()
+    }
+
+    /// Whether a recorded reason still holds against a fork, clocks aside.
+    pub fn upholds(&self, reason: &Reason, fork: usize) -> bool {
+        let depth = reason.queue.matches('.').count() + usize::from(reason.app.is_some());
+        self.is_owed(fork, depth - 1, reason.kind)
+    }
+
+    /// Whether a queue on the branch below a fork has a guarantee that covers the whole ask.
+    fn is_covered(&self, fork: usize, is_starved: impl Fn(Entity) -> bool) -> bool {
+        let has_room = |up: &Rung| up.wanted_is_within_min || up.wanted_is_within_share;
+        self.rungs.iter().enumerate().skip(fork).any(|(index, rung)| {
+            rung.wanted_is_within_min
+                && self.is_owed(fork, index, ReasonKind::MinShare)
+                && self.rungs[fork..index].iter().all(has_room)
+                && is_starved(rung.entity)
+        })
+    }
+
+    /// `is_starved` tells whether a queue's min-share clock has run out.
+    pub fn leeway(&self, is_starved: impl Fn(Entity) -> bool) -> Leeway {
+        let allowance = |(fork, top): (usize, &Rung)| Allowance {
+            within_share: self.rungs[fork..].iter().all(|rung| rung.ask_is_within_share),
+            covered: self.is_covered(fork, &is_starved),
+            top_fullness: top.ask_is_within_share.then(|| coarse(top.fullness)),
+        };
+        self.rungs.iter().enumerate().map(allowance).collect()
+    }
+}
+
+impl Cause {
+    pub fn reason(&self, cluster: &Cluster) -> Reason {
+        let target = cluster.target(self.entity, self.kind);
+        let ((queue, app), load) = (cluster.names(self.entity), cluster.load(self.entity));
+        Reason {
+            kind: self.kind,
+            queue,
+            app,
+            since: self.since,
+            usage: cluster.dimensions.totals(&load.usage, target.over),
+            settled: cluster.dimensions.totals(&load.settled, target.over),
+            target: cluster.dimensions.portion(&target.share, target.over),
+            text: String::new(),
+        }
+    }
+}

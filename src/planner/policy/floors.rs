@@ -1,0 +1,277 @@
+//! What a victim's side keeps: protection, and the floors.
+
+use smallvec::SmallVec;
+
+use crate::cluster::{
+    Amounts, AppKey, Cluster, Container, Entity, Floor, FloorCheck, Kinds, Mark, Pass, Phase,
+    Queue, Seq, Settings, Size, Span, Time,
+};
+use crate::planner::coarse;
+
+/// The app of a container that was running before the cycle and is not leaving. No other is ever
+/// a victim.
+pub fn available(container: &Container, last_before_cycle: Seq) -> Option<AppKey> {
+    container
+        .app()
+        .filter(|_| container.phase == Phase::Running && container.seq <= last_before_cycle)
+}
+
+/// Whether a setting keeps a container in `leaf` from being a victim.
+pub fn is_protected(cluster: &Cluster, leaf: &Queue, container: &Container, now: Time) -> bool {
+    let settings = &leaf.settings;
+    !settings.preemptable
+        || now - container.started_at < settings.min_runtime
+        || (container.master && cluster.config.preemption.protect_masters)
+}
+
+/// Whether [`is_protected`] could hold of any container.
+pub fn protects_any(cluster: &Cluster) -> bool {
+    let protects = |settings: &Settings| !settings.preemptable || settings.min_runtime > Span::ZERO;
+    cluster.config.preemption.protect_masters
+        || cluster.queues.iter().any(|(_, queue)| protects(&queue.settings))
+}
+
+/// A container as the floors see it.
+#[derive(Clone, Copy)]
+pub struct Prey<'a> {
+    pub app: AppKey,
+    pub fork: usize,
+    pub size: &'a Size,
+}
+
+impl Prey<'_> {
+    pub fn is_under(&self, cluster: &Cluster, entity: Entity) -> bool {
+        match entity {
+            Entity::App(app) => app == self.app,
+            Entity::Queue(queue) => cluster.leaf(self.app).path.contains(&queue),
+        }
+    }
+}
+
+/// What a claimant's own standing lets it take across the floors of a branch beside its own.
+#[derive(Clone, Copy, Default, PartialEq, Eq, Hash)]
+pub struct Allowance {
+    /// Its whole branch stays within its fair share with the ask added.
+    pub within_share: bool,
+    /// A guarantee on its branch covers the ask.
+    pub covered: bool,
+    /// How full the top of its branch is, if that stays within its fair share with the ask added.
+    pub top_fullness: Option<u64>,
+}
+
+impl Allowance {
+    /// No claimant may take more than one with this.
+    pub const WIDEST: Self = Self { within_share: true, covered: true, top_fullness: None };
+
+    /// Without what makes no difference in `pass`, so that more claimants compare equal.
+    pub fn in_pass(self, pass: Pass) -> Self {
+        let covered = self.covered && pass == Pass::CrossQueues;
+        let top_fullness = self.top_fullness.filter(|_| pass == Pass::CrossQueues && !covered);
+        Self { covered, top_fullness, ..self }
+    }
+}
+
+/// A claimant's allowance at each fork, from `root` down.
+pub type Leeway = SmallVec<[Allowance; 4]>;
+
+/// Which floors an entity may end below, as long as it was above them before its last victim.
+#[derive(Clone, Copy, PartialEq)]
+enum Crossing {
+    Neither,
+    FairShare,
+    /// Its fair share, while it stays fuller than this.
+    FairShareAbove(u64),
+    Both,
+    /// It has no floors at all.
+    Waived,
+}
+
+impl Crossing {
+    fn of(cluster: &Cluster, entity: Entity, fork: usize, claim: Allowance, pass: Pass) -> Self {
+        let queue = cluster.queue_of(entity);
+        let is_app = matches!(entity, Entity::App(_));
+        let app_for_outsider = is_app && fork < queue.depth();
+        match queue.settings.floor {
+            Floor::Queue if app_for_outsider => Self::Both,
+            Floor::None if app_for_outsider || claim.within_share => Self::Both,
+            Floor::Auto if app_for_outsider && pass >= Pass::WaiveApps => Self::Waived,
+            Floor::Auto if !is_app && pass == Pass::CrossQueues => {
+                let is_top = queue.depth() == fork + 1;
+                if claim.covered {
+                    Self::Both
+                } else if is_top {
+                    claim.top_fullness.map_or(Self::Neither, Self::FairShareAbove)
+                } else {
+                    Self::FairShare
+                }
+            }
+            Floor::Auto | Floor::App | Floor::Queue | Floor::None => Self::Neither,
+        }
+    }
+}
+
+/// An entity that has floors gives nothing unless this holds.
+pub fn is_over_share(cluster: &Cluster, entity: Entity) -> bool {
+    cluster.fair_share(entity).is_above(&cluster.load(entity).settled)
+}
+
+/// Whether an entity is an app that has no floor against a claim from outside its leaf.
+pub fn is_waived(cluster: &Cluster, entity: Entity, pass: Pass) -> bool {
+    Crossing::of(cluster, entity, 0, Allowance::WIDEST, pass) == Crossing::Waived
+}
+
+/// The floors of one entity on a victim's branch.
+pub struct Guard {
+    pub entity: Entity,
+    before: Amounts,
+    fair: Mark,
+    min: Option<Mark>,
+    crossing: Crossing,
+}
+
+impl Guard {
+    pub fn new(
+        cluster: &Cluster,
+        entity: Entity,
+        fork: usize,
+        claim: Allowance,
+        pass: Pass,
+    ) -> Self {
+        Self {
+            entity,
+            before: cluster.load(entity).settled,
+            fair: cluster.fair_share(entity),
+            min: cluster.min_target(entity).copied(),
+            crossing: Crossing::of(cluster, entity, fork, claim, pass),
+        }
+    }
+
+    /// Whether the entity may lose all of these containers.
+    ///
+    /// If it may, it may also lose any subset of them. The search for victims relies on that.
+    pub fn allows<'a>(&self, victims: impl Iterator<Item = &'a Size> + Clone) -> bool {
+        self.crossing == Crossing::Waived || self.allows_with(self.crossing, victims)
+    }
+
+    /// A resource and an amount: it may certainly lose any one container that holds some, but less.
+    pub fn plenty(&self) -> Option<(usize, u64)> {
+        let counted = if self.min.is_none() { self.fair.over } else { Kinds::default() };
+        let excess = |kind| (kind, self.before[kind].saturating_sub(self.fair.share[kind] as u64));
+        counted.into_iter().map(excess).find(|&(_, excess)| excess > 1)
+    }
+
+    fn allows_with<'a>(
+        &self,
+        crossing: Crossing,
+        mut victims: impl Iterator<Item = &'a Size> + Clone,
+    ) -> bool {
+        let after = victims.clone().fold(self.before, |left, size| left - size);
+        let mut before_last = after;
+        let may_cross_fair = match crossing {
+            Crossing::Neither => false,
+            Crossing::FairShareAbove(fullness) => coarse(self.fair.fullness(&after)) > fullness,
+            Crossing::FairShare | Crossing::Both | Crossing::Waived => true,
+        };
+        if may_cross_fair {
+            for (size, kind) in victims
+                .clone()
+                .flat_map(|size| size.kinds.into_iter().map(move |kind| (size, kind)))
+            {
+                before_last[kind] = before_last[kind].max(after[kind] + size[kind]);
+            }
+        }
+        let was_above = |floor: &Mark, size: &Size| floor.is_above_in(&before_last, size.kinds);
+        let below_fair = self.fair.is_below(&after);
+        let below_min = self.min.as_ref().filter(|min| min.is_below(&after));
+        victims.all(|size| {
+            let keeps_fair = !below_fair && self.fair.is_reached_in(&after, size.kinds);
+            let crosses_min = |min| crossing == Crossing::Both && was_above(min, size);
+            (keeps_fair || (may_cross_fair && was_above(&self.fair, size)))
+                && below_min.is_none_or(|min| !min.concerns(size) || crosses_min(min))
+        })
+    }
+
+    /// An upper bound on how much of `kind` any allowed subset of `victims` holds.
+    ///
+    /// Each victim holds a counted resource of which no more than the excess over the share is
+    /// taken, and the most that such an excess can bring along follows from the victims' shapes.
+    pub fn most_it_gives(&self, victims: &[&Size], kind: usize) -> f64 {
+        let through = |counted: usize| {
+            let holders = victims.iter().filter(|size| size[counted] > 0);
+            let excess = self.before[counted] as f64 - self.fair.share[counted];
+            let last = holders
+                .clone()
+                .map(|size| size[counted])
+                .max()
+                .filter(|_| self.crossing != Crossing::Neither);
+            let ratio =
+                holders.map(|size| size[kind] as f64 / size[counted] as f64).fold(0.0, f64::max);
+            if excess > 0.0 { (excess + last.unwrap_or(0) as f64) * ratio } else { 0.0 }
+        };
+        let held = |size: &Size| -> Kinds { size.kinds & self.fair.over };
+        let bounds = self.fair.over.into_iter().map(through);
+        if victims.windows(2).all(|pair| held(pair[0]) == held(pair[1])) {
+            bounds.fold(0.0, f64::max)
+        } else {
+            bounds.sum()
+        }
+    }
+}
+
+/// Each entity that would lose something to `victims`, once.
+fn guards<'a>(
+    cluster: &'a Cluster,
+    victims: &'a [Prey],
+    allowance: impl Fn(usize) -> Allowance + 'a,
+    pass: Pass,
+) -> impl Iterator<Item = Guard> + 'a {
+    let mut seen = foldhash::HashSet::default();
+    let branches = victims
+        .iter()
+        .flat_map(|prey| cluster.branch(prey.app, prey.fork).map(|entity| (entity, prey.fork)));
+    branches
+        .filter(move |(entity, _)| seen.insert(*entity))
+        .map(move |(entity, fork)| Guard::new(cluster, entity, fork, allowance(fork), pass))
+}
+
+fn sizes_under<'a>(
+    cluster: &'a Cluster,
+    victims: &'a [Prey],
+    entity: Entity,
+) -> impl Iterator<Item = &'a Size> + Clone {
+    victims.iter().filter(move |prey| prey.is_under(cluster, entity)).map(|prey| prey.size)
+}
+
+/// The floors that taking all of `victims` would break.
+pub fn broken(cluster: &Cluster, victims: &[Prey], leeway: &Leeway, pass: Pass) -> Vec<Guard> {
+    let breaks = |guard: &Guard| !guard.allows(sizes_under(cluster, victims, guard.entity));
+    guards(cluster, victims, |fork| leeway[fork], pass).filter(breaks).collect()
+}
+
+/// For each victim, what every entity on its branch keeps, from its app upwards.
+pub fn checks(cluster: &Cluster, victims: &[Prey], pass: Pass) -> Vec<Vec<FloorCheck>> {
+    let check = |guard: Guard| {
+        let sizes = sizes_under(cluster, victims, guard.entity);
+        let after = sizes.clone().fold(guard.before, |left, size| left - size);
+        let (names, counted) = (&cluster.dimensions, guard.fair.over);
+        let (queue, app) = cluster.names(guard.entity);
+        let crossed = !guard.allows_with(Crossing::Neither, sizes);
+        let check = FloorCheck {
+            queue,
+            app,
+            share: names.portion(&guard.fair.share, counted),
+            min: guard.min.map(|min| names.portion(&min.share, min.over)).unwrap_or_default(),
+            before: names.totals(&guard.before, counted),
+            after: names.totals(&after, counted),
+            crossed,
+            waived: crossed && guard.crossing == Crossing::Waived,
+        };
+        (guard.entity, check)
+    };
+    let checks: foldhash::HashMap<_, _> =
+        guards(cluster, victims, |_| Allowance::default(), pass).map(check).collect();
+    let of_branch = |prey: &Prey| {
+        cluster.branch(prey.app, prey.fork).rev().map(|entity| checks[&entity].clone()).collect()
+    };
+    victims.iter().map(of_branch).collect()
+}

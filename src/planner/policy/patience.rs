@@ -1,0 +1,135 @@
+//! How long a request waits before it takes a victim below its share.
+//!
+//! The wait must be worth the work that would be lost. Both grow in step with time, so each
+//! condition is a straight line, and the moment at which it turns can be solved for.
+
+use super::cause::Ladder;
+use super::starvation::Look;
+use crate::cluster::{Cluster, Entity, Pass, Request, Span, Time};
+use crate::planner::search::victims::{Selection, Want};
+
+/// Keeps rounding from delaying a wait that is exactly long enough.
+const SLACK: f64 = 1.0 + 1e-12;
+
+/// A quantity that grows evenly from the time of the cycle on.
+#[derive(Clone, Copy)]
+pub struct Growth {
+    pub now: f64,
+    pub per_second: f64,
+}
+
+impl Growth {
+    fn seconds(span: Span) -> Self {
+        Self { now: span.as_seconds(), per_second: 1.0 }
+    }
+
+    fn times(self, factor: f64) -> Self {
+        Self { now: self.now * factor, per_second: self.per_second * factor }
+    }
+
+    fn after(self, seconds: f64) -> f64 {
+        self.now + self.per_second * seconds
+    }
+
+    /// In how many seconds the two are equal, if that lies ahead.
+    pub fn meets(self, other: Self) -> Option<f64> {
+        let closing = self.per_second - other.per_second;
+        let is_parallel = closing.abs() <= self.per_second * 1e-9;
+        Some((other.now - self.now) / closing).filter(|&seconds| !is_parallel && seconds >= 0.0)
+    }
+}
+
+/// The work that a set of victims has at stake.
+pub fn work_at_stake(cluster: &Cluster, selection: &Selection, now: Time) -> Growth {
+    let mut work = Growth { now: 0.0, per_second: 0.0 };
+    for (_, victim) in selection.victims(cluster) {
+        let size = victim.size.dominant_fraction(&cluster.capacity);
+        work.now += size * (now - victim.at_stake_since).as_seconds();
+        work.per_second += size;
+    }
+    work
+}
+
+/// What one set of victims asks of its claimant's patience. Requests that are alike share it.
+#[derive(Clone)]
+pub struct Patience {
+    /// The most time that any one victim has at stake.
+    pub longest: Span,
+    work: Growth,
+    /// When the oldest clock among the causes that are queues started.
+    queues_since: Option<Time>,
+    /// Whether the claimant's own app is among the causes.
+    app_is_cause: bool,
+}
+
+impl Patience {
+    /// `None` if the set may be claimed at once.
+    pub fn of(cluster: &Cluster, look: &Look, want: &Want, selection: &Selection) -> Option<Self> {
+        if selection.pass() == Pass::KeepFloors || want.leeway.iter().any(|it| it.covered) {
+            return None;
+        }
+        let ladder = Ladder::of(cluster, want.request);
+        let work = work_at_stake(cluster, selection, look.now);
+        let mut patience =
+            Self { longest: Span::ZERO, work, queues_since: None, app_is_cause: false };
+        for (app, victim) in selection.victims(cluster) {
+            patience.longest = patience.longest.max(look.now - victim.at_stake_since);
+            let cause = ladder.cause(cluster, look, cluster.fork(want.request.app, app))?;
+            match cause.entity {
+                Entity::App(_) => patience.app_is_cause = true,
+                Entity::Queue(_) => {
+                    patience.queues_since =
+                        patience.queues_since.into_iter().chain([cause.since]).min();
+                }
+            }
+        }
+        Some(patience)
+    }
+
+    pub fn waited(&self, cluster: &Cluster, look: &Look, request: &Request) -> Span {
+        let own = || look.clocks(cluster, Entity::App(request.app)).fair_share;
+        let oldest = self.queues_since.into_iter().chain(self.app_is_cause.then(own).flatten());
+        look.now - oldest.min().unwrap_or(look.now).max(request.made_at)
+    }
+
+    pub fn conditions_for(&self, cluster: &Cluster, look: &Look, request: &Request) -> Conditions {
+        let patience = cluster.leaf(request.app).settings.patience;
+        let waited = Growth::seconds(self.waited(cluster, look, request)).times(SLACK);
+        let size = request.ask.dominant_fraction(&cluster.capacity);
+        let pairs = [
+            (waited, Growth::seconds(self.longest).times(patience)),
+            (waited.times(size), self.work.times(patience)),
+        ];
+        Conditions { now: look.now, pairs }
+    }
+}
+
+/// The two conditions of patience for one request. Each is what it has waited, and what it must.
+pub struct Conditions {
+    now: Time,
+    pairs: [(Growth, Growth); 2],
+}
+
+impl Conditions {
+    pub fn are_met_at(&self, then: Time) -> bool {
+        let seconds = (then - self.now).as_seconds();
+        self.pairs.iter().all(|(has, needs)| has.after(seconds) >= needs.after(seconds))
+    }
+
+    /// The moments at which a condition turns, either way.
+    pub fn turns(&self) -> impl Iterator<Item = Time> {
+        let ahead = self.pairs.iter().filter_map(|&(has, needs)| has.meets(needs));
+        ahead.filter_map(|seconds| after(self.now, seconds))
+    }
+
+    /// When both are first met. That may be never, if the victims gain work too fast.
+    pub fn first_met(&self) -> Option<Time> {
+        self.turns().filter(|&then| self.are_met_at(then)).min()
+    }
+}
+
+/// The first whole millisecond that is at least `seconds` after `now`, if the calendar has it.
+pub fn after(now: Time, seconds: f64) -> Option<Time> {
+    let is_in_range = seconds < (Time::LAST - now).as_seconds();
+    is_in_range.then(|| now + Span::from_millis((seconds * 1_000.0).ceil() as i64))
+}

@@ -1,0 +1,118 @@
+//! The starvation clocks.
+
+use foldhash::HashMap;
+
+use super::equivalence::Memo;
+use crate::cluster::{AppKey, Clocks, Cluster, Entity, Mark, ReasonKind, Time};
+
+/// The clocks as they stand when looked at. The state only learns of them at the end of a cycle,
+/// so a request that is served at once logs no clock at all.
+pub struct Look {
+    pub now: Time,
+    /// Every entity whose clocks run now or ran before, queues first.
+    looked_at: Vec<Entity>,
+    /// The clocks that differ from those in the state.
+    changed: HashMap<Entity, Clocks>,
+}
+
+impl Look {
+    pub fn first(cluster: &Cluster, now: Time) -> Self {
+        let has_news = |entity: &Entity| {
+            is_waiting(cluster, *entity) || cluster.clocks(*entity) != Clocks::default()
+        };
+        let index = &cluster.index;
+        let queues = index.queues.values().skip(1).copied().map(Entity::Queue).filter(has_news);
+        let idle = index.clocked_apps.values().filter(|&&app| cluster.apps[app].waiting == 0);
+        let apps = index.waiting_apps.values().chain(idle).copied().map(Entity::App);
+        Self::at(cluster, now, queues.chain(apps).collect())
+    }
+
+    /// Looks at some entities only, for a question about them.
+    pub fn at(cluster: &Cluster, now: Time, looked_at: Vec<Entity>) -> Self {
+        let mut look = Self { now, looked_at, changed: HashMap::default() };
+        look.changed = look.changes(cluster, |_| true).into_iter().collect();
+        look
+    }
+
+    /// Looks again, and returns the clocks that now differ from those in the state. An app is
+    /// as it was at the first look, unless it `has_grown`.
+    pub fn changes(
+        &self,
+        cluster: &Cluster,
+        has_grown: impl Fn(AppKey) -> bool,
+    ) -> Vec<(Entity, Clocks)> {
+        let mut memo = Memo::new();
+        let change = |&entity: &Entity| {
+            let (fair_share, min_share) = match entity {
+                Entity::App(app) => {
+                    let is_waiting = cluster.apps.get(app)?.waiting > 0;
+                    let is_under = || is_under_trigger(cluster, entity);
+                    (is_waiting && memo.get(cluster, app, is_under), false)
+                }
+                Entity::Queue(_) if !is_waiting(cluster, entity) => (false, false),
+                Entity::Queue(_) => {
+                    (is_under_trigger(cluster, entity), is_under_min(cluster, entity))
+                }
+            };
+            let before = self.clocks(cluster, entity);
+            let clocks = Clocks {
+                fair_share: fair_share.then(|| before.fair_share.unwrap_or(self.now)),
+                min_share: min_share.then(|| before.min_share.unwrap_or(self.now)),
+            };
+            (clocks != cluster.clocks(entity)).then_some((entity, clocks))
+        };
+        let has_news = |entity: &&Entity| match entity {
+            Entity::App(app) => has_grown(*app) || self.changed.contains_key(entity),
+            Entity::Queue(_) => true,
+        };
+        self.looked_at.iter().filter(has_news).filter_map(change).collect()
+    }
+
+    pub fn clocks(&self, cluster: &Cluster, entity: Entity) -> Clocks {
+        self.changed.get(&entity).copied().unwrap_or_else(|| cluster.clocks(entity))
+    }
+
+    /// The clocks of an entity that have reached their timeout.
+    pub fn starved(&self, cluster: &Cluster, entity: Entity) -> Clocks {
+        self.clocks(cluster, entity).run_out(&cluster.queue_of(entity).settings, self.now)
+    }
+
+    /// The next of an entity's clocks to reach its timeout, and when.
+    pub fn next_alarm(&self, cluster: &Cluster, entity: Entity) -> Option<(Time, ReasonKind)> {
+        let (clocks, settings) = (self.clocks(cluster, entity), &cluster.queue_of(entity).settings);
+        let alarms = [
+            (clocks.fair_share, settings.fair_share_timeout, ReasonKind::FairShare),
+            (clocks.min_share, settings.min_share_timeout, ReasonKind::MinShare),
+        ];
+        let ringing = alarms
+            .into_iter()
+            .filter_map(|(since, timeout, kind)| Some((timeout.deadline(since?)?, kind)));
+        ringing.filter(|(at, _)| *at > self.now).min()
+    }
+
+    pub fn entities(&self) -> &[Entity] {
+        &self.looked_at
+    }
+}
+
+fn is_waiting(cluster: &Cluster, entity: Entity) -> bool {
+    match entity {
+        Entity::Queue(queue) => cluster.queues[queue].waiting_below > 0,
+        Entity::App(app) => cluster.apps[app].waiting > 0,
+    }
+}
+
+/// The mark under which an entity's fair-share clock runs.
+pub fn trigger(cluster: &Cluster, entity: Entity) -> Mark {
+    let fair = cluster.fair_share(entity);
+    let threshold = cluster.queue_of(entity).settings.fair_share_threshold;
+    Mark { share: cluster.shares().scaled(&fair.share, threshold), ..fair }
+}
+
+fn is_under_trigger(cluster: &Cluster, entity: Entity) -> bool {
+    trigger(cluster, entity).is_below(&cluster.load(entity).usage)
+}
+
+fn is_under_min(cluster: &Cluster, entity: Entity) -> bool {
+    cluster.min_target(entity).is_some_and(|target| target.is_below(&cluster.load(entity).usage))
+}

@@ -1,0 +1,33 @@
+//! What the log says of a preemption beyond its record. The state of its moment is rebuilt once
+//! for all of it.
+
+use super::parts::node::Picture;
+use crate::api::Scope;
+use crate::audit::verify::{Verification, verify_against, verify_preemption};
+use crate::cluster::Preemption;
+use crate::explain::Alternatives;
+use crate::store::{Store, StoreError};
+
+/// As its reader may see it. A damaged log leaves only the verification, which says so.
+pub struct Evidence {
+    pub verification: Verification,
+    pub alternatives: Option<Alternatives>,
+    pub node: Option<Picture>,
+}
+
+impl Evidence {
+    pub async fn read(store: Store, record: Preemption, scope: Scope) -> Result<Self, StoreError> {
+        let Ok(cycle) = store.cycle_around(record.seq).await else {
+            let verification = scope.view_verification(verify_preemption(&store, &record).await?);
+            return Ok(Self { verification, alternatives: None, node: None });
+        };
+        let verification = verify_against(&store, &record, &cycle).await?;
+        let events: Vec<_> = cycle.entries.iter().map_while(|entry| entry.event().ok()).collect();
+        let alternatives = crate::explain::alternatives(&cycle.before.cluster, &events, &record);
+        Ok(Self {
+            verification: scope.view_verification(verification),
+            alternatives: alternatives.map(|found| scope.view_alternatives(found)),
+            node: Picture::within(cycle, &record, &scope),
+        })
+    }
+}

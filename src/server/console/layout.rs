@@ -1,0 +1,119 @@
+//! What every page has around it. A handler returns a [`Page`] or a problem, and [`present`] makes
+//! a document of either.
+
+use axum::Extension;
+use axum::body::Body;
+use axum::http::{HeaderName, HeaderValue, StatusCode, header};
+use axum::response::{IntoResponse, Response};
+use maud::{DOCTYPE, Markup, html};
+
+use super::links;
+use super::parts::bars;
+use crate::server::auth::Caller;
+use crate::server::http::problem::Detail;
+
+const HEADERS: [(HeaderName, &str); 5] = [
+    (header::CONTENT_TYPE, "text/html; charset=utf-8"),
+    (
+        header::CONTENT_SECURITY_POLICY,
+        "default-src 'none'; style-src 'self'; img-src 'self'; form-action 'self'; \
+         base-uri 'none'; frame-ancestors 'none'",
+    ),
+    (header::X_CONTENT_TYPE_OPTIONS, "nosniff"),
+    (header::REFERRER_POLICY, "same-origin"),
+    (header::CACHE_CONTROL, "no-store"),
+];
+
+#[derive(Clone, Copy, PartialEq)]
+pub enum Section {
+    Queues,
+    Preemptions,
+    Other,
+}
+
+#[derive(Clone)]
+pub struct Page {
+    pub title: String,
+    pub section: Section,
+    pub main: Markup,
+}
+
+impl IntoResponse for Page {
+    fn into_response(self) -> Response {
+        Extension(self).into_response()
+    }
+}
+
+/// Marks a reply with the holder of the token that it was made for.
+#[derive(Clone)]
+pub struct SignedIn(pub Caller);
+
+pub fn present(mut response: Response) -> Response {
+    let (status, marks) = (response.status(), response.extensions_mut());
+    let page = marks.remove().or_else(|| marks.remove().map(|detail| error(status, detail)));
+    let Some(page) = page else { return response };
+    *response.body_mut() = Body::from(document(&page, marks.get()).into_string());
+    response.headers_mut().remove(header::CONTENT_LENGTH);
+    for (name, value) in HEADERS {
+        response.headers_mut().insert(name, HeaderValue::from_static(value));
+    }
+    response
+}
+
+fn error(status: StatusCode, Detail(detail): Detail) -> Page {
+    let title = status.canonical_reason().unwrap_or("Error");
+    let main = html! {
+        .alone {
+            p.eyebrow { "Error " (status.as_u16()) }
+            h1 { (title) }
+            p { (detail) }
+            p { a href="/" { "Back to the queues" } }
+        }
+    };
+    Page { title: title.into(), section: Section::Other, main }
+}
+
+fn document(page: &Page, signed_in: Option<&SignedIn>) -> Markup {
+    html! {
+        (DOCTYPE)
+        html lang="en" {
+            head {
+                meta charset="utf-8";
+                meta name="viewport" content="width=device-width, initial-scale=1";
+                title { (page.title) " · Evenhand" }
+                link rel="stylesheet" href=(links::STYLE);
+                link rel="icon" href=(links::ICON);
+            }
+            body {
+                a.skip href="#main" { "Skip to the content" }
+                (masthead(page.section, signed_in))
+                main #main tabindex="-1" { (page.main) }
+                footer { "Times are in UTC." }
+                (bars::patterns())
+            }
+        }
+    }
+}
+
+fn masthead(current: Section, signed_in: Option<&SignedIn>) -> Markup {
+    let mark = |section| (section == current).then_some("page");
+    html! {
+        header.masthead {
+            a.brand href="/" { img src=(links::ICON) alt="" width="22" height="22"; "Evenhand" }
+            nav aria-label="Sections" {
+                a href="/" aria-current=[mark(Section::Queues)] { "Queues" }
+                a href="/preemptions" aria-current=[mark(Section::Preemptions)] { "Preemptions" }
+                a href="/docs/" { "API" }
+            }
+            form role="search" action="/apps" {
+                input type="search" name="id" required aria-label="App id" placeholder="Go to an app by id";
+            }
+            @if let Some(SignedIn(caller)) = signed_in {
+                form.inline method="post" action="/sign-out" {
+                    span.quiet { (caller.actor) " · " (caller.role) }
+                    button { "Sign out" }
+                }
+            }
+        }
+    }
+}

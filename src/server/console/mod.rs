@@ -1,0 +1,63 @@
+//! The console: pages for people, rendered here, with no script. It only reads.
+
+mod evidence;
+mod layout;
+mod links;
+pub mod pages;
+pub mod parts;
+
+use std::sync::Arc;
+
+use axum::Router;
+use axum::extract::Request;
+use axum::http::header;
+use axum::middleware::{from_fn, map_request, map_response, map_response_with_state};
+use axum::routing::{get, post};
+
+pub use self::layout::present;
+use self::pages::{app, mirror, overview, preemption, queue, session, trail};
+use crate::cluster::{Seq, Time};
+use crate::service::Service;
+
+pub const STYLE: &str = include_str!("style.css");
+
+pub fn router(service: Arc<Service>) -> Router<Arc<Service>> {
+    let asset = |media_type, text: &'static str| {
+        get(async move || ([(header::CONTENT_TYPE, media_type)], text))
+    };
+    Router::new()
+        .route("/", get(overview::page))
+        .route("/queues/{queue}", get(queue::page))
+        .route("/apps", get(app::page_by_query))
+        .route("/apps/{app}", get(app::page))
+        .route("/preemptions", get(trail::page))
+        .route("/preemptions/{preemption}", get(preemption::page))
+        .route(mirror::PATH, get(mirror::page))
+        .route_layer(map_response_with_state(service, mirror::label))
+        .route_layer(map_request(tidy_query))
+        .route_layer(from_fn(session::admit))
+        .route("/sign-in", post(session::sign_in))
+        .route("/sign-out", post(session::sign_out))
+        .route_layer(map_response(async |response| present(response)))
+        .route(links::STYLE, asset("text/css; charset=utf-8", STYLE))
+        .route(links::ICON, asset("image/svg+xml", include_str!("icon.svg")))
+}
+
+/// Turns what a form sends into what the API takes: a blank field is left out, and a time with no
+/// offset is in UTC.
+async fn tidy_query(mut request: Request) -> Request {
+    let fields = links::fields(request.uri()).filter(|(_, value)| !value.is_empty());
+    let fields = fields.map(|(name, value)| {
+        let is_local = matches!(&*name, "at" | "from" | "to")
+            && value.parse::<Seq>().is_err()
+            && value.parse::<Time>().is_err();
+        match value.parse::<jiff::civil::DateTime>() {
+            Ok(time) if is_local => (name, format!("{time}Z")),
+            _ => (name, value),
+        }
+    });
+    if let Ok(uri) = links::with_query(request.uri().path(), fields).parse() {
+        *request.uri_mut() = uri;
+    }
+    request
+}

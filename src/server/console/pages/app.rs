@@ -1,0 +1,164 @@
+//! An app's page: why it waits, what it runs, and the preemptions that it suffered and caused.
+
+use axum::extract::State;
+use maud::{Markup, html};
+use serde::Deserialize;
+
+use super::trail;
+use crate::api::{AppView, ContainerState, ContainerView, RequestView, Scope};
+use crate::cluster::{EndCause, Name};
+use crate::explain::{Explanation, sentence};
+use crate::server::auth::Caller;
+use crate::server::console::layout::{Page, Section};
+use crate::server::console::{links, parts};
+use crate::server::http::Shared;
+use crate::server::http::extract::{Id, Query, Rewind};
+use crate::server::http::problem::Reply;
+use crate::server::routes::apps;
+use crate::service::{At, Moment, Service};
+use crate::store::{PreemptionFilter, Window};
+
+const LISTED: usize = 50;
+/// Of what is over: ended containers, and preemptions.
+const LATEST: usize = 10;
+
+#[derive(Deserialize)]
+#[serde(deny_unknown_fields)]
+pub struct Lookup {
+    id: Name,
+    at: Option<At>,
+}
+
+pub async fn page(
+    State(service): Shared,
+    caller: Caller,
+    Id(id): Id,
+    Query(Rewind { at }): Query<Rewind>,
+) -> Reply<Page> {
+    show(&service, &caller.scope, id, at).await
+}
+
+/// For the search box, and for an id that cannot be in a path.
+pub async fn page_by_query(
+    State(service): Shared,
+    caller: Caller,
+    Query(Lookup { id, at }): Query<Lookup>,
+) -> Reply<Page> {
+    show(&service, &caller.scope, id, at).await
+}
+
+async fn show(service: &Service, scope: &Scope, id: Name, at: Option<At>) -> Reply<Page> {
+    apps::require_visible(service, scope, &id).await?;
+    let moment = service.moment(at).await?;
+    let app = apps::find(service, &moment.cluster, &id).await?;
+    let Moment { cluster, now, .. } = moment.clone();
+    let waits = match cluster.app_key(&id) {
+        Some(key) => service.compute(move || crate::explain::explain(&cluster, now, key)).await?,
+        None => Vec::new(),
+    };
+    let window = Window { cursor: None, descending: true, limit: LATEST };
+    let ended = service.store.ended_containers(&id, window).await?.items.into_iter();
+    let ended: Vec<_> = ended.filter(|it| it.ended_at <= now).map(ContainerView::from).collect();
+
+    let suffered = PreemptionFilter { app: Some(id.clone()), ..Default::default() };
+    let caused = PreemptionFilter { claimant_app: Some(id.clone()), ..Default::default() };
+    let suffered = trail::latest(service, scope, &moment, suffered, LATEST).await?.items;
+    let caused = trail::latest(service, scope, &moment, caused, LATEST).await?.items;
+    let main = html! {
+        (parts::rewound(&moment, &links::app(&id, None)))
+        (heading(&app, at))
+        @if !waits.is_empty() { h2 { "Why it waits" } (explanations(&waits)) }
+        @if !app.requests.is_empty() { h2 { "Requests" } (requests(&app.requests)) }
+        @if !app.containers.is_empty() { h2 { "Containers" } (containers(&app.containers)) }
+        @if !ended.is_empty() { h2 { "Latest ended containers" } (containers(&ended)) }
+        .title { h2 { "Preemptions it suffered" } a href=(links::trail("app", &id)) { "See all" } }
+        (parts::preemptions(&suffered, "None of its containers was preempted."))
+        .title { h2 { "Preemptions it caused" } a href=(links::trail("claimant_app", &id)) { "See all" } }
+        (parts::preemptions(&caused, "Nothing was preempted for it."))
+    };
+    Ok(Page { title: id.to_string(), section: Section::Other, main })
+}
+
+fn heading(app: &AppView, at: Option<At>) -> Markup {
+    html! {
+        p.eyebrow { "App in " (parts::queue(&app.queue, at)) }
+        .title { h1 { bdi { (app.id) } span.badge.plain { (parts::spelled(app.state)) } } }
+        dl.card.facts {
+            (parts::figure("Runs", html! { (sentence::totals(&app.usage)) }))
+            (parts::figure("Fair share", html! { (sentence::portion(&app.fair_share)) }))
+            (parts::figure("Weight", html! { (app.weight) }))
+            @if let Some(user) = &app.user { (parts::figure("User", html! { (user) })) }
+            (parts::figure("Registered", parts::time(app.registered_at)))
+            @if let Some(at) = app.finished_at { (parts::figure("Finished", parts::time(at))) }
+        }
+    }
+}
+
+fn explanations(waits: &[Explanation]) -> Markup {
+    html! {
+        @for wait in waits.iter().take(LISTED) {
+            .card.wait {
+                p.inline {
+                    b { (wait.request) }
+                    span.badge.warn { (parts::words(wait.reason)) }
+                    @if let Some(node) = &wait.reserved { span.badge.good { "reserved " bdi { (node) } } }
+                    span.quiet { (wait.pending) " pending" }
+                }
+                p.sentence { (wait.text) }
+            }
+        }
+        (parts::shortened(LISTED, waits.len()))
+    }
+}
+
+fn requests(requests: &[RequestView]) -> Markup {
+    let columns = ["Request", "Each", "Wanted", "Granted", "Pending", "Priority", "Made"];
+    let rows = html! {
+        @for request in requests.iter().take(LISTED) {
+            tr {
+                td {
+                    bdi { (request.id) }
+                    @if request.master { span.badge.plain { "master" } }
+                    @if request.withdrawn { span.badge.plain { "withdrawn" } }
+                }
+                td { (sentence::resources(&request.resources)) }
+                td { (request.count) } td { (request.granted) } td { (request.pending) }
+                td { (request.priority) }
+                td { (parts::time(request.made_at)) }
+            }
+        }
+    };
+    html! { (parts::table("Requests", &columns, rows)) (parts::shortened(LISTED, requests.len())) }
+}
+
+fn state_of(container: &ContainerView) -> String {
+    match (container.state, container.cause) {
+        (ContainerState::Ended, Some(cause)) => parts::words(cause),
+        (state, Some(EndCause::Drained)) => format!("{} (drain)", parts::spelled(state)),
+        (state, _) => parts::spelled(state),
+    }
+}
+
+fn containers(containers: &[ContainerView]) -> Markup {
+    let columns = ["Container", "State", "Node", "Size", "Started", "Ended"];
+    let rows = html! {
+        @for container in containers.iter().take(LISTED) {
+            @let state = state_of(container);
+            tr {
+                td { code { (container.id) } }
+                td {
+                    @match container.preemption {
+                        Some(id) => a href=(links::preemption(id)) { (state) },
+                        None => (state),
+                    }
+                }
+                td { (container.node) }
+                td { (sentence::resources(&container.resources)) }
+                td { (parts::time(container.started_at)) }
+                td { @if let Some(at) = container.ended_at { (parts::time(at)) } @else { "–" } }
+            }
+        }
+    };
+    let table = parts::table("Containers", &columns, rows);
+    html! { (table) (parts::shortened(LISTED, containers.len())) }
+}

@@ -1,0 +1,9 @@
+//! One module for each page of the console.
+
+pub mod app;
+pub mod mirror;
+pub mod overview;
+pub mod preemption;
+pub mod queue;
+pub mod session;
+pub mod trail;

@@ -1,0 +1,216 @@
+//! The front page: the queue tree, the nodes that are set aside, and the latest preemptions.
+
+use std::collections::BTreeMap;
+
+use axum::extract::State;
+use maud::{Markup, html};
+
+use super::trail;
+use crate::api::QueueView;
+use crate::cluster::Name;
+use crate::cluster::config::{ROOT, is_within};
+use crate::explain::sentence;
+use crate::server::auth::Caller;
+use crate::server::console::layout::{Page, Section};
+use crate::server::console::links;
+use crate::server::console::parts::bars::{self, Bar};
+use crate::server::console::parts::{self, brake, unschedulable};
+use crate::server::http::Shared;
+use crate::server::http::extract::{Query, Rewind};
+use crate::server::http::problem::Reply;
+use crate::service::{At, Moment};
+
+const LATEST: usize = 8;
+/// A tree of more queues starts folded, and so do the siblings past this many.
+const UNFOLDED: usize = 40;
+/// An active queue with no more children than this is unfolded even so.
+const FEW: usize = 5;
+
+pub async fn page(
+    State(service): Shared,
+    Caller { scope, .. }: Caller,
+    Query(Rewind { at }): Query<Rewind>,
+) -> Reply<Page> {
+    let moment = service.moment(at).await?;
+    let latest = trail::latest(&service, &scope, &moment, Default::default(), LATEST).await?.items;
+    let advice = brake::latest_advice(&service, &scope, &moment.cluster).await?;
+    let main = service.compute(move || {
+        let keys = moment.cluster.index.queues.values().copied();
+        let queues = QueueView::list(&moment.cluster, keys, moment.now);
+        let tree = Tree::new(&queues, &moment, at);
+        html! {
+            (parts::rewound(&moment, "/"))
+            (brake::notice(&moment.cluster))
+            .title {
+                h1 { "Queues" }
+                form.inline action="/" {
+                    input name="at" required aria-label="A time in UTC, or an event's number"
+                        placeholder=(parts::format_time(moment.now, "%Y-%m-%d %H:%M"));
+                    button { "Rewind" }
+                }
+            }
+            (tree.summary(&moment))
+            (tree.draw())
+            (unschedulable::nodes(&moment.cluster, &scope, at))
+            (advice)
+            .title { h2 { "Latest preemptions" } a href="/preemptions" { "The whole audit trail" } }
+            (parts::preemptions(&latest, "Nothing has been preempted."))
+        }
+    });
+    Ok(Page { title: "Queues".into(), section: Section::Queues, main: main.await? })
+}
+
+pub fn badges(queue: &QueueView) -> Markup {
+    let is_short = queue.clocks.fair_share.or(queue.clocks.min_share).is_some();
+    html! {
+        @if queue.starved { span.badge.bad { "starved" } }
+        @else if is_short { span.badge.warn { "short" } }
+        @if !queue.settings.preemptable { span.badge.plain { "protected" } }
+    }
+}
+
+pub fn usage_bar(queue: &QueueView, resource: &Name) -> Bar {
+    let (used, share) = (queue.usage[resource] as f64, queue.fair_share[resource]);
+    let marks = [
+        ("share", Some(share).filter(|share| *share > 0.0)),
+        ("min", queue.min_share.get(resource).copied()),
+        ("max", queue.max_share.get(resource).copied()),
+    ];
+    Bar {
+        stretches: vec![("used", used.min(share)), ("over", (used - share).max(0.0))],
+        marks: marks.into_iter().filter_map(|(class, at)| Some((class, at?))).collect(),
+    }
+}
+
+/// The bounds and the demand, in words.
+pub fn usage_notes(queue: &QueueView, resource: &Name) -> String {
+    let pending = Some(queue.pending[resource] as f64).filter(|amount| *amount > 0.0);
+    let (min, max) = (queue.min_share.get(resource), queue.max_share.get(resource));
+    let notes = [("min", min.copied()), ("max", max.copied()), ("waits for", pending)];
+    let note = |(label, amount): (_, Option<f64>)| {
+        Some(format!("{label} {}", sentence::amount(resource, amount?)))
+    };
+    notes.into_iter().filter_map(note).collect::<Vec<_>>().join(" · ")
+}
+
+struct Tree<'a> {
+    /// By name, so `root` is first.
+    queues: &'a [QueueView],
+    /// Those that need a look come first.
+    children: BTreeMap<&'a str, Vec<&'a QueueView>>,
+    starved: Vec<&'a Name>,
+    capacity: Vec<(Name, u64)>,
+    at: Option<At>,
+}
+
+impl<'a> Tree<'a> {
+    fn new(queues: &'a [QueueView], moment: &Moment, at: Option<At>) -> Self {
+        let mut children = BTreeMap::<_, Vec<_>>::new();
+        for queue in queues {
+            children.entry(queue.parent.as_deref().unwrap_or_default()).or_default().push(queue);
+        }
+        for siblings in children.values_mut() {
+            siblings.sort_by_key(|queue| (!queue.starved, queue.active_apps == 0));
+        }
+        let starved = queues.iter().filter(|it| it.starved).map(|it| &it.name).collect();
+        Self { queues, children, starved, capacity: parts::capacity(&moment.cluster), at }
+    }
+
+    fn summary(&self, moment: &Moment) -> Markup {
+        let root = &self.queues[0];
+        html! {
+            dl.card.figures {
+                @for (resource, total) in &self.capacity {
+                    (parts::figure(
+                        &format!("{} in use", parts::resource_title(resource)),
+                        parts::against(resource, root.usage[resource] as f64, *total as f64),
+                    ))
+                }
+                (parts::figure("Nodes", html! { b { (moment.cluster.nodes.len()) } }))
+                (parts::figure("Active apps", html! { b { (root.active_apps) } }))
+                (parts::figure("Apps waiting", html! { b { (moment.cluster.index.waiting_apps.len()) } }))
+                (parts::figure("Starved queues", html! { b { (self.starved.len()) } }))
+            }
+        }
+    }
+
+    fn draw(&self) -> Markup {
+        html! {
+            .card.tree {
+                .row.head {
+                    span { "Queues under " (parts::queue(ROOT, self.at)) }
+                    .cells {
+                        @for (resource, _) in &self.capacity {
+                            span { (parts::resource_title(resource)) ": usage / fair share" }
+                        }
+                        @if self.capacity.is_empty() { span { "No node is live." } }
+                    }
+                }
+                (self.branch(ROOT))
+            }
+            (bars::legend(
+                &[("used", "Within its share"), ("over", "Above its share")],
+                &[("share", "Fair share"), ("min", "Min"), ("max", "Max")],
+            ))
+        }
+    }
+
+    /// Siblings share a scale, on which a bound beyond the whole cluster has no place.
+    fn branch(&self, parent: &str) -> Markup {
+        let siblings = self.children.get(parent).map_or(&[][..], Vec::as_slice);
+        let scale = |(resource, total): &(Name, u64)| {
+            let extents = siblings.iter().map(|queue| usage_bar(queue, resource).extent());
+            extents.fold(0.0, f64::max).min(*total as f64)
+        };
+        let scales: Vec<_> = self.capacity.iter().map(scale).collect();
+        let (first, rest) = siblings.split_at(siblings.len().min(UNFOLDED));
+        html! {
+            @for queue in first { (self.subtree(queue, &scales)) }
+            @if !rest.is_empty() {
+                details.more {
+                    summary { (sentence::counted(rest.len() as u32, "more queue")) }
+                    @for queue in rest { (self.subtree(queue, &scales)) }
+                }
+            }
+        }
+    }
+
+    fn subtree(&self, queue: &QueueView, scales: &[f64]) -> Markup {
+        if queue.leaf {
+            return html! { .row { (self.row(queue, scales)) } };
+        }
+        let is_open = self.queues.len() <= UNFOLDED
+            || (queue.active_apps > 0 && self.children[&*queue.name].len() <= FEW)
+            || self.starved.iter().any(|starved| is_within(starved, &queue.name));
+        html! {
+            details.branch open[is_open] {
+                summary.row { (self.row(queue, scales)) }
+                (self.branch(&queue.name))
+            }
+        }
+    }
+
+    fn row(&self, queue: &QueueView, scales: &[f64]) -> Markup {
+        html! {
+            span.name {
+                a href=(links::queue(&queue.name, self.at)) { bdi { (queue.name.rsplit('.').next().unwrap_or_default()) } }
+                (badges(queue))
+                small {
+                    @if queue.active_apps == 0 { "idle" } @else { (sentence::counted(queue.active_apps, "app")) }
+                    " · weight " (queue.settings.weight)
+                }
+            }
+            span.cells {
+                @for ((resource, _), scale) in self.capacity.iter().zip(scales) {
+                    span.cell {
+                        (usage_bar(queue, resource).draw(*scale))
+                        small {
+                            span { (parts::against(resource, queue.usage[resource] as f64, queue.fair_share[resource])) }
+                            span { (usage_notes(queue, resource)) }
+                        }
+                    }
+                }
+            }
+        }
+    }
+}

@@ -1,0 +1,236 @@
+//! A queue's page: its usage and share over time, its preemptions, apps and settings.
+
+use axum::extract::State;
+use indicatif::HumanCount;
+use maud::{Markup, html};
+use serde::Deserialize;
+
+use super::{overview, trail};
+use crate::api::{QueueView, Scope};
+use crate::audit::series::{self, Series};
+use crate::cluster::config::is_within;
+use crate::cluster::{App, Cluster, Entity, Name, Preemption, Refusal, Settings, Span, Time};
+use crate::explain::sentence;
+use crate::server::auth::Caller;
+use crate::server::console::layout::{Page, Section};
+use crate::server::console::links;
+use crate::server::console::parts::{self, chart};
+use crate::server::http::Shared;
+use crate::server::http::extract::{Id, Query};
+use crate::server::http::problem::Reply;
+use crate::service::{At, Failure, Moment};
+use crate::store::{self, PreemptionFilter};
+
+const PERIODS: [&str; 6] = ["5m", "1h", "6h", "1d", "7d", "30d"];
+const MARKED: usize = 1_000;
+const LISTED: usize = 5;
+const APPS: usize = 50;
+
+#[derive(Deserialize)]
+#[serde(deny_unknown_fields)]
+pub struct Period {
+    period: Option<Span>,
+    /// Its end.
+    at: Option<At>,
+}
+
+struct QueuePage {
+    queue: QueueView,
+    moment: Moment,
+    at: Option<At>,
+    period: Span,
+    series: Result<Series, Failure>,
+    lost: store::Page<Preemption>,
+    won: store::Page<Preemption>,
+}
+
+pub async fn page(
+    State(service): Shared,
+    Caller { scope, .. }: Caller,
+    Id(name): Id,
+    Query(Period { period, at }): Query<Period>,
+) -> Reply<Page> {
+    let (moment, period) = (service.moment(at).await?, period.unwrap_or(Span::DAY));
+    let key = moment.cluster.queue_key(&name).ok_or_else(|| Refusal::unknown("queue", &name))?;
+    let (queue, end) = (name.clone(), (moment.now, moment.cluster.seq));
+    let series =
+        service.inquire(async move |store| Series::read(store, queue, period, end).await).await;
+
+    let asked = Time::from_millis(moment.now.millis() - period.millis());
+    let during = PreemptionFilter {
+        from: Some(series.as_ref().map_or(asked, |series| series.from)),
+        ..Default::default()
+    };
+    let lost = PreemptionFilter { queue: Some(name.clone()), ..during.clone() };
+    let won = PreemptionFilter { claimant_queue: Some(name.clone()), ..during };
+    let lost = trail::latest(&service, &scope, &moment, lost, MARKED).await?;
+    let won = trail::latest(&service, &scope, &moment, won, MARKED).await?;
+    let main = service.compute(move || {
+        let queue = QueueView::list(&moment.cluster, [key], moment.now).remove(0);
+        QueuePage { queue, moment, at, period, series, lost, won }.draw(&scope)
+    });
+    Ok(Page { title: name.to_string(), section: Section::Queues, main: main.await? })
+}
+
+impl QueuePage {
+    fn draw(&self, scope: &Scope) -> Markup {
+        let Self { queue, moment, at, .. } = self;
+        let listed = |title: &str, filter: &str, records: &[Preemption]| {
+            html! {
+                .title { h2 { (title) } a href=(links::trail(filter, &queue.name)) { "See all" } }
+                (parts::preemptions(&records[..records.len().min(LISTED)], "None in this period."))
+            }
+        };
+        html! {
+            (parts::rewound(moment, &links::queue(&queue.name, None)))
+            p.eyebrow {
+                a href=(links::overview(*at)) { "Queues" }
+                @if let Some(parent) = &queue.parent { " / " (parts::queue(parent, *at)) }
+            }
+            .title { h1 { bdi { (queue.name) } (overview::badges(queue)) } }
+            (self.standing())
+            .title { h2 { "Usage and fair share" } (self.periods()) }
+            @match &self.series {
+                Ok(series) => (self.charts(series)),
+                Err(failure) => (parts::unavailable(Some(failure))),
+            }
+            (listed("Preemptions it suffered", "queue", &self.lost.items))
+            (listed("Preemptions it caused", "claimant_queue", &self.won.items))
+            h2 { "Apps" }
+            (self.apps(scope))
+            h2 { "Settings in effect" }
+            (settings(&queue.settings))
+        }
+    }
+
+    fn standing(&self) -> Markup {
+        let queue = &self.queue;
+        let count = |found: &store::Page<Preemption>| {
+            html! { b { (found.items.len()) @if found.next.is_some() { "+" } } " in the period" }
+        };
+        html! {
+            dl.card.figures {
+                @for (resource, _) in &parts::capacity(&self.moment.cluster) {
+                    (parts::figure(&format!("{}: usage / fair share", parts::resource_title(resource)), html! {
+                        (parts::against(resource, queue.usage[resource] as f64, queue.fair_share[resource]))
+                        small { (overview::usage_notes(queue, resource)) }
+                    }))
+                }
+                (parts::figure("Recent use", html! {
+                    b { (sentence::number(100.0 * self.recent_use())) "%" } " of the cluster"
+                    small { "halved every " (self.moment.cluster.config.usage_half_life) }
+                }))
+                (parts::figure("Active apps", html! { b { (queue.active_apps) } }))
+                (parts::figure("Preemptions suffered", count(&self.lost)))
+                (parts::figure("Preemptions caused", count(&self.won)))
+                @for (label, since) in [("fair share", queue.clocks.fair_share), ("min", queue.clocks.min_share)] {
+                    @if let Some(since) = since {
+                        (parts::figure(&format!("Short of its {label} for"), html! {
+                            b { (sentence::duration(self.moment.now - since)) }
+                        }))
+                    }
+                }
+            }
+        }
+    }
+
+    /// Its history, as the fraction of the cluster that would give the same if it were held for ever.
+    fn recent_use(&self) -> f64 {
+        let cluster = &self.moment.cluster;
+        let mean_life = cluster.config.usage_half_life.as_seconds() / std::f64::consts::LN_2;
+        let part =
+            |(resource, all): (Name, u64)| self.queue.history[&resource] / mean_life / all as f64;
+        parts::capacity(cluster).into_iter().map(part).fold(0.0, f64::max)
+    }
+
+    fn periods(&self) -> Markup {
+        let link = |period: &str, at| links::queue_over(&self.queue.name, period, at);
+        let earlier = self.series.as_ref().ok().filter(|series| series.has_earlier);
+        html! {
+            nav.periods aria-label="Period" {
+                @if let Some(series) = earlier {
+                    a href=(link(&self.period.to_string(), Some(At::Time(series.from)))) { "← Earlier" }
+                }
+                @for period in PERIODS {
+                    @let is_current = period.parse() == Ok(self.period);
+                    a href=(link(period, self.at)) aria-current=[is_current.then_some("true")] { (period) }
+                }
+            }
+        }
+    }
+
+    fn charts(&self, series: &Series) -> Markup {
+        html! {
+            @for (resource, _) in &parts::capacity(&self.moment.cluster) {
+                (chart::draw(series, resource, &self.lost.items, &self.won.items))
+            }
+            ul.legend {
+                li { svg aria-hidden="true" { path.usage d="M0 10h16" {} } "Usage" }
+                li { svg aria-hidden="true" { path.fair d="M0 10h16" {} } "Fair share" }
+                li { svg aria-hidden="true" { path.lost d="M10 15l5 -9h-10z" {} } "Preemption suffered" }
+                li { svg aria-hidden="true" { path.won d="M10 6l5 9h-10z" {} } "Preemption caused" }
+            }
+            p.note {
+                "From " (parts::time(series.from)) " to " (parts::time(series.to)) ", in "
+                (series::STEPS) " steps."
+                @if series.is_shortened {
+                    " The period is shortened to its last " (HumanCount(series::BUDGET)) " events."
+                }
+                @if self.lost.next.or(self.won.next).is_some() {
+                    " Only the latest " (MARKED) " preemptions on each side are marked."
+                }
+            }
+        }
+    }
+
+    fn apps(&self, scope: &Scope) -> Markup {
+        let cluster: &Cluster = &self.moment.cluster;
+        let is_listed = |App { finished, spec, .. }: &App| {
+            finished.is_none()
+                && is_within(&spec.queue, &self.queue.name)
+                && scope.covers(&spec.queue)
+        };
+        let mut apps: Vec<_> = cluster.apps.iter().filter(|(_, app)| is_listed(app)).collect();
+        if apps.is_empty() {
+            return html! { p.card.empty { "There is no unfinished app to show." } };
+        }
+        apps.sort_by_key(|(_, app)| (app.pending.is_empty(), !app.is_active(), app.seq));
+        let (names, all) = (&cluster.dimensions, cluster.dimensions.all());
+        let rows = html! {
+            @for &(key, app) in apps.iter().take(APPS) {
+                tr {
+                    td {
+                        (parts::app(&app.id, self.at))
+                        @if !app.pending.is_empty() { span.badge.warn { "waiting" } }
+                    }
+                    td { (app.spec.queue) }
+                    td { (app.spec.user.as_ref().map_or("–", |user: &Name| user)) }
+                    td { (sentence::totals(&names.totals(&app.load.usage, all))) }
+                    td { (sentence::portion(&names.portion(&cluster.fair_share(Entity::App(key)).share, all))) }
+                    td { (parts::time(app.registered_at)) }
+                }
+            }
+        };
+        let columns = ["App", "Queue", "User", "Runs", "Fair share", "Registered"];
+        html! { (parts::table("Apps", &columns, rows)) (parts::shortened(APPS, apps.len())) }
+    }
+}
+
+/// Under their names in the configuration, and with any that a later release adds.
+fn settings(settings: &Settings) -> Markup {
+    let text = |value: &serde_json::Value| value.as_str().map_or(value.to_string(), Into::into);
+    let settings = serde_json::json!(settings);
+    html! {
+        dl.card.facts {
+            @for (name, value) in settings.as_object().into_iter().flatten() {
+                (parts::figure(name, html! {
+                    @match value.as_object() {
+                        Some(bounds) if bounds.is_empty() => "none",
+                        Some(bounds) => @for (resource, bound) in bounds { div { (resource) " = " (text(bound)) } },
+                        None => (text(value)),
+                    }
+                }))
+            }
+        }
+    }
+}

@@ -1,0 +1,108 @@
+//! Signing in. The cookie holds the token itself, so a session ends when its token is revoked.
+
+use axum::Extension;
+use axum::extract::Request;
+use axum::http::{HeaderMap, Method, StatusCode, header};
+use axum::middleware::Next;
+use axum::response::{IntoResponse, Redirect, Response};
+use maud::html;
+use serde::Deserialize;
+
+use crate::server::auth::{Access, Stranger};
+use crate::server::console::layout::{Page, Section, SignedIn};
+use crate::server::http::browser::foreign_header;
+use crate::server::http::extract::{Body, header_text};
+use crate::server::http::guard::{COOKIE, READERS, challenge, require, secret};
+use crate::server::http::problem::{Problem, Reply};
+
+/// Shows a stranger the form in place of the page, so that signing in leads back to it.
+pub async fn admit(
+    Extension(access): Extension<Access>,
+    mut request: Request,
+    next: Next,
+) -> Response {
+    let caller = match access.identify(secret(&request)) {
+        Ok(caller) => caller,
+        Err(stranger) => {
+            let wanted = request.uri().path_and_query().map_or("/", |it| it.as_str());
+            return form(stranger, wanted);
+        }
+    };
+    let signed_in = matches!(access, Access::Tokens(_)).then(|| SignedIn(caller.clone()));
+    let admitted = require(&caller, READERS, "the console");
+    request.extensions_mut().insert(caller);
+    let response = match admitted {
+        Ok(()) => next.run(request).await,
+        Err(problem) => problem.into_response(),
+    };
+    (signed_in.map(Extension), response).into_response()
+}
+
+#[derive(Deserialize)]
+struct Credentials {
+    token: String,
+    #[serde(default)]
+    next: String,
+}
+
+pub async fn sign_in(
+    Extension(access): Extension<Access>,
+    headers: HeaderMap,
+    body: Body,
+) -> Reply<Response> {
+    require_own_page(&headers)?;
+    let Credentials { token, next } = serde_urlencoded::from_bytes(&body.bytes)
+        .map_err(|why| Problem::of_field(StatusCode::BAD_REQUEST, "body", why))?;
+    let (token, onward) = (token.trim(), Redirect::to(local(&next)));
+    if !matches!(access, Access::Tokens(_)) {
+        return Ok(onward.into_response());
+    }
+    match access.identify(Some(token)) {
+        Ok(caller) => require(&caller, READERS, "the console")?,
+        Err(stranger) => return Ok(form(stranger, &next)),
+    }
+    Ok(([(header::SET_COOKIE, cookie(token, &headers))], onward).into_response())
+}
+
+pub async fn sign_out(headers: HeaderMap) -> Reply<impl IntoResponse> {
+    require_own_page(&headers)?;
+    Ok(([(header::SET_COOKIE, cookie("", &headers) + "; Max-Age=0")], Redirect::to("/")))
+}
+
+fn require_own_page(headers: &HeaderMap) -> Reply<()> {
+    let why = "a page from elsewhere may not sign anyone in or out";
+    foreign_header(&Method::POST, headers)
+        .map_or(Ok(()), |field| Err(Problem::of_field(StatusCode::FORBIDDEN, field, why)))
+}
+
+/// The origin of the form says whether a proxy has ended TLS.
+fn cookie(token: &str, headers: &HeaderMap) -> String {
+    let is_secure = header_text(headers, header::ORIGIN).starts_with("https://");
+    let secure = if is_secure { "; Secure" } else { "" };
+    format!("{COOKIE}={token}; Path=/; HttpOnly; SameSite=Strict{secure}")
+}
+
+/// The path, unless a browser could take it for another site.
+fn local(path: &str) -> &str {
+    let is_plain = path.bytes().all(|byte| byte.is_ascii_graphic() && byte != b'\\');
+    if is_plain && path.starts_with('/') && !path.starts_with("//") { path } else { "/" }
+}
+
+fn form(stranger: Stranger, next: &str) -> Response {
+    let main = html! {
+        form.alone method="post" action="/sign-in" {
+            h1 { "Sign in" }
+            p.quiet { "Use a token made by " code { "evenhand token" } "." }
+            @if matches!(stranger, Stranger::UnknownToken) {
+                p.notice.bad role="alert" { "The token is not known. It may be mistyped or revoked." }
+            }
+            input type="hidden" name="next" value=(local(next));
+            label { "Token" input type="password" name="token" required autofocus; }
+            button.primary { "Sign in" }
+            // A strict cookie is not sent with a link that is followed from another site.
+            p.quiet { "Signed in already? " a href=(local(next)) { "Continue" } }
+        }
+    };
+    let page = Page { title: "Sign in".into(), section: Section::Other, main };
+    (Extension(page), challenge(stranger)).into_response()
+}

@@ -1,0 +1,61 @@
+//! What the front page says while preemption is held back.
+
+use maud::{Markup, html};
+
+use crate::api::{AdviceView, Scope};
+use crate::cluster::Cluster;
+use crate::explain::sentence;
+use crate::server::console::parts;
+use crate::server::http::problem::Reply;
+use crate::server::routes::advice::{self, AdviceFilter};
+use crate::service::Service;
+use crate::store::Window;
+
+const LATEST: usize = 5;
+/// A client's advice is looked for among this many.
+const SEARCHED: usize = 200;
+
+pub fn notice(cluster: &Cluster) -> Markup {
+    let preemption = &cluster.config.preemption;
+    html! {
+        @if preemption.enabled && preemption.observe_only {
+            p.notice { b { "Preemption only observes." } " What it would stop is recorded, and keeps running." }
+        }
+        @if let Some(limit) = preemption.max_victims_per_minute.filter(|_| preemption.enabled) {
+            p.notice { b { "Preemption is limited" } " to " (sentence::counted(limit, "victim")) " a minute." }
+        }
+    }
+}
+
+/// Nothing, unless preemption only observes.
+pub async fn latest_advice(service: &Service, scope: &Scope, cluster: &Cluster) -> Reply<Markup> {
+    if !cluster.config.preemption.observe_only {
+        return Ok(Markup::default());
+    }
+    let window = Window { cursor: Some(cluster.seq + 1), descending: true, limit: SEARCHED };
+    let found = advice::find(&service.store, AdviceFilter::default(), window).await?.items;
+    let visible = |it: AdviceView| Some(AdviceView { advice: scope.view_advice(it.advice)?, ..it });
+    let latest: Vec<_> = found.into_iter().filter_map(visible).take(LATEST).collect();
+    Ok(html! {
+        h2 { "What would have been preempted" }
+        @for advice in &latest { (card(advice)) }
+        @if latest.is_empty() { p.card.empty { "Nothing would have been preempted." } }
+    })
+}
+
+fn card(AdviceView { at, advice, .. }: &AdviceView) -> Markup {
+    let mut victims: Vec<_> = advice.victims.iter().map(|it| (&it.queue, &it.app)).collect();
+    victims.sort();
+    victims.dedup();
+    html! {
+        .card.wait {
+            p.inline {
+                span.quiet { (parts::time(*at)) " · would have stopped work of" }
+                @for (queue, app) in victims {
+                    span { (parts::app(app, None)) " " bdi.quiet { (queue) } }
+                }
+            }
+            p.sentence { (advice.reason.text) }
+        }
+    }
+}

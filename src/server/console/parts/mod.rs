@@ -1,0 +1,148 @@
+//! Pieces that several pages show.
+
+pub mod bars;
+pub mod brake;
+pub mod chart;
+pub mod floors;
+pub mod node;
+pub mod unschedulable;
+
+use maud::{Markup, html};
+
+use super::links;
+use crate::cluster::{Cluster, MEMORY, Name, Outcome, Preemption, Time, VCORES};
+use crate::explain::sentence::{self, WITHHELD};
+use crate::service::{At, Failure, Moment};
+
+/// The resources of which the cluster has any, with their totals.
+pub fn capacity(cluster: &Cluster) -> Vec<(Name, u64)> {
+    let all = cluster.dimensions.totals(&cluster.capacity, cluster.capacity.positive());
+    all.into_iter().collect()
+}
+
+pub fn resource_title(resource: &str) -> &str {
+    match resource {
+        MEMORY => "Memory",
+        VCORES => "Cores",
+        "gpu" => "GPUs",
+        other => other,
+    }
+}
+
+/// As `3 / 8 GPUs`, with the unit once if both have the same.
+pub fn against(resource: &str, used: f64, whole: f64) -> Markup {
+    let (used, whole) = (sentence::amount(resource, used), sentence::amount(resource, whole));
+    let shown = match used.split_once(' ') {
+        Some((number, unit)) if number == "0" || resource != MEMORY || whole.ends_with(unit) => {
+            number
+        }
+        _ => &used,
+    };
+    html! { b { (shown) } " / " (whole) }
+}
+
+pub fn format_time(time: Time, format: &str) -> String {
+    jiff::Timestamp::from_millisecond(time.millis())
+        .map_or_else(|_| time.to_string(), |time| time.strftime(format).to_string())
+}
+
+pub fn time(time: Time) -> Markup {
+    html! { time datetime=(time) { (format_time(time, "%Y-%m-%d %H:%M:%S")) } }
+}
+
+/// A word of the API, as prose.
+pub fn words(word: impl ToString) -> String {
+    word.to_string().replace('_', " ")
+}
+
+/// The same, for a value that is spelled only in JSON.
+pub fn spelled(value: impl serde::Serialize) -> String {
+    words(serde_json::json!(value).as_str().unwrap_or_default())
+}
+
+pub fn queue(name: &str, at: Option<At>) -> Markup {
+    html! { a href=(links::queue(name, at)) { bdi { (name) } } }
+}
+
+pub fn app(id: &str, at: Option<At>) -> Markup {
+    html! {
+        @if id == WITHHELD { span.quiet { (id) } }
+        @else { a href=(links::app(id, at)) { bdi { (id) } } }
+    }
+}
+
+pub fn outcome(outcome: Outcome) -> Markup {
+    let tone = match outcome {
+        Outcome::Warned | Outcome::Killing => "warn",
+        Outcome::Killed | Outcome::Stuck | Outcome::Lost => "bad",
+        Outcome::Spared => "good",
+        Outcome::Released => "plain",
+    };
+    html! { span.badge.(tone) { (outcome) } }
+}
+
+/// Says that a page shows the past, with the way back.
+pub fn rewound(moment: &Moment, present: &str) -> Markup {
+    html! {
+        @if moment.is_past {
+            p.notice {
+                "This is the past: " (time(moment.now)) ", after event " (moment.cluster.seq) ". "
+                a href=(present) { "Back to now" }
+            }
+        }
+    }
+}
+
+pub fn figure(label: &str, value: Markup) -> Markup {
+    html! { div { dt { (label) } dd { (value) } } }
+}
+
+/// It scrolls sideways on a narrow screen, so it takes the keyboard's focus.
+pub fn table(label: &str, columns: &[&str], rows: Markup) -> Markup {
+    html! {
+        .card.scroll role="region" aria-label=(label) tabindex="0" {
+            table {
+                thead { tr { @for column in columns { th scope="col" { (column) } } } }
+                tbody { (rows) }
+            }
+        }
+    }
+}
+
+/// Says how much of a list was left out.
+pub fn shortened(shown: usize, all: usize) -> Markup {
+    html! { @if all > shown { p.note { "The first " (shown) " of " (all) " are shown." } } }
+}
+
+pub fn preemptions(records: &[Preemption], if_none: &str) -> Markup {
+    if records.is_empty() {
+        return html! { p.card.empty { (if_none) } };
+    }
+    let columns = ["Decided", "Outcome", "Victim", "Size", "Claimant", "Owed", "Node"];
+    let rows = html! {
+        @for Preemption { id, decided_at, victim, claimant, reason, node, outcome: end, .. } in records {
+            tr {
+                td { a href=(links::preemption(*id)) { (time(*decided_at)) } }
+                td { (outcome(*end)) }
+                td { (app(&victim.app, None)) " " bdi.quiet { (victim.queue) } }
+                td { (sentence::resources(&victim.resources)) }
+                td { (app(&claimant.app, None)) " " bdi.quiet { (claimant.queue) } }
+                td { (words(reason.kind)) }
+                td { (node) }
+            }
+        }
+    };
+    table("Preemptions", &columns, rows)
+}
+
+/// Stands in for a part that is read from the log, when that fails.
+pub fn unavailable(failure: Option<&Failure>) -> Markup {
+    html! {
+        p.card.empty {
+            @match failure {
+                Some(Failure::Overloaded) => "The service is too busy to work this out. Reload to try again.",
+                _ => "This cannot be worked out from the log.",
+            }
+        }
+    }
+}

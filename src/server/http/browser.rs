@@ -1,0 +1,66 @@
+//! Without tokens, a page in the operator's browser could call the service as an admin. These
+//! checks turn away what only a page from elsewhere would send.
+
+use std::net::IpAddr;
+
+use axum::http::uri::Authority;
+use axum::http::{HeaderMap, HeaderName, Method, Request, StatusCode, header};
+
+use super::extract::header_text;
+use super::problem::{Problem, Reply};
+use crate::server::auth::Access;
+
+pub fn refuse_other_sites<B>(access: &Access, request: &Request<B>) -> Reply<()> {
+    if matches!(access, Access::Loopback) {
+        check_host(request.headers())?;
+    }
+    if matches!(access, Access::Loopback | Access::Open) {
+        check_origin(request.method(), request.headers())?;
+    }
+    Ok(())
+}
+
+/// A page can have its own name resolve to 127.0.0.1, and is then of the same origin.
+fn check_host(headers: &HeaderMap) -> Reply<()> {
+    let host = header_text(headers, header::HOST).parse::<Authority>();
+    // A browser always sends one; a load balancer's probe may not.
+    if !headers.contains_key(header::HOST) || host.is_ok_and(|it| is_loopback(it.host())) {
+        return Ok(());
+    }
+    let why = "must be localhost or a loopback address, unless the service is started with \
+               --tokens or --no-auth";
+    Err(Problem::of_field(StatusCode::FORBIDDEN, "Host", why))
+}
+
+pub fn is_loopback(host: &str) -> bool {
+    let name = host.trim_end_matches('.').to_ascii_lowercase();
+    match name.trim_matches(['[', ']']).parse::<IpAddr>() {
+        Ok(address) => address.to_canonical().is_loopback(),
+        Err(_) => name == "localhost" || name.ends_with(".localhost"),
+    }
+}
+
+fn check_origin(method: &Method, headers: &HeaderMap) -> Reply<()> {
+    let why = "a page from elsewhere may not call a service that has no tokens";
+    foreign_header(method, headers)
+        .map_or(Ok(()), |field| Err(Problem::of_field(StatusCode::FORBIDDEN, field, why)))
+}
+
+/// The header that shows a request to come from somebody else's page, if one does.
+pub fn foreign_header(method: &Method, headers: &HeaderMap) -> Option<&'static str> {
+    let text = |name| header_text(headers, HeaderName::from_static(name));
+    // The scheme is left aside, since a proxy may have ended TLS.
+    let is_own = |(_, authority): (_, &str)| authority.eq_ignore_ascii_case(text("host"));
+    let follows_link = method == Method::GET
+        && (text("sec-fetch-mode"), text("sec-fetch-dest")) == ("navigate", "document");
+    match text("sec-fetch-site") {
+        _ if headers.contains_key(header::ORIGIN)
+            && !text("origin").split_once("://").is_some_and(is_own) =>
+        {
+            Some("Origin")
+        }
+        // Another port of the same host is "same-site", and is somebody else's page.
+        "cross-site" | "same-site" if !follows_link => Some("Sec-Fetch-Site"),
+        _ => None,
+    }
+}

@@ -1,0 +1,148 @@
+//! Reading paths, queries and bodies, so that each fails in the one error format.
+
+use std::time::Duration;
+
+use axum::body::{Bytes, HttpBody};
+use axum::extract::{DefaultBodyLimit, FromRequest, FromRequestParts, RawPathParams, Request};
+use axum::http::request::Parts;
+use axum::http::{HeaderMap, StatusCode, header};
+use futures_util::TryStreamExt;
+use serde::Deserialize;
+use serde::de::DeserializeOwned;
+use url::form_urlencoded;
+use utoipa::IntoParams;
+
+use super::problem::{Problem, Reply};
+use crate::cluster::{Name, Refusal, limits};
+use crate::service::At;
+use crate::support::input::{self, BadInput};
+
+const BODY_TIMEOUT: Duration = Duration::from_secs(10);
+
+/// The last id in a path.
+pub struct Id(pub Name);
+
+impl<S: Sync> FromRequestParts<S> for Id {
+    type Rejection = Problem;
+
+    async fn from_request_parts(parts: &mut Parts, _: &S) -> Reply<Self> {
+        path_id(parts, |_| true).await.map(Self)
+    }
+}
+
+/// The last id in the path whose parameter is `wanted`.
+pub(super) async fn path_id(parts: &mut Parts, wanted: fn(&str) -> bool) -> Reply<Name> {
+    let params = RawPathParams::from_request_parts(parts, &()).await;
+    let params = params.map_err(|why| Problem::new(StatusCode::BAD_REQUEST, why))?;
+    let found = params.iter().filter(|(field, _)| wanted(field)).last();
+    let (field, text) = found.expect("the route has the id that its handler takes");
+    Ok(text.parse().map_err(|why: String| Refusal::invalid(field, why))?)
+}
+
+/// The parameters that [`super::paging::Paging`] reads.
+pub const PAGING: [&str; 3] = ["limit", "cursor", "order"];
+
+/// The query, less its paging. A parameter that `T` does not know is an error, since a misspelt
+/// filter would otherwise match everything.
+pub struct Query<T>(pub T);
+
+impl<S: Sync, T: DeserializeOwned> FromRequestParts<S> for Query<T> {
+    type Rejection = Problem;
+
+    async fn from_request_parts(parts: &mut Parts, _: &S) -> Reply<Self> {
+        parse_query(parts, |name| !PAGING.contains(&name)).map(Self)
+    }
+}
+
+/// The whole query, of a route that has no pages.
+pub struct Unpaged<T>(pub T);
+
+impl<S: Sync, T: DeserializeOwned> FromRequestParts<S> for Unpaged<T> {
+    type Rejection = Problem;
+
+    async fn from_request_parts(parts: &mut Parts, _: &S) -> Reply<Self> {
+        parse_query(parts, |_| true).map(Self)
+    }
+}
+
+pub fn parse_query<T: DeserializeOwned>(parts: &Parts, wanted: impl Fn(&str) -> bool) -> Reply<T> {
+    let pairs = form_urlencoded::parse(parts.uri.query().unwrap_or_default().as_bytes());
+    let mut query = form_urlencoded::Serializer::new(String::new());
+    let query = query.extend_pairs(pairs.filter(|(name, _)| wanted(name))).finish();
+    let fields = serde_urlencoded::Deserializer::new(form_urlencoded::parse(query.as_bytes()));
+    let describe = |error: serde_path_to_error::Error<_>| match error.path().iter().len() {
+        0 => BadInput::Field { field: "query".into(), why: error.to_string() },
+        _ => BadInput::at(error.path(), format!("{}", error.inner())),
+    };
+    Ok(serde_path_to_error::deserialize(fields).map_err(describe)?)
+}
+
+/// The query of a route that can be rewound.
+#[derive(Deserialize, IntoParams)]
+#[serde(deny_unknown_fields)]
+#[into_params(parameter_in = Query)]
+pub struct Rewind {
+    /// Answer for a past moment: just after the event with this `seq`, or at this RFC 3339 time.
+    #[param(value_type = Option<String>)]
+    pub at: Option<At>,
+}
+
+/// A body of any type, within the limits of size and time.
+pub struct Body {
+    pub media_type: String,
+    pub bytes: Bytes,
+}
+
+impl<S: Send + Sync> FromRequest<S> for Body {
+    type Rejection = Problem;
+
+    async fn from_request(mut request: Request, state: &S) -> Reply<Self> {
+        let too_large = || {
+            let why = format!("is over the limit of {} bytes", limits::BODY_BYTES);
+            Problem::of_field(StatusCode::PAYLOAD_TOO_LARGE, "body", why)
+        };
+        if request.body().size_hint().lower() > limits::BODY_BYTES as u64 {
+            // A client that sends all before it reads would see a reset in place of the reply.
+            let discard = request.into_body().into_data_stream().try_for_each(|_| async { Ok(()) });
+            tokio::spawn(tokio::time::timeout(BODY_TIMEOUT, discard));
+            return Err(too_large());
+        }
+        let media_type = header_text(request.headers(), header::CONTENT_TYPE).split(';').next();
+        let media_type = media_type.unwrap_or_default().trim().to_ascii_lowercase();
+        DefaultBodyLimit::max(limits::BODY_BYTES).apply(&mut request);
+        match tokio::time::timeout(BODY_TIMEOUT, Bytes::from_request(request, state)).await {
+            Ok(Ok(bytes)) => Ok(Self { media_type, bytes }),
+            Ok(Err(why)) if why.status() == StatusCode::PAYLOAD_TOO_LARGE => Err(too_large()),
+            Ok(Err(why)) => Err(Problem::of_field(StatusCode::BAD_REQUEST, "body", why)),
+            Err(_) => {
+                let why = format!("did not arrive within {} s", BODY_TIMEOUT.as_secs());
+                Err(Problem::of_field(StatusCode::REQUEST_TIMEOUT, "body", why))
+            }
+        }
+    }
+}
+
+impl Body {
+    pub fn json<T: DeserializeOwned>(&self) -> Reply<T> {
+        if self.media_type != "application/json" && !self.bytes.is_empty() {
+            let why = "must be application/json";
+            return Err(Problem::of_field(StatusCode::UNSUPPORTED_MEDIA_TYPE, "Content-Type", why));
+        }
+        Ok(input::json(&self.bytes)?)
+    }
+}
+
+pub struct JsonBody<T>(pub T);
+
+impl<S: Send + Sync, T: DeserializeOwned> FromRequest<S> for JsonBody<T> {
+    type Rejection = Problem;
+
+    async fn from_request(request: Request, state: &S) -> Reply<Self> {
+        Body::from_request(request, state).await?.json().map(Self)
+    }
+}
+
+/// Empty if the header is missing or is not text.
+pub fn header_text(headers: &HeaderMap, name: header::HeaderName) -> &str {
+    headers.get(name).and_then(|value| value.to_str().ok()).unwrap_or_default()
+}

@@ -1,0 +1,69 @@
+//! What happens to every call, before and after its route.
+//!
+//! These steps are not layers of the router, where each would copy all those inside it for every
+//! call.
+
+use std::any::Any;
+use std::convert::Infallible;
+use std::sync::Arc;
+
+use axum::Router;
+use axum::body::{Body, HttpBody};
+use axum::http::{HeaderValue, Request, header};
+use axum::response::{IntoResponse, Response};
+use hyper::body::Incoming;
+use hyper::service::Service;
+use hyper_util::service::TowerToHyperService;
+use tower_http::catch_panic::{CatchPanic, ResponseForPanic};
+
+use super::problem::Problem;
+use super::{browser, redirect};
+use crate::server::auth::Access;
+use crate::server::routes::events::Streams;
+use crate::service::Failure;
+
+pub struct Front {
+    routes: TowerToHyperService<CatchPanic<Router, AsFault>>,
+    access: Access,
+    streams: Arc<Streams>,
+}
+
+impl Front {
+    pub(super) fn new(router: Router, access: Access, streams: Arc<Streams>) -> Self {
+        let routes = TowerToHyperService::new(CatchPanic::custom(router, AsFault));
+        Self { routes, access, streams }
+    }
+
+    pub(super) async fn answer(
+        self: Arc<Self>,
+        mut request: Request<Incoming>,
+    ) -> Result<Response, Infallible> {
+        let (uri, has_body) = (request.uri().clone(), !request.body().is_end_stream());
+        let mut response = match browser::refuse_other_sites(&self.access, &request) {
+            Ok(()) => {
+                request.extensions_mut().insert(self.access.clone());
+                request.extensions_mut().insert(self.streams.clone());
+                self.routes.call(request).await?.into_response()
+            }
+            Err(problem) => problem.into_response(),
+        };
+        redirect::to_leader(&uri, &mut response);
+        // A call can be refused before its body is read, and its connection is then of no further
+        // use. Saying so keeps the client from sending its next call on it.
+        if has_body && response.status().is_client_error() {
+            response.headers_mut().insert(header::CONNECTION, HeaderValue::from_static("close"));
+        }
+        Ok(response)
+    }
+}
+
+#[derive(Clone)]
+struct AsFault;
+
+impl ResponseForPanic for AsFault {
+    type ResponseBody = Body;
+
+    fn response_for_panic(&mut self, _: Box<dyn Any + Send>) -> Response {
+        Problem::from(Failure::Fault).into_response()
+    }
+}

@@ -1,0 +1,279 @@
+//! The examples of the OpenAPI document, which tell one story. The replies come from playing it
+//! through the real scheduler, so they cannot drift from what the service says.
+
+use std::collections::BTreeMap;
+
+use serde::Serialize;
+use serde::de::DeserializeOwned;
+use serde_json::{Value, json};
+
+use crate::api::{
+    AdviceView, AppView, ClaimView, ContainerView, CordonView, NodeView, QueueView, RequestView,
+    ReservationView,
+};
+use crate::audit::report::{Case, Episode, Export, GroupBy, Summary};
+use crate::audit::verify::Verification;
+use crate::cluster::command::{Command, Finished};
+use crate::cluster::{
+    Cluster, Config, Fact, Ids, Journal, Name, Plan, Preemption, Span, Time, Timeout,
+};
+use crate::planner;
+use crate::server::routes::apps::{Explanations, Submission};
+use crate::server::routes::events::EventView;
+use crate::server::routes::metrics::Scrape;
+use crate::server::routes::plans::worded;
+use crate::server::routes::resource_requests::{Outstanding, ResourceRequests};
+use crate::service::{MirrorStatus, Role};
+use crate::store::{Head, LoggedCycle, Replay};
+use crate::yarn::rows::{self, Table};
+
+#[derive(Default)]
+pub struct Example {
+    /// The ids in the path, in order.
+    pub ids: Vec<String>,
+    pub body: Option<Value>,
+    /// One for each media type.
+    pub replies: Vec<Value>,
+}
+
+/// By operation id.
+pub type Examples = BTreeMap<&'static str, Example>;
+
+struct Story<'a> {
+    journal: Journal<'a>,
+    examples: Examples,
+}
+
+fn read<T: DeserializeOwned>(body: &Value) -> T {
+    serde_json::from_value(body.clone()).expect("the example is well formed")
+}
+
+fn list(items: impl Serialize) -> Value {
+    json!({"items": items, "next": null})
+}
+
+pub fn all() -> Examples {
+    let mut cluster = Cluster::new();
+    let now: Time = "2026-01-05T10:00:00Z".parse().expect("it is a time");
+    let mut story = Story { journal: Journal::new(&mut cluster, now), examples: Examples::new() };
+    story.set_up();
+    story.hold_back();
+    story.schedule();
+    story.look_around();
+    story.maintain();
+    story.end();
+    story.examples
+}
+
+impl Story<'_> {
+    fn run(&mut self, command: Command) {
+        self.journal.execute(command, &Finished::new()).expect("the example is accepted");
+    }
+
+    fn show(&mut self, operation: &'static str, ids: &[&str], body: Option<Value>, reply: Value) {
+        let ids = ids.iter().map(|id| id.to_string()).collect();
+        self.examples.insert(operation, Example { ids, body, replies: vec![reply] });
+    }
+
+    fn app(&self, id: &str) -> Value {
+        json!(self.journal.app_key(id).map(|app| AppView::live(&self.journal, app)))
+    }
+
+    fn set_up(&mut self) {
+        self.show("get_config", &[], None, json!(self.journal.config));
+        let body = json!({"queues": {
+            "root": {"fair_share_timeout": "0s", "grace": "30s"},
+            "root.batch": {},
+            "root.research": {},
+        }});
+        self.run(Command::Configure { config: read(&body), if_version: None });
+        self.show("put_config", &[], Some(body), json!(self.journal.config));
+
+        let body =
+            json!({"id": "hog", "app": {"queue": "root.batch", "user": "etl"}, "requests": {}});
+        let Submission { app: spec, requests, .. } = read(&body);
+        let spec = self.journal.place_app(spec, None).expect("the example names its queue");
+        self.run(Command::Submit { app: Name::known("hog"), spec, requests });
+        self.show("submit_app", &[], Some(body), self.app("hog"));
+
+        let body = json!({"queue": "root.research", "user": "training"});
+        self.run(Command::PutApp { app: Name::known("newcomer"), spec: read(&body) });
+        self.show("put_app", &["newcomer"], Some(body), self.app("newcomer"));
+
+        let container = |id, started_at| json!({"id": id, "app": "hog", "resources": {"memory_mb": 4096, "vcores": 4}, "started_at": started_at});
+        let body = json!({
+            "rack": "r1",
+            "capacity": {"memory_mb": 8192, "vcores": 8},
+            "containers": [container("hog-1", "2026-01-05T08:00:00Z"), container("hog-2", "2026-01-05T09:45:00Z")],
+        });
+        self.run(Command::Heartbeat { node: Name::known("n1"), report: read(&body) });
+        self.show("heartbeat", &["n1"], Some(body), json!(self.journal.orders("n1")));
+    }
+
+    fn hold_back(&mut self) {
+        let (cluster, plan) = self.suppose(4, |config| config.preemption.observe_only = true);
+        let advice = AdviceView { seq: cluster.seq, at: plan.at, advice: plan.advice[0].clone() };
+        self.show("list_advice", &[], None, list([advice]));
+
+        let at_once = Timeout::after(Span::ZERO);
+        let (cluster, _) = self.suppose(8, |config| config.reserve_after = at_once);
+        let reservation = cluster.reservations.values().next().expect("it has no victims");
+        self.show(
+            "list_reservations",
+            &[],
+            None,
+            list([ReservationView::new(&cluster, reservation)]),
+        );
+    }
+
+    /// A cycle on a clone, in which the settings differ and the newcomer asks for so many cores.
+    fn suppose(&self, vcores: u64, change: impl FnOnce(&mut Config)) -> (Cluster, Plan) {
+        let (mut cluster, mut config) =
+            (Cluster::clone(&self.journal), Config::clone(&self.journal.config));
+        change(&mut config);
+        let journal = Journal::new(&mut cluster, self.journal.now);
+        let mut aside = Story { journal, examples: Examples::new() };
+        aside.run(Command::Configure { config, if_version: None });
+        let [app, request] = ["newcomer", "workers"].map(Name::known);
+        let body = json!({"resources": {"memory_mb": 1024 * vcores, "vcores": vcores}, "count": 1});
+        aside.run(Command::PutRequest { app, request, spec: read(&body) });
+        let plan = planner::cycle(&mut aside.journal, &[], &mut Ids::from_seed(1));
+        (cluster, worded(plan))
+    }
+
+    fn schedule(&mut self) {
+        let ids = ["newcomer", "workers"];
+        let [app, request] = ids.map(Name::known);
+        let body = json!({"resources": {"memory_mb": 4096, "vcores": 4}, "count": 1});
+        self.run(Command::PutRequest { app, request, spec: read(&body) });
+        let request =
+            &self.journal.requests[self.journal.request_key(ids[0], ids[1]).expect("it was made")];
+        let (view, requests) = (
+            RequestView::from(request),
+            crate::explain::explain(&self.journal, self.journal.now, request.app),
+        );
+        self.show("put_request", &ids, Some(body), json!(view));
+        self.ask_in_rows();
+        self.show("explain_app", &ids, None, json!(Explanations { requests }));
+
+        let (before, start) = (Cluster::clone(&self.journal), self.journal.position());
+        let plan = worded(planner::cycle(&mut self.journal, &[], &mut Ids::from_seed(1)));
+        let record = &plan.preemptions[0];
+        self.show("make_plan", &[], Some(json!({"dry_run": false})), json!(plan));
+        self.show("list_plans", &[], None, list([&plan]));
+        self.show("get_plan", &[&plan.id.to_string()], None, json!(plan));
+        self.show("list_preemptions", &[], None, list([record]));
+        self.show("get_preemption", &[&record.id.to_string()], None, json!(record));
+        self.inquire(before, start.events, record);
+        let entry = Head::default().extend(self.journal.now, "anonymous", &self.journal.events[0]);
+        let event = EventView::from(entry);
+        self.show("list_events", &[], None, list([&event]));
+        self.show("stream_events", &[], None, json!(format!("id: 1\ndata: {}\n\n", json!(event))));
+        self.report(record);
+    }
+
+    /// On a clone, so that the story keeps its one claimant.
+    fn ask_in_rows(&mut self) {
+        let row = |name| json!({"priority": 1, "resourceName": name, "capability": {"memory": 8192, "vCores": 8}, "numContainers": 1, "relaxLocality": true});
+        let body = json!({"resourceRequests": [row("n1"), row("r1"), row("*")]});
+        let table = Table::checked(&read::<ResourceRequests>(&body).resource_requests);
+        let (mut cluster, app) = (Cluster::clone(&self.journal), Name::known("hog"));
+        let mut journal = Journal::new(&mut cluster, self.journal.now);
+        let asked = table.and_then(|it| rows::replace(&mut journal, &app, &it, &Finished::new()));
+        asked.expect("the example is accepted");
+        let reply = json!(Outstanding::of(&cluster, &app));
+        self.show("put_resource_requests", &[&app], Some(body), reply);
+    }
+
+    fn report(&mut self, record: &Preemption) {
+        let file = |it: Export| json!(it.heading() + &it.lines(std::slice::from_ref(record)));
+        let listed = self.examples.entry("list_preemptions").or_default();
+        listed.replies.extend([Export::Ndjson, Export::Csv].map(file));
+
+        let mut head = Head::default();
+        let entries = self.journal.events.iter().map(|it| head.extend(self.journal.now, "", it));
+        let own = entries.filter(|it| it.seq < record.seq && it.app.as_deref() == Some("newcomer"));
+        let told = own.map(|entry| Episode::of_event(&entry, None).expect("it is about the app"));
+        let story: Vec<_> = told.chain([Episode::of_taking(record.clone())]).collect();
+        self.show("get_history", &["newcomer"], None, list(story));
+
+        let mut summary = Summary::new(GroupBy::VictimQueue);
+        summary.add(&Case { record: record.clone(), lost: None, fate: None }).expect("one group");
+        self.show("report_preemptions", &[], None, json!(summary.report()));
+    }
+
+    /// The cycle that made `record` began in the state `before`, after `earlier` events.
+    fn inquire(&mut self, before: Cluster, earlier: usize, record: &Preemption) {
+        let (id, events) = (record.id.to_string(), self.journal.events.clone());
+        let alternatives = crate::explain::alternatives(&before, &events[earlier..], record);
+        self.show("get_alternatives", &[&id], None, json!(alternatives));
+
+        let mut head = Head::default();
+        let mut entry = |event| (head.clone(), head.extend(self.journal.now, "anonymous", event));
+        let (heads, entries): (Vec<_>, _) = events.iter().map(&mut entry).skip(earlier).unzip();
+        let cycle =
+            LoggedCycle { before: Replay { cluster: before, head: heads[0].clone() }, entries };
+        let verification = Verification::of_decision(&self.journal.preemptions[&record.id], &cycle);
+        self.show("get_verification", &[&id], None, json!(verification));
+    }
+
+    fn look_around(&mut self) {
+        let cluster = Cluster::clone(&self.journal);
+        let (node, victim) = cluster.container("hog-2").expect("it was adopted");
+        let claims: Vec<_> =
+            cluster.claims.values().map(|claim| ClaimView::new(&cluster, claim)).collect();
+        let queues = QueueView::list(&cluster, cluster.index.queues.values().copied(), cluster.now);
+        self.show("list_apps", &[], None, list([self.app("newcomer")]));
+        self.show("get_app", &["hog"], None, self.app("hog"));
+        self.show("list_queues", &[], None, list(queues));
+        self.show("list_claims", &[], None, list(claims));
+        self.show(
+            "get_container",
+            &["hog-2"],
+            None,
+            json!(ContainerView::live(&cluster, node, victim)),
+        );
+        let node = json!(NodeView::new(&cluster, node, Some(Span::from_millis(420))));
+        self.show("list_nodes", &[], None, list([&node]));
+        self.show("get_node", &["n1"], None, node);
+        let mut scrape = Scrape::default();
+        scrape.instance(Role::Leader, Some(cluster.seq), &cluster);
+        self.show("metrics", &[], None, json!(scrape.encode()));
+        let source = Some("http://rm:8088/".into());
+        let status =
+            MirrorStatus { source, as_of: cluster.now, age_seconds: 2.5, ..Default::default() };
+        self.show("get_mirror", &[], None, json!(status));
+        self.show("health", &[], None, json!("ok"));
+        self.show("readiness", &[], None, json!("ready"));
+        self.show("leadership", &[], None, json!("leader"));
+        self.run(Command::AdvanceClock { by: Span::seconds(30) });
+        self.show(
+            "advance_clock",
+            &[],
+            Some(json!({"advance": "30s"})),
+            json!({"now": self.journal.now}),
+        );
+    }
+
+    fn maintain(&mut self) {
+        let (node, body) = (Name::known("n1"), json!({"drain": false, "reason": "new disks"}));
+        self.run(Command::Cordon { node: node.clone(), cordon: read(&body) });
+        let cordon = json!(CordonView::of(&self.journal, &node));
+        self.show("list_cordons", &[], None, list([&cordon]));
+        self.show("put_cordon", &[&node], Some(body), cordon);
+        self.show("remove_cordon", &[&node], None, Value::Null);
+    }
+
+    fn end(&mut self) {
+        self.show("finish_app", &["hog"], None, Value::Null);
+        self.show("withdraw_request", &["newcomer", "workers"], None, Value::Null);
+        self.show("release_container", &["hog-1"], None, Value::Null);
+        self.show("remove_node", &["n1"], None, Value::Null);
+        self.run(Command::RemoveNode { node: Name::known("n1") });
+        let ended = self.journal.facts.iter().filter_map(|fact| match fact {
+            Fact::Container(ended) => Some(ContainerView::from((**ended).clone())),
+            _ => None,
+        });
+        self.show("list_ended_containers", &["hog"], None, list(ended.collect::<Vec<_>>()));
+    }
+}

@@ -1,0 +1,76 @@
+use axum::Json;
+use axum::extract::State;
+use axum::http::StatusCode;
+
+use crate::api::{ContainerView, Scope};
+use crate::cluster::command::Command;
+use crate::cluster::{Name, Refusal};
+use crate::server::auth::Caller;
+use crate::server::http::Shared;
+use crate::server::http::extract::{Id, Query};
+use crate::server::http::guard::OwnApp;
+use crate::server::http::paging::{List, NoFilter, Paging};
+use crate::server::http::problem::Reply;
+use crate::server::openapi::tag;
+use crate::service::Service;
+
+/// Another tenant's container is as unknown as one that never was.
+async fn find(service: &Service, scope: &Scope, id: &Name) -> Reply<ContainerView> {
+    let cluster = service.cluster()?;
+    let found = match cluster.container(id) {
+        Some((node, container)) => Some(ContainerView::live(&cluster, node, container)),
+        None => service.store.ended_container(id).await?.map(ContainerView::from),
+    };
+    let visible = found.filter(|it| scope.covers_container(it.queue.as_deref()));
+    Ok(visible.ok_or_else(|| Refusal::unknown("container", id))?)
+}
+
+/// Read a container
+///
+/// Its state and, once it has ended, the cause, the exit code and any preemption.
+#[utoipa::path(get, path = "/v1/containers/{container}", tag = tag::STATE, params(("container" = String, Path)), responses(
+    (status = 200, description = "The container, live or ended.", body = ContainerView),
+    (status = 404, description = "No such container was ever placed or adopted."),
+))]
+pub async fn get_container(
+    State(service): Shared,
+    caller: Caller,
+    Id(id): Id,
+) -> Reply<Json<ContainerView>> {
+    find(&service, &caller.scope, &id).await.map(Json)
+}
+
+/// Release a container
+///
+/// Its node is told to kill it, and its unit is not requeued. That is no preemption.
+#[utoipa::path(delete, path = "/v1/containers/{container}", tag = tag::END, params(("container" = String, Path)), responses(
+    (status = 204, description = "The container is released, or has already ended."),
+    (status = 404, description = "No such container was ever placed or adopted."),
+))]
+pub async fn release_container(
+    State(service): Shared,
+    caller: Caller,
+    Id(container): Id,
+) -> Reply<StatusCode> {
+    service.check_leads()?;
+    let of = find(&service, &caller.scope, &container).await?.app;
+    service.execute(&caller.actor, Command::ReleaseContainer { container, of }).await?;
+    Ok(StatusCode::NO_CONTENT)
+}
+
+/// List an app's ended containers
+///
+/// Each with its cause and exit code, in the order in which they were placed or adopted.
+#[utoipa::path(get, path = "/v1/apps/{app}/ended-containers", tag = tag::STATE, params(("app" = String, Path), Paging), responses(
+    (status = 200, description = "A page of containers.", body = List<ContainerView>),
+    (status = 404, description = "The caller is a client, and has no such app."),
+))]
+pub async fn list_ended_containers(
+    State(service): Shared,
+    OwnApp(app): OwnApp,
+    paging: Paging,
+    _: Query<NoFilter>,
+) -> Reply<Json<List<ContainerView>>> {
+    let page = service.store.ended_containers(&app, paging.window()?).await?;
+    Ok(Json(page.map(ContainerView::from).into()))
+}

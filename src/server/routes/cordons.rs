@@ -1,0 +1,75 @@
+use axum::Json;
+use axum::extract::State;
+use axum::http::StatusCode;
+
+use crate::api::CordonView;
+use crate::cluster::command::Command;
+use crate::cluster::{Cordon, Refusal};
+use crate::server::auth::Caller;
+use crate::server::http::Shared;
+use crate::server::http::extract::{Body, Id, Query, Rewind};
+use crate::server::http::paging::{List, NoFilter, Paging};
+use crate::server::http::problem::Reply;
+use crate::server::openapi::tag;
+
+/// Cordon or drain a node
+///
+/// Nothing new is placed or claimed there. With `drain`, its containers are also warned, and killed
+/// after their grace; a later call without `drain` lifts those warnings. With no body it is a plain
+/// cordon. It outlasts heartbeats, restarts and the loss of the node.
+#[utoipa::path(put, path = "/v1/nodes/{node}/cordon", tag = tag::OPERATE,
+    params(("node" = String, Path)),
+    request_body = Cordon,
+    responses(
+        (status = 200, description = "The cordon.", body = CordonView),
+        (status = 404, description = "No such node is live or cordoned."),
+        (status = 409, description = "Another call lifted the cordon at once."),
+    ),
+)]
+pub async fn put_cordon(
+    State(service): Shared,
+    caller: Caller,
+    Id(node): Id,
+    // A `?drain=true` that passed in silence would leave the node undrained.
+    _: Query<NoFilter>,
+    body: Body,
+) -> Reply<Json<CordonView>> {
+    let cordon = if body.bytes.is_empty() { Cordon::default() } else { body.json()? };
+    let command = Command::Cordon { node: node.clone(), cordon };
+    let cluster = service.execute(&caller.actor, command).await?;
+    let lifted = || Refusal::conflict("node", "another call lifted the cordon at once");
+    Ok(Json(CordonView::of(&cluster, &node).ok_or_else(lifted)?))
+}
+
+/// Put a node back in use
+///
+/// Containers that a drain has only warned carry on.
+#[utoipa::path(delete, path = "/v1/nodes/{node}/cordon", tag = tag::OPERATE, params(("node" = String, Path)), responses(
+    (status = 204, description = "The node has no cordon any more, or had none."),
+    (status = 404, description = "No such node is live or cordoned."),
+))]
+pub async fn remove_cordon(
+    State(service): Shared,
+    caller: Caller,
+    Id(node): Id,
+) -> Reply<StatusCode> {
+    service.execute(&caller.actor, Command::Uncordon { node }).await?;
+    Ok(StatusCode::NO_CONTENT)
+}
+
+/// List the cordons
+///
+/// By the name of the node, whether or not it is live.
+#[utoipa::path(get, path = "/v1/cordons", tag = tag::STATE, params(Rewind, Paging), responses(
+    (status = 200, description = "A page of cordons.", body = List<CordonView>),
+))]
+pub async fn list_cordons(
+    State(service): Shared,
+    paging: Paging,
+    Query(rewind): Query<Rewind>,
+) -> Reply<Json<List<CordonView>>> {
+    let cluster = service.moment(rewind.at).await?.cluster;
+    let cordons =
+        cluster.cordons.keys().filter_map(|node| Some((node, CordonView::of(&cluster, node)?)));
+    Ok(Json(paging.by_name(cordons)?))
+}

@@ -1,0 +1,47 @@
+//! Questions about one preemption that are answered from the state of its moment.
+
+use axum::Json;
+use axum::extract::State;
+
+use super::audit::find_preemption;
+use crate::audit::verify::Verification;
+use crate::explain::Alternatives;
+use crate::server::auth::Caller;
+use crate::server::http::Shared;
+use crate::server::http::extract::Id;
+use crate::server::http::problem::Reply;
+use crate::server::openapi::tag;
+
+/// Ask why this victim and not another
+///
+/// The next-best choice with its cost, and how many nodes and containers each rule ruled out,
+/// worked out from the state as it was at the claim.
+#[utoipa::path(get, path = "/v1/preemptions/{preemption}/alternatives", tag = tag::AUDIT, params(("preemption" = Uuid, Path)), responses(
+    (status = 200, description = "The alternatives.", body = Alternatives),
+    (status = 404, description = "No such preemption was decided."),
+))]
+pub async fn get_alternatives(
+    State(service): Shared,
+    Caller { scope, .. }: Caller,
+    Id(id): Id,
+) -> Reply<Json<Alternatives>> {
+    let record = find_preemption(&service, &scope, &id).await?;
+    Ok(Json(scope.view_alternatives(service.alternatives(record).await?)))
+}
+
+/// Verify a preemption
+///
+/// Replays the log up to its plan, has the independent checker judge that plan, and compares the
+/// record with the log. `evenhand verify` does the same for the whole log.
+#[utoipa::path(get, path = "/v1/preemptions/{preemption}/verification", tag = tag::AUDIT, params(("preemption" = Uuid, Path)), responses(
+    (status = 200, description = "The checks, whether or not they passed.", body = Verification),
+    (status = 404, description = "No such preemption was decided."),
+))]
+pub async fn get_verification(
+    State(service): Shared,
+    Caller { scope, .. }: Caller,
+    Id(id): Id,
+) -> Reply<Json<Verification>> {
+    let record = find_preemption(&service, &scope, &id).await?;
+    Ok(Json(scope.view_verification(service.verify(record).await?)))
+}

@@ -1,0 +1,24 @@
+use axum::Json;
+use axum::extract::State;
+use axum::http::StatusCode;
+
+use crate::server::http::Shared;
+use crate::server::http::problem::{Problem, Reply};
+use crate::server::openapi::tag;
+use crate::service::{MirrorStatus, Service};
+
+pub fn status(service: &Service) -> Reply<MirrorStatus> {
+    let why = "this service is a scheduler, and no mirror";
+    service.mirror_status().ok_or_else(|| Problem::new(StatusCode::NOT_FOUND, why))
+}
+
+/// Check how fresh a mirror's picture is
+///
+/// For a service that was started with `evenhand yarn mirror`.
+#[utoipa::path(get, path = "/v1/mirror", tag = tag::OPERATE, responses(
+    (status = 200, description = "The age of the picture, and what it lacks.", body = MirrorStatus),
+    (status = 404, description = "The service is no mirror."),
+))]
+pub async fn get_mirror(State(service): Shared) -> Reply<Json<MirrorStatus>> {
+    status(&service).map(Json)
+}

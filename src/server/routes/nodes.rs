@@ -1,0 +1,92 @@
+use axum::Json;
+use axum::extract::State;
+use axum::http::StatusCode;
+
+use crate::api::NodeView;
+use crate::cluster::command::{Command, Heartbeat, Orders};
+use crate::cluster::{NodeKey, Refusal};
+use crate::server::auth::Caller;
+use crate::server::http::Shared;
+use crate::server::http::extract::{Id, JsonBody, Query, Rewind};
+use crate::server::http::guard::OwnNode;
+use crate::server::http::paging::{List, Paging};
+use crate::server::http::problem::Reply;
+use crate::server::openapi::tag;
+use crate::service::{Moment, Service};
+
+/// Report a node's containers, and get its orders
+///
+/// The first heartbeat registers the node. A container that the service did not place is adopted,
+/// and one that is left out has ended. Send one heartbeat at a time, about once a second.
+#[utoipa::path(post, path = "/v1/nodes/{node}/heartbeat", tag = tag::SET_UP,
+    params(("node" = String, Path)),
+    request_body = Heartbeat,
+    responses(
+        (status = 200, description = "What to start, warn and kill.", body = Orders),
+        (status = 409, description = "A later `seq` was already seen under this `boot`."),
+    ),
+)]
+pub async fn heartbeat(
+    State(service): Shared,
+    caller: Caller,
+    OwnNode(node): OwnNode,
+    JsonBody(report): JsonBody<Heartbeat>,
+) -> Reply<Json<Orders>> {
+    Ok(Json(service.heartbeat(&caller.actor, node, report).await?))
+}
+
+fn view(service: &Service, Moment { cluster, now, is_past }: &Moment, node: NodeKey) -> NodeView {
+    let silent_for = service.silent_for(&cluster.nodes[node].id, *now).filter(|_| !is_past);
+    NodeView::new(cluster, node, silent_for)
+}
+
+/// List the nodes
+///
+/// The live nodes with their containers, in the order in which they joined.
+#[utoipa::path(get, path = "/v1/nodes", tag = tag::STATE, params(Rewind, Paging), responses(
+    (status = 200, description = "A page of nodes.", body = List<NodeView>),
+))]
+pub async fn list_nodes(
+    State(service): Shared,
+    paging: Paging,
+    Query(rewind): Query<Rewind>,
+) -> Reply<Json<List<NodeView>>> {
+    let (window, own) = (paging.window()?, service.clone());
+    let moment = service.moment(rewind.at).await?;
+    let page =
+        move || window.of(&moment.cluster.index.nodes).map(|&node| view(&own, &moment, node));
+    Ok(Json(service.compute(page).await?.into()))
+}
+
+/// Read a node
+///
+/// Its capacity, its labels, its usage and its containers, and any cordon or reservation.
+#[utoipa::path(get, path = "/v1/nodes/{node}", tag = tag::STATE, params(("node" = String, Path), Rewind), responses(
+    (status = 200, description = "The node.", body = NodeView),
+    (status = 404, description = "No such node is live."),
+))]
+pub async fn get_node(
+    State(service): Shared,
+    Id(id): Id,
+    Query(rewind): Query<Rewind>,
+) -> Reply<Json<NodeView>> {
+    let moment = service.moment(rewind.at).await?;
+    let node = moment.cluster.node_key(&id).ok_or_else(|| Refusal::unknown("node", &id))?;
+    Ok(Json(view(&service, &moment, node)))
+}
+
+/// Give a node up
+///
+/// Its containers are lost and its claims dropped, as if it had timed out. If it sends another
+/// heartbeat it joins again, and is told to kill those containers.
+#[utoipa::path(delete, path = "/v1/nodes/{node}", tag = tag::END, params(("node" = String, Path)), responses(
+    (status = 204, description = "The node is gone, or already was."),
+))]
+pub async fn remove_node(
+    State(service): Shared,
+    caller: Caller,
+    Id(node): Id,
+) -> Reply<StatusCode> {
+    service.execute(&caller.actor, Command::RemoveNode { node }).await?;
+    Ok(StatusCode::NO_CONTENT)
+}

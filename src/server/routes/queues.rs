@@ -1,0 +1,29 @@
+use axum::Json;
+use axum::extract::State;
+
+use crate::api::QueueView;
+use crate::server::http::Shared;
+use crate::server::http::extract::{Query, Rewind};
+use crate::server::http::paging::{List, Paging};
+use crate::server::http::problem::Reply;
+use crate::server::openapi::tag;
+use crate::service::Moment;
+
+/// List the queues
+///
+/// A flat list by name, parents included, each with its usage against its shares, its settings in
+/// effect and its starvation clocks.
+#[utoipa::path(get, path = "/v1/queues", tag = tag::STATE, params(Rewind, Paging), responses(
+    (status = 200, description = "A page of queues.", body = List<QueueView>),
+))]
+pub async fn list_queues(
+    State(service): Shared,
+    paging: Paging,
+    Query(rewind): Query<Rewind>,
+) -> Reply<Json<List<QueueView>>> {
+    let Moment { cluster, now, .. } = service.moment(rewind.at).await?;
+    let queues = cluster.index.queues.iter().map(|(name, key)| (name, *key));
+    let List { items: keys, next } = paging.by_name(queues)?;
+    let items = service.compute(move || QueueView::list(&cluster, keys, now)).await?;
+    Ok(Json(List { items, next }))
+}

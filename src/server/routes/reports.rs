@@ -1,0 +1,106 @@
+//! The audit trail summed up, exported, and told app by app.
+
+use axum::Json;
+use axum::body::Body;
+use axum::extract::{FromRequestParts, State};
+use axum::http::header::{CONTENT_DISPOSITION, CONTENT_TYPE};
+use axum::http::request::Parts;
+use axum::response::{IntoResponse, Response};
+use futures_util::{StreamExt, TryStreamExt, stream};
+use serde::Deserialize;
+use utoipa::IntoParams;
+
+use crate::audit::report::{self, Episode, Export, GroupBy, Report, Trail};
+use crate::cluster::Refusal;
+use crate::server::auth::Caller;
+use crate::server::http::Shared;
+use crate::server::http::extract::{Query, parse_query};
+use crate::server::http::guard::OwnApp;
+use crate::server::http::paging::{List, NoFilter, Paging};
+use crate::server::http::problem::{Problem, Reply};
+use crate::server::openapi::tag;
+use crate::store::{PreemptionFilter, StoreError};
+
+/// Read an app's story
+///
+/// What it asked for, why it waited, what was placed, who preempted it and whom it preempted, each
+/// with a sentence. A finished app keeps its story. For a client, other tenants' names are withheld.
+#[utoipa::path(get, path = "/v1/apps/{app}/history", tag = tag::AUDIT, params(("app" = String, Path), Paging), responses(
+    (status = 200, description = "A page of the story.", body = List<Episode>),
+    (status = 404, description = "There is no such app."),
+))]
+pub async fn get_history(
+    State(service): Shared,
+    Caller { scope, .. }: Caller,
+    OwnApp(app): OwnApp,
+    paging: Paging,
+    _: Query<NoFilter>,
+) -> Reply<Json<List<Episode>>> {
+    let (window, cluster) = (paging.window()?, service.cluster()?);
+    if cluster.app_key(&app).is_none() && service.store.finished_app(&app).await?.is_none() {
+        return Err(Refusal::unknown("app", app).into());
+    }
+    Ok(Json(report::history(&service.store, &scope, &app, cluster.seq, window).await?.into()))
+}
+
+#[derive(Deserialize, IntoParams)]
+#[into_params(parameter_in = Query)]
+pub struct Grouping {
+    #[param(inline)]
+    group_by: Option<GroupBy>,
+}
+
+pub struct ReportQuery(PreemptionFilter, Grouping);
+
+impl<S: Sync> FromRequestParts<S> for ReportQuery {
+    type Rejection = Problem;
+
+    async fn from_request_parts(parts: &mut Parts, _: &S) -> Reply<Self> {
+        let filter = parse_query(parts, |name| name != "group_by")?;
+        Ok(Self(filter, parse_query(parts, |name| name == "group_by")?))
+    }
+}
+
+/// Report on preemptions
+///
+/// Counts, lost resource-seconds, time from claim to grant and kills whose claimant never started,
+/// in all and by group, and the apps that were hit again and again. A client's report covers the
+/// preemptions in which it is victim or claimant.
+#[utoipa::path(get, path = "/v1/reports/preemptions", tag = tag::AUDIT, params(PreemptionFilter, Grouping), responses(
+    (status = 200, description = "The report.", body = Report),
+))]
+pub async fn report_preemptions(
+    State(service): Shared,
+    Caller { scope, .. }: Caller,
+    ReportQuery(filter, Grouping { group_by }): ReportQuery,
+) -> Reply<Json<Report>> {
+    let summarize = async move |store| {
+        let trail = Trail::new(store, scope, filter, false);
+        report::summarize(trail, group_by.unwrap_or_default()).await
+    };
+    Ok(Json(service.inquire(summarize).await??))
+}
+
+/// Streams a whole trail. A failure on the first page is an error reply. A later one breaks the
+/// connection before the body has ended.
+pub async fn download(mut trail: Trail, export: Export) -> Reply<Response> {
+    let first = trail.next_page().await?.unwrap_or_default();
+    let opening = export.heading() + &export.lines(&trail.view(first));
+    let rest = stream::try_unfold(trail, move |mut trail| async move {
+        // In a task of its own, so that a client which stops reading cannot keep a connection.
+        let read = tokio::spawn(async move {
+            let page = trail.next_page().await?;
+            Ok(page.map(|records| (export.lines(&trail.view(records)), trail)))
+        });
+        read.await.map_err(|why| StoreError::Unusable(why.to_string()))?
+    });
+    let rest =
+        rest.inspect_err(|error: &StoreError| tracing::error!("an export broke off: {error}"));
+    let (media_type, extension) = match export {
+        Export::Csv => ("text/csv; charset=utf-8", "csv"),
+        Export::Ndjson => ("application/x-ndjson", "ndjson"),
+    };
+    let disposition = format!(r#"attachment; filename="preemptions.{extension}""#);
+    let headers = [(CONTENT_TYPE, media_type), (CONTENT_DISPOSITION, &disposition)];
+    Ok((headers, Body::from_stream(stream::iter([Ok(opening)]).chain(rest))).into_response())
+}

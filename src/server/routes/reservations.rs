@@ -1,0 +1,28 @@
+use axum::Json;
+use axum::extract::State;
+
+use crate::api::ReservationView;
+use crate::server::auth::Caller;
+use crate::server::http::Shared;
+use crate::server::http::extract::{Query, Rewind};
+use crate::server::http::paging::{List, Paging};
+use crate::server::http::problem::Reply;
+use crate::server::openapi::tag;
+
+/// List the reservations that stand
+///
+/// A starved request that finds no victims reserves a node, which then empties for it. They are in
+/// the order of their apps. A client sees them all, with the names of other tenants withheld.
+#[utoipa::path(get, path = "/v1/reservations", tag = tag::STATE, params(Rewind, Paging), responses(
+    (status = 200, description = "A page of reservations.", body = List<ReservationView>),
+))]
+pub async fn list_reservations(
+    State(service): Shared,
+    Caller { scope, .. }: Caller,
+    paging: Paging,
+    Query(rewind): Query<Rewind>,
+) -> Reply<Json<List<ReservationView>>> {
+    let cluster = service.moment(rewind.at).await?.cluster;
+    let page = paging.window()?.of(&cluster.reservations);
+    Ok(Json(page.map(|it| ReservationView::new(&cluster, it).seen_from(&scope)).into()))
+}

@@ -1,0 +1,158 @@
+//! Questions about other moments than now: the past, and what would be.
+//!
+//! Each may rebuild a whole state, so they take turns, on a thread of their own and on readers'
+//! connections. The writer shares nothing with them.
+
+use std::str::FromStr;
+use std::sync::Arc;
+
+use serde::{Deserialize, Deserializer, Serialize};
+use tokio::runtime::Handle;
+
+use super::{Failure, Role, Service, random_ids};
+use crate::audit::verify::{Verification, verify_preemption};
+use crate::cluster::{Cluster, Journal, Plan, Preemption, Refusal, Seq, Time, excerpt};
+use crate::explain::{Alternatives, QueueChange, Supposition};
+use crate::store::{Store, StoreError};
+
+/// A moment in the log.
+#[derive(Clone, Copy, Debug, Serialize)]
+#[serde(untagged)]
+pub enum At {
+    /// Just after this event.
+    Seq(Seq),
+    Time(Time),
+}
+
+impl FromStr for At {
+    type Err = String;
+
+    fn from_str(text: &str) -> Result<Self, String> {
+        let neither = |_| {
+            format!(
+                "{} is neither an event's seq nor an RFC 3339 time such as 2026-01-05T10:00:00Z",
+                excerpt(text)
+            )
+        };
+        text.parse().map(Self::Seq).or_else(|_| text.parse().map(Self::Time).map_err(neither))
+    }
+}
+
+impl<'de> Deserialize<'de> for At {
+    fn deserialize<D: Deserializer<'de>>(deserializer: D) -> Result<Self, D::Error> {
+        #[derive(Deserialize)]
+        #[serde(untagged, expecting = "expected an event's seq or an RFC 3339 time")]
+        enum Written {
+            Seq(Seq),
+            Text(String),
+        }
+        match Written::deserialize(deserializer)? {
+            Written::Seq(seq) => Ok(Self::Seq(seq)),
+            Written::Text(text) => text.parse().map_err(serde::de::Error::custom),
+        }
+    }
+}
+
+/// A state, and the time at which it is looked at.
+#[derive(Clone)]
+pub struct Moment {
+    pub cluster: Arc<Cluster>,
+    pub now: Time,
+    pub is_past: bool,
+}
+
+impl Service {
+    /// The state at a moment of the log, or now.
+    pub async fn moment(&self, at: Option<At>) -> Result<Moment, Failure> {
+        let latest = self.cluster()?;
+        let now = self.now(&latest);
+        let ahead = |why: String| Err(Refusal::invalid("at", why).into());
+        let (seq, time) = match at {
+            None => return Ok(Moment { cluster: latest, now, is_past: false }),
+            Some(At::Seq(seq)) if seq > latest.seq => {
+                return ahead(format!("the log ends at event {}", latest.seq));
+            }
+            Some(At::Time(time)) if time > now => {
+                return ahead(format!("{time} has not come yet; it is {now}"));
+            }
+            Some(At::Seq(seq)) => (seq, None),
+            Some(At::Time(time)) => (self.store.seq_at(time).await?, Some(time)),
+        };
+        // The pages of one list, and the routes of one inquiry, ask for the same state in a row.
+        let known = [Some(latest), self.last_rewound.borrow().clone()]
+            .into_iter()
+            .flatten()
+            .find(|it| it.seq == seq);
+        let cluster = match known {
+            Some(cluster) => cluster,
+            None => {
+                let cluster = Arc::new(
+                    self.inquire(async move |store| store.state_at(seq).await).await?.cluster,
+                );
+                self.last_rewound.send_replace(Some(cluster.clone()));
+                cluster
+            }
+        };
+        Ok(Moment { now: time.unwrap_or(cluster.now), cluster, is_past: true })
+    }
+
+    /// The plan that a cycle would make, and what it would do to each queue. Nothing is changed.
+    pub async fn dry_run(
+        &self,
+        at: Option<At>,
+        mut supposed: Supposition,
+    ) -> Result<(Plan, Vec<QueueChange>), Failure> {
+        let Moment { mut cluster, now, is_past } = self.moment(at).await?;
+        self.check_not_finished(&cluster, &supposed).await?;
+        if !is_past && self.role() == Role::Leader && !self.is_mirror() {
+            self.prepare_cycle(&mut Journal::new(Arc::make_mut(&mut cluster), now));
+            supposed.silent = self.liveness.silent(&cluster, now);
+        }
+        Ok(self
+            .inquiries
+            .run(move || crate::explain::what_if(&cluster, now, supposed, &mut random_ids()))
+            .await??)
+    }
+
+    /// A finished app has left the state, in which its id would pass for a new one.
+    async fn check_not_finished(
+        &self,
+        cluster: &Cluster,
+        supposed: &Supposition,
+    ) -> Result<(), Failure> {
+        for (index, request) in supposed.requests.iter().enumerate() {
+            if let Some(app) = request.app.as_ref().filter(|app| cluster.app_key(app).is_none())
+                && self.store.finished_app_as_of(app, cluster.seq).await?.is_some()
+            {
+                let why = format!("{app} has finished, and its id cannot be used again");
+                return Err(Refusal::conflict(format!("requests[{index}].app"), why).into());
+            }
+        }
+        Ok(())
+    }
+
+    pub async fn verify(&self, record: Preemption) -> Result<Verification, Failure> {
+        self.inquire(async move |store| verify_preemption(&store, &record).await).await
+    }
+
+    pub async fn alternatives(&self, record: Preemption) -> Result<Alternatives, Failure> {
+        self.inquire(async move |store| {
+            let cycle = store.cycle_around(record.seq).await?;
+            let events: Vec<_> =
+                cycle.entries.iter().map(|entry| entry.event()).collect::<Result<_, _>>()?;
+            crate::explain::alternatives(&cycle.before.cluster, &events, &record).ok_or_else(|| {
+                StoreError::damaged(record.seq, "the state before it gives the claim no cause")
+            })
+        })
+        .await
+    }
+
+    /// Runs a reading of the log that is too heavy for the threads that serve HTTP.
+    pub async fn inquire<T: Send + 'static>(
+        &self,
+        read: impl AsyncFnOnce(Store) -> Result<T, StoreError> + Send + 'static,
+    ) -> Result<T, Failure> {
+        let (store, runtime) = (self.store.clone(), Handle::current());
+        Ok(self.inquiries.run(move || runtime.block_on(read(store))).await??)
+    }
+}

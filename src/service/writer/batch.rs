@@ -1,0 +1,168 @@
+//! Deciding a batch of jobs on a clone of the state, ready to be committed or thrown away.
+
+use std::panic::{AssertUnwindSafe, catch_unwind};
+use std::time::Instant;
+
+use crate::cluster::command::{Command, Finished};
+use crate::cluster::{Event, Fact, Journal, Name, Outcome, Plan, Time};
+use crate::explain::sentence;
+use crate::planner::Planner;
+use crate::service::{Failure, Service, Work};
+use crate::store::{Entry, Replay};
+
+/// The actor of whatever a cycle decides.
+pub const SCHEDULER: &str = "scheduler";
+
+pub struct Batch {
+    before: Replay,
+    /// The state and the chain with the batch applied.
+    pub after: Replay,
+    pub entries: Vec<Entry>,
+    pub facts: Vec<Fact>,
+    /// How many claims were only recorded.
+    pub advised: u64,
+    /// How many graces were extended.
+    pub extended: u64,
+    /// The nodes that became unresponsive or came back, with whether they respond.
+    responsive: Vec<(Name, bool)>,
+    /// Among the apps that the jobs name.
+    finished: Finished,
+    /// All its jobs are decided at this time, so that no step or stall comes between two of them.
+    now: Time,
+}
+
+impl Batch {
+    pub fn new(before: &Replay, finished: Finished, now: Time) -> Self {
+        Self {
+            before: before.clone(),
+            after: before.clone(),
+            entries: Vec::new(),
+            facts: Vec::new(),
+            advised: 0,
+            extended: 0,
+            responsive: Vec::new(),
+            finished,
+            now,
+        }
+    }
+
+    /// A job that is refused, or that trips an assertion, leaves no trace in the batch.
+    pub fn decide(
+        &mut self,
+        service: &Service,
+        planner: &mut Planner,
+        actor: &Name,
+        work: &mut Work,
+    ) -> Result<Option<Plan>, Failure> {
+        catch_unwind(AssertUnwindSafe(|| self.run(service, planner, actor, work))).unwrap_or_else(
+            |_| {
+                // Cloning before every job would make each one copy the rows that it touches.
+                self.after = self.before.clone();
+                for entry in &self.entries {
+                    self.after.step(entry, &mut Vec::new()).expect("the entry was applied before");
+                }
+                Err(Failure::Fault)
+            },
+        )
+    }
+
+    fn run(
+        &mut self,
+        service: &Service,
+        planner: &mut Planner,
+        actor: &Name,
+        work: &mut Work,
+    ) -> Result<Option<Plan>, Failure> {
+        let at = if let Work::Observation(_, at) = work { *at } else { self.now };
+        let mut journal = Journal::new(&mut self.after.cluster, at);
+        let now = journal.now;
+        let plan = match work {
+            Work::ExtendGrace => {
+                service.extend_grace(&mut journal);
+                None
+            }
+            Work::Cycle => {
+                service.prepare_cycle(&mut journal);
+                let silent = service.liveness.silent(&journal, now);
+                let began = Instant::now();
+                let plan = planner.cycle(&mut journal, &silent);
+                service.metrics.cycled(began.elapsed());
+                Some(plan)
+            }
+            Work::Command(Command::Heartbeat { node, report }) => {
+                service.liveness.check(node, report)?;
+                let heartbeat = Command::Heartbeat { node: node.clone(), report: report.clone() };
+                journal.execute(heartbeat, &self.finished)?;
+                service.liveness.heard(node, report.beat(), now);
+                None
+            }
+            Work::Procedure(steps) | Work::Observation(steps, _) => {
+                steps.run(&mut journal, &self.finished)?;
+                None
+            }
+            Work::Command(command) => {
+                journal.execute(command.clone(), &self.finished)?;
+                None
+            }
+        };
+
+        let Journal { now, events, facts, .. } = journal;
+        for event in &events {
+            match event {
+                Event::AppFinished(finished) => _ = self.finished.insert(finished.app.clone()),
+                Event::GraceExtended(_) => self.extended += 1,
+                Event::NodeUnresponsive(it) => self.responsive.push((it.node.clone(), false)),
+                Event::NodeResponded(it) => self.responsive.push((it.node.clone(), true)),
+                _ => {}
+            }
+            // Whoever asks for a cycle signs its plan, but the decisions are the scheduler's.
+            let decided_by_planner = plan.is_some() && !matches!(event, Event::PlanMade(_));
+            let actor = if decided_by_planner { SCHEDULER } else { actor };
+            self.entries.push(self.after.head.extend(now, actor, event));
+        }
+        self.facts.extend(facts);
+        self.advised += plan.as_ref().map_or(0, |plan| plan.advice.len() as u64);
+        Ok(plan)
+    }
+
+    /// Tells the operator what a committed batch did to tenants and nodes.
+    pub fn announce(&self) {
+        for (node, responds) in &self.responsive {
+            match responds {
+                true => tracing::info!(%node, "the node responds again"),
+                false => {
+                    tracing::warn!(%node, "the node is unresponsive, and is given nothing new")
+                }
+            }
+        }
+        if self.extended > 0 {
+            tracing::info!(containers = self.extended, "grace extended: nodes could not be told");
+        }
+        for fact in &self.facts {
+            let Fact::Preemption(record) = fact else { continue };
+            if record.history.len() == 1 && record.first_kill_at.is_none() {
+                tracing::info!(
+                    preemption = %record.id,
+                    container = %record.victim.container,
+                    app = %record.victim.app,
+                    queue = %record.victim.queue,
+                    node = %record.node,
+                    claimant = %record.claimant.app,
+                    kind = %record.reason.kind,
+                    "preempting: {}", sentence::preemption(record),
+                );
+            } else if record.outcome == Outcome::Stuck && record.claimant.granted_at.is_none() {
+                tracing::warn!(container = %record.victim.container, node = %record.node, "{}", sentence::outcome(record));
+            }
+        }
+        let is_new =
+            |queue: &Name| self.before.cluster.protected.iter().all(|known| known.queue != *queue);
+        for protected in self.after.cluster.protected.iter().filter(|it| is_new(&it.queue)) {
+            tracing::info!(
+                queue = %protected.queue,
+                "protected queue passed over: it is {} above its fair share while others starve",
+                sentence::portion(&protected.excess),
+            );
+        }
+    }
+}

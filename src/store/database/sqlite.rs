@@ -1,0 +1,64 @@
+//! Opening a SQLite file.
+
+use std::fs::{File, TryLockError};
+use std::path::Path;
+use std::str::FromStr;
+use std::sync::Arc;
+
+use sqlx::migrate::Migrator;
+use sqlx::sqlite::{SqliteConnectOptions, SqliteJournalMode, SqlitePoolOptions, SqliteSynchronous};
+
+use crate::store::{Access, CONNECT_TIMEOUT, Pool, READERS, Store, StoreError};
+
+pub static MIGRATOR: Migrator = sqlx::migrate!("migrations/sqlite");
+
+/// Negative, it counts KiB. A batch touches an index page for each app and node that it names, and
+/// the pages that do not fit are written out and read back before the commit.
+const WRITER_CACHE: &str = "-16384";
+
+pub async fn open(url: &str, access: Access) -> Result<Store, StoreError> {
+    let options = SqliteConnectOptions::from_str(url)?;
+    let options = match access {
+        Access::Read => options.read_only(true).create_if_missing(false),
+        Access::Write => options
+            .create_if_missing(true)
+            .journal_mode(SqliteJournalMode::Wal)
+            .synchronous(SqliteSynchronous::Full)
+            // What undoes one statement of a transaction would otherwise spill into a file.
+            .pragma("temp_store", "memory"),
+    };
+    let pool = |size, options| {
+        let pool = SqlitePoolOptions::new().acquire_timeout(CONNECT_TIMEOUT);
+        pool.max_connections(size).connect_lazy_with(options)
+    };
+    let writing = options.clone().pragma("cache_size", WRITER_CACHE);
+    let (readers, writer, mut lock) = (pool(READERS, options.clone()), pool(1, writing), None);
+    if access == Access::Write {
+        // Connecting makes the file, whose real path the lock is named for.
+        drop(writer.acquire().await?);
+        lock = Some(Arc::new(lock_file(options.get_filename())?));
+        MIGRATOR.run(&writer).await?;
+    }
+    Ok(Store { readers: Pool::Sqlite(readers), writer: Pool::Sqlite(writer), _lock: lock })
+}
+
+/// These are `SQLITE_TOOBIG`, `SQLITE_CONSTRAINT` and `SQLITE_MISMATCH`, with their extended codes.
+pub fn blames_rows(code: &str) -> bool {
+    code.parse::<u32>().is_ok_and(|code| matches!(code & 0xff, 18..=20))
+}
+
+/// A file of its own, because closing any handle on the database would drop SQLite's locks. The
+/// system releases it when the process ends, however it ends.
+fn lock_file(database: &Path) -> Result<File, StoreError> {
+    let name = database.display();
+    let unusable = |error| StoreError::Unusable(format!("cannot lock {name}: {error}"));
+    let path = database.canonicalize().map_err(unusable)?.with_added_extension("lock");
+    let lock = File::create(path).map_err(unusable)?;
+    match lock.try_lock() {
+        Ok(()) => Ok(lock),
+        Err(TryLockError::Error(error)) => Err(unusable(error)),
+        Err(TryLockError::WouldBlock) => Err(StoreError::Unusable(format!(
+            "{name} is in use by another evenhand process; a SQLite log has one writer, and standbys need Postgres"
+        ))),
+    }
+}

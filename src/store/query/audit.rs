@@ -1,0 +1,277 @@
+//! Reading history: preemptions, plans, ended containers and finished apps.
+
+use serde::Deserialize;
+use serde::de::DeserializeOwned;
+use utoipa::IntoParams;
+use uuid::Uuid;
+
+use crate::cluster::config::{ROOT, full_name};
+use crate::cluster::{
+    EndedContainer, FinishedApp, Name, Outcome, Plan, Preemption, ReasonKind, Seq, Time,
+};
+use crate::store::tables::{CLAIMANT, VICTIM};
+use crate::store::{Entry, Page, Sql, Store, StoreError, Window, log};
+
+#[derive(Clone, Debug, Default, Deserialize, IntoParams)]
+#[serde(deny_unknown_fields)]
+#[into_params(parameter_in = Query)]
+pub struct PreemptionFilter {
+    /// The victim's app.
+    pub app: Option<Name>,
+    /// The victim's queue, or any queue above it.
+    pub queue: Option<Name>,
+    /// The user of the victim's app.
+    pub user: Option<Name>,
+    pub container: Option<Name>,
+    pub node: Option<Name>,
+    pub claimant_app: Option<Name>,
+    /// The claimant's queue, or any queue above it.
+    pub claimant_queue: Option<Name>,
+    pub kind: Option<ReasonKind>,
+    pub outcome: Option<Outcome>,
+    /// Decided at this time or later.
+    pub from: Option<Time>,
+    /// Decided before this time.
+    pub to: Option<Time>,
+}
+
+impl PreemptionFilter {
+    /// The statement up to its paging, and the column that holds its order.
+    ///
+    /// The database cannot know which filter is narrowest, so one index is chosen here to lead,
+    /// and `|| ''` keeps the others from being used.
+    pub fn select(&self, window: Window) -> (Sql, &'static str) {
+        let text = |name: &Option<Name>| name.as_ref().map(Name::to_string);
+        let narrow = [
+            ("p.container", text(&self.container)),
+            ("p.app", text(&self.app)),
+            ("p.claimant_app", text(&self.claimant_app)),
+            ("p.node", text(&self.node)),
+            ("p.app_user", text(&self.user)),
+        ];
+        let wide = [
+            ("p.outcome", self.outcome.map(|outcome| outcome.to_string())),
+            ("p.kind", self.kind.map(|kind| kind.to_string())),
+        ];
+        let queues = [(VICTIM, &self.queue), (CLAIMANT, &self.claimant_queue)].into_iter();
+        let queues = queues.filter_map(|(side, queue)| Some((side, full_name(queue.as_ref()?))));
+        let mut queues = queues.filter(|(_, queue)| queue != ROOT);
+
+        let (mut sql, mut order) = (Sql::new("SELECT p.seq, p.record FROM "), "p.seq");
+        let leader =
+            if narrow.iter().all(|(_, value)| value.is_none()) { queues.next() } else { None };
+        sql = match leader.clone() {
+            Some((side, queue)) => {
+                order = "q.seq";
+                let sql =
+                    sql.push("preemption_queues q CROSS JOIN preemptions p WHERE p.seq = q.seq");
+                sql.push(" AND q.side = ").bind(side).push(" AND q.queue = ").bind(queue)
+            }
+            None => sql.push("preemptions p WHERE TRUE"),
+        };
+        let columns =
+            narrow.into_iter().chain(wide).filter_map(|(column, value)| Some((column, value?)));
+        for (index, (column, value)) in columns.enumerate() {
+            let leads = index == 0 && leader.is_none();
+            sql = sql
+                .push(" AND ")
+                .push(column)
+                .push(if leads { " = " } else { " || '' = " })
+                .bind(value);
+        }
+        for (side, queue) in queues {
+            sql = sql.push(" AND EXISTS (SELECT 1 FROM preemption_queues o WHERE o.seq = p.seq");
+            sql =
+                sql.push(" AND o.side = ").bind(side).push(" AND o.queue = ").bind(queue).push(")");
+        }
+        (self.within_period(sql, order, window), order)
+    }
+
+    /// Time never runs backwards in the log, so a period is a range of `seq`. SQLite seeks by only
+    /// one bound at each end, so on the cursor's side the period is merely tested.
+    fn within_period(&self, mut sql: Sql, seq: &'static str, window: Window) -> Sql {
+        let from = (self.from, " >= ", " >= ", " ORDER BY decided_at, seq", !window.descending);
+        let to = (self.to, " < ", " <= ", " ORDER BY decided_at DESC, seq DESC", window.descending);
+        for (time, times, seqs, nearest_first, is_cursors_side) in [from, to] {
+            let Some(time) = time else { continue };
+            sql = if is_cursors_side && window.cursor.is_some() {
+                sql.push(" AND p.decided_at + 0").push(times).bind(time)
+            } else {
+                let sql =
+                    sql.push(" AND ").push(seq).push(seqs).push("(SELECT seq FROM preemptions");
+                sql.push(" WHERE decided_at")
+                    .push(times)
+                    .bind(time)
+                    .push(nearest_first)
+                    .push(" LIMIT 1)")
+            };
+        }
+        sql
+    }
+}
+
+type PlanRow = (i64, String, i64, i64);
+const PLANS: &str = "SELECT seq, id, first_seq, oldest_block FROM plans WHERE ";
+
+impl Store {
+    /// Runs a statement that selects `seq` and `record`.
+    pub async fn records<T: DeserializeOwned>(
+        &self,
+        sql: Sql,
+    ) -> Result<Vec<(Seq, T)>, StoreError> {
+        let decode = |(seq, record): (i64, String)| match serde_json::from_str(&record) {
+            Ok(record) => Ok((seq as Seq, record)),
+            Err(why) => {
+                Err(StoreError::damaged(seq as Seq, format!("its audit row cannot be read: {why}")))
+            }
+        };
+        self.fetch(sql).await?.into_iter().map(decode).collect()
+    }
+
+    async fn all<T: DeserializeOwned>(&self, sql: Sql) -> Result<Vec<T>, StoreError> {
+        Ok(self.records(sql).await?.into_iter().map(|(_, record)| record).collect())
+    }
+
+    pub async fn preemptions(
+        &self,
+        filter: &PreemptionFilter,
+        window: Window,
+    ) -> Result<Page<Preemption>, StoreError> {
+        let (sql, order) = filter.select(window);
+        Ok(window.page(self.records(window.close(sql, order)).await?))
+    }
+
+    pub async fn preemption(&self, id: Uuid) -> Result<Option<Preemption>, StoreError> {
+        let sql = Sql::new("SELECT seq, record FROM preemptions WHERE id = ").bind(id.to_string());
+        Ok(self.all(sql).await?.pop())
+    }
+
+    /// The latest, since a node may use an id again.
+    pub async fn ended_container(&self, id: &Name) -> Result<Option<EndedContainer>, StoreError> {
+        let sql = Sql::new("SELECT seq, record FROM ended_containers WHERE id = ").bind(id);
+        Ok(self.all(sql.push(" ORDER BY seq DESC LIMIT 1")).await?.pop())
+    }
+
+    pub async fn ended_containers(
+        &self,
+        app: &Name,
+        window: Window,
+    ) -> Result<Page<EndedContainer>, StoreError> {
+        let sql = Sql::new("SELECT seq, record FROM ended_containers WHERE app = ").bind(app);
+        Ok(window.page(self.records(window.close(sql, "seq")).await?))
+    }
+
+    pub async fn finished_app(&self, id: &Name) -> Result<Option<FinishedApp>, StoreError> {
+        self.finished_app_as_of(id, Seq::MAX).await
+    }
+
+    /// The latest that was registered by the event `seq`, since a log may hold an id twice.
+    pub async fn finished_app_as_of(
+        &self,
+        id: &Name,
+        seq: Seq,
+    ) -> Result<Option<FinishedApp>, StoreError> {
+        let sql = Sql::new("SELECT seq, record FROM finished_apps WHERE id = ").bind(id);
+        let sql = sql.push(" AND seq <= ").bind(seq).push(" ORDER BY seq DESC LIMIT 1");
+        Ok(self.all(sql).await?.pop())
+    }
+
+    pub async fn finished_apps(&self, window: Window) -> Result<Page<FinishedApp>, StoreError> {
+        let sql = Sql::new("SELECT seq, record FROM finished_apps WHERE TRUE");
+        Ok(window.page(self.records(window.close(sql, "seq")).await?))
+    }
+
+    pub async fn plans(&self, window: Window) -> Result<Page<Plan>, StoreError> {
+        let rows: Vec<PlanRow> =
+            self.fetch(window.close(Sql::new(PLANS).push("TRUE"), "seq")).await?;
+        let Page { items: rows, next } =
+            window.page(rows.into_iter().map(|row| (row.0 as Seq, row)));
+        let mut items = Vec::new();
+        for row in rows {
+            items.push(self.assemble(row).await?);
+        }
+        Ok(Page { items, next })
+    }
+
+    pub async fn plan(&self, id: Uuid) -> Result<Option<Plan>, StoreError> {
+        match self.fetch(Sql::new(PLANS).push("id = ").bind(id.to_string())).await?.pop() {
+            Some(row) => self.assemble(row).await.map(Some),
+            None => Ok(None),
+        }
+    }
+
+    /// A plan is not stored twice: it is read back from its events. Its preemptions are as they
+    /// stand now.
+    async fn assemble(&self, (last, id, first, oldest_block): PlanRow) -> Result<Plan, StoreError> {
+        let (first, last) = (first as Seq, last as Seq);
+        let from = |sql: Sql, first: Seq| {
+            sql.push(" WHERE seq BETWEEN ").bind(first).push(" AND ").bind(last)
+        };
+        let events = from(Sql::new("SELECT ").push(log::COLUMNS).push(" FROM events"), first);
+        let entries: Vec<Entry> = self.fetch(events.push(" ORDER BY seq")).await?;
+        let id = id.parse().map_err(|why| StoreError::damaged(last, why))?;
+        let mut plan = Plan::empty(id, entries.last().map(Entry::at).unwrap_or_default());
+        for entry in &entries {
+            plan.include(&entry.event()?);
+        }
+
+        let preemptions = from(Sql::new("SELECT seq, record FROM preemptions"), first);
+        plan.preemptions = self.all(preemptions.push(" ORDER BY seq")).await?;
+        let blocks = from(Sql::new("SELECT seq, record FROM blocks"), oldest_block as Seq);
+        plan.blocked = self
+            .all(blocks.push(" AND (until_seq IS NULL OR until_seq > ").bind(last).push(")"))
+            .await?;
+        plan.blocked.sort_by(|a, b| (&a.app, &a.request).cmp(&(&b.app, &b.request)));
+        Ok(plan)
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    const FILTERS: [&str; 11] = [
+        "app=a",
+        "queue=root.a",
+        "user=u",
+        "container=c",
+        "node=n",
+        "claimant_app=b",
+        "claimant_queue=root.b",
+        "kind=fair_share",
+        "outcome=killed",
+        "from=2026-01-01T00:00:00Z",
+        "to=2027-01-01T00:00:00Z",
+    ];
+
+    #[tokio::test]
+    async fn every_filter_and_pair_of_filters_is_served_in_order_by_an_index() {
+        let folder = tempfile::tempdir().unwrap();
+        let url = format!("sqlite://{}", folder.path().join("log.db").display());
+        let store = Store::open(&url).await.unwrap();
+        let pairs = FILTERS.iter().enumerate().flat_map(|(position, one)| {
+            FILTERS[..position].iter().map(move |other| format!("{one}&{other}"))
+        });
+        for query in FILTERS.map(String::from).into_iter().chain(pairs) {
+            let filter: PreemptionFilter = serde_urlencoded::from_str(&query).unwrap();
+            let is_period = |term: &str| term.starts_with("from=") || term.starts_with("to=");
+            for (cursor, descending) in
+                [(None, false), (None, true), (Some(9), false), (Some(9), true)]
+            {
+                let window = Window { cursor, descending, limit: 100 };
+                let (sql, order) = filter.select(window);
+                let sql = window.close(sql, order);
+                let rows: Vec<(i64, i64, i64, String)> =
+                    store.fetch(sql.explained()).await.unwrap();
+                let steps: Vec<_> = rows.into_iter().map(|(.., step)| step).collect();
+                let is_slow = |step: &String| step.starts_with("SCAN") || step.contains("B-TREE");
+                assert!(!steps.iter().any(is_slow), "{query}: {steps:#?}");
+                // A range of `seq` is a search too, and narrows nothing but a period.
+                assert!(
+                    steps[0].contains("=?") || query.split('&').all(is_period),
+                    "{query}: {steps:#?}"
+                );
+            }
+        }
+    }
+}

@@ -1,0 +1,133 @@
+//! Searching the log.
+
+use serde::{Deserialize, Deserializer};
+use utoipa::IntoParams;
+
+use crate::cluster::{Event, Name, Preemption, Seq, Time, excerpt};
+use crate::store::{Entry, Page, Sql, Store, StoreError, Window, log};
+
+#[derive(Clone, Debug, Default, Deserialize, IntoParams)]
+#[serde(deny_unknown_fields)]
+#[into_params(parameter_in = Query)]
+pub struct EventFilter {
+    /// Only the events after this `seq`.
+    #[param(format = "uint64")]
+    pub after: Option<u64>,
+    /// The app that the event is about. For a warning, that is the victim's.
+    pub app: Option<Name>,
+    pub node: Option<Name>,
+    /// One type of event, such as `victim_warned`.
+    #[serde(default, rename = "type", deserialize_with = "known_kind")]
+    pub kind: Option<String>,
+    /// At this time or later.
+    pub from: Option<Time>,
+    /// Before this time.
+    pub to: Option<Time>,
+}
+
+fn known_kind<'de, D: Deserializer<'de>>(deserializer: D) -> Result<Option<String>, D::Error> {
+    let kind = String::deserialize(deserializer)?;
+    if Event::KINDS.contains(&&*kind) {
+        return Ok(Some(kind));
+    }
+    let (kind, kinds) = (excerpt(&kind), Event::KINDS.join(", "));
+    Err(serde::de::Error::custom(format!("{kind} is not a type of event; the types are {kinds}")))
+}
+
+impl EventFilter {
+    /// The statement up to its paging. The narrowest filter's index leads, and `|| ''` keeps the
+    /// others from being used.
+    fn select(&self, after: Seq, until: Seq) -> Sql {
+        let mut sql = Sql::new("SELECT ").push(log::COLUMNS).push(" FROM events WHERE seq > ");
+        sql = sql.bind(after).push(" AND seq <= ").bind(until);
+        let columns = [
+            ("app", self.app.as_deref()),
+            ("node", self.node.as_deref()),
+            ("type", self.kind.as_deref()),
+        ];
+        let mut equals = " = ";
+        for (column, value) in columns.into_iter().filter_map(|(it, value)| Some((it, value?))) {
+            sql = sql.push(" AND ").push(column).push(equals).bind(value);
+            equals = " || '' = ";
+        }
+        match self.from {
+            // Events from before a time that has not come may be logged after `after` was found.
+            Some(from) => sql.push(" AND at + 0 >= ").bind(from),
+            None => sql,
+        }
+    }
+}
+
+impl Store {
+    /// The entries that match, up to and including `until`.
+    pub async fn events(
+        &self,
+        filter: &EventFilter,
+        mut until: Seq,
+        window: Window,
+    ) -> Result<Page<Entry>, StoreError> {
+        // Time never runs backwards in the log, so all the bounds make one range of `seq`. Of two
+        // on the same side, SQLite would seek by one and scan to the other.
+        let mut after = filter.after.unwrap_or(0);
+        let before = |time: Time| self.seq_at(Time::from_millis(time.millis() - 1));
+        if let Some(from) = filter.from {
+            after = after.max(before(from).await?);
+        }
+        if let Some(to) = filter.to {
+            until = until.min(before(to).await?);
+        }
+        match window.cursor {
+            Some(cursor) if window.descending => until = until.min(cursor.saturating_sub(1)),
+            Some(cursor) => after = after.max(cursor),
+            None => {}
+        }
+        let sql = Window { cursor: None, ..window }.close(filter.select(after, until), "seq");
+        let entries: Vec<Entry> = self.fetch(sql).await?;
+        Ok(window.page(entries.into_iter().map(|entry| (entry.seq, entry))))
+    }
+
+    /// The event that tells what became of a preemption's claim: its drop or, if it was granted,
+    /// the first of its container's start and end. The grant may have been on any node.
+    pub async fn sequel(&self, record: &Preemption) -> Result<Option<Event>, StoreError> {
+        let (kinds, mention): (&[&str], _) = match &record.claimant.container {
+            Some(container) => {
+                (&["container_started", "container_ended"], format!(r#""container":"{container}""#))
+            }
+            None => (&["claim_dropped"], format!(r#""claim":"{}""#, record.claim)),
+        };
+        let sql = Sql::new("SELECT ").push(log::COLUMNS).push(" FROM events WHERE app = ");
+        let sql = sql.bind(&record.claimant.app).push(" AND seq > ").bind(record.seq);
+        let sql = sql.push(" AND type || '' IN ").bind_list(kinds.iter().copied());
+        // The databases share no JSON function. Both ids are UUIDs, and need no escaping.
+        let sql = sql.push(" AND replace(data, ").bind(mention).push(", '') <> data");
+        let entry = self.fetch::<Entry>(sql.push(" ORDER BY seq LIMIT 1")).await?.pop();
+        entry.map(|entry| entry.event()).transpose()
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[tokio::test]
+    async fn the_narrowest_filter_leads_by_its_index() {
+        let folder = tempfile::tempdir().unwrap();
+        let url = format!("sqlite://{}", folder.path().join("log.db").display());
+        let store = Store::open(&url).await.unwrap();
+        for (query, index) in [
+            ("app=a&node=n&type=claim_made&from=2026-01-01T00:00:00Z", "events_by_app"),
+            ("node=n&type=claim_made", "events_by_node"),
+            ("type=claim_made", "events_by_type"),
+            ("from=2026-01-01T00:00:00Z", "PRIMARY KEY"),
+        ] {
+            let filter: EventFilter = serde_urlencoded::from_str(query).unwrap();
+            for descending in [false, true] {
+                let window = Window { cursor: None, descending, limit: 100 };
+                let sql = window.close(filter.select(3, 9), "seq").explained();
+                let steps: Vec<(i64, i64, i64, String)> = store.fetch(sql).await.unwrap();
+                let [(.., step)] = &steps[..] else { panic!("{query}: {steps:?}") };
+                assert!(step.contains(index) && step.contains(">?"), "{query}: {step}");
+            }
+        }
+    }
+}

@@ -1,0 +1,65 @@
+//! Paging by position in the log, which stays right while the log grows.
+
+use std::ops::Bound::{Excluded, Unbounded};
+
+use crate::cluster::Seq;
+use crate::store::Sql;
+
+#[derive(Clone, Copy, Debug)]
+pub struct Window {
+    /// The last item of the page before.
+    pub cursor: Option<Seq>,
+    pub descending: bool,
+    pub limit: usize,
+}
+
+pub struct Page<T> {
+    pub items: Vec<T>,
+    pub next: Option<Seq>,
+}
+
+impl Window {
+    /// The oldest `limit` items.
+    pub const fn first(limit: usize) -> Self {
+        Self { cursor: None, descending: false, limit }
+    }
+
+    /// Ends a statement whose `WHERE` is open. It asks for one row more, to tell if there is more.
+    pub fn close(&self, mut sql: Sql, column: &'static str) -> Sql {
+        let (beyond, order) = if self.descending { (" < ", " DESC") } else { (" > ", "") };
+        if let Some(cursor) = self.cursor {
+            sql = sql.push(" AND ").push(column).push(beyond).bind(cursor);
+        }
+        sql.push(" ORDER BY ").push(column).push(order).push(" LIMIT ").bind(self.limit as u64 + 1)
+    }
+
+    /// Cuts items that are in this window's order, and begin after its cursor, to a page.
+    pub fn page<T>(&self, items: impl IntoIterator<Item = (Seq, T)>) -> Page<T> {
+        let mut items = items.into_iter();
+        let (seqs, page): (Vec<_>, Vec<_>) = items.by_ref().take(self.limit).unzip();
+        Page { items: page, next: items.next().and(seqs.last().copied()) }
+    }
+
+    /// What lies beyond the cursor in something that is in memory, in this window's order.
+    pub fn beyond<'a, T>(
+        &self,
+        all: &'a imbl::OrdMap<Seq, T>,
+    ) -> Box<dyn Iterator<Item = (Seq, &'a T)> + 'a> {
+        let cursor = self.cursor.map_or(Unbounded, Excluded);
+        let entry = |(seq, item): (&Seq, &'a T)| (*seq, item);
+        match self.descending {
+            true => Box::new(all.range((Unbounded, cursor)).rev().map(entry)),
+            false => Box::new(all.range((cursor, Unbounded)).map(entry)),
+        }
+    }
+
+    pub fn of<'a, T>(&self, all: &'a imbl::OrdMap<Seq, T>) -> Page<&'a T> {
+        self.page(self.beyond(all))
+    }
+}
+
+impl<T> Page<T> {
+    pub fn map<U>(self, convert: impl FnMut(T) -> U) -> Page<U> {
+        Page { items: self.items.into_iter().map(convert).collect(), next: self.next }
+    }
+}

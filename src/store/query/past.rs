@@ -1,0 +1,36 @@
+//! Finding moments in the log.
+
+use crate::cluster::{Seq, Time};
+use crate::store::{Entry, Replay, Sql, Store, StoreError};
+
+/// One cycle as it was logged.
+pub struct LoggedCycle {
+    /// The state as it began.
+    pub before: Replay,
+    pub entries: Vec<Entry>,
+}
+
+impl Store {
+    /// The last event at or before `time`, or 0.
+    pub async fn seq_at(&self, time: Time) -> Result<Seq, StoreError> {
+        let sql = Sql::new("SELECT seq FROM events WHERE at <= ").bind(time);
+        let last =
+            self.fetch::<(i64,)>(sql.push(" ORDER BY at DESC, seq DESC LIMIT 1")).await?.pop();
+        Ok(last.map_or(0, |(seq,)| seq as Seq))
+    }
+
+    /// The cycle that logged the event `seq`.
+    pub async fn cycle_around(&self, seq: Seq) -> Result<LoggedCycle, StoreError> {
+        let sql = Sql::new("SELECT first_seq, seq FROM plans WHERE seq >= ").bind(seq);
+        let plan = self.fetch::<(i64, i64)>(sql.push(" ORDER BY seq LIMIT 1")).await?.pop();
+        let plan = plan
+            .map(|(first, last)| (first as Seq, last as Seq))
+            .filter(|(first, _)| (1..=seq).contains(first));
+        let (first, last) =
+            plan.ok_or_else(|| StoreError::damaged(seq, "it is part of no plan"))?;
+        Ok(LoggedCycle {
+            before: self.state_at(first - 1).await?,
+            entries: self.stretch(first, last).await?,
+        })
+    }
+}

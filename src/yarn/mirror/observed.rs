@@ -1,0 +1,195 @@
+//! Making one consistent picture of replies that were given at different moments.
+//!
+//! A node's own figure for its usage is trusted. What the listed containers leave of it goes to
+//! stand-ins, so that room which is taken never looks free.
+
+use std::collections::BTreeMap;
+
+use super::poll::{Listing, Snapshot};
+use super::replies;
+use super::warnings::Gaps;
+use crate::cluster::{MEMORY, Name, Time, VCORES, excerpt};
+use crate::yarn::rows::Table;
+use crate::yarn::wire::Amounts;
+
+#[derive(Default)]
+pub struct Picture {
+    pub nodes: BTreeMap<Name, Node>,
+    /// Oldest first.
+    pub apps: Vec<App>,
+    pub containers: BTreeMap<Name, Container>,
+}
+
+pub struct Node {
+    pub rack: Option<Name>,
+    pub capacity: Amounts,
+    /// The part of its usage that no container in the picture explains.
+    unexplained: Amounts,
+}
+
+pub struct App {
+    pub id: Name,
+    /// As YARN spells it.
+    pub queue: String,
+    pub user: Option<Name>,
+    pub is_running: bool,
+    pub awaits_master: bool,
+    pub rows: Table,
+}
+
+#[derive(Clone)]
+pub struct Container {
+    pub node: Name,
+    pub app: Option<Name>,
+    pub size: Amounts,
+    pub master: bool,
+    pub started_at: Option<Time>,
+    is_stand_in: bool,
+}
+
+impl Picture {
+    pub fn of(Snapshot { nodes, mut apps, .. }: Snapshot, last: &Self, gaps: &mut Gaps) -> Self {
+        let mut picture = Self::default();
+        nodes.iter().for_each(|node| picture.add_node(node, gaps));
+        apps.sort_by(|(a, _), (b, _)| (a.started_time, &a.id).cmp(&(b.started_time, &b.id)));
+        apps.dedup_by(|(one, _), (other, _)| one.id == other.id);
+
+        let mut unlisted = Vec::new();
+        for (app, listing) in &apps {
+            match listing {
+                Listing::Gone => continue,
+                Listing::Listed { containers, master } => {
+                    let master = master.as_deref();
+                    containers.iter().for_each(|it| picture.add_listed(app, it, master, gaps));
+                }
+                Listing::Unavailable(why) => unlisted.push((app, why)),
+            }
+            picture.apps.push(App::of(app, gaps));
+        }
+        picture.fill_in(unlisted, last, gaps);
+        picture.stand_in_for_the_rest();
+        picture
+    }
+
+    fn add_node(&mut self, node: &replies::Node, gaps: &mut Gaps) {
+        let Ok(id) = node.id.parse() else {
+            return gaps.add(excerpt(&node.id), "left out, since it cannot be a node's id");
+        };
+        let rack = node.rack.as_ref().and_then(|rack| rack.parse().ok());
+        self.nodes.insert(id, Node { rack, capacity: node.capacity(), unexplained: node.used() });
+    }
+
+    fn add_listed(
+        &mut self,
+        app: &replies::App,
+        listed: &replies::Container,
+        master: Option<&str>,
+        gaps: &mut Gaps,
+    ) {
+        let id = &listed.container_id;
+        let Some(node) = listed.node().filter(|node| self.nodes.contains_key(*node)) else {
+            return gaps.add(id, "left out, being on a node that was not listed as running");
+        };
+        let container = Container {
+            node: node.clone(),
+            app: Some(app.id.clone()),
+            size: listed.size(),
+            master: master == Some(id),
+            started_at: Some(listed.started_time.0).filter(|it| *it > 0).map(Time::from_millis),
+            is_stand_in: false,
+        };
+        self.add(id.clone(), container);
+    }
+
+    fn add(&mut self, id: Name, container: Container) {
+        if let Some(node) = self.nodes.get_mut(&container.node)
+            && !self.containers.contains_key(&id)
+        {
+            node.unexplained.add(&container.size, -1);
+            self.containers.insert(id, container);
+        }
+    }
+
+    /// An app whose containers could not be listed keeps its last ones, for as long as they add up
+    /// to its usage. Otherwise its usage is spread over the nodes that have some unexplained.
+    fn fill_in(&mut self, unlisted: Vec<(&replies::App, &String)>, last: &Self, gaps: &mut Gaps) {
+        let mut known = BTreeMap::<_, Vec<_>>::new();
+        for (id, container) in last.containers.iter().filter(|(_, it)| !it.is_stand_in) {
+            known.entry(container.app.as_ref()).or_default().push((id, container));
+        }
+        let mut estimated = Vec::new();
+        for (app, why) in unlisted {
+            let known = known.remove(&Some(&app.id)).unwrap_or_default();
+            let mut rest = app.usage();
+            known.iter().for_each(|(_, container)| rest.add(&container.size, -1));
+            if [MEMORY, VCORES].iter().all(|name| rest.0[*name] == 0) {
+                known.into_iter().for_each(|(id, it)| self.add(id.clone(), it.clone()));
+                gaps.add(&app.id, format!("shown with the containers last seen, as {why}"));
+            } else {
+                estimated.push(app);
+                gaps.add(&app.id, format!("usage is known, but where is estimated, as {why}"));
+            }
+        }
+        estimated.into_iter().for_each(|app| self.estimate(app));
+    }
+
+    fn estimate(&mut self, app: &replies::App) {
+        let (mut rest, mut pieces) = (app.usage(), Vec::new());
+        for (id, node) in &self.nodes {
+            let piece = rest.overlap(&node.unexplained);
+            if !piece.0.is_empty() {
+                rest.add(&piece, -1);
+                pieces.push((id.clone(), piece));
+            }
+        }
+        for (node, size) in pieces {
+            self.stand_in(&format!("estimated:{}@{node}", app.id), node, Some(&app.id), size);
+        }
+    }
+
+    /// These belong to no app, and so count for no queue and are never victims.
+    fn stand_in_for_the_rest(&mut self) {
+        let rest = |(id, node): (&Name, &Node)| (id.clone(), node.unexplained.clone());
+        for (node, size) in self.nodes.iter().map(rest).collect::<Vec<_>>() {
+            self.stand_in(&format!("unlisted@{node}"), node, None, size);
+        }
+    }
+
+    fn stand_in(&mut self, id: &str, node: Name, app: Option<&Name>, size: Amounts) {
+        if let Ok(id) = id.parse()
+            && size.0.values().any(|amount| *amount > 0)
+        {
+            let (app, master, started_at) = (app.cloned(), false, None);
+            self.add(id, Container { node, app, size, master, started_at, is_stand_in: true });
+        }
+    }
+}
+
+impl App {
+    fn of(app: &replies::App, gaps: &mut Gaps) -> Self {
+        if app.is_hidden() {
+            gaps.add(
+                &app.id,
+                "running with no usage shown; the mirror's user may lack view rights",
+            );
+        }
+        let mut rows = Table::default();
+        let wanted = app.resource_requests.0.iter().filter(|row| row.is_wanted());
+        for row in wanted.filter(|row| !row.is_opportunistic()) {
+            if let Some(field) = row.constraint() {
+                gaps.add(&app.id, format!("an ask is shown without its {field}"));
+            }
+            if let Err(refusal) = rows.add(row) {
+                gaps.add(&app.id, format!("an ask is left out: {refusal}"));
+            }
+        }
+        Self {
+            id: app.id.clone(),
+            queue: app.queue.clone().unwrap_or_default(),
+            user: app.user.as_ref().and_then(|user| user.parse().ok()),
+            is_running: app.is_running(),
+            awaits_master: app.awaits_master(),
+            rows,
+        }
+    }
+}

@@ -1,0 +1,212 @@
+//! Logging how a picture differs from the state.
+//!
+//! The order of the steps keeps kills out of the log. A container ends before its app finishes,
+//! before its node leaves and before its id is seen elsewhere, so none is ever ordered killed,
+//! given up or rejected.
+
+use std::collections::BTreeMap;
+
+use super::observed::{App, Picture};
+use super::warnings::Gaps;
+use crate::cluster::command::{Command, Finished, Heartbeat, Reported};
+use crate::cluster::config::full_name;
+use crate::cluster::{
+    AppKey, AppSpec, Cluster, Config, FinishCause, Journal, Name, NodeKey, QueueKey, Refusal, Seq,
+};
+use crate::yarn::reach::Places;
+use crate::yarn::rows;
+
+/// Separates YARN's id from the number that makes ours new, when an app is registered again.
+const AGAIN: char = '~';
+/// An app keeps every request that it ever made. With this many spent, it is registered again.
+const SPENT_REQUESTS: usize = 5_000;
+
+/// Our id of each app, by YARN's.
+type Ids<'a> = BTreeMap<&'a Name, Name>;
+
+pub fn reflect(
+    journal: &mut Journal,
+    picture: &Picture,
+    finished: &Finished,
+    gaps: &mut Gaps,
+) -> Result<(), Refusal> {
+    let ids = settle_apps(journal, picture, finished, gaps);
+    let reports = reports(picture, &ids, gaps);
+    end_what_differs(journal, &reports);
+    let nodes = journal.index.nodes.values().map(|&node| journal.nodes[node].id.clone());
+    for node in nodes.filter(|node| !reports.contains_key(node)).collect::<Vec<_>>() {
+        journal.execute(Command::RemoveNode { node }, finished)?;
+    }
+    for (node, report) in reports {
+        let heartbeat = Command::Heartbeat { node: node.clone(), report };
+        if let Err(refusal) = journal.execute(heartbeat, finished) {
+            gaps.add(node, format!("not brought up to date: {refusal}"));
+        }
+    }
+    let places = Places::of(journal);
+    for (app, id) in picture.apps.iter().filter_map(|app| Some((app, ids.get(&app.id)?))) {
+        if app.is_running {
+            journal.admit_if_held(id);
+        }
+        set_asks(journal, app, id, &places, gaps)?;
+    }
+    Ok(())
+}
+
+/// Applies the file. If it takes an app's leaf away, the apps finish, and their ids are returned.
+/// They come back with the next picture.
+pub fn configure(journal: &mut Journal, config: &Config) -> Result<Finished, Refusal> {
+    let mut retired = Finished::new();
+    let command = || Command::ConfigureFromFile { config: config.clone() };
+    if journal.execute(command(), &retired).is_err() {
+        for (_, app) in journal.index.apps.clone() {
+            retired.insert(journal.apps[app].id.clone());
+            retire(journal, app);
+        }
+        journal.execute(command(), &retired)?;
+    }
+    Ok(retired)
+}
+
+fn retire(journal: &mut Journal, app: AppKey) {
+    for (container, node) in journal.apps[app].containers.clone() {
+        journal.container_left(node, container, None);
+    }
+    journal.finish_app(app, FinishCause::Done);
+}
+
+/// Finishes the apps that have gone or moved, and registers those that are new or have moved.
+fn settle_apps<'a>(
+    journal: &mut Journal,
+    picture: &'a Picture,
+    finished: &Finished,
+    gaps: &mut Gaps,
+) -> Ids<'a> {
+    let seen: BTreeMap<&str, _> = picture.apps.iter().map(|app| (&*app.id, app)).collect();
+    let (mut ids, mut used) = (Ids::new(), finished.clone());
+    for (_, key) in journal.index.apps.clone() {
+        let ours = &journal.apps[key];
+        let is_current = |app: &&&App| {
+            *ours.spec.queue == our_name(journal, &app.queue)
+                && ours.requests.len() < ours.pending.len() + SPENT_REQUESTS
+        };
+        match seen.get(ours.id.split(AGAIN).next().unwrap_or_default()).filter(is_current) {
+            Some(app) => _ = ids.insert(&app.id, ours.id.clone()),
+            None => {
+                used.insert(ours.id.clone());
+                retire(journal, key);
+            }
+        }
+    }
+    for app in &picture.apps {
+        if !ids.contains_key(&app.id) {
+            match register(journal, app, &used) {
+                Ok(id) => _ = ids.insert(&app.id, id),
+                Err(refusal) => gaps.add(&app.id, format!("counted for no queue: {refusal}")),
+            }
+        }
+    }
+    ids
+}
+
+/// An app cannot change its queue, nor use a finished app's id, so a second life has a new id.
+fn register(journal: &mut Journal, app: &App, used: &Finished) -> Result<Name, Refusal> {
+    let parse = |field, text: String| text.parse().map_err(|why| Refusal::invalid(field, why));
+    let id: Name = match used.contains(&app.id) {
+        true => parse("id", format!("{}{AGAIN}{}", app.id, journal.seq + 1))?,
+        false => app.id.clone(),
+    };
+    let queue = parse("queue", our_name(journal, &app.queue))?;
+    let spec = AppSpec { user: app.user.clone(), ..AppSpec::in_queue(queue) };
+    journal.register_in(id.clone(), spec)?;
+    Ok(id)
+}
+
+/// YARN may leave out `root.`, and the Capacity Scheduler may give only a leaf's last part.
+fn our_name(cluster: &Cluster, queue: &str) -> String {
+    let under_root = full_name(queue);
+    let is_leaf = |key: QueueKey| cluster.queues[key].is_leaf();
+    if under_root == queue || cluster.queue_key(&under_root).is_some_and(is_leaf) {
+        return under_root;
+    }
+    let leaves = cluster.queues.iter().map(|(_, it)| it).filter(|it| it.is_leaf());
+    let mut alike = leaves.filter(|leaf| leaf.name.rsplit('.').next() == Some(queue));
+    match (alike.next(), alike.next()) {
+        (Some(only), None) => only.name.to_string(),
+        _ => under_root,
+    }
+}
+
+/// The heartbeat that each node would send.
+fn reports(picture: &Picture, ids: &Ids, gaps: &mut Gaps) -> BTreeMap<Name, Heartbeat> {
+    let mut reports = BTreeMap::new();
+    for (id, node) in &picture.nodes {
+        match node.capacity.resources() {
+            Ok(capacity) => {
+                let report = Heartbeat { rack: node.rack.clone(), capacity, ..Default::default() };
+                reports.insert(id.clone(), report);
+            }
+            Err(why) => gaps.add(id, format!("left out for its capacity: {why}")),
+        }
+    }
+    for (id, container) in &picture.containers {
+        let Some(report) = reports.get_mut(&container.node) else { continue };
+        match container.size.resources() {
+            Ok(size) if size.is_empty() => gaps.add(id, "left out, having no size"),
+            Ok(size) => report.containers.push(Reported {
+                app: container.app.as_ref().and_then(|app| ids.get(app)).cloned(),
+                resources: Some(size),
+                master: container.master,
+                started_at: container.started_at,
+                ..Reported::by_id(id.clone())
+            }),
+            Err(why) => gaps.add(id, format!("left out for its size: {why}")),
+        }
+    }
+    reports
+}
+
+/// A container that was resized, or is seen in any other way than before, ends and is adopted anew.
+fn end_what_differs(journal: &mut Journal, reports: &BTreeMap<Name, Heartbeat>) {
+    let mut ended: Vec<(NodeKey, Seq)> = Vec::new();
+    for &key in journal.index.nodes.values() {
+        let node = &journal.nodes[key];
+        let listed = reports.get(&node.id).map_or(&[][..], |report| &report.containers);
+        for ours in &node.containers {
+            let found = listed.binary_search_by_key(&&ours.id, |it| &it.id).map(|at| &listed[at]);
+            let is_same = found.is_ok_and(|seen| {
+                seen.resources.as_ref() == Some(&ours.size.named)
+                    && (seen.app.as_ref(), seen.master) == (journal.app_id(ours), ours.master)
+            });
+            ended.extend((!is_same).then_some((key, ours.seq)));
+        }
+    }
+    ended.into_iter().for_each(|(node, container)| journal.container_left(node, container, None));
+}
+
+fn set_asks(
+    journal: &mut Journal,
+    app: &App,
+    id: &Name,
+    places: &Places,
+    gaps: &mut Gaps,
+) -> Result<(), Refusal> {
+    let mut wanted = Vec::new();
+    for ask in app.rows.asks(places) {
+        let checked = ask.and_then(|requests| {
+            requests.iter().try_for_each(|(_, spec)| spec.check()).map(|()| requests)
+        });
+        match checked {
+            Ok(requests) => wanted.extend(requests),
+            Err(refusal) => gaps.add(&app.id, format!("an ask is left out: {refusal}")),
+        }
+    }
+    if wanted.len() > SPENT_REQUESTS {
+        gaps.add(&app.id, format!("only the first {SPENT_REQUESTS} asks are shown"));
+        wanted.truncate(SPENT_REQUESTS);
+    }
+    for (request, spec) in wanted.iter_mut().filter(|_| app.awaits_master) {
+        (*request, spec.master) = (Name::known(&format!("{request}:master")), true);
+    }
+    rows::set_outstanding(journal, id, wanted, &Finished::new())
+}
