@@ -1,7 +1,7 @@
 //! Evenhand is a fair-share scheduler for shared clusters that can account for every preemption.
 //!
 //! Its interfaces are the REST API and the command line. This library is the program behind them,
-//! and exports nothing but [`main`]. `docs/architecture.md` is the map of its modules.
+//! and [`main`] is its one entry point. `docs/architecture.md` is the map of its modules.
 
 mod agent;
 mod api;
@@ -20,3 +20,12 @@ mod support;
 mod yarn;
 
 pub use cli::main;
+
+/// What the benchmarks time. It is no interface, and changes freely.
+#[doc(hidden)]
+pub mod internals {
+    pub use crate::cluster::command::{Command, Finished, Orders};
+    pub use crate::cluster::snapshot::Piece;
+    pub use crate::cluster::{Cluster, Ids, Name, Plan, Span, Time, Transaction};
+    pub use crate::planner::{Planner, Victims};
+}

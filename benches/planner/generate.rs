@@ -1,11 +1,9 @@
 //! Seeded clusters, as steps that both Evenhand and the comparison with YARN can follow.
 
+use evenhand::internals::{Cluster, Command, Finished, Name, Span, Time, Transaction};
 use fastrand::Rng;
 use serde::Serialize;
 use serde_json::{Map, Value, json};
-
-use crate::cluster::command::{Command, Finished};
-use crate::cluster::{Cluster, Journal, Name, Span, Time};
 
 const LEAVES_PER_PARENT: usize = 10;
 const ASK_SIZES: usize = 20;
@@ -64,8 +62,8 @@ impl Recipe {
     pub fn cluster(&self) -> Cluster {
         let mut cluster = Cluster::new();
         self.steps(|step| {
-            let mut journal = Journal::new(&mut cluster, NOW);
-            journal.execute(step.command(), &Finished::new()).expect("the command is valid");
+            let mut tx = Transaction::new(&mut cluster, NOW);
+            tx.execute(step.command(), &Finished::new()).expect("the command is valid");
         });
         cluster
     }

@@ -3,18 +3,8 @@
 //! `cargo bench --bench planner [-- SCENARIO...]`, or `-- --write SCENARIO` for the steps that
 //! build its cluster. `docs/performance.md` has the figures and the method.
 
-// The library exports nothing, so the pure core is compiled in again, and only part of it is used.
-#![allow(dead_code, unused_imports)]
-
-#[cfg(test)]
-#[path = "../../src/checker/mod.rs"]
-mod checker;
-#[path = "../../src/cluster/mod.rs"]
-mod cluster;
 mod generate;
 mod measure;
-#[path = "../../src/planner/mod.rs"]
-mod planner;
 
 use std::process::{Command, Stdio};
 

@@ -2,10 +2,8 @@
 
 use std::time::{Duration, Instant};
 
+use evenhand::internals::{Cluster, Ids, Plan, Planner, Transaction};
 use serde::{Deserialize, Serialize};
-
-use crate::cluster::{Cluster, Ids, Journal};
-use crate::planner::{Plan, Planner};
 
 const RUNS: usize = 5;
 /// A cycle that takes longer is timed once.
@@ -62,7 +60,7 @@ pub fn measure(scenario: &str, before: &Cluster) -> Figures {
 /// A cycle on a clone, as the service runs it.
 fn cycle(before: &Cluster, planner: &mut Planner) -> (Cluster, Plan) {
     let mut cluster = before.clone();
-    let plan = planner.cycle(&mut Journal::new(&mut cluster, before.now), &[]);
+    let plan = planner.cycle(&mut Transaction::new(&mut cluster, before.now), &[]);
     (cluster, plan)
 }
 

@@ -5,9 +5,9 @@ use std::net::SocketAddr;
 use anyhow::Result;
 use serde_json::{Value, json};
 
-use crate::cluster::command::Orders;
-use crate::cluster::{Span, Time};
 use crate::wire::{Connection, request, side_by_side};
+use evenhand::internals::Orders;
+use evenhand::internals::{Span, Time};
 
 pub const CONTAINERS_PER_NODE: usize = 50;
 pub const NO_ORDERS: &[u8] = br#"{"start":[],"warn":[],"kill":[]}"#;

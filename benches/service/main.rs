@@ -10,10 +10,6 @@ mod rates;
 mod restart;
 mod wire;
 
-// The library exports nothing, so the types of a snapshot are compiled in again.
-#[allow(dead_code, unused_imports)]
-#[path = "../../src/cluster/mod.rs"]
-mod cluster;
 #[allow(dead_code)]
 #[path = "../../tests/api/postgres_server.rs"]
 mod postgres_server;

@@ -7,9 +7,9 @@ use std::time::{Duration, Instant};
 use anyhow::{Result, ensure};
 use sqlx::SqlitePool;
 
-use crate::cluster::image::Piece;
 use crate::median;
 use crate::process::Process;
+use evenhand::internals::Piece;
 
 const ROUNDS: usize = 5;
 const SNAPSHOT_TIMEOUT: Duration = Duration::from_secs(60);

@@ -18,7 +18,7 @@ use super::warning::Warning;
 use super::work_dir::{Ending, Folder, Record, WorkDir};
 use crate::cluster::command::{Exit, Reported, StartOrder, WarnOrder};
 use crate::cluster::{Name, Span, Time};
-use crate::service::system_time;
+use crate::support::clock::system_time;
 
 /// This very program, even if an upgrade has replaced its file.
 const PROGRAM: &str = "/proc/self/exe";

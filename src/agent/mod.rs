@@ -245,5 +245,5 @@ fn is_name_in_use(error: &anyhow::Error) -> bool {
 }
 
 fn is_lasting(error: &anyhow::Error) -> bool {
-    error.downcast_ref::<client::Error>().is_some_and(|error| !error.may_pass())
+    error.downcast_ref::<client::Error>().is_some_and(|error| !error.is_transient())
 }

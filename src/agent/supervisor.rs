@@ -19,7 +19,7 @@ use super::machine::VISIBLE_DEVICES;
 use super::processes::{self, Identity, Processes};
 use super::tree::{CONTAINER, Tree};
 use super::work_dir::{Ending, Folder, Record};
-use crate::service::system_time;
+use crate::support::clock::system_time;
 use crate::support::terminal;
 
 // As a shell has them.

@@ -2,7 +2,7 @@
 
 use std::sync::Arc;
 
-use crate::audit::verify::Verification;
+use super::Verification;
 use crate::cluster::config::{ROOT, is_within};
 use crate::cluster::{Advice, Name, Preemption};
 use crate::explain::Alternatives;

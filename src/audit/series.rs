@@ -2,9 +2,8 @@
 
 use crate::cluster::{Cluster, Name, Portion, Seq, Span, Time, Totals};
 use crate::store::{Store, StoreError};
+use crate::support::chart::STEPS;
 
-/// How many equal steps a period is cut into.
-pub const STEPS: usize = 360;
 /// The most events that one page replays, beyond reaching its first state.
 pub const BUDGET: Seq = 100_000;
 const EVENTS_AT_A_TIME: Seq = 2_000;
@@ -46,7 +45,7 @@ impl Series {
         (to, last): (Time, Seq),
     ) -> Result<Self, StoreError> {
         let time_of = async |seq: Seq| {
-            let entry = store.stretch(seq, seq).await?.pop();
+            let entry = store.range(seq, seq).await?.pop();
             Ok::<_, StoreError>(entry.map_or(to, |entry| entry.at().min(to)))
         };
         let began = time_of(1).await?;
@@ -57,7 +56,7 @@ impl Series {
 
         let mut replay = store.state_at(store.seq_at(from).await?.min(last)).await?;
         for first in (replay.head.seq + 1..=last).step_by(EVENTS_AT_A_TIME as usize) {
-            for entry in store.stretch(first, last.min(first + EVENTS_AT_A_TIME - 1)).await? {
+            for entry in store.range(first, last.min(first + EVENTS_AT_A_TIME - 1)).await? {
                 series.sample_before(entry.at(), &replay.cluster, &queue);
                 replay.step(&entry, &mut Vec::new())?;
             }

@@ -5,7 +5,7 @@ use serde_json::{Value, json};
 use super::{Rule, check, oracle};
 use crate::cluster::event::{ClaimMade, ContainerPlaced, ContainerRef, KillOrdered, VictimWarned};
 use crate::cluster::{Event, KillCause, Name, ReasonKind, Span};
-use crate::planner::tests::support::harness::{Rig, parse};
+use crate::planner::tests::support::harness::{Harness, parse};
 
 fn config() -> Value {
     json!({"locality_wait": "1m", "queues": {
@@ -15,67 +15,69 @@ fn config() -> Value {
 
 /// `hog` fills n1 with four containers, of which c3 is the youngest and c0 the oldest.
 /// `late` is owed two of them, and wants one.
-fn contended() -> Rig {
-    let mut rig = Rig::new(config());
-    rig.app("hog", "root.a");
-    rig.app("late", "root.b");
+fn contended() -> Harness {
+    let mut harness = Harness::new(config());
+    harness.app("hog", "root.a");
+    harness.app("late", "root.b");
     let containers = [0, 1, 2, 3].map(|n| {
-        let (id, started_at) = (format!("c{n}"), rig.now + Span::seconds(n - 10));
+        let (id, started_at) = (format!("c{n}"), harness.now + Span::seconds(n - 10));
         json!({"id": id, "app": "hog", "resources": {"memory_mb": 2}, "started_at": started_at})
     });
-    rig.heartbeat("n1", json!({"capacity": {"memory_mb": 8}, "containers": containers}));
-    rig.request("late", "main", json!({"resources": {"memory_mb": 2}, "count": 1}));
-    rig
+    harness.heartbeat("n1", json!({"capacity": {"memory_mb": 8}, "containers": containers}));
+    harness.request("late", "main", json!({"resources": {"memory_mb": 2}, "count": 1}));
+    harness
 }
 
 /// Two empty nodes, and a request that prefers n1.
-fn roomy(relax_to: &str) -> Rig {
-    let mut rig = Rig::new(config());
-    reconfigure(&mut rig, |config| config["queues"]["root"]["fair_share_timeout"] = json!("1m"));
-    rig.app("late", "root.b");
+fn roomy(relax_to: &str) -> Harness {
+    let mut harness = Harness::new(config());
+    reconfigure(&mut harness, |config| {
+        config["queues"]["root"]["fair_share_timeout"] = json!("1m")
+    });
+    harness.app("late", "root.b");
     for node in ["n1", "n2"] {
-        rig.heartbeat(node, json!({"capacity": {"memory_mb": 8}, "containers": []}));
+        harness.heartbeat(node, json!({"capacity": {"memory_mb": 8}, "containers": []}));
     }
     let locality = json!({"nodes": ["n1"], "relax_to": relax_to});
     let spec = json!({"resources": {"memory_mb": 2}, "count": 1, "locality": locality});
-    rig.request("late", "main", spec);
-    rig
+    harness.request("late", "main", spec);
+    harness
 }
 
-fn reconfigure(rig: &mut Rig, edit: impl FnOnce(&mut Value)) {
+fn reconfigure(harness: &mut Harness, edit: impl FnOnce(&mut Value)) {
     let mut config = config();
     edit(&mut config);
-    rig.configure(config);
+    harness.configure(config);
 }
 
-fn honest_plan(rig: &Rig) -> Vec<Event> {
-    let events = rig.plan();
-    assert_eq!(oracle::check(&rig.cluster, rig.now, &[], &events), []);
+fn honest_plan(harness: &Harness) -> Vec<Event> {
+    let events = harness.plan();
+    assert_eq!(oracle::check(&harness.cluster, harness.now, &[], &events), []);
     events
 }
 
 #[track_caller]
-fn assert_breaks(rule: Rule, rig: &Rig, events: &[Event]) {
+fn assert_breaks(rule: Rule, harness: &Harness, events: &[Event]) {
     let violations = match rule {
-        Rule::Decision => oracle::check(&rig.cluster, rig.now, &[], events),
-        _ => check(&rig.cluster, rig.now, events),
+        Rule::Decision => oracle::check(&harness.cluster, harness.now, &[], events),
+        _ => check(&harness.cluster, harness.now, events),
     };
     assert!(violations.iter().any(|violation| violation.rule == rule), "{violations:#?}");
 }
 
 #[track_caller]
-fn assert_edit_breaks(rule: Rule, rig: &Rig, edit: impl FnOnce(&mut Vec<Event>)) {
-    let mut events = honest_plan(rig);
+fn assert_edit_breaks(rule: Rule, harness: &Harness, edit: impl FnOnce(&mut Vec<Event>)) {
+    let mut events = honest_plan(harness);
     edit(&mut events);
-    assert_breaks(rule, rig, &events);
+    assert_breaks(rule, harness, &events);
 }
 
 /// A plan that is right under one configuration, judged under another.
 #[track_caller]
-fn assert_setting_breaks(rule: Rule, mut rig: Rig, edit: impl FnOnce(&mut Value)) {
-    let events = honest_plan(&rig);
-    reconfigure(&mut rig, edit);
-    assert_breaks(rule, &rig, &events);
+fn assert_setting_breaks(rule: Rule, mut harness: Harness, edit: impl FnOnce(&mut Value)) {
+    let events = honest_plan(&harness);
+    reconfigure(&mut harness, edit);
+    assert_breaks(rule, &harness, &events);
 }
 
 fn claim(events: &mut [Event]) -> (&mut ClaimMade, &mut VictimWarned) {
@@ -109,12 +111,12 @@ fn a_queue_past_its_max() {
 
 #[test]
 fn held_room_taken_by_another() {
-    let mut rig = contended();
-    rig.cycle(&[]);
+    let mut harness = contended();
+    harness.cycle(&[]);
     let left = json!([{"id": "c0"}, {"id": "c1"}, {"id": "c2"}]);
-    rig.heartbeat("n1", json!({"capacity": {"memory_mb": 8}, "containers": left}));
-    rig.request("hog", "main", json!({"resources": {"memory_mb": 2}, "count": 1}));
-    assert_breaks(Rule::HeldRoom, &rig, &[placement("hog", "n1")]);
+    harness.heartbeat("n1", json!({"capacity": {"memory_mb": 8}, "containers": left}));
+    harness.request("hog", "main", json!({"resources": {"memory_mb": 2}, "count": 1}));
+    assert_breaks(Rule::HeldRoom, &harness, &[placement("hog", "n1")]);
 }
 
 #[test]
@@ -143,10 +145,10 @@ fn a_claim_before_the_timeout_or_for_the_wrong_reason() {
 #[test]
 fn a_claim_with_preemption_off_or_room_to_spare() {
     assert_setting_breaks(Rule::Gate, contended(), |c| c["preemption"] = json!({"enabled": false}));
-    let mut rig = contended();
-    let events = honest_plan(&rig);
-    rig.heartbeat("n2", json!({"capacity": {"memory_mb": 2}, "containers": []}));
-    assert_breaks(Rule::Gate, &rig, &events);
+    let mut harness = contended();
+    let events = honest_plan(&harness);
+    harness.heartbeat("n2", json!({"capacity": {"memory_mb": 2}, "containers": []}));
+    assert_breaks(Rule::Gate, &harness, &events);
 }
 
 #[test]
@@ -172,18 +174,18 @@ fn a_victim_too_few_or_too_many() {
 
 #[test]
 fn a_kill_without_its_grace() {
-    let rig = contended();
-    assert_edit_breaks(Rule::Kill, &rig, |events| claim(events).0.kill_at = rig.now);
-    assert_edit_breaks(Rule::Kill, &rig, |events| events.insert(2, kill("c3")));
-    assert_breaks(Rule::Kill, &rig, &[kill("c0")]);
+    let harness = contended();
+    assert_edit_breaks(Rule::Kill, &harness, |events| claim(events).0.kill_at = harness.now);
+    assert_edit_breaks(Rule::Kill, &harness, |events| events.insert(2, kill("c3")));
+    assert_breaks(Rule::Kill, &harness, &[kill("c0")]);
 }
 
 #[test]
 fn a_warning_without_a_claim() {
-    let mut rig = contended();
-    rig.cycle(&[]);
-    rig.request("late", "main", json!({"resources": {"memory_mb": 2}, "count": 0}));
-    assert_edit_breaks(Rule::Warning, &rig, |events| {
+    let mut harness = contended();
+    harness.cycle(&[]);
+    harness.request("late", "main", json!({"resources": {"memory_mb": 2}, "count": 0}));
+    assert_edit_breaks(Rule::Warning, &harness, |events| {
         events.retain(|event| !matches!(event, Event::VictimSpared(_)));
     });
 }
@@ -219,20 +221,20 @@ fn a_running_container_called_stuck() {
 
 #[test]
 fn an_event_about_nothing_is_reported_with_its_position() {
-    let rig = contended();
-    let found = check(&rig.cluster, rig.now, &[kill("c9")]);
+    let harness = contended();
+    let found = check(&harness.cluster, harness.now, &[kill("c9")]);
     let text = "event 10 breaks the rule Sequence: kill_ordered: there is no container c9 on n1";
     assert_eq!(found[0].to_string(), text);
 }
 
 #[test]
 fn a_legal_victim_that_is_not_the_cheapest() {
-    let rig = contended();
-    let mut events = honest_plan(&rig);
+    let harness = contended();
+    let mut events = honest_plan(&harness);
     let (made, warned) = claim(&mut events);
     (warned.container, made.choice.lost_work) = (Name::known("c0"), 2.5);
-    assert_eq!(check(&rig.cluster, rig.now, &events), []);
-    assert_breaks(Rule::Decision, &rig, &events);
+    assert_eq!(check(&harness.cluster, harness.now, &events), []);
+    assert_breaks(Rule::Decision, &harness, &events);
 }
 
 #[test]

@@ -1,10 +1,11 @@
 //! The flags of every command that calls a running service.
 
+use crate::api::At;
 use crate::client::{Client, Error};
 use crate::cluster::{Span, Time};
-use crate::explain::sentence::duration;
-use crate::service::{At, system_time};
 use crate::sim::parse_date;
+use crate::support::clock::system_time;
+use crate::support::quantity::duration;
 use crate::support::terminal;
 
 const USUAL_URL: &str = "http://127.0.0.1:8080";

@@ -14,14 +14,15 @@ use uuid::Uuid;
 
 use self::transport::Result;
 pub use self::transport::{Client, Error, http_for};
-use crate::api::{AbsentResource, AppView, ContainerView, NodeView, QueueView, absent_resources};
+use crate::api::{
+    AbsentResource, AppView, At, ContainerView, MirrorStatus, NodeView, PlanReply, QueueView,
+    absent_resources,
+};
 use crate::cluster::command::{Heartbeat, Orders};
 use crate::cluster::{
     Blocked, Config, Name, Preemption, ProtectedQueue, RequestSpec, Seq, Span, Time,
 };
 use crate::explain::{Alternatives, Explanation};
-use crate::server::http::PlanReply;
-use crate::service::{At, MirrorStatus};
 
 /// The most that the service gives in one page.
 const PAGE: u64 = 1_000;

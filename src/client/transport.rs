@@ -11,7 +11,7 @@ use serde::de::DeserializeOwned;
 use url::Url;
 
 use crate::cluster::Seq;
-use crate::server::http::is_loopback;
+use crate::support::net::is_loopback;
 
 const TIMEOUT: Duration = Duration::from_secs(60);
 const CONNECT_TIMEOUT: Duration = Duration::from_secs(10);
@@ -47,7 +47,7 @@ pub type Result<T> = std::result::Result<T, Error>;
 
 impl Error {
     /// Whether the same call may succeed later, as it does after a restart.
-    pub fn may_pass(&self) -> bool {
+    pub fn is_transient(&self) -> bool {
         match self {
             Self::Unreachable { .. } => true,
             Self::Refused { status, .. } | Self::Foreign { status, .. } => status.is_server_error(),
@@ -110,7 +110,7 @@ impl Client {
     }
 
     /// Without a token it then calls this machine alone, wherever it is redirected.
-    pub fn wary(mut self) -> Result<Self> {
+    pub fn loopback_only(mut self) -> Result<Self> {
         self.loopback_only = !self.headers.contains_key(header::AUTHORIZATION);
         self.instances.iter().try_for_each(|instance| self.check_may_call(&instance.base))?;
         Ok(self)
@@ -158,7 +158,7 @@ impl Client {
             // Moved on beforehand, since the caller may give up on an instance that hangs.
             self.preferred.store(turn + 1, Ordering::Relaxed);
             match self.follow(instance.http.clone(), attempt).await {
-                Err(error) if error.may_pass() && turn < last => turn += 1,
+                Err(error) if error.is_transient() && turn < last => turn += 1,
                 answer => {
                     self.preferred.store(turn, Ordering::Relaxed);
                     return answer;
@@ -290,7 +290,8 @@ mod tests {
 
     #[test]
     fn a_wary_client_leaves_loopback_only_with_a_token() {
-        let is_allowed = |address, token| Client::new(address, token).unwrap().wary().is_ok();
+        let is_allowed =
+            |address, token| Client::new(address, token).unwrap().loopback_only().is_ok();
         assert!(is_allowed("localhost:1,127.0.0.2:1,[::1]:1", None));
         for address in ["head.example", "localhost:1,head.example", "localhost.example", "0.0.0.0"]
         {

@@ -18,19 +18,20 @@ use imbl::{OrdMap, OrdSet};
 use uuid::Uuid;
 
 pub use self::command::cordon::{Cordon, Cordoned};
-pub use self::command::transaction::{Ids, Journal, Position};
+pub use self::command::transaction::{Ids, Position, Transaction};
 pub use self::config::{Config, Defaults, Floor, Policy, RankBy, Settings};
+pub use self::log::cycle::expiry_len;
 pub use self::log::event::{self, Event, Rules};
 pub use self::log::record::*;
 pub use self::log::spec::{
     AppForm, AppSpec, Demands, Labels, Level, Locality, Payload, RequestSpec,
 };
 pub use self::plan::Plan;
-pub use self::state::admission::{FullHouse, Limited};
+pub use self::state::admission::{AppLimitReached, Limited};
 pub use self::state::history::History;
 pub use self::state::model::*;
-pub use self::state::shares::{Mark, Shares};
-use self::state::slab::Table;
+pub use self::state::shares::{ShareThreshold, Shares};
+use self::state::slab::Slab;
 pub use self::state::snapshot;
 pub use self::types::limits;
 pub use self::types::name::{Name, each_once, excerpt};
@@ -39,7 +40,7 @@ pub use self::types::resources::{
     Bound, Bounds, MEMORY, Portion, Resources, Totals, VCORES, check_resource_name,
 };
 pub use self::types::time::{Span, Time, Timeout};
-pub use self::types::vector::{Amounts, Dimensions, Kinds, Share, Size};
+pub use self::types::vector::{Amounts, Dimensions, ResourceMask, Share, Size};
 
 /// The position of an event in the log, from 1. It also orders the things that events create.
 pub type Seq = u64;
@@ -70,10 +71,10 @@ pub struct Cluster {
     pub capacity: Amounts,
     pub usage: Amounts,
 
-    pub nodes: Table<Node>,
-    pub queues: Table<Queue>,
-    pub apps: Table<App>,
-    pub requests: Table<Request>,
+    pub nodes: Slab<Node>,
+    pub queues: Slab<Queue>,
+    pub apps: Slab<App>,
+    pub requests: Slab<Request>,
     /// Oldest first.
     pub claims: OrdMap<Seq, Arc<Claim>>,
     /// The preemptions whose victim or claim is still there.
@@ -136,7 +137,7 @@ pub struct Indexes {
     /// How many schedulable nodes there are of each capacity.
     shapes: OrdMap<Arc<Size>, u32>,
     /// The pending requests that any one node can turn from waiting to not, or back.
-    fragile: OrdSet<RequestKey>,
+    node_sensitive: OrdSet<RequestKey>,
     /// One copy of each recent size, for containers to share.
     sizes: Lookup<Resources, Arc<Size>>,
 }
@@ -182,7 +183,7 @@ impl Cluster {
     pub fn new() -> Self {
         let mut cluster = Self::default();
         let tree = cluster.config.tree_under(&cluster.defaults);
-        cluster.plant(tree.expect("the default configuration is valid"));
+        cluster.set_tree(tree.expect("the default configuration is valid"));
         cluster
     }
 
@@ -305,8 +306,8 @@ impl Cluster {
     }
 
     /// The depth of the lowest queue above both apps.
-    pub fn fork(&self, one: AppKey, other: AppKey) -> usize {
-        self.leaf(one).fork(self.leaf(other))
+    pub fn lca_depth(&self, one: AppKey, other: AppKey) -> usize {
+        self.leaf(one).lca_depth(self.leaf(other))
     }
 
     /// Computed on first use after a change in nodes, configuration or which queues are active.

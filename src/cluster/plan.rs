@@ -4,8 +4,7 @@ use serde::{Deserialize, Serialize};
 use utoipa::ToSchema;
 use uuid::Uuid;
 
-use super::{Advice, Blocked, Cluster, Event, Name, Preemption, ProtectedQueue, Time};
-use crate::planner::steps::finish::protected_queues;
+use super::{Advice, Blocked, Event, Name, Preemption, ProtectedQueue, Time};
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize, ToSchema)]
 pub struct Plan {
@@ -53,21 +52,6 @@ impl Plan {
     pub fn empty(id: Uuid, at: Time) -> Self {
         let (placements, claims, preemptions, blocked, advice, protected) = Default::default();
         Self { id, at, placements, claims, preemptions, blocked, advice, protected }
-    }
-
-    /// A plan that does nothing, and passes over the requests that stand blocked.
-    pub fn idle(cluster: &Cluster, id: Uuid, at: Time) -> Self {
-        let blocked = cluster.blocked.iter().map(|((app, request), &(_, reason))| Blocked {
-            app: app.clone(),
-            request: request.clone(),
-            reason,
-        });
-        Self::passing_over(cluster, id, at, blocked.collect())
-    }
-
-    pub fn passing_over(cluster: &Cluster, id: Uuid, at: Time, blocked: Vec<Blocked>) -> Self {
-        let protected = if blocked.is_empty() { Vec::new() } else { protected_queues(cluster) };
-        Self { blocked, protected, ..Self::empty(id, at) }
     }
 
     /// Adds what one event of the plan's cycle tells.

@@ -6,12 +6,12 @@ use utoipa::ToSchema;
 use super::sentence;
 use crate::cluster::{
     Choice, Cluster, Container, Event, Name, NodeKey, Pass, Preemption, Seq, Time, Victim,
+    expiry_len,
 };
-use crate::planner::policy::floors::{self, Prey};
-use crate::planner::policy::starvation::Look;
-use crate::planner::search::allocator::Advisor;
-use crate::planner::search::victims::{Protection, Search, Selection, Want};
-use crate::planner::steps::expire::length_of_expiry;
+use crate::planner::policy::floors::{self, Candidate};
+use crate::planner::policy::starvation::StarvationTimers;
+use crate::planner::search::allocator::Allocator;
+use crate::planner::search::victims::{PreemptionRequest, Protection, Search, Selection};
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize, ToSchema)]
 pub struct Alternatives {
@@ -71,24 +71,31 @@ pub fn alternatives(
     let is_claim =
         |event: &Event| matches!(event, Event::ClaimMade(made) if made.claim == record.claim);
     let earlier = &events[..events.iter().position(is_claim)?];
-    let (expired, decided) = earlier.split_at(length_of_expiry(earlier));
+    let (expired, decided) = earlier.split_at(expiry_len(earlier));
     let replay = |cluster: &mut Cluster, events: &[Event]| {
         events.iter().try_for_each(|event| cluster.apply(now, event, &mut Vec::new())).ok()
     };
     replay(&mut cluster, expired)?;
-    let look = Look::first(&cluster, now);
+    let timers = StarvationTimers::first(&cluster, now);
     replay(&mut cluster, decided)?;
 
     let request = cluster.request_key(&record.claimant.app, &record.claimant.request)?;
-    let want = Advisor::new(&look, before.seq).want(&cluster, &cluster.requests[request])?;
+    let preemption =
+        Allocator::new(&timers, before.seq).preemption(&cluster, &cluster.requests[request])?;
     let pass = record.choice.pass.unwrap_or(Pass::KeepFloors);
-    let scene = Scene { cluster: &cluster, want: &want, pass, now, last_before_cycle: before.seq };
+    let scene = Scene {
+        cluster: &cluster,
+        preemption: &preemption,
+        pass,
+        now,
+        last_before_cycle: before.seq,
+    };
     let (nodes, containers) = scene.count();
     let spared = cluster.container(&record.victim.container)?.1.seq;
     let next_best = Pass::ALL.into_iter().filter(|&later| later >= pass).find_map(|pass| {
         let mut search = scene.search(pass);
         search.spare(spared);
-        search.cheapest(&cluster, &want).map(|selection| scene.describe(&selection))
+        search.cheapest(&cluster, &preemption).map(|selection| scene.describe(&selection))
     });
     let mut alternatives =
         Alternatives { chosen: record.choice, next_best, nodes, containers, text: String::new() };
@@ -98,7 +105,7 @@ pub fn alternatives(
 
 struct Scene<'a> {
     cluster: &'a Cluster,
-    want: &'a Want<'a>,
+    preemption: &'a PreemptionRequest<'a>,
     /// The pass that found the victims.
     pass: Pass,
     now: Time,
@@ -111,10 +118,10 @@ impl Scene<'_> {
     }
 
     fn count(&self) -> (NodeCounts, ContainerCounts) {
-        let (cluster, request) = (self.cluster, self.want.request);
+        let (cluster, request) = (self.cluster, self.preemption.request);
         let (mut nodes, mut containers, mut search) =
             (NodeCounts::default(), ContainerCounts::default(), self.search(self.pass));
-        let mut is_possible = |node: NodeKey| search.is_possible_on(cluster, self.want, node);
+        let mut is_possible = |node: NodeKey| search.is_possible_on(cluster, self.preemption, node);
         for (key, node) in cluster.nodes.iter() {
             if !cluster.may_run_on(request, node) {
                 nodes.locality += 1;
@@ -131,17 +138,18 @@ impl Scene<'_> {
     }
 
     fn counter<'c>(&self, container: &Container, counts: &'c mut ContainerCounts) -> &'c mut u32 {
-        let (cluster, claimant) = (self.cluster, self.want.request.app);
+        let (cluster, claimant) = (self.cluster, self.preemption.request.app);
         let app = floors::available(container, self.last_before_cycle);
         let Some(app) = app.filter(|&app| app != claimant) else {
             return &mut counts.unavailable;
         };
-        let prey = Prey { app, fork: cluster.fork(claimant, app), size: &container.size };
-        if !self.want.causes.contains(prey.fork) {
+        let prey =
+            Candidate { app, lca_depth: cluster.lca_depth(claimant, app), size: &container.size };
+        if !self.preemption.causes.contains(prey.lca_depth) {
             &mut counts.no_cause
         } else if floors::is_protected(cluster, cluster.leaf(app), container, self.now) {
             &mut counts.protected
-        } else if !floors::broken(cluster, &[prey], &self.want.leeway, self.pass).is_empty() {
+        } else if !floors::broken(cluster, &[prey], &self.preemption.leeway, self.pass).is_empty() {
             &mut counts.floor
         } else {
             &mut counts.eligible

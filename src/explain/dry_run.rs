@@ -7,15 +7,15 @@ use utoipa::ToSchema;
 
 use crate::cluster::command::{Command, Finished};
 use crate::cluster::{
-    AppForm, AppSpec, Cluster, Config, Ids, Journal, Locality, Name, Plan, Portion, Refusal,
-    RequestSpec, Resources, Span, Time, Totals,
+    AppForm, AppSpec, Cluster, Config, Ids, Locality, Name, Plan, Portion, Refusal, RequestSpec,
+    Resources, Span, Time, Totals, Transaction,
 };
 use crate::planner::cycle;
-use crate::planner::policy::starvation::Look;
+use crate::planner::policy::starvation::StarvationTimers;
 use crate::planner::steps::finish;
 
 #[derive(Default)]
-pub struct Supposition {
+pub struct DryRunInput {
     pub config: Option<Config>,
     pub requests: Vec<SupposedRequest>,
     pub advance: Option<Span>,
@@ -68,26 +68,26 @@ pub struct Allotment {
 pub fn what_if(
     before: &Cluster,
     now: Time,
-    supposed: Supposition,
+    supposed: DryRunInput,
     ids: &mut Ids,
 ) -> Result<(Plan, Vec<QueueChange>), Refusal> {
     let mut after = before.clone();
-    let mut journal = Journal::new(&mut after, now);
+    let mut tx = Transaction::new(&mut after, now);
     if let Some(config) = supposed.config {
         let command = Command::Configure { config, if_version: None };
-        journal.execute(command, &Finished::new()).map_err(|refusal| refusal.within("config"))?;
+        tx.execute(command, &Finished::new()).map_err(|refusal| refusal.within("config"))?;
     }
     for (index, request) in supposed.requests.into_iter().enumerate() {
-        let added = request.add(&mut journal, index);
+        let added = request.add(&mut tx, index);
         added.map_err(|refusal| refusal.within(&format!("requests[{index}]")))?;
     }
     if let Some(by) = supposed.advance.filter(|&by| by > Span::ZERO) {
-        obey_orders(&mut journal);
-        let look = Look::first(&journal, now);
-        finish::log_clocks(&mut journal, &look);
-        journal.execute(Command::AdvanceClock { by }, &Finished::new())?;
+        obey_orders(&mut tx);
+        let timers = StarvationTimers::first(&tx, now);
+        finish::log_clocks(&mut tx, &timers);
+        tx.execute(Command::AdvanceClock { by }, &Finished::new())?;
     }
-    let plan = cycle(&mut journal, &supposed.silent, ids);
+    let plan = cycle(&mut tx, &supposed.silent, ids);
 
     let (mut old, mut new) = (allotments(before), allotments(&after));
     let queues = before.index.queues.clone().union(after.index.queues.clone());
@@ -100,7 +100,7 @@ pub fn what_if(
 }
 
 impl SupposedRequest {
-    fn add(self, journal: &mut Journal, index: usize) -> Result<(), Refusal> {
+    fn add(self, tx: &mut Transaction, index: usize) -> Result<(), Refusal> {
         let Self { app, queue, request, resources, count, priority, master, locality } = self;
         let made_up = || Name::known(&format!("what-if-{}", index + 1));
         let (app, request) = (app.unwrap_or_else(made_up), request.unwrap_or_else(made_up));
@@ -113,44 +113,43 @@ impl SupposedRequest {
             locality,
             payload: None,
         };
-        let known = journal.app_key(&app).map(|key| &journal.apps[key].spec);
+        let known = tx.app_key(&app).map(|key| &tx.apps[key].spec);
         let owner = match (known, queue) {
             (Some(known), None) => known.clone(),
             (Some(known), queue @ Some(_)) => {
                 let (user, groups) = (known.user.clone(), Vec::new());
                 let AppSpec { weight, finish_when_done, .. } = *known;
                 let form = AppForm { queue, user, groups, weight, finish_when_done };
-                journal.place_app(form, Some(known))?
+                tx.map_to_queue(form, Some(known))?
             }
             (None, queue @ Some(_)) => {
                 let (user, groups) = (None, Vec::new());
                 let form = AppForm { queue, user, groups, weight: 1.0, finish_when_done: false };
-                journal.place_app(form, None)?
+                tx.map_to_queue(form, None)?
             }
             (None, None) => {
                 let why = format!("is needed, as there is no app {app:?}");
                 return Err(Refusal::invalid("queue", why));
             }
         };
-        let spec = match journal.request_key(&app, &request).map(|key| &journal.requests[key].spec)
-        {
+        let spec = match tx.request_key(&app, &request).map(|key| &tx.requests[key].spec) {
             Some(known) => {
                 RequestSpec { requeue: known.requeue, payload: known.payload.clone(), ..spec }
             }
             None => spec,
         };
-        journal.execute(Command::PutApp { app: app.clone(), spec: owner }, &Finished::new())?;
-        journal.execute(Command::PutRequest { app, request, spec }, &Finished::new())
+        tx.execute(Command::PutApp { app: app.clone(), spec: owner }, &Finished::new())?;
+        tx.execute(Command::PutRequest { app, request, spec }, &Finished::new())
     }
 }
 
 /// Time that is only supposed brings no heartbeats, and would find every order overdue.
-fn obey_orders(journal: &mut Journal) {
-    while let Some(&((_, container), node)) = journal.index.dying.get_min() {
-        journal.container_left(node, container, None);
+fn obey_orders(tx: &mut Transaction) {
+    while let Some(&((_, container), node)) = tx.index.dying.get_min() {
+        tx.container_left(node, container, None);
     }
-    while let Some(&((_, container), node)) = journal.index.unreported.get_min() {
-        journal.container_started(node, container);
+    while let Some(&((_, container), node)) = tx.index.unreported.get_min() {
+        tx.container_started(node, container);
     }
 }
 

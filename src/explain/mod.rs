@@ -9,5 +9,5 @@ pub mod sentence;
 mod waiting;
 
 pub use self::alternatives::{Alternatives, alternatives};
-pub use self::dry_run::{QueueChange, SupposedRequest, Supposition, what_if};
+pub use self::dry_run::{DryRunInput, QueueChange, SupposedRequest, what_if};
 pub use self::waiting::{Explanation, explain};

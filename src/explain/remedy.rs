@@ -1,6 +1,6 @@
 //! A setting that would get a blocked request its room. None is named unless a dry run shows it.
 
-use super::dry_run::Supposition;
+use super::dry_run::DryRunInput;
 use super::obstacle::Floored;
 use super::what_if;
 use crate::cluster::{Bound, Cluster, Config, Entity, Floor, Ids, Name, Request, Time};
@@ -19,13 +19,15 @@ pub fn find(cluster: &Cluster, request: &Request, floored: &Floored, now: Time) 
     let queue = cluster.queue_of(floored.entity);
     let floors = [Floor::Auto, Floor::None].into_iter().filter(|&it| it != queue.settings.floor);
     let floors = floors.map(|floor| Remedy::Floor { queue: queue.name.clone(), floor });
-    let mut remedies = guarantee(cluster, request, floored.fork).into_iter().chain(floors);
+    let mut remedies = guarantee(cluster, request, floored.lca_depth).into_iter().chain(floors);
     remedies.find(|remedy| helps(cluster, request, remedy, now))
 }
 
 /// A `min` for the top of the claimant's branch that just covers the ask in its scarcest resource.
-fn guarantee(cluster: &Cluster, request: &Request, fork: usize) -> Option<Remedy> {
-    let top @ Entity::Queue(_) = cluster.branch(request.app, fork).next()? else { return None };
+fn guarantee(cluster: &Cluster, request: &Request, lca_depth: usize) -> Option<Remedy> {
+    let top @ Entity::Queue(_) = cluster.branch(request.app, lca_depth).next()? else {
+        return None;
+    };
     let part = |kind: usize| request.ask[kind] as f64 / cluster.capacity[kind] as f64;
     let counted = cluster.fair_share(top).over & request.ask.kinds;
     let kind = counted.into_iter().max_by(|&one, &other| part(one).total_cmp(&part(other)))?;
@@ -54,7 +56,7 @@ fn helps(cluster: &Cluster, request: &Request, remedy: &Remedy, now: Time) -> bo
             cluster.queues[cluster.index.queues[queue]].settings.min_share_timeout.0
         }
     };
-    let supposed = Supposition { config: Some(config), advance, ..Supposition::default() };
+    let supposed = DryRunInput { config: Some(config), advance, ..DryRunInput::default() };
     let app = &cluster.apps[request.app].id;
     // A seed that no planner has, so that the ids of the dry run are not those of live claims.
     let mut ids = Ids::from_seed(!cluster.seq);

@@ -7,12 +7,13 @@ use super::no_node::no_node;
 use super::sentence::{self, Aside, Floored, Shield, Standing, Wait};
 use super::{obstacle, remedy};
 use crate::cluster::{
-    Amounts, AppKey, Cluster, Entity, Mark, Name, ReasonKind, Request, RequestKey, Time, WaitReason,
+    Amounts, AppKey, Cluster, Entity, Name, ReasonKind, Request, RequestKey, ShareThreshold, Time,
+    WaitReason,
 };
-use crate::planner::policy::cause::Ladder;
-use crate::planner::policy::starvation::{Look, trigger};
-use crate::planner::search::allocator::{Advisor, Verdict, utilization, widens_at};
-use crate::planner::search::node_fit::{Horizon, Overflow};
+use crate::planner::policy::cause::ClaimantPath;
+use crate::planner::policy::starvation::{StarvationTimers, trigger};
+use crate::planner::search::allocator::{Allocator, Decision, utilization, widens_at};
+use crate::planner::search::node_fit::{Overflow, UsageBasis};
 use crate::planner::steps::{observe, reserve};
 
 /// Naming an obstacle takes a look at every container, and trying a remedy takes dry runs. So only
@@ -34,17 +35,17 @@ pub struct Explanation {
 
 /// One explanation for each request of the app that has a pending unit, oldest first.
 pub fn explain(cluster: &Cluster, now: Time, app: AppKey) -> Vec<Explanation> {
-    let look = Look::at(cluster, now, cluster.branch(app, 0).collect());
-    let mut inquiry = Inquiry {
+    let timers = StarvationTimers::at(cluster, now, cluster.branch(app, 0).collect());
+    let mut explainer = Explainer {
         cluster,
-        look: &look,
-        advisor: Advisor::new(&look, cluster.seq),
+        timers: &timers,
+        allocator: Allocator::new(&timers, cluster.seq),
         diagnoses_left: DIAGNOSES,
     };
     let explanation = |&key: &RequestKey| {
         let request = &cluster.requests[key];
-        let (reason, wait) = inquiry.why(key, request);
-        let aside = inquiry.aside(request, reason);
+        let (reason, wait) = explainer.why(key, request);
+        let aside = explainer.aside(request, reason);
         let text = sentence::waiting(&wait, aside, &request.spec.resources, now);
         let reserved = cluster.reservation(request).map(|it| cluster.nodes[it.node].id.clone());
         Explanation {
@@ -58,24 +59,24 @@ pub fn explain(cluster: &Cluster, now: Time, app: AppKey) -> Vec<Explanation> {
     cluster.apps[app].pending.values().map(explanation).collect()
 }
 
-struct Inquiry<'a> {
+struct Explainer<'a> {
     cluster: &'a Cluster,
-    look: &'a Look,
-    advisor: Advisor<'a>,
+    timers: &'a StarvationTimers,
+    allocator: Allocator<'a>,
     diagnoses_left: u32,
 }
 
-impl Inquiry<'_> {
+impl Explainer<'_> {
     fn why(&mut self, key: RequestKey, request: &Request) -> (WaitReason, Wait) {
         let node_id = |node| self.cluster.nodes[node].id.clone();
-        match self.advisor.advise(self.cluster, request) {
-            Verdict::Place(node) => (WaitReason::NextCycle, Wait::Fits { node: node_id(node) }),
-            Verdict::Claim(proposal) => {
+        match self.allocator.decide(self.cluster, request) {
+            Decision::Place(node) => (WaitReason::NextCycle, Wait::Fits { node: node_id(node) }),
+            Decision::Claim(proposal) => {
                 let selection = &proposal.selection;
                 let (node, victims) = (node_id(selection.node), selection.choice.victims);
                 (WaitReason::NextCycle, Wait::MayClaim { node, victims })
             }
-            Verdict::Wait { reason, .. } => {
+            Decision::Wait { reason, .. } => {
                 (reason, self.details(key, request, reason).expect("the advice has its grounds"))
             }
         }
@@ -94,7 +95,7 @@ impl Inquiry<'_> {
                 let app = &cluster.apps[app];
                 // Between the end of one app and the admission of the next, no limit is reached.
                 cluster
-                    .full_house(app.queue, app.spec.user.as_ref())
+                    .app_limit_reached(app.queue, app.spec.user.as_ref())
                     .map_or(Wait::LetIn, Wait::Held)
             }
             WaitReason::NoNode => Wait::NoNode(no_node(cluster, request)),
@@ -104,15 +105,15 @@ impl Inquiry<'_> {
                 Wait::MasterShare { queue, resource, taken: leaf.masters[kind], cap }
             }
             WaitReason::LocalityWait => {
-                let level = self.advisor.free_level(cluster, request)?;
+                let level = self.allocator.free_level(cluster, request)?;
                 Wait::Locality { level, until: widens_at(cluster, request, level) }
             }
             WaitReason::Backoff => Wait::Backoff(cluster.apps[app].backoff),
             WaitReason::Patience => self.patience(request)?,
             WaitReason::RateLimit => {
-                let victims = self.advisor.proposal(cluster, request)?.selection.choice.victims;
+                let victims = self.allocator.proposal(cluster, request)?.selection.choice.victims;
                 let mut ends =
-                    observe::counted_until(cluster, self.look.now).map(|(until, _)| until);
+                    observe::counted_until(cluster, self.timers.now).map(|(until, _)| until);
                 let until = ends.find(|&then| observe::allows(cluster, then, victims));
                 let limit = cluster.config.preemption.max_victims_per_minute?;
                 Wait::RateLimit { victims, limit, until }
@@ -130,7 +131,7 @@ impl Inquiry<'_> {
                 Wait::NeedsMaster { request: pending.find(|other| other.spec.master)?.id.clone() }
             }
             WaitReason::Timeout => {
-                let alarm = |entity| Some((self.look.next_alarm(cluster, entity)?, entity));
+                let alarm = |entity| Some((self.timers.next_timeout(cluster, entity)?, entity));
                 let alarms = cluster.branch(app, 0).filter_map(alarm);
                 let ((until, kind), entity) = alarms.min_by_key(|(alarm, _)| alarm.0)?;
                 Wait::Clock { standing: self.standing(entity, kind), until }
@@ -157,7 +158,7 @@ impl Inquiry<'_> {
         }
         let mut reserved = cluster.reservations.values().map(|it| &cluster.nodes[it.node]);
         let roomy = reserved.find(|node| {
-            Horizon::Now.fits(&node.load, &request.ask, &node.capacity)
+            UsageBasis::Now.fits(&node.load, &request.ask, &node.capacity)
                 && cluster.may_run_on(request, node)
         });
         roomy.map(|node| Aside::ReservedByAnother { node: node.id.clone() })
@@ -167,7 +168,7 @@ impl Inquiry<'_> {
         let (cluster, ask) = (self.cluster, &request.ask);
         let is_hopeless =
             |over: &Overflow| cluster.shares()[over.queue].over_max(0, ask, over.kind) > 0;
-        let over = Horizon::Now.over_max(cluster, request.app, ask).max_by_key(is_hopeless)?;
+        let over = UsageBasis::Now.over_max(cluster, request.app, ask).max_by_key(is_hopeless)?;
         let (capped, max) =
             (&cluster.queues[over.queue], cluster.shares()[over.queue].max[over.kind]);
         let (queue, resource) = (capped.name.clone(), cluster.dimensions.name(over.kind).clone());
@@ -176,7 +177,7 @@ impl Inquiry<'_> {
         }
         let alarms = cluster
             .branch(request.app, capped.depth())
-            .filter_map(|it| self.look.next_alarm(cluster, it));
+            .filter_map(|it| self.timers.next_timeout(cluster, it));
         let starves = alarms.map(|(at, _)| at).min().filter(|_| cluster.config.preemption.kills());
         Some(Wait::QueueMax {
             queue,
@@ -188,26 +189,26 @@ impl Inquiry<'_> {
     }
 
     fn patience(&mut self, request: &Request) -> Option<Wait> {
-        let (cluster, look) = (self.cluster, self.look);
-        let proposal = self.advisor.proposal(cluster, request)?;
+        let (cluster, timers) = (self.cluster, self.timers);
+        let proposal = self.allocator.proposal(cluster, request)?;
         let patience = proposal.patience.as_ref()?;
         Some(Wait::Patience {
             standing: self.owed(request)?,
             node: cluster.nodes[proposal.selection.node].id.clone(),
             victims: proposal.selection.choice.victims,
             at_stake: patience.longest,
-            waited: patience.waited(cluster, look, request),
+            waited: patience.waited(cluster, timers, request),
             patience: cluster.leaf(request.app).settings.patience,
-            until: patience.conditions_for(cluster, look, request).first_met(),
+            until: patience.conditions_for(cluster, timers, request).first_met(),
         })
     }
 
     fn victim_floor(&mut self, request: &Request) -> Option<Wait> {
-        let (cluster, now) = (self.cluster, self.look.now);
-        let want = self.advisor.want(cluster, request)?;
+        let (cluster, now) = (self.cluster, self.timers.now);
+        let preemption = self.allocator.preemption(cluster, request)?;
         let is_diagnosed = self.diagnoses_left > 0;
         self.diagnoses_left -= u32::from(is_diagnosed);
-        let floored = is_diagnosed.then(|| obstacle::floored(cluster, &want, now)).flatten();
+        let floored = is_diagnosed.then(|| obstacle::floored(cluster, &preemption, now)).flatten();
         let describe = |floored: &obstacle::Floored| {
             let (entity, settled) = (floored.entity, &cluster.load(floored.entity).settled);
             let min = cluster.min_target(entity).filter(|min| min.is_below(&floored.left));
@@ -219,7 +220,7 @@ impl Inquiry<'_> {
             let standing = Standing { app, usage: totals(settled), ..standing };
             Box::new(Floored { standing, left: totals(&floored.left) })
         };
-        let satisfied = obstacle::satisfied_ancestor(cluster, &want);
+        let satisfied = obstacle::satisfied_ancestor(cluster, &preemption);
         Some(Wait::VictimFloor {
             standing: self.owed(request)?,
             satisfied: satisfied.map(|it| Box::new(self.standing(it, ReasonKind::FairShare))),
@@ -233,7 +234,8 @@ impl Inquiry<'_> {
     /// or else at the app.
     fn not_starved(&self, app: AppKey) -> Wait {
         let cluster = self.cluster;
-        let is_clocked = |entity: &Entity| self.look.clocks(cluster, *entity).fair_share.is_some();
+        let is_clocked =
+            |entity: &Entity| self.timers.clocks(cluster, *entity).fair_share.is_some();
         let clocked = cluster.branch(app, 0).rev().find(is_clocked);
         let has_rivals = |entity: &Entity| {
             let queue = cluster.queue_of(*entity);
@@ -260,9 +262,9 @@ impl Inquiry<'_> {
     }
 
     fn protected(&mut self, request: &Request) -> Option<Wait> {
-        let (cluster, now) = (self.cluster, self.look.now);
-        let want = self.advisor.want(cluster, request)?;
-        let selection = self.advisor.but_for_protection(cluster, &want)?;
+        let (cluster, now) = (self.cluster, self.timers.now);
+        let preemption = self.allocator.preemption(cluster, request)?;
+        let selection = self.allocator.but_for_protection(cluster, &preemption)?;
         let shielded = selection.victims(cluster).find_map(|(app, victim)| {
             let leaf = cluster.leaf(app);
             let safe_until = victim.started_at + leaf.settings.min_runtime;
@@ -281,15 +283,15 @@ impl Inquiry<'_> {
 
     /// The entity on whose behalf a starved request would claim.
     fn owed(&self, request: &Request) -> Option<Standing> {
-        let ladder = Ladder::of(self.cluster, request);
-        let fork = ladder.causes(self.cluster, self.look).iter().next()?;
-        let cause = ladder.cause(self.cluster, self.look, fork)?;
+        let claimant_path = ClaimantPath::of(self.cluster, request);
+        let lca_depth = claimant_path.causes(self.cluster, self.timers).iter().next()?;
+        let cause = claimant_path.cause(self.cluster, self.timers, lca_depth)?;
         Some(self.standing(cause.entity, cause.kind))
     }
 
     fn standing(&self, entity: Entity, kind: ReasonKind) -> Standing {
         let cluster = self.cluster;
-        let mark: Mark = cluster.target(entity, kind);
+        let mark: ShareThreshold = cluster.target(entity, kind);
         let totals = |amounts: &Amounts| cluster.dimensions.totals(amounts, mark.over);
         let (queue, app) = cluster.names(entity);
         let target = cluster.dimensions.portion(&mark.share, mark.over);

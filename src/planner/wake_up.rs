@@ -2,11 +2,11 @@
 
 use super::policy::floors::protects_any;
 use super::policy::patience::{self, work_at_stake};
-use super::policy::starvation::Look;
-use super::search::allocator::{Advisor, widens_at};
+use super::policy::starvation::StarvationTimers;
+use super::search::allocator::{Allocator, widens_at};
 use super::steps::{observe, reserve};
 use super::{Victims, cycle_taking};
-use crate::cluster::{Cluster, Ids, Journal, Name, Plan, Request, Seq, Span, Time, WaitReason};
+use crate::cluster::{Cluster, Ids, Name, Plan, Request, Seq, Span, Time, Transaction, WaitReason};
 
 /// Runs the cycles of one cluster, one after another.
 pub struct Planner {
@@ -26,23 +26,23 @@ impl Planner {
     }
 
     /// The same as [`super::cycle`].
-    pub fn cycle(&mut self, journal: &mut Journal, silent: &[Name]) -> Plan {
-        let (seq, now) = (journal.seq, journal.now);
-        if silent.is_empty() && self.is_resting(journal, now) {
-            return Plan::idle(journal, self.ids.next(now), now);
+    pub fn cycle(&mut self, tx: &mut Transaction, silent: &[Name]) -> Plan {
+        let (seq, now) = (tx.seq, tx.now);
+        if silent.is_empty() && self.is_idle(tx, now) {
+            return super::steps::finish::idle_plan(tx, self.ids.next(now), now);
         }
-        let plan = cycle_taking(self.victims, journal, silent, &mut self.ids);
-        self.rest = (journal.seq == seq).then(|| (seq, next_change(journal, now)));
+        let plan = cycle_taking(self.victims, tx, silent, &mut self.ids);
+        self.rest = (tx.seq == seq).then(|| (seq, next_change(tx, now)));
         plan
     }
 
     /// When a cycle could next log anything, if nothing but time passes.
-    pub fn rests_until(&self, cluster: &Cluster, now: Time) -> Time {
-        self.rest.filter(|_| self.is_resting(cluster, now)).map_or(now, |(_, until)| until)
+    pub fn next_wake_up(&self, cluster: &Cluster, now: Time) -> Time {
+        self.rest.filter(|_| self.is_idle(cluster, now)).map_or(now, |(_, until)| until)
     }
 
     /// Whether a cycle with no silent node would log nothing.
-    pub fn is_resting(&self, cluster: &Cluster, now: Time) -> bool {
+    pub fn is_idle(&self, cluster: &Cluster, now: Time) -> bool {
         self.rest.is_some_and(|(seq, until)| seq == cluster.seq && now < until)
     }
 }
@@ -63,8 +63,9 @@ fn next_change(cluster: &Cluster, now: Time) -> Time {
         moments.extend(observe::counted_until(cluster, now).map(|(until, _)| until));
     }
 
-    let look = Look::first(cluster, now);
-    let alarms = look.entities().iter().filter_map(|&entity| look.next_alarm(cluster, entity));
+    let timers = StarvationTimers::first(cluster, now);
+    let alarms =
+        timers.entities().iter().filter_map(|&entity| timers.next_timeout(cluster, entity));
     moments.extend(alarms.map(|(at, _)| at));
 
     if config.locality_wait > Span::ZERO {
@@ -89,7 +90,7 @@ fn next_change(cluster: &Cluster, now: Time) -> Time {
     moments.extend(backing_off.map(|request| cluster.apps[request.app].backoff.until));
 
     let alarm = moments.into_iter().filter(|&moment| moment > now).min().unwrap_or(Time::LAST);
-    next_change_in_delayed_claims(cluster, &look, alarm)
+    next_change_in_delayed_claims(cluster, &timers, alarm)
 }
 
 fn blocked_by<'a>(
@@ -106,20 +107,24 @@ fn blocked_by<'a>(
 /// The cost of each set is a straight line in time. So a set that is the cheapest both now and at
 /// some later moment is so throughout. If another is cheaper by then, the moment at which the two
 /// lines meet is tried next.
-fn next_change_in_delayed_claims(cluster: &Cluster, look: &Look, alarm: Time) -> Time {
+fn next_change_in_delayed_claims(
+    cluster: &Cluster,
+    timers: &StarvationTimers,
+    alarm: Time,
+) -> Time {
     const TICK: Span = Span::from_millis(1);
-    let (now, soonest) = (look.now, look.now + TICK);
-    let mut advisor = Advisor::new(look, cluster.seq);
+    let (now, soonest) = (timers.now, timers.now + TICK);
+    let mut allocator = Allocator::new(timers, cluster.seq);
     let (mut wake, mut delayed) = (alarm, Vec::new());
     for request in blocked_by(cluster, &[WaitReason::Patience, WaitReason::RateLimit]) {
-        let Some(proposal) = advisor.proposal(cluster, request) else { return soonest };
+        let Some(proposal) = allocator.proposal(cluster, request) else { return soonest };
         if let Some(patience) = &proposal.patience {
-            wake = patience.conditions_for(cluster, look, request).turns().fold(wake, Time::min);
+            wake = patience.conditions_for(cluster, timers, request).turns().fold(wake, Time::min);
         }
         delayed.push((request, work_at_stake(cluster, &proposal.selection, now)));
     }
     while wake > soonest && !delayed.is_empty() {
-        let mut later = Advisor::costing_at(wake - TICK, look, cluster.seq);
+        let mut later = Allocator::costing_at(wake - TICK, timers, cluster.seq);
         let overtaken = delayed.iter().filter_map(|&(request, cost)| {
             let rival = work_at_stake(cluster, &later.proposal(cluster, request)?.selection, now);
             // The tie before a set is overtaken may already go the other way.

@@ -1,10 +1,11 @@
 //! Starting and stopping the whole service: store, writer and HTTP.
 
 pub mod auth;
-pub mod console;
-pub mod http;
-pub mod openapi;
-pub mod routes;
+mod console;
+mod http;
+mod openapi;
+mod router;
+mod routes;
 
 use std::net::SocketAddr;
 use std::num::NonZeroU64;
@@ -16,7 +17,7 @@ use tokio_util::sync::CancellationToken;
 
 use self::auth::Access;
 use crate::cluster::Config;
-use crate::service::{Candidacy, Mode, Service};
+use crate::service::{LeaderOptions, Mode, Service};
 use crate::store::Store;
 
 pub struct Options {
@@ -49,9 +50,9 @@ impl Server {
         let (service, writer) = Service::new(store.clone(), mode);
 
         let (stop, stop_writing) = (CancellationToken::new(), CancellationToken::new());
-        let front = http::front(service.clone(), access, stop.clone());
+        let front = router::front(service.clone(), access, stop.clone());
         let serving = http::serve(listener, front, stop.clone());
-        let writing = writer.run(Candidacy::new(advertise, config), stop_writing.clone());
+        let writing = writer.run(LeaderOptions::new(advertise, config), stop_writing.clone());
         tokio::spawn(
             stop.clone().run_until_cancelled_owned(service.clone().keep_snapshots(snapshot_every)),
         );

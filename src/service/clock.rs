@@ -32,10 +32,6 @@ pub fn machine_readings() -> Readings {
     })
 }
 
-pub fn system_time() -> Time {
-    Time::from_millis(jiff::Timestamp::now().as_millisecond())
-}
-
 pub struct Clock {
     kind: Kind,
     readings: Readings,

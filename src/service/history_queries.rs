@@ -3,55 +3,16 @@
 //! Each may rebuild a whole state, so they take turns, on a thread of their own and on readers'
 //! connections. The writer shares nothing with them.
 
-use std::str::FromStr;
 use std::sync::Arc;
 
-use serde::{Deserialize, Deserializer, Serialize};
 use tokio::runtime::Handle;
 
 use super::{Failure, Role, Service, random_ids};
-use crate::audit::verify::{Verification, verify_preemption};
-use crate::cluster::{Cluster, Journal, Plan, Preemption, Refusal, Seq, Time, excerpt};
-use crate::explain::{Alternatives, QueueChange, Supposition};
+use crate::api::{At, Verification};
+use crate::audit::verify::verify_preemption;
+use crate::cluster::{Cluster, Plan, Preemption, Refusal, Time, Transaction};
+use crate::explain::{Alternatives, DryRunInput, QueueChange};
 use crate::store::{Store, StoreError};
-
-/// A moment in the log.
-#[derive(Clone, Copy, Debug, Serialize)]
-#[serde(untagged)]
-pub enum At {
-    /// Just after this event.
-    Seq(Seq),
-    Time(Time),
-}
-
-impl FromStr for At {
-    type Err = String;
-
-    fn from_str(text: &str) -> Result<Self, String> {
-        let neither = |_| {
-            format!(
-                "{} is neither an event's seq nor an RFC 3339 time such as 2026-01-05T10:00:00Z",
-                excerpt(text)
-            )
-        };
-        text.parse().map(Self::Seq).or_else(|_| text.parse().map(Self::Time).map_err(neither))
-    }
-}
-
-impl<'de> Deserialize<'de> for At {
-    fn deserialize<D: Deserializer<'de>>(deserializer: D) -> Result<Self, D::Error> {
-        #[derive(Deserialize)]
-        #[serde(untagged, expecting = "expected an event's seq or an RFC 3339 time")]
-        enum Written {
-            Seq(Seq),
-            Text(String),
-        }
-        match Written::deserialize(deserializer)? {
-            Written::Seq(seq) => Ok(Self::Seq(seq)),
-            Written::Text(text) => text.parse().map_err(serde::de::Error::custom),
-        }
-    }
-}
 
 /// A state, and the time at which it is looked at.
 #[derive(Clone)]
@@ -87,7 +48,7 @@ impl Service {
             Some(cluster) => cluster,
             None => {
                 let cluster = Arc::new(
-                    self.inquire(async move |store| store.state_at(seq).await).await?.cluster,
+                    self.query_history(async move |store| store.state_at(seq).await).await?.cluster,
                 );
                 self.last_rewound.send_replace(Some(cluster.clone()));
                 cluster
@@ -100,12 +61,12 @@ impl Service {
     pub async fn dry_run(
         &self,
         at: Option<At>,
-        mut supposed: Supposition,
+        mut supposed: DryRunInput,
     ) -> Result<(Plan, Vec<QueueChange>), Failure> {
         let Moment { mut cluster, now, is_past } = self.moment(at).await?;
         self.check_not_finished(&cluster, &supposed).await?;
         if !is_past && self.role() == Role::Leader && !self.is_mirror() {
-            self.prepare_cycle(&mut Journal::new(Arc::make_mut(&mut cluster), now));
+            self.prepare_cycle(&mut Transaction::new(Arc::make_mut(&mut cluster), now));
             supposed.silent = self.liveness.silent(&cluster, now);
         }
         Ok(self
@@ -118,7 +79,7 @@ impl Service {
     async fn check_not_finished(
         &self,
         cluster: &Cluster,
-        supposed: &Supposition,
+        supposed: &DryRunInput,
     ) -> Result<(), Failure> {
         for (index, request) in supposed.requests.iter().enumerate() {
             if let Some(app) = request.app.as_ref().filter(|app| cluster.app_key(app).is_none())
@@ -132,11 +93,11 @@ impl Service {
     }
 
     pub async fn verify(&self, record: Preemption) -> Result<Verification, Failure> {
-        self.inquire(async move |store| verify_preemption(&store, &record).await).await
+        self.query_history(async move |store| verify_preemption(&store, &record).await).await
     }
 
     pub async fn alternatives(&self, record: Preemption) -> Result<Alternatives, Failure> {
-        self.inquire(async move |store| {
+        self.query_history(async move |store| {
             let cycle = store.cycle_around(record.seq).await?;
             let events: Vec<_> =
                 cycle.entries.iter().map(|entry| entry.event()).collect::<Result<_, _>>()?;
@@ -148,7 +109,7 @@ impl Service {
     }
 
     /// Runs a reading of the log that is too heavy for the threads that serve HTTP.
-    pub async fn inquire<T: Send + 'static>(
+    pub async fn query_history<T: Send + 'static>(
         &self,
         read: impl AsyncFnOnce(Store) -> Result<T, StoreError> + Send + 'static,
     ) -> Result<T, Failure> {

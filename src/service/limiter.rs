@@ -6,12 +6,12 @@ use tokio::sync::Semaphore;
 
 use super::Failure;
 
-pub struct Lane {
+pub struct ConcurrencyLimiter {
     running: Arc<Semaphore>,
     admitted: Arc<Semaphore>,
 }
 
-impl Lane {
+impl ConcurrencyLimiter {
     /// Reads past `admitted`, those running included, are turned away.
     pub fn new(running: usize, admitted: usize) -> Self {
         Self {

@@ -14,7 +14,7 @@ use prometheus_client::registry::Registry;
 use super::Work;
 use super::writer::batch::Batch;
 use crate::cluster::{
-    Cluster, EndCause, EndedContainer, Fact, Outcome, Preemption, ReasonKind, Words,
+    AuditRow, Cluster, EndCause, EndedContainer, Outcome, Preemption, ReasonKind, Words,
 };
 
 type Labels = [(&'static str, String); 2];
@@ -110,10 +110,10 @@ impl Metrics {
         self.commit.observe(took.as_secs_f64());
         self.advice.inc_by(batch.advised);
         let mut latest = BTreeMap::new();
-        for fact in &batch.facts {
-            match fact {
-                Fact::Preemption(record) => _ = latest.insert(record.id, record),
-                Fact::Container(ended) => self.count_end(ended),
+        for audit_row in &batch.audit_rows {
+            match audit_row {
+                AuditRow::Preemption(record) => _ = latest.insert(record.id, record),
+                AuditRow::Container(ended) => self.count_end(ended),
                 _ => {}
             }
         }

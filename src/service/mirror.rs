@@ -2,11 +2,9 @@
 
 use std::time::Duration;
 
-use serde::{Deserialize, Serialize};
-use utoipa::ToSchema;
-
 use super::{Failure, Procedure, Service, Work};
-use crate::cluster::{Name, Span, Time};
+use crate::api::MirrorStatus;
+use crate::cluster::Name;
 use crate::store::StoreError;
 
 /// The actor of all that a mirror logs, by which its log is told from a scheduler's.
@@ -19,29 +17,6 @@ pub enum Mode {
     Manual,
     /// Runs no cycle and refuses callers' writes. Time stands at the last observation.
     Mirror,
-}
-
-/// How well a mirror knows the cluster that it shows.
-#[derive(Clone, Debug, Default, Serialize, Deserialize, ToSchema)]
-pub struct MirrorStatus {
-    /// Where the picture came from. Null until there has been one since the start.
-    pub source: Option<String>,
-    /// The time for which every other route answers. It stands still while polls fail.
-    pub as_of: Time,
-    /// How long ago that was.
-    pub age_seconds: f64,
-    /// Whether the last poll failed, or none has succeeded since the start.
-    pub stale: bool,
-    /// Why the last poll failed.
-    pub error: Option<String>,
-    /// What the picture lacks, or only estimates.
-    pub gaps: Vec<String>,
-}
-
-impl MirrorStatus {
-    pub fn age(&self) -> Span {
-        Span::seconds(self.age_seconds as i64)
-    }
 }
 
 impl Service {
@@ -95,7 +70,7 @@ impl Service {
 
     /// A scheduler would place and kill in a mirror's log, and a mirror would end a scheduler's apps.
     pub(super) async fn check_log_is_own(&self) -> Result<(), StoreError> {
-        let first = self.store.stretch(1, 1).await?.pop();
+        let first = self.store.range(1, 1).await?.pop();
         let why = match first.map(|entry| entry.actor == MIRROR) {
             Some(true) if !self.is_mirror() => "a mirror, and a scheduler",
             Some(false) if self.is_mirror() => "a scheduler, and a mirror",

@@ -17,21 +17,21 @@ use std::sync::Arc;
 
 use tokio::sync::{mpsc, oneshot, watch};
 
-pub use self::clock::system_time;
 use self::clock::{Clock, Readings, machine_readings};
 use self::grace::Grace;
-pub use self::history_queries::{At, Moment};
-use self::limiter::Lane;
+pub use self::history_queries::Moment;
+use self::limiter::ConcurrencyLimiter;
 use self::liveness::Liveness;
 use self::metrics::Metrics;
-pub use self::mirror::{MIRROR, MirrorStatus, Mode};
+pub use self::mirror::{MIRROR, Mode};
 pub use self::procedure::Procedure;
 pub use self::writer::Writer;
 pub use self::writer::batch::SCHEDULER;
-pub use self::writer::election::Candidacy;
+pub use self::writer::election::LeaderOptions;
+use crate::api::MirrorStatus;
 use crate::cluster::command::{Command, Heartbeat, Orders};
-use crate::cluster::{Cluster, Ids, Journal, Name, Plan, Refusal, Seq, Span, Time};
-use crate::store::{Assurance, Store, StoreError, Tenure};
+use crate::cluster::{Cluster, Ids, Name, Plan, Refusal, Seq, Span, Time, Transaction};
+use crate::store::{LeaseHandle, LeaseStatus, Store, StoreError};
 
 /// Writes that may wait for the writer. More are turned away.
 const WAITING_WRITES: usize = 8_192;
@@ -87,7 +87,7 @@ struct Published {
 #[derive(Clone)]
 enum Standing {
     Starting,
-    Leader(Tenure),
+    Leader(LeaseHandle),
     /// With the leader's URL, if there is a leader and it advertises one.
     Standby(Option<Arc<str>>),
 }
@@ -123,8 +123,8 @@ pub struct Service {
     liveness: Liveness,
     published: watch::Sender<Published>,
     jobs: mpsc::Sender<Job>,
-    computations: Lane,
-    inquiries: Lane,
+    computations: ConcurrencyLimiter,
+    inquiries: ConcurrencyLimiter,
     last_rewound: watch::Sender<Option<Arc<Cluster>>>,
     mirror: Option<watch::Sender<MirrorStatus>>,
 }
@@ -151,8 +151,8 @@ impl Service {
                 standing: Standing::Starting,
             }),
             jobs,
-            computations: Lane::new(RUNNING_COMPUTATIONS, ADMITTED_COMPUTATIONS),
-            inquiries: Lane::new(1, ADMITTED_INQUIRIES),
+            computations: ConcurrencyLimiter::new(RUNNING_COMPUTATIONS, ADMITTED_COMPUTATIONS),
+            inquiries: ConcurrencyLimiter::new(1, ADMITTED_INQUIRIES),
             last_rewound: watch::Sender::new(None),
             mirror: matches!(mode, Mode::Mirror).then(watch::Sender::default),
         });
@@ -167,16 +167,18 @@ impl Service {
     pub fn role(&self) -> Role {
         match &self.published.borrow().standing {
             Standing::Starting => Role::Starting,
-            Standing::Leader(tenure) if tenure.assurance() != Assurance::Doubtful => Role::Leader,
+            Standing::Leader(handle) if handle.lease_status() != LeaseStatus::Doubtful => {
+                Role::Leader
+            }
             Standing::Leader(_) | Standing::Standby(_) => Role::Standby,
         }
     }
 
     /// How sure this instance is that it leads, or why it does not.
-    fn assurance(&self) -> Result<Assurance, Failure> {
+    fn lease_status(&self) -> Result<LeaseStatus, Failure> {
         match &self.published.borrow().standing {
             Standing::Starting => Err(Failure::NotReady),
-            Standing::Leader(tenure) => Ok(tenure.assurance()),
+            Standing::Leader(handle) => Ok(handle.lease_status()),
             Standing::Standby(Some(leader)) => Err(Failure::Elsewhere(leader.clone())),
             Standing::Standby(None) => Err(Failure::Leaderless),
         }
@@ -185,7 +187,7 @@ impl Service {
     /// For a write that reads first: a standby may be behind, and must not answer "not found".
     pub fn check_leads(&self) -> Result<(), Failure> {
         self.check_takes_writes()?;
-        self.assurance().map(drop)
+        self.lease_status().map(drop)
     }
 
     pub async fn ready(&self) {
@@ -239,7 +241,7 @@ impl Service {
     }
 
     async fn enqueue(&self, actor: &Name, work: Work) -> Result<Committed, Failure> {
-        self.assurance()?;
+        self.lease_status()?;
         let (reply, answer) = oneshot::channel();
         self.jobs.try_send(Job { actor: actor.clone(), work, reply }).map_err(
             |full| match full {
@@ -259,15 +261,15 @@ impl Service {
         report: Heartbeat,
     ) -> Result<Orders, Failure> {
         self.check_takes_writes()?;
-        let (assurance, cluster) = (self.assurance()?, self.cluster()?);
+        let (lease_status, cluster) = (self.lease_status()?, self.cluster()?);
         let now = self.now(&cluster);
         // The writer may be taking back the starts of a node that is overdue.
-        if assurance != Assurance::Doubtful
+        if lease_status != LeaseStatus::Doubtful
             && cluster.already_knows(&node, &report)?
             && !self.liveness.is_overdue(&cluster, &node, now)
         {
             let orders = cluster.orders(&node);
-            let is_confirmed = assurance == Assurance::Certain || orders == Orders::default();
+            let is_confirmed = lease_status == LeaseStatus::Certain || orders == Orders::default();
             if is_confirmed && !self.has_stale_deadlines(&orders, now) {
                 self.liveness.check(&node, &report)?;
                 self.liveness.heard(&node, report.beat(), now);
@@ -292,16 +294,16 @@ impl Service {
 
     /// Logs what the service knows beside the state and a cycle must see: the grace that was lost,
     /// and the nodes that have missed their heartbeats.
-    fn prepare_cycle(&self, journal: &mut Journal) {
-        self.extend_grace(journal);
-        for node in self.liveness.overdue(journal, journal.now) {
-            journal.mark_unresponsive(node);
+    fn prepare_cycle(&self, tx: &mut Transaction) {
+        self.extend_grace(tx);
+        for node in self.liveness.overdue(tx, tx.now) {
+            tx.mark_unresponsive(node);
         }
     }
 
-    fn extend_grace(&self, journal: &mut Journal) {
-        if let Some(gap) = self.grace.gap(journal.now) {
-            journal.extend_grace(|since| gap.lost(since));
+    fn extend_grace(&self, tx: &mut Transaction) {
+        if let Some(gap) = self.grace.gap(tx.now) {
+            tx.extend_grace(|since| gap.lost(since));
         }
     }
 

@@ -2,10 +2,10 @@
 
 use super::Failure;
 use crate::cluster::command::Finished;
-use crate::cluster::{Journal, Name, Refusal};
+use crate::cluster::{Name, Refusal, Transaction};
 
-type Once = dyn FnOnce(&mut Journal, &Finished) -> Result<(), Refusal> + Send;
-type Repeatable = dyn Fn(&mut Journal, &Finished) -> Result<(), Refusal> + Send;
+type Once = dyn FnOnce(&mut Transaction, &Finished) -> Result<(), Refusal> + Send;
+type Repeatable = dyn Fn(&mut Transaction, &Finished) -> Result<(), Refusal> + Send;
 
 enum Steps {
     Once(Option<Box<Once>>),
@@ -23,7 +23,7 @@ impl Procedure {
     /// These steps run once. If their batch has to be decided again, the caller is told to retry.
     pub fn new(
         apps: Vec<Name>,
-        steps: impl FnOnce(&mut Journal, &Finished) -> Result<(), Refusal> + Send + 'static,
+        steps: impl FnOnce(&mut Transaction, &Finished) -> Result<(), Refusal> + Send + 'static,
     ) -> Self {
         Self { apps, steps: Steps::Once(Some(Box::new(steps))) }
     }
@@ -31,22 +31,18 @@ impl Procedure {
     /// These steps run again if the database refuses another job of their batch.
     pub fn repeatable(
         apps: Vec<Name>,
-        steps: impl Fn(&mut Journal, &Finished) -> Result<(), Refusal> + Send + 'static,
+        steps: impl Fn(&mut Transaction, &Finished) -> Result<(), Refusal> + Send + 'static,
     ) -> Self {
         Self { apps, steps: Steps::Repeatable(Box::new(steps)) }
     }
 
-    pub(super) fn run(
-        &mut self,
-        journal: &mut Journal,
-        finished: &Finished,
-    ) -> Result<(), Failure> {
+    pub(super) fn run(&mut self, tx: &mut Transaction, finished: &Finished) -> Result<(), Failure> {
         Ok(match &mut self.steps {
             Steps::Once(steps) => {
                 let steps = steps.take().ok_or(Failure::NotReady)?;
-                journal.all_or_none(|journal| steps(journal, finished))
+                tx.all_or_none(|tx| steps(tx, finished))
             }
-            Steps::Repeatable(steps) => journal.all_or_none(|journal| steps(journal, finished)),
+            Steps::Repeatable(steps) => tx.all_or_none(|tx| steps(tx, finished)),
         }?)
     }
 }

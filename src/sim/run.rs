@@ -11,7 +11,7 @@ use super::ledger::{Attempt, Ledger};
 use super::{Node, START, Scenario};
 use crate::checker::{Checker, Violation};
 use crate::cluster::command::{Command, Finished};
-use crate::cluster::{Cluster, Cordon, Event, Ids, Journal, Name, Span, Time};
+use crate::cluster::{Cluster, Cordon, Event, Ids, Name, Span, Time, Transaction};
 use crate::planner::{Planner, Victims};
 
 /// How many cycles the checker may fall behind.
@@ -140,7 +140,7 @@ impl<'a> Run<'a> {
         if input.is_none() && (is_over || now - self.ledger.last_progress > self.idle_limit) {
             return None;
         }
-        let alarm = self.planner.rests_until(&self.cluster, now).max(now + Span::from_millis(1));
+        let alarm = self.planner.next_wake_up(&self.cluster, now).max(now + Span::from_millis(1));
         let next = [input, news, Some(alarm)].into_iter().flatten().min();
         next.filter(|&next| next < Time::LAST).map(|next| stage.put_off(next))
     }
@@ -200,10 +200,10 @@ impl<'a> Run<'a> {
     /// Returns the nodes that have something to start or to kill.
     fn cycle(&mut self) -> BTreeSet<usize> {
         let before = self.cluster.clone();
-        let mut journal = Journal::new(&mut self.cluster, self.now);
-        self.planner.cycle(&mut journal, &[]);
+        let mut tx = Transaction::new(&mut self.cluster, self.now);
+        self.planner.cycle(&mut tx, &[]);
         self.cycles += 1;
-        let events = journal.events;
+        let events = tx.events;
         self.ledger.follow(&events, self.now);
         let ordered = events.iter().filter_map(|event| match event {
             Event::ContainerPlaced(placed) => Some(self.node_ids[&placed.node]),
@@ -241,9 +241,9 @@ impl<'a> Run<'a> {
     }
 
     fn execute(&mut self, command: Command) -> anyhow::Result<()> {
-        let mut journal = Journal::new(&mut self.cluster, self.now);
-        journal.execute(command, &Finished::new())?;
-        self.ledger.follow(&journal.events, self.now);
+        let mut tx = Transaction::new(&mut self.cluster, self.now);
+        tx.execute(command, &Finished::new())?;
+        self.ledger.follow(&tx.events, self.now);
         Ok(())
     }
 }

@@ -10,7 +10,7 @@ use super::{Job, Part, START, round_up};
 use crate::cluster::command::{Command, Finished};
 use crate::cluster::config::queue_mapping::{PlacedBy, RuleKind};
 use crate::cluster::{
-    AppForm, AppSpec, Cluster, Config, Journal, Name, Refusal, Span, Time, Totals,
+    AppForm, AppSpec, Cluster, Config, Name, Refusal, Span, Time, Totals, Transaction,
 };
 
 /// Every attempt of every unit is kept in memory.
@@ -150,13 +150,13 @@ impl<'a> Scenario<'a> {
     ) -> anyhow::Result<Self> {
         let (mut cluster, configure) =
             (Cluster::new(), Command::Configure { config, if_version: None });
-        Journal::new(&mut cluster, START).execute(configure, &Finished::new())?;
+        Transaction::new(&mut cluster, START).execute(configure, &Finished::new())?;
         let mut tried = BTreeSet::new();
         let apps = stage.jobs.iter().map(|job| {
             let placed = place(&cluster, job, placing).and_then(|spec| {
                 if tried.insert(spec.queue.clone()) {
                     let put = Command::PutApp { app: job.id.clone(), spec: spec.clone() };
-                    Journal::new(&mut cluster.clone(), START).execute(put, &Finished::new())?;
+                    Transaction::new(&mut cluster.clone(), START).execute(put, &Finished::new())?;
                 }
                 Ok(spec)
             });
@@ -185,5 +185,5 @@ fn place(cluster: &Cluster, job: &Job, placing: Placing) -> Result<AppSpec, Refu
         weight: job.weight,
         finish_when_done: false,
     };
-    Ok(AppSpec { user: spec.user, ..cluster.place_app(form, None)? })
+    Ok(AppSpec { user: spec.user, ..cluster.map_to_queue(form, None)? })
 }

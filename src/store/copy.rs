@@ -1,6 +1,6 @@
 //! Copying a log from one database to another.
 
-use super::{Bid, Head, Replay, Store, StoreError};
+use super::{Acquisition, Head, Replay, Store, StoreError};
 use crate::cluster::Seq;
 
 impl Store {
@@ -14,7 +14,7 @@ impl Store {
         end: &Head,
         mut progress: impl FnMut(Seq),
     ) -> Result<u64, StoreError> {
-        let Bid::Won(mut lease) = target.bid(None).await? else {
+        let Acquisition::Won(mut lease) = target.bid(None).await? else {
             return Err(StoreError::Unusable("the target is in use by a running service".into()));
         };
         let held = lease.head().await?;
@@ -29,12 +29,12 @@ impl Store {
             if page.items.is_empty() {
                 return Err(StoreError::damaged(replay.head.seq + 1, "it is missing"));
             }
-            let mut facts = Vec::new();
+            let mut audit_rows = Vec::new();
             for entry in &page.items {
-                replay.step(entry, &mut facts)?;
+                replay.step(entry, &mut audit_rows)?;
             }
             if !is_held {
-                lease.append(page.items, &facts).await?;
+                lease.append(page.items, &audit_rows).await?;
             } else if replay.head.seq == held.seq && replay.head != held {
                 return Err(diverged(&held));
             }

@@ -10,7 +10,7 @@ use sqlx::{FromRow, Row};
 use super::database::sql::Value;
 use super::tables::{self, Table};
 use super::{Sql, Store, StoreError};
-use crate::cluster::{Fact, Seq};
+use crate::cluster::{AuditRow, Seq};
 
 const ROWS_PER_PAGE: u64 = 2_000;
 
@@ -43,8 +43,8 @@ fn digest(table: &'static Table, row: &[Value]) -> (Place, u128) {
     (Place { seq, table, key: hash(key) as u64 }, hash(row))
 }
 
-fn digests(fact: &Fact) -> impl Iterator<Item = (Place, u128)> {
-    let rows = tables::rows(std::slice::from_ref(fact)).into_iter();
+fn digests(audit_row: &AuditRow) -> impl Iterator<Item = (Place, u128)> {
+    let rows = tables::rows(std::slice::from_ref(audit_row)).into_iter();
     rows.flat_map(|(table, rows)| rows.into_values().map(move |row| digest(table, &row)))
 }
 
@@ -53,8 +53,8 @@ fn digests(fact: &Fact) -> impl Iterator<Item = (Place, u128)> {
 pub struct ExpectedRows(BTreeMap<Place, u128>);
 
 impl ExpectedRows {
-    pub fn add(&mut self, fact: &Fact) {
-        self.0.extend(digests(fact));
+    pub fn add(&mut self, audit_row: &AuditRow) {
+        self.0.extend(digests(audit_row));
     }
 }
 
@@ -66,7 +66,7 @@ pub struct Discrepancies {
 
 impl Discrepancies {
     /// A service may have written a row while the tables were read, as a later event tells.
-    pub fn excuse(&mut self, later: &Fact) {
+    pub fn excuse(&mut self, later: &AuditRow) {
         for (place, digest) in digests(later) {
             if self.found.get(&place).is_some_and(|(found, _)| *found == Some(digest)) {
                 self.found.remove(&place);

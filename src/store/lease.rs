@@ -13,7 +13,7 @@ use super::database::sql::{Value, within};
 use super::database::{postgres, sqlite};
 use super::{Connection, Entry, Head, Sql, Store, StoreError, log, tables};
 use crate::cluster::command::Finished;
-use crate::cluster::{Fact, Name, Seq};
+use crate::cluster::{AuditRow, Name, Seq};
 
 /// Rows in one `INSERT`, and ids in one `IN`. Larger statements gain nothing.
 const ROWS_PER_STATEMENT: usize = 256;
@@ -29,10 +29,10 @@ const LAST_ENTRY: &str = "SELECT seq, hash FROM events ORDER BY seq DESC LIMIT 1
 /// After any error but a refusal the lease must be dropped, which rolls back what is open.
 pub struct Lease {
     connection: Connection,
-    tenure: Tenure,
+    handle: LeaseHandle,
 }
 
-pub enum Bid {
+pub enum Acquisition {
     Won(Lease),
     /// With the URL that the holder advertises.
     Lost(Option<String>),
@@ -40,14 +40,14 @@ pub enum Bid {
 
 /// Tells those who do not hold a lease how far they can rely on it.
 #[derive(Clone)]
-pub struct Tenure {
+pub struct LeaseHandle {
     can_lapse: bool,
     /// When the last statement that succeeded was sent.
     confirmed: Arc<Mutex<Instant>>,
 }
 
 #[derive(Clone, Copy, PartialEq)]
-pub enum Assurance {
+pub enum LeaseStatus {
     /// It lasts as long as the process.
     Certain,
     /// It has not lapsed, though its session may just have been ended.
@@ -55,12 +55,12 @@ pub enum Assurance {
     Doubtful,
 }
 
-impl Tenure {
-    pub fn assurance(&self) -> Assurance {
+impl LeaseHandle {
+    pub fn lease_status(&self) -> LeaseStatus {
         match self.can_lapse {
-            false => Assurance::Certain,
-            true if self.confirmed().elapsed() < RECENT => Assurance::Recent,
-            true => Assurance::Doubtful,
+            false => LeaseStatus::Certain,
+            true if self.confirmed().elapsed() < RECENT => LeaseStatus::Recent,
+            true => LeaseStatus::Doubtful,
         }
     }
 
@@ -71,15 +71,15 @@ impl Tenure {
 
 impl Store {
     /// Tries for the lease, without waiting. The winner's `url` is told to those who lose.
-    pub async fn bid(&self, url: Option<&str>) -> Result<Bid, StoreError> {
+    pub async fn bid(&self, url: Option<&str>) -> Result<Acquisition, StoreError> {
         let mut connection = self.writer.acquire().await?;
         let confirmed = Arc::new(Mutex::new(Instant::now()));
         let can_lapse = matches!(connection, Connection::Postgres(_));
         if can_lapse && !postgres::try_lock(&mut connection, url).await? {
-            return Ok(Bid::Lost(postgres::leader(&mut connection).await?));
+            return Ok(Acquisition::Lost(postgres::leader(&mut connection).await?));
         }
         connection.close_on_drop();
-        Ok(Bid::Won(Lease { connection, tenure: Tenure { can_lapse, confirmed } }))
+        Ok(Acquisition::Won(Lease { connection, handle: LeaseHandle { can_lapse, confirmed } }))
     }
 
     /// The end of the log as it is stored, unchecked.
@@ -93,13 +93,13 @@ fn head(mut last: Vec<(i64, String)>) -> Head {
 }
 
 impl Lease {
-    pub fn tenure(&self) -> Tenure {
-        self.tenure.clone()
+    pub fn handle(&self) -> LeaseHandle {
+        self.handle.clone()
     }
 
     /// Proves that the lease was held at some moment after this call began.
     pub async fn confirm(&mut self) -> Result<(), StoreError> {
-        if self.tenure.can_lapse {
+        if self.handle.can_lapse {
             within(LAPSE, self.execute(Sql::new("SELECT 1"))).await?;
         }
         Ok(())
@@ -107,12 +107,12 @@ impl Lease {
 
     /// Keeps the lease from lapsing for as long as `work` takes.
     pub async fn keep_during<T>(&mut self, work: impl Future<Output = T>) -> Result<T, StoreError> {
-        if !self.tenure.can_lapse {
+        if !self.handle.can_lapse {
             return Ok(work.await);
         }
         let mut work = std::pin::pin!(work);
         loop {
-            let due = *self.tenure.confirmed() + PING;
+            let due = *self.handle.confirmed() + PING;
             match tokio::time::timeout_at(due, &mut work).await {
                 Ok(done) => return Ok(done),
                 Err(_) => self.confirm().await?,
@@ -128,14 +128,18 @@ impl Lease {
     async fn execute(&mut self, sql: Sql) -> sqlx::Result<()> {
         let sent = Instant::now();
         self.connection.execute(sql).await?;
-        *self.tenure.confirmed() = sent;
+        *self.handle.confirmed() = sent;
         Ok(())
     }
 
     /// Appends entries and writes the facts that follow from them, all or nothing, durably.
-    pub async fn append(&mut self, entries: Vec<Entry>, facts: &[Fact]) -> Result<(), StoreError> {
+    pub async fn append(
+        &mut self,
+        entries: Vec<Entry>,
+        audit_rows: &[AuditRow],
+    ) -> Result<(), StoreError> {
         let follows = entries.first().map(|entry| entry.prev_hash.clone());
-        match self.write(entries, facts).await {
+        match self.write(entries, audit_rows).await {
             Err(error) if self.is_refusal(&error) => {
                 self.execute(Sql::new("ROLLBACK")).await?;
                 // A log that has moved on refuses any entry, and has to be read again.
@@ -155,10 +159,10 @@ impl Lease {
         })
     }
 
-    async fn write(&mut self, entries: Vec<Entry>, facts: &[Fact]) -> sqlx::Result<()> {
+    async fn write(&mut self, entries: Vec<Entry>, audit_rows: &[AuditRow]) -> sqlx::Result<()> {
         self.execute(Sql::new("BEGIN")).await?;
         self.insert("events", log::COLUMNS, "", entries.into_iter().map(Entry::into_row)).await?;
-        for (table, rows) in tables::rows(facts) {
+        for (table, rows) in tables::rows(audit_rows) {
             self.insert(table.name, table.columns, table.on_conflict, rows.into_values()).await?;
         }
         self.execute(Sql::new("COMMIT")).await

@@ -7,7 +7,7 @@ use sha2::{Digest, Sha256};
 use super::database::sql::Value;
 use super::{Page, Sql, Store, StoreError, Window};
 use crate::cluster::event::VERSION;
-use crate::cluster::{Cluster, Event, Fact, Seq, Time};
+use crate::cluster::{AuditRow, Cluster, Event, Seq, Time};
 
 /// How many entries a walk through the log reads at a time.
 const PAGE: usize = 2_000;
@@ -138,10 +138,14 @@ impl Default for Replay {
 
 impl Replay {
     /// Checks and applies the next entry. After an error the replay is of no further use.
-    pub fn step(&mut self, entry: &Entry, facts: &mut Vec<Fact>) -> Result<Event, StoreError> {
+    pub fn step(
+        &mut self,
+        entry: &Entry,
+        audit_rows: &mut Vec<AuditRow>,
+    ) -> Result<Event, StoreError> {
         self.head.follow(entry)?;
         let event = entry.event()?;
-        let applied = self.cluster.apply(entry.at(), &event, facts);
+        let applied = self.cluster.apply(entry.at(), &event, audit_rows);
         applied.map_err(|why| {
             StoreError::damaged(entry.seq, format!("it cannot be applied: {why}"))
         })?;
@@ -156,7 +160,7 @@ impl Store {
     }
 
     /// All the entries from `first` to `last`.
-    pub async fn stretch(&self, first: Seq, last: Seq) -> Result<Vec<Entry>, StoreError> {
+    pub async fn range(&self, first: Seq, last: Seq) -> Result<Vec<Entry>, StoreError> {
         let whole = Window::first(i32::MAX as usize);
         Ok(self.entries_in(first.saturating_sub(1), last, whole).await?.items)
     }
@@ -183,12 +187,12 @@ impl Store {
         replay: &mut Replay,
         until: Seq,
     ) -> Result<(), StoreError> {
-        let mut facts = Vec::new();
+        let mut audit_rows = Vec::new();
         loop {
             let page = self.entries(replay.head.seq, until).await?;
             for entry in &page.items {
-                replay.step(entry, &mut facts)?;
-                facts.clear();
+                replay.step(entry, &mut audit_rows)?;
+                audit_rows.clear();
             }
             if page.next.is_none() {
                 return Ok(());

@@ -18,7 +18,7 @@ use sqlx::migrate::{MigrateError, Migrator};
 use self::database::sql::{Connection, Pool, Row, Sql};
 use self::database::{postgres, sqlite};
 pub use self::inspect::ExpectedRows;
-pub use self::lease::{Assurance, Bid, Lease, Tenure};
+pub use self::lease::{Acquisition, Lease, LeaseHandle, LeaseStatus};
 pub use self::log::{Entry, Head, Replay};
 pub use self::query::audit::PreemptionFilter;
 pub use self::query::events::EventFilter;

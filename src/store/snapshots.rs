@@ -150,7 +150,7 @@ impl Store {
         if logged.as_ref().is_some_and(|logged| *logged != hash) {
             return Err(Unrestored::Unsound("its hash is not that of the event".into()));
         }
-        let cluster = self.read_image(seq, checksums).await?;
+        let cluster = self.read_snapshot(seq, checksums).await?;
         if cluster.seq != seq {
             return Err(Unrestored::Unsound(format!("it holds the state at {}", cluster.seq)));
         }
@@ -161,7 +161,7 @@ impl Store {
     }
 
     /// Parts are checked and decoded on other threads, while one builds the state.
-    async fn read_image(&self, seq: Seq, checksums: Vec<String>) -> Result<Cluster, Unrestored> {
+    async fn read_snapshot(&self, seq: Seq, checksums: Vec<String>) -> Result<Cluster, Unrestored> {
         let (sender, parts) = mpsc::channel(PARTS_AHEAD);
         let reading = async move {
             for (number, expected) in (1_u64..).zip(checksums) {
@@ -261,7 +261,7 @@ fn checksum(part: &str) -> String {
 
 /// A part is whole pieces, as lines of JSON.
 fn encode(cluster: &Cluster) -> impl Iterator<Item = String> {
-    let mut pieces = cluster.image();
+    let mut pieces = cluster.snapshot();
     std::iter::from_fn(move || {
         let mut part = String::new();
         while part.len() < PART_BYTES

@@ -6,7 +6,7 @@ use serde::Serialize;
 
 use super::database::sql::Value;
 use crate::cluster::config::{ROOT, lineage};
-use crate::cluster::{Fact, Preemption};
+use crate::cluster::{AuditRow, Preemption};
 
 #[derive(Debug, PartialEq, Eq, PartialOrd, Ord)]
 pub struct Table {
@@ -60,27 +60,27 @@ pub const CLAIMANT: &str = "claimant";
 /// By table and key. Of several facts about one thing, the last stands.
 pub type Rows = BTreeMap<&'static Table, BTreeMap<Vec<Value>, Vec<Value>>>;
 
-pub fn rows(facts: &[Fact]) -> Rows {
+pub fn rows(audit_rows: &[AuditRow]) -> Rows {
     let mut rows = Rows::new();
     let mut add = |table: &'static Table, row: Vec<Value>| {
         rows.entry(table).or_default().insert(row[..table.key_columns].to_vec(), row);
     };
-    for fact in facts {
-        match fact {
-            Fact::Preemption(record) => {
+    for audit_row in audit_rows {
+        match audit_row {
+            AuditRow::Preemption(record) => {
                 add(&PREEMPTIONS, preemption(record));
                 if record.history.len() == 1 {
                     queues_above(record).for_each(|row| add(&PREEMPTION_QUEUES, row));
                 }
             }
-            Fact::Container(ended) => add(
+            AuditRow::Container(ended) => add(
                 &ENDED_CONTAINERS,
                 vec![ended.seq.into(), (&ended.id).into(), ended.app.as_ref().into(), json(ended)],
             ),
-            Fact::App(app) => {
+            AuditRow::App(app) => {
                 add(&FINISHED_APPS, vec![app.seq.into(), (&app.id).into(), json(app)])
             }
-            Fact::Plan(plan) => add(
+            AuditRow::Plan(plan) => add(
                 &PLANS,
                 vec![
                     plan.last.into(),
@@ -89,7 +89,7 @@ pub fn rows(facts: &[Fact]) -> Rows {
                     plan.oldest_block.into(),
                 ],
             ),
-            Fact::Block(block) => {
+            AuditRow::Block(block) => {
                 add(&BLOCKS, vec![block.from.into(), block.until.into(), json(&block.blocked)])
             }
         }

@@ -13,7 +13,7 @@ use super::reach::{ANYWHERE, Ask, Cell, Places};
 use super::wire::{Capability, Flag, Number, Unknown};
 use crate::cluster::command::{Command, Finished};
 use crate::cluster::{
-    Cluster, Journal, Locality, Name, Refusal, Request, RequestSpec, Resources, limits,
+    Cluster, Locality, Name, Refusal, Request, RequestSpec, Resources, Transaction, limits,
 };
 
 /// Begins the id of every request that comes from rows.
@@ -225,7 +225,7 @@ impl Key {
 
 /// Makes `wanted` all that is outstanding of an app's rows. Its other requests are left alone.
 pub fn set_outstanding(
-    journal: &mut Journal,
+    tx: &mut Transaction,
     app: &Name,
     wanted: Vec<(Name, RequestSpec)>,
     finished: &Finished,
@@ -233,18 +233,18 @@ pub fn set_outstanding(
     let kept: BTreeSet<_> = wanted.iter().map(|(id, _)| id.clone()).collect();
     // These come first, or an app that finishes when done would be done in between.
     for (request, mut spec) in wanted {
-        let known = journal.request_key(app, &request).map(|key| &journal.requests[key]);
+        let known = tx.request_key(app, &request).map(|key| &tx.requests[key]);
         spec.count = spec.count.saturating_add(known.map_or(0, |known| known.granted()));
-        journal.execute(Command::PutRequest { app: app.clone(), request, spec }, finished)?;
+        tx.execute(Command::PutRequest { app: app.clone(), request, spec }, finished)?;
     }
-    if journal.app_key(app).is_none() && !finished.contains(app) {
+    if tx.app_key(app).is_none() && !finished.contains(app) {
         return Err(Refusal::unknown("app", app));
     }
-    let standing = standing(journal, app).map(|request| request.id.clone());
+    let standing = standing(tx, app).map(|request| request.id.clone());
     for request in standing.filter(|id| !kept.contains(id)).collect::<Vec<_>>() {
         // Withdrawing the one before may have finished the app.
-        if journal.app_key(app).is_some() {
-            journal.execute(Command::WithdrawRequest { app: app.clone(), request }, finished)?;
+        if tx.app_key(app).is_some() {
+            tx.execute(Command::WithdrawRequest { app: app.clone(), request }, finished)?;
         }
     }
     Ok(())
@@ -261,12 +261,12 @@ pub fn standing<'a>(
 
 /// Replaces an app's rows with a caller's.
 pub fn replace(
-    journal: &mut Journal,
+    tx: &mut Transaction,
     app: &Name,
     table: &Table,
     finished: &Finished,
 ) -> Result<(), Refusal> {
-    let places = if table.names_places() { Places::of(journal) } else { Places::default() };
+    let places = if table.names_places() { Places::of(tx) } else { Places::default() };
     let wanted = table.asks(&places).collect::<Result<Vec<_>, _>>()?.concat();
-    set_outstanding(journal, app, wanted, finished)
+    set_outstanding(tx, app, wanted, finished)
 }

@@ -97,7 +97,7 @@ async fn fate(store: &Store, record: &Preemption, ends: &Ends) -> Result<Fate, S
     if ended.is_some_and(|ended| ended.cause == EndCause::Exited) {
         return Ok(Fate::Started);
     }
-    Ok(match store.sequel(record).await? {
+    Ok(match store.claim_outcome(record).await? {
         Some(Event::ContainerStarted(_)) => Fate::Started,
         Some(Event::ClaimDropped(_)) => Fate::ClaimDropped,
         _ if granted.is_some() => Fate::GrantedNotStarted,

@@ -1,7 +1,7 @@
 //! Replays a log from its first event, and has the checker judge every cycle in it.
 
 use crate::checker::{Checker, Violation};
-use crate::cluster::{Clocks, Cluster, Entity, Event, Fact, KillCause, Seq, Time};
+use crate::cluster::{AuditRow, Clocks, Cluster, Entity, Event, Seq, Time};
 
 /// The log does not follow from itself.
 #[derive(Debug, thiserror::Error)]
@@ -28,13 +28,13 @@ pub struct Judge {
     held: Vec<Event>,
     pub findings: Findings,
     /// What the events applied so far have yielded, for the caller to drain.
-    pub facts: Vec<Fact>,
+    pub audit_rows: Vec<AuditRow>,
 }
 
 impl Judge {
     pub fn new() -> Self {
-        let (checker, now, held, findings, facts) = Default::default();
-        Self { cluster: Cluster::new(), checker, now, held, findings, facts }
+        let (checker, now, held, findings, audit_rows) = Default::default();
+        Self { cluster: Cluster::new(), checker, now, held, findings, audit_rows }
     }
 
     /// Takes the next event of the log.
@@ -75,13 +75,13 @@ impl Judge {
     fn apply(&mut self, count: usize, judged: bool) -> Result<(), Damage> {
         self.held.drain(..count).try_for_each(|event| {
             let seq = self.cluster.seq + 1;
-            if !judged && needs_a_plan(&self.cluster, self.now, &event) {
+            if !judged && escapes_the_checker(&self.cluster, self.now, &event) {
                 return Err(Damage {
                     seq,
                     why: format!("it is a {} outside any plan", event.kind()),
                 });
             }
-            let applied = self.cluster.apply(self.now, &event, &mut self.facts);
+            let applied = self.cluster.apply(self.now, &event, &mut self.audit_rows);
             applied.map_err(|fault| Damage { seq, why: format!("it cannot be applied: {fault}") })
         })
     }
@@ -89,17 +89,8 @@ impl Judge {
 
 /// A decision outside a plan would escape the checker. A cycle that only starts or stops clocks
 /// logs no plan, but it cannot backdate one.
-fn needs_a_plan(cluster: &Cluster, now: Time, event: &Event) -> bool {
+fn escapes_the_checker(cluster: &Cluster, now: Time, event: &Event) -> bool {
     match event {
-        Event::ContainerPlaced(_)
-        | Event::ClaimMade(_)
-        | Event::VictimWarned(_)
-        | Event::DrainWarned(_)
-        | Event::ReservationMade(_)
-        | Event::ClaimDue(_) => true,
-        Event::KillOrdered(order) => {
-            matches!(order.cause, KillCause::Preempted | KillCause::Drained)
-        }
         Event::StarvationChanged(change) => {
             let entity = match &change.app {
                 Some(app) => cluster.app_key(app).map(Entity::App),
@@ -111,7 +102,7 @@ fn needs_a_plan(cluster: &Cluster, now: Time, event: &Event) -> bool {
                 |new: Option<Time>, old| new != old && new.is_some_and(|since| since != now);
             is_backdated(change.fair_share, fair_share) || is_backdated(change.min_share, min_share)
         }
-        _ => false,
+        _ => event.needs_a_plan(),
     }
 }
 

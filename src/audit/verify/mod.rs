@@ -4,8 +4,8 @@ mod judge;
 mod preemption;
 
 pub use self::judge::{Findings, Judge};
-pub use self::preemption::{Verification, verify_against, verify_preemption};
-use crate::cluster::{Fact, Seq};
+pub use self::preemption::{verify_against, verify_preemption};
+use crate::cluster::{AuditRow, Seq};
 use crate::store::{Entry, ExpectedRows, Head, Store, StoreError};
 
 /// What a sound log was found to hold.
@@ -26,9 +26,9 @@ pub async fn verify_log(
     let mut reading =
         Reading { store, expected, head: Head::default(), judge: Judge::new(), progress };
     let mut rows = ExpectedRows::default();
-    reading.read_on(|fact| rows.add(fact)).await?;
+    reading.read_on(|audit_row| rows.add(audit_row)).await?;
     let mut discrepancies = store.compare(rows).await?;
-    reading.read_on(|fact| discrepancies.excuse(fact)).await?;
+    reading.read_on(|audit_row| discrepancies.excuse(audit_row)).await?;
 
     let Reading { head, judge, .. } = reading;
     if let Some(lost) = expected.iter().find(|expected| expected.seq > head.seq) {
@@ -53,14 +53,14 @@ struct Reading<'a, P> {
 
 impl<P: Fn(Seq)> Reading<'_, P> {
     /// To the end of the log as it is by then.
-    async fn read_on(&mut self, mut each: impl FnMut(&Fact)) -> Result<(), StoreError> {
+    async fn read_on(&mut self, mut each: impl FnMut(&AuditRow)) -> Result<(), StoreError> {
         loop {
             let page = self.store.entries(self.head.seq, Seq::MAX).await?;
             page.items.iter().try_for_each(|entry| self.check(entry))?;
             if page.next.is_none() {
                 self.judge.flush()?;
             }
-            self.judge.facts.drain(..).for_each(|fact| each(&fact));
+            self.judge.audit_rows.drain(..).for_each(|audit_row| each(&audit_row));
             (self.progress)(self.head.seq);
             if page.next.is_none() {
                 return Ok(());

@@ -1,33 +1,9 @@
 //! Verifying one preemption against the cycle that decided it.
 
-use serde::{Deserialize, Serialize};
-use utoipa::ToSchema;
-use uuid::Uuid;
-
+use crate::api::{Check, Verification};
 use crate::checker;
-use crate::cluster::{Claimant, Event, Fact, Outcome, Preemption, Seq, Step};
+use crate::cluster::{AuditRow, Claimant, Event, Outcome, Preemption, Step};
 use crate::store::{LoggedCycle, Store, StoreError};
-
-#[derive(Clone, Debug, Serialize, Deserialize, ToSchema)]
-pub struct Verification {
-    pub preemption: Uuid,
-    /// Whether every check passed.
-    pub verified: bool,
-    /// They stop at the first that fails.
-    pub checks: Vec<Check>,
-    /// The last event of the plan and its hash, to keep for `evenhand verify --expect`.
-    #[schema(value_type = Option<u64>)]
-    pub seq: Option<Seq>,
-    pub hash: Option<String>,
-}
-
-#[derive(Clone, Debug, Serialize, Deserialize, ToSchema)]
-pub struct Check {
-    /// `chain`, `rules`, `record` or `history`. Later releases may add more.
-    pub name: String,
-    pub passed: bool,
-    pub text: String,
-}
 
 impl Verification {
     fn new(record: &Preemption) -> Self {
@@ -49,9 +25,9 @@ impl Verification {
     /// All checks but that of the history.
     pub fn of_decision(record: &Preemption, cycle: &LoggedCycle) -> Self {
         let mut verification = Self::new(record);
-        let (mut after, mut facts) = (cycle.before.clone(), Vec::new());
+        let (mut after, mut audit_rows) = (cycle.before.clone(), Vec::new());
         let events: Result<Vec<_>, _> =
-            cycle.entries.iter().map(|entry| after.step(entry, &mut facts)).collect();
+            cycle.entries.iter().map(|entry| after.step(entry, &mut audit_rows)).collect();
         let chained = |events: &Vec<Event>| {
             format!(
                 "The plan's {} events, up to event {}, chain on from the state before them.",
@@ -63,7 +39,7 @@ impl Verification {
         if let Ok(events) = events {
             (verification.seq, verification.hash) = (Some(after.head.seq), Some(after.head.hash));
             _ = verification.note("rules", judge(record, cycle, &events))
-                && verification.note("record", compare(record, &facts));
+                && verification.note("record", compare(record, &audit_rows));
         }
         verification
     }
@@ -117,7 +93,7 @@ fn judge(record: &Preemption, cycle: &LoggedCycle, events: &[Event]) -> Result<S
     }
 }
 
-fn compare(record: &Preemption, facts: &[Fact]) -> Result<String, String> {
+fn compare(record: &Preemption, audit_rows: &[AuditRow]) -> Result<String, String> {
     let as_decided = Preemption {
         outcome: Outcome::Warned,
         cause: None,
@@ -127,7 +103,7 @@ fn compare(record: &Preemption, facts: &[Fact]) -> Result<String, String> {
         history: record.history.iter().take(1).cloned().collect(),
         ..record.clone()
     };
-    match facts.contains(&Fact::Preemption(as_decided.into())) {
+    match audit_rows.contains(&AuditRow::Preemption(as_decided.into())) {
         true => Ok("Every name and number of the decision is what replaying the log gives.".into()),
         false => Err("The audit table's record is not what replaying the log gives.".into()),
     }
@@ -138,7 +114,7 @@ async fn check_history(
     record: &Preemption,
 ) -> Result<Result<String, String>, StoreError> {
     for step in &record.history {
-        let entry = store.stretch(step.seq, step.seq).await?.pop();
+        let entry = store.range(step.seq, step.seq).await?.pop();
         let sound = entry.filter(|entry| entry.is_intact() && entry.at() == step.at);
         if !sound
             .and_then(|entry| entry.event().ok())

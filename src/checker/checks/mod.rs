@@ -14,7 +14,7 @@ use super::{Rule, Violation};
 use crate::cluster::event::{
     ContainerEnded, ContainerPlaced, ContainerRef, KillOrdered, StarvationChanged, VictimSpared,
 };
-use crate::cluster::{Clocks, Cluster, DropCause, EndCause, Event, KillCause, Seq, Time};
+use crate::cluster::{Clocks, Cluster, EndCause, Event, KillCause, Seq, Time, expiry_len};
 
 pub struct Audit<'a> {
     pub world: World<'a>,
@@ -44,28 +44,6 @@ impl Findings {
 /// An error says why an event cannot be followed at all.
 pub type Followed<T = ()> = Result<T, String>;
 
-/// Whether the first of these is from Expire.
-fn is_expiry(events: &[Event]) -> bool {
-    let by_expiry = |cause| matches!(cause, DropCause::NodeLost | DropCause::VictimStuck);
-    let [event, rest @ ..] = events else { return false };
-    match event {
-        Event::ReservationEnded(_) => {
-            matches!(rest, [Event::NodeRemoved(_) | Event::AppFinished(_), ..])
-        }
-        Event::KillOrdered(kill) => kill.cause == KillCause::Drained,
-        Event::VictimSpared(spared) => by_expiry(spared.cause),
-        Event::ClaimDropped(dropped) => by_expiry(dropped.cause),
-        Event::ContainerEnded(_)
-        | Event::ContainerStuck(_)
-        | Event::NodeRemoved(_)
-        | Event::AppFinished(_)
-        | Event::AppAdmitted(_)
-        | Event::DrainWarned(_)
-        | Event::QueueRemoved(_) => true,
-        _ => false,
-    }
-}
-
 impl<'a> Audit<'a> {
     pub fn new(before: &'a Cluster, apps: &[Delegate], now: Time, events: &'a [Event]) -> Self {
         let findings = Findings { seq: before.seq, violations: Vec::new() };
@@ -74,7 +52,7 @@ impl<'a> Audit<'a> {
 
     /// Judges the events of Expire, then divides the cluster and takes the first look at clocks.
     pub fn expire(&mut self) {
-        while is_expiry(self.rest) {
+        for _ in 0..expiry_len(self.rest) {
             self.follow(Self::expiry);
         }
         self.world.divide();

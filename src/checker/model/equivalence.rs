@@ -138,7 +138,9 @@ impl Crowd {
             finished: app.finished.is_some(),
             clocks_run: (app.clocks.fair_share.is_some(), app.clocks.min_share.is_some()),
             pending: pending().map(|request| request.spec.resources.clone()).collect(),
-            particular: pending().any(|it| it.spec.locality.is_picky()).then_some(app.seq),
+            particular: pending()
+                .any(|it| it.spec.locality.has_hard_constraints())
+                .then_some(app.seq),
         };
         self.groups.entry(likeness.clone()).or_default().insert(app.seq, key);
         self.likenesses.insert(key, (app.seq, likeness));

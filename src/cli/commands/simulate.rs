@@ -6,12 +6,12 @@ use anyhow::{Context, bail, ensure};
 use serde::Serialize;
 
 use crate::cluster::{Config, Resources, Span, limits};
-use crate::explain::sentence;
 use crate::planner::Victims;
 use crate::sim::fleet::{self, Drain, Labelling, Machine};
 use crate::sim::trace::{Format, Moment, Trace, log};
 use crate::sim::{self, Outcome, Placing, Scenario, Stage, Summary, files, show};
 use crate::support::input::amounts;
+use crate::support::quantity;
 use crate::support::terminal;
 
 const VIOLATIONS_SHOWN: usize = 20;
@@ -197,7 +197,7 @@ impl Args {
 fn note_misfits(stage: &Stage) {
     let mut misfits = stage.misfits();
     if let Some((job, part)) = misfits.next() {
-        let (count, size) = (1 + misfits.count(), sentence::resources(&part.size));
+        let (count, size) = (1 + misfits.count(), quantity::resources(&part.size));
         let labels = files::labels(&part.labels);
         let size = if labels.is_empty() { size } else { format!("{size} and {labels}") };
         terminal::aside(&format!(

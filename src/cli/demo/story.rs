@@ -9,8 +9,8 @@ use super::{node, report};
 use crate::client::Client;
 use crate::cluster::config::ROOT;
 use crate::cluster::{AppSpec, Config, Name, Outcome, Preemption, WaitReason};
-use crate::service::system_time;
 use crate::sim::{self, GPU, Node};
+use crate::support::clock::system_time;
 use crate::support::terminal;
 
 const HEARTBEAT: Duration = Duration::from_millis(100);

@@ -174,7 +174,7 @@ async fn check_log(client: &Client) -> anyhow::Result<(Findings, u64)> {
             let event = event.with_context(|| format!("cannot read event {seq}"))?;
             finished += u64::from(matches!(event, Event::AppFinished(_)));
             judge.push(row.at, event)?;
-            judge.facts.clear();
+            judge.audit_rows.clear();
         }
         bar.set_position(seq);
     }

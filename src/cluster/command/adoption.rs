@@ -2,9 +2,9 @@
 
 use super::{Finished, Reported};
 use crate::cluster::log::event::{ContainerAdopted, ContainerRejected, UnitRef};
-use crate::cluster::{EndCause, Event, Journal, KillCause, NodeKey, Phase, Span, Time, Unit};
+use crate::cluster::{EndCause, Event, KillCause, NodeKey, Phase, Span, Time, Transaction, Unit};
 
-impl Journal<'_> {
+impl Transaction<'_> {
     pub(super) fn adopt_or_reject(
         &mut self,
         node: NodeKey,

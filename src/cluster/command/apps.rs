@@ -9,7 +9,7 @@ use crate::cluster::log::event::{
 };
 use crate::cluster::types::limits;
 use crate::cluster::{
-    AppKey, AppSpec, Cluster, Event, FinishCause, Journal, Name, Refusal, RequestSpec,
+    AppKey, AppSpec, Cluster, Event, FinishCause, Name, Refusal, RequestSpec, Transaction,
 };
 
 impl Cluster {
@@ -100,7 +100,7 @@ fn fixed(field: &str, may_change: &str) -> Refusal {
     Refusal::conflict(field, format!("differs from the first PUT; only {may_change} may change"))
 }
 
-impl Journal<'_> {
+impl Transaction<'_> {
     pub(super) fn put_app(
         &mut self,
         app: Name,
@@ -139,8 +139,9 @@ impl Journal<'_> {
         }
         self.make_queues(&lacking);
         // Whatever the limits say, an app whose containers are on the nodes is running.
-        let held = self.full_house(self.index.queues[&spec.queue], spec.user.as_ref()).is_some()
-            && self.adopted_for(&app).next().is_none();
+        let held =
+            self.app_limit_reached(self.index.queues[&spec.queue], spec.user.as_ref()).is_some()
+                && self.adopted_for(&app).next().is_none();
         self.record(Event::AppRegistered(AppRegistered { app, spec, held }));
         Ok(())
     }
@@ -163,10 +164,10 @@ impl Journal<'_> {
             let why = format!("differs from {app} as it is registered; use another id, or a PUT");
             return Err(Refusal::conflict(field, why));
         }
-        self.all_or_none(|journal| {
-            journal.put_app(app.clone(), spec, finished)?;
+        self.all_or_none(|tx| {
+            tx.put_app(app.clone(), spec, finished)?;
             requests.into_iter().try_for_each(|(request, spec)| {
-                let put = journal.put_request(app.clone(), request.clone(), spec, finished);
+                let put = tx.put_request(app.clone(), request.clone(), spec, finished);
                 put.map_err(|refusal| refusal.within(&format!("requests.{request}")))
             })
         })

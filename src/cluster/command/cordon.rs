@@ -4,7 +4,7 @@ use serde::{Deserialize, Serialize};
 use utoipa::ToSchema;
 
 use crate::cluster::log::event::{NodeCordoned, NodeRef};
-use crate::cluster::{Amounts, Cluster, Event, Journal, Name, Refusal, Time};
+use crate::cluster::{Amounts, Cluster, Event, Name, Refusal, Time, Transaction};
 
 /// Nothing new is placed or claimed on a cordoned node.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, ToSchema)]
@@ -36,7 +36,7 @@ impl Cluster {
     }
 }
 
-impl Journal<'_> {
+impl Transaction<'_> {
     pub(in crate::cluster) fn cordon(&mut self, node: Name, cordon: Cordon) -> Result<(), Refusal> {
         match self.cordons.get(&node) {
             Some(known) if known.cordon == cordon => {}

@@ -1,7 +1,7 @@
 //! Giving back the grace that passed while a node could not be told of its warnings.
 
 use crate::cluster::log::event::{ContainerRef, GraceExtended};
-use crate::cluster::{Cluster, Event, Journal, NodeKey, Phase, Seq, Span, Time};
+use crate::cluster::{Cluster, Event, NodeKey, Phase, Seq, Span, Time, Transaction};
 
 /// A container whose grace is running.
 pub struct Warning {
@@ -42,7 +42,7 @@ impl Cluster {
     }
 }
 
-impl Journal<'_> {
+impl Transaction<'_> {
     /// Moves the deadline of each standing warning by the time that it has `lost`, which is asked
     /// with the time at which the warning was made or last extended.
     pub fn extend_grace(&mut self, lost: impl Fn(Time) -> Span) {

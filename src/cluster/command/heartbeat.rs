@@ -11,8 +11,8 @@ use crate::cluster::log::event::{
 };
 use crate::cluster::types::limits;
 use crate::cluster::{
-    Beat, Cluster, EndCause, Event, Journal, KillCause, Labels, Name, Node, NodeKey, Payload,
-    Phase, Refusal, RemovalCause, Resources, Seq, Span, Time,
+    Beat, Cluster, EndCause, Event, KillCause, Labels, Name, Node, NodeKey, Payload, Phase,
+    Refusal, RemovalCause, Resources, Seq, Span, Time, Transaction,
 };
 
 /// Everything on a node now. Unknown fields are ignored, so that a newer agent can talk to an
@@ -353,7 +353,7 @@ impl Cluster {
     }
 }
 
-impl Journal<'_> {
+impl Transaction<'_> {
     pub(super) fn heartbeat(
         &mut self,
         id: &Name,

@@ -15,8 +15,8 @@ pub use self::heartbeat::{Exit, Heartbeat, Orders, Reported, StartOrder, WarnOrd
 use super::config::Tree;
 use super::log::event::{Configured, Nothing};
 use super::{
-    AppSpec, Cluster, Config, Cordon, Defaults, Event, Journal, KillCause, Name, Phase, Refusal,
-    RemovalCause, RequestSpec, Rules, Seq, Span, Time,
+    AppSpec, Cluster, Config, Cordon, Defaults, Event, KillCause, Name, Phase, Refusal,
+    RemovalCause, RequestSpec, Rules, Seq, Span, Time, Transaction,
 };
 
 /// How many apps a conflict names before it counts the rest.
@@ -109,7 +109,7 @@ impl Command {
     }
 }
 
-impl Journal<'_> {
+impl Transaction<'_> {
     pub fn execute(&mut self, command: Command, finished: &Finished) -> Result<(), Refusal> {
         self.carry_out(command, finished)?;
         self.remove_vacant_queues();

@@ -3,7 +3,7 @@
 use crate::cluster::config::{check_queue_name, lineage};
 use crate::cluster::log::event::{QueueMade, QueueRef};
 use crate::cluster::types::limits;
-use crate::cluster::{Cluster, Event, Journal, Name, Refusal};
+use crate::cluster::{Cluster, Event, Name, Refusal, Transaction};
 
 impl Cluster {
     pub fn is_on_demand(&self, queue: &str) -> bool {
@@ -28,7 +28,7 @@ impl Cluster {
     }
 }
 
-impl Journal<'_> {
+impl Transaction<'_> {
     pub(in crate::cluster) fn make_queues(&mut self, top_down: &[Name]) {
         for queue in top_down {
             let parent = Some(queue) != top_down.last();

@@ -9,8 +9,8 @@ use crate::cluster::log::event::{
     ReservationEnded, VictimSpared,
 };
 use crate::cluster::{
-    AppKey, Claim, Cluster, Container, DropCause, EndCause, Event, Fact, FinishCause, KillCause,
-    NodeKey, Phase, Refusal, RemovalCause, RequestKey, ReservationEnd, Seq, Time,
+    AppKey, AuditRow, Claim, Cluster, Container, DropCause, EndCause, Event, FinishCause,
+    KillCause, NodeKey, Phase, Refusal, RemovalCause, RequestKey, ReservationEnd, Seq, Time,
 };
 
 /// A repeatable source of version 7 UUIDs, which sort by time and so keep indexes compact.
@@ -31,11 +31,11 @@ impl Ids {
 /// decision sees it, and by the same code as on replay.
 ///
 /// The methods here are the changes that take several events, shared by commands and cycles.
-pub struct Journal<'a> {
+pub struct Transaction<'a> {
     cluster: &'a mut Cluster,
     pub now: Time,
     pub events: Vec<Event>,
-    pub facts: Vec<Fact>,
+    pub audit_rows: Vec<AuditRow>,
 }
 
 /// How far a journal had got.
@@ -43,10 +43,10 @@ pub struct Journal<'a> {
 pub struct Position {
     pub seq: Seq,
     pub events: usize,
-    pub facts: usize,
+    pub audit_rows: usize,
 }
 
-impl Deref for Journal<'_> {
+impl Deref for Transaction<'_> {
     type Target = Cluster;
 
     fn deref(&self) -> &Cluster {
@@ -54,17 +54,17 @@ impl Deref for Journal<'_> {
     }
 }
 
-impl<'a> Journal<'a> {
+impl<'a> Transaction<'a> {
     pub fn new(cluster: &'a mut Cluster, now: Time) -> Self {
-        Self { now: now.max(cluster.now), cluster, events: Vec::new(), facts: Vec::new() }
+        Self { now: now.max(cluster.now), cluster, events: Vec::new(), audit_rows: Vec::new() }
     }
 
     pub fn position(&self) -> Position {
-        Position { seq: self.seq, events: self.events.len(), facts: self.facts.len() }
+        Position { seq: self.seq, events: self.events.len(), audit_rows: self.audit_rows.len() }
     }
 
     pub fn record(&mut self, event: Event) {
-        if let Err(fault) = self.cluster.apply(self.now, &event, &mut self.facts) {
+        if let Err(fault) = self.cluster.apply(self.now, &event, &mut self.audit_rows) {
             panic!("{event:?} was decided but cannot be applied: {fault}");
         }
         self.events.push(event);
@@ -79,7 +79,7 @@ impl<'a> Journal<'a> {
         steps(self).inspect_err(|_| {
             (*self.cluster, self.now) = (before, now);
             self.events.truncate(start.events);
-            self.facts.truncate(start.facts);
+            self.audit_rows.truncate(start.audit_rows);
         })
     }
 

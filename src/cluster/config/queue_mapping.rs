@@ -85,7 +85,7 @@ impl Rule {
 impl Cluster {
     /// Settles an app's queue. `known` is the app if it is registered already, which stays where it
     /// is on a repeated call, whatever the rules have become.
-    pub fn place_app(&self, form: AppForm, known: Option<&AppSpec>) -> Result<AppSpec, Refusal> {
+    pub fn map_to_queue(&self, form: AppForm, known: Option<&AppSpec>) -> Result<AppSpec, Refusal> {
         let is_repeated = |known: &&AppSpec| {
             known.placed_by.as_ref().is_some_and(|placed| placed.asked == form.queue)
                 || form.queue.as_ref().is_some_and(|asked| full_name(asked) == *known.queue)

@@ -447,7 +447,7 @@ pub struct BlockSpan {
 /// A row of the audit tables, new or in place of the one with the same key. Facts follow from
 /// applying events, so the tables can be rebuilt from the log and checked against it.
 #[derive(Clone, Debug, PartialEq)]
-pub enum Fact {
+pub enum AuditRow {
     Preemption(Arc<Preemption>),
     Container(Box<EndedContainer>),
     App(Box<FinishedApp>),

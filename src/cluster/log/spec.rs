@@ -123,11 +123,11 @@ pub enum Level {
 
 impl Locality {
     pub fn is_anywhere(&self) -> bool {
-        self.nodes.is_empty() && self.racks.is_empty() && !self.is_picky()
+        self.nodes.is_empty() && self.racks.is_empty() && !self.has_hard_constraints()
     }
 
     /// Whether there are nodes on which it may not run.
-    pub fn is_picky(&self) -> bool {
+    pub fn has_hard_constraints(&self) -> bool {
         self.relax_to != Level::Any || !self.labels.is_empty() || !self.avoid.is_empty()
     }
 

@@ -1,10 +1,10 @@
 //! The limits on running apps, and on the masters' part of a leaf.
 
 use crate::cluster::log::event::AppRef;
-use crate::cluster::{Cluster, Entity, Event, Journal, Name, QueueKey, Request};
+use crate::cluster::{Cluster, Entity, Event, Name, QueueKey, Request, Transaction};
 
 /// A `max_running_apps` that has been reached.
-pub struct FullHouse {
+pub struct AppLimitReached {
     pub of: Limited,
     pub running: u32,
     pub limit: u32,
@@ -17,18 +17,22 @@ pub enum Limited {
 
 impl Cluster {
     /// The limit that keeps one more app of this leaf and user from running, if any does.
-    pub fn full_house(&self, leaf: QueueKey, user: Option<&Name>) -> Option<FullHouse> {
+    pub fn app_limit_reached(
+        &self,
+        leaf: QueueKey,
+        user: Option<&Name>,
+    ) -> Option<AppLimitReached> {
         let of_queue = |&key: &QueueKey| {
             let (queue, running) = (&self.queues[key], self.queues[key].running_below);
             let limit = queue.settings.max_running_apps.filter(|&limit| running >= limit)?;
-            Some(FullHouse { of: Limited::Queue(queue.name.clone()), running, limit })
+            Some(AppLimitReached { of: Limited::Queue(queue.name.clone()), running, limit })
         };
         let of_user = || {
             let running = self.index.running_by_user.get(user?).copied().unwrap_or(0);
             let own = self.config.users.get(user?).and_then(|user| user.max_running_apps);
             let limit = own.or(self.config.max_running_apps_per_user);
             let limit = limit.filter(|&limit| running >= limit)?;
-            Some(FullHouse { of: Limited::User(user?.clone()), running, limit })
+            Some(AppLimitReached { of: Limited::User(user?.clone()), running, limit })
         };
         self.queues[leaf].path.iter().rev().find_map(of_queue).or_else(of_user)
     }
@@ -48,7 +52,7 @@ impl Cluster {
     }
 }
 
-impl Journal<'_> {
+impl Transaction<'_> {
     /// For an app that turns out to be running, whatever the limits say.
     pub fn admit_if_held(&mut self, app: &Name) {
         if self.app_key(app).is_some_and(|key| self.apps[key].held) {
@@ -60,7 +64,7 @@ impl Journal<'_> {
     pub(in crate::cluster) fn admit_apps(&mut self) {
         for &key in self.index.held_apps.clone().values() {
             let app = &self.apps[key];
-            if self.full_house(app.queue, app.spec.user.as_ref()).is_none() {
+            if self.app_limit_reached(app.queue, app.spec.user.as_ref()).is_none() {
                 self.record(Event::AppAdmitted(AppRef { app: app.id.clone() }));
             }
         }

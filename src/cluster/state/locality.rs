@@ -55,7 +55,9 @@ impl Cluster {
         ask.is_known()
             && match self.nodes_within(locality, locality.relax_to) {
                 Some(nodes) => nodes.iter().any(|&node| holds(&self.nodes[node])),
-                None if locality.is_picky() => self.nodes.iter().any(|(_, node)| holds(node)),
+                None if locality.has_hard_constraints() => {
+                    self.nodes.iter().any(|(_, node)| holds(node))
+                }
                 None => self.index.shapes.keys().any(|shape| ask.fits_in(shape)),
             }
     }

@@ -170,6 +170,15 @@ impl Container {
         self.reported_checkpoint.map(|_| self.at_stake_since)
     }
 
+    pub fn time_at_stake(&self, now: Time) -> Span {
+        now - self.at_stake_since
+    }
+
+    /// What stopping it would cost, in seconds of a whole cluster of this `capacity`.
+    pub fn work_at_stake(&self, now: Time, capacity: &Amounts) -> f64 {
+        self.time_at_stake(now).as_seconds() * self.size.dominant_fraction(capacity)
+    }
+
     /// The part of its time at stake that an earlier attempt lost.
     pub fn lost_before(&self) -> Option<Span> {
         Some(self.started_at - self.at_stake_since).filter(|&lost| lost > Span::ZERO)
@@ -285,7 +294,7 @@ impl Queue {
     }
 
     /// The depth of the lowest queue that is on both paths.
-    pub fn fork(&self, other: &Self) -> usize {
+    pub fn lca_depth(&self, other: &Self) -> usize {
         self.path.iter().zip(other.path.iter()).take_while(|(own, other)| own == other).count() - 1
     }
 

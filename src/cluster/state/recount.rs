@@ -6,7 +6,7 @@ use std::fmt::Debug;
 use imbl::OrdMap;
 
 use crate::cluster::{
-    Amounts, AppKey, Clocks, Cluster, Container, Load, Lookup, NodeKey, Owner, Phase, Table,
+    Amounts, AppKey, Clocks, Cluster, Container, Load, Lookup, NodeKey, Owner, Phase, Slab,
 };
 
 #[track_caller]
@@ -24,12 +24,12 @@ fn sorted<K: Ord + Clone, V: Clone>(lookup: &Lookup<K, V>) -> OrdMap<K, V> {
     lookup.iter().map(|(key, value)| (key.clone(), value.clone())).collect()
 }
 
-fn rows<T: Clone + Debug>(table: &Table<T>) -> impl Iterator<Item = String> {
+fn rows<T: Clone + Debug>(table: &Slab<T>) -> impl Iterator<Item = String> {
     table.iter().map(|row| format!("{row:?}"))
 }
 
 /// How each key of a table is printed, with something in its place that outlives a restart.
-fn labels<T: Clone>(table: &Table<T>, label: fn(&T) -> String) -> Vec<(String, String)> {
+fn labels<T: Clone>(table: &Slab<T>, label: fn(&T) -> String) -> Vec<(String, String)> {
     table.iter().map(|(key, row)| (format!("{key:?}").replace('`', ""), label(row))).collect()
 }
 
@@ -162,7 +162,7 @@ impl Cluster {
     }
 
     fn recount_requests(&self) {
-        let mut fragile = BTreeSet::new();
+        let mut node_sensitive = BTreeSet::new();
         for (key, request) in self.requests.iter() {
             assert_eq!(*request.ask, self.dimensions.size(&request.spec.resources));
             let mut nodes = self.nodes.iter().filter(|(_, node)| self.may_run_on(request, node));
@@ -172,11 +172,15 @@ impl Cluster {
             assert_eq!(request.waiting, request.pending() > 0 && holdable, "{request:?}");
             let claims = self.claims.values().filter(|claim| claim.request == key);
             assert_eq!(request.claims as usize, claims.count());
-            if request.pending() > 0 && (!holdable || request.spec.locality.is_picky()) {
-                fragile.insert(key);
+            if request.pending() > 0 && (!holdable || request.spec.locality.has_hard_constraints())
+            {
+                node_sensitive.insert(key);
             }
         }
-        assert_eq!(self.index.fragile.iter().copied().collect::<BTreeSet<_>>(), fragile);
+        assert_eq!(
+            self.index.node_sensitive.iter().copied().collect::<BTreeSet<_>>(),
+            node_sensitive
+        );
     }
 
     fn recount_apps(&self) {

@@ -1,18 +1,18 @@
 //! Dividing the cluster among queues and apps.
 
 use crate::cluster::{
-    Amounts, AppKey, Bounds, Cluster, Entity, Kinds, Policy, Queue, QueueKey, ReasonKind, Share,
-    Size,
+    Amounts, AppKey, Bounds, Cluster, Entity, Policy, Queue, QueueKey, ReasonKind, ResourceMask,
+    Share, Size,
 };
 
 /// A line that an entity can be below or above: a share, over the resources that count for it.
 #[derive(Clone, Copy, Debug, Default, PartialEq)]
-pub struct Mark {
+pub struct ShareThreshold {
     pub share: Share,
-    pub over: Kinds,
+    pub over: ResourceMask,
 }
 
-impl Mark {
+impl ShareThreshold {
     /// Below in every resource where the mark is positive, of which there must be one, while
     /// using none of the others.
     pub fn is_below(&self, held: &Amounts) -> bool {
@@ -24,11 +24,11 @@ impl Mark {
         self.is_above_in(held, self.over)
     }
 
-    pub fn is_above_in(&self, held: &Amounts, some_of: Kinds) -> bool {
+    pub fn is_above_in(&self, held: &Amounts, some_of: ResourceMask) -> bool {
         (self.over & some_of).any(|kind| held[kind] as f64 > self.share[kind])
     }
 
-    pub fn is_reached_in(&self, held: &Amounts, some_of: Kinds) -> bool {
+    pub fn is_reached_in(&self, held: &Amounts, some_of: ResourceMask) -> bool {
         (self.over & some_of).any(|kind| held[kind] as f64 >= self.share[kind])
     }
 
@@ -45,16 +45,16 @@ impl Mark {
 
 #[derive(Clone, Debug, Default)]
 pub struct QueueShares {
-    pub fair: Mark,
+    pub fair: ShareThreshold,
     pub steady: Share,
-    pub min_target: Mark,
+    pub min_target: ShareThreshold,
     /// Its `min` and `max`, with percentages worked out. A missing `max` is infinite.
     pub min: Share,
     pub max: Share,
     /// The resources that its `max` names.
-    pub capped: Kinds,
+    pub capped: ResourceMask,
     /// The resources that count for its children.
-    counted: Kinds,
+    counted: ResourceMask,
 }
 
 impl QueueShares {
@@ -67,7 +67,7 @@ impl QueueShares {
 
 pub struct Shares {
     queues: Vec<QueueShares>,
-    kinds: Kinds,
+    kinds: ResourceMask,
     /// How far arithmetic may have moved a share in each resource.
     noise: Share,
 }
@@ -106,7 +106,7 @@ impl Shares {
     /// Everything about a queue that does not depend on its siblings.
     fn bounds(&self, cluster: &Cluster, queue: &Queue) -> QueueShares {
         let counted_under = |queue: &Queue| match queue.settings.policy {
-            Policy::Fair => Kinds::MEMORY,
+            Policy::Fair => ResourceMask::MEMORY,
             Policy::Drf | Policy::Fifo => self.kinds,
         };
         let bound = |bounds: &Bounds, kind| bounds.0.get(cluster.dimensions.name(kind)).copied();
@@ -119,11 +119,11 @@ impl Shares {
         let counted = queue.parent().map_or(self.kinds, |up| counted_under(&cluster.queues[up]));
         let named = |&kind: &usize| bound(&settings.min, kind).is_some_and(|min| min.is_positive());
         QueueShares {
-            fair: Mark { over: counted, ..Mark::default() },
+            fair: ShareThreshold { over: counted, ..ShareThreshold::default() },
             steady: Share::default(),
-            min_target: Mark {
+            min_target: ShareThreshold {
                 over: counted.into_iter().filter(named).collect(),
-                ..Mark::default()
+                ..ShareThreshold::default()
             },
             min: Share::over(self.kinds, |kind| {
                 amount(&settings.min, kind).unwrap_or(0.0).min(max[kind])
@@ -158,12 +158,12 @@ impl Shares {
         children: &[QueueKey],
         kind: usize,
     ) -> Vec<(QueueKey, f64)> {
-        let taker = |&child: &QueueKey| Taker {
+        let taker = |&child: &QueueKey| Child {
             weight: cluster.queues[child].settings.weight,
             min: self[child].min[kind],
             max: self[child].max[kind],
         };
-        let parts = fill(total, &children.iter().map(taker).collect::<Vec<_>>());
+        let parts = water_fill(total, &children.iter().map(taker).collect::<Vec<_>>());
         children.iter().copied().zip(parts.into_iter().map(|part| self.snap(part, kind))).collect()
     }
 
@@ -180,19 +180,19 @@ impl Shares {
 }
 
 impl Cluster {
-    pub fn fair_share(&self, entity: Entity) -> Mark {
+    pub fn fair_share(&self, entity: Entity) -> ShareThreshold {
         match entity {
             Entity::Queue(queue) => self.shares()[queue].fair,
             Entity::App(app) => {
                 let (shares, leaf) = (self.shares(), self.apps[app].queue);
                 let share = shares.scaled(&shares[leaf].fair.share, self.part_of_leaf(app));
-                Mark { share, over: shares[leaf].counted }
+                ShareThreshold { share, over: shares[leaf].counted }
             }
         }
     }
 
     /// `None` for an app, and for a queue whose `min` names no resource that counts for it.
-    pub fn min_target(&self, entity: Entity) -> Option<&Mark> {
+    pub fn min_target(&self, entity: Entity) -> Option<&ShareThreshold> {
         match entity {
             Entity::Queue(queue) => Some(&self.shares()[queue].min_target),
             Entity::App(_) => None,
@@ -201,7 +201,7 @@ impl Cluster {
     }
 
     /// The guarantee that a reason of this kind is about.
-    pub fn target(&self, entity: Entity, kind: ReasonKind) -> Mark {
+    pub fn target(&self, entity: Entity, kind: ReasonKind) -> ShareThreshold {
         match (kind, self.min_target(entity)) {
             (ReasonKind::MinShare, Some(target)) => *target,
             _ => self.fair_share(entity),
@@ -219,13 +219,13 @@ impl Cluster {
     }
 }
 
-struct Taker {
+struct Child {
     weight: f64,
     min: f64,
     max: f64,
 }
 
-impl Taker {
+impl Child {
     fn at(&self, rate: f64) -> f64 {
         (self.weight * rate).clamp(self.min, self.max)
     }
@@ -240,7 +240,7 @@ impl Taker {
 ///
 /// The sum is linear in the rate between two corners, so the rate is found by a search among the
 /// corners and one division, with none of the error of a bisection.
-fn fill(total: f64, takers: &[Taker]) -> Vec<f64> {
+fn water_fill(total: f64, takers: &[Child]) -> Vec<f64> {
     let sum_at = |rate| takers.iter().map(|taker| taker.at(rate)).sum::<f64>();
     let mins = sum_at(0.0);
     if mins > total {
@@ -254,7 +254,7 @@ fn fill(total: f64, takers: &[Taker]) -> Vec<f64> {
     let affordable = corners.partition_point(|&corner| sum_at(corner) <= total);
     let corner = affordable.checked_sub(1).map_or(0.0, |last| corners[last]);
 
-    let grows = |taker: &Taker| {
+    let grows = |taker: &Child| {
         taker.weight > 0.0 && (taker.corners().0..taker.corners().1).contains(&corner)
     };
     let weight: f64 = takers.iter().filter(|taker| grows(taker)).map(|taker| taker.weight).sum();
@@ -269,8 +269,8 @@ mod tests {
     use super::*;
 
     fn parts(total: f64, takers: &[(f64, f64, f64)]) -> Vec<f64> {
-        let taker = |&(weight, min, max): &(f64, f64, f64)| Taker { weight, min, max };
-        fill(total, &takers.iter().map(taker).collect::<Vec<_>>())
+        let taker = |&(weight, min, max): &(f64, f64, f64)| Child { weight, min, max };
+        water_fill(total, &takers.iter().map(taker).collect::<Vec<_>>())
     }
 
     const ANY: f64 = f64::INFINITY;

@@ -64,19 +64,19 @@ type Chunk<T> = [Option<Arc<T>>; CHUNK];
 /// A clone costs two reference counts. The first write to a row after it copies that row, its
 /// chunk of pointers and the list of chunks.
 #[derive(Clone)]
-pub struct Table<T> {
+pub struct Slab<T> {
     chunks: Arc<Vec<Arc<Chunk<T>>>>,
     vacant: imbl::OrdSet<u32>,
     slots: u32,
 }
 
-impl<T> Default for Table<T> {
+impl<T> Default for Slab<T> {
     fn default() -> Self {
         Self { chunks: Arc::default(), vacant: imbl::OrdSet::new(), slots: 0 }
     }
 }
 
-impl<T: Clone> Table<T> {
+impl<T: Clone> Slab<T> {
     pub fn len(&self) -> usize {
         self.slots() - self.vacant.len()
     }
@@ -130,7 +130,7 @@ impl<T: Clone> Table<T> {
     }
 }
 
-impl<T: Clone> Index<Key<T>> for Table<T> {
+impl<T: Clone> Index<Key<T>> for Slab<T> {
     type Output = T;
 
     fn index(&self, key: Key<T>) -> &T {
@@ -138,7 +138,7 @@ impl<T: Clone> Index<Key<T>> for Table<T> {
     }
 }
 
-impl<T: Clone> IndexMut<Key<T>> for Table<T> {
+impl<T: Clone> IndexMut<Key<T>> for Slab<T> {
     fn index_mut(&mut self, key: Key<T>) -> &mut T {
         Arc::make_mut(self.cell(key).as_mut().expect("a key outlived its row"))
     }
@@ -150,7 +150,7 @@ mod tests {
 
     #[test]
     fn a_clone_does_not_see_later_writes() {
-        let mut table = Table::default();
+        let mut table = Slab::default();
         let keys: Vec<_> = (0..200).map(|number| table.insert(|_| number)).collect();
         let before = table.clone();
         table[keys[70]] = -1;

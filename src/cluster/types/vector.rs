@@ -8,9 +8,9 @@ use crate::cluster::{Name, Portion, Resources, Totals};
 
 /// A set of resources, by position. Iterating yields the positions.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Hash)]
-pub struct Kinds(u16);
+pub struct ResourceMask(u16);
 
-impl Kinds {
+impl ResourceMask {
     pub const MEMORY: Self = Self(0b1);
     /// All but memory and vcores: what only some nodes have.
     pub const SPECIAL: Self = Self(!0b11);
@@ -32,7 +32,7 @@ impl Kinds {
     }
 }
 
-impl BitAnd for Kinds {
+impl BitAnd for ResourceMask {
     type Output = Self;
 
     fn bitand(self, other: Self) -> Self {
@@ -40,13 +40,13 @@ impl BitAnd for Kinds {
     }
 }
 
-impl FromIterator<usize> for Kinds {
+impl FromIterator<usize> for ResourceMask {
     fn from_iter<I: IntoIterator<Item = usize>>(kinds: I) -> Self {
         Self(kinds.into_iter().fold(0, |bits, kind| bits | 1 << kind))
     }
 }
 
-impl IntoIterator for Kinds {
+impl IntoIterator for ResourceMask {
     type Item = usize;
     type IntoIter = Positions;
 
@@ -87,7 +87,7 @@ pub type Share = Vector<f64>;
 
 impl<T: Copy + Default> Vector<T> {
     /// Zero outside `kinds`.
-    pub fn over(kinds: Kinds, mut amount: impl FnMut(usize) -> T) -> Self {
+    pub fn over(kinds: ResourceMask, mut amount: impl FnMut(usize) -> T) -> Self {
         let mut vector = Self([T::default(); RESOURCE_NAMES]);
         for kind in kinds {
             vector[kind] = amount(kind);
@@ -111,7 +111,7 @@ impl<T> IndexMut<usize> for Vector<T> {
 }
 
 impl Amounts {
-    pub fn positive(&self) -> Kinds {
+    pub fn positive(&self) -> ResourceMask {
         (0..RESOURCE_NAMES).filter(|&kind| self[kind] > 0).collect()
     }
 }
@@ -156,7 +156,7 @@ impl Sub<&Size> for Amounts {
 pub struct Size {
     pub named: Resources,
     /// The resources of which it has some, among those that the cluster knows.
-    pub kinds: Kinds,
+    pub kinds: ResourceMask,
     pub amounts: Amounts,
 }
 
@@ -197,7 +197,7 @@ impl Default for Dimensions {
 }
 
 impl Dimensions {
-    pub fn all(&self) -> Kinds {
+    pub fn all(&self) -> ResourceMask {
         (0..self.0.len()).collect()
     }
 
@@ -210,12 +210,12 @@ impl Dimensions {
     }
 
     /// Gives `name` a new position or, when all are taken, one that is not `in_use`.
-    pub(in crate::cluster) fn add(&mut self, name: &Name, in_use: Kinds) -> Option<usize> {
+    pub(in crate::cluster) fn add(&mut self, name: &Name, in_use: ResourceMask) -> Option<usize> {
         if self.0.len() < RESOURCE_NAMES {
             self.0.push(name.clone());
             return Some(self.0.len() - 1);
         }
-        let kind = Kinds::SPECIAL.without(in_use).into_iter().next()?;
+        let kind = ResourceMask::SPECIAL.without(in_use).into_iter().next()?;
         self.0[kind] = name.clone();
         Some(kind)
     }
@@ -230,11 +230,11 @@ impl Dimensions {
         Size { named: resources.clone(), kinds: amounts.positive(), amounts }
     }
 
-    pub fn totals(&self, amounts: &Amounts, kinds: Kinds) -> Totals {
+    pub fn totals(&self, amounts: &Amounts, kinds: ResourceMask) -> Totals {
         kinds.into_iter().map(|kind| (self.0[kind].clone(), amounts[kind])).collect()
     }
 
-    pub fn portion(&self, share: &Share, kinds: Kinds) -> Portion {
+    pub fn portion(&self, share: &Share, kinds: ResourceMask) -> Portion {
         kinds.into_iter().map(|kind| (self.0[kind].clone(), share[kind])).collect()
     }
 }

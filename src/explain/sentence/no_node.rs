@@ -1,8 +1,8 @@
 //! Why no node could hold an ask, in words.
 
-use super::{amount, counted, list};
 use crate::cluster::{Cordon, Name};
 use crate::explain::no_node::NoNode;
+use crate::support::quantity::{amount, counted, list};
 
 /// How many names a sentence gives before it counts the rest.
 const NAMED: usize = 5;

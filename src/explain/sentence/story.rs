@@ -1,6 +1,6 @@
 //! The events of one app in words. "It" is the app.
 
-use super::{WITHHELD, counted, dropped, number, outcome, party, resources, totals, unreserved};
+use super::{WITHHELD, dropped, outcome, party, unreserved};
 use crate::cluster::event::{
     AppFinished, AppRegistered, ClaimDropped, ClaimMade, ContainerAdopted, ContainerEnded,
     ContainerPlaced, ContainerRef, ContainerRejected, KillOrdered, RequestChanged, RequestMade,
@@ -9,6 +9,7 @@ use crate::cluster::event::{
 use crate::cluster::{
     Advice, Blocked, EndCause, Event, FinishCause, KillCause, Preemption, WaitReason,
 };
+use crate::support::quantity::{counted, number, resources, totals};
 
 /// `record` is the preemption that the event is a step of, as the reader may see it. An event that
 /// is about no app has no words.

@@ -1,15 +1,13 @@
 //! Why a unit is pending, in words.
 
-use super::{
-    amount, counted, duration, entity, guarantee, is_nothing, number, part_of, portion, resources,
-    totals,
-};
+use super::{entity, guarantee, is_nothing, part_of};
 use crate::cluster::{
-    Backoff, Floor, FullHouse, Level, Limited, Name, Portion, ReasonKind, Resources, Span, Time,
-    Totals,
+    AppLimitReached, Backoff, Floor, Level, Limited, Name, Portion, ReasonKind, Resources, Span,
+    Time, Totals,
 };
 use crate::explain::no_node::NoNode;
 use crate::explain::remedy::Remedy;
+use crate::support::quantity::{amount, counted, duration, number, portion, resources, totals};
 
 /// What an entity runs, against its fair share or its min target.
 pub struct Standing {
@@ -39,7 +37,7 @@ pub enum Wait {
         kill_at: Time,
         claims: u32,
     },
-    Held(FullHouse),
+    Held(AppLimitReached),
     LetIn,
     NoNode(NoNode),
     MasterShare {
@@ -188,7 +186,7 @@ fn reason(wait: &Wait, ask: &str, now: Time) -> String {
             let held = counted(*claims, "unit");
             format!("Room is held for {held} of {ask}, the first on {node}. {when}.")
         }
-        Wait::Held(FullHouse { of, running, limit }) => format!(
+        Wait::Held(AppLimitReached { of, running, limit }) => format!(
             "{} has {} running against a max_running_apps of {limit}. This app earns no share until \
              it is let in: earliest first, as others finish or the limit is raised.",
             match of {

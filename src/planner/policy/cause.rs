@@ -4,17 +4,17 @@
 //! branch is its path below that depth.
 
 use super::floors::{Allowance, Leeway};
-use super::starvation::Look;
+use super::starvation::StarvationTimers;
 use crate::cluster::{Clocks, Cluster, Entity, Reason, ReasonKind, Request, Time};
-use crate::planner::coarse;
+use crate::planner::quantize;
 
 /// A set of forks.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash)]
-pub struct Forks(u64);
+pub struct Depths(u64);
 
-impl Forks {
-    pub fn contains(self, fork: usize) -> bool {
-        self.0 >> fork & 1 == 1
+impl Depths {
+    pub fn contains(self, lca_depth: usize) -> bool {
+        self.0 >> lca_depth & 1 == 1
     }
 
     pub fn is_empty(self) -> bool {
@@ -22,7 +22,8 @@ impl Forks {
     }
 
     pub fn iter(self) -> impl Iterator<Item = usize> {
-        (0..(u64::BITS - self.0.leading_zeros()) as usize).filter(move |&fork| self.contains(fork))
+        (0..(u64::BITS - self.0.leading_zeros()) as usize)
+            .filter(move |&lca_depth| self.contains(lca_depth))
     }
 
     /// Those at `depth` or nearer to the root.
@@ -31,14 +32,14 @@ impl Forks {
     }
 }
 
-impl FromIterator<usize> for Forks {
-    fn from_iter<I: IntoIterator<Item = usize>>(forks: I) -> Self {
-        Self(forks.into_iter().fold(0, |bits, fork| bits | 1 << fork))
+impl FromIterator<usize> for Depths {
+    fn from_iter<I: IntoIterator<Item = usize>>(depths: I) -> Self {
+        Self(depths.into_iter().fold(0, |bits, lca_depth| bits | 1 << lca_depth))
     }
 }
 
 /// How one entity on a claimant's path stands.
-struct Rung {
+struct PathEntry {
     entity: Entity,
     below_share: bool,
     /// Below its min target, of which the ask wants some resource.
@@ -53,10 +54,10 @@ struct Rung {
 }
 
 /// A claimant's path below `root`, from the top down. The branch for a fork starts at that index.
-pub struct Ladder {
-    rungs: Vec<Rung>,
+pub struct ClaimantPath {
+    entries: Vec<PathEntry>,
     /// How many forks, from `root` down, it may have a cause against.
-    forks: usize,
+    depths: usize,
 }
 
 pub struct Cause {
@@ -65,13 +66,13 @@ pub struct Cause {
     pub since: Time,
 }
 
-impl Ladder {
+impl ClaimantPath {
     pub fn of(cluster: &Cluster, request: &Request) -> Self {
-        let rung = |entity| {
+        let entry = |entity| {
             let (settled, fair) = (&cluster.load(entity).settled, cluster.fair_share(entity));
             let target = cluster.min_target(entity).filter(|min| min.concerns(&request.ask));
             let (with_ask, wanted) = (*settled + &request.ask, request.ask.kinds);
-            Rung {
+            PathEntry {
                 entity,
                 below_share: fair.is_below(settled),
                 short: target.is_some_and(|min| min.is_below(settled)),
@@ -81,63 +82,75 @@ impl Ladder {
                 fullness: fair.fullness(settled),
             }
         };
-        let rungs: Vec<_> = cluster.branch(request.app, 0).map(rung).collect();
+        let entries: Vec<_> = cluster.branch(request.app, 0).map(entry).collect();
         let spares_siblings = !cluster.leaf(request.app).settings.preempt_within_leaf;
-        Self { forks: rungs.len() - usize::from(spares_siblings), rungs }
+        Self { depths: entries.len() - usize::from(spares_siblings), entries }
     }
 
     /// Whether the rung at `index` has a cause of this kind against a fork, clocks aside.
-    fn is_owed(&self, fork: usize, index: usize, kind: ReasonKind) -> bool {
-        let (above, rung) = (&self.rungs[fork..index], &self.rungs[index]);
+    fn is_owed(&self, lca_depth: usize, index: usize, kind: ReasonKind) -> bool {
+        let (above, entry) = (&self.entries[lca_depth..index], &self.entries[index]);
         match kind {
-            _ if fork >= self.forks => false,
-            ReasonKind::FairShare => rung.below_share && above.iter().all(|up| up.below_share),
-            ReasonKind::MinShare => rung.short && above.iter().all(|up| up.short || up.below_share),
+            _ if lca_depth >= self.depths => false,
+            ReasonKind::FairShare => entry.below_share && above.iter().all(|up| up.below_share),
+            ReasonKind::MinShare => {
+                entry.short && above.iter().all(|up| up.short || up.below_share)
+            }
         }
     }
 
     /// The highest cause on the branch below a fork.
-    pub fn cause(&self, cluster: &Cluster, look: &Look, fork: usize) -> Option<Cause> {
-        self.rungs.iter().enumerate().skip(fork).find_map(|(index, &Rung { entity, .. })| {
-            let Clocks { fair_share, min_share } = look.starved(cluster, entity);
-            let clocks = [(ReasonKind::MinShare, min_share), (ReasonKind::FairShare, fair_share)];
-            clocks.into_iter().find_map(|(kind, since)| {
-                let since = since.filter(|_| self.is_owed(fork, index, kind))?;
-                Some(Cause { entity, kind, since })
-            })
-        })
+    pub fn cause(
+        &self,
+        cluster: &Cluster,
+        timers: &StarvationTimers,
+        lca_depth: usize,
+    ) -> Option<Cause> {
+        self.entries.iter().enumerate().skip(lca_depth).find_map(
+            |(index, &PathEntry { entity, .. })| {
+                let Clocks { fair_share, min_share } = timers.starved(cluster, entity);
+                let clocks =
+                    [(ReasonKind::MinShare, min_share), (ReasonKind::FairShare, fair_share)];
+                clocks.into_iter().find_map(|(kind, since)| {
+                    let since = since.filter(|_| self.is_owed(lca_depth, index, kind))?;
+                    Some(Cause { entity, kind, since })
+                })
+            },
+        )
     }
 
     /// The forks against which there is a cause. The request is starved if there is one.
-    pub fn causes(&self, cluster: &Cluster, look: &Look) -> Forks {
-        (0..self.rungs.len()).filter(|&fork| self.cause(cluster, look, fork).is_some()).collect()
+    pub fn causes(&self, cluster: &Cluster, timers: &StarvationTimers) -> Depths {
+        (0..self.entries.len())
+            .filter(|&lca_depth| self.cause(cluster, timers, lca_depth).is_some())
+            .collect()
     }
 
     /// Whether a recorded reason still holds against a fork, clocks aside.
-    pub fn upholds(&self, reason: &Reason, fork: usize) -> bool {
+    pub fn upholds(&self, reason: &Reason, lca_depth: usize) -> bool {
         let depth = reason.queue.matches('.').count() + usize::from(reason.app.is_some());
-        self.is_owed(fork, depth - 1, reason.kind)
+        self.is_owed(lca_depth, depth - 1, reason.kind)
     }
 
     /// Whether a queue on the branch below a fork has a guarantee that covers the whole ask.
-    fn is_covered(&self, fork: usize, is_starved: impl Fn(Entity) -> bool) -> bool {
-        let has_room = |up: &Rung| up.wanted_is_within_min || up.wanted_is_within_share;
-        self.rungs.iter().enumerate().skip(fork).any(|(index, rung)| {
-            rung.wanted_is_within_min
-                && self.is_owed(fork, index, ReasonKind::MinShare)
-                && self.rungs[fork..index].iter().all(has_room)
-                && is_starved(rung.entity)
+    fn is_covered(&self, lca_depth: usize, is_starved: impl Fn(Entity) -> bool) -> bool {
+        let has_room = |up: &PathEntry| up.wanted_is_within_min || up.wanted_is_within_share;
+        self.entries.iter().enumerate().skip(lca_depth).any(|(index, entry)| {
+            entry.wanted_is_within_min
+                && self.is_owed(lca_depth, index, ReasonKind::MinShare)
+                && self.entries[lca_depth..index].iter().all(has_room)
+                && is_starved(entry.entity)
         })
     }
 
     /// `is_starved` tells whether a queue's min-share clock has run out.
     pub fn leeway(&self, is_starved: impl Fn(Entity) -> bool) -> Leeway {
-        let allowance = |(fork, top): (usize, &Rung)| Allowance {
-            within_share: self.rungs[fork..].iter().all(|rung| rung.ask_is_within_share),
-            covered: self.is_covered(fork, &is_starved),
-            top_fullness: top.ask_is_within_share.then(|| coarse(top.fullness)),
+        let allowance = |(lca_depth, top): (usize, &PathEntry)| Allowance {
+            within_share: self.entries[lca_depth..].iter().all(|entry| entry.ask_is_within_share),
+            covered: self.is_covered(lca_depth, &is_starved),
+            top_fullness: top.ask_is_within_share.then(|| quantize(top.fullness)),
         };
-        self.rungs.iter().enumerate().map(allowance).collect()
+        self.entries.iter().enumerate().map(allowance).collect()
     }
 }
 

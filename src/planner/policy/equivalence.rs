@@ -7,12 +7,12 @@ use crate::cluster::{AppKey, Cluster, Policy, QueueKey};
 
 /// All that the share and the load of an app that holds nothing depend on.
 #[derive(Clone, Copy, PartialEq, Eq, Hash)]
-pub struct Likeness {
+pub struct EquivalenceClass {
     leaf: QueueKey,
     weight: u64,
 }
 
-impl Likeness {
+impl EquivalenceClass {
     /// For an active app. The first in a `fifo` leaf is like no other.
     pub fn of(cluster: &Cluster, key: AppKey) -> Option<Self> {
         let (app, leaf) = (&cluster.apps[key], cluster.leaf(key));
@@ -24,7 +24,7 @@ impl Likeness {
 }
 
 /// Answers that depend on nothing but an app's share and load, while the shares hold.
-pub struct Memo<T>(HashMap<Likeness, T>);
+pub struct Memo<T>(HashMap<EquivalenceClass, T>);
 
 impl<T: Copy> Memo<T> {
     pub fn new() -> Self {
@@ -32,8 +32,8 @@ impl<T: Copy> Memo<T> {
     }
 
     pub fn get(&mut self, cluster: &Cluster, app: AppKey, answer: impl FnOnce() -> T) -> T {
-        match Likeness::of(cluster, app) {
-            Some(likeness) => *self.0.entry(likeness).or_insert_with(answer),
+        match EquivalenceClass::of(cluster, app) {
+            Some(equivalence_class) => *self.0.entry(equivalence_class).or_insert_with(answer),
             None => answer(),
         }
     }

@@ -3,10 +3,10 @@
 use smallvec::SmallVec;
 
 use crate::cluster::{
-    Amounts, AppKey, Cluster, Container, Entity, Floor, FloorCheck, Kinds, Mark, Pass, Phase,
-    Queue, Seq, Settings, Size, Span, Time,
+    Amounts, AppKey, Cluster, Container, Entity, Floor, FloorCheck, Pass, Phase, Queue,
+    ResourceMask, Seq, Settings, ShareThreshold, Size, Span, Time,
 };
-use crate::planner::coarse;
+use crate::planner::quantize;
 
 /// The app of a container that was running before the cycle and is not leaving. No other is ever
 /// a victim.
@@ -33,13 +33,13 @@ pub fn protects_any(cluster: &Cluster) -> bool {
 
 /// A container as the floors see it.
 #[derive(Clone, Copy)]
-pub struct Prey<'a> {
+pub struct Candidate<'a> {
     pub app: AppKey,
-    pub fork: usize,
+    pub lca_depth: usize,
     pub size: &'a Size,
 }
 
-impl Prey<'_> {
+impl Candidate<'_> {
     pub fn is_under(&self, cluster: &Cluster, entity: Entity) -> bool {
         match entity {
             Entity::App(app) => app == self.app,
@@ -87,16 +87,22 @@ enum Crossing {
 }
 
 impl Crossing {
-    fn of(cluster: &Cluster, entity: Entity, fork: usize, claim: Allowance, pass: Pass) -> Self {
+    fn of(
+        cluster: &Cluster,
+        entity: Entity,
+        lca_depth: usize,
+        claim: Allowance,
+        pass: Pass,
+    ) -> Self {
         let queue = cluster.queue_of(entity);
         let is_app = matches!(entity, Entity::App(_));
-        let app_for_outsider = is_app && fork < queue.depth();
+        let app_for_outsider = is_app && lca_depth < queue.depth();
         match queue.settings.floor {
             Floor::Queue if app_for_outsider => Self::Both,
             Floor::None if app_for_outsider || claim.within_share => Self::Both,
             Floor::Auto if app_for_outsider && pass >= Pass::WaiveApps => Self::Waived,
             Floor::Auto if !is_app && pass == Pass::CrossQueues => {
-                let is_top = queue.depth() == fork + 1;
+                let is_top = queue.depth() == lca_depth + 1;
                 if claim.covered {
                     Self::Both
                 } else if is_top {
@@ -121,19 +127,19 @@ pub fn is_waived(cluster: &Cluster, entity: Entity, pass: Pass) -> bool {
 }
 
 /// The floors of one entity on a victim's branch.
-pub struct Guard {
+pub struct FloorConstraint {
     pub entity: Entity,
     before: Amounts,
-    fair: Mark,
-    min: Option<Mark>,
+    fair: ShareThreshold,
+    min: Option<ShareThreshold>,
     crossing: Crossing,
 }
 
-impl Guard {
+impl FloorConstraint {
     pub fn new(
         cluster: &Cluster,
         entity: Entity,
-        fork: usize,
+        lca_depth: usize,
         claim: Allowance,
         pass: Pass,
     ) -> Self {
@@ -142,7 +148,7 @@ impl Guard {
             before: cluster.load(entity).settled,
             fair: cluster.fair_share(entity),
             min: cluster.min_target(entity).copied(),
-            crossing: Crossing::of(cluster, entity, fork, claim, pass),
+            crossing: Crossing::of(cluster, entity, lca_depth, claim, pass),
         }
     }
 
@@ -154,8 +160,8 @@ impl Guard {
     }
 
     /// A resource and an amount: it may certainly lose any one container that holds some, but less.
-    pub fn plenty(&self) -> Option<(usize, u64)> {
-        let counted = if self.min.is_none() { self.fair.over } else { Kinds::default() };
+    pub fn safe_surplus(&self) -> Option<(usize, u64)> {
+        let counted = if self.min.is_none() { self.fair.over } else { ResourceMask::default() };
         let excess = |kind| (kind, self.before[kind].saturating_sub(self.fair.share[kind] as u64));
         counted.into_iter().map(excess).find(|&(_, excess)| excess > 1)
     }
@@ -169,7 +175,7 @@ impl Guard {
         let mut before_last = after;
         let may_cross_fair = match crossing {
             Crossing::Neither => false,
-            Crossing::FairShareAbove(fullness) => coarse(self.fair.fullness(&after)) > fullness,
+            Crossing::FairShareAbove(fullness) => quantize(self.fair.fullness(&after)) > fullness,
             Crossing::FairShare | Crossing::Both | Crossing::Waived => true,
         };
         if may_cross_fair {
@@ -180,7 +186,8 @@ impl Guard {
                 before_last[kind] = before_last[kind].max(after[kind] + size[kind]);
             }
         }
-        let was_above = |floor: &Mark, size: &Size| floor.is_above_in(&before_last, size.kinds);
+        let was_above =
+            |floor: &ShareThreshold, size: &Size| floor.is_above_in(&before_last, size.kinds);
         let below_fair = self.fair.is_below(&after);
         let below_min = self.min.as_ref().filter(|min| min.is_below(&after));
         victims.all(|size| {
@@ -208,7 +215,7 @@ impl Guard {
                 holders.map(|size| size[kind] as f64 / size[counted] as f64).fold(0.0, f64::max);
             if excess > 0.0 { (excess + last.unwrap_or(0) as f64) * ratio } else { 0.0 }
         };
-        let held = |size: &Size| -> Kinds { size.kinds & self.fair.over };
+        let held = |size: &Size| -> ResourceMask { size.kinds & self.fair.over };
         let bounds = self.fair.over.into_iter().map(through);
         if victims.windows(2).all(|pair| held(pair[0]) == held(pair[1])) {
             bounds.fold(0.0, f64::max)
@@ -221,36 +228,42 @@ impl Guard {
 /// Each entity that would lose something to `victims`, once.
 fn guards<'a>(
     cluster: &'a Cluster,
-    victims: &'a [Prey],
+    victims: &'a [Candidate],
     allowance: impl Fn(usize) -> Allowance + 'a,
     pass: Pass,
-) -> impl Iterator<Item = Guard> + 'a {
+) -> impl Iterator<Item = FloorConstraint> + 'a {
     let mut seen = foldhash::HashSet::default();
-    let branches = victims
-        .iter()
-        .flat_map(|prey| cluster.branch(prey.app, prey.fork).map(|entity| (entity, prey.fork)));
-    branches
-        .filter(move |(entity, _)| seen.insert(*entity))
-        .map(move |(entity, fork)| Guard::new(cluster, entity, fork, allowance(fork), pass))
+    let branches = victims.iter().flat_map(|prey| {
+        cluster.branch(prey.app, prey.lca_depth).map(|entity| (entity, prey.lca_depth))
+    });
+    branches.filter(move |(entity, _)| seen.insert(*entity)).map(move |(entity, lca_depth)| {
+        FloorConstraint::new(cluster, entity, lca_depth, allowance(lca_depth), pass)
+    })
 }
 
 fn sizes_under<'a>(
     cluster: &'a Cluster,
-    victims: &'a [Prey],
+    victims: &'a [Candidate],
     entity: Entity,
 ) -> impl Iterator<Item = &'a Size> + Clone {
     victims.iter().filter(move |prey| prey.is_under(cluster, entity)).map(|prey| prey.size)
 }
 
 /// The floors that taking all of `victims` would break.
-pub fn broken(cluster: &Cluster, victims: &[Prey], leeway: &Leeway, pass: Pass) -> Vec<Guard> {
-    let breaks = |guard: &Guard| !guard.allows(sizes_under(cluster, victims, guard.entity));
-    guards(cluster, victims, |fork| leeway[fork], pass).filter(breaks).collect()
+pub fn broken(
+    cluster: &Cluster,
+    victims: &[Candidate],
+    leeway: &Leeway,
+    pass: Pass,
+) -> Vec<FloorConstraint> {
+    let breaks =
+        |guard: &FloorConstraint| !guard.allows(sizes_under(cluster, victims, guard.entity));
+    guards(cluster, victims, |lca_depth| leeway[lca_depth], pass).filter(breaks).collect()
 }
 
 /// For each victim, what every entity on its branch keeps, from its app upwards.
-pub fn checks(cluster: &Cluster, victims: &[Prey], pass: Pass) -> Vec<Vec<FloorCheck>> {
-    let check = |guard: Guard| {
+pub fn checks(cluster: &Cluster, victims: &[Candidate], pass: Pass) -> Vec<Vec<FloorCheck>> {
+    let check = |guard: FloorConstraint| {
         let sizes = sizes_under(cluster, victims, guard.entity);
         let after = sizes.clone().fold(guard.before, |left, size| left - size);
         let (names, counted) = (&cluster.dimensions, guard.fair.over);
@@ -270,8 +283,12 @@ pub fn checks(cluster: &Cluster, victims: &[Prey], pass: Pass) -> Vec<Vec<FloorC
     };
     let checks: foldhash::HashMap<_, _> =
         guards(cluster, victims, |_| Allowance::default(), pass).map(check).collect();
-    let of_branch = |prey: &Prey| {
-        cluster.branch(prey.app, prey.fork).rev().map(|entity| checks[&entity].clone()).collect()
+    let of_branch = |prey: &Candidate| {
+        cluster
+            .branch(prey.app, prey.lca_depth)
+            .rev()
+            .map(|entity| checks[&entity].clone())
+            .collect()
     };
     victims.iter().map(of_branch).collect()
 }

@@ -8,7 +8,7 @@ use foldhash::HashMap;
 
 use super::equivalence::Memo;
 use crate::cluster::{AppKey, Cluster, Entity, Policy, QueueKey, RankBy, RequestKey, Seq, Time};
-use crate::planner::coarse;
+use crate::planner::quantize;
 
 const ROOT: usize = 0;
 
@@ -22,7 +22,7 @@ enum Class {
 /// Least goes first: by class, by the two measures of use, and then by the earliest pending app.
 type Rank = (Class, [u64; 2], Seq);
 
-struct Seat {
+struct Entry {
     entity: Entity,
     parent: usize,
     /// `None` once it has nothing left to serve.
@@ -37,7 +37,7 @@ struct Seat {
 pub struct Order {
     now: Time,
     /// Queues and then apps, each by name, so that an app's seat can be found by a binary search.
-    seats: Vec<Seat>,
+    seats: Vec<Entry>,
     queues: HashMap<QueueKey, usize>,
     requests: Vec<RequestKey>,
     /// The seat of the app whose turn it is.
@@ -87,7 +87,7 @@ impl Order {
     fn seat(&mut self, entity: Entity, parent: QueueKey, rank: Rank, requests: Range<usize>) {
         let (seat, parent) = (self.seats.len(), self.queues[&parent]);
         let children = BinaryHeap::new();
-        self.seats.push(Seat { entity, parent, rank: Some(rank), children, requests });
+        self.seats.push(Entry { entity, parent, rank: Some(rank), children, requests });
         if seat != ROOT {
             self.seats[parent].children.push(Reverse((rank, seat)));
         }
@@ -134,7 +134,7 @@ impl Order {
         if self.seats[self.turn].entity == Entity::App(app) {
             return Some(self.turn);
         }
-        let id = |seat: &Seat| match seat.entity {
+        let id = |seat: &Entry| match seat.entity {
             Entity::App(other) => Some(&cluster.apps[other].id),
             Entity::Queue(_) => None,
         };
@@ -142,7 +142,7 @@ impl Order {
     }
 
     fn rank_again(&mut self, cluster: &Cluster, seat: usize) {
-        let Seat { entity, parent, rank: Some(old), .. } = self.seats[seat] else { return };
+        let Entry { entity, parent, rank: Some(old), .. } = self.seats[seat] else { return };
         let new = rank(cluster, entity, self.now);
         if new == old {
             return;
@@ -179,7 +179,7 @@ fn rank(cluster: &Cluster, entity: Entity, now: Time) -> Rank {
     let per_weight = |amount: &dyn Fn(usize) -> f64| {
         let present = fair.over.into_iter().filter(|&kind| cluster.capacity[kind] > 0);
         let fractions = present.map(|kind| amount(kind) / cluster.capacity[kind] as f64);
-        if weight > 0.0 { coarse(fractions.fold(0.0, f64::max) / weight) } else { u64::MAX }
+        if weight > 0.0 { quantize(fractions.fold(0.0, f64::max) / weight) } else { u64::MAX }
     };
     let usage = per_weight(&|kind| settled[kind] as f64);
     let Entity::Queue(key) = entity else { return (class, [usage, 0], arrival) };

@@ -3,10 +3,10 @@
 //! The wait must be worth the work that would be lost. Both grow in step with time, so each
 //! condition is a straight line, and the moment at which it turns can be solved for.
 
-use super::cause::Ladder;
-use super::starvation::Look;
+use super::cause::ClaimantPath;
+use super::starvation::StarvationTimers;
 use crate::cluster::{Cluster, Entity, Pass, Request, Span, Time};
-use crate::planner::search::victims::{Selection, Want};
+use crate::planner::search::victims::{PreemptionRequest, Selection};
 
 /// Keeps rounding from delaying a wait that is exactly long enough.
 const SLACK: f64 = 1.0 + 1e-12;
@@ -43,9 +43,8 @@ impl Growth {
 pub fn work_at_stake(cluster: &Cluster, selection: &Selection, now: Time) -> Growth {
     let mut work = Growth { now: 0.0, per_second: 0.0 };
     for (_, victim) in selection.victims(cluster) {
-        let size = victim.size.dominant_fraction(&cluster.capacity);
-        work.now += size * (now - victim.at_stake_since).as_seconds();
-        work.per_second += size;
+        work.now += victim.work_at_stake(now, &cluster.capacity);
+        work.per_second += victim.size.dominant_fraction(&cluster.capacity);
     }
     work
 }
@@ -64,17 +63,26 @@ pub struct Patience {
 
 impl Patience {
     /// `None` if the set may be claimed at once.
-    pub fn of(cluster: &Cluster, look: &Look, want: &Want, selection: &Selection) -> Option<Self> {
-        if selection.pass() == Pass::KeepFloors || want.leeway.iter().any(|it| it.covered) {
+    pub fn of(
+        cluster: &Cluster,
+        timers: &StarvationTimers,
+        preemption: &PreemptionRequest,
+        selection: &Selection,
+    ) -> Option<Self> {
+        if selection.pass() == Pass::KeepFloors || preemption.leeway.iter().any(|it| it.covered) {
             return None;
         }
-        let ladder = Ladder::of(cluster, want.request);
-        let work = work_at_stake(cluster, selection, look.now);
+        let claimant_path = ClaimantPath::of(cluster, preemption.request);
+        let work = work_at_stake(cluster, selection, timers.now);
         let mut patience =
             Self { longest: Span::ZERO, work, queues_since: None, app_is_cause: false };
         for (app, victim) in selection.victims(cluster) {
-            patience.longest = patience.longest.max(look.now - victim.at_stake_since);
-            let cause = ladder.cause(cluster, look, cluster.fork(want.request.app, app))?;
+            patience.longest = patience.longest.max(victim.time_at_stake(timers.now));
+            let cause = claimant_path.cause(
+                cluster,
+                timers,
+                cluster.lca_depth(preemption.request.app, app),
+            )?;
             match cause.entity {
                 Entity::App(_) => patience.app_is_cause = true,
                 Entity::Queue(_) => {
@@ -86,21 +94,26 @@ impl Patience {
         Some(patience)
     }
 
-    pub fn waited(&self, cluster: &Cluster, look: &Look, request: &Request) -> Span {
-        let own = || look.clocks(cluster, Entity::App(request.app)).fair_share;
+    pub fn waited(&self, cluster: &Cluster, timers: &StarvationTimers, request: &Request) -> Span {
+        let own = || timers.clocks(cluster, Entity::App(request.app)).fair_share;
         let oldest = self.queues_since.into_iter().chain(self.app_is_cause.then(own).flatten());
-        look.now - oldest.min().unwrap_or(look.now).max(request.made_at)
+        timers.now - oldest.min().unwrap_or(timers.now).max(request.made_at)
     }
 
-    pub fn conditions_for(&self, cluster: &Cluster, look: &Look, request: &Request) -> Conditions {
+    pub fn conditions_for(
+        &self,
+        cluster: &Cluster,
+        timers: &StarvationTimers,
+        request: &Request,
+    ) -> Conditions {
         let patience = cluster.leaf(request.app).settings.patience;
-        let waited = Growth::seconds(self.waited(cluster, look, request)).times(SLACK);
+        let waited = Growth::seconds(self.waited(cluster, timers, request)).times(SLACK);
         let size = request.ask.dominant_fraction(&cluster.capacity);
         let pairs = [
             (waited, Growth::seconds(self.longest).times(patience)),
             (waited.times(size), self.work.times(patience)),
         ];
-        Conditions { now: look.now, pairs }
+        Conditions { now: timers.now, pairs }
     }
 }
 

@@ -3,11 +3,11 @@
 use foldhash::HashMap;
 
 use super::equivalence::Memo;
-use crate::cluster::{AppKey, Clocks, Cluster, Entity, Mark, ReasonKind, Time};
+use crate::cluster::{AppKey, Clocks, Cluster, Entity, ReasonKind, ShareThreshold, Time};
 
 /// The clocks as they stand when looked at. The state only learns of them at the end of a cycle,
 /// so a request that is served at once logs no clock at all.
-pub struct Look {
+pub struct StarvationTimers {
     pub now: Time,
     /// Every entity whose clocks run now or ran before, queues first.
     looked_at: Vec<Entity>,
@@ -15,7 +15,7 @@ pub struct Look {
     changed: HashMap<Entity, Clocks>,
 }
 
-impl Look {
+impl StarvationTimers {
     pub fn first(cluster: &Cluster, now: Time) -> Self {
         let has_news = |entity: &Entity| {
             is_waiting(cluster, *entity) || cluster.clocks(*entity) != Clocks::default()
@@ -29,9 +29,9 @@ impl Look {
 
     /// Looks at some entities only, for a question about them.
     pub fn at(cluster: &Cluster, now: Time, looked_at: Vec<Entity>) -> Self {
-        let mut look = Self { now, looked_at, changed: HashMap::default() };
-        look.changed = look.changes(cluster, |_| true).into_iter().collect();
-        look
+        let mut timers = Self { now, looked_at, changed: HashMap::default() };
+        timers.changed = timers.changes(cluster, |_| true).into_iter().collect();
+        timers
     }
 
     /// Looks again, and returns the clocks that now differ from those in the state. An app is
@@ -78,7 +78,7 @@ impl Look {
     }
 
     /// The next of an entity's clocks to reach its timeout, and when.
-    pub fn next_alarm(&self, cluster: &Cluster, entity: Entity) -> Option<(Time, ReasonKind)> {
+    pub fn next_timeout(&self, cluster: &Cluster, entity: Entity) -> Option<(Time, ReasonKind)> {
         let (clocks, settings) = (self.clocks(cluster, entity), &cluster.queue_of(entity).settings);
         let alarms = [
             (clocks.fair_share, settings.fair_share_timeout, ReasonKind::FairShare),
@@ -103,10 +103,10 @@ fn is_waiting(cluster: &Cluster, entity: Entity) -> bool {
 }
 
 /// The mark under which an entity's fair-share clock runs.
-pub fn trigger(cluster: &Cluster, entity: Entity) -> Mark {
+pub fn trigger(cluster: &Cluster, entity: Entity) -> ShareThreshold {
     let fair = cluster.fair_share(entity);
     let threshold = cluster.queue_of(entity).settings.fair_share_threshold;
-    Mark { share: cluster.shares().scaled(&fair.share, threshold), ..fair }
+    ShareThreshold { share: cluster.shares().scaled(&fair.share, threshold), ..fair }
 }
 
 fn is_under_trigger(cluster: &Cluster, entity: Entity) -> bool {

@@ -5,21 +5,21 @@ use std::sync::Arc;
 
 use foldhash::HashMap;
 
-use super::node_fit::{Horizon, Room};
-use super::victims::{Protection, Search, Selection, Victims, Want};
+use super::node_fit::{NodeFinder, UsageBasis};
+use super::victims::{PreemptionRequest, Protection, Search, Selection, Victims};
 use crate::cluster::{
     Amounts, AppKey, Clocks, Cluster, Entity, Floor, Level, NodeKey, Pass, Queue, Request, Seq,
     Span, Time, WaitReason,
 };
-use crate::planner::policy::cause::{Forks, Ladder};
-use crate::planner::policy::equivalence::Likeness;
+use crate::planner::policy::cause::{ClaimantPath, Depths};
+use crate::planner::policy::equivalence::EquivalenceClass;
 use crate::planner::policy::floors::protects_any;
 use crate::planner::policy::patience::Patience;
-use crate::planner::policy::starvation::Look;
+use crate::planner::policy::starvation::StarvationTimers;
 use crate::planner::steps::{observe, reserve};
 
 #[derive(Clone)]
-pub enum Verdict {
+pub enum Decision {
     Place(NodeKey),
     Claim(Rc<Proposal>),
     Wait { reason: WaitReason, starved: bool },
@@ -32,7 +32,7 @@ pub struct Proposal {
 }
 
 /// A unit that was placed or claimed for.
-pub struct Served<'a> {
+pub struct Allocated<'a> {
     pub node: NodeKey,
     pub app: AppKey,
     /// What each entity of `cluster.branch(app, 0)` had settled before.
@@ -41,8 +41,8 @@ pub struct Served<'a> {
 
 /// All that the advice depends on for a request that may run anywhere, if its app holds nothing.
 #[derive(PartialEq, Eq, Hash)]
-struct Case {
-    app: Likeness,
+struct DecisionKey {
+    app: EquivalenceClass,
     /// By its address, which equal asks share as a rule.
     ask: usize,
     master: bool,
@@ -52,11 +52,11 @@ struct Case {
 }
 
 /// Keeps what it learns about the nodes, so that equal asks share the work.
-pub struct Advisor<'a> {
-    pub look: &'a Look,
+pub struct Allocator<'a> {
+    pub timers: &'a StarvationTimers,
     pub takes: Victims,
-    free: Room,
-    freeing: Room,
+    free: NodeFinder,
+    freeing: NodeFinder,
     /// One search for each pass.
     victims: [Search; 3],
     /// Tells `protected` from `victim_floor`.
@@ -64,34 +64,34 @@ pub struct Advisor<'a> {
     is_anything_protected: Option<bool>,
     has_auto_floors: Option<bool>,
     /// What was found for each case since the last change.
-    verdicts: HashMap<Case, Verdict>,
+    decisions: HashMap<DecisionKey, Decision>,
 }
 
-impl<'a> Advisor<'a> {
+impl<'a> Allocator<'a> {
     /// Containers that came after the event `last_before_cycle` are never victims.
-    pub fn new(look: &'a Look, last_before_cycle: Seq) -> Self {
-        Self::costing_at(look.now, look, last_before_cycle)
+    pub fn new(timers: &'a StarvationTimers, last_before_cycle: Seq) -> Self {
+        Self::costing_at(timers.now, timers, last_before_cycle)
     }
 
     /// Weighs victims by what they will have at stake `then`, if nothing else changes.
-    pub fn costing_at(then: Time, look: &'a Look, last_before_cycle: Seq) -> Self {
+    pub fn costing_at(then: Time, timers: &'a StarvationTimers, last_before_cycle: Seq) -> Self {
         let search = |pass, protection| Search::new(pass, protection, then, last_before_cycle);
         Self {
-            look,
+            timers,
             takes: Victims::Cheapest,
-            free: Room::new(Horizon::Now),
-            freeing: Room::new(Horizon::Settled),
+            free: NodeFinder::new(UsageBasis::Now),
+            freeing: NodeFinder::new(UsageBasis::Settled),
             victims: Pass::ALL.map(|pass| search(pass, Protection::Honoured)),
             victims_but_for_protection: search(Pass::CrossQueues, Protection::Ignored),
             is_anything_protected: None,
             has_auto_floors: None,
-            verdicts: HashMap::default(),
+            decisions: HashMap::default(),
         }
     }
 
-    pub fn note_change(&mut self, cluster: &Cluster, served: &Served) {
-        if !self.verdicts.is_empty() {
-            self.verdicts.clear();
+    pub fn note_change(&mut self, cluster: &Cluster, served: &Allocated) {
+        if !self.decisions.is_empty() {
+            self.decisions.clear();
         }
         self.free.note_change(cluster, served.node);
         self.freeing.note_change(cluster, served.node);
@@ -99,20 +99,20 @@ impl<'a> Advisor<'a> {
         self.victims_but_for_protection.note_change(cluster, served);
     }
 
-    pub fn advise(&mut self, cluster: &Cluster, request: &Request) -> Verdict {
+    pub fn decide(&mut self, cluster: &Cluster, request: &Request) -> Decision {
         match self.consider(cluster, request) {
-            Verdict::Claim(proposal) => match self.delay(cluster, request, &proposal) {
-                Some(reason) => Verdict::Wait { reason, starved: true },
-                None => Verdict::Claim(proposal),
+            Decision::Claim(proposal) => match self.delay(cluster, request, &proposal) {
+                Some(reason) => Decision::Wait { reason, starved: true },
+                None => Decision::Claim(proposal),
             },
-            verdict => verdict,
+            decision => decision,
         }
     }
 
     /// What keeps a claim from being made just yet.
     fn delay(&self, cluster: &Cluster, request: &Request, claim: &Proposal) -> Option<WaitReason> {
-        let (now, victims) = (self.look.now, claim.selection.choice.victims);
-        let conditions = |it: &Patience| it.conditions_for(cluster, self.look, request);
+        let (now, victims) = (self.timers.now, claim.selection.choice.victims);
+        let conditions = |it: &Patience| it.conditions_for(cluster, self.timers, request);
         if victims > 0 && cluster.apps[request.app].backoff.is_in_force(now) {
             Some(WaitReason::Backoff)
         } else if claim.patience.as_ref().is_some_and(|it| !conditions(it).are_met_at(now)) {
@@ -127,13 +127,13 @@ impl<'a> Advisor<'a> {
     /// The claim that a request would make, but for back-off, patience and the brake.
     pub fn proposal(&mut self, cluster: &Cluster, request: &Request) -> Option<Rc<Proposal>> {
         match self.consider(cluster, request) {
-            Verdict::Claim(proposal) => Some(proposal),
-            Verdict::Place(_) | Verdict::Wait { .. } => None,
+            Decision::Claim(proposal) => Some(proposal),
+            Decision::Place(_) | Decision::Wait { .. } => None,
         }
     }
 
-    fn consider(&mut self, cluster: &Cluster, request: &Request) -> Verdict {
-        let unstarved = |reason| Verdict::Wait { reason, starved: false };
+    fn consider(&mut self, cluster: &Cluster, request: &Request) -> Decision {
+        let unstarved = |reason| Decision::Wait { reason, starved: false };
         if request.unclaimed() == 0 {
             return unstarved(WaitReason::Claimed);
         }
@@ -142,22 +142,22 @@ impl<'a> Advisor<'a> {
             return unstarved(if held { WaitReason::MaxRunningApps } else { WaitReason::NoNode });
         }
         let case = self.case(cluster, request);
-        if let Some(verdict) = case.as_ref().and_then(|case| self.verdicts.get(case)) {
-            return verdict.clone();
+        if let Some(decision) = case.as_ref().and_then(|case| self.decisions.get(case)) {
+            return decision.clone();
         }
-        let verdict = self.consider_waiting(cluster, request);
-        if let Some(case) = case.filter(|_| !matches!(verdict, Verdict::Place(_))) {
-            self.verdicts.insert(case, verdict.clone());
+        let decision = self.consider_waiting(cluster, request);
+        if let Some(case) = case.filter(|_| !matches!(decision, Decision::Place(_))) {
+            self.decisions.insert(case, decision.clone());
         }
-        verdict
+        decision
     }
 
-    fn case(&self, cluster: &Cluster, request: &Request) -> Option<Case> {
+    fn case(&self, cluster: &Cluster, request: &Request) -> Option<DecisionKey> {
         let (spec, entity) = (&request.spec, Entity::App(request.app));
-        let app = Likeness::of(cluster, request.app)
+        let app = EquivalenceClass::of(cluster, request.app)
             .filter(|_| spec.locality.is_anywhere() && cluster.reservation(request).is_none())?;
-        let clocks = [self.look.clocks(cluster, entity), self.look.starved(cluster, entity)];
-        Some(Case {
+        let clocks = [self.timers.clocks(cluster, entity), self.timers.starved(cluster, entity)];
+        Some(DecisionKey {
             app,
             ask: Arc::as_ptr(&request.ask).addr(),
             master: spec.master,
@@ -166,82 +166,89 @@ impl<'a> Advisor<'a> {
         })
     }
 
-    fn consider_waiting(&mut self, cluster: &Cluster, request: &Request) -> Verdict {
+    fn consider_waiting(&mut self, cluster: &Cluster, request: &Request) -> Decision {
         if cluster.master_cap_passed(request).is_some() {
-            let starved = self.want(cluster, request).is_some();
-            return Verdict::Wait { reason: WaitReason::MasterShare, starved };
+            let starved = self.preemption(cluster, request).is_some();
+            return Decision::Wait { reason: WaitReason::MasterShare, starved };
         }
-        let within_max = Horizon::Now.fits_every_max(cluster, request.app, &request.ask);
+        let within_max = UsageBasis::Now.fits_every_max(cluster, request.app, &request.ask);
         if within_max && let Some((level, node)) = self.free.find(cluster, request) {
-            let may_widen = || widens_at(cluster, request, level) <= self.look.now;
+            let may_widen = || widens_at(cluster, request, level) <= self.timers.now;
             if may_widen() || self.is_path_starved(cluster, request) {
-                return Verdict::Place(node);
+                return Decision::Place(node);
             }
-            return Verdict::Wait { reason: WaitReason::LocalityWait, starved: false };
+            return Decision::Wait { reason: WaitReason::LocalityWait, starved: false };
         }
 
-        let want = self.want(cluster, request);
+        let preemption = self.preemption(cluster, request);
         let bar = bar_to_claiming(cluster, request);
         if bar.is_none()
-            && let Some(want) = &want
-            && let Some(selection) = self.claim(cluster, want)
+            && let Some(preemption) = &preemption
+            && let Some(selection) = self.claim(cluster, preemption)
         {
-            let patience = Patience::of(cluster, self.look, want, &selection);
-            return Verdict::Claim(Rc::new(Proposal { selection, patience }));
+            let patience = Patience::of(cluster, self.timers, preemption, &selection);
+            return Decision::Claim(Rc::new(Proposal { selection, patience }));
         }
-        let reason = match (bar, &want) {
+        let reason = match (bar, &preemption) {
             _ if !within_max => WaitReason::QueueMax,
             (Some(bar), _) => bar,
             (None, None) if self.is_clock_running(cluster, request) => WaitReason::Timeout,
             (None, None) => WaitReason::NotStarved,
-            (None, Some(want)) if self.but_for_protection(cluster, want).is_some() => {
+            (None, Some(preemption)) if self.but_for_protection(cluster, preemption).is_some() => {
                 WaitReason::Protected
             }
             (None, Some(_)) => WaitReason::VictimFloor,
         };
-        Verdict::Wait { reason, starved: want.is_some() }
+        Decision::Wait { reason, starved: preemption.is_some() }
     }
 
     /// What a request may claim, if it is starved.
-    pub fn want<'r>(&self, cluster: &Cluster, request: &'r Request) -> Option<Want<'r>> {
+    pub fn preemption<'r>(
+        &self,
+        cluster: &Cluster,
+        request: &'r Request,
+    ) -> Option<PreemptionRequest<'r>> {
         if !self.is_path_starved(cluster, request) {
             return None;
         }
-        let ladder = Ladder::of(cluster, request);
-        let causes: Forks = ladder.causes(cluster, self.look);
-        (!causes.is_empty()).then(|| Want {
+        let claimant_path = ClaimantPath::of(cluster, request);
+        let causes: Depths = claimant_path.causes(cluster, self.timers);
+        (!causes.is_empty()).then(|| PreemptionRequest {
             request,
             causes,
-            leeway: ladder.leeway(|queue| self.look.starved(cluster, queue).min_share.is_some()),
-            over_max: Horizon::Settled.over_max(cluster, request.app, &request.ask).collect(),
+            leeway: claimant_path
+                .leeway(|queue| self.timers.starved(cluster, queue).min_share.is_some()),
+            over_max: UsageBasis::Settled.over_max(cluster, request.app, &request.ask).collect(),
         })
     }
 
-    fn claim(&mut self, cluster: &Cluster, want: &Want) -> Option<Selection> {
-        if want.over_max.is_empty() {
-            let places =
-                [self.freeing.find(cluster, want.request), reserve::yielding(cluster, want)];
+    fn claim(&mut self, cluster: &Cluster, preemption: &PreemptionRequest) -> Option<Selection> {
+        if preemption.over_max.is_empty() {
+            let places = [
+                self.freeing.find(cluster, preemption.request),
+                reserve::yielding(cluster, preemption),
+            ];
             if let Some((level, node)) =
                 places.into_iter().flatten().min_by_key(|(level, _)| *level)
             {
-                return Some(Selection::of_nobody(cluster, want.request, level, node));
+                return Some(Selection::of_nobody(cluster, preemption.request, level, node));
             }
         }
-        let last = self.last_pass(cluster, want);
+        let last = self.last_pass(cluster, preemption);
         let mut passes = Pass::ALL.into_iter().zip(&mut self.victims).filter(|(it, _)| *it <= last);
         passes.find_map(|(_, search)| match self.takes {
-            Victims::Cheapest => search.cheapest(cluster, want),
-            Victims::Youngest => search.youngest(cluster, want),
+            Victims::Cheapest => search.cheapest(cluster, preemption),
+            Victims::Youngest => search.youngest(cluster, preemption),
             #[cfg(test)]
-            Victims::CheapestByPlainSearch => search.plainly(cluster, want),
+            Victims::CheapestByPlainSearch => search.plainly(cluster, preemption),
         })
     }
 
     /// The later passes differ from the first only under `auto`, and only outside the own leaf.
-    fn last_pass(&mut self, cluster: &Cluster, want: &Want) -> Pass {
+    fn last_pass(&mut self, cluster: &Cluster, preemption: &PreemptionRequest) -> Pass {
         let is_auto = |(_, queue): (_, &Queue)| queue.settings.floor == Floor::Auto;
-        let leaf = cluster.leaf(want.request.app).depth();
-        if want.causes.iter().any(|fork| fork < leaf)
+        let leaf = cluster.leaf(preemption.request.app).depth();
+        if preemption.causes.iter().any(|lca_depth| lca_depth < leaf)
             && *self.has_auto_floors.get_or_insert_with(|| cluster.queues.iter().any(is_auto))
         {
             Pass::CrossQueues
@@ -250,9 +257,13 @@ impl<'a> Advisor<'a> {
         }
     }
 
-    pub fn but_for_protection(&mut self, cluster: &Cluster, want: &Want) -> Option<Selection> {
+    pub fn but_for_protection(
+        &mut self,
+        cluster: &Cluster,
+        preemption: &PreemptionRequest,
+    ) -> Option<Selection> {
         let is_protected = self.is_anything_protected.get_or_insert_with(|| protects_any(cluster));
-        is_protected.then(|| self.victims_but_for_protection.cheapest(cluster, want))?
+        is_protected.then(|| self.victims_but_for_protection.cheapest(cluster, preemption))?
     }
 
     pub fn free_level(&mut self, cluster: &Cluster, request: &Request) -> Option<Level> {
@@ -261,11 +272,13 @@ impl<'a> Advisor<'a> {
 
     fn is_path_starved(&self, cluster: &Cluster, request: &Request) -> bool {
         let mut path = cluster.branch(request.app, 0);
-        path.any(|entity| self.look.starved(cluster, entity) != Clocks::default())
+        path.any(|entity| self.timers.starved(cluster, entity) != Clocks::default())
     }
 
     fn is_clock_running(&self, cluster: &Cluster, request: &Request) -> bool {
-        cluster.branch(request.app, 0).any(|entity| self.look.next_alarm(cluster, entity).is_some())
+        cluster
+            .branch(request.app, 0)
+            .any(|entity| self.timers.next_timeout(cluster, entity).is_some())
     }
 }
 

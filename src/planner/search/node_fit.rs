@@ -6,17 +6,17 @@ use std::collections::BinaryHeap;
 use foldhash::HashMap;
 
 use crate::cluster::{
-    Amounts, AppKey, Cluster, Demands, Kinds, Level, Load, Node, NodeKey, QueueKey, Request, Seq,
-    Size,
+    Amounts, AppKey, Cluster, Demands, Level, Load, Node, NodeKey, QueueKey, Request, ResourceMask,
+    Seq, Size,
 };
-use crate::planner::coarse;
+use crate::planner::quantize;
 
 /// How many entries the rankings of one cycle may hold before they are dropped and rebuilt.
 pub const RANKED_NODES: usize = 2_000_000;
 
 /// Which part of a load is taken to be in the way.
 #[derive(Clone, Copy)]
-pub enum Horizon {
+pub enum UsageBasis {
     /// What is there, and what will be: the room for a container to start now.
     Now,
     /// What will be there once all that is leaving has left.
@@ -25,7 +25,7 @@ pub enum Horizon {
     Usage,
 }
 
-impl Horizon {
+impl UsageBasis {
     fn taken(self, load: &Load, kind: usize) -> u64 {
         match self {
             Self::Now => load.committed(kind),
@@ -86,8 +86,8 @@ struct Ranking {
 }
 
 /// Ranks the nodes once for each size that a cycle asks about.
-pub struct Room {
-    horizon: Horizon,
+pub struct NodeFinder {
+    basis: UsageBasis,
     rankings: HashMap<(Amounts, Demands), Ranking>,
     ranked: usize,
     changed: Vec<NodeKey>,
@@ -95,10 +95,10 @@ pub struct Room {
     most_free: Option<Amounts>,
 }
 
-impl Room {
-    pub fn new(horizon: Horizon) -> Self {
+impl NodeFinder {
+    pub fn new(basis: UsageBasis) -> Self {
         Self {
-            horizon,
+            basis,
             rankings: HashMap::default(),
             ranked: 0,
             changed: Vec::new(),
@@ -109,7 +109,7 @@ impl Room {
     /// To be called after every change in a node's load.
     pub fn note_change(&mut self, cluster: &Cluster, node: NodeKey) {
         if let Some(most_free) = &mut self.most_free {
-            raise(most_free, &cluster.nodes[node], self.horizon);
+            raise(most_free, &cluster.nodes[node], self.basis);
             self.changed.push(node);
         }
     }
@@ -127,16 +127,16 @@ impl Room {
         level: Level,
         except: Option<NodeKey>,
     ) -> Option<NodeKey> {
-        let horizon = self.horizon;
+        let basis = self.basis;
         let is_usable = |&node: &NodeKey| {
             Some(node) != except
                 && cluster.level_of(&request.spec.locality, &cluster.nodes[node]) <= level
-                && fit(cluster, node, request, horizon).is_some()
+                && fit(cluster, node, request, basis).is_some()
         };
         if let Some(own) = cluster.reservation(request).map(|it| it.node).filter(is_usable) {
             return Some(own);
         }
-        let fit = |node: NodeKey| open_fit(cluster, node, request, horizon);
+        let fit = |node: NodeKey| open_fit(cluster, node, request, basis);
         if let Some(nodes) = cluster.nodes_within(&request.spec.locality, level) {
             let others = nodes.into_iter().filter(|&node| Some(node) != except);
             return others.filter_map(fit).min().map(|best| best.node);
@@ -161,10 +161,10 @@ impl Room {
         cluster: &Cluster,
         request: &Request,
     ) -> Option<&mut BinaryHeap<Reverse<Fit>>> {
-        let (ask, horizon) = (&*request.ask, self.horizon);
+        let (ask, basis) = (&*request.ask, self.basis);
         let most_free = self.most_free.get_or_insert_with(|| {
             let mut most_free = Amounts::default();
-            cluster.nodes.iter().for_each(|(_, node)| raise(&mut most_free, node, horizon));
+            cluster.nodes.iter().for_each(|(_, node)| raise(&mut most_free, node, basis));
             most_free
         });
         if ask.kinds.any(|kind| ask[kind] > most_free[kind]) {
@@ -175,7 +175,7 @@ impl Room {
             self.ranked = 0;
         }
 
-        let fit = |node| open_fit(cluster, node, request, horizon).map(Reverse);
+        let fit = |node| open_fit(cluster, node, request, basis).map(Reverse);
         let ranking = self
             .rankings
             .entry((ask.amounts, request.spec.locality.demands()))
@@ -195,35 +195,35 @@ impl Room {
     }
 }
 
-fn raise(most_free: &mut Amounts, node: &Node, horizon: Horizon) {
+fn raise(most_free: &mut Amounts, node: &Node, basis: UsageBasis) {
     if !node.is_schedulable() || node.reserved_for.is_some() {
         return;
     }
     for kind in node.capacity.kinds {
-        let free = node.capacity[kind].saturating_sub(horizon.taken(&node.load, kind));
+        let free = node.capacity[kind].saturating_sub(basis.taken(&node.load, kind));
         most_free[kind] = most_free[kind].max(free);
     }
 }
 
-fn open_fit(cluster: &Cluster, key: NodeKey, request: &Request, horizon: Horizon) -> Option<Fit> {
-    fit(cluster, key, request, horizon).filter(|_| cluster.nodes[key].reserved_for.is_none())
+fn open_fit(cluster: &Cluster, key: NodeKey, request: &Request, basis: UsageBasis) -> Option<Fit> {
+    fit(cluster, key, request, basis).filter(|_| cluster.nodes[key].reserved_for.is_none())
 }
 
-fn fit(cluster: &Cluster, key: NodeKey, request: &Request, horizon: Horizon) -> Option<Fit> {
+fn fit(cluster: &Cluster, key: NodeKey, request: &Request, basis: UsageBasis) -> Option<Fit> {
     let (node, ask) = (&cluster.nodes[key], &*request.ask);
-    let has_room = horizon.fits(&node.load, ask, &node.capacity) && !node.is_crowded();
+    let has_room = basis.fits(&node.load, ask, &node.capacity) && !node.is_crowded();
     if !has_room || !node.suits(&request.spec.locality) {
         return None;
     }
-    let left = |kinds: Kinds| {
+    let left = |kinds: ResourceMask| {
         let fraction = |kind| {
             let left =
-                node.capacity[kind].saturating_sub(horizon.taken(&node.load, kind) + ask[kind]);
+                node.capacity[kind].saturating_sub(basis.taken(&node.load, kind) + ask[kind]);
             left as f64 / cluster.capacity[kind] as f64
         };
-        coarse(kinds.into_iter().map(fraction).sum())
+        quantize(kinds.into_iter().map(fraction).sum())
     };
-    let special = node.capacity.kinds & Kinds::SPECIAL;
+    let special = node.capacity.kinds & ResourceMask::SPECIAL;
     Some(Fit {
         unwanted_special_kinds: special.without(ask.kinds).into_iter().count() as u8,
         special_left: left(special),

@@ -6,51 +6,67 @@ use uuid::Uuid;
 
 use crate::cluster::event::{PlanMade, RequestRef, StarvationChanged};
 use crate::cluster::{
-    Blocked, Clocks, Cluster, Event, Fact, Journal, Plan, Position, ProtectedQueue, Share,
+    AuditRow, Blocked, Clocks, Cluster, Event, Plan, Position, ProtectedQueue, Share, Time,
+    Transaction,
 };
-use crate::planner::policy::starvation::Look;
+use crate::planner::policy::starvation::StarvationTimers;
 
 pub fn conclude(
-    journal: &mut Journal,
+    tx: &mut Transaction,
     id: Uuid,
     start: Position,
-    first_look: &Look,
+    timers: &StarvationTimers,
     blocked: Vec<Blocked>,
 ) -> Plan {
-    let acted = journal.seq > start.seq;
-    log_clocks(journal, first_look);
-    let blocked_changed = log_blocked(journal, &blocked);
+    let acted = tx.seq > start.seq;
+    log_clocks(tx, timers);
+    let blocked_changed = log_blocked(tx, &blocked);
 
-    let mut plan = Plan::passing_over(journal, id, journal.now, blocked);
+    let mut plan = passing_over(tx, id, tx.now, blocked);
     let listed =
         |queues: &[ProtectedQueue]| queues.iter().map(|it| it.queue.clone()).collect::<Vec<_>>();
-    if acted || blocked_changed || listed(&plan.protected) != listed(&journal.protected) {
+    if acted || blocked_changed || listed(&plan.protected) != listed(&tx.protected) {
         let protected = plan.protected.clone();
-        journal.record(Event::PlanMade(PlanMade { plan: id, first: start.seq + 1, protected }));
+        tx.record(Event::PlanMade(PlanMade { plan: id, first: start.seq + 1, protected }));
     }
 
-    journal.events[start.events..].iter().for_each(|event| plan.include(event));
-    let decided = journal.facts[start.facts..].iter().filter_map(|fact| match fact {
-        Fact::Preemption(record) if record.plan == id => Some((record.seq, record)),
-        _ => None,
-    });
+    tx.events[start.events..].iter().for_each(|event| plan.include(event));
+    let decided =
+        tx.audit_rows[start.audit_rows..].iter().filter_map(|audit_row| match audit_row {
+            AuditRow::Preemption(record) if record.plan == id => Some((record.seq, record)),
+            _ => None,
+        });
     let latest: BTreeMap<_, _> = decided.collect();
     plan.preemptions = latest.into_values().map(|record| (**record).clone()).collect();
     plan
 }
 
+/// A plan that does nothing, and passes over the requests that stand blocked.
+pub fn idle_plan(cluster: &Cluster, id: Uuid, at: Time) -> Plan {
+    let blocked = cluster.blocked.iter().map(|((app, request), &(_, reason))| Blocked {
+        app: app.clone(),
+        request: request.clone(),
+        reason,
+    });
+    passing_over(cluster, id, at, blocked.collect())
+}
+
+fn passing_over(cluster: &Cluster, id: Uuid, at: Time, blocked: Vec<Blocked>) -> Plan {
+    let protected = if blocked.is_empty() { Vec::new() } else { protected_queues(cluster) };
+    Plan { blocked, protected, ..Plan::empty(id, at) }
+}
+
 /// Looks at the clocks again, and logs those that differ from the state's.
-pub fn log_clocks(journal: &mut Journal, first_look: &Look) {
-    let placed = journal.events.iter().filter_map(|event| match event {
-        Event::ContainerPlaced(placed) => journal.app_key(&placed.app),
+pub fn log_clocks(tx: &mut Transaction, timers: &StarvationTimers) {
+    let placed = tx.events.iter().filter_map(|event| match event {
+        Event::ContainerPlaced(placed) => tx.app_key(&placed.app),
         _ => None,
     });
     let grown: foldhash::HashSet<_> = placed.collect();
-    for (entity, Clocks { fair_share, min_share }) in
-        first_look.changes(journal, |app| grown.contains(&app))
+    for (entity, Clocks { fair_share, min_share }) in timers.changes(tx, |app| grown.contains(&app))
     {
-        let (queue, app) = journal.names(entity);
-        journal.record(Event::StarvationChanged(StarvationChanged {
+        let (queue, app) = tx.names(entity);
+        tx.record(Event::StarvationChanged(StarvationChanged {
             queue,
             app,
             fair_share,
@@ -60,25 +76,25 @@ pub fn log_clocks(journal: &mut Journal, first_look: &Look) {
 }
 
 /// Logs how the blocked requests differ from those of the cycle before. True if they do.
-fn log_blocked(journal: &mut Journal, blocked: &[Blocked]) -> bool {
-    let (before, mut news) = (journal.seq, Vec::new());
+fn log_blocked(tx: &mut Transaction, blocked: &[Blocked]) -> bool {
+    let (before, mut news) = (tx.seq, Vec::new());
     // Both are in the order of app and request.
     let mut current = blocked.iter().peekable();
-    for ((app, request), (_, reason)) in &journal.blocked.clone() {
+    for ((app, request), (_, reason)) in &tx.blocked.clone() {
         let place = |it: &Blocked| (&it.app, &it.request).cmp(&(app, request));
         news.extend(std::iter::from_fn(|| current.next_if(|it| place(it).is_lt())));
         match current.next_if(|it| place(it).is_eq()) {
             Some(same) => news.extend((same.reason != *reason).then_some(same)),
             None => {
                 let (app, request) = (app.clone(), request.clone());
-                journal.record(Event::RequestUnblocked(RequestRef { app, request }));
+                tx.record(Event::RequestUnblocked(RequestRef { app, request }));
             }
         }
     }
     for new in news.into_iter().chain(current) {
-        journal.record(Event::RequestBlocked(new.clone()));
+        tx.record(Event::RequestBlocked(new.clone()));
     }
-    journal.seq > before
+    tx.seq > before
 }
 
 /// The leaves that are over their fair share and may not be preempted.

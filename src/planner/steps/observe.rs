@@ -4,10 +4,10 @@ use std::sync::Arc;
 
 use uuid::Uuid;
 
-use super::allocate::{PassedOver, serve};
-use crate::cluster::{Advice, Claim, Cluster, Event, Ids, Journal, Seq, Span, Time};
-use crate::planner::policy::starvation::Look;
-use crate::planner::search::allocator::Advisor;
+use super::allocate::{PassedOver, allocate};
+use crate::cluster::{Advice, Claim, Cluster, Event, Ids, Seq, Span, Time, Transaction};
+use crate::planner::policy::starvation::StarvationTimers;
+use crate::planner::search::allocator::Allocator;
 
 const MINUTE: Span = Span::minutes(1);
 
@@ -26,27 +26,27 @@ pub fn allows(cluster: &Cluster, now: Time, victims: u32) -> bool {
 /// Serves a clone in which preemption is on, and records its claims: for each request, those of
 /// the first cycle that has any while it stays blocked.
 pub fn observe(
-    journal: &mut Journal,
-    look: &Look,
+    tx: &mut Transaction,
+    timers: &StarvationTimers,
     last: Seq,
     passed: &[PassedOver],
     ids: &mut Ids,
 ) {
-    let preemption = &journal.config.preemption;
-    let is_new = |request| !journal.requests[request].waited.advised;
+    let preemption = &tx.config.preemption;
+    let is_new = |request| !tx.requests[request].waited.advised;
     if !preemption.enabled || !preemption.observe_only || !passed.iter().any(|it| is_new(it.key)) {
         return;
     }
-    let mut supposed = Cluster::clone(journal);
+    let mut supposed = Cluster::clone(tx);
     Arc::make_mut(&mut supposed.config).preemption.observe_only = false;
-    let mut trial = Journal::new(&mut supposed, journal.now);
-    serve(&mut trial, Advisor::new(look, last), Uuid::nil(), ids);
+    let mut trial = Transaction::new(&mut supposed, tx.now);
+    allocate(&mut trial, Allocator::new(timers, last), Uuid::nil(), ids);
 
     let blocked: foldhash::HashSet<_> = passed.iter().map(|it| it.key).collect();
-    let claims = supposed.claims.range(journal.seq + 1..).map(|(_, claim)| claim);
+    let claims = supposed.claims.range(tx.seq + 1..).map(|(_, claim)| claim);
     let claims = claims.filter(|claim| blocked.contains(&claim.request) && is_new(claim.request));
     for advice in claims.filter_map(|claim| advice(&supposed, claim)).collect::<Vec<_>>() {
-        journal.record(Event::PreemptionAdvised(Box::new(advice)));
+        tx.record(Event::PreemptionAdvised(Box::new(advice)));
     }
 }
 

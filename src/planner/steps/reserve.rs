@@ -7,12 +7,12 @@ use foldhash::{HashMap, HashSet};
 use super::allocate::PassedOver;
 use crate::cluster::event::ReservationMade;
 use crate::cluster::{
-    Amounts, Cluster, Container, Event, Journal, Level, Node, NodeKey, Request, Reservation,
-    ReservationEnd, Size, Span, Time, WaitReason,
+    Amounts, Cluster, Container, Event, Level, Node, NodeKey, Request, Reservation, ReservationEnd,
+    Size, Span, Time, Transaction, WaitReason,
 };
-use crate::planner::coarse;
-use crate::planner::search::node_fit::Horizon;
-use crate::planner::search::victims::Want;
+use crate::planner::quantize;
+use crate::planner::search::node_fit::UsageBasis;
+use crate::planner::search::victims::PreemptionRequest;
 
 /// Past this many, a lapse no longer doubles the time that a reservation is given.
 const DOUBLINGS: usize = 12;
@@ -36,71 +36,70 @@ pub fn lacking(node: &Node, ask: &Size) -> Amounts {
 }
 
 /// Before Serve, so that the room is there for others in the same cycle.
-pub fn review(journal: &mut Journal) {
+pub fn review(tx: &mut Transaction) {
     let mut kept = 0;
-    for reservation in journal.reservations.clone().values() {
-        let (request, node) =
-            (&journal.requests[reservation.request], &journal.nodes[reservation.node]);
-        let fits = Horizon::Now.fits(&node.load, &request.ask, &node.capacity);
-        let has_lapsed = lapses_at(journal, reservation).is_some_and(|at| at <= journal.now);
-        let cause = if request.unclaimed() == 0 || journal.config.reserve_after.0.is_none() {
+    for reservation in tx.reservations.clone().values() {
+        let (request, node) = (&tx.requests[reservation.request], &tx.nodes[reservation.node]);
+        let fits = UsageBasis::Now.fits(&node.load, &request.ask, &node.capacity);
+        let has_lapsed = lapses_at(tx, reservation).is_some_and(|at| at <= tx.now);
+        let cause = if request.unclaimed() == 0 || tx.config.reserve_after.0.is_none() {
             ReservationEnd::Unwanted
-        } else if !journal.may_run_on(request, node) || !request.ask.fits_in(&node.capacity) {
+        } else if !tx.may_run_on(request, node) || !request.ask.fits_in(&node.capacity) {
             ReservationEnd::NodeUnavailable
         } else if has_lapsed && !fits {
             ReservationEnd::NoProgress
-        } else if kept == most_at_once(journal) {
+        } else if kept == most_at_once(tx) {
             ReservationEnd::TooMany
         } else {
             kept += 1;
             continue;
         };
-        journal.end_reservation(reservation.request, reservation.node, cause);
+        tx.end_reservation(reservation.request, reservation.node, cause);
     }
 }
 
 /// After Serve: ends those that are done with, and gives the free ones to the longest blocked.
-pub fn reserve(journal: &mut Journal, passed: &[PassedOver]) {
+pub fn reserve(tx: &mut Transaction, passed: &[PassedOver]) {
     use WaitReason::{Patience, PreemptionOff, Protected, RateLimit, VictimFloor};
     let stuck = passed.iter().filter(|it| {
         matches!(it.blocked.reason, VictimFloor | Patience | Protected | RateLimit | PreemptionOff)
     });
     let stuck = stuck.map(|it| it.key);
-    let mut standing: HashSet<_> = journal.reservations.values().map(|it| it.request).collect();
+    let mut standing: HashSet<_> = tx.reservations.values().map(|it| it.request).collect();
     let still_stuck: HashSet<_> = stuck.clone().filter(|key| standing.remove(key)).collect();
-    for &Reservation { request, node, served, .. } in journal.reservations.clone().values() {
+    for &Reservation { request, node, served, .. } in tx.reservations.clone().values() {
         if served {
-            journal.end_reservation(request, node, ReservationEnd::Served);
+            tx.end_reservation(request, node, ReservationEnd::Served);
         } else if !still_stuck.contains(&request) {
-            journal.end_reservation(request, node, ReservationEnd::Unwanted);
+            tx.end_reservation(request, node, ReservationEnd::Unwanted);
         }
     }
-    if journal.reservations.len() >= most_at_once(journal) {
+    if tx.reservations.len() >= most_at_once(tx) {
         return;
     }
 
-    let (mut sites, now) = (Sites::default(), journal.now);
+    let (mut sites, now) = (Sites::default(), tx.now);
     let candidate = |key| {
-        let request = &journal.requests[key];
+        let request = &tx.requests[key];
         let since = request.waited.since.unwrap_or(now);
-        let is_due = journal.config.reserve_after.has_passed(since, now);
-        (is_due && sites.find(journal, request).is_some()).then_some((since, request.seq, key))
+        let is_due = tx.config.reserve_after.has_passed(since, now);
+        (is_due && sites.find(tx, request).is_some()).then_some((since, request.seq, key))
     };
     let mut due: Vec<_> = stuck.filter_map(candidate).collect();
     due.sort_unstable();
     for (.., key) in due {
-        let request = &journal.requests[key];
-        let Some(node) = sites.find(journal, request).map(|node| &journal.nodes[node]) else {
+        let request = &tx.requests[key];
+        let Some(node) = sites.find(tx, request).map(|node| &tx.nodes[node]) else {
             continue;
         };
         let lacking = lacking(node, &request.ask);
-        journal.record(Event::ReservationMade(ReservationMade {
+        tx.record(Event::ReservationMade(ReservationMade {
             node: node.id.clone(),
-            app: journal.apps[request.app].id.clone(),
+            app: tx.apps[request.app].id.clone(),
             request: request.id.clone(),
-            lacking: journal.dimensions.totals(&lacking, lacking.positive()),
+            lacking: tx.dimensions.totals(&lacking, lacking.positive()),
         }));
-        if journal.reservations.len() == most_at_once(journal) {
+        if tx.reservations.len() == most_at_once(tx) {
             return;
         }
         sites = Sites::default();
@@ -122,14 +121,14 @@ pub fn next_change(cluster: &Cluster, now: Time) -> Option<Time> {
 }
 
 /// Room on another's reserved node, which yields to a claim from a queue that is owed it.
-pub fn yielding(cluster: &Cluster, want: &Want) -> Option<(Level, NodeKey)> {
-    let request = want.request;
+pub fn yielding(cluster: &Cluster, preemption: &PreemptionRequest) -> Option<(Level, NodeKey)> {
+    let request = preemption.request;
     let has_room = |reservation: &Reservation| {
         let node = &cluster.nodes[reservation.node];
-        let fork = cluster.fork(request.app, cluster.requests[reservation.request].app);
-        (fork < cluster.leaf(request.app).depth()
-            && want.causes.contains(fork)
-            && Horizon::Settled.fits(&node.load, &request.ask, &node.capacity)
+        let lca_depth = cluster.lca_depth(request.app, cluster.requests[reservation.request].app);
+        (lca_depth < cluster.leaf(request.app).depth()
+            && preemption.causes.contains(lca_depth)
+            && UsageBasis::Settled.fits(&node.load, &request.ask, &node.capacity)
             && cluster.may_run_on(request, node)
             && !node.is_crowded())
         .then(|| (cluster.level_of(&request.spec.locality, node), node.seq, reservation.node))
@@ -143,7 +142,9 @@ struct Sites(HashMap<usize, Option<NodeKey>>);
 
 impl Sites {
     fn find(&mut self, cluster: &Cluster, request: &Request) -> Option<NodeKey> {
-        let node = match request.spec.locality.is_picky() || !request.waited.lapsed_on.is_empty() {
+        let node = match request.spec.locality.has_hard_constraints()
+            || !request.waited.lapsed_on.is_empty()
+        {
             true => site(cluster, request),
             false => {
                 let known = self.0.entry(Arc::as_ptr(&request.ask).addr());
@@ -152,7 +153,7 @@ impl Sites {
         };
         node.filter(|_| {
             !cluster.reservations.contains_key(&cluster.apps[request.app].seq)
-                && Horizon::Now.fits_every_max(cluster, request.app, &request.ask)
+                && UsageBasis::Now.fits_every_max(cluster, request.app, &request.ask)
         })
     }
 }
@@ -163,7 +164,7 @@ fn site(cluster: &Cluster, request: &Request) -> Option<NodeKey> {
         let lapses = request.waited.lapsed_on.iter().filter(|id| **id == node.id).count();
         let lacking = lacking(node, ask);
         let part = |kind| lacking[kind] as f64 / cluster.capacity[kind] as f64;
-        (lapses, coarse(ask.kinds.into_iter().map(part).fold(0.0, f64::max)), node.seq)
+        (lapses, quantize(ask.kinds.into_iter().map(part).fold(0.0, f64::max)), node.seq)
     };
     let (key, node) = (cluster.nodes.iter())
         .filter(|(_, node)| node.reserved_for.is_none() && ask.fits_in(&node.capacity))

@@ -4,9 +4,9 @@ use std::sync::atomic::{AtomicUsize, Ordering};
 
 use serde_json::{Value, json};
 
-use super::support::generator::{Dice, FLOORS, for_each_seed, seeds_are_usual};
-use super::support::harness::Rig;
-use crate::cluster::{Choice, Cluster, Event, Ids, Journal, Span};
+use super::support::generator::{FLOORS, Generator, for_each_seed, seeds_are_usual};
+use super::support::harness::Harness;
+use crate::cluster::{Choice, Cluster, Event, Ids, Span, Transaction};
 use crate::planner::{Planner, Victims};
 
 const RESOURCES: [&str; 3] = ["memory_mb", "vcores", "gpu"];
@@ -17,23 +17,23 @@ const OWNERS: [(&str, &str); 5] =
 #[test]
 fn victims_are_the_cheapest_of_all_legal_sets() {
     let most_victims = AtomicUsize::new(0);
-    for_each_seed(300, |mut dice| {
-        let mut rig = Rig::new(config(&mut dice));
+    for_each_seed(300, |mut random| {
+        let mut harness = Harness::new(config(&mut random));
         let mut apps = Vec::new();
-        for &(app, queue) in &OWNERS[..dice.usize(1..=OWNERS.len())] {
-            rig.app(app, queue);
+        for &(app, queue) in &OWNERS[..random.usize(1..=OWNERS.len())] {
+            harness.app(app, queue);
             apps.push(app.into());
         }
-        let count = dice.usize(6..=14);
-        fill_node(&mut rig, &mut dice, "n0", &apps, count);
-        rig.app("claimant", dice.pick(&["root.q.e", "root.q.e", "root.p.b", "root.a"]));
+        let count = random.usize(6..=14);
+        fill_node(&mut harness, &mut random, "n0", &apps, count);
+        harness.app("claimant", random.pick(&["root.q.e", "root.q.e", "root.p.b", "root.a"]));
         let ask = json!({
-            "memory_mb": dice.u64(1..=14),
-            "vcores": dice.u64(..=7),
-            "gpu": dice.pick(&[0, 0, 0, 1, 2]),
+            "memory_mb": random.u64(1..=14),
+            "vcores": random.u64(..=7),
+            "gpu": random.pick(&[0, 0, 0, 1, 2]),
         });
-        rig.request("claimant", "main", json!({"resources": ask, "count": dice.u32(1..=2)}));
-        for event in rig.cycle(&[]) {
+        harness.request("claimant", "main", json!({"resources": ask, "count": random.u32(1..=2)}));
+        for event in harness.cycle(&[]) {
             if let Event::ClaimMade(made) = event {
                 assert!(made.choice.optimal, "the search gave up on a small node");
                 most_victims.fetch_max(made.choice.victims as usize, Ordering::Relaxed);
@@ -46,32 +46,32 @@ fn victims_are_the_cheapest_of_all_legal_sets() {
 /// Claims of one cycle share what was learned about nodes, which must never go stale.
 #[test]
 fn many_claims_in_one_cycle_are_each_the_cheapest() {
-    for_each_seed(150, |mut dice| {
-        let leaves = dice.leaves();
-        let mut rig = Rig::new(dice.eager_config(&leaves));
-        let apps: Vec<_> = (0..dice.usize(4..12)).map(|app| format!("app{app}")).collect();
+    for_each_seed(150, |mut random| {
+        let leaves = random.leaves();
+        let mut harness = Harness::new(random.eager_config(&leaves));
+        let apps: Vec<_> = (0..random.usize(4..12)).map(|app| format!("app{app}")).collect();
         for app in &apps {
-            rig.app(app, &dice.pick(&leaves));
+            harness.app(app, &random.pick(&leaves));
         }
-        let hogs = &apps[..dice.usize(1..apps.len())];
-        for node in 0..dice.usize(6..14) {
-            let count = dice.usize(2..7);
-            fill_node(&mut rig, &mut dice, &format!("n{node}"), hogs, count);
+        let hogs = &apps[..random.usize(1..apps.len())];
+        for node in 0..random.usize(6..14) {
+            let count = random.usize(2..7);
+            fill_node(&mut harness, &mut random, &format!("n{node}"), hogs, count);
         }
-        let asks = [dice.size(), dice.size(), dice.size()];
+        let asks = [random.size(), random.size(), random.size()];
         for app in &apps {
-            for request in &["r0", "r1"][..dice.usize(..=2)] {
-                let mut spec = dice.request();
-                spec["resources"] = dice.pick(&asks);
-                rig.request(app, request, spec);
+            for request in &["r0", "r1"][..random.usize(..=2)] {
+                let mut spec = random.request();
+                spec["resources"] = random.pick(&asks);
+                harness.request(app, request, spec);
             }
         }
         for _ in 0..3 {
-            let before = rig.cluster.clone();
-            let events = rig.cycle(&[]);
-            check_alternatives(&before, &events, &rig.cluster);
-            rig.check_explanations();
-            rig.wait(10);
+            let before = harness.cluster.clone();
+            let events = harness.cycle(&[]);
+            check_alternatives(&before, &events, &harness.cluster);
+            harness.check_explanations();
+            harness.wait(10);
         }
     });
 }
@@ -80,21 +80,21 @@ fn many_claims_in_one_cycle_are_each_the_cheapest() {
 #[test]
 fn what_growth_frees_within_a_cycle_is_found() {
     let turned_tables = AtomicUsize::new(0);
-    for_each_seed(100, |mut dice| {
-        let mut rig = Rig::new(hovering_config(&mut dice));
+    for_each_seed(100, |mut random| {
+        let mut harness = Harness::new(hovering_config(&mut random));
         let apps: Vec<_> = (0..9).map(|app| format!("app{app}")).collect();
-        apps.iter().zip(LEAVES.iter().cycle()).for_each(|(app, leaf)| rig.app(app, leaf));
+        apps.iter().zip(LEAVES.iter().cycle()).for_each(|(app, leaf)| harness.app(app, leaf));
         let owners: Vec<_> =
-            apps.iter().flat_map(|app| vec![app.clone(); dice.pick(&[1, 1, 2, 8])]).collect();
+            apps.iter().flat_map(|app| vec![app.clone(); random.pick(&[1, 1, 2, 8])]).collect();
         for node in 0..12 {
-            fill_node(&mut rig, &mut dice, &format!("n{node}"), &owners, 6);
+            fill_node(&mut harness, &mut random, &format!("n{node}"), &owners, 6);
         }
         for app in &apps {
-            let ask = json!({"memory_mb": dice.pick(&[1, 2, 9]), "vcores": dice.pick(&[1, 4])});
-            rig.request(app, "main", json!({"resources": ask, "count": 4}));
+            let ask = json!({"memory_mb": random.pick(&[1, 2, 9]), "vcores": random.pick(&[1, 4])});
+            harness.request(app, "main", json!({"resources": ask, "count": 4}));
         }
         let mut claimants = Vec::new();
-        for event in rig.cycle(&[]) {
+        for event in harness.cycle(&[]) {
             match event {
                 Event::ClaimMade(made) => claimants.push(made.app),
                 Event::VictimWarned(victim) if claimants.contains(&victim.app) => {
@@ -111,10 +111,10 @@ fn what_growth_frees_within_a_cycle_is_found() {
 #[test]
 fn the_fast_search_decides_as_a_plain_one_does() {
     let claims = AtomicUsize::new(0);
-    for_each_seed(12, |dice| {
-        let rig = crowded(dice);
+    for_each_seed(12, |random| {
+        let harness = crowded(random);
         let choices = |victims| {
-            let made = plan_taking(&rig, victims).into_iter().filter_map(|event| match event {
+            let made = plan_taking(&harness, victims).into_iter().filter_map(|event| match event {
                 Event::ClaimMade(made) => Some((made.app, made.node, made.choice.victims, None)),
                 Event::VictimWarned(it) => Some((it.app, it.node, 0, Some(it.container))),
                 _ => None,
@@ -131,17 +131,17 @@ fn the_fast_search_decides_as_a_plain_one_does() {
 #[test]
 fn the_youngest_victims_are_legal_and_never_cheaper() {
     let dearer = AtomicUsize::new(0);
-    for_each_seed(12, |dice| {
-        let rig = crowded(dice);
+    for_each_seed(12, |random| {
+        let harness = crowded(random);
         let first_cost = |events: Vec<Event>| {
             events.into_iter().find_map(|event| match event {
                 Event::ClaimMade(it) => Some((it.app, it.choice.masters, it.choice.lost_work)),
                 _ => None,
             })
         };
-        let youngest = plan_taking(&rig, Victims::Youngest);
-        assert_eq!(crate::checker::check(&rig.cluster, rig.now, &youngest), []);
-        if let (Some(youngest), Some(cheapest)) = (first_cost(youngest), first_cost(rig.plan()))
+        let youngest = plan_taking(&harness, Victims::Youngest);
+        assert_eq!(crate::checker::check(&harness.cluster, harness.now, &youngest), []);
+        if let (Some(youngest), Some(cheapest)) = (first_cost(youngest), first_cost(harness.plan()))
             && youngest.0 == cheapest.0
         {
             assert!((cheapest.1, cheapest.2) <= (youngest.1, youngest.2 * (1.0 + 1e-9)));
@@ -151,41 +151,42 @@ fn the_youngest_victims_are_legal_and_never_cheaper() {
     assert!(dearer.into_inner() > 0 || !seeds_are_usual(), "the two never differed");
 }
 
-fn plan_taking(rig: &Rig, victims: Victims) -> Vec<Event> {
-    let mut after = rig.cluster.clone();
-    let mut journal = Journal::new(&mut after, rig.now);
-    Planner::new(Ids::from_seed(1)).with_victims(victims).cycle(&mut journal, &[]);
-    journal.events
+fn plan_taking(harness: &Harness, victims: Victims) -> Vec<Event> {
+    let mut after = harness.cluster.clone();
+    let mut tx = Transaction::new(&mut after, harness.now);
+    Planner::new(Ids::from_seed(1)).with_victims(victims).cycle(&mut tx, &[]);
+    tx.events
 }
 
 /// Many full nodes, parents near their share, and no two containers of one age.
-fn crowded(mut dice: Dice) -> Rig {
-    let mut rig = Rig::new(hovering_config(&mut dice));
+fn crowded(mut random: Generator) -> Harness {
+    let mut harness = Harness::new(hovering_config(&mut random));
     let apps: Vec<_> = (0..14).map(|app| format!("app{app}")).collect();
-    apps.iter().zip(LEAVES.iter().cycle()).for_each(|(app, leaf)| rig.app(app, leaf));
+    apps.iter().zip(LEAVES.iter().cycle()).for_each(|(app, leaf)| harness.app(app, leaf));
     let owners: Vec<_> =
-        apps.iter().flat_map(|app| vec![app.clone(); dice.pick(&[0, 1, 2, 2, 6])]).collect();
+        apps.iter().flat_map(|app| vec![app.clone(); random.pick(&[0, 1, 2, 2, 6])]).collect();
     for node in 0..20 {
-        let (count, age) = (dice.usize(4..20), |dice: &mut Dice| dice.i64(1..1_000_000_000));
-        fill_node_aged(&mut rig, &mut dice, &format!("n{node}"), (&owners, count), age);
+        let (count, age) =
+            (random.usize(4..20), |random: &mut Generator| random.i64(1..1_000_000_000));
+        fill_node_aged(&mut harness, &mut random, &format!("n{node}"), (&owners, count), age);
     }
     for app in &apps {
-        let ask = json!({"memory_mb": dice.pick(&[1, 2, 9]), "vcores": dice.pick(&[0, 1, 4])});
-        rig.request(app, "main", json!({"resources": ask, "count": 8}));
+        let ask = json!({"memory_mb": random.pick(&[1, 2, 9]), "vcores": random.pick(&[0, 1, 4])});
+        harness.request(app, "main", json!({"resources": ask, "count": 8}));
     }
-    rig
+    harness
 }
 
-fn hovering_config(dice: &mut Dice) -> Value {
+fn hovering_config(random: &mut Generator) -> Value {
     let mut queues = json!({"root": {
-        "policy": dice.pick(&["drf", "fair"]),
-        "floor": dice.pick(&FLOORS),
+        "policy": random.pick(&["drf", "fair"]),
+        "floor": random.pick(&FLOORS),
         "patience": 0,
         "fair_share_timeout": "0s",
         "min_share_timeout": "0s",
     }});
     for leaf in LEAVES {
-        queues[leaf] = json!({"min": {dice.pick(&RESOURCES): dice.pick(&[0, 0, 0, 8])}});
+        queues[leaf] = json!({"min": {random.pick(&RESOURCES): random.pick(&[0, 0, 0, 8])}});
     }
     json!({"queues": queues})
 }
@@ -198,7 +199,7 @@ fn check_alternatives(before: &Cluster, events: &[Event], after: &Cluster) {
         let Some(next) = found.next_best else { continue };
         assert!(next.victims.iter().all(|other| other.container != record.victim.container));
         let cost = |choice: Choice| {
-            (choice.masters, crate::planner::coarse(choice.lost_work), choice.victims)
+            (choice.masters, crate::planner::quantize(choice.lost_work), choice.victims)
         };
         assert!(
             next.choice.locality != record.choice.locality
@@ -209,60 +210,66 @@ fn check_alternatives(before: &Cluster, events: &[Event], after: &Cluster) {
 }
 
 /// Adds a node that `count` containers of `apps` fill, with little or nothing to spare.
-fn fill_node(rig: &mut Rig, dice: &mut Dice, node: &str, apps: &[String], count: usize) {
-    fill_node_aged(rig, dice, node, (apps, count), |dice| {
-        let seconds = [0, 10, 20, 30, dice.i64(1..100), dice.i64(1..1_000)];
-        1_000 * dice.pick(&seconds)
+fn fill_node(
+    harness: &mut Harness,
+    random: &mut Generator,
+    node: &str,
+    apps: &[String],
+    count: usize,
+) {
+    fill_node_aged(harness, random, node, (apps, count), |random| {
+        let seconds = [0, 10, 20, 30, random.i64(1..100), random.i64(1..1_000)];
+        1_000 * random.pick(&seconds)
     });
 }
 
 fn fill_node_aged(
-    rig: &mut Rig,
-    dice: &mut Dice,
+    harness: &mut Harness,
+    random: &mut Generator,
     node: &str,
     (apps, count): (&[String], usize),
-    age_in_millis: impl Fn(&mut Dice) -> i64,
+    age_in_millis: impl Fn(&mut Generator) -> i64,
 ) {
-    let mut capacity = json!({"memory_mb": dice.u64(..3), "vcores": dice.u64(..3), "gpu": 0});
+    let mut capacity = json!({"memory_mb": random.u64(..3), "vcores": random.u64(..3), "gpu": 0});
     let mut containers = Vec::new();
     for id in 0..count {
         let size = json!({
-            "memory_mb": dice.pick(&[1, 1, 2, 2, 3, 4, 5]),
-            "vcores": dice.pick(&[0, 1, 1, 2, 3]),
-            "gpu": dice.pick(&[0, 0, 0, 1, 2]),
+            "memory_mb": random.pick(&[1, 1, 2, 2, 3, 4, 5]),
+            "vcores": random.pick(&[0, 1, 1, 2, 3]),
+            "gpu": random.pick(&[0, 0, 0, 1, 2]),
         });
         for name in RESOURCES {
             capacity[name] = json!(capacity[name].as_u64().unwrap() + size[name].as_u64().unwrap());
         }
         containers.push(json!({
             "id": format!("{node}-{id}"),
-            "app": dice.pick(apps),
+            "app": random.pick(apps),
             "resources": size,
-            "master": dice.percent(15),
-            "started_at": rig.now - Span::from_millis(age_in_millis(dice)),
-            "checkpointed_at": dice.percent(20).then(|| rig.now - Span::from_millis(age_in_millis(dice))),
+            "master": random.percent(15),
+            "started_at": harness.now - Span::from_millis(age_in_millis(random)),
+            "checkpointed_at": random.percent(20).then(|| harness.now - Span::from_millis(age_in_millis(random))),
         }));
     }
-    rig.heartbeat(
+    harness.heartbeat(
         node,
-        json!({"rack": dice.rack(), "labels": dice.labels(), "capacity": capacity, "containers": containers}),
+        json!({"rack": random.rack(), "labels": random.labels(), "capacity": capacity, "containers": containers}),
     );
 }
 
-fn config(dice: &mut Dice) -> Value {
+fn config(random: &mut Generator) -> Value {
     json!({"queues": {
         "root": {
-            "policy": dice.pick(&["drf", "fair"]),
-            "floor": dice.pick(&FLOORS),
+            "policy": random.pick(&["drf", "fair"]),
+            "floor": random.pick(&FLOORS),
             "patience": 0,
             "fair_share_timeout": "0s",
             "min_share_timeout": "0s",
         },
-        "root.a": {"min": {dice.pick(&RESOURCES): dice.pick(&[0, 0, 2, 6])}},
-        "root.p.b": {"weight": dice.weight()},
-        "root.p.c": {"floor": dice.pick(&FLOORS)},
-        "root.q": {"weight": dice.pick(&[1, 3, 8]), "max": {"memory_mb": dice.pick(&["50%", "100%"])}},
-        "root.q.d": {"weight": dice.weight()},
-        "root.q.e": {"weight": 3, "min": {dice.pick(&RESOURCES): dice.pick(&[0, 0, 4])}},
+        "root.a": {"min": {random.pick(&RESOURCES): random.pick(&[0, 0, 2, 6])}},
+        "root.p.b": {"weight": random.weight()},
+        "root.p.c": {"floor": random.pick(&FLOORS)},
+        "root.q": {"weight": random.pick(&[1, 3, 8]), "max": {"memory_mb": random.pick(&["50%", "100%"])}},
+        "root.q.d": {"weight": random.weight()},
+        "root.q.e": {"weight": 3, "min": {random.pick(&RESOURCES): random.pick(&[0, 0, 4])}},
     }})
 }

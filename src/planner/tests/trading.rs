@@ -3,8 +3,8 @@
 
 use serde_json::{Value, json};
 
-use super::support::generator::Dice;
-use super::support::harness::{Rig, parse};
+use super::support::generator::Generator;
+use super::support::harness::{Harness, parse};
 use super::support::node::Agent;
 use crate::cluster::{Event, Span};
 
@@ -14,38 +14,41 @@ type Tenant = (&'static str, &'static str, Vec<Value>);
 /// Starts the tenants one after another on one node, and runs for a day. Returns when each claim
 /// with victims was made, counted from the start.
 fn claims(floor: &str, capacity: &Value, tenants: &[Tenant]) -> Vec<Span> {
-    let mut rig = Rig::new(json!({"queues": {
+    let mut harness = Harness::new(json!({"queues": {
         "root": {
             "policy": "fair", "floor": floor, "grace": "0s",
             "fair_share_threshold": 1, "fair_share_timeout": "0s",
         },
         "root.a": {}, "root.b": {}, "root.c": {},
     }}));
-    let mut dice = Dice::new(0);
-    let mut node = Agent::new("n0", &mut dice, rig.now);
-    (node.sloth, node.report.capacity) = (0, parse(capacity.clone()));
+    let mut random = Generator::new(0);
+    let mut node = Agent::new("n0", &mut random, harness.now);
+    (node.drop_rate, node.report.capacity) = (0, parse(capacity.clone()));
     node.report.interval = None;
-    let (start, mut claims) = (rig.now, Vec::new());
+    let (start, mut claims) = (harness.now, Vec::new());
     for cycle in 0.. {
-        if rig.now - start > Span::DAY {
+        if harness.now - start > Span::DAY {
             break;
         }
         if let Some((app, queue, sizes)) = tenants.get(cycle) {
-            rig.app(app, queue);
+            harness.app(app, queue);
             for (request, size) in sizes.iter().enumerate() {
                 let spec = json!({"resources": size, "count": 1, "requeue": true});
-                rig.request(app, &format!("r{request}"), spec);
+                harness.request(app, &format!("r{request}"), spec);
             }
         }
-        node.beat(&mut rig, &mut dice);
-        node.beat(&mut rig, &mut dice);
-        rig.wait(1);
+        node.beat(&mut harness, &mut random);
+        node.beat(&mut harness, &mut random);
+        harness.wait(1);
         if cycle > tenants.len() {
-            rig.now = rig.planner.rests_until(&rig.cluster, rig.now).min(start + Span::days(2));
+            harness.now = harness
+                .planner
+                .next_wake_up(&harness.cluster, harness.now)
+                .min(start + Span::days(2));
         }
-        let events = rig.cycle(&[]);
+        let events = harness.cycle(&[]);
         if events.iter().any(|event| matches!(event, Event::VictimWarned(_))) {
-            claims.push(rig.now - start);
+            claims.push(harness.now - start);
         }
     }
     claims

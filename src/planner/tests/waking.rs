@@ -4,8 +4,8 @@ use std::sync::atomic::{AtomicUsize, Ordering};
 
 use serde_json::{Value, json};
 
-use super::support::generator::{Dice, for_each_seed, seeds_are_usual};
-use super::support::harness::Rig;
+use super::support::generator::{Generator, for_each_seed, seeds_are_usual};
+use super::support::harness::Harness;
 use crate::cluster::{Event, Span, Time};
 
 /// Nothing that a node would have to answer for happens by itself, so only time passes.
@@ -23,80 +23,80 @@ fn still(patience: f64, max_victims_per_minute: Option<u32>) -> Value {
 }
 
 /// A full node in `root.a`, with an app for each job. A job is its GPUs and its age in seconds.
-fn add_node(rig: &mut Rig, node: &str, jobs: &[(u64, i64)]) {
+fn add_node(harness: &mut Harness, node: &str, jobs: &[(u64, i64)]) {
     let mut containers = Vec::new();
     for (number, &(gpus, age)) in jobs.iter().enumerate() {
-        let (id, started_at) = (format!("{node}-{number}"), rig.now - Span::seconds(age));
-        rig.app(&id, "root.a");
+        let (id, started_at) = (format!("{node}-{number}"), harness.now - Span::seconds(age));
+        harness.app(&id, "root.a");
         containers.push(
             json!({"id": id, "app": id, "resources": {"gpu": gpus}, "started_at": started_at}),
         );
     }
     let gpus: u64 = jobs.iter().map(|(gpus, _)| gpus).sum();
-    rig.heartbeat(node, json!({"capacity": {"gpu": gpus}, "containers": containers}));
+    harness.heartbeat(node, json!({"capacity": {"gpu": gpus}, "containers": containers}));
 }
 
 /// Runs cycles only when the planner asks for one, up to the first that claims.
-fn sleep_until_a_claim(rig: &mut Rig) -> Option<Time> {
+fn sleep_until_a_claim(harness: &mut Harness) -> Option<Time> {
     for _ in 0..100 {
-        if rig.cycle(&[]).iter().any(|event| matches!(event, Event::ClaimMade(_))) {
-            return Some(rig.now);
+        if harness.cycle(&[]).iter().any(|event| matches!(event, Event::ClaimMade(_))) {
+            return Some(harness.now);
         }
-        let wake = rig.planner.rests_until(&rig.cluster, rig.now);
+        let wake = harness.planner.next_wake_up(&harness.cluster, harness.now);
         if wake == Time::LAST {
             return None;
         }
-        if wake > rig.now {
+        if wake > harness.now {
             // The oracle finds whatever a cycle just before the wake-up should have done.
-            rig.now = wake - Span::from_millis(1);
-            assert_eq!(rig.cycle(&[]), []);
+            harness.now = wake - Span::from_millis(1);
+            assert_eq!(harness.cycle(&[]), []);
         }
-        rig.now = wake;
+        harness.now = wake;
     }
     panic!("the planner keeps waking for nothing");
 }
 
 #[test]
 fn it_wakes_when_a_set_that_the_brake_allows_becomes_the_cheapest() {
-    let mut rig = Rig::new(still(0.0, Some(1)));
+    let mut harness = Harness::new(still(0.0, Some(1)));
     // Two victims cost 6 GPUs for their whole age, and one costs 4 GPUs but has 100 s more.
-    add_node(&mut rig, "pair", &[(3, 0), (3, 0)]);
-    add_node(&mut rig, "single", &[(4, 100)]);
-    rig.app("new", "root.b");
-    rig.request("new", "main", json!({"resources": {"gpu": 4}, "count": 1}));
-    let asked_at = rig.now;
-    assert_eq!(sleep_until_a_claim(&mut rig), Some(asked_at + Span::seconds(200)));
+    add_node(&mut harness, "pair", &[(3, 0), (3, 0)]);
+    add_node(&mut harness, "single", &[(4, 100)]);
+    harness.app("new", "root.b");
+    harness.request("new", "main", json!({"resources": {"gpu": 4}, "count": 1}));
+    let asked_at = harness.now;
+    assert_eq!(sleep_until_a_claim(&mut harness), Some(asked_at + Span::seconds(200)));
 }
 
 #[test]
 fn it_wakes_when_patience_runs_out() {
-    let mut rig = Rig::new(still(0.1, None));
-    add_node(&mut rig, "n", &[(1, 36_000), (1, 72_000), (1, 72_000), (1, 72_000)]);
-    rig.app("new", "root.b");
-    rig.request("new", "main", json!({"resources": {"gpu": 1}, "count": 1}));
-    let asked_at = rig.now;
-    assert_eq!(sleep_until_a_claim(&mut rig), Some(asked_at + Span::seconds(4_000)));
+    let mut harness = Harness::new(still(0.1, None));
+    add_node(&mut harness, "n", &[(1, 36_000), (1, 72_000), (1, 72_000), (1, 72_000)]);
+    harness.app("new", "root.b");
+    harness.request("new", "main", json!({"resources": {"gpu": 1}, "count": 1}));
+    let asked_at = harness.now;
+    assert_eq!(sleep_until_a_claim(&mut harness), Some(asked_at + Span::seconds(4_000)));
 }
 
 #[test]
 fn it_sleeps_through_nothing_on_random_clusters() {
     let delayed = AtomicUsize::new(0);
-    for_each_seed(150, |mut dice: Dice| {
-        let limit = dice.percent(50).then(|| dice.u32(1..3));
-        let mut rig = Rig::new(still(dice.pick(&[0.0, 0.1, 0.3, 0.6, 1.5]), limit));
-        for node in 0..dice.usize(2..5) {
-            let jobs = (0..dice.usize(1..4)).map(|_| (dice.u64(1..7), dice.i64(1..10_000)));
-            add_node(&mut rig, &format!("n{node}"), &jobs.collect::<Vec<_>>());
+    for_each_seed(150, |mut random: Generator| {
+        let limit = random.percent(50).then(|| random.u32(1..3));
+        let mut harness = Harness::new(still(random.pick(&[0.0, 0.1, 0.3, 0.6, 1.5]), limit));
+        for node in 0..random.usize(2..5) {
+            let jobs = (0..random.usize(1..4)).map(|_| (random.u64(1..7), random.i64(1..10_000)));
+            add_node(&mut harness, &format!("n{node}"), &jobs.collect::<Vec<_>>());
         }
-        rig.app("new", "root.b");
-        rig.request("new", "main", json!({"resources": {"gpu": dice.u64(1..6)}, "count": 1}));
-        let asked_at = rig.now;
-        match sleep_until_a_claim(&mut rig) {
+        harness.app("new", "root.b");
+        harness.request("new", "main", json!({"resources": {"gpu": random.u64(1..6)}, "count": 1}));
+        let asked_at = harness.now;
+        match sleep_until_a_claim(&mut harness) {
             Some(at) => _ = delayed.fetch_add((at > asked_at).into(), Ordering::Relaxed),
             None => {
                 for doublings in 0..20 {
-                    rig.wait(1 << doublings);
-                    assert_eq!(rig.cycle(&[]), []);
+                    harness.wait(1 << doublings);
+                    assert_eq!(harness.cycle(&[]), []);
                 }
             }
         }

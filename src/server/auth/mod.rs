@@ -58,7 +58,7 @@ pub enum Access {
 }
 
 #[derive(Debug, thiserror::Error)]
-pub enum Stranger {
+pub enum AuthError {
     #[error("this call needs a token, sent as \"Authorization: Bearer TOKEN\"")]
     NoToken,
     #[error("the token is not known; it may be mistyped or revoked")]
@@ -79,10 +79,10 @@ impl Access {
         Ok(())
     }
 
-    pub fn identify(&self, secret: Option<&str>) -> Result<Caller, Stranger> {
+    pub fn identify(&self, secret: Option<&str>) -> Result<Caller, AuthError> {
         match self {
             Self::Tokens(keyring) => {
-                keyring.holder(secret.ok_or(Stranger::NoToken)?).ok_or(Stranger::UnknownToken)
+                keyring.holder(secret.ok_or(AuthError::NoToken)?).ok_or(AuthError::UnknownToken)
             }
             Self::Loopback | Self::Open => Ok(Caller {
                 actor: Name::known(ANONYMOUS),

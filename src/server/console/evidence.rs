@@ -2,8 +2,8 @@
 //! for all of it.
 
 use super::parts::node::Picture;
-use crate::api::Scope;
-use crate::audit::verify::{Verification, verify_against, verify_preemption};
+use crate::api::{Scope, Verification};
+use crate::audit::verify::{verify_against, verify_preemption};
 use crate::cluster::Preemption;
 use crate::explain::Alternatives;
 use crate::store::{Store, StoreError};

@@ -5,7 +5,7 @@ use percent_encoding::{AsciiSet, NON_ALPHANUMERIC, utf8_percent_encode};
 use url::form_urlencoded;
 use uuid::Uuid;
 
-use crate::service::At;
+use crate::api::At;
 
 pub const STYLE: &str = "/console/style.css";
 pub const ICON: &str = "/console/icon.svg";

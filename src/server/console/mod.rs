@@ -4,7 +4,7 @@ mod evidence;
 mod layout;
 mod links;
 pub mod pages;
-pub mod parts;
+mod parts;
 
 use std::sync::Arc;
 
@@ -18,8 +18,7 @@ pub use self::layout::present;
 use self::pages::{app, mirror, overview, preemption, queue, session, trail};
 use crate::cluster::{Seq, Time};
 use crate::service::Service;
-
-pub const STYLE: &str = include_str!("style.css");
+use crate::support::STYLE;
 
 pub fn router(service: Arc<Service>) -> Router<Arc<Service>> {
     let asset = |media_type, text: &'static str| {

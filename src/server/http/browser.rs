@@ -1,14 +1,13 @@
 //! Without tokens, a page in the operator's browser could call the service as an admin. These
 //! checks turn away what only a page from elsewhere would send.
 
-use std::net::IpAddr;
-
-use axum::http::uri::Authority;
-use axum::http::{HeaderMap, HeaderName, Method, Request, StatusCode, header};
-
 use super::extract::header_text;
 use super::problem::{Problem, Reply};
 use crate::server::auth::Access;
+use crate::support::net::is_loopback;
+
+use axum::http::uri::Authority;
+use axum::http::{HeaderMap, HeaderName, Method, Request, StatusCode, header};
 
 pub fn refuse_other_sites<B>(access: &Access, request: &Request<B>) -> Reply<()> {
     if matches!(access, Access::Loopback) {
@@ -30,14 +29,6 @@ fn check_host(headers: &HeaderMap) -> Reply<()> {
     let why = "must be localhost or a loopback address, unless the service is started with \
                --tokens or --no-auth";
     Err(Problem::of_field(StatusCode::FORBIDDEN, "Host", why))
-}
-
-pub fn is_loopback(host: &str) -> bool {
-    let name = host.trim_end_matches('.').to_ascii_lowercase();
-    match name.trim_matches(['[', ']']).parse::<IpAddr>() {
-        Ok(address) => address.to_canonical().is_loopback(),
-        Err(_) => name == "localhost" || name.ends_with(".localhost"),
-    }
 }
 
 fn check_origin(method: &Method, headers: &HeaderMap) -> Reply<()> {

@@ -13,8 +13,8 @@ use url::form_urlencoded;
 use utoipa::IntoParams;
 
 use super::problem::{Problem, Reply};
+use crate::api::At;
 use crate::cluster::{Name, Refusal, limits};
-use crate::service::At;
 use crate::support::input::{self, BadInput};
 
 const BODY_TIMEOUT: Duration = Duration::from_secs(10);

@@ -14,7 +14,7 @@ use utoipa_axum::router::{OpenApiRouter, UtoipaMethodRouter};
 use super::extract::{Id, header_text, path_id};
 use super::problem::{Problem, Reply};
 use crate::cluster::Name;
-use crate::server::auth::{Access, Caller, Role, Stranger};
+use crate::server::auth::{Access, AuthError, Caller, Role};
 use crate::server::openapi;
 use crate::server::routes::apps;
 use crate::service::{Failure, Service};
@@ -90,10 +90,10 @@ fn bearer(headers: &HeaderMap) -> Option<&str> {
     scheme.eq_ignore_ascii_case("bearer").then(|| secret.trim())
 }
 
-pub fn challenge(stranger: Stranger) -> Response {
+pub fn challenge(stranger: AuthError) -> Response {
     let challenge = match stranger {
-        Stranger::NoToken => r#"Bearer realm="evenhand""#,
-        Stranger::UnknownToken => r#"Bearer realm="evenhand", error="invalid_token""#,
+        AuthError::NoToken => r#"Bearer realm="evenhand""#,
+        AuthError::UnknownToken => r#"Bearer realm="evenhand", error="invalid_token""#,
     };
     let problem = Problem::new(StatusCode::UNAUTHORIZED, stranger);
     ([(header::WWW_AUTHENTICATE, challenge)], problem).into_response()

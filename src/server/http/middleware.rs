@@ -29,7 +29,7 @@ pub struct Front {
 }
 
 impl Front {
-    pub(super) fn new(router: Router, access: Access, streams: Arc<Streams>) -> Self {
+    pub fn new(router: Router, access: Access, streams: Arc<Streams>) -> Self {
         let routes = TowerToHyperService::new(CatchPanic::custom(router, AsFault));
         Self { routes, access, streams }
     }

@@ -1,4 +1,4 @@
-//! The REST API. Handlers extract, call the service, and shape the reply.
+//! What every route is built from: extractors, guards, paging and errors.
 
 pub mod browser;
 pub mod extract;
@@ -11,47 +11,7 @@ pub mod redirect;
 
 use std::sync::Arc;
 
-use axum::Router;
-use axum::http::{HeaderMap, Method, StatusCode, Uri, header};
-use axum::response::{IntoResponse, Response};
-use tokio_util::sync::CancellationToken;
-use utoipa_swagger_ui::SwaggerUi;
-
-pub use self::browser::is_loopback;
 pub use self::listen::{bind, serve};
-use self::middleware::Front;
-use self::problem::Problem;
-use super::auth::Access;
-pub use super::console::STYLE;
-pub use super::routes::plans::PlanReply;
-use crate::server::console;
-use crate::server::{openapi, routes};
 use crate::service::Service;
 
 pub type Shared = axum::extract::State<Arc<Service>>;
-
-/// Replies that have no end of their own end at `stop`.
-pub fn front(service: Arc<Service>, access: Access, stop: CancellationToken) -> Front {
-    let (routes, _) = routes::all(service.is_manual()).into_parts();
-    // The default validator is a service on the internet.
-    let offline =
-        utoipa_swagger_ui::Config::default().validator_url("none").try_it_out_enabled(true);
-    let router: Router = routes
-        .merge(console::router(service.clone()))
-        .with_state(service)
-        .merge(SwaggerUi::new("/docs").url("/openapi.json", openapi::document()).config(offline))
-        .fallback(no_route)
-        .method_not_allowed_fallback(no_method);
-    Front::new(router, access, routes::events::Streams::until(stop))
-}
-
-async fn no_route(uri: Uri, headers: HeaderMap) -> Response {
-    let why = format!("there is no route {}; /docs lists them", uri.path());
-    let problem = Problem::new(StatusCode::NOT_FOUND, why).into_response();
-    let wants_page = extract::header_text(&headers, header::ACCEPT).contains("text/html");
-    if wants_page && !uri.path().starts_with("/v1/") { console::present(problem) } else { problem }
-}
-
-async fn no_method(method: Method, uri: Uri) -> Problem {
-    Problem::new(StatusCode::METHOD_NOT_ALLOWED, format!("{} does not take {method}", uri.path()))
-}

@@ -8,14 +8,13 @@ use serde::de::DeserializeOwned;
 use serde_json::{Value, json};
 
 use crate::api::{
-    AdviceView, AppView, ClaimView, ContainerView, CordonView, NodeView, QueueView, RequestView,
-    ReservationView,
+    AdviceView, AppView, ClaimView, ContainerView, CordonView, MirrorStatus, NodeView, QueueView,
+    RequestView, ReservationView, Verification,
 };
 use crate::audit::report::{Case, Episode, Export, GroupBy, Summary};
-use crate::audit::verify::Verification;
 use crate::cluster::command::{Command, Finished};
 use crate::cluster::{
-    Cluster, Config, Fact, Ids, Journal, Name, Plan, Preemption, Span, Time, Timeout,
+    AuditRow, Cluster, Config, Ids, Name, Plan, Preemption, Span, Time, Timeout, Transaction,
 };
 use crate::planner;
 use crate::server::routes::apps::{Explanations, Submission};
@@ -23,7 +22,7 @@ use crate::server::routes::events::EventView;
 use crate::server::routes::metrics::Scrape;
 use crate::server::routes::plans::worded;
 use crate::server::routes::resource_requests::{Outstanding, ResourceRequests};
-use crate::service::{MirrorStatus, Role};
+use crate::service::Role;
 use crate::store::{Head, LoggedCycle, Replay};
 use crate::yarn::rows::{self, Table};
 
@@ -40,7 +39,7 @@ pub struct Example {
 pub type Examples = BTreeMap<&'static str, Example>;
 
 struct Story<'a> {
-    journal: Journal<'a>,
+    tx: Transaction<'a>,
     examples: Examples,
 }
 
@@ -55,7 +54,7 @@ fn list(items: impl Serialize) -> Value {
 pub fn all() -> Examples {
     let mut cluster = Cluster::new();
     let now: Time = "2026-01-05T10:00:00Z".parse().expect("it is a time");
-    let mut story = Story { journal: Journal::new(&mut cluster, now), examples: Examples::new() };
+    let mut story = Story { tx: Transaction::new(&mut cluster, now), examples: Examples::new() };
     story.set_up();
     story.hold_back();
     story.schedule();
@@ -67,7 +66,7 @@ pub fn all() -> Examples {
 
 impl Story<'_> {
     fn run(&mut self, command: Command) {
-        self.journal.execute(command, &Finished::new()).expect("the example is accepted");
+        self.tx.execute(command, &Finished::new()).expect("the example is accepted");
     }
 
     fn show(&mut self, operation: &'static str, ids: &[&str], body: Option<Value>, reply: Value) {
@@ -76,23 +75,23 @@ impl Story<'_> {
     }
 
     fn app(&self, id: &str) -> Value {
-        json!(self.journal.app_key(id).map(|app| AppView::live(&self.journal, app)))
+        json!(self.tx.app_key(id).map(|app| AppView::live(&self.tx, app)))
     }
 
     fn set_up(&mut self) {
-        self.show("get_config", &[], None, json!(self.journal.config));
+        self.show("get_config", &[], None, json!(self.tx.config));
         let body = json!({"queues": {
             "root": {"fair_share_timeout": "0s", "grace": "30s"},
             "root.batch": {},
             "root.research": {},
         }});
         self.run(Command::Configure { config: read(&body), if_version: None });
-        self.show("put_config", &[], Some(body), json!(self.journal.config));
+        self.show("put_config", &[], Some(body), json!(self.tx.config));
 
         let body =
             json!({"id": "hog", "app": {"queue": "root.batch", "user": "etl"}, "requests": {}});
         let Submission { app: spec, requests, .. } = read(&body);
-        let spec = self.journal.place_app(spec, None).expect("the example names its queue");
+        let spec = self.tx.map_to_queue(spec, None).expect("the example names its queue");
         self.run(Command::Submit { app: Name::known("hog"), spec, requests });
         self.show("submit_app", &[], Some(body), self.app("hog"));
 
@@ -107,7 +106,7 @@ impl Story<'_> {
             "containers": [container("hog-1", "2026-01-05T08:00:00Z"), container("hog-2", "2026-01-05T09:45:00Z")],
         });
         self.run(Command::Heartbeat { node: Name::known("n1"), report: read(&body) });
-        self.show("heartbeat", &["n1"], Some(body), json!(self.journal.orders("n1")));
+        self.show("heartbeat", &["n1"], Some(body), json!(self.tx.orders("n1")));
     }
 
     fn hold_back(&mut self) {
@@ -128,16 +127,15 @@ impl Story<'_> {
 
     /// A cycle on a clone, in which the settings differ and the newcomer asks for so many cores.
     fn suppose(&self, vcores: u64, change: impl FnOnce(&mut Config)) -> (Cluster, Plan) {
-        let (mut cluster, mut config) =
-            (Cluster::clone(&self.journal), Config::clone(&self.journal.config));
+        let (mut cluster, mut config) = (Cluster::clone(&self.tx), Config::clone(&self.tx.config));
         change(&mut config);
-        let journal = Journal::new(&mut cluster, self.journal.now);
-        let mut aside = Story { journal, examples: Examples::new() };
+        let tx = Transaction::new(&mut cluster, self.tx.now);
+        let mut aside = Story { tx, examples: Examples::new() };
         aside.run(Command::Configure { config, if_version: None });
         let [app, request] = ["newcomer", "workers"].map(Name::known);
         let body = json!({"resources": {"memory_mb": 1024 * vcores, "vcores": vcores}, "count": 1});
         aside.run(Command::PutRequest { app, request, spec: read(&body) });
-        let plan = planner::cycle(&mut aside.journal, &[], &mut Ids::from_seed(1));
+        let plan = planner::cycle(&mut aside.tx, &[], &mut Ids::from_seed(1));
         (cluster, worded(plan))
     }
 
@@ -146,26 +144,25 @@ impl Story<'_> {
         let [app, request] = ids.map(Name::known);
         let body = json!({"resources": {"memory_mb": 4096, "vcores": 4}, "count": 1});
         self.run(Command::PutRequest { app, request, spec: read(&body) });
-        let request =
-            &self.journal.requests[self.journal.request_key(ids[0], ids[1]).expect("it was made")];
+        let request = &self.tx.requests[self.tx.request_key(ids[0], ids[1]).expect("it was made")];
         let (view, requests) = (
             RequestView::from(request),
-            crate::explain::explain(&self.journal, self.journal.now, request.app),
+            crate::explain::explain(&self.tx, self.tx.now, request.app),
         );
         self.show("put_request", &ids, Some(body), json!(view));
         self.ask_in_rows();
         self.show("explain_app", &ids, None, json!(Explanations { requests }));
 
-        let (before, start) = (Cluster::clone(&self.journal), self.journal.position());
-        let plan = worded(planner::cycle(&mut self.journal, &[], &mut Ids::from_seed(1)));
+        let (before, start) = (Cluster::clone(&self.tx), self.tx.position());
+        let plan = worded(planner::cycle(&mut self.tx, &[], &mut Ids::from_seed(1)));
         let record = &plan.preemptions[0];
         self.show("make_plan", &[], Some(json!({"dry_run": false})), json!(plan));
         self.show("list_plans", &[], None, list([&plan]));
         self.show("get_plan", &[&plan.id.to_string()], None, json!(plan));
         self.show("list_preemptions", &[], None, list([record]));
         self.show("get_preemption", &[&record.id.to_string()], None, json!(record));
-        self.inquire(before, start.events, record);
-        let entry = Head::default().extend(self.journal.now, "anonymous", &self.journal.events[0]);
+        self.query_history(before, start.events, record);
+        let entry = Head::default().extend(self.tx.now, "anonymous", &self.tx.events[0]);
         let event = EventView::from(entry);
         self.show("list_events", &[], None, list([&event]));
         self.show("stream_events", &[], None, json!(format!("id: 1\ndata: {}\n\n", json!(event))));
@@ -177,9 +174,9 @@ impl Story<'_> {
         let row = |name| json!({"priority": 1, "resourceName": name, "capability": {"memory": 8192, "vCores": 8}, "numContainers": 1, "relaxLocality": true});
         let body = json!({"resourceRequests": [row("n1"), row("r1"), row("*")]});
         let table = Table::checked(&read::<ResourceRequests>(&body).resource_requests);
-        let (mut cluster, app) = (Cluster::clone(&self.journal), Name::known("hog"));
-        let mut journal = Journal::new(&mut cluster, self.journal.now);
-        let asked = table.and_then(|it| rows::replace(&mut journal, &app, &it, &Finished::new()));
+        let (mut cluster, app) = (Cluster::clone(&self.tx), Name::known("hog"));
+        let mut tx = Transaction::new(&mut cluster, self.tx.now);
+        let asked = table.and_then(|it| rows::replace(&mut tx, &app, &it, &Finished::new()));
         asked.expect("the example is accepted");
         let reply = json!(Outstanding::of(&cluster, &app));
         self.show("put_resource_requests", &[&app], Some(body), reply);
@@ -191,7 +188,7 @@ impl Story<'_> {
         listed.replies.extend([Export::Ndjson, Export::Csv].map(file));
 
         let mut head = Head::default();
-        let entries = self.journal.events.iter().map(|it| head.extend(self.journal.now, "", it));
+        let entries = self.tx.events.iter().map(|it| head.extend(self.tx.now, "", it));
         let own = entries.filter(|it| it.seq < record.seq && it.app.as_deref() == Some("newcomer"));
         let told = own.map(|entry| Episode::of_event(&entry, None).expect("it is about the app"));
         let story: Vec<_> = told.chain([Episode::of_taking(record.clone())]).collect();
@@ -203,22 +200,22 @@ impl Story<'_> {
     }
 
     /// The cycle that made `record` began in the state `before`, after `earlier` events.
-    fn inquire(&mut self, before: Cluster, earlier: usize, record: &Preemption) {
-        let (id, events) = (record.id.to_string(), self.journal.events.clone());
+    fn query_history(&mut self, before: Cluster, earlier: usize, record: &Preemption) {
+        let (id, events) = (record.id.to_string(), self.tx.events.clone());
         let alternatives = crate::explain::alternatives(&before, &events[earlier..], record);
         self.show("get_alternatives", &[&id], None, json!(alternatives));
 
         let mut head = Head::default();
-        let mut entry = |event| (head.clone(), head.extend(self.journal.now, "anonymous", event));
+        let mut entry = |event| (head.clone(), head.extend(self.tx.now, "anonymous", event));
         let (heads, entries): (Vec<_>, _) = events.iter().map(&mut entry).skip(earlier).unzip();
         let cycle =
             LoggedCycle { before: Replay { cluster: before, head: heads[0].clone() }, entries };
-        let verification = Verification::of_decision(&self.journal.preemptions[&record.id], &cycle);
+        let verification = Verification::of_decision(&self.tx.preemptions[&record.id], &cycle);
         self.show("get_verification", &[&id], None, json!(verification));
     }
 
     fn look_around(&mut self) {
-        let cluster = Cluster::clone(&self.journal);
+        let cluster = Cluster::clone(&self.tx);
         let (node, victim) = cluster.container("hog-2").expect("it was adopted");
         let claims: Vec<_> =
             cluster.claims.values().map(|claim| ClaimView::new(&cluster, claim)).collect();
@@ -251,14 +248,14 @@ impl Story<'_> {
             "advance_clock",
             &[],
             Some(json!({"advance": "30s"})),
-            json!({"now": self.journal.now}),
+            json!({"now": self.tx.now}),
         );
     }
 
     fn maintain(&mut self) {
         let (node, body) = (Name::known("n1"), json!({"drain": false, "reason": "new disks"}));
         self.run(Command::Cordon { node: node.clone(), cordon: read(&body) });
-        let cordon = json!(CordonView::of(&self.journal, &node));
+        let cordon = json!(CordonView::of(&self.tx, &node));
         self.show("list_cordons", &[], None, list([&cordon]));
         self.show("put_cordon", &[&node], Some(body), cordon);
         self.show("remove_cordon", &[&node], None, Value::Null);
@@ -270,8 +267,8 @@ impl Story<'_> {
         self.show("release_container", &["hog-1"], None, Value::Null);
         self.show("remove_node", &["n1"], None, Value::Null);
         self.run(Command::RemoveNode { node: Name::known("n1") });
-        let ended = self.journal.facts.iter().filter_map(|fact| match fact {
-            Fact::Container(ended) => Some(ContainerView::from((**ended).clone())),
+        let ended = self.tx.audit_rows.iter().filter_map(|audit_row| match audit_row {
+            AuditRow::Container(ended) => Some(ContainerView::from((**ended).clone())),
             _ => None,
         });
         self.show("list_ended_containers", &["hog"], None, list(ended.collect::<Vec<_>>()));

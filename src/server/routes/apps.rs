@@ -7,7 +7,7 @@ use serde::{Deserialize, Serialize};
 use utoipa::{IntoParams, ToSchema};
 use uuid::Uuid;
 
-use crate::api::{AppView, RequestView, Scope};
+use crate::api::{AppView, At, RequestView, Scope};
 use crate::cluster::command::Command;
 use crate::cluster::{App, AppForm, AppSpec, Cluster, Name, Refusal, RequestSpec};
 use crate::explain::Explanation;
@@ -19,7 +19,7 @@ use crate::server::http::guard::{OwnApp, require_queue};
 use crate::server::http::paging::{List, Paging};
 use crate::server::http::problem::Reply;
 use crate::server::openapi::tag;
-use crate::service::{At, Failure, Moment, Procedure, Service};
+use crate::service::{Failure, Moment, Procedure, Service};
 
 pub async fn find(service: &Service, cluster: &Cluster, id: &Name) -> Reply<AppView> {
     if let Some(app) = cluster.app_key(id) {
@@ -55,7 +55,7 @@ pub async fn require_visible(service: &Service, scope: &Scope, id: &Name) -> Rep
 /// outside the scope is refused as unknown.
 fn place(cluster: &Cluster, scope: &Scope, id: &str, form: AppForm) -> Result<AppSpec, Refusal> {
     let known = cluster.app_key(id).map(|app| &cluster.apps[app].spec);
-    let spec = cluster.place_app(form, known.filter(|known| scope.covers(&known.queue)))?;
+    let spec = cluster.map_to_queue(form, known.filter(|known| scope.covers(&known.queue)))?;
     if scope.covers(&spec.queue) { Ok(spec) } else { Err(Refusal::unknown("queue", spec.queue)) }
 }
 
@@ -76,8 +76,8 @@ async fn register(
     }
     let queue_field = if requests.is_some() { "app.queue" } else { "queue" };
     let (scope, app) = (caller.scope.clone(), id.clone());
-    let steps = Procedure::repeatable(vec![id.clone()], move |journal, finished| {
-        let (spec, app) = (place(journal, &scope, &app, form.clone()), app.clone());
+    let steps = Procedure::repeatable(vec![id.clone()], move |tx, finished| {
+        let (spec, app) = (place(tx, &scope, &app, form.clone()), app.clone());
         let command = match requests.clone() {
             Some(requests) => {
                 let spec = spec.map_err(|refusal| refusal.within("app"))?;
@@ -85,7 +85,7 @@ async fn register(
             }
             None => Command::PutApp { app, spec: spec? },
         };
-        journal.execute(command, finished)
+        tx.execute(command, finished)
     });
     let outcome = service.perform(&caller.actor, steps).await;
     if let Err(Failure::Refused(Refusal::Unknown { kind: "queue", id: queue })) = &outcome {

@@ -4,7 +4,7 @@ use axum::Json;
 use axum::extract::State;
 
 use super::audit::find_preemption;
-use crate::audit::verify::Verification;
+use crate::api::Verification;
 use crate::explain::Alternatives;
 use crate::server::auth::Caller;
 use crate::server::http::Shared;

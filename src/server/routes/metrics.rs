@@ -9,12 +9,12 @@ use prometheus_client::metrics::family::Family;
 use prometheus_client::metrics::gauge::{ConstGauge, Gauge};
 use prometheus_client::registry::Registry;
 
-use crate::api::QueueView;
+use crate::api::{MirrorStatus, QueueView};
 use crate::cluster::{Cluster, Portion, Seq, Time, Totals};
 use crate::server::http::Shared;
 use crate::server::http::problem::Reply;
 use crate::server::openapi::tag;
-use crate::service::{MirrorStatus, Role, Service};
+use crate::service::{Role, Service};
 
 const OPEN_METRICS: &str = "application/openmetrics-text; version=1.0.0; charset=utf-8";
 /// A scrape matters most when the database hangs, so it does not wait long for it.

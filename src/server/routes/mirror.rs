@@ -2,10 +2,11 @@ use axum::Json;
 use axum::extract::State;
 use axum::http::StatusCode;
 
+use crate::api::MirrorStatus;
 use crate::server::http::Shared;
 use crate::server::http::problem::{Problem, Reply};
 use crate::server::openapi::tag;
-use crate::service::{MirrorStatus, Service};
+use crate::service::Service;
 
 pub fn status(service: &Service) -> Reply<MirrorStatus> {
     let why = "this service is a scheduler, and no mirror";

@@ -4,10 +4,10 @@ use serde::{Deserialize, Serialize};
 use utoipa::ToSchema;
 use utoipa::openapi::schema::{ObjectBuilder, SchemaType, Type};
 
-use crate::api::ClaimView;
+use crate::api::{At, ClaimView, PlanReply};
 use crate::cluster::command::Command;
 use crate::cluster::{Advice, Config, Plan, Preemption, Refusal, Span, Time};
-use crate::explain::{QueueChange, SupposedRequest, Supposition};
+use crate::explain::{DryRunInput, SupposedRequest};
 use crate::server::auth::Caller;
 use crate::server::http::Shared;
 use crate::server::http::extract::{Body, Id, JsonBody, Query};
@@ -15,7 +15,6 @@ use crate::server::http::guard::{ADMINS, require};
 use crate::server::http::paging::{List, NoFilter, Paging};
 use crate::server::http::problem::Reply;
 use crate::server::openapi::tag;
-use crate::service::At;
 
 pub fn worded(mut plan: Plan) -> Plan {
     plan.preemptions = plan.preemptions.into_iter().map(Preemption::worded).collect();
@@ -47,15 +46,6 @@ fn moment() -> ObjectBuilder {
         .description(Some(about))
 }
 
-#[derive(Serialize, Deserialize, ToSchema)]
-pub struct PlanReply {
-    #[serde(flatten)]
-    pub plan: Plan,
-    /// For a dry run: every queue, as it is and as it would be.
-    #[serde(default, skip_serializing_if = "Vec::is_empty")]
-    pub shares: Vec<QueueChange>,
-}
-
 /// Run a cycle now
 ///
 /// Answers with what it placed, claimed and passed over. The service also runs cycles by itself,
@@ -76,7 +66,7 @@ pub async fn make_plan(
     let order = if body.bytes.is_empty() { PlanOrder::default() } else { body.json()? };
     let PlanOrder { dry_run, at, config, requests, advance } = order;
     let (plan, shares) = if dry_run {
-        service.dry_run(at, Supposition { config, requests, advance, silent: Vec::new() }).await?
+        service.dry_run(at, DryRunInput { config, requests, advance, silent: Vec::new() }).await?
     } else if at.is_some() || config.is_some() || advance.is_some() || !requests.is_empty() {
         return Err(Refusal::invalid(
             "dry_run",

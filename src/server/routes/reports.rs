@@ -78,7 +78,7 @@ pub async fn report_preemptions(
         let trail = Trail::new(store, scope, filter, false);
         report::summarize(trail, group_by.unwrap_or_default()).await
     };
-    Ok(Json(service.inquire(summarize).await??))
+    Ok(Json(service.query_history(summarize).await??))
 }
 
 /// Streams a whole trail. A failure on the first page is an error reply. A later one breaks the

@@ -63,8 +63,8 @@ pub async fn put_resource_requests(
     }
     let table = Table::checked(&body.json::<ResourceRequests>()?.resource_requests)?;
     let id = app.clone();
-    let replace = Procedure::repeatable(vec![app.clone()], move |journal, finished| {
-        rows::replace(journal, &id, &table, finished)
+    let replace = Procedure::repeatable(vec![app.clone()], move |tx, finished| {
+        rows::replace(tx, &id, &table, finished)
     });
     let cluster = service.perform(&caller.actor, replace).await?;
     Ok(Json(Outstanding::of(&cluster, &app)))

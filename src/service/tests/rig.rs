@@ -14,7 +14,7 @@ use crate::planner::Planner;
 use crate::service::clock::Reading;
 use crate::service::writer::own_job;
 use crate::service::{Failure, Mode, Service, Standing, Work, Writer};
-use crate::store::{Bid, Entry, Lease, Store};
+use crate::store::{Acquisition, Entry, Lease, Store};
 
 struct Machine {
     reading: Reading,
@@ -49,13 +49,15 @@ impl Rig {
         let folder = tempfile::tempdir().unwrap();
         let url = format!("sqlite://{}", folder.path().join("log.db").display());
         let store = Store::open(&url).await.unwrap();
-        let Bid::Won(lease) = store.bid(None).await.unwrap() else { panic!("the lease is taken") };
+        let Acquisition::Won(lease) = store.bid(None).await.unwrap() else {
+            panic!("the lease is taken")
+        };
         let start = Reading { system: Duration::from_hours(500_000), monotonic: Duration::ZERO };
         let machine = Arc::new(Mutex::new(Machine { reading: start, delay: Duration::ZERO }));
         let shared = machine.clone();
         let readings = Box::new(move || shared.lock().unwrap().read());
         let (service, writer) = Service::with_readings(store, mode, readings);
-        writer.publish(Standing::Leader(lease.tenure()));
+        writer.publish(Standing::Leader(lease.handle()));
         Self { service, writer, machine, lease, url, _folder: folder }
     }
 
@@ -94,7 +96,7 @@ impl Rig {
     }
 
     pub async fn log(&self, after: Seq) -> Vec<Entry> {
-        self.service.store.stretch(after + 1, Seq::MAX).await.unwrap()
+        self.service.store.range(after + 1, Seq::MAX).await.unwrap()
     }
 
     /// Runs statements behind the writer's back.

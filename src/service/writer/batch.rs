@@ -4,11 +4,12 @@ use std::panic::{AssertUnwindSafe, catch_unwind};
 use std::time::Instant;
 
 use crate::cluster::command::{Command, Finished};
-use crate::cluster::{Event, Fact, Journal, Name, Outcome, Plan, Time};
+use crate::cluster::{AuditRow, Event, Name, Outcome, Plan, Time, Transaction};
 use crate::explain::sentence;
 use crate::planner::Planner;
 use crate::service::{Failure, Service, Work};
 use crate::store::{Entry, Replay};
+use crate::support::quantity;
 
 /// The actor of whatever a cycle decides.
 pub const SCHEDULER: &str = "scheduler";
@@ -18,7 +19,7 @@ pub struct Batch {
     /// The state and the chain with the batch applied.
     pub after: Replay,
     pub entries: Vec<Entry>,
-    pub facts: Vec<Fact>,
+    pub audit_rows: Vec<AuditRow>,
     /// How many claims were only recorded.
     pub advised: u64,
     /// How many graces were extended.
@@ -37,7 +38,7 @@ impl Batch {
             before: before.clone(),
             after: before.clone(),
             entries: Vec::new(),
-            facts: Vec::new(),
+            audit_rows: Vec::new(),
             advised: 0,
             extended: 0,
             responsive: Vec::new(),
@@ -74,39 +75,39 @@ impl Batch {
         work: &mut Work,
     ) -> Result<Option<Plan>, Failure> {
         let at = if let Work::Observation(_, at) = work { *at } else { self.now };
-        let mut journal = Journal::new(&mut self.after.cluster, at);
-        let now = journal.now;
+        let mut tx = Transaction::new(&mut self.after.cluster, at);
+        let now = tx.now;
         let plan = match work {
             Work::ExtendGrace => {
-                service.extend_grace(&mut journal);
+                service.extend_grace(&mut tx);
                 None
             }
             Work::Cycle => {
-                service.prepare_cycle(&mut journal);
-                let silent = service.liveness.silent(&journal, now);
+                service.prepare_cycle(&mut tx);
+                let silent = service.liveness.silent(&tx, now);
                 let began = Instant::now();
-                let plan = planner.cycle(&mut journal, &silent);
+                let plan = planner.cycle(&mut tx, &silent);
                 service.metrics.cycled(began.elapsed());
                 Some(plan)
             }
             Work::Command(Command::Heartbeat { node, report }) => {
                 service.liveness.check(node, report)?;
                 let heartbeat = Command::Heartbeat { node: node.clone(), report: report.clone() };
-                journal.execute(heartbeat, &self.finished)?;
+                tx.execute(heartbeat, &self.finished)?;
                 service.liveness.heard(node, report.beat(), now);
                 None
             }
             Work::Procedure(steps) | Work::Observation(steps, _) => {
-                steps.run(&mut journal, &self.finished)?;
+                steps.run(&mut tx, &self.finished)?;
                 None
             }
             Work::Command(command) => {
-                journal.execute(command.clone(), &self.finished)?;
+                tx.execute(command.clone(), &self.finished)?;
                 None
             }
         };
 
-        let Journal { now, events, facts, .. } = journal;
+        let Transaction { now, events, audit_rows, .. } = tx;
         for event in &events {
             match event {
                 Event::AppFinished(finished) => _ = self.finished.insert(finished.app.clone()),
@@ -120,7 +121,7 @@ impl Batch {
             let actor = if decided_by_planner { SCHEDULER } else { actor };
             self.entries.push(self.after.head.extend(now, actor, event));
         }
-        self.facts.extend(facts);
+        self.audit_rows.extend(audit_rows);
         self.advised += plan.as_ref().map_or(0, |plan| plan.advice.len() as u64);
         Ok(plan)
     }
@@ -138,8 +139,8 @@ impl Batch {
         if self.extended > 0 {
             tracing::info!(containers = self.extended, "grace extended: nodes could not be told");
         }
-        for fact in &self.facts {
-            let Fact::Preemption(record) = fact else { continue };
+        for audit_row in &self.audit_rows {
+            let AuditRow::Preemption(record) = audit_row else { continue };
             if record.history.len() == 1 && record.first_kill_at.is_none() {
                 tracing::info!(
                     preemption = %record.id,
@@ -161,7 +162,7 @@ impl Batch {
             tracing::info!(
                 queue = %protected.queue,
                 "protected queue passed over: it is {} above its fair share while others starve",
-                sentence::portion(&protected.excess),
+                quantity::portion(&protected.excess),
             );
         }
     }

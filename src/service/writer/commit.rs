@@ -17,7 +17,7 @@ type Answer = Result<Option<Plan>, Failure>;
 
 impl Writer {
     /// Decides `jobs` in their order at the time `now`, commits them and answers them.
-    pub async fn commit(
+    pub(super) async fn commit(
         &mut self,
         lease: &mut Lease,
         jobs: Vec<Job>,
@@ -110,7 +110,7 @@ impl Writer {
             return lease.confirm().await;
         }
         let began = Instant::now();
-        lease.append(std::mem::take(&mut batch.entries), &batch.facts).await?;
+        lease.append(std::mem::take(&mut batch.entries), &batch.audit_rows).await?;
         self.service.metrics.committed(&self.committed.cluster, &batch, began.elapsed());
         batch.announce();
         self.committed = batch.after;

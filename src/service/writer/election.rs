@@ -9,13 +9,13 @@ use tokio_util::sync::CancellationToken;
 use crate::cluster::command::Command;
 use crate::cluster::{Config, Seq};
 use crate::service::{Role, Writer};
-use crate::store::{Bid, Lease, StoreError};
+use crate::store::{Acquisition, Lease, StoreError};
 
 /// How often a standby reads on and tries for the lease.
 const POLL: Duration = Duration::from_millis(200);
 
 /// What an instance brings with it when it comes to lead.
-pub struct Candidacy {
+pub struct LeaderOptions {
     advertise: Option<String>,
     /// `--config`, until the first time that this instance leads.
     file: Option<Config>,
@@ -23,7 +23,7 @@ pub struct Candidacy {
     file_at_start: Option<Arc<Config>>,
 }
 
-impl Candidacy {
+impl LeaderOptions {
     pub fn new(advertise: Option<String>, file: Option<Config>) -> Self {
         Self { advertise, file, file_at_start: None }
     }
@@ -34,16 +34,16 @@ impl Writer {
     /// Later ones are ridden out, unless the log itself is at fault.
     pub async fn run(
         mut self,
-        mut candidacy: Candidacy,
+        mut options: LeaderOptions,
         stop: CancellationToken,
     ) -> anyhow::Result<()> {
         let mut is_out = false;
         while !stop.is_cancelled() {
-            match self.take_turn(&mut candidacy, &stop).await {
+            match self.take_turn(&mut options, &stop).await {
                 Ok(()) => is_out = false,
-                Err(error) if self.is_starting() || !may_pass(&error) => return Err(error),
+                Err(error) if self.is_starting() || !is_transient(&error) => return Err(error),
                 Err(error) => {
-                    let was_leading = self.service.assurance().is_ok();
+                    let was_leading = self.service.lease_status().is_ok();
                     if was_leading || !is_out {
                         tracing::error!("writes are refused until this is over: {error}");
                     }
@@ -59,15 +59,15 @@ impl Writer {
     /// One poll as a standby, or a whole term as the leader.
     async fn take_turn(
         &mut self,
-        candidacy: &mut Candidacy,
+        options: &mut LeaderOptions,
         stop: &CancellationToken,
     ) -> anyhow::Result<()> {
-        let won = stop.run_until_cancelled(self.contend(candidacy)).await.transpose()?;
+        let won = stop.run_until_cancelled(self.contend(options)).await.transpose()?;
         let Some(mut lease) = won.flatten() else { return Ok(()) };
         self.service.grace.resume(self.committed.cluster.now);
         let before = &self.committed.cluster;
         let is_upgrade = before.seq > 0 && before.has_outdated_defaults();
-        self.settle_file(&mut lease, candidacy).await?;
+        self.settle_file(&mut lease, options).await?;
         self.prepare(&mut lease, Command::AdoptDefaults).await??;
         if is_upgrade {
             tracing::warn!(
@@ -83,16 +83,16 @@ impl Writer {
     }
 
     /// Returns the lease if it was free, with the state at the very end of the log.
-    async fn contend(&mut self, candidacy: &mut Candidacy) -> Result<Option<Lease>, StoreError> {
+    async fn contend(&mut self, options: &mut LeaderOptions) -> Result<Option<Lease>, StoreError> {
         if self.is_starting() {
             self.service.check_log_is_own().await?;
             self.committed = self.service.store.state_at(Seq::MAX).await?;
-            candidacy.file_at_start.clone_from(&self.committed.cluster.config_file);
+            options.file_at_start.clone_from(&self.committed.cluster.config_file);
         } else {
             self.read_on().await?;
         }
-        match self.service.store.bid(candidacy.advertise.as_deref()).await? {
-            Bid::Won(mut lease) => {
+        match self.service.store.bid(options.advertise.as_deref()).await? {
+            Acquisition::Won(mut lease) => {
                 // The log may have been empty at the start.
                 lease.keep_during(self.service.check_log_is_own()).await??;
                 lease.keep_during(self.read_on()).await??;
@@ -101,12 +101,12 @@ impl Writer {
                 }
                 Ok(Some(lease))
             }
-            Bid::Lost(leader) => {
+            Acquisition::Lost(leader) => {
                 if self.is_starting() {
                     tracing::info!("standing by: another instance leads");
                 }
                 // The holder may be a session of this very instance that has yet to lapse.
-                let leader = leader.filter(|url| Some(url) != candidacy.advertise.as_ref());
+                let leader = leader.filter(|url| Some(url) != options.advertise.as_ref());
                 self.stand_by(leader.map(Arc::from));
                 Ok(None)
             }
@@ -125,10 +125,10 @@ impl Writer {
     async fn settle_file(
         &mut self,
         lease: &mut Lease,
-        candidacy: &mut Candidacy,
+        options: &mut LeaderOptions,
     ) -> anyhow::Result<()> {
-        if let Some(config) = candidacy.file.clone()
-            && candidacy.file_at_start == self.committed.cluster.config_file
+        if let Some(config) = options.file.clone()
+            && options.file_at_start == self.committed.cluster.config_file
         {
             match self.prepare(lease, Command::ConfigureFromFile { config }).await? {
                 Ok(()) => {}
@@ -136,7 +136,7 @@ impl Writer {
                 Err(why) => tracing::error!("--config cannot be applied: {why}"),
             }
         }
-        candidacy.file = None;
+        options.file = None;
         Ok(())
     }
 
@@ -145,7 +145,7 @@ impl Writer {
     }
 }
 
-fn may_pass(error: &anyhow::Error) -> bool {
+fn is_transient(error: &anyhow::Error) -> bool {
     matches!(error.downcast_ref(), Some(StoreError::Database(_)))
 }
 

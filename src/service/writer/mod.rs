@@ -71,7 +71,7 @@ impl Writer {
     ) -> Result<(), StoreError> {
         let cluster = &self.committed.cluster;
         self.service.liveness.restart(cluster, self.service.now(cluster));
-        self.publish(Standing::Leader(lease.tenure()));
+        self.publish(Standing::Leader(lease.handle()));
 
         let period = self.cycle.unwrap_or(PULSE);
         let [mut cycles, mut pulses] = [period, PULSE].map(|period| {

@@ -7,8 +7,8 @@ use maud::{DOCTYPE, Markup, PreEscaped, html};
 use super::plots::Axis;
 use super::{MEASURES, by_queue, setting, totals};
 use crate::cluster::{Name, Span};
-use crate::server::http::STYLE;
 use crate::sim::{Outcome, START, Stage, Summary};
+use crate::support::STYLE;
 
 const QUEUES_PLOTTED: usize = 16;
 /// On top of the console's.

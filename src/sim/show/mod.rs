@@ -11,7 +11,7 @@ pub use self::terminal::print;
 use super::figures::{Figures, Waits};
 use super::{GPU, Stage, Summary};
 use crate::cluster::{MEMORY, Name, Span, VCORES};
-use crate::explain::sentence;
+use crate::support::quantity;
 
 const NONE: &str = "-";
 
@@ -100,8 +100,8 @@ fn setting(stage: &Stage) -> String {
         "{} on {} with {} in all, in steps of {}",
         counted(stage.jobs.len(), "job"),
         counted(stage.nodes.len(), "node"),
-        sentence::totals(&stage.capacity),
-        sentence::duration(stage.step)
+        quantity::totals(&stage.capacity),
+        quantity::duration(stage.step)
     )
 }
 
@@ -110,7 +110,7 @@ fn count(number: usize) -> String {
 }
 
 fn time(seconds: f64) -> String {
-    sentence::duration(Span::from_millis((seconds * 1_000.0).round() as i64))
+    quantity::duration(Span::from_millis((seconds * 1_000.0).round() as i64))
 }
 
 fn wait(figures: &Figures, which: fn(Waits) -> f64) -> String {

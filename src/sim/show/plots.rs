@@ -4,10 +4,10 @@ use maud::{Markup, html};
 
 use super::time;
 use crate::cluster::{Name, Span, Time};
-use crate::explain::sentence;
-use crate::server::console::parts::chart::{Plot, STEPS, date_label, resource_title};
 use crate::sim::ledger::Attempt;
 use crate::sim::{Outcome, START};
+use crate::support::chart::{Plot, STEPS, date_label, resource_title};
+use crate::support::quantity;
 
 /// The stretch of time that all plots of a page cover.
 #[derive(Clone, Copy)]
@@ -126,7 +126,7 @@ fn marks(kills: &[u32]) -> Markup {
             @let height = (7 + 2 * count.ilog2()).min(19);
             rect.lost x={ (format!("{:.2}", 100.0 * step as f64 / STEPS as f64)) "%" }
                 y={ "-" (height + 3) } width="2" height=(height) {
-                title { (sentence::counted(count, "kill")) }
+                title { (quantity::counted(count, "kill")) }
             }
         }
     }

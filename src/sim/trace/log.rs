@@ -50,7 +50,7 @@ pub async fn read(url: &str, progress: impl Fn(Seq, Seq)) -> anyhow::Result<Logg
     let (last, mut head, mut history) =
         (store.head().await?.seq, Head::default(), History::default());
     for first in (1..=last).step_by(EVENTS_AT_A_TIME as usize) {
-        for entry in store.stretch(first, last.min(first + EVENTS_AT_A_TIME - 1)).await? {
+        for entry in store.range(first, last.min(first + EVENTS_AT_A_TIME - 1)).await? {
             head.follow(&entry)?;
             history.now = entry.at();
             history.follow(entry.event()?);

@@ -88,7 +88,7 @@ impl Store {
 
     /// The event that tells what became of a preemption's claim: its drop or, if it was granted,
     /// the first of its container's start and end. The grant may have been on any node.
-    pub async fn sequel(&self, record: &Preemption) -> Result<Option<Event>, StoreError> {
+    pub async fn claim_outcome(&self, record: &Preemption) -> Result<Option<Event>, StoreError> {
         let (kinds, mention): (&[&str], _) = match &record.claimant.container {
             Some(container) => {
                 (&["container_started", "container_ended"], format!(r#""container":"{container}""#))

@@ -30,7 +30,7 @@ impl Store {
             plan.ok_or_else(|| StoreError::damaged(seq, "it is part of no plan"))?;
         Ok(LoggedCycle {
             before: self.state_at(first - 1).await?,
-            entries: self.stretch(first, last).await?,
+            entries: self.range(first, last).await?,
         })
     }
 }

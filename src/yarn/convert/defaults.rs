@@ -77,7 +77,7 @@ mod tests {
     use toml::Table;
 
     use crate::cluster::event::Configured;
-    use crate::cluster::{Cluster, Config, Defaults, Event, Journal, Settings, Time};
+    use crate::cluster::{Cluster, Config, Defaults, Event, Settings, Time, Transaction};
     use crate::yarn::convert::{convert, to_toml};
 
     const FAIR: &str = r#"<allocations>
@@ -96,7 +96,7 @@ mod tests {
         let event = json!({"config": config, "defaults": defaults, "from_file": false});
         let event: Configured = serde_json::from_value(event).unwrap();
         let mut cluster = Cluster::new();
-        Journal::new(&mut cluster, Time::default()).record(Event::Configured(event.into()));
+        Transaction::new(&mut cluster, Time::default()).record(Event::Configured(event.into()));
         let settings =
             |name| Settings::clone(&cluster.queues[cluster.queue_key(name).unwrap()].settings);
         config.queues.keys().map(|name| settings(name)).collect()

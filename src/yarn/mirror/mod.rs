@@ -45,8 +45,8 @@ impl Mirror {
         let config = Arc::new(config);
         if service.role() == Role::Leader {
             let config = config.clone();
-            let change = Procedure::new(Vec::new(), move |journal, _| {
-                reconcile::configure(journal, &config).map(drop)
+            let change = Procedure::new(Vec::new(), move |tx, _| {
+                reconcile::configure(tx, &config).map(drop)
             });
             service.adjust_mirror(change).await.context("--config cannot be applied")?;
         }
@@ -85,15 +85,15 @@ impl Mirror {
         let (config, seen, (tell, told)) =
             (self.config.clone(), picture.clone(), oneshot::channel());
         let apps = picture.apps.iter().map(|app| app.id.clone()).collect();
-        let observation = Procedure::new(apps, move |journal, finished| {
+        let observation = Procedure::new(apps, move |tx, finished| {
             if was_blind {
-                planner::stop_clocks(journal);
+                planner::stop_clocks(tx);
             }
             // An instance that has taken over may have another file than the one before it.
             let mut finished = finished.clone();
-            finished.extend(reconcile::configure(journal, &config)?);
-            reconcile::reflect(journal, &seen, &finished, &mut gaps)?;
-            planner::keep_clocks(journal);
+            finished.extend(reconcile::configure(tx, &config)?);
+            reconcile::reflect(tx, &seen, &finished, &mut gaps)?;
+            planner::keep_clocks(tx);
             _ = tell.send(gaps);
             Ok(())
         });

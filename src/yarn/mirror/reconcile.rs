@@ -11,7 +11,8 @@ use super::warnings::Gaps;
 use crate::cluster::command::{Command, Finished, Heartbeat, Reported};
 use crate::cluster::config::full_name;
 use crate::cluster::{
-    AppKey, AppSpec, Cluster, Config, FinishCause, Journal, Name, NodeKey, QueueKey, Refusal, Seq,
+    AppKey, AppSpec, Cluster, Config, FinishCause, Name, NodeKey, QueueKey, Refusal, Seq,
+    Transaction,
 };
 use crate::yarn::reach::Places;
 use crate::yarn::rows;
@@ -25,82 +26,82 @@ const SPENT_REQUESTS: usize = 5_000;
 type Ids<'a> = BTreeMap<&'a Name, Name>;
 
 pub fn reflect(
-    journal: &mut Journal,
+    tx: &mut Transaction,
     picture: &Picture,
     finished: &Finished,
     gaps: &mut Gaps,
 ) -> Result<(), Refusal> {
-    let ids = settle_apps(journal, picture, finished, gaps);
+    let ids = settle_apps(tx, picture, finished, gaps);
     let reports = reports(picture, &ids, gaps);
-    end_what_differs(journal, &reports);
-    let nodes = journal.index.nodes.values().map(|&node| journal.nodes[node].id.clone());
+    end_what_differs(tx, &reports);
+    let nodes = tx.index.nodes.values().map(|&node| tx.nodes[node].id.clone());
     for node in nodes.filter(|node| !reports.contains_key(node)).collect::<Vec<_>>() {
-        journal.execute(Command::RemoveNode { node }, finished)?;
+        tx.execute(Command::RemoveNode { node }, finished)?;
     }
     for (node, report) in reports {
         let heartbeat = Command::Heartbeat { node: node.clone(), report };
-        if let Err(refusal) = journal.execute(heartbeat, finished) {
+        if let Err(refusal) = tx.execute(heartbeat, finished) {
             gaps.add(node, format!("not brought up to date: {refusal}"));
         }
     }
-    let places = Places::of(journal);
+    let places = Places::of(tx);
     for (app, id) in picture.apps.iter().filter_map(|app| Some((app, ids.get(&app.id)?))) {
         if app.is_running {
-            journal.admit_if_held(id);
+            tx.admit_if_held(id);
         }
-        set_asks(journal, app, id, &places, gaps)?;
+        set_asks(tx, app, id, &places, gaps)?;
     }
     Ok(())
 }
 
 /// Applies the file. If it takes an app's leaf away, the apps finish, and their ids are returned.
 /// They come back with the next picture.
-pub fn configure(journal: &mut Journal, config: &Config) -> Result<Finished, Refusal> {
+pub fn configure(tx: &mut Transaction, config: &Config) -> Result<Finished, Refusal> {
     let mut retired = Finished::new();
     let command = || Command::ConfigureFromFile { config: config.clone() };
-    if journal.execute(command(), &retired).is_err() {
-        for (_, app) in journal.index.apps.clone() {
-            retired.insert(journal.apps[app].id.clone());
-            retire(journal, app);
+    if tx.execute(command(), &retired).is_err() {
+        for (_, app) in tx.index.apps.clone() {
+            retired.insert(tx.apps[app].id.clone());
+            retire(tx, app);
         }
-        journal.execute(command(), &retired)?;
+        tx.execute(command(), &retired)?;
     }
     Ok(retired)
 }
 
-fn retire(journal: &mut Journal, app: AppKey) {
-    for (container, node) in journal.apps[app].containers.clone() {
-        journal.container_left(node, container, None);
+fn retire(tx: &mut Transaction, app: AppKey) {
+    for (container, node) in tx.apps[app].containers.clone() {
+        tx.container_left(node, container, None);
     }
-    journal.finish_app(app, FinishCause::Done);
+    tx.finish_app(app, FinishCause::Done);
 }
 
 /// Finishes the apps that have gone or moved, and registers those that are new or have moved.
 fn settle_apps<'a>(
-    journal: &mut Journal,
+    tx: &mut Transaction,
     picture: &'a Picture,
     finished: &Finished,
     gaps: &mut Gaps,
 ) -> Ids<'a> {
     let seen: BTreeMap<&str, _> = picture.apps.iter().map(|app| (&*app.id, app)).collect();
     let (mut ids, mut used) = (Ids::new(), finished.clone());
-    for (_, key) in journal.index.apps.clone() {
-        let ours = &journal.apps[key];
+    for (_, key) in tx.index.apps.clone() {
+        let ours = &tx.apps[key];
         let is_current = |app: &&&App| {
-            *ours.spec.queue == our_name(journal, &app.queue)
+            *ours.spec.queue == our_name(tx, &app.queue)
                 && ours.requests.len() < ours.pending.len() + SPENT_REQUESTS
         };
         match seen.get(ours.id.split(AGAIN).next().unwrap_or_default()).filter(is_current) {
             Some(app) => _ = ids.insert(&app.id, ours.id.clone()),
             None => {
                 used.insert(ours.id.clone());
-                retire(journal, key);
+                retire(tx, key);
             }
         }
     }
     for app in &picture.apps {
         if !ids.contains_key(&app.id) {
-            match register(journal, app, &used) {
+            match register(tx, app, &used) {
                 Ok(id) => _ = ids.insert(&app.id, id),
                 Err(refusal) => gaps.add(&app.id, format!("counted for no queue: {refusal}")),
             }
@@ -110,15 +111,15 @@ fn settle_apps<'a>(
 }
 
 /// An app cannot change its queue, nor use a finished app's id, so a second life has a new id.
-fn register(journal: &mut Journal, app: &App, used: &Finished) -> Result<Name, Refusal> {
+fn register(tx: &mut Transaction, app: &App, used: &Finished) -> Result<Name, Refusal> {
     let parse = |field, text: String| text.parse().map_err(|why| Refusal::invalid(field, why));
     let id: Name = match used.contains(&app.id) {
-        true => parse("id", format!("{}{AGAIN}{}", app.id, journal.seq + 1))?,
+        true => parse("id", format!("{}{AGAIN}{}", app.id, tx.seq + 1))?,
         false => app.id.clone(),
     };
-    let queue = parse("queue", our_name(journal, &app.queue))?;
+    let queue = parse("queue", our_name(tx, &app.queue))?;
     let spec = AppSpec { user: app.user.clone(), ..AppSpec::in_queue(queue) };
-    journal.register_in(id.clone(), spec)?;
+    tx.register_in(id.clone(), spec)?;
     Ok(id)
 }
 
@@ -167,25 +168,25 @@ fn reports(picture: &Picture, ids: &Ids, gaps: &mut Gaps) -> BTreeMap<Name, Hear
 }
 
 /// A container that was resized, or is seen in any other way than before, ends and is adopted anew.
-fn end_what_differs(journal: &mut Journal, reports: &BTreeMap<Name, Heartbeat>) {
+fn end_what_differs(tx: &mut Transaction, reports: &BTreeMap<Name, Heartbeat>) {
     let mut ended: Vec<(NodeKey, Seq)> = Vec::new();
-    for &key in journal.index.nodes.values() {
-        let node = &journal.nodes[key];
+    for &key in tx.index.nodes.values() {
+        let node = &tx.nodes[key];
         let listed = reports.get(&node.id).map_or(&[][..], |report| &report.containers);
         for ours in &node.containers {
             let found = listed.binary_search_by_key(&&ours.id, |it| &it.id).map(|at| &listed[at]);
             let is_same = found.is_ok_and(|seen| {
                 seen.resources.as_ref() == Some(&ours.size.named)
-                    && (seen.app.as_ref(), seen.master) == (journal.app_id(ours), ours.master)
+                    && (seen.app.as_ref(), seen.master) == (tx.app_id(ours), ours.master)
             });
             ended.extend((!is_same).then_some((key, ours.seq)));
         }
     }
-    ended.into_iter().for_each(|(node, container)| journal.container_left(node, container, None));
+    ended.into_iter().for_each(|(node, container)| tx.container_left(node, container, None));
 }
 
 fn set_asks(
-    journal: &mut Journal,
+    tx: &mut Transaction,
     app: &App,
     id: &Name,
     places: &Places,
@@ -208,5 +209,5 @@ fn set_asks(
     for (request, spec) in wanted.iter_mut().filter(|_| app.awaits_master) {
         (*request, spec.master) = (Name::known(&format!("{request}:master")), true);
     }
-    rows::set_outstanding(journal, id, wanted, &Finished::new())
+    rows::set_outstanding(tx, id, wanted, &Finished::new())
 }

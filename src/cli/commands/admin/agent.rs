@@ -11,8 +11,8 @@ use crate::agent::work_dir::{self, WorkDir};
 use crate::cli::remote::Connection;
 use crate::cluster::command::Heartbeat;
 use crate::cluster::{Labels, Name, Span, Totals};
-use crate::explain::sentence;
 use crate::support::input::amounts::{self, GPU};
+use crate::support::quantity;
 
 #[derive(clap::Args)]
 pub struct Args {
@@ -45,7 +45,7 @@ pub async fn run(args: Args) -> anyhow::Result<()> {
     let Args { service, node, capacity, labels, rack, work_dir, stop_grace, log_format } = args;
     let interrupted = crate::cli::interrupted();
     start_logging(log_format);
-    let client = service.client()?.wary()?;
+    let client = service.client()?.loopback_only()?;
     let node = node.map_or_else(host_name, Ok)?;
     let capacity = machine::capacity(capacity.unwrap_or_default())?;
     let (gpus, labels) = (Gpus::new(capacity.get(GPU))?, each_once(labels)?);
@@ -53,7 +53,7 @@ pub async fn run(args: Args) -> anyhow::Result<()> {
     let path = path.context("there is no home directory; give --work-dir")?;
     let work_dir = WorkDir::open(&path)?;
 
-    tracing::info!(%node, work_dir = %path.display(), "offering {}", sentence::resources(&capacity));
+    tracing::info!(%node, work_dir = %path.display(), "offering {}", quantity::resources(&capacity));
     let description = Heartbeat { capacity, labels, rack, ..Heartbeat::default() };
     let mut agent = Agent::new(client, node, description, gpus, work_dir)?;
     tokio::select! {

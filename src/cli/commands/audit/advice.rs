@@ -5,8 +5,9 @@ use serde::Serialize;
 use crate::api::AdviceView;
 use crate::cli::remote::{Remote, ago};
 use crate::cluster::{Advice, Name, Span, Time, Victim};
-use crate::explain::sentence::{self, duration};
 use crate::sim::parse_date;
+use crate::support::quantity;
+use crate::support::quantity::duration;
 use crate::support::terminal;
 
 #[derive(clap::Args)]
@@ -56,7 +57,7 @@ pub async fn run(Args { limit, since, mut filter, remote }: Args) -> anyhow::Res
 
 pub fn show(advice: &Advice, at: Time) -> anyhow::Result<()> {
     for Victim { container, app, queue, resources, started_at, .. } in &advice.victims {
-        let (size, ran) = (sentence::resources(resources), duration(at - *started_at));
+        let (size, ran) = (quantity::resources(resources), duration(at - *started_at));
         let victim = format!("{container} of {app} in {queue}: {size}, {ran} into its run");
         terminal::entry("would stop", &victim)?;
     }

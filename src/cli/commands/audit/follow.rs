@@ -47,7 +47,7 @@ impl Watch {
             tokio::time::sleep(POLL).await;
             match self.poll().await {
                 Ok(news) => break news,
-                Err(error) if !error.may_pass() => return Err(error),
+                Err(error) if !error.is_transient() => return Err(error),
                 Err(_) if is_away => {}
                 Err(error) => {
                     terminal::aside(&format!("{error}; waiting for it"));

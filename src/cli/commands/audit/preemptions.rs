@@ -10,8 +10,8 @@ use super::follow::Watch;
 use crate::cli::remote::{Remote, ago};
 use crate::client::Client;
 use crate::cluster::{Name, Outcome, Preemption, ReasonKind, Span, Time, Words};
-use crate::explain::sentence;
 use crate::sim::parse_date;
+use crate::support::quantity;
 use crate::support::terminal;
 
 /// How many earlier records `--follow` begins with.
@@ -136,7 +136,7 @@ pub fn summary(at: Time, record: &Preemption) -> String {
     format!(
         "{at}  {outcome:8}  {}  {} of {} in {} on {node}, for {} in {}",
         style(id).dim(),
-        sentence::resources(&victim.resources),
+        quantity::resources(&victim.resources),
         style(&victim.app).bold(),
         victim.queue,
         style(&claimant.app).bold(),

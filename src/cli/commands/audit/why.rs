@@ -8,8 +8,9 @@ use crate::api::{AppState, AppView, ContainerState, ContainerView};
 use crate::cli::remote::{Remote, warn_if_stale};
 use crate::client::{Client, Error};
 use crate::cluster::{EndCause, Name, Preemption};
-use crate::explain::sentence::{self, counted, duration};
-use crate::explain::{Alternatives, Explanation};
+use crate::explain::{Alternatives, Explanation, sentence};
+use crate::support::quantity;
+use crate::support::quantity::{counted, duration};
 use crate::support::terminal;
 
 /// How many of an app's preemptions, and of its ended containers, are shown.
@@ -44,7 +45,7 @@ struct AppStory {
 
 pub async fn run(Args { id, remote }: Args) -> anyhow::Result<()> {
     let client = remote.client()?;
-    let answer = inquire(&client, &id).await?;
+    let answer = query_history(&client, &id).await?;
     warn_if_stale(&client).await;
     let Answer { container, preemption, alternatives, app } = &answer;
     ensure!(
@@ -70,7 +71,7 @@ pub async fn run(Args { id, remote }: Args) -> anyhow::Result<()> {
     Ok(())
 }
 
-async fn inquire(client: &Client, id: &str) -> Result<Answer, Error> {
+async fn query_history(client: &Client, id: &str) -> Result<Answer, Error> {
     let (container, app) = tokio::try_join!(client.container(id), client.app(id))?;
     let preemption = match &container {
         Some(container) => last_preemption(client, container).await?,
@@ -114,7 +115,7 @@ fn show_container(container: &ContainerView) -> anyhow::Result<()> {
     let app = container.app.as_ref().map(|app| format!(" of {app}")).unwrap_or_default();
     let queue = container.queue.as_ref().map(|queue| format!(" in {queue}")).unwrap_or_default();
     terminal::title(&format!("Container {id}{app}{queue}"))?;
-    let size = sentence::resources(&container.resources);
+    let size = quantity::resources(&container.resources);
     terminal::entry("started", &format!("{started_at}, with {size} on {node}"))?;
     match container.ended_at {
         Some(at) => {
@@ -161,7 +162,7 @@ fn show_preemption(record: &Preemption, alternatives: Option<&Alternatives>) -> 
     let Preemption { id, node, victim, claimant, .. } = record;
     terminal::title(&format!("Preemption {id}"))?;
     let (size, ran) =
-        (sentence::resources(&victim.resources), duration(record.decided_at - victim.started_at));
+        (quantity::resources(&victim.resources), duration(record.decided_at - victim.started_at));
     let (container, queue) = (&victim.container, &victim.queue);
     terminal::entry(
         "victim",
@@ -195,7 +196,7 @@ fn show_app(story: &AppStory) -> anyhow::Result<()> {
     } else if app.state == AppState::Idle && waiting.is_empty() {
         terminal::entry("idle", "It runs nothing, and asks for nothing.")?;
     } else if app.state == AppState::Active {
-        let (usage, share) = (sentence::totals(&app.usage), sentence::portion(&app.fair_share));
+        let (usage, share) = (quantity::totals(&app.usage), quantity::portion(&app.fair_share));
         terminal::entry("running", &format!("{usage}, against a fair share of {share}"))?;
     }
     for Explanation { request, pending, text, .. } in waiting {

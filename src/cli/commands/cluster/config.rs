@@ -14,7 +14,8 @@ use crate::cli::remote::Remote;
 use crate::cli::tree;
 use crate::client::{Client, WhatIf};
 use crate::cluster::{Bound, Bounds, Config, Settings, limits};
-use crate::explain::sentence::{self, counted};
+use crate::support::quantity;
+use crate::support::quantity::counted;
 use crate::support::{input, terminal};
 use crate::yarn::convert::{Source, Warning, convert};
 
@@ -113,7 +114,7 @@ async fn warn(
 
 fn row(label: String, settings: &Settings) -> [String; 7] {
     let Settings { weight, min, max, grace, min_runtime, .. } = settings;
-    let threshold = sentence::number(settings.fair_share_threshold * 100.0);
+    let threshold = quantity::number(settings.fair_share_threshold * 100.0);
     let starves =
         settings.fair_share_timeout.0.map(|timeout| format!("{threshold}% for {timeout}"));
     let protection = match settings.preemptable {
@@ -127,7 +128,7 @@ fn row(label: String, settings: &Settings) -> [String; 7] {
 
 fn bounds(Bounds(bounds): &Bounds) -> String {
     let parts = bounds.iter().map(|(resource, bound)| match bound {
-        Bound::Amount(amount) => sentence::amount(resource, *amount as f64),
+        Bound::Amount(amount) => quantity::amount(resource, *amount as f64),
         Bound::Percent(percent) => format!("{percent}% of {resource}"),
     });
     if bounds.is_empty() { "-".into() } else { parts.collect::<Vec<_>>().join(", ") }

@@ -8,7 +8,7 @@ use crate::api::CordonView;
 use crate::cli::remote::Remote;
 use crate::client::Client;
 use crate::cluster::{Cordon, Name};
-use crate::explain::sentence::counted;
+use crate::support::quantity::counted;
 use crate::support::terminal;
 
 const POLL: Duration = Duration::from_millis(500);
@@ -94,7 +94,7 @@ impl Nodes {
         let (client, mut told) = (self.remote.client()?, String::new());
         loop {
             let news = match client.cordons().await {
-                Err(error) if error.may_pass() => format!("waiting for the service: {error}"),
+                Err(error) if error.is_transient() => format!("waiting for the service: {error}"),
                 all => {
                     let drains = self.drains(&all?)?;
                     match drains.iter().map(|drain| drain.containers as u32).sum() {

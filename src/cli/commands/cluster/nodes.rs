@@ -5,7 +5,7 @@ use std::collections::BTreeSet;
 use crate::api::NodeView;
 use crate::cli::remote::Remote;
 use crate::cluster::{MEMORY, Name, Span};
-use crate::explain::sentence::{amount, duration};
+use crate::support::quantity::{amount, duration};
 use crate::support::terminal;
 
 /// An agent reports each second, so this much silence is worth a remark.

@@ -4,13 +4,13 @@ use std::path::PathBuf;
 
 use serde::Serialize;
 
+use crate::api::{At, PlanReply};
 use crate::cli::remote::{Remote, moment};
 use crate::client::WhatIf;
 use crate::cluster::{Blocked, Config, Plan, Preemption, ProtectedQueue, Span};
 use crate::explain::QueueChange;
-use crate::explain::sentence::{self, counted, duration};
-use crate::server::http::PlanReply;
-use crate::service::At;
+use crate::support::quantity;
+use crate::support::quantity::{counted, duration};
 use crate::support::terminal;
 
 #[derive(clap::Args)]
@@ -66,9 +66,9 @@ fn show_shares(shares: &[QueueChange]) -> anyhow::Result<()> {
     let row = |QueueChange { queue, before, after }: &QueueChange| {
         let (old, new) = (before.as_ref(), after.as_ref());
         let [fair, steady, settled] = [
-            [old, new].map(|it| it.map(|it| sentence::portion(&it.fair_share))),
-            [old, new].map(|it| it.map(|it| sentence::portion(&it.steady_share))),
-            [old, new].map(|it| it.map(|it| sentence::totals(&it.settled))),
+            [old, new].map(|it| it.map(|it| quantity::portion(&it.fair_share))),
+            [old, new].map(|it| it.map(|it| quantity::portion(&it.steady_share))),
+            [old, new].map(|it| it.map(|it| quantity::totals(&it.settled))),
         ]
         .map(|[old, new]| match (old, new) {
             (Some(old), Some(new)) if old != new => format!("{old} → {new}"),
@@ -100,7 +100,7 @@ fn show_victims(records: &[Preemption]) -> anyhow::Result<()> {
     records.iter().try_for_each(|Preemption { victim, reason, decided_at, kill_at, .. }| {
         let (container, app, queue) = (&victim.container, &victim.app, &victim.queue);
         let (size, ran) =
-            (sentence::resources(&victim.resources), duration(*decided_at - victim.started_at));
+            (quantity::resources(&victim.resources), duration(*decided_at - victim.started_at));
         let grace = duration(*kill_at - *decided_at);
         terminal::entry(
             "victim",
@@ -137,7 +137,7 @@ fn show_the_rest(Plan { placements, blocked, protected, .. }: &Plan) -> anyhow::
         terminal::entry("blocked", &format!("{request} of {app} ({reason})"))?;
     }
     protected.iter().try_for_each(|ProtectedQueue { queue, excess }| {
-        let excess = sentence::portion(excess);
+        let excess = quantity::portion(excess);
         terminal::entry("protected", &format!("{queue}, {excess} above its fair share"))
     })
 }

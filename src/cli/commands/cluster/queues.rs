@@ -4,12 +4,11 @@ use std::collections::BTreeSet;
 
 use console::style;
 
-use crate::api::QueueView;
+use crate::api::{At, QueueView};
 use crate::cli::remote::{Remote, moment, warn_if_stale};
 use crate::cli::tree;
 use crate::cluster::{Name, Totals};
-use crate::explain::sentence::amount;
-use crate::service::At;
+use crate::support::quantity::amount;
 use crate::support::terminal;
 
 const BAR_WIDTH: usize = 24;

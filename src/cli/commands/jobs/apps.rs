@@ -2,7 +2,7 @@
 
 use crate::api::{AppState, AppView};
 use crate::cli::remote::Remote;
-use crate::explain::sentence;
+use crate::support::quantity;
 use crate::support::terminal;
 
 /// How many finished apps `--all` adds.
@@ -43,7 +43,7 @@ fn row(app: &AppView) -> [String; 8] {
         state.into(),
         app.containers.len().to_string(),
         pending(app).to_string(),
-        sentence::totals(&app.usage),
+        quantity::totals(&app.usage),
         app.registered_at.to_string(),
     ]
 }

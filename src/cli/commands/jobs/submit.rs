@@ -144,7 +144,7 @@ async fn submit(
 ) -> anyhow::Result<()> {
     let mut outcome = client.submit(id, app, requests).await;
     for _ in 0..RETRIES {
-        if outcome.as_ref().is_err_and(Error::may_pass) {
+        if outcome.as_ref().is_err_and(Error::is_transient) {
             tokio::time::sleep(RETRY_PAUSE).await;
             outcome = client.submit(id, app, requests).await;
         }
@@ -157,7 +157,7 @@ async fn submit(
             terminal::aside(&format!("{id} has finished already, and is not run again"));
             Ok(())
         }
-        Err(error) if error.may_pass() => {
+        Err(error) if error.is_transient() => {
             Err(error).context(format!("cannot submit; with --id {id} it is safe to try again"))
         }
         outcome => Ok(outcome?),

@@ -26,7 +26,9 @@ pub async fn for_app(client: &Client, id: &Name, count: u32) -> anyhow::Result<E
         match story.catch_up().await {
             Ok(Some(ended)) => break ended,
             Ok(None) => is_away = false,
-            Err(error) if !error.downcast_ref().is_some_and(Error::may_pass) => return Err(error),
+            Err(error) if !error.downcast_ref().is_some_and(Error::is_transient) => {
+                return Err(error);
+            }
             Err(_) if is_away => {}
             Err(error) => {
                 terminal::aside(&format!("{error}; waiting for it"));

@@ -8,8 +8,8 @@ use crate::cluster::log::event::{
     AppFinished, AppRef, AppRegistered, AppReweighted, RequestChanged, RequestMade, RequestRef,
 };
 use crate::cluster::{
-    App, AppKey, AppSpec, Clocks, Cluster, Fact, FinishedApp, Name, QueueKey, Request, RequestKey,
-    Seq, Time,
+    App, AppKey, AppSpec, AuditRow, Clocks, Cluster, FinishedApp, Name, QueueKey, Request,
+    RequestKey, Seq, Time,
 };
 
 impl Cluster {
@@ -76,7 +76,11 @@ impl Cluster {
         Ok(())
     }
 
-    pub(super) fn app_finished(&mut self, event: &AppFinished, facts: &mut Vec<Fact>) -> Applied {
+    pub(super) fn app_finished(
+        &mut self,
+        event: &AppFinished,
+        audit_rows: &mut Vec<AuditRow>,
+    ) -> Applied {
         let (key, now) = (self.known_app(&event.app)?, self.now);
         ensure(!self.reservations.contains_key(&self.apps[key].seq), "it has a reservation")?;
         for (_, request) in self.apps[key].requests.clone() {
@@ -85,7 +89,7 @@ impl Cluster {
         self.edit_app(key, |app| app.finished = Some((now, event.cause)));
         self.set_app_clocks(key, Clocks::default());
         let app = &self.apps[key];
-        facts.push(Fact::App(Box::new(FinishedApp {
+        audit_rows.push(AuditRow::App(Box::new(FinishedApp {
             id: app.id.clone(),
             seq: app.seq,
             spec: app.spec.clone(),
@@ -173,16 +177,16 @@ impl Cluster {
         let could_start = || !self.apps[request.app].held && self.could_hold(request);
         let waiting = pending && (request.waiting || could_start());
         let (app, seq, master) = (request.app, request.seq, request.spec.master);
-        let fragile = pending && (!waiting || request.spec.locality.is_picky());
+        let node_sensitive = pending && (!waiting || request.spec.locality.has_hard_constraints());
         self.requests[key].waiting = waiting;
         if (pending, waiting) == was {
             return;
         }
 
-        if fragile {
-            self.index.fragile.insert(key);
+        if node_sensitive {
+            self.index.node_sensitive.insert(key);
         } else {
-            self.index.fragile.remove(&key);
+            self.index.node_sensitive.remove(&key);
         }
         self.edit_app(app, |app| {
             app.waiting = app.waiting + u32::from(waiting) - u32::from(was.1);

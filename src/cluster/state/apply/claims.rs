@@ -7,7 +7,7 @@ use uuid::Uuid;
 use super::{Applied, Inconsistent, ensure, missing};
 use crate::cluster::log::event::{ClaimMade, ClaimRef, GraceExtended, VictimSpared, VictimWarned};
 use crate::cluster::{
-    Claim, Claimant, Cluster, DropCause, Fact, Name, Outcome, Phase, Preemption, Step, Victim,
+    AuditRow, Claim, Claimant, Cluster, DropCause, Name, Outcome, Phase, Preemption, Step, Victim,
 };
 
 impl Cluster {
@@ -34,7 +34,7 @@ impl Cluster {
     }
 
     pub(in crate::cluster) fn insert_claim(&mut self, claim: Claim) {
-        self.reload(claim.node, Some(claim.app), |load| load.settled += &claim.ask);
+        self.update_load(claim.node, Some(claim.app), |load| load.settled += &claim.ask);
         if self.requests[claim.request].spec.master {
             self.edit_path(claim.app, |queue| queue.masters += &claim.ask);
         }
@@ -45,7 +45,11 @@ impl Cluster {
         self.claims.insert(claim.seq, Arc::new(claim));
     }
 
-    pub(super) fn victim_warned(&mut self, event: &VictimWarned, facts: &mut Vec<Fact>) -> Applied {
+    pub(super) fn victim_warned(
+        &mut self,
+        event: &VictimWarned,
+        audit_rows: &mut Vec<AuditRow>,
+    ) -> Applied {
         let slot = self.known_container(&event.node, &event.container)?;
         let claim = self.known_claim(event.claim)?;
         let Some(app) = self.at(slot).app().filter(|_| self.at(slot).phase == Phase::Running)
@@ -93,7 +97,7 @@ impl Cluster {
             }],
         });
         self.preemptions.insert(record.id, record.clone());
-        facts.push(Fact::Preemption(record));
+        audit_rows.push(AuditRow::Preemption(record));
         self.set_phase(slot, Phase::Warned(event.preemption));
         if self.config.preemption.max_victims_per_minute.is_some() {
             *self.recent_victims.entry(self.now).or_default() += 1;
@@ -101,10 +105,14 @@ impl Cluster {
         Ok(())
     }
 
-    pub(super) fn victim_spared(&mut self, event: &VictimSpared, facts: &mut Vec<Fact>) -> Applied {
+    pub(super) fn victim_spared(
+        &mut self,
+        event: &VictimSpared,
+        audit_rows: &mut Vec<AuditRow>,
+    ) -> Applied {
         let slot = self.known_container(&event.node, &event.container)?;
         ensure(self.at(slot).phase == Phase::Warned(event.preemption), "it is not warned")?;
-        self.advance_preemption(event.preemption, Outcome::Spared, Some(event.cause), facts);
+        self.advance_preemption(event.preemption, Outcome::Spared, Some(event.cause), audit_rows);
         self.set_phase(slot, Phase::Running);
         Ok(())
     }
@@ -112,7 +120,7 @@ impl Cluster {
     pub(super) fn grace_extended(
         &mut self,
         event: &GraceExtended,
-        facts: &mut Vec<Fact>,
+        audit_rows: &mut Vec<AuditRow>,
     ) -> Applied {
         let slot = self.known_container(&event.node, &event.container)?;
         let (warned_at, kill_at) = (self.now, event.kill_at);
@@ -128,7 +136,7 @@ impl Cluster {
                 let record = Arc::make_mut(shared);
                 record.first_kill_at.get_or_insert(record.kill_at);
                 record.kill_at = kill_at;
-                facts.push(Fact::Preemption(shared.clone()));
+                audit_rows.push(AuditRow::Preemption(shared.clone()));
             }
             _ => return ensure(false, "the container has no grace that ends before then"),
         }
@@ -152,11 +160,11 @@ impl Cluster {
         &mut self,
         id: Uuid,
         container: Option<&Name>,
-        facts: &mut Vec<Fact>,
+        audit_rows: &mut Vec<AuditRow>,
     ) -> Applied {
         let claim = self.claims.remove(&self.known_claim(id)?).expect("it was found just now");
         self.index.claim_ids.remove(&id);
-        self.reload(claim.node, Some(claim.app), |load| load.settled -= &claim.ask);
+        self.update_load(claim.node, Some(claim.app), |load| load.settled -= &claim.ask);
         if self.requests[claim.request].spec.master {
             self.edit_path(claim.app, |queue| queue.masters -= &claim.ask);
         }
@@ -169,7 +177,7 @@ impl Cluster {
             if container.is_some() {
                 let claimant = &mut Arc::make_mut(record).claimant;
                 (claimant.granted_at, claimant.container) = (Some(self.now), container.cloned());
-                facts.push(Fact::Preemption(record.clone()));
+                audit_rows.push(AuditRow::Preemption(record.clone()));
             }
             self.forget_if_closed(*id);
         }
@@ -182,13 +190,13 @@ impl Cluster {
         id: Uuid,
         outcome: Outcome,
         cause: Option<DropCause>,
-        facts: &mut Vec<Fact>,
+        audit_rows: &mut Vec<AuditRow>,
     ) {
         let shared = &mut self.preemptions[&id];
         let record = Arc::make_mut(shared);
         (record.outcome, record.cause) = (outcome, cause);
         record.history.push(Step { seq: self.seq, at: self.now, outcome, cause });
-        facts.push(Fact::Preemption(shared.clone()));
+        audit_rows.push(AuditRow::Preemption(shared.clone()));
         self.forget_if_closed(id);
     }
 
@@ -211,7 +219,7 @@ impl Cluster {
             warned.map(|victim| (victim.app(), victim.size.clone(), !standing)).collect();
         changes.push((Some(claim.app), claim.ask.clone(), standing));
         for (app, size, counts) in changes {
-            self.reload(claim.node, app, |load| match counts {
+            self.update_load(claim.node, app, |load| match counts {
                 true => load.settled += &size,
                 false => load.settled -= &size,
             });

@@ -8,7 +8,7 @@ use crate::cluster::log::event::{
     ContainerRejected, KillOrdered, UnitRef,
 };
 use crate::cluster::{
-    AppKey, Backoff, Cluster, Container, EndCause, EndedContainer, Fact, Kill, KillCause, Load,
+    AppKey, AuditRow, Backoff, Cluster, Container, EndCause, EndedContainer, Kill, KillCause, Load,
     NodeKey, Outcome, Owner, Phase, Rules, Seq, Span, Unit,
 };
 
@@ -19,7 +19,7 @@ impl Cluster {
     pub(super) fn container_placed(
         &mut self,
         event: &ContainerPlaced,
-        facts: &mut Vec<Fact>,
+        audit_rows: &mut Vec<AuditRow>,
     ) -> Applied {
         let node = self.known_node(&event.node)?;
         let key = self.known_request(&event.app, &event.request)?;
@@ -50,7 +50,9 @@ impl Cluster {
         if event.claim.is_none() {
             self.note_served(key);
         }
-        event.claim.map_or(Ok(()), |claim| self.end_claim(claim, Some(&event.container), facts))
+        event
+            .claim
+            .map_or(Ok(()), |claim| self.end_claim(claim, Some(&event.container), audit_rows))
     }
 
     pub(super) fn container_adopted(&mut self, event: &ContainerAdopted) -> Applied {
@@ -109,7 +111,11 @@ impl Cluster {
         Ok(())
     }
 
-    pub(super) fn kill_ordered(&mut self, event: &KillOrdered, facts: &mut Vec<Fact>) -> Applied {
+    pub(super) fn kill_ordered(
+        &mut self,
+        event: &KillOrdered,
+        audit_rows: &mut Vec<AuditRow>,
+    ) -> Applied {
         let slot = self.known_container(&event.node, &event.container)?;
         let (since, cause) = (self.now, event.cause);
         let released = !matches!(cause, KillCause::Preempted | KillCause::Drained);
@@ -120,7 +126,7 @@ impl Cluster {
             Phase::Warned(preemption) => {
                 ensure(cause != KillCause::Drained, "it is a victim")?;
                 let outcome = if released { Outcome::Released } else { Outcome::Killing };
-                self.advance_preemption(preemption, outcome, None, facts);
+                self.advance_preemption(preemption, outcome, None, audit_rows);
                 kill.preemption = (!released).then_some(preemption);
             }
             Phase::Killing(first) => kill = Kill { released: first.released || released, ..*first },
@@ -132,14 +138,14 @@ impl Cluster {
     pub(super) fn container_stuck(
         &mut self,
         event: &ContainerRef,
-        facts: &mut Vec<Fact>,
+        audit_rows: &mut Vec<AuditRow>,
     ) -> Applied {
         let slot = self.known_container(&event.node, &event.container)?;
         let Phase::Killing(kill) = self.at(slot).phase.clone() else {
             return ensure(false, "the container was not ordered killed");
         };
         if let Some(preemption) = kill.preemption {
-            self.advance_preemption(preemption, Outcome::Stuck, None, facts);
+            self.advance_preemption(preemption, Outcome::Stuck, None, audit_rows);
         }
         self.set_phase(slot, Phase::Killing(Box::new(Kill { stuck: true, ..*kill })));
         Ok(())
@@ -148,7 +154,7 @@ impl Cluster {
     pub(super) fn container_ended(
         &mut self,
         event: &ContainerEnded,
-        facts: &mut Vec<Fact>,
+        audit_rows: &mut Vec<AuditRow>,
     ) -> Applied {
         let (node, position) = self.known_container(&event.node, &event.container)?;
         if let Some(app) = self.at((node, position)).app() {
@@ -165,7 +171,7 @@ impl Cluster {
                 Phase::Warned(_) => Outcome::Released,
                 _ => Outcome::Killed,
             };
-            self.advance_preemption(preemption, outcome, None, facts);
+            self.advance_preemption(preemption, outcome, None, audit_rows);
         }
         if let Owner::Rejected(_) = container.owner {
             return Ok(());
@@ -176,7 +182,7 @@ impl Cluster {
         if let Some(unit) = container.unit().filter(|_| event.requeued) {
             self.edit_request(unit.request, |request| _ = request.returned.insert(unit.index));
         }
-        facts.push(Fact::Container(Box::new(EndedContainer {
+        audit_rows.push(AuditRow::Container(Box::new(EndedContainer {
             id: container.id.clone(),
             seq: container.seq,
             node: event.node.clone(),
@@ -259,7 +265,7 @@ impl Cluster {
         if let Some(app) = container.app().filter(|_| container.master) {
             self.edit_path(app, |queue| queue.masters += &container.size);
         }
-        self.reload(node, container.app(), |load| {
+        self.update_load(node, container.app(), |load| {
             load.usage += &container.size;
             if !container.is_leaving() {
                 load.settled += &container.size;
@@ -299,7 +305,7 @@ impl Cluster {
         if let Some(app) = container.app().filter(|_| container.master) {
             self.edit_path(app, |queue| queue.masters -= &container.size);
         }
-        self.reload(node, container.app(), |load| {
+        self.update_load(node, container.app(), |load| {
             load.usage -= &container.size;
             if !container.is_leaving() {
                 load.settled -= &container.size;
@@ -320,8 +326,8 @@ impl Cluster {
         }
         let (app, size) = (container.app(), Arc::clone(&container.size));
         match (was_leaving, container.is_leaving()) {
-            (false, true) => self.reload(node, app, |load: &mut Load| load.settled -= &size),
-            (true, false) => self.reload(node, app, |load: &mut Load| load.settled += &size),
+            (false, true) => self.update_load(node, app, |load: &mut Load| load.settled -= &size),
+            (true, false) => self.update_load(node, app, |load: &mut Load| load.settled += &size),
             _ => {}
         }
     }

@@ -11,7 +11,7 @@ mod reservations;
 
 use crate::cluster::log::event::PlanMade;
 use crate::cluster::{
-    AppKey, BlockSpan, Blocked, Cluster, Event, Fact, Load, Name, NodeKey, PlanSpan, Queue,
+    AppKey, AuditRow, BlockSpan, Blocked, Cluster, Event, Load, Name, NodeKey, PlanSpan, Queue,
     RequestKey, Span, Time, Waited,
 };
 
@@ -33,7 +33,7 @@ fn ensure(holds: bool, otherwise: &str) -> Applied {
 impl Cluster {
     /// Applies the next event of the log, and adds the audit rows that it changes to `facts`.
     /// After an error the state is of no further use.
-    pub fn apply(&mut self, at: Time, event: &Event, facts: &mut Vec<Fact>) -> Applied {
+    pub fn apply(&mut self, at: Time, event: &Event, audit_rows: &mut Vec<AuditRow>) -> Applied {
         ensure(at >= self.now, "it is earlier than the event before it")?;
         self.seq += 1;
         if std::mem::replace(&mut self.now, at) < at {
@@ -60,47 +60,47 @@ impl Cluster {
             Event::AppRegistered(event) => self.app_registered(event),
             Event::AppAdmitted(event) => self.app_admitted(event),
             Event::AppReweighted(event) => self.app_reweighted(event),
-            Event::AppFinished(event) => self.app_finished(event, facts),
+            Event::AppFinished(event) => self.app_finished(event, audit_rows),
             Event::RequestMade(event) => self.request_made(event),
             Event::RequestChanged(event) => self.request_changed(event),
             Event::RequestWithdrawn(event) => self.request_withdrawn(event),
-            Event::ContainerPlaced(event) => self.container_placed(event, facts),
+            Event::ContainerPlaced(event) => self.container_placed(event, audit_rows),
             Event::ContainerAdopted(event) => self.container_adopted(event),
             Event::ContainerRejected(event) => self.container_rejected(event),
             Event::ContainerStarted(event) => self.container_started(event),
             Event::DrainWarned(event) => self.drain_warned(event),
-            Event::GraceExtended(event) => self.grace_extended(event, facts),
+            Event::GraceExtended(event) => self.grace_extended(event, audit_rows),
             Event::ContainerCheckpointed(event) => self.container_checkpointed(event),
-            Event::KillOrdered(event) => self.kill_ordered(event, facts),
-            Event::ContainerStuck(event) => self.container_stuck(event, facts),
-            Event::ContainerEnded(event) => self.container_ended(event, facts),
+            Event::KillOrdered(event) => self.kill_ordered(event, audit_rows),
+            Event::ContainerStuck(event) => self.container_stuck(event, audit_rows),
+            Event::ContainerEnded(event) => self.container_ended(event, audit_rows),
             Event::ClaimMade(event) => self.claim_made(event),
-            Event::VictimWarned(event) => self.victim_warned(event, facts),
-            Event::VictimSpared(event) => self.victim_spared(event, facts),
+            Event::VictimWarned(event) => self.victim_warned(event, audit_rows),
+            Event::VictimSpared(event) => self.victim_spared(event, audit_rows),
             Event::ClaimDue(event) => self.claim_due(event),
-            Event::ClaimDropped(event) => self.end_claim(event.claim, None, facts),
+            Event::ClaimDropped(event) => self.end_claim(event.claim, None, audit_rows),
             Event::PreemptionAdvised(advice) => self.preemption_advised(advice),
             Event::ReservationMade(event) => self.reservation_made(event),
             Event::ReservationEnded(event) => self.reservation_ended(event),
             Event::StarvationChanged(event) => self.starvation_changed(event),
-            Event::RequestBlocked(event) => self.request_blocked(event, facts),
+            Event::RequestBlocked(event) => self.request_blocked(event, audit_rows),
             Event::RequestUnblocked(event) => {
                 if let Some(request) = self.request_key(&event.app, &event.request) {
                     self.requests[request].waited = Waited::default();
                 }
-                ensure(self.unblock(&event.app, &event.request, facts), "it was not blocked")
+                ensure(self.unblock(&event.app, &event.request, audit_rows), "it was not blocked")
             }
-            Event::PlanMade(event) => self.plan_made(event, facts),
+            Event::PlanMade(event) => self.plan_made(event, audit_rows),
         }
     }
 
-    fn request_blocked(&mut self, blocked: &Blocked, facts: &mut Vec<Fact>) -> Applied {
+    fn request_blocked(&mut self, blocked: &Blocked, audit_rows: &mut Vec<AuditRow>) -> Applied {
         let request = self.known_request(&blocked.app, &blocked.request)?;
         self.requests[request].waited.since.get_or_insert(self.now);
-        self.unblock(&blocked.app, &blocked.request, facts);
+        self.unblock(&blocked.app, &blocked.request, audit_rows);
         let key = (blocked.app.clone(), blocked.request.clone());
         self.blocked.insert(key, (self.seq, blocked.reason));
-        facts.push(Fact::Block(BlockSpan {
+        audit_rows.push(AuditRow::Block(BlockSpan {
             blocked: blocked.clone(),
             from: self.seq,
             until: None,
@@ -108,21 +108,21 @@ impl Cluster {
         Ok(())
     }
 
-    fn unblock(&mut self, app: &Name, request: &Name, facts: &mut Vec<Fact>) -> bool {
+    fn unblock(&mut self, app: &Name, request: &Name, audit_rows: &mut Vec<AuditRow>) -> bool {
         let Some((from, reason)) = self.blocked.remove(&(app.clone(), request.clone())) else {
             return false;
         };
         let blocked = Blocked { app: app.clone(), request: request.clone(), reason };
-        facts.push(Fact::Block(BlockSpan { blocked, from, until: Some(self.seq) }));
+        audit_rows.push(AuditRow::Block(BlockSpan { blocked, from, until: Some(self.seq) }));
         true
     }
 
-    fn plan_made(&mut self, event: &PlanMade, facts: &mut Vec<Fact>) -> Applied {
+    fn plan_made(&mut self, event: &PlanMade, audit_rows: &mut Vec<AuditRow>) -> Applied {
         ensure(event.first <= self.seq, "the plan begins after it ends")?;
         self.protected = event.protected.as_slice().into();
         let oldest_block = self.blocked.values().map(|(since, _)| *since).min().unwrap_or(self.seq);
         let span = PlanSpan { id: event.plan, first: event.first, last: self.seq, oldest_block };
-        facts.push(Fact::Plan(span));
+        audit_rows.push(AuditRow::Plan(span));
         Ok(())
     }
 
@@ -139,18 +139,18 @@ impl Cluster {
     }
 
     /// Changes the load of a node and, if there is an app, of everything on its path.
-    fn reload(&mut self, node: NodeKey, app: Option<AppKey>, change: impl Fn(&mut Load)) {
+    fn update_load(&mut self, node: NodeKey, app: Option<AppKey>, change: impl Fn(&mut Load)) {
         let node = &mut self.nodes[node];
         change(&mut node.load);
         if !node.is_schedulable() {
             self.shares = Default::default();
         }
         if let Some(app) = app {
-            self.reload_path(app, change);
+            self.update_path_load(app, change);
         }
     }
 
-    fn reload_path(&mut self, app: AppKey, change: impl Fn(&mut Load)) {
+    fn update_path_load(&mut self, app: AppKey, change: impl Fn(&mut Load)) {
         change(&mut self.apps[app].load);
         self.edit_path(app, |queue| change(&mut queue.load));
     }

@@ -5,7 +5,9 @@ use std::sync::Arc;
 use super::{Applied, Inconsistent, ensure};
 use crate::cluster::log::event::{NodeDescribed, NodeHeard, NodeRef, NodeRemoved};
 use crate::cluster::types::limits;
-use crate::cluster::{Cluster, Dimensions, Kinds, Load, Name, Node, NodeKey, Resources, Size};
+use crate::cluster::{
+    Cluster, Dimensions, Load, Name, Node, NodeKey, ResourceMask, Resources, Size,
+};
 
 /// How many distinct sizes are shared before the set is started afresh.
 const SHARED_SIZES: usize = 4_096;
@@ -134,7 +136,7 @@ impl Cluster {
         let requests: Vec<_> = if all {
             self.requests.iter().filter(|(_, r)| r.pending() > 0).map(|(key, _)| key).collect()
         } else {
-            self.index.fragile.iter().copied().collect()
+            self.index.node_sensitive.iter().copied().collect()
         };
         for key in requests {
             if self.could_hold(&self.requests[key]) != self.requests[key].waiting {
@@ -160,7 +162,7 @@ impl Cluster {
         Some(dimensions)
     }
 
-    fn kinds_in_use(&self) -> Kinds {
+    fn kinds_in_use(&self) -> ResourceMask {
         let held = &self.queues[self.root()].load.settled;
         let used = |&kind: &usize| self.capacity[kind] + self.usage[kind] + held[kind] > 0;
         self.dimensions.all().into_iter().filter(used).collect()

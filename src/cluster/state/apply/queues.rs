@@ -30,14 +30,14 @@ impl Cluster {
         }
         let stays = |(name, _): &(Name, _)| tree.contains_key(name) && !declared.contains_key(name);
         self.on_demand = self.on_demand.clone().into_iter().filter(stays).collect();
-        self.plant(tree);
+        self.set_tree(tree);
         Ok(())
     }
 
     /// Makes the queues those of `tree`. A name fixes a queue's ancestors, so the queues that
     /// stay keep their keys, loads and clocks.
-    pub(in crate::cluster) fn plant(&mut self, tree: Tree) {
-        self.uproot_all_but(&tree);
+    pub(in crate::cluster) fn set_tree(&mut self, tree: Tree) {
+        self.remove_queues_except(&tree);
         let mut children = BTreeMap::<QueueKey, Vec<QueueKey>>::new();
         for (name, settings) in tree {
             let key = self.set_queue(&name, settings);
@@ -126,7 +126,7 @@ impl Cluster {
         Ok(())
     }
 
-    fn uproot_all_but(&mut self, tree: &Tree) {
+    fn remove_queues_except(&mut self, tree: &Tree) {
         // A finished app may still have containers, which go on counting for the queues above.
         let homeless = |(key, _): &(AppKey, _)| !tree.contains_key(&self.leaf(*key).name);
         for app in self.apps.iter().filter(homeless).map(|(key, _)| key).collect::<Vec<_>>() {

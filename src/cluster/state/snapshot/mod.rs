@@ -38,12 +38,12 @@ enum Content {
     Departed(Name, Time, Name),
     Cordon(Name, crate::cluster::Cordoned),
     RecentVictims(Time, u32),
-    Node(NodeImage),
-    App(AppImage),
-    Request(RequestImage),
-    Containers(ContainersImage),
-    Claim(ClaimImage),
-    Reservation(ReservationImage),
+    Node(NodeSnapshot),
+    App(AppSnapshot),
+    Request(RequestSnapshot),
+    Containers(ContainersSnapshot),
+    Claim(ClaimSnapshot),
+    Reservation(ReservationSnapshot),
     Preemption(Arc<Preemption>),
     Blocked(Seq, Blocked),
 }
@@ -64,7 +64,7 @@ struct Header {
 }
 
 #[derive(Serialize, Deserialize)]
-struct NodeImage {
+struct NodeSnapshot {
     id: Name,
     seq: Seq,
     joined_at: Time,
@@ -78,7 +78,7 @@ struct NodeImage {
 }
 
 #[derive(Serialize, Deserialize)]
-struct AppImage {
+struct AppSnapshot {
     id: Name,
     seq: Seq,
     registered_at: Time,
@@ -92,7 +92,7 @@ struct AppImage {
 }
 
 #[derive(Serialize, Deserialize)]
-struct RequestImage {
+struct RequestSnapshot {
     id: Name,
     seq: Seq,
     made_at: Time,
@@ -106,7 +106,7 @@ struct RequestImage {
 }
 
 #[derive(Serialize, Deserialize)]
-struct ReservationImage {
+struct ReservationSnapshot {
     request: Seq,
     node: Seq,
     made_at: Time,
@@ -116,7 +116,7 @@ struct ReservationImage {
 
 /// The containers of one node, in their order, with each of their sizes spelled once.
 #[derive(Serialize, Deserialize)]
-struct ContainersImage {
+struct ContainersSnapshot {
     node: Seq,
     sizes: Vec<Resources>,
     rows: Vec<ContainerRow>,
@@ -125,11 +125,11 @@ struct ContainersImage {
 /// Nearly all of an image, and so without field names: the id, `seq`, owner, position in `sizes`,
 /// start in milliseconds, and whatever is unusual.
 #[derive(Serialize, Deserialize)]
-struct ContainerRow(Name, Seq, OwnerImage, usize, i64, Option<Unusual>);
+struct ContainerRow(Name, Seq, OwnerSnapshot, usize, i64, Option<Unusual>);
 
 #[derive(Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]
-enum OwnerImage {
+enum OwnerSnapshot {
     /// A request, and an index.
     Unit(Seq, u32),
     App(Seq),
@@ -158,7 +158,7 @@ const USUAL: Unusual = Unusual {
 };
 
 #[derive(Serialize, Deserialize)]
-struct ClaimImage {
+struct ClaimSnapshot {
     id: Uuid,
     seq: Seq,
     plan: Uuid,
@@ -174,7 +174,7 @@ struct ClaimImage {
 
 impl Cluster {
     /// Made as it is read, so that no second copy of the state is ever in memory.
-    pub fn image(&self) -> impl Iterator<Item = Piece> {
+    pub fn snapshot(&self) -> impl Iterator<Item = Piece> {
         let queues = || self.index.queues.values().map(|&key| &self.queues[key]);
         let clocked = queues().filter(|queue| queue.clocks != Clocks::default());
         let used = queues().filter(|queue| queue.history != History::default());
@@ -196,12 +196,14 @@ impl Cluster {
             .chain(departed.map(|(id, (at, rack))| Content::Departed(id, at, rack)))
             .chain(self.cordons.clone().into_iter().map(|(id, it)| Content::Cordon(id, it)))
             .chain(self.recent_victims.iter().map(|(&at, &n)| Content::RecentVictims(at, n)))
-            .chain(nodes().map(|node| Content::Node(node_image(node))))
-            .chain(apps().map(|app| Content::App(self.app_image(app))))
-            .chain(requests.map(|&key| Content::Request(self.request_image(&self.requests[key]))))
-            .chain(nodes().map(|node| Content::Containers(self.containers_image(node))))
-            .chain(self.claims.values().map(|claim| Content::Claim(self.claim_image(claim))))
-            .chain(self.reservations.values().map(|it| self.reservation_image(it)))
+            .chain(nodes().map(|node| Content::Node(node_snapshot(node))))
+            .chain(apps().map(|app| Content::App(self.app_snapshot(app))))
+            .chain(
+                requests.map(|&key| Content::Request(self.request_snapshot(&self.requests[key]))),
+            )
+            .chain(nodes().map(|node| Content::Containers(self.containers_snapshot(node))))
+            .chain(self.claims.values().map(|claim| Content::Claim(self.claim_snapshot(claim))))
+            .chain(self.reservations.values().map(|it| self.reservation_snapshot(it)))
             .chain(self.preemptions.values().cloned().map(Content::Preemption))
             .chain(blocked)
             .map(Piece)
@@ -228,8 +230,8 @@ impl Cluster {
         }
     }
 
-    fn app_image(&self, app: &App) -> AppImage {
-        AppImage {
+    fn app_snapshot(&self, app: &App) -> AppSnapshot {
+        AppSnapshot {
             id: app.id.clone(),
             seq: app.seq,
             registered_at: app.registered_at,
@@ -242,8 +244,8 @@ impl Cluster {
         }
     }
 
-    fn request_image(&self, request: &Request) -> RequestImage {
-        RequestImage {
+    fn request_snapshot(&self, request: &Request) -> RequestSnapshot {
+        RequestSnapshot {
             id: request.id.clone(),
             seq: request.seq,
             made_at: request.made_at,
@@ -257,14 +259,14 @@ impl Cluster {
         }
     }
 
-    fn reservation_image(&self, reservation: &crate::cluster::Reservation) -> Content {
+    fn reservation_snapshot(&self, reservation: &crate::cluster::Reservation) -> Content {
         let crate::cluster::Reservation { request, node, made_at, progress_at, served } =
             *reservation;
         let (request, node) = (self.requests[request].seq, self.nodes[node].seq);
-        Content::Reservation(ReservationImage { request, node, made_at, progress_at, served })
+        Content::Reservation(ReservationSnapshot { request, node, made_at, progress_at, served })
     }
 
-    fn containers_image(&self, node: &Node) -> ContainersImage {
+    fn containers_snapshot(&self, node: &Node) -> ContainersSnapshot {
         let mut sizes: Vec<_> = node.containers.iter().map(|it| &it.size.named).collect();
         sizes.sort_unstable();
         sizes.dedup();
@@ -279,26 +281,26 @@ impl Cluster {
                 reported_checkpoint: container.reported_checkpoint,
                 won_by_preemption: container.won_by_preemption,
             };
-            let (owner, unusual) = (self.owner_image(owner), (state != USUAL).then_some(state));
+            let (owner, unusual) = (self.owner_snapshot(owner), (state != USUAL).then_some(state));
             ContainerRow(id.clone(), *seq, owner, size, started_at.millis(), unusual)
         };
         let rows = node.containers.iter().map(row).collect();
-        ContainersImage { node: node.seq, sizes: sizes.into_iter().cloned().collect(), rows }
+        ContainersSnapshot { node: node.seq, sizes: sizes.into_iter().cloned().collect(), rows }
     }
 
-    fn owner_image(&self, owner: &Owner) -> OwnerImage {
+    fn owner_snapshot(&self, owner: &Owner) -> OwnerSnapshot {
         match owner {
             Owner::App { unit: Some(unit), .. } => {
-                OwnerImage::Unit(self.requests[unit.request].seq, unit.index)
+                OwnerSnapshot::Unit(self.requests[unit.request].seq, unit.index)
             }
-            Owner::App { app, unit: None } => OwnerImage::App(self.apps[*app].seq),
-            Owner::Unregistered(app) => OwnerImage::Unregistered(app.clone()),
-            Owner::Rejected(app) => OwnerImage::Rejected(app.clone()),
+            Owner::App { app, unit: None } => OwnerSnapshot::App(self.apps[*app].seq),
+            Owner::Unregistered(app) => OwnerSnapshot::Unregistered(app.clone()),
+            Owner::Rejected(app) => OwnerSnapshot::Rejected(app.clone()),
         }
     }
 
-    fn claim_image(&self, claim: &Claim) -> ClaimImage {
-        ClaimImage {
+    fn claim_snapshot(&self, claim: &Claim) -> ClaimSnapshot {
+        ClaimSnapshot {
             id: claim.id,
             seq: claim.seq,
             plan: claim.plan,
@@ -314,8 +316,8 @@ impl Cluster {
     }
 }
 
-fn node_image(node: &Node) -> NodeImage {
-    NodeImage {
+fn node_snapshot(node: &Node) -> NodeSnapshot {
+    NodeSnapshot {
         id: node.id.clone(),
         seq: node.seq,
         joined_at: node.joined_at,

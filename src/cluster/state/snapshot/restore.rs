@@ -3,8 +3,8 @@
 use imbl::OrdMap;
 
 use super::{
-    AppImage, ClaimImage, ContainerRow, ContainersImage, Content, Header, NodeImage, OwnerImage,
-    Piece, RequestImage, USUAL,
+    AppSnapshot, ClaimSnapshot, ContainerRow, ContainersSnapshot, Content, Header, NodeSnapshot,
+    OwnerSnapshot, Piece, RequestSnapshot, USUAL,
 };
 use crate::cluster::state::apply::{Applied, Inconsistent, missing};
 use crate::cluster::{
@@ -88,7 +88,7 @@ impl Restore {
             protected,
             ..Cluster::default()
         };
-        self.cluster.plant(tree);
+        self.cluster.set_tree(tree);
         Ok(())
     }
 
@@ -96,20 +96,20 @@ impl Restore {
         self.cluster.queue_key(name).ok_or_else(|| missing("queue", name))
     }
 
-    fn node(&mut self, image: NodeImage) {
+    fn node(&mut self, snapshot: NodeSnapshot) {
         let node = Node {
-            capacity: self.cluster.shared_size(&image.capacity),
-            cordoned: self.cluster.cordons.contains_key(&image.id),
-            id: image.id,
-            seq: image.seq,
-            joined_at: image.joined_at,
-            rack: image.rack,
-            labels: image.labels,
-            interval: image.interval,
-            instance: image.instance,
-            unresponsive: image.unresponsive,
+            capacity: self.cluster.shared_size(&snapshot.capacity),
+            cordoned: self.cluster.cordons.contains_key(&snapshot.id),
+            id: snapshot.id,
+            seq: snapshot.seq,
+            joined_at: snapshot.joined_at,
+            rack: snapshot.rack,
+            labels: snapshot.labels,
+            interval: snapshot.interval,
+            instance: snapshot.instance,
+            unresponsive: snapshot.unresponsive,
             reserved_for: None,
-            beat: image.beat,
+            beat: snapshot.beat,
             load: Load::default(),
             containers: Vec::new(),
             claims: 0,
@@ -117,9 +117,9 @@ impl Restore {
         self.cluster.insert_node(node);
     }
 
-    fn app(&mut self, image: AppImage) -> Applied {
-        let AppImage { id, seq, registered_at, spec, queue, held, finished, clocks, backoff } =
-            image;
+    fn app(&mut self, snapshot: AppSnapshot) -> Applied {
+        let AppSnapshot { id, seq, registered_at, spec, queue, held, finished, clocks, backoff } =
+            snapshot;
         let queue = self.queue(&queue)?;
         let key = self.cluster.insert_app(&id, seq, registered_at, &spec, queue);
         self.cluster.edit_app(key, |app| (app.held, app.finished) = (held, finished));
@@ -128,9 +128,19 @@ impl Restore {
         Ok(())
     }
 
-    fn request(&mut self, image: RequestImage) -> Applied {
-        let RequestImage { id, seq, made_at, app, spec, issued, returned, lost, withdrawn, waited } =
-            image;
+    fn request(&mut self, snapshot: RequestSnapshot) -> Applied {
+        let RequestSnapshot {
+            id,
+            seq,
+            made_at,
+            app,
+            spec,
+            issued,
+            returned,
+            lost,
+            withdrawn,
+            waited,
+        } = snapshot;
         let request = Request {
             id,
             seq,
@@ -150,7 +160,10 @@ impl Restore {
         Ok(())
     }
 
-    fn containers(&mut self, ContainersImage { node, sizes, rows }: ContainersImage) -> Applied {
+    fn containers(
+        &mut self,
+        ContainersSnapshot { node, sizes, rows }: ContainersSnapshot,
+    ) -> Applied {
         let node = known("node", &self.cluster.index.nodes, node)?;
         let sizes: Vec<_> = sizes.iter().map(|size| self.cluster.shared_size(size)).collect();
         self.cluster.nodes[node].containers.reserve_exact(rows.len());
@@ -172,44 +185,44 @@ impl Restore {
         Ok(())
     }
 
-    fn owner(&self, image: OwnerImage) -> Result<Owner, Inconsistent> {
-        Ok(match image {
-            OwnerImage::Unit(request, index) => {
+    fn owner(&self, snapshot: OwnerSnapshot) -> Result<Owner, Inconsistent> {
+        Ok(match snapshot {
+            OwnerSnapshot::Unit(request, index) => {
                 let request = known("request", &self.requests, request)?;
                 let app = self.cluster.requests[request].app;
                 Owner::App { app, unit: Some(Unit { request, index }) }
             }
-            OwnerImage::App(app) => {
+            OwnerSnapshot::App(app) => {
                 Owner::App { app: known("app", &self.cluster.index.apps, app)?, unit: None }
             }
-            OwnerImage::Unregistered(app) => Owner::Unregistered(app),
-            OwnerImage::Rejected(app) => Owner::Rejected(app),
+            OwnerSnapshot::Unregistered(app) => Owner::Unregistered(app),
+            OwnerSnapshot::Rejected(app) => Owner::Rejected(app),
         })
     }
 
-    fn reservation(&mut self, image: super::ReservationImage) -> Applied {
-        let super::ReservationImage { request, node, made_at, progress_at, served } = image;
+    fn reservation(&mut self, snapshot: super::ReservationSnapshot) -> Applied {
+        let super::ReservationSnapshot { request, node, made_at, progress_at, served } = snapshot;
         let request = known("request", &self.requests, request)?;
         let node = known("node", &self.cluster.index.nodes, node)?;
         self.cluster.insert_reservation(Reservation { request, node, made_at, progress_at, served })
     }
 
-    fn claim(&mut self, image: ClaimImage) -> Applied {
-        let request = known("request", &self.requests, image.request)?;
+    fn claim(&mut self, snapshot: ClaimSnapshot) -> Applied {
+        let request = known("request", &self.requests, snapshot.request)?;
         self.cluster.insert_claim(Claim {
-            id: image.id,
-            seq: image.seq,
-            plan: image.plan,
-            made_at: image.made_at,
-            warned_at: image.warned_at,
-            kill_at: image.kill_at,
-            due: image.due,
+            id: snapshot.id,
+            seq: snapshot.seq,
+            plan: snapshot.plan,
+            made_at: snapshot.made_at,
+            warned_at: snapshot.warned_at,
+            kill_at: snapshot.kill_at,
+            due: snapshot.due,
             app: self.cluster.requests[request].app,
             request,
-            node: known("node", &self.cluster.index.nodes, image.node)?,
+            node: known("node", &self.cluster.index.nodes, snapshot.node)?,
             ask: self.cluster.requests[request].ask.clone(),
-            choice: image.choice,
-            preemptions: image.preemptions,
+            choice: snapshot.choice,
+            preemptions: snapshot.preemptions,
         });
         Ok(())
     }

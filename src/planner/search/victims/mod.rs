@@ -26,12 +26,12 @@ use foldhash::HashMap;
 use self::fast::candidates::{Appraiser, Depth};
 use self::fast::index::Supply;
 use self::node_problem::{Problem, Solved};
-pub use self::selection::{Selection, Want};
+pub use self::selection::{PreemptionRequest, Selection};
 use self::set_cover::{Aim, Cost};
-use super::allocator::Served;
+use super::allocator::Allocated;
 use super::node_fit::{Overflow, RANKED_NODES};
 use crate::cluster::{Amounts, Cluster, Demands, Entity, NodeKey, Pass, QueueKey, Seq, Time};
-use crate::planner::policy::cause::Forks;
+use crate::planner::policy::cause::Depths;
 use crate::planner::policy::floors::Leeway;
 
 /// The steps that the search may take on one node, and in one cycle. Once a cycle's steps are
@@ -58,14 +58,14 @@ pub enum Protection {
 
 /// A node at a cost, or at a bound on it. Equal costs go to the node that joined first.
 #[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
-struct Candidate {
+struct RankedNode {
     cost: Cost,
     joined: Seq,
     node: NodeKey,
 }
 
 /// A node, and the positions of the victims among its containers.
-type Best = (Candidate, Vec<usize>);
+type Best = (RankedNode, Vec<usize>);
 
 #[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
 enum Estimate {
@@ -85,7 +85,7 @@ enum Estimate {
 
 #[derive(Default)]
 struct Ranking {
-    nodes: BinaryHeap<Reverse<(Candidate, Estimate)>>,
+    nodes: BinaryHeap<Reverse<(RankedNode, Estimate)>>,
     /// The queue whose pool it draws on, and how many runs of that pool it has begun.
     queue: Option<QueueKey>,
     runs: usize,
@@ -99,11 +99,11 @@ struct Ranking {
 
 /// All that a node's cost depends on, for victims that fork off at `queue` or above it.
 #[derive(PartialEq, Eq, Hash)]
-struct Question {
+struct CacheKey {
     ask: Amounts,
     demands: Demands,
     queue: QueueKey,
-    forks: Forks,
+    depths: Depths,
     leeway: Leeway,
     over_max: Vec<Overflow>,
     /// The claimant's own side of `queue`, if others could take from it.
@@ -118,7 +118,7 @@ struct Found {
 }
 
 impl Found {
-    fn yields_to(&self, candidate: &Candidate) -> bool {
+    fn yields_to(&self, candidate: &RankedNode) -> bool {
         self.best.as_ref().is_none_or(|(best, _)| candidate < best)
     }
 }
@@ -127,7 +127,7 @@ impl Found {
 pub struct Search {
     pass: Pass,
     supply: Supply,
-    rankings: HashMap<Question, Ranking>,
+    rankings: HashMap<CacheKey, Ranking>,
     ranked: usize,
     steps_left: u64,
 }
@@ -138,7 +138,7 @@ impl Search {
         Self { pass, supply, rankings: HashMap::default(), ranked: 0, steps_left: STEPS_PER_CYCLE }
     }
 
-    pub fn note_change(&mut self, cluster: &Cluster, served: &Served) {
+    pub fn note_change(&mut self, cluster: &Cluster, served: &Allocated) {
         self.supply.note_change(cluster, served);
     }
 
@@ -147,35 +147,50 @@ impl Search {
         self.supply.appraiser.spared = Some(container);
     }
 
-    pub fn is_possible_on(&mut self, cluster: &Cluster, want: &Want, node: NodeKey) -> bool {
-        self.among(cluster, &Problem::new(cluster, want, want.causes, self.pass), vec![node])
-            .best
-            .is_some()
+    pub fn is_possible_on(
+        &mut self,
+        cluster: &Cluster,
+        preemption: &PreemptionRequest,
+        node: NodeKey,
+    ) -> bool {
+        self.among(
+            cluster,
+            &Problem::new(cluster, preemption, preemption.causes, self.pass),
+            vec![node],
+        )
+        .best
+        .is_some()
     }
 
     /// Widens the locality only for want of victims, or to kill fewer masters (YARN-7655).
-    pub fn cheapest(&mut self, cluster: &Cluster, want: &Want) -> Option<Selection> {
-        let forks = self.supply.fruitful(cluster, want);
-        if self.supply.heed_growth(cluster, want.request.app, forks.iter().next()?) {
+    pub fn cheapest(
+        &mut self,
+        cluster: &Cluster,
+        preemption: &PreemptionRequest,
+    ) -> Option<Selection> {
+        let depths = self.supply.fruitful(cluster, preemption);
+        if self.supply.heed_growth(cluster, preemption.request.app, depths.iter().next()?) {
             self.rankings.retain(|question, _| question.queue == cluster.root());
         }
         let mut selection: Option<Selection> = None;
-        for &level in want.request.spec.locality.levels() {
+        for &level in preemption.request.spec.locality.levels() {
             let masters = selection.as_ref().map_or(u32::MAX, |tighter| tighter.choice.masters);
             if masters == 0 {
                 break;
             }
-            let found = match cluster.nodes_within(&want.request.spec.locality, level) {
-                Some(nodes) => {
-                    self.among(cluster, &Problem::new(cluster, want, forks, self.pass), nodes)
-                }
-                None => self.anywhere(cluster, want, forks),
+            let found = match cluster.nodes_within(&preemption.request.spec.locality, level) {
+                Some(nodes) => self.among(
+                    cluster,
+                    &Problem::new(cluster, preemption, depths, self.pass),
+                    nodes,
+                ),
+                None => self.anywhere(cluster, preemption, depths),
             };
             if let Some(best) = found.best.filter(|(best, _)| best.cost.masters < masters) {
                 let optimal = found.unproven.is_none_or(|bound| best.0.cost <= bound);
                 selection = Some(Selection::new(
                     cluster,
-                    want.request,
+                    preemption.request,
                     level,
                     best,
                     Some(self.pass),
@@ -195,28 +210,37 @@ impl Search {
 
     /// Asks one question for each fork, about the sets whose deepest victim forks off there. The
     /// deeper the fork, the fewer claims share its ranking, but the smaller its pool.
-    fn anywhere(&mut self, cluster: &Cluster, want: &Want, forks: Forks) -> Found {
-        let app = want.request.app;
-        let deepest_max = want.over_max.iter().map(|over| cluster.queues[over.queue].depth()).max();
+    fn anywhere(
+        &mut self,
+        cluster: &Cluster,
+        preemption: &PreemptionRequest,
+        depths: Depths,
+    ) -> Found {
+        let app = preemption.request.app;
+        let deepest_max =
+            preemption.over_max.iter().map(|over| cluster.queues[over.queue].depth()).max();
         let mut found = Found::default();
-        for fork in forks.iter().filter(|&fork| fork >= deepest_max.unwrap_or(0)) {
-            let (queue, forks) = (cluster.leaf(app).path[fork], forks.down_to(fork));
+        for lca_depth in depths.iter().filter(|&lca_depth| lca_depth >= deepest_max.unwrap_or(0)) {
+            let (queue, depths) = (cluster.leaf(app).path[lca_depth], depths.down_to(lca_depth));
             let shields = &mut self.supply.appraiser.shields;
-            let own = cluster.branch(app, fork).next();
+            let own = cluster.branch(app, lca_depth).next();
             let own = own.filter(|&own| shields.is_open_to_others(cluster, own));
-            let question = Question {
-                ask: want.request.ask.amounts,
-                demands: want.request.spec.locality.demands(),
+            let question = CacheKey {
+                ask: preemption.request.ask.amounts,
+                demands: preemption.request.spec.locality.demands(),
                 queue,
-                forks,
-                leeway: want.leeway[..=fork].iter().map(|it| it.in_pass(self.pass)).collect(),
-                over_max: want.over_max.clone(),
+                depths,
+                leeway: preemption.leeway[..=lca_depth]
+                    .iter()
+                    .map(|it| it.in_pass(self.pass))
+                    .collect(),
+                over_max: preemption.over_max.clone(),
                 own,
             };
             let fresh = || Ranking { queue: Some(queue), ..Ranking::default() };
             let mut ranking = self.rankings.remove(&question).unwrap_or_else(fresh);
-            let problem = Problem::new(cluster, want, forks, self.pass);
-            if fork == 0 {
+            let problem = Problem::new(cluster, preemption, depths, self.pass);
+            if lca_depth == 0 {
                 let news = match ranking.renewed.replace(self.supply.renewed.len()) {
                     Some(seen) => self.supply.renewed[seen..].to_vec(),
                     None => cluster.nodes.iter().map(|(node, _)| node).collect(),
@@ -244,7 +268,7 @@ impl Search {
     ) {
         ranking.nodes.extend(nodes.into_iter().filter_map(|node| {
             let unknown =
-                Candidate { cost: Cost::default(), joined: cluster.nodes[node].seq, node };
+                RankedNode { cost: Cost::default(), joined: cluster.nodes[node].seq, node };
             self.bound(cluster, problem, unknown, Depth::Glance)
         }));
     }
@@ -253,9 +277,9 @@ impl Search {
         &mut self,
         cluster: &Cluster,
         problem: &Problem,
-        known: Candidate,
+        known: RankedNode,
         depth: Depth,
-    ) -> Option<Reverse<(Candidate, Estimate)>> {
+    ) -> Option<Reverse<(RankedNode, Estimate)>> {
         let edition = self.supply.edition(known.node);
         let offers = self.supply.appraiser.offers(cluster, known.node, depth);
         let cost = problem.bound(known.node, offers)?.max(known.cost);
@@ -263,7 +287,7 @@ impl Search {
             0 => Estimate::Close { edition },
             _ => Estimate::Glance { edition },
         };
-        Some(Reverse((Candidate { cost, ..known }, estimate)))
+        Some(Reverse((RankedNode { cost, ..known }, estimate)))
     }
 
     /// Refines the least estimate, until none is left that could beat `found`.
@@ -274,7 +298,7 @@ impl Search {
         ranking: &mut Ranking,
         found: &mut Found,
     ) {
-        let mut solved: HashMap<NodeKey, Option<Candidate>> = HashMap::default();
+        let mut solved: HashMap<NodeKey, Option<RankedNode>> = HashMap::default();
         while let Some((candidate, estimate)) = self.least(cluster, problem, ranking, found) {
             let node = candidate.node;
             let closer = match estimate {
@@ -299,7 +323,7 @@ impl Search {
             if !proven {
                 ranking.unproven = ranking.unproven.into_iter().chain([candidate.cost]).min();
             }
-            let at = |cost| Candidate { cost, ..candidate };
+            let at = |cost| RankedNode { cost, ..candidate };
             let set = set.map(|(cost, victims)| (at(cost), victims));
             solved.insert(node, set.as_ref().map(|(exact, _)| *exact).or(limit.map(at)));
             if let Some(set) = set.filter(|(exact, _)| found.yields_to(exact)) {
@@ -307,7 +331,8 @@ impl Search {
             }
         }
         // Candidates are totally ordered, so the order in which they go back cannot matter.
-        let close = |exact: Candidate| Estimate::Close { edition: self.supply.edition(exact.node) };
+        let close =
+            |exact: RankedNode| Estimate::Close { edition: self.supply.edition(exact.node) };
         let exact = solved.into_values().flatten().map(|exact| Reverse((exact, close(exact))));
         ranking.nodes.extend(exact);
         found.unproven = found.unproven.into_iter().chain(ranking.unproven).min();
@@ -320,7 +345,7 @@ impl Search {
         problem: &Problem,
         ranking: &mut Ranking,
         found: &Found,
-    ) -> Option<(Candidate, Estimate)> {
+    ) -> Option<(RankedNode, Estimate)> {
         if let Some(queue) = ranking.queue {
             let runs = self.supply.runs(cluster, queue);
             for run in std::mem::replace(&mut ranking.runs, runs)..runs {

@@ -1,12 +1,12 @@
 //! The cheapest legal victims on one node.
 
-use super::Want;
+use super::PreemptionRequest;
 use super::fast::candidates::{Offer, Offers};
 use super::fast::index::Listing;
 use super::set_cover::{self, Aim, Cost, Item};
 use crate::cluster::{Cluster, Entity, NodeKey, Pass, Queue, Size};
-use crate::planner::policy::cause::Forks;
-use crate::planner::policy::floors::{self, Guard, Prey};
+use crate::planner::policy::cause::Depths;
+use crate::planner::policy::floors::{self, Candidate, FloorConstraint};
 
 /// Keeps rounding from ruling out a node that has exactly enough.
 const SLACK: f64 = 1.0 + 1e-9;
@@ -20,8 +20,8 @@ struct Need {
 }
 
 impl Need {
-    fn met_by(&self, prey: &Prey) -> u64 {
-        if prey.fork >= self.depth { prey.size[self.kind].min(self.amount) } else { 0 }
+    fn met_by(&self, prey: &Candidate) -> u64 {
+        if prey.lca_depth >= self.depth { prey.size[self.kind].min(self.amount) } else { 0 }
     }
 }
 
@@ -35,34 +35,39 @@ pub struct Solved {
 /// One unit, and the forks at which it looks for victims.
 pub struct Problem<'a> {
     cluster: &'a Cluster,
-    want: &'a Want<'a>,
+    preemption: &'a PreemptionRequest<'a>,
     /// The claimant's.
     leaf: &'a Queue,
-    forks: Forks,
-    deepest_fork: usize,
+    depths: Depths,
+    deepest: usize,
     pass: Pass,
 }
 
 /// A floor that the search has run into, and which candidates are under it.
 struct Constraint {
-    guard: Guard,
+    guard: FloorConstraint,
     covers: Vec<bool>,
 }
 
 impl<'a> Problem<'a> {
-    pub fn new(cluster: &'a Cluster, want: &'a Want<'a>, forks: Forks, pass: Pass) -> Self {
-        let leaf = cluster.leaf(want.request.app);
-        Self { cluster, want, leaf, forks, deepest_fork: forks.iter().last().unwrap_or(0), pass }
+    pub fn new(
+        cluster: &'a Cluster,
+        preemption: &'a PreemptionRequest<'a>,
+        depths: Depths,
+        pass: Pass,
+    ) -> Self {
+        let leaf = cluster.leaf(preemption.request.app);
+        Self { cluster, preemption, leaf, depths, deepest: depths.iter().last().unwrap_or(0), pass }
     }
 
     /// What the node lacks, then what each `max` on the claimant's path does.
     fn needs(&self, node: NodeKey) -> impl Iterator<Item = Need> {
-        let (node, ask) = (&self.cluster.nodes[node], &self.want.request.ask);
+        let (node, ask) = (&self.cluster.nodes[node], &self.preemption.request.ask);
         let of_node = ask.kinds.into_iter().map(move |kind| {
             let amount = node.lacks(ask, kind);
             Need { depth: 0, kind, amount }
         });
-        let of_queues = self.want.over_max.iter().map(|over| Need {
+        let of_queues = self.preemption.over_max.iter().map(|over| Need {
             depth: self.cluster.queues[over.queue].depth(),
             kind: over.kind,
             amount: over.amount,
@@ -71,19 +76,20 @@ impl<'a> Problem<'a> {
     }
 
     pub fn could_run_on(&self, node: NodeKey) -> bool {
-        let (node, request) = (&self.cluster.nodes[node], self.want.request);
+        let (node, request) = (&self.cluster.nodes[node], self.preemption.request);
         request.ask.fits_in(&node.capacity) && node.suits(&request.spec.locality)
     }
 
     /// The offer as prey, if this claimant may take it alone as far as is known.
-    fn prey<'o>(&self, offer: &'o Offer) -> Option<Prey<'o>> {
-        if offer.least_fork > self.deepest_fork || offer.app == self.want.request.app {
+    fn prey<'o>(&self, offer: &'o Offer) -> Option<Candidate<'o>> {
+        if offer.least_depth > self.deepest || offer.app == self.preemption.request.app {
             return None;
         }
         let is_near = offer.home.top == self.leaf.path[1];
-        let fork = if is_near { self.leaf.fork(&self.cluster.queues[offer.home.leaf]) } else { 0 };
-        let allowed = fork >= offer.least_fork && self.forks.contains(fork);
-        allowed.then_some(Prey { app: offer.app, fork, size: &offer.size })
+        let lca_depth =
+            if is_near { self.leaf.lca_depth(&self.cluster.queues[offer.home.leaf]) } else { 0 };
+        let allowed = lca_depth >= offer.least_depth && self.depths.contains(lca_depth);
+        allowed.then_some(Candidate { app: offer.app, lca_depth, size: &offer.size })
     }
 
     /// False if the listing's pool is all that the claimant may take from, and has too little.
@@ -91,7 +97,7 @@ impl<'a> Problem<'a> {
         let enough = |need: Need| {
             listing.fraction * self.cluster.capacity[need.kind] as f64 * SLACK >= need.amount as f64
         };
-        self.forks.iter().next() != Some(self.deepest_fork)
+        self.depths.iter().next() != Some(self.deepest)
             || self.needs(listing.candidate.node).all(enough)
     }
 
@@ -173,7 +179,7 @@ impl<'a> Problem<'a> {
     /// Takes each offer in turn that helps and that the floors allow, then spares the needless.
     pub fn take_youngest(&self, node: NodeKey, offers: &Offers) -> Option<(Cost, Vec<usize>)> {
         let needs: Vec<_> = self.needs(node).collect();
-        let lacks = |need: &Need, prey: &[Prey]| {
+        let lacks = |need: &Need, prey: &[Candidate]| {
             prey.iter().map(|prey| need.met_by(prey)).sum::<u64>() < need.amount
         };
         let (mut taken, mut prey) = (Vec::new(), Vec::new());
@@ -183,7 +189,9 @@ impl<'a> Problem<'a> {
         for (offer, next) in useful {
             if needs.iter().any(|need| need.met_by(&next) > 0 && lacks(need, &prey)) {
                 prey.push(next);
-                match floors::broken(self.cluster, &prey, &self.want.leeway, self.pass).is_empty() {
+                match floors::broken(self.cluster, &prey, &self.preemption.leeway, self.pass)
+                    .is_empty()
+                {
                     true => taken.push(offer),
                     false => _ = prey.pop(),
                 }
@@ -203,7 +211,7 @@ impl<'a> Problem<'a> {
         Some((cost, taken.iter().rev().map(|offer| offer.position).collect()))
     }
 
-    fn useful<'o>(&self, needs: &[Need], offers: &'o [Offer]) -> Vec<(&'o Offer, Prey<'o>)> {
+    fn useful<'o>(&self, needs: &[Need], offers: &'o [Offer]) -> Vec<(&'o Offer, Candidate<'o>)> {
         let prey = offers.iter().filter_map(|offer| Some((offer, self.prey(offer)?)));
         prey.filter(|(_, prey)| needs.iter().any(|need| need.met_by(prey) > 0)).collect()
     }
@@ -214,7 +222,7 @@ impl<'a> Problem<'a> {
     fn solve_among<'o>(
         &self,
         needs: &[Need],
-        candidates: impl Iterator<Item = &'o (&'o Offer, Prey<'o>)>,
+        candidates: impl Iterator<Item = &'o (&'o Offer, Candidate<'o>)>,
         aim: Aim,
         steps: &mut u64,
         binding: &mut Vec<Entity>,
@@ -233,7 +241,7 @@ impl<'a> Problem<'a> {
             let Some((cost, chosen)) = set else { return Solved { set: None, proven } };
 
             let victims: Vec<_> = chosen.iter().map(|&index| prey[index]).collect();
-            let broken = floors::broken(self.cluster, &victims, &self.want.leeway, self.pass);
+            let broken = floors::broken(self.cluster, &victims, &self.preemption.leeway, self.pass);
             if broken.is_empty() {
                 let mut positions: Vec<_> =
                     chosen.iter().map(|&index| offers[index].position).collect();
@@ -254,7 +262,7 @@ impl<'a> Problem<'a> {
 
 impl Constraint {
     /// Whether it allows the last of `chosen`, given that it allowed those before.
-    fn allows(&self, chosen: &[usize], prey: &[Prey]) -> bool {
+    fn allows(&self, chosen: &[usize], prey: &[Candidate]) -> bool {
         let covered = chosen.iter().filter(|&&index| self.covers[index]);
         chosen.last().is_none_or(|&last| !self.covers[last])
             || self.guard.allows(covered.map(|&index| prey[index].size))
@@ -262,7 +270,7 @@ impl Constraint {
 }
 
 /// The cost of taking candidates in their order until the needs are met, floors aside.
-fn youngest_first(needs: &[Need], candidates: &[(&Offer, Prey)]) -> Cost {
+fn youngest_first(needs: &[Need], candidates: &[(&Offer, Candidate)]) -> Cost {
     let (mut left, mut cost) = (needs.to_vec(), Cost::default());
     for (offer, prey) in candidates {
         if left.iter().any(|need| need.met_by(prey) > 0) {
@@ -275,7 +283,7 @@ fn youngest_first(needs: &[Need], candidates: &[(&Offer, Prey)]) -> Cost {
 
 /// A quick test that spares a search through all the sets that are too small. The constraints
 /// nest, and come narrowest first, so each can scale down what its candidates count for.
-fn could_be_met(need: &Need, prey: &[Prey], constraints: &[Constraint]) -> bool {
+fn could_be_met(need: &Need, prey: &[Candidate], constraints: &[Constraint]) -> bool {
     let mut worth: Vec<_> = prey.iter().map(|prey| need.met_by(prey) as f64).collect();
     for Constraint { guard, covers } in constraints {
         let covered = || (0..prey.len()).filter(|&index| covers[index]);
@@ -291,18 +299,19 @@ fn could_be_met(need: &Need, prey: &[Prey], constraints: &[Constraint]) -> bool 
 
 fn items(
     offers: &[&Offer],
-    prey: &[Prey],
+    prey: &[Candidate],
     needs: &[Need],
     constraints: &[Constraint],
 ) -> Vec<Item> {
     let mut classes = foldhash::HashMap::default();
-    let item = |(index, (offer, prey)): (usize, (&&Offer, &Prey))| {
+    let item = |(index, (offer, prey)): (usize, (&&Offer, &Candidate))| {
         let gives: Vec<_> = needs.iter().map(|need| need.met_by(prey)).collect();
         // Constraints nest, so the narrowest one tells which others cover the candidate too.
         let narrowest = constraints.iter().position(|it| it.covers[index]);
-        let likeness = (gives.clone(), offer.master, narrowest.map(|it| (it, prey.size.amounts)));
+        let equivalence_class =
+            (gives.clone(), offer.master, narrowest.map(|it| (it, prey.size.amounts)));
         let next_class = classes.len();
-        let class = *classes.entry(likeness).or_insert(next_class);
+        let class = *classes.entry(equivalence_class).or_insert(next_class);
         Item { gives, cost: offer.cost(), class }
     };
     offers.iter().zip(prey).enumerate().map(item).collect()

@@ -3,16 +3,16 @@
 use super::fast::candidates::Offer;
 use super::fast::floor_cache::Home;
 use super::node_problem::Problem;
-use super::{Candidate, Search, Selection, Want};
+use super::{PreemptionRequest, RankedNode, Search, Selection};
 use crate::cluster::{Cluster, Level, NodeKey};
 use crate::planner::policy::floors::{available, is_protected};
 
 impl Search {
     /// For a request that may run anywhere.
-    pub fn plainly(&self, cluster: &Cluster, want: &Want) -> Option<Selection> {
+    pub fn plainly(&self, cluster: &Cluster, preemption: &PreemptionRequest) -> Option<Selection> {
         let (pass, appraiser) = (self.pass, &self.supply.appraiser);
         let (now, last) = (appraiser.now, appraiser.last_before_cycle);
-        let problem = Problem::new(cluster, want, want.causes, pass);
+        let problem = Problem::new(cluster, preemption, preemption.causes, pass);
         let on_node = |&node: &NodeKey| {
             let containers = cluster.nodes[node].containers.iter().enumerate().rev();
             let offers = containers.filter_map(|(position, container)| {
@@ -24,10 +24,10 @@ impl Search {
                 })
             });
             let (cost, victims) = problem.solve_plainly(node, &offers.collect::<Vec<_>>())?;
-            Some((Candidate { cost, joined: cluster.nodes[node].seq, node }, victims))
+            Some((RankedNode { cost, joined: cluster.nodes[node].seq, node }, victims))
         };
         let usable = cluster.index.nodes.values().filter(|&&node| problem.could_run_on(node));
         let best = usable.filter_map(on_node).min_by_key(|(best, _)| *best)?;
-        Some(Selection::new(cluster, want.request, Level::Any, best, Some(pass), true))
+        Some(Selection::new(cluster, preemption.request, Level::Any, best, Some(pass), true))
     }
 }

@@ -1,17 +1,17 @@
 //! What the search is asked, and what it answers.
 
 use super::set_cover::Cost;
-use super::{Best, Candidate};
+use super::{Best, RankedNode};
 use crate::cluster::{AppKey, Choice, Cluster, Container, Level, NodeKey, Pass, Request};
-use crate::planner::policy::cause::Forks;
+use crate::planner::policy::cause::Depths;
 use crate::planner::policy::floors::Leeway;
 use crate::planner::search::node_fit::Overflow;
 
 /// One unit of a starved request.
-pub struct Want<'a> {
+pub struct PreemptionRequest<'a> {
     pub request: &'a Request,
     /// The forks against which it has a cause.
-    pub causes: Forks,
+    pub causes: Depths,
     pub leeway: Leeway,
     /// What must also be freed inside its own queues.
     pub over_max: Vec<Overflow>,
@@ -27,7 +27,7 @@ pub struct Selection {
 impl Selection {
     /// For room that containers already leaving will make.
     pub fn of_nobody(cluster: &Cluster, request: &Request, level: Level, node: NodeKey) -> Self {
-        let best = (Candidate { cost: Cost::default(), joined: 0, node }, Vec::new());
+        let best = (RankedNode { cost: Cost::default(), joined: 0, node }, Vec::new());
         Self::new(cluster, request, level, best, None, true)
     }
 

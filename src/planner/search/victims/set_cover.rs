@@ -3,7 +3,7 @@
 use std::cmp::{Ordering, Reverse};
 use std::ops::Add;
 
-use crate::planner::coarse;
+use crate::planner::quantize;
 
 /// Compared in the order of its fields.
 #[derive(Clone, Copy, Debug, Default)]
@@ -15,7 +15,7 @@ pub struct Cost {
 
 impl Ord for Cost {
     fn cmp(&self, other: &Self) -> Ordering {
-        let key = |cost: &Self| (cost.masters, coarse(cost.work), cost.victims);
+        let key = |cost: &Self| (cost.masters, quantize(cost.work), cost.victims);
         key(self).cmp(&key(other))
     }
 }
@@ -178,7 +178,7 @@ impl<'a> Walk<'a> {
             let Item { gives, cost, .. } = &items[index];
             let value: f64 =
                 gives.iter().zip(needs).map(|(&given, &need)| given as f64 / need as f64).sum();
-            (cost.masters, coarse(cost.work / value), Reverse(coarse(value)))
+            (cost.masters, quantize(cost.work / value), Reverse(quantize(value)))
         });
         let by_rate = |need: usize| {
             let item = |rank: usize| &items[ranked[rank]];

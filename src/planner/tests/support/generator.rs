@@ -16,21 +16,21 @@ pub fn seeds_are_usual() -> bool {
 }
 
 /// Runs `test` on `count` seeds, or on those that `EVENHAND_SEEDS` gives as `5000` or `17..18`.
-pub fn for_each_seed(count: u64, test: impl Fn(Dice) + RefUnwindSafe) {
+pub fn for_each_seed(count: u64, test: impl Fn(Generator) + RefUnwindSafe) {
     let seeds = std::env::var("EVENHAND_SEEDS").map_or(0..count, |seeds| {
         let (first, end) = seeds.split_once("..").unwrap_or(("0", &seeds));
         first.parse().unwrap()..end.parse().unwrap()
     });
-    let fails = |&seed: &u64| catch_unwind(|| test(Dice::new(seed))).is_err();
+    let fails = |&seed: &u64| catch_unwind(|| test(Generator::new(seed))).is_err();
     let failed: Vec<_> = seeds.filter(fails).take(10).collect();
     if let Some(seed) = failed.first() {
         panic!("seeds {failed:?} fail; repeat the first with EVENHAND_SEEDS={seed}..{}", seed + 1);
     }
 }
 
-pub struct Dice(fastrand::Rng);
+pub struct Generator(fastrand::Rng);
 
-impl Deref for Dice {
+impl Deref for Generator {
     type Target = fastrand::Rng;
 
     fn deref(&self) -> &fastrand::Rng {
@@ -38,13 +38,13 @@ impl Deref for Dice {
     }
 }
 
-impl DerefMut for Dice {
+impl DerefMut for Generator {
     fn deref_mut(&mut self) -> &mut fastrand::Rng {
         &mut self.0
     }
 }
 
-impl Dice {
+impl Generator {
     pub fn new(seed: u64) -> Self {
         Self(fastrand::Rng::with_seed(seed))
     }

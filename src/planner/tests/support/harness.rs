@@ -10,7 +10,7 @@ use crate::checker::oracle;
 use crate::cluster::command::{Command, Finished};
 use crate::cluster::event::VERSION;
 use crate::cluster::snapshot::Restore;
-use crate::cluster::{Cluster, Event, Ids, Journal, Name, Refusal, Span, Time};
+use crate::cluster::{Cluster, Event, Ids, Name, Refusal, Span, Time, Transaction};
 use crate::planner::{self, Planner};
 
 pub const START: Time = Time::from_millis(1_767_607_200_000);
@@ -19,7 +19,7 @@ pub fn parse<T: DeserializeOwned>(value: Value) -> T {
     serde_json::from_value(value).unwrap()
 }
 
-pub struct Rig {
+pub struct Harness {
     pub cluster: Cluster,
     pub now: Time,
     pub log: Vec<(Time, Event)>,
@@ -27,17 +27,17 @@ pub struct Rig {
     pub planner: Planner,
 }
 
-impl Rig {
+impl Harness {
     pub fn new(config: Value) -> Self {
-        let mut rig = Self {
+        let mut harness = Self {
             cluster: Cluster::new(),
             now: START,
             log: Vec::new(),
             finished: Finished::new(),
             planner: Planner::new(Ids::from_seed(0)),
         };
-        rig.configure(config);
-        rig
+        harness.configure(config);
+        harness
     }
 
     pub fn configure(&mut self, config: Value) {
@@ -45,20 +45,20 @@ impl Rig {
     }
 
     pub fn execute(&mut self, command: Command) -> Result<(), Refusal> {
-        let mut journal = Journal::new(&mut self.cluster, self.now);
-        let outcome = journal.execute(command, &self.finished);
-        let events = journal.events;
-        self.now = journal.now;
+        let mut tx = Transaction::new(&mut self.cluster, self.now);
+        let outcome = tx.execute(command, &self.finished);
+        let events = tx.events;
+        self.now = tx.now;
         assert!(outcome.is_ok() || events.is_empty(), "a refused command logged {events:?}");
         self.append(&events);
         outcome
     }
 
     /// Logs what the service does on its own account, outside any cycle.
-    pub fn edit(&mut self, edit: impl FnOnce(&mut Journal)) {
-        let mut journal = Journal::new(&mut self.cluster, self.now);
-        edit(&mut journal);
-        let events = journal.events;
+    pub fn edit(&mut self, edit: impl FnOnce(&mut Transaction)) {
+        let mut tx = Transaction::new(&mut self.cluster, self.now);
+        edit(&mut tx);
+        let events = tx.events;
         self.append(&events);
     }
 
@@ -84,16 +84,16 @@ impl Rig {
     /// What a cycle would do.
     pub fn plan(&self) -> Vec<Event> {
         let mut after = self.cluster.clone();
-        let mut journal = Journal::new(&mut after, self.now);
-        planner::cycle(&mut journal, &[], &mut Ids::from_seed(self.cluster.seq));
-        journal.events
+        let mut tx = Transaction::new(&mut after, self.now);
+        planner::cycle(&mut tx, &[], &mut Ids::from_seed(self.cluster.seq));
+        tx.events
     }
 
     pub fn cycle(&mut self, silent: &[Name]) -> Vec<Event> {
         let before = self.cluster.clone();
-        let mut journal = Journal::new(&mut self.cluster, self.now);
-        self.planner.cycle(&mut journal, silent);
-        let events = journal.events;
+        let mut tx = Transaction::new(&mut self.cluster, self.now);
+        self.planner.cycle(&mut tx, silent);
+        let events = tx.events;
         let violations = oracle::check(&before, self.now, silent, &events);
         self.append(&events);
         let report: Vec<_> = violations.iter().map(ToString::to_string).collect();
@@ -180,9 +180,9 @@ impl Rig {
     }
 
     /// The same, from a stored image. The next replay checks whatever is built on it.
-    pub fn restart_from_image(&mut self) {
+    pub fn restart_from_snapshot(&mut self) {
         let mut restore = Restore::default();
-        for piece in self.cluster.image() {
+        for piece in self.cluster.snapshot() {
             let stored = serde_json::to_string(&piece).unwrap();
             restore.add(serde_json::from_str(&stored).unwrap()).unwrap();
         }
@@ -204,7 +204,7 @@ impl Rig {
     }
 }
 
-impl Drop for Rig {
+impl Drop for Harness {
     /// A failed test shows how it got there.
     fn drop(&mut self) {
         if std::thread::panicking() {

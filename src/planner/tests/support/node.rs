@@ -1,7 +1,7 @@
 //! A node that can be slow, deaf or absent.
 
-use super::generator::Dice;
-use super::harness::{Rig, parse};
+use super::generator::Generator;
+use super::harness::{Harness, parse};
 use crate::cluster::command::{Command, Exit, Heartbeat, Reported};
 use crate::cluster::{Name, Span, Time};
 
@@ -11,40 +11,41 @@ pub struct Agent {
     pub heard_at: Time,
     pub silent_until: Time,
     /// The chance in a hundred that it misses a reply, or puts off an order.
-    pub sloth: u32,
+    pub drop_rate: u32,
 }
 
 impl Agent {
-    pub fn new(id: &str, dice: &mut Dice, now: Time) -> Self {
-        let (id, sloth) = (Name::known(id), dice.pick(&[0, 0, 10, 30, 70]));
+    pub fn new(id: &str, random: &mut Generator, now: Time) -> Self {
+        let (id, drop_rate) = (Name::known(id), random.pick(&[0, 0, 10, 30, 70]));
         let mut agent =
-            Self { id, report: Heartbeat::default(), heard_at: now, silent_until: now, sloth };
-        agent.refit(dice);
+            Self { id, report: Heartbeat::default(), heard_at: now, silent_until: now, drop_rate };
+        agent.refit(random);
         agent
     }
 
-    pub fn refit(&mut self, dice: &mut Dice) {
-        self.report.rack = dice.rack().map(Name::known);
-        self.report.labels = parse(dice.labels());
-        self.report.capacity = parse(dice.capacity());
-        self.report.interval = dice.percent(40).then_some(Span::seconds(2));
+    pub fn refit(&mut self, random: &mut Generator) {
+        self.report.rack = random.rack().map(Name::known);
+        self.report.labels = parse(random.labels());
+        self.report.capacity = parse(random.capacity());
+        self.report.interval = random.percent(40).then_some(Span::seconds(2));
     }
 
-    pub fn beat(&mut self, rig: &mut Rig, dice: &mut Dice) {
-        if rig.now < self.silent_until {
+    pub fn beat(&mut self, harness: &mut Harness, random: &mut Generator) {
+        if harness.now < self.silent_until {
             return;
         }
         self.report.seq = Some(self.report.seq.map_or(0, |seq| seq + 1));
-        rig.execute(Command::Heartbeat { node: self.id.clone(), report: self.report.clone() })
+        harness
+            .execute(Command::Heartbeat { node: self.id.clone(), report: self.report.clone() })
             .unwrap();
-        self.heard_at = rig.now;
-        if dice.percent(self.sloth) {
+        self.heard_at = harness.now;
+        if random.percent(self.drop_rate) {
             return;
         }
         self.report.exited.clear();
-        let orders = rig.cluster.orders(&self.id);
+        let orders = harness.cluster.orders(&self.id);
         for start in orders.start {
-            if !dice.percent(self.sloth) {
+            if !random.percent(self.drop_rate) {
                 self.report.containers.push(Reported {
                     app: Some(start.app),
                     request: Some(start.request),
@@ -55,12 +56,12 @@ impl Agent {
             }
         }
         for warning in orders.warn {
-            if self.sloth > 0 && dice.percent(15) {
-                self.stop(&warning.id, dice.pick(&[0, 143]));
+            if self.drop_rate > 0 && random.percent(15) {
+                self.stop(&warning.id, random.pick(&[0, 143]));
             }
         }
         for kill in orders.kill {
-            if !dice.percent(self.sloth) {
+            if !random.percent(self.drop_rate) {
                 self.stop(&kill.id, 137);
             }
         }

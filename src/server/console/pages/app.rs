@@ -5,9 +5,9 @@ use maud::{Markup, html};
 use serde::Deserialize;
 
 use super::trail;
-use crate::api::{AppView, ContainerState, ContainerView, RequestView, Scope};
+use crate::api::{AppView, At, ContainerState, ContainerView, RequestView, Scope};
 use crate::cluster::{EndCause, Name};
-use crate::explain::{Explanation, sentence};
+use crate::explain::Explanation;
 use crate::server::auth::Caller;
 use crate::server::console::layout::{Page, Section};
 use crate::server::console::{links, parts};
@@ -15,8 +15,9 @@ use crate::server::http::Shared;
 use crate::server::http::extract::{Id, Query, Rewind};
 use crate::server::http::problem::Reply;
 use crate::server::routes::apps;
-use crate::service::{At, Moment, Service};
+use crate::service::{Moment, Service};
 use crate::store::{PreemptionFilter, Window};
+use crate::support::quantity;
 
 const LISTED: usize = 50;
 /// Of what is over: ended containers, and preemptions.
@@ -84,8 +85,8 @@ fn heading(app: &AppView, at: Option<At>) -> Markup {
         p.eyebrow { "App in " (parts::queue(&app.queue, at)) }
         .title { h1 { bdi { (app.id) } span.badge.plain { (parts::spelled(app.state)) } } }
         dl.card.facts {
-            (parts::figure("Runs", html! { (sentence::totals(&app.usage)) }))
-            (parts::figure("Fair share", html! { (sentence::portion(&app.fair_share)) }))
+            (parts::figure("Runs", html! { (quantity::totals(&app.usage)) }))
+            (parts::figure("Fair share", html! { (quantity::portion(&app.fair_share)) }))
             (parts::figure("Weight", html! { (app.weight) }))
             @if let Some(user) = &app.user { (parts::figure("User", html! { (user) })) }
             (parts::figure("Registered", parts::time(app.registered_at)))
@@ -121,7 +122,7 @@ fn requests(requests: &[RequestView]) -> Markup {
                     @if request.master { span.badge.plain { "master" } }
                     @if request.withdrawn { span.badge.plain { "withdrawn" } }
                 }
-                td { (sentence::resources(&request.resources)) }
+                td { (quantity::resources(&request.resources)) }
                 td { (request.count) } td { (request.granted) } td { (request.pending) }
                 td { (request.priority) }
                 td { (parts::time(request.made_at)) }
@@ -153,7 +154,7 @@ fn containers(containers: &[ContainerView]) -> Markup {
                     }
                 }
                 td { (container.node) }
-                td { (sentence::resources(&container.resources)) }
+                td { (quantity::resources(&container.resources)) }
                 td { (parts::time(container.started_at)) }
                 td { @if let Some(at) = container.ended_at { (parts::time(at)) } @else { "–" } }
             }

@@ -5,7 +5,7 @@ use axum::response::Response;
 use maud::{Markup, html};
 
 use crate::cluster::{Blocked, Preemption};
-use crate::explain::{Supposition, sentence};
+use crate::explain::DryRunInput;
 use crate::server::auth::Caller;
 use crate::server::console::layout::{Page, Section};
 use crate::server::console::parts;
@@ -14,6 +14,7 @@ use crate::server::http::guard::{AUDITORS, require};
 use crate::server::http::problem::Reply;
 use crate::server::routes::mirror::status;
 use crate::server::routes::plans::worded;
+use crate::support::quantity;
 
 pub const PATH: &str = "/mirror";
 const ROWS: usize = 200;
@@ -27,7 +28,7 @@ pub async fn label(State(service): Shared, mut response: Response) -> Response {
             p.notice.bad[status.stale] role="status" {
                 b { @if status.stale { "Stale mirror. " } @else { "Read-only mirror. " } }
                 "This is the cluster as of " (parts::time(status.as_of)) ", "
-                (sentence::duration(status.age())) " ago. Evenhand places and kills nothing here. "
+                (quantity::duration(status.age())) " ago. Evenhand places and kills nothing here. "
                 a href=(PATH) { "What it would preempt" }
             }
             (page.main)
@@ -40,7 +41,7 @@ pub async fn page(State(service): Shared, caller: Caller) -> Reply<Page> {
     let status = status(&service)?;
     require(&caller, AUDITORS, "this page")?;
     let may_preempt = service.cluster()?.config.preemption.kills();
-    let plan = worded(service.dry_run(None, Supposition::default()).await?.0);
+    let plan = worded(service.dry_run(None, DryRunInput::default()).await?.0);
     let title = "What Evenhand would preempt";
     let main = html! {
         .title { h1 { (title) } }
@@ -52,7 +53,7 @@ pub async fn page(State(service): Shared, caller: Caller) -> Reply<Page> {
             }
         }
         (victims(&plan.preemptions))
-        p.note { (sentence::counted(plan.placements.len() as u32, "container")) " would start in free room." }
+        p.note { (quantity::counted(plan.placements.len() as u32, "container")) " would start in free room." }
         @if !plan.blocked.is_empty() {
             h2 { "Starved, and would go on waiting" }
             (blocked(&plan.blocked))
@@ -75,7 +76,7 @@ fn victims(advised: &[Preemption]) -> Markup {
     let rows = html! {
         @for Preemption { victim, claimant, reason, .. } in advised.iter().take(ROWS) {
             tr {
-                td { bdi { (victim.container) } br; (sentence::resources(&victim.resources)) }
+                td { bdi { (victim.container) } br; (quantity::resources(&victim.resources)) }
                 td { (parts::app(&victim.app, None)) br; bdi.quiet { (victim.queue) } }
                 td { (parts::app(&claimant.app, None)) br; bdi.quiet { (claimant.queue) } }
                 td.prose { (reason.text) }

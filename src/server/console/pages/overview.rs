@@ -6,10 +6,9 @@ use axum::extract::State;
 use maud::{Markup, html};
 
 use super::trail;
-use crate::api::QueueView;
+use crate::api::{At, QueueView};
 use crate::cluster::Name;
 use crate::cluster::config::{ROOT, is_within};
-use crate::explain::sentence;
 use crate::server::auth::Caller;
 use crate::server::console::layout::{Page, Section};
 use crate::server::console::links;
@@ -18,7 +17,10 @@ use crate::server::console::parts::{self, brake, unschedulable};
 use crate::server::http::Shared;
 use crate::server::http::extract::{Query, Rewind};
 use crate::server::http::problem::Reply;
-use crate::service::{At, Moment};
+use crate::service::Moment;
+use crate::support::chart::format_time;
+use crate::support::chart::resource_title;
+use crate::support::quantity;
 
 const LATEST: usize = 8;
 /// A tree of more queues starts folded, and so do the siblings past this many.
@@ -45,7 +47,7 @@ pub async fn page(
                 h1 { "Queues" }
                 form.inline action="/" {
                     input name="at" required aria-label="A time in UTC, or an event's number"
-                        placeholder=(parts::format_time(moment.now, "%Y-%m-%d %H:%M"));
+                        placeholder=(format_time(moment.now, "%Y-%m-%d %H:%M"));
                     button { "Rewind" }
                 }
             }
@@ -88,7 +90,7 @@ pub fn usage_notes(queue: &QueueView, resource: &Name) -> String {
     let (min, max) = (queue.min_share.get(resource), queue.max_share.get(resource));
     let notes = [("min", min.copied()), ("max", max.copied()), ("waits for", pending)];
     let note = |(label, amount): (_, Option<f64>)| {
-        Some(format!("{label} {}", sentence::amount(resource, amount?)))
+        Some(format!("{label} {}", quantity::amount(resource, amount?)))
     };
     notes.into_iter().filter_map(note).collect::<Vec<_>>().join(" · ")
 }
@@ -122,7 +124,7 @@ impl<'a> Tree<'a> {
             dl.card.figures {
                 @for (resource, total) in &self.capacity {
                     (parts::figure(
-                        &format!("{} in use", parts::resource_title(resource)),
+                        &format!("{} in use", resource_title(resource)),
                         parts::against(resource, root.usage[resource] as f64, *total as f64),
                     ))
                 }
@@ -141,7 +143,7 @@ impl<'a> Tree<'a> {
                     span { "Queues under " (parts::queue(ROOT, self.at)) }
                     .cells {
                         @for (resource, _) in &self.capacity {
-                            span { (parts::resource_title(resource)) ": usage / fair share" }
+                            span { (resource_title(resource)) ": usage / fair share" }
                         }
                         @if self.capacity.is_empty() { span { "No node is live." } }
                     }
@@ -168,7 +170,7 @@ impl<'a> Tree<'a> {
             @for queue in first { (self.subtree(queue, &scales)) }
             @if !rest.is_empty() {
                 details.more {
-                    summary { (sentence::counted(rest.len() as u32, "more queue")) }
+                    summary { (quantity::counted(rest.len() as u32, "more queue")) }
                     @for queue in rest { (self.subtree(queue, &scales)) }
                 }
             }
@@ -196,7 +198,7 @@ impl<'a> Tree<'a> {
                 a href=(links::queue(&queue.name, self.at)) { bdi { (queue.name.rsplit('.').next().unwrap_or_default()) } }
                 (badges(queue))
                 small {
-                    @if queue.active_apps == 0 { "idle" } @else { (sentence::counted(queue.active_apps, "app")) }
+                    @if queue.active_apps == 0 { "idle" } @else { (quantity::counted(queue.active_apps, "app")) }
                     " · weight " (queue.settings.weight)
                 }
             }

@@ -3,7 +3,7 @@
 use axum::extract::State;
 use maud::{Markup, html};
 
-use crate::audit::verify::Verification;
+use crate::api::{At, Verification};
 use crate::cluster::{Choice, Name, Outcome, Preemption, Seq, Time};
 use crate::explain::{Alternatives, sentence};
 use crate::server::auth::Caller;
@@ -15,14 +15,15 @@ use crate::server::http::Shared;
 use crate::server::http::extract::Id;
 use crate::server::http::problem::Reply;
 use crate::server::routes::audit::find_preemption;
-use crate::service::{At, Failure, Service};
+use crate::service::{Failure, Service};
+use crate::support::quantity;
 
 pub async fn page(State(service): Shared, Caller { scope, .. }: Caller, Id(id): Id) -> Reply<Page> {
     let whole = find_preemption(&service, &scope, &id).await?;
     let record = scope.view(whole.clone()).ok_or(Failure::Fault)?;
     let after = if went_as_planned(&service, &whole).await? { "After" } else { "Planned" };
     let evidence =
-        service.inquire(async move |store| Evidence::read(store, whole, scope).await).await;
+        service.query_history(async move |store| Evidence::read(store, whole, scope).await).await;
     let from_log = |draw: &dyn Fn(&Evidence) -> Option<Markup>| {
         let drawn = evidence.as_ref().ok().and_then(draw);
         drawn.unwrap_or_else(|| parts::unavailable(evidence.as_ref().err()))
@@ -86,7 +87,7 @@ fn heading(record: &Preemption, verification: Option<&Verification>) -> Markup {
         p.eyebrow { a href="/preemptions" { "Preemptions" } " / " (parts::time(record.decided_at)) }
         h1 {
             bdi { (sentence::party(&victim.app, &victim.queue)) } " " (verb) " "
-            (sentence::resources(&victim.resources)) " for "
+            (quantity::resources(&victim.resources)) " for "
             bdi { (sentence::party(&claimant.app, &claimant.queue)) }
         }
         p.sentence { (record.reason.text) }
@@ -158,7 +159,7 @@ fn tally(title: &str, counts: &[(u32, &str)]) -> Markup {
 fn timeline(record: &Preemption) -> Markup {
     let Preemption { victim, claimant, reason, .. } = record;
     let grace =
-        sentence::duration(record.first_kill_at.unwrap_or(record.kill_at) - record.decided_at);
+        quantity::duration(record.first_kill_at.unwrap_or(record.kill_at) - record.decided_at);
     let mut steps: Vec<(Time, String, Option<Seq>)> = vec![
         (victim.started_at, "The victim started".into(), None),
         (reason.since, "The claimant's side fell short".into(), None),
@@ -227,10 +228,10 @@ fn facts(record: &Preemption) -> Markup {
         dl.card.facts.wide {
             (parts::figure("Victim", party(&victim.app, &victim.queue, &victim.user)))
             (parts::figure(if victim.master { "Container, a master" } else { "Container" }, html! { code { (victim.container) } }))
-            (parts::figure("It had run for", html! { (sentence::duration(record.decided_at - victim.started_at)) }))
+            (parts::figure("It had run for", html! { (quantity::duration(record.decided_at - victim.started_at)) }))
             @if let Some(at_stake) = sentence::at_stake(record) { (parts::figure("At stake", html! { (at_stake) })) }
             (parts::figure("Claimant", party(&claimant.app, &claimant.queue, &claimant.user)))
-            (parts::figure("Request", html! { bdi { (claimant.request) } ", for " (sentence::resources(&claimant.resources)) }))
+            (parts::figure("Request", html! { bdi { (claimant.request) } ", for " (quantity::resources(&claimant.resources)) }))
             (parts::figure("Configuration", html! { "version " (record.config) }))
             @for (label, id) in [("Preemption", record.id), ("Claim", record.claim), ("Plan", record.plan)] {
                 (parts::figure(label, html! { code { (id) } }))

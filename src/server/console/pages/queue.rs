@@ -6,11 +6,10 @@ use maud::{Markup, html};
 use serde::Deserialize;
 
 use super::{overview, trail};
-use crate::api::{QueueView, Scope};
+use crate::api::{At, QueueView, Scope};
 use crate::audit::series::{self, Series};
 use crate::cluster::config::is_within;
 use crate::cluster::{App, Cluster, Entity, Name, Preemption, Refusal, Settings, Span, Time};
-use crate::explain::sentence;
 use crate::server::auth::Caller;
 use crate::server::console::layout::{Page, Section};
 use crate::server::console::links;
@@ -18,8 +17,11 @@ use crate::server::console::parts::{self, chart};
 use crate::server::http::Shared;
 use crate::server::http::extract::{Id, Query};
 use crate::server::http::problem::Reply;
-use crate::service::{At, Failure, Moment};
+use crate::service::{Failure, Moment};
 use crate::store::{self, PreemptionFilter};
+use crate::support::chart::STEPS;
+use crate::support::chart::resource_title;
+use crate::support::quantity;
 
 const PERIODS: [&str; 6] = ["5m", "1h", "6h", "1d", "7d", "30d"];
 const MARKED: usize = 1_000;
@@ -53,8 +55,9 @@ pub async fn page(
     let (moment, period) = (service.moment(at).await?, period.unwrap_or(Span::DAY));
     let key = moment.cluster.queue_key(&name).ok_or_else(|| Refusal::unknown("queue", &name))?;
     let (queue, end) = (name.clone(), (moment.now, moment.cluster.seq));
-    let series =
-        service.inquire(async move |store| Series::read(store, queue, period, end).await).await;
+    let series = service
+        .query_history(async move |store| Series::read(store, queue, period, end).await)
+        .await;
 
     let asked = Time::from_millis(moment.now.millis() - period.millis());
     let during = PreemptionFilter {
@@ -111,13 +114,13 @@ impl QueuePage {
         html! {
             dl.card.figures {
                 @for (resource, _) in &parts::capacity(&self.moment.cluster) {
-                    (parts::figure(&format!("{}: usage / fair share", parts::resource_title(resource)), html! {
+                    (parts::figure(&format!("{}: usage / fair share", resource_title(resource)), html! {
                         (parts::against(resource, queue.usage[resource] as f64, queue.fair_share[resource]))
                         small { (overview::usage_notes(queue, resource)) }
                     }))
                 }
                 (parts::figure("Recent use", html! {
-                    b { (sentence::number(100.0 * self.recent_use())) "%" } " of the cluster"
+                    b { (quantity::number(100.0 * self.recent_use())) "%" } " of the cluster"
                     small { "halved every " (self.moment.cluster.config.usage_half_life) }
                 }))
                 (parts::figure("Active apps", html! { b { (queue.active_apps) } }))
@@ -126,7 +129,7 @@ impl QueuePage {
                 @for (label, since) in [("fair share", queue.clocks.fair_share), ("min", queue.clocks.min_share)] {
                     @if let Some(since) = since {
                         (parts::figure(&format!("Short of its {label} for"), html! {
-                            b { (sentence::duration(self.moment.now - since)) }
+                            b { (quantity::duration(self.moment.now - since)) }
                         }))
                     }
                 }
@@ -172,7 +175,7 @@ impl QueuePage {
             }
             p.note {
                 "From " (parts::time(series.from)) " to " (parts::time(series.to)) ", in "
-                (series::STEPS) " steps."
+                (STEPS) " steps."
                 @if series.is_shortened {
                     " The period is shortened to its last " (HumanCount(series::BUDGET)) " events."
                 }
@@ -205,8 +208,8 @@ impl QueuePage {
                     }
                     td { (app.spec.queue) }
                     td { (app.spec.user.as_ref().map_or("–", |user: &Name| user)) }
-                    td { (sentence::totals(&names.totals(&app.load.usage, all))) }
-                    td { (sentence::portion(&names.portion(&cluster.fair_share(Entity::App(key)).share, all))) }
+                    td { (quantity::totals(&names.totals(&app.load.usage, all))) }
+                    td { (quantity::portion(&names.portion(&cluster.fair_share(Entity::App(key)).share, all))) }
                     td { (parts::time(app.registered_at)) }
                 }
             }

@@ -8,7 +8,7 @@ use axum::response::{IntoResponse, Redirect, Response};
 use maud::html;
 use serde::Deserialize;
 
-use crate::server::auth::{Access, Stranger};
+use crate::server::auth::{Access, AuthError};
 use crate::server::console::layout::{Page, Section, SignedIn};
 use crate::server::http::browser::foreign_header;
 use crate::server::http::extract::{Body, header_text};
@@ -88,12 +88,12 @@ fn local(path: &str) -> &str {
     if is_plain && path.starts_with('/') && !path.starts_with("//") { path } else { "/" }
 }
 
-fn form(stranger: Stranger, next: &str) -> Response {
+fn form(stranger: AuthError, next: &str) -> Response {
     let main = html! {
         form.alone method="post" action="/sign-in" {
             h1 { "Sign in" }
             p.quiet { "Use a token made by " code { "evenhand token" } "." }
-            @if matches!(stranger, Stranger::UnknownToken) {
+            @if matches!(stranger, AuthError::UnknownToken) {
                 p.notice.bad role="alert" { "The token is not known. It may be mistyped or revoked." }
             }
             input type="hidden" name="next" value=(local(next));

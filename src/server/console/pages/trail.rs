@@ -16,6 +16,7 @@ use crate::server::http::problem::Reply;
 use crate::server::routes::audit::visible_preemptions;
 use crate::service::{Moment, Service};
 use crate::store::{self, PreemptionFilter, Window};
+use crate::support::chart::format_time;
 
 /// Those decided by that moment. Their outcomes are as they stand now.
 pub async fn latest(
@@ -70,7 +71,7 @@ fn form(filter: &PreemptionFilter) -> Markup {
         html! { label { (label) input name=(name) value=[value.as_deref()]; } }
     };
     let time = |label: &str, name: &str, value: Option<Time>| {
-        let value = value.map(|time| parts::format_time(time, "%Y-%m-%dT%H:%M:%S%.f"));
+        let value = value.map(|time| format_time(time, "%Y-%m-%dT%H:%M:%S%.f"));
         html! { label { (label) input type="datetime-local" step="any" name=(name) value=[value]; } }
     };
     html! {

@@ -3,6 +3,8 @@
 
 use maud::{Markup, html};
 
+use crate::support::chart::percent;
+
 /// The textures that the stylesheet fills with.
 pub fn patterns() -> Markup {
     html! {
@@ -15,11 +17,6 @@ pub fn patterns() -> Markup {
             }
         }
     }
-}
-
-pub fn percent(amount: f64, scale: f64) -> String {
-    let fraction = if scale > 0.0 { (amount / scale).clamp(0.0, 1.0) } else { 0.0 };
-    format!("{:.2}%", fraction * 100.0)
 }
 
 /// Stretches laid end to end, and marks across them. Each is named by its class.

@@ -4,12 +4,12 @@ use maud::{Markup, html};
 
 use crate::api::{AdviceView, Scope};
 use crate::cluster::Cluster;
-use crate::explain::sentence;
 use crate::server::console::parts;
 use crate::server::http::problem::Reply;
 use crate::server::routes::advice::{self, AdviceFilter};
 use crate::service::Service;
 use crate::store::Window;
+use crate::support::quantity;
 
 const LATEST: usize = 5;
 /// A client's advice is looked for among this many.
@@ -22,7 +22,7 @@ pub fn notice(cluster: &Cluster) -> Markup {
             p.notice { b { "Preemption only observes." } " What it would stop is recorded, and keeps running." }
         }
         @if let Some(limit) = preemption.max_victims_per_minute.filter(|_| preemption.enabled) {
-            p.notice { b { "Preemption is limited" } " to " (sentence::counted(limit, "victim")) " a minute." }
+            p.notice { b { "Preemption is limited" } " to " (quantity::counted(limit, "victim")) " a minute." }
         }
     }
 }

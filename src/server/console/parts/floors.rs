@@ -4,10 +4,10 @@
 use maud::{Markup, html};
 
 use super::bars::{self, Bar};
+use crate::api::At;
 use crate::cluster::{FloorCheck, Name, Preemption, ReasonKind, Totals};
-use crate::explain::sentence;
 use crate::server::console::parts;
-use crate::service::At;
+use crate::support::quantity;
 
 fn amount_in(totals: &Totals, resource: &Name) -> f64 {
     totals.get(resource).map_or(0.0, |amount| *amount as f64)
@@ -92,7 +92,7 @@ pub fn draw(record: &Preemption, at: At) -> Markup {
 
 fn cell(change: &Change) -> Markup {
     let bar = change.bar();
-    let amount = |amount| sentence::amount(change.resource, amount);
+    let amount = |amount| quantity::amount(change.resource, amount);
     html! {
         span.cell {
             (bar.draw(bar.extent()))

@@ -10,9 +10,12 @@ pub mod unschedulable;
 use maud::{Markup, html};
 
 use super::links;
-use crate::cluster::{Cluster, MEMORY, Name, Outcome, Preemption, Time, VCORES};
-use crate::explain::sentence::{self, WITHHELD};
-use crate::service::{At, Failure, Moment};
+use crate::api::At;
+use crate::cluster::{Cluster, MEMORY, Name, Outcome, Preemption, Time};
+use crate::explain::sentence::WITHHELD;
+use crate::service::{Failure, Moment};
+use crate::support::chart::format_time;
+use crate::support::quantity;
 
 /// The resources of which the cluster has any, with their totals.
 pub fn capacity(cluster: &Cluster) -> Vec<(Name, u64)> {
@@ -20,18 +23,9 @@ pub fn capacity(cluster: &Cluster) -> Vec<(Name, u64)> {
     all.into_iter().collect()
 }
 
-pub fn resource_title(resource: &str) -> &str {
-    match resource {
-        MEMORY => "Memory",
-        VCORES => "Cores",
-        "gpu" => "GPUs",
-        other => other,
-    }
-}
-
 /// As `3 / 8 GPUs`, with the unit once if both have the same.
 pub fn against(resource: &str, used: f64, whole: f64) -> Markup {
-    let (used, whole) = (sentence::amount(resource, used), sentence::amount(resource, whole));
+    let (used, whole) = (quantity::amount(resource, used), quantity::amount(resource, whole));
     let shown = match used.split_once(' ') {
         Some((number, unit)) if number == "0" || resource != MEMORY || whole.ends_with(unit) => {
             number
@@ -39,11 +33,6 @@ pub fn against(resource: &str, used: f64, whole: f64) -> Markup {
         _ => &used,
     };
     html! { b { (shown) } " / " (whole) }
-}
-
-pub fn format_time(time: Time, format: &str) -> String {
-    jiff::Timestamp::from_millisecond(time.millis())
-        .map_or_else(|_| time.to_string(), |time| time.strftime(format).to_string())
 }
 
 pub fn time(time: Time) -> Markup {
@@ -125,7 +114,7 @@ pub fn preemptions(records: &[Preemption], if_none: &str) -> Markup {
                 td { a href=(links::preemption(*id)) { (time(*decided_at)) } }
                 td { (outcome(*end)) }
                 td { (app(&victim.app, None)) " " bdi.quiet { (victim.queue) } }
-                td { (sentence::resources(&victim.resources)) }
+                td { (quantity::resources(&victim.resources)) }
                 td { (app(&claimant.app, None)) " " bdi.quiet { (claimant.queue) } }
                 td { (words(reason.kind)) }
                 td { (node) }

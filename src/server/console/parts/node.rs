@@ -2,12 +2,13 @@
 
 use maud::{Markup, html};
 
-use super::bars::percent;
 use crate::api::Scope;
 use crate::cluster::{Cluster, Container, Name, Preemption, Resources, Totals};
-use crate::explain::sentence::{self, WITHHELD};
-use crate::server::console::parts;
+use crate::explain::sentence::WITHHELD;
 use crate::store::LoggedCycle;
+use crate::support::chart::percent;
+use crate::support::chart::resource_title;
+use crate::support::quantity;
 
 const FEW: usize = 3;
 const APPS_APART: usize = 8;
@@ -134,7 +135,7 @@ impl Picture {
     fn pair(&self, resource: &str, capacity: f64, after: &str) -> Markup {
         html! {
             .node {
-                p.caption { (sentence::amount(resource, capacity)) " in all" }
+                p.caption { (quantity::amount(resource, capacity)) " in all" }
                 span { "Before" }
                 (self.strip(resource, capacity, &[Part::Held, Part::Claimant]))
                 span { (after) }
@@ -155,9 +156,9 @@ impl Picture {
         let starts =
             cells.iter().scan(0.0, |end, cell| Some(std::mem::replace(end, *end + cell.2)));
         html! {
-            svg.strip role="list" aria-label=(parts::resource_title(resource)) {
+            svg.strip role="list" aria-label=(resource_title(resource)) {
                 @for (((class, caption), label, amount), start) in cells.iter().zip(starts) {
-                    @let size = sentence::amount(resource, *amount);
+                    @let size = quantity::amount(resource, *amount);
                     svg class=(class) role="listitem" x=(percent(start, scale)) width=(percent(*amount, scale)) {
                         title { (label) ", " (size) ", " (caption) }
                         rect width="100%" height="100%" {}

@@ -2,11 +2,10 @@
 
 use maud::{Markup, html};
 
-use crate::api::{CordonView, ReservationView, Scope};
+use crate::api::{At, CordonView, ReservationView, Scope};
 use crate::cluster::{Cluster, Name, Node, Time};
-use crate::explain::sentence;
 use crate::server::console::parts;
-use crate::service::At;
+use crate::support::quantity;
 
 const LISTED: usize = 50;
 
@@ -39,7 +38,7 @@ fn unresponsive(cluster: &Cluster, node: &Node) -> Markup {
 fn reserved(cluster: &Cluster, reservation: &ReservationView, at: Option<At>) -> Markup {
     let ReservationView { node, app, queue, resources, since, .. } = reservation;
     let why = html! {
-        (sentence::resources(resources)) " for " (parts::app(app, at)) " " bdi.quiet { (queue) }
+        (quantity::resources(resources)) " for " (parts::app(app, at)) " " bdi.quiet { (queue) }
     };
     row(cluster, node, html! { span.badge.good { "reserved" } }, why, Some(*since))
 }

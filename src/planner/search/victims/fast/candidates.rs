@@ -25,7 +25,7 @@ pub struct Offer {
     pub seconds: f64,
     pub master: bool,
     /// A floor keeps it from any claimant that forks off nearer to the root than this.
-    pub least_fork: usize,
+    pub least_depth: usize,
 }
 
 impl Offer {
@@ -34,7 +34,7 @@ impl Offer {
         now: Time,
         (position, container): (usize, &Container),
         app: AppKey,
-        (home, least_fork): (Home, usize),
+        (home, least_depth): (Home, usize),
     ) -> Self {
         Self {
             position,
@@ -44,7 +44,7 @@ impl Offer {
             fraction: container.size.dominant_fraction(&cluster.capacity),
             seconds: (now - container.at_stake_since).as_seconds(),
             master: container.master,
-            least_fork,
+            least_depth,
         }
     }
 
@@ -95,12 +95,12 @@ impl Appraiser {
     ) -> Option<Offer> {
         let app = available(container, self.last_before_cycle);
         let app = app.filter(|_| Some(container.seq) != self.spared)?;
-        let (home, least_fork) = self.shields.least_fork(cluster, app, &container.size)?;
+        let (home, least_depth) = self.shields.least_depth(cluster, app, &container.size)?;
         let is_safe = || is_protected(cluster, &cluster.queues[home.leaf], container, self.now);
         if self.protection == Protection::Honoured && is_safe() {
             return None;
         }
-        Some(Offer::new(cluster, self.now, (position, container), app, (home, least_fork)))
+        Some(Offer::new(cluster, self.now, (position, container), app, (home, least_depth)))
     }
 
     pub fn offers(&mut self, cluster: &Cluster, node: NodeKey, depth: Depth) -> &Offers {

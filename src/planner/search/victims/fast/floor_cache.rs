@@ -5,7 +5,7 @@ use std::sync::Arc;
 use foldhash::HashMap;
 
 use crate::cluster::{AppKey, Cluster, Entity, Pass, QueueKey, Size};
-use crate::planner::policy::floors::{Allowance, Guard, is_over_share, is_waived};
+use crate::planner::policy::floors::{Allowance, FloorConstraint, is_over_share, is_waived};
 
 /// Where an app is.
 #[derive(Clone, Copy)]
@@ -19,9 +19,9 @@ pub struct Home {
 struct Shield {
     /// Its floors as they are for the claimant that they yield to most, or `None` while it can
     /// give nothing. They may date from before it lost victims, when it could give more.
-    guard: Option<Box<Guard>>,
+    guard: Option<Box<FloorConstraint>>,
     /// From the guard, for one resource. It settles most verdicts without a look at the guard.
-    plenty: (usize, u64),
+    safe_surplus: (usize, u64),
     is_current: bool,
     /// The sizes that it could not give, by address.
     refused: HashMap<usize, Arc<Size>>,
@@ -32,20 +32,24 @@ struct Shield {
 impl Shield {
     fn allows(&mut self, cluster: &Cluster, entity: Entity, size: &Size, pass: Pass) -> bool {
         if !std::mem::replace(&mut self.is_current, true) {
-            self.guard = (is_waived(cluster, entity, pass) || is_over_share(cluster, entity))
-                .then(|| Box::new(Guard::new(cluster, entity, 0, Allowance::WIDEST, pass)));
-            self.plenty = self.guard.as_deref().and_then(Guard::plenty).unwrap_or_default();
+            self.guard =
+                (is_waived(cluster, entity, pass) || is_over_share(cluster, entity)).then(|| {
+                    Box::new(FloorConstraint::new(cluster, entity, 0, Allowance::WIDEST, pass))
+                });
+            self.safe_surplus =
+                self.guard.as_deref().and_then(FloorConstraint::safe_surplus).unwrap_or_default();
         }
-        self.has_plenty(size) || self.guard.as_ref().is_some_and(|it| it.allows([size].into_iter()))
+        self.is_within_surplus(size)
+            || self.guard.as_ref().is_some_and(|it| it.allows([size].into_iter()))
     }
 
-    fn has_plenty(&self, size: &Size) -> bool {
-        self.is_current && (1..self.plenty.1).contains(&size[self.plenty.0])
+    fn is_within_surplus(&self, size: &Size) -> bool {
+        self.is_current && (1..self.safe_surplus.1).contains(&size[self.safe_surplus.0])
     }
 
     fn refuses(&mut self, cluster: &Cluster, entity: Entity, size: &Arc<Size>, pass: Pass) -> bool {
         let address = Arc::as_ptr(size).addr();
-        if self.has_plenty(size) {
+        if self.is_within_surplus(size) {
             return false;
         }
         if self.refused.contains_key(&address) {
@@ -87,7 +91,7 @@ impl Shields {
 
     /// Where the app is, and the fork nearest to the root at which a container of this size might
     /// be taken. `None` if the app itself cannot give it.
-    pub fn least_fork(
+    pub fn least_depth(
         &mut self,
         cluster: &Cluster,
         app: AppKey,

@@ -8,10 +8,10 @@ use foldhash::HashMap;
 
 use super::candidates::{Appraiser, Offer};
 use crate::cluster::{Amounts, AppKey, Cluster, Entity, Floor, NodeKey, Queue, QueueKey};
-use crate::planner::policy::cause::Forks;
+use crate::planner::policy::cause::Depths;
 use crate::planner::policy::floors::{is_over_share, is_waived};
-use crate::planner::search::allocator::Served;
-use crate::planner::search::victims::{Candidate, Protection, Want};
+use crate::planner::search::allocator::Allocated;
+use crate::planner::search::victims::{PreemptionRequest, Protection, RankedNode};
 
 /// The nodes that offer something to a claimant forking off at one queue, each at the cost of its
 /// cheapest such offer. That bound holds for any ask, so all rankings for the queue draw on it.
@@ -28,7 +28,7 @@ struct Pool {
 
 #[derive(Clone, Copy)]
 pub struct Listing {
-    pub candidate: Candidate,
+    pub candidate: RankedNode,
     /// The sum of `fraction` over the node's offers in this pool.
     pub fraction: f64,
     edition: u32,
@@ -63,15 +63,15 @@ impl Supply {
     }
 
     /// Those of a claimant's causes that are against somebody with something to give.
-    pub fn fruitful(&mut self, cluster: &Cluster, want: &Want) -> Forks {
+    pub fn fruitful(&mut self, cluster: &Cluster, preemption: &PreemptionRequest) -> Depths {
         self.consulted = true;
-        let app = want.request.app;
-        let is_fruitful = |&fork: &usize| {
-            let own = cluster.branch(app, fork).next();
-            let givers = self.givers(cluster, cluster.leaf(app).path[fork]);
+        let app = preemption.request.app;
+        let is_fruitful = |&lca_depth: &usize| {
+            let own = cluster.branch(app, lca_depth).next();
+            let givers = self.givers(cluster, cluster.leaf(app).path[lca_depth]);
             givers.iter().any(|&giver| Some(giver) != own && is_over_share(cluster, giver))
         };
-        want.causes.iter().filter(is_fruitful).collect()
+        preemption.causes.iter().filter(is_fruitful).collect()
     }
 
     fn givers(&mut self, cluster: &Cluster, key: QueueKey) -> &[Entity] {
@@ -128,7 +128,7 @@ impl Supply {
         run: usize,
         position: usize,
         of_use: impl Fn(&Listing) -> bool,
-    ) -> Option<(usize, Candidate)> {
+    ) -> Option<(usize, RankedNode)> {
         let is_current =
             |listing: &Listing| listing.edition == self.edition(listing.candidate.node);
         let mut rest = self.pools[queue.slot()].runs[run].iter().enumerate().skip(position);
@@ -142,8 +142,8 @@ impl Supply {
             let Some(offer) = self.appraiser.appraise(cluster, position, container) else {
                 continue;
             };
-            let (cost, Offer { home, fraction, least_fork, .. }) = (offer.cost(), offer);
-            for queue in &cluster.queues[home.leaf].path[least_fork.max(1)..] {
+            let (cost, Offer { home, fraction, least_depth, .. }) = (offer.cost(), offer);
+            for queue in &cluster.queues[home.leaf].path[least_depth.max(1)..] {
                 let arrivals = &mut self.pools[queue.slot()].arrivals;
                 let is_own =
                     |last: &&mut Listing| (last.candidate.node, last.edition) == (node, edition);
@@ -151,7 +151,7 @@ impl Supply {
                     last.candidate.cost = last.candidate.cost.min(cost);
                     last.fraction += fraction;
                 } else {
-                    let candidate = Candidate { cost, joined, node };
+                    let candidate = RankedNode { cost, joined, node };
                     arrivals.push(Listing { candidate, fraction, edition });
                 }
             }
@@ -159,7 +159,7 @@ impl Supply {
     }
 
     /// Offers the unit's node anew, and notes who has grown over their share.
-    pub fn note_change(&mut self, cluster: &Cluster, &Served { node, app, before }: &Served) {
+    pub fn note_change(&mut self, cluster: &Cluster, &Allocated { node, app, before }: &Allocated) {
         if !self.consulted {
             return;
         }
@@ -177,10 +177,10 @@ impl Supply {
 
     /// Catches up with the growth that a claimant forking off at `fork` or below could gain by.
     /// True if a queue has opened up, which only the pools above it are told of.
-    pub fn heed_growth(&mut self, cluster: &Cluster, claimant: AppKey, fork: usize) -> bool {
-        let queue = cluster.leaf(claimant).path[fork];
+    pub fn heed_growth(&mut self, cluster: &Cluster, claimant: AppKey, lca_depth: usize) -> bool {
+        let queue = cluster.leaf(claimant).path[lca_depth];
         let matters = |&(depth, entity): &(usize, Entity)| {
-            depth > fork && cluster.queue_of(entity).path[fork] == queue
+            depth > lca_depth && cluster.queue_of(entity).path[lca_depth] == queue
         };
         let grown: Vec<_> = self.grown.extract_if(.., matters).collect();
         let mut opened = false;
