@@ -1,4 +1,4 @@
-//! A cycle on a state that is not, and what it would do to each queue.
+//! Dry runs: a cycle on a modified copy of the state, and what it would do to each queue.
 
 use std::collections::BTreeMap;
 
@@ -10,10 +10,9 @@ use crate::cluster::{
     AppForm, AppSpec, Cluster, Config, Ids, Locality, Name, Plan, Portion, Refusal, RequestSpec,
     Resources, Span, Time, Totals, Transaction,
 };
-use crate::planner::cycle;
-use crate::planner::policy::starvation::StarvationTimers;
-use crate::planner::steps::finish;
+use crate::planner::{cycle, keep_clocks};
 
+/// The changes that a dry run makes to its copy of the state.
 #[derive(Default)]
 pub struct DryRunInput {
     pub config: Option<Config>,
@@ -64,32 +63,32 @@ pub struct Allotment {
     pub settled: Totals,
 }
 
-/// With nothing supposed, this is the plan that a cycle would make now.
+/// With an empty input, this is the plan that a cycle would make now.
 pub fn what_if(
     before: &Cluster,
     now: Time,
-    supposed: DryRunInput,
+    input: DryRunInput,
     ids: &mut Ids,
 ) -> Result<(Plan, Vec<QueueChange>), Refusal> {
     let mut after = before.clone();
     let mut tx = Transaction::new(&mut after, now);
-    if let Some(config) = supposed.config {
+    if let Some(config) = input.config {
         let command = Command::Configure { config, if_version: None };
         tx.execute(command, &Finished::new()).map_err(|refusal| refusal.within("config"))?;
     }
-    for (index, request) in supposed.requests.into_iter().enumerate() {
+    for (index, request) in input.requests.into_iter().enumerate() {
         let added = request.add(&mut tx, index);
         added.map_err(|refusal| refusal.within(&format!("requests[{index}]")))?;
     }
-    if let Some(by) = supposed.advance.filter(|&by| by > Span::ZERO) {
+    if let Some(by) = input.advance.filter(|&by| by > Span::ZERO) {
         obey_orders(&mut tx);
-        let timers = StarvationTimers::first(&tx, now);
-        finish::log_clocks(&mut tx, &timers);
+        keep_clocks(&mut tx);
         tx.execute(Command::AdvanceClock { by }, &Finished::new())?;
     }
-    let plan = cycle(&mut tx, &supposed.silent, ids);
+    let plan = cycle(&mut tx, &input.silent, ids);
 
-    let (mut old, mut new) = (allotments(before), allotments(&after));
+    let mut old = allotments(before);
+    let mut new = allotments(&after);
     let queues = before.index.queues.clone().union(after.index.queues.clone());
     let change = |queue: &Name| QueueChange {
         queue: queue.clone(),
@@ -117,14 +116,24 @@ impl SupposedRequest {
         let owner = match (known, queue) {
             (Some(known), None) => known.clone(),
             (Some(known), queue @ Some(_)) => {
-                let (user, groups) = (known.user.clone(), Vec::new());
                 let AppSpec { weight, finish_when_done, .. } = *known;
-                let form = AppForm { queue, user, groups, weight, finish_when_done };
+                let form = AppForm {
+                    queue,
+                    user: known.user.clone(),
+                    groups: Vec::new(),
+                    weight,
+                    finish_when_done,
+                };
                 tx.map_to_queue(form, Some(known))?
             }
             (None, queue @ Some(_)) => {
-                let (user, groups) = (None, Vec::new());
-                let form = AppForm { queue, user, groups, weight: 1.0, finish_when_done: false };
+                let form = AppForm {
+                    queue,
+                    user: None,
+                    groups: Vec::new(),
+                    weight: 1.0,
+                    finish_when_done: false,
+                };
                 tx.map_to_queue(form, None)?
             }
             (None, None) => {
@@ -143,7 +152,8 @@ impl SupposedRequest {
     }
 }
 
-/// Time that is only supposed brings no heartbeats, and would find every order overdue.
+/// Acts as if every node had obeyed its orders. A dry run gets no heartbeats, so moving its clock
+/// would otherwise make every order overdue.
 fn obey_orders(tx: &mut Transaction) {
     while let Some(&((_, container), node)) = tx.index.dying.get_min() {
         tx.container_left(node, container, None);

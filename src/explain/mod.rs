@@ -1,6 +1,7 @@
 //! Answers to "why": why a request waits, why this victim, and what a change would do.
 
 mod alternatives;
+mod comparison;
 mod dry_run;
 mod no_node;
 mod obstacle;
@@ -8,6 +9,7 @@ mod remedy;
 pub mod sentence;
 mod waiting;
 
-pub use self::alternatives::{Alternatives, alternatives};
+pub use self::alternatives::alternatives;
+pub use self::comparison::Alternatives;
 pub use self::dry_run::{DryRunInput, QueueChange, SupposedRequest, what_if};
 pub use self::waiting::{Explanation, explain};

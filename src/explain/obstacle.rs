@@ -2,12 +2,14 @@
 
 use std::cmp::Reverse;
 
-use crate::cluster::{Amounts, Cluster, Container, Entity, Node, Pass, Time};
-use crate::planner::policy::floors::{self, Candidate, is_over_share};
-use crate::planner::search::victims::PreemptionRequest;
+use crate::cluster::{Amounts, Cluster, Entity, Node, Pass, Time};
+use crate::planner::policy::eligibility::Eligibility;
+use crate::planner::policy::floors::{self, Loss, is_over_share};
+use crate::planner::policy::preemption::PreemptionRequest;
+use crate::planner::policy::room::lacking;
 
 /// An entity whose floor forbids the victims that would make room.
-pub struct Floored {
+pub struct Obstacle {
     pub entity: Entity,
     /// The depth of the lowest queue above both it and the claimant.
     pub lca_depth: usize,
@@ -23,29 +25,29 @@ pub fn satisfied_ancestor(cluster: &Cluster, preemption: &PreemptionRequest) -> 
 }
 
 /// Takes victims on each node with no regard for floors, and names the highest floor that this
-/// breaks. The node that is told of is one whose entity is over its share, if there is any, since
-/// that is the refusal which needs explaining.
-pub fn floored(cluster: &Cluster, preemption: &PreemptionRequest, now: Time) -> Option<Floored> {
+/// breaks. An entity that is over its share is preferred, since that is the refusal which needs
+/// explaining.
+pub fn find(cluster: &Cluster, preemption: &PreemptionRequest, now: Time) -> Option<Obstacle> {
     let request = preemption.request;
     let nodes = cluster.index.nodes.values().map(|&node| &cluster.nodes[node]);
     let usable =
         nodes.filter(|it| cluster.may_run_on(request, it) && request.ask.fits_in(&it.capacity));
     let on_node = |node| {
         let victims = victims_regardless(cluster, preemption, node, now)?;
-        let broken = floors::broken(cluster, &victims, &preemption.leeway, Pass::CrossQueues);
+        let broken = floors::broken(cluster, &victims, &preemption.allowances, Pass::CrossQueues);
         let entity =
-            broken.iter().map(|guard| guard.entity).min_by_key(|&it| depth(cluster, it))?;
-        let own = victims.iter().filter(|prey| prey.is_under(cluster, entity));
-        let left = own.clone().fold(cluster.load(entity).settled, |left, prey| left - prey.size);
+            broken.iter().map(|floor| floor.entity).min_by_key(|&it| depth(cluster, it))?;
+        let own = victims.iter().filter(|loss| loss.is_under(cluster, entity));
+        let left = own.clone().fold(cluster.load(entity).settled, |left, loss| left - loss.size);
         Some((
             victims.len(),
-            Floored { entity, lca_depth: own.map(|prey| prey.lca_depth).min()?, left },
+            Obstacle { entity, lca_depth: own.map(|loss| loss.lca_depth).min()?, left },
         ))
     };
-    let rank = |(victims, floored): &(usize, Floored)| {
-        (!is_over_share(cluster, floored.entity), floored.lca_depth, *victims)
+    let rank = |(victims, obstacle): &(usize, Obstacle)| {
+        (!is_over_share(cluster, obstacle.entity), obstacle.lca_depth, *victims)
     };
-    usable.filter_map(on_node).min_by_key(rank).map(|(_, floored)| floored)
+    usable.filter_map(on_node).min_by_key(rank).map(|(_, obstacle)| obstacle)
 }
 
 /// Takes from the branches that are over their share first, and within those the cheapest first.
@@ -54,27 +56,19 @@ fn victims_regardless<'a>(
     preemption: &PreemptionRequest,
     node: &'a Node,
     now: Time,
-) -> Option<Vec<Candidate<'a>>> {
-    let (claimant, ask) = (preemption.request.app, &preemption.request.ask);
-    let as_prey = |container: &'a Container| {
-        let app = floors::available(container, cluster.seq).filter(|&app| app != claimant)?;
-        let lca_depth = cluster.lca_depth(claimant, app);
-        let is_exposed = !floors::is_protected(cluster, cluster.leaf(app), container, now);
-        (is_exposed && preemption.causes.contains(lca_depth)).then_some(Candidate {
-            app,
-            lca_depth,
-            size: &container.size,
-        })
-    };
-    let mut candidates: Vec<_> = node.containers.iter().rev().filter_map(as_prey).collect();
-    candidates.sort_by_cached_key(|prey| {
-        let branch = cluster.branch(prey.app, prey.lca_depth);
+) -> Option<Vec<Loss<'a>>> {
+    let eligibility = Eligibility::new(Pass::CrossQueues, now, cluster.seq);
+    let youngest_first = node.containers.iter().rev();
+    let judged = youngest_first.map(|it| eligibility.judge_without_floors(cluster, preemption, it));
+    let mut candidates: Vec<_> = judged.flatten().collect();
+    candidates.sort_by_cached_key(|loss| {
+        let branch = cluster.branch(loss.app, loss.lca_depth);
         Reverse(branch.take_while(|&entity| is_over_share(cluster, entity)).count())
     });
-    let mut lacking = crate::planner::steps::reserve::lacking(node, ask);
-    candidates.retain(|prey| {
-        let helps = prey.size.kinds.any(|kind| lacking[kind] > 0);
-        lacking -= prey.size;
+    let mut lacking = lacking(node, &preemption.request.ask);
+    candidates.retain(|loss| {
+        let helps = loss.size.kinds.any(|kind| lacking[kind] > 0);
+        lacking -= loss.size;
         helps
     });
     lacking.positive().is_empty().then_some(candidates)

@@ -1,8 +1,7 @@
 //! A setting that would get a blocked request its room. None is named unless a dry run shows it.
 
-use super::dry_run::DryRunInput;
-use super::obstacle::Floored;
-use super::what_if;
+use super::dry_run::{DryRunInput, what_if};
+use super::obstacle::Obstacle;
 use crate::cluster::{Bound, Cluster, Config, Entity, Floor, Ids, Name, Request, Time};
 
 pub enum Remedy {
@@ -11,15 +10,20 @@ pub enum Remedy {
 }
 
 /// The first setting that helps, of a guarantee for the claimant and the floors of the obstacle.
-pub fn find(cluster: &Cluster, request: &Request, floored: &Floored, now: Time) -> Option<Remedy> {
+pub fn find(
+    cluster: &Cluster,
+    request: &Request,
+    obstacle: &Obstacle,
+    now: Time,
+) -> Option<Remedy> {
     // A dry run would change the defaults too, and could not tell which change had helped.
     if cluster.has_outdated_defaults() {
         return None;
     }
-    let queue = cluster.queue_of(floored.entity);
+    let queue = cluster.queue_of(obstacle.entity);
     let floors = [Floor::Auto, Floor::None].into_iter().filter(|&it| it != queue.settings.floor);
     let floors = floors.map(|floor| Remedy::Floor { queue: queue.name.clone(), floor });
-    let mut remedies = guarantee(cluster, request, floored.lca_depth).into_iter().chain(floors);
+    let mut remedies = guarantee(cluster, request, obstacle.lca_depth).into_iter().chain(floors);
     remedies.find(|remedy| helps(cluster, request, remedy, now))
 }
 
@@ -56,11 +60,11 @@ fn helps(cluster: &Cluster, request: &Request, remedy: &Remedy, now: Time) -> bo
             cluster.queues[cluster.index.queues[queue]].settings.min_share_timeout.0
         }
     };
-    let supposed = DryRunInput { config: Some(config), advance, ..DryRunInput::default() };
+    let input = DryRunInput { config: Some(config), advance, ..DryRunInput::default() };
     let app = &cluster.apps[request.app].id;
-    // A seed that no planner has, so that the ids of the dry run are not those of live claims.
+    // No planner has this seed, so the ids of the dry run are not those of live claims.
     let mut ids = Ids::from_seed(!cluster.seq);
-    what_if(cluster, now, supposed, &mut ids).is_ok_and(|(plan, _)| {
+    what_if(cluster, now, input, &mut ids).is_ok_and(|(plan, _)| {
         let mut claimants = plan.preemptions.iter().map(|record| &record.claimant);
         claimants.any(|claimant| claimant.app == *app && claimant.request == request.id)
     })

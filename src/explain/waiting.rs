@@ -4,17 +4,17 @@ use serde::{Deserialize, Serialize};
 use utoipa::ToSchema;
 
 use super::no_node::no_node;
-use super::sentence::{self, Aside, Floored, Shield, Standing, Wait};
+use super::sentence::{self, FloorInTheWay, ReservationNote, ShareStatus, Wait};
 use super::{obstacle, remedy};
 use crate::cluster::{
-    Amounts, AppKey, Cluster, Entity, Name, ReasonKind, Request, RequestKey, ShareThreshold, Time,
-    WaitReason,
+    Amounts, AppKey, Cluster, Entity, Name, ReasonKind, Request, RequestKey, Time, WaitReason,
 };
 use crate::planner::policy::cause::ClaimantPath;
+use crate::planner::policy::eligibility::Protection;
+use crate::planner::policy::room::{Overflow, UsageBasis, lacking};
 use crate::planner::policy::starvation::{StarvationTimers, trigger};
+use crate::planner::policy::{rate_limit, reservation};
 use crate::planner::search::allocator::{Allocator, Decision, utilization, widens_at};
-use crate::planner::search::node_fit::{Overflow, UsageBasis};
-use crate::planner::steps::{observe, reserve};
 
 /// Naming an obstacle takes a look at every container, and trying a remedy takes dry runs. So only
 /// this many requests of one app get that.
@@ -35,7 +35,7 @@ pub struct Explanation {
 
 /// One explanation for each request of the app that has a pending unit, oldest first.
 pub fn explain(cluster: &Cluster, now: Time, app: AppKey) -> Vec<Explanation> {
-    let timers = StarvationTimers::at(cluster, now, cluster.branch(app, 0).collect());
+    let timers = StarvationTimers::read(cluster, now, cluster.branch(app, 0).collect());
     let mut explainer = Explainer {
         cluster,
         timers: &timers,
@@ -45,8 +45,8 @@ pub fn explain(cluster: &Cluster, now: Time, app: AppKey) -> Vec<Explanation> {
     let explanation = |&key: &RequestKey| {
         let request = &cluster.requests[key];
         let (reason, wait) = explainer.why(key, request);
-        let aside = explainer.aside(request, reason);
-        let text = sentence::waiting(&wait, aside, &request.spec.resources, now);
+        let reservation_note = explainer.reservation_note(request, reason);
+        let text = sentence::waiting(&wait, reservation_note, &request.spec.resources, now);
         let reserved = cluster.reservation(request).map(|it| cluster.nodes[it.node].id.clone());
         Explanation {
             request: request.id.clone(),
@@ -76,9 +76,10 @@ impl Explainer<'_> {
                 let (node, victims) = (node_id(selection.node), selection.choice.victims);
                 (WaitReason::NextCycle, Wait::MayClaim { node, victims })
             }
-            Decision::Wait { reason, .. } => {
-                (reason, self.details(key, request, reason).expect("the advice has its grounds"))
-            }
+            Decision::Wait { reason, .. } => (
+                reason,
+                self.details(key, request, reason).expect("a decision to wait has its grounds"),
+            ),
         }
     }
 
@@ -113,8 +114,8 @@ impl Explainer<'_> {
             WaitReason::RateLimit => {
                 let victims = self.allocator.proposal(cluster, request)?.selection.choice.victims;
                 let mut ends =
-                    observe::counted_until(cluster, self.timers.now).map(|(until, _)| until);
-                let until = ends.find(|&then| observe::allows(cluster, then, victims));
+                    rate_limit::counted_until(cluster, self.timers.now).map(|(until, _)| until);
+                let until = ends.find(|&then| rate_limit::allows(cluster, then, victims));
                 let limit = cluster.config.preemption.max_victims_per_minute?;
                 Wait::RateLimit { victims, limit, until }
             }
@@ -131,10 +132,10 @@ impl Explainer<'_> {
                 Wait::NeedsMaster { request: pending.find(|other| other.spec.master)?.id.clone() }
             }
             WaitReason::Timeout => {
-                let alarm = |entity| Some((self.timers.next_timeout(cluster, entity)?, entity));
-                let alarms = cluster.branch(app, 0).filter_map(alarm);
-                let ((until, kind), entity) = alarms.min_by_key(|(alarm, _)| alarm.0)?;
-                Wait::Clock { standing: self.standing(entity, kind), until }
+                let timeout = |entity| Some((self.timers.next_timeout(cluster, entity)?, entity));
+                let timeouts = cluster.branch(app, 0).filter_map(timeout);
+                let ((until, kind), entity) = timeouts.min_by_key(|(timeout, _)| timeout.0)?;
+                Wait::Clock { status: self.status(entity, kind), until }
             }
             WaitReason::NotStarved => self.not_starved(app),
             WaitReason::Protected => self.protected(request)?,
@@ -143,7 +144,7 @@ impl Explainer<'_> {
     }
 
     /// What reservations have to do with a wait for room.
-    fn aside(&self, request: &Request, reason: WaitReason) -> Option<Aside> {
+    fn reservation_note(&self, request: &Request, reason: WaitReason) -> Option<ReservationNote> {
         use WaitReason::*;
         let cluster = self.cluster;
         if matches!(reason, Claimed | MaxRunningApps | NoNode | MasterShare | NextCycle | QueueMax)
@@ -151,17 +152,17 @@ impl Explainer<'_> {
             return None;
         }
         if let Some(own) = cluster.reservation(request) {
-            let (node, until) = (&cluster.nodes[own.node], reserve::lapses_at(cluster, own));
-            let lacking = reserve::lacking(node, &request.ask);
+            let (node, until) = (&cluster.nodes[own.node], reservation::lapses_at(cluster, own));
+            let lacking = lacking(node, &request.ask);
             let lacking = cluster.dimensions.totals(&lacking, lacking.positive());
-            return Some(Aside::Reserves { node: node.id.clone(), lacking, until });
+            return Some(ReservationNote::Reserves { node: node.id.clone(), lacking, until });
         }
         let mut reserved = cluster.reservations.values().map(|it| &cluster.nodes[it.node]);
         let roomy = reserved.find(|node| {
             UsageBasis::Now.fits(&node.load, &request.ask, &node.capacity)
                 && cluster.may_run_on(request, node)
         });
-        roomy.map(|node| Aside::ReservedByAnother { node: node.id.clone() })
+        roomy.map(|node| ReservationNote::ReservedByAnother { node: node.id.clone() })
     }
 
     fn queue_max(&self, request: &Request) -> Option<Wait> {
@@ -175,10 +176,11 @@ impl Explainer<'_> {
         if is_hopeless(&over) {
             return Some(Wait::AskOverMax { queue, resource, max });
         }
-        let alarms = cluster
+        let timeouts = cluster
             .branch(request.app, capped.depth())
             .filter_map(|it| self.timers.next_timeout(cluster, it));
-        let starves = alarms.map(|(at, _)| at).min().filter(|_| cluster.config.preemption.kills());
+        let starves =
+            timeouts.map(|(at, _)| at).min().filter(|_| cluster.config.preemption.kills());
         Some(Wait::QueueMax {
             queue,
             resource,
@@ -193,7 +195,7 @@ impl Explainer<'_> {
         let proposal = self.allocator.proposal(cluster, request)?;
         let patience = proposal.patience.as_ref()?;
         Some(Wait::Patience {
-            standing: self.owed(request)?,
+            status: self.owed(request)?,
             node: cluster.nodes[proposal.selection.node].id.clone(),
             victims: proposal.selection.choice.victims,
             at_stake: patience.longest,
@@ -208,28 +210,28 @@ impl Explainer<'_> {
         let preemption = self.allocator.preemption(cluster, request)?;
         let is_diagnosed = self.diagnoses_left > 0;
         self.diagnoses_left -= u32::from(is_diagnosed);
-        let floored = is_diagnosed.then(|| obstacle::floored(cluster, &preemption, now)).flatten();
-        let describe = |floored: &obstacle::Floored| {
+        let floored = is_diagnosed.then(|| obstacle::find(cluster, &preemption, now)).flatten();
+        let describe = |floored: &obstacle::Obstacle| {
             let (entity, settled) = (floored.entity, &cluster.load(floored.entity).settled);
             let min = cluster.min_target(entity).filter(|min| min.is_below(&floored.left));
             let kind = if min.is_some() { ReasonKind::MinShare } else { ReasonKind::FairShare };
             let totals = |held| cluster.dimensions.totals(held, cluster.target(entity, kind).over);
-            let standing = self.standing(entity, kind);
+            let status = self.status(entity, kind);
             // The app may be another tenant's.
-            let app = standing.app.as_ref().map(|_| Name::known(sentence::WITHHELD));
-            let standing = Standing { app, usage: totals(settled), ..standing };
-            Box::new(Floored { standing, left: totals(&floored.left) })
+            let app = status.app.as_ref().map(|_| Name::known(sentence::WITHHELD));
+            let status = ShareStatus { app, usage: totals(settled), ..status };
+            Box::new(FloorInTheWay { status, left: totals(&floored.left) })
         };
         let satisfied = obstacle::satisfied_ancestor(cluster, &preemption);
         Some(Wait::VictimFloor {
-            standing: self.owed(request)?,
-            satisfied: satisfied.map(|it| Box::new(self.standing(it, ReasonKind::FairShare))),
+            status: self.owed(request)?,
+            satisfied: satisfied.map(|it| Box::new(self.status(it, ReasonKind::FairShare))),
             remedy: floored.as_ref().and_then(|it| remedy::find(cluster, request, it, now)),
             floored: floored.as_ref().map(describe),
         })
     }
 
-    /// Points at the lowest entity under its trigger, whose clock never rings or is outweighed by
+    /// Points at the lowest entity under its trigger, whose clock never runs out or is outweighed by
     /// room already held; failing that, at the highest queue that shares its parent with others,
     /// or else at the app.
     fn not_starved(&self, app: AppKey) -> Wait {
@@ -243,18 +245,18 @@ impl Explainer<'_> {
         };
         let highest = || cluster.branch(app, 0).find(has_rivals);
         let entity = clocked.or_else(highest).unwrap_or(Entity::App(app));
-        let (standing, settings) =
-            (self.standing(entity, ReasonKind::FairShare), &cluster.queue_of(entity).settings);
+        let (status, settings) =
+            (self.status(entity, ReasonKind::FairShare), &cluster.queue_of(entity).settings);
         match clocked {
-            Some(_) if settings.fair_share_timeout.0.is_none() => Wait::NeverStarves { standing },
+            Some(_) if settings.fair_share_timeout.0.is_none() => Wait::NeverStarves { status },
             Some(Entity::App(_)) if !settings.preempt_within_leaf => {
-                Wait::SparesSiblings { standing }
+                Wait::SparesSiblings { status }
             }
-            Some(_) => Wait::AlreadyServed { standing },
+            Some(_) => Wait::AlreadyServed { status },
             None => {
                 let trigger = trigger(cluster, entity);
                 Wait::NotStarved {
-                    standing,
+                    status,
                     trigger: cluster.dimensions.portion(&trigger.share, trigger.over),
                 }
             }
@@ -265,36 +267,29 @@ impl Explainer<'_> {
         let (cluster, now) = (self.cluster, self.timers.now);
         let preemption = self.allocator.preemption(cluster, request)?;
         let selection = self.allocator.but_for_protection(cluster, &preemption)?;
-        let shielded = selection.victims(cluster).find_map(|(app, victim)| {
+        let protected = selection.victims(cluster).find_map(|(app, victim)| {
             let leaf = cluster.leaf(app);
-            let safe_until = victim.started_at + leaf.settings.min_runtime;
-            let shield = match () {
-                () if !leaf.settings.preemptable => Shield::NotPreemptable,
-                () if victim.master && cluster.config.preemption.protect_masters => Shield::Master,
-                () if safe_until > now => Shield::MinRuntime { until: safe_until },
-                () => return None,
-            };
-            Some((leaf.name.clone(), shield))
+            Some((leaf.name.clone(), Protection::of(cluster, leaf, victim, now)?))
         });
         // A search that ran out of steps can miss a set that the wider search happens to find.
-        let Some((queue, shield)) = shielded else { return self.victim_floor(request) };
-        Some(Wait::Protected { standing: self.owed(request)?, queue, shield })
+        let Some((queue, protection)) = protected else { return self.victim_floor(request) };
+        Some(Wait::Protected { status: self.owed(request)?, queue, protection })
     }
 
     /// The entity on whose behalf a starved request would claim.
-    fn owed(&self, request: &Request) -> Option<Standing> {
+    fn owed(&self, request: &Request) -> Option<ShareStatus> {
         let claimant_path = ClaimantPath::of(self.cluster, request);
         let lca_depth = claimant_path.causes(self.cluster, self.timers).iter().next()?;
         let cause = claimant_path.cause(self.cluster, self.timers, lca_depth)?;
-        Some(self.standing(cause.entity, cause.kind))
+        Some(self.status(cause.entity, cause.kind))
     }
 
-    fn standing(&self, entity: Entity, kind: ReasonKind) -> Standing {
+    fn status(&self, entity: Entity, kind: ReasonKind) -> ShareStatus {
         let cluster = self.cluster;
-        let mark: ShareThreshold = cluster.target(entity, kind);
-        let totals = |amounts: &Amounts| cluster.dimensions.totals(amounts, mark.over);
+        let threshold = cluster.target(entity, kind);
+        let totals = |amounts: &Amounts| cluster.dimensions.totals(amounts, threshold.over);
         let (queue, app) = cluster.names(entity);
-        let target = cluster.dimensions.portion(&mark.share, mark.over);
-        Standing { queue, app, kind, usage: totals(&cluster.load(entity).usage), target }
+        let target = cluster.dimensions.portion(&threshold.share, threshold.over);
+        ShareStatus { queue, app, kind, usage: totals(&cluster.load(entity).usage), target }
     }
 }

@@ -1,52 +1,93 @@
 //! One cycle of the scheduler: from a state and a time to events that carry their reasons.
 //!
-//! `docs/rules.md` says what is decided. Like the cluster, this module is pure.
+//! The `steps` log what happens. They ask `search` where a unit can go, and both follow the rules
+//! in `policy`. `docs/reference/rules.md` says what is decided. Like the cluster, all of it is pure.
 
 pub mod policy;
 pub mod search;
-pub mod steps;
+mod steps;
 #[cfg(test)]
 pub mod tests;
 mod wake_up;
 
+pub use self::policy::quantize::quantize;
+pub use self::policy::reservation::lapses_at;
 use self::policy::starvation::StarvationTimers;
 use self::search::allocator::Allocator;
 pub use self::search::victims::Victims;
-pub use self::steps::reserve::lapses_at;
 pub use self::steps::timers::{keep_clocks, stop_clocks};
-use self::steps::{allocate, claims, expire, finish, observe, reserve};
-pub use self::wake_up::Planner;
-use crate::cluster::{Ids, Name, Plan, Transaction};
+use self::steps::{allocate, expire, finish, grant, kill, observe, reserve, review};
+use crate::cluster::{Cluster, Ids, Name, Plan, Seq, Time, Transaction};
 
-/// Runs a cycle at the journal's time. `silent` are the nodes whose `node_timeout` has run out,
-/// which the caller tracks because heartbeats that change nothing are not part of the state.
+/// Runs a cycle at the transaction's time. `silent` are the nodes whose `node_timeout` has run
+/// out. The caller tracks those, because heartbeats that change nothing are not part of the state.
 pub fn cycle(tx: &mut Transaction, silent: &[Name], ids: &mut Ids) -> Plan {
-    cycle_taking(Victims::Cheapest, tx, silent, ids)
+    run_steps(tx, silent, ids, Victims::Cheapest)
 }
 
-fn cycle_taking(victims: Victims, tx: &mut Transaction, silent: &[Name], ids: &mut Ids) -> Plan {
-    let (id, start) = (ids.next(tx.now), tx.position());
+fn run_steps(tx: &mut Transaction, silent: &[Name], ids: &mut Ids, victims: Victims) -> Plan {
+    let id = ids.next(tx.now);
+    let start = tx.position();
 
     expire::expire(tx, silent);
     // From here on no app becomes active or idle, so the shares hold for the rest of the cycle.
-    let timers = StarvationTimers::first(tx, tx.now);
-    // Before Review, so that nobody is killed for a claim whose room is already there.
-    claims::grant(tx, ids);
-    claims::review(tx);
+    let timers = StarvationTimers::read_all(tx, tx.now);
+    // Grant precedes Review, so that nobody is killed for a claim whose room is already there.
+    grant::grant(tx, ids);
+    review::review(tx);
     reserve::review(tx);
-    let mut allocator = Allocator::new(&timers, start.seq);
-    allocator.takes = victims;
+    let allocator = Allocator::new(&timers, start.seq).taking(victims);
     let passed = allocate::allocate(tx, allocator, id, ids);
     observe::observe(tx, &timers, start.seq, &passed, ids);
     reserve::reserve(tx, &passed);
-    // After Serve, so that with no grace the kill is in the cycle of the claim.
-    claims::kill(tx);
-
-    finish::conclude(tx, id, start, &timers, passed.into_iter().map(|it| it.blocked).collect())
+    // Kill follows Allocate, so that a claim with no grace kills in its own cycle.
+    kill::kill(tx);
+    finish::finish(tx, id, start, &timers, passed.into_iter().map(|it| it.blocked).collect())
 }
 
-/// An order-preserving key for a non-negative number, blind to its last 16 bits, so that
-/// quantities that are equal on paper tie however they were rounded.
-pub fn quantize(number: f64) -> u64 {
-    (number.abs().to_bits() + (1 << 15)) >> 16
+/// Runs the cycles of one cluster, and skips those that are certain to decide nothing.
+pub struct Planner {
+    ids: Ids,
+    victims: Victims,
+    idle: Option<Idle>,
+}
+
+/// A cycle found nothing to log in the state at `seq`, and time changes nothing before `until`.
+#[derive(Clone, Copy)]
+struct Idle {
+    seq: Seq,
+    until: Time,
+}
+
+impl Planner {
+    pub fn new(ids: Ids) -> Self {
+        Self { ids, victims: Victims::Cheapest, idle: None }
+    }
+
+    pub fn with_victims(self, victims: Victims) -> Self {
+        Self { victims, ..self }
+    }
+
+    /// Decides and logs the same as the function `cycle`.
+    pub fn cycle(&mut self, tx: &mut Transaction, silent: &[Name]) -> Plan {
+        let seq = tx.seq;
+        let now = tx.now;
+        if silent.is_empty() && self.is_idle(tx, now) {
+            return finish::idle_plan(tx, self.ids.next(now), now);
+        }
+        let plan = run_steps(tx, silent, &mut self.ids, self.victims);
+        self.idle = (tx.seq == seq)
+            .then(|| Idle { seq, until: wake_up::next_change(tx, now, self.victims) });
+        plan
+    }
+
+    /// When a cycle could next log anything, if nothing but time passes.
+    pub fn next_wake_up(&self, cluster: &Cluster, now: Time) -> Time {
+        self.idle.filter(|_| self.is_idle(cluster, now)).map_or(now, |idle| idle.until)
+    }
+
+    /// Whether a cycle with no silent node would log nothing.
+    pub fn is_idle(&self, cluster: &Cluster, now: Time) -> bool {
+        self.idle.is_some_and(|idle| idle.seq == cluster.seq && now < idle.until)
+    }
 }

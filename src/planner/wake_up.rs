@@ -1,54 +1,16 @@
-//! Skipping the cycles that are certain to decide nothing.
+//! When time alone can next change a decision. A rule that depends on time must add its moments
+//! here, or an idle planner sleeps through them.
 
-use super::policy::floors::protects_any;
+use super::policy::eligibility::Protection;
 use super::policy::patience::{self, work_at_stake};
 use super::policy::starvation::StarvationTimers;
+use super::policy::{rate_limit, reservation};
 use super::search::allocator::{Allocator, widens_at};
-use super::steps::{observe, reserve};
-use super::{Victims, cycle_taking};
-use crate::cluster::{Cluster, Ids, Name, Plan, Request, Seq, Span, Time, Transaction, WaitReason};
-
-/// Runs the cycles of one cluster, one after another.
-pub struct Planner {
-    ids: Ids,
-    victims: Victims,
-    /// After a cycle that logged nothing: the state it saw, and until when time changes nothing.
-    rest: Option<(Seq, Time)>,
-}
-
-impl Planner {
-    pub fn new(ids: Ids) -> Self {
-        Self { ids, victims: Victims::Cheapest, rest: None }
-    }
-
-    pub fn with_victims(self, victims: Victims) -> Self {
-        Self { victims, ..self }
-    }
-
-    /// The same as [`super::cycle`].
-    pub fn cycle(&mut self, tx: &mut Transaction, silent: &[Name]) -> Plan {
-        let (seq, now) = (tx.seq, tx.now);
-        if silent.is_empty() && self.is_idle(tx, now) {
-            return super::steps::finish::idle_plan(tx, self.ids.next(now), now);
-        }
-        let plan = cycle_taking(self.victims, tx, silent, &mut self.ids);
-        self.rest = (tx.seq == seq).then(|| (seq, next_change(tx, now)));
-        plan
-    }
-
-    /// When a cycle could next log anything, if nothing but time passes.
-    pub fn next_wake_up(&self, cluster: &Cluster, now: Time) -> Time {
-        self.rest.filter(|_| self.is_idle(cluster, now)).map_or(now, |(_, until)| until)
-    }
-
-    /// Whether a cycle with no silent node would log nothing.
-    pub fn is_idle(&self, cluster: &Cluster, now: Time) -> bool {
-        self.rest.is_some_and(|(seq, until)| seq == cluster.seq && now < until)
-    }
-}
+use super::search::victims::Victims;
+use crate::cluster::{Cluster, Request, Span, Time, WaitReason};
 
 /// The first moment after `now` at which time alone can change a decision.
-fn next_change(cluster: &Cluster, now: Time) -> Time {
+pub fn next_change(cluster: &Cluster, now: Time, victims: Victims) -> Time {
     let (config, index) = (&cluster.config, &cluster.index);
     let mut moments = Vec::new();
     for (waits, timeout) in
@@ -58,15 +20,15 @@ fn next_change(cluster: &Cluster, now: Time) -> Time {
     }
     moments.extend(cluster.claims.values().map(|claim| claim.kill_at));
     moments.extend(cluster.drain_warnings().map(|warning| warning.kill_at));
-    moments.extend(reserve::next_change(cluster, now));
+    moments.extend(reservation::next_change(cluster, now));
     if config.preemption.max_victims_per_minute.is_some() {
-        moments.extend(observe::counted_until(cluster, now).map(|(until, _)| until));
+        moments.extend(rate_limit::counted_until(cluster, now).map(|(until, _)| until));
     }
 
-    let timers = StarvationTimers::first(cluster, now);
-    let alarms =
+    let timers = StarvationTimers::read_all(cluster, now);
+    let timeouts =
         timers.entities().iter().filter_map(|&entity| timers.next_timeout(cluster, entity));
-    moments.extend(alarms.map(|(at, _)| at));
+    moments.extend(timeouts.map(|(at, _)| at));
 
     if config.locality_wait > Span::ZERO {
         let pending =
@@ -77,7 +39,7 @@ fn next_change(cluster: &Cluster, now: Time) -> Time {
         }
     }
     // Whoever is blocked may have victims, or cheaper ones, once a `min_runtime` is over.
-    if !cluster.blocked.is_empty() && protects_any(cluster) {
+    if !cluster.blocked.is_empty() && Protection::is_configured(cluster) {
         for (app, _) in cluster.apps.iter() {
             let min_runtime = cluster.leaf(app).settings.min_runtime;
             if min_runtime > Span::ZERO {
@@ -89,8 +51,8 @@ fn next_change(cluster: &Cluster, now: Time) -> Time {
     let backing_off = blocked_by(cluster, &[WaitReason::Backoff]);
     moments.extend(backing_off.map(|request| cluster.apps[request.app].backoff.until));
 
-    let alarm = moments.into_iter().filter(|&moment| moment > now).min().unwrap_or(Time::LAST);
-    next_change_in_delayed_claims(cluster, &timers, alarm)
+    let latest = moments.into_iter().filter(|&moment| moment > now).min().unwrap_or(Time::LAST);
+    next_change_in_delayed_claims(cluster, &timers, victims, latest)
 }
 
 fn blocked_by<'a>(
@@ -101,7 +63,7 @@ fn blocked_by<'a>(
     blocked.filter_map(|((app, id), _)| Some(&cluster.requests[cluster.request_key(app, id)?]))
 }
 
-/// When, before `alarm`, a claim that patience or the brake holds back could be judged otherwise:
+/// When, before `latest`, a claim that patience or the rate limit holds back could be judged otherwise:
 /// because its patience turns, or because another set of victims has become the cheapest.
 ///
 /// The cost of each set is a straight line in time. So a set that is the cheapest both now and at
@@ -110,12 +72,15 @@ fn blocked_by<'a>(
 fn next_change_in_delayed_claims(
     cluster: &Cluster,
     timers: &StarvationTimers,
-    alarm: Time,
+    victims: Victims,
+    latest: Time,
 ) -> Time {
     const TICK: Span = Span::from_millis(1);
-    let (now, soonest) = (timers.now, timers.now + TICK);
-    let mut allocator = Allocator::new(timers, cluster.seq);
-    let (mut wake, mut delayed) = (alarm, Vec::new());
+    let now = timers.now;
+    let soonest = now + TICK;
+    let mut allocator = Allocator::new(timers, cluster.seq).taking(victims);
+    let mut wake = latest;
+    let mut delayed = Vec::new();
     for request in blocked_by(cluster, &[WaitReason::Patience, WaitReason::RateLimit]) {
         let Some(proposal) = allocator.proposal(cluster, request) else { return soonest };
         if let Some(patience) = &proposal.patience {
@@ -124,7 +89,7 @@ fn next_change_in_delayed_claims(
         delayed.push((request, work_at_stake(cluster, &proposal.selection, now)));
     }
     while wake > soonest && !delayed.is_empty() {
-        let mut later = Allocator::costing_at(wake - TICK, timers, cluster.seq);
+        let mut later = Allocator::costing_at(wake - TICK, timers, cluster.seq).taking(victims);
         let overtaken = delayed.iter().filter_map(|&(request, cost)| {
             let rival = work_at_stake(cluster, &later.proposal(cluster, request)?.selection, now);
             // The tie before a set is overtaken may already go the other way.

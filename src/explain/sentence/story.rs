@@ -1,6 +1,7 @@
 //! The events of one app in words. "It" is the app.
 
-use super::{WITHHELD, dropped, outcome, party, unreserved};
+use super::phrase::{WITHHELD, dropped, party, unreserved};
+use super::preemption::outcome;
 use crate::cluster::event::{
     AppFinished, AppRegistered, ClaimDropped, ClaimMade, ContainerAdopted, ContainerEnded,
     ContainerPlaced, ContainerRef, ContainerRejected, KillOrdered, RequestChanged, RequestMade,

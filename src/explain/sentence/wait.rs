@@ -1,16 +1,17 @@
 //! Why a unit is pending, in words.
 
-use super::{entity, guarantee, is_nothing, part_of};
+use super::phrase::{entity, guarantee, is_nothing, part_of};
 use crate::cluster::{
     AppLimitReached, Backoff, Floor, Level, Limited, Name, Portion, ReasonKind, Resources, Span,
     Time, Totals,
 };
 use crate::explain::no_node::NoNode;
 use crate::explain::remedy::Remedy;
+use crate::planner::policy::eligibility::Protection;
 use crate::support::quantity::{amount, counted, duration, number, portion, resources, totals};
 
 /// What an entity runs, against its fair share or its min target.
-pub struct Standing {
+pub struct ShareStatus {
     pub queue: Name,
     pub app: Option<Name>,
     pub kind: ReasonKind,
@@ -19,15 +20,9 @@ pub struct Standing {
 }
 
 /// An entity whose floor is in the way, and what making room would leave it with.
-pub struct Floored {
-    pub standing: Standing,
+pub struct FloorInTheWay {
+    pub status: ShareStatus,
     pub left: Totals,
-}
-
-pub enum Shield {
-    NotPreemptable,
-    Master,
-    MinRuntime { until: Time },
 }
 
 /// Why a unit is pending, with the numbers. It names no other tenant's app.
@@ -71,7 +66,7 @@ pub enum Wait {
     },
     Backoff(Backoff),
     Patience {
-        standing: Standing,
+        status: ShareStatus,
         node: Name,
         victims: u32,
         at_stake: Span,
@@ -94,48 +89,53 @@ pub enum Wait {
         request: Name,
     },
     Clock {
-        standing: Standing,
+        status: ShareStatus,
         until: Time,
     },
     NeverStarves {
-        standing: Standing,
+        status: ShareStatus,
     },
     AlreadyServed {
-        standing: Standing,
+        status: ShareStatus,
     },
     SparesSiblings {
-        standing: Standing,
+        status: ShareStatus,
     },
     NotStarved {
-        standing: Standing,
+        status: ShareStatus,
         trigger: Portion,
     },
     Protected {
-        standing: Standing,
+        status: ShareStatus,
         queue: Name,
-        shield: Shield,
+        protection: Protection,
     },
     VictimFloor {
-        standing: Standing,
-        /// The highest queue above it that has its share.
-        satisfied: Option<Box<Standing>>,
-        floored: Option<Box<Floored>>,
+        status: ShareStatus,
+        /// The highest queue above the claimant that has its share.
+        satisfied: Option<Box<ShareStatus>>,
+        floored: Option<Box<FloorInTheWay>>,
         remedy: Option<Remedy>,
     },
 }
 
 /// What a reservation adds to the reason.
-pub enum Aside {
+pub enum ReservationNote {
     Reserves { node: Name, lacking: Totals, until: Option<Time> },
     ReservedByAnother { node: Name },
 }
 
-pub fn waiting(wait: &Wait, aside: Option<Aside>, ask: &Resources, now: Time) -> String {
+pub fn waiting(
+    wait: &Wait,
+    reservation_note: Option<ReservationNote>,
+    ask: &Resources,
+    now: Time,
+) -> String {
     let ask = resources(ask);
     let reason = reason(wait, &ask, now);
-    match aside {
+    match reservation_note {
         None => reason,
-        Some(Aside::Reserves { node, lacking, until }) => format!(
+        Some(ReservationNote::Reserves { node, lacking, until }) => format!(
             "{reason} It has reserved {node}, where nothing else is placed, and starts once {} more \
              has ended there{}.",
             totals(&lacking),
@@ -143,20 +143,23 @@ pub fn waiting(wait: &Wait, aside: Option<Aside>, ask: &Resources, now: Time) ->
                 format!("; if nothing ends for {} it tries another node", duration(at - now))
             }),
         ),
-        Some(Aside::ReservedByAnother { node }) => {
+        Some(ReservationNote::ReservedByAnother { node }) => {
             format!("The room for it on {node} is reserved for a larger request. {reason}")
         }
     }
 }
 
-fn victim_floor(satisfied: Option<&Standing>, floored: Option<&Floored>, ask: &str) -> String {
-    let satisfied = satisfied.map_or(String::new(), |standing| {
-        format!("{standing}, so no queue beside it owes it room. ")
-    });
+fn victim_floor(
+    satisfied: Option<&ShareStatus>,
+    floored: Option<&FloorInTheWay>,
+    ask: &str,
+) -> String {
+    let satisfied = satisfied
+        .map_or(String::new(), |status| format!("{status}, so no queue beside it owes it room. "));
     let floored = match floored {
-        Some(Floored { standing, left }) => format!(
-            "{standing}, and making room for {ask} would leave it with {}, which its floor forbids.",
-            part_of(left, &standing.target)
+        Some(FloorInTheWay { status, left }) => format!(
+            "{status}, and making room for {ask} would leave it with {}, which its floor forbids.",
+            part_of(left, &status.target)
         ),
         None => format!("No one node has enough that may be taken to free {ask}."),
     };
@@ -240,8 +243,8 @@ fn reason(wait: &Wait, ask: &str, now: Time) -> String {
              off for another {}. Until then it takes only free room.",
             within(until),
         ),
-        Wait::Patience { standing, node, victims, at_stake, waited, patience, until } => format!(
-            "{standing}. Stopping {} on {node} would make room for {ask}, but would take another \
+        Wait::Patience { status, node, victims, at_stake, waited, patience, until } => format!(
+            "{status}. Stopping {} on {node} would make room for {ask}, but would take another \
              below its share and lose {}{} of work, and this request has waited {}. With a patience \
              of {patience} {}.",
             counted(*victims, "container"),
@@ -279,50 +282,50 @@ fn reason(wait: &Wait, ask: &str, now: Time) -> String {
             "{full}, and nothing is preempted for it until its app's master, request {request}, has \
              a container."
         ),
-        Wait::Clock { standing, until } => {
-            format!("{full}. {standing}, and may preempt in {} if that lasts.", within(until))
+        Wait::Clock { status, until } => {
+            format!("{full}. {status}, and may preempt in {} if that lasts.", within(until))
         }
-        Wait::NeverStarves { standing } => format!(
-            "{full}. {standing}, but its fair_share_timeout is never, so it waits for other work \
+        Wait::NeverStarves { status } => format!(
+            "{full}. {status}, but its fair_share_timeout is never, so it waits for other work \
              to end."
         ),
-        Wait::SparesSiblings { standing } => format!(
-            "{full}. {standing}, but no other queue owes it room, and preempt_within_leaf is off. It \
+        Wait::SparesSiblings { status } => format!(
+            "{full}. {status}, but no other queue owes it room, and preempt_within_leaf is off. It \
              waits for other work to end."
         ),
-        Wait::AlreadyServed { standing } => format!(
-            "{full}. {standing}, but the room already held for it reaches that share. The rest \
+        Wait::AlreadyServed { status } => format!(
+            "{full}. {status}, but the room already held for it reaches that share. The rest \
              waits for other work to end."
         ),
-        Wait::NotStarved { standing, .. } if is_nothing(&standing.target) => {
-            format!("{full}. {standing}. It waits for other work to end.")
+        Wait::NotStarved { status, .. } if is_nothing(&status.target) => {
+            format!("{full}. {status}. It waits for other work to end.")
         }
-        Wait::NotStarved { standing, trigger } if is_nothing(trigger) => format!(
-            "{full}. {standing}, but with a fair_share_threshold of 0 it never starves. It waits for other work to end."
+        Wait::NotStarved { status, trigger } if is_nothing(trigger) => format!(
+            "{full}. {status}, but with a fair_share_threshold of 0 it never starves. It waits for other work to end."
         ),
-        Wait::NotStarved { standing, trigger } => format!(
-            "{full}. {standing}, and starves only under {}. It waits for other work to end.",
+        Wait::NotStarved { status, trigger } => format!(
+            "{full}. {status}, and starves only under {}. It waits for other work to end.",
             portion(trigger),
         ),
-        Wait::Protected { standing, queue, shield } => {
-            let shield = match shield {
-                Shield::NotPreemptable => "which is not preemptable".into(),
-                Shield::Master => "whose master is safe under protect_masters".into(),
-                Shield::MinRuntime { until } => {
+        Wait::Protected { status, queue, protection } => {
+            let protection = match protection {
+                Protection::NotPreemptable => "which is not preemptable".into(),
+                Protection::Master => "whose master is safe under protect_masters".into(),
+                Protection::MinRuntime { until } => {
                     format!("whose min_runtime protects it for another {}", within(until))
                 }
             };
-            format!("{standing}, but room for {ask} would have to come from {queue}, {shield}.")
+            format!("{status}, but room for {ask} would have to come from {queue}, {protection}.")
         }
-        Wait::VictimFloor { standing, satisfied, floored, remedy: helps } => format!(
-            "{} {standing}, and waits for other work to end.{}",
+        Wait::VictimFloor { status, satisfied, floored, remedy: helps } => format!(
+            "{} {status}, and waits for other work to end.{}",
             victim_floor(satisfied.as_deref(), floored.as_deref(), ask),
             helps.as_ref().map_or(String::new(), remedy),
         ),
     }
 }
 
-impl std::fmt::Display for Standing {
+impl std::fmt::Display for ShareStatus {
     fn fmt(&self, f: &mut std::fmt::Formatter) -> std::fmt::Result {
         let who = entity(&self.queue, self.app.as_ref(), "App");
         if is_nothing(&self.target) {

@@ -1,14 +1,14 @@
 //! Whether a request is owed room, and by whom: the first rule of preemption.
 //!
-//! A *fork* is the depth of the lowest queue above both a claimant and a victim. Each side's
-//! branch is its path below that depth.
+//! A claimant and a victim have a lowest common ancestor (LCA) in the queue tree, and `root` has
+//! depth 0. The *branch* of each is its path below that queue. Only those two branches matter.
 
-use super::floors::{Allowance, Leeway};
+use super::floors::{Allowance, Allowances};
+use super::quantize::quantize;
 use super::starvation::StarvationTimers;
 use crate::cluster::{Clocks, Cluster, Entity, Reason, ReasonKind, Request, Time};
-use crate::planner::quantize;
 
-/// A set of forks.
+/// A set of LCA depths.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash)]
 pub struct Depths(u64);
 
@@ -26,7 +26,7 @@ impl Depths {
             .filter(move |&lca_depth| self.contains(lca_depth))
     }
 
-    /// Those at `depth` or nearer to the root.
+    /// The depths of the set that are at most `depth`.
     pub fn down_to(self, depth: usize) -> Self {
         Self(self.0 & ((2 << depth) - 1))
     }
@@ -38,28 +38,29 @@ impl FromIterator<usize> for Depths {
     }
 }
 
-/// How one entity on a claimant's path stands.
+/// How one entity on a claimant's path compares with its share and its guarantee.
 struct PathEntry {
     entity: Entity,
     below_share: bool,
-    /// Below its min target, of which the ask wants some resource.
-    short: bool,
-    /// With the ask added, it is not above its fair share in any counted resource.
+    /// The entity is below its min target, and the ask wants some resource of that target.
+    below_min: bool,
+    /// With the ask added, the entity is not above its fair share in any counted resource.
     ask_is_within_share: bool,
-    /// The same, in only those resources that the ask wants.
+    /// With the ask added, it is not above its fair share in any resource that the ask wants.
     wanted_is_within_share: bool,
     /// The ask wants some resource of its min target, and takes it above that in none.
     wanted_is_within_min: bool,
     fullness: f64,
 }
 
-/// A claimant's path below `root`, from the top down. The branch for a fork starts at that index.
+/// A claimant's path below `root`, from the top down. A branch starts at its LCA depth.
 pub struct ClaimantPath {
     entries: Vec<PathEntry>,
-    /// How many forks, from `root` down, it may have a cause against.
+    /// The claimant can have a cause only at an LCA depth that is less than this.
     depths: usize,
 }
 
+/// The starved entity on whose behalf a claim takes a victim.
 pub struct Cause {
     pub entity: Entity,
     pub kind: ReasonKind,
@@ -75,7 +76,7 @@ impl ClaimantPath {
             PathEntry {
                 entity,
                 below_share: fair.is_below(settled),
-                short: target.is_some_and(|min| min.is_below(settled)),
+                below_min: target.is_some_and(|min| min.is_below(settled)),
                 ask_is_within_share: !fair.is_above(&with_ask),
                 wanted_is_within_share: !fair.is_above_in(&with_ask, wanted),
                 wanted_is_within_min: target.is_some_and(|min| !min.is_above_in(&with_ask, wanted)),
@@ -87,19 +88,19 @@ impl ClaimantPath {
         Self { depths: entries.len() - usize::from(spares_siblings), entries }
     }
 
-    /// Whether the rung at `index` has a cause of this kind against a fork, clocks aside.
+    /// Whether the entity at `index` is owed room from beside its branch. Clocks are not looked at.
     fn is_owed(&self, lca_depth: usize, index: usize, kind: ReasonKind) -> bool {
         let (above, entry) = (&self.entries[lca_depth..index], &self.entries[index]);
         match kind {
             _ if lca_depth >= self.depths => false,
             ReasonKind::FairShare => entry.below_share && above.iter().all(|up| up.below_share),
             ReasonKind::MinShare => {
-                entry.short && above.iter().all(|up| up.short || up.below_share)
+                entry.below_min && above.iter().all(|up| up.below_min || up.below_share)
             }
         }
     }
 
-    /// The highest cause on the branch below a fork.
+    /// The highest cause on the branch below `lca_depth`.
     pub fn cause(
         &self,
         cluster: &Cluster,
@@ -119,20 +120,20 @@ impl ClaimantPath {
         )
     }
 
-    /// The forks against which there is a cause. The request is starved if there is one.
+    /// The LCA depths at which there is a cause. The request is starved if there is one.
     pub fn causes(&self, cluster: &Cluster, timers: &StarvationTimers) -> Depths {
         (0..self.entries.len())
             .filter(|&lca_depth| self.cause(cluster, timers, lca_depth).is_some())
             .collect()
     }
 
-    /// Whether a recorded reason still holds against a fork, clocks aside.
+    /// Whether a recorded reason still holds at `lca_depth`. Clocks are not looked at.
     pub fn upholds(&self, reason: &Reason, lca_depth: usize) -> bool {
         let depth = reason.queue.matches('.').count() + usize::from(reason.app.is_some());
         self.is_owed(lca_depth, depth - 1, reason.kind)
     }
 
-    /// Whether a queue on the branch below a fork has a guarantee that covers the whole ask.
+    /// Whether a queue on the branch below `lca_depth` has a guarantee that covers the whole ask.
     fn is_covered(&self, lca_depth: usize, is_starved: impl Fn(Entity) -> bool) -> bool {
         let has_room = |up: &PathEntry| up.wanted_is_within_min || up.wanted_is_within_share;
         self.entries.iter().enumerate().skip(lca_depth).any(|(index, entry)| {
@@ -144,7 +145,7 @@ impl ClaimantPath {
     }
 
     /// `is_starved` tells whether a queue's min-share clock has run out.
-    pub fn leeway(&self, is_starved: impl Fn(Entity) -> bool) -> Leeway {
+    pub fn allowances(&self, is_starved: impl Fn(Entity) -> bool) -> Allowances {
         let allowance = |(lca_depth, top): (usize, &PathEntry)| Allowance {
             within_share: self.entries[lca_depth..].iter().all(|entry| entry.ask_is_within_share),
             covered: self.is_covered(lca_depth, &is_starved),

@@ -1,5 +1,7 @@
-//! Apps that hold nothing yet. A long queue is mostly such apps, and the rules tell few of them
-//! apart, so a cycle works out each answer once for all that are alike.
+//! Equivalence classes of apps that hold nothing yet.
+//!
+//! A long queue is mostly such apps, and the rules tell few of them apart, so a cycle works out
+//! each answer once for a class.
 
 use foldhash::HashMap;
 
@@ -13,7 +15,7 @@ pub struct EquivalenceClass {
 }
 
 impl EquivalenceClass {
-    /// For an active app. The first in a `fifo` leaf is like no other.
+    /// The app must be active. The first app of a `fifo` leaf has no class, as its share is unique.
     pub fn of(cluster: &Cluster, key: AppKey) -> Option<Self> {
         let (app, leaf) = (&cluster.apps[key], cluster.leaf(key));
         let is_first = || leaf.active.get_min().is_some_and(|first| first.1 == key);

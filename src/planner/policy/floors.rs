@@ -1,45 +1,26 @@
-//! What a victim's side keeps: protection, and the floors.
+//! The floors: how much each app and queue on a victim's branch must keep.
 
 use smallvec::SmallVec;
 
+use super::quantize::quantize;
 use crate::cluster::{
-    Amounts, AppKey, Cluster, Container, Entity, Floor, FloorCheck, Pass, Phase, Queue,
-    ResourceMask, Seq, Settings, ShareThreshold, Size, Span, Time,
+    Amounts, AppKey, Cluster, Container, Entity, Floor, FloorCheck, Pass, ResourceMask,
+    ShareThreshold, Size,
 };
-use crate::planner::quantize;
 
-/// The app of a container that was running before the cycle and is not leaving. No other is ever
-/// a victim.
-pub fn available(container: &Container, last_before_cycle: Seq) -> Option<AppKey> {
-    container
-        .app()
-        .filter(|_| container.phase == Phase::Running && container.seq <= last_before_cycle)
-}
-
-/// Whether a setting keeps a container in `leaf` from being a victim.
-pub fn is_protected(cluster: &Cluster, leaf: &Queue, container: &Container, now: Time) -> bool {
-    let settings = &leaf.settings;
-    !settings.preemptable
-        || now - container.started_at < settings.min_runtime
-        || (container.master && cluster.config.preemption.protect_masters)
-}
-
-/// Whether [`is_protected`] could hold of any container.
-pub fn protects_any(cluster: &Cluster) -> bool {
-    let protects = |settings: &Settings| !settings.preemptable || settings.min_runtime > Span::ZERO;
-    cluster.config.preemption.protect_masters
-        || cluster.queues.iter().any(|(_, queue)| protects(&queue.settings))
-}
-
-/// A container as the floors see it.
+/// A victim as the floors see it: its app, and each queue below `lca_depth`, would lose `size`.
 #[derive(Clone, Copy)]
-pub struct Candidate<'a> {
+pub struct Loss<'a> {
     pub app: AppKey,
     pub lca_depth: usize,
     pub size: &'a Size,
 }
 
-impl Candidate<'_> {
+impl<'a> Loss<'a> {
+    pub fn new(cluster: &Cluster, claimant: AppKey, app: AppKey, victim: &'a Container) -> Self {
+        Self { app, lca_depth: cluster.lca_depth(claimant, app), size: &victim.size }
+    }
+
     pub fn is_under(&self, cluster: &Cluster, entity: Entity) -> bool {
         match entity {
             Entity::App(app) => app == self.app,
@@ -48,22 +29,22 @@ impl Candidate<'_> {
     }
 }
 
-/// What a claimant's own standing lets it take across the floors of a branch beside its own.
+/// The facts about a claimant's own branch that let it cross the floors of a sibling branch.
 #[derive(Clone, Copy, Default, PartialEq, Eq, Hash)]
 pub struct Allowance {
-    /// Its whole branch stays within its fair share with the ask added.
+    /// The whole branch stays within its fair share with the ask added.
     pub within_share: bool,
-    /// A guarantee on its branch covers the ask.
+    /// A guarantee on the branch covers the ask.
     pub covered: bool,
-    /// How full the top of its branch is, if that stays within its fair share with the ask added.
+    /// How full the top of the branch is, if that stays within its fair share with the ask added.
     pub top_fullness: Option<u64>,
 }
 
 impl Allowance {
-    /// No claimant may take more than one with this.
+    /// No real claimant may take anything that a claimant with this allowance may not.
     pub const WIDEST: Self = Self { within_share: true, covered: true, top_fullness: None };
 
-    /// Without what makes no difference in `pass`, so that more claimants compare equal.
+    /// Clears the facts that make no difference in `pass`, so that more claimants compare equal.
     pub fn in_pass(self, pass: Pass) -> Self {
         let covered = self.covered && pass == Pass::CrossQueues;
         let top_fullness = self.top_fullness.filter(|_| pass == Pass::CrossQueues && !covered);
@@ -71,18 +52,18 @@ impl Allowance {
     }
 }
 
-/// A claimant's allowance at each fork, from `root` down.
-pub type Leeway = SmallVec<[Allowance; 4]>;
+/// A claimant's allowance at each LCA depth, from `root` down.
+pub type Allowances = SmallVec<[Allowance; 4]>;
 
 /// Which floors an entity may end below, as long as it was above them before its last victim.
 #[derive(Clone, Copy, PartialEq)]
 enum Crossing {
     Neither,
     FairShare,
-    /// Its fair share, while it stays fuller than this.
+    /// The entity may cross its fair share, as long as it stays fuller than this.
     FairShareAbove(u64),
     Both,
-    /// It has no floors at all.
+    /// The entity has no floors at all.
     Waived,
 }
 
@@ -159,7 +140,8 @@ impl FloorConstraint {
         self.crossing == Crossing::Waived || self.allows_with(self.crossing, victims)
     }
 
-    /// A resource and an amount: it may certainly lose any one container that holds some, but less.
+    /// A resource, and by how much the entity exceeds its share of it. The entity may certainly
+    /// lose any one container that holds some of that resource, but less than the excess.
     pub fn safe_surplus(&self) -> Option<(usize, u64)> {
         let counted = if self.min.is_none() { self.fair.over } else { ResourceMask::default() };
         let excess = |kind| (kind, self.before[kind].saturating_sub(self.fair.share[kind] as u64));
@@ -225,16 +207,16 @@ impl FloorConstraint {
     }
 }
 
-/// Each entity that would lose something to `victims`, once.
-fn guards<'a>(
+/// One constraint for each entity that would lose any of `victims`.
+fn constraints<'a>(
     cluster: &'a Cluster,
-    victims: &'a [Candidate],
+    victims: &'a [Loss],
     allowance: impl Fn(usize) -> Allowance + 'a,
     pass: Pass,
 ) -> impl Iterator<Item = FloorConstraint> + 'a {
     let mut seen = foldhash::HashSet::default();
-    let branches = victims.iter().flat_map(|prey| {
-        cluster.branch(prey.app, prey.lca_depth).map(|entity| (entity, prey.lca_depth))
+    let branches = victims.iter().flat_map(|loss| {
+        cluster.branch(loss.app, loss.lca_depth).map(|entity| (entity, loss.lca_depth))
     });
     branches.filter(move |(entity, _)| seen.insert(*entity)).map(move |(entity, lca_depth)| {
         FloorConstraint::new(cluster, entity, lca_depth, allowance(lca_depth), pass)
@@ -243,49 +225,50 @@ fn guards<'a>(
 
 fn sizes_under<'a>(
     cluster: &'a Cluster,
-    victims: &'a [Candidate],
+    victims: &'a [Loss],
     entity: Entity,
 ) -> impl Iterator<Item = &'a Size> + Clone {
-    victims.iter().filter(move |prey| prey.is_under(cluster, entity)).map(|prey| prey.size)
+    victims.iter().filter(move |loss| loss.is_under(cluster, entity)).map(|loss| loss.size)
 }
 
 /// The floors that taking all of `victims` would break.
 pub fn broken(
     cluster: &Cluster,
-    victims: &[Candidate],
-    leeway: &Leeway,
+    victims: &[Loss],
+    allowances: &Allowances,
     pass: Pass,
 ) -> Vec<FloorConstraint> {
     let breaks =
-        |guard: &FloorConstraint| !guard.allows(sizes_under(cluster, victims, guard.entity));
-    guards(cluster, victims, |lca_depth| leeway[lca_depth], pass).filter(breaks).collect()
+        |floor: &FloorConstraint| !floor.allows(sizes_under(cluster, victims, floor.entity));
+    constraints(cluster, victims, |lca_depth| allowances[lca_depth], pass).filter(breaks).collect()
 }
 
 /// For each victim, what every entity on its branch keeps, from its app upwards.
-pub fn checks(cluster: &Cluster, victims: &[Candidate], pass: Pass) -> Vec<Vec<FloorCheck>> {
-    let check = |guard: FloorConstraint| {
-        let sizes = sizes_under(cluster, victims, guard.entity);
-        let after = sizes.clone().fold(guard.before, |left, size| left - size);
-        let (names, counted) = (&cluster.dimensions, guard.fair.over);
-        let (queue, app) = cluster.names(guard.entity);
-        let crossed = !guard.allows_with(Crossing::Neither, sizes);
+pub fn checks(cluster: &Cluster, victims: &[Loss], pass: Pass) -> Vec<Vec<FloorCheck>> {
+    let check = |floor: FloorConstraint| {
+        let sizes = sizes_under(cluster, victims, floor.entity);
+        let after = sizes.clone().fold(floor.before, |left, size| left - size);
+        let names = &cluster.dimensions;
+        let counted = floor.fair.over;
+        let (queue, app) = cluster.names(floor.entity);
+        let crossed = !floor.allows_with(Crossing::Neither, sizes);
         let check = FloorCheck {
             queue,
             app,
-            share: names.portion(&guard.fair.share, counted),
-            min: guard.min.map(|min| names.portion(&min.share, min.over)).unwrap_or_default(),
-            before: names.totals(&guard.before, counted),
+            share: names.portion(&floor.fair.share, counted),
+            min: floor.min.map(|min| names.portion(&min.share, min.over)).unwrap_or_default(),
+            before: names.totals(&floor.before, counted),
             after: names.totals(&after, counted),
             crossed,
-            waived: crossed && guard.crossing == Crossing::Waived,
+            waived: crossed && floor.crossing == Crossing::Waived,
         };
-        (guard.entity, check)
+        (floor.entity, check)
     };
     let checks: foldhash::HashMap<_, _> =
-        guards(cluster, victims, |_| Allowance::default(), pass).map(check).collect();
-    let of_branch = |prey: &Candidate| {
+        constraints(cluster, victims, |_| Allowance::default(), pass).map(check).collect();
+    let of_branch = |loss: &Loss| {
         cluster
-            .branch(prey.app, prey.lca_depth)
+            .branch(loss.app, loss.lca_depth)
             .rev()
             .map(|entity| checks[&entity].clone())
             .collect()

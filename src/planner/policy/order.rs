@@ -1,4 +1,4 @@
-//! Fair order: whose pending unit is served next.
+//! Fair order: whose pending unit is allocated next.
 
 use std::cmp::Reverse;
 use std::collections::BinaryHeap;
@@ -7,8 +7,8 @@ use std::ops::Range;
 use foldhash::HashMap;
 
 use super::equivalence::Memo;
+use super::quantize::quantize;
 use crate::cluster::{AppKey, Cluster, Entity, Policy, QueueKey, RankBy, RequestKey, Seq, Time};
-use crate::planner::quantize;
 
 const ROOT: usize = 0;
 
@@ -25,53 +25,60 @@ type Rank = (Class, [u64; 2], Seq);
 struct Entry {
     entity: Entity,
     parent: usize,
-    /// `None` once it has nothing left to serve.
+    /// The rank is `None` once the entity has no request left in this cycle.
     rank: Option<Rank>,
-    /// A queue's, by their seats. One that has changed its rank is in it more than once.
+    /// The entries of a queue's children, in fair order. A child that changes rank is pushed again.
     children: BinaryHeap<Reverse<(Rank, usize)>>,
-    /// An app's that are still to serve, as positions in `Order::requests`.
+    /// The requests that an app has left in this cycle, as positions in `Order::requests`.
     requests: Range<usize>,
 }
 
-/// The entities that still have a request to serve in this cycle.
+/// The entities that still have a request to allocate in this cycle.
 pub struct Order {
     now: Time,
-    /// Queues and then apps, each by name, so that an app's seat can be found by a binary search.
-    seats: Vec<Entry>,
+    /// Queues come first and then apps, each by name, so that a binary search finds an app.
+    entries: Vec<Entry>,
     queues: HashMap<QueueKey, usize>,
     requests: Vec<RequestKey>,
-    /// The seat of the app whose turn it is.
+    /// The entry of the app whose turn it is.
     turn: usize,
 }
 
 impl Order {
     pub fn new(cluster: &Cluster, now: Time) -> Self {
-        let (seats, queues, requests) = Default::default();
-        let mut order = Self { now, seats, queues, requests, turn: ROOT };
+        let mut order = Self {
+            now,
+            entries: Vec::new(),
+            queues: HashMap::default(),
+            requests: Vec::new(),
+            turn: ROOT,
+        };
         for &key in cluster.index.queues.values() {
             let queue = &cluster.queues[key];
             if queue.waiting_below > 0 {
                 let (entity, parent) = (Entity::Queue(key), queue.parent().unwrap_or(key));
-                order.queues.insert(key, order.seats.len());
-                order.seat(entity, parent, rank(cluster, entity, now), 0..0);
+                order.queues.insert(key, order.entries.len());
+                order.add_entry(entity, parent, rank(cluster, entity, now), 0..0);
             }
         }
-        order.seats.reserve_exact(cluster.index.waiting_apps.len());
+        order.entries.reserve_exact(cluster.index.waiting_apps.len());
         let mut memo = Memo::new();
         for &key in cluster.index.waiting_apps.values() {
-            let (entity, requests) = (Entity::App(key), order.line_up(cluster, key));
+            let entity = Entity::App(key);
+            let requests = order.add_requests(cluster, key);
             let (class, measures, _) = memo.get(cluster, key, || rank(cluster, entity, now));
             let rank = (class, measures, cluster.apps[key].seq);
-            order.seat(entity, cluster.apps[key].queue, rank, requests);
+            order.add_entry(entity, cluster.apps[key].queue, rank, requests);
         }
         order
     }
 
-    fn line_up(&mut self, cluster: &Cluster, app: AppKey) -> Range<usize> {
+    fn add_requests(&mut self, cluster: &Cluster, app: AppKey) -> Range<usize> {
         let is_open = |key: &RequestKey| {
             cluster.requests[*key].waiting && cluster.requests[*key].unclaimed() > 0
         };
-        let (start, pending) = (self.requests.len(), &cluster.apps[app].pending);
+        let start = self.requests.len();
+        let pending = &cluster.apps[app].pending;
         // Most apps have one request, and starting an iterator costs more than all the rest here.
         match pending.get_min().filter(|_| pending.len() == 1) {
             Some((_, only)) => self.requests.extend(Some(*only).filter(is_open)),
@@ -84,30 +91,33 @@ impl Order {
         start..self.requests.len()
     }
 
-    fn seat(&mut self, entity: Entity, parent: QueueKey, rank: Rank, requests: Range<usize>) {
-        let (seat, parent) = (self.seats.len(), self.queues[&parent]);
+    fn add_entry(&mut self, entity: Entity, parent: QueueKey, rank: Rank, requests: Range<usize>) {
+        let position = self.entries.len();
+        let parent = self.queues[&parent];
         let children = BinaryHeap::new();
-        self.seats.push(Entry { entity, parent, rank: Some(rank), children, requests });
-        if seat != ROOT {
-            self.seats[parent].children.push(Reverse((rank, seat)));
+        self.entries.push(Entry { entity, parent, rank: Some(rank), children, requests });
+        if position != ROOT {
+            self.entries[parent].children.push(Reverse((rank, position)));
         }
     }
 
     pub fn next(&mut self) -> Option<RequestKey> {
         let mut at = ROOT;
         loop {
-            let seat = self.seats.get(at)?;
-            if !seat.requests.is_empty() {
+            let entry = self.entries.get(at)?;
+            if !entry.requests.is_empty() {
                 self.turn = at;
-                return Some(self.requests[seat.requests.start]);
+                return Some(self.requests[entry.requests.start]);
             }
-            match seat.children.peek() {
-                Some(&Reverse((rank, child))) if self.seats[child].rank == Some(rank) => at = child,
-                Some(_) => _ = self.seats[at].children.pop(),
+            match entry.children.peek() {
+                Some(&Reverse((rank, child))) if self.entries[child].rank == Some(rank) => {
+                    at = child
+                }
+                Some(_) => _ = self.entries[at].children.pop(),
                 None if at == ROOT => return None,
                 None => {
-                    self.seats[at].rank = None;
-                    at = self.seats[at].parent;
+                    self.entries[at].rank = None;
+                    at = self.entries[at].parent;
                 }
             }
         }
@@ -115,45 +125,45 @@ impl Order {
 
     /// Drops the request that `next` gave, for the rest of the cycle.
     pub fn pass_over(&mut self) {
-        self.seats[self.turn].requests.start += 1;
+        self.entries[self.turn].requests.start += 1;
     }
 
-    /// To be called after every change in what an app has settled.
+    /// The caller must report every change in what an app has settled.
     pub fn note_change(&mut self, cluster: &Cluster, app: AppKey) {
-        if let Some(seat) = self.seat_of(cluster, app) {
-            self.rank_again(cluster, seat);
+        if let Some(position) = self.position_of(cluster, app) {
+            self.rank_again(cluster, position);
         }
         for queue in &cluster.leaf(app).path[1..] {
-            if let Some(&seat) = self.queues.get(queue) {
-                self.rank_again(cluster, seat);
+            if let Some(&position) = self.queues.get(queue) {
+                self.rank_again(cluster, position);
             }
         }
     }
 
-    fn seat_of(&self, cluster: &Cluster, app: AppKey) -> Option<usize> {
-        if self.seats[self.turn].entity == Entity::App(app) {
+    fn position_of(&self, cluster: &Cluster, app: AppKey) -> Option<usize> {
+        if self.entries[self.turn].entity == Entity::App(app) {
             return Some(self.turn);
         }
-        let id = |seat: &Entry| match seat.entity {
+        let id = |entry: &Entry| match entry.entity {
             Entity::App(other) => Some(&cluster.apps[other].id),
             Entity::Queue(_) => None,
         };
-        self.seats.binary_search_by_key(&Some(&cluster.apps[app].id), id).ok()
+        self.entries.binary_search_by_key(&Some(&cluster.apps[app].id), id).ok()
     }
 
-    fn rank_again(&mut self, cluster: &Cluster, seat: usize) {
-        let Entry { entity, parent, rank: Some(old), .. } = self.seats[seat] else { return };
+    fn rank_again(&mut self, cluster: &Cluster, position: usize) {
+        let Entry { entity, parent, rank: Some(old), .. } = self.entries[position] else { return };
         let new = rank(cluster, entity, self.now);
         if new == old {
             return;
         }
-        self.seats[seat].rank = Some(new);
-        let siblings = &mut self.seats[parent].children;
-        if let Some(mut first) = siblings.peek_mut().filter(|first| first.0 == (old, seat)) {
-            *first = Reverse((new, seat));
+        self.entries[position].rank = Some(new);
+        let siblings = &mut self.entries[parent].children;
+        if let Some(mut first) = siblings.peek_mut().filter(|first| first.0 == (old, position)) {
+            *first = Reverse((new, position));
             return;
         }
-        siblings.push(Reverse((new, seat)));
+        siblings.push(Reverse((new, position)));
     }
 }
 

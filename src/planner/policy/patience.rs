@@ -4,21 +4,21 @@
 //! condition is a straight line, and the moment at which it turns can be solved for.
 
 use super::cause::ClaimantPath;
+use super::preemption::{PreemptionRequest, Selection};
 use super::starvation::StarvationTimers;
 use crate::cluster::{Cluster, Entity, Pass, Request, Span, Time};
-use crate::planner::search::victims::{PreemptionRequest, Selection};
 
 /// Keeps rounding from delaying a wait that is exactly long enough.
 const SLACK: f64 = 1.0 + 1e-12;
 
 /// A quantity that grows evenly from the time of the cycle on.
 #[derive(Clone, Copy)]
-pub struct Growth {
+pub struct Linear {
     pub now: f64,
     pub per_second: f64,
 }
 
-impl Growth {
+impl Linear {
     fn seconds(span: Span) -> Self {
         Self { now: span.as_seconds(), per_second: 1.0 }
     }
@@ -31,7 +31,7 @@ impl Growth {
         self.now + self.per_second * seconds
     }
 
-    /// In how many seconds the two are equal, if that lies ahead.
+    /// In how many seconds the two quantities are equal, if that lies ahead.
     pub fn meets(self, other: Self) -> Option<f64> {
         let closing = self.per_second - other.per_second;
         let is_parallel = closing.abs() <= self.per_second * 1e-9;
@@ -40,8 +40,8 @@ impl Growth {
 }
 
 /// The work that a set of victims has at stake.
-pub fn work_at_stake(cluster: &Cluster, selection: &Selection, now: Time) -> Growth {
-    let mut work = Growth { now: 0.0, per_second: 0.0 };
+pub fn work_at_stake(cluster: &Cluster, selection: &Selection, now: Time) -> Linear {
+    let mut work = Linear { now: 0.0, per_second: 0.0 };
     for (_, victim) in selection.victims(cluster) {
         work.now += victim.work_at_stake(now, &cluster.capacity);
         work.per_second += victim.size.dominant_fraction(&cluster.capacity);
@@ -54,7 +54,7 @@ pub fn work_at_stake(cluster: &Cluster, selection: &Selection, now: Time) -> Gro
 pub struct Patience {
     /// The most time that any one victim has at stake.
     pub longest: Span,
-    work: Growth,
+    work: Linear,
     /// When the oldest clock among the causes that are queues started.
     queues_since: Option<Time>,
     /// Whether the claimant's own app is among the causes.
@@ -62,14 +62,15 @@ pub struct Patience {
 }
 
 impl Patience {
-    /// `None` if the set may be claimed at once.
+    /// There is none if the set may be claimed at once.
     pub fn of(
         cluster: &Cluster,
         timers: &StarvationTimers,
         preemption: &PreemptionRequest,
         selection: &Selection,
     ) -> Option<Self> {
-        if selection.pass() == Pass::KeepFloors || preemption.leeway.iter().any(|it| it.covered) {
+        if selection.pass() == Pass::KeepFloors || preemption.allowances.iter().any(|it| it.covered)
+        {
             return None;
         }
         let claimant_path = ClaimantPath::of(cluster, preemption.request);
@@ -107,20 +108,20 @@ impl Patience {
         request: &Request,
     ) -> Conditions {
         let patience = cluster.leaf(request.app).settings.patience;
-        let waited = Growth::seconds(self.waited(cluster, timers, request)).times(SLACK);
+        let waited = Linear::seconds(self.waited(cluster, timers, request)).times(SLACK);
         let size = request.ask.dominant_fraction(&cluster.capacity);
         let pairs = [
-            (waited, Growth::seconds(self.longest).times(patience)),
+            (waited, Linear::seconds(self.longest).times(patience)),
             (waited.times(size), self.work.times(patience)),
         ];
         Conditions { now: timers.now, pairs }
     }
 }
 
-/// The two conditions of patience for one request. Each is what it has waited, and what it must.
+/// The two conditions of patience for one request. Each pairs the wait so far with the wait needed.
 pub struct Conditions {
     now: Time,
-    pairs: [(Growth, Growth); 2],
+    pairs: [(Linear, Linear); 2],
 }
 
 impl Conditions {

@@ -1,41 +1,48 @@
-//! What the search is asked, and what it answers.
+//! What the victim search is asked, and what it answers.
 
-use super::set_cover::Cost;
-use super::{Best, RankedNode};
+use super::cause::Depths;
+use super::cost::Cost;
+use super::floors::Allowances;
+use super::room::Overflow;
 use crate::cluster::{AppKey, Choice, Cluster, Container, Level, NodeKey, Pass, Request};
-use crate::planner::policy::cause::Depths;
-use crate::planner::policy::floors::Leeway;
-use crate::planner::search::node_fit::Overflow;
 
 /// One unit of a starved request.
 pub struct PreemptionRequest<'a> {
     pub request: &'a Request,
-    /// The forks against which it has a cause.
+    /// The LCA depths at which the request has a cause, and so may take victims.
     pub causes: Depths,
-    pub leeway: Leeway,
-    /// What must also be freed inside its own queues.
+    pub allowances: Allowances,
+    /// What the victims must also free inside the request's own queues.
     pub over_max: Vec<Overflow>,
 }
 
+/// Some containers of one node.
+pub struct VictimSet {
+    pub node: NodeKey,
+    /// The victims' positions among the node's containers.
+    pub positions: Vec<usize>,
+    pub cost: Cost,
+}
+
+/// The victims that were chosen for a unit, with the account of that choice for the log.
 pub struct Selection {
     pub node: NodeKey,
-    /// Positions among the node's containers.
-    victims: Vec<usize>,
+    positions: Vec<usize>,
     pub choice: Choice,
 }
 
 impl Selection {
-    /// For room that containers already leaving will make.
+    /// A claim needs no victims when containers that are already leaving will make its room.
     pub fn of_nobody(cluster: &Cluster, request: &Request, level: Level, node: NodeKey) -> Self {
-        let best = (RankedNode { cost: Cost::default(), joined: 0, node }, Vec::new());
-        Self::new(cluster, request, level, best, None, true)
+        let nobody = VictimSet { node, positions: Vec::new(), cost: Cost::default() };
+        Self::new(cluster, request, level, nobody, None, true)
     }
 
-    pub(super) fn new(
+    pub fn new(
         cluster: &Cluster,
         request: &Request,
         level: Level,
-        (best, victims): Best,
+        VictimSet { node, positions, cost }: VictimSet,
         pass: Option<Pass>,
         optimal: bool,
     ) -> Self {
@@ -44,12 +51,12 @@ impl Selection {
             locality: level,
             pass,
             optimal,
-            victims: best.cost.victims,
-            masters: best.cost.masters,
-            lost_work: best.cost.work,
+            victims: cost.victims,
+            masters: cost.masters,
+            lost_work: cost.work,
             nodes_considered: nodes.map_or(cluster.nodes.len(), |nodes| nodes.len()) as u32,
         };
-        Self { node: best.node, victims, choice }
+        Self { node, positions, choice }
     }
 
     pub fn pass(&self) -> Pass {
@@ -60,7 +67,7 @@ impl Selection {
         &'a self,
         cluster: &'a Cluster,
     ) -> impl Iterator<Item = (AppKey, &'a Container)> {
-        let containers = self.victims.iter().map(|&at| &cluster.nodes[self.node].containers[at]);
+        let containers = self.positions.iter().map(|&at| &cluster.nodes[self.node].containers[at]);
         containers.map(|victim| (victim.app().expect("a victim has an app"), victim))
     }
 }

@@ -1,41 +1,42 @@
-//! The starvation clocks.
+//! The starvation clocks: since when each app and queue has waited below its share or guarantee.
 
 use foldhash::HashMap;
 
 use super::equivalence::Memo;
 use crate::cluster::{AppKey, Clocks, Cluster, Entity, ReasonKind, ShareThreshold, Time};
 
-/// The clocks as they stand when looked at. The state only learns of them at the end of a cycle,
+/// The clocks as they stand at `now`. The state only learns of them at the end of a cycle,
 /// so a request that is served at once logs no clock at all.
 pub struct StarvationTimers {
     pub now: Time,
     /// Every entity whose clocks run now or ran before, queues first.
-    looked_at: Vec<Entity>,
+    entities: Vec<Entity>,
     /// The clocks that differ from those in the state.
     changed: HashMap<Entity, Clocks>,
 }
 
 impl StarvationTimers {
-    pub fn first(cluster: &Cluster, now: Time) -> Self {
-        let has_news = |entity: &Entity| {
+    /// Reads every clock that could be running.
+    pub fn read_all(cluster: &Cluster, now: Time) -> Self {
+        let may_differ = |entity: &Entity| {
             is_waiting(cluster, *entity) || cluster.clocks(*entity) != Clocks::default()
         };
         let index = &cluster.index;
-        let queues = index.queues.values().skip(1).copied().map(Entity::Queue).filter(has_news);
+        let queues = index.queues.values().skip(1).copied().map(Entity::Queue).filter(may_differ);
         let idle = index.clocked_apps.values().filter(|&&app| cluster.apps[app].waiting == 0);
         let apps = index.waiting_apps.values().chain(idle).copied().map(Entity::App);
-        Self::at(cluster, now, queues.chain(apps).collect())
+        Self::read(cluster, now, queues.chain(apps).collect())
     }
 
-    /// Looks at some entities only, for a question about them.
-    pub fn at(cluster: &Cluster, now: Time, looked_at: Vec<Entity>) -> Self {
-        let mut timers = Self { now, looked_at, changed: HashMap::default() };
+    /// Reads the clocks of some entities only, which is enough for a question about them.
+    pub fn read(cluster: &Cluster, now: Time, entities: Vec<Entity>) -> Self {
+        let mut timers = Self { now, entities, changed: HashMap::default() };
         timers.changed = timers.changes(cluster, |_| true).into_iter().collect();
         timers
     }
 
-    /// Looks again, and returns the clocks that now differ from those in the state. An app is
-    /// as it was at the first look, unless it `has_grown`.
+    /// Reads the clocks again, and returns those that differ from the state's. An app is taken to
+    /// be as it was at the first reading, unless it `has_grown`.
     pub fn changes(
         &self,
         cluster: &Cluster,
@@ -61,11 +62,11 @@ impl StarvationTimers {
             };
             (clocks != cluster.clocks(entity)).then_some((entity, clocks))
         };
-        let has_news = |entity: &&Entity| match entity {
+        let may_differ = |entity: &&Entity| match entity {
             Entity::App(app) => has_grown(*app) || self.changed.contains_key(entity),
             Entity::Queue(_) => true,
         };
-        self.looked_at.iter().filter(has_news).filter_map(change).collect()
+        self.entities.iter().filter(may_differ).filter_map(change).collect()
     }
 
     pub fn clocks(&self, cluster: &Cluster, entity: Entity) -> Clocks {
@@ -80,18 +81,18 @@ impl StarvationTimers {
     /// The next of an entity's clocks to reach its timeout, and when.
     pub fn next_timeout(&self, cluster: &Cluster, entity: Entity) -> Option<(Time, ReasonKind)> {
         let (clocks, settings) = (self.clocks(cluster, entity), &cluster.queue_of(entity).settings);
-        let alarms = [
+        let timeouts = [
             (clocks.fair_share, settings.fair_share_timeout, ReasonKind::FairShare),
             (clocks.min_share, settings.min_share_timeout, ReasonKind::MinShare),
         ];
-        let ringing = alarms
+        let deadlines = timeouts
             .into_iter()
             .filter_map(|(since, timeout, kind)| Some((timeout.deadline(since?)?, kind)));
-        ringing.filter(|(at, _)| *at > self.now).min()
+        deadlines.filter(|(at, _)| *at > self.now).min()
     }
 
     pub fn entities(&self) -> &[Entity] {
-        &self.looked_at
+        &self.entities
     }
 }
 
@@ -102,7 +103,7 @@ fn is_waiting(cluster: &Cluster, entity: Entity) -> bool {
     }
 }
 
-/// The mark under which an entity's fair-share clock runs.
+/// The usage under which an entity's fair-share clock runs.
 pub fn trigger(cluster: &Cluster, entity: Entity) -> ShareThreshold {
     let fair = cluster.fair_share(entity);
     let threshold = cluster.queue_of(entity).settings.fair_share_threshold;

@@ -1,22 +1,25 @@
-//! What can be done for one pending unit. Serve acts on the answer, and `explain` words it.
+//! What can be done for one pending unit. The Allocate step acts on the answer, and `explain` words it.
 
 use std::rc::Rc;
 use std::sync::Arc;
 
 use foldhash::HashMap;
 
-use super::node_fit::{NodeFinder, UsageBasis};
-use super::victims::{PreemptionRequest, Protection, Search, Selection, Victims};
+use super::allocated::Allocated;
+use super::node_fit::NodeFinder;
+use super::victims::{VictimSearch, Victims};
 use crate::cluster::{
-    Amounts, AppKey, Clocks, Cluster, Entity, Floor, Level, NodeKey, Pass, Queue, Request, Seq,
-    Span, Time, WaitReason,
+    Clocks, Cluster, Entity, Floor, Level, NodeKey, Pass, Queue, Request, Seq, Span, Time,
+    WaitReason,
 };
 use crate::planner::policy::cause::{ClaimantPath, Depths};
+use crate::planner::policy::eligibility::{Eligibility, Protection};
 use crate::planner::policy::equivalence::EquivalenceClass;
-use crate::planner::policy::floors::protects_any;
 use crate::planner::policy::patience::Patience;
+use crate::planner::policy::preemption::{PreemptionRequest, Selection};
+use crate::planner::policy::room::UsageBasis;
 use crate::planner::policy::starvation::StarvationTimers;
-use crate::planner::steps::{observe, reserve};
+use crate::planner::policy::{rate_limit, reservation};
 
 #[derive(Clone)]
 pub enum Decision {
@@ -31,19 +34,11 @@ pub struct Proposal {
     pub patience: Option<Patience>,
 }
 
-/// A unit that was placed or claimed for.
-pub struct Allocated<'a> {
-    pub node: NodeKey,
-    pub app: AppKey,
-    /// What each entity of `cluster.branch(app, 0)` had settled before.
-    pub before: &'a [Amounts],
-}
-
-/// All that the advice depends on for a request that may run anywhere, if its app holds nothing.
+/// All that the decision depends on for a request that may run anywhere, if its app holds nothing.
 #[derive(PartialEq, Eq, Hash)]
 struct DecisionKey {
     app: EquivalenceClass,
-    /// By its address, which equal asks share as a rule.
+    /// The address of the ask, which equal asks usually share.
     ask: usize,
     master: bool,
     needs_master: bool,
@@ -51,19 +46,20 @@ struct DecisionKey {
     clock: (bool, bool),
 }
 
-/// Keeps what it learns about the nodes, so that equal asks share the work.
+/// Decides for the units of one cycle. It keeps what it learns, so that equal asks share work.
 pub struct Allocator<'a> {
     pub timers: &'a StarvationTimers,
-    pub takes: Victims,
+    takes: Victims,
     free: NodeFinder,
+    /// Finds the room that containers which are already leaving will make.
     freeing: NodeFinder,
-    /// One search for each pass.
-    victims: [Search; 3],
-    /// Tells `protected` from `victim_floor`.
-    victims_but_for_protection: Search,
+    /// Each pass has its own search.
+    victims: [VictimSearch; 3],
+    /// This search tells the reason `protected` from `victim_floor`.
+    victims_but_for_protection: VictimSearch,
     is_anything_protected: Option<bool>,
     has_auto_floors: Option<bool>,
-    /// What was found for each case since the last change.
+    /// The decisions since the last placement or claim.
     decisions: HashMap<DecisionKey, Decision>,
 }
 
@@ -75,28 +71,33 @@ impl<'a> Allocator<'a> {
 
     /// Weighs victims by what they will have at stake `then`, if nothing else changes.
     pub fn costing_at(then: Time, timers: &'a StarvationTimers, last_before_cycle: Seq) -> Self {
-        let search = |pass, protection| Search::new(pass, protection, then, last_before_cycle);
+        let terms = |pass| Eligibility::new(pass, then, last_before_cycle);
+        let unprotected = Eligibility { ignores_protection: true, ..terms(Pass::CrossQueues) };
         Self {
             timers,
             takes: Victims::Cheapest,
             free: NodeFinder::new(UsageBasis::Now),
             freeing: NodeFinder::new(UsageBasis::Settled),
-            victims: Pass::ALL.map(|pass| search(pass, Protection::Honoured)),
-            victims_but_for_protection: search(Pass::CrossQueues, Protection::Ignored),
+            victims: Pass::ALL.map(|pass| VictimSearch::new(terms(pass))),
+            victims_but_for_protection: VictimSearch::new(unprotected),
             is_anything_protected: None,
             has_auto_floors: None,
             decisions: HashMap::default(),
         }
     }
 
-    pub fn note_change(&mut self, cluster: &Cluster, served: &Allocated) {
+    pub fn taking(self, takes: Victims) -> Self {
+        Self { takes, ..self }
+    }
+
+    pub fn note_change(&mut self, cluster: &Cluster, allocated: &Allocated) {
         if !self.decisions.is_empty() {
             self.decisions.clear();
         }
-        self.free.note_change(cluster, served.node);
-        self.freeing.note_change(cluster, served.node);
-        self.victims.iter_mut().for_each(|search| search.note_change(cluster, served));
-        self.victims_but_for_protection.note_change(cluster, served);
+        self.free.note_change(cluster, allocated.node);
+        self.freeing.note_change(cluster, allocated.node);
+        self.victims.iter_mut().for_each(|search| search.note_change(cluster, allocated));
+        self.victims_but_for_protection.note_change(cluster, allocated);
     }
 
     pub fn decide(&mut self, cluster: &Cluster, request: &Request) -> Decision {
@@ -111,20 +112,21 @@ impl<'a> Allocator<'a> {
 
     /// What keeps a claim from being made just yet.
     fn delay(&self, cluster: &Cluster, request: &Request, claim: &Proposal) -> Option<WaitReason> {
-        let (now, victims) = (self.timers.now, claim.selection.choice.victims);
+        let now = self.timers.now;
+        let victims = claim.selection.choice.victims;
         let conditions = |it: &Patience| it.conditions_for(cluster, self.timers, request);
         if victims > 0 && cluster.apps[request.app].backoff.is_in_force(now) {
             Some(WaitReason::Backoff)
         } else if claim.patience.as_ref().is_some_and(|it| !conditions(it).are_met_at(now)) {
             Some(WaitReason::Patience)
-        } else if !observe::allows(cluster, now, victims) {
+        } else if !rate_limit::allows(cluster, now, victims) {
             Some(WaitReason::RateLimit)
         } else {
             None
         }
     }
 
-    /// The claim that a request would make, but for back-off, patience and the brake.
+    /// The claim that a request would make, but for back-off, patience and the rate limit.
     pub fn proposal(&mut self, cluster: &Cluster, request: &Request) -> Option<Rc<Proposal>> {
         match self.consider(cluster, request) {
             Decision::Claim(proposal) => Some(proposal),
@@ -141,19 +143,20 @@ impl<'a> Allocator<'a> {
             let held = cluster.apps[request.app].held;
             return unstarved(if held { WaitReason::MaxRunningApps } else { WaitReason::NoNode });
         }
-        let case = self.case(cluster, request);
-        if let Some(decision) = case.as_ref().and_then(|case| self.decisions.get(case)) {
+        let key = self.cache_key(cluster, request);
+        if let Some(decision) = key.as_ref().and_then(|key| self.decisions.get(key)) {
             return decision.clone();
         }
         let decision = self.consider_waiting(cluster, request);
-        if let Some(case) = case.filter(|_| !matches!(decision, Decision::Place(_))) {
-            self.decisions.insert(case, decision.clone());
+        if let Some(key) = key.filter(|_| !matches!(decision, Decision::Place(_))) {
+            self.decisions.insert(key, decision.clone());
         }
         decision
     }
 
-    fn case(&self, cluster: &Cluster, request: &Request) -> Option<DecisionKey> {
-        let (spec, entity) = (&request.spec, Entity::App(request.app));
+    fn cache_key(&self, cluster: &Cluster, request: &Request) -> Option<DecisionKey> {
+        let spec = &request.spec;
+        let entity = Entity::App(request.app);
         let app = EquivalenceClass::of(cluster, request.app)
             .filter(|_| spec.locality.is_anywhere() && cluster.reservation(request).is_none())?;
         let clocks = [self.timers.clocks(cluster, entity), self.timers.starved(cluster, entity)];
@@ -216,8 +219,8 @@ impl<'a> Allocator<'a> {
         (!causes.is_empty()).then(|| PreemptionRequest {
             request,
             causes,
-            leeway: claimant_path
-                .leeway(|queue| self.timers.starved(cluster, queue).min_share.is_some()),
+            allowances: claimant_path
+                .allowances(|queue| self.timers.starved(cluster, queue).min_share.is_some()),
             over_max: UsageBasis::Settled.over_max(cluster, request.app, &request.ask).collect(),
         })
     }
@@ -226,7 +229,7 @@ impl<'a> Allocator<'a> {
         if preemption.over_max.is_empty() {
             let places = [
                 self.freeing.find(cluster, preemption.request),
-                reserve::yielding(cluster, preemption),
+                reservation::yielding(cluster, preemption),
             ];
             if let Some((level, node)) =
                 places.into_iter().flatten().min_by_key(|(level, _)| *level)
@@ -236,12 +239,7 @@ impl<'a> Allocator<'a> {
         }
         let last = self.last_pass(cluster, preemption);
         let mut passes = Pass::ALL.into_iter().zip(&mut self.victims).filter(|(it, _)| *it <= last);
-        passes.find_map(|(_, search)| match self.takes {
-            Victims::Cheapest => search.cheapest(cluster, preemption),
-            Victims::Youngest => search.youngest(cluster, preemption),
-            #[cfg(test)]
-            Victims::CheapestByPlainSearch => search.plainly(cluster, preemption),
-        })
+        passes.find_map(|(_, search)| search.find(cluster, preemption, self.takes))
     }
 
     /// The later passes differ from the first only under `auto`, and only outside the own leaf.
@@ -262,8 +260,10 @@ impl<'a> Allocator<'a> {
         cluster: &Cluster,
         preemption: &PreemptionRequest,
     ) -> Option<Selection> {
-        let is_protected = self.is_anything_protected.get_or_insert_with(|| protects_any(cluster));
-        is_protected.then(|| self.victims_but_for_protection.cheapest(cluster, preemption))?
+        let is_protected =
+            self.is_anything_protected.get_or_insert_with(|| Protection::is_configured(cluster));
+        let search = &mut self.victims_but_for_protection;
+        is_protected.then(|| search.find(cluster, preemption, Victims::Cheapest))?
     }
 
     pub fn free_level(&mut self, cluster: &Cluster, request: &Request) -> Option<Level> {

@@ -5,67 +5,12 @@ use std::collections::BinaryHeap;
 
 use foldhash::HashMap;
 
-use crate::cluster::{
-    Amounts, AppKey, Cluster, Demands, Level, Load, Node, NodeKey, QueueKey, Request, ResourceMask,
-    Seq, Size,
-};
-use crate::planner::quantize;
+use crate::cluster::{Amounts, Cluster, Demands, Level, Node, NodeKey, Request, ResourceMask, Seq};
+use crate::planner::policy::quantize::quantize;
+use crate::planner::policy::room::UsageBasis;
 
 /// How many entries the rankings of one cycle may hold before they are dropped and rebuilt.
 pub const RANKED_NODES: usize = 2_000_000;
-
-/// Which part of a load is taken to be in the way.
-#[derive(Clone, Copy)]
-pub enum UsageBasis {
-    /// What is there, and what will be: the room for a container to start now.
-    Now,
-    /// What will be there once all that is leaving has left.
-    Settled,
-    /// What is there, whatever is held: the room for a claim to become a container.
-    Usage,
-}
-
-impl UsageBasis {
-    fn taken(self, load: &Load, kind: usize) -> u64 {
-        match self {
-            Self::Now => load.committed(kind),
-            Self::Settled => load.settled[kind],
-            Self::Usage => load.usage[kind],
-        }
-    }
-
-    pub fn fits(self, load: &Load, ask: &Size, capacity: &Size) -> bool {
-        ask.kinds.all(|kind| self.taken(load, kind) + ask[kind] <= capacity[kind])
-    }
-
-    /// Where, and by how much, an ask would pass a `max` on an app's path, from the top down.
-    pub fn over_max<'a>(
-        self,
-        cluster: &'a Cluster,
-        app: AppKey,
-        ask: &'a Size,
-    ) -> impl Iterator<Item = Overflow> + 'a {
-        cluster.leaf(app).path.iter().flat_map(move |&queue| {
-            let shares = &cluster.shares()[queue];
-            (shares.capped & ask.kinds).into_iter().filter_map(move |kind| {
-                let taken = self.taken(&cluster.queues[queue].load, kind);
-                let amount = shares.over_max(taken, ask, kind);
-                (amount > 0).then_some(Overflow { queue, kind, amount })
-            })
-        })
-    }
-
-    pub fn fits_every_max(self, cluster: &Cluster, app: AppKey, ask: &Size) -> bool {
-        self.over_max(cluster, app, ask).next().is_none()
-    }
-}
-
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
-pub struct Overflow {
-    pub queue: QueueKey,
-    pub kind: usize,
-    pub amount: u64,
-}
 
 /// How well an ask fits a node. Least is best, which keeps GPU nodes for the asks that want GPUs
 /// and fills the nodes in use before it breaks into a whole one.
@@ -81,7 +26,7 @@ struct Fit {
 /// The nodes that fit one size. An entry that is out of date is dropped when it surfaces.
 struct Ranking {
     nodes: BinaryHeap<Reverse<Fit>>,
-    /// How many of the changed nodes it has caught up with.
+    /// How many entries of `NodeFinder::changed` the ranking has caught up with.
     seen: usize,
 }
 
@@ -106,15 +51,15 @@ impl NodeFinder {
         }
     }
 
-    /// To be called after every change in a node's load.
+    /// The caller must report every change in a node's load.
     pub fn note_change(&mut self, cluster: &Cluster, node: NodeKey) {
         if let Some(most_free) = &mut self.most_free {
-            raise(most_free, &cluster.nodes[node], self.basis);
+            include_free(most_free, &cluster.nodes[node], self.basis);
             self.changed.push(node);
         }
     }
 
-    /// The best node at the tightest level that has room, `max` aside.
+    /// The best node at the tightest locality level that has room. The caller checks each `max`.
     pub fn find(&mut self, cluster: &Cluster, request: &Request) -> Option<(Level, NodeKey)> {
         let mut levels = request.spec.locality.levels().iter();
         levels.find_map(|&level| Some((level, self.find_at(cluster, request, level, None)?)))
@@ -136,7 +81,7 @@ impl NodeFinder {
         if let Some(own) = cluster.reservation(request).map(|it| it.node).filter(is_usable) {
             return Some(own);
         }
-        let fit = |node: NodeKey| open_fit(cluster, node, request, basis);
+        let fit = |node: NodeKey| unreserved_fit(cluster, node, request, basis);
         if let Some(nodes) = cluster.nodes_within(&request.spec.locality, level) {
             let others = nodes.into_iter().filter(|&node| Some(node) != except);
             return others.filter_map(fit).min().map(|best| best.node);
@@ -145,10 +90,12 @@ impl NodeFinder {
         let nodes = self.ranking(cluster, request)?;
         let mut passed = None;
         while let Some(&Reverse(top)) = nodes.peek() {
-            match fit(top.node) == Some(top) {
-                true if Some(top.node) != except => break,
-                true => passed = nodes.pop(),
-                false => _ = nodes.pop(),
+            if fit(top.node) != Some(top) {
+                nodes.pop();
+            } else if Some(top.node) == except {
+                passed = nodes.pop();
+            } else {
+                break;
             }
         }
         let best = nodes.peek().map(|best| best.0.node);
@@ -164,7 +111,7 @@ impl NodeFinder {
         let (ask, basis) = (&*request.ask, self.basis);
         let most_free = self.most_free.get_or_insert_with(|| {
             let mut most_free = Amounts::default();
-            cluster.nodes.iter().for_each(|(_, node)| raise(&mut most_free, node, basis));
+            cluster.nodes.iter().for_each(|(_, node)| include_free(&mut most_free, node, basis));
             most_free
         });
         if ask.kinds.any(|kind| ask[kind] > most_free[kind]) {
@@ -175,7 +122,7 @@ impl NodeFinder {
             self.ranked = 0;
         }
 
-        let fit = |node| open_fit(cluster, node, request, basis).map(Reverse);
+        let fit = |node| unreserved_fit(cluster, node, request, basis).map(Reverse);
         let ranking = self
             .rankings
             .entry((ask.amounts, request.spec.locality.demands()))
@@ -195,7 +142,7 @@ impl NodeFinder {
     }
 }
 
-fn raise(most_free: &mut Amounts, node: &Node, basis: UsageBasis) {
+fn include_free(most_free: &mut Amounts, node: &Node, basis: UsageBasis) {
     if !node.is_schedulable() || node.reserved_for.is_some() {
         return;
     }
@@ -205,7 +152,12 @@ fn raise(most_free: &mut Amounts, node: &Node, basis: UsageBasis) {
     }
 }
 
-fn open_fit(cluster: &Cluster, key: NodeKey, request: &Request, basis: UsageBasis) -> Option<Fit> {
+fn unreserved_fit(
+    cluster: &Cluster,
+    key: NodeKey,
+    request: &Request,
+    basis: UsageBasis,
+) -> Option<Fit> {
     fit(cluster, key, request, basis).filter(|_| cluster.nodes[key].reserved_for.is_none())
 }
 

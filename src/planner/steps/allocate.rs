@@ -1,26 +1,28 @@
-//! Serving pending units one at a time, in fair order.
+//! The Allocate step: placing or claiming for pending units, one at a time, in fair order.
 
 use uuid::Uuid;
 
 use crate::cluster::event::{ClaimMade, ContainerPlaced, VictimWarned};
 use crate::cluster::{AppKey, Blocked, Event, Ids, NodeKey, RequestKey, Span, Transaction};
 use crate::planner::policy::cause::ClaimantPath;
-use crate::planner::policy::floors::{self, Candidate};
+use crate::planner::policy::floors::{self, Loss};
 use crate::planner::policy::order::Order;
+use crate::planner::policy::preemption::Selection;
 use crate::planner::policy::starvation::StarvationTimers;
-use crate::planner::search::allocator::{Allocated, Allocator, Decision};
-use crate::planner::search::victims::Selection;
+use crate::planner::search::allocated::Allocated;
+use crate::planner::search::allocator::{Allocator, Decision};
 
-/// Placements and claims in one cycle, so that one transaction has a bounded size. The rest are
-/// served in the next cycle.
+/// A cycle makes at most this many placements and claims, so that its transaction has a bounded
+/// size. The rest wait for the next cycle.
 const UNITS_PER_CYCLE: usize = 100_000;
 
+/// A starved request that got neither a container nor a claim.
 pub struct PassedOver {
     pub key: RequestKey,
     pub blocked: Blocked,
 }
 
-/// Returns the starved requests that were passed over, by app and request.
+/// Returns the starved requests that were passed over, sorted by app and request.
 pub fn allocate(
     tx: &mut Transaction,
     mut allocator: Allocator,
@@ -28,18 +30,21 @@ pub fn allocate(
     ids: &mut Ids,
 ) -> Vec<PassedOver> {
     let mut order = Order::new(tx, tx.now);
-    let (mut passed, mut served, mut before) = (Vec::new(), 0, Vec::new());
-    while served < UNITS_PER_CYCLE
+    let mut passed = Vec::new();
+    let mut before = Vec::new();
+    let mut allocated = 0;
+    while allocated < UNITS_PER_CYCLE
         && let Some(key) = order.next()
     {
         let request = &tx.requests[key];
-        let (app, advice) = (request.app, allocator.decide(tx, request));
+        let app = request.app;
+        let decision = allocator.decide(tx, request);
         let settled = |entity| tx.load(entity).settled;
-        if !matches!(advice, Decision::Wait { .. }) {
+        if !matches!(decision, Decision::Wait { .. }) {
             before.clear();
             before.extend(tx.branch(app, 0).map(settled));
         }
-        let node = match advice {
+        let node = match decision {
             Decision::Place(node) => {
                 place(tx, key, node, None, ids);
                 node
@@ -60,7 +65,7 @@ pub fn allocate(
                 continue;
             }
         };
-        served += 1;
+        allocated += 1;
         allocator.note_change(tx, &Allocated { node, app, before: &before });
         if tx.requests[key].unclaimed() == 0 {
             order.pass_over();
@@ -101,18 +106,14 @@ fn claim(
     plan: Uuid,
     ids: &mut Ids,
 ) -> Vec<AppKey> {
-    let (now, request) = (tx.now, &tx.requests[key]);
-    let (id, node) = (ids.next(now), &tx.nodes[selection.node]);
+    let now = tx.now;
+    let id = ids.next(now);
+    let request = &tx.requests[key];
+    let node = &tx.nodes[selection.node];
     let victims: Vec<_> = selection.victims(tx).collect();
-    let prey: Vec<_> = victims
-        .iter()
-        .map(|&(app, victim)| Candidate {
-            app,
-            lca_depth: tx.lca_depth(request.app, app),
-            size: &victim.size,
-        })
-        .collect();
-    let grace = prey.iter().map(|prey| tx.leaf(prey.app).settings.grace).max();
+    let losses: Vec<_> =
+        victims.iter().map(|&(app, victim)| Loss::new(tx, request.app, app, victim)).collect();
+    let grace = losses.iter().map(|loss| tx.leaf(loss.app).settings.grace).max();
 
     let mut events = vec![Event::ClaimMade(Box::new(ClaimMade {
         claim: id,
@@ -124,11 +125,11 @@ fn claim(
         choice: selection.choice,
     }))];
     let claimant_path = ClaimantPath::of(tx, request);
-    for (((app, victim), prey), floors) in
-        victims.iter().zip(&prey).zip(floors::checks(tx, &prey, selection.pass()))
+    for (((app, victim), loss), floors) in
+        victims.iter().zip(&losses).zip(floors::checks(tx, &losses, selection.pass()))
     {
         let cause =
-            claimant_path.cause(tx, timers, prey.lca_depth).expect("a victim is taken for a cause");
+            claimant_path.cause(tx, timers, loss.lca_depth).expect("a victim is taken for a cause");
         events.push(Event::VictimWarned(Box::new(VictimWarned {
             preemption: ids.next(now),
             claim: id,
@@ -139,7 +140,7 @@ fn claim(
             floors,
         })));
     }
-    let apps = prey.iter().map(|prey| prey.app).collect();
+    let apps = losses.iter().map(|loss| loss.app).collect();
     events.into_iter().for_each(|event| tx.record(event));
     apps
 }

@@ -1,4 +1,4 @@
-//! Emptying the nodes that are being drained.
+//! The part of the Expire step that warns, and then kills, the containers of draining nodes.
 
 use crate::cluster::event::DrainWarned;
 use crate::cluster::{Event, KillCause, Phase, Transaction};

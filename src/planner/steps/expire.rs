@@ -1,5 +1,4 @@
-//! The first step of a cycle: giving up on silent nodes and on containers that do not start or do
-//! not die, and draining.
+//! The Expire step: giving up on silent nodes, and on containers that do not start or do not die.
 
 use imbl::OrdMap;
 
@@ -16,7 +15,8 @@ pub fn expire(tx: &mut Transaction, silent: &[Name]) {
         tx.remove_node(node, RemovalCause::Timeout);
     }
 
-    let (config, now) = (tx.config.clone(), tx.now);
+    let config = tx.config.clone();
+    let now = tx.now;
     while let Some((node, seq)) = overdue(&tx.index.unreported, config.start_timeout, now) {
         tx.end_container(node, seq, EndCause::StartTimeout, None);
     }

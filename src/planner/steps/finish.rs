@@ -1,17 +1,17 @@
-//! The end of a cycle: logging the clocks and what was passed over, and summing up the plan.
+//! The Finish step: logging the clocks and the blocked requests, and summing up the plan.
 
 use std::collections::BTreeMap;
 
 use uuid::Uuid;
 
-use crate::cluster::event::{PlanMade, RequestRef, StarvationChanged};
+use super::timers::log_clocks;
+use crate::cluster::event::{PlanMade, RequestRef};
 use crate::cluster::{
-    AuditRow, Blocked, Clocks, Cluster, Event, Plan, Position, ProtectedQueue, Share, Time,
-    Transaction,
+    AuditRow, Blocked, Cluster, Event, Plan, Position, ProtectedQueue, Share, Time, Transaction,
 };
 use crate::planner::policy::starvation::StarvationTimers;
 
-pub fn conclude(
+pub fn finish(
     tx: &mut Transaction,
     id: Uuid,
     start: Position,
@@ -22,7 +22,7 @@ pub fn conclude(
     log_clocks(tx, timers);
     let blocked_changed = log_blocked(tx, &blocked);
 
-    let mut plan = passing_over(tx, id, tx.now, blocked);
+    let mut plan = plan_with_blocked(tx, id, tx.now, blocked);
     let listed =
         |queues: &[ProtectedQueue]| queues.iter().map(|it| it.queue.clone()).collect::<Vec<_>>();
     if acted || blocked_changed || listed(&plan.protected) != listed(&tx.protected) {
@@ -41,57 +41,39 @@ pub fn conclude(
     plan
 }
 
-/// A plan that does nothing, and passes over the requests that stand blocked.
+/// A plan that does nothing, and passes over the requests that are blocked already.
 pub fn idle_plan(cluster: &Cluster, id: Uuid, at: Time) -> Plan {
     let blocked = cluster.blocked.iter().map(|((app, request), &(_, reason))| Blocked {
         app: app.clone(),
         request: request.clone(),
         reason,
     });
-    passing_over(cluster, id, at, blocked.collect())
+    plan_with_blocked(cluster, id, at, blocked.collect())
 }
 
-fn passing_over(cluster: &Cluster, id: Uuid, at: Time, blocked: Vec<Blocked>) -> Plan {
+fn plan_with_blocked(cluster: &Cluster, id: Uuid, at: Time, blocked: Vec<Blocked>) -> Plan {
     let protected = if blocked.is_empty() { Vec::new() } else { protected_queues(cluster) };
     Plan { blocked, protected, ..Plan::empty(id, at) }
 }
 
-/// Looks at the clocks again, and logs those that differ from the state's.
-pub fn log_clocks(tx: &mut Transaction, timers: &StarvationTimers) {
-    let placed = tx.events.iter().filter_map(|event| match event {
-        Event::ContainerPlaced(placed) => tx.app_key(&placed.app),
-        _ => None,
-    });
-    let grown: foldhash::HashSet<_> = placed.collect();
-    for (entity, Clocks { fair_share, min_share }) in timers.changes(tx, |app| grown.contains(&app))
-    {
-        let (queue, app) = tx.names(entity);
-        tx.record(Event::StarvationChanged(StarvationChanged {
-            queue,
-            app,
-            fair_share,
-            min_share,
-        }));
-    }
-}
-
-/// Logs how the blocked requests differ from those of the cycle before. True if they do.
+/// Logs how the blocked requests differ from those of the cycle before, and tells whether they do.
 fn log_blocked(tx: &mut Transaction, blocked: &[Blocked]) -> bool {
-    let (before, mut news) = (tx.seq, Vec::new());
-    // Both are in the order of app and request.
+    let before = tx.seq;
+    let mut changed = Vec::new();
+    // Both lists are sorted by app and request, so one walk merges them.
     let mut current = blocked.iter().peekable();
     for ((app, request), (_, reason)) in &tx.blocked.clone() {
-        let place = |it: &Blocked| (&it.app, &it.request).cmp(&(app, request));
-        news.extend(std::iter::from_fn(|| current.next_if(|it| place(it).is_lt())));
-        match current.next_if(|it| place(it).is_eq()) {
-            Some(same) => news.extend((same.reason != *reason).then_some(same)),
+        let compare = |it: &Blocked| (&it.app, &it.request).cmp(&(app, request));
+        changed.extend(std::iter::from_fn(|| current.next_if(|it| compare(it).is_lt())));
+        match current.next_if(|it| compare(it).is_eq()) {
+            Some(same) => changed.extend((same.reason != *reason).then_some(same)),
             None => {
                 let (app, request) = (app.clone(), request.clone());
                 tx.record(Event::RequestUnblocked(RequestRef { app, request }));
             }
         }
     }
-    for new in news.into_iter().chain(current) {
+    for new in changed.into_iter().chain(current) {
         tx.record(Event::RequestBlocked(new.clone()));
     }
     tx.seq > before

@@ -1,10 +1,12 @@
-//! The steps of a cycle. `planner::cycle` runs them in order.
+//! The steps of a cycle, one to a file. `planner::cycle` has their order.
 
 pub mod allocate;
-pub mod claims;
-pub mod drain;
+mod drain;
 pub mod expire;
 pub mod finish;
+pub mod grant;
+pub mod kill;
 pub mod observe;
 pub mod reserve;
+pub mod review;
 pub mod timers;

@@ -6,10 +6,11 @@ use serde_json::{Value, json};
 
 use super::support::generator::{Generator, for_each_seed, seeds_are_usual};
 use super::support::harness::Harness;
-use crate::cluster::{Event, Span, Time};
+use crate::cluster::{Event, Ids, Span, Time, Transaction};
+use crate::planner::{Planner, Victims};
 
-/// Nothing that a node would have to answer for happens by itself, so only time passes.
-fn still(patience: f64, max_victims_per_minute: Option<u32>) -> Value {
+/// Under this configuration no kill, timeout or reservation comes about, so only time passes.
+fn quiet_config(patience: f64, max_victims_per_minute: Option<u32>) -> Value {
     json!({
         "kill_timeout": "never",
         "reserve_after": "never",
@@ -57,8 +58,8 @@ fn sleep_until_a_claim(harness: &mut Harness) -> Option<Time> {
 }
 
 #[test]
-fn it_wakes_when_a_set_that_the_brake_allows_becomes_the_cheapest() {
-    let mut harness = Harness::new(still(0.0, Some(1)));
+fn it_wakes_when_a_set_that_the_rate_limit_allows_becomes_the_cheapest() {
+    let mut harness = Harness::new(quiet_config(0.0, Some(1)));
     // Two victims cost 6 GPUs for their whole age, and one costs 4 GPUs but has 100 s more.
     add_node(&mut harness, "pair", &[(3, 0), (3, 0)]);
     add_node(&mut harness, "single", &[(4, 100)]);
@@ -70,7 +71,7 @@ fn it_wakes_when_a_set_that_the_brake_allows_becomes_the_cheapest() {
 
 #[test]
 fn it_wakes_when_patience_runs_out() {
-    let mut harness = Harness::new(still(0.1, None));
+    let mut harness = Harness::new(quiet_config(0.1, None));
     add_node(&mut harness, "n", &[(1, 36_000), (1, 72_000), (1, 72_000), (1, 72_000)]);
     harness.app("new", "root.b");
     harness.request("new", "main", json!({"resources": {"gpu": 1}, "count": 1}));
@@ -79,11 +80,27 @@ fn it_wakes_when_patience_runs_out() {
 }
 
 #[test]
+fn it_wakes_for_the_youngest_victims_when_it_takes_those() {
+    let mut harness = Harness::new(quiet_config(0.1, None));
+    // The cheapest victim would need 250 s of patience, and the youngest needs 600 s.
+    add_node(&mut harness, "n", &[(2, 1_000), (2, 1_000), (4, 900)]);
+    harness.app("new", "root.b");
+    harness.request("new", "main", json!({"resources": {"gpu": 1}, "count": 1}));
+    let mut planner = Planner::new(Ids::from_seed(1)).with_victims(Victims::Youngest);
+    for _ in 0..2 {
+        planner.cycle(&mut Transaction::new(&mut harness.cluster, harness.now), &[]);
+    }
+    let wake = planner.next_wake_up(&harness.cluster, harness.now);
+    assert_eq!(wake, harness.now + Span::seconds(600));
+}
+
+#[test]
 fn it_sleeps_through_nothing_on_random_clusters() {
     let delayed = AtomicUsize::new(0);
     for_each_seed(150, |mut random: Generator| {
         let limit = random.percent(50).then(|| random.u32(1..3));
-        let mut harness = Harness::new(still(random.pick(&[0.0, 0.1, 0.3, 0.6, 1.5]), limit));
+        let mut harness =
+            Harness::new(quiet_config(random.pick(&[0.0, 0.1, 0.3, 0.6, 1.5]), limit));
         for node in 0..random.usize(2..5) {
             let jobs = (0..random.usize(1..4)).map(|_| (random.u64(1..7), random.i64(1..10_000)));
             add_node(&mut harness, &format!("n{node}"), &jobs.collect::<Vec<_>>());

@@ -1,68 +1,89 @@
 //! The cheapest legal victims on one node.
 
-use super::PreemptionRequest;
-use super::fast::candidates::{Offer, Offers};
-use super::fast::index::Listing;
-use super::set_cover::{self, Aim, Cost, Item};
+use std::cmp::Reverse;
+
+use super::candidate::Candidate;
+use super::set_cover::{self, Aim, Item};
 use crate::cluster::{Cluster, Entity, NodeKey, Pass, Queue, Size};
 use crate::planner::policy::cause::Depths;
-use crate::planner::policy::floors::{self, Candidate, FloorConstraint};
+use crate::planner::policy::cost::Cost;
+use crate::planner::policy::floors::{self, FloorConstraint, Loss};
+use crate::planner::policy::preemption::{PreemptionRequest, VictimSet};
 
-/// Keeps rounding from ruling out a node that has exactly enough.
-const SLACK: f64 = 1.0 + 1e-9;
+/// This factor keeps rounding from ruling out a node that has exactly enough.
+pub const SLACK: f64 = 1.0 + 1e-9;
 
-/// An amount of one resource that the victims forking off at `depth` or below must hold.
+/// The steps that a search has left. The problem is NP-hard, so a cycle must be able to give up.
+pub struct StepBudget(u64);
+
+impl StepBudget {
+    const PER_SEARCH: u64 = 20_000_000;
+    const PER_NODE: u64 = 250_000;
+    /// Once the budget is spent, each node still gets enough steps for a greedy set.
+    const WHEN_SPENT: u64 = 200;
+}
+
+impl Default for StepBudget {
+    fn default() -> Self {
+        Self(Self::PER_SEARCH)
+    }
+}
+
+/// An amount of one resource that the victims at this LCA depth or deeper must hold between them.
 #[derive(Clone, Copy)]
-struct Need {
+pub struct Need {
     depth: usize,
-    kind: usize,
-    amount: u64,
+    pub kind: usize,
+    pub amount: u64,
 }
 
 impl Need {
-    fn met_by(&self, prey: &Candidate) -> u64 {
-        if prey.lca_depth >= self.depth { prey.size[self.kind].min(self.amount) } else { 0 }
+    pub fn met_by(&self, loss: &Loss) -> u64 {
+        if loss.lca_depth >= self.depth { loss.size[self.kind].min(self.amount) } else { 0 }
     }
 }
 
 pub struct Solved {
-    /// Positions among the node's containers, with their cost.
-    pub set: Option<(Cost, Vec<usize>)>,
-    /// False if the search ran out of steps.
-    pub proven: bool,
+    pub set: Option<VictimSet>,
+    /// This is false if the solver ran out of steps, when there may be a cheaper set.
+    pub is_proven: bool,
+    /// The entities whose floors ruled out a set on the way.
+    pub binding: Vec<Entity>,
 }
 
-/// One unit, and the forks at which it looks for victims.
-pub struct Problem<'a> {
-    cluster: &'a Cluster,
-    preemption: &'a PreemptionRequest<'a>,
-    /// The claimant's.
-    leaf: &'a Queue,
-    depths: Depths,
-    deepest: usize,
+/// One unit of a claimant, and the LCA depths at which it takes victims. It can be put to any node.
+pub struct NodeProblem<'a> {
+    pub cluster: &'a Cluster,
+    pub preemption: &'a PreemptionRequest<'a>,
+    pub depths: Depths,
+    claimant_leaf: &'a Queue,
     pass: Pass,
 }
 
-/// A floor that the search has run into, and which candidates are under it.
+/// A candidate that would help this claimant, and what taking it means to the floors.
+type Useful<'c> = (&'c Candidate, Loss<'c>);
+
+/// A floor that the solver has run into, and which candidates are under it.
 struct Constraint {
-    guard: FloorConstraint,
+    floor: FloorConstraint,
     covers: Vec<bool>,
 }
 
-impl<'a> Problem<'a> {
+impl<'a> NodeProblem<'a> {
     pub fn new(
         cluster: &'a Cluster,
         preemption: &'a PreemptionRequest<'a>,
         depths: Depths,
         pass: Pass,
     ) -> Self {
-        let leaf = cluster.leaf(preemption.request.app);
-        Self { cluster, preemption, leaf, depths, deepest: depths.iter().last().unwrap_or(0), pass }
+        let claimant_leaf = cluster.leaf(preemption.request.app);
+        Self { cluster, preemption, depths, claimant_leaf, pass }
     }
 
-    /// What the node lacks, then what each `max` on the claimant's path does.
-    fn needs(&self, node: NodeKey) -> impl Iterator<Item = Need> {
-        let (node, ask) = (&self.cluster.nodes[node], &self.preemption.request.ask);
+    /// What the node lacks for the ask, and what each `max` on the claimant's path lacks.
+    pub fn needs(&self, node: NodeKey) -> impl Iterator<Item = Need> {
+        let node = &self.cluster.nodes[node];
+        let ask = &self.preemption.request.ask;
         let of_node = ask.kinds.into_iter().map(move |kind| {
             let amount = node.lacks(ask, kind);
             Need { depth: 0, kind, amount }
@@ -76,183 +97,136 @@ impl<'a> Problem<'a> {
     }
 
     pub fn could_run_on(&self, node: NodeKey) -> bool {
-        let (node, request) = (&self.cluster.nodes[node], self.preemption.request);
+        let node = &self.cluster.nodes[node];
+        let request = self.preemption.request;
         request.ask.fits_in(&node.capacity) && node.suits(&request.spec.locality)
     }
 
-    /// The offer as prey, if this claimant may take it alone as far as is known.
-    fn prey<'o>(&self, offer: &'o Offer) -> Option<Candidate<'o>> {
-        if offer.least_depth > self.deepest || offer.app == self.preemption.request.app {
-            return None;
-        }
-        let is_near = offer.home.top == self.leaf.path[1];
-        let lca_depth =
-            if is_near { self.leaf.lca_depth(&self.cluster.queues[offer.home.leaf]) } else { 0 };
-        let allowed = lca_depth >= offer.least_depth && self.depths.contains(lca_depth);
-        allowed.then_some(Candidate { app: offer.app, lca_depth, size: &offer.size })
-    }
-
-    /// False if the listing's pool is all that the claimant may take from, and has too little.
-    pub fn may_suffice(&self, listing: &Listing) -> bool {
-        let enough = |need: Need| {
-            listing.fraction * self.cluster.capacity[need.kind] as f64 * SLACK >= need.amount as f64
+    /// What taking a candidate would mean, unless it is known to be out of this claimant's reach.
+    pub fn loss<'c>(&self, candidate: &'c Candidate) -> Option<Loss<'c>> {
+        let Candidate { app, ancestry, min_lca_depth, ref size, .. } = *candidate;
+        let lca_depth = if ancestry.top == self.claimant_leaf.path[1] {
+            self.claimant_leaf.lca_depth(&self.cluster.queues[ancestry.leaf])
+        } else {
+            0
         };
-        self.depths.iter().next() != Some(self.deepest)
-            || self.needs(listing.candidate.node).all(enough)
+        let is_in_reach = lca_depth >= min_lca_depth && self.depths.contains(lca_depth);
+        (is_in_reach && app != self.preemption.request.app).then_some(Loss { app, lca_depth, size })
     }
 
-    /// A cost that no legal set on the node undercuts, or `None` if there is certainly no set.
-    ///
-    /// Freeing a unit of a resource loses at least its fraction of the cluster for as long as its
-    /// container has run, so the youngest containers, taken even in part, bound the work.
-    pub fn bound(&self, node: NodeKey, offers: &Offers) -> Option<Cost> {
-        if !self.could_run_on(node) {
-            return None;
-        }
-        let mut bound = Cost::default();
-        for need in self.needs(node) {
-            let (mut left, mut unit_seconds, mut from_masters) = (need.amount, 0.0, 0);
-            for offer in offers.list.iter().filter(|offer| offer.size[need.kind] > 0) {
-                let taken = self.prey(offer).map_or(0, |prey| need.met_by(&prey)).min(left);
-                if offer.master {
-                    from_masters += taken;
-                    continue;
-                }
-                unit_seconds += taken as f64 * offer.seconds;
-                left -= taken;
-                if left == 0 {
-                    break;
-                }
-            }
-            let fewest = match offers.extremes.as_deref() {
-                Some(_) if left > from_masters => return None,
-                Some((largest, _)) => set_cover::fewest(need.amount, largest[need.kind]),
-                None => {
-                    unit_seconds += std::mem::take(&mut left) as f64 * offers.unseen_seconds;
-                    1
-                }
-            };
-            bound.masters = bound.masters.max(u32::from(left > 0));
-            bound.work = bound.work.max(unit_seconds / self.cluster.capacity[need.kind] as f64);
-            bound.victims = bound.victims.max(fewest);
-        }
-        // With a master among the victims, the bound from the others says nothing.
-        let from_ages = if bound.masters > 0 { 0.0 } else { bound.work };
-        let least_work = offers.extremes.as_deref().map_or(0.0, |(_, least)| *least);
-        bound.work = from_ages.max(f64::from(bound.victims) * least_work);
-        (bound.victims > 0).then_some(bound)
-    }
-
-    /// Tries first to do no worse than taking the youngest, which leaves few offers worth a look.
+    /// `candidates` come youngest first. Taking them in that order gives a cost that the best set
+    /// rarely exceeds, so the solver first tries only the few candidates that are no dearer.
     pub fn solve(
         &self,
         node: NodeKey,
-        offers: &Offers,
+        candidates: &[Candidate],
         aim: Aim,
-        steps: &mut u64,
-        binding: &mut Vec<Entity>,
+        budget: &mut StepBudget,
     ) -> Solved {
         let needs: Vec<_> = self.needs(node).collect();
-        let useful = self.useful(&needs, &offers.list);
-        let youngest = youngest_first(&needs, &useful);
-        let mut solve = |ceiling: Option<Cost>| {
-            let is_cheap = |offer: &Offer| ceiling.is_none_or(|ceiling| offer.cost() <= ceiling);
-            let cheap = useful.iter().filter(|(offer, _)| is_cheap(offer));
-            self.solve_among(&needs, cheap, ceiling.map_or(aim, Aim::Within), steps, binding)
+        let useful = self.useful(&needs, candidates);
+        let granted = budget.0.clamp(StepBudget::WHEN_SPENT, StepBudget::PER_NODE);
+        let mut steps = granted;
+        let mut binding = Vec::new();
+        let mut attempt =
+            |aim| self.solve_among(node, &needs, &useful, aim, &mut steps, &mut binding);
+
+        let ceiling = greedy_cost(&needs, &useful);
+        let (set, is_proven) = match aim {
+            Aim::Any => attempt(aim),
+            Aim::Within(limit) if limit <= ceiling => attempt(aim),
+            Aim::Within(_) | Aim::Cheapest => match attempt(Aim::Within(ceiling)) {
+                (None, _) => attempt(aim),
+                found => found,
+            },
         };
-        let limit = match aim {
-            Aim::Any => return solve(None),
-            Aim::Within(limit) if limit <= youngest => return solve(Some(limit)),
-            Aim::Within(limit) => Some(limit),
-            Aim::Cheapest => None,
-        };
-        Some(solve(Some(youngest))).filter(|it| it.set.is_some()).unwrap_or_else(|| solve(limit))
+        budget.0 = budget.0.saturating_sub(granted - steps);
+        Solved { set, is_proven, binding }
     }
 
-    #[cfg(test)]
-    pub fn solve_plainly(&self, node: NodeKey, offers: &[Offer]) -> Option<(Cost, Vec<usize>)> {
-        let (needs, mut steps): (Vec<_>, _) = (self.needs(node).collect(), u64::MAX);
-        let useful = self.useful(&needs, offers);
-        self.solve_among(&needs, useful.iter(), Aim::Cheapest, &mut steps, &mut Vec::new()).set
-    }
-
-    /// Takes each offer in turn that helps and that the floors allow, then spares the needless.
-    pub fn take_youngest(&self, node: NodeKey, offers: &Offers) -> Option<(Cost, Vec<usize>)> {
+    /// Takes each candidate that helps and that the floors allow, from the last started to the
+    /// first, and then spares those that turn out needless.
+    pub fn take_youngest(&self, node: NodeKey, candidates: &[Candidate]) -> Option<VictimSet> {
         let needs: Vec<_> = self.needs(node).collect();
-        let lacks = |need: &Need, prey: &[Candidate]| {
-            prey.iter().map(|prey| need.met_by(prey)).sum::<u64>() < need.amount
+        let is_unmet = |need: &Need, taken: &[Useful]| {
+            taken.iter().map(|(_, loss)| need.met_by(loss)).sum::<u64>() < need.amount
         };
-        let (mut taken, mut prey) = (Vec::new(), Vec::new());
-        let mut useful = self.useful(&needs, &offers.list);
         let containers = &self.cluster.nodes[node].containers;
-        useful.sort_by_key(|(offer, _)| std::cmp::Reverse(containers[offer.position].started_at));
-        for (offer, next) in useful {
-            if needs.iter().any(|need| need.met_by(&next) > 0 && lacks(need, &prey)) {
-                prey.push(next);
-                match floors::broken(self.cluster, &prey, &self.preemption.leeway, self.pass)
-                    .is_empty()
-                {
-                    true => taken.push(offer),
-                    false => _ = prey.pop(),
+        let mut useful = self.useful(&needs, candidates);
+        useful.sort_by_key(|(candidate, _)| Reverse(containers[candidate.position].started_at));
+
+        let mut taken = Vec::new();
+        for next in useful {
+            if needs.iter().any(|need| need.met_by(&next.1) > 0 && is_unmet(need, &taken)) {
+                taken.push(next);
+                if !self.broken_floors(taken.iter()).is_empty() {
+                    taken.pop();
                 }
             }
         }
-        if !self.could_run_on(node) || needs.iter().any(|need| lacks(need, &prey)) {
+        if needs.iter().any(|need| is_unmet(need, &taken)) {
             return None;
         }
         for index in (0..taken.len()).rev() {
-            let spared = prey.remove(index);
-            match needs.iter().any(|need| lacks(need, &prey)) {
-                true => prey.insert(index, spared),
-                false => _ = taken.remove(index),
+            let spared = taken.remove(index);
+            if needs.iter().any(|need| is_unmet(need, &taken)) {
+                taken.insert(index, spared);
             }
         }
-        let cost = taken.iter().fold(Cost::default(), |sum, offer| sum + offer.cost());
-        Some((cost, taken.iter().rev().map(|offer| offer.position).collect()))
+        let cost = taken.iter().fold(Cost::default(), |sum, (candidate, _)| sum + candidate.cost);
+        let positions = taken.iter().rev().map(|(candidate, _)| candidate.position).collect();
+        Some(VictimSet { node, positions, cost })
     }
 
-    fn useful<'o>(&self, needs: &[Need], offers: &'o [Offer]) -> Vec<(&'o Offer, Candidate<'o>)> {
-        let prey = offers.iter().filter_map(|offer| Some((offer, self.prey(offer)?)));
-        prey.filter(|(_, prey)| needs.iter().any(|need| need.met_by(prey) > 0)).collect()
+    fn useful<'c>(&self, needs: &[Need], candidates: &'c [Candidate]) -> Vec<Useful<'c>> {
+        let in_reach = candidates.iter().filter_map(|it| Some((it, self.loss(it)?)));
+        in_reach.filter(|(_, loss)| needs.iter().any(|need| need.met_by(loss) > 0)).collect()
     }
 
-    /// Solves without floors first, then again under each floor that the answer breaks. Most
+    fn broken_floors<'c>(&self, set: impl Iterator<Item = &'c Useful<'c>>) -> Vec<FloorConstraint> {
+        let losses: Vec<_> = set.map(|&(_, loss)| loss).collect();
+        floors::broken(self.cluster, &losses, &self.preemption.allowances, self.pass)
+    }
+
+    /// Solves without floors first, and then again under each floor that the answer breaks. Most
     /// floors are never in the way, and candidates that no known floor tells apart are
-    /// interchangeable, which keeps the search small. Those floors are added to `binding`.
-    fn solve_among<'o>(
+    /// interchangeable, which keeps the search small.
+    fn solve_among(
         &self,
+        node: NodeKey,
         needs: &[Need],
-        candidates: impl Iterator<Item = &'o (&'o Offer, Candidate<'o>)>,
+        useful: &[Useful],
         aim: Aim,
         steps: &mut u64,
         binding: &mut Vec<Entity>,
-    ) -> Solved {
+    ) -> (Option<VictimSet>, bool) {
+        let is_too_dear = |cost| matches!(aim, Aim::Within(limit) if cost > limit);
+        let useful: Vec<_> =
+            useful.iter().copied().filter(|(it, _)| !is_too_dear(it.cost)).collect();
         let amounts: Vec<_> = needs.iter().map(|need| need.amount).collect();
-        let (offers, prey): (Vec<_>, Vec<_>) = candidates.copied().unzip();
         let mut constraints: Vec<Constraint> = Vec::new();
         loop {
-            if needs.is_empty() || !needs.iter().all(|need| could_be_met(need, &prey, &constraints))
-            {
-                return Solved { set: None, proven: true };
+            if needs.is_empty() || !needs.iter().all(|it| could_be_met(it, &useful, &constraints)) {
+                return (None, true);
             }
-            let items = items(&offers, &prey, needs, &constraints);
-            let allowed = |chosen: &[usize]| constraints.iter().all(|it| it.allows(chosen, &prey));
-            let (set, proven) = set_cover::cheapest(&amounts, &items, allowed, aim, steps);
-            let Some((cost, chosen)) = set else { return Solved { set: None, proven } };
+            let items = items(&useful, needs, &constraints);
+            let allowed =
+                |chosen: &[usize]| constraints.iter().all(|it| it.allows(chosen, &useful));
+            let (set, is_proven) = set_cover::cheapest(&amounts, &items, allowed, aim, steps);
+            let Some((cost, chosen)) = set else { return (None, is_proven) };
 
-            let victims: Vec<_> = chosen.iter().map(|&index| prey[index]).collect();
-            let broken = floors::broken(self.cluster, &victims, &self.preemption.leeway, self.pass);
+            let victims = chosen.iter().map(|&index| &useful[index]);
+            let broken = self.broken_floors(victims.clone());
             if broken.is_empty() {
-                let mut positions: Vec<_> =
-                    chosen.iter().map(|&index| offers[index].position).collect();
+                let mut positions: Vec<_> = victims.map(|(it, _)| it.position).collect();
                 positions.sort_unstable();
-                return Solved { set: Some((cost, positions)), proven };
+                return (Some(VictimSet { node, positions, cost }), is_proven);
             }
-            for guard in broken {
-                binding.push(guard.entity);
-                let covers =
-                    prey.iter().map(|prey| prey.is_under(self.cluster, guard.entity)).collect();
-                constraints.push(Constraint { guard, covers });
+            for floor in broken {
+                binding.push(floor.entity);
+                let is_under = |(_, loss): &Useful| loss.is_under(self.cluster, floor.entity);
+                constraints
+                    .push(Constraint { covers: useful.iter().map(is_under).collect(), floor });
             }
             constraints
                 .sort_by_cached_key(|it| it.covers.iter().filter(|&&covered| covered).count());
@@ -261,35 +235,36 @@ impl<'a> Problem<'a> {
 }
 
 impl Constraint {
-    /// Whether it allows the last of `chosen`, given that it allowed those before.
-    fn allows(&self, chosen: &[usize], prey: &[Candidate]) -> bool {
+    /// Whether the floor allows the last of `chosen`, given that it allowed those before.
+    fn allows(&self, chosen: &[usize], useful: &[Useful]) -> bool {
         let covered = chosen.iter().filter(|&&index| self.covers[index]);
         chosen.last().is_none_or(|&last| !self.covers[last])
-            || self.guard.allows(covered.map(|&index| prey[index].size))
+            || self.floor.allows(covered.map(|&index| useful[index].1.size))
     }
 }
 
-/// The cost of taking candidates in their order until the needs are met, floors aside.
-fn youngest_first(needs: &[Need], candidates: &[(&Offer, Candidate)]) -> Cost {
-    let (mut left, mut cost) = (needs.to_vec(), Cost::default());
-    for (offer, prey) in candidates {
-        if left.iter().any(|need| need.met_by(prey) > 0) {
-            left.iter_mut().for_each(|need| need.amount -= need.met_by(prey));
-            cost = cost + offer.cost();
+/// The cost of taking candidates in their order until the needs are met, with no regard for floors.
+fn greedy_cost(needs: &[Need], useful: &[Useful]) -> Cost {
+    let mut left = needs.to_vec();
+    let mut cost = Cost::default();
+    for (candidate, loss) in useful {
+        if left.iter().any(|need| need.met_by(loss) > 0) {
+            left.iter_mut().for_each(|need| need.amount -= need.met_by(loss));
+            cost = cost + candidate.cost;
         }
     }
     cost
 }
 
-/// A quick test that spares a search through all the sets that are too small. The constraints
-/// nest, and come narrowest first, so each can scale down what its candidates count for.
-fn could_be_met(need: &Need, prey: &[Candidate], constraints: &[Constraint]) -> bool {
-    let mut worth: Vec<_> = prey.iter().map(|prey| need.met_by(prey) as f64).collect();
-    for Constraint { guard, covers } in constraints {
-        let covered = || (0..prey.len()).filter(|&index| covers[index]);
-        let sizes: Vec<&Size> = covered().map(|index| prey[index].size).collect();
-        let (most, total) =
-            (guard.most_it_gives(&sizes, need.kind), covered().map(|index| worth[index]).sum());
+/// A quick test that saves a walk through all the sets that are too small. The constraints nest,
+/// and come narrowest first, so each can scale down what its candidates count for.
+fn could_be_met(need: &Need, useful: &[Useful], constraints: &[Constraint]) -> bool {
+    let mut worth: Vec<_> = useful.iter().map(|(_, loss)| need.met_by(loss) as f64).collect();
+    for Constraint { floor, covers } in constraints {
+        let covered = || (0..useful.len()).filter(|&index| covers[index]);
+        let sizes: Vec<&Size> = covered().map(|index| useful[index].1.size).collect();
+        let most = floor.most_it_gives(&sizes, need.kind);
+        let total = covered().map(|index| worth[index]).sum();
         if most < total {
             covered().for_each(|index| worth[index] *= most / total);
         }
@@ -297,22 +272,17 @@ fn could_be_met(need: &Need, prey: &[Candidate], constraints: &[Constraint]) -> 
     worth.iter().sum::<f64>() * SLACK >= need.amount as f64
 }
 
-fn items(
-    offers: &[&Offer],
-    prey: &[Candidate],
-    needs: &[Need],
-    constraints: &[Constraint],
-) -> Vec<Item> {
+fn items(useful: &[Useful], needs: &[Need], constraints: &[Constraint]) -> Vec<Item> {
     let mut classes = foldhash::HashMap::default();
-    let item = |(index, (offer, prey)): (usize, (&&Offer, &Candidate))| {
-        let gives: Vec<_> = needs.iter().map(|need| need.met_by(prey)).collect();
+    let item = |(index, (candidate, loss)): (usize, &Useful)| {
+        let gives: Vec<_> = needs.iter().map(|need| need.met_by(loss)).collect();
         // Constraints nest, so the narrowest one tells which others cover the candidate too.
         let narrowest = constraints.iter().position(|it| it.covers[index]);
-        let equivalence_class =
-            (gives.clone(), offer.master, narrowest.map(|it| (it, prey.size.amounts)));
+        let key =
+            (gives.clone(), candidate.cost.masters, narrowest.map(|it| (it, loss.size.amounts)));
         let next_class = classes.len();
-        let class = *classes.entry(equivalence_class).or_insert(next_class);
-        Item { gives, cost: offer.cost(), class }
+        let class = *classes.entry(key).or_insert(next_class);
+        Item { gives, cost: candidate.cost, class }
     };
-    offers.iter().zip(prey).enumerate().map(item).collect()
+    useful.iter().enumerate().map(item).collect()
 }

@@ -1,33 +1,98 @@
-//! For tests: the same search with nothing shared, bounded or ruled out in advance.
+//! The plain search: it judges every container and solves every node, and remembers nothing.
+//!
+//! It assumes nothing about costs or about earlier claims, so it can serve any claim. It answers
+//! auditors' questions about one claim, and it defines what the fast path must answer.
 
-use super::fast::candidates::Offer;
-use super::fast::floor_cache::Home;
-use super::node_problem::Problem;
-use super::{PreemptionRequest, RankedNode, Search, Selection};
-use crate::cluster::{Cluster, Level, NodeKey};
-use crate::planner::policy::floors::{available, is_protected};
+use std::cmp::Reverse;
 
-impl Search {
-    /// For a request that may run anywhere.
-    pub fn plainly(&self, cluster: &Cluster, preemption: &PreemptionRequest) -> Option<Selection> {
-        let (pass, appraiser) = (self.pass, &self.supply.appraiser);
-        let (now, last) = (appraiser.now, appraiser.last_before_cycle);
-        let problem = Problem::new(cluster, preemption, preemption.causes, pass);
-        let on_node = |&node: &NodeKey| {
-            let containers = cluster.nodes[node].containers.iter().enumerate().rev();
-            let offers = containers.filter_map(|(position, container)| {
-                let app = available(container, last)?;
-                let leaf = cluster.leaf(app);
-                (!is_protected(cluster, leaf, container, now)).then(|| {
-                    let home = Home { leaf: cluster.apps[app].queue, top: leaf.path[1] };
-                    Offer::new(cluster, now, (position, container), app, (home, 0))
-                })
-            });
-            let (cost, victims) = problem.solve_plainly(node, &offers.collect::<Vec<_>>())?;
-            Some((RankedNode { cost, joined: cluster.nodes[node].seq, node }, victims))
+use super::best::{self, Best};
+use super::candidate::{Ancestry, Candidate};
+use super::node_problem::{NodeProblem, StepBudget};
+use super::set_cover::Aim;
+use crate::cluster::{Cluster, Level, NodeKey, Seq};
+use crate::planner::policy::eligibility::Eligibility;
+use crate::planner::policy::preemption::{PreemptionRequest, Selection, VictimSet};
+
+pub struct PlainSearch<'a> {
+    problem: NodeProblem<'a>,
+    eligibility: Eligibility,
+    spared: Option<Seq>,
+    budget: StepBudget,
+}
+
+impl<'a> PlainSearch<'a> {
+    pub fn new(
+        cluster: &'a Cluster,
+        preemption: &'a PreemptionRequest<'a>,
+        eligibility: Eligibility,
+    ) -> Self {
+        let problem = NodeProblem::new(cluster, preemption, preemption.causes, eligibility.pass);
+        Self { problem, eligibility, spared: None, budget: StepBudget::default() }
+    }
+
+    /// Leaves one container out of the search.
+    pub fn sparing(self, container: Seq) -> Self {
+        Self { spared: Some(container), ..self }
+    }
+
+    pub fn cheapest(mut self) -> Option<Selection> {
+        let NodeProblem { cluster, preemption, .. } = self.problem;
+        best::over_levels(cluster, preemption.request, self.eligibility.pass, |level| {
+            let mut best = Best::default();
+            for node in self.nodes_at(level) {
+                let aim = best.cost().map_or(Aim::Cheapest, Aim::Within);
+                let solved =
+                    self.problem.solve(node, &self.candidates(node), aim, &mut self.budget);
+                best.note_missed((!solved.is_proven).then(Default::default));
+                if let Some(set) = solved.set {
+                    best.consider(cluster, set);
+                }
+            }
+            best
+        })
+    }
+
+    /// Goes through the cluster from the youngest container up, under the same floors, and stops at
+    /// the first node to have enough.
+    pub fn youngest(self) -> Option<Selection> {
+        let NodeProblem { cluster, preemption, .. } = self.problem;
+        let on_node = |node| self.problem.take_youngest(node, &self.candidates(node));
+        let rank = |set: &VictimSet| {
+            let node = &cluster.nodes[set.node];
+            let oldest = set.positions.iter().map(|&at| node.containers[at].started_at).min();
+            (Reverse(oldest), node.seq)
         };
-        let usable = cluster.index.nodes.values().filter(|&&node| problem.could_run_on(node));
-        let best = usable.filter_map(on_node).min_by_key(|(best, _)| *best)?;
-        Some(Selection::new(cluster, preemption.request, Level::Any, best, Some(pass), true))
+        preemption.request.spec.locality.levels().iter().find_map(|&level| {
+            let sets = self.nodes_at(level).into_iter().filter_map(on_node);
+            let set = sets.filter(|set| !set.positions.is_empty()).min_by_key(rank)?;
+            let pass = Some(self.eligibility.pass);
+            Some(Selection::new(cluster, preemption.request, level, set, pass, false))
+        })
+    }
+
+    /// Whether a node that the unit could run on has any legal set of victims.
+    pub fn has_victims_on(&mut self, node: NodeKey) -> bool {
+        self.problem.solve(node, &self.candidates(node), Aim::Any, &mut self.budget).set.is_some()
+    }
+
+    fn nodes_at(&self, level: Level) -> Vec<NodeKey> {
+        let NodeProblem { cluster, preemption, .. } = self.problem;
+        let all = || cluster.index.nodes.values().copied().collect();
+        let mut nodes =
+            cluster.nodes_within(&preemption.request.spec.locality, level).unwrap_or_else(all);
+        nodes.retain(|&node| self.problem.could_run_on(node));
+        nodes
+    }
+
+    fn candidates(&self, node: NodeKey) -> Vec<Candidate> {
+        let NodeProblem { cluster, preemption, .. } = self.problem;
+        let youngest_first = cluster.nodes[node].containers.iter().enumerate().rev();
+        let unspared = youngest_first.filter(|(_, container)| Some(container.seq) != self.spared);
+        let candidates = unspared.filter_map(|(position, container)| {
+            let app = self.eligibility.judge(cluster, preemption, container).ok()?.app;
+            let ancestry = Ancestry::of(cluster, app);
+            Some(Candidate::new(cluster, self.eligibility.now, position, container, app, ancestry))
+        });
+        candidates.collect()
     }
 }

@@ -1,53 +1,12 @@
 //! The cheapest set of items that meets several needs at once, by branch and bound.
 
-use std::cmp::{Ordering, Reverse};
-use std::ops::Add;
+use std::cmp::Reverse;
 
-use crate::planner::quantize;
-
-/// Compared in the order of its fields.
-#[derive(Clone, Copy, Debug, Default)]
-pub struct Cost {
-    pub masters: u32,
-    pub work: f64,
-    pub victims: u32,
-}
-
-impl Ord for Cost {
-    fn cmp(&self, other: &Self) -> Ordering {
-        let key = |cost: &Self| (cost.masters, quantize(cost.work), cost.victims);
-        key(self).cmp(&key(other))
-    }
-}
-
-impl PartialOrd for Cost {
-    fn partial_cmp(&self, other: &Self) -> Option<Ordering> {
-        Some(self.cmp(other))
-    }
-}
-
-impl PartialEq for Cost {
-    fn eq(&self, other: &Self) -> bool {
-        self.cmp(other).is_eq()
-    }
-}
-
-impl Eq for Cost {}
-
-impl Add for Cost {
-    type Output = Self;
-
-    fn add(self, other: Self) -> Self {
-        Self {
-            masters: self.masters + other.masters,
-            work: self.work + other.work,
-            victims: self.victims + other.victims,
-        }
-    }
-}
+use crate::planner::policy::cost::Cost;
+use crate::planner::policy::quantize::quantize;
 
 pub struct Item {
-    /// How much of each need it meets.
+    /// How much of each need the item meets.
     pub gives: Vec<u64>,
     pub cost: Cost,
     /// Items of one class differ in work alone, so a dearer one is never taken without the cheaper.
@@ -59,7 +18,7 @@ pub struct Item {
 pub enum Aim {
     Any,
     Cheapest,
-    /// The cheapest, if it costs no more than this.
+    /// The cheapest set is wanted only if it costs no more than this.
     Within(Cost),
 }
 
@@ -72,7 +31,7 @@ pub fn fewest(amount: u64, largest: u64) -> u32 {
 /// its end within `steps`. `allowed` is asked as each item is added, and must hold of every subset
 /// of a set that it holds of.
 ///
-/// With no steps left it still makes one greedy pass. No item of the set is ever superfluous.
+/// With no steps left, the search still makes one greedy pass. No item of the set is ever superfluous.
 pub fn cheapest(
     needs: &[u64],
     items: &[Item],
@@ -113,7 +72,7 @@ pub fn cheapest(
     (best.map(|chosen| without_superfluous(needs, items, chosen)), proven)
 }
 
-/// An exact answer has nothing to spare, but one cut short may.
+/// Drops the items that the set can do without. Only a search that was cut short leaves any.
 fn without_superfluous(
     needs: &[u64],
     items: &[Item],
@@ -153,20 +112,20 @@ struct Frame {
 /// a set can be thousands deep.
 struct Walk<'a> {
     items: &'a [Item],
-    /// The items by rank.
+    /// The indexes of the items, best value first. A position in this list is a rank.
     ranked: Vec<usize>,
-    /// For each need, the ranks by least work for each unit of it.
+    /// For each need, the ranks in order of the work that one unit of the need costs.
     by_rate: Vec<Vec<usize>>,
-    /// For each need, by rank.
+    /// For each need and rank, what the items from that rank on can give.
     tails: Vec<Vec<Tail>>,
     least_work_from: Vec<f64>,
 
-    /// What is left of each need. Negative is a surplus.
+    /// What is left of each need. A negative amount is a surplus.
     left: Vec<i64>,
     chosen: Vec<usize>,
     frames: Vec<Frame>,
     next_rank: usize,
-    /// The classes of which an item was left out on the way here.
+    /// A class is closed once one of its items has been left out on the way here.
     is_closed: Vec<bool>,
     closed: Vec<usize>,
 }

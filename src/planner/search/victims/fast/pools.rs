@@ -1,246 +1,147 @@
-//! Who has anything to give, worked out once in a cycle for all claimants.
+//! For each queue, the nodes that hold a candidate for a claimant whose LCA with it is that queue.
 //!
-//! Everything here may promise too much, which costs time, and never too little.
+//! A node is listed at the cost of its cheapest such candidate. That bound holds for any ask, so
+//! every ranking for the queue draws on the one pool, and none has to look at all nodes.
 
 use std::collections::BTreeSet;
 
-use foldhash::HashMap;
+use super::candidate_cache::CandidateCache;
+use crate::cluster::{Cluster, NodeKey, QueueKey};
+use crate::planner::policy::cost::Cost;
+use crate::planner::policy::eligibility::Eligibility;
+use crate::planner::search::victims::best::RankedNode;
 
-use super::candidates::{Appraiser, Offer};
-use crate::cluster::{Amounts, AppKey, Cluster, Entity, Floor, NodeKey, Queue, QueueKey};
-use crate::planner::policy::cause::Depths;
-use crate::planner::policy::floors::{is_over_share, is_waived};
-use crate::planner::search::allocator::Allocated;
-use crate::planner::search::victims::{PreemptionRequest, Protection, RankedNode};
-
-/// The nodes that offer something to a claimant forking off at one queue, each at the cost of its
-/// cheapest such offer. That bound holds for any ask, so all rankings for the queue draw on it.
-///
-/// Filling the pools takes a look at every container, so `root` does without: its rankings glance
-/// at all nodes, and its pool holds only what queues that have opened up pass on.
+/// A pool only grows, so that each ranking can keep its place in it. A node that may have become
+/// cheaper comes again in a later run.
 #[derive(Default)]
 struct Pool {
-    /// Each in order of cost. A node that may have become cheaper comes again in a later run.
-    runs: Vec<Vec<Listing>>,
-    /// The next run.
-    arrivals: Vec<Listing>,
+    /// Each run is sorted by cost.
+    runs: Vec<Vec<PoolEntry>>,
+    next_run: Vec<PoolEntry>,
 }
 
 #[derive(Clone, Copy)]
-pub struct Listing {
-    pub candidate: RankedNode,
-    /// The sum of `fraction` over the node's offers in this pool.
+pub struct PoolEntry {
+    pub rank: RankedNode,
+    /// The node's candidates in this pool hold at most this fraction of any of the resources.
     pub fraction: f64,
-    edition: u32,
+    generation: u32,
 }
 
-pub struct Supply {
-    pub appraiser: Appraiser,
-    /// Until a claimant asks, there is nothing to keep up to date.
-    consulted: bool,
-    /// The children of a queue that are over their share all the way down to an app.
-    givers: HashMap<QueueKey, Vec<Entity>>,
-    /// Entities that have grown over their share, with their depth. Only a claimant from outside
-    /// one can gain by that, so the news waits for such a claimant.
-    grown: BTreeSet<(usize, Entity)>,
-    /// By the slot of the queue. Empty until a queue below `root` is asked about.
-    pools: Vec<Pool>,
-    /// The nodes that were offered anew, in order.
-    pub renewed: Vec<NodeKey>,
-    /// How often each was, by its slot.
-    editions: Vec<u32>,
+/// A place in a pool.
+#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
+pub struct Cursor {
+    run: u32,
+    position: u32,
 }
 
-impl Supply {
-    pub fn new(appraiser: Appraiser) -> Self {
-        let (consulted, givers, grown, pools, renewed, editions) = Default::default();
-        Self { appraiser, consulted, givers, grown, pools, renewed, editions }
+impl Cursor {
+    pub fn start_of(run: usize) -> Self {
+        Self { run: run as u32, position: 0 }
     }
 
-    /// What was worked out about another edition of a node no longer holds.
-    pub fn edition(&self, node: NodeKey) -> u32 {
-        self.editions.get(node.slot()).copied().unwrap_or(0)
+    pub fn next(self) -> Self {
+        Self { position: self.position + 1, ..self }
     }
+}
 
-    /// Those of a claimant's causes that are against somebody with something to give.
-    pub fn fruitful(&mut self, cluster: &Cluster, preemption: &PreemptionRequest) -> Depths {
-        self.consulted = true;
-        let app = preemption.request.app;
-        let is_fruitful = |&lca_depth: &usize| {
-            let own = cluster.branch(app, lca_depth).next();
-            let givers = self.givers(cluster, cluster.leaf(app).path[lca_depth]);
-            givers.iter().any(|&giver| Some(giver) != own && is_over_share(cluster, giver))
-        };
-        preemption.causes.iter().filter(is_fruitful).collect()
-    }
+pub struct Pools {
+    pub candidates: CandidateCache,
+    /// This is empty until a pool is first needed.
+    by_queue_slot: Vec<Pool>,
+    /// How often each node has been invalidated, by its slot.
+    generations: Vec<u32>,
+    /// The invalidated nodes that have yet to be listed again.
+    unlisted: BTreeSet<NodeKey>,
+}
 
-    fn givers(&mut self, cluster: &Cluster, key: QueueKey) -> &[Entity] {
-        if !self.givers.contains_key(&key) {
-            let queue = &cluster.queues[key];
-            let children = queue.children.iter().copied();
-            let children = children.filter(|&child| self.gives_to_outsiders(cluster, child));
-            let mut givers: Vec<_> = children.map(Entity::Queue).collect();
-            let apps = self.exposed_apps(queue).filter(|&app| gives_to_siblings(cluster, app));
-            givers.extend(apps.map(Entity::App));
-            self.givers.insert(key, givers);
+impl Pools {
+    pub fn new(eligibility: Eligibility) -> Self {
+        Self {
+            candidates: CandidateCache::new(eligibility),
+            by_queue_slot: Vec::new(),
+            generations: Vec::new(),
+            unlisted: BTreeSet::new(),
         }
-        &self.givers[&key]
     }
 
-    fn gives_to_outsiders(&mut self, cluster: &Cluster, key: QueueKey) -> bool {
-        let pass = self.appraiser.shields.pass;
-        let gives = |app| {
-            is_waived(cluster, Entity::App(app), pass) || is_over_share(cluster, Entity::App(app))
-        };
-        is_over_share(cluster, Entity::Queue(key))
-            && match &cluster.queues[key] {
-                leaf if leaf.is_leaf() => self.exposed_apps(leaf).any(gives),
-                _ => !self.givers(cluster, key).is_empty(),
-            }
+    /// What was worked out about an earlier generation of a node no longer holds.
+    pub fn generation(&self, node: NodeKey) -> u32 {
+        self.generations.get(node.slot()).copied().unwrap_or(0)
     }
 
-    fn exposed_apps<'a>(&self, leaf: &'a Queue) -> impl Iterator<Item = AppKey> + use<'a> {
-        let exposed = leaf.settings.preemptable || self.appraiser.protection == Protection::Ignored;
-        leaf.active.values().copied().take_while(move |_| exposed)
+    pub fn invalidate_node(&mut self, node: NodeKey) {
+        self.candidates.forget(node);
+        self.generations.resize(self.generations.len().max(node.slot() + 1), 0);
+        self.generations[node.slot()] += 1;
+        self.unlisted.insert(node);
     }
 
     /// Brings the pool of a queue up to date, and returns how many runs it has.
-    pub fn runs(&mut self, cluster: &Cluster, queue: QueueKey) -> usize {
-        if self.pools.is_empty() {
-            if cluster.queues[queue].depth() == 0 {
-                return 0;
-            }
-            self.pools.resize_with(cluster.queues.slots(), Pool::default);
-            cluster.nodes.iter().for_each(|(node, _)| self.add_to_pools(cluster, node));
+    pub fn update(&mut self, cluster: &Cluster, queue: QueueKey) -> usize {
+        if self.by_queue_slot.is_empty() {
+            self.by_queue_slot.resize_with(cluster.queues.slots(), Pool::default);
+            self.unlisted = cluster.nodes.iter().map(|(node, _)| node).collect();
         }
-        let pool = &mut self.pools[queue.slot()];
-        if !pool.arrivals.is_empty() {
-            pool.arrivals.sort_unstable_by_key(|listing| listing.candidate);
-            pool.runs.push(std::mem::take(&mut pool.arrivals));
+        for node in std::mem::take(&mut self.unlisted) {
+            self.list(cluster, node);
+        }
+        let pool = &mut self.by_queue_slot[queue.slot()];
+        if !pool.next_run.is_empty() {
+            pool.next_run.sort_unstable_by_key(|entry| entry.rank);
+            pool.runs.push(std::mem::take(&mut pool.next_run));
         }
         pool.runs.len()
     }
 
-    /// The first listing from `position` on in a run that is not out of date and is `of_use`.
-    pub fn next_listing(
+    /// The entries that still hold, from a cursor to the end of its run.
+    pub fn entries(
         &self,
         queue: QueueKey,
-        run: usize,
-        position: usize,
-        of_use: impl Fn(&Listing) -> bool,
-    ) -> Option<(usize, RankedNode)> {
-        let is_current =
-            |listing: &Listing| listing.edition == self.edition(listing.candidate.node);
-        let mut rest = self.pools[queue.slot()].runs[run].iter().enumerate().skip(position);
-        rest.find(|(_, listing)| is_current(listing) && of_use(listing))
-            .map(|(position, listing)| (position, listing.candidate))
+        from: Cursor,
+    ) -> impl Iterator<Item = (Cursor, &PoolEntry)> {
+        let run = &self.by_queue_slot[queue.slot()].runs[from.run as usize];
+        let cursors = (from.position..).map(move |position| Cursor { position, ..from });
+        let rest = cursors.zip(&run[from.position as usize..]);
+        rest.filter(|(_, entry)| entry.generation == self.generation(entry.rank.node))
     }
 
-    fn add_to_pools(&mut self, cluster: &Cluster, node: NodeKey) {
-        let (edition, joined) = (self.edition(node), cluster.nodes[node].seq);
-        for (position, container) in cluster.nodes[node].containers.iter().enumerate() {
-            let Some(offer) = self.appraiser.appraise(cluster, position, container) else {
-                continue;
-            };
-            let (cost, Offer { home, fraction, least_depth, .. }) = (offer.cost(), offer);
-            for queue in &cluster.queues[home.leaf].path[least_depth.max(1)..] {
-                let arrivals = &mut self.pools[queue.slot()].arrivals;
-                let is_own =
-                    |last: &&mut Listing| (last.candidate.node, last.edition) == (node, edition);
-                if let Some(last) = arrivals.last_mut().filter(is_own) {
-                    last.candidate.cost = last.candidate.cost.min(cost);
-                    last.fraction += fraction;
-                } else {
-                    let candidate = RankedNode { cost, joined, node };
-                    arrivals.push(Listing { candidate, fraction, edition });
-                }
-            }
-        }
-    }
-
-    /// Offers the unit's node anew, and notes who has grown over their share.
-    pub fn note_change(&mut self, cluster: &Cluster, &Allocated { node, app, before }: &Allocated) {
-        if !self.consulted {
-            return;
-        }
-        self.offer_anew(cluster, node);
-        for ((entity, before), depth) in cluster.branch(app, 0).zip(before).zip(1..) {
-            let (fair, settled) = (cluster.fair_share(entity), &cluster.load(entity).settled);
-            if fair.is_above(settled) && fair.over.any(|kind| settled[kind] > before[kind]) {
-                self.grown.insert((depth, entity));
-                if !fair.is_above(before) || holdings(cluster, app) == 2 {
-                    cluster.leaf(app).path.iter().for_each(|queue| _ = self.givers.remove(queue));
-                }
-            }
-        }
-    }
-
-    /// Catches up with the growth that a claimant forking off at `fork` or below could gain by.
-    /// True if a queue has opened up, which only the pools above it are told of.
-    pub fn heed_growth(&mut self, cluster: &Cluster, claimant: AppKey, lca_depth: usize) -> bool {
-        let queue = cluster.leaf(claimant).path[lca_depth];
-        let matters = |&(depth, entity): &(usize, Entity)| {
-            depth > lca_depth && cluster.queue_of(entity).path[lca_depth] == queue
-        };
-        let grown: Vec<_> = self.grown.extract_if(.., matters).collect();
-        let mut opened = false;
-        // From the bottom up, since a queue passes on what those below it offer.
-        for (_, entity) in grown.into_iter().rev() {
-            match entity {
-                _ if !self.appraiser.shields.relents(cluster, entity) => {}
-                Entity::App(app) => {
-                    let nodes: BTreeSet<_> =
-                        cluster.apps[app].containers.values().copied().collect();
-                    nodes.into_iter().for_each(|node| self.offer_anew(cluster, node));
-                }
-                Entity::Queue(queue) => {
-                    self.open_up(cluster, queue);
-                    opened = true;
-                }
-            }
-        }
-        opened
-    }
-
+    /// Tells the pools above a queue that the queue has grown and may now give more.
+    ///
     /// A queue can be on most nodes, too many to gather again. But what it may now give to
-    /// outsiders is what its own pool lists, so that is passed up.
-    fn open_up(&mut self, cluster: &Cluster, queue: QueueKey) {
-        self.runs(cluster, queue);
-        let listings = self.pools[queue.slot()].runs.iter().flatten();
-        let listings: Vec<_> =
-            listings.map(|listing| Listing { fraction: f64::INFINITY, ..*listing }).collect();
-        for listing in &listings {
-            self.appraiser.ask_floors_again(listing.candidate.node);
+    /// outsiders is at most what its own pool lists, so those entries are copied upwards.
+    pub fn pass_up(&mut self, cluster: &Cluster, queue: QueueKey) {
+        self.update(cluster, queue);
+        let entries = self.by_queue_slot[queue.slot()].runs.iter().flatten();
+        let entries: Vec<_> =
+            entries.map(|entry| PoolEntry { fraction: f64::INFINITY, ..*entry }).collect();
+        for entry in &entries {
+            self.candidates.forget(entry.rank.node);
         }
         for above in cluster.queues[queue].path.iter().rev().skip(1) {
-            self.pools[above.slot()].arrivals.extend(&listings);
+            self.by_queue_slot[above.slot()].next_run.extend(&entries);
         }
     }
 
-    fn offer_anew(&mut self, cluster: &Cluster, node: NodeKey) {
-        self.appraiser.forget(node);
-        self.editions.resize(cluster.nodes.slots(), 0);
-        self.editions[node.slot()] += 1;
-        self.renewed.push(node);
-        if !self.pools.is_empty() {
-            self.add_to_pools(cluster, node);
+    fn list(&mut self, cluster: &Cluster, node: NodeKey) {
+        let generation = self.generation(node);
+        let rank = RankedNode::new(cluster, node, Cost::default());
+        for candidate in &self.candidates.of(cluster, node).list {
+            let fraction = candidate.size.dominant_fraction(&cluster.capacity);
+            for queue in &cluster.queues[candidate.ancestry.leaf].path[candidate.min_lca_depth..] {
+                let next_run = &mut self.by_queue_slot[queue.slot()].next_run;
+                match next_run.last_mut() {
+                    Some(last) if (last.rank.node, last.generation) == (node, generation) => {
+                        last.rank.cost = last.rank.cost.min(candidate.cost);
+                        last.fraction += fraction;
+                    }
+                    _ => next_run.push(PoolEntry {
+                        rank: rank.at(candidate.cost),
+                        fraction,
+                        generation,
+                    }),
+                }
+            }
         }
-    }
-}
-
-fn holdings(cluster: &Cluster, app: AppKey) -> usize {
-    cluster.apps[app].containers.len() + cluster.apps[app].claims as usize
-}
-
-/// An app that would be left with nothing gives only across its floor, or what it has no share of.
-fn gives_to_siblings(cluster: &Cluster, app: AppKey) -> bool {
-    let entity = Entity::App(app);
-    match holdings(cluster, app) {
-        0 => false,
-        1 if cluster.leaf(app).settings.floor != Floor::None => {
-            let held = cluster.load(entity).settled.positive();
-            cluster.fair_share(entity).is_reached_in(&Amounts::default(), held)
-        }
-        _ => is_over_share(cluster, entity),
     }
 }
