@@ -23,9 +23,10 @@ pub struct AbsentResource {
 /// `present` is what the nodes have. Until one has joined, the usual resources are expected.
 pub fn absent_resources(config: &Config, present: &BTreeSet<&str>) -> Vec<AbsentResource> {
     let usual = BTreeSet::from([MEMORY, VCORES, GPU]);
-    let (expected, lead) = match present.is_empty() {
-        true => (&usual, "No node has joined yet, and the usual resources are"),
-        false => (present, "The nodes have"),
+    let (expected, lead) = if present.is_empty() {
+        (&usual, "No node has joined yet, and the usual resources are")
+    } else {
+        (present, "The nodes have")
     };
     let names = Vec::from_iter(expected.iter().copied()).join(", ");
     let absent =

@@ -3,32 +3,26 @@
 mod absent_resources;
 mod app;
 mod at;
-mod claim;
-mod container;
+mod clock;
+mod list;
 mod mirror;
-mod node;
 mod plan;
-mod queue;
+mod problem;
 mod scope;
 mod verification;
+mod views;
 
 pub use self::absent_resources::{AbsentResource, absent_resources};
-pub use self::app::{AppState, AppView, RequestView};
+pub use self::app::{Explanations, Submission};
 pub use self::at::At;
-pub use self::claim::{AdviceView, ClaimView, ReservationView};
-pub use self::container::{ContainerState, ContainerView};
+pub use self::clock::{ClockMove, ClockReading};
+pub use self::list::List;
 pub use self::mirror::MirrorStatus;
-pub use self::node::{CordonView, NodeView};
-pub use self::plan::PlanReply;
-pub use self::queue::QueueView;
+pub use self::plan::{PlanOptions, PlanReply};
+pub use self::problem::ProblemDetails;
 pub use self::scope::Scope;
 pub use self::verification::{Check, Verification};
-use crate::cluster::{Amounts, Cluster, Portion, Share, Totals};
-
-fn totals(cluster: &Cluster, amounts: &Amounts) -> Totals {
-    cluster.dimensions.totals(amounts, cluster.dimensions.all())
-}
-
-fn portion(cluster: &Cluster, share: &Share) -> Portion {
-    cluster.dimensions.portion(share, cluster.dimensions.all())
-}
+pub use self::views::{
+    AdviceView, AppState, AppView, ClaimView, ContainerState, ContainerView, CordonView, EventView,
+    NodeView, QueueView, RequestView, ReservationView,
+};

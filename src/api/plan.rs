@@ -1,10 +1,38 @@
-//! The reply to a cycle or a dry run.
+//! The body that asks for a cycle or a dry run, and its reply.
 
 use serde::{Deserialize, Serialize};
 use utoipa::ToSchema;
+use utoipa::openapi::schema::{ObjectBuilder, SchemaType, Type};
 
-use crate::cluster::Plan;
-use crate::explain::QueueChange;
+use super::At;
+use crate::cluster::{Config, Plan, Span};
+use crate::explain::{QueueChange, SupposedRequest};
+
+#[derive(Default, Serialize, Deserialize, ToSchema)]
+#[serde(default, deny_unknown_fields)]
+#[schema(as = PlanOrder)]
+pub struct PlanOptions {
+    /// Change nothing, start no clock and log nothing.
+    pub dry_run: bool,
+    #[schema(schema_with = at_schema)]
+    pub at: Option<At>,
+    /// For a dry run: as if this were the configuration.
+    pub config: Option<Config>,
+    /// For a dry run: as if these had been asked for too.
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    pub requests: Vec<SupposedRequest>,
+    /// For a dry run: as if this much time passed first, with the starvation clocks running and
+    /// the nodes carrying out the orders that they have.
+    pub advance: Option<Span>,
+}
+
+fn at_schema() -> ObjectBuilder {
+    let about =
+        "For a dry run: start from just after the event with this `seq`, or from this time.";
+    ObjectBuilder::new()
+        .schema_type(SchemaType::from_iter([Type::Integer, Type::String, Type::Null]))
+        .description(Some(about))
+}
 
 #[derive(Serialize, Deserialize, ToSchema)]
 pub struct PlanReply {

@@ -17,9 +17,10 @@ pub enum Scope {
 
 impl Scope {
     pub fn under(queues: &[Name]) -> Self {
-        match queues.iter().any(|queue| &**queue == ROOT) {
-            true => Self::Everything,
-            false => Self::Queues(queues.into()),
+        if queues.iter().any(|queue| &**queue == ROOT) {
+            Self::Everything
+        } else {
+            Self::Queues(queues.into())
         }
     }
 

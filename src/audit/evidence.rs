@@ -1,9 +1,9 @@
 //! What the log says of a preemption beyond its record. The state of its moment is rebuilt once
 //! for all of it.
 
-use super::parts::node::Picture;
+use super::occupancy::NodeOccupancy;
+use super::verify::{verify_against, verify_preemption};
 use crate::api::{Scope, Verification};
-use crate::audit::verify::{verify_against, verify_preemption};
 use crate::cluster::Preemption;
 use crate::explain::Alternatives;
 use crate::store::{Store, StoreError};
@@ -12,7 +12,7 @@ use crate::store::{Store, StoreError};
 pub struct Evidence {
     pub verification: Verification,
     pub alternatives: Option<Alternatives>,
-    pub node: Option<Picture>,
+    pub node: Option<NodeOccupancy>,
 }
 
 impl Evidence {
@@ -27,7 +27,17 @@ impl Evidence {
         Ok(Self {
             verification: scope.view_verification(verification),
             alternatives: alternatives.map(|found| scope.view_alternatives(found)),
-            node: Picture::within(cycle, &record, &scope),
+            node: NodeOccupancy::replay(cycle, &record, &scope),
         })
     }
+}
+
+/// Why the record's victim was chosen over the others. No name in the answer is withheld.
+pub async fn alternatives(store: &Store, record: &Preemption) -> Result<Alternatives, StoreError> {
+    let cycle = store.cycle_around(record.seq).await?;
+    let events: Vec<_> =
+        cycle.entries.iter().map(|entry| entry.event()).collect::<Result<_, _>>()?;
+    crate::explain::alternatives(&cycle.before.cluster, &events, record).ok_or_else(|| {
+        StoreError::damaged(record.seq, "the state before it gives the claim no cause")
+    })
 }

@@ -1,5 +1,7 @@
 //! Reading the log as an auditor does: verifying it, summing it up and charting it.
 
+pub mod evidence;
+pub mod occupancy;
 pub mod report;
 pub mod series;
 pub mod verify;

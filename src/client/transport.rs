@@ -5,67 +5,17 @@ use std::sync::{Arc, Once};
 use std::time::Duration;
 
 use reqwest::header::{self, HeaderMap, HeaderValue};
-use reqwest::{Method, Request, RequestBuilder, Response, StatusCode};
-use serde::Deserialize;
-use serde::de::DeserializeOwned;
+use reqwest::{Method, Request, RequestBuilder, StatusCode};
 use url::Url;
 
-use crate::cluster::Seq;
+use super::answer::{Answer, header_text};
+use super::error::{Error, Result};
 use crate::support::net::is_loopback;
 
 const TIMEOUT: Duration = Duration::from_secs(60);
 const CONNECT_TIMEOUT: Duration = Duration::from_secs(10);
 /// One is usual, and a takeover under way may add another.
 const REDIRECTS: usize = 4;
-
-#[derive(Debug, thiserror::Error)]
-pub enum Error {
-    // Neither of these two repeats its text, which may hold a secret.
-    #[error("the address must look like http://127.0.0.1:8080, with no user, query or fragment")]
-    Address,
-    #[error("the token has a character that no token has, such as a line break")]
-    Token,
-    #[error("{0} is not on loopback, and there is no token")]
-    NotLoopback(String),
-    #[error("the id {0:?} cannot be written in a URL")]
-    Id(String),
-    #[error("cannot make the call")]
-    Unsendable(#[from] reqwest::Error),
-    #[error("cannot reach the service at {origin}: {cause}")]
-    Unreachable { origin: String, cause: String },
-    #[error("{call} was redirected {why}")]
-    Redirected { call: String, why: &'static str },
-    #[error("{call} was answered with {status}: {detail}")]
-    Refused { call: String, status: StatusCode, detail: String },
-    #[error("{call} was answered with {status}, and not by Evenhand")]
-    Foreign { call: String, status: StatusCode },
-    #[error("cannot read the answer to {call}: {why}")]
-    Unreadable { call: String, why: String },
-}
-
-pub type Result<T> = std::result::Result<T, Error>;
-
-impl Error {
-    /// Whether the same call may succeed later, as it does after a restart.
-    pub fn is_transient(&self) -> bool {
-        match self {
-            Self::Unreachable { .. } => true,
-            Self::Refused { status, .. } | Self::Foreign { status, .. } => status.is_server_error(),
-            _ => false,
-        }
-    }
-
-    /// An address with a wrong path gets a 404 too, which says nothing about the id.
-    pub(super) fn is_unknown_id(&self) -> bool {
-        matches!(self, Self::Refused { status: StatusCode::NOT_FOUND, detail, .. }
-            if !detail.starts_with("there is no route"))
-    }
-
-    fn unreachable(url: &Url, error: reqwest::Error) -> Self {
-        let cause = anyhow::Error::from(error).root_cause().to_string();
-        Self::Unreachable { origin: url.origin().ascii_serialization(), cause }
-    }
-}
 
 #[derive(Clone)]
 pub struct Client {
@@ -117,10 +67,10 @@ impl Client {
     }
 
     fn check_may_call(&self, url: &Url) -> Result<()> {
-        match self.loopback_only && !url.host_str().is_some_and(is_loopback) {
-            true => Err(Error::NotLoopback(url.origin().ascii_serialization())),
-            false => Ok(()),
+        if self.loopback_only && !url.host_str().is_some_and(is_loopback) {
+            return Err(Error::NotLoopback(url.origin().ascii_serialization()));
         }
+        Ok(())
     }
 
     /// The URL of the first instance.
@@ -146,7 +96,8 @@ impl Client {
 
     /// Tries each instance once, beginning with the one that answered last.
     pub(super) async fn send(&self, request: RequestBuilder) -> Result<Answer> {
-        let (request, count) = (request.build()?, self.instances.len());
+        let request = request.build()?;
+        let count = self.instances.len();
         let call = &request.url().as_str()[self.address().len()..];
         let mut turn = self.preferred.load(Ordering::Relaxed) % count;
         let last = turn + count - 1;
@@ -216,50 +167,6 @@ fn redirected(from: &Url, location: &str) -> std::result::Result<Url, &'static s
     }
 }
 
-fn header_text(headers: &HeaderMap, name: header::HeaderName) -> &str {
-    headers.get(name).and_then(|value| value.to_str().ok()).unwrap_or_default()
-}
-
-/// A successful answer.
-pub(super) struct Answer {
-    call: String,
-    etag: String,
-    body: String,
-}
-
-impl Answer {
-    async fn of(call: String, reply: Response) -> Result<Self> {
-        #[derive(Deserialize)]
-        struct Problem {
-            detail: String,
-        }
-        let (url, status) = (reply.url().clone(), reply.status());
-        let etag = header_text(reply.headers(), header::ETAG).into();
-        let body = reply.text().await.map_err(|error| Error::unreachable(&url, error))?;
-        if status.is_success() {
-            return Ok(Self { call, etag, body });
-        }
-        Err(match serde_json::from_str(&body) {
-            Ok(Problem { detail }) => Error::Refused { call, status, detail },
-            Err(_) => Error::Foreign { call, status },
-        })
-    }
-
-    pub fn json<T: DeserializeOwned>(&self) -> Result<T> {
-        serde_json::from_str(&self.body).map_err(|why| self.unreadable(why))
-    }
-
-    pub fn version(&self) -> Result<Seq> {
-        // A proxy that compresses the answer marks its tag as weak.
-        let version = self.etag.trim_start_matches("W/").trim_matches('"').parse();
-        version.map_err(|_| self.unreadable("its ETag is not a version"))
-    }
-
-    fn unreadable(&self, why: impl ToString) -> Error {
-        Error::Unreadable { call: self.call.clone(), why: why.to_string() }
-    }
-}
-
 #[cfg(test)]
 mod tests {
     use super::*;
@@ -289,7 +196,7 @@ mod tests {
     }
 
     #[test]
-    fn a_wary_client_leaves_loopback_only_with_a_token() {
+    fn a_loopback_only_client_leaves_loopback_only_with_a_token() {
         let is_allowed =
             |address, token| Client::new(address, token).unwrap().loopback_only().is_ok();
         assert!(is_allowed("localhost:1,127.0.0.2:1,[::1]:1", None));

@@ -17,7 +17,7 @@ use tokio_util::sync::CancellationToken;
 
 use self::auth::Access;
 use crate::cluster::Config;
-use crate::service::{LeaderOptions, Mode, Service};
+use crate::service::{LeaderOptions, Mode, Service, Writer};
 use crate::store::Store;
 
 pub struct Options {
@@ -47,11 +47,13 @@ impl Server {
         let listener = http::bind(listen).with_context(|| format!("cannot listen on {listen}"))?;
         let address = listener.local_addr()?;
         let store = Store::open(&database).await.context("cannot open the database")?;
-        let (service, writer) = Service::new(store.clone(), mode);
+        let writer = Writer::new(store.clone(), mode);
+        let service = writer.service();
 
-        let (stop, stop_writing) = (CancellationToken::new(), CancellationToken::new());
-        let front = router::front(service.clone(), access, stop.clone());
-        let serving = http::serve(listener, front, stop.clone());
+        let stop = CancellationToken::new();
+        let stop_writing = CancellationToken::new();
+        let middleware = router::build(service.clone(), access, stop.clone());
+        let serving = http::serve(listener, middleware, stop.clone());
         let writing = writer.run(LeaderOptions::new(advertise, config), stop_writing.clone());
         tokio::spawn(
             stop.clone().run_until_cancelled_owned(service.clone().keep_snapshots(snapshot_every)),

@@ -9,14 +9,15 @@ use tokio_util::sync::CancellationToken;
 use utoipa_swagger_ui::SwaggerUi;
 
 use super::auth::Access;
+use super::http::error::ApiError;
 use super::http::extract;
-use super::http::middleware::Front;
-use super::http::problem::Problem;
+use super::http::middleware::Middleware;
+use super::http::streams::StreamLimiter;
 use super::{console, openapi, routes};
 use crate::service::Service;
 
 /// Replies that have no end of their own end at `stop`.
-pub fn front(service: Arc<Service>, access: Access, stop: CancellationToken) -> Front {
+pub fn build(service: Arc<Service>, access: Access, stop: CancellationToken) -> Middleware {
     let (routes, _) = routes::all(service.is_manual()).into_parts();
     // The default validator is a service on the internet.
     let offline =
@@ -27,16 +28,16 @@ pub fn front(service: Arc<Service>, access: Access, stop: CancellationToken) -> 
         .merge(SwaggerUi::new("/docs").url("/openapi.json", openapi::document()).config(offline))
         .fallback(no_route)
         .method_not_allowed_fallback(no_method);
-    Front::new(router, access, routes::events::Streams::until(stop))
+    Middleware::new(router, access, StreamLimiter::until(stop))
 }
 
 async fn no_route(uri: Uri, headers: HeaderMap) -> Response {
     let why = format!("there is no route {}; /docs lists them", uri.path());
-    let problem = Problem::new(StatusCode::NOT_FOUND, why).into_response();
+    let problem = ApiError::new(StatusCode::NOT_FOUND, why).into_response();
     let wants_page = extract::header_text(&headers, header::ACCEPT).contains("text/html");
     if wants_page && !uri.path().starts_with("/v1/") { console::present(problem) } else { problem }
 }
 
-async fn no_method(method: Method, uri: Uri) -> Problem {
-    Problem::new(StatusCode::METHOD_NOT_ALLOWED, format!("{} does not take {method}", uri.path()))
+async fn no_method(method: Method, uri: Uri) -> ApiError {
+    ApiError::new(StatusCode::METHOD_NOT_ALLOWED, format!("{} does not take {method}", uri.path()))
 }

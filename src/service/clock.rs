@@ -33,12 +33,12 @@ pub fn machine_readings() -> Readings {
 }
 
 pub struct Clock {
-    kind: Kind,
+    source: Source,
     readings: Readings,
-    steady: Mutex<Steady>,
+    steady: Mutex<SteadyClock>,
 }
 
-enum Kind {
+enum Source {
     /// Stands at the time of the last event, and on an empty log at the time of the start.
     Manual {
         start: Time,
@@ -54,34 +54,34 @@ enum Kind {
 impl Clock {
     pub fn new(mode: &Mode, readings: Readings) -> Self {
         let Reading { system, monotonic } = readings();
-        let steady = Steady { now: system, monotonic, step: None };
-        let kind = match mode {
-            Mode::Mirror => Kind::Observed { start: steady.time(), last: AtomicI64::new(0) },
-            Mode::Manual => Kind::Manual { start: steady.time() },
-            Mode::Cycling(_) => Kind::Running,
+        let steady = SteadyClock { now: system, monotonic, step: None };
+        let source = match mode {
+            Mode::Mirror => Source::Observed { start: steady.time(), last: AtomicI64::new(0) },
+            Mode::Manual => Source::Manual { start: steady.time() },
+            Mode::Cycling(_) => Source::Running,
         };
-        Self { kind, readings, steady: Mutex::new(steady) }
+        Self { source, readings, steady: Mutex::new(steady) }
     }
 
     pub fn is_manual(&self) -> bool {
-        matches!(self.kind, Kind::Manual { .. })
+        matches!(self.source, Source::Manual { .. })
     }
 
     pub fn observed(&self, at: Time) {
-        if let Kind::Observed { last, .. } = &self.kind {
+        if let Source::Observed { last, .. } = &self.source {
             last.fetch_max(at.millis(), Ordering::Relaxed);
         }
     }
 
     /// Never earlier than the last event of `cluster`.
     pub fn now(&self, cluster: &Cluster) -> Time {
-        match &self.kind {
-            Kind::Manual { start } | Kind::Observed { start, .. } if cluster.seq == 0 => *start,
-            Kind::Manual { .. } => cluster.now,
-            Kind::Observed { last, .. } => {
+        match &self.source {
+            Source::Manual { start } | Source::Observed { start, .. } if cluster.seq == 0 => *start,
+            Source::Manual { .. } => cluster.now,
+            Source::Observed { last, .. } => {
                 cluster.now.max(Time::from_millis(last.load(Ordering::Relaxed)))
             }
-            Kind::Running => self.real_time(cluster),
+            Source::Running => self.real_time(cluster),
         }
     }
 
@@ -95,21 +95,21 @@ impl Clock {
 }
 
 /// A time that follows the system clock, but never runs backwards and waits out steps forward.
-struct Steady {
+struct SteadyClock {
     now: Duration,
     /// The monotonic clock at the last reading.
     monotonic: Duration,
-    step: Option<Step>,
+    step: Option<ForwardStep>,
 }
 
 /// A step forward that has not been followed yet.
 #[derive(Clone, Copy)]
-struct Step {
+struct ForwardStep {
     size: Duration,
     since: Duration,
 }
 
-impl Steady {
+impl SteadyClock {
     fn time(&self) -> Time {
         Time::from_millis(self.now.as_millis() as i64)
     }
@@ -134,7 +134,7 @@ impl Steady {
                 tracing::warn!(
                     "the system clock has stepped {lead:.0?} ahead, and is followed if that lasts {SETTLE:?}"
                 );
-                self.step = Some(Step { size: lead, since: monotonic });
+                self.step = Some(ForwardStep { size: lead, since: monotonic });
                 expected
             }
         };
@@ -150,11 +150,11 @@ mod tests {
 
     /// Reads the clock each second while the system clock is off by each offset in turn, for so
     /// many seconds. Returns by how many seconds the time is off at the end of each stretch.
-    fn errors<const N: usize>(stretches: [(i64, u64); N]) -> [i64; N] {
+    fn errors<const N: usize>(phases: [(i64, u64); N]) -> [i64; N] {
         let seconds = |count: i64| Duration::from_secs(count as u64);
-        let mut steady = Steady { now: seconds(START), monotonic: Duration::ZERO, step: None };
+        let mut steady = SteadyClock { now: seconds(START), monotonic: Duration::ZERO, step: None };
         let mut elapsed = 0;
-        stretches.map(|(offset, length)| {
+        phases.map(|(offset, length)| {
             for _ in 0..length {
                 let before = steady.now;
                 elapsed += 1;

@@ -13,7 +13,7 @@ const LATENCY: Span = Span::seconds(1);
 
 /// The writer's last look at the clock.
 #[derive(Clone, Copy, Default)]
-struct Look {
+struct Tick {
     /// All grace that was lost before this time is in the log.
     at: Time,
     /// When any grace was last extended.
@@ -24,15 +24,15 @@ struct Look {
 
 /// A time during which no node could be told anything.
 #[derive(Clone, Copy)]
-pub struct Gap {
-    from: Look,
+pub struct Stall {
+    from: Tick,
     to: Time,
 }
 
-impl Gap {
+impl Stall {
     /// The grace lost by a warning that was made or last extended at `since`.
     pub fn lost(&self, since: Time) -> Span {
-        let Look { at, extended_at, slow } = self.from;
+        let Tick { at, extended_at, slow } = self.from;
         // A slow turn uses up a little of older graces, or a service whose every turn is slow
         // would never kill.
         let is_charged = slow && (since < at || since == extended_at);
@@ -40,36 +40,36 @@ impl Gap {
     }
 }
 
-pub struct Grace {
+pub struct GraceTracker {
     /// Only a clock that runs by itself can use up a grace.
     runs: bool,
-    last: Mutex<Look>,
+    last: Mutex<Tick>,
 }
 
-impl Grace {
+impl GraceTracker {
     pub fn new(runs: bool) -> Self {
         Self { runs, last: Mutex::default() }
     }
 
-    fn last(&self) -> MutexGuard<'_, Look> {
+    fn last(&self) -> MutexGuard<'_, Tick> {
         self.last.lock().expect("copying a time does not panic")
     }
 
     /// The gap that the log does not account for yet, if there is one.
-    pub fn gap(&self, now: Time) -> Option<Gap> {
+    pub fn stall(&self, now: Time) -> Option<Stall> {
         let from = *self.last();
-        (self.runs && now - from.at > LATENCY).then_some(Gap { from, to: now })
+        (self.runs && now - from.at > LATENCY).then_some(Stall { from, to: now })
     }
 
     /// Begins a term. Another leader is known to have been up only until its last event.
     pub fn resume(&self, last_event: Time) {
         let mut last = self.last();
-        *last = Look { at: last.at.max(last_event), ..Look::default() };
+        *last = Tick { at: last.at.max(last_event), ..Tick::default() };
     }
 
     /// Notes that the writer is at its post, unless a gap has to be logged first.
-    pub fn look(&self, now: Time) {
-        if self.gap(now).is_none() {
+    pub fn tick(&self, now: Time) {
+        if self.stall(now).is_none() {
             let mut last = self.last();
             (last.at, last.slow) = (now, false);
         }

@@ -4,7 +4,7 @@ use std::sync::Arc;
 
 use tokio::sync::Semaphore;
 
-use super::Failure;
+use super::ServiceError;
 
 pub struct ConcurrencyLimiter {
     running: Arc<Semaphore>,
@@ -23,15 +23,15 @@ impl ConcurrencyLimiter {
     pub async fn run<T: Send + 'static>(
         &self,
         read: impl FnOnce() -> T + Send + 'static,
-    ) -> Result<T, Failure> {
+    ) -> Result<T, ServiceError> {
         let admitted =
-            self.admitted.clone().try_acquire_owned().map_err(|_| Failure::Overloaded)?;
+            self.admitted.clone().try_acquire_owned().map_err(|_| ServiceError::Overloaded)?;
         let running = self.running.clone().acquire_owned().await;
         let task = tokio::task::spawn_blocking(move || {
             // Held here, since the work goes on even if the caller hangs up.
             let _permits = (admitted, running);
             read()
         });
-        task.await.map_err(|_| Failure::Fault)
+        task.await.map_err(|_| ServiceError::Fault)
     }
 }

@@ -14,21 +14,21 @@ pub const PULSE: Duration = Duration::from_millis(100);
 const LISTENING: Duration = Duration::from_millis(250);
 
 #[derive(Default)]
-struct Heard {
+struct LastHeartbeat {
     at: Time,
     beat: Option<Beat>,
 }
 
 #[derive(Default)]
-struct Ledger {
-    nodes: HashMap<Name, Heard>,
+struct LastSeen {
+    nodes: HashMap<Name, LastHeartbeat>,
     /// For how long in all the service had listened by the last pulse.
     listened: Duration,
     /// When that pulse was. The manual clock has none, and times silence by itself.
     pulse: Option<Instant>,
 }
 
-impl Ledger {
+impl LastSeen {
     /// Silence is timed by this, so that neither a stall nor a step of the system clock adds to it.
     fn listened(&self) -> Option<Duration> {
         self.pulse.map(|pulse| self.listened + pulse.elapsed().min(LISTENING))
@@ -42,48 +42,51 @@ impl Ledger {
 }
 
 pub struct Liveness {
-    ledger: Mutex<Ledger>,
+    last_seen: Mutex<LastSeen>,
 }
 
 impl Liveness {
     pub fn new(manual: bool) -> Self {
         Self {
-            ledger: Mutex::new(Ledger { pulse: (!manual).then(Instant::now), ..Ledger::default() }),
+            last_seen: Mutex::new(LastSeen {
+                pulse: (!manual).then(Instant::now),
+                ..LastSeen::default()
+            }),
         }
     }
 
-    fn open(&self, now: Time) -> (MutexGuard<'_, Ledger>, Time) {
-        let ledger = self.ledger.lock().expect("the ledger is never left half written");
-        let listened = ledger.listened();
+    fn lock(&self, now: Time) -> (MutexGuard<'_, LastSeen>, Time) {
+        let last_seen = self.last_seen.lock().expect("the ledger is never left half written");
+        let listened = last_seen.listened();
         let elapsed =
             |listened: Duration| Time::default() + Span::from_millis(listened.as_millis() as i64);
-        (ledger, listened.map_or(now, elapsed))
+        (last_seen, listened.map_or(now, elapsed))
     }
 
     /// Gives every node its full time to report.
     pub fn restart(&self, cluster: &Cluster, now: Time) {
-        let (mut ledger, at) = self.open(now);
+        let (mut last_seen, at) = self.lock(now);
         for (_, node) in cluster.nodes.iter() {
-            ledger.nodes.entry(node.id.clone()).or_default().at = at;
+            last_seen.nodes.entry(node.id.clone()).or_default().at = at;
         }
     }
 
     pub fn pulse(&self) {
-        let (mut ledger, _) = self.open(Time::default());
-        if let Some(listened) = ledger.listened() {
-            (ledger.listened, ledger.pulse) = (listened, Some(Instant::now()));
+        let (mut last_seen, _) = self.lock(Time::default());
+        if let Some(listened) = last_seen.listened() {
+            (last_seen.listened, last_seen.pulse) = (listened, Some(Instant::now()));
         }
     }
 
     /// Refuses a heartbeat that a later one has overtaken, even one that changed nothing.
     pub fn check(&self, node: &Name, report: &Heartbeat) -> Result<(), Refusal> {
-        let (ledger, _) = self.open(Time::default());
-        report.check_not_before(ledger.nodes.get(node).and_then(|heard| heard.beat.as_ref()))
+        let (last_seen, _) = self.lock(Time::default());
+        report.check_not_before(last_seen.nodes.get(node).and_then(|heard| heard.beat.as_ref()))
     }
 
     pub fn heard(&self, node: &Name, beat: Option<Beat>, now: Time) {
-        let (mut ledger, at) = self.open(now);
-        let heard = ledger.nodes.entry(node.clone()).or_default();
+        let (mut last_seen, at) = self.lock(now);
+        let heard = last_seen.nodes.entry(node.clone()).or_default();
         heard.at = at.max(heard.at);
         let is_later = |beat: &Beat| {
             heard.beat.as_ref().is_none_or(|seen| seen.boot != beat.boot || seen.seq < beat.seq)
@@ -94,14 +97,14 @@ impl Liveness {
     }
 
     pub fn silent_for(&self, node: &Name, now: Time) -> Option<Span> {
-        let (ledger, at) = self.open(now);
-        ledger.nodes.get(node).map(|heard| at - heard.at)
+        let (last_seen, at) = self.lock(now);
+        last_seen.nodes.get(node).map(|heard| at - heard.at)
     }
 
     /// The nodes whose `node_timeout` has run out.
     pub fn silent(&self, cluster: &Cluster, now: Time) -> Vec<Name> {
-        let (ledger, at) = self.open(now);
-        let overdue = ledger
+        let (last_seen, at) = self.lock(now);
+        let overdue = last_seen
             .nodes
             .iter()
             .filter(|(_, heard)| cluster.config.node_timeout.has_passed(heard.at, at));
@@ -114,21 +117,21 @@ impl Liveness {
 
     /// The nodes that have missed too many heartbeats and are not yet marked, oldest first.
     pub fn overdue(&self, cluster: &Cluster, now: Time) -> Vec<NodeKey> {
-        let (ledger, at) = self.open(now);
+        let (last_seen, at) = self.lock(now);
         let nodes = cluster.index.nodes.values().copied();
-        nodes.filter(|&node| ledger.is_overdue(&cluster.nodes[node], at)).collect()
+        nodes.filter(|&node| last_seen.is_overdue(&cluster.nodes[node], at)).collect()
     }
 
     pub fn is_overdue(&self, cluster: &Cluster, node: &Name, now: Time) -> bool {
-        let (ledger, at) = self.open(now);
-        cluster.node_key(node).is_some_and(|node| ledger.is_overdue(&cluster.nodes[node], at))
+        let (last_seen, at) = self.lock(now);
+        cluster.node_key(node).is_some_and(|node| last_seen.is_overdue(&cluster.nodes[node], at))
     }
 
     /// Forgets the nodes that have left.
-    pub fn tidy(&self, cluster: &Cluster) {
-        let (mut ledger, _) = self.open(Time::default());
-        if ledger.nodes.len() > cluster.nodes.len() {
-            ledger.nodes.retain(|node, _| cluster.node_key(node).is_some());
+    pub fn forget_departed(&self, cluster: &Cluster) {
+        let (mut last_seen, _) = self.lock(Time::default());
+        if last_seen.nodes.len() > cluster.nodes.len() {
+            last_seen.nodes.retain(|node, _| cluster.node_key(node).is_some());
         }
     }
 }

@@ -11,8 +11,7 @@ use prometheus_client::metrics::gauge::Gauge;
 use prometheus_client::metrics::histogram::{Histogram, exponential_buckets};
 use prometheus_client::registry::Registry;
 
-use super::Work;
-use super::writer::batch::Batch;
+use super::write::WriteOp;
 use crate::cluster::{
     AuditRow, Cluster, EndCause, EndedContainer, Outcome, Preemption, ReasonKind, Words,
 };
@@ -87,8 +86,8 @@ impl Metrics {
         self.cycle.observe(took.as_secs_f64());
     }
 
-    pub(super) fn answered(&self, work: &Work, is_fault: bool) {
-        if let Work::Cycle = work {
+    pub(super) fn answered(&self, op: &WriteOp, is_fault: bool) {
+        if let WriteOp::Cycle = op {
             self.failed_cycles.inc_by(is_fault.into());
             self.last_cycle_failed.set(is_fault.into());
         } else if is_fault {
@@ -97,7 +96,7 @@ impl Metrics {
     }
 
     /// A standby runs no cycle that could clear the failure.
-    pub(super) fn stood_by(&self) {
+    pub(super) fn became_standby(&self) {
         self.last_cycle_failed.set(0);
     }
 
@@ -106,11 +105,17 @@ impl Metrics {
     }
 
     /// Counts what a batch did to the state `before` it.
-    pub(super) fn committed(&self, before: &Cluster, batch: &Batch, took: Duration) {
+    pub(super) fn committed(
+        &self,
+        before: &Cluster,
+        audit_rows: &[AuditRow],
+        advised: u64,
+        took: Duration,
+    ) {
         self.commit.observe(took.as_secs_f64());
-        self.advice.inc_by(batch.advised);
+        self.advice.inc_by(advised);
         let mut latest = BTreeMap::new();
-        for audit_row in &batch.audit_rows {
+        for audit_row in audit_rows {
             match audit_row {
                 AuditRow::Preemption(record) => _ = latest.insert(record.id, record),
                 AuditRow::Container(ended) => self.count_end(ended),

@@ -1,22 +1,16 @@
 //! Commands that depend on the state, and so are chosen inside the writer.
 
-use super::Failure;
+use super::error::ServiceError;
 use crate::cluster::command::Finished;
 use crate::cluster::{Name, Refusal, Transaction};
 
-type Once = dyn FnOnce(&mut Transaction, &Finished) -> Result<(), Refusal> + Send;
-type Repeatable = dyn Fn(&mut Transaction, &Finished) -> Result<(), Refusal> + Send;
-
-enum Steps {
-    Once(Option<Box<Once>>),
-    Repeatable(Box<Repeatable>),
-}
+type Steps = dyn FnMut(&mut Transaction, &Finished) -> Result<(), ServiceError> + Send;
 
 /// Any number of steps, of which all happen or none.
 pub struct Procedure {
-    /// The apps of which it must know whether they have finished.
+    /// The writer looks up which of these apps have finished, and tells the steps.
     pub(super) apps: Vec<Name>,
-    steps: Steps,
+    steps: Box<Steps>,
 }
 
 impl Procedure {
@@ -25,24 +19,29 @@ impl Procedure {
         apps: Vec<Name>,
         steps: impl FnOnce(&mut Transaction, &Finished) -> Result<(), Refusal> + Send + 'static,
     ) -> Self {
-        Self { apps, steps: Steps::Once(Some(Box::new(steps))) }
+        let mut unused = Some(steps);
+        let steps: Box<Steps> = Box::new(move |tx, finished| {
+            let steps = unused.take().ok_or(ServiceError::NotReady)?;
+            Ok(tx.all_or_none(|tx| steps(tx, finished))?)
+        });
+        Self { apps, steps }
     }
 
-    /// These steps run again if the database refuses another job of their batch.
+    /// These steps run again if the database refuses another write of their batch.
     pub fn repeatable(
         apps: Vec<Name>,
         steps: impl Fn(&mut Transaction, &Finished) -> Result<(), Refusal> + Send + 'static,
     ) -> Self {
-        Self { apps, steps: Steps::Repeatable(Box::new(steps)) }
+        let steps: Box<Steps> =
+            Box::new(move |tx, finished| Ok(tx.all_or_none(|tx| steps(tx, finished))?));
+        Self { apps, steps }
     }
 
-    pub(super) fn run(&mut self, tx: &mut Transaction, finished: &Finished) -> Result<(), Failure> {
-        Ok(match &mut self.steps {
-            Steps::Once(steps) => {
-                let steps = steps.take().ok_or(Failure::NotReady)?;
-                tx.all_or_none(|tx| steps(tx, finished))
-            }
-            Steps::Repeatable(steps) => tx.all_or_none(|tx| steps(tx, finished)),
-        }?)
+    pub(super) fn run(
+        &mut self,
+        tx: &mut Transaction,
+        finished: &Finished,
+    ) -> Result<(), ServiceError> {
+        (self.steps)(tx, finished)
     }
 }

@@ -3,7 +3,8 @@
 use serde::{Deserialize, Serialize};
 use utoipa::ToSchema;
 
-use super::{ContainerView, portion, totals};
+use super::ContainerView;
+use super::amounts::{portion, totals};
 use crate::cluster::config::queue_mapping::PlacedBy;
 use crate::cluster::{
     AppKey, AppSpec, Clocks, Cluster, Entity, FinishedApp, Locality, Name, Payload, Portion,

@@ -4,7 +4,7 @@ use serde::{Deserialize, Serialize};
 use utoipa::ToSchema;
 use uuid::Uuid;
 
-use super::Scope;
+use crate::api::Scope;
 use crate::cluster::{Advice, Claim, Cluster, Name, Reservation, Resources, Seq, Time};
 use crate::explain::sentence::WITHHELD;
 use crate::planner;

@@ -3,7 +3,8 @@
 use serde::{Deserialize, Serialize};
 use utoipa::ToSchema;
 
-use super::{ContainerView, ReservationView, totals};
+use super::amounts::totals;
+use super::{ContainerView, ReservationView};
 use crate::cluster::{
     Cluster, Cordon, Cordoned, Labels, Name, NodeKey, Resources, Span, Time, Totals,
 };

@@ -5,7 +5,7 @@ use std::collections::BTreeMap;
 use serde::{Deserialize, Serialize};
 use utoipa::ToSchema;
 
-use super::{portion, totals};
+use super::amounts::{portion, totals};
 use crate::cluster::config::lineage;
 use crate::cluster::{Amounts, Clocks, Cluster, Name, Portion, QueueKey, Settings, Time, Totals};
 

@@ -66,14 +66,14 @@ impl Export {
 pub fn csv(rows: impl IntoIterator<Item = impl Iterator<Item = String>>) -> String {
     let mut writer = csv::Writer::from_writer(Vec::new());
     for row in rows {
-        writer.write_record(row.map(inert)).expect("every row has the same columns");
+        writer.write_record(row.map(escape_formula)).expect("every row has the same columns");
     }
     let bytes = writer.into_inner().expect("memory can be written to");
     String::from_utf8(bytes).expect("the cells are text")
 }
 
 /// A spreadsheet takes a cell that begins with an apostrophe as text.
-fn inert(cell: String) -> String {
+fn escape_formula(cell: String) -> String {
     const TRIGGERS: [char; 10] = ['=', '+', '-', '@', '\t', '\r', '＝', '＋', '－', '＠'];
     let is_padding = |c: char| c.is_whitespace() && !TRIGGERS.contains(&c);
     if cell.trim_start_matches(is_padding).starts_with(TRIGGERS) {
@@ -95,15 +95,15 @@ fn amounts(resources: &Resources) -> String {
 
 #[cfg(test)]
 mod tests {
-    use super::inert;
+    use super::escape_formula;
 
     #[test]
     fn only_a_cell_that_could_be_a_formula_is_changed() {
         for cell in ["=1", "+1", "-1", "@A1", "\tx", "\rx", "  =1", " \tx", "\u{a0}\n-1", "＝1"] {
-            assert_eq!(inert(cell.into()), format!("'{cell}"));
+            assert_eq!(escape_formula(cell.into()), format!("'{cell}"));
         }
         for cell in ["", " ", "a=1", " a", "2026-01-05", "'=1"] {
-            assert_eq!(inert(cell.into()), cell);
+            assert_eq!(escape_formula(cell.into()), cell);
         }
     }
 }

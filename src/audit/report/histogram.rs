@@ -8,7 +8,7 @@ use utoipa::ToSchema;
 use crate::cluster::Span;
 
 #[derive(Default)]
-pub struct Spread {
+pub struct WaitHistogram {
     /// By milliseconds, cut to three significant digits.
     counts: BTreeMap<i64, u64>,
     longest: i64,
@@ -24,7 +24,7 @@ pub struct Waits {
     longest_seconds: f64,
 }
 
-impl Spread {
+impl WaitHistogram {
     pub fn add(&mut self, wait: Span) {
         let millis = wait.millis();
         let step = 10_i64.pow(millis.max(1).ilog10().saturating_sub(2));
@@ -57,16 +57,16 @@ mod tests {
 
     #[test]
     fn quantiles_keep_three_digits_and_the_longest_keeps_all() {
-        let mut spread = Spread::default();
-        assert_eq!(spread.waits(), None);
-        (0..=123_456).for_each(|millis| spread.add(Span::from_millis(millis)));
+        let mut histogram = WaitHistogram::default();
+        assert_eq!(histogram.waits(), None);
+        (0..=123_456).for_each(|millis| histogram.add(Span::from_millis(millis)));
         let wanted = Waits {
             claims: 123_457,
             median_seconds: 61.7,
             p95_seconds: 117.0,
             longest_seconds: 123.456,
         };
-        assert_eq!(spread.waits(), Some(wanted));
-        assert!(spread.counts.len() < 3_000);
+        assert_eq!(histogram.waits(), Some(wanted));
+        assert!(histogram.counts.len() < 3_000);
     }
 }

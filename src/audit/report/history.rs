@@ -13,7 +13,8 @@ use crate::store::{Entry, EventFilter, Page, PreemptionFilter, Store, StoreError
 
 /// One step in the life of an app.
 #[derive(Serialize, ToSchema)]
-pub struct Episode {
+#[schema(as = Episode)]
+pub struct HistoryItem {
     /// The event in the log.
     #[schema(value_type = u64)]
     seq: Seq,
@@ -21,13 +22,14 @@ pub struct Episode {
     /// The type of that event. Later releases may add types.
     r#type: String,
     #[serde(flatten)]
-    ids: Concerned,
+    ids: RelatedIds,
     text: String,
 }
 
 /// The ids that a step concerns. An event's data spells them the same way.
 #[derive(Serialize, Deserialize, ToSchema)]
-struct Concerned {
+#[schema(as = Concerned)]
+struct RelatedIds {
     #[serde(skip_serializing_if = "Option::is_none")]
     request: Option<Name>,
     #[serde(skip_serializing_if = "Option::is_none")]
@@ -46,10 +48,10 @@ struct Concerned {
     victim_app: Option<Name>,
 }
 
-impl Episode {
+impl HistoryItem {
     /// `record` is the preemption that the event is a step of, as the reader may see it.
     pub fn of_event(entry: &Entry, record: Option<&Preemption>) -> Result<Self, StoreError> {
-        let mut ids = concerned(entry)?;
+        let mut ids = related_ids(entry)?;
         if let Some(record) = record {
             (ids.claim, ids.preemption) = (Some(record.claim), Some(record.id));
             ids.claimant_app = Some(record.claimant.app.clone());
@@ -60,9 +62,9 @@ impl Episode {
     }
 
     /// A warning, from the claimant's side.
-    pub fn of_taking(record: Preemption) -> Self {
+    pub fn of_caused_preemption(record: Preemption) -> Self {
         let text = story::taken(&record);
-        let ids = Concerned {
+        let ids = RelatedIds {
             request: Some(record.claimant.request),
             container: Some(record.victim.container),
             node: Some(record.node),
@@ -75,7 +77,7 @@ impl Episode {
     }
 }
 
-fn concerned(entry: &Entry) -> Result<Concerned, StoreError> {
+fn related_ids(entry: &Entry) -> Result<RelatedIds, StoreError> {
     serde_json::from_str(&entry.data).map_err(|why| StoreError::damaged(entry.seq, why))
 }
 
@@ -87,7 +89,7 @@ pub async fn history(
     app: &Name,
     until: Seq,
     window: Window,
-) -> Result<Page<Episode>, StoreError> {
+) -> Result<Page<HistoryItem>, StoreError> {
     // One more from each source, to tell if there is a next page.
     let mut each = Window { limit: window.limit + 1, ..window };
     if window.descending {
@@ -95,31 +97,34 @@ pub async fn history(
     }
     let own = EventFilter { app: Some(app.clone()), ..EventFilter::default() };
     let entries = store.events(&own, until, each).await?.items;
-    let mut episodes = own_episodes(store, scope, app, &entries).await?;
+    let mut items = own_items(store, scope, app, &entries).await?;
 
     let claimed = PreemptionFilter { claimant_app: Some(app.clone()), ..Default::default() };
     let taken = store.preemptions(&claimed, each).await?.items.into_iter();
     let taken = taken.filter(|record| record.seq <= until).filter_map(|record| scope.view(record));
-    episodes.extend(taken.map(Episode::of_taking));
+    items.extend(taken.map(HistoryItem::of_caused_preemption));
 
-    episodes.sort_by_key(|episode| episode.seq);
+    items.sort_by_key(|item| item.seq);
     if window.descending {
-        episodes.reverse();
+        items.reverse();
     }
-    Ok(window.page(episodes.into_iter().map(|episode| (episode.seq, episode))))
+    Ok(window.page(items.into_iter().map(|item| (item.seq, item))))
 }
 
-async fn own_episodes(
+async fn own_items(
     store: &Store,
     scope: &Scope,
     app: &Name,
     entries: &[Entry],
-) -> Result<Vec<Episode>, StoreError> {
-    let ids: Vec<_> = entries.iter().map(concerned).collect::<Result<_, _>>()?;
+) -> Result<Vec<HistoryItem>, StoreError> {
+    let ids: Vec<_> = entries.iter().map(related_ids).collect::<Result<_, _>>()?;
     let containers = ids.iter().filter_map(|ids| ids.container.as_ref()).collect();
     let records = store.preemptions_among(app, containers).await?;
     let records: Vec<_> = records.into_iter().filter_map(|record| scope.view(record)).collect();
     let steps = records.iter().flat_map(|it| it.history.iter().map(move |step| (step.seq, it)));
     let steps: BTreeMap<Seq, &Preemption> = steps.collect();
-    entries.iter().map(|entry| Episode::of_event(entry, steps.get(&entry.seq).copied())).collect()
+    entries
+        .iter()
+        .map(|entry| HistoryItem::of_event(entry, steps.get(&entry.seq).copied()))
+        .collect()
 }

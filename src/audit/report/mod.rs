@@ -1,15 +1,17 @@
-//! The audit trail as people want it: summed up, exported, or told app by app. Each reading keeps
-//! to a scope. Nothing here knows of HTTP.
+//! Reports on the audit trail: summaries, exports and the history of an app. Each keeps to its
+//! reader's scope. Nothing here knows of HTTP.
 
-mod cases;
+mod advice;
 mod export;
+mod histogram;
 mod history;
-mod spread;
+mod pager;
+mod resolve;
 mod summary;
-mod trail;
 
-pub use self::cases::{Case, summarize};
+pub use self::advice::advice;
 pub use self::export::{Export, csv, or_blank};
-pub use self::history::{Episode, history};
-pub use self::summary::{GroupBy, Report, Summary};
-pub use self::trail::{Trail, page};
+pub use self::history::{HistoryItem, history};
+pub use self::pager::{PreemptionPager, page};
+pub use self::resolve::ResolvedPreemption;
+pub use self::summary::{GroupBy, Report, Summary, summarize};

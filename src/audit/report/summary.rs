@@ -8,16 +8,34 @@ use serde::{Deserialize, Serialize};
 use utoipa::ToSchema;
 use uuid::Uuid;
 
-use super::cases::{Case, Fate};
-use super::spread::{Spread, Waits};
+use super::histogram::{WaitHistogram, Waits};
+use super::pager::PreemptionPager;
+use super::resolve::{ClaimOutcome, ResolvedPreemption, resolve};
 use crate::cluster::{Name, Outcome, Portion, Preemption, Refusal, Time};
 use crate::explain::sentence::WITHHELD;
+use crate::store::StoreError;
 
 const GROUPS: usize = 10_000;
 /// How many apps are kept count of. Past that, the half that was hit least is forgotten.
 const WATCHED_APPS: usize = 100_000;
 /// The length of each list of the worst cases.
 const LISTED: usize = 20;
+
+/// Reads the whole trail, a page at a time.
+pub async fn summarize(
+    mut pager: PreemptionPager,
+    group_by: GroupBy,
+) -> Result<Result<Report, Refusal>, StoreError> {
+    let mut summary = Summary::new(group_by);
+    while let Some(records) = pager.next_page().await? {
+        for resolved in resolve(&pager, records).await? {
+            if let Err(refusal) = summary.add(&resolved) {
+                return Ok(Err(refusal));
+            }
+        }
+    }
+    Ok(Ok(summary.report()))
+}
 
 /// `user` is the victim's, and a `day` is in UTC. `queue` is taken for `victim_queue`.
 #[derive(Clone, Copy, Default, PartialEq, Serialize, Deserialize, ToSchema)]
@@ -88,7 +106,7 @@ struct Figures {
     /// The `killed`, by what became of the claim: `started`, `claim_standing`, `claim_dropped` or
     /// `granted_not_started`.
     #[schema(value_type = BTreeMap<String, u64>)]
-    kills: BTreeMap<Fate, u64>,
+    kills: BTreeMap<ClaimOutcome, u64>,
     /// The sum of `claim_dropped` and `granted_not_started`.
     kills_never_started: u64,
 }
@@ -111,19 +129,19 @@ struct RepeatVictim {
 #[derive(Default)]
 struct Tally {
     figures: Figures,
-    waits: Spread,
+    waits: WaitHistogram,
     last_claim: Option<Uuid>,
 }
 
 impl Tally {
-    fn add(&mut self, case: &Case) {
-        let (figures, record) = (&mut self.figures, &case.record);
+    fn add(&mut self, resolved: &ResolvedPreemption) {
+        let (figures, record) = (&mut self.figures, &resolved.record);
         figures.preemptions += 1;
         *figures.outcomes.entry(record.outcome).or_default() += 1;
-        add_loss(&mut figures.lost_resource_seconds, case);
-        if let Some(fate) = case.fate {
-            *figures.kills.entry(fate).or_default() += 1;
-            figures.kills_never_started += u64::from(fate.is_in_vain());
+        add_loss(&mut figures.lost_resource_seconds, resolved);
+        if let Some(claim_outcome) = resolved.claim_outcome {
+            *figures.kills.entry(claim_outcome).or_default() += 1;
+            figures.kills_never_started += u64::from(claim_outcome.never_started());
         }
         if self.last_claim.replace(record.claim) != Some(record.claim) {
             figures.claims += 1;
@@ -138,7 +156,7 @@ impl Tally {
     }
 }
 
-fn add_loss(sum: &mut Portion, Case { record, lost, .. }: &Case) {
+fn add_loss(sum: &mut Portion, ResolvedPreemption { record, lost, .. }: &ResolvedPreemption) {
     let Some(lost) = lost else { return };
     for (resource, amount) in record.victim.resources.iter() {
         let sum = sum.entry(resource.clone()).or_default();
@@ -153,7 +171,7 @@ pub struct Summary {
     totals: Tally,
     groups: BTreeMap<Option<String>, Tally>,
     victims: BTreeMap<Name, RepeatVictim>,
-    has_forgotten: bool,
+    has_evicted: bool,
     never_started: VecDeque<Uuid>,
 }
 
@@ -162,25 +180,25 @@ impl Summary {
         Self { group_by, ..Self::default() }
     }
 
-    pub fn add(&mut self, case: &Case) -> Result<(), Refusal> {
-        self.totals.add(case);
-        self.groups.entry(self.group_by.key(&case.record)).or_default().add(case);
+    pub fn add(&mut self, resolved: &ResolvedPreemption) -> Result<(), Refusal> {
+        self.totals.add(resolved);
+        self.groups.entry(self.group_by.key(&resolved.record)).or_default().add(resolved);
         if self.groups.len() > GROUPS {
             let why = format!("gives more than {GROUPS} groups; ask for a shorter period");
             return Err(Refusal::invalid("group_by", why));
         }
-        if case.lost.is_some() && !is_withheld(&case.record) {
-            self.hit(case);
+        if resolved.lost.is_some() && !is_withheld(&resolved.record) {
+            self.count_victim(resolved);
         }
-        if case.fate.is_some_and(Fate::is_in_vain) {
-            self.never_started.push_front(case.record.id);
+        if resolved.claim_outcome.is_some_and(ClaimOutcome::never_started) {
+            self.never_started.push_front(resolved.record.id);
             self.never_started.truncate(LISTED);
         }
         Ok(())
     }
 
-    fn hit(&mut self, case: &Case) {
-        let Preemption { victim, claim, decided_at, .. } = &case.record;
+    fn count_victim(&mut self, resolved: &ResolvedPreemption) {
+        let Preemption { victim, claim, decided_at, .. } = &resolved.record;
         let app = self.victims.entry(victim.app.clone()).or_insert_with(|| RepeatVictim {
             app: victim.app.clone(),
             queue: victim.queue.clone(),
@@ -194,11 +212,11 @@ impl Summary {
         app.claims += u64::from(app.last_claim.replace(*claim) != Some(*claim));
         app.containers += 1;
         app.last_at = *decided_at;
-        add_loss(&mut app.lost_resource_seconds, case);
+        add_loss(&mut app.lost_resource_seconds, resolved);
         if self.victims.len() > WATCHED_APPS {
             let kept = self.take_worst_hit().take(WATCHED_APPS / 2);
             self.victims = kept.map(|it| (it.app.clone(), it)).collect();
-            self.has_forgotten = true;
+            self.has_evicted = true;
         }
     }
 
@@ -222,7 +240,7 @@ impl Summary {
             totals: self.totals.figures(),
             groups,
             repeat_victims,
-            repeat_victims_exact: !self.has_forgotten,
+            repeat_victims_exact: !self.has_evicted,
             never_started: self.never_started.into(),
         }
     }

@@ -1,10 +1,6 @@
 //! Proving a log sound, whole or for one preemption. Nothing here writes.
 
-mod judge;
-mod preemption;
-
-pub use self::judge::{Findings, Judge};
-pub use self::preemption::{verify_against, verify_preemption};
+use super::judge::{Damage, Findings, Judge};
 use crate::cluster::{AuditRow, Seq};
 use crate::store::{Entry, ExpectedRows, Head, Store, StoreError};
 
@@ -23,14 +19,14 @@ pub async fn verify_log(
     expected: &[Head],
     progress: impl Fn(Seq),
 ) -> Result<Verdict, StoreError> {
-    let mut reading =
-        Reading { store, expected, head: Head::default(), judge: Judge::new(), progress };
+    let mut verifier =
+        Verifier { store, expected, head: Head::default(), judge: Judge::new(), progress };
     let mut rows = ExpectedRows::default();
-    reading.read_on(|audit_row| rows.add(audit_row)).await?;
+    verifier.check_to_end(|audit_row| rows.add(audit_row)).await?;
     let mut discrepancies = store.compare(rows).await?;
-    reading.read_on(|audit_row| discrepancies.excuse(audit_row)).await?;
+    verifier.check_to_end(|audit_row| discrepancies.excuse(audit_row)).await?;
 
-    let Reading { head, judge, .. } = reading;
+    let Verifier { head, judge, .. } = verifier;
     if let Some(lost) = expected.iter().find(|expected| expected.seq > head.seq) {
         let why =
             format!("it is missing, and event {} was expected: the log has been cut", lost.seq);
@@ -43,7 +39,7 @@ pub async fn verify_log(
     Ok(Verdict { head, cycles, preemptions, audit_rows: discrepancies.rows })
 }
 
-struct Reading<'a, P> {
+struct Verifier<'a, P> {
     store: &'a Store,
     expected: &'a [Head],
     head: Head,
@@ -51,9 +47,9 @@ struct Reading<'a, P> {
     progress: P,
 }
 
-impl<P: Fn(Seq)> Reading<'_, P> {
+impl<P: Fn(Seq)> Verifier<'_, P> {
     /// To the end of the log as it is by then.
-    async fn read_on(&mut self, mut each: impl FnMut(&AuditRow)) -> Result<(), StoreError> {
+    async fn check_to_end(&mut self, mut each: impl FnMut(&AuditRow)) -> Result<(), StoreError> {
         loop {
             let page = self.store.entries(self.head.seq, Seq::MAX).await?;
             page.items.iter().try_for_each(|entry| self.check(entry))?;
@@ -100,8 +96,8 @@ impl<P: Fn(Seq)> Reading<'_, P> {
     }
 }
 
-impl From<judge::Damage> for StoreError {
-    fn from(damage: judge::Damage) -> Self {
+impl From<Damage> for StoreError {
+    fn from(damage: Damage) -> Self {
         Self::damaged(damage.seq, damage.why)
     }
 }

@@ -11,7 +11,7 @@ impl Verification {
     }
 
     /// True if it passed.
-    fn note(&mut self, name: &str, outcome: Result<String, String>) -> bool {
+    fn add_check(&mut self, name: &str, outcome: Result<String, String>) -> bool {
         let passed = outcome.is_ok();
         self.checks.push(Check {
             name: name.into(),
@@ -35,17 +35,17 @@ impl Verification {
                 after.head.seq
             )
         };
-        verification.note("chain", events.as_ref().map(chained).map_err(damage));
+        verification.add_check("chain", events.as_ref().map(chained).map_err(describe_damage));
         if let Ok(events) = events {
             (verification.seq, verification.hash) = (Some(after.head.seq), Some(after.head.hash));
-            _ = verification.note("rules", judge(record, cycle, &events))
-                && verification.note("record", compare(record, &audit_rows));
+            _ = verification.add_check("rules", check_rules(record, cycle, &events))
+                && verification.add_check("record", check_record(record, &audit_rows));
         }
         verification
     }
 }
 
-fn damage(error: &StoreError) -> String {
+fn describe_damage(error: &StoreError) -> String {
     match error {
         StoreError::Damaged { seq, why } => format!("Event {seq} is at fault: {why}."),
         other => other.to_string(),
@@ -61,7 +61,7 @@ pub async fn verify_preemption(
         Ok(cycle) => verify_against(store, record, &cycle).await,
         Err(error @ StoreError::Damaged { .. }) => {
             let mut verification = Verification::new(record);
-            verification.note("chain", Err(damage(&error)));
+            verification.add_check("chain", Err(describe_damage(&error)));
             Ok(verification)
         }
         Err(error) => Err(error),
@@ -76,12 +76,16 @@ pub async fn verify_against(
 ) -> Result<Verification, StoreError> {
     let mut verification = Verification::of_decision(record, cycle);
     if verification.verified {
-        verification.note("history", check_history(store, record).await?);
+        verification.add_check("history", check_history(store, record).await?);
     }
     Ok(verification)
 }
 
-fn judge(record: &Preemption, cycle: &LoggedCycle, events: &[Event]) -> Result<String, String> {
+fn check_rules(
+    record: &Preemption,
+    cycle: &LoggedCycle,
+    events: &[Event],
+) -> Result<String, String> {
     let now = cycle.entries.last().map_or(record.decided_at, |entry| entry.at());
     match checker::check(&cycle.before.cluster, now, events).first() {
         Some(violation) => Err(format!("In this plan, {violation}.")),
@@ -93,7 +97,7 @@ fn judge(record: &Preemption, cycle: &LoggedCycle, events: &[Event]) -> Result<S
     }
 }
 
-fn compare(record: &Preemption, audit_rows: &[AuditRow]) -> Result<String, String> {
+fn check_record(record: &Preemption, audit_rows: &[AuditRow]) -> Result<String, String> {
     let as_decided = Preemption {
         outcome: Outcome::Warned,
         cause: None,
@@ -103,9 +107,10 @@ fn compare(record: &Preemption, audit_rows: &[AuditRow]) -> Result<String, Strin
         history: record.history.iter().take(1).cloned().collect(),
         ..record.clone()
     };
-    match audit_rows.contains(&AuditRow::Preemption(as_decided.into())) {
-        true => Ok("Every name and number of the decision is what replaying the log gives.".into()),
-        false => Err("The audit table's record is not what replaying the log gives.".into()),
+    if audit_rows.contains(&AuditRow::Preemption(as_decided.into())) {
+        Ok("Every name and number of the decision is what replaying the log gives.".into())
+    } else {
+        Err("The audit table's record is not what replaying the log gives.".into())
     }
 }
 
@@ -118,7 +123,7 @@ async fn check_history(
         let sound = entry.filter(|entry| entry.is_intact() && entry.at() == step.at);
         if !sound
             .and_then(|entry| entry.event().ok())
-            .is_some_and(|event| tells(&event, step, record))
+            .is_some_and(|event| matches_step(&event, step, record))
         {
             return Ok(Err(format!(
                 "Event {} does not say that it was {}.",
@@ -134,7 +139,7 @@ async fn check_history(
     })
 }
 
-fn tells(event: &Event, step: &Step, record: &Preemption) -> bool {
+fn matches_step(event: &Event, step: &Step, record: &Preemption) -> bool {
     let container = match (event, step.outcome) {
         (Event::VictimWarned(it), Outcome::Warned) => &it.container,
         (Event::VictimSpared(it), Outcome::Spared) if Some(it.cause) == step.cause => &it.container,

@@ -9,8 +9,8 @@ use std::time::Duration;
 use tokio::signal::unix::{Signal, SignalKind, signal};
 use tokio::sync::watch;
 
-use super::file::{Hash, hash};
-use super::{Caller, Tokens};
+use super::caller::Caller;
+use super::token_file::{Hash, Tokens, hash};
 
 /// Polling also sees a file on a network mount, and one behind a link that is swapped.
 const POLL: Duration = Duration::from_secs(1);
@@ -21,19 +21,19 @@ pub struct Keyring {
 }
 
 /// Differs whenever a file has been written, replaced or removed.
-type Stamp = Option<(u64, u64, i64, i64)>;
+type FileVersion = Option<(u64, u64, i64, i64)>;
 
-fn stamp(path: &Path) -> Stamp {
+fn file_version(path: &Path) -> FileVersion {
     path.metadata().ok().map(|it| (it.ino(), it.len(), it.ctime(), it.ctime_nsec()))
 }
 
 impl Keyring {
     /// Reads the file now, and again whenever it changes or the process gets SIGHUP.
     pub fn follow(path: PathBuf) -> anyhow::Result<Arc<Self>> {
-        let seen = stamp(&path);
+        let seen = file_version(&path);
         let holders = watch::Sender::new(Tokens::read(&path)?.holders()?);
         let keyring = Arc::new(Self { path, holders });
-        tokio::spawn(keep_fresh(Arc::downgrade(&keyring), seen, signal(SignalKind::hangup())?));
+        tokio::spawn(watch_file(Arc::downgrade(&keyring), seen, signal(SignalKind::hangup())?));
         Ok(keyring)
     }
 
@@ -43,7 +43,7 @@ impl Keyring {
     }
 
     /// Returns once the secret no longer stands for this very caller.
-    pub async fn lapse(&self, secret: &str, caller: &Caller) {
+    pub async fn revoked(&self, secret: &str, caller: &Caller) {
         let hash = hash(secret);
         _ = self.holders.subscribe().wait_for(|holders| holders.get(&hash) != Some(caller)).await;
     }
@@ -60,17 +60,17 @@ impl Keyring {
     }
 }
 
-async fn keep_fresh(keyring: Weak<Keyring>, mut seen: Stamp, mut hangups: Signal) {
+async fn watch_file(keyring: Weak<Keyring>, mut seen: FileVersion, mut hangups: Signal) {
     loop {
-        let is_asked = tokio::time::timeout(POLL, hangups.recv()).await.is_ok();
+        let got_sighup = tokio::time::timeout(POLL, hangups.recv()).await.is_ok();
         let Some(keyring) = keyring.upgrade() else { return };
-        let look = tokio::task::spawn_blocking(move || {
-            let now = stamp(&keyring.path);
-            if is_asked || now != seen {
+        let check = tokio::task::spawn_blocking(move || {
+            let now = file_version(&keyring.path);
+            if got_sighup || now != seen {
                 keyring.reload();
             }
             now
         });
-        seen = look.await.unwrap_or(seen);
+        seen = check.await.unwrap_or(seen);
     }
 }

@@ -10,7 +10,7 @@ use anyhow::{Context, bail, ensure};
 use serde::{Deserialize, Serialize};
 use sha2::{Digest, Sha256};
 
-use super::{ANONYMOUS, Caller, Role};
+use super::caller::{ANONYMOUS, Caller, Role};
 use crate::api::Scope;
 use crate::cluster::Name;
 use crate::cluster::config::check_queue_name;

@@ -1,4 +1,4 @@
-//! What every page has around it. A handler returns a [`Page`] or a problem, and [`present`] makes
+//! What every page has around it. A handler returns a [`HtmlPage`] or a problem, and [`present`] makes
 //! a document of either.
 
 use axum::Extension;
@@ -10,7 +10,7 @@ use maud::{DOCTYPE, Markup, html};
 use super::links;
 use super::parts::bars;
 use crate::server::auth::Caller;
-use crate::server::http::problem::Detail;
+use crate::server::http::error::Detail;
 
 const HEADERS: [(HeaderName, &str); 5] = [
     (header::CONTENT_TYPE, "text/html; charset=utf-8"),
@@ -32,13 +32,13 @@ pub enum Section {
 }
 
 #[derive(Clone)]
-pub struct Page {
+pub struct HtmlPage {
     pub title: String,
     pub section: Section,
     pub main: Markup,
 }
 
-impl IntoResponse for Page {
+impl IntoResponse for HtmlPage {
     fn into_response(self) -> Response {
         Extension(self).into_response()
     }
@@ -60,7 +60,7 @@ pub fn present(mut response: Response) -> Response {
     response
 }
 
-fn error(status: StatusCode, Detail(detail): Detail) -> Page {
+fn error(status: StatusCode, Detail(detail): Detail) -> HtmlPage {
     let title = status.canonical_reason().unwrap_or("Error");
     let main = html! {
         .alone {
@@ -70,10 +70,10 @@ fn error(status: StatusCode, Detail(detail): Detail) -> Page {
             p { a href="/" { "Back to the queues" } }
         }
     };
-    Page { title: title.into(), section: Section::Other, main }
+    HtmlPage { title: title.into(), section: Section::Other, main }
 }
 
-fn document(page: &Page, signed_in: Option<&SignedIn>) -> Markup {
+fn document(page: &HtmlPage, signed_in: Option<&SignedIn>) -> Markup {
     html! {
         (DOCTYPE)
         html lang="en" {

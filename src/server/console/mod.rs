@@ -1,9 +1,8 @@
 //! The console: pages for people, rendered here, with no script. It only reads.
 
-mod evidence;
 mod layout;
 mod links;
-pub mod pages;
+mod pages;
 mod parts;
 
 use std::sync::Arc;

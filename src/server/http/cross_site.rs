@@ -1,13 +1,13 @@
 //! Without tokens, a page in the operator's browser could call the service as an admin. These
 //! checks turn away what only a page from elsewhere would send.
 
-use super::extract::header_text;
-use super::problem::{Problem, Reply};
-use crate::server::auth::Access;
-use crate::support::net::is_loopback;
-
 use axum::http::uri::Authority;
 use axum::http::{HeaderMap, HeaderName, Method, Request, StatusCode, header};
+
+use super::error::{ApiError, Reply};
+use super::extract::header_text;
+use crate::server::auth::Access;
+use crate::support::net::is_loopback;
 
 pub fn refuse_other_sites<B>(access: &Access, request: &Request<B>) -> Reply<()> {
     if matches!(access, Access::Loopback) {
@@ -28,13 +28,13 @@ fn check_host(headers: &HeaderMap) -> Reply<()> {
     }
     let why = "must be localhost or a loopback address, unless the service is started with \
                --tokens or --no-auth";
-    Err(Problem::of_field(StatusCode::FORBIDDEN, "Host", why))
+    Err(ApiError::of_field(StatusCode::FORBIDDEN, "Host", why))
 }
 
 fn check_origin(method: &Method, headers: &HeaderMap) -> Reply<()> {
     let why = "a page from elsewhere may not call a service that has no tokens";
     foreign_header(method, headers)
-        .map_or(Ok(()), |field| Err(Problem::of_field(StatusCode::FORBIDDEN, field, why)))
+        .map_or(Ok(()), |field| Err(ApiError::of_field(StatusCode::FORBIDDEN, field, why)))
 }
 
 /// The header that shows a request to come from somebody else's page, if one does.

@@ -3,29 +3,21 @@
 use axum::Json;
 use axum::http::{HeaderValue, StatusCode, header};
 use axum::response::{IntoResponse, Response};
-use serde::Serialize;
-use utoipa::ToSchema;
 
 use super::redirect::Leader;
+use crate::api::ProblemDetails;
 use crate::cluster::Refusal;
-use crate::service::Failure;
+use crate::service::ServiceError;
 use crate::store::StoreError;
 use crate::support::input::BadInput;
 
 pub const MEDIA_TYPE: &str = "application/problem+json";
 
-/// Why a call failed. A call refused with a 4xx has changed nothing.
-#[derive(Debug, Serialize, ToSchema)]
-pub struct Problem {
-    r#type: &'static str,
-    title: &'static str,
-    status: u16,
-    /// What is wrong, beginning with the field if there is one.
-    detail: String,
-    /// The field or parameter at fault.
-    #[serde(skip_serializing_if = "Option::is_none")]
-    field: Option<String>,
-    #[serde(skip)]
+/// A failed call, on its way to becoming a reply.
+#[derive(Debug)]
+pub struct ApiError {
+    body: ProblemDetails,
+    /// Where a standby redirects the call.
     leader: Option<Leader>,
 }
 
@@ -33,33 +25,38 @@ pub struct Problem {
 #[derive(Clone)]
 pub struct Detail(pub String);
 
-pub type Reply<T> = Result<T, Problem>;
+pub type Reply<T> = Result<T, ApiError>;
 
-impl Problem {
-    pub fn new(status: StatusCode, detail: impl ToString) -> Self {
-        let title = status.canonical_reason().unwrap_or("Error");
-        Self {
-            r#type: "about:blank",
-            title,
-            status: status.as_u16(),
-            detail: detail.to_string(),
-            field: None,
-            leader: None,
-        }
-    }
-
-    pub fn of_field(status: StatusCode, field: &str, why: impl std::fmt::Display) -> Self {
-        Self { field: Some(field.into()), ..Self::new(status, format!("{field}: {why}")) }
+pub fn problem_details(status: StatusCode, detail: impl ToString) -> ProblemDetails {
+    ProblemDetails {
+        r#type: "about:blank".into(),
+        title: status.canonical_reason().unwrap_or("Error").into(),
+        status: status.as_u16(),
+        detail: detail.to_string(),
+        field: None,
     }
 }
 
-impl IntoResponse for Problem {
+impl ApiError {
+    pub fn new(status: StatusCode, detail: impl ToString) -> Self {
+        Self { body: problem_details(status, detail), leader: None }
+    }
+
+    pub fn of_field(status: StatusCode, field: &str, why: impl std::fmt::Display) -> Self {
+        let mut error = Self::new(status, format!("{field}: {why}"));
+        error.body.field = Some(field.into());
+        error
+    }
+}
+
+impl IntoResponse for ApiError {
     fn into_response(self) -> Response {
-        let status = StatusCode::from_u16(self.status).unwrap_or(StatusCode::INTERNAL_SERVER_ERROR);
-        let leader = self.leader.clone().map(axum::Extension);
-        let detail = axum::Extension(Detail(self.detail.clone()));
+        let Self { body, leader } = self;
+        let status = StatusCode::from_u16(body.status).unwrap_or(StatusCode::INTERNAL_SERVER_ERROR);
+        let leader = leader.map(axum::Extension);
+        let detail = axum::Extension(Detail(body.detail.clone()));
         let mut response =
-            (status, leader, detail, [(header::CONTENT_TYPE, MEDIA_TYPE)], Json(self))
+            (status, leader, detail, [(header::CONTENT_TYPE, MEDIA_TYPE)], Json(body))
                 .into_response();
         if status == StatusCode::SERVICE_UNAVAILABLE {
             response.headers_mut().insert(header::RETRY_AFTER, HeaderValue::from(1));
@@ -68,7 +65,7 @@ impl IntoResponse for Problem {
     }
 }
 
-impl From<Refusal> for Problem {
+impl From<Refusal> for ApiError {
     fn from(refusal: Refusal) -> Self {
         match &refusal {
             Refusal::Invalid { field, why } => {
@@ -83,7 +80,7 @@ impl From<Refusal> for Problem {
     }
 }
 
-impl From<BadInput> for Problem {
+impl From<BadInput> for ApiError {
     fn from(bad: BadInput) -> Self {
         match bad {
             BadInput::Syntax(why) => Self::new(StatusCode::BAD_REQUEST, why),
@@ -92,26 +89,26 @@ impl From<BadInput> for Problem {
     }
 }
 
-impl From<Failure> for Problem {
-    fn from(failure: Failure) -> Self {
+impl From<ServiceError> for ApiError {
+    fn from(failure: ServiceError) -> Self {
         match failure {
-            Failure::Refused(refusal) => refusal.into(),
-            Failure::Store(error) => error.into(),
-            Failure::Mirror => Self::new(StatusCode::FORBIDDEN, failure),
-            Failure::Fault => Self::new(StatusCode::INTERNAL_SERVER_ERROR, failure),
-            Failure::Elsewhere(ref leader) => Self {
+            ServiceError::Refused(refusal) => refusal.into(),
+            ServiceError::Store(error) => error.into(),
+            ServiceError::Mirror => Self::new(StatusCode::FORBIDDEN, failure),
+            ServiceError::Fault => Self::new(StatusCode::INTERNAL_SERVER_ERROR, failure),
+            ServiceError::Elsewhere(ref leader) => Self {
                 leader: Some(Leader(leader.clone())),
                 ..Self::new(StatusCode::TEMPORARY_REDIRECT, &failure)
             },
-            Failure::Overloaded
-            | Failure::NotReady
-            | Failure::Leaderless
-            | Failure::Uncommitted => Self::new(StatusCode::SERVICE_UNAVAILABLE, failure),
+            ServiceError::Overloaded
+            | ServiceError::NotReady
+            | ServiceError::Leaderless
+            | ServiceError::Uncommitted => Self::new(StatusCode::SERVICE_UNAVAILABLE, failure),
         }
     }
 }
 
-impl From<StoreError> for Problem {
+impl From<StoreError> for ApiError {
     fn from(error: StoreError) -> Self {
         tracing::error!("a read failed: {error}");
         match error {

@@ -1,9 +1,12 @@
 //! Reading paths, queries and bodies, so that each fails in the one error format.
 
+use std::sync::Arc;
 use std::time::Duration;
 
 use axum::body::{Bytes, HttpBody};
-use axum::extract::{DefaultBodyLimit, FromRequest, FromRequestParts, RawPathParams, Request};
+use axum::extract::{
+    DefaultBodyLimit, FromRequest, FromRequestParts, RawPathParams, Request, State,
+};
 use axum::http::request::Parts;
 use axum::http::{HeaderMap, StatusCode, header};
 use futures_util::TryStreamExt;
@@ -12,18 +15,21 @@ use serde::de::DeserializeOwned;
 use url::form_urlencoded;
 use utoipa::IntoParams;
 
-use super::problem::{Problem, Reply};
+use super::error::{ApiError, Reply};
 use crate::api::At;
 use crate::cluster::{Name, Refusal, limits};
+use crate::service::Service;
 use crate::support::input::{self, BadInput};
 
 const BODY_TIMEOUT: Duration = Duration::from_secs(10);
+
+pub type ServiceState = State<Arc<Service>>;
 
 /// The last id in a path.
 pub struct Id(pub Name);
 
 impl<S: Sync> FromRequestParts<S> for Id {
-    type Rejection = Problem;
+    type Rejection = ApiError;
 
     async fn from_request_parts(parts: &mut Parts, _: &S) -> Reply<Self> {
         path_id(parts, |_| true).await.map(Self)
@@ -33,7 +39,7 @@ impl<S: Sync> FromRequestParts<S> for Id {
 /// The last id in the path whose parameter is `wanted`.
 pub(super) async fn path_id(parts: &mut Parts, wanted: fn(&str) -> bool) -> Reply<Name> {
     let params = RawPathParams::from_request_parts(parts, &()).await;
-    let params = params.map_err(|why| Problem::new(StatusCode::BAD_REQUEST, why))?;
+    let params = params.map_err(|why| ApiError::new(StatusCode::BAD_REQUEST, why))?;
     let found = params.iter().filter(|(field, _)| wanted(field)).last();
     let (field, text) = found.expect("the route has the id that its handler takes");
     Ok(text.parse().map_err(|why: String| Refusal::invalid(field, why))?)
@@ -47,7 +53,7 @@ pub const PAGING: [&str; 3] = ["limit", "cursor", "order"];
 pub struct Query<T>(pub T);
 
 impl<S: Sync, T: DeserializeOwned> FromRequestParts<S> for Query<T> {
-    type Rejection = Problem;
+    type Rejection = ApiError;
 
     async fn from_request_parts(parts: &mut Parts, _: &S) -> Reply<Self> {
         parse_query(parts, |name| !PAGING.contains(&name)).map(Self)
@@ -58,7 +64,7 @@ impl<S: Sync, T: DeserializeOwned> FromRequestParts<S> for Query<T> {
 pub struct Unpaged<T>(pub T);
 
 impl<S: Sync, T: DeserializeOwned> FromRequestParts<S> for Unpaged<T> {
-    type Rejection = Problem;
+    type Rejection = ApiError;
 
     async fn from_request_parts(parts: &mut Parts, _: &S) -> Reply<Self> {
         parse_query(parts, |_| true).map(Self)
@@ -94,12 +100,12 @@ pub struct Body {
 }
 
 impl<S: Send + Sync> FromRequest<S> for Body {
-    type Rejection = Problem;
+    type Rejection = ApiError;
 
     async fn from_request(mut request: Request, state: &S) -> Reply<Self> {
         let too_large = || {
             let why = format!("is over the limit of {} bytes", limits::BODY_BYTES);
-            Problem::of_field(StatusCode::PAYLOAD_TOO_LARGE, "body", why)
+            ApiError::of_field(StatusCode::PAYLOAD_TOO_LARGE, "body", why)
         };
         if request.body().size_hint().lower() > limits::BODY_BYTES as u64 {
             // A client that sends all before it reads would see a reset in place of the reply.
@@ -113,10 +119,10 @@ impl<S: Send + Sync> FromRequest<S> for Body {
         match tokio::time::timeout(BODY_TIMEOUT, Bytes::from_request(request, state)).await {
             Ok(Ok(bytes)) => Ok(Self { media_type, bytes }),
             Ok(Err(why)) if why.status() == StatusCode::PAYLOAD_TOO_LARGE => Err(too_large()),
-            Ok(Err(why)) => Err(Problem::of_field(StatusCode::BAD_REQUEST, "body", why)),
+            Ok(Err(why)) => Err(ApiError::of_field(StatusCode::BAD_REQUEST, "body", why)),
             Err(_) => {
                 let why = format!("did not arrive within {} s", BODY_TIMEOUT.as_secs());
-                Err(Problem::of_field(StatusCode::REQUEST_TIMEOUT, "body", why))
+                Err(ApiError::of_field(StatusCode::REQUEST_TIMEOUT, "body", why))
             }
         }
     }
@@ -126,7 +132,11 @@ impl Body {
     pub fn json<T: DeserializeOwned>(&self) -> Reply<T> {
         if self.media_type != "application/json" && !self.bytes.is_empty() {
             let why = "must be application/json";
-            return Err(Problem::of_field(StatusCode::UNSUPPORTED_MEDIA_TYPE, "Content-Type", why));
+            return Err(ApiError::of_field(
+                StatusCode::UNSUPPORTED_MEDIA_TYPE,
+                "Content-Type",
+                why,
+            ));
         }
         Ok(input::json(&self.bytes)?)
     }
@@ -135,7 +145,7 @@ impl Body {
 pub struct JsonBody<T>(pub T);
 
 impl<S: Send + Sync, T: DeserializeOwned> FromRequest<S> for JsonBody<T> {
-    type Rejection = Problem;
+    type Rejection = ApiError;
 
     async fn from_request(request: Request, state: &S) -> Reply<Self> {
         Body::from_request(request, state).await?.json().map(Self)

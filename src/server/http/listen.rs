@@ -13,7 +13,7 @@ use hyper_util::server::graceful::GracefulShutdown;
 use tokio::net::{TcpListener, TcpSocket};
 use tokio_util::sync::CancellationToken;
 
-use super::middleware::Front;
+use super::middleware::Middleware;
 
 /// Also how long an idle connection is kept.
 const HEADER_TIMEOUT: Duration = Duration::from_secs(30);
@@ -29,15 +29,15 @@ pub fn bind(address: SocketAddr) -> std::io::Result<TcpListener> {
 }
 
 /// Serves until `stop`, then lets the calls under way finish.
-pub async fn serve(mut listener: TcpListener, front: Front, stop: CancellationToken) {
-    let front = Arc::new(front);
+pub async fn serve(mut listener: TcpListener, middleware: Middleware, stop: CancellationToken) {
+    let middleware = Arc::new(middleware);
     let connections = GracefulShutdown::new();
     let mut http = http1::Builder::new();
     http.timer(TokioTimer::new()).header_read_timeout(HEADER_TIMEOUT);
     while let Some((stream, _)) = stop.run_until_cancelled(Listener::accept(&mut listener)).await {
         _ = stream.set_nodelay(true);
-        let front = front.clone();
-        let service = service_fn(move |request| front.clone().answer(request));
+        let middleware = middleware.clone();
+        let service = service_fn(move |request| middleware.clone().answer(request));
         tokio::spawn(connections.watch(http.serve_connection(TokioIo::new(stream), service)));
     }
     drop(listener);

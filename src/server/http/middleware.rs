@@ -16,20 +16,20 @@ use hyper::service::Service;
 use hyper_util::service::TowerToHyperService;
 use tower_http::catch_panic::{CatchPanic, ResponseForPanic};
 
-use super::problem::Problem;
-use super::{browser, redirect};
+use super::error::ApiError;
+use super::streams::StreamLimiter;
+use super::{cross_site, redirect};
 use crate::server::auth::Access;
-use crate::server::routes::events::Streams;
-use crate::service::Failure;
+use crate::service::ServiceError;
 
-pub struct Front {
+pub struct Middleware {
     routes: TowerToHyperService<CatchPanic<Router, AsFault>>,
     access: Access,
-    streams: Arc<Streams>,
+    streams: Arc<StreamLimiter>,
 }
 
-impl Front {
-    pub fn new(router: Router, access: Access, streams: Arc<Streams>) -> Self {
+impl Middleware {
+    pub fn new(router: Router, access: Access, streams: Arc<StreamLimiter>) -> Self {
         let routes = TowerToHyperService::new(CatchPanic::custom(router, AsFault));
         Self { routes, access, streams }
     }
@@ -38,8 +38,9 @@ impl Front {
         self: Arc<Self>,
         mut request: Request<Incoming>,
     ) -> Result<Response, Infallible> {
-        let (uri, has_body) = (request.uri().clone(), !request.body().is_end_stream());
-        let mut response = match browser::refuse_other_sites(&self.access, &request) {
+        let uri = request.uri().clone();
+        let has_body = !request.body().is_end_stream();
+        let mut response = match cross_site::refuse_other_sites(&self.access, &request) {
             Ok(()) => {
                 request.extensions_mut().insert(self.access.clone());
                 request.extensions_mut().insert(self.streams.clone());
@@ -64,6 +65,6 @@ impl ResponseForPanic for AsFault {
     type ResponseBody = Body;
 
     fn response_for_panic(&mut self, _: Box<dyn Any + Send>) -> Response {
-        Problem::from(Failure::Fault).into_response()
+        ApiError::from(ServiceError::Fault).into_response()
     }
 }

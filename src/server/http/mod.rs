@@ -1,17 +1,16 @@
-//! What every route is built from: extractors, guards, paging and errors.
+//! What every route is built from: extractors, guards, paging and errors, and the listener that
+//! serves them. Nothing here names a route.
 
-pub mod browser;
+pub mod credentials;
+pub mod cross_site;
+pub mod error;
 pub mod extract;
 pub mod guard;
-pub mod listen;
+mod listen;
 pub mod middleware;
+pub mod ownership;
 pub mod paging;
-pub mod problem;
-pub mod redirect;
-
-use std::sync::Arc;
+mod redirect;
+pub mod streams;
 
 pub use self::listen::{bind, serve};
-use crate::service::Service;
-
-pub type Shared = axum::extract::State<Arc<Service>>;

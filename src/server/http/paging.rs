@@ -4,13 +4,14 @@ use std::cmp::Ordering;
 
 use axum::extract::FromRequestParts;
 use axum::http::request::Parts;
-use serde::{Deserialize, Serialize};
+use serde::Deserialize;
 use utoipa::{IntoParams, ToSchema};
 
+use super::error::{ApiError, Reply};
 use super::extract::{PAGING, parse_query};
-use super::problem::{Problem, Reply};
+use crate::api::List;
 use crate::cluster::{Name, Refusal};
-use crate::store::{Page, Window};
+use crate::store::Window;
 
 const DEFAULT_LIMIT: usize = 100;
 const LIMIT: usize = 1_000;
@@ -35,7 +36,7 @@ pub enum Order {
 }
 
 impl<S: Sync> FromRequestParts<S> for Paging {
-    type Rejection = Problem;
+    type Rejection = ApiError;
 
     async fn from_request_parts(parts: &mut Parts, _: &S) -> Reply<Self> {
         let paging: Self = parse_query(parts, |name| PAGING.contains(&name))?;
@@ -99,17 +100,3 @@ fn bad_cursor() -> Refusal {
 #[derive(Deserialize)]
 #[serde(deny_unknown_fields)]
 pub struct NoFilter {}
-
-#[derive(Serialize, ToSchema)]
-pub struct List<T> {
-    pub items: Vec<T>,
-    /// The `cursor` for the next page, or null on the last.
-    #[schema(required = true)]
-    pub next: Option<String>,
-}
-
-impl<T> From<Page<T>> for List<T> {
-    fn from(page: Page<T>) -> Self {
-        Self { items: page.items, next: page.next.map(|seq| seq.to_string()) }
-    }
-}

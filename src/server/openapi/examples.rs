@@ -8,20 +8,18 @@ use serde::de::DeserializeOwned;
 use serde_json::{Value, json};
 
 use crate::api::{
-    AdviceView, AppView, ClaimView, ContainerView, CordonView, MirrorStatus, NodeView, QueueView,
-    RequestView, ReservationView, Verification,
+    AdviceView, AppView, ClaimView, ContainerView, CordonView, EventView, Explanations,
+    MirrorStatus, NodeView, QueueView, RequestView, ReservationView, Submission, Verification,
 };
-use crate::audit::report::{Case, Episode, Export, GroupBy, Summary};
+use crate::audit::report::{Export, GroupBy, HistoryItem, ResolvedPreemption, Summary};
 use crate::cluster::command::{Command, Finished};
 use crate::cluster::{
     AuditRow, Cluster, Config, Ids, Name, Plan, Preemption, Span, Time, Timeout, Transaction,
 };
 use crate::planner;
-use crate::server::routes::apps::{Explanations, Submission};
-use crate::server::routes::events::EventView;
-use crate::server::routes::metrics::Scrape;
-use crate::server::routes::plans::worded;
-use crate::server::routes::resource_requests::{Outstanding, ResourceRequests};
+use crate::server::routes::monitoring::metrics::Scrape;
+use crate::server::routes::scheduling::plans::with_sentences;
+use crate::server::routes::workload::resource_requests::{Outstanding, ResourceRequests};
 use crate::service::Role;
 use crate::store::{Head, LoggedCycle, Replay};
 use crate::yarn::rows::{self, Table};
@@ -38,7 +36,7 @@ pub struct Example {
 /// By operation id.
 pub type Examples = BTreeMap<&'static str, Example>;
 
-struct Story<'a> {
+struct Scenario<'a> {
     tx: Transaction<'a>,
     examples: Examples,
 }
@@ -54,17 +52,18 @@ fn list(items: impl Serialize) -> Value {
 pub fn all() -> Examples {
     let mut cluster = Cluster::new();
     let now: Time = "2026-01-05T10:00:00Z".parse().expect("it is a time");
-    let mut story = Story { tx: Transaction::new(&mut cluster, now), examples: Examples::new() };
-    story.set_up();
-    story.hold_back();
-    story.schedule();
-    story.look_around();
-    story.maintain();
-    story.end();
-    story.examples
+    let mut scenario =
+        Scenario { tx: Transaction::new(&mut cluster, now), examples: Examples::new() };
+    scenario.set_up();
+    scenario.show_advice_and_reservations();
+    scenario.schedule();
+    scenario.show_state();
+    scenario.show_cordons();
+    scenario.tear_down();
+    scenario.examples
 }
 
-impl Story<'_> {
+impl Scenario<'_> {
     fn run(&mut self, command: Command) {
         self.tx.execute(command, &Finished::new()).expect("the example is accepted");
     }
@@ -109,13 +108,13 @@ impl Story<'_> {
         self.show("heartbeat", &["n1"], Some(body), json!(self.tx.orders("n1")));
     }
 
-    fn hold_back(&mut self) {
-        let (cluster, plan) = self.suppose(4, |config| config.preemption.observe_only = true);
+    fn show_advice_and_reservations(&mut self) {
+        let (cluster, plan) = self.dry_run(4, |config| config.preemption.observe_only = true);
         let advice = AdviceView { seq: cluster.seq, at: plan.at, advice: plan.advice[0].clone() };
         self.show("list_advice", &[], None, list([advice]));
 
         let at_once = Timeout::after(Span::ZERO);
-        let (cluster, _) = self.suppose(8, |config| config.reserve_after = at_once);
+        let (cluster, _) = self.dry_run(8, |config| config.reserve_after = at_once);
         let reservation = cluster.reservations.values().next().expect("it has no victims");
         self.show(
             "list_reservations",
@@ -126,17 +125,17 @@ impl Story<'_> {
     }
 
     /// A cycle on a clone, in which the settings differ and the newcomer asks for so many cores.
-    fn suppose(&self, vcores: u64, change: impl FnOnce(&mut Config)) -> (Cluster, Plan) {
+    fn dry_run(&self, vcores: u64, change: impl FnOnce(&mut Config)) -> (Cluster, Plan) {
         let (mut cluster, mut config) = (Cluster::clone(&self.tx), Config::clone(&self.tx.config));
         change(&mut config);
         let tx = Transaction::new(&mut cluster, self.tx.now);
-        let mut aside = Story { tx, examples: Examples::new() };
-        aside.run(Command::Configure { config, if_version: None });
+        let mut copy = Scenario { tx, examples: Examples::new() };
+        copy.run(Command::Configure { config, if_version: None });
         let [app, request] = ["newcomer", "workers"].map(Name::known);
         let body = json!({"resources": {"memory_mb": 1024 * vcores, "vcores": vcores}, "count": 1});
-        aside.run(Command::PutRequest { app, request, spec: read(&body) });
-        let plan = planner::cycle(&mut aside.tx, &[], &mut Ids::from_seed(1));
-        (cluster, worded(plan))
+        copy.run(Command::PutRequest { app, request, spec: read(&body) });
+        let plan = planner::cycle(&mut copy.tx, &[], &mut Ids::from_seed(1));
+        (cluster, with_sentences(plan))
     }
 
     fn schedule(&mut self) {
@@ -150,11 +149,11 @@ impl Story<'_> {
             crate::explain::explain(&self.tx, self.tx.now, request.app),
         );
         self.show("put_request", &ids, Some(body), json!(view));
-        self.ask_in_rows();
+        self.show_resource_requests();
         self.show("explain_app", &ids, None, json!(Explanations { requests }));
 
         let (before, start) = (Cluster::clone(&self.tx), self.tx.position());
-        let plan = worded(planner::cycle(&mut self.tx, &[], &mut Ids::from_seed(1)));
+        let plan = with_sentences(planner::cycle(&mut self.tx, &[], &mut Ids::from_seed(1)));
         let record = &plan.preemptions[0];
         self.show("make_plan", &[], Some(json!({"dry_run": false})), json!(plan));
         self.show("list_plans", &[], None, list([&plan]));
@@ -170,7 +169,7 @@ impl Story<'_> {
     }
 
     /// On a clone, so that the story keeps its one claimant.
-    fn ask_in_rows(&mut self) {
+    fn show_resource_requests(&mut self) {
         let row = |name| json!({"priority": 1, "resourceName": name, "capability": {"memory": 8192, "vCores": 8}, "numContainers": 1, "relaxLocality": true});
         let body = json!({"resourceRequests": [row("n1"), row("r1"), row("*")]});
         let table = Table::checked(&read::<ResourceRequests>(&body).resource_requests);
@@ -190,12 +189,16 @@ impl Story<'_> {
         let mut head = Head::default();
         let entries = self.tx.events.iter().map(|it| head.extend(self.tx.now, "", it));
         let own = entries.filter(|it| it.seq < record.seq && it.app.as_deref() == Some("newcomer"));
-        let told = own.map(|entry| Episode::of_event(&entry, None).expect("it is about the app"));
-        let story: Vec<_> = told.chain([Episode::of_taking(record.clone())]).collect();
-        self.show("get_history", &["newcomer"], None, list(story));
+        let items =
+            own.map(|entry| HistoryItem::of_event(&entry, None).expect("it is about the app"));
+        let history: Vec<_> =
+            items.chain([HistoryItem::of_caused_preemption(record.clone())]).collect();
+        self.show("get_history", &["newcomer"], None, list(history));
 
         let mut summary = Summary::new(GroupBy::VictimQueue);
-        summary.add(&Case { record: record.clone(), lost: None, fate: None }).expect("one group");
+        summary
+            .add(&ResolvedPreemption { record: record.clone(), lost: None, claim_outcome: None })
+            .expect("one group");
         self.show("report_preemptions", &[], None, json!(summary.report()));
     }
 
@@ -214,7 +217,7 @@ impl Story<'_> {
         self.show("get_verification", &[&id], None, json!(verification));
     }
 
-    fn look_around(&mut self) {
+    fn show_state(&mut self) {
         let cluster = Cluster::clone(&self.tx);
         let (node, victim) = cluster.container("hog-2").expect("it was adopted");
         let claims: Vec<_> =
@@ -252,7 +255,7 @@ impl Story<'_> {
         );
     }
 
-    fn maintain(&mut self) {
+    fn show_cordons(&mut self) {
         let (node, body) = (Name::known("n1"), json!({"drain": false, "reason": "new disks"}));
         self.run(Command::Cordon { node: node.clone(), cordon: read(&body) });
         let cordon = json!(CordonView::of(&self.tx, &node));
@@ -261,7 +264,7 @@ impl Story<'_> {
         self.show("remove_cordon", &[&node], None, Value::Null);
     }
 
-    fn end(&mut self) {
+    fn tear_down(&mut self) {
         self.show("finish_app", &["hog"], None, Value::Null);
         self.show("withdraw_request", &["newcomer", "workers"], None, Value::Null);
         self.show("release_container", &["hog-1"], None, Value::Null);

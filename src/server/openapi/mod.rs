@@ -4,25 +4,17 @@ mod examples;
 mod names;
 
 use axum::http::StatusCode;
-use utoipa::openapi::path::{Operation, ParameterBuilder, ParameterIn, PathItem, Paths};
-use utoipa::openapi::security::{HttpAuthScheme, HttpBuilder, SecurityRequirement, SecurityScheme};
+use utoipa::openapi::path::{Operation, ParameterBuilder, ParameterIn};
+use utoipa::openapi::security::{HttpAuthScheme, HttpBuilder, SecurityScheme};
 use utoipa::openapi::{Content, InfoBuilder, OpenApi, Ref, RefOr, Required, Response, Tag};
 use utoipa::{PartialSchema, ToSchema};
 
 use self::examples::Example;
-use super::http::guard::{Audience, any_of};
+use super::http::error::{self, problem_details};
+use super::http::guard::{SECURITY_SCHEME, operations};
 use super::http::paging::Order;
-use super::http::problem::{self, Problem};
-use super::routes;
-
-pub mod tag {
-    pub const SET_UP: &str = "Set up";
-    pub const SCHEDULE: &str = "Schedule";
-    pub const AUDIT: &str = "Audit";
-    pub const STATE: &str = "State";
-    pub const OPERATE: &str = "Operate";
-    pub const END: &str = "End";
-}
+use super::routes::{self, tag};
+use crate::api::ProblemDetails;
 
 const TAGS: [(&str, &str); 6] = [
     (tag::SET_UP, "Two queues, an app in each, and a node that one of them fills."),
@@ -43,7 +35,6 @@ top to bottom. Under `evenhand demo` there already are some: go to `GET /v1/pree
 A 2xx reply to a write means that it is durable, and every `PUT`, `DELETE` and heartbeat is safe to \
 repeat. Later releases may add fields to replies and values to enumerations.";
 
-const TOKEN: &str = "token";
 const ABOUT_TOKENS: &str =
     "The secret that `evenhand token` printed. A service started without `--tokens` needs none.";
 
@@ -56,11 +47,11 @@ pub fn document() -> OpenApi {
     };
     document.tags = Some(TAGS.map(tag).into());
     let components = document.components.get_or_insert_default();
-    components.schemas.insert(Problem::name().into(), Problem::schema());
+    components.schemas.insert(ProblemDetails::name().into(), ProblemDetails::schema());
     components.schemas.insert(Order::name().into(), Order::schema());
-    names::share(components);
+    names::refer_by_name(components);
     let bearer = HttpBuilder::new().scheme(HttpAuthScheme::Bearer).description(Some(ABOUT_TOKENS));
-    components.add_security_scheme(TOKEN, SecurityScheme::Http(bearer.build()));
+    components.add_security_scheme(SECURITY_SCHEME, SecurityScheme::Http(bearer.build()));
 
     let mut examples = examples::all();
     for (path, item) in &mut document.paths.paths {
@@ -87,20 +78,6 @@ fn allow_empty_bodies(document: &mut OpenApi) {
         {
             body.required = Some(Required::False);
         }
-    }
-}
-
-fn operations(item: &mut PathItem) -> impl Iterator<Item = &mut Operation> {
-    [&mut item.get, &mut item.put, &mut item.post, &mut item.delete].into_iter().flatten()
-}
-
-/// Says that these operations need a token, and of which roles.
-pub fn restrict(paths: &mut Paths, audience: Audience) {
-    let roles: Vec<_> = audience.iter().map(|role| format!("`{role}`")).collect();
-    for operation in paths.paths.values_mut().flat_map(operations) {
-        operation.security = Some(vec![SecurityRequirement::new(TOKEN, [""; 0])]);
-        let description = operation.description.get_or_insert_default();
-        description.push_str(&format!("\n\nRole: {}.", any_of(&roles)));
     }
 }
 
@@ -155,10 +132,10 @@ fn add_errors(operation: &mut Operation, path: &str) {
         if let (Ok(status), RefOr::T(response)) = (status.parse::<StatusCode>(), response)
             && status.as_u16() >= 300
         {
-            let mut content = Content::new(Some(Ref::from_schema_name(Problem::name())));
+            let mut content = Content::new(Some(Ref::from_schema_name(ProblemDetails::name())));
             content.example =
-                serde_json::to_value(Problem::new(status, &response.description)).ok();
-            response.content.insert(problem::MEDIA_TYPE.into(), content.into());
+                serde_json::to_value(problem_details(status, &response.description)).ok();
+            response.content.insert(error::MEDIA_TYPE.into(), content.into());
         }
     }
 }

@@ -11,7 +11,7 @@ use utoipa::openapi::{Ref, RefOr, Schema};
 const MAPS: [(&str, &str); 3] =
     [("integer", "Resources"), ("number", "Share"), ("string", "Labels")];
 
-pub fn share(components: &mut Components) {
+pub fn refer_by_name(components: &mut Components) {
     for (name, schema) in &mut components.schemas {
         name_parts(schema, name.strip_prefix("List_"));
     }

@@ -1,31 +1,25 @@
-//! The routes. Each is declared once, with its audience, for the router and for
-//! the OpenAPI document.
+//! The routes of the API. Each is declared once, with the roles that may call it, for both the router
+//! and the OpenAPI document.
 
-pub mod advice;
-pub mod apps;
 pub mod audit;
-mod config;
-mod containers;
-mod cordons;
-pub mod events;
-mod health;
-mod history_queries;
-pub mod metrics;
-pub mod mirror;
-mod nodes;
-pub mod plans;
-mod queues;
-mod reports;
-mod reservations;
-pub mod resource_requests;
+pub mod cluster;
+pub mod monitoring;
+pub mod scheduling;
+pub mod tag;
+pub mod workload;
 
 use utoipa_axum::routes;
 
-use super::http::guard::{ADMINS, AUDITORS, Guarded, NODES, READERS, WRITERS};
+use self::audit::{advice, events, history_queries, preemptions, reports};
+use self::cluster::{config, cordons, nodes, queues};
+use self::monitoring::{health, metrics, mirror};
+use self::scheduling::{claims, clock, plans, reservations};
+use self::workload::{apps, containers, requests, resource_requests};
+use super::http::guard::{ADMINS, AUDITORS, GuardedRouter, NODES, READERS, WRITERS};
 
 /// In the order in which their examples are meant to be tried.
-pub fn all(manual_clock: bool) -> Guarded {
-    let router = Guarded::default()
+pub fn all(manual_clock: bool) -> GuardedRouter {
+    let router = GuardedRouter::default()
         .allow(AUDITORS, routes!(config::get_config))
         .allow(ADMINS, routes!(config::put_config))
         .allow(READERS, routes!(apps::list_apps))
@@ -34,14 +28,14 @@ pub fn all(manual_clock: bool) -> Guarded {
         .allow(READERS, routes!(apps::get_app))
         .allow(WRITERS, routes!(apps::finish_app))
         .allow(NODES, routes!(nodes::heartbeat))
-        .allow(WRITERS, routes!(apps::put_request))
-        .allow(WRITERS, routes!(apps::withdraw_request))
+        .allow(WRITERS, routes!(requests::put_request))
+        .allow(WRITERS, routes!(requests::withdraw_request))
         .allow(WRITERS, routes!(resource_requests::put_resource_requests))
         .allow(READERS, routes!(apps::explain_app))
         .allow(AUDITORS, routes!(plans::make_plan))
         .allow(AUDITORS, routes!(plans::list_plans))
-        .allow(READERS, routes!(audit::list_preemptions))
-        .allow(READERS, routes!(audit::get_preemption))
+        .allow(READERS, routes!(preemptions::list_preemptions))
+        .allow(READERS, routes!(preemptions::get_preemption))
         .allow(READERS, routes!(history_queries::get_alternatives))
         .allow(READERS, routes!(history_queries::get_verification))
         .allow(READERS, routes!(reports::get_history))
@@ -51,7 +45,7 @@ pub fn all(manual_clock: bool) -> Guarded {
         .allow(AUDITORS, routes!(events::list_events))
         .allow(AUDITORS, routes!(events::stream_events))
         .allow(READERS, routes!(queues::list_queues))
-        .allow(AUDITORS, routes!(plans::list_claims))
+        .allow(AUDITORS, routes!(claims::list_claims))
         .allow(READERS, routes!(reservations::list_reservations))
         .allow(READERS, routes!(containers::list_ended_containers))
         .allow(READERS, routes!(containers::get_container))
@@ -67,5 +61,5 @@ pub fn all(manual_clock: bool) -> Guarded {
         .public(routes!(health::health))
         .public(routes!(health::readiness))
         .public(routes!(health::leadership));
-    if manual_clock { router.allow(ADMINS, routes!(plans::advance_clock)) } else { router }
+    if manual_clock { router.allow(ADMINS, routes!(clock::advance_clock)) } else { router }
 }

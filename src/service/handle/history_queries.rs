@@ -7,11 +7,14 @@ use std::sync::Arc;
 
 use tokio::runtime::Handle;
 
-use super::{Failure, Role, Service, random_ids};
+use super::Service;
 use crate::api::{At, Verification};
+use crate::audit::evidence;
 use crate::audit::verify::verify_preemption;
 use crate::cluster::{Cluster, Plan, Preemption, Refusal, Time, Transaction};
 use crate::explain::{Alternatives, DryRunInput, QueueChange};
+use crate::service::ids::random_ids;
+use crate::service::{Role, ServiceError};
 use crate::store::{Store, StoreError};
 
 /// A state, and the time at which it is looked at.
@@ -24,7 +27,7 @@ pub struct Moment {
 
 impl Service {
     /// The state at a moment of the log, or now.
-    pub async fn moment(&self, at: Option<At>) -> Result<Moment, Failure> {
+    pub async fn moment(&self, at: Option<At>) -> Result<Moment, ServiceError> {
         let latest = self.cluster()?;
         let now = self.now(&latest);
         let ahead = |why: String| Err(Refusal::invalid("at", why).into());
@@ -62,7 +65,7 @@ impl Service {
         &self,
         at: Option<At>,
         mut supposed: DryRunInput,
-    ) -> Result<(Plan, Vec<QueueChange>), Failure> {
+    ) -> Result<(Plan, Vec<QueueChange>), ServiceError> {
         let Moment { mut cluster, now, is_past } = self.moment(at).await?;
         self.check_not_finished(&cluster, &supposed).await?;
         if !is_past && self.role() == Role::Leader && !self.is_mirror() {
@@ -70,7 +73,7 @@ impl Service {
             supposed.silent = self.liveness.silent(&cluster, now);
         }
         Ok(self
-            .inquiries
+            .history_queries
             .run(move || crate::explain::what_if(&cluster, now, supposed, &mut random_ids()))
             .await??)
     }
@@ -80,7 +83,7 @@ impl Service {
         &self,
         cluster: &Cluster,
         supposed: &DryRunInput,
-    ) -> Result<(), Failure> {
+    ) -> Result<(), ServiceError> {
         for (index, request) in supposed.requests.iter().enumerate() {
             if let Some(app) = request.app.as_ref().filter(|app| cluster.app_key(app).is_none())
                 && self.store.finished_app_as_of(app, cluster.seq).await?.is_some()
@@ -92,28 +95,20 @@ impl Service {
         Ok(())
     }
 
-    pub async fn verify(&self, record: Preemption) -> Result<Verification, Failure> {
+    pub async fn verify(&self, record: Preemption) -> Result<Verification, ServiceError> {
         self.query_history(async move |store| verify_preemption(&store, &record).await).await
     }
 
-    pub async fn alternatives(&self, record: Preemption) -> Result<Alternatives, Failure> {
-        self.query_history(async move |store| {
-            let cycle = store.cycle_around(record.seq).await?;
-            let events: Vec<_> =
-                cycle.entries.iter().map(|entry| entry.event()).collect::<Result<_, _>>()?;
-            crate::explain::alternatives(&cycle.before.cluster, &events, &record).ok_or_else(|| {
-                StoreError::damaged(record.seq, "the state before it gives the claim no cause")
-            })
-        })
-        .await
+    pub async fn alternatives(&self, record: Preemption) -> Result<Alternatives, ServiceError> {
+        self.query_history(async move |store| evidence::alternatives(&store, &record).await).await
     }
 
     /// Runs a reading of the log that is too heavy for the threads that serve HTTP.
     pub async fn query_history<T: Send + 'static>(
         &self,
         read: impl AsyncFnOnce(Store) -> Result<T, StoreError> + Send + 'static,
-    ) -> Result<T, Failure> {
+    ) -> Result<T, ServiceError> {
         let (store, runtime) = (self.store.clone(), Handle::current());
-        Ok(self.inquiries.run(move || runtime.block_on(read(store))).await??)
+        Ok(self.history_queries.run(move || runtime.block_on(read(store))).await??)
     }
 }

@@ -1,31 +1,19 @@
 //! A service that shows what another scheduler does, and decides nothing itself.
 
-use std::time::Duration;
-
-use super::{Failure, Procedure, Service, Work};
+use super::Service;
 use crate::api::MirrorStatus;
 use crate::cluster::Name;
+use crate::service::write::{MIRROR, WriteOp};
+use crate::service::{Procedure, ServiceError};
 use crate::store::StoreError;
-
-/// The actor of all that a mirror logs, by which its log is told from a scheduler's.
-pub const MIRROR: &str = "(mirror)";
-
-pub enum Mode {
-    /// Runs a cycle this often.
-    Cycling(Duration),
-    /// Cycles run and time moves only when they are told to.
-    Manual,
-    /// Runs no cycle and refuses callers' writes. Time stands at the last observation.
-    Mirror,
-}
 
 impl Service {
     pub fn is_mirror(&self) -> bool {
         self.mirror.is_some()
     }
 
-    pub(super) fn check_takes_writes(&self) -> Result<(), Failure> {
-        if self.is_mirror() { Err(Failure::Mirror) } else { Ok(()) }
+    pub(super) fn check_takes_writes(&self) -> Result<(), ServiceError> {
+        if self.is_mirror() { Err(ServiceError::Mirror) } else { Ok(()) }
     }
 
     /// `None` unless this is a mirror.
@@ -39,15 +27,15 @@ impl Service {
     }
 
     /// Logs a change that is no observation, and so leaves the time where it stands.
-    pub async fn adjust_mirror(&self, change: Procedure) -> Result<(), Failure> {
-        self.enqueue(&Name::known(MIRROR), Work::Procedure(change)).await.map(drop)
+    pub async fn adjust_mirror(&self, change: Procedure) -> Result<(), ServiceError> {
+        self.enqueue(&Name::known(MIRROR), WriteOp::Procedure(change)).await.map(drop)
     }
 
     /// Logs what has just been seen at `source`, and brings the time up to the present.
-    pub async fn observe(&self, source: String, seen: Procedure) -> Result<(), Failure> {
+    pub async fn observe(&self, source: String, seen: Procedure) -> Result<(), ServiceError> {
         let now = self.clock.real_time(&*self.cluster()?);
         let cluster =
-            self.enqueue(&Name::known(MIRROR), Work::Observation(seen, now)).await?.cluster;
+            self.enqueue(&Name::known(MIRROR), WriteOp::Observation(seen, now)).await?.cluster;
         self.clock.observed(now);
         self.liveness.restart(&cluster, now);
         self.edit_status(|status| (status.source, status.error) = (Some(source), None));
@@ -69,7 +57,7 @@ impl Service {
     }
 
     /// A scheduler would place and kill in a mirror's log, and a mirror would end a scheduler's apps.
-    pub(super) async fn check_log_is_own(&self) -> Result<(), StoreError> {
+    pub(in crate::service) async fn check_log_is_own(&self) -> Result<(), StoreError> {
         let first = self.store.range(1, 1).await?.pop();
         let why = match first.map(|entry| entry.actor == MIRROR) {
             Some(true) if !self.is_mirror() => "a mirror, and a scheduler",

@@ -4,8 +4,9 @@ use std::num::NonZeroU64;
 use std::sync::Arc;
 use std::time::{Duration, Instant};
 
-use super::{Published, Service, Standing};
+use super::Service;
 use crate::cluster::Cluster;
+use crate::service::published::{Leadership, Published};
 use crate::store::StoreError;
 
 const LEAST_EVENTS: u64 = 10_000;
@@ -40,7 +41,8 @@ impl Service {
             cluster.seq.saturating_sub(last) >= every.map_or(in_proportion, NonZeroU64::get)
         };
         let cluster = self.leading_when(is_due).await;
-        let (seq, began) = (cluster.seq, Instant::now());
+        let seq = cluster.seq;
+        let began = Instant::now();
         self.store.save_snapshot(cluster).await?;
         tracing::info!(seq, millis = began.elapsed().as_millis() as u64, "took a snapshot");
         Ok(())
@@ -50,7 +52,7 @@ impl Service {
     async fn leading_when(&self, test: impl Fn(&Cluster) -> bool) -> Arc<Cluster> {
         let mut published = self.published.subscribe();
         let passes =
-            |it: &Published| matches!(it.standing, Standing::Leader(_)) && test(&it.cluster);
+            |it: &Published| matches!(it.leadership, Leadership::Leader(_)) && test(&it.cluster);
         published.wait_for(passes).await.expect("the service holds the sender").cluster.clone()
     }
 }

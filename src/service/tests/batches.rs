@@ -3,10 +3,11 @@
 use fastrand::Rng;
 use serde_json::json;
 
-use super::rig::{Rig, ask, configure, heartbeat, read, register};
+use super::harness::{Harness, ask, configure, heartbeat, read, register};
 use crate::cluster::command::Command;
 use crate::cluster::{Cluster, Name, Span};
-use crate::service::{Mode, Procedure, Work};
+use crate::service::write::WriteOp;
+use crate::service::{Mode, Procedure};
 
 const SEEDS: u64 = 4;
 const BATCHES: u64 = 25;
@@ -14,20 +15,20 @@ const BATCHES: u64 = 25;
 const REFUSED: &str = "refused";
 
 /// Few ids are in use at a time, so that the jobs of a batch meet.
-fn random_job(dice: &mut Rng, cluster: &Cluster, round: u64) -> Work {
-    let app = Name::known(&format!("app{}", round / 3 + dice.u64(..2)));
-    let node = Name::known(&format!("n{}", dice.u8(..2)));
-    let container = format!("c{}", dice.u8(..4));
-    let queue = ["root.a", "root.b"][dice.usize(..2)];
-    Work::Command(match dice.u8(..20) {
+fn random_write(rng: &mut Rng, cluster: &Cluster, round: u64) -> WriteOp {
+    let app = Name::known(&format!("app{}", round / 3 + rng.u64(..2)));
+    let node = Name::known(&format!("n{}", rng.u8(..2)));
+    let container = format!("c{}", rng.u8(..4));
+    let queue = ["root.a", "root.b"][rng.usize(..2)];
+    WriteOp::Command(match rng.u8(..20) {
         0..3 => return register(&app, queue),
-        3 => return ask(&app, dice.u32(..3), 2),
+        3 => return ask(&app, rng.u32(..3), 2),
         4..10 => {
             let known = cluster.node_key(&node).into_iter();
             let known = known.flat_map(|node| &cluster.nodes[node].containers);
             let mut listed: Vec<_> =
-                known.filter(|_| dice.bool()).map(|it| json!({"id": it.id})).collect();
-            if dice.bool() {
+                known.filter(|_| rng.bool()).map(|it| json!({"id": it.id})).collect();
+            if rng.bool() {
                 listed.push(json!({"id": container, "app": app, "resources": {"gpu": 2}}));
             }
             return heartbeat(&node, listed);
@@ -39,7 +40,7 @@ fn random_job(dice: &mut Rng, cluster: &Cluster, round: u64) -> Work {
             Command::Submit { app, spec, requests }
         }
         14 => {
-            return Work::Procedure(Procedure::repeatable(
+            return WriteOp::Procedure(Procedure::repeatable(
                 vec![app.clone()],
                 move |it, finished| {
                     let spec = read(json!({"queue": queue}));
@@ -50,46 +51,47 @@ fn random_job(dice: &mut Rng, cluster: &Cluster, round: u64) -> Work {
         15 => Command::WithdrawRequest { app, request: Name::known("main") },
         16 => Command::ReleaseContainer { container: Name::known(&container), of: None },
         17 => Command::RemoveNode { node },
-        _ => Command::AdvanceClock { by: Span::seconds(dice.i64(0..40)) },
+        _ => Command::AdvanceClock { by: Span::seconds(rng.i64(0..40)) },
     })
 }
 
 /// A refusal makes the writer draw new ids, so a batch has refused jobs or a cycle, and not both.
-fn random_batch(seed: u64, cluster: &Cluster, round: u64) -> Vec<Work> {
-    let mut dice = Rng::with_seed(seed);
-    let mut jobs: Vec<_> =
-        (0..dice.usize(1..16)).map(|_| random_job(&mut dice, cluster, round)).collect();
-    let extras = match dice.u8(..4) {
-        0 => (0..dice.u8(1..3)).map(|_| register(REFUSED, "root.a")).collect(),
-        _ => vec![Work::Cycle],
+fn random_batch(seed: u64, cluster: &Cluster, round: u64) -> Vec<WriteOp> {
+    let mut rng = Rng::with_seed(seed);
+    let mut writes: Vec<_> =
+        (0..rng.usize(1..16)).map(|_| random_write(&mut rng, cluster, round)).collect();
+    let extras = match rng.u8(..4) {
+        0 => (0..rng.u8(1..3)).map(|_| register(REFUSED, "root.a")).collect(),
+        _ => vec![WriteOp::Cycle],
     };
     for extra in extras {
-        jobs.insert(dice.usize(..=jobs.len()), extra);
+        writes.insert(rng.usize(..=writes.len()), extra);
     }
-    jobs
+    writes
 }
 
-async fn rig() -> Rig {
-    let mut rig = Rig::new(Mode::Manual).await;
-    rig.sql(&format!(
-        "CREATE TRIGGER refuse BEFORE INSERT ON events WHEN NEW.app = '{REFUSED}'
+async fn harness() -> Harness {
+    let mut harness = Harness::new(Mode::Manual).await;
+    harness
+        .sql(&format!(
+            "CREATE TRIGGER refuse BEFORE INSERT ON events WHEN NEW.app = '{REFUSED}'
          BEGIN SELECT RAISE(ABORT, 'refused'); END"
-    ))
-    .await;
-    rig.run(configure()).await.unwrap();
-    rig
+        ))
+        .await;
+    harness.run(configure()).await.unwrap();
+    harness
 }
 
 #[tokio::test]
 async fn a_batch_equals_its_jobs_one_at_a_time() {
     for history in 0..SEEDS {
-        let (mut batched, mut single) = (rig().await, rig().await);
+        let (mut batched, mut single) = (harness().await, harness().await);
         for round in 0..BATCHES {
             let (seed, before) = (history * BATCHES + round, single.cluster().clone());
             let together = batched.batch(random_batch(seed, &before, round), seed).await;
             let mut apart = Vec::new();
-            for job in random_batch(seed, &before, round) {
-                apart.extend(single.batch(vec![job], seed).await);
+            for write in random_batch(seed, &before, round) {
+                apart.extend(single.batch(vec![write], seed).await);
             }
             assert_eq!(format!("{together:?}"), format!("{apart:?}"), "seed {seed}");
             assert_eq!(batched.log(before.seq).await, single.log(before.seq).await, "seed {seed}");

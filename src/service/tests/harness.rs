@@ -12,8 +12,10 @@ use crate::cluster::command::Command;
 use crate::cluster::{AppSpec, Cluster, Ids, Name, Seq, Time};
 use crate::planner::Planner;
 use crate::service::clock::Reading;
-use crate::service::writer::own_job;
-use crate::service::{Failure, Mode, Service, Standing, Work, Writer};
+use crate::service::published::Leadership;
+use crate::service::write::WriteOp;
+use crate::service::writer::own_write;
+use crate::service::{Mode, Service, ServiceError, Writer};
 use crate::store::{Acquisition, Entry, Lease, Store};
 
 struct Machine {
@@ -35,7 +37,7 @@ impl Machine {
     }
 }
 
-pub struct Rig {
+pub struct Harness {
     pub service: Arc<Service>,
     pub writer: Writer,
     machine: Arc<Mutex<Machine>>,
@@ -44,7 +46,7 @@ pub struct Rig {
     _folder: TempDir,
 }
 
-impl Rig {
+impl Harness {
     pub async fn new(mode: Mode) -> Self {
         let folder = tempfile::tempdir().unwrap();
         let url = format!("sqlite://{}", folder.path().join("log.db").display());
@@ -56,8 +58,9 @@ impl Rig {
         let machine = Arc::new(Mutex::new(Machine { reading: start, delay: Duration::ZERO }));
         let shared = machine.clone();
         let readings = Box::new(move || shared.lock().unwrap().read());
-        let (service, writer) = Service::with_readings(store, mode, readings);
-        writer.publish(Standing::Leader(lease.handle()));
+        let writer = Writer::with_readings(store, mode, readings);
+        let service = writer.service();
+        writer.publish(Leadership::Leader(lease.handle()));
         Self { service, writer, machine, lease, url, _folder: folder }
     }
 
@@ -84,15 +87,15 @@ impl Rig {
     }
 
     /// Commits one batch, with ids that follow from `seed`, and returns how each job ended.
-    pub async fn batch(&mut self, works: Vec<Work>, seed: u64) -> Vec<Result<(), Failure>> {
-        let (jobs, answers): (Vec<_>, Vec<_>) = works.into_iter().map(own_job).unzip();
+    pub async fn batch(&mut self, ops: Vec<WriteOp>, seed: u64) -> Vec<Result<(), ServiceError>> {
+        let (writes, answers): (Vec<_>, Vec<_>) = ops.into_iter().map(own_write).unzip();
         let planner = Planner::new(Ids::from_seed(seed));
-        self.writer.turn(&mut self.lease, jobs, planner).await.expect("the writer goes on");
+        self.writer.turn(&mut self.lease, writes, planner).await.expect("the writer goes on");
         answers.into_iter().map(|mut answer| answer.try_recv().unwrap().map(drop)).collect()
     }
 
-    pub async fn run(&mut self, work: Work) -> Result<(), Failure> {
-        self.batch(vec![work], self.cluster().seq).await.remove(0)
+    pub async fn run(&mut self, op: WriteOp) -> Result<(), ServiceError> {
+        self.batch(vec![op], self.cluster().seq).await.remove(0)
     }
 
     pub async fn log(&self, after: Seq) -> Vec<Entry> {
@@ -111,23 +114,27 @@ pub fn read<T: DeserializeOwned>(value: Value) -> T {
 }
 
 /// The leaves `root.a` and `root.b`, which preempt at once with 15 s of grace.
-pub fn configure() -> Work {
+pub fn configure() -> WriteOp {
     let root = json!({"fair_share_threshold": 1, "fair_share_timeout": "0s", "grace": "15s"});
     let config = read(json!({"queues": {"root": root, "root.a": {}, "root.b": {}}}));
-    Work::Command(Command::Configure { config, if_version: None })
+    WriteOp::Command(Command::Configure { config, if_version: None })
 }
 
-pub fn register(app: &str, queue: &str) -> Work {
+pub fn register(app: &str, queue: &str) -> WriteOp {
     let spec = AppSpec::in_queue(Name::known(queue));
-    Work::Command(Command::PutApp { app: Name::known(app), spec })
+    WriteOp::Command(Command::PutApp { app: Name::known(app), spec })
 }
 
-pub fn ask(app: &str, count: u32, gpus: u32) -> Work {
+pub fn ask(app: &str, count: u32, gpus: u32) -> WriteOp {
     let spec = read(json!({"resources": {"gpu": gpus}, "count": count}));
-    Work::Command(Command::PutRequest { app: Name::known(app), request: Name::known("main"), spec })
+    WriteOp::Command(Command::PutRequest {
+        app: Name::known(app),
+        request: Name::known("main"),
+        spec,
+    })
 }
 
-pub fn heartbeat(node: &str, containers: Vec<Value>) -> Work {
+pub fn heartbeat(node: &str, containers: Vec<Value>) -> WriteOp {
     let report = read(json!({"capacity": {"gpu": 4}, "containers": containers}));
-    Work::Command(Command::Heartbeat { node: Name::known(node), report })
+    WriteOp::Command(Command::Heartbeat { node: Name::known(node), report })
 }

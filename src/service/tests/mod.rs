@@ -3,4 +3,4 @@
 mod batches;
 mod faults;
 mod grace;
-mod rig;
+mod harness;

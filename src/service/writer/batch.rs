@@ -7,12 +7,10 @@ use crate::cluster::command::{Command, Finished};
 use crate::cluster::{AuditRow, Event, Name, Outcome, Plan, Time, Transaction};
 use crate::explain::sentence;
 use crate::planner::Planner;
-use crate::service::{Failure, Service, Work};
+use crate::service::write::{SCHEDULER, WriteOp};
+use crate::service::{Service, ServiceError};
 use crate::store::{Entry, Replay};
 use crate::support::quantity;
-
-/// The actor of whatever a cycle decides.
-pub const SCHEDULER: &str = "scheduler";
 
 pub struct Batch {
     before: Replay,
@@ -53,16 +51,16 @@ impl Batch {
         service: &Service,
         planner: &mut Planner,
         actor: &Name,
-        work: &mut Work,
-    ) -> Result<Option<Plan>, Failure> {
-        catch_unwind(AssertUnwindSafe(|| self.run(service, planner, actor, work))).unwrap_or_else(
+        op: &mut WriteOp,
+    ) -> Result<Option<Plan>, ServiceError> {
+        catch_unwind(AssertUnwindSafe(|| self.run(service, planner, actor, op))).unwrap_or_else(
             |_| {
                 // Cloning before every job would make each one copy the rows that it touches.
                 self.after = self.before.clone();
                 for entry in &self.entries {
                     self.after.step(entry, &mut Vec::new()).expect("the entry was applied before");
                 }
-                Err(Failure::Fault)
+                Err(ServiceError::Fault)
             },
         )
     }
@@ -72,17 +70,17 @@ impl Batch {
         service: &Service,
         planner: &mut Planner,
         actor: &Name,
-        work: &mut Work,
-    ) -> Result<Option<Plan>, Failure> {
-        let at = if let Work::Observation(_, at) = work { *at } else { self.now };
+        op: &mut WriteOp,
+    ) -> Result<Option<Plan>, ServiceError> {
+        let at = if let WriteOp::Observation(_, at) = op { *at } else { self.now };
         let mut tx = Transaction::new(&mut self.after.cluster, at);
         let now = tx.now;
-        let plan = match work {
-            Work::ExtendGrace => {
+        let plan = match op {
+            WriteOp::ExtendGrace => {
                 service.extend_grace(&mut tx);
                 None
             }
-            Work::Cycle => {
+            WriteOp::Cycle => {
                 service.prepare_cycle(&mut tx);
                 let silent = service.liveness.silent(&tx, now);
                 let began = Instant::now();
@@ -90,18 +88,18 @@ impl Batch {
                 service.metrics.cycled(began.elapsed());
                 Some(plan)
             }
-            Work::Command(Command::Heartbeat { node, report }) => {
+            WriteOp::Command(Command::Heartbeat { node, report }) => {
                 service.liveness.check(node, report)?;
                 let heartbeat = Command::Heartbeat { node: node.clone(), report: report.clone() };
                 tx.execute(heartbeat, &self.finished)?;
                 service.liveness.heard(node, report.beat(), now);
                 None
             }
-            Work::Procedure(steps) | Work::Observation(steps, _) => {
+            WriteOp::Procedure(steps) | WriteOp::Observation(steps, _) => {
                 steps.run(&mut tx, &self.finished)?;
                 None
             }
-            Work::Command(command) => {
+            WriteOp::Command(command) => {
                 tx.execute(command.clone(), &self.finished)?;
                 None
             }
@@ -129,11 +127,10 @@ impl Batch {
     /// Tells the operator what a committed batch did to tenants and nodes.
     pub fn announce(&self) {
         for (node, responds) in &self.responsive {
-            match responds {
-                true => tracing::info!(%node, "the node responds again"),
-                false => {
-                    tracing::warn!(%node, "the node is unresponsive, and is given nothing new")
-                }
+            if *responds {
+                tracing::info!(%node, "the node responds again");
+            } else {
+                tracing::warn!(%node, "the node is unresponsive, and is given nothing new");
             }
         }
         if self.extended > 0 {

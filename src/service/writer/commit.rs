@@ -6,40 +6,44 @@
 use std::collections::BTreeSet;
 use std::time::Instant;
 
+use super::Writer;
 use super::batch::Batch;
 use crate::cluster::command::Finished;
 use crate::cluster::{Name, Plan, Time};
 use crate::planner::Planner;
-use crate::service::{Committed, Failure, Job, Work, Writer, random_ids};
+use crate::service::ServiceError;
+use crate::service::ids::random_ids;
+use crate::service::write::{Committed, PendingWrite, WriteOp};
 use crate::store::{Lease, StoreError};
 
-type Answer = Result<Option<Plan>, Failure>;
+type Answer = Result<Option<Plan>, ServiceError>;
 
 impl Writer {
     /// Decides `jobs` in their order at the time `now`, commits them and answers them.
     pub(super) async fn commit(
         &mut self,
         lease: &mut Lease,
-        jobs: Vec<Job>,
+        writes: Vec<PendingWrite>,
         mut planner: Planner,
         now: Time,
     ) -> Result<Planner, StoreError> {
-        let mut parts = vec![jobs];
-        while let Some(jobs) = parts.pop().filter(|jobs| !jobs.is_empty()) {
-            let (batch, mut decided, kept) = self.decide(lease, jobs, planner, now).await?;
+        let mut parts = vec![writes];
+        while let Some(writes) = parts.pop().filter(|writes| !writes.is_empty()) {
+            let (batch, mut decided, kept) = self.decide(lease, writes, planner, now).await?;
             planner = kept;
-            let (has_events, extended) = (!batch.entries.is_empty(), batch.extended > 0);
+            let has_events = !batch.entries.is_empty();
+            let extended = batch.extended > 0;
             match self.store(lease, batch).await {
                 Ok(()) => {
-                    let (grace, end) =
-                        (&self.service.grace, self.service.now(&self.committed.cluster));
-                    let is_extension = |(job, answer): &(Job, Answer)| {
-                        matches!((&job.work, answer), (Work::ExtendGrace, Ok(_)))
+                    let grace = &self.service.grace;
+                    let end = self.service.now(&self.committed.cluster);
+                    let is_extension = |(write, answer): &(PendingWrite, Answer)| {
+                        matches!((&write.op, answer), (WriteOp::ExtendGrace, Ok(_)))
                     };
-                    if grace.gap(now).is_none() || decided.iter().any(is_extension) {
+                    if grace.stall(now).is_none() || decided.iter().any(is_extension) {
                         grace.committed(now, extended, end);
                     }
-                    decided.into_iter().for_each(|(job, answer)| self.answer(job, answer));
+                    decided.into_iter().for_each(|(write, answer)| self.answer(write, answer));
                 }
                 Err(refusal @ StoreError::Refused(_)) => {
                     // The planner may be resting on a state that was never committed.
@@ -47,14 +51,14 @@ impl Writer {
                     if decided.len() > 1 {
                         let halves = [decided.split_off(decided.len() / 2), decided];
                         parts.extend(halves.map(|half| half.into_iter().map(|it| it.0).collect()));
-                    } else if let Some((job, _)) = decided.pop() {
-                        tracing::error!(actor = %job.actor, "one write failed: {refusal}");
-                        self.answer(job, Err(Failure::Fault));
+                    } else if let Some((write, _)) = decided.pop() {
+                        tracing::error!(actor = %write.actor, "one write failed: {refusal}");
+                        self.answer(write, Err(ServiceError::Fault));
                     }
                 }
                 Err(error) => {
-                    for (job, _) in decided.into_iter().filter(|_| has_events) {
-                        self.answer(job, Err(Failure::Uncommitted));
+                    for (write, _) in decided.into_iter().filter(|_| has_events) {
+                        self.answer(write, Err(ServiceError::Uncommitted));
                     }
                     return Err(error);
                 }
@@ -66,20 +70,20 @@ impl Writer {
     async fn decide(
         &self,
         lease: &mut Lease,
-        jobs: Vec<Job>,
+        writes: Vec<PendingWrite>,
         mut planner: Planner,
         now: Time,
-    ) -> Result<(Batch, Vec<(Job, Answer)>, Planner), StoreError> {
-        let finished = self.finished_among(lease, named_apps(&jobs)).await?;
+    ) -> Result<(Batch, Vec<(PendingWrite, Answer)>, Planner), StoreError> {
+        let finished = self.finished_among(lease, named_apps(&writes)).await?;
         let mut batch = Batch::new(&self.committed, finished, now);
         let service = self.service.clone();
         // Deciding can take long, and must not take a thread that serves HTTP.
         let deciding = tokio::task::spawn_blocking(move || {
-            let decide = |mut job: Job| {
-                let answer = batch.decide(&service, &mut planner, &job.actor, &mut job.work);
-                (job, answer)
+            let decide = |mut write: PendingWrite| {
+                let answer = batch.decide(&service, &mut planner, &write.actor, &mut write.op);
+                (write, answer)
             };
-            let decided = jobs.into_iter().map(decide).collect();
+            let decided = writes.into_iter().map(decide).collect();
             (batch, decided, planner)
         });
         Ok(lease.keep_during(deciding).await?.expect("a batch catches its panics"))
@@ -111,27 +115,32 @@ impl Writer {
         }
         let began = Instant::now();
         lease.append(std::mem::take(&mut batch.entries), &batch.audit_rows).await?;
-        self.service.metrics.committed(&self.committed.cluster, &batch, began.elapsed());
+        self.service.metrics.committed(
+            &self.committed.cluster,
+            &batch.audit_rows,
+            batch.advised,
+            began.elapsed(),
+        );
         batch.announce();
         self.committed = batch.after;
-        self.service.liveness.tidy(&self.committed.cluster);
-        let standing = self.service.published.borrow().standing.clone();
-        self.publish(standing);
+        self.service.liveness.forget_departed(&self.committed.cluster);
+        let leadership = self.service.published.borrow().leadership.clone();
+        self.publish(leadership);
         Ok(())
     }
 
-    fn answer(&self, job: Job, answer: Answer) {
-        self.service.metrics.answered(&job.work, matches!(answer, Err(Failure::Fault)));
+    fn answer(&self, write: PendingWrite, answer: Answer) {
+        self.service.metrics.answered(&write.op, matches!(answer, Err(ServiceError::Fault)));
         let cluster = self.service.published.borrow().cluster.clone();
-        _ = job.reply.send(answer.map(|plan| Committed { cluster, plan }));
+        _ = write.reply.send(answer.map(|plan| Committed { cluster, plan }));
     }
 }
 
-fn named_apps(jobs: &[Job]) -> BTreeSet<Name> {
-    let named = jobs.iter().flat_map(|job| match &job.work {
-        Work::Command(command) => command.apps(),
-        Work::Procedure(steps) | Work::Observation(steps, _) => steps.apps.iter().collect(),
-        Work::Cycle | Work::ExtendGrace => Vec::new(),
+fn named_apps(writes: &[PendingWrite]) -> BTreeSet<Name> {
+    let named = writes.iter().flat_map(|write| match &write.op {
+        WriteOp::Command(command) => command.apps(),
+        WriteOp::Procedure(steps) | WriteOp::Observation(steps, _) => steps.apps.iter().collect(),
+        WriteOp::Cycle | WriteOp::ExtendGrace => Vec::new(),
     });
     named.cloned().collect()
 }

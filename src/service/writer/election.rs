@@ -6,9 +6,10 @@ use std::time::Duration;
 use anyhow::bail;
 use tokio_util::sync::CancellationToken;
 
+use super::Writer;
 use crate::cluster::command::Command;
 use crate::cluster::{Config, Seq};
-use crate::service::{Role, Writer};
+use crate::service::Role;
 use crate::store::{Acquisition, Lease, StoreError};
 
 /// How often a standby reads on and tries for the lease.
@@ -37,17 +38,17 @@ impl Writer {
         mut options: LeaderOptions,
         stop: CancellationToken,
     ) -> anyhow::Result<()> {
-        let mut is_out = false;
+        let mut in_outage = false;
         while !stop.is_cancelled() {
-            match self.take_turn(&mut options, &stop).await {
-                Ok(()) => is_out = false,
+            match self.poll_or_lead(&mut options, &stop).await {
+                Ok(()) => in_outage = false,
                 Err(error) if self.is_starting() || !is_transient(&error) => return Err(error),
                 Err(error) => {
                     let was_leading = self.service.lease_status().is_ok();
-                    if was_leading || !is_out {
+                    if was_leading || !in_outage {
                         tracing::error!("writes are refused until this is over: {error}");
                     }
-                    is_out = true;
+                    in_outage = true;
                     self.stand_by(None);
                 }
             }
@@ -57,18 +58,18 @@ impl Writer {
     }
 
     /// One poll as a standby, or a whole term as the leader.
-    async fn take_turn(
+    async fn poll_or_lead(
         &mut self,
         options: &mut LeaderOptions,
         stop: &CancellationToken,
     ) -> anyhow::Result<()> {
-        let won = stop.run_until_cancelled(self.contend(options)).await.transpose()?;
+        let won = stop.run_until_cancelled(self.try_to_lead(options)).await.transpose()?;
         let Some(mut lease) = won.flatten() else { return Ok(()) };
         self.service.grace.resume(self.committed.cluster.now);
         let before = &self.committed.cluster;
         let is_upgrade = before.seq > 0 && before.has_outdated_defaults();
-        self.settle_file(&mut lease, options).await?;
-        self.prepare(&mut lease, Command::AdoptDefaults).await??;
+        self.apply_config_file(&mut lease, options).await?;
+        self.commit_own(&mut lease, Command::AdoptDefaults).await??;
         if is_upgrade {
             tracing::warn!(
                 "this log was written under an earlier release's defaults. From event {} on it has \
@@ -83,19 +84,22 @@ impl Writer {
     }
 
     /// Returns the lease if it was free, with the state at the very end of the log.
-    async fn contend(&mut self, options: &mut LeaderOptions) -> Result<Option<Lease>, StoreError> {
+    async fn try_to_lead(
+        &mut self,
+        options: &mut LeaderOptions,
+    ) -> Result<Option<Lease>, StoreError> {
         if self.is_starting() {
             self.service.check_log_is_own().await?;
             self.committed = self.service.store.state_at(Seq::MAX).await?;
             options.file_at_start.clone_from(&self.committed.cluster.config_file);
         } else {
-            self.read_on().await?;
+            self.catch_up().await?;
         }
         match self.service.store.bid(options.advertise.as_deref()).await? {
             Acquisition::Won(mut lease) => {
                 // The log may have been empty at the start.
                 lease.keep_during(self.service.check_log_is_own()).await??;
-                lease.keep_during(self.read_on()).await??;
+                lease.keep_during(self.catch_up()).await??;
                 if lease.head().await? != self.committed.head {
                     return Err(rewound(self.committed.head.seq));
                 }
@@ -113,7 +117,7 @@ impl Writer {
         }
     }
 
-    async fn read_on(&mut self) -> Result<(), StoreError> {
+    async fn catch_up(&mut self) -> Result<(), StoreError> {
         let mut replay = self.committed.clone();
         self.service.store.catch_up(&mut replay).await?;
         self.committed = replay;
@@ -122,7 +126,7 @@ impl Writer {
 
     /// Applies `--config`, unless an instance that started later has applied its own. A file that
     /// is refused stops a start, but not a takeover.
-    async fn settle_file(
+    async fn apply_config_file(
         &mut self,
         lease: &mut Lease,
         options: &mut LeaderOptions,
@@ -130,7 +134,7 @@ impl Writer {
         if let Some(config) = options.file.clone()
             && options.file_at_start == self.committed.cluster.config_file
         {
-            match self.prepare(lease, Command::ConfigureFromFile { config }).await? {
+            match self.commit_own(lease, Command::ConfigureFromFile { config }).await? {
                 Ok(()) => {}
                 Err(why) if self.is_starting() => bail!("--config cannot be applied: {why}"),
                 Err(why) => tracing::error!("--config cannot be applied: {why}"),

@@ -8,12 +8,12 @@
 //! Only after the commit does the clone become the state, for the writer and for readers, and only
 //! then is anyone answered. If the commit fails the clone is dropped, so memory is never ahead of
 //! the log. It may be behind, since a commit can fail and still have happened, so the writer gives
-//! up its lease and reads on from the log before it decides anything else. How it comes by
-//! the lease is in `succession`.
+//! up its lease and reads on from the log before it decides anything else. `election` says how it
+//! gets the lease.
 
-pub mod batch;
-pub mod commit;
-pub mod election;
+mod batch;
+mod commit;
+mod election;
 
 use std::sync::Arc;
 use std::time::{Duration, Instant};
@@ -22,56 +22,63 @@ use tokio::sync::{mpsc, oneshot};
 use tokio::time::MissedTickBehavior;
 use tokio_util::sync::CancellationToken;
 
-use self::batch::SCHEDULER;
+pub use self::election::LeaderOptions;
+use super::clock::{Readings, machine_readings};
+use super::ids::random_ids;
 use super::liveness::PULSE;
-use super::{Committed, Failure, Job, MIRROR, Published, Service, Standing, Work, random_ids};
+use super::published::{Leadership, Published};
+use super::write::{Committed, MIRROR, PendingWrite, SCHEDULER, WriteOp};
+use super::{Mode, Service, ServiceError};
 use crate::cluster::command::Command;
 use crate::cluster::{Cluster, Name};
 use crate::planner::Planner;
-use crate::store::{Lease, Replay, StoreError};
+use crate::store::{Lease, Replay, Store, StoreError};
 
-const JOBS_PER_BATCH: usize = 1_024;
+const WRITES_PER_BATCH: usize = 1_024;
 
 pub struct Writer {
-    pub(super) service: Arc<Service>,
-    queue: mpsc::Receiver<Job>,
+    service: Arc<Service>,
+    queue: mpsc::Receiver<PendingWrite>,
     cycle: Option<Duration>,
     /// Always a state that is in the log.
     pub(super) committed: Replay,
 }
 
 impl Writer {
-    pub(super) fn new(
-        service: Arc<Service>,
-        queue: mpsc::Receiver<Job>,
-        cycle: Option<Duration>,
-    ) -> Self {
+    pub fn new(store: Store, mode: Mode) -> Self {
+        Self::with_readings(store, mode, machine_readings())
+    }
+
+    pub(super) fn with_readings(store: Store, mode: Mode, readings: Readings) -> Self {
+        let (service, queue) = Service::new(store, &mode, readings);
+        let cycle = if let Mode::Cycling(period) = mode { Some(period) } else { None };
         Self { service, queue, cycle, committed: Replay::default() }
     }
 
+    /// The handle through which callers reach this writer. It is not ready until [`Self::run`] is.
+    pub fn service(&self) -> Arc<Service> {
+        self.service.clone()
+    }
+
     /// Commits a command of the service's own, before it takes any other.
-    pub(super) async fn prepare(
+    async fn commit_own(
         &mut self,
         lease: &mut Lease,
         command: Command,
-    ) -> Result<Result<(), Failure>, StoreError> {
-        let (mut job, answer) = own_job(Work::Command(command));
+    ) -> Result<Result<(), ServiceError>, StoreError> {
+        let (mut write, answer) = own_write(WriteOp::Command(command));
         if self.service.is_mirror() {
-            job.actor = Name::known(MIRROR);
+            write.actor = Name::known(MIRROR);
         }
-        self.turn(lease, vec![job], Planner::new(random_ids())).await?;
-        Ok(answer.await.unwrap_or(Err(Failure::Fault)).map(drop))
+        self.turn(lease, vec![write], Planner::new(random_ids())).await?;
+        Ok(answer.await.unwrap_or(Err(ServiceError::Fault)).map(drop))
     }
 
     /// Writes until `stop`, or until the lease is in doubt.
-    pub(super) async fn lead(
-        &mut self,
-        mut lease: Lease,
-        stop: &CancellationToken,
-    ) -> Result<(), StoreError> {
+    async fn lead(&mut self, mut lease: Lease, stop: &CancellationToken) -> Result<(), StoreError> {
         let cluster = &self.committed.cluster;
         self.service.liveness.restart(cluster, self.service.now(cluster));
-        self.publish(Standing::Leader(lease.handle()));
+        self.publish(Leadership::Leader(lease.handle()));
 
         let period = self.cycle.unwrap_or(PULSE);
         let [mut cycles, mut pulses] = [period, PULSE].map(|period| {
@@ -84,18 +91,18 @@ impl Writer {
         }
         let mut planner = Planner::new(random_ids());
         loop {
-            let mut jobs = Vec::new();
+            let mut writes = Vec::new();
             let gathering = stop.run_until_cancelled(async {
                 tokio::select! {
-                    _ = self.queue.recv_many(&mut jobs, JOBS_PER_BATCH) => {}
-                    _ = cycles.tick(), if self.cycle.is_some() => jobs.push(own_job(Work::Cycle).0),
+                    _ = self.queue.recv_many(&mut writes, WRITES_PER_BATCH) => {}
+                    _ = cycles.tick(), if self.cycle.is_some() => writes.push(own_write(WriteOp::Cycle).0),
                     _ = pulses.tick() => {}
                 }
             });
             let Some(()) = lease.keep_during(gathering).await? else { return Ok(()) };
             let began = Instant::now();
-            let is_cycle = matches!(jobs[..], [Job { work: Work::Cycle, .. }]);
-            planner = self.turn(&mut lease, jobs, planner).await?;
+            let is_cycle = matches!(writes[..], [PendingWrite { op: WriteOp::Cycle, .. }]);
+            planner = self.turn(&mut lease, writes, planner).await?;
             // Cycles that take their whole period would leave one batch of writes between each two.
             if is_cycle && began.elapsed() > period / 2 {
                 cycles.reset_after(period / 2);
@@ -107,29 +114,29 @@ impl Writer {
     pub(super) async fn turn(
         &mut self,
         lease: &mut Lease,
-        mut jobs: Vec<Job>,
+        mut writes: Vec<PendingWrite>,
         planner: Planner,
     ) -> Result<Planner, StoreError> {
         let now = self.service.now(&self.committed.cluster);
         self.service.liveness.pulse();
-        self.service.grace.look(now);
-        if self.service.grace.gap(now).is_some() {
-            jobs.insert(0, own_job(Work::ExtendGrace).0);
+        self.service.grace.tick(now);
+        if self.service.grace.stall(now).is_some() {
+            writes.insert(0, own_write(WriteOp::ExtendGrace).0);
         }
-        self.commit(lease, jobs, planner, now).await
+        self.commit(lease, writes, planner, now).await
     }
 
-    pub(super) fn publish(&self, standing: Standing) {
+    pub(super) fn publish(&self, leadership: Leadership) {
         let cluster = Arc::new(self.committed.cluster.clone());
-        self.service.published.send_replace(Published { cluster, standing });
+        self.service.published.send_replace(Published { cluster, leadership });
     }
 
     /// Serves reads only, and turns away the writes that were waiting.
-    pub(super) fn stand_by(&mut self, leader: Option<Arc<str>>) {
-        self.publish(Standing::Standby(leader));
-        self.service.metrics.stood_by();
-        while let Ok(job) = self.queue.try_recv() {
-            _ = job.reply.send(Err(Failure::NotReady));
+    fn stand_by(&mut self, leader: Option<Arc<str>>) {
+        self.publish(Leadership::Standby(leader));
+        self.service.metrics.became_standby();
+        while let Ok(write) = self.queue.try_recv() {
+            _ = write.reply.send(Err(ServiceError::NotReady));
         }
     }
 }
@@ -142,7 +149,9 @@ fn time_to_hear_from_nodes(cluster: &Cluster) -> Option<Duration> {
     intervals.map(|interval| Duration::from(interval * 2)).filter(|&wait| wait <= LONGEST).max()
 }
 
-pub(super) fn own_job(work: Work) -> (Job, oneshot::Receiver<Result<Committed, Failure>>) {
+pub(super) fn own_write(
+    op: WriteOp,
+) -> (PendingWrite, oneshot::Receiver<Result<Committed, ServiceError>>) {
     let (reply, answer) = oneshot::channel();
-    (Job { actor: Name::known(SCHEDULER), work, reply }, answer)
+    (PendingWrite { actor: Name::known(SCHEDULER), op, reply }, answer)
 }

@@ -9,12 +9,12 @@ use crate::api::{AppView, At, ContainerState, ContainerView, RequestView, Scope}
 use crate::cluster::{EndCause, Name};
 use crate::explain::Explanation;
 use crate::server::auth::Caller;
-use crate::server::console::layout::{Page, Section};
+use crate::server::console::layout::{HtmlPage, Section};
 use crate::server::console::{links, parts};
-use crate::server::http::Shared;
-use crate::server::http::extract::{Id, Query, Rewind};
-use crate::server::http::problem::Reply;
-use crate::server::routes::apps;
+use crate::server::http::error::Reply;
+use crate::server::http::extract::{Id, Query, Rewind, ServiceState};
+use crate::server::http::ownership::require_visible;
+use crate::server::routes::workload::apps;
 use crate::service::{Moment, Service};
 use crate::store::{PreemptionFilter, Window};
 use crate::support::quantity;
@@ -31,25 +31,25 @@ pub struct Lookup {
 }
 
 pub async fn page(
-    State(service): Shared,
+    State(service): ServiceState,
     caller: Caller,
     Id(id): Id,
     Query(Rewind { at }): Query<Rewind>,
-) -> Reply<Page> {
+) -> Reply<HtmlPage> {
     show(&service, &caller.scope, id, at).await
 }
 
 /// For the search box, and for an id that cannot be in a path.
 pub async fn page_by_query(
-    State(service): Shared,
+    State(service): ServiceState,
     caller: Caller,
     Query(Lookup { id, at }): Query<Lookup>,
-) -> Reply<Page> {
+) -> Reply<HtmlPage> {
     show(&service, &caller.scope, id, at).await
 }
 
-async fn show(service: &Service, scope: &Scope, id: Name, at: Option<At>) -> Reply<Page> {
-    apps::require_visible(service, scope, &id).await?;
+async fn show(service: &Service, scope: &Scope, id: Name, at: Option<At>) -> Reply<HtmlPage> {
+    require_visible(service, scope, &id).await?;
     let moment = service.moment(at).await?;
     let app = apps::find(service, &moment.cluster, &id).await?;
     let Moment { cluster, now, .. } = moment.clone();
@@ -77,7 +77,7 @@ async fn show(service: &Service, scope: &Scope, id: Name, at: Option<At>) -> Rep
         .title { h2 { "Preemptions it caused" } a href=(links::trail("claimant_app", &id)) { "See all" } }
         (parts::preemptions(&caused, "Nothing was preempted for it."))
     };
-    Ok(Page { title: id.to_string(), section: Section::Other, main })
+    Ok(HtmlPage { title: id.to_string(), section: Section::Other, main })
 }
 
 fn heading(app: &AppView, at: Option<At>) -> Markup {

@@ -7,22 +7,22 @@ use maud::{Markup, html};
 use crate::cluster::{Blocked, Preemption};
 use crate::explain::DryRunInput;
 use crate::server::auth::Caller;
-use crate::server::console::layout::{Page, Section};
+use crate::server::console::layout::{HtmlPage, Section};
 use crate::server::console::parts;
-use crate::server::http::Shared;
+use crate::server::http::error::Reply;
+use crate::server::http::extract::ServiceState;
 use crate::server::http::guard::{AUDITORS, require};
-use crate::server::http::problem::Reply;
-use crate::server::routes::mirror::status;
-use crate::server::routes::plans::worded;
+use crate::server::routes::monitoring::mirror::status;
+use crate::server::routes::scheduling::plans::with_sentences;
 use crate::support::quantity;
 
 pub const PATH: &str = "/mirror";
 const ROWS: usize = 200;
 
 /// Puts a notice at the top of each page of a mirror.
-pub async fn label(State(service): Shared, mut response: Response) -> Response {
+pub async fn label(State(service): ServiceState, mut response: Response) -> Response {
     if let Some(status) = service.mirror_status()
-        && let Some(page) = response.extensions_mut().get_mut::<Page>()
+        && let Some(page) = response.extensions_mut().get_mut::<HtmlPage>()
     {
         page.main = html! {
             p.notice.bad[status.stale] role="status" {
@@ -37,11 +37,11 @@ pub async fn label(State(service): Shared, mut response: Response) -> Response {
     response
 }
 
-pub async fn page(State(service): Shared, caller: Caller) -> Reply<Page> {
+pub async fn page(State(service): ServiceState, caller: Caller) -> Reply<HtmlPage> {
     let status = status(&service)?;
     require(&caller, AUDITORS, "this page")?;
     let may_preempt = service.cluster()?.config.preemption.kills();
-    let plan = worded(service.dry_run(None, DryRunInput::default()).await?.0);
+    let plan = with_sentences(service.dry_run(None, DryRunInput::default()).await?.0);
     let title = "What Evenhand would preempt";
     let main = html! {
         .title { h1 { (title) } }
@@ -66,7 +66,7 @@ pub async fn page(State(service): Shared, caller: Caller) -> Reply<Page> {
         }
         @if !status.gaps.is_empty() { ul { @for gap in &status.gaps { li { (gap) } } } }
     };
-    Ok(Page { title: title.into(), section: Section::Other, main })
+    Ok(HtmlPage { title: title.into(), section: Section::Other, main })
 }
 
 fn victims(advised: &[Preemption]) -> Markup {

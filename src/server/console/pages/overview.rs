@@ -10,16 +10,14 @@ use crate::api::{At, QueueView};
 use crate::cluster::Name;
 use crate::cluster::config::{ROOT, is_within};
 use crate::server::auth::Caller;
-use crate::server::console::layout::{Page, Section};
+use crate::server::console::layout::{HtmlPage, Section};
 use crate::server::console::links;
 use crate::server::console::parts::bars::{self, Bar};
-use crate::server::console::parts::{self, brake, unschedulable};
-use crate::server::http::Shared;
-use crate::server::http::extract::{Query, Rewind};
-use crate::server::http::problem::Reply;
+use crate::server::console::parts::{self, restrictions, unschedulable};
+use crate::server::http::error::Reply;
+use crate::server::http::extract::{Query, Rewind, ServiceState};
 use crate::service::Moment;
-use crate::support::chart::format_time;
-use crate::support::chart::resource_title;
+use crate::support::chart::{format_time, resource_title};
 use crate::support::quantity;
 
 const LATEST: usize = 8;
@@ -29,20 +27,20 @@ const UNFOLDED: usize = 40;
 const FEW: usize = 5;
 
 pub async fn page(
-    State(service): Shared,
+    State(service): ServiceState,
     Caller { scope, .. }: Caller,
     Query(Rewind { at }): Query<Rewind>,
-) -> Reply<Page> {
+) -> Reply<HtmlPage> {
     let moment = service.moment(at).await?;
     let latest = trail::latest(&service, &scope, &moment, Default::default(), LATEST).await?.items;
-    let advice = brake::latest_advice(&service, &scope, &moment.cluster).await?;
+    let advice = restrictions::latest_advice(&service, &scope, &moment.cluster).await?;
     let main = service.compute(move || {
         let keys = moment.cluster.index.queues.values().copied();
         let queues = QueueView::list(&moment.cluster, keys, moment.now);
         let tree = Tree::new(&queues, &moment, at);
         html! {
             (parts::rewound(&moment, "/"))
-            (brake::notice(&moment.cluster))
+            (restrictions::notice(&moment.cluster))
             .title {
                 h1 { "Queues" }
                 form.inline action="/" {
@@ -59,7 +57,7 @@ pub async fn page(
             (parts::preemptions(&latest, "Nothing has been preempted."))
         }
     });
-    Ok(Page { title: "Queues".into(), section: Section::Queues, main: main.await? })
+    Ok(HtmlPage { title: "Queues".into(), section: Section::Queues, main: main.await? })
 }
 
 pub fn badges(queue: &QueueView) -> Markup {
@@ -79,7 +77,7 @@ pub fn usage_bar(queue: &QueueView, resource: &Name) -> Bar {
         ("max", queue.max_share.get(resource).copied()),
     ];
     Bar {
-        stretches: vec![("used", used.min(share)), ("over", (used - share).max(0.0))],
+        segments: vec![("used", used.min(share)), ("over", (used - share).max(0.0))],
         marks: marks.into_iter().filter_map(|(class, at)| Some((class, at?))).collect(),
     }
 }

@@ -4,23 +4,26 @@ use axum::extract::State;
 use maud::{Markup, html};
 
 use crate::api::{At, Verification};
+use crate::audit::evidence::Evidence;
 use crate::cluster::{Choice, Name, Outcome, Preemption, Seq, Time};
 use crate::explain::{Alternatives, sentence};
 use crate::server::auth::Caller;
-use crate::server::console::evidence::Evidence;
-use crate::server::console::layout::{Page, Section};
+use crate::server::console::layout::{HtmlPage, Section};
 use crate::server::console::links;
-use crate::server::console::parts::{self, floors};
-use crate::server::http::Shared;
-use crate::server::http::extract::Id;
-use crate::server::http::problem::Reply;
-use crate::server::routes::audit::find_preemption;
-use crate::service::{Failure, Service};
+use crate::server::console::parts::{self, floors, node};
+use crate::server::http::error::Reply;
+use crate::server::http::extract::{Id, ServiceState};
+use crate::server::routes::audit::preemptions::find_preemption;
+use crate::service::{Service, ServiceError};
 use crate::support::quantity;
 
-pub async fn page(State(service): Shared, Caller { scope, .. }: Caller, Id(id): Id) -> Reply<Page> {
+pub async fn page(
+    State(service): ServiceState,
+    Caller { scope, .. }: Caller,
+    Id(id): Id,
+) -> Reply<HtmlPage> {
     let whole = find_preemption(&service, &scope, &id).await?;
-    let record = scope.view(whole.clone()).ok_or(Failure::Fault)?;
+    let record = scope.view(whole.clone()).ok_or(ServiceError::Fault)?;
     let after = if went_as_planned(&service, &whole).await? { "After" } else { "Planned" };
     let evidence =
         service.query_history(async move |store| Evidence::read(store, whole, scope).await).await;
@@ -36,7 +39,7 @@ pub async fn page(State(service): Shared, Caller { scope, .. }: Caller, Id(id): 
                     h2 { "On " bdi { (record.node) } }
                     a href=(links::overview(Some(just_before(&record)))) { "The queues at that moment" }
                 }
-                (from_log(&|it| Some(it.node.as_ref()?.draw(after))))
+                (from_log(&|it| Some(node::draw(it.node.as_ref()?, after))))
                 h2 { "Shares and floors, as planned" }
                 (floors::draw(&record, just_before(&record)))
                 h2 { "Why this container" }
@@ -53,7 +56,7 @@ pub async fn page(State(service): Shared, Caller { scope, .. }: Caller, Id(id): 
         (facts(&record))
     };
     let title = format!("Preemption of {} on {}", record.victim.app, record.node);
-    Ok(Page { title, section: Section::Preemptions, main })
+    Ok(HtmlPage { title, section: Section::Preemptions, main })
 }
 
 /// Whether the victim left and the claimant started in its place, and not on another node.

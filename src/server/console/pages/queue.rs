@@ -11,16 +11,14 @@ use crate::audit::series::{self, Series};
 use crate::cluster::config::is_within;
 use crate::cluster::{App, Cluster, Entity, Name, Preemption, Refusal, Settings, Span, Time};
 use crate::server::auth::Caller;
-use crate::server::console::layout::{Page, Section};
+use crate::server::console::layout::{HtmlPage, Section};
 use crate::server::console::links;
 use crate::server::console::parts::{self, chart};
-use crate::server::http::Shared;
-use crate::server::http::extract::{Id, Query};
-use crate::server::http::problem::Reply;
-use crate::service::{Failure, Moment};
+use crate::server::http::error::Reply;
+use crate::server::http::extract::{Id, Query, ServiceState};
+use crate::service::{Moment, ServiceError};
 use crate::store::{self, PreemptionFilter};
-use crate::support::chart::STEPS;
-use crate::support::chart::resource_title;
+use crate::support::chart::{STEPS, resource_title};
 use crate::support::quantity;
 
 const PERIODS: [&str; 6] = ["5m", "1h", "6h", "1d", "7d", "30d"];
@@ -41,17 +39,17 @@ struct QueuePage {
     moment: Moment,
     at: Option<At>,
     period: Span,
-    series: Result<Series, Failure>,
-    lost: store::Page<Preemption>,
-    won: store::Page<Preemption>,
+    series: Result<Series, ServiceError>,
+    suffered: store::Page<Preemption>,
+    caused: store::Page<Preemption>,
 }
 
 pub async fn page(
-    State(service): Shared,
+    State(service): ServiceState,
     Caller { scope, .. }: Caller,
     Id(name): Id,
     Query(Period { period, at }): Query<Period>,
-) -> Reply<Page> {
+) -> Reply<HtmlPage> {
     let (moment, period) = (service.moment(at).await?, period.unwrap_or(Span::DAY));
     let key = moment.cluster.queue_key(&name).ok_or_else(|| Refusal::unknown("queue", &name))?;
     let (queue, end) = (name.clone(), (moment.now, moment.cluster.seq));
@@ -64,15 +62,15 @@ pub async fn page(
         from: Some(series.as_ref().map_or(asked, |series| series.from)),
         ..Default::default()
     };
-    let lost = PreemptionFilter { queue: Some(name.clone()), ..during.clone() };
-    let won = PreemptionFilter { claimant_queue: Some(name.clone()), ..during };
-    let lost = trail::latest(&service, &scope, &moment, lost, MARKED).await?;
-    let won = trail::latest(&service, &scope, &moment, won, MARKED).await?;
+    let suffered = PreemptionFilter { queue: Some(name.clone()), ..during.clone() };
+    let caused = PreemptionFilter { claimant_queue: Some(name.clone()), ..during };
+    let suffered = trail::latest(&service, &scope, &moment, suffered, MARKED).await?;
+    let caused = trail::latest(&service, &scope, &moment, caused, MARKED).await?;
     let main = service.compute(move || {
         let queue = QueueView::list(&moment.cluster, [key], moment.now).remove(0);
-        QueuePage { queue, moment, at, period, series, lost, won }.draw(&scope)
+        QueuePage { queue, moment, at, period, series, suffered, caused }.draw(&scope)
     });
-    Ok(Page { title: name.to_string(), section: Section::Queues, main: main.await? })
+    Ok(HtmlPage { title: name.to_string(), section: Section::Queues, main: main.await? })
 }
 
 impl QueuePage {
@@ -91,14 +89,14 @@ impl QueuePage {
                 @if let Some(parent) = &queue.parent { " / " (parts::queue(parent, *at)) }
             }
             .title { h1 { bdi { (queue.name) } (overview::badges(queue)) } }
-            (self.standing())
+            (self.summary())
             .title { h2 { "Usage and fair share" } (self.periods()) }
             @match &self.series {
                 Ok(series) => (self.charts(series)),
                 Err(failure) => (parts::unavailable(Some(failure))),
             }
-            (listed("Preemptions it suffered", "queue", &self.lost.items))
-            (listed("Preemptions it caused", "claimant_queue", &self.won.items))
+            (listed("Preemptions it suffered", "queue", &self.suffered.items))
+            (listed("Preemptions it caused", "claimant_queue", &self.caused.items))
             h2 { "Apps" }
             (self.apps(scope))
             h2 { "Settings in effect" }
@@ -106,7 +104,7 @@ impl QueuePage {
         }
     }
 
-    fn standing(&self) -> Markup {
+    fn summary(&self) -> Markup {
         let queue = &self.queue;
         let count = |found: &store::Page<Preemption>| {
             html! { b { (found.items.len()) @if found.next.is_some() { "+" } } " in the period" }
@@ -124,8 +122,8 @@ impl QueuePage {
                     small { "halved every " (self.moment.cluster.config.usage_half_life) }
                 }))
                 (parts::figure("Active apps", html! { b { (queue.active_apps) } }))
-                (parts::figure("Preemptions suffered", count(&self.lost)))
-                (parts::figure("Preemptions caused", count(&self.won)))
+                (parts::figure("Preemptions suffered", count(&self.suffered)))
+                (parts::figure("Preemptions caused", count(&self.caused)))
                 @for (label, since) in [("fair share", queue.clocks.fair_share), ("min", queue.clocks.min_share)] {
                     @if let Some(since) = since {
                         (parts::figure(&format!("Short of its {label} for"), html! {
@@ -165,7 +163,7 @@ impl QueuePage {
     fn charts(&self, series: &Series) -> Markup {
         html! {
             @for (resource, _) in &parts::capacity(&self.moment.cluster) {
-                (chart::draw(series, resource, &self.lost.items, &self.won.items))
+                (chart::draw(series, resource, &self.suffered.items, &self.caused.items))
             }
             ul.legend {
                 li { svg aria-hidden="true" { path.usage d="M0 10h16" {} } "Usage" }
@@ -179,7 +177,7 @@ impl QueuePage {
                 @if series.is_shortened {
                     " The period is shortened to its last " (HumanCount(series::BUDGET)) " events."
                 }
-                @if self.lost.next.or(self.won.next).is_some() {
+                @if self.suffered.next.or(self.caused.next).is_some() {
                     " Only the latest " (MARKED) " preemptions on each side are marked."
                 }
             }

@@ -9,11 +9,12 @@ use maud::html;
 use serde::Deserialize;
 
 use crate::server::auth::{Access, AuthError};
-use crate::server::console::layout::{Page, Section, SignedIn};
-use crate::server::http::browser::foreign_header;
+use crate::server::console::layout::{HtmlPage, Section, SignedIn};
+use crate::server::http::credentials::{COOKIE, challenge, secret};
+use crate::server::http::cross_site::foreign_header;
+use crate::server::http::error::{ApiError, Reply};
 use crate::server::http::extract::{Body, header_text};
-use crate::server::http::guard::{COOKIE, READERS, challenge, require, secret};
-use crate::server::http::problem::{Problem, Reply};
+use crate::server::http::guard::{READERS, require};
 
 /// Shows a stranger the form in place of the page, so that signing in leads back to it.
 pub async fn admit(
@@ -23,9 +24,9 @@ pub async fn admit(
 ) -> Response {
     let caller = match access.identify(secret(&request)) {
         Ok(caller) => caller,
-        Err(stranger) => {
+        Err(error) => {
             let wanted = request.uri().path_and_query().map_or("/", |it| it.as_str());
-            return form(stranger, wanted);
+            return form(error, wanted);
         }
     };
     let signed_in = matches!(access, Access::Tokens(_)).then(|| SignedIn(caller.clone()));
@@ -39,7 +40,7 @@ pub async fn admit(
 }
 
 #[derive(Deserialize)]
-struct Credentials {
+struct SignInForm {
     token: String,
     #[serde(default)]
     next: String,
@@ -51,15 +52,15 @@ pub async fn sign_in(
     body: Body,
 ) -> Reply<Response> {
     require_own_page(&headers)?;
-    let Credentials { token, next } = serde_urlencoded::from_bytes(&body.bytes)
-        .map_err(|why| Problem::of_field(StatusCode::BAD_REQUEST, "body", why))?;
+    let SignInForm { token, next } = serde_urlencoded::from_bytes(&body.bytes)
+        .map_err(|why| ApiError::of_field(StatusCode::BAD_REQUEST, "body", why))?;
     let (token, onward) = (token.trim(), Redirect::to(local(&next)));
     if !matches!(access, Access::Tokens(_)) {
         return Ok(onward.into_response());
     }
     match access.identify(Some(token)) {
         Ok(caller) => require(&caller, READERS, "the console")?,
-        Err(stranger) => return Ok(form(stranger, &next)),
+        Err(error) => return Ok(form(error, &next)),
     }
     Ok(([(header::SET_COOKIE, cookie(token, &headers))], onward).into_response())
 }
@@ -72,7 +73,7 @@ pub async fn sign_out(headers: HeaderMap) -> Reply<impl IntoResponse> {
 fn require_own_page(headers: &HeaderMap) -> Reply<()> {
     let why = "a page from elsewhere may not sign anyone in or out";
     foreign_header(&Method::POST, headers)
-        .map_or(Ok(()), |field| Err(Problem::of_field(StatusCode::FORBIDDEN, field, why)))
+        .map_or(Ok(()), |field| Err(ApiError::of_field(StatusCode::FORBIDDEN, field, why)))
 }
 
 /// The origin of the form says whether a proxy has ended TLS.
@@ -88,12 +89,12 @@ fn local(path: &str) -> &str {
     if is_plain && path.starts_with('/') && !path.starts_with("//") { path } else { "/" }
 }
 
-fn form(stranger: AuthError, next: &str) -> Response {
+fn form(error: AuthError, next: &str) -> Response {
     let main = html! {
         form.alone method="post" action="/sign-in" {
             h1 { "Sign in" }
             p.quiet { "Use a token made by " code { "evenhand token" } "." }
-            @if matches!(stranger, AuthError::UnknownToken) {
+            @if matches!(error, AuthError::UnknownToken) {
                 p.notice.bad role="alert" { "The token is not known. It may be mistyped or revoked." }
             }
             input type="hidden" name="next" value=(local(next));
@@ -103,6 +104,6 @@ fn form(stranger: AuthError, next: &str) -> Response {
             p.quiet { "Signed in already? " a href=(local(next)) { "Continue" } }
         }
     };
-    let page = Page { title: "Sign in".into(), section: Section::Other, main };
-    (Extension(page), challenge(stranger)).into_response()
+    let page = HtmlPage { title: "Sign in".into(), section: Section::Other, main };
+    (Extension(page), challenge(error)).into_response()
 }

@@ -7,13 +7,12 @@ use maud::{Markup, html};
 use crate::api::Scope;
 use crate::cluster::{Name, Preemption, Time, Words};
 use crate::server::auth::Caller;
-use crate::server::console::layout::{Page, Section};
+use crate::server::console::layout::{HtmlPage, Section};
 use crate::server::console::{links, parts};
-use crate::server::http::Shared;
-use crate::server::http::extract::{PAGING, Query};
+use crate::server::http::error::Reply;
+use crate::server::http::extract::{PAGING, Query, ServiceState};
 use crate::server::http::paging::Paging;
-use crate::server::http::problem::Reply;
-use crate::server::routes::audit::visible_preemptions;
+use crate::server::routes::audit::preemptions::visible_preemptions;
 use crate::service::{Moment, Service};
 use crate::store::{self, PreemptionFilter, Window};
 use crate::support::chart::format_time;
@@ -31,12 +30,12 @@ pub async fn latest(
 }
 
 pub async fn page(
-    State(service): Shared,
+    State(service): ServiceState,
     Caller { scope, .. }: Caller,
     paging: Paging,
     Query(filter): Query<PreemptionFilter>,
     uri: Uri,
-) -> Reply<Page> {
+) -> Reply<HtmlPage> {
     let window = Window { descending: true, ..paging.window()? };
     let found = visible_preemptions(&service, &scope, &filter, window).await?;
     let filters = || links::fields(&uri).filter(|(name, _)| !PAGING.contains(&&**name));
@@ -63,7 +62,7 @@ pub async fn page(
             @if found.next.is_some() { a.button rel="next" href=(page_after(found.next)) { "Older" } }
         }
     };
-    Ok(Page { title: "Preemptions".into(), section: Section::Preemptions, main })
+    Ok(HtmlPage { title: "Preemptions".into(), section: Section::Preemptions, main })
 }
 
 fn form(filter: &PreemptionFilter) -> Markup {

@@ -21,26 +21,26 @@ pub fn patterns() -> Markup {
 
 /// Stretches laid end to end, and marks across them. Each is named by its class.
 pub struct Bar {
-    pub stretches: Vec<(&'static str, f64)>,
+    pub segments: Vec<(&'static str, f64)>,
     pub marks: Vec<(&'static str, f64)>,
 }
 
 impl Bar {
     pub fn extent(&self) -> f64 {
-        let length = self.stretches.iter().map(|(_, amount)| amount).sum();
+        let length = self.segments.iter().map(|(_, amount)| amount).sum();
         self.marks.iter().map(|(_, at)| *at).fold(length, f64::max)
     }
 
     /// The numbers stand beside it, so a screen reader skips it.
     pub fn draw(&self, scale: f64) -> Markup {
-        let stretches = self.stretches.iter().scan(0.0, |end, &(class, amount)| {
+        let segments = self.segments.iter().scan(0.0, |end, &(class, amount)| {
             *end += amount;
             Some((class, *end - amount, amount))
         });
         html! {
             svg.bar aria-hidden="true" {
                 rect.track y="5" width="100%" height="10" {}
-                @for (class, start, amount) in stretches.filter(|(.., amount)| *amount > 0.0) {
+                @for (class, start, amount) in segments.filter(|(.., amount)| *amount > 0.0) {
                     rect class=(class) x=(percent(start, scale)) y="5" width=(percent(amount, scale)) height="10" {}
                 }
                 @for (class, at) in self.marks.iter().filter(|(_, at)| *at <= scale) {
@@ -61,10 +61,10 @@ fn mark(class: &str) -> Markup {
 }
 
 /// Takes classes and their labels.
-pub fn legend(stretches: &[(&str, &str)], marks: &[(&str, &str)]) -> Markup {
+pub fn legend(segments: &[(&str, &str)], marks: &[(&str, &str)]) -> Markup {
     html! {
         ul.legend {
-            @for (class, label) in stretches {
+            @for (class, label) in segments {
                 li { svg aria-hidden="true" { rect class=(class) y="5" width="16" height="10" {} } (label) }
             }
             @for (class, label) in marks {

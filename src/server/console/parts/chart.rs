@@ -8,7 +8,12 @@ use crate::server::console::links;
 use crate::support::chart::{Plot, STEPS, date_label, percent, resource_title};
 use crate::support::quantity;
 
-pub fn draw(series: &Series, resource: &Name, lost: &[Preemption], won: &[Preemption]) -> Markup {
+pub fn draw(
+    series: &Series,
+    resource: &Name,
+    suffered: &[Preemption],
+    caused: &[Preemption],
+) -> Markup {
     let samples = || series.samples.iter();
     let usage: Vec<_> = samples().map(|it| *it.usage.get(resource).unwrap_or(&0) as f64).collect();
     let share: Vec<_> = samples().map(|it| *it.share.get(resource).unwrap_or(&0.0)).collect();
@@ -19,8 +24,8 @@ pub fn draw(series: &Series, resource: &Name, lost: &[Preemption], won: &[Preemp
     let most = quantity::amount(resource, peak(&usage));
     let label = |step| date_label(series.time_at(step), series.length());
     let marks = html! {
-        (marks(series, lost, "lost", "M0 -6l5 -9h-10z"))
-        (marks(series, won, "won", "M0 204l5 9h-10z"))
+        (marks(series, suffered, "lost", "M0 -6l5 -9h-10z"))
+        (marks(series, caused, "won", "M0 204l5 9h-10z"))
     };
     html! {
         figure.card.chart {

@@ -25,7 +25,7 @@ impl Change<'_> {
     fn bar(&self) -> Bar {
         let moved = if self.after < self.before { "taken" } else { "gained" };
         let (kept, change) = (self.before.min(self.after), (self.after - self.before).abs());
-        Bar { stretches: vec![("used", kept), (moved, change)], marks: self.lines.clone() }
+        Bar { segments: vec![("used", kept), (moved, change)], marks: self.lines.clone() }
     }
 }
 

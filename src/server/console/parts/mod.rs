@@ -1,10 +1,10 @@
 //! Pieces that several pages show.
 
 pub mod bars;
-pub mod brake;
 pub mod chart;
 pub mod floors;
 pub mod node;
+pub mod restrictions;
 pub mod unschedulable;
 
 use maud::{Markup, html};
@@ -13,7 +13,7 @@ use super::links;
 use crate::api::At;
 use crate::cluster::{Cluster, MEMORY, Name, Outcome, Preemption, Time};
 use crate::explain::sentence::WITHHELD;
-use crate::service::{Failure, Moment};
+use crate::service::{Moment, ServiceError};
 use crate::support::chart::format_time;
 use crate::support::quantity;
 
@@ -125,11 +125,11 @@ pub fn preemptions(records: &[Preemption], if_none: &str) -> Markup {
 }
 
 /// Stands in for a part that is read from the log, when that fails.
-pub fn unavailable(failure: Option<&Failure>) -> Markup {
+pub fn unavailable(failure: Option<&ServiceError>) -> Markup {
     html! {
         p.card.empty {
             @match failure {
-                Some(Failure::Overloaded) => "The service is too busy to work this out. Reload to try again.",
+                Some(ServiceError::Overloaded) => "The service is too busy to work this out. Reload to try again.",
                 _ => "This cannot be worked out from the log.",
             }
         }

@@ -3,12 +3,12 @@
 use maud::{Markup, html};
 
 use crate::api::{AdviceView, Scope};
+use crate::audit::report;
 use crate::cluster::Cluster;
 use crate::server::console::parts;
-use crate::server::http::problem::Reply;
-use crate::server::routes::advice::{self, AdviceFilter};
+use crate::server::http::error::Reply;
 use crate::service::Service;
-use crate::store::Window;
+use crate::store::{EventFilter, Window};
 use crate::support::quantity;
 
 const LATEST: usize = 5;
@@ -33,7 +33,7 @@ pub async fn latest_advice(service: &Service, scope: &Scope, cluster: &Cluster) 
         return Ok(Markup::default());
     }
     let window = Window { cursor: Some(cluster.seq + 1), descending: true, limit: SEARCHED };
-    let found = advice::find(&service.store, AdviceFilter::default(), window).await?.items;
+    let found = report::advice(&service.store, EventFilter::default(), window).await?.items;
     let visible = |it: AdviceView| Some(AdviceView { advice: scope.view_advice(it.advice)?, ..it });
     let latest: Vec<_> = found.into_iter().filter_map(visible).take(LATEST).collect();
     Ok(html! {

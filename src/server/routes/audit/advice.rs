@@ -3,16 +3,16 @@ use axum::extract::State;
 use serde::Deserialize;
 use utoipa::IntoParams;
 
-use crate::api::AdviceView;
-use crate::cluster::{Event, Name, Seq, Time};
-use crate::server::http::Shared;
-use crate::server::http::extract::Query;
-use crate::server::http::paging::{List, Paging};
-use crate::server::http::problem::Reply;
-use crate::server::openapi::tag;
-use crate::store::{EventFilter, Page, Store, StoreError, Window};
+use crate::api::{AdviceView, List};
+use crate::audit::report;
+use crate::cluster::{Name, Time};
+use crate::server::http::error::Reply;
+use crate::server::http::extract::{Query, ServiceState};
+use crate::server::http::paging::Paging;
+use crate::server::routes::tag;
+use crate::store::EventFilter;
 
-#[derive(Default, Deserialize, IntoParams)]
+#[derive(Deserialize, IntoParams)]
 #[serde(deny_unknown_fields)]
 #[into_params(parameter_in = Query)]
 pub struct AdviceFilter {
@@ -32,26 +32,10 @@ pub struct AdviceFilter {
     (status = 200, description = "A page of advice.", body = List<AdviceView>),
 ))]
 pub async fn list_advice(
-    State(service): Shared,
+    State(service): ServiceState,
     paging: Paging,
-    Query(filter): Query<AdviceFilter>,
+    Query(AdviceFilter { app, from, to }): Query<AdviceFilter>,
 ) -> Reply<Json<List<AdviceView>>> {
-    Ok(Json(find(&service.store, filter, paging.window()?).await?.into()))
-}
-
-pub async fn find(
-    store: &Store,
-    AdviceFilter { app, from, to }: AdviceFilter,
-    window: Window,
-) -> Result<Page<AdviceView>, StoreError> {
-    let kind = Some("preemption_advised".into());
-    let filter = EventFilter { app, from, to, kind, ..EventFilter::default() };
-    let Page { items, next } = store.events(&filter, Seq::MAX, window).await?;
-    let views = items.iter().map(|entry| match entry.event()? {
-        Event::PreemptionAdvised(advice) => {
-            Ok(AdviceView { seq: entry.seq, at: entry.at(), advice: advice.worded() })
-        }
-        _ => Err(StoreError::damaged(entry.seq, "it is filed as advice")),
-    });
-    Ok(Page { items: views.collect::<Result<_, _>>()?, next })
+    let filter = EventFilter { app, from, to, ..EventFilter::default() };
+    Ok(Json(report::advice(&service.store, filter, paging.window()?).await?.into()))
 }

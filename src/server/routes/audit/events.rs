@@ -4,70 +4,27 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use axum::extract::State;
-use axum::http::{HeaderMap, HeaderName, StatusCode};
+use axum::http::{HeaderMap, HeaderName};
 use axum::response::sse::{Event, KeepAlive, Sse};
 use axum::response::{IntoResponse, Response};
 use axum::{BoxError, Extension, Json};
 use futures_util::{StreamExt, TryStreamExt, stream};
-use serde::Serialize;
-use serde_json::value::RawValue;
-use tokio::sync::{Mutex, OwnedSemaphorePermit, Semaphore};
-use tokio_util::sync::CancellationToken;
-use utoipa::ToSchema;
+use tokio::sync::OwnedSemaphorePermit;
 
-use crate::cluster::{Refusal, Seq, Time};
-use crate::server::http::Shared;
-use crate::server::http::extract::{Query, Unpaged, header_text};
-use crate::server::http::guard::Pass;
-use crate::server::http::paging::{List, Paging};
-use crate::server::http::problem::{Problem, Reply};
-use crate::server::openapi::tag;
+use crate::api::{EventView, List};
+use crate::cluster::{Refusal, Seq};
+use crate::server::http::credentials::Credentials;
+use crate::server::http::error::Reply;
+use crate::server::http::extract::{Query, ServiceState, Unpaged, header_text};
+use crate::server::http::paging::Paging;
+use crate::server::http::streams::StreamLimiter;
+use crate::server::routes::tag;
 use crate::service::Service;
 use crate::store::{Entry, EventFilter, StoreError, Window};
 
-const STREAMS: usize = 64;
 const KEEP_ALIVE: Duration = Duration::from_secs(15);
 const PAGE: Window = Window::first(200);
 const LAST_EVENT_ID: HeaderName = HeaderName::from_static("last-event-id");
-
-/// One entry of the log.
-#[derive(Serialize, ToSchema)]
-#[schema(as = Event)]
-pub struct EventView {
-    #[schema(value_type = u64)]
-    seq: Seq,
-    at: Time,
-    /// Later releases may add types.
-    r#type: String,
-    /// The version of the format of `data`.
-    version: u32,
-    /// A token's name, `scheduler` or `anonymous`.
-    actor: String,
-    /// Byte for byte as it is stored and hashed.
-    #[schema(value_type = Object)]
-    data: Box<RawValue>,
-    hash: String,
-    prev_hash: String,
-}
-
-impl From<Entry> for EventView {
-    fn from(entry: Entry) -> Self {
-        let at = entry.at();
-        let Entry { seq, kind, version, actor, data, hash, prev_hash, .. } = entry;
-        // An auditor needs to see a damaged entry too, so what is not JSON is shown as a string.
-        let data = serde_json::from_str(&data).or_else(|_| serde_json::value::to_raw_value(&data));
-        Self {
-            seq,
-            at,
-            r#type: kind,
-            version,
-            actor,
-            data: data.unwrap_or_default(),
-            hash,
-            prev_hash,
-        }
-    }
-}
 
 /// Read the log
 ///
@@ -77,7 +34,7 @@ impl From<Entry> for EventView {
     (status = 200, description = "A page of events.", body = List<EventView>),
 ))]
 pub async fn list_events(
-    State(service): Shared,
+    State(service): ServiceState,
     paging: Paging,
     Query(filter): Query<EventFilter>,
 ) -> Reply<Json<List<EventView>>> {
@@ -97,30 +54,32 @@ pub async fn list_events(
     (status = 200, description = "The events, as they are logged.", body = String, content_type = "text/event-stream"),
 ))]
 pub async fn stream_events(
-    State(service): Shared,
-    Extension(streams): Extension<Arc<Streams>>,
-    Extension(pass): Extension<Pass>,
+    State(service): ServiceState,
+    Extension(streams): Extension<Arc<StreamLimiter>>,
+    Extension(credentials): Extension<Credentials>,
     headers: HeaderMap,
     Unpaged(filter): Unpaged<EventFilter>,
 ) -> Reply<Response> {
     let latest = service.cluster()?.seq;
-    let position = resumed(&headers)?.or(filter.after).or(filter.from.map(|_| 0)).unwrap_or(latest);
-    let (_place, stop) = (streams.admit()?, streams.stop.clone());
-    let follower = Follower { service, streams, filter, position, _place };
+    let position =
+        last_event_id(&headers)?.or(filter.after).or(filter.from.map(|_| 0)).unwrap_or(latest);
+    let (_permit, stop) = (streams.admit()?, streams.stop.clone());
+    let follower = Follower { service, streams, filter, position, _permit };
 
-    let pages = stream::try_unfold(follower, Follower::read_on)
+    let pages = stream::try_unfold(follower, Follower::next_page)
         .inspect_err(|error| tracing::error!("a stream of events broke off: {error}"));
     let events =
         pages.map_ok(|page| stream::iter(page).map(message)).err_into::<BoxError>().try_flatten();
     // An id with no data is not delivered, but a client that is cut off early resumes from it.
     let opening = stream::iter([Ok(Event::default().id(position.to_string()))]);
-    let events = opening.chain(events).take_until(stop.run_until_cancelled_owned(pass.lapse()));
+    let events =
+        opening.chain(events).take_until(stop.run_until_cancelled_owned(credentials.revoked()));
     let events = Sse::new(events).keep_alive(KeepAlive::new().interval(KEEP_ALIVE));
     // Or nginx would hold the events back until its buffer is full.
     Ok(([("x-accel-buffering", "no")], events).into_response())
 }
 
-fn resumed(headers: &HeaderMap) -> Result<Option<Seq>, Refusal> {
+fn last_event_id(headers: &HeaderMap) -> Result<Option<Seq>, Refusal> {
     let id = headers.get(LAST_EVENT_ID).filter(|id| !id.is_empty());
     let id = id.map(|_| header_text(headers, LAST_EVENT_ID).parse()).transpose();
     id.map_err(|_| Refusal::invalid("Last-Event-ID", "is not an event's seq"))
@@ -130,40 +89,20 @@ fn message(entry: Entry) -> Result<Event, BoxError> {
     Ok(Event::default().id(entry.seq.to_string()).json_data(EventView::from(entry))?)
 }
 
-/// What all streams share.
-pub struct Streams {
-    places: Arc<Semaphore>,
-    /// One commit wakes them all. They take turns, and leave the other connections to other calls.
-    reading: Mutex<()>,
-    stop: CancellationToken,
-}
-
-impl Streams {
-    pub fn until(stop: CancellationToken) -> Arc<Self> {
-        Arc::new(Self { places: Arc::new(Semaphore::new(STREAMS)), reading: Mutex::new(()), stop })
-    }
-
-    fn admit(&self) -> Reply<OwnedSemaphorePermit> {
-        self.places.clone().try_acquire_owned().map_err(|_| {
-            let why = format!("this instance is at its limit of {STREAMS} streams");
-            Problem::new(StatusCode::SERVICE_UNAVAILABLE, why)
-        })
-    }
-}
-
 struct Follower {
     service: Arc<Service>,
-    streams: Arc<Streams>,
+    streams: Arc<StreamLimiter>,
     filter: EventFilter,
     /// The last event looked at.
     position: Seq,
-    _place: OwnedSemaphorePermit,
+    _permit: OwnedSemaphorePermit,
 }
 
 impl Follower {
     /// Waits for the log to grow, and reads what matches. `None` once the log is past `to`.
-    async fn read_on(mut self) -> Result<Option<(Vec<Entry>, Self)>, StoreError> {
-        let Some(until) = self.service.log_past(self.position, self.filter.to).await else {
+    async fn next_page(mut self) -> Result<Option<(Vec<Entry>, Self)>, StoreError> {
+        let Some(until) = self.service.wait_for_event_after(self.position, self.filter.to).await
+        else {
             return Ok(None);
         };
         self.filter.after = Some(self.position);

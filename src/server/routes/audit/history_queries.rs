@@ -3,14 +3,13 @@
 use axum::Json;
 use axum::extract::State;
 
-use super::audit::find_preemption;
+use super::preemptions::find_preemption;
 use crate::api::Verification;
 use crate::explain::Alternatives;
 use crate::server::auth::Caller;
-use crate::server::http::Shared;
-use crate::server::http::extract::Id;
-use crate::server::http::problem::Reply;
-use crate::server::openapi::tag;
+use crate::server::http::error::Reply;
+use crate::server::http::extract::{Id, ServiceState};
+use crate::server::routes::tag;
 
 /// Ask why this victim and not another
 ///
@@ -21,7 +20,7 @@ use crate::server::openapi::tag;
     (status = 404, description = "No such preemption was decided."),
 ))]
 pub async fn get_alternatives(
-    State(service): Shared,
+    State(service): ServiceState,
     Caller { scope, .. }: Caller,
     Id(id): Id,
 ) -> Reply<Json<Alternatives>> {
@@ -38,7 +37,7 @@ pub async fn get_alternatives(
     (status = 404, description = "No such preemption was decided."),
 ))]
 pub async fn get_verification(
-    State(service): Shared,
+    State(service): ServiceState,
     Caller { scope, .. }: Caller,
     Id(id): Id,
 ) -> Reply<Json<Verification>> {

@@ -6,16 +6,15 @@ use serde::Deserialize;
 use utoipa::{IntoParams, ToSchema};
 
 use super::reports::download;
-use crate::api::Scope;
-use crate::audit::report::{self, Export, Trail};
+use crate::api::{List, Scope};
+use crate::audit::report::{self, Export, PreemptionPager};
 use crate::cluster::{Preemption, Refusal};
 use crate::server::auth::Caller;
-use crate::server::http::Shared;
-use crate::server::http::extract::{Id, PAGING, parse_query};
-use crate::server::http::paging::{List, Paging};
-use crate::server::http::problem::{Problem, Reply};
-use crate::server::openapi::tag;
-use crate::service::{Failure, Service};
+use crate::server::http::error::{ApiError, Reply};
+use crate::server::http::extract::{Id, PAGING, ServiceState, parse_query};
+use crate::server::http::paging::Paging;
+use crate::server::routes::tag;
+use crate::service::{Service, ServiceError};
 use crate::store::{Page, PreemptionFilter, Window};
 
 /// `json`, the default, is a page. The others are the whole result, and take no `limit` or `cursor`.
@@ -37,7 +36,7 @@ pub struct Formatting {
 pub struct ListQuery(PreemptionFilter, Formatting);
 
 impl<S: Sync> FromRequestParts<S> for ListQuery {
-    type Rejection = Problem;
+    type Rejection = ApiError;
 
     async fn from_request_parts(parts: &mut Parts, _: &S) -> Reply<Self> {
         let filter = parse_query(parts, |name| name != "format" && !PAGING.contains(&name))?;
@@ -58,7 +57,7 @@ impl<S: Sync> FromRequestParts<S> for ListQuery {
     )),
 ))]
 pub async fn list_preemptions(
-    State(service): Shared,
+    State(service): ServiceState,
     Caller { scope, .. }: Caller,
     paging: Paging,
     ListQuery(filter, Formatting { format }): ListQuery,
@@ -72,7 +71,11 @@ pub async fn list_preemptions(
         }
     };
     paging.require_whole()?;
-    download(Trail::new(service.store.clone(), scope, filter, paging.is_descending()), export).await
+    download(
+        PreemptionPager::new(service.store.clone(), scope, filter, paging.is_descending()),
+        export,
+    )
+    .await
 }
 
 pub async fn visible_preemptions(
@@ -93,12 +96,12 @@ pub async fn visible_preemptions(
     (status = 404, description = "No such preemption was decided."),
 ))]
 pub async fn get_preemption(
-    State(service): Shared,
+    State(service): ServiceState,
     caller: Caller,
     Id(id): Id,
 ) -> Reply<Json<Preemption>> {
     let record = find_preemption(&service, &caller.scope, &id).await?;
-    Ok(Json(caller.scope.view(record).ok_or(Failure::Fault)?))
+    Ok(Json(caller.scope.view(record).ok_or(ServiceError::Fault)?))
 }
 
 /// The whole record, if the caller is a party to it. It must go through the scope before it is shown.

@@ -10,15 +10,15 @@ use futures_util::{StreamExt, TryStreamExt, stream};
 use serde::Deserialize;
 use utoipa::IntoParams;
 
-use crate::audit::report::{self, Episode, Export, GroupBy, Report, Trail};
+use crate::api::List;
+use crate::audit::report::{self, Export, GroupBy, HistoryItem, PreemptionPager, Report};
 use crate::cluster::Refusal;
 use crate::server::auth::Caller;
-use crate::server::http::Shared;
-use crate::server::http::extract::{Query, parse_query};
-use crate::server::http::guard::OwnApp;
-use crate::server::http::paging::{List, NoFilter, Paging};
-use crate::server::http::problem::{Problem, Reply};
-use crate::server::openapi::tag;
+use crate::server::http::error::{ApiError, Reply};
+use crate::server::http::extract::{Query, ServiceState, parse_query};
+use crate::server::http::ownership::OwnApp;
+use crate::server::http::paging::{NoFilter, Paging};
+use crate::server::routes::tag;
 use crate::store::{PreemptionFilter, StoreError};
 
 /// Read an app's story
@@ -26,16 +26,16 @@ use crate::store::{PreemptionFilter, StoreError};
 /// What it asked for, why it waited, what was placed, who preempted it and whom it preempted, each
 /// with a sentence. A finished app keeps its story. For a client, other tenants' names are withheld.
 #[utoipa::path(get, path = "/v1/apps/{app}/history", tag = tag::AUDIT, params(("app" = String, Path), Paging), responses(
-    (status = 200, description = "A page of the story.", body = List<Episode>),
+    (status = 200, description = "A page of the story.", body = List<HistoryItem>),
     (status = 404, description = "There is no such app."),
 ))]
 pub async fn get_history(
-    State(service): Shared,
+    State(service): ServiceState,
     Caller { scope, .. }: Caller,
     OwnApp(app): OwnApp,
     paging: Paging,
     _: Query<NoFilter>,
-) -> Reply<Json<List<Episode>>> {
+) -> Reply<Json<List<HistoryItem>>> {
     let (window, cluster) = (paging.window()?, service.cluster()?);
     if cluster.app_key(&app).is_none() && service.store.finished_app(&app).await?.is_none() {
         return Err(Refusal::unknown("app", app).into());
@@ -53,7 +53,7 @@ pub struct Grouping {
 pub struct ReportQuery(PreemptionFilter, Grouping);
 
 impl<S: Sync> FromRequestParts<S> for ReportQuery {
-    type Rejection = Problem;
+    type Rejection = ApiError;
 
     async fn from_request_parts(parts: &mut Parts, _: &S) -> Reply<Self> {
         let filter = parse_query(parts, |name| name != "group_by")?;
@@ -70,27 +70,27 @@ impl<S: Sync> FromRequestParts<S> for ReportQuery {
     (status = 200, description = "The report.", body = Report),
 ))]
 pub async fn report_preemptions(
-    State(service): Shared,
+    State(service): ServiceState,
     Caller { scope, .. }: Caller,
     ReportQuery(filter, Grouping { group_by }): ReportQuery,
 ) -> Reply<Json<Report>> {
     let summarize = async move |store| {
-        let trail = Trail::new(store, scope, filter, false);
-        report::summarize(trail, group_by.unwrap_or_default()).await
+        let pager = PreemptionPager::new(store, scope, filter, false);
+        report::summarize(pager, group_by.unwrap_or_default()).await
     };
     Ok(Json(service.query_history(summarize).await??))
 }
 
 /// Streams a whole trail. A failure on the first page is an error reply. A later one breaks the
 /// connection before the body has ended.
-pub async fn download(mut trail: Trail, export: Export) -> Reply<Response> {
-    let first = trail.next_page().await?.unwrap_or_default();
-    let opening = export.heading() + &export.lines(&trail.view(first));
-    let rest = stream::try_unfold(trail, move |mut trail| async move {
+pub async fn download(mut pager: PreemptionPager, export: Export) -> Reply<Response> {
+    let first = pager.next_page().await?.unwrap_or_default();
+    let opening = export.heading() + &export.lines(&pager.view(first));
+    let rest = stream::try_unfold(pager, move |mut pager| async move {
         // In a task of its own, so that a client which stops reading cannot keep a connection.
         let read = tokio::spawn(async move {
-            let page = trail.next_page().await?;
-            Ok(page.map(|records| (export.lines(&trail.view(records)), trail)))
+            let page = pager.next_page().await?;
+            Ok(page.map(|records| (export.lines(&pager.view(records)), pager)))
         });
         read.await.map_err(|why| StoreError::Unusable(why.to_string()))?
     });

@@ -12,11 +12,10 @@ use crate::api::{AbsentResource, absent_resources};
 use crate::cluster::command::Command;
 use crate::cluster::{Cluster, Config, Seq};
 use crate::server::auth::Caller;
-use crate::server::http::Shared;
-use crate::server::http::extract::{Body, Query, Rewind, header_text};
+use crate::server::http::error::Reply;
+use crate::server::http::extract::{Body, Query, Rewind, ServiceState, header_text};
 use crate::server::http::paging::NoFilter;
-use crate::server::http::problem::Reply;
-use crate::server::openapi::tag;
+use crate::server::routes::tag;
 use crate::support::input;
 use crate::yarn::convert::{Warning, convert};
 
@@ -56,7 +55,7 @@ fn versioned<T: Serialize>(cluster: &Cluster, body: T) -> impl IntoResponse + us
      headers(("ETag" = String, description = "Its version: the `seq` of its event, or 0."))),
 ))]
 pub async fn get_config(
-    State(service): Shared,
+    State(service): ServiceState,
     Query(rewind): Query<Rewind>,
 ) -> Reply<impl IntoResponse> {
     let cluster = &service.moment(rewind.at).await?.cluster;
@@ -86,7 +85,7 @@ pub async fn get_config(
     ),
 )]
 pub async fn put_config(
-    State(service): Shared,
+    State(service): ServiceState,
     caller: Caller,
     _: Query<NoFilter>,
     headers: HeaderMap,

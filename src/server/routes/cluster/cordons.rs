@@ -2,15 +2,14 @@ use axum::Json;
 use axum::extract::State;
 use axum::http::StatusCode;
 
-use crate::api::CordonView;
+use crate::api::{CordonView, List};
 use crate::cluster::command::Command;
 use crate::cluster::{Cordon, Refusal};
 use crate::server::auth::Caller;
-use crate::server::http::Shared;
-use crate::server::http::extract::{Body, Id, Query, Rewind};
-use crate::server::http::paging::{List, NoFilter, Paging};
-use crate::server::http::problem::Reply;
-use crate::server::openapi::tag;
+use crate::server::http::error::Reply;
+use crate::server::http::extract::{Body, Id, Query, Rewind, ServiceState};
+use crate::server::http::paging::{NoFilter, Paging};
+use crate::server::routes::tag;
 
 /// Cordon or drain a node
 ///
@@ -27,7 +26,7 @@ use crate::server::openapi::tag;
     ),
 )]
 pub async fn put_cordon(
-    State(service): Shared,
+    State(service): ServiceState,
     caller: Caller,
     Id(node): Id,
     // A `?drain=true` that passed in silence would leave the node undrained.
@@ -49,7 +48,7 @@ pub async fn put_cordon(
     (status = 404, description = "No such node is live or cordoned."),
 ))]
 pub async fn remove_cordon(
-    State(service): Shared,
+    State(service): ServiceState,
     caller: Caller,
     Id(node): Id,
 ) -> Reply<StatusCode> {
@@ -64,7 +63,7 @@ pub async fn remove_cordon(
     (status = 200, description = "A page of cordons.", body = List<CordonView>),
 ))]
 pub async fn list_cordons(
-    State(service): Shared,
+    State(service): ServiceState,
     paging: Paging,
     Query(rewind): Query<Rewind>,
 ) -> Reply<Json<List<CordonView>>> {

@@ -2,16 +2,15 @@ use axum::Json;
 use axum::extract::State;
 use axum::http::StatusCode;
 
-use crate::api::NodeView;
+use crate::api::{List, NodeView};
 use crate::cluster::command::{Command, Heartbeat, Orders};
 use crate::cluster::{NodeKey, Refusal};
 use crate::server::auth::Caller;
-use crate::server::http::Shared;
-use crate::server::http::extract::{Id, JsonBody, Query, Rewind};
-use crate::server::http::guard::OwnNode;
-use crate::server::http::paging::{List, Paging};
-use crate::server::http::problem::Reply;
-use crate::server::openapi::tag;
+use crate::server::http::error::Reply;
+use crate::server::http::extract::{Id, JsonBody, Query, Rewind, ServiceState};
+use crate::server::http::ownership::OwnNode;
+use crate::server::http::paging::Paging;
+use crate::server::routes::tag;
 use crate::service::{Moment, Service};
 
 /// Report a node's containers, and get its orders
@@ -27,7 +26,7 @@ use crate::service::{Moment, Service};
     ),
 )]
 pub async fn heartbeat(
-    State(service): Shared,
+    State(service): ServiceState,
     caller: Caller,
     OwnNode(node): OwnNode,
     JsonBody(report): JsonBody<Heartbeat>,
@@ -47,7 +46,7 @@ fn view(service: &Service, Moment { cluster, now, is_past }: &Moment, node: Node
     (status = 200, description = "A page of nodes.", body = List<NodeView>),
 ))]
 pub async fn list_nodes(
-    State(service): Shared,
+    State(service): ServiceState,
     paging: Paging,
     Query(rewind): Query<Rewind>,
 ) -> Reply<Json<List<NodeView>>> {
@@ -66,7 +65,7 @@ pub async fn list_nodes(
     (status = 404, description = "No such node is live."),
 ))]
 pub async fn get_node(
-    State(service): Shared,
+    State(service): ServiceState,
     Id(id): Id,
     Query(rewind): Query<Rewind>,
 ) -> Reply<Json<NodeView>> {
@@ -83,7 +82,7 @@ pub async fn get_node(
     (status = 204, description = "The node is gone, or already was."),
 ))]
 pub async fn remove_node(
-    State(service): Shared,
+    State(service): ServiceState,
     caller: Caller,
     Id(node): Id,
 ) -> Reply<StatusCode> {

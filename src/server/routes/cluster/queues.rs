@@ -1,12 +1,11 @@
 use axum::Json;
 use axum::extract::State;
 
-use crate::api::QueueView;
-use crate::server::http::Shared;
-use crate::server::http::extract::{Query, Rewind};
-use crate::server::http::paging::{List, Paging};
-use crate::server::http::problem::Reply;
-use crate::server::openapi::tag;
+use crate::api::{List, QueueView};
+use crate::server::http::error::Reply;
+use crate::server::http::extract::{Query, Rewind, ServiceState};
+use crate::server::http::paging::Paging;
+use crate::server::routes::tag;
 use crate::service::Moment;
 
 /// List the queues
@@ -17,7 +16,7 @@ use crate::service::Moment;
     (status = 200, description = "A page of queues.", body = List<QueueView>),
 ))]
 pub async fn list_queues(
-    State(service): Shared,
+    State(service): ServiceState,
     paging: Paging,
     Query(rewind): Query<Rewind>,
 ) -> Reply<Json<List<QueueView>>> {

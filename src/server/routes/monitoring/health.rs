@@ -1,9 +1,9 @@
 use axum::extract::State;
 use axum::http::StatusCode;
 
-use crate::server::http::Shared;
-use crate::server::http::problem::{Problem, Reply};
-use crate::server::openapi::tag;
+use crate::server::http::error::{ApiError, Reply};
+use crate::server::http::extract::ServiceState;
+use crate::server::routes::tag;
 use crate::service::Role;
 
 /// Check that the process is alive
@@ -14,11 +14,11 @@ use crate::service::Role;
     (status = 200, description = "It is alive.", body = String),
     (status = 503, description = "Its last cycle failed, so nothing is being scheduled."),
 ))]
-pub async fn health(State(service): Shared) -> Reply<&'static str> {
+pub async fn health(State(service): ServiceState) -> Reply<&'static str> {
     if service.metrics.last_cycle_failed() {
         let why =
             "the last cycle failed, so nothing is being scheduled; the service's log says why";
-        return Err(Problem::new(StatusCode::SERVICE_UNAVAILABLE, why));
+        return Err(ApiError::new(StatusCode::SERVICE_UNAVAILABLE, why));
     }
     Ok("ok\n")
 }
@@ -29,7 +29,7 @@ pub async fn health(State(service): Shared) -> Reply<&'static str> {
 #[utoipa::path(get, path = "/readyz", tag = tag::OPERATE, responses(
     (status = 200, description = "It is ready.", body = String),
 ))]
-pub async fn readiness(State(service): Shared) -> Reply<&'static str> {
+pub async fn readiness(State(service): ServiceState) -> Reply<&'static str> {
     service.cluster()?;
     Ok("ready\n")
 }
@@ -41,9 +41,9 @@ pub async fn readiness(State(service): Shared) -> Reply<&'static str> {
     (status = 200, description = "It leads.", body = String),
     (status = 503, description = "It is starting, or is a standby."),
 ))]
-pub async fn leadership(State(service): Shared) -> Reply<&'static str> {
+pub async fn leadership(State(service): ServiceState) -> Reply<&'static str> {
     match service.role() {
         Role::Leader => Ok("leader\n"),
-        _ => Err(Problem::new(StatusCode::SERVICE_UNAVAILABLE, "this instance does not lead")),
+        _ => Err(ApiError::new(StatusCode::SERVICE_UNAVAILABLE, "this instance does not lead")),
     }
 }

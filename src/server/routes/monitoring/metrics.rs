@@ -11,9 +11,9 @@ use prometheus_client::registry::Registry;
 
 use crate::api::{MirrorStatus, QueueView};
 use crate::cluster::{Cluster, Portion, Seq, Time, Totals};
-use crate::server::http::Shared;
-use crate::server::http::problem::Reply;
-use crate::server::openapi::tag;
+use crate::server::http::error::Reply;
+use crate::server::http::extract::ServiceState;
+use crate::server::routes::tag;
 use crate::service::{Role, Service};
 
 const OPEN_METRICS: &str = "application/openmetrics-text; version=1.0.0; charset=utf-8";
@@ -26,7 +26,7 @@ const DATABASE_PATIENCE: Duration = Duration::from_secs(2);
 #[utoipa::path(get, path = "/metrics", tag = tag::OPERATE, responses(
     (status = 200, description = "The metrics.", body = String, content_type = "application/openmetrics-text"),
 ))]
-pub async fn metrics(State(service): Shared) -> Reply<impl IntoResponse> {
+pub async fn metrics(State(service): ServiceState) -> Reply<impl IntoResponse> {
     // Read before the state, so that a commit in between does not look like lag.
     let (last_seq, cluster) = (last_seq(&service).await, service.cluster()?);
     let mut scrape = Scrape::default();

@@ -3,14 +3,14 @@ use axum::extract::State;
 use axum::http::StatusCode;
 
 use crate::api::MirrorStatus;
-use crate::server::http::Shared;
-use crate::server::http::problem::{Problem, Reply};
-use crate::server::openapi::tag;
+use crate::server::http::error::{ApiError, Reply};
+use crate::server::http::extract::ServiceState;
+use crate::server::routes::tag;
 use crate::service::Service;
 
 pub fn status(service: &Service) -> Reply<MirrorStatus> {
     let why = "this service is a scheduler, and no mirror";
-    service.mirror_status().ok_or_else(|| Problem::new(StatusCode::NOT_FOUND, why))
+    service.mirror_status().ok_or_else(|| ApiError::new(StatusCode::NOT_FOUND, why))
 }
 
 /// Check how fresh a mirror's picture is
@@ -20,6 +20,6 @@ pub fn status(service: &Service) -> Reply<MirrorStatus> {
     (status = 200, description = "The age of the picture, and what it lacks.", body = MirrorStatus),
     (status = 404, description = "The service is no mirror."),
 ))]
-pub async fn get_mirror(State(service): Shared) -> Reply<Json<MirrorStatus>> {
+pub async fn get_mirror(State(service): ServiceState) -> Reply<Json<MirrorStatus>> {
     status(&service).map(Json)
 }

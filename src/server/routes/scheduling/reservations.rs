@@ -1,13 +1,12 @@
 use axum::Json;
 use axum::extract::State;
 
-use crate::api::ReservationView;
+use crate::api::{List, ReservationView};
 use crate::server::auth::Caller;
-use crate::server::http::Shared;
-use crate::server::http::extract::{Query, Rewind};
-use crate::server::http::paging::{List, Paging};
-use crate::server::http::problem::Reply;
-use crate::server::openapi::tag;
+use crate::server::http::error::Reply;
+use crate::server::http::extract::{Query, Rewind, ServiceState};
+use crate::server::http::paging::Paging;
+use crate::server::routes::tag;
 
 /// List the reservations that stand
 ///
@@ -17,7 +16,7 @@ use crate::server::openapi::tag;
     (status = 200, description = "A page of reservations.", body = List<ReservationView>),
 ))]
 pub async fn list_reservations(
-    State(service): Shared,
+    State(service): ServiceState,
     Caller { scope, .. }: Caller,
     paging: Paging,
     Query(rewind): Query<Rewind>,

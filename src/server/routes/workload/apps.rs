@@ -3,23 +3,21 @@ use std::collections::BTreeMap;
 use axum::Json;
 use axum::extract::State;
 use axum::http::StatusCode;
-use serde::{Deserialize, Serialize};
+use serde::Deserialize;
 use utoipa::{IntoParams, ToSchema};
 use uuid::Uuid;
 
-use crate::api::{AppView, At, RequestView, Scope};
+use crate::api::{AppView, At, Explanations, List, Scope, Submission};
 use crate::cluster::command::Command;
 use crate::cluster::{App, AppForm, AppSpec, Cluster, Name, Refusal, RequestSpec};
-use crate::explain::Explanation;
 use crate::explain::sentence::WITHHELD;
 use crate::server::auth::Caller;
-use crate::server::http::Shared;
-use crate::server::http::extract::{Id, JsonBody, Query, Rewind};
-use crate::server::http::guard::{OwnApp, require_queue};
-use crate::server::http::paging::{List, Paging};
-use crate::server::http::problem::Reply;
-use crate::server::openapi::tag;
-use crate::service::{Failure, Moment, Procedure, Service};
+use crate::server::http::error::Reply;
+use crate::server::http::extract::{Id, JsonBody, Query, Rewind, ServiceState};
+use crate::server::http::ownership::{OwnApp, is_visible, require_queue};
+use crate::server::http::paging::Paging;
+use crate::server::routes::tag;
+use crate::service::{Moment, Procedure, Service, ServiceError};
 
 pub async fn find(service: &Service, cluster: &Cluster, id: &Name) -> Reply<AppView> {
     if let Some(app) = cluster.app_key(id) {
@@ -30,30 +28,14 @@ pub async fn find(service: &Service, cluster: &Cluster, id: &Name) -> Reply<AppV
     Ok(finished.ok_or_else(|| Refusal::unknown("app", id))?.into())
 }
 
-async fn is_visible(service: &Service, scope: &Scope, id: &Name) -> Reply<bool> {
-    if scope.queues().is_none() {
-        return Ok(true);
-    }
-    let cluster = service.cluster()?;
-    Ok(match cluster.app_key(id) {
-        Some(app) => scope.covers(&cluster.apps[app].spec.queue),
-        None => {
-            service.store.finished_app(id).await?.is_some_and(|it| scope.covers(&it.spec.queue))
-        }
-    })
-}
-
-/// To a client, another tenant's app is as unknown as one that never was.
-pub async fn require_visible(service: &Service, scope: &Scope, id: &Name) -> Reply<()> {
-    match is_visible(service, scope, id).await? {
-        true => Ok(()),
-        false => Err(Refusal::unknown("app", id).into()),
-    }
-}
-
 /// Settles an app's queue, without giving away where another tenant's app of that id is. A queue
 /// outside the scope is refused as unknown.
-fn place(cluster: &Cluster, scope: &Scope, id: &str, form: AppForm) -> Result<AppSpec, Refusal> {
+fn map_to_visible_queue(
+    cluster: &Cluster,
+    scope: &Scope,
+    id: &str,
+    form: AppForm,
+) -> Result<AppSpec, Refusal> {
     let known = cluster.app_key(id).map(|app| &cluster.apps[app].spec);
     let spec = cluster.map_to_queue(form, known.filter(|known| scope.covers(&known.queue)))?;
     if scope.covers(&spec.queue) { Ok(spec) } else { Err(Refusal::unknown("queue", spec.queue)) }
@@ -69,7 +51,7 @@ async fn register(
     form: AppForm,
     requests: Option<BTreeMap<Name, RequestSpec>>,
 ) -> Reply<Json<AppView>> {
-    service.check_leads()?;
+    service.check_is_leader()?;
     if &**id == WITHHELD {
         let why = format!("{id} stands for another tenant's app, and cannot be an id");
         return Err(Refusal::invalid("app", why).into());
@@ -77,7 +59,7 @@ async fn register(
     let queue_field = if requests.is_some() { "app.queue" } else { "queue" };
     let (scope, app) = (caller.scope.clone(), id.clone());
     let steps = Procedure::repeatable(vec![id.clone()], move |tx, finished| {
-        let (spec, app) = (place(tx, &scope, &app, form.clone()), app.clone());
+        let (spec, app) = (map_to_visible_queue(tx, &scope, &app, form.clone()), app.clone());
         let command = match requests.clone() {
             Some(requests) => {
                 let spec = spec.map_err(|refusal| refusal.within("app"))?;
@@ -88,12 +70,12 @@ async fn register(
         tx.execute(command, finished)
     });
     let outcome = service.perform(&caller.actor, steps).await;
-    if let Err(Failure::Refused(Refusal::Unknown { kind: "queue", id: queue })) = &outcome {
+    if let Err(ServiceError::Refused(Refusal::Unknown { kind: "queue", id: queue })) = &outcome {
         require_queue(caller, queue_field, &Name::known(queue))?;
     }
     match outcome {
         Ok(cluster) => find(service, &cluster, id).await.map(Json),
-        Err(Failure::Refused(Refusal::Conflict { .. }))
+        Err(ServiceError::Refused(Refusal::Conflict { .. }))
             if !is_visible(service, &caller.scope, id).await? =>
         {
             let why = format!(
@@ -124,7 +106,7 @@ pub struct AppFilter {
     (status = 200, description = "A page of apps.", body = List<AppView>),
 ))]
 pub async fn list_apps(
-    State(service): Shared,
+    State(service): ServiceState,
     Caller { scope, .. }: Caller,
     paging: Paging,
     Query(filter): Query<AppFilter>,
@@ -150,18 +132,6 @@ pub async fn list_apps(
     Ok(Json(service.compute(page).await?.into()))
 }
 
-/// An app together with its requests.
-#[derive(Serialize, Deserialize, ToSchema)]
-#[serde(deny_unknown_fields)]
-pub struct Submission {
-    /// Left out, the service makes a UUID; given, the call is safe to repeat.
-    pub id: Option<Name>,
-    pub app: AppForm,
-    /// By id.
-    #[serde(default, deserialize_with = "crate::cluster::each_once")]
-    pub requests: BTreeMap<Name, RequestSpec>,
-}
-
 /// Register an app and its requests in one call
 ///
 /// For a new id, the same as a `PUT` of the app and of each request, except that all of them happen
@@ -171,7 +141,7 @@ pub struct Submission {
     (status = 409, description = "The id is that of a finished app, or of one that differs."),
 ))]
 pub async fn submit_app(
-    State(service): Shared,
+    State(service): ServiceState,
     caller: Caller,
     JsonBody(submission): JsonBody<Submission>,
 ) -> Reply<Json<AppView>> {
@@ -192,7 +162,7 @@ pub async fn submit_app(
     ),
 )]
 pub async fn put_app(
-    State(service): Shared,
+    State(service): ServiceState,
     caller: Caller,
     Id(id): Id,
     JsonBody(form): JsonBody<AppForm>,
@@ -208,7 +178,7 @@ pub async fn put_app(
     (status = 404, description = "No such app was ever registered."),
 ))]
 pub async fn get_app(
-    State(service): Shared,
+    State(service): ServiceState,
     OwnApp(id): OwnApp,
     Query(rewind): Query<Rewind>,
 ) -> Reply<Json<AppView>> {
@@ -223,66 +193,12 @@ pub async fn get_app(
     (status = 404, description = "No such app was ever registered."),
 ))]
 pub async fn finish_app(
-    State(service): Shared,
+    State(service): ServiceState,
     caller: Caller,
     OwnApp(app): OwnApp,
 ) -> Reply<StatusCode> {
     service.execute(&caller.actor, Command::FinishApp { app }).await?;
     Ok(StatusCode::NO_CONTENT)
-}
-
-/// Ask for containers
-///
-/// `count` is the total ever wanted under this id, so repeating the call asks for nothing more. A
-/// second `PUT` may change `count` and `priority` and nothing else.
-#[utoipa::path(put, path = "/v1/apps/{app}/requests/{request}", tag = tag::SCHEDULE,
-    params(("app" = String, Path), ("request" = String, Path)),
-    request_body = RequestSpec,
-    responses(
-        (status = 200, description = "The request.", body = RequestView),
-        (status = 204, description = "The change left the app with nothing to do, and it finished."),
-        (status = 404, description = "No such app was ever registered."),
-        (status = 409, description = "The app has finished, or the request differs from the first."),
-    ),
-)]
-pub async fn put_request(
-    State(service): Shared,
-    caller: Caller,
-    OwnApp(app): OwnApp,
-    Id(request): Id,
-    JsonBody(spec): JsonBody<RequestSpec>,
-) -> Reply<Result<Json<RequestView>, StatusCode>> {
-    let command = Command::PutRequest { app: app.clone(), request: request.clone(), spec };
-    let cluster = service.execute(&caller.actor, command).await?;
-    let request = cluster.request_key(&app, &request).ok_or(StatusCode::NO_CONTENT);
-    Ok(request.map(|request| Json((&cluster.requests[request]).into())))
-}
-
-/// Withdraw a request
-///
-/// Nothing of it is pending any more, until the next `PUT`. Its containers keep running, and stay
-/// counted against its `count`.
-#[utoipa::path(delete, path = "/v1/apps/{app}/requests/{request}", tag = tag::END,
-    params(("app" = String, Path), ("request" = String, Path)),
-    responses(
-        (status = 204, description = "The request is withdrawn, or already was."),
-        (status = 404, description = "There is no such app or request."),
-    ),
-)]
-pub async fn withdraw_request(
-    State(service): Shared,
-    caller: Caller,
-    OwnApp(app): OwnApp,
-    Id(request): Id,
-) -> Reply<StatusCode> {
-    service.execute(&caller.actor, Command::WithdrawRequest { app, request }).await?;
-    Ok(StatusCode::NO_CONTENT)
-}
-
-#[derive(Serialize, Deserialize, ToSchema)]
-pub struct Explanations {
-    /// One for each request with a pending unit.
-    pub requests: Vec<Explanation>,
 }
 
 /// Ask why an app waits
@@ -293,7 +209,7 @@ pub struct Explanations {
     (status = 404, description = "No such app was ever registered."),
 ))]
 pub async fn explain_app(
-    State(service): Shared,
+    State(service): ServiceState,
     OwnApp(id): OwnApp,
     Query(rewind): Query<Rewind>,
 ) -> Reply<Json<Explanations>> {

@@ -2,16 +2,15 @@ use axum::Json;
 use axum::extract::State;
 use axum::http::StatusCode;
 
-use crate::api::{ContainerView, Scope};
+use crate::api::{ContainerView, List, Scope};
 use crate::cluster::command::Command;
 use crate::cluster::{Name, Refusal};
 use crate::server::auth::Caller;
-use crate::server::http::Shared;
-use crate::server::http::extract::{Id, Query};
-use crate::server::http::guard::OwnApp;
-use crate::server::http::paging::{List, NoFilter, Paging};
-use crate::server::http::problem::Reply;
-use crate::server::openapi::tag;
+use crate::server::http::error::Reply;
+use crate::server::http::extract::{Id, Query, ServiceState};
+use crate::server::http::ownership::OwnApp;
+use crate::server::http::paging::{NoFilter, Paging};
+use crate::server::routes::tag;
 use crate::service::Service;
 
 /// Another tenant's container is as unknown as one that never was.
@@ -33,7 +32,7 @@ async fn find(service: &Service, scope: &Scope, id: &Name) -> Reply<ContainerVie
     (status = 404, description = "No such container was ever placed or adopted."),
 ))]
 pub async fn get_container(
-    State(service): Shared,
+    State(service): ServiceState,
     caller: Caller,
     Id(id): Id,
 ) -> Reply<Json<ContainerView>> {
@@ -48,11 +47,11 @@ pub async fn get_container(
     (status = 404, description = "No such container was ever placed or adopted."),
 ))]
 pub async fn release_container(
-    State(service): Shared,
+    State(service): ServiceState,
     caller: Caller,
     Id(container): Id,
 ) -> Reply<StatusCode> {
-    service.check_leads()?;
+    service.check_is_leader()?;
     let of = find(&service, &caller.scope, &container).await?.app;
     service.execute(&caller.actor, Command::ReleaseContainer { container, of }).await?;
     Ok(StatusCode::NO_CONTENT)
@@ -66,7 +65,7 @@ pub async fn release_container(
     (status = 404, description = "The caller is a client, and has no such app."),
 ))]
 pub async fn list_ended_containers(
-    State(service): Shared,
+    State(service): ServiceState,
     OwnApp(app): OwnApp,
     paging: Paging,
     _: Query<NoFilter>,

@@ -6,11 +6,10 @@ use utoipa::ToSchema;
 use crate::api::RequestView;
 use crate::cluster::{Cluster, Name};
 use crate::server::auth::Caller;
-use crate::server::http::Shared;
-use crate::server::http::extract::Body;
-use crate::server::http::guard::OwnApp;
-use crate::server::http::problem::Reply;
-use crate::server::openapi::tag;
+use crate::server::http::error::Reply;
+use crate::server::http::extract::{Body, ServiceState};
+use crate::server::http::ownership::OwnApp;
+use crate::server::routes::tag;
 use crate::service::Procedure;
 use crate::support::input;
 use crate::yarn::rows::{self, Row, Table};
@@ -52,7 +51,7 @@ impl Outstanding {
     ),
 )]
 pub async fn put_resource_requests(
-    State(service): Shared,
+    State(service): ServiceState,
     caller: Caller,
     OwnApp(app): OwnApp,
     mut body: Body,

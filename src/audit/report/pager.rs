@@ -20,23 +20,28 @@ pub async fn page(
 }
 
 /// One [`page`] after another, with no connection held in between.
-pub struct Trail {
+pub struct PreemptionPager {
     pub store: Store,
     pub scope: Scope,
     filter: PreemptionFilter,
-    ahead: Option<Window>,
+    next_window: Option<Window>,
 }
 
-impl Trail {
+impl PreemptionPager {
     pub fn new(store: Store, scope: Scope, filter: PreemptionFilter, descending: bool) -> Self {
-        Self { store, scope, filter, ahead: Some(Window { cursor: None, descending, limit: PAGE }) }
+        Self {
+            store,
+            scope,
+            filter,
+            next_window: Some(Window { cursor: None, descending, limit: PAGE }),
+        }
     }
 
     /// `None` after the last page. There is always a first, which may be empty.
     pub async fn next_page(&mut self) -> Result<Option<Vec<Preemption>>, StoreError> {
-        let Some(window) = self.ahead else { return Ok(None) };
+        let Some(window) = self.next_window else { return Ok(None) };
         let Page { items, next } = page(&self.store, &self.scope, &self.filter, window).await?;
-        self.ahead = next.map(|_| Window { cursor: next, ..window });
+        self.next_window = next.map(|_| Window { cursor: next, ..window });
         Ok(Some(items))
     }
 

@@ -1,0 +1,53 @@
+//! Calls that run a cycle or a dry run, or move the manual clock.
+
+use serde::Deserialize;
+
+use crate::api::{At, ClockMove, ClockReading, PlanOptions, PlanReply};
+use crate::client::error::Result;
+use crate::client::transport::Client;
+use crate::cluster::{Blocked, Config, Name, ProtectedQueue, Span, Time};
+
+/// What a dry run supposes.
+#[derive(Default)]
+pub struct WhatIf<'a> {
+    pub config: Option<&'a Config>,
+    pub at: Option<At>,
+    pub advance: Option<Span>,
+}
+
+/// The parts of a plan that the demo acts on. The rest of the reply is not parsed.
+#[derive(Deserialize)]
+pub struct PlanSummary {
+    pub placements: Vec<OnNode>,
+    pub claims: Vec<OnNode>,
+    pub blocked: Vec<Blocked>,
+    pub protected: Vec<ProtectedQueue>,
+}
+
+#[derive(Deserialize)]
+pub struct OnNode {
+    pub node: Name,
+}
+
+impl Client {
+    pub async fn plan(&self, dry_run: bool) -> Result<PlanSummary> {
+        self.post(&["plans"], &PlanOptions { dry_run, ..PlanOptions::default() }).await
+    }
+
+    pub async fn dry_run(&self, supposed: &WhatIf<'_>) -> Result<PlanReply> {
+        let &WhatIf { config, at, advance } = supposed;
+        let options = PlanOptions {
+            dry_run: true,
+            at,
+            config: config.cloned(),
+            requests: Vec::new(),
+            advance,
+        };
+        self.post(&["plans"], &options).await
+    }
+
+    /// Moves the manual clock, and returns the new time.
+    pub async fn advance(&self, by: Span) -> Result<Time> {
+        Ok(self.post::<ClockReading>(&["clock"], &ClockMove { advance: by }).await?.now)
+    }
+}

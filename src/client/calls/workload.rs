@@ -1,0 +1,70 @@
+//! Calls about apps, their requests and their containers.
+
+use std::collections::BTreeMap;
+
+use reqwest::Method;
+use serde::Serialize;
+use serde::de::IgnoredAny;
+
+use crate::api::{AppView, ContainerView, Explanations, Submission};
+use crate::client::error::Result;
+use crate::client::transport::Client;
+use crate::cluster::{AppForm, Name, RequestSpec};
+use crate::explain::Explanation;
+
+impl Client {
+    /// Registers an app and makes its requests, all or nothing.
+    pub async fn submit(
+        &self,
+        id: &Name,
+        app: &(impl Clone + Into<AppForm>),
+        requests: &BTreeMap<Name, RequestSpec>,
+    ) -> Result<()> {
+        let submission = Submission {
+            id: Some(id.clone()),
+            app: app.clone().into(),
+            requests: requests.clone(),
+        };
+        self.post::<IgnoredAny>(&["apps"], &submission).await.map(drop)
+    }
+
+    pub async fn put_app(&self, id: &str, app: &impl Serialize) -> Result<()> {
+        self.send(self.request(Method::PUT, &["apps", id])?.json(app)).await.map(drop)
+    }
+
+    pub async fn put_request(&self, app: &str, id: &str, request: &RequestSpec) -> Result<()> {
+        let put = self.request(Method::PUT, &["apps", app, "requests", id])?;
+        self.send(put.json(request)).await.map(drop)
+    }
+
+    pub async fn finish_app(&self, id: &str) -> Result<()> {
+        self.send(self.request(Method::DELETE, &["apps", id])?).await.map(drop)
+    }
+
+    pub async fn app(&self, id: &str) -> Result<Option<AppView>> {
+        self.find(&["apps", id]).await
+    }
+
+    pub async fn unfinished_apps(&self) -> Result<Vec<AppView>> {
+        self.list(|| self.get(&["apps"]), None, usize::MAX).await
+    }
+
+    /// The last `count` to be registered, oldest first.
+    pub async fn finished_apps(&self, count: usize) -> Result<Vec<AppView>> {
+        self.latest(|| Ok(self.get(&["apps"])?.query(&[("finished", true)])), count).await
+    }
+
+    pub async fn explain(&self, app: &str) -> Result<Vec<Explanation>> {
+        let request = self.get(&["apps", app, "explain"])?;
+        Ok(self.read::<Explanations>(request).await?.requests)
+    }
+
+    pub async fn container(&self, id: &str) -> Result<Option<ContainerView>> {
+        self.find(&["containers", id]).await
+    }
+
+    /// The app's last `count` ended containers, oldest first.
+    pub async fn ended_containers(&self, app: &str, count: usize) -> Result<Vec<ContainerView>> {
+        self.latest(|| self.get(&["apps", app, "ended-containers"]), count).await
+    }
+}

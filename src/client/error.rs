@@ -1,0 +1,53 @@
+//! The ways in which a call can fail.
+
+use reqwest::StatusCode;
+use url::Url;
+
+#[derive(Debug, thiserror::Error)]
+pub enum Error {
+    // Neither of these two repeats its text, which may hold a secret.
+    #[error("the address must look like http://127.0.0.1:8080, with no user, query or fragment")]
+    Address,
+    #[error("the token has a character that no token has, such as a line break")]
+    Token,
+    #[error("{0} is not on loopback, and there is no token")]
+    NotLoopback(String),
+    #[error("the id {0:?} cannot be written in a URL")]
+    Id(String),
+    #[error("cannot make the call")]
+    Unsendable(#[from] reqwest::Error),
+    #[error("cannot reach the service at {origin}: {cause}")]
+    Unreachable { origin: String, cause: String },
+    #[error("{call} was redirected {why}")]
+    Redirected { call: String, why: &'static str },
+    #[error("{call} was answered with {status}: {detail}")]
+    Refused { call: String, status: StatusCode, detail: String },
+    #[error("{call} was answered with {status}, and not by Evenhand")]
+    Foreign { call: String, status: StatusCode },
+    #[error("cannot read the answer to {call}: {why}")]
+    Unreadable { call: String, why: String },
+}
+
+pub type Result<T> = std::result::Result<T, Error>;
+
+impl Error {
+    /// Whether the same call may succeed later, as it does after a restart.
+    pub fn is_transient(&self) -> bool {
+        match self {
+            Self::Unreachable { .. } => true,
+            Self::Refused { status, .. } | Self::Foreign { status, .. } => status.is_server_error(),
+            _ => false,
+        }
+    }
+
+    /// An address with a wrong path gets a 404 too, which says nothing about the id.
+    pub(super) fn is_unknown_id(&self) -> bool {
+        matches!(self, Self::Refused { status: StatusCode::NOT_FOUND, detail, .. }
+            if !detail.starts_with("there is no route"))
+    }
+
+    pub(super) fn unreachable(url: &Url, error: reqwest::Error) -> Self {
+        let cause = anyhow::Error::from(error).root_cause().to_string();
+        Self::Unreachable { origin: url.origin().ascii_serialization(), cause }
+    }
+}

@@ -1,0 +1,32 @@
+//! The limits that all open event streams share.
+
+use std::sync::Arc;
+
+use axum::http::StatusCode;
+use tokio::sync::{Mutex, OwnedSemaphorePermit, Semaphore};
+use tokio_util::sync::CancellationToken;
+
+use super::error::{ApiError, Reply};
+
+const STREAMS: usize = 64;
+
+/// What all streams share.
+pub struct StreamLimiter {
+    permits: Arc<Semaphore>,
+    /// One commit wakes them all. They take turns, and leave the other connections to other calls.
+    pub reading: Mutex<()>,
+    pub stop: CancellationToken,
+}
+
+impl StreamLimiter {
+    pub fn until(stop: CancellationToken) -> Arc<Self> {
+        Arc::new(Self { permits: Arc::new(Semaphore::new(STREAMS)), reading: Mutex::new(()), stop })
+    }
+
+    pub fn admit(&self) -> Reply<OwnedSemaphorePermit> {
+        self.permits.clone().try_acquire_owned().map_err(|_| {
+            let why = format!("this instance is at its limit of {STREAMS} streams");
+            ApiError::new(StatusCode::SERVICE_UNAVAILABLE, why)
+        })
+    }
+}

@@ -1,0 +1,7 @@
+//! Routes that read the log: what was decided, and why.
+
+pub mod advice;
+pub mod events;
+pub mod history_queries;
+pub mod preemptions;
+pub mod reports;

@@ -1,0 +1,59 @@
+use crate::api::RequestView;
+use crate::cluster::RequestSpec;
+use crate::cluster::command::Command;
+use crate::server::auth::Caller;
+use crate::server::http::error::Reply;
+use crate::server::http::extract::{Id, JsonBody, ServiceState};
+use crate::server::http::ownership::OwnApp;
+use crate::server::routes::tag;
+use axum::Json;
+use axum::extract::State;
+use axum::http::StatusCode;
+
+/// Ask for containers
+///
+/// `count` is the total ever wanted under this id, so repeating the call asks for nothing more. A
+/// second `PUT` may change `count` and `priority` and nothing else.
+#[utoipa::path(put, path = "/v1/apps/{app}/requests/{request}", tag = tag::SCHEDULE,
+    params(("app" = String, Path), ("request" = String, Path)),
+    request_body = RequestSpec,
+    responses(
+        (status = 200, description = "The request.", body = RequestView),
+        (status = 204, description = "The change left the app with nothing to do, and it finished."),
+        (status = 404, description = "No such app was ever registered."),
+        (status = 409, description = "The app has finished, or the request differs from the first."),
+    ),
+)]
+pub async fn put_request(
+    State(service): ServiceState,
+    caller: Caller,
+    OwnApp(app): OwnApp,
+    Id(request): Id,
+    JsonBody(spec): JsonBody<RequestSpec>,
+) -> Reply<Result<Json<RequestView>, StatusCode>> {
+    let command = Command::PutRequest { app: app.clone(), request: request.clone(), spec };
+    let cluster = service.execute(&caller.actor, command).await?;
+    let request = cluster.request_key(&app, &request).ok_or(StatusCode::NO_CONTENT);
+    Ok(request.map(|request| Json((&cluster.requests[request]).into())))
+}
+
+/// Withdraw a request
+///
+/// Nothing of it is pending any more, until the next `PUT`. Its containers keep running, and stay
+/// counted against its `count`.
+#[utoipa::path(delete, path = "/v1/apps/{app}/requests/{request}", tag = tag::END,
+    params(("app" = String, Path), ("request" = String, Path)),
+    responses(
+        (status = 204, description = "The request is withdrawn, or already was."),
+        (status = 404, description = "There is no such app or request."),
+    ),
+)]
+pub async fn withdraw_request(
+    State(service): ServiceState,
+    caller: Caller,
+    OwnApp(app): OwnApp,
+    Id(request): Id,
+) -> Reply<StatusCode> {
+    service.execute(&caller.actor, Command::WithdrawRequest { app, request }).await?;
+    Ok(StatusCode::NO_CONTENT)
+}

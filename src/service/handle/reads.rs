@@ -1,0 +1,48 @@
+//! Reading the present state.
+
+use std::sync::Arc;
+
+use super::Service;
+use crate::cluster::{Cluster, Name, Seq, Span, Time};
+use crate::service::error::ServiceError;
+use crate::service::published::{Leadership, Published, Role};
+
+impl Service {
+    pub fn cluster(&self) -> Result<Arc<Cluster>, ServiceError> {
+        match &*self.published.borrow() {
+            Published { leadership: Leadership::Starting, .. } => Err(ServiceError::NotReady),
+            Published { cluster, .. } => Ok(cluster.clone()),
+        }
+    }
+
+    /// Waits for an event after `seq` to be published, and returns the last. `None` if there is no
+    /// such event and none can come before the time `end`.
+    pub async fn wait_for_event_after(&self, seq: Seq, end: Option<Time>) -> Option<Seq> {
+        let is_due = |Published { cluster, .. }: &Published| {
+            cluster.seq > seq || end.is_some_and(|end| cluster.now >= end)
+        };
+        let last = self.published.subscribe().wait_for(is_due).await.ok()?.cluster.seq;
+        (last > seq).then_some(last)
+    }
+
+    pub fn now(&self, cluster: &Cluster) -> Time {
+        self.clock.now(cluster)
+    }
+
+    pub fn is_manual(&self) -> bool {
+        self.clock.is_manual()
+    }
+
+    /// How long ago a node was last heard, if this instance is the one that listens.
+    pub fn silent_for(&self, node: &Name, now: Time) -> Option<Span> {
+        self.liveness.silent_for(node, now).filter(|_| self.role() == Role::Leader)
+    }
+
+    /// Runs a costly read of the state.
+    pub async fn compute<T: Send + 'static>(
+        &self,
+        read: impl FnOnce() -> T + Send + 'static,
+    ) -> Result<T, ServiceError> {
+        self.computations.run(read).await
+    }
+}

@@ -1,0 +1,7 @@
+//! Where the service gets the ids of its plans, claims and containers.
+
+use crate::cluster::Ids;
+
+pub fn random_ids() -> Ids {
+    Ids::from_seed(uuid::Uuid::new_v4().as_u64_pair().1)
+}
