@@ -20,7 +20,8 @@ pub struct AbsentResource {
     pub text: String,
 }
 
-/// `present` is what the nodes have. Until one has joined, the usual resources are expected.
+/// Warns of each resource that `config` bounds and that is not in `present`, the resources of the
+/// nodes. Until a node has joined, the usual resources are expected.
 pub fn absent_resources(config: &Config, present: &BTreeSet<&str>) -> Vec<AbsentResource> {
     let usual = BTreeSet::from([MEMORY, VCORES, GPU]);
     let (expected, lead) = if present.is_empty() {

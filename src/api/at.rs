@@ -10,7 +10,7 @@ use crate::cluster::{Seq, Time, excerpt};
 #[derive(Clone, Copy, Debug, Serialize)]
 #[serde(untagged)]
 pub enum At {
-    /// Just after this event.
+    /// The moment just after this event.
     Seq(Seq),
     Time(Time),
 }

@@ -18,7 +18,7 @@ pub use self::at::At;
 pub use self::clock::{ClockMove, ClockReading};
 pub use self::list::List;
 pub use self::mirror::MirrorStatus;
-pub use self::plan::{PlanOptions, PlanReply};
+pub use self::plan::{PlanOrder, PlanReply};
 pub use self::problem::ProblemDetails;
 pub use self::scope::Scope;
 pub use self::verification::{Check, Verification};

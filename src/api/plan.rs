@@ -10,8 +10,7 @@ use crate::explain::{QueueChange, SupposedRequest};
 
 #[derive(Default, Serialize, Deserialize, ToSchema)]
 #[serde(default, deny_unknown_fields)]
-#[schema(as = PlanOrder)]
-pub struct PlanOptions {
+pub struct PlanOrder {
     /// Change nothing, start no clock and log nothing.
     pub dry_run: bool,
     #[schema(schema_with = at_schema)]

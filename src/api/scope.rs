@@ -1,4 +1,4 @@
-//! Whose apps a caller may see, and what is left of a record that involves somebody else's.
+//! Whose apps a caller may see, and the redaction of records that involve another tenant's.
 
 use std::sync::Arc;
 
@@ -11,7 +11,7 @@ use crate::explain::sentence::WITHHELD;
 #[derive(Clone, Debug, PartialEq)]
 pub enum Scope {
     Everything,
-    /// These queues and all below them. `root` is never among them.
+    /// It covers these queues and all below them. `root` is never among them.
     Queues(Arc<[Name]>),
 }
 
@@ -24,7 +24,7 @@ impl Scope {
         }
     }
 
-    /// The tops of its subtrees, or `None` if it has no limit.
+    /// The queues at the top of the scope, or `None` if it covers everything.
     pub fn queues(&self) -> Option<&[Name]> {
         match self {
             Self::Everything => None,
@@ -41,7 +41,8 @@ impl Scope {
         self.covers(queue.unwrap_or(ROOT))
     }
 
-    /// The record as this caller may read it, sentence included, if it is a party to it.
+    /// The record as this caller may read it, with its sentence. It is `None` unless the caller is
+    /// the victim or the claimant.
     pub fn view(&self, record: Preemption) -> Option<Preemption> {
         self.is_party(&record).then(|| self.redact(record).worded())
     }
@@ -50,7 +51,7 @@ impl Scope {
         self.covers(&record.victim.queue) || self.covers(&record.claimant.queue)
     }
 
-    /// The same for advice, to which the claimant and every victim is a party.
+    /// Does what [`Self::view`] does for advice, to which the claimant and every victim is a party.
     pub fn view_advice(&self, mut advice: Advice) -> Option<Advice> {
         let is_party =
             self.covers(&advice.queue) || advice.victims.iter().any(|it| self.covers(&it.queue));
@@ -76,7 +77,7 @@ impl Scope {
         alternatives
     }
 
-    /// A check that fails may name anyone in the plan.
+    /// Hides the text of a failed check from a client, since it may name any app in the plan.
     pub fn view_verification(&self, mut verification: Verification) -> Verification {
         for check in
             verification.checks.iter_mut().filter(|it| !it.passed && self.queues().is_some())

@@ -1,5 +1,5 @@
-//! What the log says of a preemption beyond its record. The state of its moment is rebuilt once
-//! for all of it.
+//! What the log says of a preemption beyond its record: its verification, the alternatives to its
+//! victim, and what was on its node.
 
 use super::occupancy::NodeOccupancy;
 use super::verify::{verify_against, verify_preemption};
@@ -8,7 +8,8 @@ use crate::cluster::Preemption;
 use crate::explain::Alternatives;
 use crate::store::{Store, StoreError};
 
-/// As its reader may see it. A damaged log leaves only the verification, which says so.
+/// All the evidence on one preemption, redacted for its reader. A damaged log leaves only the
+/// verification, which reports the damage.
 pub struct Evidence {
     pub verification: Verification,
     pub alternatives: Option<Alternatives>,
@@ -16,6 +17,7 @@ pub struct Evidence {
 }
 
 impl Evidence {
+    /// Rebuilds the state before the decision once, for all three parts.
     pub async fn read(store: Store, record: Preemption, scope: Scope) -> Result<Self, StoreError> {
         let Ok(cycle) = store.cycle_around(record.seq).await else {
             let verification = scope.view_verification(verify_preemption(&store, &record).await?);

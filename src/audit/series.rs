@@ -4,7 +4,7 @@ use crate::cluster::{Cluster, Name, Portion, Seq, Span, Time, Totals};
 use crate::store::{Store, StoreError};
 use crate::support::chart::STEPS;
 
-/// The most events that one page replays, beyond reaching its first state.
+/// One chart replays at most this many events, beyond those that rebuild its first state.
 pub const BUDGET: Seq = 100_000;
 const EVENTS_AT_A_TIME: Seq = 2_000;
 
@@ -15,11 +15,11 @@ pub struct Series {
     pub is_shortened: bool,
     /// Whether the log goes further back.
     pub has_earlier: bool,
-    /// At `from`, and at the end of each step.
+    /// There is a sample at `from`, and one at the end of each step.
     pub samples: Vec<Sample>,
 }
 
-/// Empty while the queue does not exist.
+/// A sample is empty if the queue did not exist then.
 #[derive(Default)]
 pub struct Sample {
     pub usage: Totals,
@@ -37,7 +37,7 @@ impl Sample {
 }
 
 impl Series {
-    /// The `period` that ends at `to`, when the log ended at `last`.
+    /// Samples the `period` that ends at the time `to`, when the log's last event was `last`.
     pub async fn read(
         store: Store,
         queue: Name,
@@ -51,7 +51,8 @@ impl Series {
         let began = time_of(1).await?;
         let asked = Time::from_millis(to.millis() - period.millis()).max(began);
         let from = asked.max(time_of(last.saturating_sub(BUDGET).max(1)).await?);
-        let (is_shortened, has_earlier) = (from > asked, from > began);
+        let is_shortened = from > asked;
+        let has_earlier = from > began;
         let mut series = Self { from, to, is_shortened, has_earlier, samples: Vec::new() };
 
         let mut replay = store.state_at(store.seq_at(from).await?.min(last)).await?;

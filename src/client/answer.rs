@@ -17,7 +17,8 @@ pub(super) struct Answer {
 
 impl Answer {
     pub async fn of(call: String, reply: Response) -> Result<Self> {
-        let (url, status) = (reply.url().clone(), reply.status());
+        let url = reply.url().clone();
+        let status = reply.status();
         let etag = header_text(reply.headers(), header::ETAG).into();
         let body = reply.text().await.map_err(|error| Error::unreachable(&url, error))?;
         if status.is_success() {

@@ -5,7 +5,7 @@ use url::Url;
 
 #[derive(Debug, thiserror::Error)]
 pub enum Error {
-    // Neither of these two repeats its text, which may hold a secret.
+    // These two errors do not repeat their input, which may hold a secret.
     #[error("the address must look like http://127.0.0.1:8080, with no user, query or fragment")]
     Address,
     #[error("the token has a character that no token has, such as a line break")]
@@ -40,7 +40,8 @@ impl Error {
         }
     }
 
-    /// An address with a wrong path gets a 404 too, which says nothing about the id.
+    /// Whether the service does not know the id. An address with a wrong path gets a 404 too, which
+    /// says nothing about the id.
     pub(super) fn is_unknown_id(&self) -> bool {
         matches!(self, Self::Refused { status: StatusCode::NOT_FOUND, detail, .. }
             if !detail.starts_with("there is no route"))

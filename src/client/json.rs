@@ -8,7 +8,7 @@ use super::error::Result;
 use super::transport::Client;
 use crate::api::List;
 
-/// The most that the service gives in one page.
+/// The service gives at most this many items in one page.
 pub const PAGE: u64 = 1_000;
 
 impl Client {
@@ -35,7 +35,7 @@ impl Client {
         }
     }
 
-    /// Page after page from `cursor`, until the list ends or has given `most` items.
+    /// Reads page after page from `cursor`, until the list ends or has given `most` items.
     pub(super) async fn list<T: DeserializeOwned>(
         &self,
         request: impl Fn() -> Result<RequestBuilder>,
@@ -56,6 +56,7 @@ impl Client {
         Ok(items)
     }
 
+    /// The last `count` items of a list, oldest first.
     pub(super) async fn latest<T: DeserializeOwned>(
         &self,
         request: impl Fn() -> Result<RequestBuilder>,

@@ -14,16 +14,16 @@ use crate::support::net::is_loopback;
 
 const TIMEOUT: Duration = Duration::from_secs(60);
 const CONNECT_TIMEOUT: Duration = Duration::from_secs(10);
-/// One is usual, and a takeover under way may add another.
+/// One redirect is usual, and a failover under way may add another.
 const REDIRECTS: usize = 4;
 
 #[derive(Clone)]
 pub struct Client {
-    /// One service's. There is at least one.
+    /// The instances of one service. There is at least one.
     instances: Arc<[Instance]>,
-    /// The turn of the instance to try first.
+    /// The index of the instance to try first, modulo their number.
     preferred: Arc<AtomicUsize>,
-    /// Sent with every call.
+    /// These are sent with every call.
     headers: HeaderMap,
     loopback_only: bool,
 }
@@ -59,7 +59,7 @@ impl Client {
         Ok(Self { instances, preferred: Arc::default(), headers, loopback_only: false })
     }
 
-    /// Without a token it then calls this machine alone, wherever it is redirected.
+    /// Keeps a client that has no token to loopback addresses, even when it is redirected.
     pub fn loopback_only(mut self) -> Result<Self> {
         self.loopback_only = !self.headers.contains_key(header::AUTHORIZATION);
         self.instances.iter().try_for_each(|instance| self.check_may_call(&instance.base))?;
@@ -106,7 +106,8 @@ impl Client {
             let mut attempt = request.try_clone().expect("no body is a stream");
             *attempt.url_mut() =
                 format!("{}{call}", instance.prefix()).parse().map_err(|_| Error::Address)?;
-            // Moved on beforehand, since the caller may give up on an instance that hangs.
+            // The preference moves on before the attempt, since the caller may give up on an
+            // instance that hangs.
             self.preferred.store(turn + 1, Ordering::Relaxed);
             match self.follow(instance.http.clone(), attempt).await {
                 Err(error) if error.is_transient() && turn < last => turn += 1,
@@ -145,7 +146,7 @@ fn base_url(address: &str) -> Option<Url> {
     (is_plain && matches!(url.scheme(), "http" | "https")).then_some(url)
 }
 
-/// Uses no proxy, and follows no redirect.
+/// An HTTP client for `url` that uses no proxy and follows no redirect.
 pub fn http_for(url: &Url) -> Result<reqwest::Client> {
     static PROVIDER: Once = Once::new();
     // It fails only if a provider is there already, which serves as well.

@@ -1,4 +1,7 @@
-//! Starting and stopping the whole service: store, writer and HTTP.
+//! The HTTP server, and the starting and stopping of the whole service: store, writer and listener.
+//!
+//! Its modules depend one way: `auth`, then `http`, then `routes`, then `openapi` and `console`,
+//! then `router`.
 
 pub mod auth;
 mod console;
@@ -26,7 +29,7 @@ pub struct Options {
     pub database: String,
     /// Where standbys send writes while this instance leads.
     pub advertise: Option<String>,
-    /// Applied if it differs from the one last applied this way.
+    /// The `--config` file. It is applied if it differs from the file that was last applied.
     pub config: Option<Config>,
     pub mode: Mode,
     pub snapshot_every: Option<NonZeroU64>,

@@ -16,10 +16,11 @@ use super::http::streams::StreamLimiter;
 use super::{console, openapi, routes};
 use crate::service::Service;
 
-/// Replies that have no end of their own end at `stop`.
+/// Builds all that the listener serves. Event streams, which never end by themselves, end at
+/// `stop`.
 pub fn build(service: Arc<Service>, access: Access, stop: CancellationToken) -> Middleware {
     let (routes, _) = routes::all(service.is_manual()).into_parts();
-    // The default validator is a service on the internet.
+    // Swagger UI's default validator is a service on the internet, so it is turned off.
     let offline =
         utoipa_swagger_ui::Config::default().validator_url("none").try_it_out_enabled(true);
     let router: Router = routes

@@ -39,11 +39,12 @@ pub struct Clock {
 }
 
 enum Source {
-    /// Stands at the time of the last event, and on an empty log at the time of the start.
+    /// The time stands at the last event, or at the start if the log is empty.
     Manual {
         start: Time,
     },
-    /// Like that, but moved on by each observation, also by one that logs nothing.
+    /// The time stands as for `Manual`, but each observation moves it on, even one that logs
+    /// nothing.
     Observed {
         start: Time,
         last: AtomicI64,
@@ -73,7 +74,7 @@ impl Clock {
         }
     }
 
-    /// Never earlier than the last event of `cluster`.
+    /// The time to stamp on the next event. It is never earlier than the last event of `cluster`.
     pub fn now(&self, cluster: &Cluster) -> Time {
         match &self.source {
             Source::Manual { start } | Source::Observed { start, .. } if cluster.seq == 0 => *start,
@@ -148,8 +149,8 @@ mod tests {
     const YEAR: i64 = 365 * 86_400;
     const START: i64 = 50 * YEAR;
 
-    /// Reads the clock each second while the system clock is off by each offset in turn, for so
-    /// many seconds. Returns by how many seconds the time is off at the end of each stretch.
+    /// Reads the clock each second. In each phase the system clock is off by an offset for a number
+    /// of seconds. Returns by how many seconds the time is off at the end of each phase.
     fn errors<const N: usize>(phases: [(i64, u64); N]) -> [i64; N] {
         let seconds = |count: i64| Duration::from_secs(count as u64);
         let mut steady = SteadyClock { now: seconds(START), monotonic: Duration::ZERO, step: None };

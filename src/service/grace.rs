@@ -1,8 +1,9 @@
 //! How much grace has passed while the service could not tell nodes of their warnings.
 //!
-//! The writer looks at the clock several times a second. Whatever keeps it from that leaves a gap
-//! between two looks: a restart, an outage, a frozen process, a slow turn, or a step of the clock
-//! that was followed. The next batch begins by giving that time back.
+//! The writer reads the clock several times a second, and each reading is a tick. A long time
+//! between two ticks is a stall: a restart, an outage, a frozen process, a slow batch, or a step of
+//! the clock that was followed. The next batch begins by giving that time back to every warned
+//! container.
 
 use std::sync::{Mutex, MutexGuard};
 
@@ -11,14 +12,14 @@ use crate::cluster::{Span, Time};
 /// A delay up to this long is ordinary latency.
 const LATENCY: Span = Span::seconds(1);
 
-/// The writer's last look at the clock.
+/// The writer's last reading of the clock.
 #[derive(Clone, Copy, Default)]
 struct Tick {
     /// All grace that was lost before this time is in the log.
     at: Time,
     /// When any grace was last extended.
     extended_at: Time,
-    /// Whether the batch that was decided at this look was slow.
+    /// Whether the batch that was decided at this tick was slow.
     slow: bool,
 }
 
@@ -33,7 +34,7 @@ impl Stall {
     /// The grace lost by a warning that was made or last extended at `since`.
     pub fn lost(&self, since: Time) -> Span {
         let Tick { at, extended_at, slow } = self.from;
-        // A slow turn uses up a little of older graces, or a service whose every turn is slow
+        // A slow batch uses up a little of older graces, or a service whose every batch is slow
         // would never kill.
         let is_charged = slow && (since < at || since == extended_at);
         self.to - since.max(if is_charged { at + LATENCY } else { at })
@@ -42,43 +43,46 @@ impl Stall {
 
 pub struct GraceTracker {
     /// Only a clock that runs by itself can use up a grace.
-    runs: bool,
+    is_real_time: bool,
     last: Mutex<Tick>,
 }
 
 impl GraceTracker {
-    pub fn new(runs: bool) -> Self {
-        Self { runs, last: Mutex::default() }
+    pub fn new(is_real_time: bool) -> Self {
+        Self { is_real_time, last: Mutex::default() }
     }
 
     fn last(&self) -> MutexGuard<'_, Tick> {
         self.last.lock().expect("copying a time does not panic")
     }
 
-    /// The gap that the log does not account for yet, if there is one.
+    /// The stall that the log does not account for yet, if there is one.
     pub fn stall(&self, now: Time) -> Option<Stall> {
         let from = *self.last();
-        (self.runs && now - from.at > LATENCY).then_some(Stall { from, to: now })
+        (self.is_real_time && now - from.at > LATENCY).then_some(Stall { from, to: now })
     }
 
-    /// Begins a term. Another leader is known to have been up only until its last event.
+    /// Begins a term as leader. The previous leader is known to have been up only until its last
+    /// event.
     pub fn resume(&self, last_event: Time) {
         let mut last = self.last();
         *last = Tick { at: last.at.max(last_event), ..Tick::default() };
     }
 
-    /// Notes that the writer is at its post, unless a gap has to be logged first.
+    /// Records that the writer is running, unless a stall has to be logged first.
     pub fn tick(&self, now: Time) {
         if self.stall(now).is_none() {
             let mut last = self.last();
-            (last.at, last.slow) = (now, false);
+            last.at = now;
+            last.slow = false;
         }
     }
 
-    /// Notes a batch that began by giving back any gap before `decided_at`.
+    /// Records a committed batch, which began by giving back any stall before `decided_at`.
     pub fn committed(&self, decided_at: Time, extended: bool, now: Time) {
         let mut last = self.last();
-        (last.at, last.slow) = (decided_at, now - decided_at > LATENCY);
+        last.at = decided_at;
+        last.slow = now - decided_at > LATENCY;
         if extended {
             last.extended_at = decided_at;
         }

@@ -12,7 +12,8 @@ pub struct ConcurrencyLimiter {
 }
 
 impl ConcurrencyLimiter {
-    /// Reads past `admitted`, those running included, are turned away.
+    /// At most `running` reads run at once. Once `admitted` are running or waiting, more are turned
+    /// away.
     pub fn new(running: usize, admitted: usize) -> Self {
         Self {
             running: Arc::new(Semaphore::new(running)),
@@ -28,7 +29,7 @@ impl ConcurrencyLimiter {
             self.admitted.clone().try_acquire_owned().map_err(|_| ServiceError::Overloaded)?;
         let running = self.running.clone().acquire_owned().await;
         let task = tokio::task::spawn_blocking(move || {
-            // Held here, since the work goes on even if the caller hangs up.
+            // The task holds the permits, since it goes on even if the caller hangs up.
             let _permits = (admitted, running);
             read()
         });

@@ -22,21 +22,22 @@ struct LastHeartbeat {
 #[derive(Default)]
 struct LastSeen {
     nodes: HashMap<Name, LastHeartbeat>,
-    /// For how long in all the service had listened by the last pulse.
+    /// The total time for which the service had been listening, as of the last pulse.
     listened: Duration,
-    /// When that pulse was. The manual clock has none, and times silence by itself.
+    /// When the last pulse was. Under the manual clock there is none, and that clock times silence.
     pulse: Option<Instant>,
 }
 
 impl LastSeen {
-    /// Silence is timed by this, so that neither a stall nor a step of the system clock adds to it.
+    /// The time spent listening so far. Silence is measured in it, so that neither a stall nor a
+    /// step of the system clock counts against a node.
     fn listened(&self) -> Option<Duration> {
         self.pulse.map(|pulse| self.listened + pulse.elapsed().min(LISTENING))
     }
 
     fn is_overdue(&self, node: &Node, at: Time) -> bool {
-        node.unresponsive_after().is_some_and(|patience| {
-            !node.unresponsive && self.nodes.get(&node.id).is_some_and(|it| at - it.at >= patience)
+        node.unresponsive_after().is_some_and(|timeout| {
+            !node.unresponsive && self.nodes.get(&node.id).is_some_and(|it| at - it.at >= timeout)
         })
     }
 }
@@ -55,6 +56,8 @@ impl Liveness {
         }
     }
 
+    /// Also returns the present on the scale that times silence, which is `now` only under the
+    /// manual clock.
     fn lock(&self, now: Time) -> (MutexGuard<'_, LastSeen>, Time) {
         let last_seen = self.last_seen.lock().expect("the ledger is never left half written");
         let listened = last_seen.listened();
@@ -63,7 +66,7 @@ impl Liveness {
         (last_seen, listened.map_or(now, elapsed))
     }
 
-    /// Gives every node its full time to report.
+    /// Restarts every node's timeout.
     pub fn restart(&self, cluster: &Cluster, now: Time) {
         let (mut last_seen, at) = self.lock(now);
         for (_, node) in cluster.nodes.iter() {
@@ -74,7 +77,8 @@ impl Liveness {
     pub fn pulse(&self) {
         let (mut last_seen, _) = self.lock(Time::default());
         if let Some(listened) = last_seen.listened() {
-            (last_seen.listened, last_seen.pulse) = (listened, Some(Instant::now()));
+            last_seen.listened = listened;
+            last_seen.pulse = Some(Instant::now());
         }
     }
 

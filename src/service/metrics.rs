@@ -95,7 +95,7 @@ impl Metrics {
         }
     }
 
-    /// A standby runs no cycle that could clear the failure.
+    /// Clears the failure of the last cycle, since a standby runs no cycle that could.
     pub(super) fn became_standby(&self) {
         self.last_cycle_failed.set(0);
     }
@@ -157,7 +157,7 @@ impl Metrics {
     }
 }
 
-/// The seconds from the claim to its grant, unless it has none or had it already.
+/// The seconds from the claim to its grant, if it was granted after the state `before`.
 fn newly_granted_after(before: &Cluster, record: &Preemption) -> Option<f64> {
     let earlier = before.preemptions.get(&record.id).and_then(|it| it.claimant.granted_at);
     let granted_at = record.claimant.granted_at.filter(|_| earlier.is_none())?;

@@ -3,10 +3,10 @@
 use std::time::Duration;
 
 pub enum Mode {
-    /// Runs a cycle this often.
+    /// A cycle runs this often.
     Cycling(Duration),
     /// Cycles run and time moves only when they are told to.
     Manual,
-    /// Runs no cycle and refuses callers' writes. Time stands at the last observation.
+    /// No cycle runs, and callers' writes are refused. Time stands at the last observation.
     Mirror,
 }

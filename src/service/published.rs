@@ -5,26 +5,28 @@ use std::sync::Arc;
 use crate::cluster::Cluster;
 use crate::store::LeaseHandle;
 
-/// What readers see: only ever a state that is in the log.
+/// What readers see. The state is always one that is in the log.
 #[derive(Clone)]
 pub struct Published {
     pub cluster: Arc<Cluster>,
     pub leadership: Leadership,
 }
 
+/// The last result of leader election.
 #[derive(Clone)]
 pub enum Leadership {
     Starting,
     Leader(LeaseHandle),
-    /// With the leader's URL, if there is a leader and it advertises one.
+    /// It holds the leader's URL, if there is a leader and it advertises one.
     Standby(Option<Arc<str>>),
 }
 
+/// What this instance is to its callers. A leader whose lease is in doubt counts as a standby.
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub enum Role {
-    /// Rebuilding the state.
+    /// It is rebuilding the state.
     Starting,
     Leader,
-    /// Serving reads, while it cannot write.
+    /// It serves reads, and cannot write.
     Standby,
 }

@@ -19,10 +19,10 @@ pub const MIRROR: &str = "(mirror)";
 pub enum WriteOp {
     Command(Command),
     Procedure(Procedure),
-    /// What a mirror saw, and when.
+    /// It logs what a mirror saw, at the time when it saw it.
     Observation(Procedure, Time),
     Cycle,
-    /// Gives back the grace that was lost in a gap.
+    /// It gives back the grace that was lost in a stall.
     ExtendGrace,
 }
 
@@ -32,7 +32,7 @@ pub struct PendingWrite {
     pub reply: oneshot::Sender<Result<Committed, ServiceError>>,
 }
 
-/// The state after the batch that a job was in, and the job's plan if it was a cycle.
+/// The state after the batch that a write was in, and the write's plan if it was a cycle.
 pub struct Committed {
     pub cluster: Arc<Cluster>,
     pub plan: Option<Plan>,

@@ -92,7 +92,6 @@ impl AppView {
     fn bare(id: Name, spec: AppSpec, registered_at: Time, finished_at: Option<Time>) -> Self {
         let AppSpec { queue, user, weight, finish_when_done, placed_by } = spec;
         let state = if finished_at.is_some() { AppState::Finished } else { AppState::Idle };
-        let (usage, fair_share, clocks, requests, containers) = Default::default();
         Self {
             id,
             state,
@@ -103,11 +102,11 @@ impl AppView {
             finish_when_done,
             registered_at,
             finished_at,
-            usage,
-            fair_share,
-            clocks,
-            requests,
-            containers,
+            usage: Totals::new(),
+            fair_share: Portion::new(),
+            clocks: Clocks::default(),
+            requests: Vec::new(),
+            containers: Vec::new(),
         }
     }
 

@@ -57,7 +57,8 @@ impl QueueView {
     ) -> Vec<Self> {
         let mut pending = pending_by_queue(cluster);
         let view = |key| {
-            let (queue, shares) = (&cluster.queues[key], &cluster.shares()[key]);
+            let queue = &cluster.queues[key];
+            let shares = &cluster.shares()[key];
             let guaranteed =
                 cluster.dimensions.all().into_iter().filter(|&kind| shares.min[kind] > 0.0);
             let mut asked = totals(cluster, &Amounts::default());
@@ -85,7 +86,8 @@ impl QueueView {
     }
 }
 
-/// Demand has no bound, so its sums stop at the largest number that a client is sure to read.
+/// Sums the pending demand below each queue. Demand has no bound, so the sums stop at the largest
+/// number that a client is sure to parse.
 fn pending_by_queue(cluster: &Cluster) -> BTreeMap<&str, Totals> {
     let mut pending = BTreeMap::<_, Totals>::new();
     for (_, app) in cluster.apps.iter() {

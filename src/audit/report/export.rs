@@ -62,7 +62,7 @@ impl Export {
     }
 }
 
-/// No cell of it is a formula to a spreadsheet.
+/// Writes rows as CSV, with each cell escaped that a spreadsheet would run as a formula.
 pub fn csv(rows: impl IntoIterator<Item = impl Iterator<Item = String>>) -> String {
     let mut writer = csv::Writer::from_writer(Vec::new());
     for row in rows {

@@ -9,7 +9,7 @@ use crate::cluster::Span;
 
 #[derive(Default)]
 pub struct WaitHistogram {
-    /// By milliseconds, cut to three significant digits.
+    /// The number of waits of each length, in milliseconds cut to three significant digits.
     counts: BTreeMap<i64, u64>,
     longest: i64,
 }
@@ -36,7 +36,8 @@ impl WaitHistogram {
         let claims: u64 = self.counts.values().sum();
         let seconds = |millis| Span::from_millis(millis).as_seconds();
         let percentile = |percent: u64| {
-            let (rank, mut passed) = ((claims * percent).div_ceil(100), 0);
+            let rank = (claims * percent).div_ceil(100);
+            let mut passed = 0;
             self.counts.iter().find_map(|(millis, count)| {
                 passed += count;
                 (passed >= rank).then(|| seconds(*millis))

@@ -1,4 +1,4 @@
-//! One app's story: its own events, and the preemptions that were made for it.
+//! The history of one app: its own events, and the preemptions that were made for it.
 
 use std::collections::BTreeMap;
 
@@ -61,7 +61,7 @@ impl HistoryItem {
         Ok(Self { seq: entry.seq, at: entry.at(), r#type: entry.kind.clone(), ids, text })
     }
 
-    /// A warning, from the claimant's side.
+    /// The warning of a victim, as an item in the history of its claimant.
     pub fn of_caused_preemption(record: Preemption) -> Self {
         let text = story::taken(&record);
         let ids = RelatedIds {
@@ -81,8 +81,8 @@ fn related_ids(entry: &Entry) -> Result<RelatedIds, StoreError> {
     serde_json::from_str(&entry.data).map_err(|why| StoreError::damaged(entry.seq, why))
 }
 
-/// A page of the story of an app that is in `scope`. It ends at the event `until`, so that the
-/// readings agree while the log grows.
+/// A page of the history of an app that is in `scope`. It ends at the event `until`, so that its
+/// several queries agree while the log grows.
 pub async fn history(
     store: &Store,
     scope: &Scope,
@@ -90,7 +90,7 @@ pub async fn history(
     until: Seq,
     window: Window,
 ) -> Result<Page<HistoryItem>, StoreError> {
-    // One more from each source, to tell if there is a next page.
+    // One extra item is read from each source, to tell whether there is a next page.
     let mut each = Window { limit: window.limit + 1, ..window };
     if window.descending {
         each.cursor = Some(window.cursor.unwrap_or(Seq::MAX).min(until + 1));

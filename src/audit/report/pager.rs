@@ -1,4 +1,4 @@
-//! Walking through the preemptions that a reader is party to.
+//! Paging through the preemptions in which a reader is the victim or the claimant.
 
 use crate::api::Scope;
 use crate::cluster::Preemption;
@@ -6,7 +6,8 @@ use crate::store::{Page, PreemptionFilter, Store, StoreError, Window};
 
 const PAGE: usize = 500;
 
-/// The records are whole, and must go through the scope before they are shown.
+/// Reads one page. The records are not redacted, and must go through [`Scope::view`] before they
+/// are shown.
 pub async fn page(
     store: &Store,
     scope: &Scope,
@@ -19,7 +20,7 @@ pub async fn page(
     }
 }
 
-/// One [`page`] after another, with no connection held in between.
+/// Reads one [`page`] after another, and holds no database connection in between.
 pub struct PreemptionPager {
     pub store: Store,
     pub scope: Scope,
@@ -37,7 +38,7 @@ impl PreemptionPager {
         }
     }
 
-    /// `None` after the last page. There is always a first, which may be empty.
+    /// Returns `None` after the last page. There is always a first, which may be empty.
     pub async fn next_page(&mut self) -> Result<Option<Vec<Preemption>>, StoreError> {
         let Some(window) = self.next_window else { return Ok(None) };
         let Page { items, next } = page(&self.store, &self.scope, &self.filter, window).await?;

@@ -10,12 +10,13 @@ use super::pager::PreemptionPager;
 use crate::cluster::{EndCause, EndedContainer, Event, Name, Outcome, Preemption, Span};
 use crate::store::{Store, StoreError};
 
+/// A preemption, with what it cost the victim and what it gained the claimant.
 pub struct ResolvedPreemption {
-    /// As the reader may see it.
+    /// The record is redacted for its reader.
     pub record: Preemption,
     /// How long the victim had run since its start or checkpoint, if that work was lost.
     pub lost: Option<Span>,
-    /// Present if the victim was killed.
+    /// It is `None` unless the victim was killed.
     pub claim_outcome: Option<ClaimOutcome>,
 }
 
@@ -75,7 +76,8 @@ fn has_left(record: &Preemption) -> bool {
     !record.outcome.is_open() && record.outcome != Outcome::Spared
 }
 
-/// A victim that its app has released may still be running.
+/// How much work the victim lost, if it has ended. One that its app has released may still be
+/// running.
 fn lost(record: &Preemption, ends: &EndedById) -> Option<Span> {
     let victim = &record.victim;
     let ends = ends.get(&victim.container).filter(|_| has_left(record))?;
@@ -92,7 +94,7 @@ async fn find_claim_outcome(
 ) -> Result<ClaimOutcome, StoreError> {
     let granted = record.claimant.container.as_ref();
     let ended = granted.and_then(|container| ends.get(container)?.first());
-    // The common case, which needs no search of the log.
+    // This is the common case, and needs no search of the log.
     if ended.is_some_and(|ended| ended.cause == EndCause::Exited) {
         return Ok(ClaimOutcome::Started);
     }

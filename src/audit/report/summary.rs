@@ -16,12 +16,13 @@ use crate::explain::sentence::WITHHELD;
 use crate::store::StoreError;
 
 const GROUPS: usize = 10_000;
-/// How many apps are kept count of. Past that, the half that was hit least is forgotten.
+/// Counts are kept for this many apps. Past that, the half that was preempted least is evicted.
 const WATCHED_APPS: usize = 100_000;
 /// The length of each list of the worst cases.
 const LISTED: usize = 20;
 
-/// Reads the whole trail, a page at a time.
+/// Sums up every preemption that `pager` gives. The inner error refuses a report with too many
+/// groups.
 pub async fn summarize(
     mut pager: PreemptionPager,
     group_by: GroupBy,
@@ -135,7 +136,8 @@ struct Tally {
 
 impl Tally {
     fn add(&mut self, resolved: &ResolvedPreemption) {
-        let (figures, record) = (&mut self.figures, &resolved.record);
+        let figures = &mut self.figures;
+        let record = &resolved.record;
         figures.preemptions += 1;
         *figures.outcomes.entry(record.outcome).or_default() += 1;
         add_loss(&mut figures.lost_resource_seconds, resolved);
@@ -160,7 +162,7 @@ fn add_loss(sum: &mut Portion, ResolvedPreemption { record, lost, .. }: &Resolve
     let Some(lost) = lost else { return };
     for (resource, amount) in record.victim.resources.iter() {
         let sum = sum.entry(resource.clone()).or_default();
-        // Whole milliseconds, without the dust of adding fractions.
+        // Rounding to whole milliseconds keeps floating-point error out of the sum.
         *sum = (*sum * 1e3 + amount as f64 * lost.millis() as f64).round() / 1e3;
     }
 }

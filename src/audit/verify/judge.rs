@@ -3,7 +3,7 @@
 use crate::checker::{Checker, Violation};
 use crate::cluster::{AuditRow, Clocks, Cluster, Entity, Event, Seq, Time};
 
-/// The log does not follow from itself.
+/// An event that cannot follow from the events before it.
 #[derive(Debug, thiserror::Error)]
 #[error("event {seq}: {why}")]
 pub struct Damage {
@@ -33,8 +33,14 @@ pub struct Judge {
 
 impl Judge {
     pub fn new() -> Self {
-        let (checker, now, held, findings, audit_rows) = Default::default();
-        Self { cluster: Cluster::new(), checker, now, held, findings, audit_rows }
+        Self {
+            cluster: Cluster::new(),
+            checker: Checker::default(),
+            now: Time::default(),
+            held: Vec::new(),
+            findings: Findings::default(),
+            audit_rows: Vec::new(),
+        }
     }
 
     /// Takes the next event of the log.
@@ -52,13 +58,15 @@ impl Judge {
         }
     }
 
-    /// To be called at the end of the log, where no cycle is under way.
+    /// Applies the events that are held back. Call it at the end of the log, where no cycle is
+    /// under way.
     pub fn flush(&mut self) -> Result<(), Damage> {
         self.apply(self.held.len(), false)
     }
 
     fn check_cycle(&mut self, first: Seq) -> Result<(), Damage> {
-        let (oldest, seq) = (self.cluster.seq + 1, self.findings.events);
+        let oldest = self.cluster.seq + 1;
+        let seq = self.findings.events;
         if !(oldest..=seq).contains(&first) {
             return Err(Damage {
                 seq,
@@ -87,8 +95,8 @@ impl Judge {
     }
 }
 
-/// A decision outside a plan would escape the checker. A cycle that only starts or stops clocks
-/// logs no plan, but it cannot backdate one.
+/// Whether the event is a decision, which outside a plan the checker would never see. A cycle that
+/// only starts or stops starvation clocks logs no plan, but it must not backdate a clock.
 fn escapes_the_checker(cluster: &Cluster, now: Time, event: &Event) -> bool {
     match event {
         Event::StarvationChanged(change) => {

@@ -1,4 +1,4 @@
-//! Proving a log sound, whole or for one preemption. Nothing here writes.
+//! Verifying the whole log, as `evenhand verify` does.
 
 use super::judge::{Damage, Findings, Judge};
 use crate::cluster::{AuditRow, Seq};
@@ -48,7 +48,7 @@ struct Verifier<'a, P> {
 }
 
 impl<P: Fn(Seq)> Verifier<'_, P> {
-    /// To the end of the log as it is by then.
+    /// Checks events until the end of the log, which may grow meanwhile.
     async fn check_to_end(&mut self, mut each: impl FnMut(&AuditRow)) -> Result<(), StoreError> {
         loop {
             let page = self.store.entries(self.head.seq, Seq::MAX).await?;

@@ -10,7 +10,7 @@ impl Verification {
         Self { preemption: record.id, verified: true, checks: Vec::new(), seq: None, hash: None }
     }
 
-    /// True if it passed.
+    /// Records a check, and returns whether it passed.
     fn add_check(&mut self, name: &str, outcome: Result<String, String>) -> bool {
         let passed = outcome.is_ok();
         self.checks.push(Check {
@@ -22,10 +22,11 @@ impl Verification {
         passed
     }
 
-    /// All checks but that of the history.
+    /// Runs every check except that of the history.
     pub fn of_decision(record: &Preemption, cycle: &LoggedCycle) -> Self {
         let mut verification = Self::new(record);
-        let (mut after, mut audit_rows) = (cycle.before.clone(), Vec::new());
+        let mut after = cycle.before.clone();
+        let mut audit_rows = Vec::new();
         let events: Result<Vec<_>, _> =
             cycle.entries.iter().map(|entry| after.step(entry, &mut audit_rows)).collect();
         let chained = |events: &Vec<Event>| {
@@ -52,7 +53,8 @@ fn describe_damage(error: &StoreError) -> String {
     }
 }
 
-/// Damage is an answer here. Only a database that cannot be read is an error.
+/// Verifies one preemption. A damaged log fails the verification, and only a database that cannot
+/// be read is an error.
 pub async fn verify_preemption(
     store: &Store,
     record: &Preemption,
@@ -68,7 +70,7 @@ pub async fn verify_preemption(
     }
 }
 
-/// For a caller that has read the record's cycle already.
+/// Does what [`verify_preemption`] does, for a caller that has read the record's cycle already.
 pub async fn verify_against(
     store: &Store,
     record: &Preemption,

@@ -42,7 +42,7 @@ impl Client {
         self.latest(|| Ok(self.get(&["preemptions"])?.query(filters)), count).await
     }
 
-    /// The last `count` that pass `filters`, oldest first.
+    /// The last `count` pieces of advice that pass `filters`, oldest first.
     pub async fn latest_advice(
         &self,
         count: usize,

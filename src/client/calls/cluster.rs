@@ -38,7 +38,7 @@ impl Client {
         self.list(|| Ok(self.get(&["queues"])?.query(&[("at", at)])), None, usize::MAX).await
     }
 
-    /// Refused unless the service is a mirror and the caller an auditor.
+    /// The call is refused unless the service is a mirror and the caller is an auditor.
     pub async fn mirror(&self) -> Result<MirrorStatus> {
         self.read(self.get(&["mirror"])?).await
     }

@@ -2,7 +2,7 @@
 
 use serde::Deserialize;
 
-use crate::api::{At, ClockMove, ClockReading, PlanOptions, PlanReply};
+use crate::api::{At, ClockMove, ClockReading, PlanOrder, PlanReply};
 use crate::client::error::Result;
 use crate::client::transport::Client;
 use crate::cluster::{Blocked, Config, Name, ProtectedQueue, Span, Time};
@@ -31,18 +31,13 @@ pub struct OnNode {
 
 impl Client {
     pub async fn plan(&self, dry_run: bool) -> Result<PlanSummary> {
-        self.post(&["plans"], &PlanOptions { dry_run, ..PlanOptions::default() }).await
+        self.post(&["plans"], &PlanOrder { dry_run, ..PlanOrder::default() }).await
     }
 
     pub async fn dry_run(&self, supposed: &WhatIf<'_>) -> Result<PlanReply> {
         let &WhatIf { config, at, advance } = supposed;
-        let options = PlanOptions {
-            dry_run: true,
-            at,
-            config: config.cloned(),
-            requests: Vec::new(),
-            advance,
-        };
+        let options =
+            PlanOrder { dry_run: true, at, config: config.cloned(), requests: Vec::new(), advance };
         self.post(&["plans"], &options).await
     }
 

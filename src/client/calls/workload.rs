@@ -49,7 +49,7 @@ impl Client {
         self.list(|| self.get(&["apps"]), None, usize::MAX).await
     }
 
-    /// The last `count` to be registered, oldest first.
+    /// The `count` finished apps that were registered last, oldest first.
     pub async fn finished_apps(&self, count: usize) -> Result<Vec<AppView>> {
         self.latest(|| Ok(self.get(&["apps"])?.query(&[("finished", true)])), count).await
     }

@@ -14,9 +14,9 @@ use crate::cluster::Name;
 #[derive(Clone)]
 pub enum Access {
     Tokens(Arc<Keyring>),
-    /// Whoever is on this machine is an admin.
+    /// There are no tokens, and any caller on this machine is an admin.
     Loopback,
-    /// Whoever can connect is an admin.
+    /// There are no tokens, and any caller that can connect is an admin.
     Open,
 }
 

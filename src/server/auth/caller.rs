@@ -31,10 +31,10 @@ impl fmt::Display for Role {
 
 #[derive(Clone, Debug, PartialEq)]
 pub struct Caller {
-    /// The name that its events record.
+    /// The name under which the log records this caller's events.
     pub actor: Name,
     pub role: Role,
     pub scope: Scope,
-    /// The only node that it may report for, if there is such a limit.
+    /// The only node that this caller may report for, if it has such a limit.
     pub node: Option<Name>,
 }

@@ -12,7 +12,7 @@ use tokio::sync::watch;
 use super::caller::Caller;
 use super::token_file::{Hash, Tokens, hash};
 
-/// Polling also sees a file on a network mount, and one behind a link that is swapped.
+/// The file is polled because change notifications miss network mounts and swapped symbolic links.
 const POLL: Duration = Duration::from_secs(1);
 
 pub struct Keyring {
@@ -20,7 +20,7 @@ pub struct Keyring {
     holders: watch::Sender<BTreeMap<Hash, Caller>>,
 }
 
-/// Differs whenever a file has been written, replaced or removed.
+/// A file's inode, length and change time, which differ once it is written, replaced or removed.
 type FileVersion = Option<(u64, u64, i64, i64)>;
 
 fn file_version(path: &Path) -> FileVersion {
@@ -37,12 +37,12 @@ impl Keyring {
         Ok(keyring)
     }
 
-    /// Only hashes are compared, so the time that this takes tells nothing of a secret.
+    /// Only hashes are compared, so the timing of a lookup reveals nothing about a secret.
     pub fn holder(&self, secret: &str) -> Option<Caller> {
         self.holders.borrow().get(&hash(secret)).cloned()
     }
 
-    /// Returns once the secret no longer stands for this very caller.
+    /// Returns once the secret is revoked, or its role or scope is changed.
     pub async fn revoked(&self, secret: &str, caller: &Caller) {
         let hash = hash(secret);
         _ = self.holders.subscribe().wait_for(|holders| holders.get(&hash) != Some(caller)).await;

@@ -17,7 +17,7 @@ use crate::cluster::config::check_queue_name;
 use crate::service::{MIRROR, SCHEDULER};
 use crate::support::input;
 
-/// Lets a scanner of leaked secrets tell what it has found.
+/// The prefix lets a scanner for leaked secrets recognize one of ours.
 const SECRET_PREFIX: &str = "evenhand_";
 
 /// A secret has 256 random bits, so a salt or a slow hash would add nothing.
@@ -30,7 +30,8 @@ pub fn hash(secret: &str) -> Hash {
 #[derive(Default, Serialize, Deserialize)]
 #[serde(deny_unknown_fields)]
 pub struct Tokens {
-    /// Required, so that a file which an editor has just truncated does not revoke everything.
+    /// The table is required, so that a file which an editor has just truncated does not revoke
+    /// every token.
     tokens: BTreeMap<Name, Grant>,
 }
 
@@ -46,7 +47,7 @@ pub struct Grant {
 }
 
 impl Grant {
-    /// A grant, and the new secret that it answers to.
+    /// Returns the grant together with its newly generated secret.
     pub fn new(
         role: Role,
         queues: Vec<Name>,
@@ -99,7 +100,8 @@ impl Tokens {
         read().with_context(|| format!("cannot read the tokens in {}", path.display()))
     }
 
-    /// Changes the file, or creates it, in one step. Of two changes at once neither is lost.
+    /// Changes or creates the file atomically. A lock keeps concurrent edits from losing each
+    /// other.
     pub fn edit(
         path: &Path,
         change: impl FnOnce(&mut Self) -> anyhow::Result<()>,

@@ -1,5 +1,5 @@
-//! What every page has around it. A handler returns a [`HtmlPage`] or a problem, and [`present`] makes
-//! a document of either.
+//! What every page has around it. A handler returns an [`HtmlPage`] or an error, and [`present`]
+//! makes a document of either.
 
 use axum::Extension;
 use axum::body::Body;
@@ -44,15 +44,18 @@ impl IntoResponse for HtmlPage {
     }
 }
 
-/// Marks a reply with the holder of the token that it was made for.
+/// A response extension that names the caller who is signed in.
 #[derive(Clone)]
 pub struct SignedIn(pub Caller);
 
+/// Renders the page or the error that a response carries. Any other response passes unchanged.
 pub fn present(mut response: Response) -> Response {
-    let (status, marks) = (response.status(), response.extensions_mut());
-    let page = marks.remove().or_else(|| marks.remove().map(|detail| error(status, detail)));
+    let status = response.status();
+    let extensions = response.extensions_mut();
+    let page =
+        extensions.remove().or_else(|| extensions.remove().map(|detail| error(status, detail)));
     let Some(page) = page else { return response };
-    *response.body_mut() = Body::from(document(&page, marks.get()).into_string());
+    *response.body_mut() = Body::from(document(&page, extensions.get()).into_string());
     response.headers_mut().remove(header::CONTENT_LENGTH);
     for (name, value) in HEADERS {
         response.headers_mut().insert(name, HeaderValue::from_static(value));

@@ -1,4 +1,5 @@
-//! The address of each page. Ids are users' text, so none is put in a link anywhere else.
+//! The address of each page. Ids are user input, so every link that holds one is built and escaped
+//! here.
 
 use axum::http::Uri;
 use percent_encoding::{AsciiSet, NON_ALPHANUMERIC, utf8_percent_encode};
@@ -30,7 +31,7 @@ fn queue_path(name: &str) -> String {
 
 pub fn app(id: &str, at: Option<At>) -> String {
     match id {
-        // A browser resolves these in a path, however they are encoded.
+        // A browser resolves these as relative path segments, however they are encoded.
         "." | ".." => with_query("/apps", [("id", id.into())].into_iter().chain(rewound(at))),
         _ => with_query(&format!("/apps/{}", utf8_percent_encode(id, RESERVED)), rewound(at)),
     }

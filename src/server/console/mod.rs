@@ -32,7 +32,7 @@ pub fn router(service: Arc<Service>) -> Router<Arc<Service>> {
         .route("/preemptions/{preemption}", get(preemption::page))
         .route(mirror::PATH, get(mirror::page))
         .route_layer(map_response_with_state(service, mirror::label))
-        .route_layer(map_request(tidy_query))
+        .route_layer(map_request(normalize_query))
         .route_layer(from_fn(session::admit))
         .route("/sign-in", post(session::sign_in))
         .route("/sign-out", post(session::sign_out))
@@ -43,7 +43,7 @@ pub fn router(service: Arc<Service>) -> Router<Arc<Service>> {
 
 /// Turns what a form sends into what the API takes: a blank field is left out, and a time with no
 /// offset is in UTC.
-async fn tidy_query(mut request: Request) -> Request {
+async fn normalize_query(mut request: Request) -> Request {
     let fields = links::fields(request.uri()).filter(|(_, value)| !value.is_empty());
     let fields = fields.map(|(name, value)| {
         let is_local = matches!(&*name, "at" | "from" | "to")

@@ -8,17 +8,19 @@ use super::error::ApiError;
 use super::extract::header_text;
 use crate::server::auth::{Access, AuthError, Caller};
 
-/// Holds the token of whoever has signed in to the console.
+/// The cookie that holds the token of a user who has signed in to the console.
 pub const COOKIE: &str = "evenhand_token";
 
-/// A browser sends its cookie unasked, so that never authorizes a write.
+/// The token of a request. The cookie counts only for `GET`, since a browser also sends it with a
+/// request that another site has forged.
 pub fn secret(request: &Request) -> Option<&str> {
     let headers = request.headers();
     bearer(headers).or_else(|| cookie(headers).filter(|_| request.method() == Method::GET))
 }
 
 fn cookie(headers: &HeaderMap) -> Option<&str> {
-    // As bytes, since another program on this host may have set a cookie that is not ASCII.
+    // The header is read as bytes, since another program on this host may have set a cookie that is
+    // not ASCII.
     let lines = headers.get_all(header::COOKIE).into_iter();
     let pairs = lines.flat_map(|line| line.as_bytes().split(|&byte| byte == b';'));
     pairs
@@ -31,6 +33,7 @@ fn bearer(headers: &HeaderMap) -> Option<&str> {
     scheme.eq_ignore_ascii_case("bearer").then(|| secret.trim())
 }
 
+/// The 401 reply, with the `WWW-Authenticate` header of RFC 6750.
 pub fn challenge(error: AuthError) -> Response {
     let challenge = match error {
         AuthError::NoToken => r#"Bearer realm="evenhand""#,
@@ -40,7 +43,7 @@ pub fn challenge(error: AuthError) -> Response {
     ([(header::WWW_AUTHENTICATE, challenge)], problem).into_response()
 }
 
-/// What a caller was admitted with, for a reply that goes on and on.
+/// The token with which a caller was admitted. An event stream keeps it, to end when it is revoked.
 #[derive(Clone)]
 pub struct Credentials {
     pub(super) access: Access,

@@ -1,5 +1,6 @@
-//! Without tokens, a page in the operator's browser could call the service as an admin. These
-//! checks turn away what only a page from elsewhere would send.
+//! Protection from cross-site requests and DNS rebinding. Without tokens, any page in the
+//! operator's browser could call the service as an admin, so requests that only such a page would
+//! send are refused.
 
 use axum::http::uri::Authority;
 use axum::http::{HeaderMap, HeaderName, Method, Request, StatusCode, header};
@@ -19,10 +20,11 @@ pub fn refuse_other_sites<B>(access: &Access, request: &Request<B>) -> Reply<()>
     Ok(())
 }
 
-/// A page can have its own name resolve to 127.0.0.1, and is then of the same origin.
+/// In DNS rebinding, a page has its own name resolve to 127.0.0.1, and so passes the check of
+/// origin.
 fn check_host(headers: &HeaderMap) -> Reply<()> {
     let host = header_text(headers, header::HOST).parse::<Authority>();
-    // A browser always sends one; a load balancer's probe may not.
+    // A browser always sends `Host`, but a load balancer's probe may not.
     if !headers.contains_key(header::HOST) || host.is_ok_and(|it| is_loopback(it.host())) {
         return Ok(());
     }
@@ -40,7 +42,7 @@ fn check_origin(method: &Method, headers: &HeaderMap) -> Reply<()> {
 /// The header that shows a request to come from somebody else's page, if one does.
 pub fn foreign_header(method: &Method, headers: &HeaderMap) -> Option<&'static str> {
     let text = |name| header_text(headers, HeaderName::from_static(name));
-    // The scheme is left aside, since a proxy may have ended TLS.
+    // The scheme is not compared, since a proxy may have terminated TLS.
     let is_own = |(_, authority): (_, &str)| authority.eq_ignore_ascii_case(text("host"));
     let follows_link = method == Method::GET
         && (text("sec-fetch-mode"), text("sec-fetch-dest")) == ("navigate", "document");

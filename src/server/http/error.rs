@@ -1,4 +1,4 @@
-//! Every error reply, as RFC 9457 describes it.
+//! Turning each kind of error into a status and an RFC 9457 body.
 
 use axum::Json;
 use axum::http::{HeaderValue, StatusCode, header};
@@ -21,7 +21,7 @@ pub struct ApiError {
     leader: Option<Leader>,
 }
 
-/// Marks a reply with what is wrong, for the console to show as a page.
+/// A response extension that carries the error's text, so that the console can show it as a page.
 #[derive(Clone)]
 pub struct Detail(pub String);
 

@@ -48,8 +48,8 @@ pub(super) async fn path_id(parts: &mut Parts, wanted: fn(&str) -> bool) -> Repl
 /// The parameters that [`super::paging::Paging`] reads.
 pub const PAGING: [&str; 3] = ["limit", "cursor", "order"];
 
-/// The query, less its paging. A parameter that `T` does not know is an error, since a misspelt
-/// filter would otherwise match everything.
+/// The query string without its paging parameters. A parameter that `T` does not know is an error,
+/// since a misspelt filter would otherwise match everything.
 pub struct Query<T>(pub T);
 
 impl<S: Sync, T: DeserializeOwned> FromRequestParts<S> for Query<T> {
@@ -83,7 +83,7 @@ pub fn parse_query<T: DeserializeOwned>(parts: &Parts, wanted: impl Fn(&str) -> 
     Ok(serde_path_to_error::deserialize(fields).map_err(describe)?)
 }
 
-/// The query of a route that can be rewound.
+/// The query of a route that can answer for a past moment.
 #[derive(Deserialize, IntoParams)]
 #[serde(deny_unknown_fields)]
 #[into_params(parameter_in = Query)]
@@ -108,7 +108,8 @@ impl<S: Send + Sync> FromRequest<S> for Body {
             ApiError::of_field(StatusCode::PAYLOAD_TOO_LARGE, "body", why)
         };
         if request.body().size_hint().lower() > limits::BODY_BYTES as u64 {
-            // A client that sends all before it reads would see a reset in place of the reply.
+            // The body is drained, or a client that sends all of it before reading would see a
+            // connection reset in place of the reply.
             let discard = request.into_body().into_data_stream().try_for_each(|_| async { Ok(()) });
             tokio::spawn(tokio::time::timeout(BODY_TIMEOUT, discard));
             return Err(too_large());
@@ -152,7 +153,7 @@ impl<S: Send + Sync, T: DeserializeOwned> FromRequest<S> for JsonBody<T> {
     }
 }
 
-/// Empty if the header is missing or is not text.
+/// A header's value, which is empty if the header is missing or is not text.
 pub fn header_text(headers: &HeaderMap, name: header::HeaderName) -> &str {
     headers.get(name).and_then(|value| value.to_str().ok()).unwrap_or_default()
 }

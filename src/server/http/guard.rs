@@ -1,5 +1,5 @@
-//! Who may call what. A route cannot be added without its audience, which is checked before the
-//! handler runs and so before any body is read.
+//! Which roles may call which route. A route cannot be added without its audience, which is written
+//! into the OpenAPI document, and is checked before the handler runs or any body is read.
 
 use std::sync::Arc;
 
@@ -23,11 +23,11 @@ pub type Audience = &'static [Role];
 
 pub const ADMINS: Audience = &[Role::Admin];
 pub const AUDITORS: Audience = &[Role::Auditor, Role::Admin];
-/// The handler must take [`OwnNode`].
+/// A handler with this audience must take an [`OwnNode`](super::ownership::OwnNode).
 pub const NODES: Audience = &[Role::Node, Role::Admin];
-/// The handler must keep to the caller's scope.
+/// A handler with this audience must read only within the caller's scope.
 pub const READERS: Audience = &[Role::Client, Role::Auditor, Role::Admin];
-/// The handler must keep to the caller's scope.
+/// A handler with this audience must write only within the caller's scope.
 pub const WRITERS: Audience = &[Role::Client, Role::Admin];
 
 /// The name under which the OpenAPI document describes tokens.
@@ -45,7 +45,7 @@ impl GuardedRouter {
         Self(self.0.routes((schemas, paths, handler)))
     }
 
-    /// For a route that needs no token. Its handler has no [`Caller`].
+    /// Adds a route that needs no token. Its handler cannot take a [`Caller`].
     pub fn public(self, route: Route) -> Self {
         Self(self.0.routes(route))
     }
@@ -55,7 +55,7 @@ impl GuardedRouter {
     }
 }
 
-/// Says that these operations need a token, and of which roles.
+/// Notes in the OpenAPI document that these operations need a token, and of which roles.
 fn document_audience(paths: &mut Paths, audience: Audience) {
     let roles: Vec<_> = audience.iter().map(|role| format!("`{role}`")).collect();
     for operation in paths.paths.values_mut().flat_map(operations) {

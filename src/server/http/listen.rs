@@ -15,10 +15,11 @@ use tokio_util::sync::CancellationToken;
 
 use super::middleware::Middleware;
 
-/// Also how long an idle connection is kept.
+/// This is also how long an idle connection is kept.
 const HEADER_TIMEOUT: Duration = Duration::from_secs(30);
 const DRAIN_TIMEOUT: Duration = Duration::from_secs(3);
-/// After a start every node connects within a second, and one that finds no room waits another.
+/// Every node connects within a second of a start, and one that finds the backlog full waits
+/// another second.
 const BACKLOG: u32 = 4_096;
 
 pub fn bind(address: SocketAddr) -> std::io::Result<TcpListener> {

@@ -1,7 +1,7 @@
 //! What happens to every call, before and after its route.
 //!
-//! These steps are not layers of the router, where each would copy all those inside it for every
-//! call.
+//! These steps are not `tower` layers on the router, because each layer would clone all the layers
+//! inside it on every call.
 
 use std::any::Any;
 use std::convert::Infallible;
@@ -58,6 +58,7 @@ impl Middleware {
     }
 }
 
+/// Answers a handler's panic with a 500.
 #[derive(Clone)]
 struct AsFault;
 

@@ -35,8 +35,8 @@ impl<S: Sync> FromRequestParts<S> for OwnNode {
 
 /// The app in the path, which is in the caller's scope.
 ///
-/// For a client the app must exist already. It then keeps its queue for good and its id is never
-/// used again, so this still holds when the writer comes to the command.
+/// For a client, the app must exist already. An app never changes its queue and its id is never
+/// reused, so the check still holds when the writer executes the command.
 pub struct OwnApp(pub Name);
 
 impl FromRequestParts<Arc<Service>> for OwnApp {
@@ -57,7 +57,8 @@ pub fn require_queue(caller: &Caller, field: &str, queue: &Name) -> Reply<()> {
     if caller.scope.covers(queue) {
         return Ok(());
     }
-    let (actor, own) = (&caller.actor, any_of(caller.scope.queues().unwrap_or_default()));
+    let actor = &caller.actor;
+    let own = any_of(caller.scope.queues().unwrap_or_default());
     let why = format!("token {actor:?} may run apps under {own}, and {queue} is not there");
     Err(ApiError::of_field(StatusCode::FORBIDDEN, field, why))
 }
@@ -75,7 +76,7 @@ pub async fn is_visible(service: &Service, scope: &Scope, id: &Name) -> Reply<bo
     })
 }
 
-/// To a client, another tenant's app is as unknown as one that never was.
+/// Answers 404 for another tenant's app, so that a client cannot tell that it exists.
 pub async fn require_visible(service: &Service, scope: &Scope, id: &Name) -> Reply<()> {
     if is_visible(service, scope, id).await? {
         Ok(())

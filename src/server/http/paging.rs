@@ -1,4 +1,4 @@
-//! The shape of every list.
+//! The `limit`, `cursor` and `order` parameters, which every list takes.
 
 use std::cmp::Ordering;
 
@@ -14,7 +14,7 @@ use crate::cluster::{Name, Refusal};
 use crate::store::Window;
 
 const DEFAULT_LIMIT: usize = 100;
-const LIMIT: usize = 1_000;
+const MAX_LIMIT: usize = 1_000;
 
 #[derive(Deserialize, IntoParams)]
 #[into_params(parameter_in = Query)]
@@ -40,8 +40,8 @@ impl<S: Sync> FromRequestParts<S> for Paging {
 
     async fn from_request_parts(parts: &mut Parts, _: &S) -> Reply<Self> {
         let paging: Self = parse_query(parts, |name| PAGING.contains(&name))?;
-        if !(1..=LIMIT).contains(&paging.limit()) {
-            return Err(Refusal::invalid("limit", format!("must be from 1 to {LIMIT}")).into());
+        if !(1..=MAX_LIMIT).contains(&paging.limit()) {
+            return Err(Refusal::invalid("limit", format!("must be from 1 to {MAX_LIMIT}")).into());
         }
         Ok(paging)
     }
@@ -56,7 +56,7 @@ impl Paging {
         self.order == Some(Order::Desc)
     }
 
-    /// For an export, which would otherwise seem to have honoured a limit or a cursor.
+    /// Refuses `limit` and `cursor`, which an export would otherwise seem to have honoured.
     pub fn require_whole(&self) -> Result<(), Refusal> {
         match self.limit.map(|_| "limit").or(self.cursor.as_ref().map(|_| "cursor")) {
             Some(field) => Err(Refusal::invalid(field, "an export has no pages")),
@@ -64,14 +64,14 @@ impl Paging {
         }
     }
 
-    /// For a list in the order of the log.
+    /// The page that is asked for, of a list that is in the order of the log.
     pub fn window(&self) -> Reply<Window> {
         let cursor =
             self.cursor.as_deref().map(str::parse).transpose().map_err(|_| bad_cursor())?;
         Ok(Window { cursor, descending: self.is_descending(), limit: self.limit() })
     }
 
-    /// For a list in the order of its names, which `named` is in.
+    /// Cuts the page that is asked for out of `named`, which must be sorted by name.
     pub fn by_name<'a, T>(
         &self,
         named: impl Iterator<Item = (&'a Name, T)>,
@@ -96,7 +96,7 @@ fn bad_cursor() -> Refusal {
     Refusal::invalid("cursor", "is not the next of a page of this list")
 }
 
-/// A list has no parameters but its paging.
+/// The query of a route that has no filter. Taking it refuses any parameter but those of paging.
 #[derive(Deserialize)]
 #[serde(deny_unknown_fields)]
 pub struct NoFilter {}

@@ -5,11 +5,11 @@ use std::sync::Arc;
 use axum::http::{HeaderValue, Uri, header};
 use axum::response::Response;
 
-/// Marks a reply with the leader's URL.
+/// A response extension that carries the leader's URL.
 #[derive(Clone, Debug)]
 pub struct Leader(pub Arc<str>);
 
-/// Gives a marked reply its `Location`: the same path and query, at the leader.
+/// If the reply names a [`Leader`], sets its `Location` to the same path and query at that leader.
 pub fn to_leader(asked: &Uri, response: &mut Response) {
     if let (Some(Leader(leader)), Some(target)) =
         (response.extensions().get(), asked.path_and_query())

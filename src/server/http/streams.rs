@@ -8,24 +8,29 @@ use tokio_util::sync::CancellationToken;
 
 use super::error::{ApiError, Reply};
 
-const STREAMS: usize = 64;
+const MAX_STREAMS: usize = 64;
 
-/// What all streams share.
+/// Limits how many streams are open, and how many read the database at once.
 pub struct StreamLimiter {
     permits: Arc<Semaphore>,
-    /// One commit wakes them all. They take turns, and leave the other connections to other calls.
+    /// One commit wakes every stream. They read one at a time, which leaves the other database
+    /// connections to other calls.
     pub reading: Mutex<()>,
     pub stop: CancellationToken,
 }
 
 impl StreamLimiter {
     pub fn until(stop: CancellationToken) -> Arc<Self> {
-        Arc::new(Self { permits: Arc::new(Semaphore::new(STREAMS)), reading: Mutex::new(()), stop })
+        Arc::new(Self {
+            permits: Arc::new(Semaphore::new(MAX_STREAMS)),
+            reading: Mutex::new(()),
+            stop,
+        })
     }
 
     pub fn admit(&self) -> Reply<OwnedSemaphorePermit> {
         self.permits.clone().try_acquire_owned().map_err(|_| {
-            let why = format!("this instance is at its limit of {STREAMS} streams");
+            let why = format!("this instance is at its limit of {MAX_STREAMS} streams");
             ApiError::new(StatusCode::SERVICE_UNAVAILABLE, why)
         })
     }

@@ -1,5 +1,5 @@
-//! The examples of the OpenAPI document, which tell one story. The replies come from playing it
-//! through the real scheduler, so they cannot drift from what the service says.
+//! The examples of the OpenAPI document, which follow one scenario. The replies come from running
+//! it through the real scheduler, so they cannot drift from what the service says.
 
 use std::collections::BTreeMap;
 
@@ -29,11 +29,11 @@ pub struct Example {
     /// The ids in the path, in order.
     pub ids: Vec<String>,
     pub body: Option<Value>,
-    /// One for each media type.
+    /// There is one reply for each media type.
     pub replies: Vec<Value>,
 }
 
-/// By operation id.
+/// The examples, by operation id.
 pub type Examples = BTreeMap<&'static str, Example>;
 
 struct Scenario<'a> {
@@ -124,9 +124,10 @@ impl Scenario<'_> {
         );
     }
 
-    /// A cycle on a clone, in which the settings differ and the newcomer asks for so many cores.
+    /// Runs a cycle on a copy of the state, with changed settings and a request for `vcores` cores.
     fn dry_run(&self, vcores: u64, change: impl FnOnce(&mut Config)) -> (Cluster, Plan) {
-        let (mut cluster, mut config) = (Cluster::clone(&self.tx), Config::clone(&self.tx.config));
+        let mut cluster = Cluster::clone(&self.tx);
+        let mut config = Config::clone(&self.tx.config);
         change(&mut config);
         let tx = Transaction::new(&mut cluster, self.tx.now);
         let mut copy = Scenario { tx, examples: Examples::new() };
@@ -144,15 +145,14 @@ impl Scenario<'_> {
         let body = json!({"resources": {"memory_mb": 4096, "vcores": 4}, "count": 1});
         self.run(Command::PutRequest { app, request, spec: read(&body) });
         let request = &self.tx.requests[self.tx.request_key(ids[0], ids[1]).expect("it was made")];
-        let (view, requests) = (
-            RequestView::from(request),
-            crate::explain::explain(&self.tx, self.tx.now, request.app),
-        );
+        let view = RequestView::from(request);
+        let requests = crate::explain::explain(&self.tx, self.tx.now, request.app);
         self.show("put_request", &ids, Some(body), json!(view));
         self.show_resource_requests();
         self.show("explain_app", &ids, None, json!(Explanations { requests }));
 
-        let (before, start) = (Cluster::clone(&self.tx), self.tx.position());
+        let before = Cluster::clone(&self.tx);
+        let start = self.tx.position();
         let plan = with_sentences(planner::cycle(&mut self.tx, &[], &mut Ids::from_seed(1)));
         let record = &plan.preemptions[0];
         self.show("make_plan", &[], Some(json!({"dry_run": false})), json!(plan));
@@ -168,12 +168,13 @@ impl Scenario<'_> {
         self.report(record);
     }
 
-    /// On a clone, so that the story keeps its one claimant.
+    /// This works on a copy of the state, so that the scenario keeps a single claimant.
     fn show_resource_requests(&mut self) {
         let row = |name| json!({"priority": 1, "resourceName": name, "capability": {"memory": 8192, "vCores": 8}, "numContainers": 1, "relaxLocality": true});
         let body = json!({"resourceRequests": [row("n1"), row("r1"), row("*")]});
         let table = Table::checked(&read::<ResourceRequests>(&body).resource_requests);
-        let (mut cluster, app) = (Cluster::clone(&self.tx), Name::known("hog"));
+        let mut cluster = Cluster::clone(&self.tx);
+        let app = Name::known("hog");
         let mut tx = Transaction::new(&mut cluster, self.tx.now);
         let asked = table.and_then(|it| rows::replace(&mut tx, &app, &it, &Finished::new()));
         asked.expect("the example is accepted");
@@ -204,7 +205,8 @@ impl Scenario<'_> {
 
     /// The cycle that made `record` began in the state `before`, after `earlier` events.
     fn query_history(&mut self, before: Cluster, earlier: usize, record: &Preemption) {
-        let (id, events) = (record.id.to_string(), self.tx.events.clone());
+        let id = record.id.to_string();
+        let events = self.tx.events.clone();
         let alternatives = crate::explain::alternatives(&before, &events[earlier..], record);
         self.show("get_alternatives", &[&id], None, json!(alternatives));
 
@@ -256,7 +258,8 @@ impl Scenario<'_> {
     }
 
     fn show_cordons(&mut self) {
-        let (node, body) = (Name::known("n1"), json!({"drain": false, "reason": "new disks"}));
+        let node = Name::known("n1");
+        let body = json!({"drain": false, "reason": "new disks"});
         self.run(Command::Cordon { node: node.clone(), cordon: read(&body) });
         let cordon = json!(CordonView::of(&self.tx, &node));
         self.show("list_cordons", &[], None, list([&cordon]));

@@ -70,7 +70,8 @@ pub fn document() -> OpenApi {
     document
 }
 
-/// Declared as an `Option`, the body would seem to take `null`.
+/// Marks these bodies as optional here, since a body declared as an `Option` would seem to accept
+/// `null`.
 fn allow_empty_bodies(document: &mut OpenApi) {
     for operation in document.paths.paths.values_mut().flat_map(operations) {
         if matches!(operation.operation_id.as_deref(), Some("make_plan" | "put_cordon"))

@@ -1,5 +1,5 @@
-//! Referring by name to what the derived schemas spell out in place. A generated client makes a
-//! class of each such place, so an app in a list would not be an `App`.
+//! Replacing the schemas that `utoipa` inlines with references by name. A client generator makes a
+//! class for each inline schema, so an app in a list would otherwise not be an `App`.
 
 use std::collections::BTreeMap;
 
@@ -7,7 +7,7 @@ use utoipa::PartialSchema;
 use utoipa::openapi::schema::{ArrayItems, Components};
 use utoipa::openapi::{Ref, RefOr, Schema};
 
-/// Maps by name, by the type of their values.
+/// The schema name of each kind of map, by the JSON type of its values.
 const MAPS: [(&str, &str); 3] =
     [("integer", "Resources"), ("number", "Share"), ("string", "Labels")];
 

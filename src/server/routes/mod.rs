@@ -1,8 +1,8 @@
-//! The routes of the API. Each is declared once, with the roles that may call it, for both the router
-//! and the OpenAPI document.
+//! The routes of the API. Each is declared once, with the roles that may call it, for both the
+//! router and the OpenAPI document.
 
 pub mod audit;
-pub mod cluster;
+mod cluster;
 pub mod monitoring;
 pub mod scheduling;
 pub mod tag;
@@ -17,7 +17,7 @@ use self::scheduling::{claims, clock, plans, reservations};
 use self::workload::{apps, containers, requests, resource_requests};
 use super::http::guard::{ADMINS, AUDITORS, GuardedRouter, NODES, READERS, WRITERS};
 
-/// In the order in which their examples are meant to be tried.
+/// Every route, in the order of the OpenAPI document, in which the examples are meant to be tried.
 pub fn all(manual_clock: bool) -> GuardedRouter {
     let router = GuardedRouter::default()
         .allow(AUDITORS, routes!(config::get_config))

@@ -4,8 +4,8 @@ use super::Service;
 use crate::cluster::Transaction;
 
 impl Service {
-    /// Logs what the service knows beside the state and a cycle must see: the grace that was lost,
-    /// and the nodes that have missed their heartbeats.
+    /// Logs what the service tracks outside the state and a cycle must see: the grace that was
+    /// lost, and the nodes that have missed their heartbeats.
     pub(in crate::service) fn prepare_cycle(&self, tx: &mut Transaction) {
         self.extend_grace(tx);
         for node in self.liveness.overdue(tx, tx.now) {

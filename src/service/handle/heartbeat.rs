@@ -17,7 +17,8 @@ impl Service {
         report: Heartbeat,
     ) -> Result<Orders, ServiceError> {
         self.check_takes_writes()?;
-        let (lease_status, cluster) = (self.lease_status()?, self.cluster()?);
+        let lease_status = self.lease_status()?;
+        let cluster = self.cluster()?;
         let now = self.now(&cluster);
         // The writer may be taking back the starts of a node that is overdue.
         if lease_status != LeaseStatus::Doubtful
@@ -37,7 +38,8 @@ impl Service {
             self.execute(actor, Command::Heartbeat { node: node.clone(), report }).await?;
         let orders = cluster.orders(&node);
         if self.has_stale_deadlines(&orders, self.now(&cluster)) {
-            // The heartbeat's own batch was slow.
+            // The heartbeat's own batch was slow, so its warnings' deadlines are extended before
+            // they go out.
             let scheduler = Name::known(SCHEDULER);
             return Ok(self.submit(&scheduler, WriteOp::ExtendGrace).await?.cluster.orders(&node));
         }

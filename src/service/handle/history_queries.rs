@@ -1,7 +1,7 @@
-//! Questions about other moments than now: the past, and what would be.
+//! History queries: reads of a past state, and dry runs.
 //!
-//! Each may rebuild a whole state, so they take turns, on a thread of their own and on readers'
-//! connections. The writer shares nothing with them.
+//! Each may rebuild a whole state, so they run one at a time, on a blocking thread and on the
+//! readers' database connections. The writer shares nothing with them.
 
 use std::sync::Arc;
 
@@ -42,7 +42,8 @@ impl Service {
             Some(At::Seq(seq)) => (seq, None),
             Some(At::Time(time)) => (self.store.seq_at(time).await?, Some(time)),
         };
-        // The pages of one list, and the routes of one inquiry, ask for the same state in a row.
+        // The pages of one list, and the calls of one investigation, ask for the same state in a
+        // row.
         let known = [Some(latest), self.last_rewound.borrow().clone()]
             .into_iter()
             .flatten()
@@ -78,7 +79,8 @@ impl Service {
             .await??)
     }
 
-    /// A finished app has left the state, in which its id would pass for a new one.
+    /// Refuses the id of a finished app. That app has left the state, so the dry run would take its
+    /// id for a new one.
     async fn check_not_finished(
         &self,
         cluster: &Cluster,
@@ -108,7 +110,8 @@ impl Service {
         &self,
         read: impl AsyncFnOnce(Store) -> Result<T, StoreError> + Send + 'static,
     ) -> Result<T, ServiceError> {
-        let (store, runtime) = (self.store.clone(), Handle::current());
+        let store = self.store.clone();
+        let runtime = Handle::current();
         Ok(self.history_queries.run(move || runtime.block_on(read(store))).await??)
     }
 }

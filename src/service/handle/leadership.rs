@@ -26,7 +26,8 @@ impl Service {
         }
     }
 
-    /// For a write that reads first: a standby may be behind, and must not answer "not found".
+    /// A write that reads first must call this, since a standby may be behind and must not answer
+    /// "not found".
     pub fn check_is_leader(&self) -> Result<(), ServiceError> {
         self.check_takes_writes()?;
         self.lease_status().map(drop)

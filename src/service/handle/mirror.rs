@@ -1,4 +1,4 @@
-//! A service that shows what another scheduler does, and decides nothing itself.
+//! The calls of a mirror, which shows what another scheduler does and decides nothing itself.
 
 use super::Service;
 use crate::api::MirrorStatus;
@@ -16,7 +16,7 @@ impl Service {
         if self.is_mirror() { Err(ServiceError::Mirror) } else { Ok(()) }
     }
 
-    /// `None` unless this is a mirror.
+    /// Returns `None` unless this is a mirror.
     pub fn mirror_status(&self) -> Option<MirrorStatus> {
         let status = self.mirror.as_ref()?.borrow().clone();
         let cluster = self.published.borrow().cluster.clone();
@@ -56,7 +56,8 @@ impl Service {
         }
     }
 
-    /// A scheduler would place and kill in a mirror's log, and a mirror would end a scheduler's apps.
+    /// Refuses a database of the other kind. A scheduler would place and kill in a mirror's log,
+    /// and a mirror would end a scheduler's apps.
     pub(in crate::service) async fn check_log_is_own(&self) -> Result<(), StoreError> {
         let first = self.store.range(1, 1).await?.pop();
         let why = match first.map(|entry| entry.actor == MIRROR) {

@@ -27,12 +27,13 @@ use crate::service::published::{Leadership, Published};
 use crate::service::write::PendingWrite;
 use crate::store::Store;
 
-/// Writes that may wait for the writer. More are turned away.
+/// This many writes may wait for the writer. More are turned away.
 const WAITING_WRITES: usize = 8_192;
-/// Costly reads that run at once, and that may be under way in all.
+/// This many costly reads run at once.
 const RUNNING_COMPUTATIONS: usize = 2;
+/// This many costly reads may be running or waiting.
 const ADMITTED_COMPUTATIONS: usize = 128;
-/// Rewinds, what-ifs and verifications that may be under way. One runs at a time.
+/// This many rewinds, dry runs and verifications may be running or waiting. One runs at a time.
 const ADMITTED_HISTORY_QUERIES: usize = 32;
 
 pub struct Service {
@@ -45,7 +46,9 @@ pub struct Service {
     writes: mpsc::Sender<PendingWrite>,
     computations: ConcurrencyLimiter,
     history_queries: ConcurrencyLimiter,
+    /// The past state that was rebuilt last, kept as a cache.
     last_rewound: watch::Sender<Option<Arc<Cluster>>>,
+    /// It is `None` unless this is a mirror.
     mirror: Option<watch::Sender<MirrorStatus>>,
 }
 

@@ -15,8 +15,8 @@ impl Service {
         }
     }
 
-    /// Waits for an event after `seq` to be published, and returns the last. `None` if there is no
-    /// such event and none can come before the time `end`.
+    /// Waits for an event after `seq` to be published, and returns the latest `seq`. Returns `None`
+    /// if there is no such event and none can come before the time `end`.
     pub async fn wait_for_event_after(&self, seq: Seq, end: Option<Time>) -> Option<Seq> {
         let is_due = |Published { cluster, .. }: &Published| {
             cluster.seq > seq || end.is_some_and(|end| cluster.now >= end)
@@ -33,7 +33,7 @@ impl Service {
         self.clock.is_manual()
     }
 
-    /// How long ago a node was last heard, if this instance is the one that listens.
+    /// How long ago a node was last heard. Only the leader knows.
     pub fn silent_for(&self, node: &Name, now: Time) -> Option<Span> {
         self.liveness.silent_for(node, now).filter(|_| self.role() == Role::Leader)
     }

@@ -9,7 +9,7 @@ use crate::cluster::Cluster;
 use crate::service::published::{Leadership, Published};
 use crate::store::StoreError;
 
-const LEAST_EVENTS: u64 = 10_000;
+const MIN_EVENTS: u64 = 10_000;
 /// An event takes several times as long to replay as an item does to restore. At this ratio the
 /// events after a snapshot cost a start about as much as the snapshot, at worst.
 const ITEMS_PER_EVENT: u64 = 4;
@@ -37,7 +37,7 @@ impl Service {
         self.leading_when(|_| true).await;
         let last = self.store.last_snapshot().await?;
         let is_due = |cluster: &Cluster| {
-            let in_proportion = LEAST_EVENTS.max(cluster.live_items() as u64 / ITEMS_PER_EVENT);
+            let in_proportion = MIN_EVENTS.max(cluster.live_items() as u64 / ITEMS_PER_EVENT);
             cluster.seq.saturating_sub(last) >= every.map_or(in_proportion, NonZeroU64::get)
         };
         let cluster = self.leading_when(is_due).await;

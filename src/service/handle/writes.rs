@@ -21,7 +21,8 @@ impl Service {
         Ok(self.submit(actor, WriteOp::Command(command)).await?.cluster)
     }
 
-    /// The same, for commands that depend on the state which the writer finds.
+    /// Does what [`Self::execute`] does, for commands that depend on the state which the writer
+    /// finds.
     pub async fn perform(
         &self,
         actor: &Name,

@@ -1,4 +1,4 @@
-//! A batch must answer and log just what its jobs would have, one at a time.
+//! A batch must answer and log just what its writes would have, one at a time.
 
 use fastrand::Rng;
 use serde_json::json;
@@ -14,7 +14,7 @@ const BATCHES: u64 = 25;
 /// The database refuses every event of this app.
 const REFUSED: &str = "refused";
 
-/// Few ids are in use at a time, so that the jobs of a batch meet.
+/// Few ids are in use at a time, so that the writes of a batch conflict.
 fn random_write(rng: &mut Rng, cluster: &Cluster, round: u64) -> WriteOp {
     let app = Name::known(&format!("app{}", round / 3 + rng.u64(..2)));
     let node = Name::known(&format!("n{}", rng.u8(..2)));
@@ -55,7 +55,7 @@ fn random_write(rng: &mut Rng, cluster: &Cluster, round: u64) -> WriteOp {
     })
 }
 
-/// A refusal makes the writer draw new ids, so a batch has refused jobs or a cycle, and not both.
+/// A refusal makes the writer draw new ids, so a batch has refused writes or a cycle, and not both.
 fn random_batch(seed: u64, cluster: &Cluster, round: u64) -> Vec<WriteOp> {
     let mut rng = Rng::with_seed(seed);
     let mut writes: Vec<_> =
@@ -83,11 +83,13 @@ async fn harness() -> Harness {
 }
 
 #[tokio::test]
-async fn a_batch_equals_its_jobs_one_at_a_time() {
+async fn a_batch_equals_its_writes_one_at_a_time() {
     for history in 0..SEEDS {
-        let (mut batched, mut single) = (harness().await, harness().await);
+        let mut batched = harness().await;
+        let mut single = harness().await;
         for round in 0..BATCHES {
-            let (seed, before) = (history * BATCHES + round, single.cluster().clone());
+            let seed = history * BATCHES + round;
+            let before = single.cluster().clone();
             let together = batched.batch(random_batch(seed, &before, round), seed).await;
             let mut apart = Vec::new();
             for write in random_batch(seed, &before, round) {

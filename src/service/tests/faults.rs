@@ -9,7 +9,8 @@ use crate::service::{Mode, ServiceError};
 async fn a_cycle_that_panics_fails_alone_and_is_shown_until_one_succeeds() {
     let mut harness = Harness::new(Mode::Manual).await;
     harness.run(heartbeat("n1", Vec::new())).await.unwrap();
-    let (node, no_container) = (harness.cluster().node_key("n1").unwrap(), (Time::default(), 99));
+    let node = harness.cluster().node_key("n1").unwrap();
+    let no_container = (Time::default(), 99);
     harness.writer.committed.cluster.index.unreported.insert(no_container, node);
 
     let writes = vec![register("a", "root.default"), WriteOp::Cycle, register("b", "root.default")];
@@ -24,7 +25,7 @@ async fn a_cycle_that_panics_fails_alone_and_is_shown_until_one_succeeds() {
 
 #[tokio::test]
 #[should_panic(expected = "the writer goes on: Database")]
-async fn a_log_that_has_moved_on_is_not_blamed_on_a_job() {
+async fn a_log_that_has_moved_on_is_not_blamed_on_a_write() {
     let mut harness = Harness::new(Mode::Manual).await;
     harness.sql("INSERT INTO events VALUES (1, 0, '', 1, '', '', '', 'other', NULL, NULL)").await;
     _ = harness.run(register("a", "root.default")).await;

@@ -31,7 +31,8 @@ impl Machine {
     }
 
     fn read(&mut self) -> Reading {
-        let (reading, delay) = (self.reading, std::mem::take(&mut self.delay));
+        let reading = self.reading;
+        let delay = std::mem::take(&mut self.delay);
         self.pass(delay);
         reading
     }
@@ -86,7 +87,7 @@ impl Harness {
         reading.system = step(reading.system);
     }
 
-    /// Commits one batch, with ids that follow from `seed`, and returns how each job ended.
+    /// Commits one batch, with ids that follow from `seed`, and returns how each write ended.
     pub async fn batch(&mut self, ops: Vec<WriteOp>, seed: u64) -> Vec<Result<(), ServiceError>> {
         let (writes, answers): (Vec<_>, Vec<_>) = ops.into_iter().map(own_write).unzip();
         let planner = Planner::new(Ids::from_seed(seed));

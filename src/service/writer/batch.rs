@@ -1,4 +1,4 @@
-//! Deciding a batch of jobs on a clone of the state, ready to be committed or thrown away.
+//! Deciding a batch of writes on a clone of the state, ready to be committed or thrown away.
 
 use std::panic::{AssertUnwindSafe, catch_unwind};
 use std::time::Instant;
@@ -24,9 +24,10 @@ pub struct Batch {
     pub extended: u64,
     /// The nodes that became unresponsive or came back, with whether they respond.
     responsive: Vec<(Name, bool)>,
-    /// Among the apps that the jobs name.
+    /// The apps that have finished, of those that the writes name.
     finished: Finished,
-    /// All its jobs are decided at this time, so that no step or stall comes between two of them.
+    /// Every write is decided at this time, so that no clock step or stall comes between two of
+    /// them.
     now: Time,
 }
 
@@ -45,7 +46,7 @@ impl Batch {
         }
     }
 
-    /// A job that is refused, or that trips an assertion, leaves no trace in the batch.
+    /// Decides one write. If it is refused or trips an assertion, it leaves no trace in the batch.
     pub fn decide(
         &mut self,
         service: &Service,
@@ -55,7 +56,8 @@ impl Batch {
     ) -> Result<Option<Plan>, ServiceError> {
         catch_unwind(AssertUnwindSafe(|| self.run(service, planner, actor, op))).unwrap_or_else(
             |_| {
-                // Cloning before every job would make each one copy the rows that it touches.
+                // The state is rebuilt by replay, since cloning it before every write would make
+                // each one copy the rows that it touches.
                 self.after = self.before.clone();
                 for entry in &self.entries {
                     self.after.step(entry, &mut Vec::new()).expect("the entry was applied before");
@@ -114,7 +116,8 @@ impl Batch {
                 Event::NodeResponded(it) => self.responsive.push((it.node.clone(), true)),
                 _ => {}
             }
-            // Whoever asks for a cycle signs its plan, but the decisions are the scheduler's.
+            // The plan is logged under whoever asked for the cycle, and its decisions under the
+            // scheduler.
             let decided_by_planner = plan.is_some() && !matches!(event, Event::PlanMade(_));
             let actor = if decided_by_planner { SCHEDULER } else { actor };
             self.entries.push(self.after.head.extend(now, actor, event));

@@ -1,7 +1,7 @@
-//! Taking one batch from its jobs to their answers.
+//! Taking one batch from its writes to their answers.
 //!
 //! If the database is sound but refuses a batch's rows, the writer keeps the lease and decides each
-//! half of the batch again, until the job at fault is alone. Only that job fails.
+//! half of the batch again, until the write at fault is alone. Only that write fails.
 
 use std::collections::BTreeSet;
 use std::time::Instant;
@@ -19,7 +19,7 @@ use crate::store::{Lease, StoreError};
 type Answer = Result<Option<Plan>, ServiceError>;
 
 impl Writer {
-    /// Decides `jobs` in their order at the time `now`, commits them and answers them.
+    /// Decides `writes` in their order at the time `now`, commits them and answers them.
     pub(super) async fn commit(
         &mut self,
         lease: &mut Lease,
@@ -46,7 +46,8 @@ impl Writer {
                     decided.into_iter().for_each(|(write, answer)| self.answer(write, answer));
                 }
                 Err(refusal @ StoreError::Refused(_)) => {
-                    // The planner may be resting on a state that was never committed.
+                    // The planner may be skipping cycles on the strength of a state that was never
+                    // committed.
                     planner = Planner::new(random_ids());
                     if decided.len() > 1 {
                         let halves = [decided.split_off(decided.len() / 2), decided];
@@ -89,14 +90,16 @@ impl Writer {
         Ok(lease.keep_during(deciding).await?.expect("a batch catches its panics"))
     }
 
-    /// A finished app that is still in memory counts too, since it may leave in mid-batch.
+    /// Which of `apps` have finished. One that is still in memory counts too, since it may leave
+    /// the state during the batch.
     async fn finished_among(
         &self,
         lease: &mut Lease,
         apps: BTreeSet<Name>,
     ) -> Result<Finished, StoreError> {
         let cluster = &self.committed.cluster;
-        let (mut leaving, mut absent) = (Vec::new(), Vec::new());
+        let mut leaving = Vec::new();
+        let mut absent = Vec::new();
         for app in apps {
             match cluster.app_key(&app) {
                 Some(key) if cluster.apps[key].finished.is_some() => leaving.push(app),
@@ -107,7 +110,7 @@ impl Writer {
         Ok(lease.finished(&absent).await?.into_iter().chain(leaving).collect())
     }
 
-    /// Makes a batch durable, and then the state.
+    /// Makes a batch durable, and then publishes its state.
     async fn store(&mut self, lease: &mut Lease, mut batch: Batch) -> Result<(), StoreError> {
         if batch.entries.is_empty() {
             // "Nothing to change" is true only if nobody else has written meanwhile.

@@ -1,4 +1,4 @@
-//! The writer's life: follow the log, win the lease, lead, and after any failure follow again.
+//! Leader election: follow the log, win the lease, lead, and after any failure follow again.
 
 use std::sync::Arc;
 use std::time::Duration;
@@ -12,13 +12,13 @@ use crate::cluster::{Config, Seq};
 use crate::service::Role;
 use crate::store::{Acquisition, Lease, StoreError};
 
-/// How often a standby reads on and tries for the lease.
+/// How often a standby reads new events and tries to acquire the lease.
 const POLL: Duration = Duration::from_millis(200);
 
-/// What an instance brings with it when it comes to lead.
+/// The settings that take effect when an instance becomes the leader.
 pub struct LeaderOptions {
     advertise: Option<String>,
-    /// `--config`, until the first time that this instance leads.
+    /// The `--config` file, until the first time that this instance leads.
     file: Option<Config>,
     /// The file that had last been applied when this instance started.
     file_at_start: Option<Arc<Config>>,
@@ -57,7 +57,7 @@ impl Writer {
         Ok(())
     }
 
-    /// One poll as a standby, or a whole term as the leader.
+    /// Runs one poll as a standby, or a whole term as the leader.
     async fn poll_or_lead(
         &mut self,
         options: &mut LeaderOptions,

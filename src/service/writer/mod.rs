@@ -1,7 +1,7 @@
 //! The one writer: order, stamp, commit, answer.
 //!
 //! A transaction for each command would cap the service at the rate at which the disk syncs. So
-//! the writer takes every job that is waiting, decides them in turn on a clone of the state, and
+//! the writer takes every write that is waiting, decides them in turn on a clone of the state, and
 //! commits their events together. While it does, the next batch gathers by itself: an idle
 //! service adds no delay, and a busy one syncs once for many.
 //!
@@ -40,7 +40,7 @@ pub struct Writer {
     service: Arc<Service>,
     queue: mpsc::Receiver<PendingWrite>,
     cycle: Option<Duration>,
-    /// Always a state that is in the log.
+    /// This is always a state that is in the log.
     pub(super) committed: Replay,
 }
 
@@ -103,14 +103,16 @@ impl Writer {
             let began = Instant::now();
             let is_cycle = matches!(writes[..], [PendingWrite { op: WriteOp::Cycle, .. }]);
             planner = self.turn(&mut lease, writes, planner).await?;
-            // Cycles that take their whole period would leave one batch of writes between each two.
+            // Without this pause, cycles that fill their period would let only one batch of writes
+            // through between two of them.
             if is_cycle && began.elapsed() > period / 2 {
                 cycles.reset_after(period / 2);
             }
         }
     }
 
-    /// Shows that the writer is at its post, and commits `jobs` after any grace that is owed.
+    /// Records that the writer is running, and commits `writes`, after giving back any grace that a
+    /// stall used up.
     pub(super) async fn turn(
         &mut self,
         lease: &mut Lease,

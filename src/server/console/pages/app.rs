@@ -20,7 +20,7 @@ use crate::store::{PreemptionFilter, Window};
 use crate::support::quantity;
 
 const LISTED: usize = 50;
-/// Of what is over: ended containers, and preemptions.
+/// How many ended containers, and how many preemptions of each side, are shown.
 const LATEST: usize = 10;
 
 #[derive(Deserialize)]
@@ -39,7 +39,7 @@ pub async fn page(
     show(&service, &caller.scope, id, at).await
 }
 
-/// For the search box, and for an id that cannot be in a path.
+/// The same page at `/apps?id=`, for the search box and for an id that cannot be in a path.
 pub async fn page_by_query(
     State(service): ServiceState,
     caller: Caller,

@@ -1,4 +1,4 @@
-//! What only a mirror shows: how fresh its picture is, and what a cycle would do.
+//! What only a mirror shows: how up to date it is, and what a cycle would do.
 
 use axum::extract::State;
 use axum::response::Response;

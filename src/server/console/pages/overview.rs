@@ -1,4 +1,4 @@
-//! The front page: the queue tree, the nodes that are set aside, and the latest preemptions.
+//! The front page: the queue tree, the unschedulable nodes, and the latest preemptions.
 
 use std::collections::BTreeMap;
 
@@ -21,7 +21,7 @@ use crate::support::chart::{format_time, resource_title};
 use crate::support::quantity;
 
 const LATEST: usize = 8;
-/// A tree of more queues starts folded, and so do the siblings past this many.
+/// A tree with more queues than this starts folded, and so do the siblings past this many.
 const UNFOLDED: usize = 40;
 /// An active queue with no more children than this is unfolded even so.
 const FEW: usize = 5;
@@ -70,7 +70,8 @@ pub fn badges(queue: &QueueView) -> Markup {
 }
 
 pub fn usage_bar(queue: &QueueView, resource: &Name) -> Bar {
-    let (used, share) = (queue.usage[resource] as f64, queue.fair_share[resource]);
+    let used = queue.usage[resource] as f64;
+    let share = queue.fair_share[resource];
     let marks = [
         ("share", Some(share).filter(|share| *share > 0.0)),
         ("min", queue.min_share.get(resource).copied()),
@@ -82,10 +83,11 @@ pub fn usage_bar(queue: &QueueView, resource: &Name) -> Bar {
     }
 }
 
-/// The bounds and the demand, in words.
+/// A queue's min, max and pending demand of one resource, as text.
 pub fn usage_notes(queue: &QueueView, resource: &Name) -> String {
     let pending = Some(queue.pending[resource] as f64).filter(|amount| *amount > 0.0);
-    let (min, max) = (queue.min_share.get(resource), queue.max_share.get(resource));
+    let min = queue.min_share.get(resource);
+    let max = queue.max_share.get(resource);
     let notes = [("min", min.copied()), ("max", max.copied()), ("waits for", pending)];
     let note = |(label, amount): (_, Option<f64>)| {
         Some(format!("{label} {}", quantity::amount(resource, amount?)))
@@ -94,9 +96,9 @@ pub fn usage_notes(queue: &QueueView, resource: &Name) -> String {
 }
 
 struct Tree<'a> {
-    /// By name, so `root` is first.
+    /// The queues are sorted by name, so `root` is first.
     queues: &'a [QueueView],
-    /// Those that need a look come first.
+    /// The children of each queue: starved ones first, and idle ones last.
     children: BTreeMap<&'a str, Vec<&'a QueueView>>,
     starved: Vec<&'a Name>,
     capacity: Vec<(Name, u64)>,
@@ -155,7 +157,8 @@ impl<'a> Tree<'a> {
         }
     }
 
-    /// Siblings share a scale, on which a bound beyond the whole cluster has no place.
+    /// Draws a queue's children on one scale. It ends at the cluster's capacity, and a bound beyond
+    /// that is not drawn.
     fn branch(&self, parent: &str) -> Markup {
         let siblings = self.children.get(parent).map_or(&[][..], Vec::as_slice);
         let scale = |(resource, total): &(Name, u64)| {

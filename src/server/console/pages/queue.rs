@@ -30,7 +30,7 @@ const APPS: usize = 50;
 #[serde(deny_unknown_fields)]
 pub struct Period {
     period: Option<Span>,
-    /// Its end.
+    /// The end of the period.
     at: Option<At>,
 }
 
@@ -50,9 +50,11 @@ pub async fn page(
     Id(name): Id,
     Query(Period { period, at }): Query<Period>,
 ) -> Reply<HtmlPage> {
-    let (moment, period) = (service.moment(at).await?, period.unwrap_or(Span::DAY));
+    let moment = service.moment(at).await?;
+    let period = period.unwrap_or(Span::DAY);
     let key = moment.cluster.queue_key(&name).ok_or_else(|| Refusal::unknown("queue", &name))?;
-    let (queue, end) = (name.clone(), (moment.now, moment.cluster.seq));
+    let queue = name.clone();
+    let end = (moment.now, moment.cluster.seq);
     let series = service
         .query_history(async move |store| Series::read(store, queue, period, end).await)
         .await;
@@ -135,7 +137,8 @@ impl QueuePage {
         }
     }
 
-    /// Its history, as the fraction of the cluster that would give the same if it were held for ever.
+    /// The queue's decayed usage, as the fraction of the cluster that would give the same figure if
+    /// it were held for ever.
     fn recent_use(&self) -> f64 {
         let cluster = &self.moment.cluster;
         let mean_life = cluster.config.usage_half_life.as_seconds() / std::f64::consts::LN_2;
@@ -196,7 +199,8 @@ impl QueuePage {
             return html! { p.card.empty { "There is no unfinished app to show." } };
         }
         apps.sort_by_key(|(_, app)| (app.pending.is_empty(), !app.is_active(), app.seq));
-        let (names, all) = (&cluster.dimensions, cluster.dimensions.all());
+        let names = &cluster.dimensions;
+        let all = cluster.dimensions.all();
         let rows = html! {
             @for &(key, app) in apps.iter().take(APPS) {
                 tr {
@@ -217,7 +221,8 @@ impl QueuePage {
     }
 }
 
-/// Under their names in the configuration, and with any that a later release adds.
+/// Lists the settings from their JSON, so that they have their names in the configuration and new
+/// ones appear by themselves.
 fn settings(settings: &Settings) -> Markup {
     let text = |value: &serde_json::Value| value.as_str().map_or(value.to_string(), Into::into);
     let settings = serde_json::json!(settings);

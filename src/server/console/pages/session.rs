@@ -16,7 +16,8 @@ use crate::server::http::error::{ApiError, Reply};
 use crate::server::http::extract::{Body, header_text};
 use crate::server::http::guard::{READERS, require};
 
-/// Shows a stranger the form in place of the page, so that signing in leads back to it.
+/// Shows a caller without a valid token the sign-in form in place of the page, so that signing in
+/// leads back to it.
 pub async fn admit(
     Extension(access): Extension<Access>,
     mut request: Request,
@@ -54,15 +55,16 @@ pub async fn sign_in(
     require_own_page(&headers)?;
     let SignInForm { token, next } = serde_urlencoded::from_bytes(&body.bytes)
         .map_err(|why| ApiError::of_field(StatusCode::BAD_REQUEST, "body", why))?;
-    let (token, onward) = (token.trim(), Redirect::to(local(&next)));
+    let token = token.trim();
+    let redirect = Redirect::to(local_path(&next));
     if !matches!(access, Access::Tokens(_)) {
-        return Ok(onward.into_response());
+        return Ok(redirect.into_response());
     }
     match access.identify(Some(token)) {
         Ok(caller) => require(&caller, READERS, "the console")?,
         Err(error) => return Ok(form(error, &next)),
     }
-    Ok(([(header::SET_COOKIE, cookie(token, &headers))], onward).into_response())
+    Ok(([(header::SET_COOKIE, cookie(token, &headers))], redirect).into_response())
 }
 
 pub async fn sign_out(headers: HeaderMap) -> Reply<impl IntoResponse> {
@@ -76,15 +78,17 @@ fn require_own_page(headers: &HeaderMap) -> Reply<()> {
         .map_or(Ok(()), |field| Err(ApiError::of_field(StatusCode::FORBIDDEN, field, why)))
 }
 
-/// The origin of the form says whether a proxy has ended TLS.
+/// The cookie is `Secure` if the form's origin is HTTPS, which is the only sign that a proxy has
+/// terminated TLS.
 fn cookie(token: &str, headers: &HeaderMap) -> String {
     let is_secure = header_text(headers, header::ORIGIN).starts_with("https://");
     let secure = if is_secure { "; Secure" } else { "" };
     format!("{COOKIE}={token}; Path=/; HttpOnly; SameSite=Strict{secure}")
 }
 
-/// The path, unless a browser could take it for another site.
-fn local(path: &str) -> &str {
+/// Returns `path`, or `/` if a browser could take it for another site. This prevents an open
+/// redirect.
+fn local_path(path: &str) -> &str {
     let is_plain = path.bytes().all(|byte| byte.is_ascii_graphic() && byte != b'\\');
     if is_plain && path.starts_with('/') && !path.starts_with("//") { path } else { "/" }
 }
@@ -97,11 +101,11 @@ fn form(error: AuthError, next: &str) -> Response {
             @if matches!(error, AuthError::UnknownToken) {
                 p.notice.bad role="alert" { "The token is not known. It may be mistyped or revoked." }
             }
-            input type="hidden" name="next" value=(local(next));
+            input type="hidden" name="next" value=(local_path(next));
             label { "Token" input type="password" name="token" required autofocus; }
             button.primary { "Sign in" }
             // A strict cookie is not sent with a link that is followed from another site.
-            p.quiet { "Signed in already? " a href=(local(next)) { "Continue" } }
+            p.quiet { "Signed in already? " a href=(local_path(next)) { "Continue" } }
         }
     };
     let page = HtmlPage { title: "Sign in".into(), section: Section::Other, main };

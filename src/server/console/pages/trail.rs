@@ -17,7 +17,7 @@ use crate::service::{Moment, Service};
 use crate::store::{self, PreemptionFilter, Window};
 use crate::support::chart::format_time;
 
-/// Those decided by that moment. Their outcomes are as they stand now.
+/// The latest preemptions that had been decided by `moment`. Their outcomes are as they stand now.
 pub async fn latest(
     service: &Service,
     scope: &Scope,

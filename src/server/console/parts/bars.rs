@@ -19,7 +19,7 @@ pub fn patterns() -> Markup {
     }
 }
 
-/// Stretches laid end to end, and marks across them. Each is named by its class.
+/// A bar of segments laid end to end, with marks across them. Each is named by its CSS class.
 pub struct Bar {
     pub segments: Vec<(&'static str, f64)>,
     pub marks: Vec<(&'static str, f64)>,
@@ -31,7 +31,7 @@ impl Bar {
         self.marks.iter().map(|(_, at)| *at).fold(length, f64::max)
     }
 
-    /// The numbers stand beside it, so a screen reader skips it.
+    /// The bar is hidden from screen readers, since its numbers stand beside it.
     pub fn draw(&self, scale: f64) -> Markup {
         let segments = self.segments.iter().scan(0.0, |end, &(class, amount)| {
             *end += amount;
@@ -60,7 +60,7 @@ fn mark(class: &str) -> Markup {
     html! { path class=(class) d=(shape) {} }
 }
 
-/// Takes classes and their labels.
+/// Each entry is a CSS class and its label.
 pub fn legend(segments: &[(&str, &str)], marks: &[(&str, &str)]) -> Markup {
     html! {
         ul.legend {

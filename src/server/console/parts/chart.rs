@@ -35,7 +35,8 @@ pub fn draw(
     }
 }
 
-/// One mark for each step that has preemptions. The keyboard reaches them in the tables below.
+/// Draws one mark for each step that has preemptions. The marks take no keyboard focus, since the
+/// tables below have the same links.
 fn marks(series: &Series, records: &[Preemption], class: &str, shape: &str) -> Markup {
     let step = |record: &Preemption| {
         (record.decided_at - series.from).millis() * STEPS as i64 / series.length().millis().max(1)

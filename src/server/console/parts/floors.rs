@@ -13,7 +13,8 @@ fn amount_in(totals: &Totals, resource: &Name) -> f64 {
     totals.get(resource).map_or(0.0, |amount| *amount as f64)
 }
 
-/// An entity's change in one resource, against its lines.
+/// The usage of one resource by a queue or app, before and after, with the shares that it is
+/// compared to.
 struct Change<'a> {
     resource: &'a Name,
     before: f64,
@@ -24,7 +25,8 @@ struct Change<'a> {
 impl Change<'_> {
     fn bar(&self) -> Bar {
         let moved = if self.after < self.before { "taken" } else { "gained" };
-        let (kept, change) = (self.before.min(self.after), (self.after - self.before).abs());
+        let kept = self.before.min(self.after);
+        let change = (self.after - self.before).abs();
         Bar { segments: vec![("used", kept), (moved, change)], marks: self.lines.clone() }
     }
 }
@@ -32,8 +34,8 @@ impl Change<'_> {
 fn gains(Preemption { reason, claimant, .. }: &Preemption) -> Vec<Change<'_>> {
     let line = if reason.kind == ReasonKind::MinShare { "min" } else { "share" };
     let gain = |(resource, asked): (_, u64)| {
-        let (target, before) =
-            (*reason.target.get(resource)?, amount_in(&reason.settled, resource));
+        let target = *reason.target.get(resource)?;
+        let before = amount_in(&reason.settled, resource);
         Some(Change { resource, before, after: before + asked as f64, lines: vec![(line, target)] })
     };
     claimant.resources.iter().filter_map(gain).collect()
@@ -52,9 +54,10 @@ fn losses(floor: &FloorCheck) -> Vec<Change<'_>> {
     floor.share.iter().map(loss).filter(|change| change.before > 0.0).collect()
 }
 
-/// Each bar has its own scale, since an app may be a speck of its queue.
+/// Each bar has its own scale, since an app may be tiny beside its queue.
 pub fn draw(record: &Preemption, at: At) -> Markup {
-    let (reason, at) = (&record.reason, Some(at));
+    let reason = &record.reason;
+    let at = Some(at);
     let starved = (&reason.queue, &reason.app, ("warn", "starved"), gains(record));
     let floors = record.floors.iter().rev().map(|floor| {
         let verdict = if floor.waived {

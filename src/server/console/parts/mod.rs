@@ -23,9 +23,10 @@ pub fn capacity(cluster: &Cluster) -> Vec<(Name, u64)> {
     all.into_iter().collect()
 }
 
-/// As `3 / 8 GPUs`, with the unit once if both have the same.
+/// Formats usage against a total, as in `3 / 8 GPUs`. A unit that both share is written once.
 pub fn against(resource: &str, used: f64, whole: f64) -> Markup {
-    let (used, whole) = (quantity::amount(resource, used), quantity::amount(resource, whole));
+    let used = quantity::amount(resource, used);
+    let whole = quantity::amount(resource, whole);
     let shown = match used.split_once(' ') {
         Some((number, unit)) if number == "0" || resource != MEMORY || whole.ends_with(unit) => {
             number
@@ -39,12 +40,12 @@ pub fn time(time: Time) -> Markup {
     html! { time datetime=(time) { (format_time(time, "%Y-%m-%d %H:%M:%S")) } }
 }
 
-/// A word of the API, as prose.
+/// Turns a `snake_case` value of the API into prose.
 pub fn words(word: impl ToString) -> String {
     word.to_string().replace('_', " ")
 }
 
-/// The same, for a value that is spelled only in JSON.
+/// Does what [`words`] does, for a value that has a JSON form but no `Display`.
 pub fn spelled(value: impl serde::Serialize) -> String {
     words(serde_json::json!(value).as_str().unwrap_or_default())
 }
@@ -86,7 +87,7 @@ pub fn figure(label: &str, value: Markup) -> Markup {
     html! { div { dt { (label) } dd { (value) } } }
 }
 
-/// It scrolls sideways on a narrow screen, so it takes the keyboard's focus.
+/// A table scrolls sideways on a narrow screen, so it can take the keyboard's focus.
 pub fn table(label: &str, columns: &[&str], rows: Markup) -> Markup {
     html! {
         .card.scroll role="region" aria-label=(label) tabindex="0" {

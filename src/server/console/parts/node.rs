@@ -1,4 +1,4 @@
-//! The node of a preemption, as the planner found it and as the claim leaves it.
+//! A diagram of the node of a preemption, as the planner found it and as the claim leaves it.
 
 use maud::{Markup, html};
 
@@ -7,9 +7,11 @@ use crate::cluster::{Name, Totals};
 use crate::support::chart::{percent, resource_title};
 use crate::support::quantity;
 
+/// Up to this many occupants of one kind get a block each.
 const MAX_UNMERGED: usize = 3;
+/// Beyond that, up to this many apps get a block each.
 const MAX_APPS_APART: usize = 8;
-/// The least part of a strip that has room for words.
+/// The smallest fraction of a strip that has room for a label.
 const MIN_LABELLED_WIDTH: f64 = 0.1;
 
 fn class_and_caption(kind: OccupantKind) -> (&'static str, &'static str) {
@@ -61,7 +63,8 @@ struct Diagram<'a> {
 }
 
 impl Diagram<'_> {
-    /// Of the resources that the claimant asked for, the one that fills the node most is unfolded.
+    /// Draws each resource that the claimant asked for. Only the one that fills the node most
+    /// starts unfolded.
     fn draw(&self, after: &str) -> Markup {
         let asked = |(name, _): &(&Name, u64)| self.node.ask.names().any(|asked| asked == *name);
         let fullness = |&(name, capacity): &(&Name, u64)| {
@@ -123,7 +126,8 @@ impl Diagram<'_> {
     }
 }
 
-/// Where a part has many blocks, there is one for each app or, if those are many too, one in all.
+/// Merges the blocks of a kind that has many: into one for each app or, if the apps are many too,
+/// into one.
 fn merged(mut blocks: Vec<Block>) -> Vec<Block> {
     blocks.sort_by(|one, other| (one.kind, &one.label).cmp(&(other.kind, &other.label)));
     let merge = |alike: &[Block]| {

@@ -1,4 +1,4 @@
-//! What the front page says while preemption is held back.
+//! What the front page says while preemption is rate-limited or only observes.
 
 use maud::{Markup, html};
 
@@ -12,7 +12,7 @@ use crate::store::{EventFilter, Window};
 use crate::support::quantity;
 
 const LATEST: usize = 5;
-/// A client's advice is looked for among this many.
+/// The advice that a client may see is looked for among this many of the latest.
 const SEARCHED: usize = 200;
 
 pub fn notice(cluster: &Cluster) -> Markup {
@@ -27,7 +27,7 @@ pub fn notice(cluster: &Cluster) -> Markup {
     }
 }
 
-/// Nothing, unless preemption only observes.
+/// The latest advice that the reader may see. It is empty unless preemption only observes.
 pub async fn latest_advice(service: &Service, scope: &Scope, cluster: &Cluster) -> Reply<Markup> {
     if !cluster.config.preemption.observe_only {
         return Ok(Markup::default());

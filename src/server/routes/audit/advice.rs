@@ -1,3 +1,5 @@
+//! Listing what would have been preempted under `observe_only`.
+
 use axum::Json;
 use axum::extract::State;
 use serde::Deserialize;

@@ -1,4 +1,4 @@
-//! The log, by the page and as it grows.
+//! Reading the log, by the page or as a stream of server-sent events.
 
 use std::sync::Arc;
 use std::time::Duration;
@@ -63,7 +63,8 @@ pub async fn stream_events(
     let latest = service.cluster()?.seq;
     let position =
         last_event_id(&headers)?.or(filter.after).or(filter.from.map(|_| 0)).unwrap_or(latest);
-    let (_permit, stop) = (streams.admit()?, streams.stop.clone());
+    let _permit = streams.admit()?;
+    let stop = streams.stop.clone();
     let follower = Follower { service, streams, filter, position, _permit };
 
     let pages = stream::try_unfold(follower, Follower::next_page)
@@ -75,7 +76,7 @@ pub async fn stream_events(
     let events =
         opening.chain(events).take_until(stop.run_until_cancelled_owned(credentials.revoked()));
     let events = Sse::new(events).keep_alive(KeepAlive::new().interval(KEEP_ALIVE));
-    // Or nginx would hold the events back until its buffer is full.
+    // Without this header, nginx holds the events back until its buffer is full.
     Ok(([("x-accel-buffering", "no")], events).into_response())
 }
 
@@ -93,22 +94,24 @@ struct Follower {
     service: Arc<Service>,
     streams: Arc<StreamLimiter>,
     filter: EventFilter,
-    /// The last event looked at.
+    /// The last event that was read, whether or not it matched the filter.
     position: Seq,
     _permit: OwnedSemaphorePermit,
 }
 
 impl Follower {
-    /// Waits for the log to grow, and reads what matches. `None` once the log is past `to`.
+    /// Waits for the log to grow, and reads the events that match. Returns `None` once the log is
+    /// past the filter's `to`.
     async fn next_page(mut self) -> Result<Option<(Vec<Entry>, Self)>, StoreError> {
         let Some(until) = self.service.wait_for_event_after(self.position, self.filter.to).await
         else {
             return Ok(None);
         };
         self.filter.after = Some(self.position);
-        let (service, streams, filter) =
-            (self.service.clone(), self.streams.clone(), self.filter.clone());
-        // In a task of its own, so that a client which stops reading cannot keep the turn.
+        let service = self.service.clone();
+        let streams = self.streams.clone();
+        let filter = self.filter.clone();
+        // The read has its own task, so that a client which stops reading cannot keep the lock.
         let read = tokio::spawn(async move {
             let _turn = streams.reading.lock().await;
             service.store.events(&filter, until, PAGE).await

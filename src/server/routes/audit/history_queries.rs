@@ -1,4 +1,5 @@
-//! Questions about one preemption that are answered from the state of its moment.
+//! Questions about one preemption that are answered by rebuilding the state in which it was
+//! decided.
 
 use axum::Json;
 use axum::extract::State;

@@ -1,3 +1,5 @@
+//! Listing, exporting and reading the records of preemptions.
+
 use axum::Json;
 use axum::extract::{FromRequestParts, State};
 use axum::http::request::Parts;
@@ -104,7 +106,8 @@ pub async fn get_preemption(
     Ok(Json(caller.scope.view(record).ok_or(ServiceError::Fault)?))
 }
 
-/// The whole record, if the caller is a party to it. It must go through the scope before it is shown.
+/// Finds a record to which the caller is a party. It is not redacted, so it must go through
+/// [`Scope::view`] before it is shown.
 pub async fn find_preemption(service: &Service, scope: &Scope, id: &str) -> Reply<Preemption> {
     let unknown = || Refusal::unknown("preemption", id);
     let record = service.store.preemption(id.parse().map_err(|_| unknown())?).await?;

@@ -1,4 +1,4 @@
-//! The audit trail summed up, exported, and told app by app.
+//! Summaries and exports of the preemptions, and the history of one app.
 
 use axum::Json;
 use axum::body::Body;
@@ -36,7 +36,8 @@ pub async fn get_history(
     paging: Paging,
     _: Query<NoFilter>,
 ) -> Reply<Json<List<HistoryItem>>> {
-    let (window, cluster) = (paging.window()?, service.cluster()?);
+    let window = paging.window()?;
+    let cluster = service.cluster()?;
     if cluster.app_key(&app).is_none() && service.store.finished_app(&app).await?.is_none() {
         return Err(Refusal::unknown("app", app).into());
     }
@@ -81,13 +82,14 @@ pub async fn report_preemptions(
     Ok(Json(service.query_history(summarize).await??))
 }
 
-/// Streams a whole trail. A failure on the first page is an error reply. A later one breaks the
-/// connection before the body has ended.
+/// Streams every page as one file. A failure on the first page is an error reply. A later one
+/// breaks the connection before the body has ended.
 pub async fn download(mut pager: PreemptionPager, export: Export) -> Reply<Response> {
     let first = pager.next_page().await?.unwrap_or_default();
     let opening = export.heading() + &export.lines(&pager.view(first));
     let rest = stream::try_unfold(pager, move |mut pager| async move {
-        // In a task of its own, so that a client which stops reading cannot keep a connection.
+        // The read has its own task, so that a client which stops reading cannot keep a database
+        // connection.
         let read = tokio::spawn(async move {
             let page = pager.next_page().await?;
             Ok(page.map(|records| (export.lines(&pager.view(records)), pager)))

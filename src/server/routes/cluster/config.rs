@@ -1,3 +1,5 @@
+//! Reading and replacing the configuration, as JSON, TOML or YARN's XML.
+
 use std::collections::BTreeMap;
 
 use axum::Json;
@@ -115,8 +117,8 @@ pub async fn put_config(
     Ok(versioned(&cluster, configured))
 }
 
-/// A reply that is sent back may have warnings in it. Any other body keeps its bytes, so that an
-/// error names the right line.
+/// Drops `warnings` from a reply that has been sent back as a body. Any other body keeps its bytes,
+/// so that an error names the right line.
 fn without_warnings(mut body: Body) -> Body {
     if let Ok(mut fields) = serde_json::from_slice::<BTreeMap<String, &RawValue>>(&body.bytes)
         && fields.remove(WARNINGS).is_some()

@@ -1,3 +1,5 @@
+//! Cordoning and draining nodes, and putting them back in use.
+
 use axum::Json;
 use axum::extract::State;
 use axum::http::StatusCode;
@@ -29,7 +31,7 @@ pub async fn put_cordon(
     State(service): ServiceState,
     caller: Caller,
     Id(node): Id,
-    // A `?drain=true` that passed in silence would leave the node undrained.
+    // A query is refused, since ignoring `?drain=true` would leave the node undrained.
     _: Query<NoFilter>,
     body: Body,
 ) -> Reply<Json<CordonView>> {

@@ -1,3 +1,5 @@
+//! Heartbeats, and reading and removing nodes.
+
 use axum::Json;
 use axum::extract::State;
 use axum::http::StatusCode;
@@ -50,10 +52,11 @@ pub async fn list_nodes(
     paging: Paging,
     Query(rewind): Query<Rewind>,
 ) -> Reply<Json<List<NodeView>>> {
-    let (window, own) = (paging.window()?, service.clone());
+    let window = paging.window()?;
+    let handle = service.clone();
     let moment = service.moment(rewind.at).await?;
     let page =
-        move || window.of(&moment.cluster.index.nodes).map(|&node| view(&own, &moment, node));
+        move || window.of(&moment.cluster.index.nodes).map(|&node| view(&handle, &moment, node));
     Ok(Json(service.compute(page).await?.into()))
 }
 

@@ -1,3 +1,5 @@
+//! Listing the queues with their usage and shares.
+
 use axum::Json;
 use axum::extract::State;
 

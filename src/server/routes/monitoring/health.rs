@@ -1,3 +1,5 @@
+//! The probes for liveness, readiness and leadership. They need no token.
+
 use axum::extract::State;
 use axum::http::StatusCode;
 

@@ -1,3 +1,5 @@
+//! The Prometheus endpoint: the writer's counters, and gauges that are read from the state.
+
 use std::sync::atomic::AtomicU64;
 use std::time::Duration;
 
@@ -18,7 +20,7 @@ use crate::service::{Role, Service};
 
 const OPEN_METRICS: &str = "application/openmetrics-text; version=1.0.0; charset=utf-8";
 /// A scrape matters most when the database hangs, so it does not wait long for it.
-const DATABASE_PATIENCE: Duration = Duration::from_secs(2);
+const DATABASE_TIMEOUT: Duration = Duration::from_secs(2);
 
 /// Scrape the metrics
 ///
@@ -27,8 +29,9 @@ const DATABASE_PATIENCE: Duration = Duration::from_secs(2);
     (status = 200, description = "The metrics.", body = String, content_type = "application/openmetrics-text"),
 ))]
 pub async fn metrics(State(service): ServiceState) -> Reply<impl IntoResponse> {
-    // Read before the state, so that a commit in between does not look like lag.
-    let (last_seq, cluster) = (last_seq(&service).await, service.cluster()?);
+    // The log is read before the state, so that a commit in between does not look like lag.
+    let last_seq = last_seq(&service).await;
+    let cluster = service.cluster()?;
     let mut scrape = Scrape::default();
     service.metrics.register(&mut scrape.0);
     scrape.instance(service.role(), last_seq, &cluster);
@@ -38,15 +41,15 @@ pub async fn metrics(State(service): ServiceState) -> Reply<impl IntoResponse> {
     Ok(([(header::CONTENT_TYPE, OPEN_METRICS)], body))
 }
 
-/// `None` if the database does not answer.
+/// The `seq` of the log's last event, or `None` if the database does not answer.
 async fn last_seq(service: &Service) -> Option<Seq> {
-    let head = tokio::time::timeout(DATABASE_PATIENCE, service.store.head()).await;
+    let head = tokio::time::timeout(DATABASE_TIMEOUT, service.store.head()).await;
     Some(head.ok()?.ok()?.seq)
 }
 
 type Gauges<const LABELS: usize> = Family<[(&'static str, String); LABELS], Gauge<f64, AtomicU64>>;
 
-/// Made anew for each scrape, so that a queue which is gone leaves no series behind.
+/// The registry is made anew for each scrape, so that a removed queue leaves no series behind.
 pub struct Scrape(Registry);
 
 impl Default for Scrape {

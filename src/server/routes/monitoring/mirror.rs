@@ -1,3 +1,5 @@
+//! Reporting how up to date a mirror of a YARN cluster is.
+
 use axum::Json;
 use axum::extract::State;
 use axum::http::StatusCode;

@@ -1,10 +1,13 @@
+//! Listing the claims that are waiting for their victims to leave.
+
+use axum::Json;
+use axum::extract::State;
+
 use crate::api::{ClaimView, List};
 use crate::server::http::error::Reply;
 use crate::server::http::extract::{Query, ServiceState};
 use crate::server::http::paging::{NoFilter, Paging};
 use crate::server::routes::tag;
-use axum::Json;
-use axum::extract::State;
 
 /// List the claims that stand
 ///

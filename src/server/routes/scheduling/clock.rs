@@ -1,11 +1,14 @@
+//! Moving the clock of a service that was started with `--manual`.
+
+use axum::Json;
+use axum::extract::State;
+
 use crate::api::{ClockMove, ClockReading};
 use crate::cluster::command::Command;
 use crate::server::auth::Caller;
 use crate::server::http::error::Reply;
 use crate::server::http::extract::{JsonBody, ServiceState};
 use crate::server::routes::tag;
-use axum::Json;
-use axum::extract::State;
 
 /// Move the manual clock
 ///

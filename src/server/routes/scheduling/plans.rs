@@ -1,7 +1,9 @@
+//! Running a cycle or a dry run, and reading the plans of past cycles.
+
 use axum::Json;
 use axum::extract::State;
 
-use crate::api::{List, PlanOptions, PlanReply};
+use crate::api::{List, PlanOrder, PlanReply};
 use crate::cluster::{Advice, Plan, Preemption, Refusal};
 use crate::explain::DryRunInput;
 use crate::server::auth::Caller;
@@ -11,6 +13,7 @@ use crate::server::http::guard::{ADMINS, require};
 use crate::server::http::paging::{NoFilter, Paging};
 use crate::server::routes::tag;
 
+/// Adds to each preemption and advice the sentence that explains it.
 pub fn with_sentences(mut plan: Plan) -> Plan {
     plan.preemptions = plan.preemptions.into_iter().map(Preemption::worded).collect();
     plan.advice = plan.advice.into_iter().map(Advice::worded).collect();
@@ -24,7 +27,7 @@ pub fn with_sentences(mut plan: Plan) -> Plan {
 ///
 /// A dry run can also ask "what if" of another configuration, moment or demand. An auditor may
 /// make dry runs only.
-#[utoipa::path(post, path = "/v1/plans", tag = tag::SCHEDULE, request_body = PlanOptions, responses(
+#[utoipa::path(post, path = "/v1/plans", tag = tag::SCHEDULE, request_body = PlanOrder, responses(
     (status = 200, description = "The plan.", body = PlanReply),
     (status = 409, description = "What a dry run supposes contradicts the state."),
 ))]
@@ -34,8 +37,8 @@ pub async fn make_plan(
     _: Query<NoFilter>,
     body: Body,
 ) -> Reply<Json<PlanReply>> {
-    let options = if body.bytes.is_empty() { PlanOptions::default() } else { body.json()? };
-    let PlanOptions { dry_run, at, config, requests, advance } = options;
+    let options = if body.bytes.is_empty() { PlanOrder::default() } else { body.json()? };
+    let PlanOrder { dry_run, at, config, requests, advance } = options;
     let (plan, shares) = if dry_run {
         service.dry_run(at, DryRunInput { config, requests, advance, silent: Vec::new() }).await?
     } else if at.is_some() || config.is_some() || advance.is_some() || !requests.is_empty() {

@@ -1,3 +1,5 @@
+//! Listing the nodes that are reserved for starved requests.
+
 use axum::Json;
 use axum::extract::State;
 

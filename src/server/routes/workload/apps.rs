@@ -1,10 +1,12 @@
+//! Registering, reading and finishing apps, and asking why one waits.
+
 use std::collections::BTreeMap;
 
 use axum::Json;
 use axum::extract::State;
 use axum::http::StatusCode;
 use serde::Deserialize;
-use utoipa::{IntoParams, ToSchema};
+use utoipa::IntoParams;
 use uuid::Uuid;
 
 use crate::api::{AppView, At, Explanations, List, Scope, Submission};
@@ -28,8 +30,8 @@ pub async fn find(service: &Service, cluster: &Cluster, id: &Name) -> Reply<AppV
     Ok(finished.ok_or_else(|| Refusal::unknown("app", id))?.into())
 }
 
-/// Settles an app's queue, without giving away where another tenant's app of that id is. A queue
-/// outside the scope is refused as unknown.
+/// Chooses an app's queue, without revealing the queue of another tenant's app that has this id. A
+/// queue outside the scope is refused as unknown.
 fn map_to_visible_queue(
     cluster: &Cluster,
     scope: &Scope,
@@ -41,9 +43,9 @@ fn map_to_visible_queue(
     if scope.covers(&spec.queue) { Ok(spec) } else { Err(Refusal::unknown("queue", spec.queue)) }
 }
 
-/// Registers an app, with `requests` if it is a submission. Its queue is chosen in the writer, since
-/// the rules and the queues may change while the call waits. If another tenant has the id, or gets
-/// it first, the writer refuses, because an app cannot change its queue.
+/// Registers an app, with `requests` if it is a submission. Its queue is chosen in the writer,
+/// since the rules and the queues may change while the call waits. If another tenant has the id, or
+/// gets it first, the writer refuses, because an app cannot change its queue.
 async fn register(
     service: &Service,
     caller: &Caller,
@@ -57,9 +59,11 @@ async fn register(
         return Err(Refusal::invalid("app", why).into());
     }
     let queue_field = if requests.is_some() { "app.queue" } else { "queue" };
-    let (scope, app) = (caller.scope.clone(), id.clone());
+    let scope = caller.scope.clone();
+    let app = id.clone();
     let steps = Procedure::repeatable(vec![id.clone()], move |tx, finished| {
-        let (spec, app) = (map_to_visible_queue(tx, &scope, &app, form.clone()), app.clone());
+        let spec = map_to_visible_queue(tx, &scope, &app, form.clone());
+        let app = app.clone();
         let command = match requests.clone() {
             Some(requests) => {
                 let spec = spec.map_err(|refusal| refusal.within("app"))?;

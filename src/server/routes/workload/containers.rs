@@ -1,3 +1,5 @@
+//! Reading and releasing containers.
+
 use axum::Json;
 use axum::extract::State;
 use axum::http::StatusCode;
@@ -13,7 +15,7 @@ use crate::server::http::paging::{NoFilter, Paging};
 use crate::server::routes::tag;
 use crate::service::Service;
 
-/// Another tenant's container is as unknown as one that never was.
+/// Answers 404 for another tenant's container, so that a client cannot tell that it exists.
 async fn find(service: &Service, scope: &Scope, id: &Name) -> Reply<ContainerView> {
     let cluster = service.cluster()?;
     let found = match cluster.container(id) {

@@ -1,3 +1,9 @@
+//! Making and withdrawing an app's requests for containers.
+
+use axum::Json;
+use axum::extract::State;
+use axum::http::StatusCode;
+
 use crate::api::RequestView;
 use crate::cluster::RequestSpec;
 use crate::cluster::command::Command;
@@ -6,9 +12,6 @@ use crate::server::http::error::Reply;
 use crate::server::http::extract::{Id, JsonBody, ServiceState};
 use crate::server::http::ownership::OwnApp;
 use crate::server::routes::tag;
-use axum::Json;
-use axum::extract::State;
-use axum::http::StatusCode;
 
 /// Ask for containers
 ///

@@ -1,3 +1,5 @@
+//! Asking for containers with the `ResourceRequest` rows that a YARN application master sends.
+
 use axum::Json;
 use axum::extract::State;
 use serde::{Deserialize, Serialize};
