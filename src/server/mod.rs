@@ -1,4 +1,7 @@
-//! Starting and stopping the whole service: store, writer and HTTP.
+//! The HTTP server, and the starting and stopping of the whole service: store, writer and listener.
+//!
+//! Its modules depend one way: `auth`, then `http`, then `routes`, then `openapi` and `console`,
+//! then `router`.
 
 pub mod auth;
 mod console;
@@ -17,7 +20,7 @@ use tokio_util::sync::CancellationToken;
 
 use self::auth::Access;
 use crate::cluster::Config;
-use crate::service::{LeaderOptions, Mode, Service};
+use crate::service::{LeaderOptions, Mode, Service, Writer};
 use crate::store::Store;
 
 pub struct Options {
@@ -26,7 +29,7 @@ pub struct Options {
     pub database: String,
     /// Where standbys send writes while this instance leads.
     pub advertise: Option<String>,
-    /// Applied if it differs from the one last applied this way.
+    /// The `--config` file. It is applied if it differs from the file that was last applied.
     pub config: Option<Config>,
     pub mode: Mode,
     pub snapshot_every: Option<NonZeroU64>,
@@ -47,11 +50,13 @@ impl Server {
         let listener = http::bind(listen).with_context(|| format!("cannot listen on {listen}"))?;
         let address = listener.local_addr()?;
         let store = Store::open(&database).await.context("cannot open the database")?;
-        let (service, writer) = Service::new(store.clone(), mode);
+        let writer = Writer::new(store.clone(), mode);
+        let service = writer.service();
 
-        let (stop, stop_writing) = (CancellationToken::new(), CancellationToken::new());
-        let front = router::front(service.clone(), access, stop.clone());
-        let serving = http::serve(listener, front, stop.clone());
+        let stop = CancellationToken::new();
+        let stop_writing = CancellationToken::new();
+        let middleware = router::build(service.clone(), access, stop.clone());
+        let serving = http::serve(listener, middleware, stop.clone());
         let writing = writer.run(LeaderOptions::new(advertise, config), stop_writing.clone());
         tokio::spawn(
             stop.clone().run_until_cancelled_owned(service.clone().keep_snapshots(snapshot_every)),

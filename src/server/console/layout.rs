@@ -1,5 +1,5 @@
-//! What every page has around it. A handler returns a [`Page`] or a problem, and [`present`] makes
-//! a document of either.
+//! What every page has around it. A handler returns an [`HtmlPage`] or an error, and [`present`]
+//! makes a document of either.
 
 use axum::Extension;
 use axum::body::Body;
@@ -10,7 +10,7 @@ use maud::{DOCTYPE, Markup, html};
 use super::links;
 use super::parts::bars;
 use crate::server::auth::Caller;
-use crate::server::http::problem::Detail;
+use crate::server::http::error::Detail;
 
 const HEADERS: [(HeaderName, &str); 5] = [
     (header::CONTENT_TYPE, "text/html; charset=utf-8"),
@@ -32,27 +32,30 @@ pub enum Section {
 }
 
 #[derive(Clone)]
-pub struct Page {
+pub struct HtmlPage {
     pub title: String,
     pub section: Section,
     pub main: Markup,
 }
 
-impl IntoResponse for Page {
+impl IntoResponse for HtmlPage {
     fn into_response(self) -> Response {
         Extension(self).into_response()
     }
 }
 
-/// Marks a reply with the holder of the token that it was made for.
+/// A response extension that names the caller who is signed in.
 #[derive(Clone)]
 pub struct SignedIn(pub Caller);
 
+/// Renders the page or the error that a response carries. Any other response passes unchanged.
 pub fn present(mut response: Response) -> Response {
-    let (status, marks) = (response.status(), response.extensions_mut());
-    let page = marks.remove().or_else(|| marks.remove().map(|detail| error(status, detail)));
+    let status = response.status();
+    let extensions = response.extensions_mut();
+    let page =
+        extensions.remove().or_else(|| extensions.remove().map(|detail| error(status, detail)));
     let Some(page) = page else { return response };
-    *response.body_mut() = Body::from(document(&page, marks.get()).into_string());
+    *response.body_mut() = Body::from(document(&page, extensions.get()).into_string());
     response.headers_mut().remove(header::CONTENT_LENGTH);
     for (name, value) in HEADERS {
         response.headers_mut().insert(name, HeaderValue::from_static(value));
@@ -60,7 +63,7 @@ pub fn present(mut response: Response) -> Response {
     response
 }
 
-fn error(status: StatusCode, Detail(detail): Detail) -> Page {
+fn error(status: StatusCode, Detail(detail): Detail) -> HtmlPage {
     let title = status.canonical_reason().unwrap_or("Error");
     let main = html! {
         .alone {
@@ -70,10 +73,10 @@ fn error(status: StatusCode, Detail(detail): Detail) -> Page {
             p { a href="/" { "Back to the queues" } }
         }
     };
-    Page { title: title.into(), section: Section::Other, main }
+    HtmlPage { title: title.into(), section: Section::Other, main }
 }
 
-fn document(page: &Page, signed_in: Option<&SignedIn>) -> Markup {
+fn document(page: &HtmlPage, signed_in: Option<&SignedIn>) -> Markup {
     html! {
         (DOCTYPE)
         html lang="en" {

@@ -1,5 +1,5 @@
-//! The examples of the OpenAPI document, which tell one story. The replies come from playing it
-//! through the real scheduler, so they cannot drift from what the service says.
+//! The examples of the OpenAPI document, which follow one scenario. The replies come from running
+//! it through the real scheduler, so they cannot drift from what the service says.
 
 use std::collections::BTreeMap;
 
@@ -8,20 +8,18 @@ use serde::de::DeserializeOwned;
 use serde_json::{Value, json};
 
 use crate::api::{
-    AdviceView, AppView, ClaimView, ContainerView, CordonView, MirrorStatus, NodeView, QueueView,
-    RequestView, ReservationView, Verification,
+    AdviceView, AppView, ClaimView, ContainerView, CordonView, EventView, Explanations,
+    MirrorStatus, NodeView, QueueView, RequestView, ReservationView, Submission, Verification,
 };
-use crate::audit::report::{Case, Episode, Export, GroupBy, Summary};
+use crate::audit::report::{Export, GroupBy, HistoryItem, ResolvedPreemption, Summary};
 use crate::cluster::command::{Command, Finished};
 use crate::cluster::{
     AuditRow, Cluster, Config, Ids, Name, Plan, Preemption, Span, Time, Timeout, Transaction,
 };
 use crate::planner;
-use crate::server::routes::apps::{Explanations, Submission};
-use crate::server::routes::events::EventView;
-use crate::server::routes::metrics::Scrape;
-use crate::server::routes::plans::worded;
-use crate::server::routes::resource_requests::{Outstanding, ResourceRequests};
+use crate::server::routes::monitoring::metrics::Scrape;
+use crate::server::routes::scheduling::plans::with_sentences;
+use crate::server::routes::workload::resource_requests::{Outstanding, ResourceRequests};
 use crate::service::Role;
 use crate::store::{Head, LoggedCycle, Replay};
 use crate::yarn::rows::{self, Table};
@@ -31,14 +29,14 @@ pub struct Example {
     /// The ids in the path, in order.
     pub ids: Vec<String>,
     pub body: Option<Value>,
-    /// One for each media type.
+    /// There is one reply for each media type.
     pub replies: Vec<Value>,
 }
 
-/// By operation id.
+/// The examples, by operation id.
 pub type Examples = BTreeMap<&'static str, Example>;
 
-struct Story<'a> {
+struct Scenario<'a> {
     tx: Transaction<'a>,
     examples: Examples,
 }
@@ -54,17 +52,18 @@ fn list(items: impl Serialize) -> Value {
 pub fn all() -> Examples {
     let mut cluster = Cluster::new();
     let now: Time = "2026-01-05T10:00:00Z".parse().expect("it is a time");
-    let mut story = Story { tx: Transaction::new(&mut cluster, now), examples: Examples::new() };
-    story.set_up();
-    story.hold_back();
-    story.schedule();
-    story.look_around();
-    story.maintain();
-    story.end();
-    story.examples
+    let mut scenario =
+        Scenario { tx: Transaction::new(&mut cluster, now), examples: Examples::new() };
+    scenario.set_up();
+    scenario.show_advice_and_reservations();
+    scenario.schedule();
+    scenario.show_state();
+    scenario.show_cordons();
+    scenario.tear_down();
+    scenario.examples
 }
 
-impl Story<'_> {
+impl Scenario<'_> {
     fn run(&mut self, command: Command) {
         self.tx.execute(command, &Finished::new()).expect("the example is accepted");
     }
@@ -109,13 +108,13 @@ impl Story<'_> {
         self.show("heartbeat", &["n1"], Some(body), json!(self.tx.orders("n1")));
     }
 
-    fn hold_back(&mut self) {
-        let (cluster, plan) = self.suppose(4, |config| config.preemption.observe_only = true);
+    fn show_advice_and_reservations(&mut self) {
+        let (cluster, plan) = self.dry_run(4, |config| config.preemption.observe_only = true);
         let advice = AdviceView { seq: cluster.seq, at: plan.at, advice: plan.advice[0].clone() };
         self.show("list_advice", &[], None, list([advice]));
 
         let at_once = Timeout::after(Span::ZERO);
-        let (cluster, _) = self.suppose(8, |config| config.reserve_after = at_once);
+        let (cluster, _) = self.dry_run(8, |config| config.reserve_after = at_once);
         let reservation = cluster.reservations.values().next().expect("it has no victims");
         self.show(
             "list_reservations",
@@ -125,18 +124,19 @@ impl Story<'_> {
         );
     }
 
-    /// A cycle on a clone, in which the settings differ and the newcomer asks for so many cores.
-    fn suppose(&self, vcores: u64, change: impl FnOnce(&mut Config)) -> (Cluster, Plan) {
-        let (mut cluster, mut config) = (Cluster::clone(&self.tx), Config::clone(&self.tx.config));
+    /// Runs a cycle on a copy of the state, with changed settings and a request for `vcores` cores.
+    fn dry_run(&self, vcores: u64, change: impl FnOnce(&mut Config)) -> (Cluster, Plan) {
+        let mut cluster = Cluster::clone(&self.tx);
+        let mut config = Config::clone(&self.tx.config);
         change(&mut config);
         let tx = Transaction::new(&mut cluster, self.tx.now);
-        let mut aside = Story { tx, examples: Examples::new() };
-        aside.run(Command::Configure { config, if_version: None });
+        let mut copy = Scenario { tx, examples: Examples::new() };
+        copy.run(Command::Configure { config, if_version: None });
         let [app, request] = ["newcomer", "workers"].map(Name::known);
         let body = json!({"resources": {"memory_mb": 1024 * vcores, "vcores": vcores}, "count": 1});
-        aside.run(Command::PutRequest { app, request, spec: read(&body) });
-        let plan = planner::cycle(&mut aside.tx, &[], &mut Ids::from_seed(1));
-        (cluster, worded(plan))
+        copy.run(Command::PutRequest { app, request, spec: read(&body) });
+        let plan = planner::cycle(&mut copy.tx, &[], &mut Ids::from_seed(1));
+        (cluster, with_sentences(plan))
     }
 
     fn schedule(&mut self) {
@@ -145,16 +145,15 @@ impl Story<'_> {
         let body = json!({"resources": {"memory_mb": 4096, "vcores": 4}, "count": 1});
         self.run(Command::PutRequest { app, request, spec: read(&body) });
         let request = &self.tx.requests[self.tx.request_key(ids[0], ids[1]).expect("it was made")];
-        let (view, requests) = (
-            RequestView::from(request),
-            crate::explain::explain(&self.tx, self.tx.now, request.app),
-        );
+        let view = RequestView::from(request);
+        let requests = crate::explain::explain(&self.tx, self.tx.now, request.app);
         self.show("put_request", &ids, Some(body), json!(view));
-        self.ask_in_rows();
+        self.show_resource_requests();
         self.show("explain_app", &ids, None, json!(Explanations { requests }));
 
-        let (before, start) = (Cluster::clone(&self.tx), self.tx.position());
-        let plan = worded(planner::cycle(&mut self.tx, &[], &mut Ids::from_seed(1)));
+        let before = Cluster::clone(&self.tx);
+        let start = self.tx.position();
+        let plan = with_sentences(planner::cycle(&mut self.tx, &[], &mut Ids::from_seed(1)));
         let record = &plan.preemptions[0];
         self.show("make_plan", &[], Some(json!({"dry_run": false})), json!(plan));
         self.show("list_plans", &[], None, list([&plan]));
@@ -169,12 +168,13 @@ impl Story<'_> {
         self.report(record);
     }
 
-    /// On a clone, so that the story keeps its one claimant.
-    fn ask_in_rows(&mut self) {
+    /// This works on a copy of the state, so that the scenario keeps a single claimant.
+    fn show_resource_requests(&mut self) {
         let row = |name| json!({"priority": 1, "resourceName": name, "capability": {"memory": 8192, "vCores": 8}, "numContainers": 1, "relaxLocality": true});
         let body = json!({"resourceRequests": [row("n1"), row("r1"), row("*")]});
         let table = Table::checked(&read::<ResourceRequests>(&body).resource_requests);
-        let (mut cluster, app) = (Cluster::clone(&self.tx), Name::known("hog"));
+        let mut cluster = Cluster::clone(&self.tx);
+        let app = Name::known("hog");
         let mut tx = Transaction::new(&mut cluster, self.tx.now);
         let asked = table.and_then(|it| rows::replace(&mut tx, &app, &it, &Finished::new()));
         asked.expect("the example is accepted");
@@ -190,18 +190,23 @@ impl Story<'_> {
         let mut head = Head::default();
         let entries = self.tx.events.iter().map(|it| head.extend(self.tx.now, "", it));
         let own = entries.filter(|it| it.seq < record.seq && it.app.as_deref() == Some("newcomer"));
-        let told = own.map(|entry| Episode::of_event(&entry, None).expect("it is about the app"));
-        let story: Vec<_> = told.chain([Episode::of_taking(record.clone())]).collect();
-        self.show("get_history", &["newcomer"], None, list(story));
+        let items =
+            own.map(|entry| HistoryItem::of_event(&entry, None).expect("it is about the app"));
+        let history: Vec<_> =
+            items.chain([HistoryItem::of_caused_preemption(record.clone())]).collect();
+        self.show("get_history", &["newcomer"], None, list(history));
 
         let mut summary = Summary::new(GroupBy::VictimQueue);
-        summary.add(&Case { record: record.clone(), lost: None, fate: None }).expect("one group");
+        summary
+            .add(&ResolvedPreemption { record: record.clone(), lost: None, claim_outcome: None })
+            .expect("one group");
         self.show("report_preemptions", &[], None, json!(summary.report()));
     }
 
     /// The cycle that made `record` began in the state `before`, after `earlier` events.
     fn query_history(&mut self, before: Cluster, earlier: usize, record: &Preemption) {
-        let (id, events) = (record.id.to_string(), self.tx.events.clone());
+        let id = record.id.to_string();
+        let events = self.tx.events.clone();
         let alternatives = crate::explain::alternatives(&before, &events[earlier..], record);
         self.show("get_alternatives", &[&id], None, json!(alternatives));
 
@@ -214,7 +219,7 @@ impl Story<'_> {
         self.show("get_verification", &[&id], None, json!(verification));
     }
 
-    fn look_around(&mut self) {
+    fn show_state(&mut self) {
         let cluster = Cluster::clone(&self.tx);
         let (node, victim) = cluster.container("hog-2").expect("it was adopted");
         let claims: Vec<_> =
@@ -252,8 +257,9 @@ impl Story<'_> {
         );
     }
 
-    fn maintain(&mut self) {
-        let (node, body) = (Name::known("n1"), json!({"drain": false, "reason": "new disks"}));
+    fn show_cordons(&mut self) {
+        let node = Name::known("n1");
+        let body = json!({"drain": false, "reason": "new disks"});
         self.run(Command::Cordon { node: node.clone(), cordon: read(&body) });
         let cordon = json!(CordonView::of(&self.tx, &node));
         self.show("list_cordons", &[], None, list([&cordon]));
@@ -261,7 +267,7 @@ impl Story<'_> {
         self.show("remove_cordon", &[&node], None, Value::Null);
     }
 
-    fn end(&mut self) {
+    fn tear_down(&mut self) {
         self.show("finish_app", &["hog"], None, Value::Null);
         self.show("withdraw_request", &["newcomer", "workers"], None, Value::Null);
         self.show("release_container", &["hog-1"], None, Value::Null);

@@ -1,4 +1,4 @@
-//! Deciding a batch of jobs on a clone of the state, ready to be committed or thrown away.
+//! Deciding a batch of writes on a clone of the state, ready to be committed or thrown away.
 
 use std::panic::{AssertUnwindSafe, catch_unwind};
 use std::time::Instant;
@@ -7,12 +7,10 @@ use crate::cluster::command::{Command, Finished};
 use crate::cluster::{AuditRow, Event, Name, Outcome, Plan, Time, Transaction};
 use crate::explain::sentence;
 use crate::planner::Planner;
-use crate::service::{Failure, Service, Work};
+use crate::service::write::{SCHEDULER, WriteOp};
+use crate::service::{Service, ServiceError};
 use crate::store::{Entry, Replay};
 use crate::support::quantity;
-
-/// The actor of whatever a cycle decides.
-pub const SCHEDULER: &str = "scheduler";
 
 pub struct Batch {
     before: Replay,
@@ -26,9 +24,10 @@ pub struct Batch {
     pub extended: u64,
     /// The nodes that became unresponsive or came back, with whether they respond.
     responsive: Vec<(Name, bool)>,
-    /// Among the apps that the jobs name.
+    /// The apps that have finished, of those that the writes name.
     finished: Finished,
-    /// All its jobs are decided at this time, so that no step or stall comes between two of them.
+    /// Every write is decided at this time, so that no clock step or stall comes between two of
+    /// them.
     now: Time,
 }
 
@@ -47,22 +46,23 @@ impl Batch {
         }
     }
 
-    /// A job that is refused, or that trips an assertion, leaves no trace in the batch.
+    /// Decides one write. If it is refused or trips an assertion, it leaves no trace in the batch.
     pub fn decide(
         &mut self,
         service: &Service,
         planner: &mut Planner,
         actor: &Name,
-        work: &mut Work,
-    ) -> Result<Option<Plan>, Failure> {
-        catch_unwind(AssertUnwindSafe(|| self.run(service, planner, actor, work))).unwrap_or_else(
+        op: &mut WriteOp,
+    ) -> Result<Option<Plan>, ServiceError> {
+        catch_unwind(AssertUnwindSafe(|| self.run(service, planner, actor, op))).unwrap_or_else(
             |_| {
-                // Cloning before every job would make each one copy the rows that it touches.
+                // The state is rebuilt by replay, since cloning it before every write would make
+                // each one copy the rows that it touches.
                 self.after = self.before.clone();
                 for entry in &self.entries {
                     self.after.step(entry, &mut Vec::new()).expect("the entry was applied before");
                 }
-                Err(Failure::Fault)
+                Err(ServiceError::Fault)
             },
         )
     }
@@ -72,17 +72,17 @@ impl Batch {
         service: &Service,
         planner: &mut Planner,
         actor: &Name,
-        work: &mut Work,
-    ) -> Result<Option<Plan>, Failure> {
-        let at = if let Work::Observation(_, at) = work { *at } else { self.now };
+        op: &mut WriteOp,
+    ) -> Result<Option<Plan>, ServiceError> {
+        let at = if let WriteOp::Observation(_, at) = op { *at } else { self.now };
         let mut tx = Transaction::new(&mut self.after.cluster, at);
         let now = tx.now;
-        let plan = match work {
-            Work::ExtendGrace => {
+        let plan = match op {
+            WriteOp::ExtendGrace => {
                 service.extend_grace(&mut tx);
                 None
             }
-            Work::Cycle => {
+            WriteOp::Cycle => {
                 service.prepare_cycle(&mut tx);
                 let silent = service.liveness.silent(&tx, now);
                 let began = Instant::now();
@@ -90,18 +90,18 @@ impl Batch {
                 service.metrics.cycled(began.elapsed());
                 Some(plan)
             }
-            Work::Command(Command::Heartbeat { node, report }) => {
+            WriteOp::Command(Command::Heartbeat { node, report }) => {
                 service.liveness.check(node, report)?;
                 let heartbeat = Command::Heartbeat { node: node.clone(), report: report.clone() };
                 tx.execute(heartbeat, &self.finished)?;
                 service.liveness.heard(node, report.beat(), now);
                 None
             }
-            Work::Procedure(steps) | Work::Observation(steps, _) => {
+            WriteOp::Procedure(steps) | WriteOp::Observation(steps, _) => {
                 steps.run(&mut tx, &self.finished)?;
                 None
             }
-            Work::Command(command) => {
+            WriteOp::Command(command) => {
                 tx.execute(command.clone(), &self.finished)?;
                 None
             }
@@ -116,7 +116,8 @@ impl Batch {
                 Event::NodeResponded(it) => self.responsive.push((it.node.clone(), true)),
                 _ => {}
             }
-            // Whoever asks for a cycle signs its plan, but the decisions are the scheduler's.
+            // The plan is logged under whoever asked for the cycle, and its decisions under the
+            // scheduler.
             let decided_by_planner = plan.is_some() && !matches!(event, Event::PlanMade(_));
             let actor = if decided_by_planner { SCHEDULER } else { actor };
             self.entries.push(self.after.head.extend(now, actor, event));
@@ -129,11 +130,10 @@ impl Batch {
     /// Tells the operator what a committed batch did to tenants and nodes.
     pub fn announce(&self) {
         for (node, responds) in &self.responsive {
-            match responds {
-                true => tracing::info!(%node, "the node responds again"),
-                false => {
-                    tracing::warn!(%node, "the node is unresponsive, and is given nothing new")
-                }
+            if *responds {
+                tracing::info!(%node, "the node responds again");
+            } else {
+                tracing::warn!(%node, "the node is unresponsive, and is given nothing new");
             }
         }
         if self.extended > 0 {

@@ -8,7 +8,12 @@ use crate::server::console::links;
 use crate::support::chart::{Plot, STEPS, date_label, percent, resource_title};
 use crate::support::quantity;
 
-pub fn draw(series: &Series, resource: &Name, lost: &[Preemption], won: &[Preemption]) -> Markup {
+pub fn draw(
+    series: &Series,
+    resource: &Name,
+    suffered: &[Preemption],
+    caused: &[Preemption],
+) -> Markup {
     let samples = || series.samples.iter();
     let usage: Vec<_> = samples().map(|it| *it.usage.get(resource).unwrap_or(&0) as f64).collect();
     let share: Vec<_> = samples().map(|it| *it.share.get(resource).unwrap_or(&0.0)).collect();
@@ -19,8 +24,8 @@ pub fn draw(series: &Series, resource: &Name, lost: &[Preemption], won: &[Preemp
     let most = quantity::amount(resource, peak(&usage));
     let label = |step| date_label(series.time_at(step), series.length());
     let marks = html! {
-        (marks(series, lost, "lost", "M0 -6l5 -9h-10z"))
-        (marks(series, won, "won", "M0 204l5 9h-10z"))
+        (marks(series, suffered, "lost", "M0 -6l5 -9h-10z"))
+        (marks(series, caused, "won", "M0 204l5 9h-10z"))
     };
     html! {
         figure.card.chart {
@@ -30,7 +35,8 @@ pub fn draw(series: &Series, resource: &Name, lost: &[Preemption], won: &[Preemp
     }
 }
 
-/// One mark for each step that has preemptions. The keyboard reaches them in the tables below.
+/// Draws one mark for each step that has preemptions. The marks take no keyboard focus, since the
+/// tables below have the same links.
 fn marks(series: &Series, records: &[Preemption], class: &str, shape: &str) -> Markup {
     let step = |record: &Preemption| {
         (record.decided_at - series.from).millis() * STEPS as i64 / series.length().millis().max(1)

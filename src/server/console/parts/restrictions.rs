@@ -1,0 +1,61 @@
+//! What the front page says while preemption is rate-limited or only observes.
+
+use maud::{Markup, html};
+
+use crate::api::{AdviceView, Scope};
+use crate::audit::report;
+use crate::cluster::Cluster;
+use crate::server::console::parts;
+use crate::server::http::error::Reply;
+use crate::service::Service;
+use crate::store::{EventFilter, Window};
+use crate::support::quantity;
+
+const LATEST: usize = 5;
+/// The advice that a client may see is looked for among this many of the latest.
+const SEARCHED: usize = 200;
+
+pub fn notice(cluster: &Cluster) -> Markup {
+    let preemption = &cluster.config.preemption;
+    html! {
+        @if preemption.enabled && preemption.observe_only {
+            p.notice { b { "Preemption only observes." } " What it would stop is recorded, and keeps running." }
+        }
+        @if let Some(limit) = preemption.max_victims_per_minute.filter(|_| preemption.enabled) {
+            p.notice { b { "Preemption is limited" } " to " (quantity::counted(limit, "victim")) " a minute." }
+        }
+    }
+}
+
+/// The latest advice that the reader may see. It is empty unless preemption only observes.
+pub async fn latest_advice(service: &Service, scope: &Scope, cluster: &Cluster) -> Reply<Markup> {
+    if !cluster.config.preemption.observe_only {
+        return Ok(Markup::default());
+    }
+    let window = Window { cursor: Some(cluster.seq + 1), descending: true, limit: SEARCHED };
+    let found = report::advice(&service.store, EventFilter::default(), window).await?.items;
+    let visible = |it: AdviceView| Some(AdviceView { advice: scope.view_advice(it.advice)?, ..it });
+    let latest: Vec<_> = found.into_iter().filter_map(visible).take(LATEST).collect();
+    Ok(html! {
+        h2 { "What would have been preempted" }
+        @for advice in &latest { (card(advice)) }
+        @if latest.is_empty() { p.card.empty { "Nothing would have been preempted." } }
+    })
+}
+
+fn card(AdviceView { at, advice, .. }: &AdviceView) -> Markup {
+    let mut victims: Vec<_> = advice.victims.iter().map(|it| (&it.queue, &it.app)).collect();
+    victims.sort();
+    victims.dedup();
+    html! {
+        .card.wait {
+            p.inline {
+                span.quiet { (parts::time(*at)) " · would have stopped work of" }
+                @for (queue, app) in victims {
+                    span { (parts::app(app, None)) " " bdi.quiet { (queue) } }
+                }
+            }
+            p.sentence { (advice.reason.text) }
+        }
+    }
+}

@@ -1,0 +1,123 @@
+//! Reading the log, by the page or as a stream of server-sent events.
+
+use std::sync::Arc;
+use std::time::Duration;
+
+use axum::extract::State;
+use axum::http::{HeaderMap, HeaderName};
+use axum::response::sse::{Event, KeepAlive, Sse};
+use axum::response::{IntoResponse, Response};
+use axum::{BoxError, Extension, Json};
+use futures_util::{StreamExt, TryStreamExt, stream};
+use tokio::sync::OwnedSemaphorePermit;
+
+use crate::api::{EventView, List};
+use crate::cluster::{Refusal, Seq};
+use crate::server::http::credentials::Credentials;
+use crate::server::http::error::Reply;
+use crate::server::http::extract::{Query, ServiceState, Unpaged, header_text};
+use crate::server::http::paging::Paging;
+use crate::server::http::streams::StreamLimiter;
+use crate::server::routes::tag;
+use crate::service::Service;
+use crate::store::{Entry, EventFilter, StoreError, Window};
+
+const KEEP_ALIVE: Duration = Duration::from_secs(15);
+const PAGE: Window = Window::first(200);
+const LAST_EVENT_ID: HeaderName = HeaderName::from_static("last-event-id");
+
+/// Read the log
+///
+/// Every change and decision, each chained to the one before by its hash. All the filters given
+/// must match.
+#[utoipa::path(get, path = "/v1/events", tag = tag::AUDIT, params(EventFilter, Paging), responses(
+    (status = 200, description = "A page of events.", body = List<EventView>),
+))]
+pub async fn list_events(
+    State(service): ServiceState,
+    paging: Paging,
+    Query(filter): Query<EventFilter>,
+) -> Reply<Json<List<EventView>>> {
+    let page = service.store.events(&filter, Seq::MAX, paging.window()?).await?;
+    Ok(Json(page.map(EventView::from).into()))
+}
+
+/// Follow the log
+///
+/// Server-sent events: `id` is the `seq`, and `data` is the event as the list gives it. It begins
+/// after `Last-Event-ID`, or else where `after` or `from` says, or else now. Swagger UI cannot show
+/// a stream, so use `curl -N`.
+#[utoipa::path(get, path = "/v1/events/stream", tag = tag::AUDIT, params(
+    EventFilter,
+    ("Last-Event-ID" = Option<u64>, Header, nullable = false, description = "The last `id` received."),
+), responses(
+    (status = 200, description = "The events, as they are logged.", body = String, content_type = "text/event-stream"),
+))]
+pub async fn stream_events(
+    State(service): ServiceState,
+    Extension(streams): Extension<Arc<StreamLimiter>>,
+    Extension(credentials): Extension<Credentials>,
+    headers: HeaderMap,
+    Unpaged(filter): Unpaged<EventFilter>,
+) -> Reply<Response> {
+    let latest = service.cluster()?.seq;
+    let position =
+        last_event_id(&headers)?.or(filter.after).or(filter.from.map(|_| 0)).unwrap_or(latest);
+    let _permit = streams.admit()?;
+    let stop = streams.stop.clone();
+    let follower = Follower { service, streams, filter, position, _permit };
+
+    let pages = stream::try_unfold(follower, Follower::next_page)
+        .inspect_err(|error| tracing::error!("a stream of events broke off: {error}"));
+    let events =
+        pages.map_ok(|page| stream::iter(page).map(message)).err_into::<BoxError>().try_flatten();
+    // An id with no data is not delivered, but a client that is cut off early resumes from it.
+    let opening = stream::iter([Ok(Event::default().id(position.to_string()))]);
+    let events =
+        opening.chain(events).take_until(stop.run_until_cancelled_owned(credentials.revoked()));
+    let events = Sse::new(events).keep_alive(KeepAlive::new().interval(KEEP_ALIVE));
+    // Without this header, nginx holds the events back until its buffer is full.
+    Ok(([("x-accel-buffering", "no")], events).into_response())
+}
+
+fn last_event_id(headers: &HeaderMap) -> Result<Option<Seq>, Refusal> {
+    let id = headers.get(LAST_EVENT_ID).filter(|id| !id.is_empty());
+    let id = id.map(|_| header_text(headers, LAST_EVENT_ID).parse()).transpose();
+    id.map_err(|_| Refusal::invalid("Last-Event-ID", "is not an event's seq"))
+}
+
+fn message(entry: Entry) -> Result<Event, BoxError> {
+    Ok(Event::default().id(entry.seq.to_string()).json_data(EventView::from(entry))?)
+}
+
+struct Follower {
+    service: Arc<Service>,
+    streams: Arc<StreamLimiter>,
+    filter: EventFilter,
+    /// The last event that was read, whether or not it matched the filter.
+    position: Seq,
+    _permit: OwnedSemaphorePermit,
+}
+
+impl Follower {
+    /// Waits for the log to grow, and reads the events that match. Returns `None` once the log is
+    /// past the filter's `to`.
+    async fn next_page(mut self) -> Result<Option<(Vec<Entry>, Self)>, StoreError> {
+        let Some(until) = self.service.wait_for_event_after(self.position, self.filter.to).await
+        else {
+            return Ok(None);
+        };
+        self.filter.after = Some(self.position);
+        let service = self.service.clone();
+        let streams = self.streams.clone();
+        let filter = self.filter.clone();
+        // The read has its own task, so that a client which stops reading cannot keep the lock.
+        let read = tokio::spawn(async move {
+            let _turn = streams.reading.lock().await;
+            service.store.events(&filter, until, PAGE).await
+        });
+        let page = read.await.map_err(|why| StoreError::Unusable(why.to_string()))??;
+        self.position = page.next.unwrap_or(until);
+        Ok(Some((page.items, self)))
+    }
+}

@@ -1,0 +1,117 @@
+//! History queries: reads of a past state, and dry runs.
+//!
+//! Each may rebuild a whole state, so they run one at a time, on a blocking thread and on the
+//! readers' database connections. The writer shares nothing with them.
+
+use std::sync::Arc;
+
+use tokio::runtime::Handle;
+
+use super::Service;
+use crate::api::{At, Verification};
+use crate::audit::evidence;
+use crate::audit::verify::verify_preemption;
+use crate::cluster::{Cluster, Plan, Preemption, Refusal, Time, Transaction};
+use crate::explain::{Alternatives, DryRunInput, QueueChange};
+use crate::service::ids::random_ids;
+use crate::service::{Role, ServiceError};
+use crate::store::{Store, StoreError};
+
+/// A state, and the time at which it is looked at.
+#[derive(Clone)]
+pub struct Moment {
+    pub cluster: Arc<Cluster>,
+    pub now: Time,
+    pub is_past: bool,
+}
+
+impl Service {
+    /// The state at a moment of the log, or now.
+    pub async fn moment(&self, at: Option<At>) -> Result<Moment, ServiceError> {
+        let latest = self.cluster()?;
+        let now = self.now(&latest);
+        let ahead = |why: String| Err(Refusal::invalid("at", why).into());
+        let (seq, time) = match at {
+            None => return Ok(Moment { cluster: latest, now, is_past: false }),
+            Some(At::Seq(seq)) if seq > latest.seq => {
+                return ahead(format!("the log ends at event {}", latest.seq));
+            }
+            Some(At::Time(time)) if time > now => {
+                return ahead(format!("{time} has not come yet; it is {now}"));
+            }
+            Some(At::Seq(seq)) => (seq, None),
+            Some(At::Time(time)) => (self.store.seq_at(time).await?, Some(time)),
+        };
+        // The pages of one list, and the calls of one investigation, ask for the same state in a
+        // row.
+        let known = [Some(latest), self.last_rewound.borrow().clone()]
+            .into_iter()
+            .flatten()
+            .find(|it| it.seq == seq);
+        let cluster = match known {
+            Some(cluster) => cluster,
+            None => {
+                let cluster = Arc::new(
+                    self.query_history(async move |store| store.state_at(seq).await).await?.cluster,
+                );
+                self.last_rewound.send_replace(Some(cluster.clone()));
+                cluster
+            }
+        };
+        Ok(Moment { now: time.unwrap_or(cluster.now), cluster, is_past: true })
+    }
+
+    /// The plan that a cycle would make, and what it would do to each queue. Nothing is changed.
+    pub async fn dry_run(
+        &self,
+        at: Option<At>,
+        mut supposed: DryRunInput,
+    ) -> Result<(Plan, Vec<QueueChange>), ServiceError> {
+        let Moment { mut cluster, now, is_past } = self.moment(at).await?;
+        self.check_not_finished(&cluster, &supposed).await?;
+        if !is_past && self.role() == Role::Leader && !self.is_mirror() {
+            self.prepare_cycle(&mut Transaction::new(Arc::make_mut(&mut cluster), now));
+            supposed.silent = self.liveness.silent(&cluster, now);
+        }
+        Ok(self
+            .history_queries
+            .run(move || crate::explain::what_if(&cluster, now, supposed, &mut random_ids()))
+            .await??)
+    }
+
+    /// Refuses the id of a finished app. That app has left the state, so the dry run would take its
+    /// id for a new one.
+    async fn check_not_finished(
+        &self,
+        cluster: &Cluster,
+        supposed: &DryRunInput,
+    ) -> Result<(), ServiceError> {
+        for (index, request) in supposed.requests.iter().enumerate() {
+            if let Some(app) = request.app.as_ref().filter(|app| cluster.app_key(app).is_none())
+                && self.store.finished_app_as_of(app, cluster.seq).await?.is_some()
+            {
+                let why = format!("{app} has finished, and its id cannot be used again");
+                return Err(Refusal::conflict(format!("requests[{index}].app"), why).into());
+            }
+        }
+        Ok(())
+    }
+
+    pub async fn verify(&self, record: Preemption) -> Result<Verification, ServiceError> {
+        self.query_history(async move |store| verify_preemption(&store, &record).await).await
+    }
+
+    pub async fn alternatives(&self, record: Preemption) -> Result<Alternatives, ServiceError> {
+        self.query_history(async move |store| evidence::alternatives(&store, &record).await).await
+    }
+
+    /// Runs a reading of the log that is too heavy for the threads that serve HTTP.
+    pub async fn query_history<T: Send + 'static>(
+        &self,
+        read: impl AsyncFnOnce(Store) -> Result<T, StoreError> + Send + 'static,
+    ) -> Result<T, ServiceError> {
+        let store = self.store.clone();
+        let runtime = Handle::current();
+        Ok(self.history_queries.run(move || runtime.block_on(read(store))).await??)
+    }
+}
