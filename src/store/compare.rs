@@ -7,23 +7,23 @@ use sqlx::postgres::PgRow;
 use sqlx::sqlite::SqliteRow;
 use sqlx::{FromRow, Row};
 
-use super::database::sql::Value;
-use super::tables::{self, Table};
-use super::{Sql, Store, StoreError};
+use super::database::{Sql, Store, Value};
+use super::error::StoreError;
+use super::tables::{self, AuditTable};
 use crate::cluster::{AuditRow, Seq};
 
 const ROWS_PER_PAGE: u64 = 2_000;
 
-/// Where a row is. Ordered by `seq`, so that the first fault in the log comes first.
+/// Identifies a row. The order is by `seq`, so that the earliest fault in the log comes first.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
-struct Place {
+struct RowId {
     seq: Seq,
-    table: &'static Table,
+    table: &'static AuditTable,
     key: u64,
 }
 
-/// A row is kept as a digest, since years of history do not fit in memory whole.
-fn digest(table: &'static Table, row: &[Value]) -> (Place, u128) {
+/// Reduces a row to a digest, since years of history do not fit in memory whole.
+fn digest(table: &'static AuditTable, row: &[Value]) -> (RowId, u128) {
     let hash = |values: &[Value]| {
         let mut hasher = Sha256::new();
         for value in values {
@@ -40,17 +40,17 @@ fn digest(table: &'static Table, row: &[Value]) -> (Place, u128) {
         Some(Value::Integer(Some(seq))) => seq.unsigned_abs(),
         _ => 0,
     };
-    (Place { seq, table, key: hash(key) as u64 }, hash(row))
+    (RowId { seq, table, key: hash(key) as u64 }, hash(row))
 }
 
-fn digests(audit_row: &AuditRow) -> impl Iterator<Item = (Place, u128)> {
+fn digests(audit_row: &AuditRow) -> impl Iterator<Item = (RowId, u128)> {
     let rows = tables::rows(std::slice::from_ref(audit_row)).into_iter();
     rows.flat_map(|(table, rows)| rows.into_values().map(move |row| digest(table, &row)))
 }
 
-/// The rows that follow from a log.
+/// The digests of the rows that replaying the log produces.
 #[derive(Default)]
-pub struct ExpectedRows(BTreeMap<Place, u128>);
+pub struct ExpectedRows(BTreeMap<RowId, u128>);
 
 impl ExpectedRows {
     pub fn add(&mut self, audit_row: &AuditRow) {
@@ -58,34 +58,36 @@ impl ExpectedRows {
     }
 }
 
-/// The rows that were not as expected: what was found, and what is wrong with that.
+/// The stored rows that differ from the expected ones.
 pub struct Discrepancies {
+    /// How many rows were compared.
     pub rows: u64,
-    found: BTreeMap<Place, (Option<u128>, &'static str)>,
+    /// The digest of each faulty row, unless it is missing, and what is wrong with it.
+    found: BTreeMap<RowId, (Option<u128>, &'static str)>,
 }
 
 impl Discrepancies {
-    /// A service may have written a row while the tables were read, as a later event tells.
+    /// Accepts a row that a running service wrote while the tables were being read, now that a
+    /// later event has accounted for it.
     pub fn excuse(&mut self, later: &AuditRow) {
-        for (place, digest) in digests(later) {
-            if self.found.get(&place).is_some_and(|(found, _)| *found == Some(digest)) {
-                self.found.remove(&place);
+        for (id, digest) in digests(later) {
+            if self.found.get(&id).is_some_and(|(found, _)| *found == Some(digest)) {
+                self.found.remove(&id);
             }
         }
     }
 
     pub fn first(&self) -> Option<(Seq, String)> {
-        let (Place { seq, table, .. }, (_, fault)) = self.found.first_key_value()?;
+        let (RowId { seq, table, .. }, (_, fault)) = self.found.first_key_value()?;
         Some((*seq, format!("its row in the audit table {} {fault}", table.name)))
     }
 }
 
-/// A row of any table.
-struct Values(Vec<Value>);
+struct AnyRow(Vec<Value>);
 
 macro_rules! from_row {
     ($($row:ty),*) => {$(
-        impl FromRow<'_, $row> for Values {
+        impl FromRow<'_, $row> for AnyRow {
             fn from_row(row: &$row) -> sqlx::Result<Self> {
                 let value = |column| {
                     let integer = row.try_get(column).map(Value::Integer);
@@ -107,28 +109,28 @@ impl Store {
         let mut discrepancies = Discrepancies { rows: 0, found: BTreeMap::new() };
         for table in tables::ALL {
             let mut page = self.rows_after(table, None).await?;
-            while let Some(Values(last)) = page.last() {
-                for (place, found) in page.iter().map(|Values(row)| digest(table, row)) {
+            while let Some(AnyRow(last)) = page.last() {
+                for (id, found) in page.iter().map(|AnyRow(row)| digest(table, row)) {
                     discrepancies.rows += 1;
-                    let fault = match expected.remove(&place) {
+                    let fault = match expected.remove(&id) {
                         Some(digest) if digest == found => continue,
                         Some(_) => "is not what the log says",
                         None => "does not follow from the log, which may have been cut",
                     };
-                    discrepancies.found.insert(place, (Some(found), fault));
+                    discrepancies.found.insert(id, (Some(found), fault));
                 }
                 page = self.rows_after(table, Some(&last[..table.key_columns])).await?;
             }
         }
-        discrepancies.found.extend(expected.into_keys().map(|place| (place, (None, "is missing"))));
+        discrepancies.found.extend(expected.into_keys().map(|id| (id, (None, "is missing"))));
         Ok(discrepancies)
     }
 
     async fn rows_after(
         &self,
-        table: &Table,
+        table: &AuditTable,
         key: Option<&[Value]>,
-    ) -> Result<Vec<Values>, StoreError> {
+    ) -> Result<Vec<AnyRow>, StoreError> {
         let mut sql = Sql::new("SELECT ").push(table.columns).push(" FROM ").push(table.name);
         if let Some(key) = key {
             sql =

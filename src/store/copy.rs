@@ -1,6 +1,9 @@
 //! Copying a log from one database to another.
 
-use super::{Acquisition, Head, Replay, Store, StoreError};
+use super::database::Store;
+use super::error::StoreError;
+use super::lease::Acquisition;
+use super::log::{Head, Replay};
 use crate::cluster::Seq;
 
 impl Store {
@@ -17,14 +20,14 @@ impl Store {
         let Acquisition::Won(mut lease) = target.bid(None).await? else {
             return Err(StoreError::Unusable("the target is in use by a running service".into()));
         };
-        let held = lease.head().await?;
-        if held.seq > end.seq {
-            return Err(diverged(&held));
+        let target_head = lease.head().await?;
+        if target_head.seq > end.seq {
+            return Err(diverged(&target_head));
         }
         let mut replay = Replay::default();
         while replay.head.seq < end.seq {
-            let is_held = replay.head.seq < held.seq;
-            let until = if is_held { held.seq } else { end.seq };
+            let is_in_target = replay.head.seq < target_head.seq;
+            let until = if is_in_target { target_head.seq } else { end.seq };
             let page = lease.keep_during(self.entries(replay.head.seq, until)).await??;
             if page.items.is_empty() {
                 return Err(StoreError::damaged(replay.head.seq + 1, "it is missing"));
@@ -33,14 +36,14 @@ impl Store {
             for entry in &page.items {
                 replay.step(entry, &mut audit_rows)?;
             }
-            if !is_held {
+            if !is_in_target {
                 lease.append(page.items, &audit_rows).await?;
-            } else if replay.head.seq == held.seq && replay.head != held {
-                return Err(diverged(&held));
+            } else if replay.head.seq == target_head.seq && replay.head != target_head {
+                return Err(diverged(&target_head));
             }
             progress(replay.head.seq);
         }
-        Ok(end.seq - held.seq)
+        Ok(end.seq - target_head.seq)
     }
 }
 

@@ -9,22 +9,20 @@ use std::time::Duration;
 
 use tokio::time::Instant;
 
-use super::database::sql::{Value, within};
-use super::database::{postgres, sqlite};
-use super::{Connection, Entry, Head, Sql, Store, StoreError, log, tables};
+use super::database::postgres::{self, LEASE_TIMEOUT};
+use super::database::{Connection, Sql, Store, Value, sqlite, with_timeout};
+use super::error::StoreError;
+use super::log::{self, Entry, Head};
+use super::tables;
 use crate::cluster::command::Finished;
-use crate::cluster::{AuditRow, Name, Seq};
+use crate::cluster::{AuditRow, Name};
 
-/// Rows in one `INSERT`, and ids in one `IN`. Larger statements gain nothing.
+/// The most rows in one `INSERT`, and ids in one `IN`. Larger statements gain nothing.
 const ROWS_PER_STATEMENT: usize = 256;
 
-/// Postgres ends the session of a lease that has been silent for this long.
-pub(super) const LAPSE: Duration = Duration::from_secs(3);
-const PING: Duration = Duration::from_millis(500);
-/// Well short of `LAPSE`.
-const RECENT: Duration = Duration::from_secs(2);
-
-const LAST_ENTRY: &str = "SELECT seq, hash FROM events ORDER BY seq DESC LIMIT 1";
+const PING_INTERVAL: Duration = Duration::from_millis(500);
+/// How long a successful statement vouches for the lease. It is well short of `LEASE_TIMEOUT`.
+const CONFIRMATION_LASTS: Duration = Duration::from_secs(2);
 
 /// After any error but a refusal the lease must be dropped, which rolls back what is open.
 pub struct Lease {
@@ -34,11 +32,11 @@ pub struct Lease {
 
 pub enum Acquisition {
     Won(Lease),
-    /// With the URL that the holder advertises.
+    /// Another instance holds the lease, and advertises this URL.
     Lost(Option<String>),
 }
 
-/// Tells those who do not hold a lease how far they can rely on it.
+/// Lets other tasks see how far they can rely on the writer's lease.
 #[derive(Clone)]
 pub struct LeaseHandle {
     can_lapse: bool,
@@ -48,19 +46,22 @@ pub struct LeaseHandle {
 
 #[derive(Clone, Copy, PartialEq)]
 pub enum LeaseStatus {
-    /// It lasts as long as the process.
+    /// The lease lasts as long as the process, as on SQLite.
     Certain,
-    /// It has not lapsed, though its session may just have been ended.
+    /// The lease has not timed out, though its session may just have been ended.
     Recent,
+    /// The lease has not been confirmed lately, and may have lapsed.
     Doubtful,
 }
 
 impl LeaseHandle {
     pub fn lease_status(&self) -> LeaseStatus {
-        match self.can_lapse {
-            false => LeaseStatus::Certain,
-            true if self.confirmed().elapsed() < RECENT => LeaseStatus::Recent,
-            true => LeaseStatus::Doubtful,
+        if !self.can_lapse {
+            LeaseStatus::Certain
+        } else if self.confirmed().elapsed() < CONFIRMATION_LASTS {
+            LeaseStatus::Recent
+        } else {
+            LeaseStatus::Doubtful
         }
     }
 
@@ -70,26 +71,17 @@ impl LeaseHandle {
 }
 
 impl Store {
-    /// Tries for the lease, without waiting. The winner's `url` is told to those who lose.
+    /// Tries to acquire the lease, without waiting. The winner's `url` is given to those who lose.
     pub async fn bid(&self, url: Option<&str>) -> Result<Acquisition, StoreError> {
-        let mut connection = self.writer.acquire().await?;
+        let mut connection = self.writer_connection().await?;
         let confirmed = Arc::new(Mutex::new(Instant::now()));
         let can_lapse = matches!(connection, Connection::Postgres(_));
         if can_lapse && !postgres::try_lock(&mut connection, url).await? {
-            return Ok(Acquisition::Lost(postgres::leader(&mut connection).await?));
+            return Ok(Acquisition::Lost(postgres::leader_url(&mut connection).await?));
         }
         connection.close_on_drop();
         Ok(Acquisition::Won(Lease { connection, handle: LeaseHandle { can_lapse, confirmed } }))
     }
-
-    /// The end of the log as it is stored, unchecked.
-    pub async fn head(&self) -> Result<Head, StoreError> {
-        Ok(head(self.fetch(Sql::new(LAST_ENTRY)).await?))
-    }
-}
-
-fn head(mut last: Vec<(i64, String)>) -> Head {
-    last.pop().map(|(seq, hash)| Head { seq: seq as Seq, hash }).unwrap_or_default()
 }
 
 impl Lease {
@@ -100,7 +92,7 @@ impl Lease {
     /// Proves that the lease was held at some moment after this call began.
     pub async fn confirm(&mut self) -> Result<(), StoreError> {
         if self.handle.can_lapse {
-            within(LAPSE, self.execute(Sql::new("SELECT 1"))).await?;
+            with_timeout(LEASE_TIMEOUT, self.execute(Sql::new("SELECT 1"))).await?;
         }
         Ok(())
     }
@@ -112,7 +104,7 @@ impl Lease {
         }
         let mut work = std::pin::pin!(work);
         loop {
-            let due = *self.handle.confirmed() + PING;
+            let due = *self.handle.confirmed() + PING_INTERVAL;
             match tokio::time::timeout_at(due, &mut work).await {
                 Ok(done) => return Ok(done),
                 Err(_) => self.confirm().await?,
@@ -122,7 +114,7 @@ impl Lease {
 
     /// The end of the log that this lease would append to.
     pub async fn head(&mut self) -> Result<Head, StoreError> {
-        Ok(head(self.connection.fetch(Sql::new(LAST_ENTRY)).await?))
+        Ok(Head::from_rows(self.connection.fetch(Sql::new(log::SELECT_HEAD)).await?))
     }
 
     async fn execute(&mut self, sql: Sql) -> sqlx::Result<()> {
@@ -132,30 +124,30 @@ impl Lease {
         Ok(())
     }
 
-    /// Appends entries and writes the facts that follow from them, all or nothing, durably.
+    /// Appends entries and writes their audit rows, in one durable transaction.
     pub async fn append(
         &mut self,
         entries: Vec<Entry>,
         audit_rows: &[AuditRow],
     ) -> Result<(), StoreError> {
-        let follows = entries.first().map(|entry| entry.prev_hash.clone());
+        let previous_hash = entries.first().map(|entry| entry.prev_hash.clone());
         match self.write(entries, audit_rows).await {
             Err(error) if self.is_refusal(&error) => {
                 self.execute(Sql::new("ROLLBACK")).await?;
                 // A log that has moved on refuses any entry, and has to be read again.
-                let is_in_step = follows == Some(self.head().await?.hash);
-                Err(if is_in_step { StoreError::Refused(error) } else { error.into() })
+                let is_at_head = previous_hash == Some(self.head().await?.hash);
+                Err(if is_at_head { StoreError::Refused(error) } else { error.into() })
             }
             written => Ok(written?),
         }
     }
 
-    /// Whether the rows are at fault, and not the database or the way to it.
+    /// Whether the rows are at fault, and not the database or the connection.
     fn is_refusal(&self, error: &sqlx::Error) -> bool {
         let code = error.as_database_error().and_then(|error| error.code());
         code.is_some_and(|code| match self.connection {
-            Connection::Sqlite(_) => sqlite::blames_rows(&code),
-            Connection::Postgres(_) => postgres::blames_rows(&code),
+            Connection::Sqlite(_) => sqlite::is_caused_by_rows(&code),
+            Connection::Postgres(_) => postgres::is_caused_by_rows(&code),
         })
     }
 
@@ -183,7 +175,7 @@ impl Lease {
         Ok(())
     }
 
-    /// Those of `apps` that have finished.
+    /// Returns those of `apps` that have finished.
     pub async fn finished(&mut self, apps: &[Name]) -> Result<Finished, StoreError> {
         let mut finished = Finished::new();
         for apps in apps.chunks(ROWS_PER_STATEMENT) {

@@ -4,15 +4,17 @@ use std::fmt::Write;
 
 use sha2::{Digest, Sha256};
 
-use super::database::sql::Value;
-use super::{Page, Sql, Store, StoreError, Window};
+use super::database::{Sql, Store, Value};
+use super::error::StoreError;
+use super::page::{Page, Window};
 use crate::cluster::event::VERSION;
 use crate::cluster::{AuditRow, Cluster, Event, Seq, Time};
 
 /// How many entries a walk through the log reads at a time.
-const PAGE: usize = 2_000;
+const ENTRIES_PER_PAGE: usize = 2_000;
 
 pub(super) const COLUMNS: &str = "seq, at, type, version, actor, data, prev_hash, hash, app, node";
+pub(super) const SELECT_HEAD: &str = "SELECT seq, hash FROM events ORDER BY seq DESC LIMIT 1";
 
 /// A row of the log.
 #[derive(Clone, Debug, PartialEq, sqlx::FromRow)]
@@ -71,7 +73,7 @@ impl Entry {
     }
 }
 
-/// The end of a chain.
+/// The last entry of a hash chain.
 #[derive(Clone, Debug, PartialEq)]
 pub struct Head {
     pub seq: Seq,
@@ -85,7 +87,12 @@ impl Default for Head {
 }
 
 impl Head {
-    /// Makes the next entry, and moves on to it.
+    /// Reads the result of [`SELECT_HEAD`], which has no row if the log is empty.
+    pub(super) fn from_rows(mut rows: Vec<(i64, String)>) -> Self {
+        rows.pop().map(|(seq, hash)| Self { seq: seq as Seq, hash }).unwrap_or_default()
+    }
+
+    /// Makes the next entry, which becomes the head.
     pub fn extend(&mut self, at: Time, actor: &str, event: &Event) -> Entry {
         let (app, node) = event.subjects();
         self.seq += 1;
@@ -106,7 +113,7 @@ impl Head {
         entry
     }
 
-    /// Moves on to a stored entry, if it really is the next.
+    /// Makes a stored entry the head, after checking that it is intact and comes next.
     pub fn follow(&mut self, entry: &Entry) -> Result<(), StoreError> {
         let fault = if entry.seq != self.seq + 1 {
             format!("it is missing; the next event is {}", entry.seq)
@@ -154,9 +161,14 @@ impl Replay {
 }
 
 impl Store {
+    /// The end of the log as it is stored. The chain before it is not checked.
+    pub async fn head(&self) -> Result<Head, StoreError> {
+        Ok(Head::from_rows(self.fetch(Sql::new(SELECT_HEAD)).await?))
+    }
+
     /// A page of the entries after `after`, up to and including `until`.
     pub async fn entries(&self, after: Seq, until: Seq) -> Result<Page<Entry>, StoreError> {
-        self.entries_in(after, until, Window::first(PAGE)).await
+        self.entries_in(after, until, Window::first(ENTRIES_PER_PAGE)).await
     }
 
     /// All the entries from `first` to `last`.
@@ -173,7 +185,7 @@ impl Store {
     ) -> Result<Page<Entry>, StoreError> {
         let sql = Sql::new("SELECT ").push(COLUMNS).push(" FROM events WHERE seq > ").bind(after);
         let entries: Vec<Entry> =
-            self.fetch(window.close(sql.push(" AND seq <= ").bind(until), "seq")).await?;
+            self.fetch(window.paginate(sql.push(" AND seq <= ").bind(until), "seq")).await?;
         Ok(window.page(entries.into_iter().map(|entry| (entry.seq, entry))))
     }
 

@@ -2,9 +2,10 @@
 
 use std::ops::Bound::{Excluded, Unbounded};
 
+use super::database::Sql;
 use crate::cluster::Seq;
-use crate::store::Sql;
 
+/// Which page is wanted.
 #[derive(Clone, Copy, Debug)]
 pub struct Window {
     /// The last item of the page before.
@@ -15,6 +16,7 @@ pub struct Window {
 
 pub struct Page<T> {
     pub items: Vec<T>,
+    /// The cursor of the next page, if there is one.
     pub next: Option<Seq>,
 }
 
@@ -24,8 +26,9 @@ impl Window {
         Self { cursor: None, descending: false, limit }
     }
 
-    /// Ends a statement whose `WHERE` is open. It asks for one row more, to tell if there is more.
-    pub fn close(&self, mut sql: Sql, column: &'static str) -> Sql {
+    /// Adds the cursor, the order and the limit to a statement that ends in a `WHERE` clause. It
+    /// asks for one extra row, to tell whether there is another page.
+    pub(super) fn paginate(&self, mut sql: Sql, column: &'static str) -> Sql {
         let (beyond, order) = if self.descending { (" < ", " DESC") } else { (" > ", "") };
         if let Some(cursor) = self.cursor {
             sql = sql.push(" AND ").push(column).push(beyond).bind(cursor);
@@ -33,23 +36,24 @@ impl Window {
         sql.push(" ORDER BY ").push(column).push(order).push(" LIMIT ").bind(self.limit as u64 + 1)
     }
 
-    /// Cuts items that are in this window's order, and begin after its cursor, to a page.
+    /// Makes a page of `items`, which must be in this window's order and begin after its cursor.
     pub fn page<T>(&self, items: impl IntoIterator<Item = (Seq, T)>) -> Page<T> {
         let mut items = items.into_iter();
         let (seqs, page): (Vec<_>, Vec<_>) = items.by_ref().take(self.limit).unzip();
         Page { items: page, next: items.next().and(seqs.last().copied()) }
     }
 
-    /// What lies beyond the cursor in something that is in memory, in this window's order.
+    /// The items of an in-memory map that come after the cursor, in this window's order.
     pub fn beyond<'a, T>(
         &self,
         all: &'a imbl::OrdMap<Seq, T>,
     ) -> Box<dyn Iterator<Item = (Seq, &'a T)> + 'a> {
         let cursor = self.cursor.map_or(Unbounded, Excluded);
         let entry = |(seq, item): (&Seq, &'a T)| (*seq, item);
-        match self.descending {
-            true => Box::new(all.range((Unbounded, cursor)).rev().map(entry)),
-            false => Box::new(all.range((cursor, Unbounded)).map(entry)),
+        if self.descending {
+            Box::new(all.range((Unbounded, cursor)).rev().map(entry))
+        } else {
+            Box::new(all.range((cursor, Unbounded)).map(entry))
         }
     }
 

@@ -1,74 +1,75 @@
-//! The rows of the audit tables that follow from facts.
+//! The audit tables, and how each `AuditRow` is laid out in their columns.
 
 use std::collections::BTreeMap;
 
 use serde::Serialize;
 
-use super::database::sql::Value;
+use super::database::Value;
 use crate::cluster::config::{ROOT, lineage};
 use crate::cluster::{AuditRow, Preemption};
 
 #[derive(Debug, PartialEq, Eq, PartialOrd, Ord)]
-pub struct Table {
+pub struct AuditTable {
     pub name: &'static str,
     pub columns: &'static str,
     /// How many of the first columns make up the key. The last of those is a `seq`.
     pub key_columns: usize,
-    /// What a second row with the same key does.
+    /// The SQL clause that says what a second row with the same key does.
     pub on_conflict: &'static str,
 }
 
-impl Table {
+impl AuditTable {
     pub fn key(&self) -> &'static str {
         let end = self.columns.match_indices(',').nth(self.key_columns - 1);
         end.map_or(self.columns, |(end, _)| &self.columns[..end])
     }
 }
 
-const fn written_once(name: &'static str, columns: &'static str) -> Table {
-    Table { name, columns, key_columns: 1, on_conflict: "" }
+const fn written_once(name: &'static str, columns: &'static str) -> AuditTable {
+    AuditTable { name, columns, key_columns: 1, on_conflict: "" }
 }
 
-static PREEMPTIONS: Table = Table {
+static PREEMPTIONS: AuditTable = AuditTable {
     name: "preemptions",
     columns: "seq, id, decided_at, node, container, app, app_user, claimant_app, kind, outcome, record",
     key_columns: 1,
     on_conflict: " ON CONFLICT (seq) DO UPDATE SET outcome = excluded.outcome, record = excluded.record",
 };
-static PREEMPTION_QUEUES: Table = Table {
+static PREEMPTION_QUEUES: AuditTable = AuditTable {
     name: "preemption_queues",
     columns: "side, queue, seq",
     key_columns: 3,
     on_conflict: " ON CONFLICT DO NOTHING",
 };
-static ENDED_CONTAINERS: Table = written_once("ended_containers", "seq, id, app, record");
-static FINISHED_APPS: Table = written_once("finished_apps", "seq, id, record");
-static PLANS: Table = written_once("plans", "seq, id, first_seq, oldest_block");
-static BLOCKS: Table = Table {
+static ENDED_CONTAINERS: AuditTable = written_once("ended_containers", "seq, id, app, record");
+static FINISHED_APPS: AuditTable = written_once("finished_apps", "seq, id, record");
+static PLANS: AuditTable = written_once("plans", "seq, id, first_seq, oldest_block");
+static BLOCKS: AuditTable = AuditTable {
     name: "blocks",
     columns: "seq, until_seq, record",
     key_columns: 1,
     on_conflict: " ON CONFLICT (seq) DO UPDATE SET until_seq = excluded.until_seq",
 };
 
-pub static ALL: [&Table; 6] =
+pub static ALL: [&AuditTable; 6] =
     [&PREEMPTIONS, &PREEMPTION_QUEUES, &ENDED_CONTAINERS, &FINISHED_APPS, &PLANS, &BLOCKS];
 
 pub const VICTIM: &str = "victim";
 pub const CLAIMANT: &str = "claimant";
 
-/// By table and key. Of several facts about one thing, the last stands.
-pub type Rows = BTreeMap<&'static Table, BTreeMap<Vec<Value>, Vec<Value>>>;
+/// Rows by table and key. Of several rows with one key, the last is kept.
+pub type Rows = BTreeMap<&'static AuditTable, BTreeMap<Vec<Value>, Vec<Value>>>;
 
 pub fn rows(audit_rows: &[AuditRow]) -> Rows {
     let mut rows = Rows::new();
-    let mut add = |table: &'static Table, row: Vec<Value>| {
+    let mut add = |table: &'static AuditTable, row: Vec<Value>| {
         rows.entry(table).or_default().insert(row[..table.key_columns].to_vec(), row);
     };
     for audit_row in audit_rows {
         match audit_row {
             AuditRow::Preemption(record) => {
                 add(&PREEMPTIONS, preemption(record));
+                // The queues never change, so they are written only with the new record.
                 if record.history.len() == 1 {
                     queues_above(record).for_each(|row| add(&PREEMPTION_QUEUES, row));
                 }
@@ -113,6 +114,7 @@ fn preemption(record: &Preemption) -> Vec<Value> {
     ]
 }
 
+/// A row for each queue from each party's leaf up to, but not including, root.
 fn queues_above(record: &Preemption) -> impl Iterator<Item = Vec<Value>> {
     let sides = [(VICTIM, &record.victim.queue), (CLAIMANT, &record.claimant.queue)];
     sides.into_iter().flat_map(move |(side, leaf)| {

@@ -1,5 +1,11 @@
-//! What differs between SQLite and Postgres, behind one way of running a statement.
+//! One way to run a statement on SQLite or Postgres, and all that differs between the two.
 
+mod connection;
+mod open;
 pub mod postgres;
-pub mod sql;
+mod sql;
 pub mod sqlite;
+
+pub use self::connection::{Connection, with_timeout};
+pub use self::open::Store;
+pub use self::sql::{Sql, Value};

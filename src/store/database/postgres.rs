@@ -1,19 +1,26 @@
 //! Opening a Postgres database, and the advisory lock that makes a leader.
 
+use std::time::Duration;
+
 use sqlx::migrate::Migrator;
 use sqlx::postgres::{PgConnectOptions, PgPoolOptions};
 use sqlx::{ConnectOptions, Connection as _};
 use url::Url;
 
-use super::sql::{STATEMENT_TIMEOUT, Value, within};
-use crate::store::lease::LAPSE;
-use crate::store::{Access, CONNECT_TIMEOUT, Connection, Pool, READERS, Sql, Store, StoreError};
+use super::connection::{
+    Access, CONNECT_TIMEOUT, Connection, Pool, Pools, READERS, STATEMENT_TIMEOUT, with_timeout,
+};
+use super::sql::{Sql, Value};
+use crate::store::error::StoreError;
 
 pub static MIGRATOR: Migrator = sqlx::migrate!("migrations/postgres");
 
-/// The driver would ignore any other and log its value, though it may be a misspelt `password`
-/// or `sslmode`.
-const PARAMETERS: [&str; 12] = [
+/// Postgres ends the writer's session, and with it the lease, after this much silence.
+pub const LEASE_TIMEOUT: Duration = Duration::from_secs(3);
+
+/// The parameters that a URL may have. The driver would ignore any other and log its value, though
+/// it may be a misspelt `password` or `sslmode`.
+const URL_PARAMETERS: [&str; 12] = [
     "host",
     "hostaddr",
     "port",
@@ -30,7 +37,7 @@ const PARAMETERS: [&str; 12] = [
 
 /// Every read is written to walk one index in order and stop at the end of its page. A merge join
 /// or a sort would read far beyond it, and so would a plan kept from when the tables were small.
-const PLANNING: [(&str, &str); 5] = [
+const QUERY_PLANNER_SETTINGS: [(&str, &str); 5] = [
     ("plan_cache_mode", "force_custom_plan"),
     ("enable_mergejoin", "off"),
     ("enable_hashjoin", "off"),
@@ -38,19 +45,20 @@ const PLANNING: [(&str, &str); 5] = [
     ("jit", "off"),
 ];
 
-pub async fn open(url: &str, access: Access) -> Result<Store, StoreError> {
+pub async fn open(url: &str, access: Access) -> Result<Pools, StoreError> {
     let mut options = parse(url)?;
     if access == Access::Read {
         options = options.options([("default_transaction_read_only", "on")]);
     }
-    prepare(&options, access).await?;
+    check_and_migrate(&options, access).await?;
 
     let options = options.options([("statement_timeout", STATEMENT_TIMEOUT.as_millis())]);
-    let options = options.options(PLANNING);
-    let silences =
+    let options = options.options(QUERY_PLANNER_SETTINGS);
+    let idle_timeouts =
         ["idle_session_timeout", "idle_in_transaction_session_timeout", "tcp_user_timeout"];
-    let leasing = options.clone().options(silences.map(|setting| (setting, LAPSE.as_millis())));
-    Ok(Store { readers: pool(options, READERS), writer: pool(leasing, 1), _lock: None })
+    let writer_options =
+        options.clone().options(idle_timeouts.map(|setting| (setting, LEASE_TIMEOUT.as_millis())));
+    Ok(Pools { readers: pool(options, READERS), writer: pool(writer_options, 1), _file_lock: None })
 }
 
 fn parse(url: &str) -> Result<PgConnectOptions, StoreError> {
@@ -63,19 +71,19 @@ fn parse(url: &str) -> Result<PgConnectOptions, StoreError> {
     if !url.has_authority() || url.path().contains('@') || url.fragment().is_some() {
         return Err(malformed("it must look like postgres://user@host/evenhand".into()));
     }
-    if url.query_pairs().any(|(name, _)| !PARAMETERS.contains(&&*name)) {
-        return Err(malformed(format!("a parameter is not one of {}", PARAMETERS.join(", "))));
+    if url.query_pairs().any(|(name, _)| !URL_PARAMETERS.contains(&&*name)) {
+        return Err(malformed(format!("a parameter is not one of {}", URL_PARAMETERS.join(", "))));
     }
     let options = PgConnectOptions::from_url(&url)?;
     let name = options.get_application_name().unwrap_or("evenhand").to_owned();
     Ok(options.application_name(&name))
 }
 
-/// Not from a pool, which would retry a refused connection and then report only a timeout.
-async fn prepare(options: &PgConnectOptions, access: Access) -> Result<(), StoreError> {
-    let mut connection = within(CONNECT_TIMEOUT, options.connect()).await?;
+/// Connects without a pool, which would retry a refused connection and then report only a timeout.
+async fn check_and_migrate(options: &PgConnectOptions, access: Access) -> Result<(), StoreError> {
+    let mut connection = with_timeout(CONNECT_TIMEOUT, options.connect()).await?;
     let encoding = sqlx::query_scalar("SHOW server_encoding").fetch_one(&mut connection);
-    let encoding: String = within(STATEMENT_TIMEOUT, encoding).await?;
+    let encoding: String = with_timeout(STATEMENT_TIMEOUT, encoding).await?;
     if encoding != "UTF8" {
         return Err(StoreError::Unusable(format!("its encoding is {encoding}, and must be UTF8")));
     }
@@ -89,18 +97,19 @@ fn pool(options: PgConnectOptions, size: u32) -> Pool {
     let pool = PgPoolOptions::new().max_connections(size).acquire_timeout(CONNECT_TIMEOUT);
     // The pool's own check would wait for ever on a server that has gone silent.
     let pool = pool.after_release(|connection, _| {
-        Box::pin(async { within(STATEMENT_TIMEOUT, connection.ping()).await.map(|()| true) })
+        Box::pin(async { with_timeout(STATEMENT_TIMEOUT, connection.ping()).await.map(|()| true) })
     });
     Pool::Postgres(pool.connect_lazy_with(options))
 }
 
-/// These are the SQLSTATE classes of bad data, broken constraints, limits and triggers' errors.
-pub fn blames_rows(code: &str) -> bool {
+/// Whether an error's SQLSTATE class is that of bad data, a broken constraint, a limit or a
+/// trigger.
+pub fn is_caused_by_rows(code: &str) -> bool {
     matches!(code.get(..2), Some("22" | "23" | "54" | "P0"))
 }
 
-/// Takes the lock if it is free, and makes the session fit to lead. The key names the table, so
-/// that logs in different schemas have a leader each.
+/// Takes the leader's lock if it is free, makes the session's commits durable, and publishes `url`.
+/// The lock's key names the table, so that logs in different schemas have a leader each.
 pub async fn try_lock(connection: &mut Connection, url: Option<&str>) -> sqlx::Result<bool> {
     let lock = Sql::new("SELECT pg_try_advisory_lock(1702258030, 'events'::regclass::oid::int)");
     if connection.fetch::<(bool,)>(lock).await? != [(true,)] {
@@ -115,7 +124,7 @@ pub async fn try_lock(connection: &mut Connection, url: Option<&str>) -> sqlx::R
     Ok(true)
 }
 
-pub async fn leader(connection: &mut Connection) -> sqlx::Result<Option<String>> {
+pub async fn leader_url(connection: &mut Connection) -> sqlx::Result<Option<String>> {
     let urls = connection.fetch(Sql::new("SELECT url FROM leader")).await?;
     Ok(urls.into_iter().find_map(|(url,)| url))
 }

@@ -8,15 +8,17 @@ use std::sync::Arc;
 use sqlx::migrate::Migrator;
 use sqlx::sqlite::{SqliteConnectOptions, SqliteJournalMode, SqlitePoolOptions, SqliteSynchronous};
 
-use crate::store::{Access, CONNECT_TIMEOUT, Pool, READERS, Store, StoreError};
+use super::connection::{Access, CONNECT_TIMEOUT, Pool, Pools, READERS};
+use crate::store::error::StoreError;
 
 pub static MIGRATOR: Migrator = sqlx::migrate!("migrations/sqlite");
 
-/// Negative, it counts KiB. A batch touches an index page for each app and node that it names, and
-/// the pages that do not fit are written out and read back before the commit.
+/// The writer's page cache; a negative size counts KiB. A batch touches an index page for each app
+/// and node that it names, and pages that do not fit are written out and read back before the
+/// commit.
 const WRITER_CACHE: &str = "-16384";
 
-pub async fn open(url: &str, access: Access) -> Result<Store, StoreError> {
+pub async fn open(url: &str, access: Access) -> Result<Pools, StoreError> {
     let options = SqliteConnectOptions::from_str(url)?;
     let options = match access {
         Access::Read => options.read_only(true).create_if_missing(false),
@@ -24,31 +26,33 @@ pub async fn open(url: &str, access: Access) -> Result<Store, StoreError> {
             .create_if_missing(true)
             .journal_mode(SqliteJournalMode::Wal)
             .synchronous(SqliteSynchronous::Full)
-            // What undoes one statement of a transaction would otherwise spill into a file.
+            // The journal that undoes one statement would otherwise spill into a file.
             .pragma("temp_store", "memory"),
     };
     let pool = |size, options| {
         let pool = SqlitePoolOptions::new().acquire_timeout(CONNECT_TIMEOUT);
         pool.max_connections(size).connect_lazy_with(options)
     };
-    let writing = options.clone().pragma("cache_size", WRITER_CACHE);
-    let (readers, writer, mut lock) = (pool(READERS, options.clone()), pool(1, writing), None);
+    let readers = pool(READERS, options.clone());
+    let writer = pool(1, options.clone().pragma("cache_size", WRITER_CACHE));
+    let mut lock = None;
     if access == Access::Write {
         // Connecting makes the file, whose real path the lock is named for.
         drop(writer.acquire().await?);
         lock = Some(Arc::new(lock_file(options.get_filename())?));
         MIGRATOR.run(&writer).await?;
     }
-    Ok(Store { readers: Pool::Sqlite(readers), writer: Pool::Sqlite(writer), _lock: lock })
+    Ok(Pools { readers: Pool::Sqlite(readers), writer: Pool::Sqlite(writer), _file_lock: lock })
 }
 
-/// These are `SQLITE_TOOBIG`, `SQLITE_CONSTRAINT` and `SQLITE_MISMATCH`, with their extended codes.
-pub fn blames_rows(code: &str) -> bool {
+/// Whether an error is `SQLITE_TOOBIG`, `SQLITE_CONSTRAINT` or `SQLITE_MISMATCH`, or one of their
+/// extended codes.
+pub fn is_caused_by_rows(code: &str) -> bool {
     code.parse::<u32>().is_ok_and(|code| matches!(code & 0xff, 18..=20))
 }
 
-/// A file of its own, because closing any handle on the database would drop SQLite's locks. The
-/// system releases it when the process ends, however it ends.
+/// Locks a file beside the database, because closing any handle on the database itself would drop
+/// SQLite's locks. The system releases the lock when the process ends, however it ends.
 fn lock_file(database: &Path) -> Result<File, StoreError> {
     let name = database.display();
     let unusable = |error| StoreError::Unusable(format!("cannot lock {name}: {error}"));

@@ -9,8 +9,11 @@ use crate::cluster::config::{ROOT, full_name};
 use crate::cluster::{
     EndedContainer, FinishedApp, Name, Outcome, Plan, Preemption, ReasonKind, Seq, Time,
 };
+use crate::store::database::{Sql, Store};
+use crate::store::error::StoreError;
+use crate::store::log::{self, Entry};
+use crate::store::page::{Page, Window};
 use crate::store::tables::{CLAIMANT, VICTIM};
-use crate::store::{Entry, Page, Sql, Store, StoreError, Window, log};
 
 #[derive(Clone, Debug, Default, Deserialize, IntoParams)]
 #[serde(deny_unknown_fields)]
@@ -36,11 +39,11 @@ pub struct PreemptionFilter {
 }
 
 impl PreemptionFilter {
-    /// The statement up to its paging, and the column that holds its order.
+    /// Returns the statement without its paging, and the column to page by.
     ///
-    /// The database cannot know which filter is narrowest, so one index is chosen here to lead,
-    /// and `|| ''` keeps the others from being used.
-    pub fn select(&self, window: Window) -> (Sql, &'static str) {
+    /// The database cannot know which filter is narrowest, so the index is chosen here. Appending
+    /// `|| ''` to a column keeps the database from using that column's index.
+    pub(super) fn select(&self, window: Window) -> (Sql, &'static str) {
         let text = |name: &Option<Name>| name.as_ref().map(Name::to_string);
         let narrow = [
             ("p.container", text(&self.container)),
@@ -57,10 +60,11 @@ impl PreemptionFilter {
         let queues = queues.filter_map(|(side, queue)| Some((side, full_name(queue.as_ref()?))));
         let mut queues = queues.filter(|(_, queue)| queue != ROOT);
 
-        let (mut sql, mut order) = (Sql::new("SELECT p.seq, p.record FROM "), "p.seq");
-        let leader =
+        let mut sql = Sql::new("SELECT p.seq, p.record FROM ");
+        let mut order = "p.seq";
+        let indexed_queue =
             if narrow.iter().all(|(_, value)| value.is_none()) { queues.next() } else { None };
-        sql = match leader.clone() {
+        sql = match indexed_queue.clone() {
             Some((side, queue)) => {
                 order = "q.seq";
                 let sql =
@@ -72,11 +76,11 @@ impl PreemptionFilter {
         let columns =
             narrow.into_iter().chain(wide).filter_map(|(column, value)| Some((column, value?)));
         for (index, (column, value)) in columns.enumerate() {
-            let leads = index == 0 && leader.is_none();
+            let uses_index = index == 0 && indexed_queue.is_none();
             sql = sql
                 .push(" AND ")
                 .push(column)
-                .push(if leads { " = " } else { " || '' = " })
+                .push(if uses_index { " = " } else { " || '' = " })
                 .bind(value);
         }
         for (side, queue) in queues {
@@ -92,15 +96,18 @@ impl PreemptionFilter {
     fn within_period(&self, mut sql: Sql, seq: &'static str, window: Window) -> Sql {
         let from = (self.from, " >= ", " >= ", " ORDER BY decided_at, seq", !window.descending);
         let to = (self.to, " < ", " <= ", " ORDER BY decided_at DESC, seq DESC", window.descending);
-        for (time, times, seqs, nearest_first, is_cursors_side) in [from, to] {
+        for (time, time_operator, seq_operator, nearest_first, is_cursors_side) in [from, to] {
             let Some(time) = time else { continue };
             sql = if is_cursors_side && window.cursor.is_some() {
-                sql.push(" AND p.decided_at + 0").push(times).bind(time)
+                sql.push(" AND p.decided_at + 0").push(time_operator).bind(time)
             } else {
-                let sql =
-                    sql.push(" AND ").push(seq).push(seqs).push("(SELECT seq FROM preemptions");
+                let sql = sql
+                    .push(" AND ")
+                    .push(seq)
+                    .push(seq_operator)
+                    .push("(SELECT seq FROM preemptions");
                 sql.push(" WHERE decided_at")
-                    .push(times)
+                    .push(time_operator)
                     .bind(time)
                     .push(nearest_first)
                     .push(" LIMIT 1)")
@@ -115,7 +122,7 @@ const PLANS: &str = "SELECT seq, id, first_seq, oldest_block FROM plans WHERE ";
 
 impl Store {
     /// Runs a statement that selects `seq` and `record`.
-    pub async fn records<T: DeserializeOwned>(
+    pub(super) async fn records<T: DeserializeOwned>(
         &self,
         sql: Sql,
     ) -> Result<Vec<(Seq, T)>, StoreError> {
@@ -128,7 +135,7 @@ impl Store {
         self.fetch(sql).await?.into_iter().map(decode).collect()
     }
 
-    async fn all<T: DeserializeOwned>(&self, sql: Sql) -> Result<Vec<T>, StoreError> {
+    async fn records_only<T: DeserializeOwned>(&self, sql: Sql) -> Result<Vec<T>, StoreError> {
         Ok(self.records(sql).await?.into_iter().map(|(_, record)| record).collect())
     }
 
@@ -138,18 +145,18 @@ impl Store {
         window: Window,
     ) -> Result<Page<Preemption>, StoreError> {
         let (sql, order) = filter.select(window);
-        Ok(window.page(self.records(window.close(sql, order)).await?))
+        Ok(window.page(self.records(window.paginate(sql, order)).await?))
     }
 
     pub async fn preemption(&self, id: Uuid) -> Result<Option<Preemption>, StoreError> {
         let sql = Sql::new("SELECT seq, record FROM preemptions WHERE id = ").bind(id.to_string());
-        Ok(self.all(sql).await?.pop())
+        Ok(self.records_only(sql).await?.pop())
     }
 
-    /// The latest, since a node may use an id again.
+    /// The latest container with this id, since a node may use an id again.
     pub async fn ended_container(&self, id: &Name) -> Result<Option<EndedContainer>, StoreError> {
         let sql = Sql::new("SELECT seq, record FROM ended_containers WHERE id = ").bind(id);
-        Ok(self.all(sql.push(" ORDER BY seq DESC LIMIT 1")).await?.pop())
+        Ok(self.records_only(sql.push(" ORDER BY seq DESC LIMIT 1")).await?.pop())
     }
 
     pub async fn ended_containers(
@@ -158,14 +165,15 @@ impl Store {
         window: Window,
     ) -> Result<Page<EndedContainer>, StoreError> {
         let sql = Sql::new("SELECT seq, record FROM ended_containers WHERE app = ").bind(app);
-        Ok(window.page(self.records(window.close(sql, "seq")).await?))
+        Ok(window.page(self.records(window.paginate(sql, "seq")).await?))
     }
 
     pub async fn finished_app(&self, id: &Name) -> Result<Option<FinishedApp>, StoreError> {
         self.finished_app_as_of(id, Seq::MAX).await
     }
 
-    /// The latest that was registered by the event `seq`, since a log may hold an id twice.
+    /// The latest app with this id that was registered at or before event `seq`, since a log may
+    /// hold an id twice.
     pub async fn finished_app_as_of(
         &self,
         id: &Name,
@@ -173,36 +181,39 @@ impl Store {
     ) -> Result<Option<FinishedApp>, StoreError> {
         let sql = Sql::new("SELECT seq, record FROM finished_apps WHERE id = ").bind(id);
         let sql = sql.push(" AND seq <= ").bind(seq).push(" ORDER BY seq DESC LIMIT 1");
-        Ok(self.all(sql).await?.pop())
+        Ok(self.records_only(sql).await?.pop())
     }
 
     pub async fn finished_apps(&self, window: Window) -> Result<Page<FinishedApp>, StoreError> {
         let sql = Sql::new("SELECT seq, record FROM finished_apps WHERE TRUE");
-        Ok(window.page(self.records(window.close(sql, "seq")).await?))
+        Ok(window.page(self.records(window.paginate(sql, "seq")).await?))
     }
 
     pub async fn plans(&self, window: Window) -> Result<Page<Plan>, StoreError> {
         let rows: Vec<PlanRow> =
-            self.fetch(window.close(Sql::new(PLANS).push("TRUE"), "seq")).await?;
+            self.fetch(window.paginate(Sql::new(PLANS).push("TRUE"), "seq")).await?;
         let Page { items: rows, next } =
             window.page(rows.into_iter().map(|row| (row.0 as Seq, row)));
         let mut items = Vec::new();
         for row in rows {
-            items.push(self.assemble(row).await?);
+            items.push(self.read_plan(row).await?);
         }
         Ok(Page { items, next })
     }
 
     pub async fn plan(&self, id: Uuid) -> Result<Option<Plan>, StoreError> {
         match self.fetch(Sql::new(PLANS).push("id = ").bind(id.to_string())).await?.pop() {
-            Some(row) => self.assemble(row).await.map(Some),
+            Some(row) => self.read_plan(row).await.map(Some),
             None => Ok(None),
         }
     }
 
-    /// A plan is not stored twice: it is read back from its events. Its preemptions are as they
-    /// stand now.
-    async fn assemble(&self, (last, id, first, oldest_block): PlanRow) -> Result<Plan, StoreError> {
+    /// Reads a plan back from its events, so that it need not be stored twice. Its preemptions are
+    /// in their present state.
+    async fn read_plan(
+        &self,
+        (last, id, first, oldest_block): PlanRow,
+    ) -> Result<Plan, StoreError> {
         let (first, last) = (first as Seq, last as Seq);
         let from = |sql: Sql, first: Seq| {
             sql.push(" WHERE seq BETWEEN ").bind(first).push(" AND ").bind(last)
@@ -216,10 +227,12 @@ impl Store {
         }
 
         let preemptions = from(Sql::new("SELECT seq, record FROM preemptions"), first);
-        plan.preemptions = self.all(preemptions.push(" ORDER BY seq")).await?;
+        plan.preemptions = self.records_only(preemptions.push(" ORDER BY seq")).await?;
         let blocks = from(Sql::new("SELECT seq, record FROM blocks"), oldest_block as Seq);
         plan.blocked = self
-            .all(blocks.push(" AND (until_seq IS NULL OR until_seq > ").bind(last).push(")"))
+            .records_only(
+                blocks.push(" AND (until_seq IS NULL OR until_seq > ").bind(last).push(")"),
+            )
             .await?;
         plan.blocked.sort_by(|a, b| (&a.app, &a.request).cmp(&(&b.app, &b.request)));
         Ok(plan)
@@ -260,7 +273,7 @@ mod tests {
             {
                 let window = Window { cursor, descending, limit: 100 };
                 let (sql, order) = filter.select(window);
-                let sql = window.close(sql, order);
+                let sql = window.paginate(sql, order);
                 let rows: Vec<(i64, i64, i64, String)> =
                     store.fetch(sql.explained()).await.unwrap();
                 let steps: Vec<_> = rows.into_iter().map(|(.., step)| step).collect();

@@ -5,7 +5,8 @@ use std::collections::BTreeSet;
 use serde::de::DeserializeOwned;
 
 use crate::cluster::{EndedContainer, Name, Preemption};
-use crate::store::{Sql, Store, StoreError};
+use crate::store::database::{Sql, Store};
+use crate::store::error::StoreError;
 
 impl Store {
     /// Every ended container that had one of these ids, oldest first.

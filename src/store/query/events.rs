@@ -4,7 +4,10 @@ use serde::{Deserialize, Deserializer};
 use utoipa::IntoParams;
 
 use crate::cluster::{Event, Name, Preemption, Seq, Time, excerpt};
-use crate::store::{Entry, Page, Sql, Store, StoreError, Window, log};
+use crate::store::database::{Sql, Store};
+use crate::store::error::StoreError;
+use crate::store::log::{self, Entry};
+use crate::store::page::{Page, Window};
 
 #[derive(Clone, Debug, Default, Deserialize, IntoParams)]
 #[serde(deny_unknown_fields)]
@@ -35,8 +38,8 @@ fn known_kind<'de, D: Deserializer<'de>>(deserializer: D) -> Result<Option<Strin
 }
 
 impl EventFilter {
-    /// The statement up to its paging. The narrowest filter's index leads, and `|| ''` keeps the
-    /// others from being used.
+    /// Returns the statement without its paging. Only the narrowest filter's index is used:
+    /// appending `|| ''` to the other columns keeps the database from using theirs.
     fn select(&self, after: Seq, until: Seq) -> Sql {
         let mut sql = Sql::new("SELECT ").push(log::COLUMNS).push(" FROM events WHERE seq > ");
         sql = sql.bind(after).push(" AND seq <= ").bind(until);
@@ -51,7 +54,7 @@ impl EventFilter {
             equals = " || '' = ";
         }
         match self.from {
-            // Events from before a time that has not come may be logged after `after` was found.
+            // If `from` is in the future, earlier events may still be logged past `after`.
             Some(from) => sql.push(" AND at + 0 >= ").bind(from),
             None => sql,
         }
@@ -66,8 +69,8 @@ impl Store {
         mut until: Seq,
         window: Window,
     ) -> Result<Page<Entry>, StoreError> {
-        // Time never runs backwards in the log, so all the bounds make one range of `seq`. Of two
-        // on the same side, SQLite would seek by one and scan to the other.
+        // Time never runs backwards in the log, so all the bounds make one range of `seq`. Given
+        // two bounds on the same side, SQLite would seek by one and scan to the other.
         let mut after = filter.after.unwrap_or(0);
         let before = |time: Time| self.seq_at(Time::from_millis(time.millis() - 1));
         if let Some(from) = filter.from {
@@ -81,7 +84,7 @@ impl Store {
             Some(cursor) => after = after.max(cursor),
             None => {}
         }
-        let sql = Window { cursor: None, ..window }.close(filter.select(after, until), "seq");
+        let sql = Window { cursor: None, ..window }.paginate(filter.select(after, until), "seq");
         let entries: Vec<Entry> = self.fetch(sql).await?;
         Ok(window.page(entries.into_iter().map(|entry| (entry.seq, entry))))
     }
@@ -123,7 +126,7 @@ mod tests {
             let filter: EventFilter = serde_urlencoded::from_str(query).unwrap();
             for descending in [false, true] {
                 let window = Window { cursor: None, descending, limit: 100 };
-                let sql = window.close(filter.select(3, 9), "seq").explained();
+                let sql = window.paginate(filter.select(3, 9), "seq").explained();
                 let steps: Vec<(i64, i64, i64, String)> = store.fetch(sql).await.unwrap();
                 let [(.., step)] = &steps[..] else { panic!("{query}: {steps:?}") };
                 assert!(step.contains(index) && step.contains(">?"), "{query}: {step}");

@@ -1,8 +1,11 @@
-//! Reading the log and the audit tables.
+//! Searches of the log and the audit tables.
 
-pub mod audit;
-pub mod containers;
-pub mod events;
-pub mod page;
-pub mod past;
-pub mod tenant;
+mod audit;
+mod containers;
+mod events;
+mod past;
+mod tenant;
+
+pub use self::audit::PreemptionFilter;
+pub use self::events::EventFilter;
+pub use self::past::LoggedCycle;

@@ -1,11 +1,13 @@
 //! Finding moments in the log.
 
 use crate::cluster::{Seq, Time};
-use crate::store::{Entry, Replay, Sql, Store, StoreError};
+use crate::store::database::{Sql, Store};
+use crate::store::error::StoreError;
+use crate::store::log::{Entry, Replay};
 
 /// One cycle as it was logged.
 pub struct LoggedCycle {
-    /// The state as it began.
+    /// The state when the cycle began.
     pub before: Replay,
     pub entries: Vec<Entry>,
 }

@@ -1,11 +1,14 @@
-//! Reading the part of history that lies under some queues. `root` is never one of them.
+//! Reading a tenant's history: what lies in its queues and below them. `root` is never one of them.
 
 use std::collections::BTreeMap;
 
+use super::audit::PreemptionFilter;
 use crate::cluster::config::is_within;
 use crate::cluster::{FinishedApp, Name, Preemption};
+use crate::store::database::{Sql, Store};
+use crate::store::error::StoreError;
+use crate::store::page::{Page, Window};
 use crate::store::tables::{CLAIMANT, VICTIM};
-use crate::store::{Page, PreemptionFilter, Sql, Store, StoreError, Window};
 
 impl PreemptionFilter {
     /// Statements that together select what matches and has a party under `queues`.
@@ -24,7 +27,8 @@ impl PreemptionFilter {
             });
             return sides.flatten().map(|filter| filter.select(window)).collect();
         }
-        // A name matches only on a side that the reader may see, or it could be guessed.
+        // A name matches only on a side that the reader may see. Otherwise a filter could confirm a
+        // guess at a withheld name.
         let (mut sql, order) = self.select(window);
         for (side, is_named) in [(VICTIM, names_victim), (CLAIMANT, names_claimant)] {
             if is_named {
@@ -56,7 +60,7 @@ impl Store {
     ) -> Result<Page<Preemption>, StoreError> {
         let mut found = BTreeMap::new();
         for (sql, order) in filter.select_under(queues, window) {
-            found.extend(self.records(window.close(sql, order)).await?);
+            found.extend(self.records(window.paginate(sql, order)).await?);
         }
         Ok(if window.descending {
             window.page(found.into_iter().rev())
@@ -80,6 +84,6 @@ impl Store {
                 sql = sql.push(" OR replace(record, ").bind(text).push(", '') <> record");
             }
         }
-        Ok(window.page(self.records(window.close(sql.push(")"), "seq")).await?))
+        Ok(window.page(self.records(window.paginate(sql.push(")"), "seq")).await?))
     }
 }

@@ -1,74 +1,34 @@
 //! Snapshots, so that reaching a state costs what is live in it and not the length of the log.
 //!
-//! They follow from the log and are never trusted over it: one that is in doubt is passed over.
+//! A snapshot is derived from the log and never trusted over it: one that is in doubt is skipped.
+
+mod manifest;
+mod parts;
 
 use std::sync::Arc;
 use std::time::Instant;
 
-use serde::{Deserialize, Serialize};
-use sha2::{Digest, Sha256};
 use tokio::sync::mpsc;
-use tokio::task::{JoinHandle, spawn_blocking};
+use tokio::task::spawn_blocking;
 
-use super::database::sql::Value;
-use super::{Head, Replay, Sql, Store, StoreError};
-use crate::cluster::snapshot::{FORMAT, Piece, Restore};
+use self::manifest::Manifest;
+use self::parts::{RestoreError, assemble, checksum, decode, encode};
+use super::database::{Sql, Store, Value};
+use super::error::StoreError;
+use super::log::{Head, Replay};
+use crate::cluster::snapshot::FORMAT;
 use crate::cluster::{Cluster, Seq};
 
-/// Each part is a transaction, which on SQLite the writer has to wait for.
-const PART_BYTES: usize = 1 << 20;
-/// Parts that may be decoded ahead of the one that is being added to the state.
+/// How many parts may be decoded ahead of the one that is being added to the state.
 const PARTS_AHEAD: usize = 3;
-/// The part that is written last and completes a snapshot. The image is in parts 1 and up.
-const SEAL: u64 = 0;
+/// The number of the part that holds the manifest. The state is in parts 1 and up.
+const MANIFEST_PART: u64 = 0;
 
-/// An old snapshot stays if it is this many events after the last one that stayed,
-const KEPT_APART: u64 = 100_000;
-/// and at least one event for this many of its bytes. An event takes over 300.
+/// An old snapshot is kept only if it is this many events after the last one that was kept.
+const MIN_EVENTS_APART: u64 = 100_000;
+/// A large snapshot also needs one event of distance for this many of its bytes. An event takes
+/// over 300 bytes, so snapshots stay a small part of the database.
 const BYTES_PER_EVENT: u64 = 30;
-
-#[derive(Serialize, Deserialize)]
-struct Seal {
-    format: u32,
-    /// The hash of the event that the snapshot follows.
-    hash: String,
-    bytes: u64,
-    /// One for each part, so that no part is decoded before it is checked.
-    checksums: Vec<String>,
-}
-
-impl Seal {
-    fn read(text: &str) -> Result<Self, String> {
-        #[derive(Deserialize)]
-        struct AnyFormat {
-            format: u32,
-        }
-        let unreadable = |why| format!("its seal cannot be read: {why}");
-        match serde_json::from_str::<AnyFormat>(text).map_err(unreadable)?.format {
-            FORMAT => serde_json::from_str(text).map_err(unreadable),
-            other => Err(format!("it has format {other} and this release reads {FORMAT}")),
-        }
-    }
-}
-
-/// Why a snapshot gave no state.
-enum Unrestored {
-    /// The fault is the snapshot's, and the log can stand in for it.
-    Unsound(String),
-    Failed(StoreError),
-}
-
-impl Unrestored {
-    fn part(number: u64, why: impl std::fmt::Display) -> Self {
-        Self::Unsound(format!("part {number}: {why}"))
-    }
-}
-
-impl From<StoreError> for Unrestored {
-    fn from(error: StoreError) -> Self {
-        Self::Failed(error)
-    }
-}
 
 impl Store {
     /// The state after event `seq`, or after the last one if the log is shorter.
@@ -82,22 +42,22 @@ impl Store {
 
     /// The `seq` of the latest snapshot that this release can read, or 0.
     pub async fn last_snapshot(&self) -> Result<Seq, StoreError> {
-        let latest = self.seals(Seq::MAX, 1).await?.pop();
-        Ok(latest.filter(|(_, seal)| seal.is_ok()).map_or(0, |(seq, _)| seq))
+        let latest = self.manifests(Seq::MAX, 1).await?.pop();
+        Ok(latest.filter(|(_, manifest)| manifest.is_ok()).map_or(0, |(seq, _)| seq))
     }
 
-    /// Stores a state that is in the log, and thins the snapshots before it.
+    /// Stores a state whose events are committed, and prunes the snapshots before it.
     pub async fn save_snapshot(&self, cluster: Arc<Cluster>) -> Result<(), StoreError> {
         let seq = cluster.seq;
         self.write_snapshot(cluster).await?;
-        self.thin(seq).await
+        self.prune(seq).await
     }
 
-    /// Writes each snapshot that this release cannot read again from the log, or every rewind to
+    /// Rebuilds from the log each snapshot that this release cannot read. Otherwise every rewind to
     /// its time would replay the log from the start. Returns how many there were.
     pub async fn rebuild_snapshots(&self) -> Result<usize, StoreError> {
-        let mut unreadable = self.seals(Seq::MAX, Seq::MAX).await?;
-        unreadable.retain(|(_, seal)| seal.is_err());
+        let mut unreadable = self.manifests(Seq::MAX, Seq::MAX).await?;
+        unreadable.retain(|(_, manifest)| manifest.is_err());
         for &(seq, _) in unreadable.iter().rev() {
             let mut replay = self.nearest_snapshot(seq - 1).await?;
             self.replay_until(&mut replay, seq).await?;
@@ -112,30 +72,30 @@ impl Store {
         let seq = cluster.seq;
         let hash = self.hash_at(seq).await?;
         let hash = hash.ok_or_else(|| StoreError::damaged(seq, "it is missing"))?;
-        let mut seal = Seal { format: FORMAT, hash, bytes: 0, checksums: Vec::new() };
+        let mut manifest = Manifest { format: FORMAT, hash, bytes: 0, checksums: Vec::new() };
 
         let (sender, mut parts) = mpsc::channel(1);
         let encoding = spawn_blocking(move || {
             encode(&cluster).try_for_each(|part| sender.blocking_send((checksum(&part), part)))
         });
         while let Some((checksum, part)) = parts.recv().await {
-            seal.bytes += part.len() as u64;
-            seal.checksums.push(checksum);
-            self.put_part(seq, seal.checksums.len() as u64, part).await?;
+            manifest.bytes += part.len() as u64;
+            manifest.checksums.push(checksum);
+            self.put_part(seq, manifest.checksums.len() as u64, part).await?;
         }
         if let Err(panic) = encoding.await {
             return Err(StoreError::Unusable(format!("the state cannot be encoded: {panic}")));
         }
-        let seal = serde_json::to_string(&seal).expect("a seal is plain data");
-        self.put_part(seq, SEAL, seal).await
+        let manifest = serde_json::to_string(&manifest).expect("a manifest is plain data");
+        self.put_part(seq, MANIFEST_PART, manifest).await
     }
 
     async fn nearest_snapshot(&self, mut until: Seq) -> Result<Replay, StoreError> {
-        while let Some((seq, seal)) = self.seals(until, 1).await?.pop() {
-            match self.restore(seq, seal).await {
+        while let Some((seq, manifest)) = self.manifests(until, 1).await?.pop() {
+            match self.restore(seq, manifest).await {
                 Ok(replay) => return Ok(replay),
-                Err(Unrestored::Failed(error)) => return Err(error),
-                Err(Unrestored::Unsound(why)) => {
+                Err(RestoreError::Store(error)) => return Err(error),
+                Err(RestoreError::Unusable(why)) => {
                     tracing::warn!("the snapshot at event {seq} is passed over: {why}");
                 }
             }
@@ -144,15 +104,19 @@ impl Store {
         Ok(Replay::default())
     }
 
-    async fn restore(&self, seq: Seq, seal: Result<Seal, String>) -> Result<Replay, Unrestored> {
-        let Seal { hash, checksums, .. } = seal.map_err(Unrestored::Unsound)?;
+    async fn restore(
+        &self,
+        seq: Seq,
+        manifest: Result<Manifest, String>,
+    ) -> Result<Replay, RestoreError> {
+        let Manifest { hash, checksums, .. } = manifest.map_err(RestoreError::Unusable)?;
         let logged = self.hash_at(seq).await?;
         if logged.as_ref().is_some_and(|logged| *logged != hash) {
-            return Err(Unrestored::Unsound("its hash is not that of the event".into()));
+            return Err(RestoreError::Unusable("its hash is not that of the event".into()));
         }
         let cluster = self.read_snapshot(seq, checksums).await?;
         if cluster.seq != seq {
-            return Err(Unrestored::Unsound(format!("it holds the state at {}", cluster.seq)));
+            return Err(RestoreError::Unusable(format!("it holds the state at {}", cluster.seq)));
         }
         match logged {
             Some(_) => Ok(Replay { cluster, head: Head { seq, hash } }),
@@ -161,7 +125,11 @@ impl Store {
     }
 
     /// Parts are checked and decoded on other threads, while one builds the state.
-    async fn read_snapshot(&self, seq: Seq, checksums: Vec<String>) -> Result<Cluster, Unrestored> {
+    async fn read_snapshot(
+        &self,
+        seq: Seq,
+        checksums: Vec<String>,
+    ) -> Result<Cluster, RestoreError> {
         let (sender, parts) = mpsc::channel(PARTS_AHEAD);
         let reading = async move {
             for (number, expected) in (1_u64..).zip(checksums) {
@@ -170,21 +138,21 @@ impl Store {
             }
             Ok(())
         };
-        Ok(tokio::try_join!(build(parts), reading)?.0)
+        Ok(tokio::try_join!(assemble(parts), reading)?.0)
     }
 
-    async fn part(&self, seq: Seq, number: u64) -> Result<String, Unrestored> {
+    async fn part(&self, seq: Seq, number: u64) -> Result<String, RestoreError> {
         let sql = Sql::new("SELECT data FROM snapshots WHERE seq = ").bind(seq);
         match self.fetch::<(String,)>(sql.push(" AND part = ").bind(number)).await {
             Err(StoreError::Database(why @ sqlx::Error::ColumnDecode { .. })) => {
-                Err(Unrestored::part(number, why))
+                Err(RestoreError::part(number, why))
             }
-            found => Ok(found?.pop().ok_or_else(|| Unrestored::part(number, "it is missing"))?.0),
+            found => Ok(found?.pop().ok_or_else(|| RestoreError::part(number, "it is missing"))?.0),
         }
     }
 
-    /// A snapshot is taken only of committed events. To go on without them would lose
-    /// acknowledged writes in silence.
+    /// The error for a snapshot that is ahead of the log. A snapshot is taken only of committed
+    /// events, so going on without them would silently lose acknowledged writes.
     async fn missing_event(&self, snapshot: Seq) -> Result<StoreError, StoreError> {
         let sql = Sql::new("SELECT seq FROM events WHERE seq < ").bind(snapshot);
         let last = self.fetch::<(i64,)>(sql.push(" ORDER BY seq DESC LIMIT 1")).await?.pop();
@@ -194,39 +162,42 @@ impl Store {
         Ok(StoreError::damaged(last.map_or(0, |(seq,)| seq as Seq) + 1, why))
     }
 
-    /// Keeps the latest two, so that one may be damaged, and decides on the one before them.
-    /// The parts of snapshots that were never completed go too.
-    async fn thin(&self, latest: Seq) -> Result<(), StoreError> {
-        let seals = self.seals(latest, 4).await?;
-        let settled = seals.get(3).map_or(0, |(seq, _)| *seq);
-        let earns_its_space = |(seq, seal): &&(Seq, Result<Seal, String>)| {
-            seal.as_ref().is_ok_and(|seal| is_far_enough(seq - settled, seal.bytes))
+    /// Keeps the latest two snapshots, in case one is damaged, and the third only if it is far
+    /// enough from the fourth. Also deletes the parts of snapshots that were never completed.
+    async fn prune(&self, latest: Seq) -> Result<(), StoreError> {
+        let manifests = self.manifests(latest, 4).await?;
+        let last_kept = manifests.get(3).map_or(0, |(seq, _)| *seq);
+        let is_worth_keeping = |(seq, manifest): &&(Seq, Result<Manifest, String>)| {
+            manifest.as_ref().is_ok_and(|manifest| is_far_enough(seq - last_kept, manifest.bytes))
         };
-        let kept = seals.iter().take(2).chain(seals.get(2).filter(earns_its_space));
+        let kept = manifests.iter().take(2).chain(manifests.get(2).filter(is_worth_keeping));
         let kept: Vec<_> = kept.map(|(seq, _)| *seq).collect();
 
-        let sql = Sql::new("SELECT seq, part FROM snapshots WHERE seq > ").bind(settled);
+        let sql = Sql::new("SELECT seq, part FROM snapshots WHERE seq > ").bind(last_kept);
         let sql = sql.push(" AND seq < ").bind(latest).push(" ORDER BY seq, part");
         for (seq, part) in self.fetch::<(i64, i64)>(sql).await? {
             if !kept.contains(&(seq as Seq)) {
                 let sql = Sql::new("DELETE FROM snapshots WHERE seq = ").bind(seq as Seq);
-                self.write_gently(sql.push(" AND part = ").bind(part as u64)).await?;
+                self.write_and_yield(sql.push(" AND part = ").bind(part as u64)).await?;
             }
         }
         Ok(())
     }
 
     /// The complete snapshots at or before `until`, latest first.
-    async fn seals(
+    async fn manifests(
         &self,
         until: Seq,
         limit: u64,
-    ) -> Result<Vec<(Seq, Result<Seal, String>)>, StoreError> {
-        let sql = Sql::new("SELECT seq, data FROM snapshots WHERE part = ").bind(SEAL);
+    ) -> Result<Vec<(Seq, Result<Manifest, String>)>, StoreError> {
+        let sql = Sql::new("SELECT seq, data FROM snapshots WHERE part = ").bind(MANIFEST_PART);
         let sql = sql.push(" AND seq > 0 AND seq <= ").bind(until);
         let rows: Vec<(i64, String)> =
             self.fetch(sql.push(" ORDER BY seq DESC LIMIT ").bind(limit)).await?;
-        Ok(rows.into_iter().map(|(seq, seal)| (seq as Seq, Seal::read(&seal))).collect())
+        Ok(rows
+            .into_iter()
+            .map(|(seq, manifest)| (seq as Seq, Manifest::read(&manifest)))
+            .collect())
     }
 
     async fn hash_at(&self, seq: Seq) -> Result<Option<String>, StoreError> {
@@ -238,12 +209,12 @@ impl Store {
         let row: [Value; 3] = [seq.into(), part.into(), data.into()];
         let sql = Sql::new("INSERT INTO snapshots (seq, part, data) VALUES ").bind_list(row);
         let replace = " ON CONFLICT (seq, part) DO UPDATE SET data = excluded.data";
-        self.write_gently(sql.push(replace)).await
+        self.write_and_yield(sql.push(replace)).await
     }
 
-    /// Rests for as long as the statement took, since SQLite's write lock has no queue and the
-    /// writer could lose it many times running.
-    async fn write_gently(&self, sql: Sql) -> Result<(), StoreError> {
+    /// Runs a write, and then sleeps for as long as it took. SQLite's write lock has no queue, so
+    /// the writer could otherwise lose it many times in a row.
+    async fn write_and_yield(&self, sql: Sql) -> Result<(), StoreError> {
         let began = Instant::now();
         self.fetch::<()>(sql).await?;
         tokio::time::sleep(began.elapsed()).await;
@@ -252,51 +223,7 @@ impl Store {
 }
 
 fn is_far_enough(events: u64, bytes: u64) -> bool {
-    events >= KEPT_APART.max(bytes / BYTES_PER_EVENT)
-}
-
-fn checksum(part: &str) -> String {
-    hex::encode(Sha256::digest(part))
-}
-
-/// A part is whole pieces, as lines of JSON.
-fn encode(cluster: &Cluster) -> impl Iterator<Item = String> {
-    let mut pieces = cluster.snapshot();
-    std::iter::from_fn(move || {
-        let mut part = String::new();
-        while part.len() < PART_BYTES
-            && let Some(piece) = pieces.next()
-        {
-            part += &serde_json::to_string(&piece).expect("a piece is plain data");
-            part.push('\n');
-        }
-        (!part.is_empty()).then_some(part)
-    })
-}
-
-fn decode(part: &str, expected: &str) -> anyhow::Result<Vec<Piece>> {
-    anyhow::ensure!(checksum(part) == expected, "its checksum does not match");
-    Ok(part.lines().map(serde_json::from_str).collect::<Result<_, _>>()?)
-}
-
-/// Work on a part, under way on another thread.
-type Task<T> = JoinHandle<anyhow::Result<T>>;
-
-async fn build(mut parts: mpsc::Receiver<(u64, Task<Vec<Piece>>)>) -> Result<Cluster, Unrestored> {
-    let mut restore = Restore::default();
-    while let Some((number, decoding)) = parts.recv().await {
-        let pieces = outcome(number, decoding).await?;
-        let adding = spawn_blocking(move || {
-            pieces.into_iter().try_for_each(|piece| restore.add(piece))?;
-            Ok(restore)
-        });
-        restore = outcome(number, adding).await?;
-    }
-    Ok(restore.finish())
-}
-
-async fn outcome<T>(part: u64, task: Task<T>) -> Result<T, Unrestored> {
-    task.await.unwrap_or_else(|panic| Err(panic.into())).map_err(|why| Unrestored::part(part, why))
+    events >= MIN_EVENTS_APART.max(bytes / BYTES_PER_EVENT)
 }
 
 #[cfg(test)]
@@ -307,7 +234,10 @@ mod tests {
     async fn stored_log(folder: &std::path::Path) -> Store {
         let url = format!("sqlite://{}?mode=rwc", folder.join("log.db").display());
         let pool = sqlx::SqlitePool::connect_lazy(&url).unwrap();
-        sqlx::raw_sql(include_str!("../../tests/fixtures/log-1.sql")).execute(&pool).await.unwrap();
+        sqlx::raw_sql(include_str!("../../../tests/fixtures/log-1.sql"))
+            .execute(&pool)
+            .await
+            .unwrap();
         pool.close().await;
         Store::open(&url).await.unwrap()
     }
@@ -334,13 +264,16 @@ mod tests {
             let folder = tempfile::tempdir().unwrap();
             let store = stored_log(folder.path()).await;
             for seq in (1..=8).map(|step| step * 50_000) {
-                let seal =
-                    Seal { format: FORMAT, hash: String::new(), bytes, checksums: Vec::new() };
-                store.put_part(seq, SEAL, serde_json::to_string(&seal).unwrap()).await.unwrap();
-                store.thin(seq).await.unwrap();
+                let manifest =
+                    Manifest { format: FORMAT, hash: String::new(), bytes, checksums: Vec::new() };
+                store
+                    .put_part(seq, MANIFEST_PART, serde_json::to_string(&manifest).unwrap())
+                    .await
+                    .unwrap();
+                store.prune(seq).await.unwrap();
             }
-            let seals = store.seals(Seq::MAX, 9).await.unwrap();
-            assert_eq!(seals.iter().map(|(seq, _)| seq / 1_000).collect::<Vec<_>>(), kept);
+            let manifests = store.manifests(Seq::MAX, 9).await.unwrap();
+            assert_eq!(manifests.iter().map(|(seq, _)| seq / 1_000).collect::<Vec<_>>(), kept);
         }
     }
 }
