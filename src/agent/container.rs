@@ -1,4 +1,5 @@
-//! One container, as the agent sees it.
+//! One container as the agent sees it: starting its supervisor, passing on warnings and kills, and
+//! learning how it ended.
 
 use std::fs::{self, File};
 use std::os::unix::process::CommandExt;
@@ -12,94 +13,104 @@ use tokio::sync::Notify;
 use tracing::{info, warn};
 
 use super::launch::Launch;
-use super::processes::{self, Identity, Processes};
-use super::tree::{self, Tree};
-use super::warning::Warning;
-use super::work_dir::{Ending, Folder, Record, WorkDir};
+use super::processes::{self, ProcessIdentity, Processes};
+use super::tree::{self, ProcessTree};
+use super::warning::SentWarning;
+use super::work_dir::{ContainerDir, ContainerRecord, ExitRecord, WorkDir};
 use crate::cluster::command::{Exit, Reported, StartOrder, WarnOrder};
 use crate::cluster::{Name, Span, Time};
 use crate::support::clock::system_time;
 
-/// This very program, even if an upgrade has replaced its file.
+/// The path of the running program, which holds even if an upgrade has replaced its file.
 const PROGRAM: &str = "/proc/self/exe";
-const SECRETS: [&str; 2] = ["EVENHAND_TOKEN", "EVENHAND_DATABASE"];
-/// The least time that a job has to answer a lifted warning, in case the clocks differ.
-const LEAST_EXCUSE: Span = Span::seconds(5);
+const SECRET_VARIABLES: [&str; 2] = ["EVENHAND_TOKEN", "EVENHAND_DATABASE"];
+/// After a warning is lifted, a failure still counts as an interruption for at least this long, in
+/// case the clocks of the node and the service differ.
+const MIN_INTERRUPTION_WINDOW: Span = Span::seconds(5);
 
-pub struct Job {
-    folder: Folder,
-    record: Record,
+pub struct Container {
+    dir: ContainerDir,
+    record: ContainerRecord,
     /// The supervisor holds this file locked for as long as it lives.
     lock: File,
-    /// The supervisor, unless an earlier agent started it.
-    child: Option<Child>,
-    /// The last warning that this agent sent, while it stands.
-    sent: Option<Warning>,
-    /// What was last found of it, if its supervisor was killed.
-    strays: Vec<Stat>,
+    /// The supervisor process, unless an earlier agent started it.
+    supervisor: Option<Child>,
+    /// The last warning that this agent sent, until it is lifted.
+    sent_warning: Option<SentWarning>,
+    /// The processes that were last found running after the supervisor was killed.
+    orphans: Vec<Stat>,
     is_stopping: bool,
     exit: Option<Exit>,
 }
 
-impl Job {
-    /// The record is on disk before the command can run, so that no crash leaves it unknown.
+impl Container {
+    /// The record is written before the command can run, so that no crash leaves an unknown
+    /// process.
     pub fn start(
         order: StartOrder,
         gpus: Vec<String>,
         work_dir: &WorkDir,
-        bell: &Arc<Notify>,
+        exit_notifier: &Arc<Notify>,
     ) -> anyhow::Result<Self> {
         let output = work_dir.output(&order.app, &order.id);
         fs::create_dir_all(&output).with_context(|| format!("cannot make {}", output.display()))?;
-        let folder = work_dir.make_folder(&order.id)?;
-        let record =
-            Record { order, gpus, output, warning: None, excused_until: None, killed: false };
-        let spawned = folder.lock_file().map_err(anyhow::Error::from).and_then(|lock| {
-            folder.write(&record)?;
-            Ok((lock, spawn_supervisor(&folder, &record).context("cannot start a supervisor")?))
+        let dir = work_dir.make_container_dir(&order.id)?;
+        let record = ContainerRecord {
+            order,
+            gpus,
+            output,
+            warning: None,
+            interrupted_until: None,
+            killed: false,
+        };
+        let spawned = dir.lock_file().map_err(anyhow::Error::from).and_then(|lock| {
+            dir.write(&record)?;
+            Ok((lock, spawn_supervisor(&dir, &record).context("cannot start a supervisor")?))
         });
-        let (lock, child) = spawned.inspect_err(|_| folder.remove())?;
-        let Record { order, output, .. } = &record;
+        let (lock, supervisor) = spawned.inspect_err(|_| dir.remove())?;
+        let ContainerRecord { order, output, .. } = &record;
         info!(container = %order.id, app = %order.app, output = %output.display(), "started");
-        Ok(Self::watched(folder, record, lock, Some(child), bell))
+        Ok(Self::watch(dir, record, lock, Some(supervisor), exit_notifier))
     }
 
-    /// `None` if the earlier agent died before anything could have run.
-    pub fn recover(folder: Folder, bell: &Arc<Notify>) -> anyhow::Result<Option<Self>> {
-        let Some(mut record) = folder.read::<Record>()? else {
-            folder.remove();
+    /// Takes over a container from an earlier agent. Returns `None` if that agent died before
+    /// anything could have run.
+    pub fn recover(dir: ContainerDir, exit_notifier: &Arc<Notify>) -> anyhow::Result<Option<Self>> {
+        let Some(mut record) = dir.read::<ContainerRecord>()? else {
+            dir.remove();
             return Ok(None);
         };
-        if record.warning.is_none() && record.excused_until == Some(Time::LAST) {
-            // That agent died as it was stopping, and this one is not.
-            record.excused_until = Some(system_time() + LEAST_EXCUSE);
-            folder.write(&record)?;
+        if record.warning.is_none() && record.interrupted_until == Some(Time::LAST) {
+            // The earlier agent died while it was stopping. This one is not stopping, so failures
+            // must soon count as the job's own again.
+            record.interrupted_until = Some(system_time() + MIN_INTERRUPTION_WINDOW);
+            dir.write(&record)?;
         }
         info!(container = %record.order.id, app = %record.order.app, "found again");
-        let lock = folder.lock_file()?;
-        Ok(Some(Self::watched(folder, record, lock, None, bell)))
+        let lock = dir.lock_file()?;
+        Ok(Some(Self::watch(dir, record, lock, None, exit_notifier)))
     }
 
-    fn watched(
-        folder: Folder,
-        record: Record,
+    fn watch(
+        dir: ContainerDir,
+        record: ContainerRecord,
         lock: File,
-        child: Option<Child>,
-        bell: &Arc<Notify>,
+        supervisor: Option<Child>,
+        exit_notifier: &Arc<Notify>,
     ) -> Self {
-        let bell = Arc::clone(bell);
-        // Without this thread, the end is noticed at the next heartbeat.
-        _ = folder.lock_file().and_then(|lock| {
+        let exit_notifier = Arc::clone(exit_notifier);
+        // If the thread cannot be started, the exit is noticed at the next heartbeat.
+        _ = dir.lock_file().and_then(|lock| {
             std::thread::Builder::new()
-                .spawn(move || lock.lock_shared().map(|()| bell.notify_one()))
+                .spawn(move || lock.lock_shared().map(|()| exit_notifier.notify_one()))
         });
         Self {
-            folder,
+            dir,
             record,
             lock,
-            child,
-            sent: None,
-            strays: Vec::new(),
+            supervisor,
+            sent_warning: None,
+            orphans: Vec::new(),
             is_stopping: false,
             exit: None,
         }
@@ -117,7 +128,7 @@ impl Job {
         self.exit.as_ref()
     }
 
-    /// It says enough for a service that has lost the container to adopt it.
+    /// The report says enough for a service that has lost the container to adopt it.
     pub fn report(&self) -> Reported {
         let StartOrder { id, app, request, index, resources, .. } = self.record.order.clone();
         // The lock file is made at the start, and never written.
@@ -134,61 +145,66 @@ impl Job {
         }
     }
 
-    /// Finds out whether it has ended.
+    /// Finds out whether the container has ended.
     pub fn poll(&mut self) {
         if self.exit.is_some() || self.is_supervised() {
             return;
         }
-        if let Some(mut supervisor) = self.child.take() {
+        if let Some(mut supervisor) = self.supervisor.take() {
             _ = supervisor.wait();
         }
-        let (exit_code, interrupted) = match self.folder.read::<Ending>() {
-            Ok(Some(Ending { code, at })) => {
-                (Some(code), code != 0 && Some(at) <= self.record.excused_until)
+        let (exit_code, interrupted) = match self.dir.read::<ExitRecord>() {
+            Ok(Some(ExitRecord { code, at })) => {
+                (Some(code), code != 0 && Some(at) <= self.record.interrupted_until)
             }
             // The supervisor was killed, so nobody could learn how the command ends.
-            _ if self.kill_strays() => return,
+            _ if self.kill_orphans() => return,
             _ => (None, true),
         };
         info!(container = %self.id(), exit_code, interrupted, "ended");
         self.exit = Some(Exit { id: self.id().clone(), exit_code, interrupted });
     }
 
-    /// Returns whether anything of the container is left.
-    fn kill_strays(&mut self) -> bool {
+    /// Kills what a dead supervisor left behind. Returns whether anything was still running.
+    fn kill_orphans(&mut self) -> bool {
         let tree = self.tree();
-        // In a copy of a work directory the lock is free, while the job is the original's.
-        if tree.as_ref().and_then(|tree| tree.supervisor.as_ref()).is_some_and(Identity::is_alive) {
+        // In a copy of a work directory the lock is free, although the original's supervisor is
+        // still running the container.
+        if tree
+            .as_ref()
+            .and_then(|tree| tree.supervisor.as_ref())
+            .is_some_and(ProcessIdentity::is_alive)
+        {
             return true;
         }
         let all = Processes::default();
-        let strays = tree::strays(self.id(), tree.as_ref(), &self.strays, &all);
-        processes::kill(&strays);
-        self.strays = strays.into_iter().cloned().collect();
-        !self.strays.is_empty()
+        let orphans = tree::orphans(self.id(), tree.as_ref(), &self.orphans, &all);
+        processes::kill(&orphans);
+        self.orphans = orphans.into_iter().cloned().collect();
+        !self.orphans.is_empty()
     }
 
     /// Passes each warning on once, however often it is repeated or its `kill_at` is moved.
     pub fn warn(&mut self, order: WarnOrder, all: &Processes) {
-        let standing = self.record.warning.as_ref();
-        if let Some(standing) = standing.filter(|it| it.preemption == order.preemption) {
-            if standing.kill_at != order.kill_at {
+        let current = self.record.warning.as_ref();
+        if let Some(current) = current.filter(|it| it.preemption == order.preemption) {
+            if current.kill_at != order.kill_at {
                 info!(container = %self.id(), kill_at = %order.kill_at, "its grace was moved");
-                self.note(Some(order), Time::LAST);
+                self.record_warning(Some(order), Time::LAST);
             }
             self.follow_up(all);
         } else if let Some(signal) = self.warn_signal()
             && let Some(roots) = self.roots(all)
         {
             info!(container = %self.id(), kill_at = %order.kill_at, "warned");
-            self.note(Some(order), Time::LAST);
-            self.sent = Some(Warning::send(signal, roots, all));
+            self.record_warning(Some(order), Time::LAST);
+            self.sent_warning = Some(SentWarning::send(signal, roots, all));
         }
     }
 
     fn follow_up(&mut self, all: &Processes) {
-        if let Some(sent) = &mut self.sent {
-            sent.follow_up(all);
+        if let Some(sent_warning) = &mut self.sent_warning {
+            sent_warning.follow_up(all);
         }
     }
 
@@ -198,57 +214,60 @@ impl Job {
             && self.exit.is_none()
         {
             info!(container = %self.id(), "its warning was lifted");
-            self.sent = None;
-            self.note(None, kill_at.max(system_time() + LEAST_EXCUSE));
+            self.sent_warning = None;
+            self.record_warning(None, kill_at.max(system_time() + MIN_INTERRUPTION_WINDOW));
         }
     }
 
-    /// The agent is stopping. A job with no warning signal has nothing to wait for.
+    /// Warns the container that the agent is stopping. One with no warning signal is killed at
+    /// once, since it has nothing to wait for.
     pub fn warn_of_stop(&mut self, all: &Processes) {
         if self.exit.is_some() {
             return;
         }
-        self.excuse();
+        self.expect_interruption();
         if self.is_stopping || self.record.warning.is_some() {
             return self.follow_up(all);
         }
         let Some(roots) = self.roots(all) else { return };
         match self.warn_signal() {
-            Some(signal) => self.sent = Some(Warning::send(signal, roots, all)),
+            Some(signal) => self.sent_warning = Some(SentWarning::send(signal, roots, all)),
             None => self.kill(all),
         }
         self.is_stopping = true;
     }
 
-    /// From now on a failure is the agent's doing, and not the job's.
-    pub fn excuse(&mut self) {
-        if self.exit.is_none() && self.record.excused_until != Some(Time::LAST) {
-            self.note(None, Time::LAST);
+    /// Makes any failure from now on count as an interruption by the agent, and not as the job's
+    /// own.
+    pub fn expect_interruption(&mut self) {
+        if self.exit.is_none() && self.record.interrupted_until != Some(Time::LAST) {
+            self.record_warning(None, Time::LAST);
         }
     }
 
-    /// The supervisor sees to whatever escapes this by forking.
+    /// A process that escapes this kill by forking is killed by the supervisor.
     pub fn kill(&mut self, all: &Processes) {
         let Some(roots) = self.roots(all) else { return };
-        processes::kill(&all.family(roots));
+        processes::kill(&all.with_descendants(roots));
         if !self.record.killed {
             self.record.killed = true;
             self.save();
         }
     }
 
-    /// Its output stays.
+    /// Deletes the container's state files. Its output stays.
     pub fn forget(self) {
-        self.folder.remove();
+        self.dir.remove();
     }
 
-    fn note(&mut self, warning: Option<WarnOrder>, excused_until: Time) {
-        (self.record.warning, self.record.excused_until) = (warning, Some(excused_until));
+    fn record_warning(&mut self, warning: Option<WarnOrder>, interrupted_until: Time) {
+        self.record.warning = warning;
+        self.record.interrupted_until = Some(interrupted_until);
         self.save();
     }
 
     fn save(&self) {
-        if let Err(error) = self.folder.write(&self.record) {
+        if let Err(error) = self.dir.write(&self.record) {
             warn!(container = %self.id(), "{error:#}");
         }
     }
@@ -261,25 +280,27 @@ impl Job {
         self.lock.try_lock_shared().is_err()
     }
 
-    /// `None` too for a moment after the start, so orders are carried out when they are repeated.
+    /// The supervisor's children. There are none for a moment after the start; an order that comes
+    /// then is carried out when the service repeats it.
     fn roots<'a>(&self, all: &'a Processes) -> Option<Vec<&'a Stat>> {
         let tree = self.tree().filter(|_| self.is_supervised())?;
         Some(tree.roots(all)).filter(|roots| !roots.is_empty())
     }
 
-    fn tree(&self) -> Option<Tree> {
-        self.folder.read().ok().flatten()
+    fn tree(&self) -> Option<ProcessTree> {
+        self.dir.read().ok().flatten()
     }
 }
 
-/// It is born holding the lock, as its standard input. So a free lock means that nothing will start.
-fn spawn_supervisor(folder: &Folder, record: &Record) -> std::io::Result<Child> {
-    let lock = folder.lock_file()?;
+/// The supervisor inherits the held lock as its standard input. So there is no moment at which the
+/// lock is free and the command may yet start.
+fn spawn_supervisor(dir: &ContainerDir, record: &ContainerRecord) -> std::io::Result<Child> {
+    let lock = dir.lock_file()?;
     lock.try_lock()?;
     let output = |name| File::options().create(true).append(true).open(record.output.join(name));
     let mut command = Command::new(PROGRAM);
-    command.arg0("evenhand").arg("supervise").arg(&folder.0);
-    for secret in SECRETS {
+    command.arg0("evenhand").arg("supervise").arg(&dir.0);
+    for secret in SECRET_VARIABLES {
         command.env_remove(secret);
     }
     command.stdin(lock).stdout(output("stdout")?).stderr(output("stderr")?).spawn()

@@ -1,4 +1,4 @@
-//! The payload that the agent runs.
+//! The format of a request's payload, which tells the agent what to run.
 
 use std::collections::BTreeMap;
 
@@ -19,7 +19,7 @@ pub struct Launch {
     pub env: BTreeMap<String, String>,
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub cwd: Option<String>,
-    /// Whether a node that has no `cwd` runs the command as if none was given.
+    /// Whether a node on which `cwd` does not exist runs the command as if none was given.
     #[serde(default, skip_serializing_if = "std::ops::Not::not")]
     pub cwd_optional: bool,
     #[serde(default)]

@@ -1,4 +1,4 @@
-//! What this machine has to offer.
+//! Finding this machine's capacity, and assigning its GPUs to containers.
 
 use std::collections::BTreeSet;
 use std::fs;
@@ -10,7 +10,8 @@ use crate::cluster::{MEMORY, Name, Resources, Totals, VCORES};
 
 pub const VISIBLE_DEVICES: &str = "CUDA_VISIBLE_DEVICES";
 
-/// The amounts that are `given`, with the memory and the cores found if they are not among them.
+/// Adds this machine's memory and cores to the amounts that were `given`, unless they are among
+/// them.
 pub fn capacity(mut given: Totals) -> anyhow::Result<Resources> {
     let cannot = |what| format!("cannot find this machine's {what}; give it with --capacity");
     if !given.contains_key(MEMORY) {
@@ -24,7 +25,8 @@ pub fn capacity(mut given: Totals) -> anyhow::Result<Resources> {
     Ok(given.into_iter().collect())
 }
 
-/// In bytes: what is installed, or the tightest limit on this process's cgroup and those above it.
+/// The usable memory in bytes: what is installed, or the tightest limit on this process's cgroup
+/// and those above it.
 fn memory(root: &Path) -> Option<u64> {
     let read = |path: &Path| fs::read_to_string(root.join(path)).unwrap_or_default();
     let info = read(Path::new("proc/meminfo"));
@@ -47,7 +49,7 @@ fn memory(root: &Path) -> Option<u64> {
 /// The GPUs to hand out, as CUDA names them. No device is ever opened.
 pub struct Gpus {
     count: u64,
-    /// The agent's own, if it is confined to some.
+    /// The agent's own `CUDA_VISIBLE_DEVICES`, if that is set.
     visible: Option<Vec<String>>,
 }
 
@@ -66,7 +68,7 @@ impl Gpus {
         Ok(Self { count, visible: Some(visible) })
     }
 
-    /// The first that are free, or `None` if there are too few.
+    /// Picks the first free GPUs. Returns `None` if there are too few.
     pub(super) fn pick(&self, wanted: u64, taken: &BTreeSet<&String>) -> Option<Vec<String>> {
         let name = |index: u64| match &self.visible {
             Some(visible) => visible[index as usize].clone(),

@@ -3,7 +3,7 @@
 //! Each container has a supervisor, a process of its own that outlives the agent. All that the two
 //! know is in the work directory, so that a new agent carries on where a crashed one stopped.
 
-mod job;
+mod container;
 mod launch;
 pub mod machine;
 mod processes;
@@ -23,7 +23,7 @@ use tokio::time::{sleep, timeout};
 use tracing::{info, warn};
 use uuid::Uuid;
 
-use self::job::Job;
+use self::container::Container;
 pub use self::launch::{Launch, WarnSignal};
 use self::machine::Gpus;
 use self::processes::Processes;
@@ -34,35 +34,35 @@ use crate::cluster::command::{Heartbeat, Orders, StartOrder};
 use crate::cluster::{Name, Span};
 use crate::support::input::amounts::GPU;
 
-const INTERVAL: Span = Span::seconds(1);
+const HEARTBEAT_INTERVAL: Span = Span::seconds(1);
 /// The service frees a name after ten missed heartbeats, so one that is held for longer is in use.
 const NAME_TIMEOUT: Duration = Duration::from_secs(15);
-/// Longer than it takes to give up connecting, which has the better message.
+/// This is longer than the client's connect timeout, whose error has the better message.
 const ANSWER_TIMEOUT: Duration = Duration::from_secs(15);
-/// How long a stop waits for the killed to die, and then for the service to hear of it.
+/// How long a stop waits for killed containers to exit, and then for the service's answer.
 const STOP_TIMEOUT: Duration = Duration::from_secs(2);
 const STOP_POLL: Duration = Duration::from_millis(20);
 
 pub struct Agent {
     client: Client,
     node: Name,
-    /// What every heartbeat says of the node, and the number of the last.
+    /// The fields that every heartbeat repeats, and the `seq` of the last one.
     description: Heartbeat,
     gpus: Gpus,
     work_dir: WorkDir,
-    /// Each stays until the service has heard of its end.
-    jobs: BTreeMap<Name, Job>,
-    /// Rung when a supervisor has gone.
-    bell: Arc<Notify>,
-    /// The starts that failed last time, so that each is logged once.
-    deferred: BTreeSet<Name>,
-    standing: Standing,
+    /// A container stays here until the service has heard of its end.
+    containers: BTreeMap<Name, Container>,
+    /// Wakes the heartbeat loop when a supervisor exits.
+    exit_notifier: Arc<Notify>,
+    /// The starts that failed after the last heartbeat, so that each failure is logged once.
+    failed_starts: BTreeSet<Name>,
+    name_status: NameStatus,
 }
 
 /// What the service last said of this agent's right to the node's name.
 #[derive(Clone, Copy, PartialEq)]
-enum Standing {
-    Unheard,
+enum NameStatus {
+    Unknown,
     Accepted,
     Refused,
 }
@@ -76,70 +76,86 @@ impl Agent {
         gpus: Gpus,
         work_dir: WorkDir,
     ) -> anyhow::Result<Self> {
-        let (bell, mut jobs) = (Arc::default(), BTreeMap::new());
-        for folder in work_dir.folders()? {
-            let job = Job::recover(folder, &bell)?;
-            jobs.extend(job.map(|job| (job.id().clone(), job)));
+        let exit_notifier = Arc::default();
+        let mut containers = BTreeMap::new();
+        for dir in work_dir.container_dirs()? {
+            let container = Container::recover(dir, &exit_notifier)?;
+            containers.extend(container.map(|container| (container.id().clone(), container)));
         }
         let description = Heartbeat {
-            interval: Some(INTERVAL),
+            interval: Some(HEARTBEAT_INTERVAL),
             instance: Some(work_dir.instance()?),
             boot: Some(Uuid::new_v4().into()),
             ..description
         };
-        let (deferred, standing) = (BTreeSet::new(), Standing::Unheard);
-        Ok(Self { client, node, description, gpus, work_dir, jobs, bell, deferred, standing })
+        Ok(Self {
+            client,
+            node,
+            description,
+            gpus,
+            work_dir,
+            containers,
+            exit_notifier,
+            failed_starts: BTreeSet::new(),
+            name_status: NameStatus::Unknown,
+        })
     }
 
-    /// Fails if another agent has its name, or if the service turns it away at the start, which is a
-    /// mistake in the flags. Later there may be work at stake, so it keeps trying.
+    /// Sends heartbeats and follows their orders. It fails if another agent has its name, or if the
+    /// service refuses it at the start, which means a mistake in the flags. After that there may be
+    /// work at stake, so it keeps trying.
     pub async fn serve(&mut self) -> anyhow::Result<()> {
-        let (mut trouble, mut refused_since) = (None, None);
+        let mut last_error = None;
+        let mut refused_since = None;
         loop {
-            let answer = self.exchange(false, ANSWER_TIMEOUT).await;
+            let answer = self.heartbeat(false, ANSWER_TIMEOUT).await;
             let is_refused = answer.as_ref().is_err_and(is_name_in_use);
             refused_since = is_refused.then(|| refused_since.unwrap_or_else(Instant::now));
             match (answer, refused_since) {
                 (Ok(orders), _) => {
-                    if trouble.take().is_some() || self.standing != Standing::Accepted {
-                        self.work_dir.note_joined();
+                    if last_error.take().is_some() || self.name_status != NameStatus::Accepted {
+                        self.work_dir.mark_joined();
                         info!(node = %self.node, "the service has answered");
                     }
-                    self.standing = Standing::Accepted;
-                    if self.obey(orders) {
+                    self.name_status = NameStatus::Accepted;
+                    if self.follow_orders(orders) {
                         continue;
                     }
                 }
-                (Err(_), Some(since)) => self.contest_name(since).await?,
-                (Err(error), None) if self.standing == Standing::Unheard && is_lasting(&error) => {
+                (Err(_), Some(since)) => self.wait_for_name(since).await?,
+                (Err(error), None)
+                    if self.name_status == NameStatus::Unknown && is_permanent(&error) =>
+                {
                     return Err(error);
                 }
                 (Err(error), None) => {
                     let text = error.to_string();
-                    if trouble.as_ref() != Some(&text) {
+                    if last_error.as_ref() != Some(&text) {
                         warn!("{text}; trying again each second");
                     }
-                    trouble = Some(text);
+                    last_error = Some(text);
                 }
             }
-            _ = timeout(INTERVAL.into(), self.bell.notified()).await;
+            _ = timeout(HEARTBEAT_INTERVAL.into(), self.exit_notifier.notified()).await;
         }
     }
 
-    /// An agent that has served before waits for its name, since the holder may be its own self from
-    /// before a reboot, or a dead agent in a restored log. Once it gives up, its jobs are copies of
-    /// requeued work, and get no warning that would have them overwrite a newer checkpoint.
-    async fn contest_name(&mut self, refused_since: Instant) -> anyhow::Result<()> {
-        let is_news = std::mem::replace(&mut self.standing, Standing::Refused) != Standing::Refused;
+    /// Handles a refusal of the node's name. An agent that has joined before waits, since the
+    /// holder may be itself from before a reboot, or a dead agent in a restored log. If it gives
+    /// up, its containers duplicate requeued work, so they are killed without a warning, which
+    /// could make them overwrite a newer checkpoint.
+    async fn wait_for_name(&mut self, refused_since: Instant) -> anyhow::Result<()> {
+        let is_first_refusal =
+            std::mem::replace(&mut self.name_status, NameStatus::Refused) != NameStatus::Refused;
         if self.work_dir.has_joined() && refused_since.elapsed() < NAME_TIMEOUT {
-            if is_news {
+            if is_first_refusal {
                 let seconds = NAME_TIMEOUT.as_secs();
                 warn!(node = %self.node, "another agent has this name; waiting {seconds} s for it");
             }
             return Ok(());
         }
-        self.jobs.values_mut().for_each(Job::excuse);
-        _ = timeout(STOP_TIMEOUT, self.until_idle(Job::kill)).await;
+        self.containers.values_mut().for_each(Container::expect_interruption);
+        _ = timeout(STOP_TIMEOUT, self.until_all_exited(Container::kill)).await;
         bail!(
             "another agent is running as node {}; give this one a name of its own with --node, or \
              stop the other first (if it has just died, its name is free after 10 s)",
@@ -147,95 +163,101 @@ impl Agent {
         )
     }
 
-    /// Warns every container, kills those that `grace` does not see out, and gives the node up.
+    /// Warns every container, kills those that still run when `grace` ends, and leaves the cluster.
     pub async fn stop(mut self, grace: impl Future<Output = ()>) {
         info!("stopping");
         tokio::select! {
-            () = self.until_idle(Job::warn_of_stop) => {}
+            () = self.until_all_exited(Container::warn_of_stop) => {}
             () = grace => {}
         }
-        _ = timeout(STOP_TIMEOUT, self.until_idle(Job::kill)).await;
-        // A node that may be another agent's is not this one's to give up.
-        let is_own = match self.standing {
-            Standing::Accepted => true,
-            Standing::Unheard => !self.jobs.is_empty(),
-            Standing::Refused => false,
+        _ = timeout(STOP_TIMEOUT, self.until_all_exited(Container::kill)).await;
+        // The agent must not remove a node that may be another agent's.
+        let is_own = match self.name_status {
+            NameStatus::Accepted => true,
+            NameStatus::Unknown => !self.containers.is_empty(),
+            NameStatus::Refused => false,
         };
-        if is_own && let Err(error) = self.exchange(true, STOP_TIMEOUT).await {
+        if is_own && let Err(error) = self.heartbeat(true, STOP_TIMEOUT).await {
             warn!("{error}; this node's work is requeued at its next start, or after node_timeout");
         }
     }
 
-    async fn until_idle(&mut self, urge: impl Fn(&mut Job, &Processes)) {
+    /// Repeats `action` on every container until none is running.
+    async fn until_all_exited(&mut self, action: impl Fn(&mut Container, &Processes)) {
         loop {
-            self.jobs.values_mut().for_each(Job::poll);
+            self.containers.values_mut().for_each(Container::poll);
             if self.running().next().is_none() {
                 return;
             }
             let all = Processes::default();
-            self.jobs.values_mut().for_each(|job| urge(job, &all));
+            self.containers.values_mut().for_each(|container| action(container, &all));
             sleep(STOP_POLL).await;
         }
     }
 
-    /// One heartbeat. The containers whose end it tells are forgotten once it is answered.
-    async fn exchange(&mut self, leaving: bool, patience: Duration) -> anyhow::Result<Orders> {
-        self.jobs.values_mut().for_each(Job::poll);
+    /// Sends one heartbeat. The exits that it reports are forgotten once it is answered.
+    async fn heartbeat(&mut self, leaving: bool, time_limit: Duration) -> anyhow::Result<Orders> {
+        self.containers.values_mut().for_each(Container::poll);
         *self.description.seq.get_or_insert(0) += 1;
         let report = Heartbeat {
-            containers: self.running().map(Job::report).collect(),
-            exited: self.jobs.values().filter_map(|job| job.exit().cloned()).collect(),
+            containers: self.running().map(Container::report).collect(),
+            exited: self
+                .containers
+                .values()
+                .filter_map(|container| container.exit().cloned())
+                .collect(),
             leaving,
             ..self.description.clone()
         };
-        let answer = timeout(patience, self.client.heartbeat(&self.node, &report));
+        let answer = timeout(time_limit, self.client.heartbeat(&self.node, &report));
         let orders = answer.await.map_err(|_| anyhow!("the service does not answer"))??;
-        let ended = report.exited.iter().filter_map(|exit| self.jobs.remove(&exit.id));
-        ended.for_each(Job::forget);
+        let ended = report.exited.iter().filter_map(|exit| self.containers.remove(&exit.id));
+        ended.for_each(Container::forget);
         Ok(orders)
     }
 
     /// Returns whether anything was started.
-    fn obey(&mut self, Orders { start, warn: warnings, kill }: Orders) -> bool {
+    fn follow_orders(&mut self, Orders { start, warn: warnings, kill }: Orders) -> bool {
         let mut warnings: BTreeMap<_, _> =
             warnings.into_iter().map(|order| (order.id.clone(), order)).collect();
-        let doomed: BTreeSet<_> = kill.into_iter().map(|order| order.id).collect();
+        let to_kill: BTreeSet<_> = kill.into_iter().map(|order| order.id).collect();
         let all = Processes::default();
-        for (id, job) in &mut self.jobs {
+        for (id, container) in &mut self.containers {
             match warnings.remove(id) {
-                Some(warning) => job.warn(warning, &all),
-                None if doomed.contains(id) => job.kill(&all),
-                None => job.lift_warning(),
+                Some(warning) => container.warn(warning, &all),
+                None if to_kill.contains(id) => container.kill(&all),
+                None => container.lift_warning(),
             }
         }
 
-        let (before, deferred) = (self.jobs.len(), std::mem::take(&mut self.deferred));
+        let before = self.containers.len();
+        let failed_starts = std::mem::take(&mut self.failed_starts);
         for order in start {
             let id = order.id.clone();
             // The fault is this node's and not the job's. The order comes again until it times out.
             if let Err(error) = self.start(order) {
-                if !deferred.contains(&id) {
+                if !failed_starts.contains(&id) {
                     warn!(container = %id, "cannot start it yet: {error:#}");
                 }
-                self.deferred.insert(id);
+                self.failed_starts.insert(id);
             }
         }
-        self.jobs.len() > before
+        self.containers.len() > before
     }
 
     fn start(&mut self, order: StartOrder) -> anyhow::Result<()> {
-        if !self.jobs.contains_key(&order.id) {
-            let taken = self.running().flat_map(Job::gpus).collect();
+        if !self.containers.contains_key(&order.id) {
+            let taken = self.running().flat_map(Container::gpus).collect();
             let gpus = self.gpus.pick(order.resources.get(GPU), &taken);
             let gpus = gpus.context("too few GPUs are free")?;
-            let job = Job::start(order, gpus, &self.work_dir, &self.bell)?;
-            self.jobs.insert(job.id().clone(), job);
+            let container = Container::start(order, gpus, &self.work_dir, &self.exit_notifier)?;
+            self.containers.insert(container.id().clone(), container);
         }
         Ok(())
     }
 
-    fn running(&self) -> impl Iterator<Item = &Job> {
-        self.jobs.values().filter(|job| job.exit().is_none())
+    fn running(&self) -> impl Iterator<Item = &Container> {
+        self.containers.values().filter(|container| container.exit().is_none())
     }
 }
 
@@ -244,6 +266,6 @@ fn is_name_in_use(error: &anyhow::Error) -> bool {
         if *status == StatusCode::CONFLICT && detail.starts_with("instance:"))
 }
 
-fn is_lasting(error: &anyhow::Error) -> bool {
+fn is_permanent(error: &anyhow::Error) -> bool {
     error.downcast_ref::<client::Error>().is_some_and(|error| !error.is_transient())
 }

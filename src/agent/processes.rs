@@ -10,13 +10,13 @@ use serde::{Deserialize, Serialize};
 
 /// One process, told apart from any later one that is given the same id.
 #[derive(Serialize, Deserialize)]
-pub struct Identity {
+pub struct ProcessIdentity {
     pub pid: i32,
-    /// This is the boot and the tick at which it started, or `None` if it had already ended.
+    /// The boot and the tick at which the process started, or `None` if it had already ended.
     birth: Option<String>,
 }
 
-impl Identity {
+impl ProcessIdentity {
     pub fn of(pid: i32) -> Self {
         Self { pid, birth: birth(pid) }
     }
@@ -25,7 +25,8 @@ impl Identity {
         self.birth.is_some() && birth(self.pid) == self.birth
     }
 
-    /// A group outlives its leader, and its id is given to no other process until it is empty.
+    /// Whether the id now belongs to another process. A group outlives its leader, and its id is
+    /// given to no other process until it is empty.
     pub fn is_reused(&self) -> bool {
         birth(self.pid).is_some_and(|birth| Some(birth) != self.birth)
     }
@@ -57,27 +58,32 @@ impl Processes {
     }
 
     /// The processes that were seen as `earlier` and are still there.
-    pub fn again<'a>(&'a self, earlier: &'a [Stat]) -> impl Iterator<Item = &'a Stat> {
+    pub fn still_present<'a>(&'a self, earlier: &'a [Stat]) -> impl Iterator<Item = &'a Stat> {
         let is_same = |a: &Stat, b: &Stat| (a.pid, a.starttime) == (b.pid, b.starttime);
         self.all().filter(move |process| earlier.iter().any(|it| is_same(it, process)))
     }
 
     /// The `roots`, their descendants, and whatever shares a process group with any of those.
-    pub fn family<'a>(&'a self, roots: impl IntoIterator<Item = &'a Stat>) -> Vec<&'a Stat> {
-        let mut family: Vec<_> = roots.into_iter().collect();
+    pub fn with_descendants<'a>(
+        &'a self,
+        roots: impl IntoIterator<Item = &'a Stat>,
+    ) -> Vec<&'a Stat> {
+        let mut members: Vec<_> = roots.into_iter().collect();
         loop {
-            let pids: BTreeSet<_> = family.iter().map(|process| process.pid).collect();
-            let groups: BTreeSet<_> = family.iter().map(|process| process.pgrp).collect();
-            let (others, before) = (self.all().filter(|it| !pids.contains(&it.pid)), family.len());
-            family.extend(others.filter(|it| pids.contains(&it.ppid) || groups.contains(&it.pgrp)));
-            if family.len() == before {
-                return family;
+            let pids: BTreeSet<_> = members.iter().map(|process| process.pid).collect();
+            let groups: BTreeSet<_> = members.iter().map(|process| process.pgrp).collect();
+            let before = members.len();
+            let others = self.all().filter(|it| !pids.contains(&it.pid));
+            members
+                .extend(others.filter(|it| pids.contains(&it.ppid) || groups.contains(&it.pgrp)));
+            if members.len() == before {
+                return members;
             }
         }
     }
 }
 
-/// It kills whole groups, which also reaches a child that was forked after the list was read.
+/// Kills whole process groups, which also reaches a child that was forked after the list was read.
 pub fn kill(processes: &[&Stat]) {
     let groups: BTreeSet<_> = processes.iter().map(|process| process.pgrp).collect();
     // The newest go first, since they are the likeliest to be forking.
@@ -85,7 +91,7 @@ pub fn kill(processes: &[&Stat]) {
     processes.iter().for_each(|process| signal_one(process.pid, Signal::KILL));
 }
 
-/// A failure is passed over, since it means that the process has gone or is another user's.
+/// A failure is ignored, since it means that the process has gone or is another user's.
 pub fn signal_one(pid: i32, signal: Signal) {
     _ = Pid::from_raw(pid).map(|pid| kill_process(pid, signal));
 }
@@ -104,8 +110,8 @@ mod tests {
     #[test]
     fn a_process_that_only_has_the_same_id_is_another() {
         let mut child = Command::new("sleep").arg("60").spawn().unwrap();
-        let process = Identity::of(Pid::from_child(&child).as_raw_pid());
-        let earlier = Identity { pid: process.pid, birth: Some("another boot".into()) };
+        let process = ProcessIdentity::of(Pid::from_child(&child).as_raw_pid());
+        let earlier = ProcessIdentity { pid: process.pid, birth: Some("another boot".into()) };
         assert!(process.is_alive() && !process.is_reused());
         assert!(!earlier.is_alive() && earlier.is_reused());
 

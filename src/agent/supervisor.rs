@@ -16,39 +16,39 @@ use tokio::signal::unix::{SignalKind, signal};
 
 use super::launch::Launch;
 use super::machine::VISIBLE_DEVICES;
-use super::processes::{self, Identity, Processes};
-use super::tree::{CONTAINER, Tree};
-use super::work_dir::{Ending, Folder, Record};
+use super::processes::{self, ProcessIdentity, Processes};
+use super::tree::{CONTAINER_VARIABLE, ProcessTree};
+use super::work_dir::{ContainerDir, ContainerRecord, ExitRecord};
 use crate::support::clock::system_time;
 use crate::support::terminal;
 
-// As a shell has them.
+// These exit codes are the ones that a shell uses.
 const CANNOT_RUN: i64 = 126;
 const NOT_FOUND: i64 = 127;
 const SIGNALLED: i64 = 128;
 
-/// The pause between two looks at what the command left behind doubles from the one to the other.
+/// The pause between checks for leftover processes doubles, from the first to the longest.
 const FIRST_PAUSE: Duration = Duration::from_millis(1);
 const LONGEST_PAUSE: Duration = Duration::from_millis(100);
 
-pub fn supervise(folder: PathBuf) -> anyhow::Result<()> {
-    let folder = Folder(folder);
-    let record: Record = folder.read()?.context("there is no container to supervise")?;
-    // Out of reach of the agent's terminal, and the parent of whatever the command leaves behind.
+pub fn supervise(dir: PathBuf) -> anyhow::Result<()> {
+    let dir = ContainerDir(dir);
+    let record: ContainerRecord = dir.read()?.context("there is no container to supervise")?;
+    // The supervisor leaves the agent's terminal, and becomes the parent of the command's orphans.
     process::setsid()?;
     process::set_child_subreaper(Some(process::getpid()))?;
     reset_signals()?;
 
-    let ending = match spawn(&record) {
-        Ok(leader) => see_out(leader, &folder)?,
+    let exit = match spawn(&record) {
+        Ok(leader) => wait_for_exit(leader, &dir)?,
         Err(error) => {
             terminal::aside(&format!("evenhand: {error:#}"));
             let is_missing = kind_of(&error) == Some(ErrorKind::NotFound);
-            Ending { code: if is_missing { NOT_FOUND } else { CANNOT_RUN }, at: system_time() }
+            ExitRecord { code: if is_missing { NOT_FOUND } else { CANNOT_RUN }, at: system_time() }
         }
     };
-    // Work whose ending is lost would be run again, so a full disk is waited out.
-    while let Err(error) = folder.write(&ending) {
+    // Work whose exit is not recorded would be run again, so the supervisor waits out a full disk.
+    while let Err(error) = dir.write(&exit) {
         if !matches!(kind_of(&error), Some(ErrorKind::StorageFull | ErrorKind::QuotaExceeded)) {
             return Err(error);
         }
@@ -57,7 +57,8 @@ pub fn supervise(folder: PathBuf) -> anyhow::Result<()> {
     Ok(())
 }
 
-/// A program inherits the signals that are blocked or ignored, but not those that are handled.
+/// Gives the command default signal handling. A program inherits the signals that are blocked or
+/// ignored, but not those that are handled, so each ignored signal gets a handler.
 fn reset_signals() -> anyhow::Result<()> {
     let ignored = Process::myself()?.status()?.sigign;
     for number in (1..=64).filter(|number| ignored & (1 << (number - 1)) != 0) {
@@ -71,15 +72,16 @@ fn kind_of(error: &anyhow::Error) -> Option<ErrorKind> {
     error.downcast_ref().map(std::io::Error::kind)
 }
 
-fn spawn(Record { order, gpus, output, .. }: &Record) -> anyhow::Result<Pid> {
+fn spawn(ContainerRecord { order, gpus, output, .. }: &ContainerRecord) -> anyhow::Result<Pid> {
     let launch = Launch::of(order)?;
-    let (program, directory) = (&launch.command[0], working_directory(&launch, output)?);
+    let program = &launch.command[0];
+    let directory = working_directory(&launch, output)?;
     let child = Command::new(program)
         .args(&launch.command[1..])
         .current_dir(&directory)
         .envs(&launch.env)
         .env("PWD", &directory)
-        .env(CONTAINER, &*order.id)
+        .env(CONTAINER_VARIABLE, &*order.id)
         .env("EVENHAND_APP", &*order.app)
         .env("EVENHAND_REQUEST", &*order.request)
         .env("EVENHAND_INDEX", order.index.to_string())
@@ -90,27 +92,28 @@ fn spawn(Record { order, gpus, output, .. }: &Record) -> anyhow::Result<Pid> {
     Ok(Pid::from_child(&child.with_context(|| format!("cannot run {program:?}"))?))
 }
 
-/// By default the app's own, so that a later attempt on this node finds what an earlier one saved.
+/// The default is the app's directory, so that a later attempt on this node finds what an earlier
+/// one saved.
 fn working_directory(launch: &Launch, output: &Path) -> anyhow::Result<PathBuf> {
-    let of_app = output.parent().context("the output is in no app's directory")?;
-    let Some(asked) = &launch.cwd else { return Ok(of_app.into()) };
-    let directory = of_app.join(asked);
+    let app_directory = output.parent().context("the output is in no app's directory")?;
+    let Some(asked) = &launch.cwd else { return Ok(app_directory.into()) };
+    let directory = app_directory.join(asked);
     if directory.is_dir() {
         return Ok(directory);
     }
     ensure!(launch.cwd_optional, "there is no directory {asked:?} on this node");
     terminal::aside(&format!(
         "evenhand: this node has no {asked:?}; running in {}",
-        of_app.display()
+        app_directory.display()
     ));
-    Ok(of_app.into())
+    Ok(app_directory.into())
 }
 
-/// Returns once every descendant has gone, since only then is the container's room free.
-fn see_out(leader: Pid, folder: &Folder) -> anyhow::Result<Ending> {
-    let supervisor = Some(Identity::of(process::getpid().as_raw_pid()));
-    let tree = Tree { leader: Identity::of(leader.as_raw_pid()), supervisor };
-    folder.write(&tree).inspect_err(|_| clear(&tree, || false))?;
+/// Returns once every descendant has exited, since only then are the container's resources free.
+fn wait_for_exit(leader: Pid, dir: &ContainerDir) -> anyhow::Result<ExitRecord> {
+    let supervisor = Some(ProcessIdentity::of(process::getpid().as_raw_pid()));
+    let tree = ProcessTree { leader: ProcessIdentity::of(leader.as_raw_pid()), supervisor };
+    dir.write(&tree).inspect_err(|_| reap_descendants(&tree, || false))?;
     let status = loop {
         match process::wait(WaitOptions::empty())? {
             Some((pid, status)) if pid == leader => break status,
@@ -119,22 +122,22 @@ fn see_out(leader: Pid, folder: &Folder) -> anyhow::Result<Ending> {
     };
     let signal = status.terminating_signal().map(|signal| SIGNALLED + i64::from(signal));
     let code = signal.or(status.exit_status().map(i64::from));
-    let ending =
-        Ending { code: code.context("the command has no exit status")?, at: system_time() };
-    // A wrapper script leaves at the warning, while the program under it is still saving.
-    clear(&tree, || ending.code != 0 && is_in_grace(folder));
-    Ok(ending)
+    let exit =
+        ExitRecord { code: code.context("the command has no exit status")?, at: system_time() };
+    // A wrapper script may exit at the warning, while the program under it is still saving.
+    reap_descendants(&tree, || exit.code != 0 && is_in_grace(dir));
+    Ok(exit)
 }
 
 /// Kills the descendants unless they are `spared`, and goes on until the kernel says that there are
 /// none, since a list of them is out of date as soon as one forks.
-fn clear(tree: &Tree, spared: impl Fn() -> bool) {
+fn reap_descendants(tree: &ProcessTree, spared: impl Fn() -> bool) {
     let mut pause = FIRST_PAUSE;
     while let Ok(reaped) = process::wait(WaitOptions::NOHANG) {
         if reaped.is_none() {
             if !spared() {
                 let all = Processes::default();
-                processes::kill(&all.family(tree.roots(&all)));
+                processes::kill(&all.with_descendants(tree.roots(&all)));
             }
             std::thread::sleep(pause);
             pause = LONGEST_PAUSE.min(pause * 2);
@@ -142,7 +145,9 @@ fn clear(tree: &Tree, spared: impl Fn() -> bool) {
     }
 }
 
-fn is_in_grace(folder: &Folder) -> bool {
-    let Ok(Some(Record { excused_until, killed, .. })) = folder.read() else { return false };
-    !killed && Some(system_time()) <= excused_until
+fn is_in_grace(dir: &ContainerDir) -> bool {
+    let Ok(Some(ContainerRecord { interrupted_until, killed, .. })) = dir.read() else {
+        return false;
+    };
+    !killed && Some(system_time()) <= interrupted_until
 }

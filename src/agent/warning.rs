@@ -12,17 +12,16 @@ use rustix::process::Signal;
 
 use super::processes::{Processes, is_running, signal_group, signal_one};
 
-/// A warning that has been sent.
-pub struct Warning {
+pub struct SentWarning {
     signal: Signal,
-    /// These lead the groups that were left to their parents.
+    /// The leaders of the groups whose parents are expected to pass the signal on.
     delegated: Vec<Stat>,
 }
 
-impl Warning {
+impl SentWarning {
     pub fn send(signal: Signal, roots: Vec<&Stat>, processes: &Processes) -> Self {
         let mut warning = Self { signal, delegated: Vec::new() };
-        warning.spread(roots, processes);
+        warning.signal_descendants(roots, processes);
         warning
     }
 
@@ -35,13 +34,15 @@ impl Warning {
         let has_same_parent =
             |now: &&Stat| earlier.iter().any(|then| (then.pid, then.ppid) == (now.pid, now.ppid));
         let (kept, orphans): (Vec<_>, Vec<_>) =
-            processes.again(&earlier).partition(has_same_parent);
+            processes.still_present(&earlier).partition(has_same_parent);
         self.delegated.extend(kept.into_iter().cloned());
-        self.spread(orphans, processes);
+        self.signal_descendants(orphans, processes);
     }
 
-    fn spread<'a>(&mut self, mut reached: Vec<&'a Stat>, processes: &'a Processes) {
-        let (mut next, mut wrappers) = (0, Vec::new());
+    /// Signals `reached` and their descendants, except for the groups that are left to a parent.
+    fn signal_descendants<'a>(&mut self, mut reached: Vec<&'a Stat>, processes: &'a Processes) {
+        let mut next = 0;
+        let mut wrappers = Vec::new();
         while let Some(&parent) = reached.get(next) {
             next += 1;
             let passes_it_on = handles(parent, self.signal) && !is_timeout(parent);

@@ -1,6 +1,6 @@
 //! What the agent keeps on disk.
 //!
-//! `apps/APP/CONTAINER` has a container's output, and stays. `live/CONTAINER` has what is known of
+//! `apps/APP/CONTAINER_VARIABLE` has a container's output, and stays. `live/CONTAINER_VARIABLE` has what is known of
 //! it, until the service has heard of its end.
 
 use std::fs::{self, DirBuilder, File, TryLockError};
@@ -16,51 +16,52 @@ use serde::{Deserialize, Serialize};
 use sha2::{Digest, Sha256};
 use tempfile::NamedTempFile;
 
-use super::tree::Tree;
+use super::tree::ProcessTree;
 use crate::cluster::command::{StartOrder, WarnOrder};
 use crate::cluster::{Name, Time};
 
-/// Well within any file system's limit, with a hash after it.
+/// The longest file name. With a hash after it, it is well within any file system's limit.
 const LONGEST_NAME: usize = 100;
 const JOINED: &str = "joined";
 
-/// Written by the agent.
+/// What the agent has been told of a container, and has done to it. Only the agent writes it.
 #[derive(Serialize, Deserialize)]
-pub struct Record {
+pub struct ContainerRecord {
     pub order: StartOrder,
     pub gpus: Vec<String>,
     pub output: PathBuf,
-    /// The one that was passed on, while it stands.
+    /// The warning that was passed on, until it is lifted.
     pub warning: Option<WarnOrder>,
-    /// A failure until then is put down to a signal from the agent.
-    pub excused_until: Option<Time>,
-    /// The agent has killed it, which ends any grace.
+    /// A failure up to this time counts as an interruption, caused by a signal from the agent.
+    #[serde(rename = "excused_until")]
+    pub interrupted_until: Option<Time>,
+    /// Whether the agent has killed the container, which ends any grace.
     #[serde(default)]
     pub killed: bool,
 }
 
-/// Written by the supervisor.
+/// How a container's command ended. Only the supervisor writes it.
 #[derive(Serialize, Deserialize)]
-pub struct Ending {
+pub struct ExitRecord {
     pub code: i64,
-    /// This is when the first process exited. Others may have outlived it.
+    /// When the first process exited. Others may have outlived it.
     pub at: Time,
 }
 
-/// Something that a container's folder has one of.
-pub trait Kept: Serialize + DeserializeOwned {
+/// A JSON file in a container's directory.
+pub trait StateFile: Serialize + DeserializeOwned {
     const FILE: &str;
 }
 
-impl Kept for Record {
+impl StateFile for ContainerRecord {
     const FILE: &str = "record.json";
 }
 
-impl Kept for Tree {
+impl StateFile for ProcessTree {
     const FILE: &str = "leader.json";
 }
 
-impl Kept for Ending {
+impl StateFile for ExitRecord {
     const FILE: &str = "ending.json";
 }
 
@@ -86,8 +87,9 @@ impl WorkDir {
         }
     }
 
-    /// Names the lock on this boot, which only one agent can hold at a time. An id kept in a file
-    /// would be copied with the directory, or with an image of the machine.
+    /// An id for this agent, made from the boot and the lock file, which only one agent can hold at
+    /// a time. An id kept in a file would be copied with the directory, or with an image of the
+    /// machine.
     pub(super) fn instance(&self) -> anyhow::Result<Name> {
         let (boot, lock) = (boot_id().context("cannot read /proc")?, self.lock.metadata()?);
         let made = lock.created().ok().and_then(|time| time.duration_since(UNIX_EPOCH).ok());
@@ -101,8 +103,8 @@ impl WorkDir {
         self.root.join(JOINED).exists()
     }
 
-    /// A failure is passed over, so that an agent on a full disk still serves its jobs.
-    pub(super) fn note_joined(&self) {
+    /// A failure is ignored, so that an agent on a full disk still looks after its containers.
+    pub(super) fn mark_joined(&self) {
         _ = File::create(self.root.join(JOINED));
     }
 
@@ -110,16 +112,16 @@ impl WorkDir {
         self.root.join(output_within(app, container))
     }
 
-    pub(super) fn folders(&self) -> io::Result<Vec<Folder>> {
-        fs::read_dir(self.root.join("live"))?.map(|entry| Ok(Folder(entry?.path()))).collect()
+    pub(super) fn container_dirs(&self) -> io::Result<Vec<ContainerDir>> {
+        fs::read_dir(self.root.join("live"))?.map(|entry| Ok(ContainerDir(entry?.path()))).collect()
     }
 
-    pub(super) fn make_folder(&self, container: &str) -> anyhow::Result<Folder> {
+    pub(super) fn make_container_dir(&self, container: &str) -> anyhow::Result<ContainerDir> {
         let live = self.root.join("live");
         let path = live.join(file_name(container));
         let made = fs::create_dir_all(&path).and_then(|()| File::open(live)?.sync_all());
         made.with_context(|| format!("cannot make {}", path.display()))?;
-        Ok(Folder(path))
+        Ok(ContainerDir(path))
     }
 }
 
@@ -135,7 +137,8 @@ pub fn output_within(app: &str, container: &str) -> PathBuf {
     Path::new("apps").join(file_name(app)).join(file_name(container))
 }
 
-/// The text itself if it is plain. Otherwise its plain parts and a hash, which keeps it apart.
+/// Returns the text itself if it is a safe file name. Otherwise returns its safe parts and a hash,
+/// so that different texts get different names.
 fn file_name(text: &str) -> String {
     let is_plain = |c: char| c.is_ascii_alphanumeric() || "._-".contains(c);
     let parts: Vec<_> = text.split(|c| !is_plain(c)).filter(|part| !part.is_empty()).collect();
@@ -144,16 +147,16 @@ fn file_name(text: &str) -> String {
     if name == text { name } else { format!("{name}+{}", hex::encode(&Sha256::digest(text)[..8])) }
 }
 
-/// One container's place under `live`.
-pub struct Folder(pub PathBuf);
+/// One container's directory under `live`.
+pub struct ContainerDir(pub PathBuf);
 
-impl Folder {
-    /// Each call gives a file that is locked apart from the others.
+impl ContainerDir {
+    /// Each call opens the file anew, so that its lock is independent of the others.
     pub fn lock_file(&self) -> io::Result<File> {
         File::options().create(true).append(true).open(self.0.join("lock"))
     }
 
-    pub fn read<T: Kept>(&self) -> anyhow::Result<Option<T>> {
+    pub fn read<T: StateFile>(&self) -> anyhow::Result<Option<T>> {
         let path = self.0.join(T::FILE);
         let read = || match fs::read(&path) {
             Err(error) if error.kind() == ErrorKind::NotFound => Ok(None),
@@ -162,8 +165,8 @@ impl Folder {
         read().with_context(|| format!("cannot read {}", path.display()))
     }
 
-    /// Whole or not at all, and safe from a power cut.
-    pub fn write<T: Kept>(&self, value: &T) -> anyhow::Result<()> {
+    /// The write is atomic, and survives a power cut.
+    pub fn write<T: StateFile>(&self, value: &T) -> anyhow::Result<()> {
         let path = self.0.join(T::FILE);
         let write = || {
             let mut file = NamedTempFile::new_in(&self.0)?;
@@ -175,7 +178,7 @@ impl Folder {
         write().with_context(|| format!("cannot write {}", path.display()))
     }
 
-    /// If this fails, a later agent tells of the same end again, which the service ignores.
+    /// If this fails, a later agent reports the same exit again, which the service ignores.
     pub fn remove(&self) {
         _ = fs::remove_dir_all(&self.0);
     }

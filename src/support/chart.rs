@@ -12,27 +12,27 @@ const HEIGHT: f64 = 200.0;
 const ROWS: u32 = 4;
 const COLUMNS: usize = 4;
 
-/// Values at each of [`STEPS`] steps.
+/// The series to draw, each with a value for every one of the [`STEPS`] steps.
 pub struct Plot<'a> {
     pub resource: &'a str,
     pub usage: &'a [f64],
-    /// A dashed line, unless it is empty.
+    /// The fair share, which is drawn as a dashed line unless it is empty.
     pub share: &'a [f64],
-    /// What the scale must reach.
+    /// The highest value that the vertical axis must reach.
     pub peak: f64,
 }
 
 impl Plot<'_> {
     /// `label` names the time at a step.
     pub fn draw(&self, title: &str, label: impl Fn(usize) -> String, marks: Markup) -> Markup {
-        let top = ceiling(self.resource, self.peak);
+        let top = axis_maximum(self.resource, self.peak);
         html! {
             svg role="img" aria-label=(title) {
                 (axes(self.resource, top, label))
                 svg viewBox={ "0 0 " (STEPS) " " (HEIGHT) } height=(HEIGHT) preserveAspectRatio="none" {
-                    path.area d={ (steps(self.usage, top)) "V" (HEIGHT) "H0z" } {}
-                    path.usage d=(steps(self.usage, top)) {}
-                    @if !self.share.is_empty() { path.fair d=(steps(self.share, top)) {} }
+                    path.area d={ (step_path(self.usage, top)) "V" (HEIGHT) "H0z" } {}
+                    path.usage d=(step_path(self.usage, top)) {}
+                    @if !self.share.is_empty() { path.fair d=(step_path(self.share, top)) {} }
                 }
                 (marks)
             }
@@ -41,7 +41,7 @@ impl Plot<'_> {
 }
 
 /// The least round number at or above `peak` that the rows divide evenly.
-fn ceiling(resource: &str, peak: f64) -> f64 {
+fn axis_maximum(resource: &str, peak: f64) -> f64 {
     let row = (peak / f64::from(ROWS)).max(1.0);
     let unit = match resource {
         MEMORY => (row.log2().floor() - 1.0).exp2(),
@@ -50,7 +50,7 @@ fn ceiling(resource: &str, peak: f64) -> f64 {
     (row / unit.max(1.0)).ceil() * unit.max(1.0) * f64::from(ROWS)
 }
 
-/// As exact as suits an axis of that `length`.
+/// Formats a time as precisely as suits an axis that covers `length`.
 pub fn date_label(time: Time, length: Span) -> String {
     let format = match length {
         length if length < Span::minutes(20) => "%H:%M:%S",
@@ -77,8 +77,8 @@ fn axes(resource: &str, top: f64, label: impl Fn(usize) -> String) -> Markup {
     }
 }
 
-/// A value holds until the next one that differs.
-fn steps(values: &[f64], top: f64) -> String {
+/// The SVG path of a series, in which a value holds until the next one that differs.
+fn step_path(values: &[f64], top: f64) -> String {
     let y = |value: f64| HEIGHT * (1.0 - value / top);
     let changes = values.windows(2).zip(1..).filter(|(pair, _)| pair[0] != pair[1]);
     let moves: String = changes.map(|(pair, x)| format!("H{x}V{:.1}", y(pair[1]))).collect();

@@ -1,4 +1,4 @@
-//! Telling this machine from others by a host name.
+//! Recognising the host names and addresses that mean this machine.
 
 use std::net::IpAddr;
 

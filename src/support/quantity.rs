@@ -18,6 +18,7 @@ fn quantities<'a>(amounts: impl Iterator<Item = (&'a Name, f64)>) -> String {
     in_order(amounts.filter(|(_, amount)| *amount > 0.0))
 }
 
+/// Lists the amounts, zeros included, with memory first and then cores.
 pub fn in_order<'a>(amounts: impl Iterator<Item = (&'a Name, f64)>) -> String {
     let mut amounts: Vec<_> = amounts.collect();
     amounts.sort_by_key(|(name, _)| (&***name != MEMORY, &***name != VCORES));
@@ -36,7 +37,7 @@ pub fn amount(resource: &str, amount: f64) -> String {
     const KIBI: f64 = 1024.0;
     let plural = if amount == 1.0 { "" } else { "s" };
     match resource {
-        // A whole amount that two decimals would blur is given as it is.
+        // A whole number of MiB stays in MiB if two decimals of a GiB would not be exact.
         MEMORY if amount.fract() == 0.0 && amount % 256.0 != 0.0 => format!("{amount} MiB"),
         MEMORY if amount >= KIBI * KIBI => format!("{} TiB", number(amount / KIBI / KIBI)),
         MEMORY if amount >= KIBI => format!("{} GiB", number(amount / KIBI)),
@@ -47,7 +48,7 @@ pub fn amount(resource: &str, amount: f64) -> String {
     }
 }
 
-/// To two decimals at most.
+/// Rounds to two decimals at most.
 pub fn number(value: f64) -> String {
     ((value * 100.0).round() / 100.0).to_string()
 }

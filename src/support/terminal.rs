@@ -7,31 +7,32 @@ use serde::Serialize;
 use tokio::io::Interest;
 use tokio::io::unix::AsyncFd;
 
-const WIDEST: usize = 100;
-const LABEL: usize = 13;
+const MAX_WIDTH: usize = 100;
+const LABEL_WIDTH: usize = 13;
 
 pub fn heading(text: &str) -> anyhow::Result<()> {
     gap()?;
     title(text)
 }
 
-/// A heading with nothing above it.
+/// Prints a heading with no blank line above it.
 pub fn title(text: &str) -> anyhow::Result<()> {
     line(&style(text).bold().to_string())
 }
 
-/// A paragraph of the program's own words.
+/// Prints an indented, wrapped paragraph.
 pub fn say(text: &str) -> anyhow::Result<()> {
     line(&format!("{}\n", wrap(text, "  ")))
 }
 
-/// A labelled answer from the service.
+/// Prints a label, with wrapped text beside it.
 pub fn entry(label: &str, text: &str) -> anyhow::Result<()> {
-    let margin = " ".repeat(2 + LABEL);
-    line(&format!("  {:LABEL$}{}", style(label).cyan(), wrap(text, &margin).trim_start()))
+    let margin = " ".repeat(2 + LABEL_WIDTH);
+    line(&format!("  {:LABEL_WIDTH$}{}", style(label).cyan(), wrap(text, &margin).trim_start()))
 }
 
-/// In cells: green within the share, yellow beyond it, and dots for what is owed.
+/// A usage bar, with lengths in cells: green within the share, yellow beyond it, and dots for the
+/// unused share.
 pub fn bar(used: usize, share: usize, width: usize) -> String {
     let within = style("█".repeat(used.min(share))).green();
     let beyond = style("▒".repeat(used.saturating_sub(share))).yellow();
@@ -61,7 +62,7 @@ pub fn columns(header: Vec<String>, rows: impl Iterator<Item = Vec<String>>) -> 
     })
 }
 
-/// On one line.
+/// Prints a value as one line of JSON.
 pub fn json(value: &impl Serialize) -> anyhow::Result<()> {
     line(&serde_json::to_string(value)?)
 }
@@ -88,7 +89,7 @@ pub async fn closed() {
     }
 }
 
-/// A remark on standard error, which stays out of what a script reads.
+/// Prints a remark on standard error, so that it stays out of what a script reads.
 pub fn aside(text: &str) {
     _ = writeln!(std::io::stderr(), "{text}");
 }
@@ -97,7 +98,7 @@ fn wrap(text: &str, margin: &str) -> String {
     let Some((_, columns)) = Term::stdout().size_checked() else {
         return format!("{margin}{text}");
     };
-    let options = textwrap::Options::new(WIDEST.min(columns.into()))
+    let options = textwrap::Options::new(MAX_WIDTH.min(columns.into()))
         .break_words(false)
         .word_splitter(textwrap::WordSplitter::NoHyphenation);
     textwrap::fill(text, options.initial_indent(margin).subsequent_indent(margin))

@@ -8,13 +8,13 @@ use crate::cluster::{
 
 pub const GPU: &str = "gpu";
 
-/// Pairs are parted by commas, semicolons or spaces. At least one amount must be positive.
+/// Pairs are separated by commas, semicolons or spaces. At least one amount must be positive.
 pub fn parse(text: &str) -> Result<Resources, String> {
     let resources = Resources::from_iter(with_zeros(text)?);
     if resources.is_empty() { Err("every amount is zero".into()) } else { Ok(resources) }
 }
 
-/// For amounts that override others, where a zero says something.
+/// Like [`parse`], but keeps zeros, for amounts that override others.
 pub fn with_zeros(text: &str) -> Result<Totals, String> {
     let mut amounts = BTreeMap::new();
     for (spelling, value) in pairs(text)? {
@@ -34,16 +34,18 @@ pub fn with_zeros(text: &str) -> Result<Totals, String> {
 
 /// A name is the last word before its `=`, so that a value may have a space before its unit.
 fn pairs(text: &str) -> Result<Vec<(&str, &str)>, String> {
-    let is_gap = |c: char| c == ',' || c == ';' || c.is_whitespace();
+    let is_separator = |c: char| c == ',' || c == ';' || c.is_whitespace();
     let expected = || "write resources as in memory=4GiB,vcores=2,gpu=1".to_string();
     let (first, mut rest) = text.split_once('=').ok_or_else(expected)?;
-    let (mut name, mut pairs) = (first.trim(), Vec::new());
+    let mut name = first.trim();
+    let mut pairs = Vec::new();
     while let Some((between, later)) = rest.split_once('=') {
-        let (value, next) = between.trim_end().rsplit_once(is_gap).ok_or_else(expected)?;
-        pairs.push((name, value.trim_matches(is_gap)));
-        (name, rest) = (next, later);
+        let (value, next) = between.trim_end().rsplit_once(is_separator).ok_or_else(expected)?;
+        pairs.push((name, value.trim_matches(is_separator)));
+        name = next;
+        rest = later;
     }
-    pairs.push((name, rest.trim_matches(is_gap)));
+    pairs.push((name, rest.trim_matches(is_separator)));
     if pairs.iter().any(|(name, _)| name.is_empty()) { Err(expected()) } else { Ok(pairs) }
 }
 
@@ -57,7 +59,7 @@ pub fn resource(spelling: &str) -> Option<&'static str> {
     }
 }
 
-/// One amount. An error is the rest of a sentence about `text`.
+/// Parses one amount. An error is worded to follow `text` in a sentence.
 pub fn amount(spelling: &str, text: &str) -> Result<u64, String> {
     let amount = match resource(spelling) {
         Some(MEMORY) => mebibytes(text, spelling.to_ascii_lowercase().ends_with("mb"))?,

@@ -7,11 +7,11 @@ use std::borrow::Cow;
 
 use serde::de::DeserializeOwned;
 
-use self::objects::Strictly;
+use self::objects::ObjectsOnly;
 
 #[derive(Debug, thiserror::Error)]
 pub enum BadInput {
-    /// It is not text, or not the format at all.
+    /// The input is not text, or is not in the format at all.
     #[error("{0}")]
     Syntax(String),
     #[error("{field}: {why}")]
@@ -31,20 +31,18 @@ impl BadInput {
     }
 }
 
-/// A parser quotes what it rejects, which may be megabytes.
+/// Cuts the middle out of a long message. A parser quotes what it rejects, which may be megabytes.
 pub fn clipped(text: String) -> String {
-    const KEPT: usize = 400;
-    match text.len() > 2 * KEPT {
-        true => {
-            let (head, tail) =
-                (text.floor_char_boundary(KEPT), text.ceil_char_boundary(text.len() - KEPT));
-            format!("{} ... {}", &text[..head], &text[tail..])
-        }
-        false => text,
+    const BYTES_AT_EACH_END: usize = 400;
+    if text.len() <= 2 * BYTES_AT_EACH_END {
+        return text;
     }
+    let head = text.floor_char_boundary(BYTES_AT_EACH_END);
+    let tail = text.ceil_char_boundary(text.len() - BYTES_AT_EACH_END);
+    format!("{} ... {}", &text[..head], &text[tail..])
 }
 
-/// UTF-8, or whatever a byte order mark says.
+/// Decodes UTF-8, or the encoding that a byte order mark names.
 pub fn text(bytes: &[u8]) -> Result<Cow<'_, str>, BadInput> {
     match encoding_rs::UTF_8.decode(bytes) {
         (text, _, false) => Ok(text),
@@ -63,9 +61,9 @@ pub fn json<T: DeserializeOwned>(bytes: &[u8]) -> Result<T, BadInput> {
         return Err(BadInput::Syntax("the body must be a JSON object".into()));
     }
     // Tracking the path costs time, so it is done only to describe a failure.
-    serde_json::from_str(&text).map(|Strictly(value)| value).map_err(|error| {
+    serde_json::from_str(&text).map(|ObjectsOnly(value)| value).map_err(|error| {
         let again = &mut serde_json::Deserializer::from_str(&text);
-        match serde_path_to_error::deserialize::<_, Strictly<T>>(again) {
+        match serde_path_to_error::deserialize::<_, ObjectsOnly<T>>(again) {
             Err(located) if error.is_data() || (error.is_syntax() && is_field(located.path())) => {
                 BadInput::at(located.path(), error.to_string())
             }
@@ -84,7 +82,8 @@ pub fn toml<T: DeserializeOwned>(bytes: &[u8]) -> Result<T, BadInput> {
     let describe = |error: &toml::de::Error| {
         let before = &text[..text.floor_char_boundary(error.span().map_or(0, |span| span.start))];
         let column = before.rsplit('\n').next().unwrap_or_default().chars().count() + 1;
-        let (why, line) = (error.message(), before.matches('\n').count() + 1);
+        let line = before.matches('\n').count() + 1;
+        let why = error.message();
         format!(
             "{} at line {line} column {column}",
             why.replace("expected f64", "expected a number")
@@ -95,7 +94,7 @@ pub fn toml<T: DeserializeOwned>(bytes: &[u8]) -> Result<T, BadInput> {
         let lookalike = lookalike.unwrap_or_default();
         BadInput::Syntax(clipped(format!("not valid TOML: {}{lookalike}", describe(&error))))
     })?;
-    serde_path_to_error::deserialize(document).map(|Strictly(value)| value).map_err(|error| {
+    serde_path_to_error::deserialize(document).map(|ObjectsOnly(value)| value).map_err(|error| {
         let mut why = describe(error.inner());
         let path = error.path().to_string();
         let is_table = path.starts_with("queues.") && text.contains(&format!("[{path}"));
@@ -106,7 +105,8 @@ pub fn toml<T: DeserializeOwned>(bytes: &[u8]) -> Result<T, BadInput> {
     })
 }
 
-/// Text pasted from a page brings spaces and quotes that only look like the plain ones.
+/// A hint about a non-ASCII symbol on the line at `offset`. Text pasted from a web page brings
+/// spaces and quotes that only look like the plain ones.
 pub fn lookalike_near(text: &str, offset: usize) -> Option<String> {
     let start = text[..text.floor_char_boundary(offset)].rfind('\n').map_or(0, |end| end + 1);
     let code = text[start..].split(['\n', '#']).next()?;

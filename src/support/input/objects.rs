@@ -1,24 +1,24 @@
-//! serde also fills a struct from an array, by position, so that `[]` would pass for an object
-//! with every default. This adapter takes objects only, at any depth.
+//! A serde adapter that accepts a struct only as an object, at any depth. By itself serde also
+//! fills a struct from an array, by position, so `[]` would pass for an object with every default.
 
 use std::fmt;
 
 use serde::de::{Deserialize, DeserializeSeed, Deserializer, Error, MapAccess, SeqAccess, Visitor};
 
 /// A `T` in which every struct was written as an object.
-pub struct Strictly<T>(pub T);
+pub struct ObjectsOnly<T>(pub T);
 
-impl<'de, T: Deserialize<'de>> Deserialize<'de> for Strictly<T> {
+impl<'de, T: Deserialize<'de>> Deserialize<'de> for ObjectsOnly<T> {
     fn deserialize<D: Deserializer<'de>>(deserializer: D) -> Result<Self, D::Error> {
-        T::deserialize(Strict(deserializer)).map(Self)
+        T::deserialize(Nested(deserializer)).map(Self)
     }
 }
 
-/// Wraps each of serde's go-betweens, so that it is still there for the values inside.
-struct Strict<T>(T);
+/// Wraps a deserializer, visitor, seed or accessor, so that the rule reaches nested values.
+struct Nested<T>(T);
 
-/// The visitor of a struct, less its taste for arrays.
-struct Fields<V>(V);
+/// Wraps the visitor of a struct, and leaves out its `visit_seq`.
+struct StructVisitor<V>(V);
 
 macro_rules! forward {
     ($wrap:path: $($method:ident($($argument:ident: $type:ty),*))*) => {$(
@@ -33,11 +33,11 @@ macro_rules! forward {
 
 type Names = &'static [&'static str];
 
-impl<'de, D: Deserializer<'de>> Deserializer<'de> for Strict<D> {
+impl<'de, D: Deserializer<'de>> Deserializer<'de> for Nested<D> {
     type Error = D::Error;
 
-    forward! { Fields: deserialize_struct(name: &'static str, fields: Names) }
-    forward! { Strict: deserialize_option() deserialize_seq() deserialize_map() }
+    forward! { StructVisitor: deserialize_struct(name: &'static str, fields: Names) }
+    forward! { Nested: deserialize_option() deserialize_seq() deserialize_map() }
     forward! { std::convert::identity:
         deserialize_any() deserialize_ignored_any() deserialize_identifier() deserialize_unit()
         deserialize_bool() deserialize_char() deserialize_str() deserialize_string()
@@ -50,7 +50,7 @@ impl<'de, D: Deserializer<'de>> Deserializer<'de> for Strict<D> {
     }
 }
 
-impl<'de, V: Visitor<'de>> Visitor<'de> for Fields<V> {
+impl<'de, V: Visitor<'de>> Visitor<'de> for StructVisitor<V> {
     type Value = V::Value;
 
     fn expecting(&self, f: &mut fmt::Formatter) -> fmt::Result {
@@ -58,11 +58,11 @@ impl<'de, V: Visitor<'de>> Visitor<'de> for Fields<V> {
     }
 
     fn visit_map<A: MapAccess<'de>>(self, map: A) -> Result<V::Value, A::Error> {
-        self.0.visit_map(Strict(map))
+        self.0.visit_map(Nested(map))
     }
 }
 
-impl<'de, V: Visitor<'de>> Visitor<'de> for Strict<V> {
+impl<'de, V: Visitor<'de>> Visitor<'de> for Nested<V> {
     type Value = V::Value;
 
     fn expecting(&self, f: &mut fmt::Formatter) -> fmt::Result {
@@ -74,30 +74,30 @@ impl<'de, V: Visitor<'de>> Visitor<'de> for Strict<V> {
     }
 
     fn visit_some<D: Deserializer<'de>>(self, some: D) -> Result<V::Value, D::Error> {
-        self.0.visit_some(Strict(some))
+        self.0.visit_some(Nested(some))
     }
 
     fn visit_seq<A: SeqAccess<'de>>(self, items: A) -> Result<V::Value, A::Error> {
-        self.0.visit_seq(Strict(items))
+        self.0.visit_seq(Nested(items))
     }
 
     fn visit_map<A: MapAccess<'de>>(self, map: A) -> Result<V::Value, A::Error> {
-        self.0.visit_map(Strict(map))
+        self.0.visit_map(Nested(map))
     }
 }
 
-impl<'de, A: SeqAccess<'de>> SeqAccess<'de> for Strict<A> {
+impl<'de, A: SeqAccess<'de>> SeqAccess<'de> for Nested<A> {
     type Error = A::Error;
 
     fn next_element_seed<S>(&mut self, seed: S) -> Result<Option<S::Value>, A::Error>
     where
         S: DeserializeSeed<'de>,
     {
-        self.0.next_element_seed(Strict(seed))
+        self.0.next_element_seed(Nested(seed))
     }
 }
 
-impl<'de, A: MapAccess<'de>> MapAccess<'de> for Strict<A> {
+impl<'de, A: MapAccess<'de>> MapAccess<'de> for Nested<A> {
     type Error = A::Error;
 
     fn next_key_seed<S>(&mut self, seed: S) -> Result<Option<S::Value>, A::Error>
@@ -108,14 +108,14 @@ impl<'de, A: MapAccess<'de>> MapAccess<'de> for Strict<A> {
     }
 
     fn next_value_seed<S: DeserializeSeed<'de>>(&mut self, seed: S) -> Result<S::Value, A::Error> {
-        self.0.next_value_seed(Strict(seed))
+        self.0.next_value_seed(Nested(seed))
     }
 }
 
-impl<'de, S: DeserializeSeed<'de>> DeserializeSeed<'de> for Strict<S> {
+impl<'de, S: DeserializeSeed<'de>> DeserializeSeed<'de> for Nested<S> {
     type Value = S::Value;
 
     fn deserialize<D: Deserializer<'de>>(self, deserializer: D) -> Result<S::Value, D::Error> {
-        self.0.deserialize(Strict(deserializer))
+        self.0.deserialize(Nested(deserializer))
     }
 }
