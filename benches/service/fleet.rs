@@ -11,15 +11,15 @@ use futures_util::future::try_join_all;
 use serde_json::{Map, json};
 use tokio::time::{Instant, sleep_until};
 
-use crate::agent::{Agent, CONTAINERS_PER_NODE, app, size, vcores_of};
+use crate::http::{Connection, in_parallel, request};
+use crate::node::{CONTAINERS_PER_NODE, Node, app, size, vcores_of};
 use crate::process::Process;
 use crate::quantile;
-use crate::wire::{Connection, request, side_by_side};
 
 const NODES: usize = 10_000;
 const APPS: usize = 5_000;
 const LEAVES: usize = 100;
-/// These have more to run, and take whatever room comes free.
+/// How many apps have more to run, and take whatever room comes free.
 const WAITING_APPS: usize = 500;
 const EXITS_PER_SECOND: usize = 500;
 /// Each second a new app asks for this many containers, too large for the room that an exit leaves.
@@ -30,7 +30,7 @@ const SECOND: Duration = Duration::from_secs(1);
 /// Seconds in which the nodes connect and the first victims' grace runs out. They are not measured.
 const WARM_UP: u32 = 5;
 
-pub struct Fleet(Vec<Agent>);
+pub struct Fleet(Vec<Node>);
 
 fn leaf(app: usize) -> String {
     format!("root.org{}.team{}", app % LEAVES / 10, app % 10)
@@ -43,18 +43,21 @@ impl Fleet {
         queues.insert("root.urgent".into(), json!({"fair_share_timeout": "0s"}));
         service.call("PUT /v1/config", json!({"queues": queues})).await?;
 
-        let register = async |via: &mut Connection, number| {
+        let register = async |connection: &mut Connection, number| {
             let spec = json!({"queue": leaf(number)}).to_string();
-            via.call(&request(&format!("PUT /v1/apps/{}", app(number)), &spec)).await.map(drop)
+            connection
+                .call(&request(&format!("PUT /v1/apps/{}", app(number)), &spec))
+                .await
+                .map(drop)
         };
-        let ask_for_more = async |via: &mut Connection, number| {
+        let ask_for_more = async |connection: &mut Connection, number| {
             let call = format!("PUT /v1/apps/{}/requests/more", app(number));
             let ask = json!({"resources": size(vcores_of(number)), "count": 10_000});
-            via.call(&request(&call, &ask.to_string())).await.map(drop)
+            connection.call(&request(&call, &ask.to_string())).await.map(drop)
         };
-        side_by_side(service.address, APPS, register).await?;
-        let agents = Agent::join_all(service.address, NODES, APPS).await?;
-        side_by_side(service.address, WAITING_APPS, ask_for_more).await?;
+        in_parallel(service.address, APPS, register).await?;
+        let agents = Node::join_all(service.address, NODES, APPS).await?;
+        in_parallel(service.address, WAITING_APPS, ask_for_more).await?;
         Ok(Self(agents))
     }
 
@@ -62,7 +65,7 @@ impl Fleet {
         let start = Instant::now() + SECOND / 10;
         let nodes = self.0.into_iter().zip(0..).map(|(agent, number)| {
             let first = start + SECOND * number / NODES as u32;
-            let node = tokio::spawn(beat(agent, service.address, first, seconds));
+            let node = tokio::spawn(send_heartbeats(agent, service.address, first, seconds));
             async { node.await? }
         });
         let measuring = async {
@@ -99,15 +102,16 @@ impl Fleet {
     }
 }
 
-/// One node's life, on a connection of its own. Returns the delay of each measured heartbeat.
-async fn beat(
-    mut agent: Agent,
+/// Sends one node's heartbeats on a connection of its own. Returns the delay of each measured one.
+async fn send_heartbeats(
+    mut agent: Node,
     service: SocketAddr,
     first: Instant,
     seconds: u32,
-) -> Result<(Agent, Vec<Duration>)> {
+) -> Result<(Node, Vec<Duration>)> {
     sleep_until(first).await;
-    let (mut connection, mut delays) = (Connection::open(service).await?, Vec::new());
+    let mut connection = Connection::open(service).await?;
+    let mut delays = Vec::new();
     for second in 0..WARM_UP + seconds {
         let due = first + SECOND * second;
         sleep_until(due).await;
@@ -116,7 +120,7 @@ async fn beat(
         }
         let reply = connection.call(&agent.heartbeat()).await?;
         delays.extend((second >= WARM_UP).then(|| due.elapsed()));
-        agent.obey(reply)?;
+        agent.follow_orders(reply)?;
     }
     // Hanging up would give the service work to do while other nodes are still measured.
     sleep_until(first + SECOND * (WARM_UP + seconds)).await;

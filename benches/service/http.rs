@@ -16,20 +16,21 @@ pub fn request(call: &str, body: &str) -> Vec<u8> {
 }
 
 /// Does the numbered jobs on several connections, so that their writes share commits.
-pub async fn side_by_side<T>(
+pub async fn in_parallel<T>(
     address: SocketAddr,
     jobs: usize,
     job: impl AsyncFn(&mut Connection, usize) -> Result<T>,
 ) -> Result<Vec<T>> {
     const CONNECTIONS: usize = 32;
-    let lane = async |first| {
-        let (mut connection, mut done) = (Connection::open(address).await?, Vec::new());
+    let worker = async |first| {
+        let mut connection = Connection::open(address).await?;
+        let mut done = Vec::new();
         for number in (first..jobs).step_by(CONNECTIONS) {
             done.push(job(&mut connection, number).await?);
         }
         anyhow::Ok(done)
     };
-    Ok(try_join_all((0..CONNECTIONS).map(lane)).await?.into_iter().flatten().collect())
+    Ok(try_join_all((0..CONNECTIONS).map(worker)).await?.into_iter().flatten().collect())
 }
 
 pub struct Connection {

@@ -2,17 +2,17 @@
 //!
 //! `cargo bench --bench service`, on Linux. `docs/performance.md` has the figures and the method.
 
-mod agent;
 mod bare;
 mod fleet;
+mod http;
+mod node;
 mod process;
 mod rates;
 mod restart;
-mod wire;
 
 #[allow(dead_code)]
-#[path = "../../tests/api/postgres_server.rs"]
-mod postgres_server;
+#[path = "../../tests/program/support/external/postgres.rs"]
+mod postgres;
 
 use std::path::{Path, PathBuf};
 
@@ -21,7 +21,7 @@ use clap::{Parser, ValueEnum};
 use rustix::process::{Resource, Rlimit, getrlimit, setrlimit};
 
 use crate::fleet::Fleet;
-use crate::postgres_server::Postgres;
+use crate::postgres::Postgres;
 use crate::process::Process;
 
 #[global_allocator]
@@ -58,13 +58,13 @@ fn main() -> Result<()> {
     if args.bare {
         return bare::serve();
     }
-    // A connection for each node, here and in the service.
+    // Each node needs a connection, both here and in the service.
     let files = getrlimit(Resource::Nofile);
     setrlimit(Resource::Nofile, Rlimit { current: files.maximum, ..files })?;
     measure(&args)
 }
 
-/// On one thread, since the load shares the cores with what it measures.
+/// Runs on one thread, since the load shares the cores with what it measures.
 #[tokio::main(flavor = "current_thread")]
 async fn measure(Args { parts, program, seconds, .. }: &Args) -> Result<()> {
     let wants = |part| parts.is_empty() || parts.contains(&part);
@@ -77,8 +77,11 @@ async fn measure(Args { parts, program, seconds, .. }: &Args) -> Result<()> {
     }
     if wants(Part::Writes) {
         rates::writes("SQLite", &serve(&sqlite(folder.path(), "writes"))?).await?;
-        if let Some(postgres) = Postgres::private() {
+        if Postgres::is_configured() {
+            let postgres = Postgres::private();
             rates::writes("Postgres", &serve(&durable_database(&postgres)?)?).await?;
+        } else {
+            eprintln!("skipped Postgres: {} is not set", postgres::VARIABLE);
         }
     }
     if wants(Part::Cluster) || wants(Part::Restart) {
@@ -100,7 +103,7 @@ fn sqlite(folder: &Path, name: &str) -> String {
     format!("sqlite://{}/{name}.db", folder.display())
 }
 
-/// The tests' server does not sync.
+/// Restarts the tests' server with `fsync` on, which they leave off, and makes a database on it.
 fn durable_database(postgres: &Postgres) -> Result<String> {
     postgres.run("pg_ctl", "stop -D data");
     postgres.start("-c fsync=on");

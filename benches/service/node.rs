@@ -5,7 +5,7 @@ use std::net::SocketAddr;
 use anyhow::Result;
 use serde_json::{Value, json};
 
-use crate::wire::{Connection, request, side_by_side};
+use crate::http::{Connection, in_parallel, request};
 use evenhand::internals::Orders;
 use evenhand::internals::{Span, Time};
 
@@ -26,14 +26,14 @@ pub fn vcores_of(app: usize) -> usize {
     1 + app % 3
 }
 
-pub struct Agent {
+pub struct Node {
     call: String,
     /// The fields of a heartbeat that never change.
     description: String,
     seq: u64,
-    /// As a heartbeat lists them.
+    /// Each container's JSON, as a heartbeat lists it.
     containers: Vec<String>,
-    /// The same, joined. Most heartbeats change nothing, and then cost only a copy.
+    /// `containers` joined by commas. Most heartbeats change nothing, and then cost only a copy.
     listing: String,
     pub random: fastrand::Rng,
 }
@@ -42,18 +42,24 @@ fn listed(id: impl std::fmt::Display) -> String {
     format!(r#"{{"id":"{id}"}}"#)
 }
 
-impl Agent {
+impl Node {
     /// Registers nodes whose containers belong to any of the first `apps`.
     pub async fn join_all(service: SocketAddr, nodes: usize, apps: usize) -> Result<Vec<Self>> {
-        side_by_side(service, nodes, async |via, number| Self::join(via, number, apps).await).await
+        in_parallel(service, nodes, async |connection, number| {
+            Self::join(connection, number, apps).await
+        })
+        .await
     }
 
     async fn join(connection: &mut Connection, number: usize, apps: usize) -> Result<Self> {
         let mut random = fastrand::Rng::with_seed(number as u64);
         let now = Time::from_millis(jiff::Timestamp::now().as_millisecond());
-        let (mut containers, mut adopted, mut vcores) = (Vec::new(), Vec::new(), 0);
+        let mut containers = Vec::new();
+        let mut adopted = Vec::new();
+        let mut vcores = 0;
         for _ in 0..CONTAINERS_PER_NODE {
-            let (id, owner) = (uuid::Uuid::from_u128(random.u128(..)), random.usize(..apps));
+            let id = uuid::Uuid::from_u128(random.u128(..));
+            let owner = random.usize(..apps);
             vcores += vcores_of(owner);
             containers.push(listed(id));
             adopted.push(json!({
@@ -63,8 +69,9 @@ impl Agent {
                 "started_at": now + Span::seconds(-random.i64(1..86_400)),
             }));
         }
-        let (rack, capacity) = (number / 40, size(vcores));
-        let mut agent = Self {
+        let rack = number / 40;
+        let capacity = size(vcores);
+        let mut node = Self {
             call: format!("POST /v1/nodes/host-{number}:8041/heartbeat"),
             description: format!(r#""rack":"rack-{rack}","capacity":{capacity},"boot":"first""#),
             seq: 0,
@@ -72,9 +79,9 @@ impl Agent {
             listing: adopted.iter().map(Value::to_string).collect::<Vec<_>>().join(","),
             random,
         };
-        connection.call(&agent.heartbeat()).await?;
-        agent.relist();
-        Ok(agent)
+        connection.call(&node.heartbeat()).await?;
+        node.relist();
+        Ok(node)
     }
 
     pub fn heartbeat(&mut self) -> Vec<u8> {
@@ -84,7 +91,7 @@ impl Agent {
     }
 
     /// A warned container holds on until it is killed.
-    pub fn obey(&mut self, reply: &[u8]) -> Result<()> {
+    pub fn follow_orders(&mut self, reply: &[u8]) -> Result<()> {
         if reply != NO_ORDERS {
             let Orders { start, kill, .. } = serde_json::from_slice(reply)?;
             for killed in kill.iter().map(|order| listed(&order.id)) {

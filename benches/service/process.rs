@@ -9,12 +9,12 @@ use std::time::Duration;
 use anyhow::{Context, Result};
 use serde_json::Value;
 
-use crate::wire::{Connection, request};
+use crate::http::{Connection, request};
 
 /// The unit of the times in `/proc`.
 const TICK: Duration = Duration::from_millis(10);
 
-/// Killed when it is dropped.
+/// The process is killed when this is dropped.
 pub struct Process {
     child: Child,
     pub address: SocketAddr,
@@ -31,15 +31,16 @@ impl Process {
         Self::start(Command::new(std::env::current_exe()?).arg("--bare"))
     }
 
-    /// Returns once it is ready.
+    /// Returns once the server is listening.
     fn start(command: &mut Command) -> Result<Self> {
-        let (mut child, mut line) = (command.stdout(Stdio::piped()).spawn()?, String::new());
+        let mut child = command.stdout(Stdio::piped()).spawn()?;
+        let mut line = String::new();
         BufReader::new(child.stdout.as_mut().context("no output")?).read_line(&mut line)?;
         let address = line.trim().strip_prefix("listening on http://");
         Ok(Self { address: address.context("the server did not start")?.parse()?, child })
     }
 
-    /// For the calls that are not measured.
+    /// Makes a call that is not measured, on a new connection.
     pub async fn call(&self, call: &str, body: impl ToString) -> Result<Value> {
         let mut connection = Connection::open(self.address).await?;
         Ok(serde_json::from_slice(connection.call(&request(call, &body.to_string())).await?)?)
@@ -59,7 +60,7 @@ impl Process {
         series.filter(|(name, _)| wanted(name)).map(|(_, value)| Ok(value.parse::<f64>()?)).sum()
     }
 
-    /// In user and kernel mode, on all threads.
+    /// The CPU time in user and kernel mode, on all threads.
     pub fn cpu_time(&self) -> Result<Duration> {
         let stat = self.proc("stat")?;
         let fields = stat.rsplit(')').next().unwrap_or_default().split_whitespace();

@@ -9,10 +9,10 @@ use anyhow::{Result, ensure};
 use futures_util::future::try_join_all;
 use serde_json::json;
 
-use crate::agent::{Agent, app, size};
+use crate::http::{Connection, request};
 use crate::median;
+use crate::node::{Node, app, size};
 use crate::process::Process;
-use crate::wire::{Connection, request};
 
 const CLIENTS: usize = 64;
 const NODES: usize = 16 * CLIENTS;
@@ -57,9 +57,9 @@ async fn unchanged_heartbeats(service: &Process) -> Result<Vec<Script>> {
     for app in (0..CLIENTS).map(app) {
         service.call(&format!("PUT /v1/apps/{app}"), json!({"queue": "root.a"})).await?;
     }
-    let mut agents = Agent::join_all(service.address, NODES, CLIENTS).await?;
-    let script = |agents: &mut [Agent]| agents.iter_mut().map(Agent::heartbeat).collect();
-    Ok(agents.chunks_mut(NODES / CLIENTS).map(script).collect())
+    let mut nodes = Node::join_all(service.address, NODES, CLIENTS).await?;
+    let script = |nodes: &mut [Node]| nodes.iter_mut().map(Node::heartbeat).collect();
+    Ok(nodes.chunks_mut(NODES / CLIENTS).map(script).collect())
 }
 
 /// Loads the service and the bare route by turns. Returns how many calls the service answered.
@@ -99,7 +99,8 @@ impl<'a> Load<'a> {
 
     /// Returns the calls a second.
     async fn round(&mut self) -> Result<f64> {
-        let (began, cpu_time) = (Instant::now(), self.server.cpu_time()?);
+        let began = Instant::now();
+        let cpu_time = self.server.cpu_time()?;
         let clients = self.clients.iter_mut().map(async |(connection, script)| {
             let mut calls = 0;
             while began.elapsed() < ROUND {
@@ -119,7 +120,8 @@ impl<'a> Load<'a> {
 
 impl fmt::Display for Load<'_> {
     fn fmt(&self, f: &mut fmt::Formatter) -> fmt::Result {
-        let (rate, cpu_time) = (median(self.rates.clone()), self.cpu_time / self.calls as u32);
+        let rate = median(self.rates.clone());
+        let cpu_time = self.cpu_time / self.calls as u32;
         write!(f, "{rate:.0} a second, {cpu_time:.0?} of CPU each")
     }
 }

@@ -1,4 +1,5 @@
-//! From starting the process to its being ready, against parsing the snapshot and no more.
+//! Measures the time from starting the process until it is ready, against only parsing the
+//! snapshot.
 
 use std::hint::black_box;
 use std::path::Path;
@@ -15,7 +16,7 @@ const ROUNDS: usize = 5;
 const SNAPSHOT_TIMEOUT: Duration = Duration::from_secs(60);
 
 pub async fn measure(program: &Path, database: &str) -> Result<()> {
-    // With no cycles, so that every start finds the same log.
+    // No cycle runs, so that every start finds the same log.
     let start = || Process::service(program, database, &["--manual"]);
     let log = SqlitePool::connect(database).await?;
     compare("Restart after a kill", start, &log).await?;
@@ -30,7 +31,7 @@ pub async fn measure(program: &Path, database: &str) -> Result<()> {
     compare("Restart from a snapshot", start, &log).await
 }
 
-/// Its `seq`, and how many events follow it.
+/// Returns the latest snapshot's `seq`, and how many events follow it.
 async fn latest_snapshot(log: &SqlitePool) -> Result<(i64, i64)> {
     let sql =
         "SELECT max(seq), (SELECT max(seq) FROM events) - max(seq) FROM snapshots WHERE part = 0";

@@ -1,52 +1,18 @@
-//! Tests of the built program from outside. They are one binary, so that it is linked once.
+//! Tests of the built program from outside, in a folder for each subject. They are one binary, so
+//! that it is linked once.
+//!
+//! They run on SQLite, or on Postgres if `EVENHAND_TEST_POSTGRES` names the folder of its programs.
+//! Those that need Postgres or Chromium are ignored unless `--ignored` or `--include-ignored` is
+//! given.
 
 mod access;
-mod admission;
 mod agent;
-mod apps;
+mod api;
 mod audit;
-mod bad_input;
-mod brake;
-mod cases;
-mod chromium;
-mod config;
+mod cli;
 mod console;
-mod console_in_browser;
-mod copy;
-mod cordons;
-mod demo;
-mod events;
-mod examples;
-mod exports;
-mod failover;
 mod faults;
-mod harness;
-mod history;
-mod inquiries;
-mod labels;
-mod limits;
-mod metrics;
-mod nodes;
-mod placement;
-mod plans;
-mod postgres;
-mod postgres_server;
-mod process;
-mod proxy;
-mod reports;
-mod reservations;
-mod resource_manager;
-mod scene;
-mod simulate;
-mod stakes;
-mod stories;
-mod submit;
-mod tenants;
-mod terminal;
-mod verify;
-mod wording;
-mod workshop;
-mod yarn_files;
-mod yarn_mirror;
-mod yarn_mirror_replies;
-mod yarn_requests;
+mod scheduling;
+mod storage;
+mod support;
+mod yarn;

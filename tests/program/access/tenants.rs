@@ -2,56 +2,9 @@
 
 use serde_json::{Value, json};
 
-use crate::access::{TokenFile, call, get};
-use crate::harness::{Service, assert_has, list, pluck, text};
-
-/// Alice, in `root.a`, has lost two containers to Bob, in `root.ab`, who now runs there. Every
-/// name that one of them chose has the owner's in it.
-pub struct Dispute {
-    pub service: Service,
-    pub admin: String,
-    pub alice: String,
-    pub bob: String,
-    pub carol: String,
-    both: String,
-    _file: TokenFile,
-}
-
-pub fn dispute() -> Dispute {
-    let file = TokenFile::new();
-    let client = |name, queues| file.run(&format!("--name {name} --role client --queue {queues}"));
-    let (alice, bob) = (client("alice", "root.a"), client("bob", "root.ab"));
-    let (carol, both) = (client("carol", "root.A"), client("both", "root.a --queue root.ab"));
-    let admin = file.run("--name admin --role admin");
-    let service = file.serve();
-    let write = |token, line, body| call(&service, token, line, body).ok();
-
-    let queues =
-        json!({"root": {"fair_share_timeout": "0s"}, "root.a.x": {}, "root.ab": {}, "root.A": {}});
-    write(&admin, "PUT /v1/config", json!({"queues": queues}));
-    write(&alice, "PUT /v1/apps/alice-app", json!({"queue": "root.a.x", "user": "alice"}));
-    write(&bob, "PUT /v1/apps/bob-app", json!({"queue": "root.ab", "user": "bob"}));
-    let report = |ids: &[&str]| {
-        let container = |id| json!({"id": id, "app": "alice-app", "resources": {"gpu": 2}});
-        json!({"capacity": {"gpu": 8}, "containers": ids.iter().map(container).collect::<Value>()})
-    };
-    let (heartbeat, all) =
-        ("POST /v1/nodes/n1/heartbeat", ["alice-1", "alice-2", "alice-3", "alice-4"]);
-    write(&admin, heartbeat, report(&all));
-    let ask = json!({"resources": {"gpu": 4}, "count": 1});
-    write(&bob, "PUT /v1/apps/bob-app/requests/bob-ask", ask);
-    let plan = write(&admin, "POST /v1/plans", json!({}));
-    assert_eq!(
-        pluck(list(&plan["preemptions"]), "/victim/container")
-            .to_string()
-            .matches(['3', '4'])
-            .count(),
-        2
-    );
-    write(&admin, heartbeat, report(&all[..2]));
-    write(&admin, "POST /v1/plans", json!({}));
-    Dispute { service, admin, alice, bob, carol, both, _file: file }
-}
+use crate::support::fixtures::tenants::{Tenants, two_tenants};
+use crate::support::tokens::{call, get};
+use crate::support::{Service, assert_has, list, pluck, text};
 
 /// Read one item at a time, so that a page which is filtered too late comes out empty.
 fn items(service: &Service, token: &str, path: &str) -> Vec<Value> {
@@ -67,7 +20,7 @@ fn items(service: &Service, token: &str, path: &str) -> Vec<Value> {
 
 #[test]
 fn each_party_reads_why_but_not_who() {
-    let Dispute { service, admin, alice, bob, carol, both, _file } = dispute();
+    let Tenants { service, admin, alice, bob, carol, both, _file } = two_tenants();
     let records = |token| items(&service, token, "/v1/preemptions?");
     let whole = records(&admin);
     assert_eq!(records(&both), whole);
@@ -108,7 +61,7 @@ fn each_party_reads_why_but_not_who() {
 
 #[test]
 fn stories_reports_and_exports_withhold_the_other_tenant() {
-    let Dispute { service, admin, alice, bob, carol, _file, .. } = dispute();
+    let Tenants { service, admin, alice, bob, carol, _file, .. } = two_tenants();
     let read = |token, path: &str| {
         let reply = get(&service, token, path);
         assert_eq!(reply.status, 200, "{reply:?}");
@@ -133,7 +86,7 @@ fn stories_reports_and_exports_withhold_the_other_tenant() {
 
 #[test]
 fn a_filter_cannot_confirm_a_withheld_name() {
-    let Dispute { service, alice, bob, both, _file, .. } = dispute();
+    let Tenants { service, alice, bob, both, _file, .. } = two_tenants();
     for (filter, found) in [
         ("app=alice-app", [2, 0, 2]),
         ("user=alice", [2, 0, 2]),
@@ -155,7 +108,7 @@ fn a_filter_cannot_confirm_a_withheld_name() {
 
 #[test]
 fn what_is_another_tenants_looks_like_what_never_was() {
-    let Dispute { service, admin, alice, bob, _file, .. } = dispute();
+    let Tenants { service, admin, alice, bob, _file, .. } = two_tenants();
     let log = || get(&service, &admin, "/v1/events?limit=1000").ok();
     let before = log();
     for (line, name) in [
@@ -196,7 +149,7 @@ fn what_is_another_tenants_looks_like_what_never_was() {
 
 #[test]
 fn a_client_lists_and_ends_its_own() {
-    let Dispute { service, alice, bob, carol, both, _file, .. } = dispute();
+    let Tenants { service, alice, bob, carol, both, _file, .. } = two_tenants();
     let lists =
         |path| [&alice, &bob, &carol, &both].map(|it| pluck(&items(&service, it, path), "/id"));
     let own = json!([["alice-app"], ["bob-app"], [], ["alice-app", "bob-app"]]);

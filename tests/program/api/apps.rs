@@ -2,8 +2,8 @@
 
 use serde_json::{Value, json};
 
-use crate::harness::{assert_has, pluck, text};
-use crate::scene::{container, contended, greedy, idle};
+use crate::support::fixtures::clusters::{self, container, contended, greedy, idle};
+use crate::support::{assert_has, pluck, text};
 
 #[test]
 fn every_write_can_be_repeated() {
@@ -187,7 +187,7 @@ fn an_id_is_only_text() {
 
 #[test]
 fn the_put_that_finishes_an_app_can_be_repeated() {
-    let service = crate::scene::idle();
+    let service = clusters::idle();
     service.put("/v1/apps/once", json!({"queue": "root.a", "finish_when_done": true}));
     service.ask("once", 1, 1);
     service.ask("once", 0, 1);

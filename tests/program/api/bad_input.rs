@@ -2,62 +2,14 @@
 
 use serde_json::{Value, json};
 
-use crate::harness::{JSON, text};
-use crate::scene::{container, idle};
+use crate::support::JSON;
+use crate::support::fixtures::bodies::{
+    APP, CLOCK, CONFIG, HEARTBEAT, INVALID, PLAN, REQUEST, SUBMIT, assert_names, assert_refused,
+    good,
+};
+use crate::support::fixtures::clusters::{container, idle};
 
-pub const CONFIG: &str = "PUT /v1/config";
-pub const APP: &str = "PUT /v1/apps/new";
-pub const REQUEST: &str = "PUT /v1/apps/etl/requests/new";
-pub const HEARTBEAT: &str = "POST /v1/nodes/n1/heartbeat";
-const PLAN: &str = "POST /v1/plans";
-const CLOCK: &str = "POST /v1/clock";
-pub const INVALID: u16 = 422;
-const SUBMIT: &str = "POST /v1/apps";
 const NO_UUID: &str = "00000000-0000-0000-0000-000000000000";
-
-/// A body that the call accepts.
-pub fn good(call: &str) -> Value {
-    match call {
-        CONFIG => json!({"queues": {"root.a": {}}}),
-        APP => json!({"queue": "root.a"}),
-        REQUEST => json!({"resources": {"gpu": 1}, "count": 1}),
-        HEARTBEAT => json!({"capacity": {"gpu": 4}, "containers": []}),
-        SUBMIT => json!({"app": good(APP), "requests": {"r": good(REQUEST)}}),
-        PLAN => json!({"dry_run": true}),
-        CLOCK => json!({"advance": "0s"}),
-        _ => panic!("{call} takes no body"),
-    }
-}
-
-pub fn with(call: &str, field: &str, value: Value) -> Value {
-    let mut body = good(call);
-    body[field] = value;
-    body
-}
-
-#[track_caller]
-pub fn assert_names(problem: &Value, field: &str, cause: &str) {
-    let detail = text(&problem["detail"]);
-    assert!(
-        problem["field"].as_str().is_some_and(|named| named.ends_with(field)),
-        "{field}: {problem}"
-    );
-    assert!(detail.contains(cause) && detail.len() < 1_000, "{cause}: {problem}");
-}
-
-/// Each row is a field of the body, its bad value, the end of the field that the error must name,
-/// and words of its cause.
-#[track_caller]
-pub fn assert_refused(call: &str, rows: &[(&str, Value, &str, &str)]) {
-    let service = idle();
-    service.unlogged(|| {
-        for (field, value, named, cause) in rows {
-            let problem = service.call(call, &with(call, field, value.clone())).problem(INVALID);
-            assert_names(&problem, named, cause);
-        }
-    });
-    service.call(call, &good(call)).ok();
-}
 
 #[test]
 fn a_bad_configuration() {

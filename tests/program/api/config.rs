@@ -4,8 +4,8 @@ use std::fs;
 
 use serde_json::json;
 
-use crate::harness::{JSON, Service, assert_has, database, evenhand, failure, list, pluck, text};
-use crate::scene::{self, idle};
+use crate::support::fixtures::clusters::{self, idle};
+use crate::support::{JSON, Service, assert_has, database, evenhand, failure, list, pluck, text};
 
 fn queues(service: &Service) -> serde_json::Value {
     pluck(&service.items("/v1/queues"), "/name")
@@ -15,7 +15,7 @@ fn queues(service: &Service) -> serde_json::Value {
 fn a_put_replaces_the_whole_and_implies_ancestors() {
     let service = Service::manual();
     assert_eq!(queues(&service), json!(["root", "root.default"]));
-    service.put("/v1/config", scene::config());
+    service.put("/v1/config", clusters::config());
     let etl = json!({"weight": 2.5, "max": {"memory_mb": "50%", "gpu": 4}});
     let config = json!({"node_timeout": "never", "queues": {"root.prod.etl": etl}});
     service.put("/v1/config", config.clone());
@@ -30,7 +30,7 @@ fn the_etag_is_the_seq_of_the_event_and_if_match_is_honoured() {
     let etag =
         |service: &Service| service.send("GET /v1/config", &[], "").header("etag").to_owned();
     let put = |if_match: &str, wait: &str| {
-        let mut config = scene::config();
+        let mut config = clusters::config();
         config["locality_wait"] = json!(wait);
         service.send("PUT /v1/config", &[JSON, ("if-match", if_match)], config.to_string())
     };
@@ -99,14 +99,14 @@ fn a_bad_file_stops_the_start_and_names_the_field() {
 #[test]
 fn a_queue_that_is_given_twice_is_refused() {
     let body = r#"{"queues": {"root.a": {"weight": 1}, "root.a": {"weight": 2}}}"#;
-    let reply = Service::manual().send("PUT /v1/config", &[crate::harness::JSON], body);
+    let reply = Service::manual().send("PUT /v1/config", &[JSON], body);
     assert_eq!(reply.problem(422)["field"], "queues");
 }
 
 #[test]
 fn a_put_that_hopes_to_be_a_dry_run_is_refused() {
     let service = Service::manual();
-    let put = || service.call("PUT /v1/config?dry_run=true", &scene::config());
+    let put = || service.call("PUT /v1/config?dry_run=true", &clusters::config());
     assert_eq!(service.unlogged(put).problem(422)["field"], "dry_run");
 }
 

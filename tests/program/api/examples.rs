@@ -5,7 +5,7 @@ use serde::Deserialize;
 use serde_json::{Value, json};
 use yaml_serde::Mapping;
 
-use crate::harness::{Reply, Service, list, text};
+use crate::support::{Reply, Service, list, text};
 
 struct Operation {
     method: String,

@@ -2,11 +2,11 @@
 
 use serde_json::{Value, json};
 
-use crate::bad_input::{
+use crate::support::fixtures::bodies::{
     APP, CONFIG, HEARTBEAT, INVALID, REQUEST, assert_names, assert_refused, good, with,
 };
-use crate::harness::{JSON, Service, list, text};
-use crate::scene::{self, container, idle};
+use crate::support::fixtures::clusters::{self, container, idle};
+use crate::support::{JSON, Service, list, text};
 
 /// The call is refused with `make(limit + 1)` in its `field`, and accepted with `make(limit)`.
 #[track_caller]
@@ -88,7 +88,7 @@ fn a_body_may_be_four_mebibytes() {
 fn the_largest_amounts_add_up_and_can_be_planned_with() {
     const MOST: u64 = 1_000_000_000_000;
     let service = Service::manual();
-    service.put("/v1/config", scene::config());
+    service.put("/v1/config", clusters::config());
     for (app, queue) in [("greedy", "root.a"), ("starving", "root.b")] {
         service.register(app, queue);
     }

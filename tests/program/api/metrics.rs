@@ -2,17 +2,7 @@
 
 use serde_json::{Value, json};
 
-use crate::harness::Service;
-
-#[track_caller]
-pub fn assert_reads(service: &Service, wanted: &[(&str, f64)]) {
-    let scrape = service.send("GET /metrics", &[], "").text;
-    for (series, value) in wanted {
-        let prefix = format!("evenhand_{series} ");
-        let found = scrape.lines().find_map(|line| line.strip_prefix(&prefix)?.parse().ok());
-        assert_eq!(found, Some(*value), "{series} in\n{scrape}");
-    }
-}
+use crate::support::{Service, assert_metrics};
 
 #[test]
 fn a_preemption_is_counted_once_from_starvation_to_grant() {
@@ -38,7 +28,7 @@ fn a_preemption_is_counted_once_from_starvation_to_grant() {
         (r#"queue_starved{queue="root.b"}"#, 1.0),
         (r#"queue_starvation_seconds{queue="root.b"}"#, 60.0),
     ];
-    assert_reads(&service, &starving);
+    assert_metrics(&service, &starving);
 
     service.plan();
     service.post("/v1/plans", json!({"dry_run": true}));
@@ -58,10 +48,10 @@ fn a_preemption_is_counted_once_from_starvation_to_grant() {
         ("follower_lag_events", 0.0),
         ("leader", 1.0),
     ];
-    assert_reads(&service, &served);
+    assert_metrics(&service, &served);
 
     service.restart();
-    assert_reads(&service, &[(killed, 0.0), ("seq", service.events().len() as f64)]);
+    assert_metrics(&service, &[(killed, 0.0), ("seq", service.events().len() as f64)]);
 }
 
 #[test]
@@ -69,7 +59,7 @@ fn a_queues_name_stays_a_label_and_leaves_with_it() {
     let service = Service::manual();
     service.put("/v1/config", json!({"queues": {r#"root.é"} 1\"#: {}}}));
     let escaped = r#"queue_starved{queue="root.é\"} 1\\"}"#;
-    assert_reads(&service, &[(escaped, 0.0), ("commit_seconds_count", 2.0)]);
+    assert_metrics(&service, &[(escaped, 0.0), ("commit_seconds_count", 2.0)]);
     service.put("/v1/config", json!({}));
     assert!(!service.send("GET /metrics", &[], "").text.contains('é'));
 }

@@ -2,8 +2,10 @@
 
 use serde_json::{Value, json};
 
-use crate::harness::{JSON, Service, assert_has, list, pluck, text, time};
-use crate::scene::{self, container, contended, greedy, idle, no_orders, report};
+use crate::support::fixtures::clusters::{
+    self, container, contended, greedy, idle, no_orders, report,
+};
+use crate::support::{JSON, Service, assert_has, list, pluck, text, time};
 
 fn state_of(service: &Service, container: &str) -> Value {
     service.get(&format!("/v1/containers/{container}"))
@@ -168,7 +170,7 @@ fn a_unit_lost_with_its_node_comes_back_under_its_index_only_with_requeue() {
 #[test]
 fn a_container_that_never_starts_is_pending_again_after_the_start_timeout() {
     let service = idle();
-    let mut config = scene::config();
+    let mut config = clusters::config();
     config["start_timeout"] = json!("30s");
     service.put("/v1/config", config);
     service.ask("etl", 1, 1);
@@ -209,7 +211,7 @@ fn deleting_a_node_can_be_repeated() {
 
 #[test]
 fn large_payloads_are_handed_out_over_several_replies() {
-    let service = crate::scene::idle();
+    let service = clusters::idle();
     let beat = |running: &[serde_json::Value]| {
         let report = json!({"capacity": {"gpu": 100}, "containers": running});
         list(&service.post("/v1/nodes/n1/heartbeat", report)["start"]).to_vec()

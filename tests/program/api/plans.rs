@@ -2,8 +2,8 @@
 
 use serde_json::{Value, json};
 
-use crate::harness::{Service, assert_has, pluck, text};
-use crate::scene::{self, contended, greedy, idle, no_orders};
+use crate::support::fixtures::clusters::{self, contended, greedy, idle, no_orders};
+use crate::support::{Service, assert_has, pluck, text};
 
 fn found_again(service: &Service, plan: &Value) -> Value {
     service.get(&format!("/v1/plans/{}", text(&plan["id"])))
@@ -56,7 +56,7 @@ fn a_dry_run_shows_the_victim_and_changes_nothing() {
 #[test]
 fn a_dry_run_starts_no_clock() {
     let service = Service::manual();
-    let mut config = scene::config();
+    let mut config = clusters::config();
     config["queues"]["root"]["fair_share_timeout"] = json!("60s");
     service.contend(config);
     service.post("/v1/plans", json!({"dry_run": true}));
@@ -73,7 +73,7 @@ fn a_dry_run_starts_no_clock() {
 #[test]
 fn why_nothing_was_preempted_is_logged_once_and_can_be_read_later() {
     let mut service = Service::manual();
-    let mut config = scene::config();
+    let mut config = clusters::config();
     config["queues"]["root.a"]["preemptable"] = json!(false);
     service.contend(config);
     let why = json!({

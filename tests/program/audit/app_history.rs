@@ -1,18 +1,18 @@
-//! One app's story.
+//! The history of one app.
 
 use serde_json::{Value, json};
 
-use crate::harness::{Service, assert_has, pluck, text};
-use crate::scene::{self, container, greedy};
+use crate::support::fixtures::clusters::{self, container, greedy};
+use crate::support::{Service, assert_has, pluck, text};
 
 /// `starving` is blocked by a protected queue, then preempts `greedy`, runs, and is deleted.
 fn played() -> (Service, Value) {
     let service = Service::manual();
-    let mut config = scene::config();
+    let mut config = clusters::config();
     config["queues"]["root.a"]["preemptable"] = json!(false);
     service.contend(config);
     service.plan();
-    service.put("/v1/config", scene::config());
+    service.put("/v1/config", clusters::config());
     let record = service.plan()["preemptions"][0].clone();
     service.advance("15s");
     service.plan();

@@ -2,10 +2,10 @@
 
 use serde_json::Value;
 
-use crate::access::TokenFile;
-use crate::harness::{Api, JSON, Service, eventually, text};
-use crate::postgres_server::Postgres;
-use crate::scene::{self, contended};
+use crate::support::external::postgres::Postgres;
+use crate::support::fixtures::clusters::{self, contended};
+use crate::support::tokens::TokenFile;
+use crate::support::{Api, JSON, Service, eventually, text};
 
 /// A reader of server-sent events, with a client of its own.
 struct Stream {
@@ -99,7 +99,8 @@ fn a_stream_begins_where_it_is_told_and_ends_with_the_service() {
     assert_eq!(bad["field"], "Last-Event-ID");
 
     // More events in one commit than a stream reads at a time.
-    let crowd: Vec<_> = (0..450).map(|n| scene::container(&format!("c{n}"), "greedy", 1)).collect();
+    let crowd: Vec<_> =
+        (0..450).map(|n| clusters::container(&format!("c{n}"), "greedy", 1)).collect();
     service.heartbeat("n2", &crowd);
     let all = service.events();
     let streams = streams.map(|(mut stream, start)| {
@@ -142,12 +143,13 @@ fn streams_are_bounded_and_leave_the_database_to_others() {
 }
 
 #[test]
+#[ignore = "needs Postgres"]
 fn a_standby_streams_what_the_leader_logs() {
-    let Some(_) = Postgres::shared() else { return };
+    Postgres::require();
     let leader = Service::manual();
     let standby = leader.beside(&["--manual"]);
     let mut stream = Stream::open(&standby, "type=victim_warned", &[]);
-    leader.contend(scene::config());
+    leader.contend(clusters::config());
     let record = &leader.plan()["preemptions"][0];
     assert_eq!(stream.next().unwrap()["data"]["preemption"], record["id"]);
 }

@@ -4,8 +4,8 @@ use std::collections::BTreeMap;
 
 use serde_json::{Value, json};
 
-use crate::harness::{Service, assert_has, pluck, sql};
-use crate::scene::{self, container};
+use crate::support::fixtures::clusters::{self, container};
+use crate::support::{Service, assert_has, pluck, sql};
 
 fn rows(service: &Service, query: &str) -> Vec<Value> {
     let reply = service.send(&format!("GET /v1/preemptions?format=csv&{query}"), &[], "");
@@ -19,7 +19,7 @@ fn rows(service: &Service, query: &str) -> Vec<Value> {
 /// More victims than are read at a time: 110 claims of five each.
 fn crowded() -> Service {
     let service = Service::manual();
-    let mut config = scene::config();
+    let mut config = clusters::config();
     config["queues"]["root.a"]["weight"] = json!(0);
     service.put("/v1/config", config);
     service.register("greedy", "root.a");
@@ -65,7 +65,7 @@ fn an_export_is_the_whole_list_or_it_breaks() {
 #[test]
 fn no_name_becomes_a_formula() {
     let service = Service::manual();
-    service.put("/v1/config", scene::config());
+    service.put("/v1/config", clusters::config());
     service.put("/v1/apps/=1+1", json!({"queue": "root.a", "user": "  @SUM(A1)"}));
     service.put("/v1/apps/+b", json!({"queue": "root.b", "user": "é\",=1"}));
     service.heartbeat("-n", &[container("-1", "=1+1", 2), container("-2", "=1+1", 2)]);

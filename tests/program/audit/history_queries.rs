@@ -1,9 +1,9 @@
-//! Rewinding, "why mine?" and "what if".
+//! Queries that replay the log: past states, the alternatives to a victim, and dry runs.
 
 use serde_json::{Value, json};
 
-use crate::harness::{Service, assert_has, list, pluck, text};
-use crate::scene::{config, container, contended, greedy};
+use crate::support::fixtures::clusters::{config, container, contended, greedy};
+use crate::support::{Service, assert_has, list, pluck, text};
 
 const REWINDABLE: [&str; 7] = [
     "/v1/queues",
@@ -15,7 +15,7 @@ const REWINDABLE: [&str; 7] = [
     "/v1/config",
 ];
 
-fn look(service: &Service, query: &str) -> Vec<String> {
+fn read_all(service: &Service, query: &str) -> Vec<String> {
     let read = |path| service.get(&format!("{path}{query}")).to_string();
     // How long a node has been silent is known only of the present.
     REWINDABLE.map(read).map(|it| it.replace(r#""silent_for":"0s""#, r#""silent_for":null"#)).into()
@@ -25,7 +25,7 @@ fn look(service: &Service, query: &str) -> Vec<String> {
 fn a_past_moment_reads_as_it_did_then() {
     let mut service = contended();
     service.plan();
-    let (then, seq, time) = (look(&service, ""), service.events().len(), service.advance("0s"));
+    let (then, seq, time) = (read_all(&service, ""), service.events().len(), service.advance("0s"));
 
     service.advance("1m");
     service.delete("/v1/apps/greedy");
@@ -37,8 +37,8 @@ fn a_past_moment_reads_as_it_did_then() {
     service.restart();
 
     service.unlogged(|| {
-        assert_eq!(look(&service, &format!("?at={seq}")), then);
-        assert_eq!(look(&service, &format!("?at={time}")), then);
+        assert_eq!(read_all(&service, &format!("?at={seq}")), then);
+        assert_eq!(read_all(&service, &format!("?at={time}")), then);
     });
     service.send(&format!("GET /v1/apps/later?at={seq}"), &[], "").problem(404);
     assert_eq!(pluck(&service.items("/v1/queues?at=0"), "/name"), json!(["root", "root.default"]));
@@ -92,9 +92,9 @@ fn the_alternatives_give_the_next_best_choice_and_what_was_ruled_out() {
     );
 }
 
-fn what_if(service: &Service, mut supposed: Value) -> Value {
-    supposed["dry_run"] = json!(true);
-    service.unlogged(|| service.post("/v1/plans", supposed))
+fn what_if(service: &Service, mut changes: Value) -> Value {
+    changes["dry_run"] = json!(true);
+    service.unlogged(|| service.post("/v1/plans", changes))
 }
 
 fn victims(plan: &Value) -> usize {

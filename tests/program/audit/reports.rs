@@ -2,8 +2,8 @@
 
 use serde_json::{Value, json};
 
-use crate::harness::{Service, assert_has, list, pluck, text};
-use crate::scene::{self, container, report};
+use crate::support::fixtures::clusters::{self, container, report};
+use crate::support::{Service, assert_has, list, pluck, text};
 
 fn summary(service: &Service, query: &str) -> Value {
     service.get(&format!("/v1/reports/preemptions?{query}"))
@@ -21,7 +21,7 @@ fn hogs(count: usize) -> Vec<Value> {
 /// `g2` and `g3` have run for 100 s, and are warned for one claim of `starving`.
 fn warned() -> Service {
     let service = Service::manual();
-    service.put("/v1/config", scene::config());
+    service.put("/v1/config", clusters::config());
     service.put("/v1/apps/greedy", json!({"queue": "root.a", "user": "ann"}));
     service.register("starving", "root.b");
     service.heartbeat("n1", &hogs(2));

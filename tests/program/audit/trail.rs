@@ -6,8 +6,8 @@ use serde_json::value::RawValue;
 use serde_json::{Value, json};
 use sha2::{Digest, Sha256};
 
-use crate::harness::{Service, assert_has, list, pluck, text};
-use crate::scene::{self, container, contended, greedy};
+use crate::support::fixtures::clusters::{self, container, contended, greedy};
+use crate::support::{Service, assert_has, list, pluck, text};
 
 /// Two preemptions a minute apart, which differ in everything that can be filtered on.
 fn history() -> (Service, [Value; 2]) {
@@ -69,7 +69,7 @@ fn every_filter_selects_its_records() {
 #[test]
 fn a_record_carries_the_numbers_that_justified_it() {
     let service = Service::manual();
-    service.contend(scene::config());
+    service.contend(clusters::config());
     service.advance("40s");
     let plan = service.plan();
     service.advance("15s");

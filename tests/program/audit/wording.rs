@@ -2,8 +2,8 @@
 
 use serde_json::{Value, json};
 
-use crate::harness::{Service, text};
-use crate::scene::{config, container};
+use crate::support::fixtures::clusters::{config, container};
+use crate::support::{Service, text};
 
 /// `big` in `root.a` and `new` in `root.b`, with these settings for the two queues.
 fn cluster(a: Value, b: Value, running: &[Value]) -> Service {

@@ -9,42 +9,14 @@ use serde_json::{Value, json};
 use tempfile::NamedTempFile;
 use tokio::runtime::Runtime;
 
-use crate::access::TokenFile;
-use crate::harness::{
-    Api, JSON, Process, Service, assert_has, evenhand, eventually, failure, list, pluck, text,
+use crate::support::fixtures::clusters::{self, container, contended, greedy};
+use crate::support::tokens::TokenFile;
+use crate::support::{
+    Api, JSON, Process, Service, assert_has, assert_says, client_command, evenhand, eventually,
+    failure, json_output, list, output, pluck, text,
 };
-use crate::scene::{self, container, contended, greedy};
 
 const EXAMPLE: &str = concat!(env!("CARGO_MANIFEST_DIR"), "/examples/gpu-cluster.toml");
-
-/// `args` are split at spaces.
-pub fn at(url: &str, args: &str) -> Command {
-    let mut command = evenhand();
-    command.env("EVENHAND_URL", url).args(args.split(' '));
-    command
-}
-
-#[track_caller]
-pub fn output(command: &mut Command) -> String {
-    let output = command.output().unwrap();
-    assert!(output.status.success(), "{}", String::from_utf8_lossy(&output.stderr));
-    String::from_utf8(output.stdout).unwrap()
-}
-
-#[track_caller]
-pub fn parsed(command: &mut Command) -> Value {
-    serde_json::from_str(&output(command.arg("--json"))).unwrap()
-}
-
-/// Whatever the alignment.
-#[track_caller]
-pub fn assert_says(said: &str, phrases: &[&str]) {
-    let flat = said.split_whitespace().collect::<Vec<_>>().join(" ");
-    for phrase in phrases {
-        assert!(flat.contains(phrase), "no {phrase:?} in:\n{said}");
-    }
-    assert!(!said.contains('\x1b'), "colour in a pipe: {said}");
-}
 
 fn file(content: &str) -> NamedTempFile {
     let file = NamedTempFile::new().unwrap();
@@ -66,8 +38,11 @@ fn kill(service: &Service) -> Value {
 #[test]
 fn queues_draws_usage_against_share_now_and_in_the_past() {
     let service = Service::manual();
-    assert_says(&output(&mut at(&service.url, "queues")), &["No node has", "└─ root.default"]);
-    let mut config = scene::config();
+    assert_says(
+        &output(&mut client_command(&service.url, "queues")),
+        &["No node has", "└─ root.default"],
+    );
+    let mut config = clusters::config();
     config["queues"]["root.a"]["preemptable"] = json!(false);
     service.contend(config);
     service.plan();
@@ -75,8 +50,8 @@ fn queues_draws_usage_against_share_now_and_in_the_past() {
     let hog = format!("├─ root.a {}{} 4 GPUs 2 GPUs - protected", "█".repeat(12), "▒".repeat(12));
     let starved = format!("└─ root.b {} - 2 GPUs 2 GPUs starved", "·".repeat(12));
     let bare = service.url.trim_start_matches("http://");
-    assert_says(&output(&mut at(bare, "queues")), &[&hog, &starved]);
-    let past = parsed(&mut at(&service.url, "queues --at 0"));
+    assert_says(&output(&mut client_command(bare, "queues")), &[&hog, &starved]);
+    let past = json_output(&mut client_command(&service.url, "queues --at 0"));
     assert_eq!(pluck(list(&past), "/name"), json!(["root", "root.default"]));
 }
 
@@ -86,18 +61,18 @@ fn queues_reads_every_page_and_a_closed_pipe_ends_it_quietly() {
     let queues: serde_json::Map<_, _> =
         (0..1_100).map(|n| (format!("root.{n}"), json!({}))).collect();
     service.put("/v1/config", json!({"queues": queues}));
-    assert_eq!(list(&parsed(&mut at(&service.url, "queues"))).len(), 1_101);
+    assert_eq!(list(&json_output(&mut client_command(&service.url, "queues"))).len(), 1_101);
 
     let (reader, writer) = std::io::pipe().unwrap();
     drop(reader);
-    let ended = at(&service.url, "queues --json").stdout(writer).output().unwrap();
+    let ended = client_command(&service.url, "queues --json").stdout(writer).output().unwrap();
     assert!(ended.status.success() && ended.stderr.is_empty(), "{ended:?}");
 }
 
 #[test]
 fn why_answers_for_an_app_a_container_and_a_preemption() {
     let service = contended();
-    let why = |id: &str| output(at(&service.url, "why").arg(id));
+    let why = |id: &str| output(client_command(&service.url, "why").arg(id));
     let waits = service.get("/v1/apps/starving/explain");
     assert_says(&why("starving"), &["App starving in root.b", text(&waits["requests"][0]["text"])]);
 
@@ -109,24 +84,24 @@ fn why_answers_for_an_app_a_container_and_a_preemption() {
     for asked in [id, victim] {
         let told = [id, because, why_this, "It was killed.", "killing (event", "got the room"];
         assert_says(&why(asked), &told);
-        let answer = parsed(at(&service.url, "why").arg(asked));
+        let answer = json_output(client_command(&service.url, "why").arg(asked));
         assert_has(&answer, json!({"preemption": record, "alternatives": alternatives}));
     }
     assert_says(&why("greedy"), &[&format!("killed {id}"), "on n1: it was preempted"]);
     assert_says(&why("starving"), &[id]);
     assert_says(
-        &failure(&mut at(&service.url, "why nobody")),
+        &failure(&mut client_command(&service.url, "why nobody")),
         &["no container, app or preemption"],
     );
 }
 
 #[test]
 fn why_takes_any_id_and_tells_of_all_that_have_it() {
-    let (service, id) = (scene::idle(), "a/b ?#%41é");
+    let (service, id) = (clusters::idle(), "a/b ?#%41é");
     service.post("/v1/apps", json!({"id": id, "app": {"queue": "root.a"}}));
     service.heartbeat("n1", &[container(id, "etl", 1)]);
     service.exited("n1", id, 3);
-    let said = output(at(&service.url, "why").arg(id));
+    let said = output(client_command(&service.url, "why").arg(id));
     assert_says(&said, &["it exited (exit code 3)", &format!("App {id} in root.a idle")]);
 }
 
@@ -137,7 +112,9 @@ fn preemptions_are_filtered_and_limited() {
     service.ask("starving", 2, 2);
     service.plan();
     let all = service.items("/v1/preemptions");
-    let listed = |flags: &str| parsed(&mut at(&service.url, &format!("preemptions {flags}")));
+    let listed = |flags: &str| {
+        json_output(&mut client_command(&service.url, &format!("preemptions {flags}")))
+    };
     let matching = "--app greedy --queue root.a --claimant-app starving --claimant-queue root.b \
                     --kind fair_share --outcome warned --from 2020-01-01 --to 2999-01-01";
     assert_eq!((all.len(), listed(matching), listed("--since 2h")), (2, json!(all), json!(all)));
@@ -146,7 +123,7 @@ fn preemptions_are_filtered_and_limited() {
         assert_eq!(listed(flags), json!([]), "{flags}");
     }
     let line = format!("warned {} 2 GPUs of greedy in root.a", text(&all[0]["id"]));
-    assert_says(&output(&mut at(&service.url, "preemptions")), &[&line]);
+    assert_says(&output(&mut client_command(&service.url, "preemptions")), &[&line]);
 }
 
 struct Follower {
@@ -180,7 +157,7 @@ fn a_client_follows_new_preemptions_and_their_outcomes_through_a_restart() {
     let mut service = contended();
     service.plan();
     let address = service.url.trim_start_matches("http://").to_string();
-    let mut follow = at(&address, "preemptions --follow --json");
+    let mut follow = client_command(&address, "preemptions --follow --json");
     let follower = Follower::of(follow.env("EVENHAND_TOKEN", &client));
     follower.await_outcomes(&["warned"]);
 
@@ -219,7 +196,8 @@ fn following_an_outcome_finds_the_records_that_come_to_have_it() {
         service.ask("starving", count, 2);
         service.plan();
     }
-    let follower = Follower::of(&mut at(&service.url, "preemptions -f --json --outcome spared"));
+    let follower =
+        Follower::of(&mut client_command(&service.url, "preemptions -f --json --outcome spared"));
     follower.await_outcomes(&["spared"]);
     service.ask("starving", 0, 2);
     service.plan();
@@ -230,7 +208,8 @@ fn following_an_outcome_finds_the_records_that_come_to_have_it() {
 #[cfg(target_os = "linux")]
 fn following_ends_with_its_reader_though_nothing_happens() {
     let service = Service::manual();
-    let follow = at(&service.url, "preemptions --follow").stdout(Stdio::piped()).spawn();
+    let follow =
+        client_command(&service.url, "preemptions --follow").stdout(Stdio::piped()).spawn();
     let mut follower = Process(follow.unwrap());
     drop(follower.0.stdout.take());
     assert!(follower.exit().success());
@@ -244,7 +223,9 @@ fn plan_waits_out_the_timeouts_of_another_configuration_and_changes_nothing() {
         "[queues.'root.a']\nfair_share_timeout = 'never'\n\
          [queues.'root.b']\nfair_share_timeout = '5m'\n",
     );
-    let plan = |flags: &str| output(at(&service.url, flags).arg("--config").arg(config.path()));
+    let plan = |flags: &str| {
+        output(client_command(&service.url, flags).arg("--config").arg(config.path()))
+    };
     service.unlogged(|| {
         let told = [
             "by 5m, the longest starvation timeout",
@@ -254,7 +235,10 @@ fn plan_waits_out_the_timeouts_of_another_configuration_and_changes_nothing() {
         ];
         assert_says(&plan("plan"), &told);
         assert_says(&plan("plan --advance 1m"), &["by 1m.", "No container would be preempted"]);
-        assert_has(&parsed(&mut at(&service.url, "plan")), json!({"preemptions": []}));
+        assert_has(
+            &json_output(&mut client_command(&service.url, "plan")),
+            json!({"preemptions": []}),
+        );
     });
 }
 
@@ -276,8 +260,9 @@ fn config_check_needs_no_service_and_asks_one_that_is_named() {
         assert_says(&failure(evenhand().args(["config", "check"]).arg(bad.path())), &[cause]);
     }
 
-    let service = scene::idle();
-    let refused = service.unlogged(|| failure(at(&service.url, "config check").arg(EXAMPLE)));
+    let service = clusters::idle();
+    let refused =
+        service.unlogged(|| failure(client_command(&service.url, "config check").arg(EXAMPLE)));
     assert_says(&refused, &["etl (in root.a, which would be removed)"]);
 }
 
@@ -286,7 +271,7 @@ fn config_apply_says_what_changed_or_that_nothing_did() {
     let service = Service::manual();
     service.put("/v1/config", json!({"queues": {"root.a": {"weight": 1}, "root.b": {}}}));
     let config = file("[queues.'root.a']\nweight = 2\n[queues.'root.c']\n");
-    let apply = || output(at(&service.url, "config apply").arg(config.path()));
+    let apply = || output(client_command(&service.url, "config apply").arg(config.path()));
     let told = [
         r#"changed queues."root.a".weight from 1.0 to 2.0"#,
         r#"removed queues."root.b""#,
@@ -316,21 +301,23 @@ fn a_redirect_is_followed_with_the_token_but_not_for_ever() {
     let leader = tokens.serve();
     let url = leader.url.clone();
     let (_running, standby) = redirector(move |_| url.clone());
-    let applied = output(at(&standby, "config apply").args([EXAMPLE, "--token", &admin]));
+    let applied =
+        output(client_command(&standby, "config apply").args([EXAMPLE, "--token", &admin]));
     assert_says(&applied, &["Applied"]);
 
     let (_running, circle) = redirector(|_| String::new());
-    assert_says(&failure(&mut at(&circle, "queues")), &["never reached the leader"]);
+    assert_says(&failure(&mut client_command(&circle, "queues")), &["never reached the leader"]);
 }
 
 #[test]
 fn config_apply_does_not_write_over_a_version_that_it_has_not_read() {
-    let (read, written) = (Service::manual(), scene::idle());
+    let (read, written) = (Service::manual(), clusters::idle());
     let urls = (read.url.clone(), written.url.clone());
     let (_running, front) =
         redirector(move |method| if method == "GET" { &urls.0 } else { &urls.1 }.clone());
     let config = file("[queues.'root.a']\n");
-    let refused = written.unlogged(|| failure(at(&front, "config apply").arg(config.path())));
+    let refused =
+        written.unlogged(|| failure(client_command(&front, "config apply").arg(config.path())));
     assert_says(&refused, &["412", "somebody else has just changed it"]);
 }
 
@@ -354,11 +341,14 @@ fn errors_say_the_cause_and_the_fix_and_no_secret() {
         (url, &format!("verify {stray}"), "", ["unexpected argument", "me:***@localhost"]),
         (url, &format!("config check {stray}"), "", ["No such file", "me:***@localhost"]),
     ] {
-        let message = failure(at(url, args).env("EVENHAND_TOKEN", token));
+        let message = failure(client_command(url, args).env("EVENHAND_TOKEN", token));
         assert_says(&message, &told);
         assert!(!message.contains("hunter2") && !message.contains(&client), "{message}");
     }
-    assert!(!output(at(stray, "why --help").env("EVENHAND_TOKEN", "hunter2")).contains("hunter2"));
+    assert!(
+        !output(client_command(stray, "why --help").env("EVENHAND_TOKEN", "hunter2"))
+            .contains("hunter2")
+    );
 }
 
 #[test]

@@ -7,7 +7,7 @@ use std::process::{Command, Stdio};
 
 use serde_json::json;
 
-use crate::harness::{
+use crate::support::{
     Api, Process, Service, database, evenhand, eventually, failure, pluck, text, time,
 };
 

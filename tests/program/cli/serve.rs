@@ -1,14 +1,14 @@
-//! The program as an operator meets it: its start, its cycle, its logs and its end.
+//! `evenhand serve`: its start, its cycle, its logs and its exit.
 
 use serde_json::{Value, json};
 
-use crate::harness::{Api, Service, assert_has, eventually, list, text};
-use crate::scene::{self, greedy};
+use crate::support::fixtures::clusters::{self, greedy};
+use crate::support::{Api, Service, assert_has, eventually, list, text};
 
 #[test]
 fn without_manual_cycles_run_by_themselves_and_there_is_no_clock_to_move() {
     let service = Service::with(&["--cycle", "20ms"]);
-    let mut config = scene::config();
+    let mut config = clusters::config();
     config["queues"]["root"]["grace"] = json!("50ms");
     service.contend(config);
     eventually("a kill", || list(&service.heartbeat("n1", &greedy())["kill"]).first().cloned());
@@ -56,14 +56,14 @@ fn concurrent_writes_that_were_answered_survive_a_crash() {
 /// run and a restart; and the record of that preemption.
 fn logged(format: &str) -> (Vec<String>, Value) {
     let mut service = Service::with(&["--manual", "--log-format", format]);
-    let mut config = scene::config();
+    let mut config = clusters::config();
     config["queues"]["root.a"]["preemptable"] = json!(false);
     service.contend(config);
     for _ in 0..2 {
         service.post("/v1/plans", json!({"dry_run": true}));
         service.plan();
         service.plan();
-        service.put("/v1/config", scene::config());
+        service.put("/v1/config", clusters::config());
     }
     service.restart();
     let record = service.items("/v1/preemptions").remove(0);

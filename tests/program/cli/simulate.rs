@@ -6,8 +6,8 @@ use std::process::Command;
 use serde_json::{Value, json};
 use tempfile::TempDir;
 
-use crate::harness::{Service, assert_has, database, evenhand, failure, text};
-use crate::scene::{config, greedy};
+use crate::support::fixtures::clusters::{config, greedy};
+use crate::support::{Service, assert_has, database, evenhand, failure, text};
 
 /// `big` fills both nodes. `small` starves at 660 s and has a node once the grace is over, at 675 s.
 const TRACE: &str = "job,submit,duration,queue,count,resources

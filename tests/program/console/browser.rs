@@ -2,15 +2,16 @@
 
 use serde_json::json;
 
-use crate::chromium::Browser;
-use crate::console::{HOSTILE, hostile, preempted};
-use crate::harness::text;
-use crate::tenants::dispute;
+use crate::support::external::chromium::Browser;
+use crate::support::fixtures::console::{HOSTILE, hostile, preempted};
+use crate::support::fixtures::tenants::two_tenants;
+use crate::support::text;
 
 #[test]
+#[ignore = "needs Chromium"]
 fn every_page_loads_cleanly_in_light_and_dark_and_fits_a_phone() {
     let (service, preemption) = preempted();
-    let Some(mut browser) = Browser::at(&service.url) else { return };
+    let mut browser = Browser::at(&service.url);
     let phone = json!({"width": 375, "height": 700, "deviceScaleFactor": 1, "mobile": false});
     browser.call("Emulation.setDeviceMetricsOverride", phone);
     for path in ["/", "/queues/root.a", "/apps/greedy", "/preemptions", &preemption] {
@@ -22,18 +23,19 @@ fn every_page_loads_cleanly_in_light_and_dark_and_fits_a_phone() {
         });
         assert_eq!(is_dark, [false, true], "{path}");
         assert_eq!(browser.eval("document.documentElement.scrollWidth <= 375"), true, "{path}");
-        assert_eq!(browser.complaints, [""; 0], "{path}");
+        assert_eq!(browser.errors, [""; 0], "{path}");
     }
 
     browser.eval("document.body.setAttribute('style', 'color: red')");
     browser.open("/");
-    assert!(browser.complaints.concat().contains("Content Security Policy"));
+    assert!(browser.errors.concat().contains("Content Security Policy"));
 }
 
 #[test]
+#[ignore = "needs Chromium"]
 fn the_keyboard_skips_to_the_content_and_searches() {
     let (service, _) = preempted();
-    let Some(mut browser) = Browser::at(&service.url) else { return };
+    let mut browser = Browser::at(&service.url);
     browser.open("/preemptions");
     browser.tab();
     assert_eq!(browser.text_of(":focus"), "Skip to the content");
@@ -47,13 +49,14 @@ fn the_keyboard_skips_to_the_content_and_searches() {
     browser.submit("[name=app]", "greedy");
     browser.click("tbody a");
     assert_eq!(browser.text_of("h1"), "greedy gave up 2 GPUs for starving");
-    assert_eq!(browser.complaints, [""; 0]);
+    assert_eq!(browser.errors, [""; 0]);
 }
 
 #[test]
+#[ignore = "needs Chromium"]
 fn the_link_to_an_app_leads_to_it_whatever_its_name() {
     let service = hostile();
-    let Some(mut browser) = Browser::at(&service.url) else { return };
+    let mut browser = Browser::at(&service.url);
     browser.open("/queues/root");
     let links =
         browser.eval("[...document.querySelectorAll('[aria-label=Apps] a')].map(a => a.href)");
@@ -64,20 +67,21 @@ fn the_link_to_an_app_leads_to_it_whatever_its_name() {
     let mut names: Vec<_> = names.collect();
     names.sort();
     assert_eq!(names, [".", "..", HOSTILE, "a/../b?c#d%2F é+"]);
-    assert_eq!(browser.complaints, [""; 0]);
+    assert_eq!(browser.errors, [""; 0]);
 }
 
 #[test]
+#[ignore = "needs Chromium"]
 fn signing_in_leads_to_the_page_that_was_asked_for() {
-    let dispute = dispute();
-    let Some(mut browser) = Browser::at(&dispute.service.url) else { return };
+    let tenants = two_tenants();
+    let mut browser = Browser::at(&tenants.service.url);
     browser.open("/apps/alice-app");
-    browser.submit("[name=token]", &dispute.alice);
+    browser.submit("[name=token]", &tenants.alice);
     assert_eq!(browser.text_of("h1 bdi"), "alice-app");
     assert_eq!(browser.eval("document.cookie"), "");
 
     browser.click("[action='/sign-out'] button");
     assert_eq!(browser.text_of("h1"), "Sign in");
-    browser.complaints.retain(|complaint| !complaint.contains("status of 401"));
-    assert_eq!(browser.complaints, [""; 0]);
+    browser.errors.retain(|error| !error.contains("status of 401"));
+    assert_eq!(browser.errors, [""; 0]);
 }

@@ -2,83 +2,11 @@
 
 use serde_json::{Value, json};
 
-use crate::access::{TokenFile, get};
-use crate::harness::{Api, JSON, Reply, Service, list, sql, text};
-use crate::scene::{config, container, contended, greedy};
-use crate::tenants::dispute;
-
-pub const HOSTILE: &str = r#"<i x="y">'&amp;"#;
-
-/// `greedy` has lost `g2` to `starving` after 45 s of an hour. Also gives that preemption's path.
-pub fn preempted() -> (Service, String) {
-    let service = contended();
-    service.advance("30s");
-    service.heartbeat("n1", &greedy());
-    let path = path_of(&service.plan()["preemptions"][0]);
-    service.advance("15s");
-    service.heartbeat("n1", &greedy());
-    service.plan();
-    service.heartbeat("n1", &greedy()[..1]);
-    service.plan();
-    service.advance("3555s");
-    (service, path)
-}
-
-/// A preemption in which every name is `HOSTILE`, and apps whose ids mean something in a URL.
-pub fn hostile() -> Service {
-    let (service, mut config, queue) = (Service::manual(), config(), format!("root.{HOSTILE}"));
-    config["queues"][&queue] = json!({});
-    service.put("/v1/config", config);
-    service.post("/v1/apps", json!({"id": HOSTILE, "app": {"queue": queue, "user": HOSTILE}}));
-    service.heartbeat(HOSTILE, &[container("old", HOSTILE, 2), container(HOSTILE, HOSTILE, 2)]);
-    let requests = json!({HOSTILE: {"resources": {"gpu": 2}, "count": 1}});
-    service.post("/v1/apps", json!({"id": "..", "app": {"queue": "root.b"}, "requests": requests}));
-    for id in [".", "a/../b?c#d%2F é+"] {
-        service.post("/v1/apps", json!({"id": id, "app": {"queue": "root.a"}}));
-    }
-    assert_eq!(list(&service.plan()["preemptions"]).len(), 1);
-    service
-}
-
-fn path_of(record: &Value) -> String {
-    format!("/preemptions/{}", text(&record["id"]))
-}
-
-impl Api {
-    #[track_caller]
-    pub fn page(&self, path: &str) -> Reply {
-        self.send(&format!("GET {path}"), &[("accept", "text/html")], "").html(200)
-    }
-}
-
-impl Reply {
-    #[track_caller]
-    fn html(self, status: u16) -> Self {
-        let found = (self.status, self.header("content-type"));
-        assert_eq!(found, (status, "text/html; charset=utf-8"), "{}: {}", self.call, self.text);
-        assert!(self.header("content-security-policy").starts_with("default-src 'none'"));
-        self
-    }
-
-    /// Fails unless the page reads so, with its tags and spacing left aside.
-    #[track_caller]
-    pub fn says(&self, phrases: &[&str]) {
-        let pieces = self.text.split('<').filter_map(|piece| Some(piece.split_once('>')?.1));
-        let prose = pieces.collect::<Vec<_>>().join(" ");
-        for phrase in phrases {
-            let is_said = prose.replace(' ', "").contains(&phrase.replace(' ', ""));
-            assert!(is_said, "{}: no {phrase:?} in {prose}", self.call);
-        }
-    }
-
-    /// The target of the link with that text.
-    #[track_caller]
-    fn link(&self, label: &str) -> String {
-        let before = self.text.split_once(&format!(">{label}</a>")).expect(label).0;
-        let target = before.rsplit_once("href=\"").unwrap().1;
-        target.split('"').next().unwrap().replace("&amp;", "&")
-    }
-}
+use crate::support::fixtures::clusters::{config, contended};
+use crate::support::fixtures::console::{HOSTILE, hostile, path_of, preempted};
+use crate::support::fixtures::tenants::two_tenants;
+use crate::support::tokens::{TokenFile, get};
+use crate::support::{Api, JSON, Reply, Service, sql, text};
 
 #[test]
 fn a_preemption_is_told_in_full() {
@@ -178,8 +106,8 @@ fn a_chart_follows_the_log() {
 
 #[test]
 fn the_trail_filters_pages_and_exports() {
-    let dispute = dispute();
-    let page = |path: &str| get(&dispute.service, &dispute.admin, path).html(200);
+    let two_tenants = two_tenants();
+    let page = |path: &str| get(&two_tenants.service, &two_tenants.admin, path).html(200);
     let rows = |page: &Reply| page.text.matches(r#"href="/preemptions/"#).count();
     let first = page("/preemptions?app=alice-app&node=&outcome=&from=2020-01-01T00:00&limit=1");
     let second = page(&first.link("Older"));
@@ -189,7 +117,7 @@ fn the_trail_filters_pages_and_exports() {
         "/v1/preemptions?app=alice-app&from=2020-01-01T00%3A00%3A00Z&format=csv"
     );
     for (label, lines) in [("Export CSV", 3), ("Export NDJSON", 2)] {
-        let export = get(&dispute.service, &dispute.admin, &second.link(label));
+        let export = get(&two_tenants.service, &two_tenants.admin, &second.link(label));
         assert_eq!((export.status, export.text.lines().count()), (200, lines), "{}", export.text);
     }
     page("/preemptions?outcome=spared").says(&["No preemption matches"]);
@@ -228,10 +156,12 @@ fn an_error_is_a_page_that_names_its_cause() {
 
 #[test]
 fn a_client_sees_no_name_of_another_tenant() {
-    let dispute = dispute();
-    let service = &dispute.service;
-    let record = path_of(&get(service, &dispute.admin, "/v1/preemptions").ok()["items"][0]);
-    for (token, own, other) in [(&dispute.alice, "alice", "bob"), (&dispute.bob, "bob", "alice")] {
+    let two_tenants = two_tenants();
+    let service = &two_tenants.service;
+    let record = path_of(&get(service, &two_tenants.admin, "/v1/preemptions").ok()["items"][0]);
+    for (token, own, other) in
+        [(&two_tenants.alice, "alice", "bob"), (&two_tenants.bob, "bob", "alice")]
+    {
         for path in ["/", "/queues/root", "/preemptions", &format!("/apps/{own}-app"), &record] {
             let page = get(service, token, path).html(200).text;
             assert!(
@@ -242,9 +172,9 @@ fn a_client_sees_no_name_of_another_tenant() {
         get(service, token, &format!("/apps/{other}-app")).html(404);
         get(service, token, &format!("/apps?id={other}-app")).html(404);
     }
-    get(service, &dispute.bob, &record).says(&["other tenants 4 GPUs stays"]);
-    get(service, &dispute.carol, &record).html(404);
-    get(service, &dispute.carol, "/").says(&["Nothing has been preempted"]);
+    get(service, &two_tenants.bob, &record).says(&["other tenants 4 GPUs stays"]);
+    get(service, &two_tenants.carol, &record).html(404);
+    get(service, &two_tenants.carol, "/").says(&["Nothing has been preempted"]);
 }
 
 #[test]

@@ -4,36 +4,38 @@ use std::time::Duration;
 
 use serde_json::{Value, json};
 
-use super::{Wire, stall};
-use crate::harness::{Service, assert_has, database, evenhand, pluck, sql, sqlite, text};
-use crate::metrics::assert_reads;
-use crate::scene::{self, container, idle, report};
+use crate::support::fixtures::clusters::{self, container, idle, report};
+use crate::support::{
+    RawConnection, Service, assert_has, assert_metrics, database, evenhand, pluck, sql, sqlite,
+    text, with_commits_blocked,
+};
 
 /// Sends the calls in their order while the writer is busy, so that it takes them as one batch.
 fn in_one_batch<const N: usize>(service: &Service, calls: [(&str, Value); N]) -> [(u16, Value); N] {
     let send = |call: &str, body: &Value| {
-        let wire = Wire::to(&service.url).unwrap().send(call, body).unwrap();
+        let connection = RawConnection::to(&service.url).unwrap().send(call, body).unwrap();
         std::thread::sleep(Duration::from_millis(150));
-        wire
+        connection
     };
-    let (first, wires) = stall(service, || {
+    let (first, connections) = with_commits_blocked(service, || {
         let first = send("POST /v1/clock", &json!({"advance": "1ms"}));
         (first, calls.map(|(call, body)| send(call, &body)))
     });
     first.reply().unwrap();
-    wires.map(|wire| wire.reply().unwrap())
+    connections.map(|connection| connection.reply().unwrap())
 }
 
 /// Makes the database refuse the rows of `table` for which `condition` holds.
 fn refuse(service: &Service, table: &str, condition: &str) {
     let trigger = format!("CREATE TRIGGER refuse BEFORE INSERT ON {table} FOR EACH ROW");
-    let statements = match service.database.starts_with("sqlite:") {
-        true => format!("{trigger} WHEN {condition} BEGIN SELECT RAISE(ABORT, 'not here'); END"),
-        false => format!(
+    let statements = if service.database.starts_with("sqlite:") {
+        format!("{trigger} WHEN {condition} BEGIN SELECT RAISE(ABORT, 'not here'); END")
+    } else {
+        format!(
             "CREATE FUNCTION refuse() RETURNS trigger LANGUAGE plpgsql
              AS 'BEGIN RAISE unique_violation USING MESSAGE = ''not here''; END';
              {trigger} WHEN ({condition}) EXECUTE FUNCTION refuse()"
-        ),
+        )
     };
     sql(&service.database, &statements);
 }
@@ -94,7 +96,7 @@ fn a_write_that_the_database_refuses_fails_alone() {
     );
     assert_eq!(replies.map(|(status, _)| status), [200, 500, 200, 200]);
     assert_eq!(pluck(&service.items("/v1/apps"), "/id"), json!(["etl", "before", "after"]));
-    assert_reads(&service, &[("failed_writes_total", 1.0), ("failed_cycles_total", 0.0)]);
+    assert_metrics(&service, &[("failed_writes_total", 1.0), ("failed_cycles_total", 0.0)]);
     let log = service.log();
     assert!(log.contains("not here") && !log.contains("writes are refused"), "{log}");
     service.assert_verifies();
@@ -108,18 +110,18 @@ fn a_cycle_that_fails_shows_in_the_probe_and_the_metrics_until_one_succeeds() {
     service.unlogged(|| service.call("POST /v1/plans", &json!({})).problem(500));
     let problem = service.send("GET /healthz", &[], "").problem(503);
     assert!(text(&problem["detail"]).contains("the last cycle failed"), "{problem}");
-    assert_reads(&service, &[("failed_cycles_total", 1.0), ("last_cycle_failed", 1.0)]);
+    assert_metrics(&service, &[("failed_cycles_total", 1.0), ("last_cycle_failed", 1.0)]);
 
     service.delete("/v1/apps/etl");
     service.plan();
     assert_eq!(service.send("GET /healthz", &[], "").status, 200);
-    assert_reads(&service, &[("failed_cycles_total", 1.0), ("last_cycle_failed", 0.0)]);
+    assert_metrics(&service, &[("failed_cycles_total", 1.0), ("last_cycle_failed", 0.0)]);
 }
 
 #[test]
 fn a_queue_that_is_removed_while_an_app_waits_is_not_made_again() {
     let service = Service::manual();
-    let mut config = scene::config();
+    let mut config = clusters::config();
     config["placement"] = json!([{"rule": "specified"}, {"rule": "default", "queue": "a"}]);
     service.put("/v1/config", config.clone());
     config["queues"].as_object_mut().unwrap().remove("root.b");

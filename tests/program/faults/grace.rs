@@ -6,10 +6,11 @@ use jiff::{SignedDuration, Timestamp};
 use rustix::process::Signal;
 use serde_json::{Value, json};
 
-use super::{Wire, stall};
-use crate::harness::{Api, Service, assert_has, eventually, list, time};
-use crate::postgres_server::Postgres;
-use crate::scene::{self, greedy, report};
+use crate::support::external::postgres::Postgres;
+use crate::support::fixtures::clusters::{self, greedy, report};
+use crate::support::{
+    Api, RawConnection, Service, assert_has, eventually, list, time, with_commits_blocked,
+};
 
 const CYCLING: [&str; 2] = ["--cycle", "50ms"];
 const GRACE: &str = "3s";
@@ -17,7 +18,7 @@ const GRACE: &str = "3s";
 const GAP: Duration = Duration::from_millis(3_500);
 
 fn config() -> Value {
-    let mut config = scene::config();
+    let mut config = clusters::config();
     config["queues"]["root"]["grace"] = json!(GRACE);
     config
 }
@@ -57,7 +58,7 @@ fn a_restart_uses_no_grace() {
 
 #[test]
 fn a_restart_under_the_manual_clock_logs_nothing() {
-    let mut service = scene::contended();
+    let mut service = clusters::contended();
     service.plan();
     service.advance("5s");
     service.restart();
@@ -77,14 +78,14 @@ fn a_frozen_process_uses_none_of_a_drains_grace() {
     std::thread::sleep(GAP);
     let gap_ended = Timestamp::now();
     let (call, body) = ("POST /v1/nodes/n1/heartbeat", report(&greedy()[..1]));
-    let waiting = Wire::to(&service.url).unwrap().send(call, &body).unwrap();
+    let waiting = RawConnection::to(&service.url).unwrap().send(call, &body).unwrap();
     service.process.signal(Signal::CONT);
 
     // On Postgres the lease has lapsed, and has to be won again.
     let mut replies = waiting
         .reply()
         .into_iter()
-        .chain(std::iter::from_fn(|| Wire::to(&service.url)?.send(call, &body)?.reply()));
+        .chain(std::iter::from_fn(|| RawConnection::to(&service.url)?.send(call, &body)?.reply()));
     let (_, orders) = eventually("orders", || replies.next().filter(|(status, _)| *status == 200));
     assert_warns(&orders, gap_ended);
 }
@@ -93,8 +94,9 @@ fn a_frozen_process_uses_none_of_a_drains_grace() {
 fn a_slow_commit_uses_no_grace() {
     let service = Service::with(&["--cycle", "1h"]);
     service.contend(config());
-    let (cycle, gap_ended) = stall(&service, || {
-        let cycle = Wire::to(&service.url).unwrap().send("POST /v1/plans", &json!({})).unwrap();
+    let (cycle, gap_ended) = with_commits_blocked(&service, || {
+        let cycle =
+            RawConnection::to(&service.url).unwrap().send("POST /v1/plans", &json!({})).unwrap();
         std::thread::sleep(GAP);
         (cycle, Timestamp::now())
     });
@@ -108,17 +110,19 @@ fn a_heartbeat_whose_own_commit_is_slow_gets_no_stale_deadline() {
     warn(&service);
     let mut news = report(&greedy());
     news["rack"] = json!("r1");
-    let (heartbeat, gap_ended) = stall(&service, || {
-        let wire = Wire::to(&service.url).unwrap().send("POST /v1/nodes/n1/heartbeat", &news);
+    let (heartbeat, gap_ended) = with_commits_blocked(&service, || {
+        let connection =
+            RawConnection::to(&service.url).unwrap().send("POST /v1/nodes/n1/heartbeat", &news);
         std::thread::sleep(GAP);
-        (wire.unwrap(), Timestamp::now())
+        (connection.unwrap(), Timestamp::now())
     });
     assert_warns(&heartbeat.reply().unwrap().1, gap_ended);
 }
 
 #[test]
+#[ignore = "needs Postgres"]
 fn a_failover_uses_no_grace() {
-    let Some(_) = Postgres::shared() else { return };
+    Postgres::require();
     let leader = Service::with(&CYCLING);
     let standby = leader.beside(&CYCLING);
     warn(&leader);
@@ -128,8 +132,9 @@ fn a_failover_uses_no_grace() {
 }
 
 #[test]
+#[ignore = "needs Postgres"]
 fn an_outage_of_the_database_uses_no_grace() {
-    let Some(postgres) = Postgres::private() else { return };
+    let postgres = Postgres::private();
     let service = Service::on(tempfile::tempdir().unwrap(), postgres.database(), &CYCLING);
     warn(&service);
     postgres.crash();

@@ -1,111 +1,45 @@
 //! Crashes, a full disk, a clock that steps back, overload, and clients that never finish.
 
-mod batches;
-mod grace;
-mod unresponsive;
-
-use std::io::{Read, Write};
-use std::net::TcpStream;
+use std::io::Read;
 use std::sync::Mutex;
 use std::time::Duration;
 
 use rustix::process::{Pid, Signal, kill_process};
 use serde_json::{Value, json};
-use sqlx::{Connection, PgConnection, SqliteConnection};
 
-use crate::harness::{Service, eventually, list, pluck, text, time};
-use crate::scene::{self, greedy};
-
-/// A connection for one call, which may be left unfinished and may get no answer.
-struct Wire {
-    stream: TcpStream,
-}
-
-impl Wire {
-    fn to(url: &str) -> Option<Self> {
-        let stream = TcpStream::connect(url.trim_start_matches("http://")).ok()?;
-        stream.set_read_timeout(Some(Duration::from_secs(120))).unwrap();
-        Some(Self { stream })
-    }
-
-    fn write(mut self, bytes: &str) -> Option<Self> {
-        self.stream.write_all(bytes.as_bytes()).ok().map(|()| self)
-    }
-
-    fn begin(self, call: &str, framing: &str) -> Option<Self> {
-        let host = self.stream.peer_addr().ok()?;
-        let headers =
-            format!("host: {host}\r\nconnection: close\r\ncontent-type: application/json");
-        self.write(&format!("{call} HTTP/1.1\r\n{headers}\r\n{framing}\r\n\r\n"))
-    }
-
-    fn send(self, call: &str, body: &Value) -> Option<Self> {
-        let body = body.to_string();
-        self.begin(call, &format!("content-length: {}", body.len()))?.write(&body)
-    }
-
-    /// The status and the body, if a whole reply arrives.
-    fn reply(mut self) -> Option<(u16, Value)> {
-        let (mut received, mut buffer) = (String::new(), [0; 1 << 16]);
-        loop {
-            let length = self.stream.read(&mut buffer).ok().filter(|length| *length > 0)?;
-            received += &String::from_utf8_lossy(&buffer[..length]);
-            if let Some((head, body)) = received.split_once("\r\n\r\n")
-                && let Ok(body) = serde_json::from_str(body)
-            {
-                return Some((head[9..12].parse().unwrap(), body));
-            }
-        }
-    }
-}
-
-/// Holds up every commit of the service while `calls` run.
-fn stall<T>(service: &Service, calls: impl FnOnce() -> T) -> T {
-    macro_rules! locked {
-        ($connection:ty, $lock:literal) => {{
-            let mut connection = service.wait(<$connection>::connect(&service.database)).unwrap();
-            service.wait(sqlx::raw_sql($lock).execute(&mut connection)).unwrap();
-            let result = calls();
-            service.wait(connection.close()).unwrap();
-            result
-        }};
-    }
-    match service.database.starts_with("sqlite:") {
-        true => locked!(SqliteConnection, "BEGIN IMMEDIATE"),
-        false => locked!(PgConnection, "BEGIN; LOCK TABLE events IN SHARE MODE"),
-    }
-}
+use crate::support::fixtures::clusters::{self, greedy};
+use crate::support::{Api, Process, RawConnection, Service, eventually, list, pluck, text, time};
 
 /// The body of a success, or nothing if the service died first.
 fn attempt(url: &str, call: &str, body: &Value) -> Option<Value> {
-    let (status, body) = Wire::to(url)?.send(call, body)?.reply()?;
+    let (status, body) = RawConnection::to(url)?.send(call, body)?.reply()?;
     assert!(status < 300, "{call}: {body}");
     Some(body)
 }
 
 /// What the service has told its callers.
 #[derive(Default)]
-struct Promises {
+struct Acknowledged {
     apps: Vec<String>,
     containers: Vec<Value>,
 }
 
-fn submit_until_cut_off(url: &str, prefix: &str, promises: &Mutex<Promises>) -> Option<()> {
+fn submit_until_cut_off(url: &str, prefix: &str, acknowledged: &Mutex<Acknowledged>) -> Option<()> {
     let request = json!({"resources": {"gpu": 1}, "count": 1});
     (0..).map(|n| format!("{prefix}-{n}")).try_for_each(|app| {
         attempt(url, &format!("PUT /v1/apps/{app}"), &json!({"queue": "root.default"}))?;
         attempt(url, &format!("PUT /v1/apps/{app}/requests/main"), &request)?;
-        promises.lock().unwrap().apps.push(app);
+        acknowledged.lock().unwrap().apps.push(app);
         Some(())
     })
 }
 
-fn take_orders_until_cut_off(url: &str, node: &str, promises: &Mutex<Promises>) {
+fn take_orders_until_cut_off(url: &str, node: &str, acknowledged: &Mutex<Acknowledged>) {
     let mut report = json!({"capacity": {"gpu": 1_000}, "containers": []});
     while let Some(orders) = attempt(url, &format!("POST /v1/nodes/{node}/heartbeat"), &report) {
         for start in list(&orders["start"]) {
             report["containers"].as_array_mut().unwrap().push(json!({"id": start["id"]}));
-            promises.lock().unwrap().containers.push(start["id"].clone());
+            acknowledged.lock().unwrap().containers.push(start["id"].clone());
         }
     }
 }
@@ -113,38 +47,40 @@ fn take_orders_until_cut_off(url: &str, node: &str, promises: &Mutex<Promises>) 
 #[test]
 fn a_kill_at_any_moment_loses_nothing_that_was_acknowledged_or_ordered() {
     let mut service = Service::with(&["--cycle", "10ms", "--snapshot-every", "25"]);
-    let (promises, mut dice) = (&Mutex::new(Promises::default()), fastrand::Rng::with_seed(9));
+    let (acknowledged, mut random) =
+        (&Mutex::new(Acknowledged::default()), fastrand::Rng::with_seed(9));
     for life in 0..6 {
         let url = &service.url.clone();
-        let enough = promises.lock().unwrap().containers.len() + dice.usize(1..20);
+        let enough = acknowledged.lock().unwrap().containers.len() + random.usize(1..20);
         std::thread::scope(|scope| {
-            scope.spawn(move || take_orders_until_cut_off(url, &format!("n{life}"), promises));
+            scope.spawn(move || take_orders_until_cut_off(url, &format!("n{life}"), acknowledged));
             for writer in 0..4 {
                 scope.spawn(move || {
-                    submit_until_cut_off(url, &format!("{life}-{writer}"), promises)
+                    submit_until_cut_off(url, &format!("{life}-{writer}"), acknowledged)
                 });
             }
-            let ordered = || (promises.lock().unwrap().containers.len() >= enough).then_some(());
+            let ordered =
+                || (acknowledged.lock().unwrap().containers.len() >= enough).then_some(());
             // The callers stop only when the service does, so it is killed even if the wait fails.
             let waited = scope.spawn(move || eventually("orders", ordered)).join();
-            std::thread::sleep(Duration::from_micros(dice.u64(..30_000)));
+            std::thread::sleep(Duration::from_micros(random.u64(..30_000)));
             service.process.kill();
             waited.unwrap();
         });
         service.restart();
 
-        let (events, promises) = (service.events(), promises.lock().unwrap());
+        let (events, acknowledged) = (service.events(), acknowledged.lock().unwrap());
         let logged = |kind: &str, field: &str, id: &str| {
             events.iter().any(|event| event["type"] == kind && event["data"][field] == id)
         };
         let live = pluck(&service.items("/v1/apps?limit=1000"), "/id");
-        for app in &promises.apps {
+        for app in &acknowledged.apps {
             assert!(
                 logged("request_made", "app", app) && list(&live).contains(&json!(app)),
                 "{app}"
             );
         }
-        for id in &promises.containers {
+        for id in &acknowledged.containers {
             assert!(logged("container_placed", "container", text(id)), "{id}");
         }
         service.delete(&format!("/v1/nodes/n{life}"));
@@ -160,8 +96,6 @@ fn a_full_disk_refuses_writes_until_there_is_room_again() {
 
     use rustix::process::{Resource, Rlimit, getrlimit, prlimit};
 
-    use crate::harness::{Api, Process};
-
     // With SIGXFSZ ignored, a write past the limit on file size fails as it does on a full disk.
     let folder = tempfile::tempdir().unwrap();
     let mut shell = Command::new("/bin/sh");
@@ -173,7 +107,7 @@ fn a_full_disk_refuses_writes_until_there_is_room_again() {
     let limit = |limit| prlimit(Some(Pid::from_child(&process.0)), Resource::Fsize, limit).unwrap();
     let plan = || api.call("POST /v1/plans", &json!({"dry_run": false}));
     eventually("a first write", || (plan().status == 200).then_some(()));
-    api.contend(scene::config());
+    api.contend(clusters::config());
 
     let roomy = getrlimit(Resource::Fsize);
     api.unlogged(|| {
@@ -181,8 +115,8 @@ fn a_full_disk_refuses_writes_until_there_is_room_again() {
         plan().problem(503);
         api.call("PUT /v1/apps/late", &json!({"queue": "root.a"})).problem(503);
         assert_eq!(api.usage("root.a"), 4);
-        let beat = api.call("POST /v1/nodes/n1/heartbeat", &scene::report(&greedy()));
-        assert!(beat.status == 503 || beat.ok() == scene::no_orders(), "{beat:?}");
+        let beat = api.call("POST /v1/nodes/n1/heartbeat", &clusters::report(&greedy()));
+        assert!(beat.status == 503 || beat.ok() == clusters::no_orders(), "{beat:?}");
         limit(roomy);
     });
 
@@ -195,7 +129,7 @@ fn a_full_disk_refuses_writes_until_there_is_room_again() {
 #[test]
 fn behind_its_log_the_clock_runs_on_and_no_node_expires() {
     let mut earlier = Service::manual();
-    let mut config = scene::config();
+    let mut config = clusters::config();
     config["queues"]["root"]["grace"] = json!("200ms");
     earlier.contend(config);
     let tomorrow = earlier.advance("1d");
@@ -215,21 +149,23 @@ fn behind_its_log_the_clock_runs_on_and_no_node_expires() {
 
 #[test]
 fn a_flood_of_costly_reads_is_turned_away_and_nodes_are_still_served() {
-    let service = scene::idle();
+    let service = clusters::idle();
     let roomy = json!({"capacity": {"gpu": 1_000}, "containers": []});
     service.post("/v1/nodes/n1/heartbeat", roomy.clone());
     service.ask("etl", 200, 1);
 
     // The calls gather while the service is stopped, so that they reach it all at once.
-    let wires: Vec<_> = (0..200).map(|_| Wire::to(&service.url).unwrap()).collect();
+    let connections: Vec<_> = (0..200).map(|_| RawConnection::to(&service.url).unwrap()).collect();
     let signal = |signal| kill_process(Pid::from_child(&service.process.0), signal).unwrap();
     signal(Signal::STOP);
-    let dry_run = |wire: Wire| wire.send("POST /v1/plans", &json!({"dry_run": true})).unwrap();
-    let wires: Vec<_> = wires.into_iter().map(dry_run).collect();
+    let dry_run = |connection: RawConnection| {
+        connection.send("POST /v1/plans", &json!({"dry_run": true})).unwrap()
+    };
+    let connections: Vec<_> = connections.into_iter().map(dry_run).collect();
     signal(Signal::CONT);
 
-    assert_eq!(service.post("/v1/nodes/n1/heartbeat", roomy), scene::no_orders());
-    let replies = wires.into_iter().map(|wire| wire.reply().unwrap());
+    assert_eq!(service.post("/v1/nodes/n1/heartbeat", roomy), clusters::no_orders());
+    let replies = connections.into_iter().map(|connection| connection.reply().unwrap());
     let (served, refused): (Vec<_>, Vec<_>) = replies.partition(|(status, _)| *status == 200);
     assert!(!served.is_empty() && !refused.is_empty(), "{} were refused", refused.len());
     for (status, problem) in refused {
@@ -241,9 +177,10 @@ fn a_flood_of_costly_reads_is_turned_away_and_nodes_are_still_served() {
 #[test]
 fn slow_headers_and_slow_bodies_are_cut_off() {
     let service = Service::manual();
-    let wire = || Wire::to(&service.url).unwrap();
-    let mut headers = wire().write("GET /healthz HTTP/1.1\r\nhost: loc").unwrap();
-    let body = wire().begin("PUT /v1/apps/slow", "content-length: 99").unwrap().write("{").unwrap();
+    let connection = || RawConnection::to(&service.url).unwrap();
+    let mut headers = connection().write("GET /healthz HTTP/1.1\r\nhost: loc").unwrap();
+    let body =
+        connection().begin("PUT /v1/apps/slow", "content-length: 99").unwrap().write("{").unwrap();
     service.register("prompt", "root.default");
 
     assert_eq!(body.reply().unwrap().0, 408);
@@ -254,8 +191,9 @@ fn slow_headers_and_slow_bodies_are_cut_off() {
 #[test]
 fn an_oversized_body_is_refused_before_its_end() {
     let service = Service::manual();
-    let begin =
-        |framing| Wire::to(&service.url).unwrap().begin("PUT /v1/apps/big", framing).unwrap();
+    let begin = |framing| {
+        RawConnection::to(&service.url).unwrap().begin("PUT /v1/apps/big", framing).unwrap()
+    };
     assert_eq!(begin("content-length: 4194305").reply().unwrap().0, 413);
 
     let chunk = format!("400001\r\n{}", " ".repeat(0x40_0001));

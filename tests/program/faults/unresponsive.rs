@@ -5,9 +5,8 @@ use std::time::Duration;
 use rustix::process::Signal;
 use serde_json::{Value, json};
 
-use crate::harness::{Api, Service, eventually, list, pluck};
-use crate::metrics::assert_reads;
-use crate::scene::{idle, report};
+use crate::support::fixtures::clusters::{idle, report};
+use crate::support::{Api, Service, assert_metrics, eventually, list, pluck};
 
 fn beat(service: &Api, node: &str, interval: &str) {
     let mut body = report(&[]);
@@ -37,12 +36,12 @@ fn a_node_that_misses_ten_heartbeats_loses_its_starts_until_it_returns() {
     }
     service.plan();
     assert_eq!(marked(&service), json!(["n1"]));
-    assert_reads(&service, &[("nodes_unresponsive", 1.0)]);
+    assert_metrics(&service, &[("nodes_unresponsive", 1.0)]);
     assert_eq!(service.log().matches("is unresponsive").count(), 1, "{}", service.log());
 
     beat(&service, "n1", "1s");
     service.plan();
-    assert_reads(&service, &[("nodes_unresponsive", 0.0)]);
+    assert_metrics(&service, &[("nodes_unresponsive", 0.0)]);
     assert!(service.log().contains("responds again"), "{}", service.log());
     service.assert_verifies();
 }

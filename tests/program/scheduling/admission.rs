@@ -2,8 +2,8 @@
 
 use serde_json::{Value, json};
 
-use crate::harness::{Service, assert_has, pluck, text};
-use crate::scene::container;
+use crate::support::fixtures::clusters::container;
+use crate::support::{Service, assert_has, pluck, text};
 
 fn cluster(config: Value) -> Service {
     let service = Service::manual();

@@ -2,12 +2,13 @@
 
 use serde_json::{Value, json};
 
-use crate::access::{call, get};
-use crate::harness::{Service, assert_has, list, text};
-use crate::metrics::assert_reads;
-use crate::scene::{config, greedy, no_orders, singles};
-use crate::tenants::dispute;
-use crate::terminal::{assert_says, at, output, parsed};
+use crate::support::fixtures::clusters::{config, greedy, no_orders, singles};
+use crate::support::fixtures::tenants::two_tenants;
+use crate::support::tokens::{call, get};
+use crate::support::{
+    Service, assert_has, assert_metrics, assert_says, client_command, json_output, list, output,
+    text,
+};
 
 fn braked(preemption: Value) -> Value {
     let mut config = config();
@@ -42,7 +43,10 @@ fn no_more_victims_are_warned_in_a_minute_than_the_limit() {
 fn observing_records_once_what_it_would_take_and_takes_nothing() {
     let service = Service::manual();
     service.contend(braked(json!({"observe_only": true})));
-    assert_says(&output(&mut at(&service.url, "plan")), &["But for observe_only would stop g"]);
+    assert_says(
+        &output(&mut client_command(&service.url, "plan")),
+        &["But for observe_only would stop g"],
+    );
     let plan = service.plan();
     let advice = &plan["advice"][0];
     assert_has(advice, json!({"app": "starving", "node": "n1", "victims": [{"app": "greedy"}]}));
@@ -61,13 +65,13 @@ fn observing_records_once_what_it_would_take_and_takes_nothing() {
     for (query, found) in [("app=starving", 1), ("app=greedy", 0), (&from, 0), (&to, 1)] {
         assert_eq!(service.items(&format!("/v1/advice?{query}")).len(), found, "{query}");
     }
-    assert_eq!(parsed(&mut at(&service.url, "advice --app starving")), listed);
+    assert_eq!(json_output(&mut client_command(&service.url, "advice --app starving")), listed);
     assert_says(
-        &output(&mut at(&service.url, "advice")),
+        &output(&mut client_command(&service.url, "advice")),
         &["of greedy in root.a: 2 GPUs", sentence],
     );
     service.page("/").says(&["Preemption only observes", sentence]);
-    assert_reads(&service, &[("advice_total", 1.0)]);
+    assert_metrics(&service, &[("advice_total", 1.0)]);
 
     service.put("/v1/config", config());
     assert_has(&service.plan()["preemptions"], json!([{"victim": advice["victims"][0]}]));
@@ -76,7 +80,7 @@ fn observing_records_once_what_it_would_take_and_takes_nothing() {
 
 #[test]
 fn advice_names_no_tenant_to_another() {
-    let it = dispute();
+    let it = two_tenants();
     let write = |line, body| call(&it.service, &it.admin, line, body).ok();
     let mut config = write("GET /v1/config", Value::Null);
     config["preemption"]["observe_only"] = json!(true);

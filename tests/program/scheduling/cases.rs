@@ -6,7 +6,7 @@ use jiff::{SignedDuration, Timestamp};
 use serde::Deserialize;
 use serde_json::{Map, Value, json};
 
-use crate::harness::{Service, assert_has, list, text};
+use crate::support::{Service, assert_has, list, text};
 
 const RESOURCES: [(&str, f64); 3] = [("memory_mb", 1024.0), ("vcores", 1.0), ("gpu", 1.0)];
 
@@ -14,7 +14,7 @@ macro_rules! files {
     ($($file:ident),*) => {$(
         #[test]
         fn $file() {
-            play_file(include_str!(concat!("../cases/", stringify!($file), ".yaml")));
+            play_file(include_str!(concat!("../../cases/", stringify!($file), ".yaml")));
         }
     )*};
 }
@@ -38,7 +38,9 @@ struct Case {
 
 #[test]
 fn each_yarn_bug_that_the_rules_name_has_a_case_and_is_listed_with_it() {
-    let (rules, listed) = (include_str!("../../docs/rules.md"), include_str!("../../docs/yarn.md"));
+    let read = |path| std::fs::read_to_string(path).expect(path);
+    let rules = read("docs/reference/rules.md");
+    let listed = read("docs/guides/coming-from-yarn.md");
     for (at, _) in rules.match_indices("YARN-") {
         let bug = &rules[at..at + "YARN-0000".len()];
         let row = listed.lines().find(|row| row.starts_with(&format!("| {bug} "))).expect(bug);
@@ -53,12 +55,12 @@ fn play_file(yaml: &str) {
         let case = Case::deserialize(document).unwrap();
         // The test runner shows these lines only for a failure, where the last one names it.
         println!("{}", case.title);
-        let mut stage = Stage::set(&case);
+        let mut runner = CaseRunner::new(&case);
         for step in &case.steps {
             println!("  {step}");
             match fields(step).next() {
-                Some((verb, argument)) => stage.step(verb, argument),
-                None => stage.step(text(step), &Value::Null),
+                Some((verb, argument)) => runner.step(verb, argument),
+                None => runner.step(text(step), &Value::Null),
             }
         }
     }
@@ -71,25 +73,25 @@ struct Node {
     running: Vec<Value>,
 }
 
-struct Stage {
+struct CaseRunner {
     service: Service,
     keeps_defaults: bool,
     nodes: Vec<Node>,
 }
 
-impl Stage {
-    fn set(case: &Case) -> Self {
-        let mut stage =
+impl CaseRunner {
+    fn new(case: &Case) -> Self {
+        let mut runner =
             Self { service: Service::manual(), keeps_defaults: case.defaults, nodes: Vec::new() };
-        stage.configure(&case.config);
-        let now = stage.service.advance("0s");
+        runner.configure(&case.config);
+        let now = runner.service.advance("0s");
         for (app, queue) in &case.apps {
-            stage.service.register(app.as_str().unwrap(), queue.as_str().unwrap());
+            runner.service.register(app.as_str().unwrap(), queue.as_str().unwrap());
         }
         for (id, node) in &case.nodes {
-            stage.join(id.as_str().unwrap(), &json!(node), now);
+            runner.join(id.as_str().unwrap(), &json!(node), now);
         }
-        stage
+        runner
     }
 
     fn step(&mut self, verb: &str, argument: &Value) {
@@ -98,7 +100,7 @@ impl Stage {
             "ask" => self.ask(argument),
             "submit" => {
                 service.register(text(&argument["app"]), text(&argument["queue"]));
-                let mut request = over(json!({"requeue": true}), argument);
+                let mut request = with_overrides(json!({"requeue": true}), argument);
                 request.as_object_mut().unwrap().remove("queue");
                 self.ask(&request);
             }
@@ -137,13 +139,13 @@ impl Stage {
     fn configure(&self, written: &Value) {
         let at_once = json!({"fair_share_timeout": "0s", "min_share_timeout": "0s", "grace": "0s"});
         let root = if self.keeps_defaults { json!({}) } else { at_once };
-        let mut config = over(json!({"node_timeout": "never"}), written);
-        config["queues"]["root"] = over(root, &written["queues"]["root"]);
+        let mut config = with_overrides(json!({"node_timeout": "never"}), written);
+        config["queues"]["root"] = with_overrides(root, &written["queues"]["root"]);
         self.service.put("/v1/config", config);
     }
 
     fn ask(&self, written: &Value) {
-        let mut body = over(json!({"id": "main", "count": 1}), written);
+        let mut body = with_overrides(json!({"id": "main", "count": 1}), written);
         let [app, id, size] =
             ["app", "id", "size"].map(|key| body.as_object_mut().unwrap().remove(key).unwrap());
         body["resources"] = resources(&size);
@@ -151,13 +153,15 @@ impl Stage {
     }
 
     fn join(&mut self, id: &str, written: &Value, now: Timestamp) {
-        let written = over(json!({"rack": "r1", "running": []}), written);
+        let written = with_overrides(json!({"rack": "r1", "running": []}), written);
         let groups = list(&written["running"]).iter();
         let each =
             groups.flat_map(|group| vec![group; group["count"].as_u64().unwrap_or(1) as usize]);
         let running = each.zip(1..).map(|(group, number)| {
-            let own =
-                over(json!({"id": format!("{id}-{number}"), "age": 60, "master": false}), group);
+            let own = with_overrides(
+                json!({"id": format!("{id}-{number}"), "age": 60, "master": false}),
+                group,
+            );
             json!({
                 "id": own["id"], "app": own["app"], "master": own["master"],
                 "resources": resources(&own["size"]),
@@ -285,7 +289,7 @@ fn check_plan(plan: &Value, written: &Value) {
         assert!(!text(&record["reason"]["text"]).is_empty(), "a preemption has no reason in words");
     }
     let victims = |field| records.iter().map(move |record| text(&record["victim"][field]));
-    for (what, wanted) in fields(&over(json!({"victims": {}, "placed": {}}), written)) {
+    for (what, wanted) in fields(&with_overrides(json!({"victims": {}, "placed": {}}), written)) {
         match what.as_str() {
             "victims" => assert_eq!(tally(victims("app")), *wanted, "victims"),
             "placed" => assert_eq!(tally(placements.iter().map(|p| text(&p["app"]))), *wanted),
@@ -343,7 +347,7 @@ fn fields(value: &Value) -> impl Iterator<Item = (&String, &Value)> {
 }
 
 /// `defaults`, with the fields of `written` in their place.
-fn over(mut defaults: Value, written: &Value) -> Value {
+fn with_overrides(mut defaults: Value, written: &Value) -> Value {
     fields(written).for_each(|(name, value)| defaults[name] = value.clone());
     defaults
 }

@@ -4,10 +4,11 @@ use std::process::Stdio;
 
 use serde_json::{Value, json};
 
-use crate::harness::{Process, Service, assert_has, eventually, failure, pluck, time};
-use crate::metrics::assert_reads;
-use crate::scene::{idle, no_orders};
-use crate::terminal::{assert_says, at, output, parsed};
+use crate::support::fixtures::clusters::{idle, no_orders};
+use crate::support::{
+    Process, Service, assert_has, assert_metrics, assert_says, client_command, eventually, failure,
+    json_output, output, pluck, time,
+};
 
 const CORDON: &str = "/v1/nodes/n1/cordon";
 
@@ -37,7 +38,7 @@ fn a_cordon_outlasts_heartbeats_restarts_and_the_node() {
 
     service.delete("/v1/nodes/n1");
     assert_has(&service.get("/v1/cordons")["items"], json!([{"node": "n1", "live": false}]));
-    assert_reads(&service, &[("nodes_cordoned", 1.0), ("nodes_draining", 0.0)]);
+    assert_metrics(&service, &[("nodes_cordoned", 1.0), ("nodes_draining", 0.0)]);
     service.heartbeat("n1", &[]);
     assert!(service.place().is_empty());
 
@@ -55,7 +56,7 @@ fn a_drain_gives_grace_then_kills_and_the_unit_runs_elsewhere() {
     let warned = service.heartbeat("n1", &listed);
     assert_has(&warned, json!({"warn": [{"id": id, "preemption": null}], "kill": []}));
     assert_eq!(time(&warned["warn"][0]["kill_at"]).duration_since(since).as_secs(), 15);
-    let why = |service: &Service| output(&mut at(&service.url, &format!("why {id}")));
+    let why = |service: &Service| output(&mut client_command(&service.url, &format!("why {id}")));
     assert_says(&why(&service), &["its node is being drained, and it has until"]);
     let overview = service.page("/");
     overview.says(&["n1 draining"]);
@@ -81,7 +82,7 @@ fn a_drain_gives_grace_then_kills_and_the_unit_runs_elsewhere() {
     let story = pluck(&service.items("/v1/apps/etl/history"), "/text").to_string();
     assert_says(&story, &["was warned of a drain", "was stopped to drain its node"]);
     let lost = r#"drained_resource_seconds_total{queue="root.a",resource="gpu"}"#;
-    assert_reads(&service, &[("drained_containers_total", 1.0), (lost, 30.0)]);
+    assert_metrics(&service, &[("drained_containers_total", 1.0), (lost, 30.0)]);
     assert!(service.items("/v1/preemptions").is_empty());
     service.assert_verifies();
 }
@@ -125,7 +126,10 @@ fn a_mistake_changes_nothing() {
         for body in [json!({"drian": true}), json!({"drain": "yes"}), json!({"reason": "a\nb"})] {
             service.call(&format!("PUT {CORDON}"), &body).problem(422);
         }
-        assert_says(&failure(&mut at(&service.url, "drain n1 n9")), &[r#"there is no node "n9""#]);
+        assert_says(
+            &failure(&mut client_command(&service.url, "drain n1 n9")),
+            &[r#"there is no node "n9""#],
+        );
     });
 }
 
@@ -133,7 +137,7 @@ fn a_mistake_changes_nothing() {
 fn the_commands_cordon_drain_wait_and_uncordon() {
     let (service, id, _) = busy();
     service.heartbeat("n2", &[]);
-    let run = |args| at(&service.url, args);
+    let run = |args| client_command(&service.url, args);
     assert_says(
         &output(&mut run("cordon n2 n1 --reason disks")),
         &["n1 is cordoned, and runs 1 container"],
@@ -157,6 +161,6 @@ fn the_commands_cordon_drain_wait_and_uncordon() {
     assert!(emptied.exit().success());
 
     let wanted = json!([{"node": "n1", "drain": true, "reason": "disks"}, {"node": "n2"}]);
-    assert_has(&parsed(&mut run("uncordon n1 n2")), wanted);
+    assert_has(&json_output(&mut run("uncordon n1 n2")), wanted);
     assert!(service.items("/v1/cordons").is_empty());
 }

@@ -2,8 +2,8 @@
 
 use serde_json::{Value, json};
 
-use crate::harness::{Service, assert_has, list, pluck, text};
-use crate::scene::{config, report, singles};
+use crate::support::fixtures::clusters::{config, report, singles};
+use crate::support::{Service, assert_has, list, pluck, text};
 
 fn join(service: &Service, node: &str, model: &str, containers: &[Value]) {
     let mut report = report(containers);

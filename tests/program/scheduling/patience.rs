@@ -3,8 +3,8 @@
 use jiff::SignedDuration;
 use serde_json::{Value, json};
 
-use crate::harness::{Service, assert_has, list, pluck, text};
-use crate::scene::{container, report};
+use crate::support::fixtures::clusters::{container, report};
+use crate::support::{Service, assert_has, list, pluck, text};
 
 /// `root.a` fills a node with an app for each GPU, which have run for 10, 20, 30 and 40 hours.
 fn one_job_for_each_gpu(root: Value, b: Value) -> (Service, Vec<Value>) {

@@ -3,11 +3,10 @@
 use jiff::SignedDuration;
 use serde_json::{Value, json};
 
-use crate::access::{call, get};
-use crate::harness::{Service, assert_has, list, text, time};
-use crate::metrics::assert_reads;
-use crate::scene::{config, singles};
-use crate::tenants::dispute;
+use crate::support::fixtures::clusters::{config, singles};
+use crate::support::fixtures::tenants::two_tenants;
+use crate::support::tokens::{call, get};
+use crate::support::{Service, assert_has, assert_metrics, list, text, time};
 
 /// How long a small job runs, in ticks of 30 s. One of the sixteen ends at each.
 const RUN: u32 = 16;
@@ -132,7 +131,7 @@ fn a_reservation_is_shown_everywhere_and_outlasts_a_restart() {
     );
     assert_has(&service.logged("reservation_made"), json!([{"node": "n2", "lacking": {"gpu": 3}}]));
     assert_has(&service.wait_of("big"), json!({"reason": "protected", "reserved": "n2"}));
-    assert_reads(&service, &[("reservations", 1.0)]);
+    assert_metrics(&service, &[("reservations", 1.0)]);
     service.page("/").says(&["n2 reserved 4 GPUs for big root.b"]);
     service.page("/apps/big").says(&["reserved n2", "starts once 3 GPUs more has ended"]);
 }
@@ -177,7 +176,7 @@ fn its_room_is_closed_to_backfill_and_yields_to_a_claim() {
 
 #[test]
 fn a_client_sees_that_a_node_is_reserved_but_not_for_whom() {
-    let it = dispute();
+    let it = two_tenants();
     let write = |line, body| call(&it.service, &it.admin, line, body).ok();
     let mut config = write("GET /v1/config", Value::Null);
     config["reserve_after"] = json!("0s");

@@ -4,8 +4,8 @@ use std::process::Command;
 
 use serde_json::Value;
 
-use crate::harness::{Api, Service, database, evenhand, failure, sqlite};
-use crate::scene;
+use crate::support::fixtures::clusters;
+use crate::support::{Api, Service, database, evenhand, failure, sqlite};
 
 fn copy(from: &str, to: &str) -> Command {
     let mut command = evenhand();
@@ -28,7 +28,7 @@ fn history(api: &Api) -> [Vec<Value>; 4] {
 fn a_log_goes_there_and_back_with_its_hashes_and_audit_rows() {
     let (there, back) = (tempfile::tempdir().unwrap(), tempfile::tempdir().unwrap());
     let (there_url, back_url) = (sqlite(there.path()), database(back.path()));
-    let source = scene::contended();
+    let source = clusters::contended();
     source.plan();
     let at_first = source.events().len();
     assert_copies(&source.database, &there_url, at_first);
@@ -48,7 +48,7 @@ fn a_log_goes_there_and_back_with_its_hashes_and_audit_rows() {
 
 #[test]
 fn a_target_that_is_in_use_or_holds_another_log_is_left_alone() {
-    let (long, mut short) = (scene::contended(), scene::idle());
+    let (long, mut short) = (clusters::contended(), clusters::idle());
     let before = short.events();
     let message = failure(&mut copy(&long.database, &short.database));
     assert!(message.contains("in use"), "{message}");

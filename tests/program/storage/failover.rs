@@ -3,10 +3,10 @@
 use rustix::process::Signal;
 use serde_json::{Value, json};
 
-use crate::harness::{Api, Reply, Service, eventually, list, pluck, serve_failure, sqlite};
-use crate::postgres_server::Postgres;
-use crate::proxy::{Fault, Proxy};
-use crate::scene::{self, greedy, report};
+use crate::support::external::postgres::Postgres;
+use crate::support::external::proxy::{Fault, Proxy};
+use crate::support::fixtures::clusters::{self, greedy, report};
+use crate::support::{Api, Reply, Service, eventually, list, pluck, serve_failure, sqlite};
 
 const FIRST: [&str; 3] = ["--manual", "--advertise", "https://first.example/evenhand/"];
 const SECOND: [&str; 3] = ["--manual", "--advertise", "http://second.example:8080"];
@@ -21,7 +21,7 @@ fn heartbeat(api: &Api) -> Reply {
 
 /// Has the leader warn one victim, and returns the orders that say so.
 fn warn(leader: &Api) -> Value {
-    leader.contend(scene::config());
+    leader.contend(clusters::config());
     leader.plan();
     let orders = heartbeat(leader).ok();
     assert_eq!(list(&orders["warn"]).len(), 1);
@@ -39,11 +39,12 @@ fn assert_follows(standby: &Api, leader: &Api, advertised: &str) {
 }
 
 #[test]
+#[ignore = "needs Postgres"]
 fn a_standby_serves_reads_and_redirects_writes() {
-    let Some(_) = Postgres::shared() else { return };
+    Postgres::require();
     let leader = Service::with(&FIRST);
     let standby = leader.beside(&SECOND);
-    leader.contend(scene::config());
+    leader.contend(clusters::config());
     assert_follows(&standby, &leader, "https://first.example");
 
     leader.unlogged(|| {
@@ -58,8 +59,9 @@ fn a_standby_serves_reads_and_redirects_writes() {
 }
 
 #[test]
+#[ignore = "needs Postgres"]
 fn with_no_advertised_url_a_standby_asks_for_a_retry() {
-    let Some(_) = Postgres::shared() else { return };
+    Postgres::require();
     let leader = Service::manual();
     let reply = register(&leader.beside(&SECOND), "etl");
     reply.problem(503);
@@ -67,8 +69,9 @@ fn with_no_advertised_url_a_standby_asks_for_a_retry() {
 }
 
 #[test]
+#[ignore = "needs Postgres"]
 fn a_standby_carries_on_the_preemptions_of_a_dead_leader() {
-    let Some(_) = Postgres::shared() else { return };
+    Postgres::require();
     let mut leader = Service::with(&FIRST);
     let standby = leader.beside(&SECOND);
     let warning = warn(&leader);
@@ -85,8 +88,9 @@ fn a_standby_carries_on_the_preemptions_of_a_dead_leader() {
 }
 
 #[test]
+#[ignore = "needs Postgres"]
 fn a_frozen_leader_wakes_unable_to_write_or_give_orders() {
-    let Some(_) = Postgres::shared() else { return };
+    Postgres::require();
     let frozen = Service::with(&FIRST);
     let standby = frozen.beside(&SECOND);
     warn(&frozen);
@@ -110,8 +114,9 @@ fn a_frozen_leader_wakes_unable_to_write_or_give_orders() {
 }
 
 #[test]
+#[ignore = "needs Postgres"]
 fn a_leader_that_is_cut_off_gives_no_orders_and_is_replaced() {
-    let Some(postgres) = Postgres::shared() else { return };
+    let postgres = Postgres::shared();
     let database = postgres.database();
     let proxy = Proxy::to(&database);
     let cut_off = Service::on(tempfile::tempdir().unwrap(), proxy.url.clone(), &FIRST);
@@ -130,8 +135,9 @@ fn a_leader_that_is_cut_off_gives_no_orders_and_is_replaced() {
 }
 
 #[test]
+#[ignore = "needs Postgres"]
 fn a_takeover_applies_its_file_unless_a_later_start_has_applied_another() {
-    let Some(_) = Postgres::shared() else { return };
+    Postgres::require();
     let folder = tempfile::tempdir().unwrap();
     let file = |queue: &str| {
         let path = folder.path().join(queue);

@@ -6,10 +6,10 @@ use std::time::Duration;
 
 use serde_json::{Value, json};
 
-use crate::harness::{Api, Reply, Service, eventually, pluck, serve_failure, text};
-use crate::postgres_server::{PASSWORD, Postgres};
-use crate::proxy::{Fault, Proxy};
-use crate::scene::{self, report};
+use crate::support::external::postgres::{PASSWORD, Postgres};
+use crate::support::external::proxy::{Fault, Proxy};
+use crate::support::fixtures::clusters::{self, report};
+use crate::support::{Api, Reply, Service, eventually, pluck, serve_failure, text};
 
 fn serve(database: String, flags: &[&str]) -> Service {
     Service::on(tempfile::tempdir().unwrap(), database, flags)
@@ -20,8 +20,9 @@ fn register(api: &Api, app: &str) -> Reply {
 }
 
 #[test]
+#[ignore = "needs Postgres"]
 fn a_crash_of_postgres_under_load_loses_nothing_that_was_acknowledged() {
-    let Some(postgres) = Postgres::private() else { return };
+    let postgres = Postgres::private();
     let mut service = serve(postgres.database(), &[]);
     let (acknowledged, done) = (Mutex::new(Vec::new()), AtomicBool::new(false));
     let write = |api: Api, writer| {
@@ -63,8 +64,9 @@ fn a_crash_of_postgres_under_load_loses_nothing_that_was_acknowledged() {
 }
 
 #[test]
+#[ignore = "needs Postgres"]
 fn a_write_whose_outcome_is_unknown_is_settled_from_the_log() {
-    let Some(postgres) = Postgres::shared() else { return };
+    let postgres = Postgres::shared();
     let proxy = Proxy::to(&postgres.database());
     let service = serve(proxy.url.clone(), &["--manual"]);
     register(&service, "first").ok();
@@ -82,8 +84,9 @@ fn a_write_whose_outcome_is_unknown_is_settled_from_the_log() {
 }
 
 #[test]
+#[ignore = "needs Postgres"]
 fn an_outage_longer_than_node_timeout_expires_no_node() {
-    let Some(postgres) = Postgres::private() else { return };
+    let postgres = Postgres::private();
     let service = serve(postgres.database(), &["--cycle", "50ms"]);
     service.put("/v1/config", json!({"node_timeout": "4s"}));
     service.heartbeat("n1", &[]);
@@ -104,8 +107,9 @@ fn an_outage_longer_than_node_timeout_expires_no_node() {
 }
 
 #[test]
+#[ignore = "needs Postgres"]
 fn a_log_that_is_rewound_under_a_running_service_stops_it() {
-    let Some(postgres) = Postgres::shared() else { return };
+    let postgres = Postgres::shared();
     let proxy = Proxy::to(&postgres.database());
     let mut service = serve(proxy.url.clone(), &["--manual"]);
     register(&service, "etl").ok();
@@ -116,8 +120,9 @@ fn a_log_that_is_rewound_under_a_running_service_stops_it() {
 }
 
 #[test]
+#[ignore = "needs Postgres"]
 fn tls_is_required_and_verified_as_the_url_says() {
-    let Some(postgres) = Postgres::private() else { return };
+    let postgres = Postgres::private();
     let url = postgres.database();
     assert!(serve_failure(&format!("{url}?sslmode=require")).contains("TLS"));
 
@@ -134,13 +139,14 @@ fn tls_is_required_and_verified_as_the_url_says() {
     assert!(serve_failure(&format!("{url}?sslmode=verify-full")).contains("certificate"));
     let root = postgres.folder.join("data/server.crt");
     for mode in ["require".into(), format!("verify-full&sslrootcert={}", root.display())] {
-        serve(format!("{url}?sslmode={mode}"), &[]).put("/v1/config", scene::config());
+        serve(format!("{url}?sslmode={mode}"), &[]).put("/v1/config", clusters::config());
     }
 }
 
 #[test]
+#[ignore = "needs Postgres"]
 fn an_unfit_database_is_refused_with_the_cause_and_without_the_password() {
-    let Some(postgres) = Postgres::shared() else { return };
+    let postgres = Postgres::shared();
     let newer = serve(postgres.database(), &[]).database.clone();
     postgres.sql(&newer, "INSERT INTO _sqlx_migrations VALUES (9999, '', now(), true, '', 0)");
     let latin = "CREATE DATABASE latin ENCODING LATIN1 TEMPLATE template0";

@@ -3,15 +3,16 @@
 use serde_json::{Map, Value, json};
 use tempfile::TempDir;
 
-use crate::harness::{Service, assert_has, eventually, serve_failure, sql, sqlite};
+use crate::support::fixtures::clusters;
+use crate::support::{Service, assert_has, eventually, serve_failure, sql, sqlite};
 
 /// Never made again: every release must read these as they are.
-const LOG: &str = include_str!("../fixtures/log-1.sql");
-const READINGS: &str = include_str!("../fixtures/log-1.json");
-const SECOND_LOG: &str = include_str!("../fixtures/log-2.sql");
-const SECOND_READINGS: &str = include_str!("../fixtures/log-2.json");
-const THIRD_LOG: &str = include_str!("../fixtures/log-3.sql");
-const THIRD_READINGS: &str = include_str!("../fixtures/log-3.json");
+const LOG: &str = include_str!("../../fixtures/log-1.sql");
+const READINGS: &str = include_str!("../../fixtures/log-1.json");
+const SECOND_LOG: &str = include_str!("../../fixtures/log-2.sql");
+const SECOND_READINGS: &str = include_str!("../../fixtures/log-2.json");
+const THIRD_LOG: &str = include_str!("../../fixtures/log-3.sql");
+const THIRD_READINGS: &str = include_str!("../../fixtures/log-3.json");
 const LAST_EVENT: &str = "/v1/events?order=desc&limit=1";
 const SNAPSHOT: u64 = 57;
 
@@ -193,7 +194,7 @@ fn snapshots_come_in_parts_are_thinned_and_stand_in_for_each_other() {
 #[test]
 fn a_preemption_under_way_is_carried_on_from_a_snapshot() {
     let mut service = Service::with(&["--manual", "--snapshot-every", "1"]);
-    service.contend(crate::scene::config());
+    service.contend(clusters::config());
     service.plan();
     let taken = format!("seq={}", service.events().len());
     eventually("a snapshot", || service.log().contains(&taken).then_some(()));

@@ -6,8 +6,8 @@ use std::sync::atomic::{AtomicBool, Ordering};
 use serde_json::{Value, json};
 use sha2::{Digest, Sha256};
 
-use crate::harness::{Service, evenhand, failure, list, pluck, sql, text, time};
-use crate::scene::{contended, greedy};
+use crate::support::fixtures::clusters::{contended, greedy};
+use crate::support::{Service, evenhand, failure, list, pluck, sql, sqlite, text, time};
 
 fn verify(service: &Service) -> Command {
     let mut command = evenhand();
@@ -175,6 +175,6 @@ fn it_passes_while_the_service_writes() {
 #[test]
 fn it_creates_no_database() {
     let folder = tempfile::tempdir().unwrap();
-    failure(evenhand().args(["verify", "--database", &crate::harness::sqlite(folder.path())]));
+    failure(evenhand().args(["verify", "--database", &sqlite(folder.path())]));
     assert_eq!(folder.path().read_dir().unwrap().count(), 0);
 }

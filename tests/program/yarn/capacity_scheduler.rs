@@ -1,8 +1,8 @@
 use serde_json::json;
 
-use super::{Files, assert_warns, root_with};
-use crate::harness::{Service, assert_has};
-use crate::scene::container;
+use crate::support::fixtures::clusters::container;
+use crate::support::fixtures::yarn_files::{YarnFiles, assert_warns, root_with};
+use crate::support::{Service, assert_has};
 
 const DOMINANT: &str =
     "resource-calculator=org.apache.hadoop.yarn.util.resource.DominantResourceCalculator";
@@ -24,7 +24,7 @@ const NESTED: [&str; 13] = [
 
 #[test]
 fn capacities_are_of_the_parent_and_maximums_of_its_maximum() {
-    let (config, warnings) = Files::capacity(&NESTED).converted();
+    let (config, warnings) = YarnFiles::capacity(&NESTED).converted();
     let memory = |percent| json!({"memory_mb": percent});
     let queues = json!({
         "root": root_with(json!({"floor": "queue", "max_master_share": 0.1})),
@@ -42,7 +42,7 @@ fn capacities_are_of_the_parent_and_maximums_of_its_maximum() {
 
 #[test]
 fn absolute_capacities_take_units_and_mix_with_the_other_modes() {
-    let (config, warnings) = Files::capacity(&[
+    let (config, warnings) = YarnFiles::capacity(&[
         DOMINANT,
         "root.queues=a,b",
         "root.a.capacity=[memory=3Gi,vcores=8,yarn.io/gpu=2]",
@@ -66,7 +66,7 @@ fn absolute_capacities_take_units_and_mix_with_the_other_modes() {
     assert!(warnings.lines().all(|line| line.starts_with("in.xml:1: ")), "{warnings}");
     for bad in ["101", "-5", "2W", "50%", "[memory=1GB]", "[memory]", "${share}"] {
         let capacity = format!("root.a.capacity={bad}");
-        Files::capacity(&["root.queues=a", &capacity]).assert_refused("at line 2");
+        YarnFiles::capacity(&["root.queues=a", &capacity]).assert_refused("at line 2");
     }
 }
 
@@ -74,14 +74,14 @@ fn absolute_capacities_take_units_and_mix_with_the_other_modes() {
 fn capacities_over_the_whole_are_scaled_down() {
     let lines =
         ["root.queues=a,b", "root.a.capacity=10", "root.a.capacity=100", "root.b.capacity=25"];
-    let (config, warnings) = Files::capacity(&lines).converted();
+    let (config, warnings) = YarnFiles::capacity(&lines).converted();
     assert_eq!(config["queues"]["root.a"]["min"], json!({"memory_mb": "80%"}));
     assert_warns(&warnings, &[(1, "total 125%"), (2, "given again on line 3")]);
 }
 
 #[test]
 fn limits_and_mappings_carry_over() {
-    let (config, warnings) = Files::capacity(&[
+    let (config, warnings) = YarnFiles::capacity(&[
         "root.queues=homes",
         "root.homes.capacity=100",
         "root.homes.auto-queue-creation-v2.enabled=true",
@@ -111,7 +111,7 @@ fn with_the_monitor_on_a_queue_gets_its_capacity_back_and_no_more() {
         "resourcemanager.monitor.capacity.preemption.max_wait_before_kill=5000",
     ];
     let lines = [DOMINANT, "root.queues=a,b", "root.a.capacity=75", "root.b.capacity=25"];
-    let (config, _) = Files::capacity(&lines).with_site(&site).converted();
+    let (config, _) = YarnFiles::capacity(&lines).with_site(&site).converted();
     let root = json!({"min_share_timeout": "3s", "fair_share_timeout": "never", "grace": "5s"});
     assert_has(&config["queues"]["root"], root);
 
@@ -128,7 +128,7 @@ fn with_the_monitor_on_a_queue_gets_its_capacity_back_and_no_more() {
     service.plan();
     assert_eq!(service.items("/v1/preemptions").len(), 1);
 
-    let (config, warnings) = Files::capacity(&lines).with_site(&[]).converted();
+    let (config, warnings) = YarnFiles::capacity(&lines).with_site(&[]).converted();
     assert_eq!(config["preemption"]["enabled"], false);
     assert_warns(&warnings, &[(1, "nothing will be preempted")]);
 }
@@ -140,7 +140,10 @@ fn a_monitor_that_only_observes_or_spares_siblings_does_so_here() {
         let switches: Vec<_> = switches.iter().map(on).collect();
         let mut site = vec!["resourcemanager.scheduler.monitor.enable=true"];
         site.extend(switches.iter().map(String::as_str));
-        Files::capacity(&["root.queues=a", "root.a.capacity=100"]).with_site(&site).converted().0
+        YarnFiles::capacity(&["root.queues=a", "root.a.capacity=100"])
+            .with_site(&site)
+            .converted()
+            .0
     };
     assert_has(&converted(&["observe_only"])["preemption"], json!({"observe_only": true}));
     let balance = "preemption-to-balance-queue-after-satisfied.enabled";

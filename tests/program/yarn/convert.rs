@@ -1,15 +1,11 @@
 //! YARN's scheduler files: `evenhand yarn convert`, and XML wherever a configuration is read.
 
-mod capacity;
-mod fair;
-
 use std::fs;
-use std::process::Command;
 
-use serde_json::{Value, json};
-use tempfile::TempDir;
+use serde_json::json;
 
-use crate::harness::{Service, assert_has, evenhand, failure, list, text};
+use crate::support::fixtures::yarn_files::{YarnFiles, assert_warns, properties, root_with, run};
+use crate::support::{Service, assert_has, list, text};
 
 const XML: (&str, &str) = ("content-type", "application/xml");
 const TEAMS: &str = r#"<allocations>
@@ -17,98 +13,9 @@ const TEAMS: &str = r#"<allocations>
   <queue name="dev"><aclSubmitApps>ops</aclSubmitApps></queue>
 </allocations>"#;
 
-/// A folder with `in.xml`, and `site.xml` if there is one.
-struct Files(TempDir);
-
-impl Files {
-    fn of(scheduler: impl AsRef<[u8]>) -> Self {
-        let files = Self(tempfile::tempdir().unwrap());
-        fs::write(files.0.path().join("in.xml"), scheduler).unwrap();
-        files
-    }
-
-    /// The top element is on line 1, with the first line of `body`.
-    fn fair(body: &str) -> Self {
-        Self::of(format!("<allocations>{body}</allocations>"))
-    }
-
-    fn capacity(lines: &[&str]) -> Self {
-        Self::of(properties("yarn.scheduler.capacity.", lines))
-    }
-
-    fn with_site(self, lines: &[&str]) -> Self {
-        fs::write(self.0.path().join("site.xml"), properties("yarn.", lines)).unwrap();
-        self
-    }
-
-    fn command(&self, args: &str) -> Command {
-        let mut command = evenhand();
-        command.current_dir(&self.0).args(args.split(' '));
-        command
-    }
-
-    fn convert(&self) -> Command {
-        let site = if self.0.path().join("site.xml").exists() { " --site site.xml" } else { "" };
-        self.command(&format!("yarn convert in.xml{site}"))
-    }
-
-    /// The configuration and the warnings. The TOML must load as that same configuration.
-    #[track_caller]
-    fn converted(&self) -> (Value, String) {
-        let (json, warnings) = run(self.convert().arg("--json"));
-        let config: Value = serde_json::from_str(&json).unwrap();
-        fs::write(self.0.path().join("out.toml"), run(&mut self.convert()).0).unwrap();
-        let checked = run(&mut self.command("config check out.toml --json")).0;
-        assert_eq!(serde_json::from_str::<Value>(&checked).unwrap()["config"], config);
-        (config, warnings)
-    }
-
-    #[track_caller]
-    fn assert_refused(&self, cause: &str) {
-        let message = failure(&mut self.convert());
-        assert!(message.contains(cause), "no {cause:?} in {message}");
-    }
-}
-
-/// Root's settings where a file gives only `own`.
-fn root_with(own: Value) -> Value {
-    let mut root = json!({
-        "weight": 1.0, "policy": "fair", "preemptable": true, "floor": "app", "patience": 0.0,
-        "rank_by": "usage", "preempt_within_leaf": true, "fair_share_threshold": 0.5,
-        "fair_share_timeout": "never", "min_share_timeout": "never", "grace": "15s",
-        "min_runtime": "0s", "max_master_share": 0.5, "on_demand": {"weight": 1.0},
-    });
-    root.as_object_mut().unwrap().extend(own.as_object().unwrap().clone());
-    root
-}
-
-/// Each `key=value` is on a line of its own, from line 1.
-fn properties(prefix: &str, lines: &[&str]) -> String {
-    let lines = lines.iter().map(|line| line.split_once('=').unwrap()).map(|(name, value)| {
-        format!("<property><name>{prefix}{name}</name><value>{value}</value></property>\n")
-    });
-    format!("<configuration>{}</configuration>", lines.collect::<String>())
-}
-
-#[track_caller]
-fn run(command: &mut Command) -> (String, String) {
-    let output = command.output().unwrap();
-    let [out, error] = [output.stdout, output.stderr].map(|it| String::from_utf8(it).unwrap());
-    assert!(output.status.success(), "{error}");
-    (out, error)
-}
-
-#[track_caller]
-fn assert_warns(warnings: &str, wanted: &[(usize, &str)]) {
-    for (line, phrase) in wanted {
-        let is_it = |it: &str| it.starts_with(&format!("in.xml:{line}: ")) && it.contains(phrase);
-        assert!(warnings.lines().any(is_it), "no {phrase:?} for line {line} in:\n{warnings}");
-    }
-}
-
 #[test]
 fn standard_output_is_the_configuration_alone_with_yarns_defaults_written_out() {
-    let (toml, warnings) = run(&mut Files::of(TEAMS).convert());
+    let (toml, warnings) = run(&mut YarnFiles::of(TEAMS).convert());
     let wanted = r#"kill_timeout = "5m"
 locality_wait = "0s"
 node_timeout = "10m"
@@ -164,7 +71,7 @@ create = true
 
 #[test]
 fn a_file_reads_the_same_however_it_was_saved() {
-    let wanted = Files::of(TEAMS).converted();
+    let wanted = YarnFiles::of(TEAMS).converted();
     let utf16 = format!("\u{feff}<?xml version=\"1.0\" encoding=\"UTF-16\"?>{TEAMS}");
     for saved in [
         format!("\u{feff}{TEAMS}").into_bytes(),
@@ -174,7 +81,7 @@ fn a_file_reads_the_same_however_it_was_saved() {
         TEAMS.replace(">3<", "><!-- was 2 --><![CDATA[3]]><").into_bytes(),
         utf16.encode_utf16().flat_map(u16::to_le_bytes).collect(),
     ] {
-        assert_eq!(Files::of(saved).converted(), wanted);
+        assert_eq!(YarnFiles::of(saved).converted(), wanted);
     }
 }
 
@@ -195,11 +102,11 @@ fn what_is_not_plain_xml_is_refused_with_its_place_and_cause() {
         (&format!("<a>{}</a>", "<a/>".repeat(500_000)), "more than 500000 nodes"),
         (&" ".repeat(5 << 20), "over the limit of 4194304 bytes"),
     ] {
-        Files::of(xml).assert_refused(cause);
+        YarnFiles::of(xml).assert_refused(cause);
     }
-    Files::of(b"<allocations>\n<!-- \xe9 -->").assert_refused("line 2 is not UTF-8");
+    YarnFiles::of(b"<allocations>\n<!-- \xe9 -->").assert_refused("line 2 is not UTF-8");
     let site = ["acl.enable=true", "scheduler.fair.waitTimeBeforeKill=soon"];
-    Files::of(TEAMS).with_site(&site).assert_refused(
+    YarnFiles::of(TEAMS).with_site(&site).assert_refused(
         "site.xml: yarn.scheduler.fair.waitTimeBeforeKill: \"soon\" is not a whole number, at line 2",
     );
 }
@@ -209,7 +116,7 @@ fn a_put_of_xml_answers_with_warnings_beside_a_configuration_that_can_be_sent_ba
     let service = Service::manual();
     let reply = service.send("PUT /v1/config", &[XML], TEAMS).ok();
     let config = service.get("/v1/config");
-    assert_eq!((&reply["config"], &config), (&config, &Files::of(TEAMS).converted().0));
+    assert_eq!((&reply["config"], &config), (&config, &YarnFiles::of(TEAMS).converted().0));
     let last = list(&reply["warnings"]).last().unwrap();
     assert!(last["line"] == 3 && text(&last["text"]).starts_with("aclSubmitApps: "), "{last}");
     assert_eq!(service.put("/v1/config", config.clone()), config);
@@ -224,7 +131,7 @@ fn a_put_of_xml_answers_with_warnings_beside_a_configuration_that_can_be_sent_ba
 
 #[test]
 fn every_command_that_reads_a_configuration_takes_xml() {
-    let files = Files::of(TEAMS);
+    let files = YarnFiles::of(TEAMS);
     let path = files.0.path().join("in.xml");
     let service = Service::with(&["--manual", "--config", path.to_str().unwrap()]);
     assert_has(&service.get("/v1/config"), json!({"queues": {"root.prod": {"weight": 3}}}));

@@ -1,10 +1,10 @@
 use serde_json::json;
 
-use super::{Files, assert_warns, root_with};
-use crate::harness::assert_has;
+use crate::support::assert_has;
+use crate::support::fixtures::yarn_files::{YarnFiles, assert_warns, root_with};
 
-fn queue_with(element: &str, value: &str) -> Files {
-    Files::fair(&format!("<queue name=\"q\">\n<{element}>{value}</{element}></queue>"))
+fn queue_with(element: &str, value: &str) -> YarnFiles {
+    YarnFiles::fair(&format!("<queue name=\"q\">\n<{element}>{value}</{element}></queue>"))
 }
 
 #[test]
@@ -57,14 +57,14 @@ fn a_bad_value_is_refused_with_its_line() {
     for (element, value) in resources.split('|').map(|it| ("minResources", it)).chain(others) {
         queue_with(element, value).assert_refused("at line 2");
     }
-    Files::fair(r#"<queue name="a.b"/>"#).assert_refused("no dot");
-    Files::fair(r#"<queue name="root"/><queue name="a"/>"#)
+    YarnFiles::fair(r#"<queue name="a.b"/>"#).assert_refused("no dot");
+    YarnFiles::fair(r#"<queue name="root"/><queue name="a"/>"#)
         .assert_refused("inside the queue named");
 }
 
 #[test]
 fn what_yarn_inherits_is_inherited_and_nothing_else() {
-    let (config, warnings) = Files::fair(
+    let (config, warnings) = YarnFiles::fair(
         r#"<defaultQueueSchedulingMode>DRF</defaultQueueSchedulingMode>
         <fairSharePreemptionTimeout>9</fairSharePreemptionTimeout>
         <defaultFairSharePreemptionTimeout>90</defaultFairSharePreemptionTimeout>
@@ -110,7 +110,7 @@ fn what_yarn_inherits_is_inherited_and_nothing_else() {
 
 #[test]
 fn oddities_are_read_with_a_warning_each() {
-    let (config, warnings) = Files::fair(
+    let (config, warnings) = YarnFiles::fair(
         r#"<queue name="a"><weight>2</weight>
           <minSharePreemptionTimeout>-1</minSharePreemptionTimeout>
           <fairSharePreemptionTimeout>9223372036854775807</fairSharePreemptionTimeout>
@@ -148,7 +148,7 @@ fn oddities_are_read_with_a_warning_each() {
 #[test]
 fn placement_rules_keep_their_order_and_nesting() {
     let policy =
-        |rules| Files::fair(&format!("<queuePlacementPolicy>{rules}</queuePlacementPolicy>"));
+        |rules| YarnFiles::fair(&format!("<queuePlacementPolicy>{rules}</queuePlacementPolicy>"));
     let (config, warnings) = policy(
         r#"<rule name="specified" create="false"/><rule name="secondaryGroupExistingQueue"/>
         <rule name="nestedUserQueue"><rule name="primaryGroup"/></rule>
@@ -199,7 +199,7 @@ fn the_site_file_sets_the_switches_and_the_implicit_placement() {
         "site.xml:6: yarn.scheduler.fair.sizebasedweight: has no counterpart, and is left out";
     assert_eq!(of_site, [only]);
 
-    let (config, warnings) = Files::fair("").with_site(&[]).converted();
+    let (config, warnings) = YarnFiles::fair("").with_site(&[]).converted();
     assert_eq!(config["preemption"]["enabled"], false);
     assert_warns(&warnings, &[(1, "does not turn preemption on")]);
 }

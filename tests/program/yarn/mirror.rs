@@ -4,11 +4,13 @@ use std::time::Duration;
 
 use serde_json::{Value, json};
 
-use crate::harness::{
+use crate::support::external::resource_manager::{
+    Answer, App, CONFIG, ResourceManager, body, cluster,
+};
+use crate::support::{
     Service, assert_has, evenhand, eventually, failure, list, pluck, serve_failure, sqlite, text,
     time,
 };
-use crate::resource_manager::{Answer, App, CONFIG, ResourceManager, body, cluster};
 
 const N1: &str = "n1:8041";
 const N2: &str = "n2:8041";

@@ -4,8 +4,10 @@ use std::collections::BTreeMap;
 
 use serde_json::{Value, json};
 
-use crate::harness::{assert_has, list, pluck, text};
-use crate::resource_manager::{Answer, App, CONFIG, ResourceManager, body, cluster};
+use crate::support::external::resource_manager::{
+    Answer, App, CONFIG, ResourceManager, body, cluster,
+};
+use crate::support::{assert_has, list, pluck, text};
 
 const NODE: &str = "host:8041";
 const ETL: App = App { id: "etl", queue: "a", containers: &[("c1", NODE)], wants: 0 };

@@ -2,9 +2,9 @@
 
 use serde_json::{Value, json};
 
-use crate::access::{TokenFile, call};
-use crate::harness::{Service, assert_has, list, pluck, text};
-use crate::scene;
+use crate::support::fixtures::clusters;
+use crate::support::tokens::{TokenFile, call};
+use crate::support::{Service, assert_has, list, pluck, text};
 
 const PATH: &str = "/v1/apps/etl/resource-requests";
 /// A host, another on its rack, and one on another rack.
@@ -23,7 +23,7 @@ fn with(mut row: Value, field: &str, value: Value) -> Value {
 /// Nodes of four units each. Those with an owner are full of that app's containers.
 fn cluster(owners: [Option<&str>; 3]) -> Service {
     let service = Service::manual();
-    let mut config = scene::config();
+    let mut config = clusters::config();
     config["queues"]["root.safe"] = json!({"preemptable": false, "weight": 0});
     config["queues"]["root.a"] = json!({"weight": 0.01});
     service.put("/v1/config", config);

@@ -8,10 +8,10 @@ use std::time::Duration;
 use serde_json::{Value, json};
 use tempfile::TempDir;
 
-use crate::harness::{Process, text};
+use crate::support::{Process, text};
 
 const VARIABLE: &str = "EVENHAND_TEST_CHROMIUM";
-const PATIENCE: Duration = Duration::from_secs(120);
+const BROWSER_TIMEOUT: Duration = Duration::from_secs(120);
 const FLAGS: [&str; 9] = [
     "--headless",
     "--remote-debugging-pipe",
@@ -31,21 +31,18 @@ pub struct Browser {
     origin: String,
     /// Errors and warnings in its console, violations of the policy among them, and requests to
     /// anywhere but the origin.
-    pub complaints: Vec<String>,
+    pub errors: Vec<String>,
     has_loaded: bool,
     _profile: TempDir,
 }
 
 impl Browser {
-    /// Without a browser, says that the calling test is skipped, past the capture of its output.
-    pub fn at(origin: &str) -> Option<Self> {
+    /// Starts a browser for the pages at `origin`.
+    #[track_caller]
+    pub fn at(origin: &str) -> Self {
         let program = std::env::var(VARIABLE).unwrap_or("chromium".into());
-        if Command::new(&program).arg("--version").output().is_err() {
-            let test = std::thread::current().name().unwrap().to_owned();
-            let line =
-                format!("skipped {test}: there is no chromium on the PATH or in {VARIABLE}\n");
-            std::io::stderr().write_all(line.as_bytes()).unwrap();
-            return None;
+        if let Err(error) = Command::new(&program).arg("--version").output() {
+            panic!("this test needs chromium on the PATH, or in {VARIABLE}: {program}: {error}");
         }
         let mut browser = Self::start(&program, origin);
         let target = browser.call("Target.createTarget", json!({"url": "about:blank"}));
@@ -56,7 +53,7 @@ impl Browser {
             browser.call(&format!("{domain}.enable"), json!({}));
         }
         browser.call("Emulation.setFocusEmulationEnabled", json!({"enabled": true}));
-        Some(browser)
+        browser
     }
 
     fn start(program: &str, origin: &str) -> Self {
@@ -77,7 +74,7 @@ impl Browser {
             messages,
             session: None,
             origin: origin.into(),
-            complaints: Vec::new(),
+            errors: Vec::new(),
             has_loaded: false,
             _profile: profile,
         }
@@ -99,18 +96,18 @@ impl Browser {
     }
 
     fn receive(&mut self) -> Value {
-        let message = self.messages.recv_timeout(PATIENCE).expect("the browser answers");
+        let message = self.messages.recv_timeout(BROWSER_TIMEOUT).expect("the browser answers");
         let params = &message["params"];
         match message["method"].as_str() {
             Some("Page.loadEventFired") => self.has_loaded = true,
             Some("Log.entryAdded") if params["entry"]["level"] != "verbose" => {
-                self.complaints.push(text(&params["entry"]["text"]).into());
+                self.errors.push(text(&params["entry"]["text"]).into());
             }
             Some("Network.requestWillBeSent") => {
                 let url = text(&params["request"]["url"]);
                 // The browser draws its own controls from `data:` images.
                 if !url.starts_with(&format!("{}/", self.origin)) && !url.starts_with("data:") {
-                    self.complaints.push(format!("a request to {url}"));
+                    self.errors.push(format!("a request to {url}"));
                 }
             }
             _ => {}
@@ -119,7 +116,7 @@ impl Browser {
     }
 
     /// Does something that leads to another page, and waits for that page.
-    pub fn leave(&mut self, by: impl FnOnce(&mut Self)) {
+    pub fn navigate(&mut self, by: impl FnOnce(&mut Self)) {
         self.eval("0");
         self.has_loaded = false;
         by(self);
@@ -130,12 +127,12 @@ impl Browser {
 
     pub fn open(&mut self, path: &str) {
         let url = format!("{}{path}", self.origin);
-        self.leave(|browser| drop(browser.call("Page.navigate", json!({"url": url}))));
+        self.navigate(|browser| drop(browser.call("Page.navigate", json!({"url": url}))));
     }
 
     pub fn click(&mut self, selector: &str) {
         let click = format!("document.querySelector({}).click()", json!(selector));
-        self.leave(|browser| drop(browser.eval(&click)));
+        self.navigate(|browser| drop(browser.eval(&click)));
     }
 
     pub fn eval(&mut self, expression: &str) -> Value {
@@ -168,14 +165,14 @@ impl Browser {
     pub fn submit(&mut self, selector: &str, typed: &str) {
         self.eval(&format!("document.querySelector({}).focus()", json!(selector)));
         self.call("Input.insertText", json!({"text": typed}));
-        self.leave(Self::enter);
+        self.navigate(Self::enter);
     }
 }
 
 impl Drop for Browser {
-    /// It ends with its helpers when the pipe closes, and only then lets go of its profile.
+    /// Chromium and its helper processes exit when the pipe closes, and only then free the profile.
     fn drop(&mut self) {
         drop(self.process.0.stdin.take());
-        while self.messages.recv_timeout(PATIENCE).is_ok() {}
+        while self.messages.recv_timeout(BROWSER_TIMEOUT).is_ok() {}
     }
 }

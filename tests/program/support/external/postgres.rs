@@ -1,6 +1,5 @@
 //! A private PostgreSQL server on loopback.
 
-use std::io::Write;
 use std::net::TcpListener;
 use std::os::unix::process::CommandExt;
 use std::path::{Path, PathBuf};
@@ -9,35 +8,23 @@ use std::sync::LazyLock;
 use std::sync::atomic::{AtomicU32, Ordering};
 
 /// Names the folder that holds `initdb`. With it, every test runs on Postgres.
-const VARIABLE: &str = "EVENHAND_TEST_POSTGRES";
+pub const VARIABLE: &str = "EVENHAND_TEST_POSTGRES";
 pub const PASSWORD: &str = "open-sesame";
 /// Postgres does not run as root.
 const NOBODY: u32 = 65_534;
 
 static PROGRAMS: LazyLock<Option<PathBuf>> =
     LazyLock::new(|| std::env::var_os(VARIABLE).map(PathBuf::from));
-/// For the tests that do the server no harm.
-pub static SHARED: LazyLock<Option<Postgres>> =
-    LazyLock::new(|| PROGRAMS.as_deref().map(Postgres::create));
+static SHARED: LazyLock<Postgres> = LazyLock::new(Postgres::private);
 
 pub struct Postgres {
     programs: &'static Path,
     pub folder: PathBuf,
     pub port: u16,
     databases: AtomicU32,
-    /// Stops the server and deletes its files when its input closes, as it does even if the tests
-    /// are killed.
-    janitor: Child,
-}
-
-/// Says that the calling test is skipped, past the capture of its output.
-fn or_skip<T>(server: Option<T>) -> Option<T> {
-    if server.is_none() {
-        let thread = std::thread::current();
-        let line = format!("skipped {}: {VARIABLE} is not set\n", thread.name().unwrap());
-        std::io::stderr().write_all(line.as_bytes()).unwrap();
-    }
-    server
+    /// A shell that stops the server and deletes its files when its input closes, which happens
+    /// even if the tests are killed.
+    cleanup: Child,
 }
 
 fn unprivileged(program: impl AsRef<Path>, folder: &Path) -> Command {
@@ -57,26 +44,42 @@ fn output(command: &mut Command) -> String {
 }
 
 impl Postgres {
-    pub fn shared() -> Option<&'static Self> {
-        or_skip(SHARED.as_ref())
+    pub fn is_configured() -> bool {
+        PROGRAMS.is_some()
     }
 
-    pub fn private() -> Option<Self> {
-        or_skip(PROGRAMS.as_deref().map(Self::create))
+    /// Fails the test unless its services will run on Postgres.
+    #[track_caller]
+    pub fn require() -> &'static Path {
+        let example = "/usr/lib/postgresql/15/bin";
+        let Some(programs) = PROGRAMS.as_deref() else {
+            panic!("this test needs Postgres: set {VARIABLE} to its programs, such as {example}");
+        };
+        programs
     }
 
-    fn create(programs: &'static Path) -> Self {
+    /// The one server of all the tests that do not stop or reconfigure it.
+    #[track_caller]
+    pub fn shared() -> &'static Self {
+        Self::require();
+        &SHARED
+    }
+
+    /// A server for one test alone.
+    #[track_caller]
+    pub fn private() -> Self {
+        let programs = Self::require();
         let folder = tempfile::tempdir().unwrap().keep();
         if rustix::process::geteuid().is_root() {
             std::os::unix::fs::chown(&folder, Some(NOBODY), Some(NOBODY)).unwrap();
         }
-        let mut janitor = unprivileged("/bin/sh", &folder);
-        janitor.args(["-c", r#"read _; "$0" stop -D data -m immediate; rm -r "$1""#]);
-        janitor.arg(programs.join("pg_ctl")).arg(&folder).process_group(0);
-        janitor.stdin(Stdio::piped()).stdout(Stdio::null()).stderr(Stdio::null());
-        let janitor = janitor.spawn().unwrap();
+        let mut cleanup = unprivileged("/bin/sh", &folder);
+        cleanup.args(["-c", r#"read _; "$0" stop -D data -m immediate; rm -r "$1""#]);
+        cleanup.arg(programs.join("pg_ctl")).arg(&folder).process_group(0);
+        cleanup.stdin(Stdio::piped()).stdout(Stdio::null()).stderr(Stdio::null());
+        let cleanup = cleanup.spawn().unwrap();
         let port = TcpListener::bind("127.0.0.1:0").unwrap().local_addr().unwrap().port();
-        let server = Self { programs, folder, port, databases: AtomicU32::new(0), janitor };
+        let server = Self { programs, folder, port, databases: AtomicU32::new(0), cleanup };
 
         std::fs::write(server.folder.join("password"), PASSWORD).unwrap();
         server.run("initdb", "-D data -U evenhand -E UTF8 -A password --pwfile password --no-sync");
@@ -99,7 +102,7 @@ impl Postgres {
         output(pg_ctl.args(["start", "-D", "data", "-l", "log", "-o", &options]));
     }
 
-    /// With no checkpoint and no goodbye, so that the next start has to recover.
+    /// Stops the server with no checkpoint, so that the next start has to recover.
     pub fn crash(&self) {
         self.run("pg_ctl", "stop -D data -m immediate");
     }
@@ -124,6 +127,6 @@ impl Postgres {
 
 impl Drop for Postgres {
     fn drop(&mut self) {
-        self.janitor.wait().unwrap();
+        self.cleanup.wait().unwrap();
     }
 }

@@ -10,7 +10,7 @@ use axum::response::{IntoResponse, Response};
 use serde_json::{Value, json};
 use tokio::runtime::Runtime;
 
-use crate::harness::{self, Service, eventually};
+use crate::support::{Service, database, eventually};
 
 /// Two leaves that may preempt at once, with no grace.
 pub const CONFIG: &str = r#"
@@ -88,7 +88,7 @@ impl ResourceManager {
     pub fn mirror(&self, config: &str, flags: &[&str]) -> Service {
         let folder = tempfile::tempdir().unwrap();
         let name = if config.starts_with('<') { "queues.xml" } else { "queues.toml" };
-        let (file, database) = (folder.path().join(name), harness::database(folder.path()));
+        let (file, database) = (folder.path().join(name), database(folder.path()));
         std::fs::write(&file, config).unwrap();
         let command = ["yarn", "mirror", "--poll", "20ms", "--config", file.to_str().unwrap()];
         let flags = [&command, &["--resource-manager", &self.url][..], flags].concat();

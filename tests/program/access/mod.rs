@@ -1,0 +1,4 @@
+//! Who may call what, and what a tenant may see of another.
+
+mod tenants;
+mod tokens;

@@ -1,0 +1,10 @@
+//! The routes that change and show the present state, and their refusals.
+
+mod apps;
+mod bad_input;
+mod config;
+mod examples;
+mod limits;
+mod metrics;
+mod nodes;
+mod plans;

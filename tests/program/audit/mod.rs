@@ -1,0 +1,9 @@
+//! The routes that tell what happened and why.
+
+mod app_history;
+mod events;
+mod exports;
+mod history_queries;
+mod reports;
+mod trail;
+mod wording;

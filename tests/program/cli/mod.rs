@@ -1,0 +1,7 @@
+//! The commands, as a user runs them.
+
+mod client;
+mod demo;
+mod serve;
+mod simulate;
+mod submit;

@@ -1,0 +1,6 @@
+//! What the program works with, real or mocked, on loopback.
+
+pub mod chromium;
+pub mod postgres;
+pub mod proxy;
+pub mod resource_manager;
