@@ -80,7 +80,11 @@ fn a_write_whose_outcome_is_unknown_is_settled_from_the_log() {
         assert_eq!(service.call(&format!("GET /v1/apps/{app}"), &Value::Null).status, status);
         register(&service, app).ok();
     }
-    assert_eq!(pluck(&service.events(), "/data/app"), json!(["first", "committed", "undone"]));
+    // The first event records the defaults.
+    assert_eq!(
+        pluck(&service.events(), "/data/app"),
+        json!([null, "first", "committed", "undone"])
+    );
 }
 
 #[test]
@@ -116,7 +120,11 @@ fn a_log_that_is_rewound_under_a_running_service_stops_it() {
     postgres.sql(&proxy.url, "DELETE FROM events");
     proxy.set(Fault::CutAt("SELECT 1"));
     assert_eq!(service.process.exit().code(), Some(1));
-    assert!(service.log().contains("event 1: the database no longer holds it"));
+    assert!(
+        service.log().contains("event 2: the database no longer holds it"),
+        "{}",
+        service.log()
+    );
 }
 
 #[test]
