@@ -170,11 +170,8 @@ impl Container {
         let tree = self.tree();
         // In a copy of a work directory the lock is free, although the original's supervisor is
         // still running the container.
-        if tree
-            .as_ref()
-            .and_then(|tree| tree.supervisor.as_ref())
-            .is_some_and(ProcessIdentity::is_alive)
-        {
+        let supervisor = tree.as_ref().and_then(|tree| tree.supervisor.as_ref());
+        if supervisor.is_some_and(ProcessIdentity::is_alive) {
             return true;
         }
         let all = Processes::default();

@@ -201,11 +201,7 @@ impl Agent {
         *self.description.seq.get_or_insert(0) += 1;
         let report = Heartbeat {
             containers: self.running().map(Container::report).collect(),
-            exited: self
-                .containers
-                .values()
-                .filter_map(|container| container.exit().cloned())
-                .collect(),
+            exited: self.containers.values().filter_map(Container::exit).cloned().collect(),
             leaving,
             ..self.description.clone()
         };

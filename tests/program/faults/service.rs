@@ -8,7 +8,7 @@ use rustix::process::{Pid, Signal, kill_process};
 use serde_json::{Value, json};
 
 use crate::support::fixtures::clusters::{self, greedy};
-use crate::support::{Api, Process, RawConnection, Service, eventually, list, pluck, text, time};
+use crate::support::{RawConnection, Service, eventually, list, pluck, text, time};
 
 /// The body of a success, or nothing if the service died first.
 fn attempt(url: &str, call: &str, body: &Value) -> Option<Value> {
@@ -95,6 +95,8 @@ fn a_full_disk_refuses_writes_until_there_is_room_again() {
     use std::process::{Command, Stdio};
 
     use rustix::process::{Resource, Rlimit, getrlimit, prlimit};
+
+    use crate::support::{Api, Process};
 
     // With SIGXFSZ ignored, a write past the limit on file size fails as it does on a full disk.
     let folder = tempfile::tempdir().unwrap();

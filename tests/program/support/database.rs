@@ -1,11 +1,10 @@
-//! A database for each test, and ways to reach into it while the service runs.
+//! A database for each test, and a way to run SQL on it.
 
 use std::path::Path;
 
 use sqlx::{AssertSqlSafe, Connection, PgConnection, Row, SqliteConnection};
 
 use crate::support::external::postgres::Postgres;
-use crate::support::service::Service;
 
 /// The URL of a new, empty database. Every test gets its own from here.
 pub fn database(folder: &Path) -> String {
@@ -33,22 +32,4 @@ pub fn sql(database: &str, statements: &str) -> Vec<String> {
     runtime.block_on(async {
         if database.starts_with("sqlite:") { run!(SqliteConnection) } else { run!(PgConnection) }
     })
-}
-
-/// Holds up every commit of the service while `calls` run.
-pub fn with_commits_blocked<T>(service: &Service, calls: impl FnOnce() -> T) -> T {
-    macro_rules! locked {
-        ($connection:ty, $lock:literal) => {{
-            let mut connection = service.wait(<$connection>::connect(&service.database)).unwrap();
-            service.wait(sqlx::raw_sql($lock).execute(&mut connection)).unwrap();
-            let result = calls();
-            service.wait(connection.close()).unwrap();
-            result
-        }};
-    }
-    if service.database.starts_with("sqlite:") {
-        locked!(SqliteConnection, "BEGIN IMMEDIATE")
-    } else {
-        locked!(PgConnection, "BEGIN; LOCK TABLE events IN SHARE MODE")
-    }
 }

@@ -5,6 +5,7 @@ use std::io::{BufRead, BufReader};
 use std::path::Path;
 use std::process::Stdio;
 
+use sqlx::{Connection, PgConnection, SqliteConnection};
 use tempfile::TempDir;
 
 use crate::support::database::database;
@@ -114,5 +115,23 @@ pub fn assert_metrics(service: &Service, wanted: &[(&str, f64)]) {
         let prefix = format!("evenhand_{series} ");
         let found = scrape.lines().find_map(|line| line.strip_prefix(&prefix)?.parse().ok());
         assert_eq!(found, Some(*value), "{series} in\n{scrape}");
+    }
+}
+
+/// Holds up every commit of the service while `calls` run.
+pub fn with_commits_blocked<T>(service: &Service, calls: impl FnOnce() -> T) -> T {
+    macro_rules! locked {
+        ($connection:ty, $lock:literal) => {{
+            let mut connection = service.wait(<$connection>::connect(&service.database)).unwrap();
+            service.wait(sqlx::raw_sql($lock).execute(&mut connection)).unwrap();
+            let result = calls();
+            service.wait(connection.close()).unwrap();
+            result
+        }};
+    }
+    if service.database.starts_with("sqlite:") {
+        locked!(SqliteConnection, "BEGIN IMMEDIATE")
+    } else {
+        locked!(PgConnection, "BEGIN; LOCK TABLE events IN SHARE MODE")
     }
 }
