@@ -92,17 +92,15 @@ impl Store {
     /// The event that tells what became of a preemption's claim: its drop or, if it was granted,
     /// the first of its container's start and end. The grant may have been on any node.
     pub async fn claim_outcome(&self, record: &Preemption) -> Result<Option<Event>, StoreError> {
-        let (kinds, mention): (&[&str], _) = match &record.claimant.container {
-            Some(container) => {
-                (&["container_started", "container_ended"], format!(r#""container":"{container}""#))
-            }
-            None => (&["claim_dropped"], format!(r#""claim":"{}""#, record.claim)),
+        let (kinds, id): (&[&str], _) = match &record.claimant.container {
+            Some(container) => (&["container_started", "container_ended"], container.to_string()),
+            None => (&["claim_dropped"], record.claim.to_string()),
         };
         let sql = Sql::new("SELECT ").push(log::COLUMNS).push(" FROM events WHERE app = ");
         let sql = sql.bind(&record.claimant.app).push(" AND seq > ").bind(record.seq);
         let sql = sql.push(" AND type || '' IN ").bind_list(kinds.iter().copied());
-        // The databases share no JSON function. Both ids are UUIDs, and need no escaping.
-        let sql = sql.push(" AND replace(data, ").bind(mention).push(", '') <> data");
+        // Postgres finds this computed column only under the table's name.
+        let sql = sql.push(" AND events.outcome_of = ").bind(id);
         let entry = self.fetch::<Entry>(sql.push(" ORDER BY seq LIMIT 1")).await?.pop();
         entry.map(|entry| entry.event()).transpose()
     }

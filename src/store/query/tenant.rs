@@ -76,13 +76,11 @@ impl Store {
     ) -> Result<Page<FinishedApp>, StoreError> {
         let mut sql = Sql::new("SELECT seq, record FROM finished_apps WHERE (FALSE");
         for queue in queues {
-            // The databases share no JSON function, and no LIKE that minds case. The text cannot
-            // match inside a name, where its quotes would be escaped.
-            let exact = format!(r#""queue":{}"#, serde_json::json!(queue));
-            let below = format!("{}.", &exact[..exact.len() - 1]);
-            for text in [exact, below] {
-                sql = sql.push(" OR replace(record, ").bind(text).push(", '') <> record");
-            }
+            sql = sql.push(" OR queue = ").bind(queue);
+            // Names are compared as bytes and `/` follows `.`, so this range holds exactly the
+            // queues below. SQLite's LIKE would ignore case.
+            sql = sql.push(" OR (queue > ").bind(format!("{queue}."));
+            sql = sql.push(" AND queue < ").bind(format!("{queue}/")).push(")");
         }
         Ok(window.page(self.records(window.paginate(sql.push(")"), "seq")).await?))
     }

@@ -3,7 +3,7 @@
 use serde_json::{Value, json};
 
 use crate::support::fixtures::tenants::{Tenants, two_tenants};
-use crate::support::tokens::{call, get};
+use crate::support::tokens::{TokenFile, call, get};
 use crate::support::{Service, assert_has, list, pluck, text};
 
 /// Read one item at a time, so that a page which is filtered too late comes out empty.
@@ -168,4 +168,22 @@ fn a_client_lists_and_ends_its_own() {
     assert_eq!(json!(lists("/v1/apps?finished=true")), json!([["a"], ["b"], ["c"], ["b", "a"]]));
     assert_eq!(get(&service, &alice, "/v1/apps/a").ok()["state"], "finished");
     get(&service, &bob, "/v1/apps/a").problem(404);
+}
+
+#[test]
+fn a_clients_finished_apps_are_those_of_exactly_its_queues_and_those_below() {
+    let file = TokenFile::new();
+    let client = file.run("--name client --role client --queue root.a_ --queue root.é");
+    let admin = file.run("--name admin --role admin");
+    let service = file.serve();
+    let own = ["root.a_.x", "root.a_.é.z", "root.é"];
+    let others = ["root.A_.x", "root.ab.x", "root.a_-", "root.a_/", "root.a_0", "root.a", "root.É"];
+    let queues: Value = own.iter().chain(&others).map(|queue| (*queue, json!({}))).collect();
+    call(&service, &admin, "PUT /v1/config", json!({"queues": queues})).ok();
+    for (number, queue) in own.iter().chain(&others).enumerate() {
+        let spec = json!({"queue": queue, "user": r"\u0000"});
+        call(&service, &admin, &format!("PUT /v1/apps/{number}"), spec).ok();
+        call(&service, &admin, &format!("DELETE /v1/apps/{number}"), Value::Null).ok();
+    }
+    assert_eq!(pluck(&items(&service, &client, "/v1/apps?finished=true"), "/queue"), json!(own));
 }

@@ -4,7 +4,9 @@ use serde_json::{Map, Value, json};
 use tempfile::TempDir;
 
 use crate::support::fixtures::clusters;
-use crate::support::{Service, assert_has, eventually, serve_failure, sql, sqlite};
+use crate::support::{
+    Service, assert_has, database, evenhand, eventually, output, serve_failure, sql, sqlite,
+};
 
 /// Never made again: every release must read these as they are.
 const LOG: &str = include_str!("../../fixtures/log-1.sql");
@@ -86,6 +88,21 @@ fn every_stored_log_reads_the_same_with_and_without_its_snapshot() {
             assert_eq!(service.get("/v1/apps/today")["queue"], "root.a");
             service.assert_verifies();
         }
+    }
+}
+
+#[test]
+fn every_stored_log_is_verified_and_copied_without_being_migrated() {
+    for log in [LOG, SECOND_LOG, THIRD_LOG] {
+        let (_folder, stored) = sqlite_with(log);
+        let migrations = || run(&stored, "SELECT version FROM _sqlx_migrations");
+        let before = migrations();
+        let target = tempfile::tempdir().unwrap();
+        let copied = database(target.path());
+        output(evenhand().args(["verify", "--database", &stored]));
+        output(evenhand().args(["copy", "--from", &stored, "--to", &copied]));
+        output(evenhand().args(["verify", "--database", &copied]));
+        assert_eq!(migrations(), before);
     }
 }
 
