@@ -1,11 +1,14 @@
-//! Reading the part of history that lies under some queues. `root` is never one of them.
+//! Reading a tenant's history: what lies in its queues and below them. `root` is never one of them.
 
 use std::collections::BTreeMap;
 
+use super::audit::PreemptionFilter;
 use crate::cluster::config::is_within;
 use crate::cluster::{FinishedApp, Name, Preemption};
+use crate::store::database::{Sql, Store};
+use crate::store::error::StoreError;
+use crate::store::page::{Page, Window};
 use crate::store::tables::{CLAIMANT, VICTIM};
-use crate::store::{Page, PreemptionFilter, Sql, Store, StoreError, Window};
 
 impl PreemptionFilter {
     /// Statements that together select what matches and has a party under `queues`.
@@ -24,7 +27,8 @@ impl PreemptionFilter {
             });
             return sides.flatten().map(|filter| filter.select(window)).collect();
         }
-        // A name matches only on a side that the reader may see, or it could be guessed.
+        // A name matches only on a side that the reader may see. Otherwise a filter could confirm a
+        // guess at a withheld name.
         let (mut sql, order) = self.select(window);
         for (side, is_named) in [(VICTIM, names_victim), (CLAIMANT, names_claimant)] {
             if is_named {
@@ -56,7 +60,7 @@ impl Store {
     ) -> Result<Page<Preemption>, StoreError> {
         let mut found = BTreeMap::new();
         for (sql, order) in filter.select_under(queues, window) {
-            found.extend(self.records(window.close(sql, order)).await?);
+            found.extend(self.records(window.paginate(sql, order)).await?);
         }
         Ok(if window.descending {
             window.page(found.into_iter().rev())
@@ -72,14 +76,12 @@ impl Store {
     ) -> Result<Page<FinishedApp>, StoreError> {
         let mut sql = Sql::new("SELECT seq, record FROM finished_apps WHERE (FALSE");
         for queue in queues {
-            // The databases share no JSON function, and no LIKE that minds case. The text cannot
-            // match inside a name, where its quotes would be escaped.
-            let exact = format!(r#""queue":{}"#, serde_json::json!(queue));
-            let below = format!("{}.", &exact[..exact.len() - 1]);
-            for text in [exact, below] {
-                sql = sql.push(" OR replace(record, ").bind(text).push(", '') <> record");
-            }
+            sql = sql.push(" OR queue = ").bind(queue);
+            // Names are compared as bytes and `/` follows `.`, so this range holds exactly the
+            // queues below. SQLite's LIKE would ignore case.
+            sql = sql.push(" OR (queue > ").bind(format!("{queue}."));
+            sql = sql.push(" AND queue < ").bind(format!("{queue}/")).push(")");
         }
-        Ok(window.page(self.records(window.close(sql.push(")"), "seq")).await?))
+        Ok(window.page(self.records(window.paginate(sql.push(")"), "seq")).await?))
     }
 }
