@@ -4,8 +4,8 @@ use std::collections::BTreeMap;
 
 use serde::Serialize;
 
+use super::attempts::{Attempt, Gain};
 use super::gauges::Gauge;
-use super::ledger::{Attempt, Gain};
 use super::{Job, Outcome, START};
 use crate::cluster::{Name, Pass, Portion, Span, Time};
 

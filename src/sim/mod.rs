@@ -1,11 +1,11 @@
 //! Recorded workloads, simulated nodes to run them on, and the simulator. Nothing here speaks HTTP
 //! or reads a clock, so the same jobs and nodes can drive the service or a planner in process.
 
+mod attempts;
+pub mod export;
 mod figures;
-pub mod files;
 pub mod fleet;
 mod gauges;
-mod ledger;
 mod node;
 mod run;
 mod scenario;

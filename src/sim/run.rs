@@ -6,8 +6,8 @@ use std::sync::mpsc::{Receiver, SyncSender, sync_channel};
 use anyhow::Context;
 use foldhash::HashMap;
 
+use super::attempts::{Attempt, Ledger};
 use super::gauges::Gauges;
-use super::ledger::{Attempt, Ledger};
 use super::{Node, START, Scenario};
 use crate::checker::{Checker, Violation};
 use crate::cluster::command::{Command, Finished};

@@ -1,8 +1,8 @@
 //! Everything that knows of Hadoop YARN.
 
 pub mod convert;
+mod locality;
 pub mod mirror;
-mod reach;
 mod resource_name;
 pub mod rows;
 mod wire;

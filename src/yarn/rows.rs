@@ -9,7 +9,7 @@ use serde::Deserialize;
 use sha2::{Digest, Sha256};
 use utoipa::ToSchema;
 
-use super::reach::{ANYWHERE, Ask, Cell, Places};
+use super::locality::{ANYWHERE, Ask, Cell, Places};
 use super::wire::{Capability, Flag, Number, Unknown};
 use crate::cluster::command::{Command, Finished};
 use crate::cluster::{

@@ -9,7 +9,7 @@ use crate::cluster::{Config, Resources, Span, limits};
 use crate::planner::Victims;
 use crate::sim::fleet::{self, Drain, Labelling, Machine};
 use crate::sim::trace::{Format, Moment, Trace, log};
-use crate::sim::{self, Outcome, Placing, Scenario, Stage, Summary, files, show};
+use crate::sim::{self, Outcome, Placing, Scenario, Stage, Summary, export, show};
 use crate::support::input::amounts;
 use crate::support::quantity;
 use crate::support::terminal;
@@ -79,11 +79,11 @@ pub async fn run(args: Args) -> anyhow::Result<()> {
     args.check_outputs()?;
     let (stage, logged) = args.stage().await?;
     let scenarios = args.scenarios(&stage, logged)?;
-    write(&args.save_jobs, || files::jobs(&stage))?;
+    write(&args.save_jobs, || export::jobs(&stage))?;
 
     let runs = scenarios.iter().map(|it| args.play(it)).collect::<anyhow::Result<Vec<_>>>()?;
     let summaries: Vec<_> = runs.iter().map(Outcome::summary).collect();
-    write(&args.timeline, || files::timeline(&runs[0]))?;
+    write(&args.timeline, || export::timeline(&runs[0]))?;
     write(&args.report, || show::page(&stage, &runs, &summaries))?;
     let printed = match args.json {
         true => terminal::json(&Comparison { first: &summaries[0], runs: &summaries }),
@@ -198,7 +198,7 @@ fn note_misfits(stage: &Stage) {
     let mut misfits = stage.misfits();
     if let Some((job, part)) = misfits.next() {
         let (count, size) = (1 + misfits.count(), quantity::resources(&part.size));
-        let labels = files::labels(&part.labels);
+        let labels = export::labels(&part.labels);
         let size = if labels.is_empty() { size } else { format!("{size} and {labels}") };
         terminal::aside(&format!(
             "note: jobs that fit on no node: {count}; the first is {}, which wants {size}",

@@ -4,7 +4,7 @@ use maud::{Markup, html};
 
 use super::time;
 use crate::cluster::{Name, Span, Time};
-use crate::sim::ledger::Attempt;
+use crate::sim::attempts::Attempt;
 use crate::sim::{Outcome, START};
 use crate::support::chart::{Plot, STEPS, date_label, resource_title};
 use crate::support::quantity;

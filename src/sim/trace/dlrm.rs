@@ -5,7 +5,7 @@
 
 use std::collections::BTreeSet;
 
-use super::table::{Names, Table};
+use super::csv_file::{Names, Table};
 use super::{Trace, among_those_of, lasting, values};
 use crate::cluster::{MEMORY, Resources, VCORES};
 use crate::sim::{GPU, Job, Part, START};

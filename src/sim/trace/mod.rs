@@ -1,11 +1,11 @@
 //! Reading jobs from a trace, in any of the formats of `docs/simulator.md`.
 
+mod csv_file;
 mod dlrm;
 pub mod log;
-mod own;
+mod native;
 mod philly;
 mod rumen;
-mod table;
 mod values;
 
 use std::fs::File;
@@ -15,7 +15,7 @@ use std::path::Path;
 use anyhow::{Context, bail, ensure};
 use encoding_rs_io::DecodeReaderBytes;
 
-use self::table::{Names, Table};
+use self::csv_file::{Names, Table};
 pub use self::values::Moment;
 use super::{Job, START};
 use crate::cluster::{Name, Resources, Span, Time, limits};
@@ -68,7 +68,7 @@ impl Trace {
         DecodeReaderBytes::new(bytes).read_to_string(&mut file)?;
         let file = file.trim_start_matches('\u{feff}');
         match format.unwrap_or_else(|| tell_format(file)) {
-            Format::Csv => own::read(file, node),
+            Format::Csv => native::read(file, node),
             Format::Philly => philly::read(file, node),
             Format::Dlrm => dlrm::read(file, node),
             Format::Rumen => rumen::read(file, node),
@@ -114,7 +114,7 @@ fn tell_format(file: &str) -> Format {
         return Format::Rumen;
     }
     let tables: [(Format, &[Names]); 3] = [
-        (Format::Csv, &own::COLUMNS),
+        (Format::Csv, &native::COLUMNS),
         (Format::Philly, &philly::COLUMNS),
         (Format::Dlrm, &dlrm::COLUMNS),
     ];

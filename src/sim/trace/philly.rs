@@ -5,7 +5,7 @@
 
 use anyhow::ensure;
 
-use super::table::{Names, Table};
+use super::csv_file::{Names, Table};
 use super::{Trace, values};
 use crate::cluster::{Name, Resources};
 use crate::sim::{GPU, Job, Part, gpus, parse_date};

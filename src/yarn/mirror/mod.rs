@@ -1,10 +1,10 @@
 //! A read-only mirror of a live YARN cluster: poll, make a picture, log how it differs.
 
-mod connection;
 mod observed;
 mod poll;
 mod reconcile;
 mod replies;
+mod rm_client;
 mod warnings;
 
 use std::sync::Arc;

@@ -8,8 +8,8 @@ use futures_util::{StreamExt, TryStreamExt, stream};
 use reqwest::StatusCode;
 use url::Url;
 
-use super::connection::{Connection, Credentials, Miss, read_headers};
 use super::replies::{App, Apps, Attempts, Container, Containers, Node, Nodes};
+use super::rm_client::{Connection, Credentials, Miss, read_headers};
 
 /// Calls under way at once.
 const CONCURRENCY: usize = 8;

@@ -14,7 +14,7 @@ use crate::cluster::{
     AppKey, AppSpec, Cluster, Config, FinishCause, Name, NodeKey, QueueKey, Refusal, Seq,
     Transaction,
 };
-use crate::yarn::reach::Places;
+use crate::yarn::locality::Places;
 use crate::yarn::rows;
 
 /// Separates YARN's id from the number that makes ours new, when an app is registered again.

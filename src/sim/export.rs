@@ -2,8 +2,8 @@
 
 use std::collections::BTreeSet;
 
+use super::attempts::Attempt;
 use super::fleet::Required;
-use super::ledger::Attempt;
 use super::{Outcome, START, Stage};
 use crate::audit::report::{csv, or_blank};
 use crate::cluster::{Name, Resources, Time};

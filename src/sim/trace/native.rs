@@ -4,7 +4,7 @@ use std::collections::BTreeMap;
 
 use anyhow::{bail, ensure};
 
-use super::table::{Column, Names, Row, Table, plain};
+use super::csv_file::{Column, Names, Row, Table, plain};
 use super::{Moment, Trace, values};
 use crate::cluster::{Name, Resources, excerpt};
 use crate::sim::{Job, Part, START};
