@@ -8,14 +8,13 @@ use clap::Parser;
 use clap::error::{ContextKind, ContextValue};
 use reqwest::StatusCode;
 
-use super::Command;
 use crate::client::Error;
 use crate::support::terminal;
 
 const MASK: &str = "***";
 
 /// A usage error quotes the argument, whole or in part, so it is made again from masked ones.
-pub fn of_usage(error: clap::Error) -> clap::Error {
+pub fn mask_usage_error<Command: Parser>(error: clap::Error) -> clap::Error {
     let again = Command::try_parse_from(arguments().map(|argument| masked(&argument)));
     let mut error = again.err().unwrap_or(error);
     // The value may have come from the environment.

@@ -1,16 +1,21 @@
 //! The command line.
 
 mod commands;
+mod config_file;
+mod database;
 mod demo;
 mod failure;
+mod hosting;
+mod logging;
+mod progress;
 mod remote;
+mod signals;
 mod tree;
 
 use std::path::PathBuf;
 use std::process::ExitCode;
 
 use clap::Parser;
-use indicatif::{ProgressBar, ProgressStyle};
 use tokio::runtime::{Builder, Runtime};
 
 use self::commands::admin::{agent, copy, serve, token};
@@ -72,19 +77,6 @@ enum Command {
     Supervise { folder: PathBuf },
 }
 
-#[derive(clap::Args)]
-struct Database {
-    /// Where the log is kept: sqlite://FILE, which `serve` creates if missing, or postgres://...
-    #[arg(
-        long,
-        env = "EVENHAND_DATABASE",
-        default_value = "sqlite://evenhand.db",
-        value_name = "URL",
-        hide_env_values = true
-    )]
-    database: String,
-}
-
 impl Command {
     async fn run(self) -> anyhow::Result<ExitCode> {
         let done = match self {
@@ -128,27 +120,7 @@ impl Command {
 
 /// Runs the `evenhand` program on the arguments of this process.
 pub fn main() -> ExitCode {
-    let command = Command::try_parse().unwrap_or_else(|error| failure::of_usage(error).exit());
+    let command = Command::try_parse()
+        .unwrap_or_else(|error| failure::mask_usage_error::<Command>(error).exit());
     command.runtime().block_on(command.run()).unwrap_or_else(failure::report)
-}
-
-/// On standard error, and only if that is a terminal.
-fn progress_bar(events: u64) -> ProgressBar {
-    let style = ProgressStyle::with_template("{wide_bar} {human_pos}/{human_len} {msg}, {eta}");
-    let style = style.expect("the template is well formed");
-    ProgressBar::new(events).with_style(style).with_message("events")
-}
-
-/// Listens for SIGINT and SIGTERM from the moment of the call, and ends at the first.
-pub fn interrupted() -> impl Future<Output = ()> {
-    use tokio::signal::unix::{SignalKind, signal};
-    let listen = |kind| signal(kind).expect("these signals can be handled");
-    let (mut interrupt, mut terminate) =
-        (listen(SignalKind::interrupt()), listen(SignalKind::terminate()));
-    async move {
-        tokio::select! {
-            _ = interrupt.recv() => {}
-            _ = terminate.recv() => {}
-        }
-    }
 }

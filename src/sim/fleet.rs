@@ -5,7 +5,7 @@ use std::str::FromStr;
 
 use anyhow::ensure;
 
-use super::trace::Moment;
+use super::time::Moment;
 use crate::cluster::{Labels, Name, Resources, Time};
 
 /// For each label, the values of which a node must have one.

@@ -2,126 +2,12 @@
 
 use std::collections::BTreeSet;
 
-use anyhow::{Context, ensure};
+use anyhow::Context;
 
-use super::fleet::{Drain, Machine};
-use super::trace::Trace;
-use super::{Job, Part, START, round_up};
+use super::{Job, START, Stage};
 use crate::cluster::command::{Command, Finished};
 use crate::cluster::config::queue_mapping::{PlacedBy, RuleKind};
-use crate::cluster::{
-    AppForm, AppSpec, Cluster, Config, Name, Refusal, Span, Time, Totals, Transaction,
-};
-
-/// Every attempt of every unit is kept in memory.
-const MOST_UNITS: u64 = 20_000_000;
-/// A cycle takes time in proportion to the backlog, so a long trace is run in coarser steps.
-const MOST_MOMENTS: usize = 10_000;
-const STEPS_IN_SECONDS: [i64; 8] = [1, 5, 15, 30, 60, 120, 300, 600];
-
-/// What the runs of a comparison have in common.
-pub struct Stage {
-    /// The first arrives at [`START`].
-    pub jobs: Vec<Job>,
-    /// The date of that moment, if the trace has dates.
-    pub date: Option<Time>,
-    pub nodes: Vec<Machine>,
-    pub drains: Vec<Drain>,
-    pub capacity: Totals,
-    pub step: Span,
-    /// How often each running unit saves its work.
-    pub checkpoint_every: Option<Span>,
-    /// The resource of which the jobs want the largest part of the cluster.
-    pub scarcest: Name,
-}
-
-impl Stage {
-    /// The times of `drains` are on the clock of the trace.
-    pub fn new(
-        trace: Trace,
-        nodes: Vec<Machine>,
-        drains: &[Drain],
-        step: Option<Span>,
-        checkpoint_every: Option<Span>,
-    ) -> anyhow::Result<Self> {
-        ensure!(checkpoint_every != Some(Span::ZERO), "--checkpoint-every must be longer than 0s");
-        let mut jobs = trace.jobs;
-        let first = jobs.first().context("there are no jobs")?.arrival();
-        for part in jobs.iter_mut().flat_map(|job| &mut job.parts) {
-            part.arrival = START + (part.arrival - first);
-        }
-        for Drain { node, from, to } in drains {
-            let last = nodes.len();
-            ensure!((1..=last).contains(node), "cannot drain node-{node}: they are 1 to {last}");
-            ensure!(
-                to.is_none_or(|to| *from < to),
-                "the drain of node-{node} must end after it begins"
-            );
-        }
-        let drains = drains.iter().map(|it| it.map(|at| START + (at.max(first) - first))).collect();
-        let units: u64 = parts(&jobs).map(|part| u64::from(part.count)).sum();
-        ensure!(
-            units <= MOST_UNITS,
-            "the jobs have {units} units and the limit is {MOST_UNITS}; use --from and --to"
-        );
-        let mut capacity = Totals::new();
-        for (name, amount) in nodes.iter().flat_map(|node| node.size.iter()) {
-            *capacity.entry(name.clone()).or_default() += amount;
-        }
-        let scarcest = scarcest(&jobs, &capacity).context("the nodes have no resources")?;
-        let step = step.unwrap_or_else(|| usual_step(&jobs)).max(Span::from_millis(1));
-        Ok(Self {
-            jobs,
-            date: trace.has_dates.then_some(first),
-            nodes,
-            drains,
-            capacity,
-            step,
-            checkpoint_every,
-            scarcest,
-        })
-    }
-
-    pub fn parts(&self) -> impl Iterator<Item = &Part> {
-        parts(&self.jobs)
-    }
-
-    /// The jobs with a unit that no node could hold, and the part that it is in.
-    pub fn misfits(&self) -> impl Iterator<Item = (&Job, &Part)> {
-        let shapes: BTreeSet<_> = self.nodes.iter().collect();
-        let fits =
-            move |part: &Part| shapes.iter().any(|node| node.could_hold(&part.size, &part.labels));
-        self.jobs.iter().filter_map(move |job| Some((job, job.parts.iter().find(|it| !fits(it))?)))
-    }
-
-    /// The first multiple of the step at or after `time`.
-    pub fn put_off(&self, time: Time) -> Time {
-        START + round_up(time - START, self.step)
-    }
-}
-
-fn parts(jobs: &[Job]) -> impl Iterator<Item = &Part> {
-    jobs.iter().flat_map(|job| &job.parts)
-}
-
-fn scarcest(jobs: &[Job], capacity: &Totals) -> Option<Name> {
-    let load = |(name, &total): (&Name, &u64)| {
-        let work = |part: &Part| {
-            f64::from(part.count) * part.size.get(name) as f64 * part.duration.as_seconds()
-        };
-        (parts(jobs).map(work).sum::<f64>() / total as f64, name.clone())
-    };
-    capacity.iter().map(load).max_by(|one, other| one.0.total_cmp(&other.0)).map(|(_, name)| name)
-}
-
-fn usual_step(jobs: &[Job]) -> Span {
-    let is_coarse_enough = |step: &Span| {
-        let moments = parts(jobs).map(|part| round_up(part.arrival - START, *step));
-        moments.collect::<BTreeSet<_>>().len() <= MOST_MOMENTS
-    };
-    let [finer @ .., coarsest] = STEPS_IN_SECONDS.map(Span::seconds);
-    finer.into_iter().find(is_coarse_enough).unwrap_or(coarsest)
-}
+use crate::cluster::{AppForm, AppSpec, Cluster, Config, Name, Refusal, Transaction};
 
 /// What becomes of a job whose queue the configuration does not declare.
 #[derive(Clone, Copy, PartialEq)]

@@ -6,13 +6,14 @@ use std::path::{Path, PathBuf};
 use anyhow::{Context, ensure};
 
 use crate::cli::demo::{self, Story};
+use crate::cli::signals;
 use crate::client::Client;
 use crate::cluster::{Span, limits};
 use crate::server::auth::Access;
 use crate::server::{Options, Server};
 use crate::service::Mode;
-use crate::sim::trace::{Format, Moment, Trace};
-use crate::sim::{self, Job};
+use crate::sim::trace::{Format, Trace};
+use crate::sim::{self, Job, Moment};
 
 const USUAL_PORT: u16 = 8080;
 const CYCLE: Span = Span::from_millis(100);
@@ -49,7 +50,7 @@ pub struct Args {
 
 pub async fn run(args: Args) -> anyhow::Result<()> {
     let jobs = args.trace.as_deref().map(|path| args.jobs(path)).transpose()?;
-    let interrupted = crate::cli::interrupted();
+    let interrupted = signals::interrupted();
     let scratch = tempfile::tempdir().context("cannot make a scratch directory")?;
     let in_scratch = || format!("sqlite://{}", scratch.path().join("demo.db").display());
     let server = Server::start(Options {

@@ -5,11 +5,13 @@ use std::path::{Path, PathBuf};
 use anyhow::{Context, bail, ensure};
 use serde::Serialize;
 
+use crate::cli::config_file;
+use crate::cli::progress::progress_bar;
 use crate::cluster::{Config, Resources, Span, limits};
 use crate::planner::Victims;
 use crate::sim::fleet::{self, Drain, Labelling, Machine};
-use crate::sim::trace::{Format, Moment, Trace, log};
-use crate::sim::{self, Outcome, Placing, Scenario, Stage, Summary, export, show};
+use crate::sim::trace::{Format, Trace, log};
+use crate::sim::{self, Moment, Outcome, Placing, Scenario, Stage, Summary, export, show};
 use crate::support::input::amounts;
 use crate::support::quantity;
 use crate::support::terminal;
@@ -98,7 +100,7 @@ impl Args {
     async fn stage(&self) -> anyhow::Result<(Stage, Option<Config>)> {
         let (mut trace, mut nodes, config) = match log::url(&self.trace, self.format) {
             Some(url) => {
-                let bar = crate::cli::progress_bar(0);
+                let bar = progress_bar(0);
                 let logged = log::read(&url, |read, all| {
                     bar.set_length(all);
                     bar.set_position(read);
@@ -160,14 +162,14 @@ impl Args {
             return Ok(vec![Scenario::new(stage, name.into(), config, placing)?]);
         }
         let read = |file: &PathBuf| {
-            let config = super::cluster::config::read(file, None)?;
+            let config = config_file::read(file, None)?;
             Scenario::new(stage, file.display().to_string(), config, Placing::ByRules)
         };
         self.config.iter().map(read).collect()
     }
 
     fn play<'a>(&self, scenario: &'a Scenario) -> anyhow::Result<Outcome<'a>> {
-        let bar = crate::cli::progress_bar(scenario.stage.jobs.len() as u64);
+        let bar = progress_bar(scenario.stage.jobs.len() as u64);
         bar.set_message(format!("jobs under {}", scenario.name));
         let victims =
             if self.victims == "youngest" { Victims::Youngest } else { Victims::Cheapest };

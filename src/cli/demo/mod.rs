@@ -1,16 +1,15 @@
 //! Simulated nodes and tenants that call a running service over HTTP, and say what it answered.
 
+mod nodes;
 mod story;
 mod trace;
 
+pub use self::nodes::GPUS_PER_NODE;
 pub use self::story::Story;
 pub use self::trace::play_trace;
 use crate::client::Client;
-use crate::cluster::{Outcome, Time};
-use crate::sim::{self, Node};
+use crate::cluster::Outcome;
 use crate::support::terminal;
-
-pub const GPUS_PER_NODE: u64 = 8;
 
 /// Shows where to look next.
 pub async fn invite(client: &Client, url: &str) -> anyhow::Result<()> {
@@ -23,22 +22,4 @@ pub async fn invite(client: &Client, url: &str) -> anyhow::Result<()> {
         terminal::entry("queues then", &format!("{url}/?at={}", record.seq - 1))?;
     }
     terminal::entry("Swagger UI", &format!("{url}/docs"))
-}
-
-fn node(number: usize) -> Node {
-    Node::numbered(number, sim::gpus(GPUS_PER_NODE))
-}
-
-/// Heartbeats until the node has nothing left to tell. Returns whether it killed anything.
-async fn report(client: &Client, node: &mut Node, now: Time) -> anyhow::Result<bool> {
-    let mut killed = false;
-    loop {
-        let heartbeat = node.heartbeat(now);
-        let orders = client.heartbeat(&node.id, &heartbeat).await?;
-        node.obey(&orders, now);
-        killed |= !orders.kill.is_empty();
-        if !node.has_news(now) {
-            return Ok(killed);
-        }
-    }
 }

@@ -5,7 +5,7 @@ use std::time::{Duration, Instant};
 
 use anyhow::{Context, ensure};
 
-use super::{node, report};
+use super::nodes::{node, report};
 use crate::client::Client;
 use crate::cluster::config::ROOT;
 use crate::cluster::{AppSpec, Config, Name, Outcome, Preemption, WaitReason};

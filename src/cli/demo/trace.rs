@@ -7,7 +7,7 @@ use anyhow::{Context, ensure};
 use futures_util::future::try_join_all;
 use indicatif::{HumanCount, ProgressBar, ProgressFinish, ProgressStyle};
 
-use super::{GPUS_PER_NODE, node, report};
+use super::nodes::{GPUS_PER_NODE, node, report};
 use crate::audit::verify::{Findings, Judge};
 use crate::client::Client;
 use crate::cluster::{Event, Settings, Span, Time, WaitReason};

@@ -8,6 +8,7 @@ use std::collections::BTreeSet;
 use super::csv_file::{Names, Table};
 use super::{Trace, among_those_of, lasting, values};
 use crate::cluster::{MEMORY, Resources, VCORES};
+use crate::sim::time::second;
 use crate::sim::{GPU, Job, Part, START};
 use crate::support::input::amounts::amount;
 
@@ -27,7 +28,7 @@ pub fn read(file: &str, node: &Resources) -> anyhow::Result<Trace> {
     let [instance, app, cpu, gpu, memory, created, scheduled, deleted] = table.required(COLUMNS)?;
     let rows: Vec<_> = table.rows().collect::<Result<_, _>>()?;
     let times = rows.iter().map(|row| {
-        let time = |column| row.optional(Some(column), values::second);
+        let time = |column| row.optional(Some(column), second);
         Ok([time(created)?, time(scheduled)?, time(deleted)?])
     });
     let times: Vec<_> = times.collect::<anyhow::Result<_>>()?;

@@ -16,8 +16,7 @@ use anyhow::{Context, bail, ensure};
 use encoding_rs_io::DecodeReaderBytes;
 
 use self::csv_file::{Names, Table};
-pub use self::values::Moment;
-use super::{Job, START};
+use super::{Job, Moment, START};
 use crate::cluster::{Name, Resources, Span, Time, limits};
 
 #[derive(Clone, Copy, PartialEq, clap::ValueEnum)]

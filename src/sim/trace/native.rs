@@ -5,9 +5,9 @@ use std::collections::BTreeMap;
 use anyhow::{bail, ensure};
 
 use super::csv_file::{Column, Names, Row, Table, plain};
-use super::{Moment, Trace, values};
+use super::{Trace, values};
 use crate::cluster::{Name, Resources, excerpt};
-use crate::sim::{Job, Part, START};
+use crate::sim::{Job, Moment, Part, START};
 use crate::support::input::amounts;
 
 pub const COLUMNS: [Names; 3] =

@@ -1,58 +1,12 @@
 //! The values in a trace. Each error is the rest of a sentence about the text.
 
 use crate::cluster::config::{ROOT, check_queue_name, full_name};
-use crate::cluster::{Name, Refusal, Span, Time, limits};
+use crate::cluster::{Name, Refusal, Span, limits};
 use crate::sim::fleet::Required;
-use crate::sim::{START, parse_date};
-
-/// Room for Unix time, and none for Unix time in milliseconds.
-const LAST_SECOND: f64 = 1e10;
-
-/// A time, as a date or as a count from some start.
-#[derive(Clone, Copy)]
-pub enum Moment {
-    Date(Time),
-    After(Span),
-}
-
-impl Moment {
-    pub fn counted_from(self, start: Time) -> Time {
-        match self {
-            Self::Date(time) => time,
-            Self::After(span) => start + span,
-        }
-    }
-}
-
-impl std::str::FromStr for Moment {
-    type Err = String;
-
-    fn from_str(text: &str) -> Result<Self, String> {
-        if text.parse::<f64>().is_ok() {
-            return second(text).map(|time| Self::After(time - START));
-        }
-        // A time of day would pass for a duration.
-        let span = text.parse().ok().filter(|_| !text.contains(':'));
-        span.map(Self::After).map_or_else(|| parse_date(text).map(Self::Date), Ok)
-    }
-}
-
-/// An instant, in seconds.
-pub fn second(text: &str) -> Result<Time, String> {
-    seconds_up_to(text, LAST_SECOND).map(|span| START + span)
-}
+use crate::sim::time::seconds_up_to;
 
 pub fn seconds(text: &str) -> Result<Span, String> {
     seconds_up_to(text, limits::DURATION_DAYS as f64 * Span::DAY.as_seconds())
-}
-
-fn seconds_up_to(text: &str, most: f64) -> Result<Span, String> {
-    match text.parse::<f64>() {
-        Ok(seconds) if (0.0..=most).contains(&seconds) => {
-            Ok(Span::from_millis((seconds * 1_000.0).round() as i64))
-        }
-        _ => Err(format!("is not a number of seconds from 0 to {most}, written as in 2951.5")),
-    }
 }
 
 pub fn duration(text: &str) -> Result<Span, String> {

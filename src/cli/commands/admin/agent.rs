@@ -4,11 +4,12 @@ use std::path::PathBuf;
 
 use anyhow::{Context, anyhow, ensure};
 
-use super::serve::{LogFormat, start_logging};
 use crate::agent::Agent;
 use crate::agent::machine::{self, Gpus};
 use crate::agent::work_dir::{self, WorkDir};
+use crate::cli::logging::{LogFormat, start_logging};
 use crate::cli::remote::Connection;
+use crate::cli::signals;
 use crate::cluster::command::Heartbeat;
 use crate::cluster::{Labels, Name, Span, Totals};
 use crate::support::input::amounts::{self, GPU};
@@ -43,7 +44,7 @@ pub struct Args {
 
 pub async fn run(args: Args) -> anyhow::Result<()> {
     let Args { service, node, capacity, labels, rack, work_dir, stop_grace, log_format } = args;
-    let interrupted = crate::cli::interrupted();
+    let interrupted = signals::interrupted();
     start_logging(log_format);
     let client = service.client()?.loopback_only()?;
     let node = node.map_or_else(host_name, Ok)?;
@@ -61,7 +62,7 @@ pub async fn run(args: Args) -> anyhow::Result<()> {
         () = interrupted => {}
     }
     // A second signal cuts the grace short.
-    let grace = tokio::time::timeout(stop_grace.into(), crate::cli::interrupted());
+    let grace = tokio::time::timeout(stop_grace.into(), signals::interrupted());
     agent.stop(async { _ = grace.await }).await;
     Ok(())
 }

@@ -2,6 +2,7 @@
 
 use anyhow::Context;
 
+use crate::cli::progress::progress_bar;
 use crate::store::Store;
 use crate::support::terminal;
 
@@ -20,7 +21,7 @@ pub async fn run(Args { from, to }: Args) -> anyhow::Result<()> {
     let end = source.head().await?;
     let target = Store::open(&to).await.context("cannot open --to")?;
 
-    let bar = crate::cli::progress_bar(end.seq);
+    let bar = progress_bar(end.seq);
     let copied = source.copy_to(&target, &end, |seq| bar.set_position(seq)).await;
     bar.finish_and_clear();
     tokio::join!(source.close(), target.close());

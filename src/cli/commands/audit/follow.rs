@@ -3,7 +3,7 @@
 use std::collections::BTreeMap;
 use std::time::Duration;
 
-use super::preemptions::Filter;
+use super::filter::Filter;
 use crate::client::{Client, Error};
 use crate::cluster::{Outcome, Preemption, Seq, Words};
 use crate::support::terminal;

@@ -1,7 +1,8 @@
 //! Asking what was decided, and why.
 
 pub mod advice;
-pub mod follow;
+mod filter;
+mod follow;
 pub mod preemptions;
 pub mod verify;
 pub mod why;

@@ -3,13 +3,15 @@
 use anyhow::{Context, bail};
 
 use crate::audit::verify::{Verdict, verify_log};
+use crate::cli::database::Database;
+use crate::cli::progress::progress_bar;
 use crate::store::{Head, Store, StoreError};
 use crate::support::terminal;
 
 #[derive(clap::Args)]
 pub struct Args {
     #[command(flatten)]
-    database: crate::cli::Database,
+    database: Database,
     /// A head that an earlier run printed. The log must still hold it. May be repeated
     #[arg(long, value_name = "SEQ:HASH", value_parser = head)]
     expect: Vec<Head>,
@@ -30,10 +32,10 @@ fn head(text: &str) -> Result<Head, &'static str> {
 }
 
 pub async fn run(
-    Args { database: crate::cli::Database { database }, expect, json }: Args,
+    Args { database: Database { database }, expect, json }: Args,
 ) -> anyhow::Result<()> {
     let store = Store::open_read_only(&database).await.context("cannot open the database")?;
-    let bar = crate::cli::progress_bar(store.head().await?.seq);
+    let bar = progress_bar(store.head().await?.seq);
     let verdict = verify_log(&store, &expect, |seq| bar.set_position(seq)).await;
     bar.finish_and_clear();
     store.close().await;

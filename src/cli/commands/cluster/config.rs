@@ -1,23 +1,20 @@
 //! `evenhand config`, and reading a configuration file.
 
 use std::collections::BTreeSet;
-use std::io::Read;
 use std::path::{Path, PathBuf};
 
-use anyhow::{Context, anyhow, ensure};
 use console::style;
 use serde::Serialize;
 use serde_json::{Value, json};
 
 use crate::api::AbsentResource;
 use crate::cli::remote::Remote;
-use crate::cli::tree;
+use crate::cli::{config_file, tree};
 use crate::client::{Client, WhatIf};
-use crate::cluster::{Bound, Bounds, Config, Settings, limits};
+use crate::cluster::{Bound, Bounds, Config, Settings};
 use crate::support::quantity;
 use crate::support::quantity::counted;
-use crate::support::{input, terminal};
-use crate::yarn::convert::{Source, Warning, convert};
+use crate::support::terminal;
 
 #[derive(clap::Subcommand)]
 pub enum Action {
@@ -42,42 +39,8 @@ pub async fn run(action: Action) -> anyhow::Result<()> {
     }
 }
 
-/// Our TOML, or a YARN scheduler's XML with its `yarn-site.xml`. Warnings go to standard error.
-pub fn read(file: &Path, site: Option<&Path>) -> anyhow::Result<Config> {
-    let name = |path: &Path| path.display().to_string();
-    let read_text = |path| read_text(path).with_context(|| name(path));
-    let text = read_text(file)?;
-    if !text.trim_start().starts_with('<') && file.extension().is_none_or(|it| it != "xml") {
-        ensure!(site.is_none(), "a yarn-site.xml goes with XML, which {} is not", name(file));
-        return from_toml(&text).with_context(|| name(file));
-    }
-    let site_text = site.map(read_text).transpose()?;
-    let name_of = |source| name(site.filter(|_| source == Source::Site).unwrap_or(file));
-    let converted = convert(&text, site_text.as_deref())
-        .map_err(|bad| anyhow!(bad.why).context(name_of(bad.source)))?;
-    for Warning { source, line, text } in converted.warnings {
-        terminal::aside(&format!("{}:{line}: {text}", name_of(source)));
-    }
-    Ok(converted.config)
-}
-
-fn read_text(path: &Path) -> anyhow::Result<String> {
-    let (mut bytes, limit) = (Vec::new(), limits::BODY_BYTES);
-    std::fs::File::open(path)?.take(limit as u64 + 1).read_to_end(&mut bytes)?;
-    ensure!(bytes.len() <= limit, "it is over the limit of {limit} bytes");
-    Ok(input::text(&bytes)?.into_owned())
-}
-
-fn from_toml(text: &str) -> anyhow::Result<Config> {
-    // What a failed export leaves would otherwise reset every setting.
-    ensure!(!text.trim().is_empty(), "it is empty; for all the defaults, write [queues.root]");
-    let config: Config = input::toml(text.as_bytes())?;
-    config.tree()?;
-    Ok(config)
-}
-
 async fn check(Args { file, remote }: Args) -> anyhow::Result<()> {
-    let config = read(&file, None)?;
+    let config = config_file::read(&file, None)?;
     let (queues, asks_service) = (config.tree()?, remote.given_url().is_some());
     let mut warnings = Vec::new();
     if asks_service {
@@ -135,7 +98,7 @@ fn bounds(Bounds(bounds): &Bounds) -> String {
 }
 
 async fn apply(Args { file, remote }: Args) -> anyhow::Result<()> {
-    let (config, client) = (read(&file, None)?, remote.client()?);
+    let (config, client) = (config_file::read(&file, None)?, remote.client()?);
     let (old, mut version) = client.config().await?;
     let warnings = warn(&client, &file, &config).await?;
     let mut changes = Vec::new();

@@ -5,6 +5,7 @@ use std::path::PathBuf;
 use serde::Serialize;
 
 use crate::api::{At, PlanReply};
+use crate::cli::config_file;
 use crate::cli::remote::{Remote, moment};
 use crate::client::WhatIf;
 use crate::cluster::{Blocked, Config, Plan, Preemption, ProtectedQueue, Span};
@@ -36,7 +37,7 @@ struct Forecast {
 }
 
 pub async fn run(Args { config, at, advance: asked, remote }: Args) -> anyhow::Result<()> {
-    let config = config.as_deref().map(|file| super::config::read(file, None)).transpose()?;
+    let config = config.as_deref().map(|file| config_file::read(file, None)).transpose()?;
     let advance = asked.or(config.as_ref().map(longest_timeout).transpose()?.flatten());
     let reply = remote.client()?.dry_run(&WhatIf { config: config.as_ref(), at, advance }).await?;
     if remote.json {

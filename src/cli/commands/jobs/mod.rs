@@ -3,4 +3,4 @@
 pub mod apps;
 pub mod cancel;
 pub mod submit;
-pub mod wait;
+mod wait;

@@ -2,6 +2,7 @@
 
 use std::path::PathBuf;
 
+use crate::cli::config_file;
 use crate::support::terminal;
 use crate::yarn::convert::to_toml;
 
@@ -18,6 +19,6 @@ pub struct Args {
 }
 
 pub fn run(Args { file, site, json }: Args) -> anyhow::Result<()> {
-    let config = crate::cli::commands::cluster::config::read(&file, site.as_deref())?;
+    let config = config_file::read(&file, site.as_deref())?;
     if json { terminal::json(&config) } else { terminal::line(to_toml(&config)?.trim_end()) }
 }

@@ -5,7 +5,8 @@ use std::path::PathBuf;
 use anyhow::ensure;
 use url::Url;
 
-use crate::cli::commands::admin::serve::{Hosting, base_url, host};
+use crate::cli::config_file;
+use crate::cli::hosting::{Hosting, base_url, host};
 use crate::cluster::Span;
 use crate::service::Mode;
 use crate::yarn::mirror::{Mirror, ResourceManagers};
@@ -60,7 +61,7 @@ pub async fn run(args: Args) -> anyhow::Result<()> {
     ensure!(poll.min(timeout) > Span::ZERO, "--poll and --timeout must be longer than 0s");
     let addresses = resource_manager.iter().map(|it| address(it)).collect::<Result<_, _>>()?;
     let resource_managers = ResourceManagers::new(addresses, user, headers, timeout.into())?;
-    let config = crate::cli::commands::cluster::config::read(&config, site.as_deref())?;
+    let config = config_file::read(&config, site.as_deref())?;
     let options = hosting.options(database, Mode::Mirror)?;
     host(options, async |service| {
         Ok(Mirror::new(service, resource_managers, config, poll.into()).await?.run())

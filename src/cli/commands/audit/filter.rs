@@ -1,0 +1,61 @@
+//! The flags that select preemptions. They are sent as the query of `GET /v1/preemptions`.
+
+use std::fmt::Display;
+
+use clap::builder::{PossibleValuesParser, TypedValueParser};
+use serde::Serialize;
+
+use crate::cluster::{Name, Outcome, ReasonKind, Time, Words};
+use crate::sim::parse_date;
+
+#[derive(Clone, clap::Args, Serialize)]
+#[command(next_help_heading = "Filters")]
+pub struct Filter {
+    /// The victim's app
+    #[arg(long)]
+    app: Option<Name>,
+    /// The victim's queue, or any queue above it
+    #[arg(long)]
+    queue: Option<Name>,
+    /// The user of the victim's app
+    #[arg(long)]
+    user: Option<Name>,
+    /// The victim itself
+    #[arg(long)]
+    container: Option<Name>,
+    /// The node that it ran on
+    #[arg(long)]
+    node: Option<Name>,
+    /// The app that the room was taken for
+    #[arg(long, value_name = "APP")]
+    claimant_app: Option<Name>,
+    /// That app's queue, or any queue above it
+    #[arg(long, value_name = "QUEUE")]
+    claimant_queue: Option<Name>,
+    /// The guarantee that the claimant was denied
+    #[arg(long, value_parser = word::<ReasonKind>())]
+    kind: Option<ReasonKind>,
+    /// Where the preemption stands
+    #[arg(long, value_parser = word::<Outcome>())]
+    pub outcome: Option<Outcome>,
+    /// Decided at this date or time, or later. UTC unless it has an offset
+    #[arg(long, value_name = "TIME", value_parser = parse_date)]
+    pub from: Option<Time>,
+    /// Decided before this date or time
+    #[arg(long, value_name = "TIME", value_parser = parse_date)]
+    to: Option<Time>,
+}
+
+impl Filter {
+    pub fn with_outcome(&self, outcome: Option<Outcome>) -> Self {
+        Self { outcome, ..self.clone() }
+    }
+}
+
+fn word<T: Words + Copy + Display + Send + Sync>() -> impl TypedValueParser<Value = T> {
+    // Without its `string` feature, clap takes only words that live for good.
+    let words = T::ALL.iter().map(|word| &*word.to_string().leak());
+    PossibleValuesParser::new(words).map(|text| {
+        *T::ALL.iter().find(|word| word.to_string() == text).expect("it is one of the words")
+    })
+}

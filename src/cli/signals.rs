@@ -1,0 +1,16 @@
+//! Waits for the signals that stop a command.
+
+use tokio::signal::unix::{SignalKind, signal};
+
+/// Listens for SIGINT and SIGTERM from the moment of the call, and ends at the first.
+pub fn interrupted() -> impl Future<Output = ()> {
+    let listen = |kind| signal(kind).expect("these signals can be handled");
+    let (mut interrupt, mut terminate) =
+        (listen(SignalKind::interrupt()), listen(SignalKind::terminate()));
+    async move {
+        tokio::select! {
+            _ = interrupt.recv() => {}
+            _ = terminate.recv() => {}
+        }
+    }
+}

@@ -1,0 +1,66 @@
+//! Simulated time, and the ways in which a trace or a flag may write a time.
+
+use crate::cluster::{Span, Time};
+
+/// Where a simulation starts.
+pub const START: Time = Time::from_millis(0);
+
+/// The least multiple of `step` that is at least `span`.
+pub fn round_up(span: Span, step: Span) -> Span {
+    Span::from_millis((span.millis() + step.millis() - 1) / step.millis() * step.millis())
+}
+
+/// Room for Unix time, and none for Unix time in milliseconds.
+const LAST_SECOND: f64 = 1e10;
+
+/// A time, as a date or as a count from some start.
+#[derive(Clone, Copy)]
+pub enum Moment {
+    Date(Time),
+    After(Span),
+}
+
+impl Moment {
+    pub fn counted_from(self, start: Time) -> Time {
+        match self {
+            Self::Date(time) => time,
+            Self::After(span) => start + span,
+        }
+    }
+}
+
+impl std::str::FromStr for Moment {
+    type Err = String;
+
+    fn from_str(text: &str) -> Result<Self, String> {
+        if text.parse::<f64>().is_ok() {
+            return second(text).map(|time| Self::After(time - START));
+        }
+        // A time of day would pass for a duration.
+        let span = text.parse().ok().filter(|_| !text.contains(':'));
+        span.map(Self::After).map_or_else(|| parse_date(text).map(Self::Date), Ok)
+    }
+}
+
+/// An instant, in seconds.
+pub fn second(text: &str) -> Result<Time, String> {
+    seconds_up_to(text, LAST_SECOND).map(|span| START + span)
+}
+
+pub fn seconds_up_to(text: &str, most: f64) -> Result<Span, String> {
+    match text.parse::<f64>() {
+        Ok(seconds) if (0.0..=most).contains(&seconds) => {
+            Ok(Span::from_millis((seconds * 1_000.0).round() as i64))
+        }
+        _ => Err(format!("is not a number of seconds from 0 to {most}, written as in 2951.5")),
+    }
+}
+
+/// Reads a date, year first, with or without a time of day. Without an offset it is taken as UTC.
+pub fn parse_date(text: &str) -> Result<Time, String> {
+    let in_utc = |_| jiff::tz::Offset::UTC.to_timestamp(text.replace('/', "-").parse()?);
+    match text.parse().or_else(in_utc) {
+        Ok(time) => Ok(Time::from_millis(time.as_millisecond())),
+        Err(_) => Err("is not a date such as 2017-10-16 or 2017-10-16 07:01:55".into()),
+    }
+}

@@ -1,0 +1,98 @@
+//! The jobs of a trace, and the apps and requests that they become.
+
+use std::collections::BTreeMap;
+
+use super::fleet::Required;
+use super::node::Work;
+use crate::cluster::config::QueueConfig;
+use crate::cluster::{
+    AppSpec, Config, Locality, Name, RequestSpec, Resources, Span, Time, Timeout,
+};
+use crate::support::input::amounts::GPU;
+
+/// One job of a trace, whatever the format that it came in.
+#[derive(Clone, Debug, PartialEq)]
+pub struct Job {
+    pub id: Name,
+    /// The full name of its tenant's queue.
+    pub queue: Name,
+    pub user: Option<Name>,
+    pub weight: f64,
+    /// In order of arrival. There is at least one.
+    pub parts: Vec<Part>,
+}
+
+/// Units that are alike, and are asked for together.
+#[derive(Clone, Debug, PartialEq)]
+pub struct Part {
+    pub arrival: Time,
+    /// How long each must run, not counting work that it loses.
+    pub duration: Span,
+    pub count: u32,
+    pub size: Resources,
+    pub priority: i32,
+    pub master: bool,
+    pub labels: Required,
+}
+
+impl Job {
+    pub(super) fn new(id: Name, queue: Name, parts: Vec<Part>) -> Self {
+        Self { id, queue, user: None, weight: 1.0, parts }
+    }
+
+    pub fn arrival(&self) -> Time {
+        self.parts[0].arrival
+    }
+
+    pub fn app(&self) -> AppSpec {
+        let (user, weight) = (self.user.clone(), self.weight);
+        AppSpec { user, weight, finish_when_done: true, ..AppSpec::in_queue(self.queue.clone()) }
+    }
+
+    pub fn requests(&self) -> BTreeMap<Name, RequestSpec> {
+        (0..self.parts.len()).map(|part| self.request(part)).collect()
+    }
+
+    pub(super) fn request(&self, part: usize) -> (Name, RequestSpec) {
+        let Part { duration, count, ref size, priority, master, ref labels, .. } = self.parts[part];
+        let payload = Some(Work { run_for: duration }.payload());
+        let locality = Locality { labels: labels.clone(), ..Locality::default() };
+        let spec =
+            RequestSpec { payload, priority, master, locality, ..request(count, size.clone()) };
+        (Name::known(&format!("part-{}", part + 1)), spec)
+    }
+}
+
+impl Part {
+    pub(super) fn new(arrival: Time, duration: Span, count: u32, size: Resources) -> Self {
+        Self { arrival, duration, count, size, priority: 0, master: false, labels: Required::new() }
+    }
+}
+
+/// Containers that may run anywhere, and are queued again if they are preempted.
+pub fn request(count: u32, resources: Resources) -> RequestSpec {
+    RequestSpec {
+        resources,
+        count,
+        priority: 0,
+        master: false,
+        requeue: true,
+        locality: Locality::default(),
+        payload: None,
+    }
+}
+
+pub fn gpus(count: u64) -> Resources {
+    Resources::from_iter([(Name::known(GPU), count)])
+}
+
+/// An equal queue for each tenant.
+pub fn queue_for_each_tenant(jobs: &[Job]) -> Config {
+    let leaves = jobs.iter().map(|job| (job.queue.clone(), QueueConfig::default()));
+    Config {
+        // A simulated node speaks only when it has news.
+        node_timeout: Timeout::NEVER,
+        queues: leaves.collect(),
+        ..Config::default()
+    }
+}
