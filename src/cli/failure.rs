@@ -31,13 +31,13 @@ pub fn report(error: anyhow::Error) -> ExitCode {
     }
     let hide = |message: String, argument: String| message.replace(&argument, &masked(&argument));
     terminal::aside(&arguments().fold(format!("error: {error:#}"), hide));
-    if let Some(fix) = error.downcast_ref().and_then(fix) {
-        terminal::aside(&format!("hint: {fix}"));
+    if let Some(hint) = error.downcast_ref().and_then(hint) {
+        terminal::aside(&format!("hint: {hint}"));
     }
     ExitCode::FAILURE
 }
 
-fn fix(error: &Error) -> Option<&'static str> {
+fn hint(error: &Error) -> Option<&'static str> {
     Some(match error {
         Error::Unreachable { .. } => {
             "start it with `evenhand serve`, or say where it runs with --url or EVENHAND_URL"

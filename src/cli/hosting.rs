@@ -55,21 +55,21 @@ impl Hosting {
 }
 
 /// Serves until interrupted. `prepare` yields the work that goes on beside that.
-pub async fn host<Work: Future<Output = ()>>(
+pub async fn host<Task: Future<Output = ()>>(
     options: Options,
-    prepare: impl AsyncFnOnce(Arc<Service>) -> anyhow::Result<Work>,
+    prepare: impl AsyncFnOnce(Arc<Service>) -> anyhow::Result<Task>,
 ) -> anyhow::Result<()> {
     let mut interrupted = std::pin::pin!(signals::interrupted());
     let server = tokio::select! {
         server = Server::start(options) => server?,
         () = &mut interrupted => return Ok(()),
     };
-    let work = prepare(server.service.clone()).await?;
+    let task = prepare(server.service.clone()).await?;
     println!("listening on {}", server.url());
     let until = async {
         tokio::select! {
             () = interrupted => {}
-            () = work => {}
+            () = task => {}
         }
     };
     server.run_until(until).await

@@ -51,11 +51,11 @@ enum Command {
     /// List what would have been preempted, while preemption only observes
     Advice(advice::Args),
     /// Place nothing new on these nodes
-    Cordon(cordon::Order),
+    Cordon(cordon::CordonArgs),
     /// Cordon these nodes, and stop their containers after their grace
-    Drain(cordon::Drain),
+    Drain(cordon::DrainArgs),
     /// Put these nodes back in use
-    Uncordon(cordon::Nodes),
+    Uncordon(cordon::NodeArgs),
     /// Check a configuration file, or put it in force
     #[command(subcommand)]
     Config(config::Action),
@@ -91,9 +91,9 @@ impl Command {
             Self::Preemptions(args) => preemptions::run(args).await,
             Self::Plan(args) => plan::run(args).await,
             Self::Advice(args) => advice::run(args).await,
-            Self::Cordon(order) => cordon::cordon(order).await,
-            Self::Drain(drain) => cordon::drain(drain).await,
-            Self::Uncordon(nodes) => cordon::uncordon(nodes).await,
+            Self::Cordon(args) => cordon::cordon(args).await,
+            Self::Drain(args) => cordon::drain(args).await,
+            Self::Uncordon(args) => cordon::uncordon(args).await,
             Self::Config(action) => config::run(action).await,
             Self::Token(args) => token::run(args),
             Self::Copy(args) => copy::run(args).await,

@@ -8,7 +8,7 @@ use crate::support::clock::system_time;
 use crate::support::quantity::duration;
 use crate::support::terminal;
 
-const USUAL_URL: &str = "http://127.0.0.1:8080";
+const DEFAULT_URL: &str = "http://127.0.0.1:8080";
 
 #[derive(clap::Args)]
 #[command(next_help_heading = "Service and output")]
@@ -42,7 +42,7 @@ impl Remote {
 
 impl Connection {
     pub fn client(&self) -> Result<Client, Error> {
-        Client::new(given(&self.url).unwrap_or(USUAL_URL), given(&self.token))
+        Client::new(given(&self.url).unwrap_or(DEFAULT_URL), given(&self.token))
     }
 }
 
@@ -61,9 +61,10 @@ fn given(value: &Option<String>) -> Option<&str> {
 }
 
 /// Reads `--at`.
-pub fn moment(text: &str) -> Result<At, &'static str> {
-    let moment = text.parse().map(At::Seq).or_else(|_| parse_date(text).map(At::Time));
-    moment.map_err(|_| "it must be an event's seq, a date, or a time such as 2026-01-05T10:00:00Z")
+pub fn parse_at(text: &str) -> Result<At, &'static str> {
+    let parse_at = text.parse().map(At::Seq).or_else(|_| parse_date(text).map(At::Time));
+    parse_at
+        .map_err(|_| "it must be an event's seq, a date, or a time such as 2026-01-05T10:00:00Z")
 }
 
 /// Reads `--since`, by this machine's clock.

@@ -3,14 +3,14 @@
 use foldhash::HashMap;
 use uuid::Uuid;
 
-use super::{Job, Part};
+use super::{TraceJob, UnitGroup};
 use crate::cluster::event::{ContainerEnded, ContainerPlaced};
 use crate::cluster::{DropCause, EndCause, Event, Name, Pass, Span, Time};
 
 /// One wait of a unit, and the container that ended the wait.
 pub struct Attempt {
     pub job: usize,
-    pub part: usize,
+    pub group: usize,
     /// Within its job.
     pub index: usize,
     pub ready: Time,
@@ -22,7 +22,7 @@ pub struct Attempt {
     checkpointed_at: Option<Time>,
     /// How often it was warned and then spared.
     pub spared: u32,
-    pub kill: Option<Kill>,
+    pub kill: Option<KillRecord>,
     /// Whether a drain cut it short.
     pub drained: bool,
     /// Those of a whole request are counted on its first unit.
@@ -31,37 +31,37 @@ pub struct Attempt {
 }
 
 #[derive(Clone, Copy)]
-pub struct Kill {
+pub struct KillRecord {
     /// The job that it was for, and when that claim became a container.
     pub claimant: usize,
     pub claimant_start: Option<Time>,
-    pub gain: Gain,
+    pub effect: KillEffect,
     /// The pass of the search that found it.
     pub pass: Option<Pass>,
 }
 
 #[derive(Clone, Copy, PartialEq)]
-pub enum Gain {
+pub enum KillEffect {
     /// The claimant started where the victim had been.
-    Room,
-    Nothing,
-    Withdrawn,
+    ClaimantStarted,
+    NoGain,
+    ClaimWithdrawn,
 }
 
 impl Attempt {
-    pub fn part<'a>(&self, jobs: &'a [Job]) -> &'a Part {
-        &jobs[self.job].parts[self.part]
+    pub fn group<'a>(&self, jobs: &'a [TraceJob]) -> &'a UnitGroup {
+        &jobs[self.job].groups[self.group]
     }
 
     /// From when to when it worked, in a run that ended at `last`. Its exit may be heard of later.
-    pub fn worked(&self, jobs: &[Job], last: Time) -> Option<(Time, Time)> {
+    pub fn worked(&self, jobs: &[TraceJob], last: Time) -> Option<(Time, Time)> {
         let start = self.start?;
-        let done = start + self.part(jobs).duration - self.saved_before;
+        let done = start + self.group(jobs).duration - self.saved_before;
         Some((start, self.end.unwrap_or(last).min(done)))
     }
 
     /// The part of [`Self::worked`] that came after its last checkpoint.
-    pub fn unsaved(&self, jobs: &[Job], last: Time) -> Option<(Time, Time)> {
+    pub fn unsaved(&self, jobs: &[TraceJob], last: Time) -> Option<(Time, Time)> {
         let (start, end) = self.worked(jobs, last)?;
         Some((self.checkpointed_at.unwrap_or(start), end))
     }
@@ -74,8 +74,8 @@ impl Attempt {
     }
 }
 
-pub struct Ledger<'a> {
-    jobs: &'a [Job],
+pub struct AttemptTracker<'a> {
+    jobs: &'a [TraceJob],
     attempts: Vec<Attempt>,
     /// The latest attempt of each unit.
     latest: Vec<usize>,
@@ -87,7 +87,7 @@ pub struct Ledger<'a> {
     /// The unit of each live container, and the claim that last warned it.
     containers: HashMap<Name, (usize, Option<Uuid>)>,
     /// For each standing claim: what its kills have in common, and the attempts killed so far.
-    claims: HashMap<Uuid, (Kill, Vec<usize>)>,
+    claims: HashMap<Uuid, (KillRecord, Vec<usize>)>,
     /// Jobs whose last unit has finished, for the caller to take.
     pub done: Vec<Name>,
     pub jobs_finished: u64,
@@ -95,9 +95,9 @@ pub struct Ledger<'a> {
     pub last_progress: Time,
 }
 
-impl<'a> Ledger<'a> {
-    pub fn new(jobs: &'a [Job]) -> Self {
-        let units = |job: &Job| job.parts.iter().map(|part| u64::from(part.count)).sum();
+impl<'a> AttemptTracker<'a> {
+    pub fn new(jobs: &'a [TraceJob]) -> Self {
+        let units = |job: &TraceJob| job.groups.iter().map(|group| u64::from(group.count)).sum();
         let (attempts, latest, requests, containers, claims, done, jobs_finished, last_progress) =
             Default::default();
         let (arrived, unfinished) = (vec![0; jobs.len()], jobs.iter().map(units).collect());
@@ -116,26 +116,26 @@ impl<'a> Ledger<'a> {
         }
     }
 
-    pub fn arrived(&mut self, job: usize, part: usize, request: Name, now: Time) {
-        let Job { id, parts, .. } = &self.jobs[job];
+    pub fn arrived(&mut self, job: usize, group: usize, request: Name, now: Time) {
+        let TraceJob { id, groups, .. } = &self.jobs[job];
         self.requests.insert((id.clone(), request), (job, self.latest.len()));
-        for _ in 0..parts[part].count {
+        for _ in 0..groups[group].count {
             self.latest.push(self.attempts.len());
-            self.attempts.push(waiting(job, part, self.arrived[job], parts[part].arrival));
+            self.attempts.push(waiting(job, group, self.arrived[job], groups[group].arrival));
             self.arrived[job] += 1;
         }
         self.last_progress = now;
     }
 
-    pub fn follow(&mut self, events: &[Event], now: Time) {
+    pub fn record(&mut self, events: &[Event], now: Time) {
         for event in events {
             match event {
                 Event::ContainerPlaced(placed) => self.placed(placed, now),
                 Event::ContainerEnded(ended) => self.ended(ended, now),
                 Event::ClaimMade(made) => {
                     let (job, _) = self.requests[&(made.app.clone(), made.request.clone())];
-                    let (gain, pass) = (Gain::Nothing, made.choice.pass);
-                    let kill = Kill { claimant: job, claimant_start: None, gain, pass };
+                    let (effect, pass) = (KillEffect::NoGain, made.choice.pass);
+                    let kill = KillRecord { claimant: job, claimant_start: None, effect, pass };
                     self.claims.insert(made.claim, (kill, Vec::new()));
                 }
                 Event::ContainerCheckpointed(it) => {
@@ -153,7 +153,7 @@ impl<'a> Ledger<'a> {
                 Event::ClaimDropped(dropped) => {
                     let withdrew = dropped.cause == DropCause::Unwanted;
                     self.close_claim(dropped.claim, None, |_| {
-                        if withdrew { Gain::Withdrawn } else { Gain::Nothing }
+                        if withdrew { KillEffect::ClaimWithdrawn } else { KillEffect::NoGain }
                     });
                 }
                 Event::ReservationMade(it) => self.first_of(&it.app, &it.request).reservations += 1,
@@ -170,7 +170,7 @@ impl<'a> Ledger<'a> {
     }
 
     /// The attempts, in order of job, unit and time.
-    pub fn close(mut self) -> Vec<Attempt> {
+    pub fn into_attempts(mut self) -> Vec<Attempt> {
         self.attempts.sort_by_key(|attempt| (attempt.job, attempt.index));
         self.attempts
     }
@@ -188,8 +188,8 @@ impl<'a> Ledger<'a> {
         self.containers.insert(placed.container.clone(), (unit, None));
         if let Some(claim) = placed.claim {
             self.close_claim(claim, Some(now), |node| match node == Some(&placed.node) {
-                true => Gain::Room,
-                false => Gain::Nothing,
+                true => KillEffect::ClaimantStarted,
+                false => KillEffect::NoGain,
             });
         }
     }
@@ -197,7 +197,7 @@ impl<'a> Ledger<'a> {
     fn ended(&mut self, ended: &ContainerEnded, now: Time) {
         let Some((unit, claim)) = self.containers.remove(&ended.container) else { return };
         let attempt = &mut self.attempts[self.latest[unit]];
-        let Attempt { job, part, index, .. } = *attempt;
+        let Attempt { job, group, index, .. } = *attempt;
         attempt.end = Some(now);
         attempt.drained = ended.requeued && ended.cause == EndCause::Drained;
         if ended.requeued && !attempt.drained {
@@ -207,7 +207,7 @@ impl<'a> Ledger<'a> {
             killed.push(self.latest[unit]);
         }
         if ended.requeued {
-            let next = Attempt { saved_before: attempt.saved(), ..waiting(job, part, index, now) };
+            let next = Attempt { saved_before: attempt.saved(), ..waiting(job, group, index, now) };
             self.latest[unit] = self.attempts.len();
             return self.attempts.push(next);
         }
@@ -219,22 +219,30 @@ impl<'a> Ledger<'a> {
         }
     }
 
-    /// `gain` is given the node of a victim.
-    fn close_claim(&mut self, id: Uuid, start: Option<Time>, gain: impl Fn(Option<&Name>) -> Gain) {
+    /// `effect` is given the node of a victim.
+    fn close_claim(
+        &mut self,
+        id: Uuid,
+        start: Option<Time>,
+        effect: impl Fn(Option<&Name>) -> KillEffect,
+    ) {
         let Some((kill, killed)) = self.claims.remove(&id) else { return };
         for victim in killed {
             let victim = &mut self.attempts[victim];
-            victim.kill =
-                Some(Kill { claimant_start: start, gain: gain(victim.node.as_ref()), ..kill });
+            victim.kill = Some(KillRecord {
+                claimant_start: start,
+                effect: effect(victim.node.as_ref()),
+                ..kill
+            });
         }
     }
 }
 
-fn waiting(job: usize, part: usize, index: usize, ready: Time) -> Attempt {
+fn waiting(job: usize, group: usize, index: usize, ready: Time) -> Attempt {
     let (start, end, node, spared, kill, drained, reservations, advised) = Default::default();
     Attempt {
         job,
-        part,
+        group,
         index,
         ready,
         start,

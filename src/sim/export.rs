@@ -3,66 +3,66 @@
 use std::collections::BTreeSet;
 
 use super::attempts::Attempt;
-use super::fleet::Required;
-use super::{Outcome, START, Stage};
+use super::fleet::RequiredLabels;
+use super::{RunResult, START, Setup};
 use crate::audit::report::{csv, or_blank};
 use crate::cluster::{Name, Resources, Time};
 
-pub fn jobs(stage: &Stage) -> String {
-    let resources = Columns::of(stage);
-    let has_labels = stage.parts().any(|part| !part.labels.is_empty());
+pub fn jobs(setup: &Setup) -> String {
+    let resources = ResourceColumns::of(setup);
+    let has_labels = setup.groups().any(|group| !group.labels.is_empty());
     let mut header = resources.header(["job", "submit", "duration", "queue", "user", "count"], []);
     header.extend(has_labels.then(|| "labels".into()));
-    let parts = stage.jobs.iter().flat_map(|job| job.parts.iter().map(move |part| (job, part)));
-    let mut parts: Vec<_> = parts.collect();
-    parts.sort_by_key(|(_, part)| part.arrival);
-    let rows = parts.into_iter().map(|(job, part)| {
+    let groups = setup.jobs.iter().flat_map(|job| job.groups.iter().map(move |group| (job, group)));
+    let mut groups: Vec<_> = groups.collect();
+    groups.sort_by_key(|(_, group)| group.arrival);
+    let rows = groups.into_iter().map(|(job, group)| {
         let before = [
             job.id.to_string(),
-            seconds(Some(part.arrival)),
-            part.duration.as_seconds().to_string(),
+            seconds(Some(group.arrival)),
+            group.duration.as_seconds().to_string(),
             job.queue.to_string(),
             or_blank(job.user.as_ref()),
-            part.count.to_string(),
+            group.count.to_string(),
         ];
-        let mut row = resources.row(before, &part.size, []);
-        row.extend(has_labels.then(|| labels(&part.labels)));
+        let mut row = resources.row(before, &group.size, []);
+        row.extend(has_labels.then(|| labels(&group.labels)));
         row
     });
     csv([header].into_iter().chain(rows).map(Vec::into_iter))
 }
 
 /// As the `labels` column has them.
-pub fn labels(required: &Required) -> String {
+pub fn labels(required: &RequiredLabels) -> String {
     let each = required.iter().map(|(label, values)| {
         format!("{label}={}", values.iter().map(|value| &**value).collect::<Vec<_>>().join("|"))
     });
     each.collect::<Vec<_>>().join(" ")
 }
 
-pub fn timeline(outcome: &Outcome) -> String {
-    let (scenario, jobs) = (outcome.scenario, &outcome.scenario.stage.jobs);
-    let resources = Columns::of(scenario.stage);
+pub fn timeline(result: &RunResult) -> String {
+    let (scenario, jobs) = (result.scenario, &result.scenario.setup.jobs);
+    let resources = ResourceColumns::of(scenario.setup);
     let after = ["ready", "start", "end", "node", "outcome", "claimant", "claimant_start"];
     let header = resources.header(["job", "queue", "index"], after);
-    let rows = outcome.attempts.iter().map(|attempt| {
+    let rows = result.attempts.iter().map(|attempt| {
         let (job, queue) = (&jobs[attempt.job].id, &scenario.apps[attempt.job].queue);
         let after = [
             seconds(Some(attempt.ready)),
             seconds(attempt.start),
             seconds(attempt.end),
             or_blank(attempt.node.as_ref()),
-            fate(attempt).into(),
+            outcome(attempt).into(),
             or_blank(attempt.kill.map(|kill| &jobs[kill.claimant].id)),
             seconds(attempt.kill.and_then(|kill| kill.claimant_start)),
         ];
         let before = [job.to_string(), queue.to_string(), attempt.index.to_string()];
-        resources.row(before, &attempt.part(jobs).size, after)
+        resources.row(before, &attempt.group(jobs).size, after)
     });
     csv([header].into_iter().chain(rows).map(Vec::into_iter))
 }
 
-fn fate(attempt: &Attempt) -> &'static str {
+fn outcome(attempt: &Attempt) -> &'static str {
     match attempt {
         Attempt { start: None, .. } => "waiting",
         Attempt { end: None, .. } => "running",
@@ -77,12 +77,12 @@ fn seconds(time: Option<Time>) -> String {
 }
 
 /// One for each resource that a node has or a job wants, between the other columns.
-struct Columns<'a>(BTreeSet<&'a Name>);
+struct ResourceColumns<'a>(BTreeSet<&'a Name>);
 
-impl<'a> Columns<'a> {
-    fn of(stage: &'a Stage) -> Self {
-        let wanted = stage.parts().flat_map(|part| part.size.names());
-        Self(wanted.chain(stage.capacity.keys()).collect())
+impl<'a> ResourceColumns<'a> {
+    fn of(setup: &'a Setup) -> Self {
+        let wanted = setup.groups().flat_map(|group| group.size.names());
+        Self(wanted.chain(setup.capacity.keys()).collect())
     }
 
     fn header<const B: usize, const A: usize>(

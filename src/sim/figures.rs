@@ -4,9 +4,9 @@ use std::collections::BTreeMap;
 
 use serde::Serialize;
 
-use super::attempts::{Attempt, Gain};
+use super::attempts::{Attempt, KillEffect};
 use super::gauges::Gauge;
-use super::{Job, Outcome, START};
+use super::{RunResult, START, TraceJob};
 use crate::cluster::{Name, Pass, Portion, Span, Time};
 
 #[derive(Serialize)]
@@ -51,7 +51,7 @@ pub struct Waits {
     pub longest: f64,
 }
 
-impl Outcome<'_> {
+impl RunResult<'_> {
     pub fn summary(&self) -> Summary {
         let gauges = &self.gauges.queues;
         let queues = self
@@ -63,7 +63,7 @@ impl Outcome<'_> {
             total: self.figures(&Vec::from_iter(&self.attempts), &Vec::from_iter(gauges.values())),
             violations: self.violations.len(),
             seconds: (self.end - START).as_seconds(),
-            step_seconds: self.scenario.stage.step.as_seconds(),
+            step_seconds: self.scenario.setup.step.as_seconds(),
             cycles: self.cycles,
             cycles_checked: self.cycles_checked,
             queues: queues.collect(),
@@ -84,14 +84,14 @@ impl Outcome<'_> {
         let killed: Vec<_> = attempts.iter().copied().filter(|it| it.kill.is_some()).collect();
         let drained: Vec<_> = attempts.iter().copied().filter(|it| it.drained).collect();
         let kills = || killed.iter().filter_map(|it| it.kill);
-        let gained = |gain| kills().filter(|it| it.gain == gain).count();
+        let with_effect = |effect| kills().filter(|it| it.effect == effect).count();
         let found_by = |pass| kills().filter(|it| it.pass == Some(pass)).count();
         let seconds = |millis: fn(&Gauge) -> i64| {
             Span::from_millis(gauges.iter().map(|gauge| millis(gauge)).sum()).as_seconds()
         };
         let mut utilization = self.work(attempts, Attempt::worked);
         for (name, work) in &mut utilization {
-            let most = self.scenario.stage.capacity[name] as f64 * (self.end - START).as_seconds();
+            let most = self.scenario.setup.capacity[name] as f64 * (self.end - START).as_seconds();
             *work = if most > 0.0 { *work / most } else { 0.0 };
         }
         Figures {
@@ -106,30 +106,30 @@ impl Outcome<'_> {
             preemptions_by_pass: Pass::ALL.map(found_by),
             spared: attempts.iter().map(|attempt| attempt.spared).sum(),
             work_lost: self.work(&[&killed[..], &drained[..]].concat(), Attempt::unsaved),
-            kills_for_nothing: gained(Gain::Nothing),
-            kills_withdrawn: gained(Gain::Withdrawn),
+            kills_for_nothing: with_effect(KillEffect::NoGain),
+            kills_withdrawn: with_effect(KillEffect::ClaimWithdrawn),
             drained: drained.len(),
             reservations: attempts.iter().map(|attempt| attempt.reservations as usize).sum(),
             advised: attempts.iter().map(|attempt| attempt.advised as usize).sum(),
         }
     }
 
-    /// For each resource, the amount times the seconds in that `part` of each attempt.
+    /// For each resource, the amount times the seconds in that `group` of each attempt.
     fn work(
         &self,
         attempts: &[&Attempt],
-        part: impl Fn(&Attempt, &[Job], Time) -> Option<(Time, Time)>,
+        group: impl Fn(&Attempt, &[TraceJob], Time) -> Option<(Time, Time)>,
     ) -> Portion {
-        let stage = self.scenario.stage;
+        let setup = self.scenario.setup;
         let of = |name: &Name| {
             let each = attempts.iter().filter_map(|attempt| {
-                let (start, end) = part(attempt, &stage.jobs, self.end)?;
-                let amount = attempt.part(&stage.jobs).size.get(name);
+                let (start, end) = group(attempt, &setup.jobs, self.end)?;
+                let amount = attempt.group(&setup.jobs).size.get(name);
                 Some(i128::from(amount) * i128::from((end - start).millis()))
             });
             (name.clone(), each.sum::<i128>() as f64 / 1_000.0)
         };
-        stage.capacity.keys().map(of).collect()
+        setup.capacity.keys().map(of).collect()
     }
 
     fn waits(&self, attempts: &[&Attempt]) -> Option<Waits> {

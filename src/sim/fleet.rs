@@ -5,20 +5,20 @@ use std::str::FromStr;
 
 use anyhow::ensure;
 
-use super::time::Moment;
+use super::time::TraceTime;
 use crate::cluster::{Labels, Name, Resources, Time};
 
 /// For each label, the values of which a node must have one.
-pub type Required = BTreeMap<Name, BTreeSet<Name>>;
+pub type RequiredLabels = BTreeMap<Name, BTreeSet<Name>>;
 
 #[derive(Clone, PartialEq, Eq, PartialOrd, Ord)]
-pub struct Machine {
+pub struct NodeSpec {
     pub size: Resources,
     pub labels: Labels,
 }
 
-impl Machine {
-    pub fn could_hold(&self, size: &Resources, required: &Required) -> bool {
+impl NodeSpec {
+    pub fn can_fit(&self, size: &Resources, required: &RequiredLabels) -> bool {
         let has = |(label, values): (&Name, &BTreeSet<Name>)| {
             self.labels.get(label).is_some_and(|value| values.contains(value))
         };
@@ -28,13 +28,13 @@ impl Machine {
 
 /// `LABEL=VALUE[:COUNT]`.
 #[derive(Clone)]
-pub struct Labelling {
+pub struct LabelAssignment {
     label: Name,
     value: Name,
     count: Option<usize>,
 }
 
-impl FromStr for Labelling {
+impl FromStr for LabelAssignment {
     type Err = &'static str;
 
     fn from_str(text: &str) -> Result<Self, Self::Err> {
@@ -50,17 +50,17 @@ impl FromStr for Labelling {
 }
 
 /// Each takes the first nodes that no earlier one has given that label.
-pub fn label(machines: &mut [Machine], labellings: &[Labelling]) -> anyhow::Result<()> {
-    for machine in machines.iter_mut() {
-        machine.labels.retain(|label, _| labellings.iter().all(|it| it.label != *label));
+pub fn label(nodes: &mut [NodeSpec], assignments: &[LabelAssignment]) -> anyhow::Result<()> {
+    for spec in nodes.iter_mut() {
+        spec.labels.retain(|label, _| assignments.iter().all(|it| it.label != *label));
     }
-    for Labelling { label, value, count } in labellings {
-        let bare: Vec<_> =
-            machines.iter_mut().filter(|it| !it.labels.contains_key(label)).collect();
-        let left = bare.len();
+    for LabelAssignment { label, value, count } in assignments {
+        let unlabelled: Vec<_> =
+            nodes.iter_mut().filter(|it| !it.labels.contains_key(label)).collect();
+        let left = unlabelled.len();
         ensure!(count.unwrap_or(1) <= left, "too few nodes are left for {label}={value}: {left}");
-        for machine in bare.into_iter().take(count.unwrap_or(left)) {
-            machine.labels.insert(label.clone(), value.clone());
+        for spec in unlabelled.into_iter().take(count.unwrap_or(left)) {
+            spec.labels.insert(label.clone(), value.clone());
         }
     }
     Ok(())
@@ -87,7 +87,7 @@ impl Drain {
     }
 }
 
-impl FromStr for Drain<Moment> {
+impl FromStr for Drain<TraceTime> {
     type Err = String;
 
     fn from_str(text: &str) -> Result<Self, String> {
@@ -95,7 +95,8 @@ impl FromStr for Drain<Moment> {
         let (node, times) = text.split_once('@').ok_or(usage)?;
         let node = node.strip_prefix("node-").unwrap_or(node).parse().map_err(|_| usage)?;
         let (from, to) = times.split_once("..").map_or((times, None), |(it, to)| (it, Some(to)));
-        let moment = |text: &str| text.parse::<Moment>().map_err(|why| format!("{text:?} {why}"));
-        Ok(Self { node, from: moment(from)?, to: to.map(moment).transpose()? })
+        let parse_time =
+            |text: &str| text.parse::<TraceTime>().map_err(|why| format!("{text:?} {why}"));
+        Ok(Self { node, from: parse_time(from)?, to: to.map(parse_time).transpose()? })
     }
 }

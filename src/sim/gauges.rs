@@ -23,7 +23,7 @@ pub struct Gauge {
 impl Gauges {
     pub fn new(scenario: &Scenario) -> Self {
         let queues = scenario.apps.iter().map(|app| (app.queue.clone(), Gauge::default()));
-        Self { resource: scenario.stage.scarcest.clone(), queues: queues.collect() }
+        Self { resource: scenario.setup.scarcest.clone(), queues: queues.collect() }
     }
 
     /// The cluster stays as it is from `now` until `next`.

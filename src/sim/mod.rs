@@ -17,11 +17,11 @@ mod workload;
 
 pub use self::figures::Summary;
 pub use self::node::Node;
-pub use self::run::Outcome;
-pub use self::scenario::{Placing, Scenario};
-pub use self::setup::Stage;
+pub use self::run::RunResult;
+pub use self::scenario::{QueueMapping, Scenario};
+pub use self::setup::Setup;
 use self::time::START;
-pub use self::time::{Moment, parse_date, round_up};
-use self::workload::Part;
-pub use self::workload::{Job, gpus, queue_for_each_tenant, request};
+pub use self::time::{TraceTime, parse_date, round_up};
+use self::workload::UnitGroup;
+pub use self::workload::{TraceJob, gpus, queue_for_each_tenant, request};
 pub use crate::support::input::amounts::GPU;

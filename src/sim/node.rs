@@ -13,17 +13,17 @@ const KILLED: i64 = 137;
 /// The payload that tells a simulated container how long to run. With any other payload, or none,
 /// it runs until it is killed.
 #[derive(Serialize, Deserialize)]
-pub(super) struct Work {
+pub(super) struct SimulatedWork {
     pub run_for: Span,
 }
 
-impl Work {
+impl SimulatedWork {
     pub fn payload(&self) -> Payload {
-        recast(self).expect("any JSON is a payload")
+        via_json(self).expect("any JSON is a payload")
     }
 }
 
-fn recast<T: serde::de::DeserializeOwned>(value: &impl Serialize) -> Option<T> {
+fn via_json<T: serde::de::DeserializeOwned>(value: &impl Serialize) -> Option<T> {
     serde_json::from_str(&serde_json::to_string(value).ok()?).ok()
 }
 
@@ -55,15 +55,15 @@ impl Node {
     }
 
     /// When one of its containers next ends by itself or saves its work.
-    pub fn next_news(&self) -> Option<Time> {
+    pub fn next_event_at(&self) -> Option<Time> {
         let checkpoint =
             |it: &Process| Some(it.checkpointed_at.unwrap_or(it.started) + self.checkpoint_every?);
         self.running.values().flat_map(|it| [it.end, checkpoint(it)]).flatten().min()
     }
 
     /// Whether a heartbeat would tell the service anything.
-    pub fn has_news(&self, now: Time) -> bool {
-        self.changed || self.next_news().is_some_and(|at| at <= now)
+    pub fn needs_heartbeat(&self, now: Time) -> bool {
+        self.changed || self.next_event_at().is_some_and(|at| at <= now)
     }
 
     /// Whether the grace of a warning has run out, so that a heartbeat may bring a kill.
@@ -108,7 +108,7 @@ impl Node {
     ) {
         self.exited.clear();
         for order in &orders.start {
-            let work: Option<Work> = recast(&order.payload);
+            let work: Option<SimulatedWork> = via_json(&order.payload);
             let end = work.map(|work| now + work.run_for - saved(&order.id));
             let process = Process { started: now, end, checkpointed_at: None };
             self.running.entry(order.id.clone()).or_insert(process);
@@ -137,7 +137,7 @@ mod tests {
     fn orders(verb: &str, order: Value) -> Orders {
         let mut orders = json!({"start": [], "warn": [], "kill": []});
         orders[verb] = json!([order]);
-        recast(&orders).unwrap()
+        via_json(&orders).unwrap()
     }
 
     /// A node that started `c` at second 10, and has reported it.
@@ -147,7 +147,7 @@ mod tests {
             "id": "c", "app": "a", "request": "r", "index": 0, "resources": {}, "payload": payload,
         });
         node.obey(&orders("start", start), at(10));
-        assert!(node.has_news(at(10)));
+        assert!(node.needs_heartbeat(at(10)));
         assert_eq!(json!(node.heartbeat(at(10)).containers), json!([{"id": "c"}]));
         node.obey(&Orders::default(), at(10));
         node
@@ -156,22 +156,22 @@ mod tests {
     #[test]
     fn an_exit_is_repeated_until_a_heartbeat_is_answered() {
         let mut node = running(json!({"run_for": "60s"}));
-        assert_eq!(node.next_news(), Some(at(70)));
-        assert!(!node.has_news(at(69)));
+        assert_eq!(node.next_event_at(), Some(at(70)));
+        assert!(!node.needs_heartbeat(at(69)));
         for second in [70, 71] {
-            assert!(node.has_news(at(second)));
+            assert!(node.needs_heartbeat(at(second)));
             let report = node.heartbeat(at(second));
             assert!(report.containers.is_empty());
             assert_eq!(json!(report.exited), json!([{"id": "c", "exit_code": 0}]));
         }
         node.obey(&Orders::default(), at(71));
-        assert!(!node.has_news(at(71)) && node.heartbeat(at(71)).exited.is_empty());
+        assert!(!node.needs_heartbeat(at(71)) && node.heartbeat(at(71)).exited.is_empty());
     }
 
     #[test]
     fn work_of_no_stated_length_runs_until_it_is_killed() {
         let mut node = running(json!({"command": "train"}));
-        assert_eq!(node.next_news(), None);
+        assert_eq!(node.next_event_at(), None);
         let warning = json!({"id": "c", "kill_at": at(40), "preemption": uuid::Uuid::nil()});
         node.obey(&orders("warn", warning), at(25));
         assert!(!node.expects_kill(at(39)) && node.expects_kill(at(40)));

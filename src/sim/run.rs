@@ -6,7 +6,7 @@ use std::sync::mpsc::{Receiver, SyncSender, sync_channel};
 use anyhow::Context;
 use foldhash::HashMap;
 
-use super::attempts::{Attempt, Ledger};
+use super::attempts::{Attempt, AttemptTracker};
 use super::gauges::Gauges;
 use super::{Node, START, Scenario};
 use crate::checker::{Checker, Violation};
@@ -17,9 +17,9 @@ use crate::planner::{Planner, Victims};
 /// How many cycles the checker may fall behind.
 const CHECKER_BACKLOG: usize = 64;
 /// With no timeout and no grace, jobs could trade places for ever without time passing.
-const CYCLES_PER_MOMENT: usize = 16;
+const MAX_CYCLES_PER_INSTANT: usize = 16;
 
-pub struct Outcome<'a> {
+pub struct RunResult<'a> {
     pub scenario: &'a Scenario<'a>,
     pub end: Time,
     pub cycles: u64,
@@ -35,13 +35,17 @@ type Cycle = (Cluster, Time, Vec<Event>);
 
 impl<'a> Scenario<'a> {
     /// `progress` is told how many jobs have finished.
-    pub fn run(&'a self, victims: Victims, progress: impl Fn(u64)) -> anyhow::Result<Outcome<'a>> {
+    pub fn run(
+        &'a self,
+        victims: Victims,
+        progress: impl Fn(u64),
+    ) -> anyhow::Result<RunResult<'a>> {
         let (to_check, cycles) = sync_channel(CHECKER_BACKLOG);
         std::thread::scope(|scope| {
             let checker = scope.spawn(|| check(cycles));
-            let outcome = Run::new(self, victims, to_check).play(progress)?;
+            let result = Run::new(self, victims, to_check).run_to_end(progress)?;
             let verdict = checker.join().unwrap_or_else(|panic| std::panic::resume_unwind(panic));
-            Ok(Outcome { cycles_checked: verdict.0, violations: verdict.1, ..outcome })
+            Ok(RunResult { cycles_checked: verdict.0, violations: verdict.1, ..result })
         })
     }
 }
@@ -63,38 +67,38 @@ struct Run<'a> {
     nodes: Vec<Node>,
     node_ids: HashMap<Name, usize>,
     /// The next exit or checkpoint of each node that has one.
-    news: BTreeSet<(Time, usize)>,
+    node_events: BTreeSet<(Time, usize)>,
     /// The parts still to come, as time, job and part. The next is last.
     arrivals: Vec<(Time, usize, usize)>,
     /// When a drain begins or ends, with the number of its node.
-    turns: BTreeSet<(Time, usize)>,
+    drain_changes: BTreeSet<(Time, usize)>,
     /// How long to go on while nothing arrives or finishes.
     idle_limit: Span,
     cycles: u64,
-    ledger: Ledger<'a>,
+    tracker: AttemptTracker<'a>,
     gauges: Gauges,
     to_check: SyncSender<Cycle>,
 }
 
 impl<'a> Run<'a> {
     fn new(scenario: &'a Scenario<'a>, victims: Victims, to_check: SyncSender<Cycle>) -> Self {
-        let stage = scenario.stage;
-        let nodes = (1..).zip(&stage.nodes).map(|(number, machine)| {
-            let mut node = Node::numbered(number, machine.size.clone());
-            node.labels = machine.labels.clone();
-            node.checkpoint_every = stage.checkpoint_every;
+        let setup = scenario.setup;
+        let nodes = (1..).zip(&setup.nodes).map(|(number, spec)| {
+            let mut node = Node::numbered(number, spec.size.clone());
+            node.labels = spec.labels.clone();
+            node.checkpoint_every = setup.checkpoint_every;
             node
         });
-        let turns = stage.drains.iter().flat_map(|drain| {
+        let drain_changes = setup.drains.iter().flat_map(|drain| {
             [Some(drain.from), drain.to].into_iter().flatten().map(|at| (at, drain.node))
         });
         let nodes: Vec<_> = nodes.collect();
-        let arrivals = stage.jobs.iter().enumerate().flat_map(|(job, it)| {
-            it.parts.iter().enumerate().map(move |(part, it)| (it.arrival, job, part))
+        let arrivals = setup.jobs.iter().enumerate().flat_map(|(job, it)| {
+            it.groups.iter().enumerate().map(move |(group, it)| (it.arrival, job, group))
         });
         let mut arrivals: Vec<_> = arrivals.collect();
         arrivals.sort_by(|one, other| other.cmp(one));
-        let longest = stage.parts().map(|part| part.duration.millis()).max().unwrap_or(0);
+        let longest = setup.groups().map(|group| group.duration.millis()).max().unwrap_or(0);
         Self {
             scenario,
             now: START,
@@ -102,62 +106,63 @@ impl<'a> Run<'a> {
             planner: Planner::new(Ids::from_seed(0)).with_victims(victims),
             node_ids: nodes.iter().map(|node| node.id.clone()).zip(0..).collect(),
             nodes,
-            news: BTreeSet::new(),
+            node_events: BTreeSet::new(),
             arrivals,
-            turns: turns.collect(),
+            drain_changes: drain_changes.collect(),
             idle_limit: Span::from_millis(Span::DAY.millis() + 2 * longest),
             cycles: 0,
-            ledger: Ledger::new(&stage.jobs),
+            tracker: AttemptTracker::new(&setup.jobs),
             gauges: Gauges::new(scenario),
             to_check,
         }
     }
 
-    fn play(mut self, progress: impl Fn(u64)) -> anyhow::Result<Outcome<'a>> {
-        (0..self.nodes.len()).try_for_each(|node| self.hear_from(node))?;
+    fn run_to_end(mut self, progress: impl Fn(u64)) -> anyhow::Result<RunResult<'a>> {
+        (0..self.nodes.len()).try_for_each(|node| self.exchange_heartbeats(node))?;
         loop {
-            self.take_news()?;
-            self.take_turns()?;
-            self.take_arrivals()?;
+            self.process_node_events()?;
+            self.process_drain_changes()?;
+            self.process_arrivals()?;
             let is_settled = self.settle()?;
-            progress(self.ledger.jobs_finished);
-            let Some(next) = self.next_moment(is_settled) else { break };
+            progress(self.tracker.jobs_finished);
+            let Some(next) = self.next_time(is_settled) else { break };
             self.gauges.measure(&self.cluster, self.now, next);
             self.now = next;
         }
-        let Self { scenario, now: end, cycles, ledger, gauges, .. } = self;
-        let (attempts, violations) = (ledger.close(), Vec::new());
-        Ok(Outcome { scenario, end, cycles, cycles_checked: 0, violations, attempts, gauges })
+        let Self { scenario, now: end, cycles, tracker, gauges, .. } = self;
+        let (attempts, violations) = (tracker.into_attempts(), Vec::new());
+        Ok(RunResult { scenario, end, cycles, cycles_checked: 0, violations, attempts, gauges })
     }
 
-    fn next_moment(&self, is_settled: bool) -> Option<Time> {
-        let (stage, now) = (self.scenario.stage, self.now);
-        let has_work = self.ledger.jobs_finished < stage.jobs.len() as u64;
-        let turn = self.turns.first().map(|&(at, _)| at).filter(|_| has_work);
-        let input = self.arrivals.last().map(|&(at, ..)| at).into_iter().chain(turn).min();
-        let news = self.news.first().map(|&(at, _)| at);
-        let is_over = news.is_none() && is_settled && self.cluster.claims.is_empty();
-        if input.is_none() && (is_over || now - self.ledger.last_progress > self.idle_limit) {
+    fn next_time(&self, is_settled: bool) -> Option<Time> {
+        let (setup, now) = (self.scenario.setup, self.now);
+        let has_work = self.tracker.jobs_finished < setup.jobs.len() as u64;
+        let drain_change = self.drain_changes.first().map(|&(at, _)| at).filter(|_| has_work);
+        let input = self.arrivals.last().map(|&(at, ..)| at).into_iter().chain(drain_change).min();
+        let node_events = self.node_events.first().map(|&(at, _)| at);
+        let is_over = node_events.is_none() && is_settled && self.cluster.claims.is_empty();
+        if input.is_none() && (is_over || now - self.tracker.last_progress > self.idle_limit) {
             return None;
         }
-        let alarm = self.planner.next_wake_up(&self.cluster, now).max(now + Span::from_millis(1));
-        let next = [input, news, Some(alarm)].into_iter().flatten().min();
-        next.filter(|&next| next < Time::LAST).map(|next| stage.put_off(next))
+        let wake_up = self.planner.next_wake_up(&self.cluster, now).max(now + Span::from_millis(1));
+        let next = [input, node_events, Some(wake_up)].into_iter().flatten().min();
+        next.filter(|&next| next < Time::LAST).map(|next| setup.round_up_to_step(next))
     }
 
-    fn take_news(&mut self) -> anyhow::Result<()> {
-        while let Some(&(_, node)) = self.news.first().filter(|(at, _)| *at <= self.now) {
-            self.hear_from(node)?;
+    fn process_node_events(&mut self) -> anyhow::Result<()> {
+        while let Some(&(_, node)) = self.node_events.first().filter(|(at, _)| *at <= self.now) {
+            self.exchange_heartbeats(node)?;
         }
         Ok(())
     }
 
-    fn take_turns(&mut self) -> anyhow::Result<()> {
-        while let Some((at, number)) = self.turns.first().copied().filter(|(at, _)| *at <= self.now)
+    fn process_drain_changes(&mut self) -> anyhow::Result<()> {
+        while let Some((at, number)) =
+            self.drain_changes.first().copied().filter(|(at, _)| *at <= self.now)
         {
-            self.turns.remove(&(at, number));
-            self.ledger.last_progress = self.now;
-            let (node, drains) = (self.nodes[number - 1].id.clone(), &self.scenario.stage.drains);
+            self.drain_changes.remove(&(at, number));
+            self.tracker.last_progress = self.now;
+            let (node, drains) = (self.nodes[number - 1].id.clone(), &self.scenario.setup.drains);
             let is_drained = drains.iter().any(|it| it.node == number && it.covers(self.now));
             self.execute(match is_drained {
                 true => Command::Cordon { node, cordon: Cordon { drain: true, reason: None } },
@@ -167,17 +172,17 @@ impl<'a> Run<'a> {
         Ok(())
     }
 
-    fn take_arrivals(&mut self) -> anyhow::Result<()> {
+    fn process_arrivals(&mut self) -> anyhow::Result<()> {
         let (scenario, now) = (self.scenario, self.now);
-        while let Some((_, job, part)) = self.arrivals.pop_if(|(at, ..)| *at <= now) {
-            let app = || scenario.stage.jobs[job].id.clone();
+        while let Some((_, job, group)) = self.arrivals.pop_if(|(at, ..)| *at <= now) {
+            let app = || scenario.setup.jobs[job].id.clone();
             let refused = || format!("the job {} was refused", app());
-            if part == 0 {
+            if group == 0 {
                 let spec = scenario.apps[job].clone();
                 self.execute(Command::PutApp { app: app(), spec }).with_context(refused)?;
             }
-            let (request, spec) = scenario.stage.jobs[job].request(part);
-            self.ledger.arrived(job, part, request.clone(), now);
+            let (request, spec) = scenario.setup.jobs[job].request(group);
+            self.tracker.arrived(job, group, request.clone(), now);
             self.execute(Command::PutRequest { app: app(), request, spec })
                 .with_context(refused)?;
         }
@@ -186,10 +191,10 @@ impl<'a> Run<'a> {
 
     /// Runs cycles for as long as they end in room being freed. False if that goes on and on.
     fn settle(&mut self) -> anyhow::Result<bool> {
-        for _ in 0..CYCLES_PER_MOMENT {
+        for _ in 0..MAX_CYCLES_PER_INSTANT {
             let ordered = self.cycle();
             let containers = self.cluster.index.containers;
-            ordered.into_iter().try_for_each(|node| self.hear_from(node))?;
+            ordered.into_iter().try_for_each(|node| self.exchange_heartbeats(node))?;
             if self.cluster.index.containers == containers {
                 return Ok(true);
             }
@@ -204,7 +209,7 @@ impl<'a> Run<'a> {
         self.planner.cycle(&mut tx, &[]);
         self.cycles += 1;
         let events = tx.events;
-        self.ledger.follow(&events, self.now);
+        self.tracker.record(&events, self.now);
         let ordered = events.iter().filter_map(|event| match event {
             Event::ContainerPlaced(placed) => Some(self.node_ids[&placed.node]),
             Event::KillOrdered(kill) => Some(self.node_ids[&kill.node]),
@@ -219,22 +224,22 @@ impl<'a> Run<'a> {
     }
 
     /// Heartbeats until the node has nothing left to tell.
-    fn hear_from(&mut self, node: usize) -> anyhow::Result<()> {
+    fn exchange_heartbeats(&mut self, node: usize) -> anyhow::Result<()> {
         let (id, now) = (self.nodes[node].id.clone(), self.now);
-        if let Some(at) = self.nodes[node].next_news() {
-            self.news.remove(&(at, node));
+        if let Some(at) = self.nodes[node].next_event_at() {
+            self.node_events.remove(&(at, node));
         }
         loop {
             let report = self.nodes[node].heartbeat(now);
             self.execute(Command::Heartbeat { node: id.clone(), report })?;
-            let saved = |container: &Name| self.ledger.saved_for(container);
+            let saved = |container: &Name| self.tracker.saved_for(container);
             self.nodes[node].obey_resuming(&self.cluster.orders(&id), now, saved);
-            if !self.nodes[node].has_news(now) {
+            if !self.nodes[node].needs_heartbeat(now) {
                 break;
             }
         }
-        self.news.extend(self.nodes[node].next_news().map(|at| (at, node)));
-        while let Some(app) = self.ledger.done.pop() {
+        self.node_events.extend(self.nodes[node].next_event_at().map(|at| (at, node)));
+        while let Some(app) = self.tracker.done.pop() {
             self.execute(Command::FinishApp { app })?;
         }
         Ok(())
@@ -243,7 +248,7 @@ impl<'a> Run<'a> {
     fn execute(&mut self, command: Command) -> anyhow::Result<()> {
         let mut tx = Transaction::new(&mut self.cluster, self.now);
         tx.execute(command, &Finished::new())?;
-        self.ledger.follow(&tx.events, self.now);
+        self.tracker.record(&tx.events, self.now);
         Ok(())
     }
 }

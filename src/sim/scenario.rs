@@ -4,14 +4,14 @@ use std::collections::BTreeSet;
 
 use anyhow::Context;
 
-use super::{Job, START, Stage};
+use super::{START, Setup, TraceJob};
 use crate::cluster::command::{Command, Finished};
 use crate::cluster::config::queue_mapping::{PlacedBy, RuleKind};
 use crate::cluster::{AppForm, AppSpec, Cluster, Config, Name, Refusal, Transaction};
 
 /// What becomes of a job whose queue the configuration does not declare.
 #[derive(Clone, Copy, PartialEq)]
-pub enum Placing {
+pub enum QueueMapping {
     ByRules,
     /// The queue is made on demand, as it was when the job really ran.
     AsRecorded,
@@ -19,7 +19,7 @@ pub enum Placing {
 
 /// A configuration, with a leaf in it for every job.
 pub struct Scenario<'a> {
-    pub stage: &'a Stage,
+    pub setup: &'a Setup,
     pub name: String,
     /// Configured, and otherwise empty.
     pub(super) cluster: Cluster,
@@ -29,17 +29,17 @@ pub struct Scenario<'a> {
 
 impl<'a> Scenario<'a> {
     pub fn new(
-        stage: &'a Stage,
+        setup: &'a Setup,
         name: String,
         config: Config,
-        placing: Placing,
+        mapping: QueueMapping,
     ) -> anyhow::Result<Self> {
         let (mut cluster, configure) =
             (Cluster::new(), Command::Configure { config, if_version: None });
         Transaction::new(&mut cluster, START).execute(configure, &Finished::new())?;
         let mut tried = BTreeSet::new();
-        let apps = stage.jobs.iter().map(|job| {
-            let placed = place(&cluster, job, placing).and_then(|spec| {
+        let apps = setup.jobs.iter().map(|job| {
+            let placed = app_for(&cluster, job, mapping).and_then(|spec| {
                 if tried.insert(spec.queue.clone()) {
                     let put = Command::PutApp { app: job.id.clone(), spec: spec.clone() };
                     Transaction::new(&mut cluster.clone(), START).execute(put, &Finished::new())?;
@@ -49,17 +49,17 @@ impl<'a> Scenario<'a> {
             placed.with_context(|| format!("{name} has no leaf for the tenant {}", job.queue))
         });
         let apps = apps.collect::<anyhow::Result<_>>()?;
-        Ok(Self { stage, name, cluster, apps })
+        Ok(Self { setup, name, cluster, apps })
     }
 }
 
-fn place(cluster: &Cluster, job: &Job, placing: Placing) -> Result<AppSpec, Refusal> {
+fn app_for(cluster: &Cluster, job: &TraceJob, mapping: QueueMapping) -> Result<AppSpec, Refusal> {
     // More of it may arrive after all its units so far have finished.
     let spec = AppSpec { finish_when_done: false, ..job.app() };
     if cluster.queue_key(&job.queue).is_some_and(|queue| cluster.queues[queue].is_leaf()) {
         return Ok(spec);
     }
-    if placing == Placing::AsRecorded {
+    if mapping == QueueMapping::AsRecorded {
         let placed_by = Some(PlacedBy { rule: RuleKind::Specified, asked: None });
         return Ok(AppSpec { placed_by, ..spec });
     }

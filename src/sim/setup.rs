@@ -4,24 +4,24 @@ use std::collections::BTreeSet;
 
 use anyhow::{Context, ensure};
 
-use super::fleet::{Drain, Machine};
+use super::fleet::{Drain, NodeSpec};
 use super::trace::Trace;
-use super::{Job, Part, START, round_up};
+use super::{START, TraceJob, UnitGroup, round_up};
 use crate::cluster::{Name, Span, Time, Totals};
 
 /// Every attempt of every unit is kept in memory.
-const MOST_UNITS: u64 = 20_000_000;
+const MAX_UNITS: u64 = 20_000_000;
 /// A cycle takes time in proportion to the backlog, so a long trace is run in coarser steps.
-const MOST_MOMENTS: usize = 10_000;
+const MAX_ARRIVAL_TIMES: usize = 10_000;
 const STEPS_IN_SECONDS: [i64; 8] = [1, 5, 15, 30, 60, 120, 300, 600];
 
 /// What the runs of a comparison have in common.
-pub struct Stage {
+pub struct Setup {
     /// The first arrives at [`START`].
-    pub jobs: Vec<Job>,
+    pub jobs: Vec<TraceJob>,
     /// The date of that moment, if the trace has dates.
     pub date: Option<Time>,
-    pub nodes: Vec<Machine>,
+    pub nodes: Vec<NodeSpec>,
     pub drains: Vec<Drain>,
     pub capacity: Totals,
     pub step: Span,
@@ -31,11 +31,11 @@ pub struct Stage {
     pub scarcest: Name,
 }
 
-impl Stage {
+impl Setup {
     /// The times of `drains` are on the clock of the trace.
     pub fn new(
         trace: Trace,
-        nodes: Vec<Machine>,
+        nodes: Vec<NodeSpec>,
         drains: &[Drain],
         step: Option<Span>,
         checkpoint_every: Option<Span>,
@@ -43,8 +43,8 @@ impl Stage {
         ensure!(checkpoint_every != Some(Span::ZERO), "--checkpoint-every must be longer than 0s");
         let mut jobs = trace.jobs;
         let first = jobs.first().context("there are no jobs")?.arrival();
-        for part in jobs.iter_mut().flat_map(|job| &mut job.parts) {
-            part.arrival = START + (part.arrival - first);
+        for group in jobs.iter_mut().flat_map(|job| &mut job.groups) {
+            group.arrival = START + (group.arrival - first);
         }
         for Drain { node, from, to } in drains {
             let last = nodes.len();
@@ -55,17 +55,17 @@ impl Stage {
             );
         }
         let drains = drains.iter().map(|it| it.map(|at| START + (at.max(first) - first))).collect();
-        let units: u64 = parts(&jobs).map(|part| u64::from(part.count)).sum();
+        let units: u64 = groups(&jobs).map(|group| u64::from(group.count)).sum();
         ensure!(
-            units <= MOST_UNITS,
-            "the jobs have {units} units and the limit is {MOST_UNITS}; use --from and --to"
+            units <= MAX_UNITS,
+            "the jobs have {units} units and the limit is {MAX_UNITS}; use --from and --to"
         );
         let mut capacity = Totals::new();
         for (name, amount) in nodes.iter().flat_map(|node| node.size.iter()) {
             *capacity.entry(name.clone()).or_default() += amount;
         }
         let scarcest = scarcest(&jobs, &capacity).context("the nodes have no resources")?;
-        let step = step.unwrap_or_else(|| usual_step(&jobs)).max(Span::from_millis(1));
+        let step = step.unwrap_or_else(|| default_step(&jobs)).max(Span::from_millis(1));
         Ok(Self {
             jobs,
             date: trace.has_dates.then_some(first),
@@ -78,42 +78,43 @@ impl Stage {
         })
     }
 
-    pub fn parts(&self) -> impl Iterator<Item = &Part> {
-        parts(&self.jobs)
+    pub fn groups(&self) -> impl Iterator<Item = &UnitGroup> {
+        groups(&self.jobs)
     }
 
     /// The jobs with a unit that no node could hold, and the part that it is in.
-    pub fn misfits(&self) -> impl Iterator<Item = (&Job, &Part)> {
+    pub fn unschedulable(&self) -> impl Iterator<Item = (&TraceJob, &UnitGroup)> {
         let shapes: BTreeSet<_> = self.nodes.iter().collect();
-        let fits =
-            move |part: &Part| shapes.iter().any(|node| node.could_hold(&part.size, &part.labels));
-        self.jobs.iter().filter_map(move |job| Some((job, job.parts.iter().find(|it| !fits(it))?)))
+        let fits = move |group: &UnitGroup| {
+            shapes.iter().any(|node| node.can_fit(&group.size, &group.labels))
+        };
+        self.jobs.iter().filter_map(move |job| Some((job, job.groups.iter().find(|it| !fits(it))?)))
     }
 
     /// The first multiple of the step at or after `time`.
-    pub fn put_off(&self, time: Time) -> Time {
+    pub fn round_up_to_step(&self, time: Time) -> Time {
         START + round_up(time - START, self.step)
     }
 }
 
-fn parts(jobs: &[Job]) -> impl Iterator<Item = &Part> {
-    jobs.iter().flat_map(|job| &job.parts)
+fn groups(jobs: &[TraceJob]) -> impl Iterator<Item = &UnitGroup> {
+    jobs.iter().flat_map(|job| &job.groups)
 }
 
-fn scarcest(jobs: &[Job], capacity: &Totals) -> Option<Name> {
+fn scarcest(jobs: &[TraceJob], capacity: &Totals) -> Option<Name> {
     let load = |(name, &total): (&Name, &u64)| {
-        let work = |part: &Part| {
-            f64::from(part.count) * part.size.get(name) as f64 * part.duration.as_seconds()
+        let work = |group: &UnitGroup| {
+            f64::from(group.count) * group.size.get(name) as f64 * group.duration.as_seconds()
         };
-        (parts(jobs).map(work).sum::<f64>() / total as f64, name.clone())
+        (groups(jobs).map(work).sum::<f64>() / total as f64, name.clone())
     };
     capacity.iter().map(load).max_by(|one, other| one.0.total_cmp(&other.0)).map(|(_, name)| name)
 }
 
-fn usual_step(jobs: &[Job]) -> Span {
+fn default_step(jobs: &[TraceJob]) -> Span {
     let is_coarse_enough = |step: &Span| {
-        let moments = parts(jobs).map(|part| round_up(part.arrival - START, *step));
-        moments.collect::<BTreeSet<_>>().len() <= MOST_MOMENTS
+        let moments = groups(jobs).map(|group| round_up(group.arrival - START, *step));
+        moments.collect::<BTreeSet<_>>().len() <= MAX_ARRIVAL_TIMES
     };
     let [finer @ .., coarsest] = STEPS_IN_SECONDS.map(Span::seconds);
     finer.into_iter().find(is_coarse_enough).unwrap_or(coarsest)

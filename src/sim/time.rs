@@ -15,12 +15,12 @@ const LAST_SECOND: f64 = 1e10;
 
 /// A time, as a date or as a count from some start.
 #[derive(Clone, Copy)]
-pub enum Moment {
+pub enum TraceTime {
     Date(Time),
     After(Span),
 }
 
-impl Moment {
+impl TraceTime {
     pub fn counted_from(self, start: Time) -> Time {
         match self {
             Self::Date(time) => time,
@@ -29,12 +29,12 @@ impl Moment {
     }
 }
 
-impl std::str::FromStr for Moment {
+impl std::str::FromStr for TraceTime {
     type Err = String;
 
     fn from_str(text: &str) -> Result<Self, String> {
         if text.parse::<f64>().is_ok() {
-            return second(text).map(|time| Self::After(time - START));
+            return parse_seconds(text).map(|time| Self::After(time - START));
         }
         // A time of day would pass for a duration.
         let span = text.parse().ok().filter(|_| !text.contains(':'));
@@ -43,7 +43,7 @@ impl std::str::FromStr for Moment {
 }
 
 /// An instant, in seconds.
-pub fn second(text: &str) -> Result<Time, String> {
+pub fn parse_seconds(text: &str) -> Result<Time, String> {
     seconds_up_to(text, LAST_SECOND).map(|span| START + span)
 }
 

@@ -2,8 +2,8 @@
 
 use std::collections::BTreeMap;
 
-use super::fleet::Required;
-use super::node::Work;
+use super::fleet::RequiredLabels;
+use super::node::SimulatedWork;
 use crate::cluster::config::QueueConfig;
 use crate::cluster::{
     AppSpec, Config, Locality, Name, RequestSpec, Resources, Span, Time, Timeout,
@@ -12,19 +12,19 @@ use crate::support::input::amounts::GPU;
 
 /// One job of a trace, whatever the format that it came in.
 #[derive(Clone, Debug, PartialEq)]
-pub struct Job {
+pub struct TraceJob {
     pub id: Name,
     /// The full name of its tenant's queue.
     pub queue: Name,
     pub user: Option<Name>,
     pub weight: f64,
     /// In order of arrival. There is at least one.
-    pub parts: Vec<Part>,
+    pub groups: Vec<UnitGroup>,
 }
 
 /// Units that are alike, and are asked for together.
 #[derive(Clone, Debug, PartialEq)]
-pub struct Part {
+pub struct UnitGroup {
     pub arrival: Time,
     /// How long each must run, not counting work that it loses.
     pub duration: Span,
@@ -32,16 +32,16 @@ pub struct Part {
     pub size: Resources,
     pub priority: i32,
     pub master: bool,
-    pub labels: Required,
+    pub labels: RequiredLabels,
 }
 
-impl Job {
-    pub(super) fn new(id: Name, queue: Name, parts: Vec<Part>) -> Self {
-        Self { id, queue, user: None, weight: 1.0, parts }
+impl TraceJob {
+    pub(super) fn new(id: Name, queue: Name, groups: Vec<UnitGroup>) -> Self {
+        Self { id, queue, user: None, weight: 1.0, groups }
     }
 
     pub fn arrival(&self) -> Time {
-        self.parts[0].arrival
+        self.groups[0].arrival
     }
 
     pub fn app(&self) -> AppSpec {
@@ -50,22 +50,31 @@ impl Job {
     }
 
     pub fn requests(&self) -> BTreeMap<Name, RequestSpec> {
-        (0..self.parts.len()).map(|part| self.request(part)).collect()
+        (0..self.groups.len()).map(|group| self.request(group)).collect()
     }
 
-    pub(super) fn request(&self, part: usize) -> (Name, RequestSpec) {
-        let Part { duration, count, ref size, priority, master, ref labels, .. } = self.parts[part];
-        let payload = Some(Work { run_for: duration }.payload());
+    pub(super) fn request(&self, group: usize) -> (Name, RequestSpec) {
+        let UnitGroup { duration, count, ref size, priority, master, ref labels, .. } =
+            self.groups[group];
+        let payload = Some(SimulatedWork { run_for: duration }.payload());
         let locality = Locality { labels: labels.clone(), ..Locality::default() };
         let spec =
             RequestSpec { payload, priority, master, locality, ..request(count, size.clone()) };
-        (Name::known(&format!("part-{}", part + 1)), spec)
+        (Name::known(&format!("part-{}", group + 1)), spec)
     }
 }
 
-impl Part {
+impl UnitGroup {
     pub(super) fn new(arrival: Time, duration: Span, count: u32, size: Resources) -> Self {
-        Self { arrival, duration, count, size, priority: 0, master: false, labels: Required::new() }
+        Self {
+            arrival,
+            duration,
+            count,
+            size,
+            priority: 0,
+            master: false,
+            labels: RequiredLabels::new(),
+        }
     }
 }
 
@@ -87,7 +96,7 @@ pub fn gpus(count: u64) -> Resources {
 }
 
 /// An equal queue for each tenant.
-pub fn queue_for_each_tenant(jobs: &[Job]) -> Config {
+pub fn queue_for_each_tenant(jobs: &[TraceJob]) -> Config {
     let leaves = jobs.iter().map(|job| (job.queue.clone(), QueueConfig::default()));
     Config {
         // A simulated node speaks only when it has news.

@@ -10,30 +10,30 @@ pub const ANYWHERE: &str = "*";
 
 /// What one row says.
 #[derive(Clone, Copy, Default)]
-pub struct Cell {
+pub struct RowValue {
     pub count: u32,
     pub relax: bool,
 }
 
 /// The live nodes, by the names that rows use.
 #[derive(Default)]
-pub struct Places {
+pub struct Topology {
     hosts: BTreeMap<String, Vec<Name>>,
     racks: BTreeMap<Name, Vec<Name>>,
 }
 
-impl Places {
+impl Topology {
     pub fn of(cluster: &Cluster) -> Self {
-        let mut places = Self::default();
+        let mut topology = Self::default();
         for (_, node) in cluster.nodes.iter() {
             let host = node.id.rsplit_once(':').filter(|(_, port)| port.parse::<u16>().is_ok());
             let host = host.map_or(&*node.id, |(host, _)| host);
-            places.hosts.entry(host.into()).or_default().push(node.id.clone());
+            topology.hosts.entry(host.into()).or_default().push(node.id.clone());
             if let Some(rack) = &node.rack {
-                places.racks.entry(rack.clone()).or_default().push(node.id.clone());
+                topology.racks.entry(rack.clone()).or_default().push(node.id.clone());
             }
         }
-        places
+        topology
     }
 
     fn is_rack(&self, name: &str) -> bool {
@@ -48,21 +48,23 @@ impl Places {
 
 /// The rows of one ask that want something, by level.
 pub struct Ask<'a> {
-    total: Option<Cell>,
+    total: Option<RowValue>,
     hosts: Vec<(&'a Name, u32)>,
     /// The racks that it may be relaxed to.
-    open: Vec<(&'a Name, u32)>,
+    open_racks: Vec<(&'a Name, u32)>,
     has_closed_rack: bool,
 }
 
 impl<'a> Ask<'a> {
-    pub fn of(cells: &'a BTreeMap<Name, Cell>, places: &Places) -> Self {
-        let total = cells.get(ANYWHERE).copied();
-        let mut ask = Self { total, hosts: Vec::new(), open: Vec::new(), has_closed_rack: false };
-        for (name, cell) in cells.iter().filter(|(name, it)| ***name != *ANYWHERE && it.count > 0) {
-            match (places.is_rack(name), cell.relax) {
-                (false, _) => ask.hosts.push((name, cell.count)),
-                (true, true) => ask.open.push((name, cell.count)),
+    pub fn of(values: &'a BTreeMap<Name, RowValue>, topology: &Topology) -> Self {
+        let total = values.get(ANYWHERE).copied();
+        let mut ask =
+            Self { total, hosts: Vec::new(), open_racks: Vec::new(), has_closed_rack: false };
+        for (name, value) in values.iter().filter(|(name, it)| ***name != *ANYWHERE && it.count > 0)
+        {
+            match (topology.is_rack(name), value.relax) {
+                (false, _) => ask.hosts.push((name, value.count)),
+                (true, true) => ask.open_racks.push((name, value.count)),
                 (true, false) => ask.has_closed_rack = true,
             }
         }
@@ -70,18 +72,19 @@ impl<'a> Ask<'a> {
     }
 
     /// How many units may run where. The error completes a sentence about the ask.
-    pub fn parts(&self, places: &Places) -> Result<Vec<(Locality, u32)>, &'static str> {
-        let is_unplaced = self.hosts.is_empty() && self.open.is_empty();
+    pub fn localities(&self, topology: &Topology) -> Result<Vec<(Locality, u32)>, &'static str> {
+        let has_no_target = self.hosts.is_empty() && self.open_racks.is_empty();
         let total = match self.total {
-            None if is_unplaced && !self.has_closed_rack => return Ok(Vec::new()),
+            None if has_no_target && !self.has_closed_rack => return Ok(Vec::new()),
             None => return Err("has no * row, which holds its total"),
-            Some(Cell { count: 0, .. }) => return Ok(Vec::new()),
+            Some(RowValue { count: 0, .. }) => return Ok(Vec::new()),
             Some(total) => total,
         };
         let on_hosts = |hosts: &[(&Name, u32)]| -> BTreeSet<Name> {
-            hosts.iter().flat_map(|(host, _)| places.nodes_on(host)).cloned().collect()
+            hosts.iter().flat_map(|(host, _)| topology.nodes_on(host)).cloned().collect()
         };
-        let (mut nodes, racks) = (on_hosts(&self.hosts), self.open.iter().map(|it| it.0.clone()));
+        let (mut nodes, racks) =
+            (on_hosts(&self.hosts), self.open_racks.iter().map(|it| it.0.clone()));
         let stays_on_hosts = self.has_closed_rack && !self.hosts.is_empty();
         let strictly = |nodes| Locality { nodes, relax_to: Level::Node, ..Locality::default() };
 
@@ -91,25 +94,25 @@ impl<'a> Ask<'a> {
             let nodes = nodes.into_iter().take(limits::LOCALITY_NAMES - racks.len()).collect();
             return Ok(vec![(Locality { nodes, racks, ..Locality::default() }, total.count)]);
         }
-        if is_unplaced {
+        if has_no_target {
             return Err("can run nowhere: its * row does not relax, and no host or rack takes it");
         }
-        if self.open.is_empty() && sum(&self.hosts) <= total.count {
+        if self.open_racks.is_empty() && sum(&self.hosts) <= total.count {
             // No unit names two hosts, so each host's count is exact.
             return Ok(self.hosts.iter().map(|&it| (strictly(on_hosts(&[it])), it.1)).collect());
         }
-        if !stays_on_hosts && !self.open.is_empty() {
+        if !stays_on_hosts && !self.open_racks.is_empty() {
             let locality = Locality {
                 nodes,
                 racks: racks.collect(),
                 relax_to: Level::Rack,
                 ..Locality::default()
             };
-            return Ok(vec![(locality, total.count.min(sum(&self.open)))]);
+            return Ok(vec![(locality, total.count.min(sum(&self.open_racks)))]);
         }
         // A locality cannot open one rack and close another, so an open one is spelled out.
-        nodes.extend(racks.filter_map(|rack| places.racks.get(&rack)).flatten().cloned());
-        let room = sum(&self.hosts).saturating_add(sum(&self.open));
+        nodes.extend(racks.filter_map(|rack| topology.racks.get(&rack)).flatten().cloned());
+        let room = sum(&self.hosts).saturating_add(sum(&self.open_racks));
         Ok(vec![(strictly(nodes), total.count.min(room))])
     }
 }

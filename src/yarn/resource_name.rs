@@ -4,7 +4,7 @@ use crate::cluster::MEMORY;
 use crate::support::input::amounts::GPU;
 
 /// Any other name, `vcores` among them, is the same on both sides.
-pub fn ours(yarn: &str) -> &str {
+pub fn from_yarn(yarn: &str) -> &str {
     match yarn {
         "memory-mb" | "memory" => MEMORY,
         "yarn.io/gpu" => GPU,

@@ -9,7 +9,7 @@ use serde::Deserialize;
 use sha2::{Digest, Sha256};
 use utoipa::ToSchema;
 
-use super::locality::{ANYWHERE, Ask, Cell, Places};
+use super::locality::{ANYWHERE, Ask, RowValue, Topology};
 use super::wire::{Capability, Flag, Number, Unknown};
 use crate::cluster::command::{Command, Finished};
 use crate::cluster::{
@@ -121,7 +121,7 @@ impl Row {
         }
     }
 
-    fn key(&self) -> Result<Key, Refusal> {
+    fn key(&self) -> Result<AskKey, Refusal> {
         let (Priority::Flat(priority) | Priority::Nested { priority }) = self.priority;
         let priority = i32::try_from(priority.0)
             .map_err(|_| Refusal::invalid("priority", "does not fit in 32 bits"))?;
@@ -131,7 +131,7 @@ impl Row {
             let why = "must ask for some of at least one resource, and for no negative amount";
             return Err(Refusal::invalid("capability", why));
         }
-        Ok(Key { priority, allocation: self.allocation_request_id.0, size })
+        Ok(AskKey { priority, allocation: self.allocation_request_id.0, size })
     }
 
     fn count(&self) -> Result<u32, Refusal> {
@@ -146,7 +146,7 @@ fn shortened(field: &str) -> String {
 }
 
 #[derive(PartialEq, Eq, PartialOrd, Ord)]
-struct Key {
+struct AskKey {
     priority: i32,
     allocation: i64,
     size: Resources,
@@ -154,7 +154,7 @@ struct Key {
 
 /// The rows of one app, by ask and then by host, rack or `*`.
 #[derive(Default)]
-pub struct Table(BTreeMap<Key, BTreeMap<Name, Cell>>);
+pub struct Table(BTreeMap<AskKey, BTreeMap<Name, RowValue>>);
 
 impl Table {
     /// Reads a caller's rows.
@@ -177,34 +177,37 @@ impl Table {
         // An ask with a placement constraint has no name, and its flag means nothing.
         let relax = row.resource_name.is_none() || row.relax_locality.is_none_or(|flag| flag.0);
         let name = row.resource_name.clone().unwrap_or_else(|| Name::known(ANYWHERE));
-        let cells = self.0.entry(key).or_default();
-        let is_new = !cells.contains_key(&name);
-        let cell = cells.entry(name).or_default();
-        *cell = Cell { count: cell.count.saturating_add(count), relax: cell.relax || relax };
+        let values = self.0.entry(key).or_default();
+        let is_new = !values.contains_key(&name);
+        let value = values.entry(name).or_default();
+        *value = RowValue { count: value.count.saturating_add(count), relax: value.relax || relax };
         Ok(is_new)
     }
 
-    fn names_places(&self) -> bool {
+    fn has_locality(&self) -> bool {
         self.0.values().flat_map(BTreeMap::keys).any(|name| **name != *ANYWHERE)
     }
 
     /// For each ask its requests, in which `count` is what is outstanding.
     pub fn asks(
         &self,
-        places: &Places,
+        topology: &Topology,
     ) -> impl Iterator<Item = Result<Vec<(Name, RequestSpec)>, Refusal>> {
-        self.0.iter().map(move |(key, cells)| {
-            let parts = Ask::of(cells, places).parts(places).map_err(|why| {
-                let Key { priority, allocation, .. } = key;
+        self.0.iter().map(move |(key, values)| {
+            let localities = Ask::of(values, topology).localities(topology).map_err(|why| {
+                let AskKey { priority, allocation, .. } = key;
                 let ask = format!("priority {priority} and allocationRequestId {allocation}");
                 Refusal::invalid("resourceRequests", format!("the ask with {ask} {why}"))
             })?;
-            Ok(parts.into_iter().map(|(locality, count)| key.request(locality, count)).collect())
+            Ok(localities
+                .into_iter()
+                .map(|(locality, count)| key.request(locality, count))
+                .collect())
         })
     }
 }
 
-impl Key {
+impl AskKey {
     /// A request's size and locality cannot change, so they are part of its id.
     fn request(&self, locality: Locality, count: u32) -> (Name, RequestSpec) {
         let fixed = serde_json::to_vec(&(&self.size, &locality)).expect("these are plain data");
@@ -266,7 +269,7 @@ pub fn replace(
     table: &Table,
     finished: &Finished,
 ) -> Result<(), Refusal> {
-    let places = if table.names_places() { Places::of(tx) } else { Places::default() };
-    let wanted = table.asks(&places).collect::<Result<Vec<_>, _>>()?.concat();
+    let topology = if table.has_locality() { Topology::of(tx) } else { Topology::default() };
+    let wanted = table.asks(&topology).collect::<Result<Vec<_>, _>>()?.concat();
     set_outstanding(tx, app, wanted, finished)
 }

@@ -8,7 +8,7 @@ use serde::de::value::{MapAccessDeserializer, SeqAccessDeserializer};
 use serde::{Deserialize, Deserializer, de};
 use utoipa::ToSchema;
 
-use super::resource_name::ours;
+use super::resource_name::from_yarn;
 use crate::cluster::{MEMORY, Resources, VCORES};
 
 /// A whole number, which may be written as a string.
@@ -86,15 +86,15 @@ impl<'de, T: Deserialize<'de>> Deserialize<'de> for Many<T> {
 
 /// Amounts under our names. YARN's can be negative: -1 for hidden, or an overfull node's room.
 #[derive(Clone, Debug, Default, PartialEq)]
-pub struct Amounts(pub BTreeMap<String, i64>);
+pub struct SignedAmounts(pub BTreeMap<String, i64>);
 
-impl Amounts {
+impl SignedAmounts {
     pub fn basic(memory: Number, vcores: Number) -> Self {
         Self([(MEMORY.into(), memory.0), (VCORES.into(), vcores.0)].into())
     }
 
     pub fn set(&mut self, yarn_name: &str, amount: Number) {
-        self.0.insert(ours(yarn_name).to_string(), amount.0);
+        self.0.insert(from_yarn(yarn_name).to_string(), amount.0);
     }
 
     pub fn add(&mut self, other: &Self, times: i64) {
@@ -157,8 +157,8 @@ struct Information {
 }
 
 impl Capability {
-    pub fn amounts(&self) -> Amounts {
-        let mut amounts = Amounts::default();
+    pub fn amounts(&self) -> SignedAmounts {
+        let mut amounts = SignedAmounts::default();
         for Information { name, value } in
             self.resource_informations.iter().flat_map(|it| &it.items.0)
         {

@@ -13,9 +13,9 @@ use crate::server::auth::Access;
 use crate::server::{Options, Server};
 use crate::service::Mode;
 use crate::sim::trace::{Format, Trace};
-use crate::sim::{self, Job, Moment};
+use crate::sim::{self, TraceJob, TraceTime};
 
-const USUAL_PORT: u16 = 8080;
+const DEFAULT_PORT: u16 = 8080;
 const CYCLE: Span = Span::from_millis(100);
 
 #[derive(clap::Args)]
@@ -38,10 +38,10 @@ pub struct Args {
     trace: Option<PathBuf>,
     /// Leave out jobs that arrive before this date, such as 2017-10-16
     #[arg(long, value_name = "DATE", requires = "trace")]
-    from: Option<Moment>,
+    from: Option<TraceTime>,
     /// Leave out jobs that arrive on or after this date
     #[arg(long, value_name = "DATE", requires = "trace")]
-    to: Option<Moment>,
+    to: Option<TraceTime>,
     /// How many nodes of 8 GPUs run the trace
     #[arg(long, default_value_t = 60, requires = "trace")]
     #[arg(value_parser = clap::value_parser!(u32).range(1..=limits::NODES as i64))]
@@ -72,14 +72,14 @@ pub async fn run(args: Args) -> anyhow::Result<()> {
 }
 
 impl Args {
-    fn jobs(&self, path: &Path) -> anyhow::Result<Vec<Job>> {
+    fn jobs(&self, path: &Path) -> anyhow::Result<Vec<TraceJob>> {
         let node = sim::gpus(demo::GPUS_PER_NODE);
         let mut trace = Trace::from_file(path, Some(Format::Philly), &node)?;
         trace.cut(self.from, self.to)?;
         Ok(trace.jobs)
     }
 
-    async fn show(&self, url: &str, jobs: Option<&[Job]>) -> anyhow::Result<()> {
+    async fn show(&self, url: &str, jobs: Option<&[TraceJob]>) -> anyhow::Result<()> {
         let client = Client::new(url, None)?;
         // A new log has one event, which records the defaults.
         let is_empty = client.events_after(1).await?.is_empty();
@@ -92,12 +92,12 @@ impl Args {
         if self.exit {
             return Ok(());
         }
-        demo::invite(&client, url).await?;
-        story.linger().await
+        demo::show_links(&client, url).await?;
+        story.keep_nodes_alive().await
     }
 }
 
 fn free_address() -> SocketAddr {
-    let usual = SocketAddr::from((Ipv4Addr::LOCALHOST, USUAL_PORT));
+    let usual = SocketAddr::from((Ipv4Addr::LOCALHOST, DEFAULT_PORT));
     if TcpListener::bind(usual).is_ok() { usual } else { (Ipv4Addr::LOCALHOST, 0).into() }
 }

@@ -9,9 +9,11 @@ use crate::cli::config_file;
 use crate::cli::progress::progress_bar;
 use crate::cluster::{Config, Resources, Span, limits};
 use crate::planner::Victims;
-use crate::sim::fleet::{self, Drain, Labelling, Machine};
+use crate::sim::fleet::{self, Drain, LabelAssignment, NodeSpec};
 use crate::sim::trace::{Format, Trace, log};
-use crate::sim::{self, Moment, Outcome, Placing, Scenario, Stage, Summary, export, show};
+use crate::sim::{
+    self, QueueMapping, RunResult, Scenario, Setup, Summary, TraceTime, export, show,
+};
 use crate::support::input::amounts;
 use crate::support::quantity;
 use crate::support::terminal;
@@ -30,10 +32,10 @@ pub struct Args {
     node_size: Option<Resources>,
     /// Give the next COUNT nodes a label, or all that lack it. Repeat it for more
     #[arg(long, value_name = "LABEL=VALUE[:COUNT]")]
-    node_label: Vec<Labelling>,
+    node_label: Vec<LabelAssignment>,
     /// Drain a node for a time, as in node-3@2h..6h. Repeat it for more
     #[arg(long, value_name = "NODE@FROM[..TO]")]
-    drain: Vec<Drain<Moment>>,
+    drain: Vec<Drain<TraceTime>>,
     /// TOML or YARN XML. Repeat it to compare [default: a log's own, or a queue for each tenant]
     #[arg(long, value_name = "FILE")]
     config: Vec<PathBuf>,
@@ -42,10 +44,10 @@ pub struct Args {
     format: Option<Format>,
     /// Leave out jobs that arrive before this date, or this far into the trace, such as 3d
     #[arg(long, value_name = "TIME")]
-    from: Option<Moment>,
+    from: Option<TraceTime>,
     /// Leave out jobs that arrive at or after this
     #[arg(long, value_name = "TIME")]
-    to: Option<Moment>,
+    to: Option<TraceTime>,
     /// Run a cycle at most this often [default: 1s, and more for long traces]
     #[arg(long, value_name = "DURATION")]
     step: Option<Span>,
@@ -79,17 +81,17 @@ struct Comparison<'a> {
 
 pub async fn run(args: Args) -> anyhow::Result<()> {
     args.check_outputs()?;
-    let (stage, logged) = args.stage().await?;
-    let scenarios = args.scenarios(&stage, logged)?;
-    write(&args.save_jobs, || export::jobs(&stage))?;
+    let (setup, logged) = args.setup().await?;
+    let scenarios = args.scenarios(&setup, logged)?;
+    write(&args.save_jobs, || export::jobs(&setup))?;
 
     let runs = scenarios.iter().map(|it| args.play(it)).collect::<anyhow::Result<Vec<_>>>()?;
-    let summaries: Vec<_> = runs.iter().map(Outcome::summary).collect();
+    let summaries: Vec<_> = runs.iter().map(RunResult::summary).collect();
     write(&args.timeline, || export::timeline(&runs[0]))?;
-    write(&args.report, || show::page(&stage, &runs, &summaries))?;
+    write(&args.report, || show::page(&setup, &runs, &summaries))?;
     let printed = match args.json {
         true => terminal::json(&Comparison { first: &summaries[0], runs: &summaries }),
-        false => show::print(&stage, &summaries),
+        false => show::print(&setup, &summaries),
     };
     // A closed pipe must not turn a violation into a quiet end.
     check(&runs).and(printed)
@@ -97,7 +99,7 @@ pub async fn run(args: Args) -> anyhow::Result<()> {
 
 impl Args {
     /// Also returns the configuration of a log.
-    async fn stage(&self) -> anyhow::Result<(Stage, Option<Config>)> {
+    async fn setup(&self) -> anyhow::Result<(Setup, Option<Config>)> {
         let (mut trace, mut nodes, config) = match log::url(&self.trace, self.format) {
             Some(url) => {
                 let bar = progress_bar(0);
@@ -107,7 +109,7 @@ impl Args {
                 });
                 let logged = logged.await;
                 bar.finish_and_clear();
-                let log::Logged { trace, nodes, config } = logged?;
+                let log::LoggedWorkload { trace, nodes, config } = logged?;
                 (trace, self.nodes(nodes)?, Some(config))
             }
             None => {
@@ -116,17 +118,17 @@ impl Args {
             }
         };
         fleet::label(&mut nodes, &self.node_label)?;
-        let on_its_clock = |drain: &Drain<Moment>| drain.map(|at| at.counted_from(trace.zero()));
+        let on_its_clock = |drain: &Drain<TraceTime>| drain.map(|at| at.counted_from(trace.zero()));
         let drains: Vec<_> = self.drain.iter().map(on_its_clock).collect();
         trace.cut(self.from, self.to)?;
         trace.notes.iter().for_each(|note| terminal::aside(&format!("note: {note}")));
-        let stage = Stage::new(trace, nodes, &drains, self.step, self.checkpoint_every)?;
-        note_misfits(&stage);
-        Ok((stage, config))
+        let setup = Setup::new(trace, nodes, &drains, self.step, self.checkpoint_every)?;
+        note_unschedulable(&setup);
+        Ok((setup, config))
     }
 
     /// What the flags leave open is as in the `logged` nodes.
-    fn nodes(&self, logged: Vec<Machine>) -> anyhow::Result<Vec<Machine>> {
+    fn nodes(&self, logged: Vec<NodeSpec>) -> anyhow::Result<Vec<NodeSpec>> {
         let mut sorted: Vec<_> = logged.iter().map(|node| node.size.clone()).collect();
         sorted.sort();
         let commonest = sorted.chunk_by(PartialEq::eq).max_by_key(|alike| alike.len());
@@ -139,7 +141,7 @@ impl Args {
             (count, Some(size)) => {
                 let mut labels = logged.iter().map(|node| node.labels.clone()).cycle();
                 let node =
-                    |_| Machine { size: size.clone(), labels: labels.next().unwrap_or_default() };
+                    |_| NodeSpec { size: size.clone(), labels: labels.next().unwrap_or_default() };
                 Ok((0..count).map(node).collect())
             }
         }
@@ -147,29 +149,29 @@ impl Args {
 
     fn scenarios<'a>(
         &self,
-        stage: &'a Stage,
+        setup: &'a Setup,
         logged: Option<Config>,
     ) -> anyhow::Result<Vec<Scenario<'a>>> {
         if self.config.is_empty() {
-            let (name, config, placing) = match logged {
-                Some(config) => ("the log's configuration", config, Placing::AsRecorded),
+            let (name, config, mapping) = match logged {
+                Some(config) => ("the log's configuration", config, QueueMapping::AsRecorded),
                 None => (
                     "a queue for each tenant",
-                    sim::queue_for_each_tenant(&stage.jobs),
-                    Placing::ByRules,
+                    sim::queue_for_each_tenant(&setup.jobs),
+                    QueueMapping::ByRules,
                 ),
             };
-            return Ok(vec![Scenario::new(stage, name.into(), config, placing)?]);
+            return Ok(vec![Scenario::new(setup, name.into(), config, mapping)?]);
         }
         let read = |file: &PathBuf| {
             let config = config_file::read(file, None)?;
-            Scenario::new(stage, file.display().to_string(), config, Placing::ByRules)
+            Scenario::new(setup, file.display().to_string(), config, QueueMapping::ByRules)
         };
         self.config.iter().map(read).collect()
     }
 
-    fn play<'a>(&self, scenario: &'a Scenario) -> anyhow::Result<Outcome<'a>> {
-        let bar = progress_bar(scenario.stage.jobs.len() as u64);
+    fn play<'a>(&self, scenario: &'a Scenario) -> anyhow::Result<RunResult<'a>> {
+        let bar = progress_bar(scenario.setup.jobs.len() as u64);
         bar.set_message(format!("jobs under {}", scenario.name));
         let victims =
             if self.victims == "youngest" { Victims::Youngest } else { Victims::Cheapest };
@@ -196,11 +198,11 @@ impl Args {
     }
 }
 
-fn note_misfits(stage: &Stage) {
-    let mut misfits = stage.misfits();
-    if let Some((job, part)) = misfits.next() {
-        let (count, size) = (1 + misfits.count(), quantity::resources(&part.size));
-        let labels = export::labels(&part.labels);
+fn note_unschedulable(setup: &Setup) {
+    let mut unschedulable = setup.unschedulable();
+    if let Some((job, group)) = unschedulable.next() {
+        let (count, size) = (1 + unschedulable.count(), quantity::resources(&group.size));
+        let labels = export::labels(&group.labels);
         let size = if labels.is_empty() { size } else { format!("{size} and {labels}") };
         terminal::aside(&format!(
             "note: jobs that fit on no node: {count}; the first is {}, which wants {size}",
@@ -214,7 +216,7 @@ fn write(file: &Option<PathBuf>, text: impl FnOnce() -> String) -> anyhow::Resul
     std::fs::write(file, text()).with_context(|| format!("cannot write {}", file.display()))
 }
 
-fn check(runs: &[Outcome]) -> anyhow::Result<()> {
+fn check(runs: &[RunResult]) -> anyhow::Result<()> {
     for run in runs {
         for violation in run.violations.iter().take(VIOLATIONS_SHOWN) {
             terminal::aside(&format!("{}: {violation}", run.scenario.name));

@@ -12,7 +12,7 @@ use crate::cluster::Outcome;
 use crate::support::terminal;
 
 /// Shows where to look next.
-pub async fn invite(client: &Client, url: &str) -> anyhow::Result<()> {
+pub async fn show_links(client: &Client, url: &str) -> anyhow::Result<()> {
     terminal::heading("The service is still running. Press Ctrl-C to stop it.")?;
     terminal::entry("console", &format!("{url}/"))?;
     let records = client.preemptions(&()).await?;

@@ -11,14 +11,18 @@ pub fn node(number: usize) -> Node {
 }
 
 /// Heartbeats until the node has nothing left to tell. Returns whether it killed anything.
-pub async fn report(client: &Client, node: &mut Node, now: Time) -> anyhow::Result<bool> {
+pub async fn exchange_heartbeats(
+    client: &Client,
+    node: &mut Node,
+    now: Time,
+) -> anyhow::Result<bool> {
     let mut killed = false;
     loop {
         let heartbeat = node.heartbeat(now);
         let orders = client.heartbeat(&node.id, &heartbeat).await?;
         node.obey(&orders, now);
         killed |= !orders.kill.is_empty();
-        if !node.has_news(now) {
+        if !node.needs_heartbeat(now) {
             return Ok(killed);
         }
     }

@@ -5,7 +5,7 @@ use std::time::{Duration, Instant};
 
 use anyhow::{Context, ensure};
 
-use super::nodes::{node, report};
+use super::nodes::{exchange_heartbeats, node};
 use crate::client::Client;
 use crate::cluster::config::ROOT;
 use crate::cluster::{AppSpec, Config, Name, Outcome, Preemption, WaitReason};
@@ -54,7 +54,7 @@ impl Story {
     }
 
     /// Keeps the nodes alive and obedient for whoever tries the API next.
-    pub async fn linger(&mut self) -> anyhow::Result<()> {
+    pub async fn keep_nodes_alive(&mut self) -> anyhow::Result<()> {
         loop {
             self.tick().await?;
         }
@@ -158,12 +158,12 @@ impl Story {
     async fn until<T>(
         &mut self,
         what: &str,
-        look: impl AsyncFn(&Client) -> anyhow::Result<Option<T>>,
+        probe: impl AsyncFn(&Client) -> anyhow::Result<Option<T>>,
     ) -> anyhow::Result<T> {
         let began = Instant::now();
         loop {
             self.tick().await?;
-            if let Some(found) = look(&self.client).await? {
+            if let Some(found) = probe(&self.client).await? {
                 return Ok(found);
             }
             ensure!(began.elapsed() < LONGEST_WAIT, "gave up waiting for {what}");
@@ -173,7 +173,7 @@ impl Story {
     async fn tick(&mut self) -> anyhow::Result<()> {
         let now = system_time();
         for node in &mut self.nodes {
-            report(&self.client, node, now).await?;
+            exchange_heartbeats(&self.client, node, now).await?;
         }
         tokio::time::sleep(HEARTBEAT).await;
         Ok(())

@@ -7,11 +7,11 @@ use anyhow::{Context, ensure};
 use futures_util::future::try_join_all;
 use indicatif::{HumanCount, ProgressBar, ProgressFinish, ProgressStyle};
 
-use super::nodes::{GPUS_PER_NODE, node, report};
+use super::nodes::{GPUS_PER_NODE, exchange_heartbeats, node};
 use crate::audit::verify::{Findings, Judge};
 use crate::client::Client;
 use crate::cluster::{Event, Settings, Span, Time, WaitReason};
-use crate::sim::{self, Job, Node};
+use crate::sim::{self, Node, TraceJob};
 use crate::support::terminal;
 
 /// Arrivals and exits are put off to the next multiple of this, so that they share a cycle.
@@ -21,7 +21,7 @@ const LONGEST_SKIP: Span = Span::from_millis(365 * Span::DAY.millis());
 const VIOLATIONS_SHOWN: usize = 20;
 
 /// `jobs` are in order of arrival. It returns once the last of them has run to its end.
-pub async fn play_trace(client: &Client, jobs: &[Job], nodes: u32) -> anyhow::Result<()> {
+pub async fn play_trace(client: &Client, jobs: &[TraceJob], nodes: u32) -> anyhow::Result<()> {
     let began = Instant::now();
     let config = sim::queue_for_each_tenant(jobs);
     let (tenants, gpus) = (config.queues.len(), GPUS_PER_NODE);
@@ -48,7 +48,7 @@ pub async fn play_trace(client: &Client, jobs: &[Job], nodes: u32) -> anyhow::Re
 struct Player<'a> {
     client: &'a Client,
     /// The jobs that have not arrived yet.
-    jobs: &'a [Job],
+    jobs: &'a [TraceJob],
     nodes: Vec<Node>,
     /// The beginning, by the trace's clock and by the service's.
     first_arrival: Time,
@@ -60,13 +60,13 @@ struct Player<'a> {
 }
 
 impl<'a> Player<'a> {
-    async fn new(client: &'a Client, jobs: &'a [Job], nodes: u32) -> anyhow::Result<Self> {
+    async fn new(client: &'a Client, jobs: &'a [TraceJob], nodes: u32) -> anyhow::Result<Self> {
         let first_arrival = jobs.first().context("there are no jobs to play")?.arrival();
         let now = client.advance(Span::ZERO).await?;
         let mut nodes: Vec<_> = (1..=nodes as usize).map(node).collect();
         // One at a time, since the order in which nodes join breaks ties between them.
         for node in &mut nodes {
-            report(client, node, now).await?;
+            exchange_heartbeats(client, node, now).await?;
         }
         Ok(Self {
             client,
@@ -86,7 +86,7 @@ impl<'a> Player<'a> {
         let bar = progress("{bar:40.cyan/blue} {human_pos}/{human_len} jobs submitted, {msg}");
         bar.set_length(total as u64);
         loop {
-            self.hear_from(|node, now| node.has_news(now)).await?;
+            self.heartbeat_nodes(|node, now| node.needs_heartbeat(now)).await?;
             self.submit().await?;
             // A kill frees room that a claim is waiting for.
             while self.cycle().await? {}
@@ -94,12 +94,12 @@ impl<'a> Player<'a> {
             bar.set_position((total - self.jobs.len()) as u64);
             let date = (self.first_arrival + (self.now - self.start)).to_string();
             bar.set_message(format!("{date:.16}").replace('T', " "));
-            let Some(next) = self.next_moment() else { return Ok(self.last_change - self.start) };
+            let Some(next) = self.next_time() else { return Ok(self.last_change - self.start) };
             self.now = self.client.advance(next - self.now).await?;
         }
     }
 
-    fn arrival(&self, job: &Job) -> Time {
+    fn arrival(&self, job: &TraceJob) -> Time {
         self.start + (job.arrival() - self.first_arrival)
     }
 
@@ -122,12 +122,14 @@ impl<'a> Player<'a> {
             .any(|it| matches!(it.reason, WaitReason::Patience | WaitReason::Backoff));
         let named: BTreeSet<_> =
             plan.placements.iter().chain(&plan.claims).map(|on| &on.node).collect();
-        self.hear_from(|node, now| named.contains(&node.id) || node.expects_kill(now)).await
+        self.heartbeat_nodes(|node, now| named.contains(&node.id) || node.expects_kill(now)).await
     }
 
-    async fn hear_from(&mut self, due: impl Fn(&Node, Time) -> bool) -> anyhow::Result<bool> {
+    async fn heartbeat_nodes(&mut self, due: impl Fn(&Node, Time) -> bool) -> anyhow::Result<bool> {
         let nodes = self.nodes.iter_mut().filter(|node| due(node, self.now));
-        let killed = try_join_all(nodes.map(|node| report(self.client, node, self.now))).await?;
+        let killed =
+            try_join_all(nodes.map(|node| exchange_heartbeats(self.client, node, self.now)))
+                .await?;
         if !killed.is_empty() {
             self.last_change = self.now;
         }
@@ -136,12 +138,12 @@ impl<'a> Player<'a> {
 
     /// The next step at which anything can happen. A change may start a starvation clock, so time
     /// is skipped only once such a clock would have run out, and no claim is delayed.
-    fn next_moment(&self) -> Option<Time> {
+    fn next_time(&self) -> Option<Time> {
         let timeout = Settings::default().fair_share_timeout;
         if self.is_claim_delayed || !timeout.has_passed(self.last_change, self.now) {
             return Some(self.now + STEP);
         }
-        let ends = self.nodes.iter().filter_map(Node::next_news);
+        let ends = self.nodes.iter().filter_map(Node::next_event_at);
         let next = ends.chain(self.jobs.first().map(|job| self.arrival(job))).min()?;
         Some(self.now + sim::round_up(next - self.now, STEP).min(LONGEST_SKIP))
     }

@@ -14,8 +14,8 @@ use crate::cluster::{Cordon, Event, Name, RequestSpec, Span};
 const ROUNDS: usize = 40;
 const ROUNDS_PER_SNAPSHOT: usize = 4;
 /// Longer than any wait that the dice or the defaults can set.
-const CALM: Span = Span::seconds(100);
-const ROUNDS_TO_CALM: usize = 300;
+const QUIET_PERIOD: Span = Span::seconds(100);
+const MAX_ROUNDS_TO_SETTLE: usize = 300;
 
 #[test]
 fn random_histories_follow_the_rules() {
@@ -28,11 +28,11 @@ fn random_histories_follow_the_rules() {
                 history.harness.restart_from_snapshot();
             }
         }
-        history.come_to_rest();
+        history.run_until_stable();
         history.harness.restart();
         history.harness.check_histories();
         for (_, event) in &history.harness.log {
-            *seen.lock().unwrap().entry(sort_of(event)).or_default() += 1;
+            *seen.lock().unwrap().entry(category_of(event)).or_default() += 1;
         }
     });
     let seen = seen.into_inner().unwrap();
@@ -40,7 +40,10 @@ fn random_histories_follow_the_rules() {
     if seeds_are_usual() {
         let rare = ["request_blocked patience", "claim_made in pass 3"];
         for kind in Event::KINDS.iter().chain(&rare) {
-            assert!(seen.keys().any(|sort| sort.starts_with(kind)), "no history has {kind}");
+            assert!(
+                seen.keys().any(|category| category.starts_with(kind)),
+                "no history has {kind}"
+            );
         }
     }
 }
@@ -78,13 +81,13 @@ fn no_container_is_taken_back_and_forth() {
                 let spec = json!({"resources": size, "count": count, "requeue": true});
                 history.harness.request(&app, request, spec);
             }
-            history.come_to_rest();
+            history.run_until_stable();
         }
     });
 }
 
 /// For a tally of what the histories reach, which `--nocapture` shows.
-fn sort_of(event: &Event) -> String {
+fn category_of(event: &Event) -> String {
     let detail = match event {
         Event::ClaimMade(made) => {
             let pass = made.choice.pass.map_or(0, u8::from);
@@ -310,12 +313,12 @@ impl History {
     }
 
     /// With obedient nodes and nothing else happening, preemption must come to an end.
-    fn come_to_rest(&mut self) {
+    fn run_until_stable(&mut self) {
         for agent in &mut self.agents {
             (agent.drop_rate, agent.silent_until) = (0, self.harness.now);
         }
         let mut last_claim = self.harness.now;
-        for _ in 0..ROUNDS_TO_CALM {
+        for _ in 0..MAX_ROUNDS_TO_SETTLE {
             self.harness.wait(self.random.pick(&[5, 20, 40]));
             for agent in &mut self.agents {
                 agent.beat(&mut self.harness, &mut self.random);
@@ -324,7 +327,7 @@ impl History {
             self.cycle();
             if !self.harness.cluster.claims.is_empty() {
                 last_claim = self.harness.now;
-            } else if self.harness.now - last_claim > CALM {
+            } else if self.harness.now - last_claim > QUIET_PERIOD {
                 return;
             }
         }

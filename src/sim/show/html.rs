@@ -5,9 +5,9 @@ use std::collections::BTreeMap;
 use maud::{DOCTYPE, Markup, PreEscaped, html};
 
 use super::plots::Axis;
-use super::{MEASURES, by_queue, setting, totals};
+use super::{METRICS, by_queue, describe_setup, totals};
 use crate::cluster::{Name, Span};
-use crate::sim::{Outcome, START, Stage, Summary};
+use crate::sim::{RunResult, START, Setup, Summary};
 use crate::support::STYLE;
 
 const QUEUES_PLOTTED: usize = 16;
@@ -20,7 +20,7 @@ td, .number { text-align: right; font-variant-numeric: tabular-nums; }
 .note { margin: 0 0 0.625rem; }
 ";
 
-pub fn page(stage: &Stage, runs: &[Outcome], summaries: &[Summary]) -> String {
+pub fn page(setup: &Setup, runs: &[RunResult], summaries: &[Summary]) -> String {
     let page = html! {
         (DOCTYPE)
         html lang="en" {
@@ -34,9 +34,9 @@ pub fn page(stage: &Stage, runs: &[Outcome], summaries: &[Summary]) -> String {
                 main {
                     p.eyebrow { "Evenhand" }
                     h1 { "Simulation" }
-                    p.sentence { (setting(stage)) "." }
-                    (in_all(stage, summaries))
-                    (plots(stage, runs, summaries))
+                    p.sentence { (describe_setup(setup)) "." }
+                    (totals_table(setup, summaries))
+                    (plots(setup, runs, summaries))
                 }
                 footer { "A preempted container starts again from zero. Dates are in UTC." }
             }
@@ -45,23 +45,23 @@ pub fn page(stage: &Stage, runs: &[Outcome], summaries: &[Summary]) -> String {
     page.into_string()
 }
 
-fn in_all(stage: &Stage, runs: &[Summary]) -> Markup {
+fn totals_table(setup: &Setup, runs: &[Summary]) -> Markup {
     html! {
         h2 { "In all" }
         div.card.scroll.totals { table {
             thead { tr { td {} @for run in runs { th.number { bdi { (run.config) } } } } }
-            tbody { @for (title, cells) in totals(stage, runs) {
+            tbody { @for (title, cells) in totals(setup, runs) {
                 tr { th { (title) } @for cell in cells { td { (cell) } } }
             } }
         } }
     }
 }
 
-fn queues(stage: &Stage, runs: &[Summary]) -> Markup {
+fn queues(setup: &Setup, runs: &[Summary]) -> Markup {
     html! {
         div.card.scroll { table {
-            thead { tr { th { "Queue" } @for it in MEASURES { th.number title=(it.title) { (it.short) } } } }
-            tbody { @for (queue, config, cells) in by_queue(stage, runs) {
+            thead { tr { th { "Queue" } @for it in METRICS { th.number title=(it.title) { (it.short) } } } }
+            tbody { @for (queue, config, cells) in by_queue(setup, runs) {
                 tr {
                     th { bdi { (queue) } @if runs.len() > 1 { small { bdi { (config) } } } }
                     @for cell in cells { td { (cell) } }
@@ -71,19 +71,19 @@ fn queues(stage: &Stage, runs: &[Summary]) -> Markup {
     }
 }
 
-fn plots(stage: &Stage, runs: &[Outcome], summaries: &[Summary]) -> Markup {
+fn plots(setup: &Setup, runs: &[RunResult], summaries: &[Summary]) -> Markup {
     let length = runs.iter().map(|run| run.end - START).fold(Span::seconds(1), Span::max);
-    let (axis, scarcest) = (Axis { length, date: stage.date }, &stage.scarcest);
+    let (axis, scarcest) = (Axis { length, date: setup.date }, &setup.scarcest);
     let busiest = busiest(summaries, scarcest);
     html! {
         h2 { "The cluster" }
         p.note { "Means over time. The dashed line is the capacity, and red ticks are kills." }
-        @for resource in stage.capacity.keys() {
+        @for resource in setup.capacity.keys() {
             (axis.draw(runs, ("Running", resource), |run| axis.usage(run, resource)))
         }
         (axis.draw(runs, ("Waiting", scarcest), |run| axis.backlog(run)))
         h2 { "Queues" }
-        (queues(stage, summaries))
+        (queues(setup, summaries))
         h2 { "Usage against fair share" }
         p.note {
             @if busiest.len() > QUEUES_PLOTTED { "The " (QUEUES_PLOTTED) " busiest queues. " }

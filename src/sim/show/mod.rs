@@ -9,49 +9,49 @@ use indicatif::HumanCount;
 pub use self::html::page;
 pub use self::terminal::print;
 use super::figures::{Figures, Waits};
-use super::{GPU, Stage, Summary};
+use super::{GPU, Setup, Summary};
 use crate::cluster::{MEMORY, Name, Span, VCORES};
 use crate::support::quantity;
 
 const NONE: &str = "-";
 
 /// One figure, as it is shown.
-struct Measure {
+struct Metric {
     title: &'static str,
     /// For a narrow column.
     short: &'static str,
-    show: fn(&Figures, &Stage) -> String,
+    show: fn(&Figures, &Setup) -> String,
 }
 
-const MEASURES: [Measure; 12] = [
-    Measure { title: "Jobs", short: "Jobs", show: |it, _| count(it.jobs) },
-    Measure { title: "Unfinished", short: "Left", show: |it, _| count(it.unfinished) },
-    Measure { title: "Median wait", short: "Wait", show: |it, _| wait(it, |waits| waits.median) },
-    Measure {
+const METRICS: [Metric; 12] = [
+    Metric { title: "Jobs", short: "Jobs", show: |it, _| count(it.jobs) },
+    Metric { title: "Unfinished", short: "Left", show: |it, _| count(it.unfinished) },
+    Metric { title: "Median wait", short: "Wait", show: |it, _| wait(it, |waits| waits.median) },
+    Metric {
         title: "95th percentile wait",
         short: "p95",
         show: |it, _| wait(it, |waits| waits.p95),
     },
-    Measure {
+    Metric {
         title: "Longest wait",
         short: "Longest",
         show: |it, _| wait(it, |waits| waits.longest),
     },
-    Measure { title: "Time starved", short: "Starved", show: |it, _| time(it.starved_seconds) },
-    Measure {
+    Metric { title: "Time starved", short: "Starved", show: |it, _| time(it.starved_seconds) },
+    Metric {
         title: "Time below share",
         short: "Below",
         show: |it, _| time(it.below_share_seconds),
     },
-    Measure { title: "Utilization", short: "Used", show: utilization },
-    Measure { title: "Preemptions", short: "Kills", show: |it, _| count(it.preemptions) },
-    Measure { title: "Work lost", short: "Work lost", show: work_lost },
-    Measure {
+    Metric { title: "Utilization", short: "Used", show: utilization },
+    Metric { title: "Preemptions", short: "Kills", show: |it, _| count(it.preemptions) },
+    Metric { title: "Work lost", short: "Work lost", show: work_lost },
+    Metric {
         title: "Kills that gained nothing",
         short: "No gain",
         show: |it, _| count(it.kills_for_nothing),
     },
-    Measure {
+    Metric {
         title: "Kills whose claimant withdrew",
         short: "Withdrew",
         show: |it, _| count(it.kills_withdrawn),
@@ -59,21 +59,21 @@ const MEASURES: [Measure; 12] = [
 ];
 
 /// Counts that are shown only where some run has any.
-const OCCASIONAL: [Measure; 6] = [
-    Measure { title: "Victims of pass 1", short: "Pass 1", show: by_pass::<0> },
-    Measure { title: "Victims of pass 2", short: "Pass 2", show: by_pass::<1> },
-    Measure { title: "Victims of pass 3", short: "Pass 3", show: by_pass::<2> },
-    Measure { title: "Reservations", short: "Reserved", show: |it, _| count(it.reservations) },
-    Measure { title: "Claims only advised", short: "Advised", show: |it, _| count(it.advised) },
-    Measure { title: "Containers drained", short: "Drained", show: |it, _| count(it.drained) },
+const OPTIONAL_METRICS: [Metric; 6] = [
+    Metric { title: "Victims of pass 1", short: "Pass 1", show: by_pass::<0> },
+    Metric { title: "Victims of pass 2", short: "Pass 2", show: by_pass::<1> },
+    Metric { title: "Victims of pass 3", short: "Pass 3", show: by_pass::<2> },
+    Metric { title: "Reservations", short: "Reserved", show: |it, _| count(it.reservations) },
+    Metric { title: "Claims only advised", short: "Advised", show: |it, _| count(it.advised) },
+    Metric { title: "Containers drained", short: "Drained", show: |it, _| count(it.drained) },
 ];
 
 /// A row for each figure of a whole run, with a cell for each run.
-fn totals(stage: &Stage, runs: &[Summary]) -> Vec<(&'static str, Vec<String>)> {
+fn totals(setup: &Setup, runs: &[Summary]) -> Vec<(&'static str, Vec<String>)> {
     let row = |title, show: &dyn Fn(&Summary) -> String| (title, runs.iter().map(show).collect());
-    let occurs = |it: &&Measure| runs.iter().any(|run| (it.show)(&run.total, stage) != count(0));
-    let measures = MEASURES.iter().chain(OCCASIONAL.iter().filter(occurs));
-    let figures = measures.map(|it| row(it.title, &|run| (it.show)(&run.total, stage)));
+    let occurs = |it: &&Metric| runs.iter().any(|run| (it.show)(&run.total, setup) != count(0));
+    let metrics = METRICS.iter().chain(OPTIONAL_METRICS.iter().filter(occurs));
+    let figures = metrics.map(|it| row(it.title, &|run| (it.show)(&run.total, setup)));
     let of_the_run = [
         row("Simulated time", &|run| time(run.seconds)),
         row("Cycles checked", &|run| HumanCount(run.cycles_checked).to_string()),
@@ -83,9 +83,9 @@ fn totals(stage: &Stage, runs: &[Summary]) -> Vec<(&'static str, Vec<String>)> {
 }
 
 /// A row for each queue and run, in that order.
-fn by_queue<'a>(stage: &Stage, runs: &'a [Summary]) -> Vec<(&'a Name, &'a str, [String; 12])> {
+fn by_queue<'a>(setup: &Setup, runs: &'a [Summary]) -> Vec<(&'a Name, &'a str, [String; 12])> {
     let rows = runs.iter().flat_map(|run| {
-        let cells = |figures| MEASURES.map(|measure| (measure.show)(figures, stage));
+        let cells = |figures| METRICS.map(|metric| (metric.show)(figures, setup));
         run.queues.iter().map(move |(queue, figures)| (queue, &*run.config, cells(figures)))
     });
     let mut rows: Vec<_> = rows.collect();
@@ -93,15 +93,15 @@ fn by_queue<'a>(stage: &Stage, runs: &'a [Summary]) -> Vec<(&'a Name, &'a str, [
     rows
 }
 
-fn setting(stage: &Stage) -> String {
+fn describe_setup(setup: &Setup) -> String {
     let counted =
         |number, noun| format!("{} {noun}{}", count(number), if number == 1 { "" } else { "s" });
     format!(
         "{} on {} with {} in all, in steps of {}",
-        counted(stage.jobs.len(), "job"),
-        counted(stage.nodes.len(), "node"),
-        quantity::totals(&stage.capacity),
-        quantity::duration(stage.step)
+        counted(setup.jobs.len(), "job"),
+        counted(setup.nodes.len(), "node"),
+        quantity::totals(&setup.capacity),
+        quantity::duration(setup.step)
     )
 }
 
@@ -117,21 +117,21 @@ fn wait(figures: &Figures, which: fn(Waits) -> f64) -> String {
     figures.wait_seconds.map_or(NONE.into(), |waits| time(which(waits)))
 }
 
-fn by_pass<const INDEX: usize>(figures: &Figures, _: &Stage) -> String {
+fn by_pass<const INDEX: usize>(figures: &Figures, _: &Setup) -> String {
     count(figures.preemptions_by_pass[INDEX])
 }
 
-fn utilization(figures: &Figures, stage: &Stage) -> String {
+fn utilization(figures: &Figures, setup: &Setup) -> String {
     let percent = |part: &f64| format!("{:.1}%", part * 100.0);
-    let each = figures.utilization.iter().map(|(name, part)| match stage.capacity.len() {
+    let each = figures.utilization.iter().map(|(name, part)| match setup.capacity.len() {
         1 => percent(part),
         _ => format!("{} {}", percent(part), unit(name).0),
     });
     each.collect::<Vec<_>>().join(", ")
 }
 
-fn work_lost(figures: &Figures, stage: &Stage) -> String {
-    let (resource, (name, size)) = (&stage.scarcest, unit(&stage.scarcest));
+fn work_lost(figures: &Figures, setup: &Setup) -> String {
+    let (resource, (name, size)) = (&setup.scarcest, unit(&setup.scarcest));
     let name = if **resource == *MEMORY { "GiB" } else { name };
     match figures.work_lost[resource] / size {
         0.0 => "0".into(),

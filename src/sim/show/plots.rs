@@ -5,7 +5,7 @@ use maud::{Markup, html};
 use super::time;
 use crate::cluster::{Name, Span, Time};
 use crate::sim::attempts::Attempt;
-use crate::sim::{Outcome, START};
+use crate::sim::{RunResult, START};
 use crate::support::chart::{Plot, STEPS, date_label, resource_title};
 use crate::support::quantity;
 
@@ -17,7 +17,7 @@ pub struct Axis {
 }
 
 /// One plot's worth of one run: a mean for each step, and the kills in each.
-pub struct Course {
+pub struct PlotData {
     amounts: Vec<f64>,
     line: Vec<f64>,
     kills: Vec<u32>,
@@ -25,7 +25,7 @@ pub struct Course {
 
 impl Axis {
     /// How many steps lie before `time`.
-    fn place(self, time: Time) -> f64 {
+    fn position(self, time: Time) -> f64 {
         (time - START).as_seconds() / self.length.as_seconds() * STEPS as f64
     }
 
@@ -33,7 +33,7 @@ impl Axis {
     fn means(self, held: impl Iterator<Item = (Time, Time, f64)>) -> Vec<f64> {
         let mut means = vec![0.0; STEPS];
         for (from, to, amount) in held {
-            let (from, to) = (self.place(from), self.place(to));
+            let (from, to) = (self.position(from), self.position(to));
             for (step, mean) in
                 means.iter_mut().enumerate().take(to.ceil() as usize).skip(from as usize)
             {
@@ -53,65 +53,65 @@ impl Axis {
     }
 
     /// The cluster's usage against its capacity.
-    pub fn usage(self, run: &Outcome, resource: &Name) -> Course {
-        let line = vec![run.scenario.stage.capacity[resource] as f64; STEPS];
-        Course { line, ..self.running(run, &Vec::from_iter(&run.attempts), resource) }
+    pub fn usage(self, run: &RunResult, resource: &Name) -> PlotData {
+        let line = vec![run.scenario.setup.capacity[resource] as f64; STEPS];
+        PlotData { line, ..self.running(run, &Vec::from_iter(&run.attempts), resource) }
     }
 
     /// What the pending units ask for.
-    pub fn backlog(self, run: &Outcome) -> Course {
-        let stage = run.scenario.stage;
+    pub fn backlog(self, run: &RunResult) -> PlotData {
+        let setup = run.scenario.setup;
         let pending = run.attempts.iter().map(|attempt| {
-            let amount = attempt.part(&stage.jobs).size.get(&stage.scarcest);
+            let amount = attempt.group(&setup.jobs).size.get(&setup.scarcest);
             (attempt.ready, attempt.start.unwrap_or(run.end), amount as f64)
         });
-        Course { amounts: self.means(pending), line: Vec::new(), kills: Vec::new() }
+        PlotData { amounts: self.means(pending), line: Vec::new(), kills: Vec::new() }
     }
 
     /// A queue's usage against its fair share.
-    pub fn queue(self, run: &Outcome, queue: &Name) -> Course {
+    pub fn queue(self, run: &RunResult, queue: &Name) -> PlotData {
         let attempts = run.attempts.iter().filter(|it| run.scenario.apps[it.job].queue == *queue);
         let shares = run.gauges.queues.get(queue).map_or(&[][..], |gauge| &gauge.shares);
         let ends = shares.iter().skip(1).map(|&(at, _)| at).chain([run.end]);
         let line =
             self.means(shares.iter().zip(ends).map(|(&(from, share), to)| (from, to, share)));
-        Course {
+        PlotData {
             line,
-            ..self.running(run, &Vec::from_iter(attempts), &run.scenario.stage.scarcest)
+            ..self.running(run, &Vec::from_iter(attempts), &run.scenario.setup.scarcest)
         }
     }
 
-    fn running(self, run: &Outcome, attempts: &[&Attempt], resource: &Name) -> Course {
-        let jobs = &run.scenario.stage.jobs;
+    fn running(self, run: &RunResult, attempts: &[&Attempt], resource: &Name) -> PlotData {
+        let jobs = &run.scenario.setup.jobs;
         let held = attempts.iter().filter_map(|attempt| {
             let (from, to) = attempt.worked(jobs, run.end)?;
-            Some((from, to, attempt.part(jobs).size.get(resource) as f64))
+            Some((from, to, attempt.group(jobs).size.get(resource) as f64))
         });
         let mut kills = vec![0; STEPS];
         for end in attempts.iter().filter_map(|attempt| attempt.kill.and(attempt.end)) {
-            kills[(self.place(end) as usize).min(STEPS - 1)] += 1;
+            kills[(self.position(end) as usize).min(STEPS - 1)] += 1;
         }
-        Course { amounts: self.means(held), line: Vec::new(), kills }
+        PlotData { amounts: self.means(held), line: Vec::new(), kills }
     }
 
     /// A plot for each run, all to one scale.
     pub fn draw(
         self,
-        runs: &[Outcome],
+        runs: &[RunResult],
         (title, resource): (&str, &Name),
-        course: impl Fn(&Outcome) -> Course,
+        data: impl Fn(&RunResult) -> PlotData,
     ) -> Markup {
-        let courses: Vec<_> = runs.iter().map(course).collect();
-        let values = courses.iter().flat_map(|course| course.amounts.iter().chain(&course.line));
+        let all_data: Vec<_> = runs.iter().map(data).collect();
+        let values = all_data.iter().flat_map(|data| data.amounts.iter().chain(&data.line));
         let peak = values.copied().fold(0.0, f64::max);
         let title = format!("{title}: {}", resource_title(resource));
         html! {
             div.beside {
-                @for (run, course) in runs.iter().zip(&courses) {
-                    @let plot = Plot { resource, usage: &course.amounts, share: &course.line, peak };
+                @for (run, data) in runs.iter().zip(&all_data) {
+                    @let plot = Plot { resource, usage: &data.amounts, share: &data.line, peak };
                     figure.card.chart {
                         figcaption { b { bdi { (title) } } span.quiet { bdi { (run.scenario.name) } } }
-                        (plot.draw(&title, |step| self.label(step), marks(&course.kills)))
+                        (plot.draw(&title, |step| self.label(step), kill_ticks(&data.kills)))
                     }
                 }
             }
@@ -120,7 +120,7 @@ impl Axis {
 }
 
 /// A tick for each step with kills, which grows with their number.
-fn marks(kills: &[u32]) -> Markup {
+fn kill_ticks(kills: &[u32]) -> Markup {
     html! {
         @for (step, &count) in kills.iter().enumerate().filter(|(_, count)| **count > 0) {
             @let height = (7 + 2 * count.ilog2()).min(19);

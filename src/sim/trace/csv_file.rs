@@ -10,9 +10,9 @@ const DELIMITERS: [u8; 4] = *b",;\t|";
 const PREAMBLE: usize = 20;
 
 /// The names that a column may have, the usual one first. Their case is free.
-pub type Names = &'static [&'static str];
+pub type ColumnNames = &'static [&'static str];
 
-pub struct Table<'a> {
+pub struct CsvFile<'a> {
     file: &'a str,
     delimiter: u8,
     preamble: usize,
@@ -23,24 +23,24 @@ pub struct Table<'a> {
 pub type Column = usize;
 
 /// One row, which knows its place so that an error can name it.
-pub struct Row<'a> {
-    table: &'a Table<'a>,
+pub struct CsvRow<'a> {
+    csv_file: &'a CsvFile<'a>,
     record: StringRecord,
 }
 
-impl<'a> Table<'a> {
+impl<'a> CsvFile<'a> {
     /// The header is the first row that names the most of `columns`.
-    pub fn find(file: &'a str, columns: &[Names]) -> Self {
+    pub fn find(file: &'a str, columns: &[ColumnNames]) -> Self {
         let candidates = DELIMITERS.into_iter().flat_map(|delimiter| {
             let top = records(file, delimiter).take(PREAMBLE + 1).flatten().enumerate();
             top.map(move |(preamble, header)| Self { file, delimiter, preamble, header })
         });
         let none = || Self { file, delimiter: b',', preamble: 0, header: StringRecord::new() };
-        candidates.min_by_key(|table| table.lacks(columns)).unwrap_or_else(none)
+        candidates.min_by_key(|csv_file| csv_file.count_missing(columns)).unwrap_or_else(none)
     }
 
     /// How many of `columns` are not there.
-    pub fn lacks(&self, columns: &[Names]) -> usize {
+    pub fn count_missing(&self, columns: &[ColumnNames]) -> usize {
         columns.iter().filter(|names| self.positions(names).next().is_none()).count()
     }
 
@@ -48,19 +48,22 @@ impl<'a> Table<'a> {
         self.header.iter().enumerate()
     }
 
-    pub fn optional(&self, names: Names) -> anyhow::Result<Option<Column>> {
+    pub fn optional(&self, names: ColumnNames) -> anyhow::Result<Option<Column>> {
         match self.positions(names).collect::<Vec<_>>()[..] {
             [] => Ok(None),
             [column] => Ok(Some(column)),
-            _ => Err(self.twice(names[0])),
+            _ => Err(self.duplicate_column(names[0])),
         }
     }
 
-    pub fn twice(&self, name: &str) -> anyhow::Error {
+    pub fn duplicate_column(&self, name: &str) -> anyhow::Error {
         anyhow!("line {}: there are two columns named {name}", line(self.file, &self.header))
     }
 
-    pub fn required<const N: usize>(&self, columns: [Names; N]) -> anyhow::Result<[Column; N]> {
+    pub fn required<const N: usize>(
+        &self,
+        columns: [ColumnNames; N],
+    ) -> anyhow::Result<[Column; N]> {
         let mut found = [0; N];
         for (column, names) in found.iter_mut().zip(columns) {
             *column = self.optional(names)?.with_context(|| {
@@ -71,9 +74,9 @@ impl<'a> Table<'a> {
         Ok(found)
     }
 
-    pub fn rows(&self) -> impl Iterator<Item = anyhow::Result<Row<'_>>> {
+    pub fn rows(&self) -> impl Iterator<Item = anyhow::Result<CsvRow<'_>>> {
         records(self.file, self.delimiter).skip(self.preamble + 1).map(|record| {
-            let row = Row { table: self, record: record? };
+            let row = CsvRow { csv_file: self, record: record? };
             let (values, columns) = (row.record.len(), self.header.len());
             if row.record.iter().skip(columns).any(|value| !value.is_empty()) {
                 bail!("line {}: there are {values} values under {columns} columns", row.line());
@@ -82,18 +85,18 @@ impl<'a> Table<'a> {
         })
     }
 
-    fn positions(&self, names: Names) -> impl Iterator<Item = Column> {
-        let named = self.header().filter(move |(_, name)| names.contains(&&*plain(name)));
+    fn positions(&self, names: ColumnNames) -> impl Iterator<Item = Column> {
+        let named = self.header().filter(move |(_, name)| names.contains(&&*normalize(name)));
         named.map(|(column, _)| column)
     }
 }
 
 /// A header as this program would spell it.
-pub fn plain(name: &str) -> String {
+pub fn normalize(name: &str) -> String {
     name.replace([' ', '-'], "_").to_ascii_lowercase()
 }
 
-impl Row<'_> {
+impl CsvRow<'_> {
     /// `parse` fails with the rest of a sentence about the value, such as "is not a number".
     pub fn read<T>(
         &self,
@@ -101,7 +104,7 @@ impl Row<'_> {
         parse: impl FnOnce(&str) -> Result<T, String>,
     ) -> anyhow::Result<T> {
         self.optional(Some(column), parse)?
-            .ok_or_else(|| self.fault(column, "the value is missing"))
+            .ok_or_else(|| self.error(column, "the value is missing"))
     }
 
     /// `None` if there is no such column, or the cell is empty.
@@ -114,15 +117,15 @@ impl Row<'_> {
         let Some((column, text)) = cell.filter(|(_, text)| !text.is_empty()) else {
             return Ok(None);
         };
-        parse(text).map(Some).map_err(|why| self.fault(column, &format!("{} {why}", excerpt(text))))
+        parse(text).map(Some).map_err(|why| self.error(column, &format!("{} {why}", excerpt(text))))
     }
 
-    pub fn fault(&self, column: Column, why: &str) -> anyhow::Error {
-        anyhow!("line {}, column {}: {why}", self.line(), &self.table.header[column])
+    pub fn error(&self, column: Column, why: &str) -> anyhow::Error {
+        anyhow!("line {}, column {}: {why}", self.line(), &self.csv_file.header[column])
     }
 
     pub fn line(&self) -> usize {
-        line(self.table.file, &self.record)
+        line(self.csv_file.file, &self.record)
     }
 }
 

@@ -5,14 +5,14 @@
 
 use std::collections::BTreeSet;
 
-use super::csv_file::{Names, Table};
-use super::{Trace, among_those_of, lasting, values};
+use super::csv_file::{ColumnNames, CsvFile};
+use super::{Trace, capped_duration, modelled_resources, values};
 use crate::cluster::{MEMORY, Resources, VCORES};
-use crate::sim::time::second;
-use crate::sim::{GPU, Job, Part, START};
+use crate::sim::time::parse_seconds;
+use crate::sim::{GPU, START, TraceJob, UnitGroup};
 use crate::support::input::amounts::amount;
 
-pub const COLUMNS: [Names; 8] = [
+pub const COLUMNS: [ColumnNames; 8] = [
     &["instance_sn"],
     &["app_name"],
     &["cpu_request"],
@@ -23,12 +23,13 @@ pub const COLUMNS: [Names; 8] = [
     &["deletion_time"],
 ];
 
-pub fn read(file: &str, node: &Resources) -> anyhow::Result<Trace> {
-    let table = Table::find(file, &COLUMNS);
-    let [instance, app, cpu, gpu, memory, created, scheduled, deleted] = table.required(COLUMNS)?;
-    let rows: Vec<_> = table.rows().collect::<Result<_, _>>()?;
+pub fn read(text: &str, node: &Resources) -> anyhow::Result<Trace> {
+    let csv_file = CsvFile::find(text, &COLUMNS);
+    let [instance, app, cpu, gpu, memory, created, scheduled, deleted] =
+        csv_file.required(COLUMNS)?;
+    let rows: Vec<_> = csv_file.rows().collect::<Result<_, _>>()?;
     let times = rows.iter().map(|row| {
-        let time = |column| row.optional(Some(column), second);
+        let time = |column| row.optional(Some(column), parse_seconds);
         Ok([time(created)?, time(scheduled)?, time(deleted)?])
     });
     let times: Vec<_> = times.collect::<anyhow::Result<_>>()?;
@@ -38,21 +39,26 @@ pub fn read(file: &str, node: &Resources) -> anyhow::Result<Trace> {
     for (row, [arrival, start, stop]) in rows.iter().zip(times) {
         let id = row.read(instance, values::name)?;
         if !ids.insert(id.clone()) {
-            return Err(row.fault(instance, &format!("{id} is there twice")));
+            return Err(row.error(instance, &format!("{id} is there twice")));
         }
         let arrival = arrival.or(start).unwrap_or(START);
         let (start, stop) = (start.unwrap_or(arrival), stop.unwrap_or(end));
         if stop < start {
-            return Err(row.fault(deleted, "the instance ends before it starts"));
+            return Err(row.error(deleted, "the instance ends before it starts"));
         }
         let amounts = [
             (VCORES, row.read(cpu, |text| amount(VCORES, text))?),
             (GPU, row.read(gpu, |text| amount(GPU, text))?),
             (MEMORY, row.read(memory, |text| amount(MEMORY, &format!("{text}GiB")))?),
         ];
-        let part = Part::new(arrival, lasting(start, stop), 1, among_those_of(node, amounts));
-        if !part.size.is_empty() {
-            jobs.push(Job::new(id, row.read(app, values::queue)?, vec![part]));
+        let group = UnitGroup::new(
+            arrival,
+            capped_duration(start, stop),
+            1,
+            modelled_resources(node, amounts),
+        );
+        if !group.size.is_empty() {
+            jobs.push(TraceJob::new(id, row.read(app, values::queue)?, vec![group]));
         }
     }
     let left_out = rows.len() - jobs.len();

@@ -9,20 +9,20 @@ use anyhow::Context;
 use foldhash::HashMap;
 use percent_encoding::{NON_ALPHANUMERIC, utf8_percent_encode};
 
-use super::{Format, Trace, lasting};
+use super::{Format, Trace, capped_duration};
 use crate::cluster::event::{ContainerAdopted, ContainerEnded, ContainerPlaced};
 use crate::cluster::{AppSpec, Config, EndCause, Event, Name, RequestSpec, Seq, Span, Time};
-use crate::sim::fleet::Machine;
-use crate::sim::{Job, Part};
+use crate::sim::fleet::NodeSpec;
+use crate::sim::{TraceJob, UnitGroup};
 use crate::store::{Head, Store};
 
 const EVENTS_AT_A_TIME: Seq = 2_000;
 const SQLITE_MAGIC: [u8; 16] = *b"SQLite format 3\0";
 
-pub struct Logged {
+pub struct LoggedWorkload {
     pub trace: Trace,
     /// As they were when there were most.
-    pub nodes: Vec<Machine>,
+    pub nodes: Vec<NodeSpec>,
     /// The last one.
     pub config: Config,
 }
@@ -45,28 +45,28 @@ pub fn url(source: &Path, format: Option<Format>) -> Option<String> {
 }
 
 /// `progress` is told how many events have been read, and of how many.
-pub async fn read(url: &str, progress: impl Fn(Seq, Seq)) -> anyhow::Result<Logged> {
+pub async fn read(url: &str, progress: impl Fn(Seq, Seq)) -> anyhow::Result<LoggedWorkload> {
     let store = Store::open_read_only(url).await.context("cannot open the database")?;
-    let (last, mut head, mut history) =
-        (store.head().await?.seq, Head::default(), History::default());
+    let (last, mut head, mut builder) =
+        (store.head().await?.seq, Head::default(), WorkloadBuilder::default());
     for first in (1..=last).step_by(EVENTS_AT_A_TIME as usize) {
         for entry in store.range(first, last.min(first + EVENTS_AT_A_TIME - 1)).await? {
             head.follow(&entry)?;
-            history.now = entry.at();
-            history.follow(entry.event()?);
+            builder.now = entry.at();
+            builder.record(entry.event()?);
         }
         progress(head.seq, last);
     }
     store.close().await;
-    Ok(history.close())
+    Ok(builder.finish())
 }
 
 #[derive(Default)]
-struct History {
+struct WorkloadBuilder {
     now: Time,
     config: Config,
-    nodes: BTreeMap<Name, Machine>,
-    most_nodes: Vec<Machine>,
+    nodes: BTreeMap<Name, NodeSpec>,
+    peak_nodes: Vec<NodeSpec>,
     /// In the order of their first mention.
     apps: Vec<App>,
     app_ids: HashMap<Name, usize>,
@@ -79,9 +79,9 @@ struct App {
     /// A container may be adopted for an app that never registers.
     spec: Option<AppSpec>,
     requests: BTreeMap<Name, Request>,
-    units: Vec<Part>,
+    units: Vec<UnitGroup>,
     /// The units that were cut short and not requeued, and when.
-    owed: Vec<(usize, Time)>,
+    awaiting_retry: Vec<(usize, Time)>,
 }
 
 struct Request {
@@ -92,16 +92,16 @@ struct Request {
     units: BTreeMap<u32, usize>,
 }
 
-impl History {
-    fn follow(&mut self, event: Event) {
+impl WorkloadBuilder {
+    fn record(&mut self, event: Event) {
         let now = self.now;
         match event {
             Event::Configured(new) => self.config = new.config.clone(),
             Event::NodeJoined(it) | Event::NodeChanged(it) => {
-                _ = self.nodes.insert(it.node, Machine { size: it.capacity, labels: it.labels })
+                _ = self.nodes.insert(it.node, NodeSpec { size: it.capacity, labels: it.labels })
             }
             Event::NodeRemoved(removed) => {
-                self.note_nodes();
+                self.update_peak_nodes();
                 self.nodes.remove(&removed.node);
             }
             Event::AppRegistered(new) => self.app(&new.app).spec = Some(new.spec),
@@ -128,15 +128,15 @@ impl History {
     fn app(&mut self, id: &Name) -> &mut App {
         let position = *self.app_ids.entry(id.clone()).or_insert(self.apps.len());
         if position == self.apps.len() {
-            let (spec, requests, units, owed) = Default::default();
-            self.apps.push(App { id: id.clone(), spec, requests, units, owed });
+            let (spec, requests, units, awaiting_retry) = Default::default();
+            self.apps.push(App { id: id.clone(), spec, requests, units, awaiting_retry });
         }
         &mut self.apps[position]
     }
 
-    fn note_nodes(&mut self) {
-        if self.nodes.len() >= self.most_nodes.len() {
-            self.most_nodes = self.nodes.values().cloned().collect();
+    fn update_peak_nodes(&mut self) {
+        if self.nodes.len() >= self.peak_nodes.len() {
+            self.peak_nodes = self.nodes.values().cloned().collect();
         }
     }
 
@@ -150,8 +150,8 @@ impl History {
     fn adopted(&mut self, adopted: ContainerAdopted) {
         let ContainerAdopted { container, node, app, resources, master, started_at, .. } = adopted;
         let Some(app) = app else { return };
-        let part = Part { master, ..Part::new(started_at, Span::ZERO, 1, resources) };
-        let unit = self.app(&app).add(part);
+        let group = UnitGroup { master, ..UnitGroup::new(started_at, Span::ZERO, 1, resources) };
+        let unit = self.app(&app).add(group);
         self.running.insert((node, container), (self.app_ids[&app], unit, started_at));
     }
 
@@ -159,7 +159,7 @@ impl History {
         let Some((app, unit, start)) = self.running.remove(&(ended.node, ended.container)) else {
             return;
         };
-        let (app, ran) = (&mut self.apps[app], lasting(start, self.now));
+        let (app, ran) = (&mut self.apps[app], capped_duration(start, self.now));
         let longest = app.units[unit].duration.max(ran);
         let cut_short = ended.requeued
             || ended.cause == EndCause::NodeLost
@@ -167,22 +167,22 @@ impl History {
                 && ended.exit_code != Some(0));
         app.units[unit].duration = if ended.cause == EndCause::Exited { ran } else { longest };
         if cut_short && !ended.requeued {
-            app.owed.push((unit, self.now));
+            app.awaiting_retry.push((unit, self.now));
         }
     }
 
-    fn close(mut self) -> Logged {
-        self.note_nodes();
+    fn finish(mut self) -> LoggedWorkload {
+        self.update_peak_nodes();
         for &(app, unit, start) in self.running.values() {
             let duration = &mut self.apps[app].units[unit].duration;
-            *duration = lasting(start, self.now).max(*duration);
+            *duration = capped_duration(start, self.now).max(*duration);
         }
         let apps = self.apps.len();
         let mut trace = Trace::dated(self.apps.into_iter().filter_map(App::into_job).collect());
         if let left_out @ 1.. = apps - trace.jobs.len() {
             trace.notes.push(format!("apps left out, as they never ran or registered: {left_out}"));
         }
-        Logged { trace, nodes: self.most_nodes, config: self.config }
+        LoggedWorkload { trace, nodes: self.peak_nodes, config: self.config }
     }
 }
 
@@ -202,30 +202,32 @@ impl App {
             return Some(unit);
         }
         let &(_, arrival) = asked.get(asked.partition_point(|&(count, _)| count <= index))?;
-        let part = Part::new(arrival, Span::ZERO, 1, spec.resources.clone());
+        let group = UnitGroup::new(arrival, Span::ZERO, 1, spec.resources.clone());
         let labels = spec.locality.labels.clone();
-        let unit = self.add(Part { priority: spec.priority, master: spec.master, labels, ..part });
+        let unit =
+            self.add(UnitGroup { priority: spec.priority, master: spec.master, labels, ..group });
         self.requests.get_mut(id)?.units.insert(index, unit);
         Some(unit)
     }
 
     /// A unit that is asked for after one of its size was cut short takes the place of that one.
-    fn add(&mut self, part: Part) -> usize {
+    fn add(&mut self, group: UnitGroup) -> usize {
         let is_replaced = |&(unit, since): &(usize, Time)| {
-            since <= part.arrival && self.units[unit].size == part.size
+            since <= group.arrival && self.units[unit].size == group.size
         };
-        if let Some(position) = self.owed.iter().position(is_replaced) {
-            return self.owed.remove(position).0;
+        if let Some(position) = self.awaiting_retry.iter().position(is_replaced) {
+            return self.awaiting_retry.remove(position).0;
         }
-        self.units.push(part);
+        self.units.push(group);
         self.units.len() - 1
     }
 
-    fn into_job(self) -> Option<Job> {
+    fn into_job(self) -> Option<TraceJob> {
         let AppSpec { queue, user, weight, .. } = self.spec?;
         let together = self.units.chunk_by(|one, other| one == other);
-        let parts = together.map(|alike| Part { count: alike.len() as u32, ..alike[0].clone() });
-        let job = Job { id: self.id, queue, user, weight, parts: parts.collect() };
-        (!job.parts.is_empty()).then_some(job)
+        let groups =
+            together.map(|alike| UnitGroup { count: alike.len() as u32, ..alike[0].clone() });
+        let job = TraceJob { id: self.id, queue, user, weight, groups: groups.collect() };
+        (!job.groups.is_empty()).then_some(job)
     }
 }

@@ -15,8 +15,8 @@ use std::path::Path;
 use anyhow::{Context, bail, ensure};
 use encoding_rs_io::DecodeReaderBytes;
 
-use self::csv_file::{Names, Table};
-use super::{Job, Moment, START};
+use self::csv_file::{ColumnNames, CsvFile};
+use super::{START, TraceJob, TraceTime};
 use crate::cluster::{Name, Resources, Span, Time, limits};
 
 #[derive(Clone, Copy, PartialEq, clap::ValueEnum)]
@@ -35,7 +35,7 @@ pub enum Format {
 
 pub struct Trace {
     /// In order of arrival.
-    pub jobs: Vec<Job>,
+    pub jobs: Vec<TraceJob>,
     /// Whether its times are dates. Otherwise they count from [`START`].
     pub has_dates: bool,
     /// What was left out, for the user to know.
@@ -43,9 +43,9 @@ pub struct Trace {
 }
 
 impl Trace {
-    fn dated(mut jobs: Vec<Job>) -> Self {
-        jobs.iter_mut().for_each(|job| job.parts.sort_by_key(|part| part.arrival));
-        jobs.sort_by_key(Job::arrival);
+    fn dated(mut jobs: Vec<TraceJob>) -> Self {
+        jobs.iter_mut().for_each(|job| job.groups.sort_by_key(|group| group.arrival));
+        jobs.sort_by_key(TraceJob::arrival);
         Self { jobs, has_dates: true, notes: Vec::new() }
     }
 
@@ -66,7 +66,7 @@ impl Trace {
         let mut file = String::new();
         DecodeReaderBytes::new(bytes).read_to_string(&mut file)?;
         let file = file.trim_start_matches('\u{feff}');
-        match format.unwrap_or_else(|| tell_format(file)) {
+        match format.unwrap_or_else(|| detect_format(file)) {
             Format::Csv => native::read(file, node),
             Format::Philly => philly::read(file, node),
             Format::Dlrm => dlrm::read(file, node),
@@ -77,11 +77,11 @@ impl Trace {
 
     /// What a duration on its clock counts from.
     pub fn zero(&self) -> Time {
-        self.jobs.first().filter(|_| self.has_dates).map_or(START, Job::arrival)
+        self.jobs.first().filter(|_| self.has_dates).map_or(START, TraceJob::arrival)
     }
 
     /// Keeps the jobs that arrive from `from` until before `to`. There must be some.
-    pub fn cut(&mut self, from: Option<Moment>, to: Option<Moment>) -> anyhow::Result<()> {
+    pub fn cut(&mut self, from: Option<TraceTime>, to: Option<TraceTime>) -> anyhow::Result<()> {
         let (Some(first), Some(last)) = (self.jobs.first(), self.jobs.last()) else {
             let notes = self.notes.iter().map(|note| format!("; {note}"));
             bail!("there are no jobs in the trace{}", notes.collect::<String>());
@@ -107,29 +107,30 @@ impl Trace {
 }
 
 /// Of the tables, the one whose header is the most nearly there.
-fn tell_format(file: &str) -> Format {
+fn detect_format(file: &str) -> Format {
     let start = file.trim_start();
     if start.strip_prefix('[').unwrap_or(start).trim_start().starts_with('{') {
         return Format::Rumen;
     }
-    let tables: [(Format, &[Names]); 3] = [
+    let csv_formats: [(Format, &[ColumnNames]); 3] = [
         (Format::Csv, &native::COLUMNS),
         (Format::Philly, &philly::COLUMNS),
         (Format::Dlrm, &dlrm::COLUMNS),
     ];
-    let percent_lacking =
-        |columns: &[Names]| 100 * Table::find(file, columns).lacks(columns) / columns.len();
-    let nearest = tables.into_iter().min_by_key(|(_, columns)| percent_lacking(columns));
+    let percent_lacking = |columns: &[ColumnNames]| {
+        100 * CsvFile::find(file, columns).count_missing(columns) / columns.len()
+    };
+    let nearest = csv_formats.into_iter().min_by_key(|(_, columns)| percent_lacking(columns));
     nearest.map_or(Format::Csv, |(format, _)| format)
 }
 
 /// For formats that name more resources than a user may care to model.
-fn among_those_of<const N: usize>(node: &Resources, amounts: [(&str, u64); N]) -> Resources {
+fn modelled_resources<const N: usize>(node: &Resources, amounts: [(&str, u64); N]) -> Resources {
     let modelled = amounts.into_iter().filter(|(name, _)| node.get(name) > 0);
     modelled.map(|(name, amount)| (Name::known(name), amount)).collect()
 }
 
 /// As long as a unit may be.
-fn lasting(start: Time, end: Time) -> Span {
+fn capped_duration(start: Time, end: Time) -> Span {
     (end - start).min(Span::from_millis(limits::DURATION_DAYS * Span::DAY.millis()))
 }

@@ -4,15 +4,15 @@ use std::collections::BTreeMap;
 
 use anyhow::{bail, ensure};
 
-use super::csv_file::{Column, Names, Row, Table, plain};
+use super::csv_file::{Column, ColumnNames, CsvFile, CsvRow, normalize};
 use super::{Trace, values};
 use crate::cluster::{Name, Resources, excerpt};
-use crate::sim::{Job, Moment, Part, START};
+use crate::sim::{START, TraceJob, TraceTime, UnitGroup};
 use crate::support::input::amounts;
 
-pub const COLUMNS: [Names; 3] =
+pub const COLUMNS: [ColumnNames; 3] =
     [&["submit", "submit_time", "submitted"], &["duration"], &["queue", "tenant"]];
-const OPTIONAL: [Names; 5] =
+const OPTIONAL: [ColumnNames; 5] =
     [&["count"], &["job", "job_id", "id"], &["user"], &["resources"], &["labels"]];
 /// What a spreadsheet makes of the dates from 2000 to 2100.
 const DAY_NUMBERS: std::ops::Range<f64> = 36_526.0..73_051.0;
@@ -31,23 +31,23 @@ struct Columns {
     ignored: Vec<String>,
 }
 
-pub fn read(file: &str, node: &Resources) -> anyhow::Result<Trace> {
-    let table = Table::find(file, &COLUMNS);
-    let columns = Columns::of(&table, node)?;
-    let (mut jobs, mut positions, mut has_dates) = (Vec::<Job>::new(), BTreeMap::new(), None);
-    for (row, number) in table.rows().zip(1..) {
+pub fn read(text: &str, node: &Resources) -> anyhow::Result<Trace> {
+    let csv_file = CsvFile::find(text, &COLUMNS);
+    let columns = Columns::of(&csv_file, node)?;
+    let (mut jobs, mut positions, mut has_dates) = (Vec::<TraceJob>::new(), BTreeMap::new(), None);
+    for (row, number) in csv_file.rows().zip(1..) {
         let row = row?;
-        let submit: Moment = row.read(columns.submit, str::parse)?;
-        let is_date = matches!(submit, Moment::Date(_));
+        let submit: TraceTime = row.read(columns.submit, str::parse)?;
+        let is_date = matches!(submit, TraceTime::Date(_));
         if *has_dates.get_or_insert(is_date) != is_date {
-            return Err(row.fault(columns.submit, "dates and seconds are mixed in this column"));
+            return Err(row.error(columns.submit, "dates and seconds are mixed in this column"));
         }
         let job = columns.job(&row, number, submit)?;
         let position = *positions.entry(job.id.clone()).or_insert(jobs.len());
         match jobs.get_mut(position) {
             None => jobs.push(job),
             Some(first) if (&first.queue, &first.user) == (&job.queue, &job.user) => {
-                first.parts.extend(job.parts);
+                first.groups.extend(job.groups);
             }
             Some(_) => bail!("line {}: {} has another queue or user above", row.line(), job.id),
         }
@@ -56,7 +56,8 @@ pub fn read(file: &str, node: &Resources) -> anyhow::Result<Trace> {
     if !columns.ignored.is_empty() {
         trace.notes.push(format!("these columns are ignored: {}", columns.ignored.join(", ")));
     }
-    let is_day_number = |job: &Job| DAY_NUMBERS.contains(&(job.arrival() - START).as_seconds());
+    let is_day_number =
+        |job: &TraceJob| DAY_NUMBERS.contains(&(job.arrival() - START).as_seconds());
     if has_dates == Some(false) && trace.jobs.iter().all(is_day_number) {
         let advice = "if these are a spreadsheet's dates, format them as 2026-01-05 09:00:00";
         trace.notes.push(format!("submit is read as seconds; {advice}"));
@@ -65,19 +66,21 @@ pub fn read(file: &str, node: &Resources) -> anyhow::Result<Trace> {
 }
 
 impl Columns {
-    fn of(table: &Table, node: &Resources) -> anyhow::Result<Self> {
-        let [submit, duration, queue] = table.required(COLUMNS)?;
-        let [count, job, user, resources, labels] = OPTIONAL.map(|names| table.optional(names));
+    fn of(csv_file: &CsvFile, node: &Resources) -> anyhow::Result<Self> {
+        let [submit, duration, queue] = csv_file.required(COLUMNS)?;
+        let [count, job, user, resources, labels] = OPTIONAL.map(|names| csv_file.optional(names));
         let (count, job, user, resources, labels) = (count?, job?, user?, resources?, labels?);
         let taken =
             [Some(submit), Some(duration), Some(queue), count, job, user, resources, labels];
 
         let (mut amounts, mut ignored) = (BTreeMap::new(), Vec::new());
-        for (column, header) in table.header().filter(|it| !taken.contains(&Some(it.0))) {
-            let spelling = plain(header);
-            let of_node = || node.names().find(|name| plain(name) == spelling).cloned();
+        for (column, header) in csv_file.header().filter(|it| !taken.contains(&Some(it.0))) {
+            let spelling = normalize(header);
+            let of_node = || node.names().find(|name| normalize(name) == spelling).cloned();
             match amounts::resource(&spelling).map(Name::known).or_else(of_node) {
-                Some(name) if amounts.contains_key(&name) => return Err(table.twice(&name)),
+                Some(name) if amounts.contains_key(&name) => {
+                    return Err(csv_file.duplicate_column(&name));
+                }
                 Some(name) => _ = amounts.insert(name, (column, spelling)),
                 None => ignored.extend((!header.is_empty()).then(|| excerpt(header))),
             }
@@ -104,20 +107,24 @@ impl Columns {
         }
     }
 
-    fn job(&self, row: &Row, number: usize, submit: Moment) -> anyhow::Result<Job> {
+    fn job(&self, row: &CsvRow, number: usize, submit: TraceTime) -> anyhow::Result<TraceJob> {
         let id = match self.job {
             Some(column) => row.read(column, values::name)?,
             None => Name::known(&format!("job-{number}")),
         };
         let duration = row.read(self.duration, values::duration)?;
         let count = row.optional(self.count, values::count)?.unwrap_or(1);
-        let part = Part::new(submit.counted_from(START), duration, count, self.size(row)?);
+        let group = UnitGroup::new(submit.counted_from(START), duration, count, self.size(row)?);
         let labels = row.optional(self.labels, values::labels)?.unwrap_or_default();
-        let job = Job::new(id, row.read(self.queue, values::queue)?, vec![Part { labels, ..part }]);
-        Ok(Job { user: row.optional(self.user, values::name)?, ..job })
+        let job = TraceJob::new(
+            id,
+            row.read(self.queue, values::queue)?,
+            vec![UnitGroup { labels, ..group }],
+        );
+        Ok(TraceJob { user: row.optional(self.user, values::name)?, ..job })
     }
 
-    fn size(&self, row: &Row) -> anyhow::Result<Resources> {
+    fn size(&self, row: &CsvRow) -> anyhow::Result<Resources> {
         if let Some(column) = self.resources {
             let parse =
                 |text: &str| amounts::parse(text).map_err(|why| format!("is no size: {why}"));

@@ -5,27 +5,27 @@
 
 use anyhow::ensure;
 
-use super::csv_file::{Names, Table};
+use super::csv_file::{ColumnNames, CsvFile};
 use super::{Trace, values};
 use crate::cluster::{Name, Resources};
-use crate::sim::{GPU, Job, Part, gpus, parse_date};
+use crate::sim::{GPU, TraceJob, UnitGroup, gpus, parse_date};
 
-pub const COLUMNS: [Names; 4] = [&["timestamp"], &["duration"], &["num_gpus"], &["cluster"]];
+pub const COLUMNS: [ColumnNames; 4] = [&["timestamp"], &["duration"], &["num_gpus"], &["cluster"]];
 
 /// The trace has no ids, so each job is named after its row.
-pub fn read(file: &str, node: &Resources) -> anyhow::Result<Trace> {
-    let table = Table::find(file, &COLUMNS);
-    let [timestamp, duration, num_gpus, cluster] = table.required(COLUMNS)?;
+pub fn read(text: &str, node: &Resources) -> anyhow::Result<Trace> {
+    let csv_file = CsvFile::find(text, &COLUMNS);
+    let [timestamp, duration, num_gpus, cluster] = csv_file.required(COLUMNS)?;
     let per_node = node.get(GPU);
     ensure!(per_node > 0, "its jobs want GPUs and the nodes have none; try --node-size gpu=8");
-    let jobs = table.rows().zip(1..).map(|(row, number)| {
+    let jobs = csv_file.rows().zip(1..).map(|(row, number)| {
         let row = row?;
         let arrival = row.read(timestamp, parse_date)?;
         let duration = row.read(duration, values::seconds)?;
-        let parts = split(row.read(num_gpus, values::count)?.into(), per_node);
-        let parts = parts.map(|(count, size)| Part::new(arrival, duration, count, size));
+        let groups = split(row.read(num_gpus, values::count)?.into(), per_node);
+        let groups = groups.map(|(count, size)| UnitGroup::new(arrival, duration, count, size));
         let id = Name::known(&format!("job-{number}"));
-        Ok(Job::new(id, row.read(cluster, parse_tenant)?, parts.collect()))
+        Ok(TraceJob::new(id, row.read(cluster, parse_tenant)?, groups.collect()))
     });
     Ok(Trace::dated(jobs.collect::<anyhow::Result<_>>()?))
 }
@@ -40,8 +40,8 @@ fn parse_tenant(text: &str) -> Result<Name, String> {
 
 /// Into whole nodes, and one container for what is left over.
 fn split(count: u64, per_node: u64) -> impl Iterator<Item = (u32, Resources)> {
-    let parts = [(count / per_node, per_node), (1, count % per_node)];
-    let wanted = parts.into_iter().filter(|(containers, size)| containers * size > 0);
+    let groups = [(count / per_node, per_node), (1, count % per_node)];
+    let wanted = groups.into_iter().filter(|(containers, size)| containers * size > 0);
     wanted.map(|(containers, size)| (containers as u32, gpus(size)))
 }
 
@@ -50,7 +50,7 @@ mod tests {
     use super::*;
     use crate::cluster::Span;
 
-    fn read(bytes: &[u8]) -> anyhow::Result<Vec<Job>> {
+    fn read(bytes: &[u8]) -> anyhow::Result<Vec<TraceJob>> {
         Trace::from_bytes(bytes, None, &gpus(6)).map(|trace| trace.jobs)
     }
 
@@ -60,10 +60,11 @@ mod tests {
 
     #[test]
     fn jobs_come_in_order_of_arrival_with_tenants_as_text_and_large_jobs_split() {
-        let job = |id, queue, arrival: &str, millis, parts: &[(u32, u64)]| {
+        let job = |id, queue, arrival: &str, millis, groups: &[(u32, u64)]| {
             let (arrival, duration) = (arrival.parse().unwrap(), Span::from_millis(millis));
-            let parts = parts.iter().map(|it| Part::new(arrival, duration, it.0, gpus(it.1)));
-            Job::new(Name::known(id), Name::known(queue), parts.collect())
+            let groups =
+                groups.iter().map(|it| UnitGroup::new(arrival, duration, it.0, gpus(it.1)));
+            TraceJob::new(Name::known(id), Name::known(queue), groups.collect())
         };
         let jobs = [
             job("job-2", "root.007", "2020-03-01T23:59:59Z", 10_000, &[(1, 1)]),
@@ -106,8 +107,8 @@ mod tests {
             ("gpu_time", "duration", "line 1: there are two columns named duration"),
             ("cluster", "team", "there is no column cluster"),
         ] {
-            let file = TRACE.replace(good, bad).replace('\n', "\r\n\r\n");
-            let found = read(file.as_bytes()).unwrap_err().to_string();
+            let text = TRACE.replace(good, bad).replace('\n', "\r\n\r\n");
+            let found = read(text.as_bytes()).unwrap_err().to_string();
             assert!(found.starts_with(error), "{found}");
         }
     }

@@ -6,13 +6,13 @@ use anyhow::{Context, anyhow, ensure};
 use serde::Deserialize;
 use serde_json::Value;
 
-use super::{Trace, among_those_of, lasting, values};
+use super::{Trace, capped_duration, modelled_resources, values};
 use crate::cluster::{MEMORY, Name, Resources, Time, VCORES};
-use crate::sim::{Job, Part};
+use crate::sim::{TraceJob, UnitGroup};
 use crate::support::input::amounts::amount;
 
 /// What MapReduce gives a task unless it is told otherwise.
-const USUAL_MEMORY: u64 = 1024;
+const DEFAULT_MEMORY_MB: u64 = 1024;
 
 #[derive(Deserialize)]
 #[serde(rename_all = "camelCase")]
@@ -54,7 +54,7 @@ pub fn read(file: &str, node: &Resources) -> anyhow::Result<Trace> {
         ensure!(ids.insert(&history.id), "{} is there twice", history.id);
         jobs.push(history.job(node).with_context(|| history.id.clone())?);
     }
-    jobs.retain(|job| !job.parts.is_empty());
+    jobs.retain(|job| !job.groups.is_empty());
     let left_out = histories.len() - jobs.len();
     let note = format!("jobs left out, as no task of theirs ran: {left_out}");
     Ok(Trace { notes: Vec::from_iter((left_out > 0).then_some(note)), ..Trace::dated(jobs) })
@@ -78,25 +78,25 @@ impl Task {
 }
 
 impl History {
-    fn job(&self, node: &Resources) -> anyhow::Result<Job> {
+    fn job(&self, node: &Resources) -> anyhow::Result<TraceJob> {
         let submit = time(self.submit_time).context("its submitTime is not a time")?;
         let first_reduce = self.reduce_tasks.iter().filter_map(Task::ran).min();
         let reduces_from = first_reduce.map_or(submit, |(start, _)| start.max(submit));
-        let mut parts = Vec::new();
+        let mut groups = Vec::new();
         for (kind, tasks, arrival) in
             [("map", &self.map_tasks, submit), ("reduce", &self.reduce_tasks, reduces_from)]
         {
-            let memory = self.setting(kind, "memory.mb")?.unwrap_or(USUAL_MEMORY);
+            let memory = self.setting(kind, "memory.mb")?.unwrap_or(DEFAULT_MEMORY_MB);
             let vcores = self.setting(kind, "cpu.vcores")?.unwrap_or(1);
-            let size = among_those_of(node, [(MEMORY, memory), (VCORES, vcores)]);
+            let size = modelled_resources(node, [(MEMORY, memory), (VCORES, vcores)]);
             let runs = tasks.iter().filter_map(Task::ran);
-            parts.extend(
-                runs.map(|(start, end)| Part::new(arrival, lasting(start, end), 1, size.clone())),
-            );
+            groups.extend(runs.map(|(start, end)| {
+                UnitGroup::new(arrival, capped_duration(start, end), 1, size.clone())
+            }));
         }
         let queue = self.queue.as_deref().unwrap_or("default");
         let queue = values::queue(queue).map_err(|why| anyhow!("its queue {why}"))?;
-        Ok(Job { user: self.user.clone(), ..Job::new(self.id.clone(), queue, parts) })
+        Ok(TraceJob { user: self.user.clone(), ..TraceJob::new(self.id.clone(), queue, groups) })
     }
 
     /// `None` if it is left to the default, which Hadoop also writes as -1.

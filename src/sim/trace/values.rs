@@ -2,7 +2,7 @@
 
 use crate::cluster::config::{ROOT, check_queue_name, full_name};
 use crate::cluster::{Name, Refusal, Span, limits};
-use crate::sim::fleet::Required;
+use crate::sim::fleet::RequiredLabels;
 use crate::sim::time::seconds_up_to;
 
 pub fn seconds(text: &str) -> Result<Span, String> {
@@ -29,8 +29,8 @@ pub fn name(text: &str) -> Result<Name, String> {
 }
 
 /// Such as `gpu_model=a100|h100 zone=east`.
-pub fn labels(text: &str) -> Result<Required, String> {
-    let mut required = Required::new();
+pub fn labels(text: &str) -> Result<RequiredLabels, String> {
+    let mut required = RequiredLabels::new();
     for pair in text.split_whitespace() {
         let read = || {
             let (label, values) =

@@ -49,7 +49,7 @@ impl Setting {
     }
 
     /// For an element that holds others: its stray text, and the attributes that are not `known`.
-    pub fn strays(&self, known: &[&str]) -> impl Iterator<Item = Warning> {
+    pub fn ignored_content(&self, known: &[&str]) -> impl Iterator<Item = Warning> {
         let unknown = self.attributes.iter().filter(|it| !known.contains(&&*it.name));
         let text = (!self.value.is_empty())
             .then(|| self.warning(format!("the text {} in it is ignored", excerpt(&self.value))));
@@ -143,7 +143,7 @@ impl Unread {
     /// The properties of a Hadoop `<configuration>`.
     pub fn properties(top: &Setting, warnings: &mut Vec<Warning>) -> Self {
         let (mut unread, mut finals) = (Self::default(), BTreeMap::new());
-        warnings.extend(top.strays(&[]));
+        warnings.extend(top.ignored_content(&[]));
         for element in &top.children {
             let part = |name| {
                 let child = element.children.iter().rfind(|child| child.name == name);

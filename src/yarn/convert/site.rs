@@ -4,7 +4,7 @@ use super::setting::{NO_COUNTERPART, Setting, Unread};
 use super::{Result, Warning};
 use crate::cluster::{Config, MEMORY, Name, Timeout, VCORES, limits};
 use crate::support::input::amounts::GPU;
-use crate::yarn::resource_name::ours;
+use crate::yarn::resource_name::from_yarn;
 
 /// The rest of the file is about addresses, logs and the like, and gets no warning.
 const ABOUT_SCHEDULING: [&str; 4] = [
@@ -32,7 +32,7 @@ impl Site {
         let mut resources = [MEMORY, VCORES, GPU].map(Name::known).to_vec();
         if let Some(types) = unread.take("yarn.resource-types") {
             for name in types.items() {
-                let name = types.name_of("resource", ours(name))?;
+                let name = types.name_of("resource", from_yarn(name))?;
                 if !resources.contains(&name) {
                     resources.push(name);
                 }

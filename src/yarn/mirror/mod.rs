@@ -13,15 +13,15 @@ use std::time::{Duration, SystemTime};
 use anyhow::Context;
 use tokio::sync::oneshot;
 
-use self::observed::Picture;
+use self::observed::ObservedState;
 pub use self::poll::ResourceManagers;
-use self::warnings::Gaps;
+use self::warnings::Warnings;
 use crate::cluster::Config;
 use crate::planner;
 use crate::service::{Procedure, Role, Service};
 
 /// Starvation clocks run on through a blind spell of this many periods, and a second for jitter.
-const BLIND_PERIODS: u32 = 3;
+const MAX_MISSED_PERIODS: u32 = 3;
 
 pub struct Mirror {
     service: Arc<Service>,
@@ -29,7 +29,7 @@ pub struct Mirror {
     config: Arc<Config>,
     /// The pause between polls.
     period: Duration,
-    last: Arc<Picture>,
+    last: Arc<ObservedState>,
     /// When `last` was logged, by a clock that also runs while the machine sleeps.
     seen_at: Option<SystemTime>,
 }
@@ -57,7 +57,7 @@ impl Mirror {
     pub async fn run(mut self) {
         let mut outage = None;
         loop {
-            match self.look().await.map_err(|error| format!("{error:#}")) {
+            match self.poll_once().await.map_err(|error| format!("{error:#}")) {
                 Ok(()) if outage.take().is_some() => tracing::info!("the picture is fresh again"),
                 Err(why) if outage.as_ref() != Some(&why) => {
                     tracing::warn!("the last picture stays: {why}");
@@ -70,36 +70,36 @@ impl Mirror {
         }
     }
 
-    async fn look(&mut self) -> anyhow::Result<()> {
+    async fn poll_once(&mut self) -> anyhow::Result<()> {
         anyhow::ensure!(
             self.service.role() == Role::Leader,
             "this instance does not poll, as it cannot write to its database now"
         );
-        let blind = self.seen_at.map(|at| at.elapsed().unwrap_or_default());
-        let was_blind =
-            blind.is_none_or(|it| it > self.period * BLIND_PERIODS + Duration::from_secs(1));
-        let snapshot = self.resource_managers.poll().await?;
-        let (source, mut gaps) = (snapshot.source.to_string(), Gaps::default());
-        let picture = Arc::new(Picture::of(snapshot, &self.last, &mut gaps));
+        let since_last = self.seen_at.map(|at| at.elapsed().unwrap_or_default());
+        let missed_too_much = since_last
+            .is_none_or(|it| it > self.period * MAX_MISSED_PERIODS + Duration::from_secs(1));
+        let replies = self.resource_managers.poll().await?;
+        let (source, mut warnings) = (replies.source.to_string(), Warnings::default());
+        let observed = Arc::new(ObservedState::of(replies, &self.last, &mut warnings));
 
         let (config, seen, (tell, told)) =
-            (self.config.clone(), picture.clone(), oneshot::channel());
-        let apps = picture.apps.iter().map(|app| app.id.clone()).collect();
+            (self.config.clone(), observed.clone(), oneshot::channel());
+        let apps = observed.apps.iter().map(|app| app.id.clone()).collect();
         let observation = Procedure::new(apps, move |tx, finished| {
-            if was_blind {
+            if missed_too_much {
                 planner::stop_clocks(tx);
             }
             // An instance that has taken over may have another file than the one before it.
             let mut finished = finished.clone();
             finished.extend(reconcile::configure(tx, &config)?);
-            reconcile::reflect(tx, &seen, &finished, &mut gaps)?;
+            reconcile::reconcile(tx, &seen, &finished, &mut warnings)?;
             planner::keep_clocks(tx);
-            _ = tell.send(gaps);
+            _ = tell.send(warnings);
             Ok(())
         });
         self.service.observe(source, observation).await?;
         self.service.note_gaps(told.await?.sentences());
-        (self.last, self.seen_at) = (picture, Some(SystemTime::now()));
+        (self.last, self.seen_at) = (observed, Some(SystemTime::now()));
         Ok(())
     }
 }

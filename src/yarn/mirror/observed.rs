@@ -5,15 +5,15 @@
 
 use std::collections::BTreeMap;
 
-use super::poll::{Listing, Snapshot};
+use super::poll::{ContainerListing, PollReplies};
 use super::replies;
-use super::warnings::Gaps;
+use super::warnings::Warnings;
 use crate::cluster::{MEMORY, Name, Time, VCORES, excerpt};
 use crate::yarn::rows::Table;
-use crate::yarn::wire::Amounts;
+use crate::yarn::wire::SignedAmounts;
 
 #[derive(Default)]
-pub struct Picture {
+pub struct ObservedState {
     pub nodes: BTreeMap<Name, Node>,
     /// Oldest first.
     pub apps: Vec<App>,
@@ -22,9 +22,9 @@ pub struct Picture {
 
 pub struct Node {
     pub rack: Option<Name>,
-    pub capacity: Amounts,
+    pub capacity: SignedAmounts,
     /// The part of its usage that no container in the picture explains.
-    unexplained: Amounts,
+    unexplained: SignedAmounts,
 }
 
 pub struct App {
@@ -41,39 +41,43 @@ pub struct App {
 pub struct Container {
     pub node: Name,
     pub app: Option<Name>,
-    pub size: Amounts,
+    pub size: SignedAmounts,
     pub master: bool,
     pub started_at: Option<Time>,
-    is_stand_in: bool,
+    is_placeholder: bool,
 }
 
-impl Picture {
-    pub fn of(Snapshot { nodes, mut apps, .. }: Snapshot, last: &Self, gaps: &mut Gaps) -> Self {
-        let mut picture = Self::default();
-        nodes.iter().for_each(|node| picture.add_node(node, gaps));
+impl ObservedState {
+    pub fn of(
+        PollReplies { nodes, mut apps, .. }: PollReplies,
+        last: &Self,
+        warnings: &mut Warnings,
+    ) -> Self {
+        let mut observed = Self::default();
+        nodes.iter().for_each(|node| observed.add_node(node, warnings));
         apps.sort_by(|(a, _), (b, _)| (a.started_time, &a.id).cmp(&(b.started_time, &b.id)));
         apps.dedup_by(|(one, _), (other, _)| one.id == other.id);
 
         let mut unlisted = Vec::new();
         for (app, listing) in &apps {
             match listing {
-                Listing::Gone => continue,
-                Listing::Listed { containers, master } => {
+                ContainerListing::Gone => continue,
+                ContainerListing::Listed { containers, master } => {
                     let master = master.as_deref();
-                    containers.iter().for_each(|it| picture.add_listed(app, it, master, gaps));
+                    containers.iter().for_each(|it| observed.add_listed(app, it, master, warnings));
                 }
-                Listing::Unavailable(why) => unlisted.push((app, why)),
+                ContainerListing::Unavailable(why) => unlisted.push((app, why)),
             }
-            picture.apps.push(App::of(app, gaps));
+            observed.apps.push(App::of(app, warnings));
         }
-        picture.fill_in(unlisted, last, gaps);
-        picture.stand_in_for_the_rest();
-        picture
+        observed.add_unlisted(unlisted, last, warnings);
+        observed.add_unowned_placeholders();
+        observed
     }
 
-    fn add_node(&mut self, node: &replies::Node, gaps: &mut Gaps) {
+    fn add_node(&mut self, node: &replies::Node, warnings: &mut Warnings) {
         let Ok(id) = node.id.parse() else {
-            return gaps.add(excerpt(&node.id), "left out, since it cannot be a node's id");
+            return warnings.add(excerpt(&node.id), "left out, since it cannot be a node's id");
         };
         let rack = node.rack.as_ref().and_then(|rack| rack.parse().ok());
         self.nodes.insert(id, Node { rack, capacity: node.capacity(), unexplained: node.used() });
@@ -84,11 +88,11 @@ impl Picture {
         app: &replies::App,
         listed: &replies::Container,
         master: Option<&str>,
-        gaps: &mut Gaps,
+        warnings: &mut Warnings,
     ) {
         let id = &listed.container_id;
         let Some(node) = listed.node().filter(|node| self.nodes.contains_key(*node)) else {
-            return gaps.add(id, "left out, being on a node that was not listed as running");
+            return warnings.add(id, "left out, being on a node that was not listed as running");
         };
         let container = Container {
             node: node.clone(),
@@ -96,7 +100,7 @@ impl Picture {
             size: listed.size(),
             master: master == Some(id),
             started_at: Some(listed.started_time.0).filter(|it| *it > 0).map(Time::from_millis),
-            is_stand_in: false,
+            is_placeholder: false,
         };
         self.add(id.clone(), container);
     }
@@ -112,9 +116,14 @@ impl Picture {
 
     /// An app whose containers could not be listed keeps its last ones, for as long as they add up
     /// to its usage. Otherwise its usage is spread over the nodes that have some unexplained.
-    fn fill_in(&mut self, unlisted: Vec<(&replies::App, &String)>, last: &Self, gaps: &mut Gaps) {
+    fn add_unlisted(
+        &mut self,
+        unlisted: Vec<(&replies::App, &String)>,
+        last: &Self,
+        warnings: &mut Warnings,
+    ) {
         let mut known = BTreeMap::<_, Vec<_>>::new();
-        for (id, container) in last.containers.iter().filter(|(_, it)| !it.is_stand_in) {
+        for (id, container) in last.containers.iter().filter(|(_, it)| !it.is_placeholder) {
             known.entry(container.app.as_ref()).or_default().push((id, container));
         }
         let mut estimated = Vec::new();
@@ -124,10 +133,10 @@ impl Picture {
             known.iter().for_each(|(_, container)| rest.add(&container.size, -1));
             if [MEMORY, VCORES].iter().all(|name| rest.0[*name] == 0) {
                 known.into_iter().for_each(|(id, it)| self.add(id.clone(), it.clone()));
-                gaps.add(&app.id, format!("shown with the containers last seen, as {why}"));
+                warnings.add(&app.id, format!("shown with the containers last seen, as {why}"));
             } else {
                 estimated.push(app);
-                gaps.add(&app.id, format!("usage is known, but where is estimated, as {why}"));
+                warnings.add(&app.id, format!("usage is known, but where is estimated, as {why}"));
             }
         }
         estimated.into_iter().for_each(|app| self.estimate(app));
@@ -143,32 +152,37 @@ impl Picture {
             }
         }
         for (node, size) in pieces {
-            self.stand_in(&format!("estimated:{}@{node}", app.id), node, Some(&app.id), size);
+            self.add_placeholder(
+                &format!("estimated:{}@{node}", app.id),
+                node,
+                Some(&app.id),
+                size,
+            );
         }
     }
 
     /// These belong to no app, and so count for no queue and are never victims.
-    fn stand_in_for_the_rest(&mut self) {
+    fn add_unowned_placeholders(&mut self) {
         let rest = |(id, node): (&Name, &Node)| (id.clone(), node.unexplained.clone());
         for (node, size) in self.nodes.iter().map(rest).collect::<Vec<_>>() {
-            self.stand_in(&format!("unlisted@{node}"), node, None, size);
+            self.add_placeholder(&format!("unlisted@{node}"), node, None, size);
         }
     }
 
-    fn stand_in(&mut self, id: &str, node: Name, app: Option<&Name>, size: Amounts) {
+    fn add_placeholder(&mut self, id: &str, node: Name, app: Option<&Name>, size: SignedAmounts) {
         if let Ok(id) = id.parse()
             && size.0.values().any(|amount| *amount > 0)
         {
             let (app, master, started_at) = (app.cloned(), false, None);
-            self.add(id, Container { node, app, size, master, started_at, is_stand_in: true });
+            self.add(id, Container { node, app, size, master, started_at, is_placeholder: true });
         }
     }
 }
 
 impl App {
-    fn of(app: &replies::App, gaps: &mut Gaps) -> Self {
+    fn of(app: &replies::App, warnings: &mut Warnings) -> Self {
         if app.is_hidden() {
-            gaps.add(
+            warnings.add(
                 &app.id,
                 "running with no usage shown; the mirror's user may lack view rights",
             );
@@ -177,10 +191,10 @@ impl App {
         let wanted = app.resource_requests.0.iter().filter(|row| row.is_wanted());
         for row in wanted.filter(|row| !row.is_opportunistic()) {
             if let Some(field) = row.constraint() {
-                gaps.add(&app.id, format!("an ask is shown without its {field}"));
+                warnings.add(&app.id, format!("an ask is shown without its {field}"));
             }
             if let Err(refusal) = rows.add(row) {
-                gaps.add(&app.id, format!("an ask is left out: {refusal}"));
+                warnings.add(&app.id, format!("an ask is left out: {refusal}"));
             }
         }
         Self {

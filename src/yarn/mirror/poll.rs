@@ -9,22 +9,22 @@ use reqwest::StatusCode;
 use url::Url;
 
 use super::replies::{App, Apps, Attempts, Container, Containers, Node, Nodes};
-use super::rm_client::{Connection, Credentials, Miss, read_headers};
+use super::rm_client::{CallError, Credentials, RmClient, read_headers};
 
 /// Calls under way at once.
 const CONCURRENCY: usize = 8;
 /// A whole poll may take this many times as long as one call.
-const CALLS_OF_PATIENCE: u32 = 10;
+const POLL_TIMEOUT_IN_CALLS: u32 = 10;
 
 /// The replies of one poll. Each is from a slightly different moment.
-pub struct Snapshot {
+pub struct PollReplies {
     pub source: Url,
     pub nodes: Vec<Node>,
-    pub apps: Vec<(App, Listing)>,
+    pub apps: Vec<(App, ContainerListing)>,
 }
 
 /// What came of asking for an app's containers.
-pub enum Listing {
+pub enum ContainerListing {
     Listed {
         containers: Vec<Container>,
         master: Option<String>,
@@ -36,7 +36,7 @@ pub enum Listing {
 
 pub struct ResourceManagers {
     /// The last to answer comes first.
-    named: Vec<Connection>,
+    named: Vec<RmClient>,
     user: Option<String>,
     /// Read before each poll, so that a cookie or a token can be renewed.
     headers: Option<PathBuf>,
@@ -50,25 +50,26 @@ impl ResourceManagers {
         headers: Option<PathBuf>,
         timeout: Duration,
     ) -> anyhow::Result<Self> {
-        let named = addresses.into_iter().map(|address| Connection::new(address, timeout));
+        let named = addresses.into_iter().map(|address| RmClient::new(address, timeout));
         headers.as_deref().map(read_headers).transpose()?;
         Ok(Self { named: named.collect::<Result<_, _>>()?, user, headers, timeout })
     }
 
-    pub(super) async fn poll(&mut self) -> anyhow::Result<Snapshot> {
+    pub(super) async fn poll(&mut self) -> anyhow::Result<PollReplies> {
         let (active, nodes) = self.find_active().await?;
-        let patience = self.timeout * CALLS_OF_PATIENCE;
-        let apps = tokio::time::timeout(patience, apps(&active)).await.unwrap_or(Err(Miss::Slow));
-        let apps = apps.map_err(|miss| anyhow!("{} {miss}", active.base))?;
-        Ok(Snapshot { source: active.base, nodes, apps })
+        let timeout = self.timeout * POLL_TIMEOUT_IN_CALLS;
+        let apps =
+            tokio::time::timeout(timeout, apps(&active)).await.unwrap_or(Err(CallError::TimedOut));
+        let apps = apps.map_err(|error| anyhow!("{} {error}", active.base))?;
+        Ok(PollReplies { source: active.base, nodes, apps })
     }
 
     /// Only the active one answers with its nodes. An address that a standby names is tried last,
     /// and without credentials.
-    async fn find_active(&mut self) -> anyhow::Result<(Connection, Vec<Node>)> {
+    async fn find_active(&mut self) -> anyhow::Result<(RmClient, Vec<Node>)> {
         let headers = self.headers.as_deref().map(read_headers).transpose()?.unwrap_or_default();
         let credentials = Credentials { user: self.user.clone(), headers };
-        let (mut misses, mut suggested) = (Vec::new(), None);
+        let (mut errors, mut suggested) = (Vec::new(), None);
         for index in 0..self.named.len() {
             self.named[index].credentials = credentials.clone();
             match nodes(&self.named[index]).await {
@@ -76,61 +77,65 @@ impl ResourceManagers {
                     self.named.rotate_left(index);
                     return Ok((self.named[0].clone(), nodes));
                 }
-                Err(miss) => {
-                    misses.push(format!("{} {miss}", self.named[index].base));
-                    if let Miss::Standby(Some(active)) = miss {
+                Err(error) => {
+                    errors.push(format!("{} {error}", self.named[index].base));
+                    if let CallError::Standby(Some(active)) = error {
                         suggested = Some(*active);
                     }
                 }
             }
         }
         if let Some(base) = suggested.filter(|base| self.named.iter().all(|it| it.base != *base)) {
-            let active = Connection::new(base, self.timeout).context("cannot follow a redirect")?;
+            let active = RmClient::new(base, self.timeout).context("cannot follow a redirect")?;
             match nodes(&active).await {
                 Ok(nodes) => return Ok((active, nodes)),
-                Err(miss) => misses.push(format!(
-                    "{}, which is sent no credentials until --resource-manager names it, {miss}",
+                Err(error) => errors.push(format!(
+                    "{}, which is sent no credentials until --resource-manager names it, {error}",
                     active.base
                 )),
             }
         }
-        bail!("{}", misses.join("; "))
+        bail!("{}", errors.join("; "))
     }
 }
 
-async fn nodes(connection: &Connection) -> Result<Vec<Node>, Miss> {
+async fn nodes(rm: &RmClient) -> Result<Vec<Node>, CallError> {
     // Not filtered by state, since older releases refuse the name of one that they lack.
-    let nodes = connection.get(&["nodes"], &[]).await?.map(Nodes::items).unwrap_or_default();
+    let nodes = rm.get(&["nodes"], &[]).await?.map(Nodes::items).unwrap_or_default();
     Ok(nodes.into_iter().filter(Node::is_live).collect())
 }
 
-async fn apps(active: &Connection) -> Result<Vec<(App, Listing)>, Miss> {
+async fn apps(active: &RmClient) -> Result<Vec<(App, ContainerListing)>, CallError> {
     let apps = active.get(&["apps"], &[("states", "ACCEPTED,RUNNING")]).await?;
     let mut apps = apps.map(Apps::items).unwrap_or_default();
     apps.retain(App::is_live);
     let listed = stream::iter(apps).map(async |app| match listing(active, &app).await {
         Ok(listing) => Ok((app, listing)),
         // These say nothing about the app: the ResourceManager has gone, or has stood down.
-        Err(miss @ (Miss::Unreachable(_) | Miss::Standby(_))) => Err(miss),
-        Err(miss) => Ok((app, Listing::Unavailable(format!("the ResourceManager {miss}")))),
+        Err(error @ (CallError::Unreachable(_) | CallError::Standby(_))) => Err(error),
+        Err(error) => {
+            Ok((app, ContainerListing::Unavailable(format!("the ResourceManager {error}"))))
+        }
     });
     listed.buffer_unordered(CONCURRENCY).try_collect().await
 }
 
-async fn listing(active: &Connection, app: &App) -> Result<Listing, Miss> {
+async fn listing(active: &RmClient, app: &App) -> Result<ContainerListing, CallError> {
     if !app.has_containers() {
-        return Ok(Listing::Listed { containers: Vec::new(), master: None });
+        return Ok(ContainerListing::Listed { containers: Vec::new(), master: None });
     }
     let attempts = match active.get(&["apps", &app.id, "appattempts"], &[]).await {
-        Err(Miss::Refused(StatusCode::NOT_FOUND)) => return Ok(Listing::Gone),
+        Err(CallError::Refused(StatusCode::NOT_FOUND)) => return Ok(ContainerListing::Gone),
         reply => reply?.map(Attempts::items).unwrap_or_default(),
     };
     let latest = attempts.into_iter().max_by_key(|attempt| attempt.id).unwrap_or_default();
     let Some(attempt) = latest.app_attempt_id else {
-        return Ok(Listing::Unavailable("Hadoop lists containers only from 2.9 on".into()));
+        return Ok(ContainerListing::Unavailable(
+            "Hadoop lists containers only from 2.9 on".into(),
+        ));
     };
     let path = ["apps", &app.id, "appattempts", &attempt, "containers"];
     let mut containers = active.get(&path, &[]).await?.map(Containers::items).unwrap_or_default();
     containers.retain(Container::is_live);
-    Ok(Listing::Listed { containers, master: latest.container_id })
+    Ok(ContainerListing::Listed { containers, master: latest.container_id })
 }

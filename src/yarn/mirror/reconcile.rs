@@ -6,34 +6,34 @@
 
 use std::collections::BTreeMap;
 
-use super::observed::{App, Picture};
-use super::warnings::Gaps;
+use super::observed::{App, ObservedState};
+use super::warnings::Warnings;
 use crate::cluster::command::{Command, Finished, Heartbeat, Reported};
 use crate::cluster::config::full_name;
 use crate::cluster::{
     AppKey, AppSpec, Cluster, Config, FinishCause, Name, NodeKey, QueueKey, Refusal, Seq,
     Transaction,
 };
-use crate::yarn::locality::Places;
+use crate::yarn::locality::Topology;
 use crate::yarn::rows;
 
 /// Separates YARN's id from the number that makes ours new, when an app is registered again.
-const AGAIN: char = '~';
+const GENERATION_SEPARATOR: char = '~';
 /// An app keeps every request that it ever made. With this many spent, it is registered again.
-const SPENT_REQUESTS: usize = 5_000;
+const MAX_SPENT_REQUESTS: usize = 5_000;
 
 /// Our id of each app, by YARN's.
-type Ids<'a> = BTreeMap<&'a Name, Name>;
+type AppIds<'a> = BTreeMap<&'a Name, Name>;
 
-pub fn reflect(
+pub fn reconcile(
     tx: &mut Transaction,
-    picture: &Picture,
+    observed: &ObservedState,
     finished: &Finished,
-    gaps: &mut Gaps,
+    warnings: &mut Warnings,
 ) -> Result<(), Refusal> {
-    let ids = settle_apps(tx, picture, finished, gaps);
-    let reports = reports(picture, &ids, gaps);
-    end_what_differs(tx, &reports);
+    let ids = reconcile_apps(tx, observed, finished, warnings);
+    let reports = reports(observed, &ids, warnings);
+    end_changed_containers(tx, &reports);
     let nodes = tx.index.nodes.values().map(|&node| tx.nodes[node].id.clone());
     for node in nodes.filter(|node| !reports.contains_key(node)).collect::<Vec<_>>() {
         tx.execute(Command::RemoveNode { node }, finished)?;
@@ -41,15 +41,15 @@ pub fn reflect(
     for (node, report) in reports {
         let heartbeat = Command::Heartbeat { node: node.clone(), report };
         if let Err(refusal) = tx.execute(heartbeat, finished) {
-            gaps.add(node, format!("not brought up to date: {refusal}"));
+            warnings.add(node, format!("not brought up to date: {refusal}"));
         }
     }
-    let places = Places::of(tx);
-    for (app, id) in picture.apps.iter().filter_map(|app| Some((app, ids.get(&app.id)?))) {
+    let topology = Topology::of(tx);
+    for (app, id) in observed.apps.iter().filter_map(|app| Some((app, ids.get(&app.id)?))) {
         if app.is_running {
             tx.admit_if_held(id);
         }
-        set_asks(tx, app, id, &places, gaps)?;
+        reconcile_asks(tx, app, id, &topology, warnings)?;
     }
     Ok(())
 }
@@ -77,33 +77,36 @@ fn retire(tx: &mut Transaction, app: AppKey) {
 }
 
 /// Finishes the apps that have gone or moved, and registers those that are new or have moved.
-fn settle_apps<'a>(
+fn reconcile_apps<'a>(
     tx: &mut Transaction,
-    picture: &'a Picture,
+    observed: &'a ObservedState,
     finished: &Finished,
-    gaps: &mut Gaps,
-) -> Ids<'a> {
-    let seen: BTreeMap<&str, _> = picture.apps.iter().map(|app| (&*app.id, app)).collect();
-    let (mut ids, mut used) = (Ids::new(), finished.clone());
+    warnings: &mut Warnings,
+) -> AppIds<'a> {
+    let seen: BTreeMap<&str, _> = observed.apps.iter().map(|app| (&*app.id, app)).collect();
+    let (mut ids, mut used) = (AppIds::new(), finished.clone());
     for (_, key) in tx.index.apps.clone() {
-        let ours = &tx.apps[key];
+        let known = &tx.apps[key];
         let is_current = |app: &&&App| {
-            *ours.spec.queue == our_name(tx, &app.queue)
-                && ours.requests.len() < ours.pending.len() + SPENT_REQUESTS
+            *known.spec.queue == resolve_queue(tx, &app.queue)
+                && known.requests.len() < known.pending.len() + MAX_SPENT_REQUESTS
         };
-        match seen.get(ours.id.split(AGAIN).next().unwrap_or_default()).filter(is_current) {
-            Some(app) => _ = ids.insert(&app.id, ours.id.clone()),
+        match seen
+            .get(known.id.split(GENERATION_SEPARATOR).next().unwrap_or_default())
+            .filter(is_current)
+        {
+            Some(app) => _ = ids.insert(&app.id, known.id.clone()),
             None => {
-                used.insert(ours.id.clone());
+                used.insert(known.id.clone());
                 retire(tx, key);
             }
         }
     }
-    for app in &picture.apps {
+    for app in &observed.apps {
         if !ids.contains_key(&app.id) {
             match register(tx, app, &used) {
                 Ok(id) => _ = ids.insert(&app.id, id),
-                Err(refusal) => gaps.add(&app.id, format!("counted for no queue: {refusal}")),
+                Err(refusal) => warnings.add(&app.id, format!("counted for no queue: {refusal}")),
             }
         }
     }
@@ -114,17 +117,17 @@ fn settle_apps<'a>(
 fn register(tx: &mut Transaction, app: &App, used: &Finished) -> Result<Name, Refusal> {
     let parse = |field, text: String| text.parse().map_err(|why| Refusal::invalid(field, why));
     let id: Name = match used.contains(&app.id) {
-        true => parse("id", format!("{}{AGAIN}{}", app.id, tx.seq + 1))?,
+        true => parse("id", format!("{}{GENERATION_SEPARATOR}{}", app.id, tx.seq + 1))?,
         false => app.id.clone(),
     };
-    let queue = parse("queue", our_name(tx, &app.queue))?;
+    let queue = parse("queue", resolve_queue(tx, &app.queue))?;
     let spec = AppSpec { user: app.user.clone(), ..AppSpec::in_queue(queue) };
     tx.register_in(id.clone(), spec)?;
     Ok(id)
 }
 
 /// YARN may leave out `root.`, and the Capacity Scheduler may give only a leaf's last part.
-fn our_name(cluster: &Cluster, queue: &str) -> String {
+fn resolve_queue(cluster: &Cluster, queue: &str) -> String {
     let under_root = full_name(queue);
     let is_leaf = |key: QueueKey| cluster.queues[key].is_leaf();
     if under_root == queue || cluster.queue_key(&under_root).is_some_and(is_leaf) {
@@ -139,21 +142,25 @@ fn our_name(cluster: &Cluster, queue: &str) -> String {
 }
 
 /// The heartbeat that each node would send.
-fn reports(picture: &Picture, ids: &Ids, gaps: &mut Gaps) -> BTreeMap<Name, Heartbeat> {
+fn reports(
+    observed: &ObservedState,
+    ids: &AppIds,
+    warnings: &mut Warnings,
+) -> BTreeMap<Name, Heartbeat> {
     let mut reports = BTreeMap::new();
-    for (id, node) in &picture.nodes {
+    for (id, node) in &observed.nodes {
         match node.capacity.resources() {
             Ok(capacity) => {
                 let report = Heartbeat { rack: node.rack.clone(), capacity, ..Default::default() };
                 reports.insert(id.clone(), report);
             }
-            Err(why) => gaps.add(id, format!("left out for its capacity: {why}")),
+            Err(why) => warnings.add(id, format!("left out for its capacity: {why}")),
         }
     }
-    for (id, container) in &picture.containers {
+    for (id, container) in &observed.containers {
         let Some(report) = reports.get_mut(&container.node) else { continue };
         match container.size.resources() {
-            Ok(size) if size.is_empty() => gaps.add(id, "left out, having no size"),
+            Ok(size) if size.is_empty() => warnings.add(id, "left out, having no size"),
             Ok(size) => report.containers.push(Reported {
                 app: container.app.as_ref().and_then(|app| ids.get(app)).cloned(),
                 resources: Some(size),
@@ -161,50 +168,50 @@ fn reports(picture: &Picture, ids: &Ids, gaps: &mut Gaps) -> BTreeMap<Name, Hear
                 started_at: container.started_at,
                 ..Reported::by_id(id.clone())
             }),
-            Err(why) => gaps.add(id, format!("left out for its size: {why}")),
+            Err(why) => warnings.add(id, format!("left out for its size: {why}")),
         }
     }
     reports
 }
 
 /// A container that was resized, or is seen in any other way than before, ends and is adopted anew.
-fn end_what_differs(tx: &mut Transaction, reports: &BTreeMap<Name, Heartbeat>) {
+fn end_changed_containers(tx: &mut Transaction, reports: &BTreeMap<Name, Heartbeat>) {
     let mut ended: Vec<(NodeKey, Seq)> = Vec::new();
     for &key in tx.index.nodes.values() {
         let node = &tx.nodes[key];
         let listed = reports.get(&node.id).map_or(&[][..], |report| &report.containers);
-        for ours in &node.containers {
-            let found = listed.binary_search_by_key(&&ours.id, |it| &it.id).map(|at| &listed[at]);
+        for known in &node.containers {
+            let found = listed.binary_search_by_key(&&known.id, |it| &it.id).map(|at| &listed[at]);
             let is_same = found.is_ok_and(|seen| {
-                seen.resources.as_ref() == Some(&ours.size.named)
-                    && (seen.app.as_ref(), seen.master) == (tx.app_id(ours), ours.master)
+                seen.resources.as_ref() == Some(&known.size.named)
+                    && (seen.app.as_ref(), seen.master) == (tx.app_id(known), known.master)
             });
-            ended.extend((!is_same).then_some((key, ours.seq)));
+            ended.extend((!is_same).then_some((key, known.seq)));
         }
     }
     ended.into_iter().for_each(|(node, container)| tx.container_left(node, container, None));
 }
 
-fn set_asks(
+fn reconcile_asks(
     tx: &mut Transaction,
     app: &App,
     id: &Name,
-    places: &Places,
-    gaps: &mut Gaps,
+    topology: &Topology,
+    warnings: &mut Warnings,
 ) -> Result<(), Refusal> {
     let mut wanted = Vec::new();
-    for ask in app.rows.asks(places) {
+    for ask in app.rows.asks(topology) {
         let checked = ask.and_then(|requests| {
             requests.iter().try_for_each(|(_, spec)| spec.check()).map(|()| requests)
         });
         match checked {
             Ok(requests) => wanted.extend(requests),
-            Err(refusal) => gaps.add(&app.id, format!("an ask is left out: {refusal}")),
+            Err(refusal) => warnings.add(&app.id, format!("an ask is left out: {refusal}")),
         }
     }
-    if wanted.len() > SPENT_REQUESTS {
-        gaps.add(&app.id, format!("only the first {SPENT_REQUESTS} asks are shown"));
-        wanted.truncate(SPENT_REQUESTS);
+    if wanted.len() > MAX_SPENT_REQUESTS {
+        warnings.add(&app.id, format!("only the first {MAX_SPENT_REQUESTS} asks are shown"));
+        wanted.truncate(MAX_SPENT_REQUESTS);
     }
     for (request, spec) in wanted.iter_mut().filter(|_| app.awaits_master) {
         (*request, spec.master) = (Name::known(&format!("{request}:master")), true);

@@ -6,7 +6,7 @@ use serde::{Deserialize, Deserializer, de};
 
 use crate::cluster::Name;
 use crate::yarn::rows::Row;
-use crate::yarn::wire::{Amounts, Capability, Flag, Many, Number};
+use crate::yarn::wire::{Capability, Flag, Many, Number, SignedAmounts};
 
 /// Declares a reply that is a list, with or without the object that wraps it. Any other object,
 /// such as a gateway's error, must not pass for an empty cluster.
@@ -63,23 +63,28 @@ impl Node {
         matches!(&*self.state, "RUNNING" | "DECOMMISSIONING")
     }
 
-    pub fn used(&self) -> Amounts {
-        let basic = Amounts::basic(self.used_memory, self.used_virtual_cores);
-        refined(basic, self.used_gpus, self.used_resource.as_ref())
+    pub fn used(&self) -> SignedAmounts {
+        let basic = SignedAmounts::basic(self.used_memory, self.used_virtual_cores);
+        with_custom_resources(basic, self.used_gpus, self.used_resource.as_ref())
     }
 
-    pub fn capacity(&self) -> Amounts {
+    pub fn capacity(&self) -> SignedAmounts {
         if let Some(total) = &self.total_resource {
             return total.amounts();
         }
-        let basic = Amounts::basic(self.free_memory, self.available_virtual_cores);
-        let mut capacity = refined(basic, self.free_gpus, self.available_resource.as_ref());
+        let basic = SignedAmounts::basic(self.free_memory, self.available_virtual_cores);
+        let mut capacity =
+            with_custom_resources(basic, self.free_gpus, self.available_resource.as_ref());
         capacity.add(&self.used(), 1);
         capacity
     }
 }
 
-fn refined(mut basic: Amounts, gpus: Number, typed: Option<&Capability>) -> Amounts {
+fn with_custom_resources(
+    mut basic: SignedAmounts,
+    gpus: Number,
+    typed: Option<&Capability>,
+) -> SignedAmounts {
     basic.set("yarn.io/gpu", gpus);
     basic.0.extend(typed.into_iter().flat_map(|typed| typed.amounts().0));
     basic
@@ -119,8 +124,8 @@ impl App {
         self.running_containers.0 > 0
     }
 
-    pub fn usage(&self) -> Amounts {
-        Amounts::basic(self.memory, self.vcores)
+    pub fn usage(&self) -> SignedAmounts {
+        SignedAmounts::basic(self.memory, self.vcores)
     }
 
     /// Until its master runs, nobody else can have asked for anything.
@@ -169,8 +174,8 @@ impl Container {
         self.assigned_node_id.as_ref().or(self.node_id.as_ref())
     }
 
-    pub fn size(&self) -> Amounts {
-        let mut size = Amounts::basic(self.memory, self.vcores);
+    pub fn size(&self) -> SignedAmounts {
+        let mut size = SignedAmounts::basic(self.memory, self.vcores);
         for Entry { key, value } in self.allocated_resources.iter().flat_map(|it| &it.0) {
             size.set(key, *value);
         }

@@ -44,13 +44,13 @@ pub fn read_headers(file: &Path) -> anyhow::Result<HeaderMap> {
 }
 
 #[derive(Debug, thiserror::Error)]
-pub enum Miss {
+pub enum CallError {
     #[error("cannot be reached: {0}")]
     Unreachable(String),
     #[error("broke off its reply: {0}")]
-    BrokenOff(String),
+    Interrupted(String),
     #[error("did not answer in time")]
-    Slow,
+    TimedOut,
     /// With the address of the active one, if it knows of any.
     #[error("is a standby")]
     Standby(Option<Box<Url>>),
@@ -67,19 +67,19 @@ fn hint(status: StatusCode) -> &'static str {
     }
 }
 
-impl From<reqwest::Error> for Miss {
+impl From<reqwest::Error> for CallError {
     fn from(error: reqwest::Error) -> Self {
-        let miss = match (error.is_connect(), error.is_timeout()) {
+        let error = match (error.is_connect(), error.is_timeout()) {
             (true, _) => Self::Unreachable,
-            (false, true) => return Self::Slow,
-            (false, false) => Self::BrokenOff,
+            (false, true) => return Self::TimedOut,
+            (false, false) => Self::Interrupted,
         };
-        miss(anyhow::Error::from(error).root_cause().to_string())
+        error(anyhow::Error::from(error).root_cause().to_string())
     }
 }
 
 #[derive(Clone)]
-pub struct Connection {
+pub struct RmClient {
     http: reqwest::Client,
     /// The address up to `/ws/v1/cluster`.
     pub base: Url,
@@ -87,7 +87,7 @@ pub struct Connection {
     timeout: Duration,
 }
 
-impl Connection {
+impl RmClient {
     pub fn new(mut base: Url, timeout: Duration) -> anyhow::Result<Self> {
         let prefix = base.path().trim_end_matches('/').trim_end_matches(API).to_owned();
         base.set_path(&prefix);
@@ -100,7 +100,7 @@ impl Connection {
         &self,
         path: &[&str],
         query: &[(&str, &str)],
-    ) -> Result<Option<T>, Miss> {
+    ) -> Result<Option<T>, CallError> {
         let mut url = self.base.clone();
         let segments = API.split('/').skip(1).chain(path.iter().copied());
         url.path_segments_mut().expect("HTTP URLs have paths").pop_if_empty().extend(segments);
@@ -111,15 +111,15 @@ impl Connection {
 
         let status = reply.status();
         if status.is_redirection() || reply.headers().contains_key(header::REFRESH) {
-            return Err(active_address(&reply).map_or_else(|miss| miss, Miss::Standby));
+            return Err(active_address(&reply).map_or_else(|error| error, CallError::Standby));
         }
         if !status.is_success() {
-            return Err(Miss::Refused(status));
+            return Err(CallError::Refused(status));
         }
         let mut body = Vec::new();
         while let Some(chunk) = reply.chunk().await? {
             if body.len() + chunk.len() > REPLY_BYTES {
-                return Err(Miss::Unreadable(format!("it is over {} MiB", REPLY_BYTES >> 20)));
+                return Err(CallError::Unreadable(format!("it is over {} MiB", REPLY_BYTES >> 20)));
             }
             body.extend_from_slice(&chunk);
         }
@@ -128,7 +128,7 @@ impl Connection {
     }
 }
 
-fn active_address(reply: &reqwest::Response) -> Result<Option<Box<Url>>, Miss> {
+fn active_address(reply: &reqwest::Response) -> Result<Option<Box<Url>>, CallError> {
     let Some(location) = reply.headers().get(header::LOCATION) else { return Ok(None) };
     let from = reply.url();
     let base = location.to_str().ok().and_then(|location| {
@@ -138,20 +138,20 @@ fn active_address(reply: &reqwest::Response) -> Result<Option<Box<Url>>, Miss> {
         format!("{}{prefix}", to.origin().ascii_serialization()).parse().ok().filter(|_| is_safe)
     });
     let why = "it redirects from https to http, or to no ResourceManager, as a sign-in page does";
-    base.map(|base| Some(Box::new(base))).ok_or_else(|| Miss::Unreadable(why.into()))
+    base.map(|base| Some(Box::new(base))).ok_or_else(|| CallError::Unreadable(why.into()))
 }
 
 /// `None` for `null`, which is one way to say that a list is empty.
-fn parse<T: DeserializeOwned>(body: &[u8]) -> Result<Option<T>, Miss> {
+fn parse<T: DeserializeOwned>(body: &[u8]) -> Result<Option<T>, CallError> {
     match body.trim_ascii() {
         b"null" => Ok(None),
-        [b'{', ..] => input::json(body).map_err(|why| Miss::Unreadable(why.to_string())),
+        [b'{', ..] => input::json(body).map_err(|why| CallError::Unreadable(why.to_string())),
         // A standby that has given up looking for the active one says so with a 200.
-        text if text.starts_with(b"This is standby RM") => Err(Miss::Standby(None)),
-        text if text.starts_with(b"Can not find any active RM") => Err(Miss::Standby(None)),
+        text if text.starts_with(b"This is standby RM") => Err(CallError::Standby(None)),
+        text if text.starts_with(b"Can not find any active RM") => Err(CallError::Standby(None)),
         text => {
             let start = excerpt(&String::from_utf8_lossy(text));
-            Err(Miss::Unreadable(format!("it is not JSON: {start}")))
+            Err(CallError::Unreadable(format!("it is not JSON: {start}")))
         }
     }
 }

@@ -4,27 +4,27 @@ use std::collections::BTreeMap;
 use std::fmt::Display;
 
 /// How many causes are told, and how many things are named for each.
-const CAUSES: usize = 50;
-const NAMED: usize = 5;
+const MAX_CAUSES: usize = 50;
+const MAX_SUBJECTS: usize = 5;
 
 #[derive(Default)]
-pub struct Gaps(BTreeMap<String, Vec<String>>);
+pub struct Warnings(BTreeMap<String, Vec<String>>);
 
-impl Gaps {
+impl Warnings {
     pub fn add(&mut self, subject: impl Display, cause: impl Into<String>) {
         self.0.entry(cause.into()).or_default().push(subject.to_string());
     }
 
     pub fn sentences(self) -> Vec<String> {
-        let untold = self.0.len().saturating_sub(CAUSES);
+        let omitted = self.0.len().saturating_sub(MAX_CAUSES);
         let sentence = |(cause, mut subjects): (String, Vec<String>)| {
             subjects.sort();
             subjects.dedup();
-            let rest = subjects.split_off(subjects.len().min(NAMED)).len();
+            let rest = subjects.split_off(subjects.len().min(MAX_SUBJECTS)).len();
             let rest = if rest > 0 { format!(" and {rest} more") } else { String::new() };
             format!("{}{rest}: {cause}", subjects.join(", "))
         };
-        let rest = (untold > 0).then(|| format!("{untold} more causes are not shown"));
-        self.0.into_iter().take(CAUSES).map(sentence).chain(rest).collect()
+        let rest = (omitted > 0).then(|| format!("{omitted} more causes are not shown"));
+        self.0.into_iter().take(MAX_CAUSES).map(sentence).chain(rest).collect()
     }
 }

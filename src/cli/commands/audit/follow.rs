@@ -42,41 +42,41 @@ impl Watch {
 
     /// What is new or has changed after a short wait, or once the service is back.
     pub async fn next(&mut self) -> Result<Vec<Preemption>, Error> {
-        let mut is_away = false;
-        let mut news = loop {
+        let mut is_unreachable = false;
+        let mut updates = loop {
             tokio::time::sleep(POLL).await;
             match self.poll().await {
-                Ok(news) => break news,
+                Ok(updates) => break updates,
                 Err(error) if !error.is_transient() => return Err(error),
-                Err(_) if is_away => {}
+                Err(_) if is_unreachable => {}
                 Err(error) => {
                     terminal::aside(&format!("{error}; waiting for it"));
-                    is_away = true;
+                    is_unreachable = true;
                 }
             }
         };
-        if is_away {
+        if is_unreachable {
             terminal::aside("the service is back");
         }
-        news.iter().for_each(|record| self.remember(record));
-        news.retain(|record| self.wanted.is_none_or(|wanted| record.outcome == wanted));
-        Ok(news)
+        updates.iter().for_each(|record| self.remember(record));
+        updates.retain(|record| self.wanted.is_none_or(|wanted| record.outcome == wanted));
+        Ok(updates)
     }
 
     /// Remembers nothing, so that a poll that fails halfway loses nothing.
     async fn poll(&self) -> Result<Vec<Preemption>, Error> {
-        let mut news = Vec::new();
+        let mut updates = Vec::new();
         let mut open = if self.open.is_empty() { BTreeMap::new() } else { self.open_now().await? };
         for (seq, seen) in &self.open {
             let record = match open.remove(seq) {
                 Some(record) => Some(record),
                 None => self.client.preemption(&seen.id.to_string()).await?,
             };
-            news.extend(record.filter(|record| record.outcome != seen.outcome));
+            updates.extend(record.filter(|record| record.outcome != seen.outcome));
         }
-        news.extend(self.client.preemptions_after(self.cursor, &self.filter).await?);
-        news.sort_by_key(|record| record.history.last().map(|step| step.seq));
-        Ok(news)
+        updates.extend(self.client.preemptions_after(self.cursor, &self.filter).await?);
+        updates.sort_by_key(|record| record.history.last().map(|step| step.seq));
+        Ok(updates)
     }
 
     /// In the order in which a record passes through the outcomes, so that none slips between.

@@ -52,9 +52,9 @@ async fn keep_printing(
     backlog: usize,
     json: bool,
 ) -> anyhow::Result<()> {
-    let (mut watch, mut news) = Watch::begin(client, filter, backlog).await?;
+    let (mut watch, mut updates) = Watch::begin(client, filter, backlog).await?;
     loop {
-        for record in &news {
+        for record in &updates {
             let changed_at = record.history.last().map_or(record.decided_at, |step| step.at);
             if json {
                 terminal::json(record)
@@ -63,7 +63,7 @@ async fn keep_printing(
             }?;
         }
         tokio::select! {
-            next = watch.next() => news = next?,
+            next = watch.next() => updates = next?,
             () = terminal::closed() => return Ok(()),
         }
     }

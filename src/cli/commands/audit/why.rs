@@ -31,11 +31,11 @@ struct Answer {
     preemption: Option<Preemption>,
     alternatives: Option<Alternatives>,
     #[serde(flatten)]
-    app: Option<AppStory>,
+    app: Option<AppDetails>,
 }
 
 #[derive(Serialize)]
-struct AppStory {
+struct AppDetails {
     app: AppView,
     waiting: Vec<Explanation>,
     ended_containers: Vec<ContainerView>,
@@ -62,11 +62,11 @@ pub async fn run(Args { id, remote }: Args) -> anyhow::Result<()> {
         container.iter().try_for_each(|_| terminal::gap())?;
         show_preemption(record, alternatives.as_ref())?;
     }
-    if let Some(story) = app {
+    if let Some(details) = app {
         if container.is_some() || preemption.is_some() {
             terminal::gap()?;
         }
-        show_app(story)?;
+        show_app(details)?;
     }
     Ok(())
 }
@@ -85,7 +85,7 @@ async fn query_history(client: &Client, id: &str) -> Result<Answer, Error> {
         answer.alternatives = alternatives.inspect_err(warn).ok();
     }
     if let Some(app) = app {
-        answer.app = Some(story_of(client, app).await?);
+        answer.app = Some(app_details(client, app).await?);
     }
     Ok(answer)
 }
@@ -101,13 +101,13 @@ async fn last_preemption(
     }))
 }
 
-async fn story_of(client: &Client, app: AppView) -> Result<AppStory, Error> {
+async fn app_details(client: &Client, app: AppView) -> Result<AppDetails, Error> {
     let mut preemptions = client.latest_preemptions(LATEST, &[("app", &app.id)]).await?;
     preemptions.extend(client.latest_preemptions(LATEST, &[("claimant_app", &app.id)]).await?);
     preemptions.sort_by_key(|record| record.seq);
     let waiting = client.explain(&app.id).await?;
     let ended_containers = client.ended_containers(&app.id, LATEST).await?;
-    Ok(AppStory { app, waiting, ended_containers, preemptions })
+    Ok(AppDetails { app, waiting, ended_containers, preemptions })
 }
 
 fn show_container(container: &ContainerView) -> anyhow::Result<()> {
@@ -120,14 +120,14 @@ fn show_container(container: &ContainerView) -> anyhow::Result<()> {
     match container.ended_at {
         Some(at) => {
             let ran = duration(at - *started_at);
-            terminal::entry("ended", &format!("{at}, after {ran}: {}", fate(container)))
+            terminal::entry("ended", &format!("{at}, after {ran}: {}", describe_state(container)))
         }
-        None => terminal::entry("now", &fate(container)),
+        None => terminal::entry("now", &describe_state(container)),
     }
 }
 
 /// Where a container stands, or how it ended.
-pub fn fate(container: &ContainerView) -> String {
+pub fn describe_state(container: &ContainerView) -> String {
     let cause = container.cause.map_or("", |cause| match cause {
         EndCause::Exited => "it exited",
         EndCause::Preempted => "it was preempted",
@@ -188,8 +188,8 @@ fn show_preemption(record: &Preemption, alternatives: Option<&Alternatives>) -> 
     })
 }
 
-fn show_app(story: &AppStory) -> anyhow::Result<()> {
-    let AppStory { app, waiting, ended_containers, preemptions } = story;
+fn show_app(details: &AppDetails) -> anyhow::Result<()> {
+    let AppDetails { app, waiting, ended_containers, preemptions } = details;
     terminal::title(&format!("App {} in {}", app.id, app.queue))?;
     if let Some(at) = app.finished_at {
         terminal::entry("finished", &format!("{at}, after {}", duration(at - app.registered_at)))?;
@@ -205,7 +205,7 @@ fn show_app(story: &AppStory) -> anyhow::Result<()> {
     for container in ended_containers {
         terminal::entry(
             "ended",
-            &format!("{} on {}: {}", container.id, container.node, fate(container)),
+            &format!("{} on {}: {}", container.id, container.node, describe_state(container)),
         )?;
     }
     if !preemptions.is_empty() {

@@ -14,7 +14,7 @@ use crate::support::terminal;
 const POLL: Duration = Duration::from_millis(500);
 
 #[derive(clap::Args)]
-pub struct Nodes {
+pub struct NodeArgs {
     #[arg(required = true, value_name = "NODE")]
     nodes: Vec<Name>,
     #[command(flatten)]
@@ -22,36 +22,36 @@ pub struct Nodes {
 }
 
 #[derive(clap::Args)]
-pub struct Order {
+pub struct CordonArgs {
     /// For people to read, in the console too [default: the one that the node has]
     #[arg(long, value_name = "TEXT")]
     reason: Option<Name>,
     #[command(flatten)]
-    target: Nodes,
+    target: NodeArgs,
 }
 
 #[derive(clap::Args)]
-pub struct Drain {
+pub struct DrainArgs {
     /// Return only once the nodes are empty
     #[arg(long)]
     wait: bool,
     #[command(flatten)]
-    order: Order,
+    args: CordonArgs,
 }
 
-pub async fn cordon(order: Order) -> anyhow::Result<()> {
-    order.target.show(&order.put(false).await?)
+pub async fn cordon(args: CordonArgs) -> anyhow::Result<()> {
+    args.target.show(&args.put(false).await?)
 }
 
-pub async fn drain(Drain { wait, order }: Drain) -> anyhow::Result<()> {
-    let mut cordons = order.put(true).await?;
+pub async fn drain(DrainArgs { wait, args }: DrainArgs) -> anyhow::Result<()> {
+    let mut cordons = args.put(true).await?;
     if wait {
-        cordons = order.target.emptied().await?;
+        cordons = args.target.wait_until_empty().await?;
     }
-    order.target.show(&cordons)
+    args.target.show(&cordons)
 }
 
-pub async fn uncordon(target: Nodes) -> anyhow::Result<()> {
+pub async fn uncordon(target: NodeArgs) -> anyhow::Result<()> {
     let client = target.remote.client()?;
     let lifted = target.cordons(&client).await?;
     for cordon in &lifted {
@@ -63,7 +63,7 @@ pub async fn uncordon(target: Nodes) -> anyhow::Result<()> {
     target.nodes.iter().try_for_each(|node| terminal::line(&format!("{node} is not cordoned")))
 }
 
-impl Order {
+impl CordonArgs {
     async fn put(&self, drain: bool) -> anyhow::Result<Vec<CordonView>> {
         let client = self.target.remote.client()?;
         let (earlier, mut cordons) = (self.target.cordons(&client).await?, Vec::new());
@@ -76,7 +76,7 @@ impl Order {
     }
 }
 
-impl Nodes {
+impl NodeArgs {
     /// The cordons that these nodes have. A misspelt name fails here, before anything is changed.
     async fn cordons(&self, client: &Client) -> anyhow::Result<Vec<CordonView>> {
         let mut cordons = client.cordons().await?;
@@ -90,10 +90,10 @@ impl Nodes {
     }
 
     /// Rides out a restart of the service.
-    async fn emptied(&self) -> anyhow::Result<Vec<CordonView>> {
-        let (client, mut told) = (self.remote.client()?, String::new());
+    async fn wait_until_empty(&self) -> anyhow::Result<Vec<CordonView>> {
+        let (client, mut last_status) = (self.remote.client()?, String::new());
         loop {
-            let news = match client.cordons().await {
+            let status = match client.cordons().await {
                 Err(error) if error.is_transient() => format!("waiting for the service: {error}"),
                 all => {
                     let drains = self.drains(&all?)?;
@@ -103,9 +103,9 @@ impl Nodes {
                     }
                 }
             };
-            if news != told {
-                terminal::aside(&news);
-                told = news;
+            if status != last_status {
+                terminal::aside(&status);
+                last_status = status;
             }
             tokio::time::sleep(POLL).await;
         }

@@ -6,7 +6,7 @@ use serde::Serialize;
 
 use crate::api::{At, PlanReply};
 use crate::cli::config_file;
-use crate::cli::remote::{Remote, moment};
+use crate::cli::remote::{Remote, parse_at};
 use crate::client::WhatIf;
 use crate::cluster::{Blocked, Config, Plan, Preemption, ProtectedQueue, Span};
 use crate::explain::QueueChange;
@@ -20,7 +20,7 @@ pub struct Args {
     #[arg(long, value_name = "FILE")]
     config: Option<PathBuf>,
     /// Start from just after this event, or from this time
-    #[arg(long, value_name = "SEQ|TIME", value_parser = moment)]
+    #[arg(long, value_name = "SEQ|TIME", value_parser = parse_at)]
     at: Option<At>,
     /// As if this much time passed first [default: with --config, its longest starvation timeout]
     #[arg(long, value_name = "DURATION")]
@@ -75,12 +75,12 @@ fn show_shares(shares: &[QueueChange]) -> anyhow::Result<()> {
             (Some(old), Some(new)) if old != new => format!("{old} → {new}"),
             (old, new) => new.or(old).unwrap_or_default(),
         });
-        let fate = match (old, new) {
+        let suffix = match (old, new) {
             (None, _) => " (new)",
             (_, None) => " (removed)",
             _ => "",
         };
-        [format!("{queue}{fate}"), fair, steady, settled]
+        [format!("{queue}{suffix}"), fair, steady, settled]
     };
     let moved: Vec<_> = shares.iter().filter(|it| it.before != it.after).map(row).collect();
     if moved.is_empty() {

@@ -5,7 +5,7 @@ use std::collections::BTreeSet;
 use console::style;
 
 use crate::api::{At, QueueView};
-use crate::cli::remote::{Remote, moment, warn_if_stale};
+use crate::cli::remote::{Remote, parse_at, warn_if_stale};
 use crate::cli::tree;
 use crate::cluster::{Name, Totals};
 use crate::support::quantity::amount;
@@ -16,7 +16,7 @@ const BAR_WIDTH: usize = 24;
 #[derive(clap::Args)]
 pub struct Args {
     /// As they were just after this event, or at this time
-    #[arg(long, value_name = "SEQ|TIME", value_parser = moment)]
+    #[arg(long, value_name = "SEQ|TIME", value_parser = parse_at)]
     at: Option<At>,
     #[command(flatten)]
     remote: Remote,
@@ -35,7 +35,7 @@ pub async fn run(Args { at, remote }: Args) -> anyhow::Result<()> {
     let resources: BTreeSet<_> = queues.iter().flat_map(resources_of).collect();
     if resources.is_empty() {
         terminal::title("No node has joined, so there is nothing to share")?;
-        let rows = tree.into_iter().map(|(label, queue)| [label, marks(queue)]);
+        let rows = tree.into_iter().map(|(label, queue)| [label, badges(queue)]);
         return terminal::table(["QUEUE", ""], rows);
     }
     for resource in resources {
@@ -67,12 +67,12 @@ fn show_resource(resource: &str, tree: &[(String, &QueueView)]) -> anyhow::Resul
     let row = |(label, queue): &(String, &QueueView)| {
         let (used, share, pending) = (of(&queue.usage), share(queue), of(&queue.pending));
         let bar = terminal::bar(cells(used), cells(share), BAR_WIDTH);
-        [label.clone(), bar, text(used), text(share), text(pending), marks(queue)]
+        [label.clone(), bar, text(used), text(share), text(pending), badges(queue)]
     };
     terminal::table(["QUEUE", "", "USED", "FAIR SHARE", "PENDING", ""], tree.iter().map(row))
 }
 
-fn marks(queue: &QueueView) -> String {
+fn badges(queue: &QueueView) -> String {
     let starved = queue.starved.then(|| style("starved").red().bold().to_string());
     let protected = (!queue.settings.preemptable).then(|| style("protected").blue().to_string());
     starved.into_iter().chain(protected).collect::<Vec<_>>().join(", ")

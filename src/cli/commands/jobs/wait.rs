@@ -8,7 +8,7 @@ use anyhow::Context;
 
 use crate::agent::work_dir;
 use crate::api::{AppView, ContainerState, ContainerView};
-use crate::cli::commands::audit::why::fate;
+use crate::cli::commands::audit::why::describe_state;
 use crate::client::{Client, Error};
 use crate::cluster::{EndCause, Name, WaitReason};
 use crate::support::terminal;
@@ -19,20 +19,20 @@ const CANCELLED: u8 = 137;
 
 /// Returns the first status other than 0 among the app's `count` units.
 pub async fn for_app(client: &Client, id: &Name, count: u32) -> anyhow::Result<ExitCode> {
-    let mut story =
-        Story { client, id, reason: None, live: BTreeMap::new(), over: BTreeSet::new() };
-    let mut is_away = false;
+    let mut reporter =
+        Reporter { client, id, reason: None, live: BTreeMap::new(), ended_ids: BTreeSet::new() };
+    let mut is_unreachable = false;
     let ended = loop {
-        match story.catch_up().await {
+        match reporter.catch_up().await {
             Ok(Some(ended)) => break ended,
-            Ok(None) => is_away = false,
+            Ok(None) => is_unreachable = false,
             Err(error) if !error.downcast_ref().is_some_and(Error::is_transient) => {
                 return Err(error);
             }
-            Err(_) if is_away => {}
+            Err(_) if is_unreachable => {}
             Err(error) => {
                 terminal::aside(&format!("{error}; waiting for it"));
-                is_away = true;
+                is_unreachable = true;
             }
         }
         tokio::time::sleep(POLL).await;
@@ -58,36 +58,36 @@ fn result(container: &ContainerView) -> Option<(u32, u8)> {
 }
 
 /// What has been told so far, so that each thing is told once.
-struct Story<'a> {
+struct Reporter<'a> {
     client: &'a Client,
     id: &'a Name,
     reason: Option<WaitReason>,
     /// Whether each is warned.
     live: BTreeMap<Name, bool>,
-    over: BTreeSet<Name>,
+    ended_ids: BTreeSet<Name>,
 }
 
-impl Story<'_> {
+impl Reporter<'_> {
     /// Returns all its ended containers once the app has finished.
     async fn catch_up(&mut self) -> anyhow::Result<Option<Vec<ContainerView>>> {
         let app = self.client.app(self.id).await?;
         let app = app.with_context(|| format!("the service no longer knows {}", self.id))?;
         if app.finished_at.is_some() {
             let ended = self.client.ended_containers(self.id, usize::MAX).await?;
-            ended.iter().for_each(|container| self.tell(container));
+            ended.iter().for_each(|container| self.report(container));
             return Ok(Some(ended));
         }
         let present: BTreeSet<_> = app.containers.iter().map(|container| &container.id).collect();
         let gone: Vec<_> = self.live.keys().filter(|id| !present.contains(id)).cloned().collect();
         for id in gone {
-            self.client.container(&id).await?.iter().for_each(|container| self.tell(container));
+            self.client.container(&id).await?.iter().for_each(|container| self.report(container));
         }
-        app.containers.iter().for_each(|container| self.tell(container));
-        self.tell_why_it_waits(&app).await?;
+        app.containers.iter().for_each(|container| self.report(container));
+        self.report_wait_reason(&app).await?;
         Ok(None)
     }
 
-    async fn tell_why_it_waits(&mut self, app: &AppView) -> Result<(), Error> {
+    async fn report_wait_reason(&mut self, app: &AppView) -> Result<(), Error> {
         let waiting = match app.requests.iter().any(|request| request.pending > 0) {
             true => self.client.explain(self.id).await?.into_iter().next(),
             false => None,
@@ -99,13 +99,13 @@ impl Story<'_> {
         Ok(())
     }
 
-    fn tell(&mut self, container: &ContainerView) {
+    fn report(&mut self, container: &ContainerView) {
         let ContainerView { id, node, kill_at, .. } = container;
-        if self.over.contains(id) {
+        if self.ended_ids.contains(id) {
             return;
         }
-        let say = |news: String| {
-            terminal::aside(&format!("unit {}: {news}", container.index.unwrap_or_default()));
+        let say = |message: String| {
+            terminal::aside(&format!("unit {}: {message}", container.index.unwrap_or_default()));
         };
         let was_warned = self.live.insert(id.clone(), kill_at.is_some());
         if was_warned.is_none() {
@@ -115,9 +115,9 @@ impl Story<'_> {
             say(format!("warned, and to be killed at {at}; see `evenhand why {id}`"));
         }
         if container.state == ContainerState::Ended {
-            say(fate(container));
+            say(describe_state(container));
             self.live.remove(id);
-            self.over.insert(id.clone());
+            self.ended_ids.insert(id.clone());
         }
     }
 

@@ -2,11 +2,11 @@
 
 use std::collections::BTreeMap;
 
-use super::{Capacity, global, key};
+use super::{CapacityConverter, global, key};
 use crate::cluster::{Bound, Bounds, MEMORY, Name, limits};
 use crate::yarn::convert::Result;
 use crate::yarn::convert::setting::Setting;
-use crate::yarn::resource_name::ours;
+use crate::yarn::resource_name::from_yarn;
 
 const SPELLINGS: &str = "a percentage from 0 to 100, a weight up to 10000w, or amounts such as \
     [memory=10240,vcores=12]";
@@ -19,28 +19,28 @@ pub struct Allotment {
 
 /// A capacity in one resource.
 #[derive(Clone, Copy, PartialEq)]
-enum Part {
+enum Capacity {
     Percent(f64),
     Weight(f64),
     Amount(f64),
 }
 
-type Parts = BTreeMap<Name, Part>;
+type Capacities = BTreeMap<Name, Capacity>;
 
 /// What siblings ask for in one resource, by the way in which they ask.
 #[derive(Clone, Copy, Default)]
-struct Totals {
+struct SiblingTotals {
     percent: f64,
     weight: f64,
     amount: f64,
 }
 
-impl Totals {
-    fn add(&mut self, part: Part) {
-        match part {
-            Part::Percent(percent) => self.percent += percent,
-            Part::Weight(weight) => self.weight += weight,
-            Part::Amount(amount) => self.amount += amount,
+impl SiblingTotals {
+    fn add(&mut self, capacity: Capacity) {
+        match capacity {
+            Capacity::Percent(percent) => self.percent += percent,
+            Capacity::Weight(weight) => self.weight += weight,
+            Capacity::Amount(amount) => self.amount += amount,
         }
     }
 
@@ -49,40 +49,40 @@ impl Totals {
     }
 
     /// Of what the amounts leave. Weights share what the percentages then leave.
-    fn fraction(self, part: Part) -> f64 {
-        match part {
-            Part::Percent(percent) => percent / self.percent.max(100.0),
-            Part::Weight(weight) if weight > 0.0 => {
+    fn fraction(self, capacity: Capacity) -> f64 {
+        match capacity {
+            Capacity::Percent(percent) => percent / self.percent.max(100.0),
+            Capacity::Weight(weight) if weight > 0.0 => {
                 (1.0 - self.percent / 100.0).max(0.0) * weight / self.weight
             }
-            Part::Weight(_) | Part::Amount(_) => 0.0,
+            Capacity::Weight(_) | Capacity::Amount(_) => 0.0,
         }
     }
 
     /// `None` for a part of the cluster less an amount, which no bound can say.
-    fn guarantee(self, part: Part, parent: Option<Bound>) -> Option<Bound> {
-        match (part, parent) {
-            (Part::Amount(amount), _) => Some(Bound::Amount(amount as u64)),
+    fn guarantee(self, capacity: Capacity, parent: Option<Bound>) -> Option<Bound> {
+        match (capacity, parent) {
+            (Capacity::Amount(amount), _) => Some(Bound::Amount(amount as u64)),
             (_, Some(Bound::Amount(all))) => {
                 let left = Bound::Amount(all.saturating_sub(self.amount as u64));
-                Some(scaled(left, self.fraction(part)))
+                Some(scaled(left, self.fraction(capacity)))
             }
-            (_, Some(all)) if self.amount == 0.0 => Some(scaled(all, self.fraction(part))),
+            (_, Some(all)) if self.amount == 0.0 => Some(scaled(all, self.fraction(capacity))),
             _ => None,
         }
     }
 
     /// Spare room goes out in proportion to the guarantees.
-    fn weight(self, part: Part) -> f64 {
-        rounded(match part {
-            Part::Weight(weight) if self.percent == 0.0 && self.amount == 0.0 => weight,
-            Part::Amount(amount) if amount > 0.0 && self.is_relative() => 1.0,
-            Part::Amount(amount) if amount > 0.0 => 100.0 * amount / self.amount,
-            _ => 100.0 * self.fraction(part),
+    fn weight(self, capacity: Capacity) -> f64 {
+        rounded(match capacity {
+            Capacity::Weight(weight) if self.percent == 0.0 && self.amount == 0.0 => weight,
+            Capacity::Amount(amount) if amount > 0.0 && self.is_relative() => 1.0,
+            Capacity::Amount(amount) if amount > 0.0 => 100.0 * amount / self.amount,
+            _ => 100.0 * self.fraction(capacity),
         })
     }
 
-    fn flaw(self, parent: Option<Bound>) -> Option<String> {
+    fn inconsistency(self, parent: Option<Bound>) -> Option<String> {
         let (percent, is_whole) = (rounded(self.percent), (self.percent - 100.0).abs() <= 0.05);
         Some(match parent {
             Some(Bound::Amount(all)) if self.amount > all as f64 => {
@@ -102,7 +102,7 @@ impl Totals {
     }
 }
 
-impl Capacity<'_> {
+impl CapacityConverter<'_> {
     /// Divides a parent's guarantee among the `children` that `list` names.
     pub fn divide(
         &mut self,
@@ -114,33 +114,36 @@ impl Capacity<'_> {
         self.unread.take(&global("legacy-queue-mode.enabled"));
         let capacities = children.iter().map(|child| self.capacity(child, list));
         let capacities = capacities.collect::<Result<Vec<_>>>()?;
-        let mut totals: BTreeMap<&Name, Totals> = BTreeMap::new();
-        for (resource, part) in capacities.iter().flatten() {
-            totals.entry(resource).or_default().add(*part);
+        let mut totals: BTreeMap<&Name, SiblingTotals> = BTreeMap::new();
+        for (resource, capacity) in capacities.iter().flatten() {
+            totals.entry(resource).or_default().add(*capacity);
         }
         let of_parent = |resource: &Name| parent.0.get(resource).copied();
-        let flaws = totals.iter().filter_map(|(resource, totals)| totals.flaw(of_parent(resource)));
-        self.warnings.extend(flaws.map(|why| list.warning(why)));
+        let inconsistencies = totals
+            .iter()
+            .filter_map(|(resource, totals)| totals.inconsistency(of_parent(resource)));
+        self.warnings.extend(inconsistencies.map(|why| list.warning(why)));
 
-        let allot = |parts: &Parts| {
-            let min = parts.iter().filter_map(|(resource, part)| {
-                let bound = totals[resource].guarantee(*part, of_parent(resource))?;
+        let allot = |by_resource: &Capacities| {
+            let min = by_resource.iter().filter_map(|(resource, capacity)| {
+                let bound = totals[resource].guarantee(*capacity, of_parent(resource))?;
                 bound.is_positive().then(|| (resource.clone(), bound))
             });
-            let leading = parts.get_key_value(MEMORY).or(parts.first_key_value());
-            let weight = leading.map_or(0.0, |(resource, part)| totals[resource].weight(*part));
+            let leading = by_resource.get_key_value(MEMORY).or(by_resource.first_key_value());
+            let weight =
+                leading.map_or(0.0, |(resource, capacity)| totals[resource].weight(*capacity));
             Ok(Allotment { weight, min: list.bounds(min)? })
         };
         capacities.iter().map(allot).collect()
     }
 
-    fn capacity(&mut self, queue: &str, list: &Setting) -> Result<Parts> {
+    fn capacity(&mut self, queue: &str, list: &Setting) -> Result<Capacities> {
         let Some(setting) = self.unread.take(&key(queue, "capacity")) else {
             self.warnings
                 .push(list.warning(format!("{queue} has no capacity, so it is owed nothing")));
-            return Ok(Parts::new());
+            return Ok(Capacities::new());
         };
-        self.parts(&setting)
+        self.parse_capacities(&setting)
     }
 
     /// Only what is tighter than `ceiling`, the parent's maximum.
@@ -150,13 +153,13 @@ impl Capacity<'_> {
             return Ok(Bounds::default());
         };
         let mut max = Vec::new();
-        for (resource, part) in self.parts(&setting)? {
+        for (resource, capacity) in self.parse_capacities(&setting)? {
             let above = ceiling.0.get(&resource).copied().unwrap_or(Bound::Percent(100.0));
-            let most = match part {
-                Part::Percent(100.0) => continue,
-                Part::Percent(percent) => scaled(above, percent / 100.0),
-                Part::Amount(amount) => Bound::Amount(amount as u64),
-                Part::Weight(_) => return Err(setting.refuse("a maximum cannot be a weight")),
+            let most = match capacity {
+                Capacity::Percent(100.0) => continue,
+                Capacity::Percent(percent) => scaled(above, percent / 100.0),
+                Capacity::Amount(amount) => Bound::Amount(amount as u64),
+                Capacity::Weight(_) => return Err(setting.refuse("a maximum cannot be a weight")),
             };
             let is_over = |least: &Bound| {
                 std::mem::discriminant(least) == std::mem::discriminant(&most)
@@ -170,36 +173,38 @@ impl Capacity<'_> {
         setting.bounds(max)
     }
 
-    fn parts(&self, setting: &Setting) -> Result<Parts> {
+    fn parse_capacities(&self, setting: &Setting) -> Result<Capacities> {
         let unreadable = || setting.is_not(SPELLINGS);
         let Some(items) = setting.value.strip_prefix('[').and_then(|it| it.strip_suffix(']'))
         else {
-            let part = relative(&setting.value, "").ok_or_else(unreadable)?;
-            return Ok(self.resources.iter().map(|name| (name.clone(), part)).collect());
+            let capacity = relative(&setting.value, "").ok_or_else(unreadable)?;
+            return Ok(self.resources.iter().map(|name| (name.clone(), capacity)).collect());
         };
-        let mut parts = Parts::new();
+        let mut by_resource = Capacities::new();
         for item in items.split(',').filter(|item| !item.trim().is_empty()) {
             let (name, value) = item.split_once('=').ok_or_else(unreadable)?;
-            let (name, value) = (setting.name_of("resource", ours(name.trim()))?, value.trim());
-            let part = relative(value, "%").or_else(|| amount(value, &*name == MEMORY));
-            parts.insert(name, part.ok_or_else(unreadable)?);
+            let (name, value) =
+                (setting.name_of("resource", from_yarn(name.trim()))?, value.trim());
+            let capacity = relative(value, "%").or_else(|| amount(value, &*name == MEMORY));
+            by_resource.insert(name, capacity.ok_or_else(unreadable)?);
         }
-        parts.retain(|name, part| (&**name, *part) != (MEMORY, Part::Amount(0.0)));
-        Ok(parts)
+        by_resource
+            .retain(|name, capacity| (&**name, *capacity) != (MEMORY, Capacity::Amount(0.0)));
+        Ok(by_resource)
     }
 }
 
-fn relative(text: &str, percent_sign: &str) -> Option<Part> {
+fn relative(text: &str, percent_sign: &str) -> Option<Capacity> {
     let up_to =
         |number: &str, most| number.trim().parse().ok().filter(|it| (0.0..=most).contains(it));
     match text.strip_suffix('w') {
-        Some(weight) => up_to(weight, 10_000.0).map(Part::Weight),
-        None => up_to(text.strip_suffix(percent_sign)?, 100.0).map(Part::Percent),
+        Some(weight) => up_to(weight, 10_000.0).map(Capacity::Weight),
+        None => up_to(text.strip_suffix(percent_sign)?, 100.0).map(Capacity::Percent),
     }
 }
 
 /// Memory is in units of 2^20 bytes unless it has one of its own.
-fn amount(text: &str, is_memory: bool) -> Option<Part> {
+fn amount(text: &str, is_memory: bool) -> Option<Capacity> {
     let number = text.trim_end_matches(char::is_alphabetic);
     let unit = match &text[number.len()..] {
         "" if is_memory => "Mi",
@@ -210,7 +215,7 @@ fn amount(text: &str, is_memory: bool) -> Option<Part> {
     let binary = power(["", "Ki", "Mi", "Gi", "Ti", "Pi"]).map(|power| 1024f64.powi(power));
     let factor = decimal.or(binary)? / if is_memory { 1024.0 * 1024.0 } else { 1.0 };
     let amount = (number.trim().parse::<u64>().ok()? as f64 * factor).floor();
-    (amount <= limits::AMOUNT as f64).then_some(Part::Amount(amount))
+    (amount <= limits::AMOUNT as f64).then_some(Capacity::Amount(amount))
 }
 
 fn scaled(bound: Bound, fraction: f64) -> Bound {

@@ -1,6 +1,6 @@
 //! `queue-mappings`, as placement rules.
 
-use super::{Capacity, global};
+use super::{CapacityConverter, global};
 use crate::cluster::config::parent_of;
 use crate::cluster::config::queue_mapping::{Rule, RuleKind};
 use crate::cluster::{Name, excerpt};
@@ -10,7 +10,7 @@ use crate::yarn::convert::{Result, queue_name, rule};
 const FULL_PATHS: &str = "apps must name a nested leaf by its path, as in dev.eng, where YARN \
     also takes eng alone";
 
-impl Capacity<'_> {
+impl CapacityConverter<'_> {
     pub fn read_mappings(&mut self, top: &Setting) -> Result<()> {
         let mut rules = Vec::new();
         if let Some(mappings) = self.unread.take(&global("queue-mappings")) {

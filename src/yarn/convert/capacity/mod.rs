@@ -15,7 +15,7 @@ const PREFIX: &str = "yarn.scheduler.capacity.";
 const NO_USER_LIMITS: &str = "there are no user limits here: one user may fill a queue to its \
     maximum, where YARN by default stops at its capacity";
 
-struct Capacity<'a> {
+struct CapacityConverter<'a> {
     config: Config,
     unread: Unread,
     warnings: &'a mut Vec<Warning>,
@@ -31,17 +31,17 @@ struct Capacity<'a> {
 
 pub fn convert(top: &Setting, site: &mut Site, warnings: &mut Vec<Warning>) -> Result<Config> {
     site.expect_scheduler("CapacityScheduler", warnings);
-    let mut capacity = Capacity::new(top, site, warnings)?;
-    let everything = capacity.resources.iter().map(|name| (name.clone(), Bound::Percent(100.0)));
+    let mut converter = CapacityConverter::new(top, site, warnings)?;
+    let everything = converter.resources.iter().map(|name| (name.clone(), Bound::Percent(100.0)));
     let everything = Bounds(everything.collect());
     let root = Allotment { weight: 1.0, min: everything.clone() };
-    capacity.read_queue(&Name::known(ROOT), top, root, &everything)?;
-    capacity.read_users()?;
-    capacity.read_mappings(top)?;
-    monitor::read(top, site, &mut capacity.config, capacity.warnings)?;
-    capacity.warnings.push(top.note(NO_USER_LIMITS));
-    capacity.leave_out_the_rest();
-    Ok(capacity.config)
+    converter.read_queue(&Name::known(ROOT), top, root, &everything)?;
+    converter.read_users()?;
+    converter.read_mappings(top)?;
+    monitor::read(top, site, &mut converter.config, converter.warnings)?;
+    converter.warnings.push(top.note(NO_USER_LIMITS));
+    converter.warn_of_unread();
+    Ok(converter.config)
 }
 
 fn key(queue: &str, name: &str) -> String {
@@ -52,7 +52,7 @@ fn global(name: &str) -> String {
     format!("{PREFIX}{name}")
 }
 
-impl<'a> Capacity<'a> {
+impl<'a> CapacityConverter<'a> {
     fn new(top: &Setting, site: &Site, warnings: &'a mut Vec<Warning>) -> Result<Self> {
         let mut unread = Unread::properties(top, warnings);
         if !unread.iter().any(|property| property.name.starts_with(PREFIX)) {
@@ -98,7 +98,7 @@ impl<'a> Capacity<'a> {
         if is_root {
             self.check_root(listed, children.is_empty());
         }
-        let is_parent = self.has_queues_made(name) || is_root || !children.is_empty();
+        let is_parent = self.auto_creates_queues(name) || is_root || !children.is_empty();
         let max = self.maximum(name, &allotment.min, ceiling)?;
         let queue = QueueConfig {
             weight: Some(allotment.weight),
@@ -128,7 +128,7 @@ impl<'a> Capacity<'a> {
         }
     }
 
-    fn has_queues_made(&mut self, queue: &str) -> bool {
+    fn auto_creates_queues(&mut self, queue: &str) -> bool {
         let switches = ["auto-create-child-queue.enabled", "auto-queue-creation-v2.enabled"];
         let switches = switches.map(|name| self.unread.take(&key(queue, name)));
         let Some(on) = switches.iter().flatten().find(|it| it.flag(self.warnings)) else {
@@ -193,7 +193,7 @@ impl<'a> Capacity<'a> {
         Ok(())
     }
 
-    fn leave_out_the_rest(&mut self) {
+    fn warn_of_unread(&mut self) {
         for property in self.unread.iter() {
             let path = property.name.strip_prefix(PREFIX).and_then(|it| it.rsplit_once('.'));
             self.warnings.push(property.warning(match path {

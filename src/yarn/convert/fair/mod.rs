@@ -16,18 +16,18 @@ const NEVER: &str = "no preemption timeout is set, and YARN's default is never, 
     be preempted; set fair_share_timeout or min_share_timeout to change that";
 const OFF: &str = "yarn-site.xml does not turn preemption on, so nothing will be preempted";
 
-struct Fair<'a> {
+struct FairConverter<'a> {
     config: Config,
-    defaults: Defaults,
+    defaults: QueueDefaults,
     site: &'a mut Site,
     warnings: &'a mut Vec<Warning>,
     /// Whether the warning that maximums in the old spelling share has been given.
-    met_old_maximum: bool,
+    warned_of_old_maximum: bool,
 }
 
 /// What a queue has unless it says otherwise, whatever its parent has.
 #[derive(Default)]
-struct Defaults {
+struct QueueDefaults {
     policy: Option<Policy>,
     max: Option<Bounds>,
     max_running_apps: Option<u32>,
@@ -36,20 +36,20 @@ struct Defaults {
 
 pub fn convert(top: &Setting, site: &mut Site, warnings: &mut Vec<Warning>) -> Result<Config> {
     site.expect_scheduler("FairScheduler", warnings);
-    warnings.extend(top.strays(&[]));
-    let (config, defaults) = (defaults::cluster(), Defaults::default());
-    let mut fair = Fair { config, defaults, site, warnings, met_old_maximum: false };
+    warnings.extend(top.ignored_content(&[]));
+    let (config, defaults) = (defaults::cluster(), QueueDefaults::default());
+    let mut fair = FairConverter { config, defaults, site, warnings, warned_of_old_maximum: false };
     let mut unread = fair.settings_in(&[top], |name| matches!(name, "queue" | "pool" | "user"));
     fair.read_defaults(&mut unread)?;
     fair.read_queues(top)?;
     fair.read_preemption(top, &mut unread)?;
     fair.read_users(top, &mut unread)?;
     fair.read_placement(unread.take("queuePlacementPolicy"))?;
-    fair.leave_out(&unread);
+    fair.warn_of_unread(&unread);
     Ok(fair.config)
 }
 
-impl Fair<'_> {
+impl FairConverter<'_> {
     /// The children of `elements` by their present names, less those that are read elsewhere.
     fn settings_in(&mut self, elements: &[&Setting], is_nested: fn(&str) -> bool) -> Unread {
         let mut unread = Unread::default();
@@ -69,7 +69,7 @@ impl Fair<'_> {
         unread
     }
 
-    fn leave_out(&mut self, unread: &Unread) {
+    fn warn_of_unread(&mut self, unread: &Unread) {
         self.warnings.extend(unread.iter().map(|setting| {
             setting.warning(match setting.name.as_str() {
                 "aclSubmitApps" | "aclAdministerApps" => NO_ACLS,
@@ -87,7 +87,7 @@ impl Fair<'_> {
 
     fn read_defaults(&mut self, unread: &mut Unread) -> Result<()> {
         let policy = unread.take("defaultQueueSchedulingPolicy");
-        self.defaults = Defaults {
+        self.defaults = QueueDefaults {
             policy: policy.as_ref().map(|it| self.policy(it)).transpose()?.flatten(),
             max: unread.read("queueMaxResourcesDefault", |it| self.maximum(it))?,
             max_running_apps: unread.read("queueMaxAppsDefault", |it| it.count(self.warnings))?,
@@ -154,7 +154,7 @@ impl Fair<'_> {
             unread.read("userMaxAppsDefault", |it| it.count(self.warnings))?;
         for user in top.children.iter().filter(|child| child.name == "user") {
             let name = user.name_of("user", user.attribute("name").map_or("", |it| &it.value))?;
-            self.warnings.extend(user.strays(&["name"]));
+            self.warnings.extend(user.ignored_content(&["name"]));
             let mut unread = self.settings_in(&[user], |_| false);
             let max_running_apps = unread.read("maxRunningApps", |it| it.count(self.warnings))?;
             if max_running_apps.is_some()
@@ -162,7 +162,7 @@ impl Fair<'_> {
             {
                 self.warnings.push(user.warning("replaces the earlier limit of this user"));
             }
-            self.leave_out(&unread);
+            self.warn_of_unread(&unread);
         }
         Ok(())
     }

@@ -1,13 +1,13 @@
 //! `<queuePlacementPolicy>`, and the policy that YARN has without one.
 
-use super::Fair;
+use super::FairConverter;
 use crate::cluster::config::queue_mapping::{Rule, RuleKind};
 use crate::cluster::config::{DEFAULT_LEAF, parent_of};
 use crate::cluster::{excerpt, limits};
 use crate::yarn::convert::setting::Setting;
 use crate::yarn::convert::{Result, queue_name, rule};
 
-impl Fair<'_> {
+impl FairConverter<'_> {
     pub fn read_placement(&mut self, policy: Option<Setting>) -> Result<()> {
         let mut switch = |name| {
             self.site.unread.flag(&format!("yarn.scheduler.fair.{name}"), self.warnings)
@@ -29,7 +29,7 @@ impl Fair<'_> {
     }
 
     fn rules(&mut self, policy: &Setting) -> Result<Vec<Rule>> {
-        self.warnings.extend(policy.strays(&[]));
+        self.warnings.extend(policy.ignored_content(&[]));
         if policy.children.is_empty() {
             return Err(policy.refuse("has no rules"));
         }
@@ -55,7 +55,7 @@ impl Fair<'_> {
 
     fn rule(&mut self, element: &Setting) -> Result<Rule> {
         use RuleKind::*;
-        self.warnings.extend(element.strays(&["name", "create", "queue"]));
+        self.warnings.extend(element.ignored_content(&["name", "create", "queue"]));
         let name = rule_name(element);
         let kind = match name {
             "specified" => Specified,

@@ -2,7 +2,7 @@
 
 use std::collections::BTreeMap;
 
-use super::Fair;
+use super::FairConverter;
 use crate::cluster::config::{OnDemand, QueueConfig, ROOT, check_weight};
 use crate::cluster::{Bound, Bounds, Name, Policy};
 use crate::yarn::convert::setting::{Setting, Unread};
@@ -10,7 +10,7 @@ use crate::yarn::convert::{Result, child_name, declare};
 
 /// What a queue needs to know of its parent.
 #[derive(Default)]
-struct Above {
+struct ParentSettings {
     policy: Option<Policy>,
     is_protected: bool,
     on_demand: OnDemand,
@@ -25,7 +25,7 @@ fn written_name(queue: &Setting) -> &str {
     queue.attribute("name").map_or("", |name| &name.value)
 }
 
-impl Fair<'_> {
+impl FairConverter<'_> {
     pub fn read_queues(&mut self, top: &Setting) -> Result<()> {
         let queues = top.children.iter().filter(|it| matches!(&*it.name, "queue" | "pool"));
         let (roots, others): (Vec<_>, Vec<_>) = queues.partition(|it| written_name(it) == ROOT);
@@ -42,19 +42,24 @@ impl Fair<'_> {
             ..*top
         };
         let elements = if roots.is_empty() { vec![&implied] } else { roots };
-        self.read_queue(&Name::known(ROOT), &elements, &Above::default())
+        self.read_queue(&Name::known(ROOT), &elements, &ParentSettings::default())
     }
 
     /// `elements` are the siblings that have this name, which YARN merges.
-    fn read_queue(&mut self, name: &Name, elements: &[&Setting], above: &Above) -> Result<()> {
+    fn read_queue(
+        &mut self,
+        name: &Name,
+        elements: &[&Setting],
+        parent: &ParentSettings,
+    ) -> Result<()> {
         let children = self.children(name, elements)?;
         let mut unread = self.settings_in(elements, is_queue);
         let is_root = &**name == ROOT;
         let is_parent =
             self.is_marked_parent(elements, &mut unread) || is_root || !children.is_empty();
         let (min, max) = self.min_and_max(&mut unread)?;
-        let policy = self.queue_policy(&mut unread, is_parent, above, elements[0])?;
-        let is_protected = self.is_protected(&mut unread, above);
+        let policy = self.queue_policy(&mut unread, is_parent, parent, elements[0])?;
+        let is_protected = self.is_protected(&mut unread, parent);
         let on_demand = self.on_demand(&mut unread, is_parent, policy)?;
         let queue = QueueConfig {
             weight: unread.read("weight", |it| self.weight(it))?,
@@ -67,17 +72,17 @@ impl Fair<'_> {
                 .read("maxRunningApps", |it| it.count(self.warnings))?
                 .or(self.defaults.max_running_apps),
             max_master_share: Some(self.master_share(&mut unread, is_parent)?),
-            on_demand: Some(on_demand.clone()).filter(|it| is_parent && *it != above.on_demand),
+            on_demand: Some(on_demand.clone()).filter(|it| is_parent && *it != parent.on_demand),
             fair_share_threshold: unread
                 .read("fairSharePreemptionThreshold", |it| it.fraction(self.warnings))?,
             fair_share_timeout: unread.read("fairSharePreemptionTimeout", |it| self.timeout(it))?,
             min_share_timeout: unread.read("minSharePreemptionTimeout", |it| self.timeout(it))?,
             ..QueueConfig::default()
         };
-        self.leave_out(&unread);
+        self.warn_of_unread(&unread);
         declare(&mut self.config, name, queue, elements[0])?;
-        let above = Above { policy: Some(policy), is_protected, on_demand };
-        children.iter().try_for_each(|(name, elements)| self.read_queue(name, elements, &above))
+        let parent = ParentSettings { policy: Some(policy), is_protected, on_demand };
+        children.iter().try_for_each(|(name, elements)| self.read_queue(name, elements, &parent))
     }
 
     fn children<'a>(
@@ -86,7 +91,7 @@ impl Fair<'_> {
         elements: &[&'a Setting],
     ) -> Result<BTreeMap<Name, Vec<&'a Setting>>> {
         for (index, element) in elements.iter().enumerate() {
-            self.warnings.extend(element.strays(&["name", "type"]));
+            self.warnings.extend(element.ignored_content(&["name", "type"]));
             if index > 0 {
                 let why = format!("is merged with the {parent} of line {}", elements[0].line);
                 self.warnings.push(element.warning(why));
@@ -154,7 +159,7 @@ impl Fair<'_> {
         &mut self,
         unread: &mut Unread,
         is_parent: bool,
-        above: &Above,
+        parent: &ParentSettings,
         element: &Setting,
     ) -> Result<Policy> {
         let setting = unread.take("schedulingPolicy");
@@ -165,20 +170,20 @@ impl Fair<'_> {
             self.warnings.push(at.warning("fifo is for leaves, so this parent has the default"));
         }
         let policy = own.into_iter().chain(self.defaults.policy).find(fits).unwrap_or(Policy::Fair);
-        if (above.policy, policy) == (Some(Policy::Fair), Policy::Drf) {
+        if (parent.policy, policy) == (Some(Policy::Fair), Policy::Drf) {
             let why = "YARN does not make a drf queue under a fair one; here it is made";
             self.warnings.push(at.warning(why));
         }
         Ok(policy)
     }
 
-    fn is_protected(&mut self, unread: &mut Unread, above: &Above) -> bool {
-        let Some(setting) = unread.take("allowPreemptionFrom") else { return above.is_protected };
+    fn is_protected(&mut self, unread: &mut Unread, parent: &ParentSettings) -> bool {
+        let Some(setting) = unread.take("allowPreemptionFrom") else { return parent.is_protected };
         let allows = setting.flag(self.warnings);
-        if allows && above.is_protected {
+        if allows && parent.is_protected {
             self.warnings.push(setting.warning("has no effect below a queue that says false"));
         }
-        above.is_protected || !allows
+        parent.is_protected || !allows
     }
 
     fn master_share(&mut self, unread: &mut Unread, is_parent: bool) -> Result<f64> {

@@ -1,15 +1,15 @@
 //! The four ways to spell resources in `fair-scheduler.xml`.
 
-use super::Fair;
+use super::FairConverter;
 use crate::cluster::{Bound, Bounds, MEMORY, Name, VCORES};
 use crate::yarn::convert::Result;
 use crate::yarn::convert::setting::Setting;
-use crate::yarn::resource_name::ours;
+use crate::yarn::resource_name::from_yarn;
 
 const SPELLINGS: &str = "a spelling of resources, such as \"1024 mb, 2 vcores\", \"50%\", \
     \"50% memory, 25% cpu\" or \"memory-mb=1024, vcores=2\"";
 
-impl Fair<'_> {
+impl FairConverter<'_> {
     pub fn minimum(&mut self, setting: &Setting) -> Result<Bounds> {
         let mut min = self.resources(setting)?;
         min.0.retain(|_, bound| bound.is_positive());
@@ -29,7 +29,10 @@ impl Fair<'_> {
                 "vcores are unlimited, as YARN's manual says; YARN itself caps them at the minimum",
             );
         }
-        if !is_named && max.0.len() == 2 && !std::mem::replace(&mut self.met_old_maximum, true) {
+        if !is_named
+            && max.0.len() == 2
+            && !std::mem::replace(&mut self.warned_of_old_maximum, true)
+        {
             warn(
                 "in this spelling YARN caps GPUs and other custom resources at 0; they are \
                  unlimited in this and every other such maximum",
@@ -59,7 +62,7 @@ impl Fair<'_> {
         let mut amounts = Vec::new();
         for item in setting.items() {
             let (written, bound) = named_amount(item).ok_or_else(|| setting.is_not(SPELLINGS))?;
-            let name = setting.name_of("resource", ours(written))?;
+            let name = setting.name_of("resource", from_yarn(written))?;
             if written == "memory" {
                 self.warnings.push(setting.warning("YARN refuses memory; it is read as memory-mb"));
             } else if !self.site.resources.contains(&name) {
