@@ -4,10 +4,13 @@ use foldhash::HashMap;
 use uuid::Uuid;
 
 use super::{TraceJob, UnitGroup};
-use crate::cluster::event::{ContainerEnded, ContainerPlaced};
-use crate::cluster::{DropCause, EndCause, Event, Name, Pass, Span, Time};
+use crate::cluster::event::ContainerPlaced;
+use crate::cluster::{
+    AuditRow, DropCause, EndCause, EndedContainer, Event, Name, Pass, Span, Time,
+};
 
 /// One wait of a unit, and the container that ended the wait.
+#[derive(Default)]
 pub struct Attempt {
     pub job: usize,
     pub group: usize,
@@ -19,7 +22,8 @@ pub struct Attempt {
     pub node: Option<Name>,
     /// How much of the unit's work earlier attempts had saved.
     saved_before: Span,
-    checkpointed_at: Option<Time>,
+    /// The running time that a kill or a drain threw away, by [`EndedContainer::lost`].
+    pub lost: Option<Span>,
     /// How often it was warned and then spared.
     pub spared: u32,
     pub kill: Option<KillRecord>,
@@ -49,6 +53,10 @@ pub enum KillEffect {
 }
 
 impl Attempt {
+    fn waiting(job: usize, group: usize, index: usize, ready: Time) -> Self {
+        Self { job, group, index, ready, ..Self::default() }
+    }
+
     pub fn group<'a>(&self, jobs: &'a [TraceJob]) -> &'a UnitGroup {
         &jobs[self.job].groups[self.group]
     }
@@ -59,21 +67,9 @@ impl Attempt {
         let done = start + self.group(jobs).duration - self.saved_before;
         Some((start, self.end.unwrap_or(last).min(done)))
     }
-
-    /// The part of [`Self::worked`] that came after its last checkpoint.
-    pub fn unsaved(&self, jobs: &[TraceJob], last: Time) -> Option<(Time, Time)> {
-        let (start, end) = self.worked(jobs, last)?;
-        Some((self.checkpointed_at.unwrap_or(start), end))
-    }
-
-    /// How much of the unit's work this attempt and those before it have saved.
-    fn saved(&self) -> Span {
-        let own =
-            self.checkpointed_at.zip(self.start).map_or(0, |(at, start)| (at - start).millis());
-        Span::from_millis(self.saved_before.millis() + own)
-    }
 }
 
+#[derive(Default)]
 pub struct AttemptTracker<'a> {
     jobs: &'a [TraceJob],
     attempts: Vec<Attempt>,
@@ -98,22 +94,8 @@ pub struct AttemptTracker<'a> {
 impl<'a> AttemptTracker<'a> {
     pub fn new(jobs: &'a [TraceJob]) -> Self {
         let units = |job: &TraceJob| job.groups.iter().map(|group| u64::from(group.count)).sum();
-        let (attempts, latest, requests, containers, claims, done, jobs_finished, last_progress) =
-            Default::default();
-        let (arrived, unfinished) = (vec![0; jobs.len()], jobs.iter().map(units).collect());
-        Self {
-            jobs,
-            attempts,
-            latest,
-            arrived,
-            unfinished,
-            requests,
-            containers,
-            claims,
-            done,
-            jobs_finished,
-            last_progress,
-        }
+        let unfinished = jobs.iter().map(units).collect();
+        Self { jobs, arrived: vec![0; jobs.len()], unfinished, ..Self::default() }
     }
 
     pub fn arrived(&mut self, job: usize, group: usize, request: Name, now: Time) {
@@ -121,26 +103,44 @@ impl<'a> AttemptTracker<'a> {
         self.requests.insert((id.clone(), request), (job, self.latest.len()));
         for _ in 0..groups[group].count {
             self.latest.push(self.attempts.len());
-            self.attempts.push(waiting(job, group, self.arrived[job], groups[group].arrival));
+            self.attempts.push(Attempt::waiting(
+                job,
+                group,
+                self.arrived[job],
+                groups[group].arrival,
+            ));
             self.arrived[job] += 1;
         }
         self.last_progress = now;
     }
 
-    pub fn record(&mut self, events: &[Event], now: Time) {
+    /// Takes in the events and audit rows of one transaction.
+    pub fn record(&mut self, events: &[Event], audit_rows: &[AuditRow], now: Time) {
+        // The rows of ended containers are in the same order as their events.
+        let mut ended_rows = audit_rows
+            .iter()
+            .filter_map(|row| match row {
+                AuditRow::Container(ended) => Some(ended),
+                _ => None,
+            })
+            .peekable();
         for event in events {
             match event {
                 Event::ContainerPlaced(placed) => self.placed(placed, now),
-                Event::ContainerEnded(ended) => self.ended(ended, now),
+                Event::ContainerEnded(ended) => {
+                    if let Some(row) = ended_rows.next_if(|row| row.id == ended.container) {
+                        self.ended(row, now);
+                    }
+                }
                 Event::ClaimMade(made) => {
                     let (job, _) = self.requests[&(made.app.clone(), made.request.clone())];
-                    let (effect, pass) = (KillEffect::NoGain, made.choice.pass);
-                    let kill = KillRecord { claimant: job, claimant_start: None, effect, pass };
+                    let kill = KillRecord {
+                        claimant: job,
+                        claimant_start: None,
+                        effect: KillEffect::NoGain,
+                        pass: made.choice.pass,
+                    };
                     self.claims.insert(made.claim, (kill, Vec::new()));
-                }
-                Event::ContainerCheckpointed(it) => {
-                    let (unit, _) = self.containers[&it.container];
-                    self.attempts[self.latest[unit]].checkpointed_at = Some(it.checkpointed_at);
                 }
                 Event::VictimWarned(warned) => {
                     let (unit, _) = self.containers[&warned.container];
@@ -194,11 +194,12 @@ impl<'a> AttemptTracker<'a> {
         }
     }
 
-    fn ended(&mut self, ended: &ContainerEnded, now: Time) {
-        let Some((unit, claim)) = self.containers.remove(&ended.container) else { return };
+    fn ended(&mut self, ended: &EndedContainer, now: Time) {
+        let Some((unit, claim)) = self.containers.remove(&ended.id) else { return };
         let attempt = &mut self.attempts[self.latest[unit]];
         let Attempt { job, group, index, .. } = *attempt;
         attempt.end = Some(now);
+        attempt.lost = ended.lost();
         attempt.drained = ended.requeued && ended.cause == EndCause::Drained;
         if ended.requeued && !attempt.drained {
             let claim = claim.and_then(|claim| self.claims.get_mut(&claim));
@@ -207,7 +208,9 @@ impl<'a> AttemptTracker<'a> {
             killed.push(self.latest[unit]);
         }
         if ended.requeued {
-            let next = Attempt { saved_before: attempt.saved(), ..waiting(job, group, index, now) };
+            let saved = ended.checkpointed_at.map_or(0, |at| (at - ended.started_at).millis());
+            let saved_before = Span::from_millis(attempt.saved_before.millis() + saved);
+            let next = Attempt { saved_before, ..Attempt::waiting(job, group, index, now) };
             self.latest[unit] = self.attempts.len();
             return self.attempts.push(next);
         }
@@ -235,25 +238,5 @@ impl<'a> AttemptTracker<'a> {
                 ..kill
             });
         }
-    }
-}
-
-fn waiting(job: usize, group: usize, index: usize, ready: Time) -> Attempt {
-    let (start, end, node, spared, kill, drained, reservations, advised) = Default::default();
-    Attempt {
-        job,
-        group,
-        index,
-        ready,
-        start,
-        end,
-        node,
-        saved_before: Span::ZERO,
-        checkpointed_at: None,
-        spared,
-        kill,
-        drained,
-        reservations,
-        advised,
     }
 }

@@ -7,7 +7,7 @@ use serde::Serialize;
 use super::attempts::{Attempt, KillEffect};
 use super::gauges::Gauge;
 use super::{RunResult, START, TraceJob};
-use crate::cluster::{Name, Pass, Portion, Span, Time};
+use crate::cluster::{Name, Pass, Portion, Span};
 
 #[derive(Serialize)]
 pub struct Summary {
@@ -81,55 +81,59 @@ impl RunResult<'_> {
     fn figures(&self, attempts: &[&Attempt], gauges: &[&Gauge]) -> Figures {
         let jobs = || attempts.chunk_by(|one, other| one.job == other.job);
         let is_open = |attempt: &&Attempt| attempt.end.is_none();
-        let killed: Vec<_> = attempts.iter().copied().filter(|it| it.kill.is_some()).collect();
-        let drained: Vec<_> = attempts.iter().copied().filter(|it| it.drained).collect();
-        let kills = || killed.iter().filter_map(|it| it.kill);
+        let kills = || attempts.iter().filter_map(|it| it.kill);
+        let killed = kills().count();
+        let drained = attempts.iter().filter(|it| it.drained).count();
         let with_effect = |effect| kills().filter(|it| it.effect == effect).count();
         let found_by = |pass| kills().filter(|it| it.pass == Some(pass)).count();
         let seconds = |millis: fn(&Gauge) -> i64| {
             Span::from_millis(gauges.iter().map(|gauge| millis(gauge)).sum()).as_seconds()
         };
-        let mut utilization = self.work(attempts, Attempt::worked);
+        let worked = |attempt: &Attempt| {
+            let (start, end) = attempt.worked(&self.scenario.setup.jobs, self.end)?;
+            Some(end - start)
+        };
+        let mut utilization = self.resource_seconds(attempts, worked);
         for (name, work) in &mut utilization {
             let most = self.scenario.setup.capacity[name] as f64 * (self.end - START).as_seconds();
             *work = if most > 0.0 { *work / most } else { 0.0 };
         }
         Figures {
             jobs: jobs().count(),
-            units: attempts.len() - killed.len() - drained.len(),
+            units: attempts.len() - killed - drained,
             unfinished: jobs().filter(|job| job.iter().any(is_open)).count(),
             wait_seconds: self.waits(attempts),
             starved_seconds: seconds(|gauge| gauge.starved_millis),
             below_share_seconds: seconds(|gauge| gauge.below_share_millis),
             utilization,
-            preemptions: killed.len(),
+            preemptions: killed,
             preemptions_by_pass: Pass::ALL.map(found_by),
             spared: attempts.iter().map(|attempt| attempt.spared).sum(),
-            work_lost: self.work(&[&killed[..], &drained[..]].concat(), Attempt::unsaved),
+            work_lost: self.resource_seconds(attempts, |attempt| attempt.lost),
             kills_for_nothing: with_effect(KillEffect::NoGain),
             kills_withdrawn: with_effect(KillEffect::ClaimWithdrawn),
-            drained: drained.len(),
+            drained,
             reservations: attempts.iter().map(|attempt| attempt.reservations as usize).sum(),
             advised: attempts.iter().map(|attempt| attempt.advised as usize).sum(),
         }
     }
 
-    /// For each resource, the amount times the seconds in that `group` of each attempt.
-    fn work(
+    /// Sums, for each resource, the size of each attempt times its `duration`.
+    fn resource_seconds(
         &self,
         attempts: &[&Attempt],
-        group: impl Fn(&Attempt, &[TraceJob], Time) -> Option<(Time, Time)>,
+        duration: impl Fn(&Attempt) -> Option<Span>,
     ) -> Portion {
         let setup = self.scenario.setup;
-        let of = |name: &Name| {
+        let total = |name: &Name| {
             let each = attempts.iter().filter_map(|attempt| {
-                let (start, end) = group(attempt, &setup.jobs, self.end)?;
+                let millis = duration(attempt)?.millis();
                 let amount = attempt.group(&setup.jobs).size.get(name);
-                Some(i128::from(amount) * i128::from((end - start).millis()))
+                Some(i128::from(amount) * i128::from(millis))
             });
             (name.clone(), each.sum::<i128>() as f64 / 1_000.0)
         };
-        setup.capacity.keys().map(of).collect()
+        setup.capacity.keys().map(total).collect()
     }
 
     fn waits(&self, attempts: &[&Attempt]) -> Option<Waits> {

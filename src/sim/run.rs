@@ -208,8 +208,8 @@ impl<'a> Run<'a> {
         let mut tx = Transaction::new(&mut self.cluster, self.now);
         self.planner.cycle(&mut tx, &[]);
         self.cycles += 1;
+        self.tracker.record(&tx.events, &tx.audit_rows, self.now);
         let events = tx.events;
-        self.tracker.record(&events, self.now);
         let ordered = events.iter().filter_map(|event| match event {
             Event::ContainerPlaced(placed) => Some(self.node_ids[&placed.node]),
             Event::KillOrdered(kill) => Some(self.node_ids[&kill.node]),
@@ -248,7 +248,7 @@ impl<'a> Run<'a> {
     fn execute(&mut self, command: Command) -> anyhow::Result<()> {
         let mut tx = Transaction::new(&mut self.cluster, self.now);
         tx.execute(command, &Finished::new())?;
-        self.tracker.record(&tx.events, self.now);
+        self.tracker.record(&tx.events, &tx.audit_rows, self.now);
         Ok(())
     }
 }
