@@ -1,7 +1,5 @@
 //! A node that follows its orders and runs nothing.
 
-use std::collections::BTreeMap;
-
 use serde::{Deserialize, Serialize};
 
 use crate::cluster::command::{Exit, Heartbeat, Orders, Reported};
@@ -28,37 +26,54 @@ fn via_json<T: serde::de::DeserializeOwned>(value: &impl Serialize) -> Option<T>
 }
 
 /// One running container.
-struct Process {
+pub struct Process {
+    /// What heartbeats say about it.
+    pub report: Reported,
     started: Time,
     /// When it ends by itself.
     end: Option<Time>,
-    checkpointed_at: Option<Time>,
 }
 
 pub struct Node {
     pub id: Name,
-    capacity: Resources,
-    pub(super) labels: Labels,
+    pub capacity: Resources,
+    pub labels: Labels,
     /// Each container saves its work this often, counted from its start.
     pub(super) checkpoint_every: Option<Span>,
-    running: BTreeMap<Name, Process>,
+    /// The containers, in the order in which they started.
+    pub running: Vec<Process>,
+    /// The exits that every heartbeat repeats until one is answered.
     exited: Vec<Exit>,
+    /// The earliest deadline among the warnings in the last orders.
     next_kill: Option<Time>,
+    /// Whether anything has happened that the service has not acknowledged.
     changed: bool,
 }
 
 impl Node {
+    pub fn new(id: Name, capacity: Resources) -> Self {
+        Self {
+            id,
+            capacity,
+            labels: Labels::new(),
+            checkpoint_every: None,
+            running: Vec::new(),
+            exited: Vec::new(),
+            next_kill: None,
+            changed: true,
+        }
+    }
+
     pub fn numbered(number: usize, capacity: Resources) -> Self {
-        let id = Name::known(&format!("node-{number}"));
-        let (labels, checkpoint_every, running, exited, next_kill) = Default::default();
-        Self { id, capacity, labels, checkpoint_every, running, exited, next_kill, changed: true }
+        Self::new(Name::known(&format!("node-{number}")), capacity)
     }
 
     /// When one of its containers next ends by itself or saves its work.
     pub fn next_event_at(&self) -> Option<Time> {
-        let checkpoint =
-            |it: &Process| Some(it.checkpointed_at.unwrap_or(it.started) + self.checkpoint_every?);
-        self.running.values().flat_map(|it| [it.end, checkpoint(it)]).flatten().min()
+        let checkpoint = |it: &Process| {
+            Some(it.report.checkpointed_at.unwrap_or(it.started) + self.checkpoint_every?)
+        };
+        self.running.iter().flat_map(|it| [it.end, checkpoint(it)]).flatten().min()
     }
 
     /// Whether a heartbeat would tell the service anything.
@@ -72,25 +87,40 @@ impl Node {
     }
 
     pub fn heartbeat(&mut self, now: Time) -> Heartbeat {
-        let done = self.running.extract_if(.., |_, it| it.end.is_some_and(|end| end <= now));
-        self.exited.extend(done.map(|(id, _)| Exit::with_code(id, 0)));
+        let done = self.running.extract_if(.., |it| it.end.is_some_and(|end| end <= now));
+        self.exited.extend(done.map(|it| Exit::with_code(it.report.id, 0)));
         self.changed |= !self.exited.is_empty();
         if let Some(every) = self.checkpoint_every {
-            for process in self.running.values_mut() {
-                let count = (now - process.started).millis() / every.millis();
-                process.checkpointed_at = (count > 0).then(|| process.started + every * count);
+            for Process { report, started, .. } in &mut self.running {
+                let count = (now - *started).millis() / every.millis();
+                report.checkpointed_at = (count > 0).then(|| *started + every * count);
             }
         }
-        let reported = |(id, process): (&Name, &Process)| Reported {
-            checkpointed_at: process.checkpointed_at,
-            ..Reported::by_id(id.clone())
-        };
         Heartbeat {
             capacity: self.capacity.clone(),
             labels: self.labels.clone(),
-            containers: self.running.iter().map(reported).collect(),
+            containers: self.running.iter().map(|it| it.report.clone()).collect(),
             exited: self.exited.clone(),
             ..Heartbeat::default()
+        }
+    }
+
+    /// Starts a container, unless it is running already. Without an `end` it runs until stopped.
+    pub fn start(&mut self, report: Reported, now: Time, end: Option<Time>) {
+        if self.running.iter().all(|it| it.report.id != report.id) {
+            // The service refuses a heartbeat that lists an id as both running and exited.
+            self.exited.retain(|exit| exit.id != report.id);
+            self.running.push(Process { report, started: now, end });
+            self.changed = true;
+        }
+    }
+
+    /// Ends a container with this exit code, if it is running.
+    pub fn stop(&mut self, id: &Name, code: i64) {
+        if let Some(position) = self.running.iter().position(|it| it.report.id == *id) {
+            self.running.remove(position);
+            self.exited.push(Exit::with_code(id.clone(), code));
+            self.changed = true;
         }
     }
 
@@ -110,13 +140,10 @@ impl Node {
         for order in &orders.start {
             let work: Option<SimulatedWork> = via_json(&order.payload);
             let end = work.map(|work| now + work.run_for - saved(&order.id));
-            let process = Process { started: now, end, checkpointed_at: None };
-            self.running.entry(order.id.clone()).or_insert(process);
+            self.start(Reported::by_id(order.id.clone()), now, end);
         }
         for order in &orders.kill {
-            if self.running.remove(&order.id).is_some() {
-                self.exited.push(Exit::with_code(order.id.clone(), KILLED));
-            }
+            self.stop(&order.id, KILLED);
         }
         self.next_kill = orders.warn.iter().map(|order| order.kill_at).min();
         self.changed = !orders.start.is_empty() || !orders.kill.is_empty();

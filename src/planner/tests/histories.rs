@@ -7,7 +7,7 @@ use serde_json::json;
 
 use super::support::generator::{FLOORS, Generator, NODES, for_each_seed, seeds_are_usual};
 use super::support::harness::{Harness, parse};
-use super::support::node::Agent;
+use super::support::node::FaultyNode;
 use crate::cluster::command::Command;
 use crate::cluster::{Cordon, Event, Name, RequestSpec, Span};
 
@@ -106,7 +106,7 @@ fn category_of(event: &Event) -> String {
 struct History {
     harness: Harness,
     random: Generator,
-    agents: Vec<Agent>,
+    nodes: Vec<FaultyNode>,
     leaves: Vec<String>,
     /// How many apps there have been.
     apps: usize,
@@ -116,9 +116,9 @@ impl History {
     fn new(mut random: Generator) -> Self {
         let leaves = random.leaves();
         let harness = Harness::new(random.config(&leaves));
-        let nodes = &NODES[..random.usize(1..=NODES.len())];
-        let agents = nodes.iter().map(|id| Agent::new(id, &mut random, harness.now)).collect();
-        Self { harness, random, agents, leaves, apps: 0 }
+        let ids = &NODES[..random.usize(1..=NODES.len())];
+        let nodes = ids.iter().map(|id| FaultyNode::new(id, &mut random, harness.now)).collect();
+        Self { harness, random, nodes, leaves, apps: 0 }
     }
 
     fn round(&mut self) {
@@ -135,9 +135,9 @@ impl History {
         {
             self.harness.execute(Command::Uncordon { node }).unwrap();
         }
-        for agent in &mut self.agents {
+        for node in &mut self.nodes {
             if self.random.percent(85) {
-                agent.beat(&mut self.harness, &mut self.random);
+                node.heartbeat(&mut self.harness, &mut self.random);
             }
         }
         let by = Span::from_millis(self.random.pick(&[0, 500, 1_000, 5_000, 5_000, 10_000]));
@@ -161,19 +161,20 @@ impl History {
     }
 
     fn cycle(&mut self) -> Vec<Event> {
-        for agent in &self.agents {
-            let Some(node) = self.harness.cluster.node_key(&agent.id) else { continue };
-            let limit = self.harness.cluster.nodes[node].unresponsive_after();
-            if limit.is_some_and(|limit| self.harness.now - agent.heard_at >= limit) {
-                self.harness.edit(|tx| tx.mark_unresponsive(node));
+        for node in &self.nodes {
+            let Some(key) = self.harness.cluster.node_key(&node.inner.id) else { continue };
+            let limit = self.harness.cluster.nodes[key].unresponsive_after();
+            if limit.is_some_and(|limit| self.harness.now - node.heard_at >= limit) {
+                self.harness.edit(|tx| tx.mark_unresponsive(key));
             }
         }
         let (cluster, now) = (&self.harness.cluster, self.harness.now);
-        let is_silent = |agent: &&Agent| {
-            cluster.node_key(&agent.id).is_some()
-                && cluster.config.node_timeout.has_passed(agent.heard_at, now)
+        let is_silent = |node: &&FaultyNode| {
+            cluster.node_key(&node.inner.id).is_some()
+                && cluster.config.node_timeout.has_passed(node.heard_at, now)
         };
-        let silent: Vec<_> = self.agents.iter().filter(is_silent).map(|a| a.id.clone()).collect();
+        let silent: Vec<_> =
+            self.nodes.iter().filter(is_silent).map(|node| node.inner.id.clone()).collect();
         let events = self.harness.cycle(&silent);
         self.assert_nothing_overfilled(&events);
         events
@@ -250,48 +251,50 @@ impl History {
     }
 
     fn a_node_acts(&mut self) {
-        let (app, now, random) = (self.some_app(), self.harness.now, &mut self.random);
-        let agent = random.choice(&mut self.agents).unwrap();
-        let containers = &mut agent.report.containers;
+        let app = self.some_app();
+        let now = self.harness.now;
+        let random = &mut self.random;
+        let node = random.choice(&mut self.nodes).unwrap();
+        let containers = &mut node.inner.running;
         match random.u32(..100) {
             0..12 => {
                 if let Some(own) = random.choice(containers) {
-                    own.checkpointed_at = Some(now + Span::seconds(random.i64(-30..5)));
+                    own.report.checkpointed_at = Some(now + Span::seconds(random.i64(-30..5)));
                 }
             }
             12..45 => {
-                if let Some(id) = random.choice(&*containers).map(|own| own.id.clone()) {
-                    agent.stop(&id, random.pick(&[0, 0, 1]));
+                if let Some(id) = random.choice(&*containers).map(|own| own.report.id.clone()) {
+                    node.inner.stop(&id, random.pick(&[0, 0, 1]));
                 }
             }
             45..70 => {
                 // So few ids that two nodes sometimes report the same one.
                 let id = format!("stray{}", random.u32(..12));
-                agent.report.exited.retain(|exit| *exit.id != id);
-                containers.retain(|own| *own.id != id);
-                containers.push(parse(json!({
+                let stray = parse(json!({
                     "id": id,
                     "app": app,
                     "resources": random.percent(90).then(|| random.size()),
                     "master": random.percent(20),
                     "started_at": now + Span::seconds(random.i64(-100..10)),
-                })));
+                }));
+                node.start_stray(stray, now);
             }
             // As after a restore, the service does not know a container that it once started.
             70..75 => {
-                if let Some(own) = random.choice(containers).filter(|own| own.request.is_some()) {
+                let report = random.choice(containers).map(|own| &mut own.report);
+                if let Some(own) = report.filter(|own| own.request.is_some()) {
                     own.id = Name::known(&format!("restored{}", random.u64(..)));
                     own.index = Some(random.u32(..4));
                 }
             }
-            75..84 => agent.silent_until = now + Span::seconds(random.pick(&[20, 70, 90])),
-            84..90 => agent.refit(random),
+            75..84 => node.silent_until = now + Span::seconds(random.pick(&[20, 70, 90])),
+            84..90 => node.reconfigure(random),
             // Refused for a node that is not there.
             90..96 => {
                 let cordon = Cordon { drain: random.bool(), reason: None };
-                _ = self.harness.execute(Command::Cordon { node: agent.id.clone(), cordon });
+                _ = self.harness.execute(Command::Cordon { node: node.inner.id.clone(), cordon });
             }
-            _ => self.harness.execute(Command::RemoveNode { node: agent.id.clone() }).unwrap(),
+            _ => self.harness.execute(Command::RemoveNode { node: node.inner.id.clone() }).unwrap(),
         }
     }
 
@@ -314,15 +317,16 @@ impl History {
 
     /// With obedient nodes and nothing else happening, preemption must come to an end.
     fn run_until_stable(&mut self) {
-        for agent in &mut self.agents {
-            (agent.drop_rate, agent.silent_until) = (0, self.harness.now);
+        for node in &mut self.nodes {
+            node.drop_rate = 0;
+            node.silent_until = self.harness.now;
         }
         let mut last_claim = self.harness.now;
         for _ in 0..MAX_ROUNDS_TO_SETTLE {
             self.harness.wait(self.random.pick(&[5, 20, 40]));
-            for agent in &mut self.agents {
-                agent.beat(&mut self.harness, &mut self.random);
-                agent.beat(&mut self.harness, &mut self.random);
+            for node in &mut self.nodes {
+                node.heartbeat(&mut self.harness, &mut self.random);
+                node.heartbeat(&mut self.harness, &mut self.random);
             }
             self.cycle();
             if !self.harness.cluster.claims.is_empty() {

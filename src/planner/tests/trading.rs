@@ -5,7 +5,7 @@ use serde_json::{Value, json};
 
 use super::support::generator::Generator;
 use super::support::harness::{Harness, parse};
-use super::support::node::Agent;
+use super::support::node::FaultyNode;
 use crate::cluster::{Event, Span};
 
 /// An app, its queue, and the sizes of its containers.
@@ -22,9 +22,10 @@ fn claims(floor: &str, capacity: &Value, tenants: &[Tenant]) -> Vec<Span> {
         "root.a": {}, "root.b": {}, "root.c": {},
     }}));
     let mut random = Generator::new(0);
-    let mut node = Agent::new("n0", &mut random, harness.now);
-    (node.drop_rate, node.report.capacity) = (0, parse(capacity.clone()));
-    node.report.interval = None;
+    let mut node = FaultyNode::new("n0", &mut random, harness.now);
+    node.drop_rate = 0;
+    node.inner.capacity = parse(capacity.clone());
+    node.interval = None;
     let (start, mut claims) = (harness.now, Vec::new());
     for cycle in 0.. {
         if harness.now - start > Span::DAY {
@@ -37,8 +38,8 @@ fn claims(floor: &str, capacity: &Value, tenants: &[Tenant]) -> Vec<Span> {
                 harness.request(app, &format!("r{request}"), spec);
             }
         }
-        node.beat(&mut harness, &mut random);
-        node.beat(&mut harness, &mut random);
+        node.heartbeat(&mut harness, &mut random);
+        node.heartbeat(&mut harness, &mut random);
         harness.wait(1);
         if cycle > tenants.len() {
             harness.now = harness
