@@ -1,6 +1,7 @@
 //! A configuration as TOML for people: a table to a queue.
 
 use toml::{Table, Value};
+use toml_writer::ToTomlKey;
 
 use crate::cluster::Config;
 
@@ -16,9 +17,8 @@ pub fn to_toml(config: &Config) -> Result<String, toml::ser::Error> {
     for group in ["queues", "users"] {
         let Some(Value::Table(members)) = top.remove(group) else { continue };
         for (name, member) in members {
-            let header = Table::from_iter([(name, Value::Table(Table::new()))]).to_string();
             let body = member.as_table().map(lines).unwrap_or_default();
-            sections.push(format!("[{group}.{}{body}", &header[1..]));
+            sections.push(format!("[{group}.{}]\n{body}", name.to_toml_key()));
         }
     }
     if let Some(Value::Array(rules)) = top.remove("placement") {
