@@ -11,7 +11,7 @@ use std::sync::Arc;
 use std::time::{Duration, SystemTime};
 
 use anyhow::Context;
-use tokio::sync::oneshot;
+use tokio::sync::watch;
 
 use self::observed::ObservedState;
 pub use self::poll::ResourceManagers;
@@ -45,7 +45,7 @@ impl Mirror {
         let config = Arc::new(config);
         if service.role() == Role::Leader {
             let config = config.clone();
-            let change = Procedure::new(Vec::new(), move |tx, _| {
+            let change = Procedure::repeatable(Vec::new(), move |tx, _| {
                 reconcile::configure(tx, &config).map(drop)
             });
             service.adjust_mirror(change).await.context("--config cannot be applied")?;
@@ -79,27 +79,33 @@ impl Mirror {
         let missed_too_much = since_last
             .is_none_or(|it| it > self.period * MAX_MISSED_PERIODS + Duration::from_secs(1));
         let replies = self.resource_managers.poll().await?;
-        let (source, mut warnings) = (replies.source.to_string(), Warnings::default());
+        let source = replies.source.to_string();
+        let mut warnings = Warnings::default();
         let observed = Arc::new(ObservedState::of(replies, &self.last, &mut warnings));
 
-        let (config, seen, (tell, told)) =
-            (self.config.clone(), observed.clone(), oneshot::channel());
+        let config = self.config.clone();
+        let seen = observed.clone();
+        // The writer may run the procedure again, and only the warnings of its last run count.
+        let (sender, last_run) = watch::channel(Warnings::default());
         let apps = observed.apps.iter().map(|app| app.id.clone()).collect();
-        let observation = Procedure::new(apps, move |tx, finished| {
+        let observation = Procedure::repeatable(apps, move |tx, finished| {
             if missed_too_much {
                 planner::stop_clocks(tx);
             }
             // An instance that has taken over may have another file than the one before it.
             let mut finished = finished.clone();
             finished.extend(reconcile::configure(tx, &config)?);
+            let mut warnings = Warnings::default();
             reconcile::reconcile(tx, &seen, &finished, &mut warnings)?;
             planner::keep_clocks(tx);
-            _ = tell.send(warnings);
+            sender.send_replace(warnings);
             Ok(())
         });
         self.service.observe(source, observation).await?;
-        self.service.note_gaps(told.await?.sentences());
-        (self.last, self.seen_at) = (observed, Some(SystemTime::now()));
+        warnings.merge(&last_run.borrow());
+        self.service.note_gaps(warnings.sentences());
+        self.last = observed;
+        self.seen_at = Some(SystemTime::now());
         Ok(())
     }
 }

@@ -15,6 +15,12 @@ impl Warnings {
         self.0.entry(cause.into()).or_default().push(subject.to_string());
     }
 
+    pub fn merge(&mut self, other: &Self) {
+        for (cause, subjects) in &other.0 {
+            self.0.entry(cause.clone()).or_default().extend_from_slice(subjects);
+        }
+    }
+
     pub fn sentences(self) -> Vec<String> {
         let omitted = self.0.len().saturating_sub(MAX_CAUSES);
         let sentence = |(cause, mut subjects): (String, Vec<String>)| {
