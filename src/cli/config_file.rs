@@ -29,7 +29,8 @@ pub fn read(file: &Path, site: Option<&Path>) -> anyhow::Result<Config> {
 }
 
 fn read_text(path: &Path) -> anyhow::Result<String> {
-    let (mut bytes, limit) = (Vec::new(), limits::BODY_BYTES);
+    let mut bytes = Vec::new();
+    let limit = limits::BODY_BYTES;
     std::fs::File::open(path)?.take(limit as u64 + 1).read_to_end(&mut bytes)?;
     ensure!(bytes.len() <= limit, "it is over the limit of {limit} bytes");
     Ok(input::text(&bytes)?.into_owned())

@@ -5,8 +5,8 @@ use tokio::signal::unix::{SignalKind, signal};
 /// Listens for SIGINT and SIGTERM from the moment of the call, and ends at the first.
 pub fn interrupted() -> impl Future<Output = ()> {
     let listen = |kind| signal(kind).expect("these signals can be handled");
-    let (mut interrupt, mut terminate) =
-        (listen(SignalKind::interrupt()), listen(SignalKind::terminate()));
+    let mut interrupt = listen(SignalKind::interrupt());
+    let mut terminate = listen(SignalKind::terminate());
     async move {
         tokio::select! {
             _ = interrupt.recv() => {}

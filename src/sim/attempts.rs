@@ -10,7 +10,6 @@ use crate::cluster::{
 };
 
 /// One wait of a unit, and the container that ended the wait.
-#[derive(Default)]
 pub struct Attempt {
     pub job: usize,
     pub group: usize,
@@ -54,7 +53,22 @@ pub enum KillEffect {
 
 impl Attempt {
     fn waiting(job: usize, group: usize, index: usize, ready: Time) -> Self {
-        Self { job, group, index, ready, ..Self::default() }
+        Self {
+            job,
+            group,
+            index,
+            ready,
+            start: None,
+            end: None,
+            node: None,
+            saved_before: Span::ZERO,
+            lost: None,
+            spared: 0,
+            kill: None,
+            drained: false,
+            reservations: 0,
+            advised: 0,
+        }
     }
 
     pub fn group<'a>(&self, jobs: &'a [TraceJob]) -> &'a UnitGroup {
@@ -187,9 +201,12 @@ impl<'a> AttemptTracker<'a> {
         (attempt.start, attempt.node) = (Some(now), Some(placed.node.clone()));
         self.containers.insert(placed.container.clone(), (unit, None));
         if let Some(claim) = placed.claim {
-            self.close_claim(claim, Some(now), |node| match node == Some(&placed.node) {
-                true => KillEffect::ClaimantStarted,
-                false => KillEffect::NoGain,
+            self.close_claim(claim, Some(now), |node| {
+                if node == Some(&placed.node) {
+                    KillEffect::ClaimantStarted
+                } else {
+                    KillEffect::NoGain
+                }
             });
         }
     }

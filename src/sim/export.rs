@@ -41,12 +41,14 @@ pub fn labels(required: &RequiredLabels) -> String {
 }
 
 pub fn timeline(result: &RunResult) -> String {
-    let (scenario, jobs) = (result.scenario, &result.scenario.setup.jobs);
+    let scenario = result.scenario;
+    let jobs = &result.scenario.setup.jobs;
     let resources = ResourceColumns::of(scenario.setup);
     let after = ["ready", "start", "end", "node", "outcome", "claimant", "claimant_start"];
     let header = resources.header(["job", "queue", "index"], after);
     let rows = result.attempts.iter().map(|attempt| {
-        let (job, queue) = (&jobs[attempt.job].id, &scenario.apps[attempt.job].queue);
+        let job = &jobs[attempt.job].id;
+        let queue = &scenario.apps[attempt.job].queue;
         let after = [
             seconds(Some(attempt.ready)),
             seconds(attempt.start),

@@ -6,7 +6,7 @@ use serde::Serialize;
 
 use super::attempts::{Attempt, KillEffect};
 use super::gauges::Gauge;
-use super::{RunResult, START, TraceJob};
+use super::{RunResult, START};
 use crate::cluster::{Name, Pass, Portion, Span};
 
 #[derive(Serialize)]

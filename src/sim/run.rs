@@ -51,7 +51,9 @@ impl<'a> Scenario<'a> {
 }
 
 fn check(cycles: Receiver<Cycle>) -> (u64, Vec<Violation>) {
-    let (mut checker, mut checked, mut violations) = (Checker::default(), 0, Vec::new());
+    let mut checker = Checker::default();
+    let mut checked = 0;
+    let mut violations = Vec::new();
     for (before, now, events) in cycles {
         checked += 1;
         violations.extend(checker.check(&before, now, &events));
@@ -130,12 +132,14 @@ impl<'a> Run<'a> {
             self.now = next;
         }
         let Self { scenario, now: end, cycles, tracker, gauges, .. } = self;
-        let (attempts, violations) = (tracker.into_attempts(), Vec::new());
+        let attempts = tracker.into_attempts();
+        let violations = Vec::new();
         Ok(RunResult { scenario, end, cycles, cycles_checked: 0, violations, attempts, gauges })
     }
 
     fn next_time(&self, is_settled: bool) -> Option<Time> {
-        let (setup, now) = (self.scenario.setup, self.now);
+        let setup = self.scenario.setup;
+        let now = self.now;
         let has_work = self.tracker.jobs_finished < setup.jobs.len() as u64;
         let drain_change = self.drain_changes.first().map(|&(at, _)| at).filter(|_| has_work);
         let input = self.arrivals.last().map(|&(at, ..)| at).into_iter().chain(drain_change).min();
@@ -162,18 +166,21 @@ impl<'a> Run<'a> {
         {
             self.drain_changes.remove(&(at, number));
             self.tracker.last_progress = self.now;
-            let (node, drains) = (self.nodes[number - 1].id.clone(), &self.scenario.setup.drains);
+            let node = self.nodes[number - 1].id.clone();
+            let drains = &self.scenario.setup.drains;
             let is_drained = drains.iter().any(|it| it.node == number && it.covers(self.now));
-            self.execute(match is_drained {
-                true => Command::Cordon { node, cordon: Cordon { drain: true, reason: None } },
-                false => Command::Uncordon { node },
+            self.execute(if is_drained {
+                Command::Cordon { node, cordon: Cordon { drain: true, reason: None } }
+            } else {
+                Command::Uncordon { node }
             })?;
         }
         Ok(())
     }
 
     fn process_arrivals(&mut self) -> anyhow::Result<()> {
-        let (scenario, now) = (self.scenario, self.now);
+        let scenario = self.scenario;
+        let now = self.now;
         while let Some((_, job, group)) = self.arrivals.pop_if(|(at, ..)| *at <= now) {
             let app = || scenario.setup.jobs[job].id.clone();
             let refused = || format!("the job {} was refused", app());
@@ -225,7 +232,8 @@ impl<'a> Run<'a> {
 
     /// Heartbeats until the node has nothing left to tell.
     fn exchange_heartbeats(&mut self, node: usize) -> anyhow::Result<()> {
-        let (id, now) = (self.nodes[node].id.clone(), self.now);
+        let id = self.nodes[node].id.clone();
+        let now = self.now;
         if let Some(at) = self.nodes[node].next_event_at() {
             self.node_events.remove(&(at, node));
         }

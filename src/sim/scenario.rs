@@ -34,8 +34,8 @@ impl<'a> Scenario<'a> {
         config: Config,
         mapping: QueueMapping,
     ) -> anyhow::Result<Self> {
-        let (mut cluster, configure) =
-            (Cluster::new(), Command::Configure { config, if_version: None });
+        let mut cluster = Cluster::new();
+        let configure = Command::Configure { config, if_version: None };
         Transaction::new(&mut cluster, START).execute(configure, &Finished::new())?;
         let mut tried = BTreeSet::new();
         let apps = setup.jobs.iter().map(|job| {

@@ -45,7 +45,8 @@ impl TraceJob {
     }
 
     pub fn app(&self) -> AppSpec {
-        let (user, weight) = (self.user.clone(), self.weight);
+        let user = self.user.clone();
+        let weight = self.weight;
         AppSpec { user, weight, finish_when_done: true, ..AppSpec::in_queue(self.queue.clone()) }
     }
 

@@ -83,8 +83,8 @@ impl<'a> Ask<'a> {
         let on_hosts = |hosts: &[(&Name, u32)]| -> BTreeSet<Name> {
             hosts.iter().flat_map(|(host, _)| topology.nodes_on(host)).cloned().collect()
         };
-        let (mut nodes, racks) =
-            (on_hosts(&self.hosts), self.open_racks.iter().map(|it| it.0.clone()));
+        let mut nodes = on_hosts(&self.hosts);
+        let racks = self.open_racks.iter().map(|it| it.0.clone());
         let stays_on_hosts = self.has_closed_rack && !self.hosts.is_empty();
         let strictly = |nodes| Locality { nodes, relax_to: Level::Node, ..Locality::default() };
 

@@ -161,9 +161,12 @@ impl Table {
     pub fn checked(rows: &[Row]) -> Result<Self, Refusal> {
         let mut table = Self::default();
         for (index, row) in rows.iter().enumerate() {
-            let added = row.check().and_then(|()| match table.add(row)? {
-                true => Ok(()),
-                false => Err(Refusal::invalid("resourceName", "is given twice for this ask")),
+            let added = row.check().and_then(|()| {
+                if table.add(row)? {
+                    Ok(())
+                } else {
+                    Err(Refusal::invalid("resourceName", "is given twice for this ask"))
+                }
             });
             added.map_err(|refusal| refusal.within(&format!("resourceRequests[{index}]")))?;
         }
@@ -173,7 +176,8 @@ impl Table {
     /// False if there was such a row. Their counts are then added, since older ResourceManagers
     /// leave out the allocation request id that tells them apart.
     pub(super) fn add(&mut self, row: &Row) -> Result<bool, Refusal> {
-        let (key, count) = (row.key()?, row.count()?);
+        let key = row.key()?;
+        let count = row.count()?;
         // An ask with a placement constraint has no name, and its flag means nothing.
         let relax = row.resource_name.is_none() || row.relax_locality.is_none_or(|flag| flag.0);
         let name = row.resource_name.clone().unwrap_or_else(|| Name::known(ANYWHERE));

@@ -89,9 +89,10 @@ pub async fn run(args: Args) -> anyhow::Result<()> {
     let summaries: Vec<_> = runs.iter().map(RunResult::summary).collect();
     write(&args.timeline, || export::timeline(&runs[0]))?;
     write(&args.report, || show::page(&setup, &runs, &summaries))?;
-    let printed = match args.json {
-        true => terminal::json(&Comparison { first: &summaries[0], runs: &summaries }),
-        false => show::print(&setup, &summaries),
+    let printed = if args.json {
+        terminal::json(&Comparison { first: &summaries[0], runs: &summaries })
+    } else {
+        show::print(&setup, &summaries)
     };
     // A closed pipe must not turn a violation into a quiet end.
     check(&runs).and(printed)
@@ -201,7 +202,8 @@ impl Args {
 fn note_unschedulable(setup: &Setup) {
     let mut unschedulable = setup.unschedulable();
     if let Some((job, group)) = unschedulable.next() {
-        let (count, size) = (1 + unschedulable.count(), quantity::resources(&group.size));
+        let count = 1 + unschedulable.count();
+        let size = quantity::resources(&group.size);
         let labels = export::labels(&group.labels);
         let size = if labels.is_empty() { size } else { format!("{size} and {labels}") };
         terminal::aside(&format!(

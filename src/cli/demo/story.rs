@@ -103,7 +103,8 @@ impl Story {
         .await?;
         self.show_why_it_waits(&FINETUNE).await?;
         for listed in self.client.plan(true).await?.protected {
-            let (queue, excess) = (listed.queue, listed.excess.get(GPU).unwrap_or(&0.0));
+            let queue = listed.queue;
+            let excess = listed.excess.get(GPU).unwrap_or(&0.0);
             terminal::entry(
                 "passed over",
                 &format!("{queue}, {excess} GPUs above its fair share"),
@@ -205,7 +206,8 @@ fn for_each_claim(
     show: impl Fn(String, &Preemption) -> anyhow::Result<()>,
 ) -> anyhow::Result<()> {
     records.chunk_by(|one, other| one.claim == other.claim).try_for_each(|claim| {
-        let (count, first) = (claim.len(), &claim[0]);
+        let count = claim.len();
+        let first = &claim[0];
         let noun = if count == 1 { "container" } else { "containers" };
         show(format!("{count} {noun} of {} on {}", first.victim.app, first.node), first)
     })
@@ -224,7 +226,8 @@ fn show_outcome(records: &[Preemption]) -> anyhow::Result<()> {
         let cause = record.cause.map(|cause| format!(" ({cause})")).unwrap_or_default();
         terminal::entry(&record.outcome.to_string(), &format!("{victims}{cause}"))?;
         let Some(granted_at) = record.claimant.granted_at else { return Ok(()) };
-        let (app, waited) = (&record.claimant.app, (granted_at - record.reason.since).as_seconds());
+        let app = &record.claimant.app;
+        let waited = (granted_at - record.reason.since).as_seconds();
         terminal::entry("granted", &format!("{app} has its container, after {waited:.1} s"))
     })
 }

@@ -24,14 +24,16 @@ const VIOLATIONS_SHOWN: usize = 20;
 pub async fn play_trace(client: &Client, jobs: &[TraceJob], nodes: u32) -> anyhow::Result<()> {
     let began = Instant::now();
     let config = sim::queue_for_each_tenant(jobs);
-    let (tenants, gpus) = (config.queues.len(), GPUS_PER_NODE);
+    let tenants = config.queues.len();
+    let gpus = GPUS_PER_NODE;
     terminal::heading(&format!(
         "Playing {} jobs of {tenants} tenants on {nodes} nodes of {gpus} GPUs",
         HumanCount(jobs.len() as u64)
     ))?;
     client.configure(&config).await?;
     let played = Player::new(client, jobs, nodes).await?.play().await?;
-    let (days, seconds) = (played.as_seconds() / Span::DAY.as_seconds(), began.elapsed().as_secs());
+    let days = played.as_seconds() / Span::DAY.as_seconds();
+    let seconds = began.elapsed().as_secs();
     terminal::entry(
         "played",
         &format!("{days:.1} days, to the end of the last job, in {seconds} s"),
@@ -158,7 +160,8 @@ async fn show_preemptions(client: &Client) -> anyhow::Result<()> {
     let counts =
         outcomes.iter().map(|(outcome, count)| format!("{} {outcome}", HumanCount(*count)));
     let Some(last) = records.last() else { return terminal::entry("preemptions", "none") };
-    let (total, counts) = (HumanCount(records.len() as u64), counts.collect::<Vec<_>>().join(", "));
+    let total = HumanCount(records.len() as u64);
+    let counts = counts.collect::<Vec<_>>().join(", ");
     terminal::entry("preemptions", &format!("{total}: {counts}"))?;
     terminal::entry("the last one", &last.reason.text)
 }
@@ -166,7 +169,9 @@ async fn show_preemptions(client: &Client) -> anyhow::Result<()> {
 /// Also counts the apps that the log shows to have finished.
 async fn check_log(client: &Client) -> anyhow::Result<(Findings, u64)> {
     let bar = progress("{spinner} checking the log, {human_pos} events so far");
-    let (mut judge, mut seq, mut finished) = (Judge::new(), 0, 0);
+    let mut judge = Judge::new();
+    let mut seq = 0;
+    let mut finished = 0;
     while let page = client.events_after(seq).await?
         && !page.is_empty()
     {
@@ -185,7 +190,8 @@ async fn check_log(client: &Client) -> anyhow::Result<(Findings, u64)> {
 }
 
 fn show_findings(findings: &Findings) -> anyhow::Result<()> {
-    let (cycles, events) = (HumanCount(findings.cycles), HumanCount(findings.events));
+    let cycles = HumanCount(findings.cycles);
+    let events = HumanCount(findings.events);
     let count = findings.violations.len();
     terminal::entry(
         "checker",

@@ -77,7 +77,8 @@ fn no_container_is_taken_back_and_forth() {
             let app = format!("app{app}");
             history.harness.app(&app, &history.random.pick(&history.leaves));
             for request in &["r0", "r1", "r2"][..history.random.usize(1..=3)] {
-                let (size, count) = (history.random.size(), history.random.pick(&[1, 1, 2, 3, 10]));
+                let size = history.random.size();
+                let count = history.random.pick(&[1, 1, 2, 3, 10]);
                 let spec = json!({"resources": size, "count": count, "requeue": true});
                 history.harness.request(&app, request, spec);
             }
@@ -168,7 +169,8 @@ impl History {
                 self.harness.edit(|tx| tx.mark_unresponsive(key));
             }
         }
-        let (cluster, now) = (&self.harness.cluster, self.harness.now);
+        let cluster = &self.harness.cluster;
+        let now = self.harness.now;
         let is_silent = |node: &&FaultyNode| {
             cluster.node_key(&node.inner.id).is_some()
                 && cluster.config.node_timeout.has_passed(node.heard_at, now)
@@ -204,7 +206,8 @@ impl History {
 
     /// Some of these are refused, as for an app that has finished.
     fn tenants_act(&mut self) {
-        let (app, request) = (self.some_app(), Name::known(self.random.pick(&["r0", "r1", "r2"])));
+        let app = self.some_app();
+        let request = Name::known(self.random.pick(&["r0", "r1", "r2"]));
         let cluster = &self.harness.cluster;
         let known = cluster.app_key(&app);
         let command = match (self.random.u32(..100), known) {
@@ -224,7 +227,8 @@ impl History {
             _ => {
                 let mut spec: RequestSpec = parse(self.random.request());
                 if let Some(key) = cluster.request_key(&app, &request) {
-                    let (count, priority) = (spec.count, spec.priority);
+                    let count = spec.count;
+                    let priority = spec.priority;
                     spec = RequestSpec { count, priority, ..(*cluster.requests[key].spec).clone() };
                 }
                 Command::PutRequest { app, request, spec }
@@ -237,7 +241,8 @@ impl History {
         let app = format!("app{}", self.apps);
         self.apps += 1;
         let weight = if self.random.percent(25) { self.random.weight() } else { json!(1) };
-        let (queue, done) = (self.random.pick(&self.leaves), self.random.percent(30));
+        let queue = self.random.pick(&self.leaves);
+        let done = self.random.percent(30);
         let form = parse(json!({
             "queue": self.random.percent(85).then_some(queue),
             "user": self.random.pick(&["ann", "bo"]),

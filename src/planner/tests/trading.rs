@@ -26,7 +26,8 @@ fn claims(floor: &str, capacity: &Value, tenants: &[Tenant]) -> Vec<Span> {
     node.drop_rate = 0;
     node.inner.capacity = parse(capacity.clone());
     node.interval = None;
-    let (start, mut claims) = (harness.now, Vec::new());
+    let start = harness.now;
+    let mut claims = Vec::new();
     for cycle in 0.. {
         if harness.now - start > Span::DAY {
             break;

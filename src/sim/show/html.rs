@@ -73,7 +73,8 @@ fn queues(setup: &Setup, runs: &[Summary]) -> Markup {
 
 fn plots(setup: &Setup, runs: &[RunResult], summaries: &[Summary]) -> Markup {
     let length = runs.iter().map(|run| run.end - START).fold(Span::seconds(1), Span::max);
-    let (axis, scarcest) = (Axis { length, date: setup.date }, &setup.scarcest);
+    let axis = Axis { length, date: setup.date };
+    let scarcest = &setup.scarcest;
     let busiest = busiest(summaries, scarcest);
     html! {
         h2 { "The cluster" }

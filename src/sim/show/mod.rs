@@ -131,7 +131,8 @@ fn utilization(figures: &Figures, setup: &Setup) -> String {
 }
 
 fn work_lost(figures: &Figures, setup: &Setup) -> String {
-    let (resource, (name, size)) = (&setup.scarcest, unit(&setup.scarcest));
+    let resource = &setup.scarcest;
+    let (name, size) = unit(resource);
     let name = if **resource == *MEMORY { "GiB" } else { name };
     match figures.work_lost[resource] / size {
         0.0 => "0".into(),

@@ -33,7 +33,8 @@ impl Axis {
     fn means(self, held: impl Iterator<Item = (Time, Time, f64)>) -> Vec<f64> {
         let mut means = vec![0.0; STEPS];
         for (from, to, amount) in held {
-            let (from, to) = (self.position(from), self.position(to));
+            let from = self.position(from);
+            let to = self.position(to);
             for (step, mean) in
                 means.iter_mut().enumerate().take(to.ceil() as usize).skip(from as usize)
             {

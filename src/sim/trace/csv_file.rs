@@ -77,7 +77,8 @@ impl<'a> CsvFile<'a> {
     pub fn rows(&self) -> impl Iterator<Item = anyhow::Result<CsvRow<'_>>> {
         records(self.file, self.delimiter).skip(self.preamble + 1).map(|record| {
             let row = CsvRow { csv_file: self, record: record? };
-            let (values, columns) = (row.record.len(), self.header.len());
+            let values = row.record.len();
+            let columns = self.header.len();
             if row.record.iter().skip(columns).any(|value| !value.is_empty()) {
                 bail!("line {}: there are {values} values under {columns} columns", row.line());
             }

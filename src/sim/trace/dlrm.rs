@@ -35,14 +35,16 @@ pub fn read(text: &str, node: &Resources) -> anyhow::Result<Trace> {
     let times: Vec<_> = times.collect::<anyhow::Result<_>>()?;
     let end = times.iter().flatten().flatten().copied().max().unwrap_or(START);
 
-    let (mut jobs, mut ids) = (Vec::new(), BTreeSet::new());
+    let mut jobs = Vec::new();
+    let mut ids = BTreeSet::new();
     for (row, [arrival, start, stop]) in rows.iter().zip(times) {
         let id = row.read(instance, values::name)?;
         if !ids.insert(id.clone()) {
             return Err(row.error(instance, &format!("{id} is there twice")));
         }
         let arrival = arrival.or(start).unwrap_or(START);
-        let (start, stop) = (start.unwrap_or(arrival), stop.unwrap_or(end));
+        let start = start.unwrap_or(arrival);
+        let stop = stop.unwrap_or(end);
         if stop < start {
             return Err(row.error(deleted, "the instance ends before it starts"));
         }

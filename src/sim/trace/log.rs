@@ -47,8 +47,9 @@ pub fn url(source: &Path, format: Option<Format>) -> Option<String> {
 /// `progress` is told how many events have been read, and of how many.
 pub async fn read(url: &str, progress: impl Fn(Seq, Seq)) -> anyhow::Result<LoggedWorkload> {
     let store = Store::open_read_only(url).await.context("cannot open the database")?;
-    let (last, mut head, mut builder) =
-        (store.head().await?.seq, Head::default(), WorkloadBuilder::default());
+    let last = store.head().await?.seq;
+    let mut head = Head::default();
+    let mut builder = WorkloadBuilder::default();
     for first in (1..=last).step_by(EVENTS_AT_A_TIME as usize) {
         for entry in store.range(first, last.min(first + EVENTS_AT_A_TIME - 1)).await? {
             head.follow(&entry)?;
@@ -109,7 +110,8 @@ impl WorkloadBuilder {
                 self.app(&new.app).spec.iter_mut().for_each(|spec| spec.weight = new.weight);
             }
             Event::RequestMade(new) => {
-                let (asked, units) = (vec![(new.spec.count, now)], BTreeMap::new());
+                let asked = vec![(new.spec.count, now)];
+                let units = BTreeMap::new();
                 let request = Request { spec: new.spec, asked, units };
                 self.app(&new.app).requests.insert(new.request, request);
             }
@@ -128,8 +130,13 @@ impl WorkloadBuilder {
     fn app(&mut self, id: &Name) -> &mut App {
         let position = *self.app_ids.entry(id.clone()).or_insert(self.apps.len());
         if position == self.apps.len() {
-            let (spec, requests, units, awaiting_retry) = Default::default();
-            self.apps.push(App { id: id.clone(), spec, requests, units, awaiting_retry });
+            self.apps.push(App {
+                id: id.clone(),
+                spec: None,
+                requests: BTreeMap::new(),
+                units: Vec::new(),
+                awaiting_retry: Vec::new(),
+            });
         }
         &mut self.apps[position]
     }
@@ -159,7 +166,8 @@ impl WorkloadBuilder {
         let Some((app, unit, start)) = self.running.remove(&(ended.node, ended.container)) else {
             return;
         };
-        let (app, ran) = (&mut self.apps[app], capped_duration(start, self.now));
+        let app = &mut self.apps[app];
+        let ran = capped_duration(start, self.now);
         let longest = app.units[unit].duration.max(ran);
         let cut_short = ended.requeued
             || ended.cause == EndCause::NodeLost

@@ -86,16 +86,15 @@ impl Trace {
             let notes = self.notes.iter().map(|note| format!("; {note}"));
             bail!("there are no jobs in the trace{}", notes.collect::<String>());
         };
-        let (first, last) = (first.arrival(), last.arrival());
+        let first = first.arrival();
+        let last = last.arrival();
         let zero = self.zero();
         self.jobs.retain(|job| {
             from.is_none_or(|from| from.counted_from(zero) <= job.arrival())
                 && to.is_none_or(|to| job.arrival() < to.counted_from(zero))
         });
-        let show = |time: Time| match self.has_dates {
-            true => time.to_string(),
-            false => (time - START).to_string(),
-        };
+        let show =
+            |time: Time| if self.has_dates { time.to_string() } else { (time - START).to_string() };
         ensure!(
             !self.jobs.is_empty(),
             "no job arrives between --from and --to; the trace runs from {} to {}",

@@ -34,7 +34,9 @@ struct Columns {
 pub fn read(text: &str, node: &Resources) -> anyhow::Result<Trace> {
     let csv_file = CsvFile::find(text, &COLUMNS);
     let columns = Columns::of(&csv_file, node)?;
-    let (mut jobs, mut positions, mut has_dates) = (Vec::<TraceJob>::new(), BTreeMap::new(), None);
+    let mut jobs = Vec::<TraceJob>::new();
+    let mut positions = BTreeMap::new();
+    let mut has_dates = None;
     for (row, number) in csv_file.rows().zip(1..) {
         let row = row?;
         let submit: TraceTime = row.read(columns.submit, str::parse)?;
@@ -69,11 +71,16 @@ impl Columns {
     fn of(csv_file: &CsvFile, node: &Resources) -> anyhow::Result<Self> {
         let [submit, duration, queue] = csv_file.required(COLUMNS)?;
         let [count, job, user, resources, labels] = OPTIONAL.map(|names| csv_file.optional(names));
-        let (count, job, user, resources, labels) = (count?, job?, user?, resources?, labels?);
+        let count = count?;
+        let job = job?;
+        let user = user?;
+        let resources = resources?;
+        let labels = labels?;
         let taken =
             [Some(submit), Some(duration), Some(queue), count, job, user, resources, labels];
 
-        let (mut amounts, mut ignored) = (BTreeMap::new(), Vec::new());
+        let mut amounts = BTreeMap::new();
+        let mut ignored = Vec::new();
         for (column, header) in csv_file.header().filter(|it| !taken.contains(&Some(it.0))) {
             let spelling = normalize(header);
             let of_node = || node.names().find(|name| normalize(name) == spelling).cloned();

@@ -61,7 +61,8 @@ mod tests {
     #[test]
     fn jobs_come_in_order_of_arrival_with_tenants_as_text_and_large_jobs_split() {
         let job = |id, queue, arrival: &str, millis, groups: &[(u32, u64)]| {
-            let (arrival, duration) = (arrival.parse().unwrap(), Span::from_millis(millis));
+            let arrival = arrival.parse().unwrap();
+            let duration = Span::from_millis(millis);
             let groups =
                 groups.iter().map(|it| UnitGroup::new(arrival, duration, it.0, gpus(it.1)));
             TraceJob::new(Name::known(id), Name::known(queue), groups.collect())

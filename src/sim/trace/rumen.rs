@@ -45,11 +45,13 @@ struct Attempt {
 pub fn read(file: &str, node: &Resources) -> anyhow::Result<Trace> {
     let has_room = node.get(MEMORY) + node.get(VCORES) > 0;
     ensure!(has_room, "its tasks want memory and the nodes have none; try --node-size memory=8GiB");
-    let histories: Vec<History> = match file.trim_start().starts_with('[') {
-        true => serde_json::from_str(file)?,
-        false => serde_json::Deserializer::from_str(file).into_iter().collect::<Result<_, _>>()?,
+    let histories: Vec<History> = if file.trim_start().starts_with('[') {
+        serde_json::from_str(file)?
+    } else {
+        serde_json::Deserializer::from_str(file).into_iter().collect::<Result<_, _>>()?
     };
-    let (mut jobs, mut ids) = (Vec::new(), BTreeSet::new());
+    let mut jobs = Vec::new();
+    let mut ids = BTreeSet::new();
     for history in &histories {
         ensure!(ids.insert(&history.id), "{} is there twice", history.id);
         jobs.push(history.job(node).with_context(|| history.id.clone())?);

@@ -125,7 +125,8 @@ mod tests {
         let keys = |table: &Value| table.as_object().unwrap().keys().cloned().collect::<Vec<_>>();
         let all = json!(Config::default());
         for table in ["", "/preemption"] {
-            let (written, all) = (written.pointer(table).unwrap(), all.pointer(table).unwrap());
+            let written = written.pointer(table).unwrap();
+            let all = all.pointer(table).unwrap();
             assert!(keys(all).iter().all(|key| written.get(key).is_some()), "{written}");
         }
     }

@@ -142,7 +142,8 @@ impl Unread {
 
     /// The properties of a Hadoop `<configuration>`.
     pub fn properties(top: &Setting, warnings: &mut Vec<Warning>) -> Self {
-        let (mut unread, mut finals) = (Self::default(), BTreeMap::new());
+        let mut unread = Self::default();
+        let mut finals = BTreeMap::new();
         warnings.extend(top.ignored_content(&[]));
         for element in &top.children {
             let part = |name| {
@@ -156,8 +157,13 @@ impl Unread {
                 warnings.push(element.warning(why));
                 continue;
             };
-            let (attributes, children) = Default::default();
-            let property = Setting { name: name.clone(), value, attributes, children, ..*element };
+            let property = Setting {
+                name: name.clone(),
+                value,
+                attributes: Vec::new(),
+                children: Vec::new(),
+                ..*element
+            };
             if let Some(line) = finals.get(&name) {
                 warnings.push(property.warning(format!("is final on line {line}, which wins")));
                 continue;

@@ -143,7 +143,8 @@ impl ObservedState {
     }
 
     fn estimate(&mut self, app: &replies::App) {
-        let (mut rest, mut pieces) = (app.usage(), Vec::new());
+        let mut rest = app.usage();
+        let mut pieces = Vec::new();
         for (id, node) in &self.nodes {
             let piece = rest.overlap(&node.unexplained);
             if !piece.0.is_empty() {
@@ -173,7 +174,9 @@ impl ObservedState {
         if let Ok(id) = id.parse()
             && size.0.values().any(|amount| *amount > 0)
         {
-            let (app, master, started_at) = (app.cloned(), false, None);
+            let app = app.cloned();
+            let master = false;
+            let started_at = None;
             self.add(id, Container { node, app, size, master, started_at, is_placeholder: true });
         }
     }

@@ -69,7 +69,8 @@ impl ResourceManagers {
     async fn find_active(&mut self) -> anyhow::Result<(RmClient, Vec<Node>)> {
         let headers = self.headers.as_deref().map(read_headers).transpose()?.unwrap_or_default();
         let credentials = Credentials { user: self.user.clone(), headers };
-        let (mut errors, mut suggested) = (Vec::new(), None);
+        let mut errors = Vec::new();
+        let mut suggested = None;
         for index in 0..self.named.len() {
             self.named[index].credentials = credentials.clone();
             match nodes(&self.named[index]).await {

@@ -84,7 +84,8 @@ fn reconcile_apps<'a>(
     warnings: &mut Warnings,
 ) -> AppIds<'a> {
     let seen: BTreeMap<&str, _> = observed.apps.iter().map(|app| (&*app.id, app)).collect();
-    let (mut ids, mut used) = (AppIds::new(), finished.clone());
+    let mut ids = AppIds::new();
+    let mut used = finished.clone();
     for (_, key) in tx.index.apps.clone() {
         let known = &tx.apps[key];
         let is_current = |app: &&&App| {
@@ -116,9 +117,10 @@ fn reconcile_apps<'a>(
 /// An app cannot change its queue, nor use a finished app's id, so a second life has a new id.
 fn register(tx: &mut Transaction, app: &App, used: &Finished) -> Result<Name, Refusal> {
     let parse = |field, text: String| text.parse().map_err(|why| Refusal::invalid(field, why));
-    let id: Name = match used.contains(&app.id) {
-        true => parse("id", format!("{}{GENERATION_SEPARATOR}{}", app.id, tx.seq + 1))?,
-        false => app.id.clone(),
+    let id: Name = if used.contains(&app.id) {
+        parse("id", format!("{}{GENERATION_SEPARATOR}{}", app.id, tx.seq + 1))?
+    } else {
+        app.id.clone()
     };
     let queue = parse("queue", resolve_queue(tx, &app.queue))?;
     let spec = AppSpec { user: app.user.clone(), ..AppSpec::in_queue(queue) };

@@ -69,12 +69,14 @@ fn hint(status: StatusCode) -> &'static str {
 
 impl From<reqwest::Error> for CallError {
     fn from(error: reqwest::Error) -> Self {
-        let error = match (error.is_connect(), error.is_timeout()) {
-            (true, _) => Self::Unreachable,
-            (false, true) => return Self::TimedOut,
-            (false, false) => Self::Interrupted,
+        let variant = if error.is_connect() {
+            Self::Unreachable
+        } else if error.is_timeout() {
+            return Self::TimedOut;
+        } else {
+            Self::Interrupted
         };
-        error(anyhow::Error::from(error).root_cause().to_string())
+        variant(anyhow::Error::from(error).root_cause().to_string())
     }
 }
 

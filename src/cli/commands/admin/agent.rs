@@ -49,7 +49,8 @@ pub async fn run(args: Args) -> anyhow::Result<()> {
     let client = service.client()?.loopback_only()?;
     let node = node.map_or_else(host_name, Ok)?;
     let capacity = machine::capacity(capacity.unwrap_or_default())?;
-    let (gpus, labels) = (Gpus::new(capacity.get(GPU))?, each_once(labels)?);
+    let gpus = Gpus::new(capacity.get(GPU))?;
+    let labels = each_once(labels)?;
     let path = work_dir.or_else(|| work_dir::usual(&node, client.address()));
     let path = path.context("there is no home directory; give --work-dir")?;
     let work_dir = WorkDir::open(&path)?;

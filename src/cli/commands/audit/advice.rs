@@ -57,7 +57,8 @@ pub async fn run(Args { limit, since, mut filter, remote }: Args) -> anyhow::Res
 
 pub fn show(advice: &Advice, at: Time) -> anyhow::Result<()> {
     for Victim { container, app, queue, resources, started_at, .. } in &advice.victims {
-        let (size, ran) = (quantity::resources(resources), duration(at - *started_at));
+        let size = quantity::resources(resources);
+        let ran = duration(at - *started_at);
         let victim = format!("{container} of {app} in {queue}: {size}, {ran} into its run");
         terminal::entry("would stop", &victim)?;
     }

@@ -28,7 +28,8 @@ impl Watch {
         asked: Filter,
         backlog: usize,
     ) -> Result<(Self, Vec<Preemption>), Error> {
-        let (filter, wanted) = (asked.with_outcome(None), asked.outcome);
+        let filter = asked.with_outcome(None);
+        let wanted = asked.outcome;
         let cursor = client.latest_preemptions(1, &filter).await?.pop().map_or(0, |it| it.seq);
         let mut watch = Self { client, filter, wanted, cursor, open: BTreeMap::new() };
         watch.open = watch.open_now().await?;
@@ -91,9 +92,10 @@ impl Watch {
 
     fn remember(&mut self, record: &Preemption) {
         self.cursor = self.cursor.max(record.seq);
-        match record.outcome.is_open() {
-            true => self.open.insert(record.seq, record.clone()),
-            false => self.open.remove(&record.seq),
-        };
+        if record.outcome.is_open() {
+            self.open.insert(record.seq, record.clone());
+        } else {
+            self.open.remove(&record.seq);
+        }
     }
 }

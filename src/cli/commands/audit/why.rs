@@ -161,9 +161,10 @@ pub fn describe_state(container: &ContainerView) -> String {
 fn show_preemption(record: &Preemption, alternatives: Option<&Alternatives>) -> anyhow::Result<()> {
     let Preemption { id, node, victim, claimant, .. } = record;
     terminal::title(&format!("Preemption {id}"))?;
-    let (size, ran) =
-        (quantity::resources(&victim.resources), duration(record.decided_at - victim.started_at));
-    let (container, queue) = (&victim.container, &victim.queue);
+    let size = quantity::resources(&victim.resources);
+    let ran = duration(record.decided_at - victim.started_at);
+    let container = &victim.container;
+    let queue = &victim.queue;
     terminal::entry(
         "victim",
         &format!("{container} in {queue}: {size} on {node}, {ran} into its run"),
@@ -196,7 +197,8 @@ fn show_app(details: &AppDetails) -> anyhow::Result<()> {
     } else if app.state == AppState::Idle && waiting.is_empty() {
         terminal::entry("idle", "It runs nothing, and asks for nothing.")?;
     } else if app.state == AppState::Active {
-        let (usage, share) = (quantity::totals(&app.usage), quantity::portion(&app.fair_share));
+        let usage = quantity::totals(&app.usage);
+        let share = quantity::portion(&app.fair_share);
         terminal::entry("running", &format!("{usage}, against a fair share of {share}"))?;
     }
     for Explanation { request, pending, text, .. } in waiting {

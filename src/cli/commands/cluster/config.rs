@@ -41,7 +41,8 @@ pub async fn run(action: Action) -> anyhow::Result<()> {
 
 async fn check(Args { file, remote }: Args) -> anyhow::Result<()> {
     let config = config_file::read(&file, None)?;
-    let (queues, asks_service) = (config.tree()?, remote.given_url().is_some());
+    let queues = config.tree()?;
+    let asks_service = remote.given_url().is_some();
     let mut warnings = Vec::new();
     if asks_service {
         let client = remote.client()?;
@@ -58,9 +59,10 @@ async fn check(Args { file, remote }: Args) -> anyhow::Result<()> {
     let header = ["QUEUE", "WEIGHT", "MIN", "MAX", "STARVES UNDER", "GRACE", ""];
     terminal::table(header, tree.into_iter().map(|(label, settings)| row(label, settings)))?;
     terminal::gap()?;
-    terminal::line(match asks_service {
-        true => "Every app on the service would keep its leaf.",
-        false => "No service was asked. With --url, one says whether its apps keep their leaves.",
+    terminal::line(if asks_service {
+        "Every app on the service would keep its leaf."
+    } else {
+        "No service was asked. With --url, one says whether its apps keep their leaves."
     })
 }
 
@@ -80,10 +82,12 @@ fn row(label: String, settings: &Settings) -> [String; 7] {
     let threshold = quantity::number(settings.fair_share_threshold * 100.0);
     let starves =
         settings.fair_share_timeout.0.map(|timeout| format!("{threshold}% for {timeout}"));
-    let protection = match settings.preemptable {
-        false => style("protected").blue().to_string(),
-        true if min_runtime.millis() > 0 => format!("safe for {min_runtime}"),
-        true => String::new(),
+    let protection = if !settings.preemptable {
+        style("protected").blue().to_string()
+    } else if min_runtime.millis() > 0 {
+        format!("safe for {min_runtime}")
+    } else {
+        String::new()
     };
     let starves = starves.unwrap_or("never".into());
     [label, weight.to_string(), bounds(min), bounds(max), starves, grace.to_string(), protection]
@@ -98,7 +102,8 @@ fn bounds(Bounds(bounds): &Bounds) -> String {
 }
 
 async fn apply(Args { file, remote }: Args) -> anyhow::Result<()> {
-    let (config, client) = (config_file::read(&file, None)?, remote.client()?);
+    let config = config_file::read(&file, None)?;
+    let client = remote.client()?;
     let (old, mut version) = client.config().await?;
     let warnings = warn(&client, &file, &config).await?;
     let mut changes = Vec::new();

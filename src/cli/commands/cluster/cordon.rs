@@ -66,7 +66,8 @@ pub async fn uncordon(target: NodeArgs) -> anyhow::Result<()> {
 impl CordonArgs {
     async fn put(&self, drain: bool) -> anyhow::Result<Vec<CordonView>> {
         let client = self.target.remote.client()?;
-        let (earlier, mut cordons) = (self.target.cordons(&client).await?, Vec::new());
+        let earlier = self.target.cordons(&client).await?;
+        let mut cordons = Vec::new();
         for node in &self.target.nodes {
             let kept = || earlier.iter().find(|it| it.node == *node)?.reason.clone();
             let reason = self.reason.clone().or_else(kept);
@@ -91,7 +92,8 @@ impl NodeArgs {
 
     /// Rides out a restart of the service.
     async fn wait_until_empty(&self) -> anyhow::Result<Vec<CordonView>> {
-        let (client, mut last_status) = (self.remote.client()?, String::new());
+        let client = self.remote.client()?;
+        let mut last_status = String::new();
         loop {
             let status = match client.cordons().await {
                 Err(error) if error.is_transient() => format!("waiting for the service: {error}"),

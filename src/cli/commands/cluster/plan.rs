@@ -65,7 +65,8 @@ fn longest_timeout(config: &Config) -> anyhow::Result<Option<Span>> {
 
 fn show_shares(shares: &[QueueChange]) -> anyhow::Result<()> {
     let row = |QueueChange { queue, before, after }: &QueueChange| {
-        let (old, new) = (before.as_ref(), after.as_ref());
+        let old = before.as_ref();
+        let new = after.as_ref();
         let [fair, steady, settled] = [
             [old, new].map(|it| it.map(|it| quantity::portion(&it.fair_share))),
             [old, new].map(|it| it.map(|it| quantity::portion(&it.steady_share))),
@@ -99,9 +100,11 @@ fn show_victims(records: &[Preemption]) -> anyhow::Result<()> {
         counted(records.len() as u32, "container")
     ))?;
     records.iter().try_for_each(|Preemption { victim, reason, decided_at, kill_at, .. }| {
-        let (container, app, queue) = (&victim.container, &victim.app, &victim.queue);
-        let (size, ran) =
-            (quantity::resources(&victim.resources), duration(*decided_at - victim.started_at));
+        let container = &victim.container;
+        let app = &victim.app;
+        let queue = &victim.queue;
+        let size = quantity::resources(&victim.resources);
+        let ran = duration(*decided_at - victim.started_at);
         let grace = duration(*kill_at - *decided_at);
         terminal::entry(
             "victim",

@@ -43,8 +43,9 @@ pub async fn run(Args { at, remote }: Args) -> anyhow::Result<()> {
         show_resource(resource, &tree)?;
         terminal::gap()?;
     }
-    let (within, beyond, unused) =
-        (terminal::bar(1, 1, 1), terminal::bar(1, 0, 1), terminal::bar(0, 1, 1));
+    let within = terminal::bar(1, 1, 1);
+    let beyond = terminal::bar(1, 0, 1);
+    let unused = terminal::bar(0, 1, 1);
     terminal::line(&format!(
         "  {within} within its share   {beyond} beyond it   {unused} share unused"
     ))
@@ -65,7 +66,9 @@ fn show_resource(resource: &str, tree: &[(String, &QueueView)]) -> anyhow::Resul
     let cells = |value: f64| (value / most * BAR_WIDTH as f64).ceil() as usize;
     let text = |value: f64| if value > 0.0 { amount(resource, value) } else { "-".into() };
     let row = |(label, queue): &(String, &QueueView)| {
-        let (used, share, pending) = (of(&queue.usage), share(queue), of(&queue.pending));
+        let used = of(&queue.usage);
+        let share = share(queue);
+        let pending = of(&queue.pending);
         let bar = terminal::bar(cells(used), cells(share), BAR_WIDTH);
         [label.clone(), bar, text(used), text(share), text(pending), badges(queue)]
     };

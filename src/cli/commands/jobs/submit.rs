@@ -72,7 +72,8 @@ pub struct Args {
 }
 
 pub async fn run(args: Args) -> anyhow::Result<ExitCode> {
-    let (client, id) = (args.service.client()?, args.id()?);
+    let client = args.service.client()?;
+    let id = args.id()?;
     let requests = [(Name::known(REQUEST), args.request()?)].into();
     submit(&client, &id, &args.app(), &requests).await?;
     terminal::line(&id)?;

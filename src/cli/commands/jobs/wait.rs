@@ -88,9 +88,10 @@ impl Reporter<'_> {
     }
 
     async fn report_wait_reason(&mut self, app: &AppView) -> Result<(), Error> {
-        let waiting = match app.requests.iter().any(|request| request.pending > 0) {
-            true => self.client.explain(self.id).await?.into_iter().next(),
-            false => None,
+        let waiting = if app.requests.iter().any(|request| request.pending > 0) {
+            self.client.explain(self.id).await?.into_iter().next()
+        } else {
+            None
         };
         if let Some(waiting) = waiting.as_ref().filter(|it| Some(it.reason) != self.reason) {
             terminal::aside(&format!("waiting ({}): {}", waiting.reason, waiting.text));

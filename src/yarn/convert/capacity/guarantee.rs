@@ -83,7 +83,8 @@ impl SiblingTotals {
     }
 
     fn inconsistency(self, parent: Option<Bound>) -> Option<String> {
-        let (percent, is_whole) = (rounded(self.percent), (self.percent - 100.0).abs() <= 0.05);
+        let percent = rounded(self.percent);
+        let is_whole = (self.percent - 100.0).abs() <= 0.05;
         Some(match parent {
             Some(Bound::Amount(all)) if self.amount > all as f64 => {
                 "these queues are guaranteed more than their parent, which YARN refuses".into()
@@ -183,8 +184,8 @@ impl CapacityConverter<'_> {
         let mut by_resource = Capacities::new();
         for item in items.split(',').filter(|item| !item.trim().is_empty()) {
             let (name, value) = item.split_once('=').ok_or_else(unreadable)?;
-            let (name, value) =
-                (setting.name_of("resource", from_yarn(name.trim()))?, value.trim());
+            let name = setting.name_of("resource", from_yarn(name.trim()))?;
+            let value = value.trim();
             let capacity = relative(value, "%").or_else(|| amount(value, &*name == MEMORY));
             by_resource.insert(name, capacity.ok_or_else(unreadable)?);
         }

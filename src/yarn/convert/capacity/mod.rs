@@ -62,9 +62,10 @@ impl<'a> CapacityConverter<'a> {
         }
         let calculator = unread.take(&global("resource-calculator"));
         let is = |class| calculator.as_ref().is_some_and(|it| it.value.ends_with(class));
-        let (policy, resources) = match is("DominantResourceCalculator") {
-            true => (Policy::Drf, site.resources.clone()),
-            false => (Policy::Fair, vec![Name::known(MEMORY)]),
+        let (policy, resources) = if is("DominantResourceCalculator") {
+            (Policy::Drf, site.resources.clone())
+        } else {
+            (Policy::Fair, vec![Name::known(MEMORY)])
         };
         if policy == Policy::Fair && !is("DefaultResourceCalculator") {
             warnings
@@ -180,7 +181,8 @@ impl<'a> CapacityConverter<'a> {
     fn read_users(&mut self) -> Result<()> {
         self.config.max_running_apps_per_user =
             self.unread.read(&global("user.max-parallel-apps"), |it| it.count(self.warnings))?;
-        let (prefix, suffix) = (global("user."), ".max-parallel-apps");
+        let prefix = global("user.");
+        let suffix = ".max-parallel-apps";
         let users = self.unread.iter().filter_map(|property| {
             let user = property.name.strip_prefix(&prefix)?.strip_suffix(suffix)?;
             Some(property.name_of("user", user))

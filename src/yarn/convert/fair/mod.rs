@@ -37,7 +37,8 @@ struct QueueDefaults {
 pub fn convert(top: &Setting, site: &mut Site, warnings: &mut Vec<Warning>) -> Result<Config> {
     site.expect_scheduler("FairScheduler", warnings);
     warnings.extend(top.ignored_content(&[]));
-    let (config, defaults) = (defaults::cluster(), QueueDefaults::default());
+    let config = defaults::cluster();
+    let defaults = QueueDefaults::default();
     let mut fair = FairConverter { config, defaults, site, warnings, warned_of_old_maximum: false };
     let mut unread = fair.settings_in(&[top], |name| matches!(name, "queue" | "pool" | "user"));
     fair.read_defaults(&mut unread)?;
@@ -136,7 +137,8 @@ impl FairConverter<'_> {
     /// Sets the cluster's switches, and gives the victims' grace.
     fn read_site(&mut self) -> Result<Option<Span>> {
         let key = |name| format!("yarn.scheduler.fair.{name}");
-        let (site, preemption) = (&mut self.site.unread, &mut self.config.preemption);
+        let site = &mut self.site.unread;
+        let preemption = &mut self.config.preemption;
         site.take(&key("allocation.file"));
         preemption.enabled =
             site.flag(&key("preemption"), self.warnings).unwrap_or(!self.site.is_given);

@@ -13,7 +13,8 @@ impl FairConverter<'_> {
             self.site.unread.flag(&format!("yarn.scheduler.fair.{name}"), self.warnings)
                 != Some(false)
         };
-        let (by_user, create) = (switch("user-as-default-queue"), switch("allow-undeclared-pools"));
+        let by_user = switch("user-as-default-queue");
+        let create = switch("allow-undeclared-pools");
         self.config.placement = match policy {
             Some(policy) => self.rules(&policy)?,
             None => {
@@ -93,7 +94,8 @@ impl FairConverter<'_> {
         if rule.rule != RuleKind::Default {
             return;
         }
-        let (name, queues) = (rule.queue.as_deref().unwrap_or(DEFAULT_LEAF), &self.config.queues);
+        let name = rule.queue.as_deref().unwrap_or(DEFAULT_LEAF);
+        let queues = &self.config.queues;
         let has_children = || queues.keys().any(|queue| parent_of(queue) == Some(name));
         let why = match queues.get(name) {
             Some(queue) if queue.parent == Some(true) || has_children() => "is a parent",

@@ -33,11 +33,10 @@ impl FairConverter<'_> {
             return Err(other.refuse("must be inside the queue named root, since there is one"));
         }
         let children = others.into_iter().cloned();
-        let (value, attributes) = Default::default();
         let implied = Setting {
             name: top.name.clone(),
-            value,
-            attributes,
+            value: String::new(),
+            attributes: Vec::new(),
             children: children.collect(),
             ..*top
         };

@@ -50,9 +50,10 @@ impl FairConverter<'_> {
     }
 
     fn resources(&mut self, setting: &Setting) -> Result<Bounds> {
-        let amounts = match setting.value.contains('=') {
-            true => self.by_name(setting)?,
-            false => self.by_unit(setting).ok_or_else(|| setting.is_not(SPELLINGS))?,
+        let amounts = if setting.value.contains('=') {
+            self.by_name(setting)?
+        } else {
+            self.by_unit(setting).ok_or_else(|| setting.is_not(SPELLINGS))?
         };
         setting.bounds(amounts)
     }
@@ -126,7 +127,8 @@ fn percent(number: &str) -> Option<Bound> {
 
 fn named_amount(item: &str) -> Option<(&str, Bound)> {
     let (name, value) = item.split_once('=')?;
-    let (name, value) = (name.trim(), value.trim());
+    let name = name.trim();
+    let value = value.trim();
     let is_miscased = |proper: &&str| name != *proper && name.eq_ignore_ascii_case(proper);
     if ["memory-mb", "memory", VCORES].iter().any(is_miscased) {
         return None;
