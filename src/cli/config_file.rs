@@ -9,7 +9,8 @@ use crate::cluster::{Config, limits};
 use crate::support::{input, terminal};
 use crate::yarn::convert::{Source, Warning, convert};
 
-/// Our TOML, or a YARN scheduler's XML with its `yarn-site.xml`. Warnings go to standard error.
+/// Reads our TOML, or a YARN scheduler's XML with its `yarn-site.xml`. Warnings go to standard
+/// error.
 pub fn read(file: &Path, site: Option<&Path>) -> anyhow::Result<Config> {
     let name = |path: &Path| path.display().to_string();
     let read_text = |path| read_text(path).with_context(|| name(path));
@@ -37,7 +38,7 @@ fn read_text(path: &Path) -> anyhow::Result<String> {
 }
 
 fn from_toml(text: &str) -> anyhow::Result<Config> {
-    // What a failed export leaves would otherwise reset every setting.
+    // A failed export leaves an empty file, which would otherwise reset every setting.
     ensure!(!text.trim().is_empty(), "it is empty; for all the defaults, write [queues.root]");
     let config: Config = input::toml(text.as_bytes())?;
     config.tree()?;

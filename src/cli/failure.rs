@@ -1,4 +1,4 @@
-//! How the program fails: with the cause and the fix, and never with a password.
+//! Reports an error with its cause and a hint, and never with a password.
 
 use std::ffi::OsString;
 use std::io::ErrorKind;
@@ -13,7 +13,7 @@ use crate::support::terminal;
 
 const MASK: &str = "***";
 
-/// A usage error quotes the argument, whole or in part, so it is made again from masked ones.
+/// A usage error quotes the argument, whole or in part, so the masked arguments are parsed again.
 pub fn mask_usage_error<Command: Parser>(error: clap::Error) -> clap::Error {
     let again = Command::try_parse_from(arguments().map(|argument| masked(&argument)));
     let mut error = again.err().unwrap_or(error);
@@ -25,7 +25,7 @@ pub fn mask_usage_error<Command: Parser>(error: clap::Error) -> clap::Error {
 }
 
 pub fn report(error: anyhow::Error) -> ExitCode {
-    // The reader has all that it wanted, as `head` does.
+    // A closed pipe means that the reader, such as `head`, has all that it wanted.
     if error.downcast_ref::<std::io::Error>().is_some_and(|it| it.kind() == ErrorKind::BrokenPipe) {
         return ExitCode::SUCCESS;
     }
@@ -73,7 +73,8 @@ fn arguments() -> impl Iterator<Item = String> {
     std::env::args_os().map(|argument: OsString| argument.to_string_lossy().into())
 }
 
-/// Goes by the text, since a password with a `/` or a `#` in it is just what no URL parser finds.
+/// Masks a password by searching the text, since a URL parser misses one that has a `/` or a `#` in
+/// it.
 fn masked(argument: &str) -> String {
     let argument = match argument.split_once("password=") {
         Some((before, _)) => format!("{before}password={MASK}"),

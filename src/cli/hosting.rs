@@ -54,7 +54,8 @@ impl Hosting {
     }
 }
 
-/// Serves until interrupted. `prepare` yields the work that goes on beside that.
+/// Serves until interrupted. `prepare` returns a task that runs beside the server, and whose end
+/// stops it.
 pub async fn host<Task: Future<Output = ()>>(
     options: Options,
     prepare: impl AsyncFnOnce(Arc<Service>) -> anyhow::Result<Task>,
@@ -75,7 +76,7 @@ pub async fn host<Task: Future<Output = ()>>(
     server.run_until(until).await
 }
 
-/// A URL to which a path can be appended.
+/// Parses a URL to which a path can be appended.
 pub fn base_url(text: &str) -> anyhow::Result<String> {
     let url = url::Url::parse(text)?;
     let plain = format!("{}{}", url.origin().ascii_serialization(), url.path());

@@ -1,4 +1,4 @@
-//! The command line.
+//! The command line: the list of commands, and the entry point that runs one.
 
 mod commands;
 mod config_file;
@@ -106,7 +106,8 @@ impl Command {
         done.map(|()| ExitCode::SUCCESS)
     }
 
-    /// What runs beside the jobs, or once for each of them, takes no thread for every core.
+    /// Commands that run beside the jobs, or once for each job, use one thread instead of one for
+    /// each core.
     fn runtime(&self) -> Runtime {
         let mut builder = match self {
             Self::Agent(_) | Self::Submit(_) | Self::Supervise { .. } => {

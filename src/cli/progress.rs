@@ -2,7 +2,7 @@
 
 use indicatif::{ProgressBar, ProgressStyle};
 
-/// On standard error, and only if that is a terminal.
+/// The bar is drawn on standard error, and only if that is a terminal.
 pub fn progress_bar(events: u64) -> ProgressBar {
     let style = ProgressStyle::with_template("{wide_bar} {human_pos}/{human_len} {msg}, {eta}");
     let style = style.expect("the template is well formed");

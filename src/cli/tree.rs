@@ -1,4 +1,4 @@
-//! Drawing queues as a tree.
+//! Draws queues as a tree.
 
 use std::collections::BTreeMap;
 
@@ -7,7 +7,7 @@ use crate::cluster::config::{lineage, parent_of};
 /// Puts each queue under its parent, and gives it a label: its branch and its full name.
 pub fn draw<'a, T>(queues: impl IntoIterator<Item = (&'a str, T)>) -> Vec<(String, T)> {
     let mut queues: Vec<_> = queues.into_iter().collect();
-    // By the whole name, root.a-b would come between root.a and root.a.x.
+    // Sorted by the whole name, root.a-b would come between root.a and root.a.x.
     queues.sort_by(|(one, _), (other, _)| one.split('.').cmp(other.split('.')));
     let last_child: BTreeMap<_, _> =
         queues.iter().map(|&(name, _)| (parent_of(name), name)).collect();

@@ -1,4 +1,4 @@
-//! What became of each unit, as the events of a run tell it.
+//! Follows the events of a run, and keeps a record of every attempt to run a unit.
 
 use foldhash::HashMap;
 use uuid::Uuid;
@@ -9,11 +9,12 @@ use crate::cluster::{
     AuditRow, DropCause, EndCause, EndedContainer, Event, Name, Pass, Span, Time,
 };
 
-/// One wait of a unit, and the container that ended the wait.
+/// One attempt to run a unit: its wait, and the container that ended the wait. A unit that is
+/// preempted or drained gets a new attempt.
 pub struct Attempt {
     pub job: usize,
     pub group: usize,
-    /// Within its job.
+    /// The number of the unit within its job.
     pub index: usize,
     pub ready: Time,
     pub start: Option<Time>,
@@ -28,18 +29,18 @@ pub struct Attempt {
     pub kill: Option<KillRecord>,
     /// Whether a drain cut it short.
     pub drained: bool,
-    /// Those of a whole request are counted on its first unit.
+    /// Reservations and advice belong to a request, and are counted on its first unit.
     pub reservations: u32,
     pub advised: u32,
 }
 
 #[derive(Clone, Copy)]
 pub struct KillRecord {
-    /// The job that it was for, and when that claim became a container.
+    /// The job whose claim caused the kill. `claimant_start` is when that claim became a container.
     pub claimant: usize,
     pub claimant_start: Option<Time>,
     pub effect: KillEffect,
-    /// The pass of the search that found it.
+    /// The pass of the victim search that chose the victim.
     pub pass: Option<Pass>,
 }
 
@@ -75,7 +76,8 @@ impl Attempt {
         &jobs[self.job].groups[self.group]
     }
 
-    /// From when to when it worked, in a run that ended at `last`. Its exit may be heard of later.
+    /// Returns when the attempt began and stopped working, in a run that ended at `last`. This can
+    /// be before `end`, since an exit is reported only at the next step.
     pub fn worked(&self, jobs: &[TraceJob], last: Time) -> Option<(Time, Time)> {
         let start = self.start?;
         let done = start + self.group(jobs).duration - self.saved_before;
@@ -87,16 +89,16 @@ impl Attempt {
 pub struct AttemptTracker<'a> {
     jobs: &'a [TraceJob],
     attempts: Vec<Attempt>,
-    /// The latest attempt of each unit.
+    /// For each unit, the position of its latest attempt in `attempts`.
     latest: Vec<usize>,
-    /// By job: how many of its units have arrived, and how many have yet to finish.
+    /// For each job, how many of its units have arrived, and how many have yet to finish.
     arrived: Vec<usize>,
     unfinished: Vec<u64>,
     /// The job and first unit of each request, by app and id.
     requests: HashMap<(Name, Name), (usize, usize)>,
     /// The unit of each live container, and the claim that last warned it.
     containers: HashMap<Name, (usize, Option<Uuid>)>,
-    /// For each standing claim: what its kills have in common, and the attempts killed so far.
+    /// For each open claim, what its kills have in common, and the attempts killed so far.
     claims: HashMap<Uuid, (KillRecord, Vec<usize>)>,
     /// Jobs whose last unit has finished, for the caller to take.
     pub done: Vec<Name>,
@@ -183,7 +185,7 @@ impl<'a> AttemptTracker<'a> {
         self.attempts[self.latest[unit]].saved_before
     }
 
-    /// The attempts, in order of job, unit and time.
+    /// Returns the attempts in order of job, unit and time.
     pub fn into_attempts(mut self) -> Vec<Attempt> {
         self.attempts.sort_by_key(|attempt| (attempt.job, attempt.index));
         self.attempts
@@ -239,7 +241,7 @@ impl<'a> AttemptTracker<'a> {
         }
     }
 
-    /// `effect` is given the node of a victim.
+    /// Completes the kill records of a claim that has ended. `effect` is given each victim's node.
     fn close_claim(
         &mut self,
         id: Uuid,

@@ -1,4 +1,4 @@
-//! The jobs and the attempts of a simulation, as CSV.
+//! Writes the jobs and the attempts of a simulation as CSV.
 
 use std::collections::BTreeSet;
 
@@ -32,7 +32,7 @@ pub fn jobs(setup: &Setup) -> String {
     csv([header].into_iter().chain(rows).map(Vec::into_iter))
 }
 
-/// As the `labels` column has them.
+/// Formats required labels as in the `labels` column of a trace.
 pub fn labels(required: &RequiredLabels) -> String {
     let each = required.iter().map(|(label, values)| {
         format!("{label}={}", values.iter().map(|value| &**value).collect::<Vec<_>>().join("|"))
@@ -78,7 +78,7 @@ fn seconds(time: Option<Time>) -> String {
     or_blank(time.map(|time| (time - START).as_seconds()))
 }
 
-/// One for each resource that a node has or a job wants, between the other columns.
+/// A column for each resource that a node has or a job wants. They go between the fixed columns.
 struct ResourceColumns<'a>(BTreeSet<&'a Name>);
 
 impl<'a> ResourceColumns<'a> {

@@ -1,4 +1,4 @@
-//! A run, summed up. `docs/simulator.md` defines each figure.
+//! Computes the figures of a run. `docs/simulator.md` defines each of them.
 
 use std::collections::BTreeMap;
 
@@ -27,13 +27,13 @@ pub struct Figures {
     pub jobs: usize,
     pub units: usize,
     pub unfinished: usize,
-    /// `None` if no unit started.
+    /// This is `None` if no unit started.
     pub wait_seconds: Option<Waits>,
     pub starved_seconds: f64,
     pub below_share_seconds: f64,
     pub utilization: Portion,
     pub preemptions: usize,
-    /// How many of them each pass of the search found.
+    /// How many of the preemptions each pass of the victim search found.
     pub preemptions_by_pass: [usize; 3],
     pub spared: u32,
     pub work_lost: Portion,

@@ -26,7 +26,7 @@ impl NodeSpec {
     }
 }
 
-/// `LABEL=VALUE[:COUNT]`.
+/// One `--node-label LABEL=VALUE[:COUNT]`.
 #[derive(Clone)]
 pub struct LabelAssignment {
     label: Name,
@@ -49,7 +49,8 @@ impl FromStr for LabelAssignment {
     }
 }
 
-/// Each takes the first nodes that no earlier one has given that label.
+/// Applies the assignments in order. Each takes the first nodes that no earlier one has given its
+/// label.
 pub fn label(nodes: &mut [NodeSpec], assignments: &[LabelAssignment]) -> anyhow::Result<()> {
     for spec in nodes.iter_mut() {
         spec.labels.retain(|label, _| assignments.iter().all(|it| it.label != *label));
@@ -66,10 +67,10 @@ pub fn label(nodes: &mut [NodeSpec], assignments: &[LabelAssignment]) -> anyhow:
     Ok(())
 }
 
-/// `NODE@FROM[..TO]`, with the times as they were given or as they fall in a run.
+/// One `--drain NODE@FROM[..TO]`. `T` is [`TraceTime`] as it is parsed, and [`Time`] in a run.
 #[derive(Clone)]
 pub struct Drain<T = Time> {
-    /// From 1.
+    /// The number of the node, counted from 1.
     pub node: usize,
     pub from: T,
     pub to: Option<T>,

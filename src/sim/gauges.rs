@@ -1,4 +1,4 @@
-//! How each leaf stood against its share, as the time of a run passed.
+//! Measures each leaf's fair share over a run, and the time that it spent starved or below it.
 
 use std::collections::BTreeMap;
 
@@ -6,9 +6,9 @@ use super::Scenario;
 use crate::cluster::{Cluster, Name, Queue, Time};
 
 pub struct Gauges {
-    /// The resource in which shares are kept.
+    /// The resource for which fair shares are recorded.
     resource: Name,
-    /// Every leaf that has a job.
+    /// There is a gauge for every leaf that has a job.
     pub queues: BTreeMap<Name, Gauge>,
 }
 
@@ -16,7 +16,7 @@ pub struct Gauges {
 pub struct Gauge {
     pub starved_millis: i64,
     pub below_share_millis: i64,
-    /// Its fair share, from each moment at which that changed.
+    /// Each change in the leaf's fair share, with its time.
     pub shares: Vec<(Time, f64)>,
 }
 
@@ -26,7 +26,7 @@ impl Gauges {
         Self { resource: scenario.setup.scarcest.clone(), queues: queues.collect() }
     }
 
-    /// The cluster stays as it is from `now` until `next`.
+    /// Accounts for the time from `now` until `next`, during which the cluster does not change.
     pub fn measure(&mut self, cluster: &Cluster, now: Time, next: Time) {
         let kind = cluster.dimensions.position(&self.resource).expect("the nodes have it");
         for (name, gauge) in &mut self.queues {

@@ -1,11 +1,11 @@
-//! A node that follows its orders and runs nothing.
+//! A simulated node, which follows its orders and runs no real process.
 
 use serde::{Deserialize, Serialize};
 
 use crate::cluster::command::{Exit, Heartbeat, Orders, Reported};
 use crate::cluster::{Labels, Name, Payload, Resources, Span, Time};
 
-/// What a shell reports of a process that got SIGKILL.
+/// The exit code that a shell reports for a process that got SIGKILL.
 const KILLED: i64 = 137;
 
 /// The payload that tells a simulated container how long to run. With any other payload, or none,

@@ -1,4 +1,5 @@
-//! One run of a scenario: the ordinary commands and the planner, on time that jumps.
+//! The simulator's event loop. It drives the real commands and planner, and jumps from one event's
+//! time to the next. The checker follows on another thread.
 
 use std::collections::BTreeSet;
 use std::sync::mpsc::{Receiver, SyncSender, sync_channel};
@@ -25,16 +26,16 @@ pub struct RunResult<'a> {
     pub cycles: u64,
     pub cycles_checked: u64,
     pub violations: Vec<Violation>,
-    /// In order of job, unit and time.
+    /// The attempts, in order of job, unit and time.
     pub(super) attempts: Vec<Attempt>,
     pub(super) gauges: Gauges,
 }
 
-/// A cycle for the checker, with the state before it.
+/// What the checker needs of a cycle: the state before it, its time and its events.
 type Cycle = (Cluster, Time, Vec<Event>);
 
 impl<'a> Scenario<'a> {
-    /// `progress` is told how many jobs have finished.
+    /// Runs the scenario to its end. `progress` is told how many jobs have finished.
     pub fn run(
         &'a self,
         victims: Victims,
@@ -70,7 +71,7 @@ struct Run<'a> {
     node_ids: HashMap<Name, usize>,
     /// The next exit or checkpoint of each node that has one.
     node_events: BTreeSet<(Time, usize)>,
-    /// The parts still to come, as time, job and part. The next is last.
+    /// The groups that have yet to arrive, as time, job and group. The next one is last.
     arrivals: Vec<(Time, usize, usize)>,
     /// When a drain begins or ends, with the number of its node.
     drain_changes: BTreeSet<(Time, usize)>,
@@ -196,7 +197,7 @@ impl<'a> Run<'a> {
         Ok(())
     }
 
-    /// Runs cycles for as long as they end in room being freed. False if that goes on and on.
+    /// Runs cycles until one frees no room. Returns false if it hits the limit on cycles first.
     fn settle(&mut self) -> anyhow::Result<bool> {
         for _ in 0..MAX_CYCLES_PER_INSTANT {
             let ordered = self.cycle();
@@ -209,7 +210,7 @@ impl<'a> Run<'a> {
         Ok(false)
     }
 
-    /// Returns the nodes that have something to start or to kill.
+    /// Runs one cycle, and returns the nodes that have something to start or to kill.
     fn cycle(&mut self) -> BTreeSet<usize> {
         let before = self.cluster.clone();
         let mut tx = Transaction::new(&mut self.cluster, self.now);
@@ -224,13 +225,14 @@ impl<'a> Run<'a> {
         });
         let ordered = ordered.collect();
         if matches!(events.last(), Some(Event::PlanMade(_))) {
-            // It fails only if the checker has panicked, which joining it passes on.
+            // Sending fails only if the checker has panicked, and joining its thread passes that
+            // on.
             _ = self.to_check.send((before, self.now, events));
         }
         ordered
     }
 
-    /// Heartbeats until the node has nothing left to tell.
+    /// Sends heartbeats and obeys the replies until the node has nothing left to report.
     fn exchange_heartbeats(&mut self, node: usize) -> anyhow::Result<()> {
         let id = self.nodes[node].id.clone();
         let now = self.now;

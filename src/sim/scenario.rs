@@ -1,4 +1,4 @@
-//! What a simulation is given: jobs and nodes, and a configuration to try on them.
+//! One configuration to simulate, with every job mapped to one of its queues.
 
 use std::collections::BTreeSet;
 
@@ -21,9 +21,9 @@ pub enum QueueMapping {
 pub struct Scenario<'a> {
     pub setup: &'a Setup,
     pub name: String,
-    /// Configured, and otherwise empty.
+    /// The starting state, which has the configuration and nothing else.
     pub(super) cluster: Cluster,
-    /// By job.
+    /// The app that each job becomes.
     pub(super) apps: Vec<AppSpec>,
 }
 
@@ -54,7 +54,7 @@ impl<'a> Scenario<'a> {
 }
 
 fn app_for(cluster: &Cluster, job: &TraceJob, mapping: QueueMapping) -> Result<AppSpec, Refusal> {
-    // More of it may arrive after all its units so far have finished.
+    // More groups of the job may arrive after all its units so far have finished.
     let spec = AppSpec { finish_when_done: false, ..job.app() };
     if cluster.queue_key(&job.queue).is_some_and(|queue| cluster.queues[queue].is_leaf()) {
         return Ok(spec);

@@ -9,7 +9,7 @@ use super::trace::Trace;
 use super::{START, TraceJob, UnitGroup, round_up};
 use crate::cluster::{Name, Span, Time, Totals};
 
-/// Every attempt of every unit is kept in memory.
+/// The units are limited because every attempt of every unit is kept in memory.
 const MAX_UNITS: u64 = 20_000_000;
 /// A cycle takes time in proportion to the backlog, so a long trace is run in coarser steps.
 const MAX_ARRIVAL_TIMES: usize = 10_000;
@@ -17,9 +17,9 @@ const STEPS_IN_SECONDS: [i64; 8] = [1, 5, 15, 30, 60, 120, 300, 600];
 
 /// What the runs of a comparison have in common.
 pub struct Setup {
-    /// The first arrives at [`START`].
+    /// The first job arrives at [`START`].
     pub jobs: Vec<TraceJob>,
-    /// The date of that moment, if the trace has dates.
+    /// The date of the first arrival, if the trace has dates.
     pub date: Option<Time>,
     pub nodes: Vec<NodeSpec>,
     pub drains: Vec<Drain>,
@@ -82,7 +82,7 @@ impl Setup {
         groups(&self.jobs)
     }
 
-    /// The jobs with a unit that no node could hold, and the part that it is in.
+    /// Returns each job that has a unit which fits on no node, with that unit's group.
     pub fn unschedulable(&self) -> impl Iterator<Item = (&TraceJob, &UnitGroup)> {
         let shapes: BTreeSet<_> = self.nodes.iter().collect();
         let fits = move |group: &UnitGroup| {
@@ -91,7 +91,7 @@ impl Setup {
         self.jobs.iter().filter_map(move |job| Some((job, job.groups.iter().find(|it| !fits(it))?)))
     }
 
-    /// The first multiple of the step at or after `time`.
+    /// Returns the first multiple of the step at or after `time`.
     pub fn round_up_to_step(&self, time: Time) -> Time {
         START + round_up(time - START, self.step)
     }

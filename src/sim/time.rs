@@ -2,18 +2,18 @@
 
 use crate::cluster::{Span, Time};
 
-/// Where a simulation starts.
+/// The time at which a simulation starts.
 pub const START: Time = Time::from_millis(0);
 
-/// The least multiple of `step` that is at least `span`.
+/// Returns the least multiple of `step` that is at least `span`.
 pub fn round_up(span: Span, step: Span) -> Span {
     Span::from_millis((span.millis() + step.millis() - 1) / step.millis() * step.millis())
 }
 
-/// Room for Unix time, and none for Unix time in milliseconds.
+/// This admits Unix time in seconds, and refuses Unix time in milliseconds.
 const LAST_SECOND: f64 = 1e10;
 
-/// A time, as a date or as a count from some start.
+/// A time in a trace or a flag, written as a date or as an offset from some start.
 #[derive(Clone, Copy)]
 pub enum TraceTime {
     Date(Time),
@@ -42,7 +42,7 @@ impl std::str::FromStr for TraceTime {
     }
 }
 
-/// An instant, in seconds.
+/// Reads a time that is written as a number of seconds after [`START`].
 pub fn parse_seconds(text: &str) -> Result<Time, String> {
     seconds_up_to(text, LAST_SECOND).map(|span| START + span)
 }

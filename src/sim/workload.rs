@@ -18,15 +18,15 @@ pub struct TraceJob {
     pub queue: Name,
     pub user: Option<Name>,
     pub weight: f64,
-    /// In order of arrival. There is at least one.
+    /// The groups are in order of arrival, and there is at least one.
     pub groups: Vec<UnitGroup>,
 }
 
-/// Units that are alike, and are asked for together.
+/// Identical units that arrive together, and so become one request.
 #[derive(Clone, Debug, PartialEq)]
 pub struct UnitGroup {
     pub arrival: Time,
-    /// How long each must run, not counting work that it loses.
+    /// How long each unit must run, not counting work that it loses.
     pub duration: Span,
     pub count: u32,
     pub size: Resources,
@@ -79,7 +79,7 @@ impl UnitGroup {
     }
 }
 
-/// Containers that may run anywhere, and are queued again if they are preempted.
+/// Returns a request for containers that may run anywhere, and are requeued if they are preempted.
 pub fn request(count: u32, resources: Resources) -> RequestSpec {
     RequestSpec {
         resources,
@@ -96,11 +96,11 @@ pub fn gpus(count: u64) -> Resources {
     Resources::from_iter([(Name::known(GPU), count)])
 }
 
-/// An equal queue for each tenant.
+/// Returns a configuration with an equal queue for each tenant.
 pub fn queue_for_each_tenant(jobs: &[TraceJob]) -> Config {
     let leaves = jobs.iter().map(|job| (job.queue.clone(), QueueConfig::default()));
     Config {
-        // A simulated node speaks only when it has news.
+        // A simulated node sends a heartbeat only when it has something to report.
         node_timeout: Timeout::NEVER,
         queues: leaves.collect(),
         ..Config::default()

@@ -1,4 +1,4 @@
-//! Where the units of one ask may run, from its rows for hosts, racks and `*`.
+//! Works out where the units of one ask may run, from its rows for hosts, racks and `*`.
 //!
 //! A row's `relaxLocality` lets the ask widen to that row's level, so a host's widens nothing.
 
@@ -8,7 +8,7 @@ use crate::cluster::{Cluster, Level, Locality, Name, limits};
 
 pub const ANYWHERE: &str = "*";
 
-/// What one row says.
+/// The `numContainers` and `relaxLocality` of one row.
 #[derive(Clone, Copy, Default)]
 pub struct RowValue {
     pub count: u32,
@@ -40,7 +40,7 @@ impl Topology {
         name.starts_with('/') || (self.racks.contains_key(name) && !self.hosts.contains_key(name))
     }
 
-    /// A name that is no live node's host is taken for a node's id.
+    /// Returns the nodes on a host. A name that is no live node's host is taken for a node's id.
     fn nodes_on<'a>(&'a self, host: &'a Name) -> &'a [Name] {
         self.hosts.get(&**host).map_or(std::slice::from_ref(host), Vec::as_slice)
     }
@@ -50,7 +50,7 @@ impl Topology {
 pub struct Ask<'a> {
     total: Option<RowValue>,
     hosts: Vec<(&'a Name, u32)>,
-    /// The racks that it may be relaxed to.
+    /// The racks that the ask may be relaxed to. A rack whose row does not relax is closed.
     open_racks: Vec<(&'a Name, u32)>,
     has_closed_rack: bool,
 }
@@ -71,7 +71,8 @@ impl<'a> Ask<'a> {
         ask
     }
 
-    /// How many units may run where. The error completes a sentence about the ask.
+    /// Returns how many units may run in which locality. The error completes a sentence about the
+    /// ask.
     pub fn localities(&self, topology: &Topology) -> Result<Vec<(Locality, u32)>, &'static str> {
         let has_no_target = self.hosts.is_empty() && self.open_racks.is_empty();
         let total = match self.total {
@@ -89,7 +90,7 @@ impl<'a> Ask<'a> {
         let strictly = |nodes| Locality { nodes, relax_to: Level::Node, ..Locality::default() };
 
         if total.relax && !stays_on_hosts {
-            // These are only preferences, so those past the limit can go.
+            // These are only preferences, so those past the limit can be dropped.
             let racks: BTreeSet<_> = racks.take(limits::LOCALITY_NAMES).collect();
             let nodes = nodes.into_iter().take(limits::LOCALITY_NAMES - racks.len()).collect();
             return Ok(vec![(Locality { nodes, racks, ..Locality::default() }, total.count)]);
@@ -110,7 +111,7 @@ impl<'a> Ask<'a> {
             };
             return Ok(vec![(locality, total.count.min(sum(&self.open_racks)))]);
         }
-        // A locality cannot open one rack and close another, so an open one is spelled out.
+        // A locality cannot open one rack and close another, so an open rack's nodes are listed.
         nodes.extend(racks.filter_map(|rack| topology.racks.get(&rack)).flatten().cloned());
         let room = sum(&self.hosts).saturating_add(sum(&self.open_racks));
         Ok(vec![(strictly(nodes), total.count.min(room))])

@@ -1,4 +1,4 @@
-//! What YARN's resources are called here.
+//! Translates YARN's resource names into ours.
 
 use crate::cluster::MEMORY;
 use crate::support::input::amounts::GPU;

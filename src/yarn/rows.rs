@@ -1,4 +1,4 @@
-//! YARN's `ResourceRequest` rows, as our requests.
+//! Turns YARN's `ResourceRequest` rows into our requests.
 //!
 //! The rows of one priority, allocation request id and capability are one ask, told three times:
 //! by host, by rack, and in total under `*`.
@@ -16,7 +16,7 @@ use crate::cluster::{
     Cluster, Locality, Name, Refusal, Request, RequestSpec, Resources, Transaction, limits,
 };
 
-/// Begins the id of every request that comes from rows.
+/// The id of every request that comes from rows begins with this.
 const PREFIX: &str = "yarn:";
 
 /// One of YARN's `ResourceRequest`s. Numbers may be strings, and names may be in snake case.
@@ -60,7 +60,7 @@ pub struct Row {
 #[serde(untagged, expecting = "expected a whole number")]
 enum Priority {
     Flat(Number),
-    /// Until Hadoop 2.8.
+    /// Hadoop wrote this form until 2.8.
     Nested {
         priority: Number,
     },
@@ -83,13 +83,13 @@ impl Row {
         self.num_containers.0 > 0
     }
 
-    /// Such containers use room that is idle, and count against no share.
+    /// Opportunistic containers use room that is idle, and count against no share.
     pub(super) fn is_opportunistic(&self) -> bool {
         let kind = self.execution_type_request.as_ref().and_then(|it| it.kind.as_deref());
         kind.is_some_and(|kind| kind != "GUARANTEED")
     }
 
-    /// The field that narrows the ask in a way that we have no counterpart for.
+    /// Returns the field, if any, that narrows the ask in a way that has no counterpart here.
     pub(super) fn constraint(&self) -> Option<&'static str> {
         let has_label = self.node_label_expression.as_ref().is_some_and(|it| !it.trim().is_empty());
         let constraints = [
@@ -99,7 +99,7 @@ impl Row {
         constraints.into_iter().find_map(|(applies, field)| applies.then_some(field))
     }
 
-    /// What is demanded of a caller's row, though not of a ResourceManager's.
+    /// Validates an API caller's row. A ResourceManager's rows are not held to this.
     fn check(&self) -> Result<(), Refusal> {
         let is_unknown = |field: &&String| {
             !matches!(field.as_str(), "enforceExecutionType" | "enforce_execution_type")
@@ -157,7 +157,7 @@ struct AskKey {
 pub struct Table(BTreeMap<AskKey, BTreeMap<Name, RowValue>>);
 
 impl Table {
-    /// Reads a caller's rows.
+    /// Validates and reads an API caller's rows.
     pub fn checked(rows: &[Row]) -> Result<Self, Refusal> {
         let mut table = Self::default();
         for (index, row) in rows.iter().enumerate() {
@@ -173,8 +173,8 @@ impl Table {
         Ok(table)
     }
 
-    /// False if there was such a row. Their counts are then added, since older ResourceManagers
-    /// leave out the allocation request id that tells them apart.
+    /// Returns false if there already was such a row. Their counts are then added, since older
+    /// ResourceManagers leave out the allocation request id that tells them apart.
     pub(super) fn add(&mut self, row: &Row) -> Result<bool, Refusal> {
         let key = row.key()?;
         let count = row.count()?;
@@ -192,7 +192,7 @@ impl Table {
         self.0.values().flat_map(BTreeMap::keys).any(|name| **name != *ANYWHERE)
     }
 
-    /// For each ask its requests, in which `count` is what is outstanding.
+    /// Returns the requests of each ask. Their `count` is what is still outstanding.
     pub fn asks(
         &self,
         topology: &Topology,
@@ -238,7 +238,8 @@ pub fn set_outstanding(
     finished: &Finished,
 ) -> Result<(), Refusal> {
     let kept: BTreeSet<_> = wanted.iter().map(|(id, _)| id.clone()).collect();
-    // These come first, or an app that finishes when done would be done in between.
+    // Requests are put before any is withdrawn, or an app that finishes when done would finish in
+    // between.
     for (request, mut spec) in wanted {
         let known = tx.request_key(app, &request).map(|key| &tx.requests[key]);
         spec.count = spec.count.saturating_add(known.map_or(0, |known| known.granted()));
@@ -257,7 +258,7 @@ pub fn set_outstanding(
     Ok(())
 }
 
-/// The requests of an app that its last rows asked for.
+/// Returns the requests of an app that its last rows asked for.
 pub fn standing<'a>(
     cluster: &'a Cluster,
     app: &str,

@@ -1,4 +1,4 @@
-//! How YARN's REST API spells numbers, lists and resources, in every generation of it.
+//! Reads numbers, lists and resources as every generation of YARN's REST API spells them.
 
 use std::collections::BTreeMap;
 use std::fmt;
@@ -46,7 +46,7 @@ impl<'de> Deserialize<'de> for Flag {
     }
 }
 
-/// A list. One item may stand without brackets, and none may be `null`.
+/// A list. A single item may come without brackets, and an empty list may be `null`.
 #[derive(Clone, Debug)]
 pub struct Many<T>(pub Vec<T>);
 
@@ -84,7 +84,8 @@ impl<'de, T: Deserialize<'de>> Deserialize<'de> for Many<T> {
     }
 }
 
-/// Amounts under our names. YARN's can be negative: -1 for hidden, or an overfull node's room.
+/// Amounts by our resource names. YARN's can be negative: it reports -1 for a hidden value, and
+/// less than no room on an overfull node.
 #[derive(Clone, Debug, Default, PartialEq)]
 pub struct SignedAmounts(pub BTreeMap<String, i64>);
 
@@ -104,7 +105,7 @@ impl SignedAmounts {
         }
     }
 
-    /// What both have, in each resource.
+    /// Returns the smaller of the two amounts in each resource, where that is positive.
     pub fn overlap(&self, other: &Self) -> Self {
         let least = |(name, amount): (&String, &i64)| {
             Some((name.clone(), *amount.min(other.0.get(name)?))).filter(|(_, it)| *it > 0)
@@ -112,7 +113,7 @@ impl SignedAmounts {
         Self(self.0.iter().filter_map(least).collect())
     }
 
-    /// The positive amounts, checked like any that a caller sends.
+    /// Returns the positive amounts, validated like any that a caller sends.
     pub fn resources(&self) -> Result<Resources, String> {
         let positive = self.0.iter().filter(|(_, amount)| **amount > 0);
         let entries = positive.map(|(name, amount)| (name.as_str(), *amount));

@@ -1,4 +1,4 @@
-//! One module for each command.
+//! One module for each command, grouped by subject.
 
 pub mod admin;
 pub mod audit;

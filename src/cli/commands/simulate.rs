@@ -1,4 +1,4 @@
-//! `evenhand simulate`.
+//! `evenhand simulate` runs a recorded workload under one or more configurations.
 
 use std::path::{Path, PathBuf};
 
@@ -99,7 +99,8 @@ pub async fn run(args: Args) -> anyhow::Result<()> {
 }
 
 impl Args {
-    /// Also returns the configuration of a log.
+    /// Reads the trace and builds the nodes. If the trace is a log, this also returns its
+    /// configuration.
     async fn setup(&self) -> anyhow::Result<(Setup, Option<Config>)> {
         let (mut trace, mut nodes, config) = match log::url(&self.trace, self.format) {
             Some(url) => {
@@ -128,7 +129,7 @@ impl Args {
         Ok((setup, config))
     }
 
-    /// What the flags leave open is as in the `logged` nodes.
+    /// Builds the nodes from the flags, and takes what those leave open from the `logged` nodes.
     fn nodes(&self, logged: Vec<NodeSpec>) -> anyhow::Result<Vec<NodeSpec>> {
         let mut sorted: Vec<_> = logged.iter().map(|node| node.size.clone()).collect();
         sorted.sort();
@@ -181,7 +182,7 @@ impl Args {
         outcome
     }
 
-    /// Before the run, which may be long.
+    /// The output paths are checked before the run, which may be long.
     fn check_outputs(&self) -> anyhow::Result<()> {
         let database = self.trace.to_str().and_then(|url| url.strip_prefix("sqlite://"));
         let trace = database.map_or(&*self.trace, Path::new);

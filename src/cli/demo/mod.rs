@@ -1,4 +1,5 @@
-//! Simulated nodes and tenants that call a running service over HTTP, and say what it answered.
+//! The demo's simulated nodes and tenants, which call a running service over HTTP and print its
+//! answers.
 
 mod nodes;
 mod story;
@@ -11,7 +12,6 @@ use crate::client::Client;
 use crate::cluster::Outcome;
 use crate::support::terminal;
 
-/// Shows where to look next.
 pub async fn show_links(client: &Client, url: &str) -> anyhow::Result<()> {
     terminal::heading("The service is still running. Press Ctrl-C to stop it.")?;
     terminal::entry("console", &format!("{url}/"))?;

@@ -10,7 +10,7 @@ pub fn node(number: usize) -> Node {
     Node::numbered(number, sim::gpus(GPUS_PER_NODE))
 }
 
-/// Heartbeats until the node has nothing left to tell. Returns whether it killed anything.
+/// Sends heartbeats until the node has nothing left to report. Returns whether it killed anything.
 pub async fn exchange_heartbeats(
     client: &Client,
     node: &mut Node,

@@ -14,7 +14,7 @@ use crate::support::clock::system_time;
 use crate::support::terminal;
 
 const HEARTBEAT: Duration = Duration::from_millis(100);
-/// Between scenes, for the reader.
+/// The pause between scenes gives the user time to read.
 const PAUSE: Duration = Duration::from_millis(900);
 /// How long to wait for something that should take a second.
 const LONGEST_WAIT: Duration = Duration::from_secs(30);
@@ -53,7 +53,7 @@ impl Story {
         self.a_spared_victim().await
     }
 
-    /// Keeps the nodes alive and obedient for whoever tries the API next.
+    /// Keeps the nodes reporting and obeying, for whoever tries the API next.
     pub async fn keep_nodes_alive(&mut self) -> anyhow::Result<()> {
         loop {
             self.tick().await?;
@@ -131,7 +131,7 @@ impl Story {
         self.show_shares().await
     }
 
-    /// Raises the tenant's request to `count` containers, and has a cycle look at it.
+    /// Raises the tenant's request to `count` containers, and runs a cycle.
     async fn ask(&self, tenant: &Tenant, count: u32) -> anyhow::Result<()> {
         let queue = Name::known(tenant.queue);
         let app = AppSpec::in_queue(queue);
@@ -200,7 +200,7 @@ impl Story {
     }
 }
 
-/// Says something of each claim, given its victims in words and the first of their records.
+/// Calls `show` for each claim, with a description of its victims and the first of their records.
 fn for_each_claim(
     records: &[Preemption],
     show: impl Fn(String, &Preemption) -> anyhow::Result<()>,

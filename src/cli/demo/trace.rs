@@ -14,13 +14,13 @@ use crate::cluster::{Event, Settings, Span, Time, WaitReason};
 use crate::sim::{self, Node, TraceJob};
 use crate::support::terminal;
 
-/// Arrivals and exits are put off to the next multiple of this, so that they share a cycle.
+/// Arrivals and exits are delayed to the next multiple of this, so that they share a cycle.
 const STEP: Span = Span::seconds(30);
-/// Well within what one call may move the clock.
+/// This is well within the limit on how far one call may move the clock.
 const LONGEST_SKIP: Span = Span::from_millis(365 * Span::DAY.millis());
 const VIOLATIONS_SHOWN: usize = 20;
 
-/// `jobs` are in order of arrival. It returns once the last of them has run to its end.
+/// Plays `jobs`, which are in order of arrival, until the last of them has ended.
 pub async fn play_trace(client: &Client, jobs: &[TraceJob], nodes: u32) -> anyhow::Result<()> {
     let began = Instant::now();
     let config = sim::queue_for_each_tenant(jobs);
@@ -52,7 +52,7 @@ struct Player<'a> {
     /// The jobs that have not arrived yet.
     jobs: &'a [TraceJob],
     nodes: Vec<Node>,
-    /// The beginning, by the trace's clock and by the service's.
+    /// When the play began: `first_arrival` by the trace's clock, and `start` by the service's.
     first_arrival: Time,
     start: Time,
     now: Time,
@@ -66,7 +66,7 @@ impl<'a> Player<'a> {
         let first_arrival = jobs.first().context("there are no jobs to play")?.arrival();
         let now = client.advance(Span::ZERO).await?;
         let mut nodes: Vec<_> = (1..=nodes as usize).map(node).collect();
-        // One at a time, since the order in which nodes join breaks ties between them.
+        // The nodes join one at a time, since their order breaks ties between them.
         for node in &mut nodes {
             exchange_heartbeats(client, node, now).await?;
         }
@@ -138,8 +138,8 @@ impl<'a> Player<'a> {
         Ok(killed.contains(&true))
     }
 
-    /// The next step at which anything can happen. A change may start a starvation clock, so time
-    /// is skipped only once such a clock would have run out, and no claim is delayed.
+    /// Returns the next step at which anything can happen. A change may start a starvation clock,
+    /// so time is skipped only once such a clock would have run out, and no claim is delayed.
     fn next_time(&self) -> Option<Time> {
         let timeout = Settings::default().fair_share_timeout;
         if self.is_claim_delayed || !timeout.has_passed(self.last_change, self.now) {
@@ -166,7 +166,7 @@ async fn show_preemptions(client: &Client) -> anyhow::Result<()> {
     terminal::entry("the last one", &last.reason.text)
 }
 
-/// Also counts the apps that the log shows to have finished.
+/// Runs the checker over the log, and counts the apps that it shows to have finished.
 async fn check_log(client: &Client) -> anyhow::Result<(Findings, u64)> {
     let bar = progress("{spinner} checking the log, {human_pos} events so far");
     let mut judge = Judge::new();
@@ -204,7 +204,7 @@ fn show_findings(findings: &Findings) -> anyhow::Result<()> {
     Ok(())
 }
 
-/// Drawn on standard error, if that is a terminal.
+/// The bar is drawn on standard error, if that is a terminal.
 fn progress(template: &str) -> ProgressBar {
     let style = ProgressStyle::with_template(&format!("  {template}"));
     let bar = ProgressBar::no_length().with_finish(ProgressFinish::AndClear);

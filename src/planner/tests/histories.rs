@@ -1,4 +1,4 @@
-//! Seeded random histories, with the thorough checker after every cycle.
+//! Seeded random histories, with the checker's oracle after every cycle.
 
 use std::collections::{BTreeMap, BTreeSet};
 use std::sync::Mutex;
@@ -13,7 +13,7 @@ use crate::cluster::{Cordon, Event, Name, RequestSpec, Span};
 
 const ROUNDS: usize = 40;
 const ROUNDS_PER_SNAPSHOT: usize = 4;
-/// Longer than any wait that the dice or the defaults can set.
+/// This is longer than any wait that the generator or the defaults can set.
 const QUIET_PERIOD: Span = Span::seconds(100);
 const MAX_ROUNDS_TO_SETTLE: usize = 300;
 
@@ -87,7 +87,7 @@ fn no_container_is_taken_back_and_forth() {
     });
 }
 
-/// For a tally of what the histories reach, which `--nocapture` shows.
+/// Classifies an event for the tally of what the histories reach, which `--nocapture` shows.
 fn category_of(event: &Event) -> String {
     let detail = match event {
         Event::ClaimMade(made) => {
@@ -182,7 +182,7 @@ impl History {
         events
     }
 
-    /// Read from the state after the cycle, so that it rests on none of the checker's sums.
+    /// This reads the state after the cycle, so that it relies on none of the checker's sums.
     fn assert_nothing_overfilled(&self, events: &[Event]) {
         let cluster = &self.harness.cluster;
         for event in events {
@@ -199,12 +199,12 @@ impl History {
         }
     }
 
-    /// One of the latest apps, or the next one, which is not registered yet.
+    /// Picks one of the latest apps, or the next one, which is not registered yet.
     fn some_app(&mut self) -> Name {
         Name::known(&format!("app{}", self.random.usize(self.apps.saturating_sub(7)..=self.apps)))
     }
 
-    /// Some of these are refused, as for an app that has finished.
+    /// Sends a random tenant's command. Some are refused, as for an app that has finished.
     fn tenants_act(&mut self) {
         let app = self.some_app();
         let request = Name::known(self.random.pick(&["r0", "r1", "r2"]));
@@ -273,7 +273,7 @@ impl History {
                 }
             }
             45..70 => {
-                // So few ids that two nodes sometimes report the same one.
+                // There are so few ids that two nodes sometimes report the same one.
                 let id = format!("stray{}", random.u32(..12));
                 let stray = parse(json!({
                     "id": id,
@@ -294,7 +294,7 @@ impl History {
             }
             75..84 => node.silent_until = now + Span::seconds(random.pick(&[20, 70, 90])),
             84..90 => node.reconfigure(random),
-            // Refused for a node that is not there.
+            // The command is refused for a node that has not joined.
             90..96 => {
                 let cordon = Cordon { drain: random.bool(), reason: None };
                 _ = self.harness.execute(Command::Cordon { node: node.inner.id.clone(), cordon });

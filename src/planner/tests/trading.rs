@@ -56,7 +56,8 @@ fn claims(floor: &str, capacity: &Value, tenants: &[Tenant]) -> Vec<Span> {
     claims
 }
 
-/// It traded for a while, woke for each back-off, and did so ever more slowly.
+/// Asserts that the apps traded for a while, and that back-off made them do so ever more slowly.
+/// The later claims show that the planner woke for each back-off.
 fn assert_dies_down(claims: &[Span]) {
     let in_first_hour = claims.iter().filter(|&&at| at < Span::minutes(60)).count();
     assert!(in_first_hour >= 8 && claims.len() > in_first_hour, "{claims:?}");

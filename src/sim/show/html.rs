@@ -1,4 +1,4 @@
-//! The figures and plots as one page that needs no other file.
+//! Renders the figures and plots as one HTML page that needs no other file.
 
 use std::collections::BTreeMap;
 
@@ -11,7 +11,7 @@ use crate::sim::{RunResult, START, Setup, Summary};
 use crate::support::STYLE;
 
 const QUEUES_PLOTTED: usize = 16;
-/// On top of the console's.
+/// These rules are added to the console's style sheet.
 const OWN_STYLE: &str = "
 .beside { display: grid; grid-template-columns: repeat(auto-fit, minmax(min(28rem, 100%), 1fr)); gap: 0.75rem; margin-bottom: 0.75rem; }
 .beside .card + .card { margin-top: 0; }

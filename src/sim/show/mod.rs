@@ -1,4 +1,4 @@
-//! The figures of runs side by side, in a terminal and on a page.
+//! Formats the figures of several runs side by side, for a terminal and for an HTML page.
 
 mod html;
 mod plots;
@@ -15,10 +15,10 @@ use crate::support::quantity;
 
 const NONE: &str = "-";
 
-/// One figure, as it is shown.
+/// How one figure is titled and formatted.
 struct Metric {
     title: &'static str,
-    /// For a narrow column.
+    /// The title for a narrow column.
     short: &'static str,
     show: fn(&Figures, &Setup) -> String,
 }
@@ -58,7 +58,7 @@ const METRICS: [Metric; 12] = [
     },
 ];
 
-/// Counts that are shown only where some run has any.
+/// These counts are shown only if some run has any.
 const OPTIONAL_METRICS: [Metric; 6] = [
     Metric { title: "Victims of pass 1", short: "Pass 1", show: by_pass::<0> },
     Metric { title: "Victims of pass 2", short: "Pass 2", show: by_pass::<1> },
@@ -68,7 +68,7 @@ const OPTIONAL_METRICS: [Metric; 6] = [
     Metric { title: "Containers drained", short: "Drained", show: |it, _| count(it.drained) },
 ];
 
-/// A row for each figure of a whole run, with a cell for each run.
+/// Returns a row for each figure of a whole run, with a cell for each run.
 fn totals(setup: &Setup, runs: &[Summary]) -> Vec<(&'static str, Vec<String>)> {
     let row = |title, show: &dyn Fn(&Summary) -> String| (title, runs.iter().map(show).collect());
     let occurs = |it: &&Metric| runs.iter().any(|run| (it.show)(&run.total, setup) != count(0));
@@ -82,7 +82,7 @@ fn totals(setup: &Setup, runs: &[Summary]) -> Vec<(&'static str, Vec<String>)> {
     figures.chain(of_the_run).collect()
 }
 
-/// A row for each queue and run, in that order.
+/// Returns a row for each queue and run, sorted by queue.
 fn by_queue<'a>(setup: &Setup, runs: &'a [Summary]) -> Vec<(&'a Name, &'a str, [String; 12])> {
     let rows = runs.iter().flat_map(|run| {
         let cells = |figures| METRICS.map(|metric| (metric.show)(figures, setup));
@@ -142,7 +142,7 @@ fn work_lost(figures: &Figures, setup: &Setup) -> String {
     }
 }
 
-/// A short name for a resource, and how much of it work is counted in.
+/// Returns a resource's short name, and the amount of it that is one unit of work.
 fn unit(resource: &str) -> (&str, f64) {
     match resource {
         MEMORY => ("memory", 1024.0),

@@ -1,4 +1,4 @@
-//! The course of a run, drawn.
+//! Plots usage, fair shares and kills over the time of a run.
 
 use maud::{Markup, html};
 
@@ -9,14 +9,14 @@ use crate::sim::{RunResult, START};
 use crate::support::chart::{Plot, STEPS, date_label, resource_title};
 use crate::support::quantity;
 
-/// The stretch of time that all plots of a page cover.
+/// The time range that all the plots of a page cover.
 #[derive(Clone, Copy)]
 pub struct Axis {
     pub length: Span,
     pub date: Option<Time>,
 }
 
-/// One plot's worth of one run: a mean for each step, and the kills in each.
+/// The data of one plot of one run, with a value for each step of the axis.
 pub struct PlotData {
     amounts: Vec<f64>,
     line: Vec<f64>,
@@ -24,12 +24,12 @@ pub struct PlotData {
 }
 
 impl Axis {
-    /// How many steps lie before `time`.
+    /// Returns how many steps lie before `time`.
     fn position(self, time: Time) -> f64 {
         (time - START).as_seconds() / self.length.as_seconds() * STEPS as f64
     }
 
-    /// The mean in each step of amounts that are each held from one time to another.
+    /// Returns the mean in each step of amounts that are each held from one time to another.
     fn means(self, held: impl Iterator<Item = (Time, Time, f64)>) -> Vec<f64> {
         let mut means = vec![0.0; STEPS];
         for (from, to, amount) in held {
@@ -41,7 +41,7 @@ impl Axis {
                 *mean += amount * (to.min(step as f64 + 1.0) - from.max(step as f64));
             }
         }
-        // Or noise would lift a full cluster over its capacity.
+        // Without rounding, floating-point error would lift a full cluster over its capacity.
         means.into_iter().map(|mean| (mean * 100.0).round() / 100.0).collect()
     }
 
@@ -53,13 +53,13 @@ impl Axis {
         }
     }
 
-    /// The cluster's usage against its capacity.
+    /// Returns the cluster's usage against its capacity.
     pub fn usage(self, run: &RunResult, resource: &Name) -> PlotData {
         let line = vec![run.scenario.setup.capacity[resource] as f64; STEPS];
         PlotData { line, ..self.running(run, &Vec::from_iter(&run.attempts), resource) }
     }
 
-    /// What the pending units ask for.
+    /// Returns what the pending units ask for.
     pub fn backlog(self, run: &RunResult) -> PlotData {
         let setup = run.scenario.setup;
         let pending = run.attempts.iter().map(|attempt| {
@@ -69,7 +69,7 @@ impl Axis {
         PlotData { amounts: self.means(pending), line: Vec::new(), kills: Vec::new() }
     }
 
-    /// A queue's usage against its fair share.
+    /// Returns a queue's usage against its fair share.
     pub fn queue(self, run: &RunResult, queue: &Name) -> PlotData {
         let attempts = run.attempts.iter().filter(|it| run.scenario.apps[it.job].queue == *queue);
         let shares = run.gauges.queues.get(queue).map_or(&[][..], |gauge| &gauge.shares);
@@ -95,7 +95,7 @@ impl Axis {
         PlotData { amounts: self.means(held), line: Vec::new(), kills }
     }
 
-    /// A plot for each run, all to one scale.
+    /// Draws a plot for each run, all to one scale.
     pub fn draw(
         self,
         runs: &[RunResult],
@@ -120,7 +120,7 @@ impl Axis {
     }
 }
 
-/// A tick for each step with kills, which grows with their number.
+/// Draws a tick for each step with kills, which grows with their number.
 fn kill_ticks(kills: &[u32]) -> Markup {
     html! {
         @for (step, &count) in kills.iter().enumerate().filter(|(_, count)| **count > 0) {

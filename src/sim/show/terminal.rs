@@ -1,4 +1,4 @@
-//! The figures as tables of text.
+//! Prints the figures as text tables.
 
 use super::{METRICS, by_queue, describe_setup, totals};
 use crate::sim::{Setup, Summary};

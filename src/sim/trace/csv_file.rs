@@ -9,7 +9,7 @@ const DELIMITERS: [u8; 4] = *b",;\t|";
 /// How many rows of titles and notes may come before the header.
 const PREAMBLE: usize = 20;
 
-/// The names that a column may have, the usual one first. Their case is free.
+/// The names that a column may have, the usual one first. Case is ignored.
 pub type ColumnNames = &'static [&'static str];
 
 pub struct CsvFile<'a> {
@@ -22,7 +22,7 @@ pub struct CsvFile<'a> {
 /// A position in the header.
 pub type Column = usize;
 
-/// One row, which knows its place so that an error can name it.
+/// One row, which knows its line so that an error can name it.
 pub struct CsvRow<'a> {
     csv_file: &'a CsvFile<'a>,
     record: StringRecord,
@@ -39,7 +39,6 @@ impl<'a> CsvFile<'a> {
         candidates.min_by_key(|csv_file| csv_file.count_missing(columns)).unwrap_or_else(none)
     }
 
-    /// How many of `columns` are not there.
     pub fn count_missing(&self, columns: &[ColumnNames]) -> usize {
         columns.iter().filter(|names| self.positions(names).next().is_none()).count()
     }
@@ -92,7 +91,7 @@ impl<'a> CsvFile<'a> {
     }
 }
 
-/// A header as this program would spell it.
+/// Spells a header in snake case.
 pub fn normalize(name: &str) -> String {
     name.replace([' ', '-'], "_").to_ascii_lowercase()
 }
@@ -108,7 +107,7 @@ impl CsvRow<'_> {
             .ok_or_else(|| self.error(column, "the value is missing"))
     }
 
-    /// `None` if there is no such column, or the cell is empty.
+    /// Returns `None` if there is no such column, or the cell is empty.
     pub fn optional<T>(
         &self,
         column: Option<Column>,
@@ -130,7 +129,7 @@ impl CsvRow<'_> {
     }
 }
 
-/// The rows that hold anything.
+/// Returns the rows that are not blank.
 fn records(file: &str, delimiter: u8) -> impl Iterator<Item = csv::Result<StringRecord>> {
     let mut reader = ReaderBuilder::new();
     reader.delimiter(delimiter).has_headers(false).flexible(true).trim(Trim::All);
@@ -139,7 +138,8 @@ fn records(file: &str, delimiter: u8) -> impl Iterator<Item = csv::Result<String
     records.filter(move |record| !record.as_ref().is_ok_and(blank))
 }
 
-/// The reader's own count stops short of the line breaks that it skips before a record.
+/// Counts lines anew, since the CSV reader's count omits the line breaks that it skips before a
+/// record.
 fn line(file: &str, record: &StringRecord) -> usize {
     let from = record.position().map_or(0, |position| position.byte() as usize);
     let start = file.len() - file[from..].trim_start_matches(['\r', '\n']).len();

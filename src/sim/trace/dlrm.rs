@@ -1,4 +1,4 @@
-//! Alibaba's trace of instances that serve recommendation models.
+//! Reads Alibaba's trace of instances that serve recommendation models.
 //!
 //! Yang et al., "GPU-Disaggregated Serving for Deep Learning Recommendation Models at Scale",
 //! USENIX NSDI 2025.

@@ -1,4 +1,4 @@
-//! The work that an Evenhand log records, as a trace.
+//! Turns the work that an Evenhand log records into a trace.
 
 use std::collections::BTreeMap;
 use std::fs::File;
@@ -21,19 +21,19 @@ const SQLITE_MAGIC: [u8; 16] = *b"SQLite format 3\0";
 
 pub struct LoggedWorkload {
     pub trace: Trace,
-    /// As they were when there were most.
+    /// The nodes as they were when the cluster had the most.
     pub nodes: Vec<NodeSpec>,
-    /// The last one.
+    /// The last configuration in the log.
     pub config: Config,
 }
 
-/// The URL of the database, if `source` is a log.
+/// Returns the URL of the database, if `source` is a log.
 pub fn url(source: &Path, format: Option<Format>) -> Option<String> {
     let text = source.to_string_lossy();
     if text.contains("://") || text.starts_with("sqlite:") {
         return format.is_none_or(|format| format == Format::Log).then(|| text.into());
     }
-    // Looking into a pipe would take its first bytes away.
+    // Only a regular file is opened, since reading from a pipe would consume its first bytes.
     let is_sqlite = || {
         let mut start = [0; SQLITE_MAGIC.len()];
         source.is_file()
@@ -68,10 +68,10 @@ struct WorkloadBuilder {
     config: Config,
     nodes: BTreeMap<Name, NodeSpec>,
     peak_nodes: Vec<NodeSpec>,
-    /// In the order of their first mention.
+    /// The apps, in the order in which the log first mentions them.
     apps: Vec<App>,
     app_ids: HashMap<Name, usize>,
-    /// By node and container: its app, its unit, and when it started.
+    /// The app, unit and start time of each running container, by its node and id.
     running: HashMap<(Name, Name), (usize, usize, Time)>,
 }
 
@@ -87,9 +87,9 @@ struct App {
 
 struct Request {
     spec: RequestSpec,
-    /// When the count first reached each of its heights.
+    /// Each new maximum of the request's count, with the time at which it was reached.
     asked: Vec<(u32, Time)>,
-    /// Its app's unit, by index.
+    /// For each index of the request, the position of that unit in the app's `units`.
     units: BTreeMap<u32, usize>,
 }
 
@@ -218,7 +218,8 @@ impl App {
         Some(unit)
     }
 
-    /// A unit that is asked for after one of its size was cut short takes the place of that one.
+    /// Adds a unit and returns its position. A unit that is asked for after one of its size was cut
+    /// short counts as a retry of that one.
     fn add(&mut self, group: UnitGroup) -> usize {
         let is_replaced = |&(unit, since): &(usize, Time)| {
             since <= group.arrival && self.units[unit].size == group.size

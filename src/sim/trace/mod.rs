@@ -1,4 +1,4 @@
-//! Reading jobs from a trace, in any of the formats of `docs/simulator.md`.
+//! Reads jobs from a trace, in any of the formats of `docs/simulator.md`.
 
 mod csv_file;
 mod dlrm;
@@ -34,11 +34,11 @@ pub enum Format {
 }
 
 pub struct Trace {
-    /// In order of arrival.
+    /// The jobs, in order of arrival.
     pub jobs: Vec<TraceJob>,
     /// Whether its times are dates. Otherwise they count from [`START`].
     pub has_dates: bool,
-    /// What was left out, for the user to know.
+    /// Notes for the user on what was left out.
     pub notes: Vec<String>,
 }
 
@@ -75,7 +75,7 @@ impl Trace {
         }
     }
 
-    /// What a duration on its clock counts from.
+    /// Returns the time from which offsets such as `--from 3d` count.
     pub fn zero(&self) -> Time {
         self.jobs.first().filter(|_| self.has_dates).map_or(START, TraceJob::arrival)
     }
@@ -105,7 +105,7 @@ impl Trace {
     }
 }
 
-/// Of the tables, the one whose header is the most nearly there.
+/// JSON is Rumen's. Otherwise this picks the CSV format that lacks the least of its header.
 fn detect_format(file: &str) -> Format {
     let start = file.trim_start();
     if start.strip_prefix('[').unwrap_or(start).trim_start().starts_with('{') {
@@ -123,13 +123,14 @@ fn detect_format(file: &str) -> Format {
     nearest.map_or(Format::Csv, |(format, _)| format)
 }
 
-/// For formats that name more resources than a user may care to model.
+/// Keeps only the resources that `node` has, since a format may name more than a user cares to
+/// model.
 fn modelled_resources<const N: usize>(node: &Resources, amounts: [(&str, u64); N]) -> Resources {
     let modelled = amounts.into_iter().filter(|(name, _)| node.get(name) > 0);
     modelled.map(|(name, amount)| (Name::known(name), amount)).collect()
 }
 
-/// As long as a unit may be.
+/// Returns the time from `start` to `end`, capped at the longest that a unit may run.
 fn capped_duration(start: Time, end: Time) -> Span {
     (end - start).min(Span::from_millis(limits::DURATION_DAYS * Span::DAY.millis()))
 }

@@ -1,4 +1,4 @@
-//! Evenhand's own CSV.
+//! Reads Evenhand's own CSV format.
 
 use std::collections::BTreeMap;
 
@@ -14,7 +14,7 @@ pub const COLUMNS: [ColumnNames; 3] =
     [&["submit", "submit_time", "submitted"], &["duration"], &["queue", "tenant"]];
 const OPTIONAL: [ColumnNames; 5] =
     [&["count"], &["job", "job_id", "id"], &["user"], &["resources"], &["labels"]];
-/// What a spreadsheet makes of the dates from 2000 to 2100.
+/// A spreadsheet stores the dates from 2000 to 2100 as these numbers.
 const DAY_NUMBERS: std::ops::Range<f64> = 36_526.0..73_051.0;
 
 struct Columns {
@@ -26,7 +26,7 @@ struct Columns {
     user: Option<Column>,
     resources: Option<Column>,
     labels: Option<Column>,
-    /// The columns of one resource each, and how they spell it.
+    /// The column of each resource that has its own, with the spelling in its header.
     amounts: BTreeMap<Name, (Column, String)>,
     ignored: Vec<String>,
 }

@@ -1,4 +1,4 @@
-//! The Philly trace of deep-learning jobs, as flattened to CSV for the Pollux simulator.
+//! Reads the Philly trace of deep-learning jobs, as flattened to CSV for the Pollux simulator.
 //!
 //! Jeon et al., "Analysis of Large-Scale Multi-Tenant GPU Clusters for DNN Training Workloads",
 //! USENIX ATC 2019.
@@ -32,13 +32,13 @@ pub fn read(text: &str, node: &Resources) -> anyhow::Result<Trace> {
 
 fn parse_tenant(text: &str) -> Result<Name, String> {
     if text.contains('.') {
-        // Which also catches 6214e9 after a spreadsheet has made 6.214E+12 of it.
+        // This also catches 6214e9 after a spreadsheet has turned it into 6.214E+12.
         return Err("has a dot, so it cannot name one queue; keep this column as text".into());
     }
     values::queue(text)
 }
 
-/// Into whole nodes, and one container for what is left over.
+/// Splits a job's GPUs into containers of a whole node, and one for what is left over.
 fn split(count: u64, per_node: u64) -> impl Iterator<Item = (u32, Resources)> {
     let groups = [(count / per_node, per_node), (1, count % per_node)];
     let wanted = groups.into_iter().filter(|(containers, size)| containers * size > 0);

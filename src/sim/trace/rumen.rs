@@ -1,4 +1,4 @@
-//! The job histories that Hadoop's Rumen writes: JSON objects, one after another.
+//! Reads the job histories that Hadoop's Rumen writes: JSON objects, one after another.
 
 use std::collections::{BTreeMap, BTreeSet};
 
@@ -68,7 +68,7 @@ fn time(millis: i64) -> Option<Time> {
 }
 
 impl Task {
-    /// When its successful attempt ran or, without one, its longest.
+    /// Returns when the task's successful attempt ran or, without one, its longest.
     fn ran(&self) -> Option<(Time, Time)> {
         let timed = self.attempts.iter().filter_map(|attempt| {
             let succeeded = attempt.result.as_deref() == Some("SUCCESS");
@@ -101,7 +101,7 @@ impl History {
         Ok(TraceJob { user: self.user.clone(), ..TraceJob::new(self.id.clone(), queue, groups) })
     }
 
-    /// `None` if it is left to the default, which Hadoop also writes as -1.
+    /// Returns `None` if the property is left to its default, which Hadoop also writes as -1.
     fn setting(&self, kind: &str, name: &str) -> anyhow::Result<Option<u64>> {
         let key = format!("mapreduce.{kind}.{name}");
         let Some(value) = self.job_properties.as_ref().and_then(|all| all.get(&key)) else {

@@ -1,4 +1,4 @@
-//! The values in a trace. Each error is the rest of a sentence about the text.
+//! Parses the cells of a trace. Each error completes a sentence that begins with the cell's text.
 
 use crate::cluster::config::{ROOT, check_queue_name, full_name};
 use crate::cluster::{Name, Refusal, Span, limits};
@@ -28,7 +28,7 @@ pub fn name(text: &str) -> Result<Name, String> {
     text.parse().map_err(|why| format!("cannot be a name: it {why}"))
 }
 
-/// Such as `gpu_model=a100|h100 zone=east`.
+/// Reads required labels, such as `gpu_model=a100|h100 zone=east`.
 pub fn labels(text: &str) -> Result<RequiredLabels, String> {
     let mut required = RequiredLabels::new();
     for pair in text.split_whitespace() {

@@ -7,7 +7,8 @@ use crate::cluster::{Bounds, Config, Floor, Name, Policy, RankBy, Refusal, Span,
 
 const WEIGHT: f64 = 1.0;
 
-/// A conversion starts from this. The settings that YARN lacks are fixed at today's defaults.
+/// Returns the configuration that a conversion starts from. The settings that YARN lacks are fixed
+/// at today's defaults.
 pub fn cluster() -> Config {
     Config {
         node_timeout: Timeout::after(Span::minutes(10)),

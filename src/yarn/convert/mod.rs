@@ -1,4 +1,4 @@
-//! Turning a `fair-scheduler.xml` or a `capacity-scheduler.xml` into our configuration.
+//! Turns a `fair-scheduler.xml` or a `capacity-scheduler.xml` into our configuration.
 //!
 //! Every setting is taken out of a [`setting::Unread`] by the code that knows it. Whatever is left
 //! there gets a warning, so nothing can be dropped in silence.

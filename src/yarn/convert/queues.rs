@@ -6,7 +6,7 @@ use crate::cluster::config::queue_mapping::{Rule, RuleKind};
 use crate::cluster::config::{QueueConfig, check_queue_name, full_name};
 use crate::cluster::{Config, Name, limits};
 
-/// The full name of the queue that `setting` declares under `parent`.
+/// Returns the full name of the queue that `setting` declares under `parent`.
 pub fn child_name(parent: &str, child: &str, setting: &Setting) -> Result<Name> {
     if child.is_empty() || child.contains('.') {
         return Err(setting.refuse("a queue needs a name, with no dot in it"));
@@ -14,7 +14,7 @@ pub fn child_name(parent: &str, child: &str, setting: &Setting) -> Result<Name> 
     queue_name(&format!("{parent}.{child}"), setting)
 }
 
-/// YARN adds a missing `root.`.
+/// Validates a queue's name, after adding a missing `root.` as YARN does.
 pub fn queue_name(written: &str, setting: &Setting) -> Result<Name> {
     let name = full_name(written);
     check_queue_name("the queue's name", &name).map_err(|why| setting.refuse(why))?;

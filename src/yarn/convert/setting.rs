@@ -15,7 +15,7 @@ pub const NO_ACLS: &str = "is left out; tokens say who may use a queue";
 #[derive(Clone)]
 pub struct Setting {
     pub name: String,
-    /// Trimmed.
+    /// The text, without white space around it.
     pub value: String,
     pub source: Source,
     pub line: usize,
@@ -39,7 +39,7 @@ impl Setting {
         Warning { source: self.source, line: self.line, text }
     }
 
-    /// A warning about the whole file, of which this is the top element.
+    /// Returns a warning about the whole file, of which this is the top element.
     pub fn note(&self, text: &str) -> Warning {
         Warning { source: self.source, line: self.line, text: text.into() }
     }
@@ -48,7 +48,7 @@ impl Setting {
         self.attributes.iter().find(|it| it.name == name && !it.value.is_empty())
     }
 
-    /// For an element that holds others: its stray text, and the attributes that are not `known`.
+    /// Warns of any text in an element that holds others, and of attributes that are not `known`.
     pub fn ignored_content(&self, known: &[&str]) -> impl Iterator<Item = Warning> {
         let unknown = self.attributes.iter().filter(|it| !known.contains(&&*it.name));
         let text = (!self.value.is_empty())
@@ -56,7 +56,7 @@ impl Setting {
         unknown.map(|it| it.warning(IGNORED)).chain(text)
     }
 
-    /// The items of a list with commas.
+    /// Returns the items of a comma-separated list.
     pub fn items(&self) -> impl Iterator<Item = &str> {
         self.value.split(',').map(str::trim).filter(|item| !item.is_empty())
     }
@@ -75,7 +75,7 @@ impl Setting {
         Ok(Span::from_millis(span.millis()))
     }
 
-    /// A limit on running apps.
+    /// Reads a limit on running apps.
     pub fn count(&self, warnings: &mut Vec<Warning>) -> Result<u32> {
         let count = self.whole()?;
         if count <= 0 {
@@ -93,7 +93,7 @@ impl Setting {
         Ok(fraction)
     }
 
-    /// The masters' part of a queue, where we write 1 for no cap.
+    /// Reads the masters' share of a queue. Our value for no cap is 1, where YARN's is -1.
     pub fn master_share(&self, warnings: &mut Vec<Warning>) -> Result<f64> {
         let share = self.number()?;
         if (0.0..1.0).contains(&share) {
@@ -114,24 +114,24 @@ impl Setting {
         is("true")
     }
 
-    /// Holds amounts that were worked out from this setting to the limits on any configuration.
+    /// Validates amounts that were derived from this setting, like those of any configuration.
     pub fn bounds(&self, amounts: impl IntoIterator<Item = (Name, Bound)>) -> Result<Bounds> {
         let bounds = serde_json::json!(Bounds(amounts.into_iter().collect()));
         serde_json::from_value(bounds).map_err(|why| self.refuse(why))
     }
 
-    /// A name that is written in this setting.
+    /// Validates a name that is written in this setting.
     pub fn name_of(&self, what: &str, text: &str) -> Result<Name> {
         text.parse().map_err(|why| self.refuse(format!("the name of a {what} {why}")))
     }
 }
 
-/// Settings by name, until somebody takes them.
+/// The settings that no part of the converter has read yet, by name.
 #[derive(Default)]
 pub struct Unread(BTreeMap<String, Setting>);
 
 impl Unread {
-    /// The last of a name wins.
+    /// Of two settings with one name, the later wins.
     pub fn put(&mut self, name: &str, setting: Setting, warnings: &mut Vec<Warning>) {
         let line = setting.line;
         if let Some(earlier) = self.0.insert(name.into(), setting) {
@@ -140,7 +140,7 @@ impl Unread {
         }
     }
 
-    /// The properties of a Hadoop `<configuration>`.
+    /// Reads the properties of a Hadoop `<configuration>`.
     pub fn properties(top: &Setting, warnings: &mut Vec<Warning>) -> Self {
         let mut unread = Self::default();
         let mut finals = BTreeMap::new();

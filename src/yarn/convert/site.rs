@@ -1,4 +1,4 @@
-//! What `yarn-site.xml` adds to either scheduler's file.
+//! Reads what `yarn-site.xml` adds to either scheduler's file.
 
 use super::setting::{NO_COUNTERPART, Setting, Unread};
 use super::{Result, Warning};
@@ -6,7 +6,8 @@ use crate::cluster::{Config, MEMORY, Name, Timeout, VCORES, limits};
 use crate::support::input::amounts::GPU;
 use crate::yarn::resource_name::from_yarn;
 
-/// The rest of the file is about addresses, logs and the like, and gets no warning.
+/// Only unread keys with these prefixes get a warning. The rest are about addresses, logs and the
+/// like.
 const ABOUT_SCHEDULING: [&str; 4] = [
     "yarn.scheduler.",
     "yarn.resource-types.",
@@ -17,7 +18,7 @@ const ABOUT_SCHEDULING: [&str; 4] = [
 pub struct Site {
     pub is_given: bool,
     pub unread: Unread,
-    /// What a percentage of everything covers.
+    /// The resources that a percentage covers when it names none.
     pub resources: Vec<Name>,
 }
 

@@ -1,11 +1,11 @@
-//! A configuration as TOML for people: a table to a queue.
+//! Writes a configuration as TOML for people to read, with one table for each queue.
 
 use toml::{Table, Value};
 use toml_writer::ToTomlKey;
 
 use crate::cluster::Config;
 
-/// These lead their table. The other keys follow by name.
+/// These keys come first in their table. The others follow by name.
 const FIRST: [&str; 6] = ["rule", "queue", "weight", "min", "max", "policy"];
 
 pub fn to_toml(config: &Config) -> Result<String, toml::ser::Error> {

@@ -1,4 +1,4 @@
-//! Reading XML into a tree of settings that know their lines.
+//! Reads XML into a tree of settings that know their lines.
 
 use roxmltree::{Document, Error, Node, ParsingOptions};
 
@@ -7,7 +7,7 @@ use super::{Result, Source, Unconvertible};
 use crate::support::input::{self, BadInput};
 
 const DEPTH: usize = 64;
-/// Elements, comments and stretches of text.
+/// The limit on elements, comments and runs of text together.
 const NODES: u32 = 500_000;
 
 /// A DOCTYPE is refused, and with it every entity but XML's own five.

@@ -1,4 +1,5 @@
-//! A read-only mirror of a live YARN cluster: poll, make a picture, log how it differs.
+//! A read-only mirror of a live YARN cluster. Each round polls the ResourceManager, builds the
+//! observed state from its replies, and reconciles our state with that.
 
 mod observed;
 mod poll;
@@ -20,7 +21,8 @@ use crate::cluster::Config;
 use crate::planner;
 use crate::service::{Procedure, Role, Service};
 
-/// Starvation clocks run on through a blind spell of this many periods, and a second for jitter.
+/// Starvation clocks keep running if a poll succeeds within this many periods of the last one, plus
+/// a second for jitter.
 const MAX_MISSED_PERIODS: u32 = 3;
 
 pub struct Mirror {

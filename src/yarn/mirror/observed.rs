@@ -1,7 +1,7 @@
-//! Making one consistent picture of replies that were given at different moments.
+//! Builds one consistent state from replies that were given at different moments.
 //!
-//! A node's own figure for its usage is trusted. What the listed containers leave of it goes to
-//! stand-ins, so that room which is taken never looks free.
+//! A node's own figure for its usage is trusted. Whatever the listed containers do not explain goes
+//! to placeholder containers, so that room which is taken never looks free.
 
 use std::collections::BTreeMap;
 
@@ -15,7 +15,7 @@ use crate::yarn::wire::SignedAmounts;
 #[derive(Default)]
 pub struct ObservedState {
     pub nodes: BTreeMap<Name, Node>,
-    /// Oldest first.
+    /// The apps, oldest first.
     pub apps: Vec<App>,
     pub containers: BTreeMap<Name, Container>,
 }
@@ -23,13 +23,13 @@ pub struct ObservedState {
 pub struct Node {
     pub rack: Option<Name>,
     pub capacity: SignedAmounts,
-    /// The part of its usage that no container in the picture explains.
+    /// The part of the node's usage that no observed container explains.
     unexplained: SignedAmounts,
 }
 
 pub struct App {
     pub id: Name,
-    /// As YARN spells it.
+    /// The queue's name as YARN spells it.
     pub queue: String,
     pub user: Option<Name>,
     pub is_running: bool,
@@ -162,7 +162,7 @@ impl ObservedState {
         }
     }
 
-    /// These belong to no app, and so count for no queue and are never victims.
+    /// These placeholders belong to no app, and so count for no queue and are never victims.
     fn add_unowned_placeholders(&mut self) {
         let rest = |(id, node): (&Name, &Node)| (id.clone(), node.unexplained.clone());
         for (node, size) in self.nodes.iter().map(rest).collect::<Vec<_>>() {

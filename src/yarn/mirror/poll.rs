@@ -1,4 +1,4 @@
-//! Finding the active ResourceManager, and reading all that it knows.
+//! Finds the active ResourceManager, and reads its nodes, apps and containers.
 
 use std::path::PathBuf;
 use std::time::Duration;
@@ -11,7 +11,7 @@ use url::Url;
 use super::replies::{App, Apps, Attempts, Container, Containers, Node, Nodes};
 use super::rm_client::{CallError, Credentials, RmClient, read_headers};
 
-/// Calls under way at once.
+/// How many calls may be under way at once.
 const CONCURRENCY: usize = 8;
 /// A whole poll may take this many times as long as one call.
 const POLL_TIMEOUT_IN_CALLS: u32 = 10;
@@ -23,7 +23,7 @@ pub struct PollReplies {
     pub apps: Vec<(App, ContainerListing)>,
 }
 
-/// What came of asking for an app's containers.
+/// The result of asking for an app's containers.
 pub enum ContainerListing {
     Listed {
         containers: Vec<Container>,
@@ -35,10 +35,10 @@ pub enum ContainerListing {
 }
 
 pub struct ResourceManagers {
-    /// The last to answer comes first.
+    /// The ResourceManagers that the user named. The one that answered last comes first.
     named: Vec<RmClient>,
     user: Option<String>,
-    /// Read before each poll, so that a cookie or a token can be renewed.
+    /// This file is read before each poll, so that a cookie or a token can be renewed.
     headers: Option<PathBuf>,
     timeout: Duration,
 }
@@ -101,7 +101,7 @@ impl ResourceManagers {
 }
 
 async fn nodes(rm: &RmClient) -> Result<Vec<Node>, CallError> {
-    // Not filtered by state, since older releases refuse the name of one that they lack.
+    // The query does not filter by state, since older releases refuse a state that they lack.
     let nodes = rm.get(&["nodes"], &[]).await?.map(Nodes::items).unwrap_or_default();
     Ok(nodes.into_iter().filter(Node::is_live).collect())
 }

@@ -1,4 +1,4 @@
-//! Logging how a picture differs from the state.
+//! Logs the events that make our state match the observed state.
 //!
 //! The order of the steps keeps kills out of the log. A container ends before its app finishes,
 //! before its node leaves and before its id is seen elsewhere, so none is ever ordered killed,
@@ -17,9 +17,10 @@ use crate::cluster::{
 use crate::yarn::locality::Topology;
 use crate::yarn::rows;
 
-/// Separates YARN's id from the number that makes ours new, when an app is registered again.
+/// When an app is registered again, this separates YARN's id from the number that makes ours new.
 const GENERATION_SEPARATOR: char = '~';
-/// An app keeps every request that it ever made. With this many spent, it is registered again.
+/// An app keeps every request that it ever made. Once this many are no longer pending, it is
+/// registered again.
 const MAX_SPENT_REQUESTS: usize = 5_000;
 
 /// Our id of each app, by YARN's.
@@ -54,8 +55,8 @@ pub fn reconcile(
     Ok(())
 }
 
-/// Applies the file. If it takes an app's leaf away, the apps finish, and their ids are returned.
-/// They come back with the next picture.
+/// Applies the configuration. If that takes an app's leaf away, all apps finish, and their ids are
+/// returned. The next reconciliation registers them again.
 pub fn configure(tx: &mut Transaction, config: &Config) -> Result<Finished, Refusal> {
     let mut retired = Finished::new();
     let command = || Command::ConfigureFromFile { config: config.clone() };
@@ -114,7 +115,8 @@ fn reconcile_apps<'a>(
     ids
 }
 
-/// An app cannot change its queue, nor use a finished app's id, so a second life has a new id.
+/// An app cannot change its queue or reuse a finished app's id, so it gets a new id when it is
+/// registered again.
 fn register(tx: &mut Transaction, app: &App, used: &Finished) -> Result<Name, Refusal> {
     let parse = |field, text: String| text.parse().map_err(|why| Refusal::invalid(field, why));
     let id: Name = if used.contains(&app.id) {
@@ -143,7 +145,7 @@ fn resolve_queue(cluster: &Cluster, queue: &str) -> String {
     }
 }
 
-/// The heartbeat that each node would send.
+/// Returns the heartbeat that each node would send.
 fn reports(
     observed: &ObservedState,
     ids: &AppIds,

@@ -48,7 +48,7 @@ pub struct Node {
     free_memory: Number,
     used_virtual_cores: Number,
     available_virtual_cores: Number,
-    /// These two are from a fork that had GPUs before Hadoop had resource types.
+    /// These two come from a fork of Hadoop that had GPUs before Hadoop had resource types.
     #[serde(rename = "usedGPUs")]
     used_gpus: Number,
     #[serde(rename = "availableGPUs")]
@@ -128,12 +128,12 @@ impl App {
         SignedAmounts::basic(self.memory, self.vcores)
     }
 
-    /// Until its master runs, nobody else can have asked for anything.
+    /// Whether the app's master has yet to start. Until then, any ask is for the master.
     pub fn awaits_master(&self) -> bool {
         !self.unmanaged_application.0 && !self.is_running() && !self.has_containers()
     }
 
-    /// Its master must be running, and yet the caller is shown no container.
+    /// Whether the app's master must be running, and yet the caller is shown no container.
     pub fn is_hidden(&self) -> bool {
         !self.unmanaged_application.0 && self.is_running() && !self.has_containers()
     }
@@ -143,9 +143,9 @@ impl App {
 #[serde(default, rename_all = "camelCase")]
 pub struct Attempt {
     pub id: Number,
-    /// Missing until Hadoop 2.9, as is the list of containers.
+    /// This is missing before Hadoop 2.9, as is the list of containers.
     pub app_attempt_id: Option<String>,
-    /// The master's.
+    /// The container of the app's master.
     pub container_id: Option<String>,
 }
 

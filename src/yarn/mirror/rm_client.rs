@@ -1,4 +1,5 @@
-//! One GET to a ResourceManager. The mirror has no other way to reach YARN.
+//! The HTTP client for one ResourceManager. It only sends GETs, and the mirror has no other way to
+//! reach YARN.
 
 use std::path::Path;
 use std::time::Duration;
@@ -16,10 +17,10 @@ use crate::support::input;
 const API: &str = "/ws/v1/cluster";
 const REPLY_BYTES: usize = 128 << 20;
 
-/// What the mirror shows to the ResourceManagers that the user named, and to no others.
+/// The mirror sends these to the ResourceManagers that the user named, and to no others.
 #[derive(Clone, Default)]
 pub struct Credentials {
-    /// For Hadoop's simple authentication.
+    /// The user for Hadoop's simple authentication.
     pub user: Option<String>,
     pub headers: HeaderMap,
 }
@@ -51,7 +52,7 @@ pub enum CallError {
     Interrupted(String),
     #[error("did not answer in time")]
     TimedOut,
-    /// With the address of the active one, if it knows of any.
+    /// This holds the address of the active ResourceManager, if the standby knows it.
     #[error("is a standby")]
     Standby(Option<Box<Url>>),
     #[error("answered {0}{hint}", hint = hint(*.0))]
@@ -125,7 +126,7 @@ impl RmClient {
             }
             body.extend_from_slice(&chunk);
         }
-        // A large cluster's list of apps would hold up a thread that serves HTTP.
+        // Parsing a large cluster's list of apps would hold up a thread that serves HTTP.
         tokio::task::spawn_blocking(move || parse(&body)).await.expect("parsing does not panic")
     }
 }
@@ -143,7 +144,7 @@ fn active_address(reply: &reqwest::Response) -> Result<Option<Box<Url>>, CallErr
     base.map(|base| Some(Box::new(base))).ok_or_else(|| CallError::Unreadable(why.into()))
 }
 
-/// `None` for `null`, which is one way to say that a list is empty.
+/// Returns `None` for `null`, which is one way to say that a list is empty.
 fn parse<T: DeserializeOwned>(body: &[u8]) -> Result<Option<T>, CallError> {
     match body.trim_ascii() {
         b"null" => Ok(None),

@@ -1,9 +1,10 @@
-//! What a picture lacks, told once for each cause however many things it touches.
+//! Collects what the mirror could not show, as one warning for each cause. The API calls them
+//! `gaps`.
 
 use std::collections::BTreeMap;
 use std::fmt::Display;
 
-/// How many causes are told, and how many things are named for each.
+/// How many causes are reported, and how many nodes, apps or containers are named for each.
 const MAX_CAUSES: usize = 50;
 const MAX_SUBJECTS: usize = 5;
 

@@ -1,4 +1,4 @@
-//! `evenhand agent`.
+//! `evenhand agent` makes this machine a node.
 
 use std::path::PathBuf;
 
@@ -79,7 +79,8 @@ pub fn label(text: &str) -> Result<(Name, Name), String> {
     Ok((part(key, "key")?, part(value, "value")?))
 }
 
-/// `submit` parts values at commas, so it could never ask for one that has a comma in it.
+/// Refuses a repeated key, and a value with a comma, which `submit` would split and so could never
+/// ask for.
 fn each_once(given: Vec<(Name, Name)>) -> anyhow::Result<Labels> {
     let mut labels = Labels::new();
     for (key, value) in given {

@@ -1,4 +1,4 @@
-//! `evenhand copy`.
+//! `evenhand copy` copies a log to another database.
 
 use anyhow::Context;
 

@@ -1,4 +1,4 @@
-//! Running the service and its nodes.
+//! The commands that run the service and its nodes.
 
 pub mod agent;
 pub mod copy;

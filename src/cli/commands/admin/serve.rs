@@ -1,4 +1,4 @@
-//! `evenhand serve`.
+//! `evenhand serve` runs the scheduler and its REST API.
 
 use std::path::PathBuf;
 

@@ -1,4 +1,4 @@
-//! `evenhand token`.
+//! `evenhand token` makes, lists and revokes the tokens in a file.
 
 use std::io::Write;
 use std::path::{Path, PathBuf};

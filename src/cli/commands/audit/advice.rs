@@ -1,4 +1,4 @@
-//! `evenhand advice`.
+//! `evenhand advice` lists what would have been preempted while preemption only observes.
 
 use serde::Serialize;
 

@@ -53,7 +53,7 @@ impl Filter {
 }
 
 fn word<T: Words + Copy + Display + Send + Sync>() -> impl TypedValueParser<Value = T> {
-    // Without its `string` feature, clap takes only words that live for good.
+    // The words are leaked because clap, without its `string` feature, takes only static strings.
     let words = T::ALL.iter().map(|word| &*word.to_string().leak());
     PossibleValuesParser::new(words).map(|text| {
         *T::ALL.iter().find(|word| word.to_string() == text).expect("it is one of the words")

@@ -1,4 +1,4 @@
-//! Watching preemptions by asking for their list, which a client may read, unlike the log.
+//! Follows preemptions by polling their list, since a client's token may read that but not the log.
 
 use std::collections::BTreeMap;
 use std::time::Duration;
@@ -12,7 +12,7 @@ const POLL: Duration = Duration::from_millis(500);
 
 pub struct Watch {
     client: Client,
-    /// Without its outcome, since a record may come to have that later.
+    /// The filter has no outcome, since a record may reach the `wanted` one later.
     filter: Filter,
     wanted: Option<Outcome>,
     /// The newest record seen.
@@ -22,7 +22,7 @@ pub struct Watch {
 }
 
 impl Watch {
-    /// Also returns the latest `backlog` records.
+    /// Starts watching, and returns the latest `backlog` records.
     pub async fn begin(
         client: Client,
         asked: Filter,
@@ -41,7 +41,8 @@ impl Watch {
         Ok((watch, latest))
     }
 
-    /// What is new or has changed after a short wait, or once the service is back.
+    /// Returns the records that are new or have changed, after a short wait or once the service is
+    /// back.
     pub async fn next(&mut self) -> Result<Vec<Preemption>, Error> {
         let mut is_unreachable = false;
         let mut updates = loop {
@@ -64,7 +65,7 @@ impl Watch {
         Ok(updates)
     }
 
-    /// Remembers nothing, so that a poll that fails halfway loses nothing.
+    /// This changes no state, so that a poll that fails halfway loses nothing.
     async fn poll(&self) -> Result<Vec<Preemption>, Error> {
         let mut updates = Vec::new();
         let mut open = if self.open.is_empty() { BTreeMap::new() } else { self.open_now().await? };
@@ -80,7 +81,8 @@ impl Watch {
         Ok(updates)
     }
 
-    /// In the order in which a record passes through the outcomes, so that none slips between.
+    /// Asks for the open outcomes in the order in which a record passes through them, so that no
+    /// record is missed between two calls.
     async fn open_now(&self) -> Result<BTreeMap<Seq, Preemption>, Error> {
         let mut open = BTreeMap::new();
         for &outcome in Outcome::ALL.iter().filter(|outcome| outcome.is_open()) {

@@ -1,4 +1,4 @@
-//! Asking what was decided, and why.
+//! The commands that ask what was decided, and why.
 
 pub mod advice;
 mod filter;

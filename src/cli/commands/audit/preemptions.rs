@@ -1,4 +1,4 @@
-//! `evenhand preemptions`.
+//! `evenhand preemptions` lists preemptions, or follows them as they happen.
 
 use console::style;
 
@@ -69,7 +69,7 @@ async fn keep_printing(
     }
 }
 
-/// One line, with the columns of fixed width first.
+/// Formats a record as one line, with the columns of fixed width first.
 pub fn summary(at: Time, record: &Preemption) -> String {
     let Preemption { id, outcome, node, victim, claimant, .. } = record;
     let outcome = match outcome {

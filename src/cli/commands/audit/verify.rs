@@ -1,4 +1,4 @@
-//! `evenhand verify`.
+//! `evenhand verify` checks a log's hashes, decisions and audit tables.
 
 use anyhow::{Context, bail};
 

@@ -1,4 +1,4 @@
-//! `evenhand why`.
+//! `evenhand why` explains a container, an app or a preemption.
 
 use anyhow::ensure;
 use serde::Serialize;
@@ -24,7 +24,7 @@ pub struct Args {
     remote: Remote,
 }
 
-/// All that goes by one id. An app and a container may share theirs.
+/// Everything that has the given id. An app and a container may share one.
 #[derive(Serialize)]
 struct Answer {
     container: Option<ContainerView>,
@@ -39,7 +39,7 @@ struct AppDetails {
     app: AppView,
     waiting: Vec<Explanation>,
     ended_containers: Vec<ContainerView>,
-    /// As victim or as claimant.
+    /// The preemptions in which the app was the victim or the claimant.
     preemptions: Vec<Preemption>,
 }
 
@@ -79,7 +79,8 @@ async fn query_history(client: &Client, id: &str) -> Result<Answer, Error> {
     };
     let mut answer = Answer { container, preemption, alternatives: None, app: None };
     if let Some(record) = &answer.preemption {
-        // They take a rewind, which a busy service may refuse. The rest is still an answer.
+        // Alternatives need a replay of the log, which a busy service may refuse. The rest is still
+        // useful.
         let alternatives = client.alternatives(record.id).await;
         let warn = |error: &Error| terminal::aside(&format!("warning: no alternatives: {error}"));
         answer.alternatives = alternatives.inspect_err(warn).ok();
@@ -126,7 +127,7 @@ fn show_container(container: &ContainerView) -> anyhow::Result<()> {
     }
 }
 
-/// Where a container stands, or how it ended.
+/// Says what state a container is in, or how it ended.
 pub fn describe_state(container: &ContainerView) -> String {
     let cause = container.cause.map_or("", |cause| match cause {
         EndCause::Exited => "it exited",

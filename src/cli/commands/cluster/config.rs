@@ -1,4 +1,4 @@
-//! `evenhand config`, and reading a configuration file.
+//! `evenhand config` checks a configuration file, or applies it.
 
 use std::collections::BTreeSet;
 use std::path::{Path, PathBuf};
@@ -108,7 +108,8 @@ async fn apply(Args { file, remote }: Args) -> anyhow::Result<()> {
     let warnings = warn(&client, &file, &config).await?;
     let mut changes = Vec::new();
     if config != old {
-        // Only over the version that was read, so that the changes shown are those that were made.
+        // This replaces only the version that was read, so that the changes shown are those that
+        // were made.
         version = client.replace_config(version, &config).await?;
         changes = differences("", &json!(old), &json!(config));
     }

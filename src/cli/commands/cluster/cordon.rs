@@ -1,4 +1,4 @@
-//! `evenhand cordon`, `drain` and `uncordon`.
+//! `evenhand cordon`, `drain` and `uncordon` take nodes out of use and put them back.
 
 use std::time::Duration;
 
@@ -78,7 +78,7 @@ impl CordonArgs {
 }
 
 impl NodeArgs {
-    /// The cordons that these nodes have. A misspelt name fails here, before anything is changed.
+    /// Returns the cordons of these nodes. A misspelt name fails here, before anything is changed.
     async fn cordons(&self, client: &Client) -> anyhow::Result<Vec<CordonView>> {
         let mut cordons = client.cordons().await?;
         cordons.retain(|cordon| self.nodes.contains(&cordon.node));
@@ -90,7 +90,7 @@ impl NodeArgs {
         Ok(cordons)
     }
 
-    /// Rides out a restart of the service.
+    /// The wait continues through a restart of the service.
     async fn wait_until_empty(&self) -> anyhow::Result<Vec<CordonView>> {
         let client = self.remote.client()?;
         let mut last_status = String::new();

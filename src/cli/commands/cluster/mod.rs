@@ -1,4 +1,4 @@
-//! Looking at queues and nodes, and changing them.
+//! The commands that show and change queues and nodes.
 
 pub mod config;
 pub mod cordon;

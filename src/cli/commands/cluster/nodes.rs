@@ -1,4 +1,4 @@
-//! `evenhand nodes`.
+//! `evenhand nodes` lists the nodes, with their usage and labels.
 
 use std::collections::BTreeSet;
 

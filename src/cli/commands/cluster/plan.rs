@@ -1,4 +1,4 @@
-//! `evenhand plan`.
+//! `evenhand plan` shows a dry run of a cycle.
 
 use std::path::PathBuf;
 

@@ -1,4 +1,4 @@
-//! `evenhand queues`.
+//! `evenhand queues` shows the tree of queues, with usage against fair share.
 
 use std::collections::BTreeSet;
 
@@ -51,7 +51,7 @@ pub async fn run(Args { at, remote }: Args) -> anyhow::Result<()> {
     ))
 }
 
-/// Those that it uses, wants or could have.
+/// Returns the resources that a queue uses, wants or could have.
 fn resources_of(queue: &QueueView) -> impl Iterator<Item = &Name> {
     let wanted = queue.usage.iter().chain(&queue.pending).filter(|(_, amount)| **amount > 0);
     let offered = queue.steady_share.iter().filter(|(_, share)| **share > 0.0);
@@ -62,7 +62,7 @@ fn show_resource(resource: &str, tree: &[(String, &QueueView)]) -> anyhow::Resul
     let of = |totals: &Totals| totals.get(resource).copied().unwrap_or_default() as f64;
     let share = |queue: &QueueView| queue.fair_share.get(resource).copied().unwrap_or_default();
     let most = tree.iter().map(|(_, it)| of(&it.usage).max(share(it))).fold(1.0, f64::max);
-    // Rounded up, so that a little never looks like nothing.
+    // Cells are rounded up, so that a little never looks like nothing.
     let cells = |value: f64| (value / most * BAR_WIDTH as f64).ceil() as usize;
     let text = |value: f64| if value > 0.0 { amount(resource, value) } else { "-".into() };
     let row = |(label, queue): &(String, &QueueView)| {

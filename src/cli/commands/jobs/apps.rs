@@ -1,4 +1,4 @@
-//! `evenhand apps`.
+//! `evenhand apps` lists the apps, with what they run and wait for.
 
 use crate::api::{AppState, AppView};
 use crate::cli::remote::Remote;

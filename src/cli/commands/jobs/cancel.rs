@@ -1,4 +1,4 @@
-//! `evenhand cancel`.
+//! `evenhand cancel` finishes apps, which kills what they run.
 
 use anyhow::Context;
 

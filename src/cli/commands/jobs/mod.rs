@@ -1,4 +1,4 @@
-//! Submitting, listing and cancelling jobs.
+//! The commands that submit, list and cancel jobs.
 
 pub mod apps;
 pub mod cancel;

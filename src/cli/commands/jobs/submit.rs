@@ -1,4 +1,4 @@
-//! `evenhand submit`.
+//! `evenhand submit` runs a command on the cluster.
 
 use std::collections::{BTreeMap, BTreeSet};
 use std::path::{Path, PathBuf};
@@ -18,7 +18,8 @@ use crate::support::input::amounts;
 use crate::support::terminal;
 
 const REQUEST: &str = "main";
-/// Enough to ride out a quick restart, and few enough to report a wrong address soon.
+/// These are enough retries to outlast a quick restart, and few enough to report a wrong address
+/// soon.
 const RETRIES: usize = 4;
 const RETRY_PAUSE: Duration = Duration::from_millis(500);
 
@@ -81,7 +82,8 @@ pub async fn run(args: Args) -> anyhow::Result<ExitCode> {
 }
 
 impl Args {
-    /// Made here and not by the service, so that a call whose answer was lost can be repeated.
+    /// The id is made here and not by the service, so that a call whose answer was lost can be
+    /// repeated.
     fn id(&self) -> anyhow::Result<Name> {
         if let Some(id) = &self.id {
             return Ok(id.clone());

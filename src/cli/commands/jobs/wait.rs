@@ -1,4 +1,4 @@
-//! `evenhand submit --wait`: following an app to its end, on standard error.
+//! `evenhand submit --wait` follows an app to its end, and reports on standard error.
 
 use std::collections::{BTreeMap, BTreeSet};
 use std::process::ExitCode;
@@ -14,7 +14,7 @@ use crate::cluster::{EndCause, Name, WaitReason};
 use crate::support::terminal;
 
 const POLL: Duration = Duration::from_millis(250);
-/// As if by SIGKILL, which is what becomes of the units that had started.
+/// A cancelled unit has the status of SIGKILL, which is what the units that had started get.
 const CANCELLED: u8 = 137;
 
 /// Returns the first status other than 0 among the app's `count` units.
@@ -45,7 +45,7 @@ pub async fn for_app(client: &Client, id: &Name, count: u32) -> anyhow::Result<E
     Ok(statuses.find(|&status| status != 0).unwrap_or(0).into())
 }
 
-/// The index and the status of a unit, if this container was the last word on it.
+/// Returns the index and the exit status of a unit, if this container was its final attempt.
 fn result(container: &ContainerView) -> Option<(u32, u8)> {
     let has_run_out = match container.cause? {
         EndCause::Exited => true,
@@ -57,12 +57,12 @@ fn result(container: &ContainerView) -> Option<(u32, u8)> {
     Some((container.index?, status)).filter(|_| has_run_out && !container.requeued)
 }
 
-/// What has been told so far, so that each thing is told once.
+/// Remembers what has been reported, so that each thing is reported once.
 struct Reporter<'a> {
     client: &'a Client,
     id: &'a Name,
     reason: Option<WaitReason>,
-    /// Whether each is warned.
+    /// The live containers, and whether each is warned.
     live: BTreeMap<Name, bool>,
     ended_ids: BTreeSet<Name>,
 }

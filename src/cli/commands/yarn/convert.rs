@@ -1,4 +1,4 @@
-//! `evenhand yarn convert`.
+//! `evenhand yarn convert` prints a YARN scheduler's XML as a configuration.
 
 use std::path::PathBuf;
 

@@ -1,4 +1,4 @@
-//! `evenhand yarn mirror`.
+//! `evenhand yarn mirror` serves a read-only mirror of a live YARN cluster.
 
 use std::path::PathBuf;
 
@@ -69,7 +69,7 @@ pub async fn run(args: Args) -> anyhow::Result<()> {
     .await
 }
 
-/// Not checked by the parser of arguments, which would repeat a password in its message.
+/// The address is not left to clap, which would repeat a password in its error message.
 fn address(text: &str) -> anyhow::Result<Url> {
     let why = "--resource-manager must look like http://rm:8088, with no user, query or fragment";
     Ok(base_url(text).map_err(|_| anyhow::anyhow!(why))?.parse()?)

@@ -1,4 +1,4 @@
-//! `evenhand yarn`.
+//! The subcommands of `evenhand yarn`.
 
 mod convert;
 mod mirror;

@@ -1,4 +1,5 @@
-//! `capacity` and `maximum-capacity`, which are of the parent, as bounds on the whole cluster.
+//! Converts `capacity` and `maximum-capacity`, which are relative to the parent, into bounds on the
+//! whole cluster.
 
 use std::collections::BTreeMap;
 
@@ -11,7 +12,7 @@ use crate::yarn::resource_name::from_yarn;
 const SPELLINGS: &str = "a percentage from 0 to 100, a weight up to 10000w, or amounts such as \
     [memory=10240,vcores=12]";
 
-/// What a queue gets of its parent.
+/// A queue's part of its parent's guarantee.
 pub struct Allotment {
     pub weight: f64,
     pub min: Bounds,
@@ -27,7 +28,7 @@ enum Capacity {
 
 type Capacities = BTreeMap<Name, Capacity>;
 
-/// What siblings ask for in one resource, by the way in which they ask.
+/// The sums of the siblings' capacities in one resource, for each way of writing a capacity.
 #[derive(Clone, Copy, Default)]
 struct SiblingTotals {
     percent: f64,
@@ -48,7 +49,8 @@ impl SiblingTotals {
         self.percent > 0.0 || self.weight > 0.0
     }
 
-    /// Of what the amounts leave. Weights share what the percentages then leave.
+    /// Returns a queue's fraction of what the absolute amounts leave. Percentages are served first,
+    /// and weights share the rest.
     fn fraction(self, capacity: Capacity) -> f64 {
         match capacity {
             Capacity::Percent(percent) => percent / self.percent.max(100.0),
@@ -59,7 +61,8 @@ impl SiblingTotals {
         }
     }
 
-    /// `None` for a part of the cluster less an amount, which no bound can say.
+    /// Returns `None` for a percentage of the cluster less an absolute amount, which no bound can
+    /// express.
     fn guarantee(self, capacity: Capacity, parent: Option<Bound>) -> Option<Bound> {
         match (capacity, parent) {
             (Capacity::Amount(amount), _) => Some(Bound::Amount(amount as u64)),
@@ -72,7 +75,7 @@ impl SiblingTotals {
         }
     }
 
-    /// Spare room goes out in proportion to the guarantees.
+    /// YARN shares spare room in proportion to the guarantees, so those become the weights.
     fn weight(self, capacity: Capacity) -> f64 {
         rounded(match capacity {
             Capacity::Weight(weight) if self.percent == 0.0 && self.amount == 0.0 => weight,
@@ -111,7 +114,7 @@ impl CapacityConverter<'_> {
         children: &[Name],
         list: &Setting,
     ) -> Result<Vec<Allotment>> {
-        // The modes may mix here whatever this says.
+        // Percentages, weights and amounts may be mixed here, whatever this setting says.
         self.unread.take(&global("legacy-queue-mode.enabled"));
         let capacities = children.iter().map(|child| self.capacity(child, list));
         let capacities = capacities.collect::<Result<Vec<_>>>()?;
@@ -147,7 +150,7 @@ impl CapacityConverter<'_> {
         self.parse_capacities(&setting)
     }
 
-    /// Only what is tighter than `ceiling`, the parent's maximum.
+    /// Returns only the bounds that are tighter than `ceiling`, the parent's maximum.
     pub fn maximum(&mut self, queue: &str, min: &Bounds, ceiling: &Bounds) -> Result<Bounds> {
         let setting = self.unread.take(&key(queue, "maximum-capacity"));
         let Some(setting) = setting.filter(|it| it.number().ok() != Some(-1.0)) else {
@@ -226,7 +229,7 @@ fn scaled(bound: Bound, fraction: f64) -> Bound {
     }
 }
 
-/// To six places, which hides the noise of arithmetic.
+/// Rounds to six decimal places, which hides floating-point error.
 fn rounded(number: f64) -> f64 {
     (number * 1e6).round() / 1e6
 }

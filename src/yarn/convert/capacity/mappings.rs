@@ -1,4 +1,4 @@
-//! `queue-mappings`, as placement rules.
+//! Converts `queue-mappings` into placement rules.
 
 use super::{CapacityConverter, global};
 use crate::cluster::config::parent_of;
@@ -62,7 +62,7 @@ impl CapacityConverter<'_> {
         Ok(Some(rule))
     }
 
-    /// The one queue whose name ends so.
+    /// Returns the queue whose name ends in `part`, if there is exactly one.
     fn by_last_part(&self, part: &str) -> Option<Name> {
         let mut found = self.config.queues.keys().filter(|it| it.rsplit('.').next() == Some(part));
         found.next().filter(|_| found.next().is_none()).cloned()

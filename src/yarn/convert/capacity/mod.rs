@@ -1,4 +1,4 @@
-//! `capacity-scheduler.xml`: its tree of queues and its limits.
+//! Converts the queue tree and the limits of a `capacity-scheduler.xml`.
 
 mod guarantee;
 mod mappings;
@@ -19,13 +19,13 @@ struct CapacityConverter<'a> {
     config: Config,
     unread: Unread,
     warnings: &'a mut Vec<Warning>,
-    /// `fair` where the calculator counts memory alone, and otherwise `drf`.
+    /// This is `fair` if the resource calculator counts memory alone, and otherwise `drf`.
     policy: Policy,
-    /// What a percentage or a weight covers.
+    /// The resources that a percentage or a weight covers.
     resources: Vec<Name>,
     max_running_apps: Option<u32>,
     max_master_share: f64,
-    /// Whether any parent has queues made below it.
+    /// Whether any parent creates queues on demand.
     creates_queues: bool,
 }
 
@@ -208,7 +208,8 @@ impl<'a> CapacityConverter<'a> {
         }
     }
 
-    /// Keys have dots too, but the parts of those have hyphens.
+    /// Whether `path` names a queue that was not declared. A property's own name may have dots too,
+    /// but then it also has hyphens.
     fn is_unlisted(&self, path: &str) -> bool {
         path.starts_with("root.") && !path.contains('-') && !self.config.queues.contains_key(path)
     }

@@ -1,4 +1,5 @@
-//! The Capacity Scheduler's preemption monitor, which `yarn-site.xml` sets up.
+//! Converts the settings of the Capacity Scheduler's preemption monitor, which are in
+//! `yarn-site.xml`.
 
 use crate::cluster::config::ROOT;
 use crate::cluster::{Config, Floor, Name, Span, Timeout};
@@ -33,7 +34,7 @@ pub fn read(
     let root = config.queues.entry(Name::known(ROOT)).or_default();
     root.min_share_timeout = if_so(true);
     root.fair_share_timeout = if_so(within_queues || balances);
-    // An app has no clock but that one, so otherwise there is nothing to turn off.
+    // Apps starve only by the fair-share timeout, so without one there is nothing to turn off.
     root.preempt_within_leaf = (monitors && balances && !within_queues).then_some(false);
     root.grace = unread.read(&key("max_wait_before_kill"), Setting::millis)?;
     // The monitor takes from a queue that is over its capacity, whatever its apps' shares.

@@ -1,4 +1,4 @@
-//! `fair-scheduler.xml`: its top-level settings, and its keys in `yarn-site.xml`.
+//! Converts the top-level settings of a `fair-scheduler.xml`, and its keys in `yarn-site.xml`.
 
 mod placement;
 mod queue;
@@ -21,11 +21,11 @@ struct FairConverter<'a> {
     defaults: QueueDefaults,
     site: &'a mut Site,
     warnings: &'a mut Vec<Warning>,
-    /// Whether the warning that maximums in the old spelling share has been given.
+    /// The warning about maximums in the old spelling is given only once.
     warned_of_old_maximum: bool,
 }
 
-/// What a queue has unless it says otherwise, whatever its parent has.
+/// The file's defaults for every queue. They apply whatever the queue's parent has.
 #[derive(Default)]
 struct QueueDefaults {
     policy: Option<Policy>,
@@ -51,7 +51,8 @@ pub fn convert(top: &Setting, site: &mut Site, warnings: &mut Vec<Warning>) -> R
 }
 
 impl FairConverter<'_> {
-    /// The children of `elements` by their present names, less those that are read elsewhere.
+    /// Collects the children of `elements` under their current names, except the nested elements
+    /// that are read elsewhere.
     fn settings_in(&mut self, elements: &[&Setting], is_nested: fn(&str) -> bool) -> Unread {
         let mut unread = Unread::default();
         let children = elements.iter().flat_map(|element| &element.children);
@@ -134,7 +135,7 @@ impl FairConverter<'_> {
         Ok(())
     }
 
-    /// Sets the cluster's switches, and gives the victims' grace.
+    /// Sets the cluster's preemption switches, and returns the victims' grace.
     fn read_site(&mut self) -> Result<Option<Span>> {
         let key = |name| format!("yarn.scheduler.fair.{name}");
         let site = &mut self.site.unread;
@@ -169,7 +170,7 @@ impl FairConverter<'_> {
         Ok(())
     }
 
-    /// `None` for a class of the cluster's own.
+    /// Returns `None` for a custom policy class.
     fn policy(&mut self, setting: &Setting) -> Result<Option<Policy>> {
         let name = setting.value.to_lowercase();
         Ok(match name.rsplit('.').next().unwrap_or_default() {

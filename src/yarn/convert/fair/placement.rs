@@ -1,4 +1,4 @@
-//! `<queuePlacementPolicy>`, and the policy that YARN has without one.
+//! Converts `<queuePlacementPolicy>`, or the policy that YARN has without one.
 
 use super::FairConverter;
 use crate::cluster::config::queue_mapping::{Rule, RuleKind};
@@ -110,7 +110,7 @@ fn rule_name(element: &Setting) -> &str {
     element.attribute("name").map_or("", |name| &name.value)
 }
 
-/// Whether YARN takes it to answer for every app.
+/// Whether YARN considers that the rule answers for every app.
 fn is_terminal(rule: &Rule) -> bool {
     match rule.rule {
         RuleKind::Reject => true,

@@ -1,4 +1,4 @@
-//! The tree of `<queue>` elements.
+//! Converts the tree of `<queue>` elements.
 
 use std::collections::BTreeMap;
 

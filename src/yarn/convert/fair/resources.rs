@@ -1,4 +1,4 @@
-//! The four ways to spell resources in `fair-scheduler.xml`.
+//! Reads the four spellings of resources in `fair-scheduler.xml`.
 
 use super::FairConverter;
 use crate::cluster::{Bound, Bounds, MEMORY, Name, VCORES};
@@ -58,7 +58,7 @@ impl FairConverter<'_> {
         setting.bounds(amounts)
     }
 
-    /// `memory-mb=1024, vcores=2` or `memory-mb=50%, vcores=25%`.
+    /// Reads `memory-mb=1024, vcores=2` or `memory-mb=50%, vcores=25%`.
     fn by_name(&mut self, setting: &Setting) -> Result<Vec<(Name, Bound)>> {
         let mut amounts = Vec::new();
         for item in setting.items() {
@@ -79,7 +79,7 @@ impl FairConverter<'_> {
         Ok(amounts)
     }
 
-    /// `1024 mb, 2 vcores`, `50% memory, 25% cpu` or `50%`.
+    /// Reads `1024 mb, 2 vcores`, `50% memory, 25% cpu` or `50%`.
     fn by_unit(&mut self, setting: &Setting) -> Option<Vec<(Name, Bound)>> {
         let mut terms = terms(&setting.value)?;
         terms.sort_by(|(_, a), (_, b)| a.cmp(b));
@@ -139,7 +139,7 @@ fn named_amount(item: &str) -> Option<(&str, Bound)> {
     }
 }
 
-/// Each number, with what follows it in lower case and without spaces.
+/// Splits the text into numbers, each with its unit in lower case and without spaces.
 fn terms(mut text: &str) -> Option<Vec<(&str, String)>> {
     let mut terms = Vec::new();
     while !text.is_empty() {
