@@ -62,9 +62,8 @@ fn given(value: &Option<String>) -> Option<&str> {
 
 /// Reads `--at`.
 pub fn parse_at(text: &str) -> Result<At, &'static str> {
-    let parse_at = text.parse().map(At::Seq).or_else(|_| parse_date(text).map(At::Time));
-    parse_at
-        .map_err(|_| "it must be an event's seq, a date, or a time such as 2026-01-05T10:00:00Z")
+    let at = text.parse().map(At::Seq).or_else(|_| parse_date(text).map(At::Time));
+    at.map_err(|_| "it must be an event's seq, a date, or a time such as 2026-01-05T10:00:00Z")
 }
 
 /// Reads `--since`, by this machine's clock.
