@@ -1,16 +1,21 @@
-//! The command line.
+//! The command line: the list of commands, and the entry point that runs one.
 
 mod commands;
+mod config_file;
+mod database;
 mod demo;
 mod failure;
+mod hosting;
+mod logging;
+mod progress;
 mod remote;
+mod signals;
 mod tree;
 
 use std::path::PathBuf;
 use std::process::ExitCode;
 
 use clap::Parser;
-use indicatif::{ProgressBar, ProgressStyle};
 use tokio::runtime::{Builder, Runtime};
 
 use self::commands::admin::{agent, copy, serve, token};
@@ -46,11 +51,11 @@ enum Command {
     /// List what would have been preempted, while preemption only observes
     Advice(advice::Args),
     /// Place nothing new on these nodes
-    Cordon(cordon::Order),
+    Cordon(cordon::CordonArgs),
     /// Cordon these nodes, and stop their containers after their grace
-    Drain(cordon::Drain),
+    Drain(cordon::DrainArgs),
     /// Put these nodes back in use
-    Uncordon(cordon::Nodes),
+    Uncordon(cordon::NodeArgs),
     /// Check a configuration file, or put it in force
     #[command(subcommand)]
     Config(config::Action),
@@ -72,19 +77,6 @@ enum Command {
     Supervise { folder: PathBuf },
 }
 
-#[derive(clap::Args)]
-struct Database {
-    /// Where the log is kept: sqlite://FILE, which `serve` creates if missing, or postgres://...
-    #[arg(
-        long,
-        env = "EVENHAND_DATABASE",
-        default_value = "sqlite://evenhand.db",
-        value_name = "URL",
-        hide_env_values = true
-    )]
-    database: String,
-}
-
 impl Command {
     async fn run(self) -> anyhow::Result<ExitCode> {
         let done = match self {
@@ -99,9 +91,9 @@ impl Command {
             Self::Preemptions(args) => preemptions::run(args).await,
             Self::Plan(args) => plan::run(args).await,
             Self::Advice(args) => advice::run(args).await,
-            Self::Cordon(order) => cordon::cordon(order).await,
-            Self::Drain(drain) => cordon::drain(drain).await,
-            Self::Uncordon(nodes) => cordon::uncordon(nodes).await,
+            Self::Cordon(args) => cordon::cordon(args).await,
+            Self::Drain(args) => cordon::drain(args).await,
+            Self::Uncordon(args) => cordon::uncordon(args).await,
             Self::Config(action) => config::run(action).await,
             Self::Token(args) => token::run(args),
             Self::Copy(args) => copy::run(args).await,
@@ -114,7 +106,8 @@ impl Command {
         done.map(|()| ExitCode::SUCCESS)
     }
 
-    /// What runs beside the jobs, or once for each of them, takes no thread for every core.
+    /// Commands that run beside the jobs, or once for each job, use one thread instead of one for
+    /// each core.
     fn runtime(&self) -> Runtime {
         let mut builder = match self {
             Self::Agent(_) | Self::Submit(_) | Self::Supervise { .. } => {
@@ -128,27 +121,7 @@ impl Command {
 
 /// Runs the `evenhand` program on the arguments of this process.
 pub fn main() -> ExitCode {
-    let command = Command::try_parse().unwrap_or_else(|error| failure::of_usage(error).exit());
+    let command = Command::try_parse()
+        .unwrap_or_else(|error| failure::mask_usage_error::<Command>(error).exit());
     command.runtime().block_on(command.run()).unwrap_or_else(failure::report)
-}
-
-/// On standard error, and only if that is a terminal.
-fn progress_bar(events: u64) -> ProgressBar {
-    let style = ProgressStyle::with_template("{wide_bar} {human_pos}/{human_len} {msg}, {eta}");
-    let style = style.expect("the template is well formed");
-    ProgressBar::new(events).with_style(style).with_message("events")
-}
-
-/// Listens for SIGINT and SIGTERM from the moment of the call, and ends at the first.
-pub fn interrupted() -> impl Future<Output = ()> {
-    use tokio::signal::unix::{SignalKind, signal};
-    let listen = |kind| signal(kind).expect("these signals can be handled");
-    let (mut interrupt, mut terminate) =
-        (listen(SignalKind::interrupt()), listen(SignalKind::terminate()));
-    async move {
-        tokio::select! {
-            _ = interrupt.recv() => {}
-            _ = terminate.recv() => {}
-        }
-    }
 }

@@ -1,13 +1,13 @@
-//! A run, summed up. `docs/simulator.md` defines each figure.
+//! Computes the figures of a run. `docs/simulator.md` defines each of them.
 
 use std::collections::BTreeMap;
 
 use serde::Serialize;
 
+use super::attempts::{Attempt, KillEffect};
 use super::gauges::Gauge;
-use super::ledger::{Attempt, Gain};
-use super::{Job, Outcome, START};
-use crate::cluster::{Name, Pass, Portion, Span, Time};
+use super::{RunResult, START};
+use crate::cluster::{Name, Pass, Portion, Span};
 
 #[derive(Serialize)]
 pub struct Summary {
@@ -27,13 +27,13 @@ pub struct Figures {
     pub jobs: usize,
     pub units: usize,
     pub unfinished: usize,
-    /// `None` if no unit started.
+    /// This is `None` if no unit started.
     pub wait_seconds: Option<Waits>,
     pub starved_seconds: f64,
     pub below_share_seconds: f64,
     pub utilization: Portion,
     pub preemptions: usize,
-    /// How many of them each pass of the search found.
+    /// How many of the preemptions each pass of the victim search found.
     pub preemptions_by_pass: [usize; 3],
     pub spared: u32,
     pub work_lost: Portion,
@@ -51,7 +51,7 @@ pub struct Waits {
     pub longest: f64,
 }
 
-impl Outcome<'_> {
+impl RunResult<'_> {
     pub fn summary(&self) -> Summary {
         let gauges = &self.gauges.queues;
         let queues = self
@@ -63,7 +63,7 @@ impl Outcome<'_> {
             total: self.figures(&Vec::from_iter(&self.attempts), &Vec::from_iter(gauges.values())),
             violations: self.violations.len(),
             seconds: (self.end - START).as_seconds(),
-            step_seconds: self.scenario.stage.step.as_seconds(),
+            step_seconds: self.scenario.setup.step.as_seconds(),
             cycles: self.cycles,
             cycles_checked: self.cycles_checked,
             queues: queues.collect(),
@@ -81,55 +81,59 @@ impl Outcome<'_> {
     fn figures(&self, attempts: &[&Attempt], gauges: &[&Gauge]) -> Figures {
         let jobs = || attempts.chunk_by(|one, other| one.job == other.job);
         let is_open = |attempt: &&Attempt| attempt.end.is_none();
-        let killed: Vec<_> = attempts.iter().copied().filter(|it| it.kill.is_some()).collect();
-        let drained: Vec<_> = attempts.iter().copied().filter(|it| it.drained).collect();
-        let kills = || killed.iter().filter_map(|it| it.kill);
-        let gained = |gain| kills().filter(|it| it.gain == gain).count();
+        let kills = || attempts.iter().filter_map(|it| it.kill);
+        let killed = kills().count();
+        let drained = attempts.iter().filter(|it| it.drained).count();
+        let with_effect = |effect| kills().filter(|it| it.effect == effect).count();
         let found_by = |pass| kills().filter(|it| it.pass == Some(pass)).count();
         let seconds = |millis: fn(&Gauge) -> i64| {
             Span::from_millis(gauges.iter().map(|gauge| millis(gauge)).sum()).as_seconds()
         };
-        let mut utilization = self.work(attempts, Attempt::worked);
+        let worked = |attempt: &Attempt| {
+            let (start, end) = attempt.worked(&self.scenario.setup.jobs, self.end)?;
+            Some(end - start)
+        };
+        let mut utilization = self.resource_seconds(attempts, worked);
         for (name, work) in &mut utilization {
-            let most = self.scenario.stage.capacity[name] as f64 * (self.end - START).as_seconds();
+            let most = self.scenario.setup.capacity[name] as f64 * (self.end - START).as_seconds();
             *work = if most > 0.0 { *work / most } else { 0.0 };
         }
         Figures {
             jobs: jobs().count(),
-            units: attempts.len() - killed.len() - drained.len(),
+            units: attempts.len() - killed - drained,
             unfinished: jobs().filter(|job| job.iter().any(is_open)).count(),
             wait_seconds: self.waits(attempts),
             starved_seconds: seconds(|gauge| gauge.starved_millis),
             below_share_seconds: seconds(|gauge| gauge.below_share_millis),
             utilization,
-            preemptions: killed.len(),
+            preemptions: killed,
             preemptions_by_pass: Pass::ALL.map(found_by),
             spared: attempts.iter().map(|attempt| attempt.spared).sum(),
-            work_lost: self.work(&[&killed[..], &drained[..]].concat(), Attempt::unsaved),
-            kills_for_nothing: gained(Gain::Nothing),
-            kills_withdrawn: gained(Gain::Withdrawn),
-            drained: drained.len(),
+            work_lost: self.resource_seconds(attempts, |attempt| attempt.lost),
+            kills_for_nothing: with_effect(KillEffect::NoGain),
+            kills_withdrawn: with_effect(KillEffect::ClaimWithdrawn),
+            drained,
             reservations: attempts.iter().map(|attempt| attempt.reservations as usize).sum(),
             advised: attempts.iter().map(|attempt| attempt.advised as usize).sum(),
         }
     }
 
-    /// For each resource, the amount times the seconds in that `part` of each attempt.
-    fn work(
+    /// Sums, for each resource, the size of each attempt times its `duration`.
+    fn resource_seconds(
         &self,
         attempts: &[&Attempt],
-        part: impl Fn(&Attempt, &[Job], Time) -> Option<(Time, Time)>,
+        duration: impl Fn(&Attempt) -> Option<Span>,
     ) -> Portion {
-        let stage = self.scenario.stage;
-        let of = |name: &Name| {
+        let setup = self.scenario.setup;
+        let total = |name: &Name| {
             let each = attempts.iter().filter_map(|attempt| {
-                let (start, end) = part(attempt, &stage.jobs, self.end)?;
-                let amount = attempt.part(&stage.jobs).size.get(name);
-                Some(i128::from(amount) * i128::from((end - start).millis()))
+                let millis = duration(attempt)?.millis();
+                let amount = attempt.group(&setup.jobs).size.get(name);
+                Some(i128::from(amount) * i128::from(millis))
             });
             (name.clone(), each.sum::<i128>() as f64 / 1_000.0)
         };
-        stage.capacity.keys().map(of).collect()
+        setup.capacity.keys().map(total).collect()
     }
 
     fn waits(&self, attempts: &[&Attempt]) -> Option<Waits> {

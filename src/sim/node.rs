@@ -1,69 +1,84 @@
-//! A node that follows its orders and runs nothing.
-
-use std::collections::BTreeMap;
+//! A simulated node, which follows its orders and runs no real process.
 
 use serde::{Deserialize, Serialize};
 
 use crate::cluster::command::{Exit, Heartbeat, Orders, Reported};
 use crate::cluster::{Labels, Name, Payload, Resources, Span, Time};
 
-/// What a shell reports of a process that got SIGKILL.
+/// The exit code that a shell reports for a process that got SIGKILL.
 const KILLED: i64 = 137;
 
 /// The payload that tells a simulated container how long to run. With any other payload, or none,
 /// it runs until it is killed.
 #[derive(Serialize, Deserialize)]
-pub(super) struct Work {
+pub(super) struct SimulatedWork {
     pub run_for: Span,
 }
 
-impl Work {
+impl SimulatedWork {
     pub fn payload(&self) -> Payload {
-        recast(self).expect("any JSON is a payload")
+        via_json(self).expect("any JSON is a payload")
     }
 }
 
-fn recast<T: serde::de::DeserializeOwned>(value: &impl Serialize) -> Option<T> {
+fn via_json<T: serde::de::DeserializeOwned>(value: &impl Serialize) -> Option<T> {
     serde_json::from_str(&serde_json::to_string(value).ok()?).ok()
 }
 
 /// One running container.
-struct Process {
+pub struct Process {
+    /// What heartbeats say about it.
+    pub report: Reported,
     started: Time,
     /// When it ends by itself.
     end: Option<Time>,
-    checkpointed_at: Option<Time>,
 }
 
 pub struct Node {
     pub id: Name,
-    capacity: Resources,
-    pub(super) labels: Labels,
+    pub capacity: Resources,
+    pub labels: Labels,
     /// Each container saves its work this often, counted from its start.
     pub(super) checkpoint_every: Option<Span>,
-    running: BTreeMap<Name, Process>,
+    /// The containers, in the order in which they started.
+    pub running: Vec<Process>,
+    /// The exits that every heartbeat repeats until one is answered.
     exited: Vec<Exit>,
+    /// The earliest deadline among the warnings in the last orders.
     next_kill: Option<Time>,
+    /// Whether anything has happened that the service has not acknowledged.
     changed: bool,
 }
 
 impl Node {
+    pub fn new(id: Name, capacity: Resources) -> Self {
+        Self {
+            id,
+            capacity,
+            labels: Labels::new(),
+            checkpoint_every: None,
+            running: Vec::new(),
+            exited: Vec::new(),
+            next_kill: None,
+            changed: true,
+        }
+    }
+
     pub fn numbered(number: usize, capacity: Resources) -> Self {
-        let id = Name::known(&format!("node-{number}"));
-        let (labels, checkpoint_every, running, exited, next_kill) = Default::default();
-        Self { id, capacity, labels, checkpoint_every, running, exited, next_kill, changed: true }
+        Self::new(Name::known(&format!("node-{number}")), capacity)
     }
 
     /// When one of its containers next ends by itself or saves its work.
-    pub fn next_news(&self) -> Option<Time> {
-        let checkpoint =
-            |it: &Process| Some(it.checkpointed_at.unwrap_or(it.started) + self.checkpoint_every?);
-        self.running.values().flat_map(|it| [it.end, checkpoint(it)]).flatten().min()
+    pub fn next_event_at(&self) -> Option<Time> {
+        let checkpoint = |it: &Process| {
+            Some(it.report.checkpointed_at.unwrap_or(it.started) + self.checkpoint_every?)
+        };
+        self.running.iter().flat_map(|it| [it.end, checkpoint(it)]).flatten().min()
     }
 
     /// Whether a heartbeat would tell the service anything.
-    pub fn has_news(&self, now: Time) -> bool {
-        self.changed || self.next_news().is_some_and(|at| at <= now)
+    pub fn needs_heartbeat(&self, now: Time) -> bool {
+        self.changed || self.next_event_at().is_some_and(|at| at <= now)
     }
 
     /// Whether the grace of a warning has run out, so that a heartbeat may bring a kill.
@@ -72,25 +87,40 @@ impl Node {
     }
 
     pub fn heartbeat(&mut self, now: Time) -> Heartbeat {
-        let done = self.running.extract_if(.., |_, it| it.end.is_some_and(|end| end <= now));
-        self.exited.extend(done.map(|(id, _)| Exit::with_code(id, 0)));
+        let done = self.running.extract_if(.., |it| it.end.is_some_and(|end| end <= now));
+        self.exited.extend(done.map(|it| Exit::with_code(it.report.id, 0)));
         self.changed |= !self.exited.is_empty();
         if let Some(every) = self.checkpoint_every {
-            for process in self.running.values_mut() {
-                let count = (now - process.started).millis() / every.millis();
-                process.checkpointed_at = (count > 0).then(|| process.started + every * count);
+            for Process { report, started, .. } in &mut self.running {
+                let count = (now - *started).millis() / every.millis();
+                report.checkpointed_at = (count > 0).then(|| *started + every * count);
             }
         }
-        let reported = |(id, process): (&Name, &Process)| Reported {
-            checkpointed_at: process.checkpointed_at,
-            ..Reported::by_id(id.clone())
-        };
         Heartbeat {
             capacity: self.capacity.clone(),
             labels: self.labels.clone(),
-            containers: self.running.iter().map(reported).collect(),
+            containers: self.running.iter().map(|it| it.report.clone()).collect(),
             exited: self.exited.clone(),
             ..Heartbeat::default()
+        }
+    }
+
+    /// Starts a container, unless it is running already. Without an `end` it runs until stopped.
+    pub fn start(&mut self, report: Reported, now: Time, end: Option<Time>) {
+        if self.running.iter().all(|it| it.report.id != report.id) {
+            // The service refuses a heartbeat that lists an id as both running and exited.
+            self.exited.retain(|exit| exit.id != report.id);
+            self.running.push(Process { report, started: now, end });
+            self.changed = true;
+        }
+    }
+
+    /// Ends a container with this exit code, if it is running.
+    pub fn stop(&mut self, id: &Name, code: i64) {
+        if let Some(position) = self.running.iter().position(|it| it.report.id == *id) {
+            self.running.remove(position);
+            self.exited.push(Exit::with_code(id.clone(), code));
+            self.changed = true;
         }
     }
 
@@ -108,15 +138,12 @@ impl Node {
     ) {
         self.exited.clear();
         for order in &orders.start {
-            let work: Option<Work> = recast(&order.payload);
+            let work: Option<SimulatedWork> = via_json(&order.payload);
             let end = work.map(|work| now + work.run_for - saved(&order.id));
-            let process = Process { started: now, end, checkpointed_at: None };
-            self.running.entry(order.id.clone()).or_insert(process);
+            self.start(Reported::by_id(order.id.clone()), now, end);
         }
         for order in &orders.kill {
-            if self.running.remove(&order.id).is_some() {
-                self.exited.push(Exit::with_code(order.id.clone(), KILLED));
-            }
+            self.stop(&order.id, KILLED);
         }
         self.next_kill = orders.warn.iter().map(|order| order.kill_at).min();
         self.changed = !orders.start.is_empty() || !orders.kill.is_empty();
@@ -137,7 +164,7 @@ mod tests {
     fn orders(verb: &str, order: Value) -> Orders {
         let mut orders = json!({"start": [], "warn": [], "kill": []});
         orders[verb] = json!([order]);
-        recast(&orders).unwrap()
+        via_json(&orders).unwrap()
     }
 
     /// A node that started `c` at second 10, and has reported it.
@@ -147,7 +174,7 @@ mod tests {
             "id": "c", "app": "a", "request": "r", "index": 0, "resources": {}, "payload": payload,
         });
         node.obey(&orders("start", start), at(10));
-        assert!(node.has_news(at(10)));
+        assert!(node.needs_heartbeat(at(10)));
         assert_eq!(json!(node.heartbeat(at(10)).containers), json!([{"id": "c"}]));
         node.obey(&Orders::default(), at(10));
         node
@@ -156,22 +183,22 @@ mod tests {
     #[test]
     fn an_exit_is_repeated_until_a_heartbeat_is_answered() {
         let mut node = running(json!({"run_for": "60s"}));
-        assert_eq!(node.next_news(), Some(at(70)));
-        assert!(!node.has_news(at(69)));
+        assert_eq!(node.next_event_at(), Some(at(70)));
+        assert!(!node.needs_heartbeat(at(69)));
         for second in [70, 71] {
-            assert!(node.has_news(at(second)));
+            assert!(node.needs_heartbeat(at(second)));
             let report = node.heartbeat(at(second));
             assert!(report.containers.is_empty());
             assert_eq!(json!(report.exited), json!([{"id": "c", "exit_code": 0}]));
         }
         node.obey(&Orders::default(), at(71));
-        assert!(!node.has_news(at(71)) && node.heartbeat(at(71)).exited.is_empty());
+        assert!(!node.needs_heartbeat(at(71)) && node.heartbeat(at(71)).exited.is_empty());
     }
 
     #[test]
     fn work_of_no_stated_length_runs_until_it_is_killed() {
         let mut node = running(json!({"command": "train"}));
-        assert_eq!(node.next_news(), None);
+        assert_eq!(node.next_event_at(), None);
         let warning = json!({"id": "c", "kill_at": at(40), "preemption": uuid::Uuid::nil()});
         node.obey(&orders("warn", warning), at(25));
         assert!(!node.expects_kill(at(39)) && node.expects_kill(at(40)));

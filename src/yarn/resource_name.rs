@@ -1,10 +1,10 @@
-//! What YARN's resources are called here.
+//! Translates YARN's resource names into ours.
 
 use crate::cluster::MEMORY;
 use crate::support::input::amounts::GPU;
 
 /// Any other name, `vcores` among them, is the same on both sides.
-pub fn ours(yarn: &str) -> &str {
+pub fn from_yarn(yarn: &str) -> &str {
     match yarn {
         "memory-mb" | "memory" => MEMORY,
         "yarn.io/gpu" => GPU,

@@ -1,4 +1,4 @@
-//! YARN's `ResourceRequest` rows, as our requests.
+//! Turns YARN's `ResourceRequest` rows into our requests.
 //!
 //! The rows of one priority, allocation request id and capability are one ask, told three times:
 //! by host, by rack, and in total under `*`.
@@ -9,14 +9,14 @@ use serde::Deserialize;
 use sha2::{Digest, Sha256};
 use utoipa::ToSchema;
 
-use super::reach::{ANYWHERE, Ask, Cell, Places};
+use super::locality::{ANYWHERE, Ask, RowValue, Topology};
 use super::wire::{Capability, Flag, Number, Unknown};
 use crate::cluster::command::{Command, Finished};
 use crate::cluster::{
     Cluster, Locality, Name, Refusal, Request, RequestSpec, Resources, Transaction, limits,
 };
 
-/// Begins the id of every request that comes from rows.
+/// The id of every request that comes from rows begins with this.
 const PREFIX: &str = "yarn:";
 
 /// One of YARN's `ResourceRequest`s. Numbers may be strings, and names may be in snake case.
@@ -60,7 +60,7 @@ pub struct Row {
 #[serde(untagged, expecting = "expected a whole number")]
 enum Priority {
     Flat(Number),
-    /// Until Hadoop 2.8.
+    /// Hadoop wrote this form until 2.8.
     Nested {
         priority: Number,
     },
@@ -83,13 +83,13 @@ impl Row {
         self.num_containers.0 > 0
     }
 
-    /// Such containers use room that is idle, and count against no share.
+    /// Opportunistic containers use room that is idle, and count against no share.
     pub(super) fn is_opportunistic(&self) -> bool {
         let kind = self.execution_type_request.as_ref().and_then(|it| it.kind.as_deref());
         kind.is_some_and(|kind| kind != "GUARANTEED")
     }
 
-    /// The field that narrows the ask in a way that we have no counterpart for.
+    /// Returns the field, if any, that narrows the ask in a way that has no counterpart here.
     pub(super) fn constraint(&self) -> Option<&'static str> {
         let has_label = self.node_label_expression.as_ref().is_some_and(|it| !it.trim().is_empty());
         let constraints = [
@@ -99,7 +99,7 @@ impl Row {
         constraints.into_iter().find_map(|(applies, field)| applies.then_some(field))
     }
 
-    /// What is demanded of a caller's row, though not of a ResourceManager's.
+    /// Validates an API caller's row. A ResourceManager's rows are not held to this.
     fn check(&self) -> Result<(), Refusal> {
         let is_unknown = |field: &&String| {
             !matches!(field.as_str(), "enforceExecutionType" | "enforce_execution_type")
@@ -121,7 +121,7 @@ impl Row {
         }
     }
 
-    fn key(&self) -> Result<Key, Refusal> {
+    fn key(&self) -> Result<AskKey, Refusal> {
         let (Priority::Flat(priority) | Priority::Nested { priority }) = self.priority;
         let priority = i32::try_from(priority.0)
             .map_err(|_| Refusal::invalid("priority", "does not fit in 32 bits"))?;
@@ -131,7 +131,7 @@ impl Row {
             let why = "must ask for some of at least one resource, and for no negative amount";
             return Err(Refusal::invalid("capability", why));
         }
-        Ok(Key { priority, allocation: self.allocation_request_id.0, size })
+        Ok(AskKey { priority, allocation: self.allocation_request_id.0, size })
     }
 
     fn count(&self) -> Result<u32, Refusal> {
@@ -146,7 +146,7 @@ fn shortened(field: &str) -> String {
 }
 
 #[derive(PartialEq, Eq, PartialOrd, Ord)]
-struct Key {
+struct AskKey {
     priority: i32,
     allocation: i64,
     size: Resources,
@@ -154,57 +154,64 @@ struct Key {
 
 /// The rows of one app, by ask and then by host, rack or `*`.
 #[derive(Default)]
-pub struct Table(BTreeMap<Key, BTreeMap<Name, Cell>>);
+pub struct Table(BTreeMap<AskKey, BTreeMap<Name, RowValue>>);
 
 impl Table {
-    /// Reads a caller's rows.
+    /// Validates and reads an API caller's rows.
     pub fn checked(rows: &[Row]) -> Result<Self, Refusal> {
         let mut table = Self::default();
         for (index, row) in rows.iter().enumerate() {
-            let added = row.check().and_then(|()| match table.add(row)? {
-                true => Ok(()),
-                false => Err(Refusal::invalid("resourceName", "is given twice for this ask")),
+            let added = row.check().and_then(|()| {
+                if table.add(row)? {
+                    Ok(())
+                } else {
+                    Err(Refusal::invalid("resourceName", "is given twice for this ask"))
+                }
             });
             added.map_err(|refusal| refusal.within(&format!("resourceRequests[{index}]")))?;
         }
         Ok(table)
     }
 
-    /// False if there was such a row. Their counts are then added, since older ResourceManagers
-    /// leave out the allocation request id that tells them apart.
+    /// Returns false if there already was such a row. Their counts are then added, since older
+    /// ResourceManagers leave out the allocation request id that tells them apart.
     pub(super) fn add(&mut self, row: &Row) -> Result<bool, Refusal> {
-        let (key, count) = (row.key()?, row.count()?);
+        let key = row.key()?;
+        let count = row.count()?;
         // An ask with a placement constraint has no name, and its flag means nothing.
         let relax = row.resource_name.is_none() || row.relax_locality.is_none_or(|flag| flag.0);
         let name = row.resource_name.clone().unwrap_or_else(|| Name::known(ANYWHERE));
-        let cells = self.0.entry(key).or_default();
-        let is_new = !cells.contains_key(&name);
-        let cell = cells.entry(name).or_default();
-        *cell = Cell { count: cell.count.saturating_add(count), relax: cell.relax || relax };
+        let values = self.0.entry(key).or_default();
+        let is_new = !values.contains_key(&name);
+        let value = values.entry(name).or_default();
+        *value = RowValue { count: value.count.saturating_add(count), relax: value.relax || relax };
         Ok(is_new)
     }
 
-    fn names_places(&self) -> bool {
+    fn has_locality(&self) -> bool {
         self.0.values().flat_map(BTreeMap::keys).any(|name| **name != *ANYWHERE)
     }
 
-    /// For each ask its requests, in which `count` is what is outstanding.
+    /// Returns the requests of each ask. Their `count` is what is still outstanding.
     pub fn asks(
         &self,
-        places: &Places,
+        topology: &Topology,
     ) -> impl Iterator<Item = Result<Vec<(Name, RequestSpec)>, Refusal>> {
-        self.0.iter().map(move |(key, cells)| {
-            let parts = Ask::of(cells, places).parts(places).map_err(|why| {
-                let Key { priority, allocation, .. } = key;
+        self.0.iter().map(move |(key, values)| {
+            let localities = Ask::of(values, topology).localities(topology).map_err(|why| {
+                let AskKey { priority, allocation, .. } = key;
                 let ask = format!("priority {priority} and allocationRequestId {allocation}");
                 Refusal::invalid("resourceRequests", format!("the ask with {ask} {why}"))
             })?;
-            Ok(parts.into_iter().map(|(locality, count)| key.request(locality, count)).collect())
+            Ok(localities
+                .into_iter()
+                .map(|(locality, count)| key.request(locality, count))
+                .collect())
         })
     }
 }
 
-impl Key {
+impl AskKey {
     /// A request's size and locality cannot change, so they are part of its id.
     fn request(&self, locality: Locality, count: u32) -> (Name, RequestSpec) {
         let fixed = serde_json::to_vec(&(&self.size, &locality)).expect("these are plain data");
@@ -231,7 +238,8 @@ pub fn set_outstanding(
     finished: &Finished,
 ) -> Result<(), Refusal> {
     let kept: BTreeSet<_> = wanted.iter().map(|(id, _)| id.clone()).collect();
-    // These come first, or an app that finishes when done would be done in between.
+    // Requests are put before any is withdrawn, or an app that finishes when done would finish in
+    // between.
     for (request, mut spec) in wanted {
         let known = tx.request_key(app, &request).map(|key| &tx.requests[key]);
         spec.count = spec.count.saturating_add(known.map_or(0, |known| known.granted()));
@@ -250,7 +258,7 @@ pub fn set_outstanding(
     Ok(())
 }
 
-/// The requests of an app that its last rows asked for.
+/// Returns the requests of an app that its last rows asked for.
 pub fn standing<'a>(
     cluster: &'a Cluster,
     app: &str,
@@ -266,7 +274,7 @@ pub fn replace(
     table: &Table,
     finished: &Finished,
 ) -> Result<(), Refusal> {
-    let places = if table.names_places() { Places::of(tx) } else { Places::default() };
-    let wanted = table.asks(&places).collect::<Result<Vec<_>, _>>()?.concat();
+    let topology = if table.has_locality() { Topology::of(tx) } else { Topology::default() };
+    let wanted = table.asks(&topology).collect::<Result<Vec<_>, _>>()?.concat();
     set_outstanding(tx, app, wanted, finished)
 }

@@ -5,7 +5,7 @@ use std::time::{Duration, Instant};
 
 use anyhow::{Context, ensure};
 
-use super::{node, report};
+use super::nodes::{exchange_heartbeats, node};
 use crate::client::Client;
 use crate::cluster::config::ROOT;
 use crate::cluster::{AppSpec, Config, Name, Outcome, Preemption, WaitReason};
@@ -14,7 +14,7 @@ use crate::support::clock::system_time;
 use crate::support::terminal;
 
 const HEARTBEAT: Duration = Duration::from_millis(100);
-/// Between scenes, for the reader.
+/// The pause between scenes gives the user time to read.
 const PAUSE: Duration = Duration::from_millis(900);
 /// How long to wait for something that should take a second.
 const LONGEST_WAIT: Duration = Duration::from_secs(30);
@@ -53,8 +53,8 @@ impl Story {
         self.a_spared_victim().await
     }
 
-    /// Keeps the nodes alive and obedient for whoever tries the API next.
-    pub async fn linger(&mut self) -> anyhow::Result<()> {
+    /// Keeps the nodes reporting and obeying, for whoever tries the API next.
+    pub async fn keep_nodes_alive(&mut self) -> anyhow::Result<()> {
         loop {
             self.tick().await?;
         }
@@ -103,7 +103,8 @@ impl Story {
         .await?;
         self.show_why_it_waits(&FINETUNE).await?;
         for listed in self.client.plan(true).await?.protected {
-            let (queue, excess) = (listed.queue, listed.excess.get(GPU).unwrap_or(&0.0));
+            let queue = listed.queue;
+            let excess = listed.excess.get(GPU).unwrap_or(&0.0);
             terminal::entry(
                 "passed over",
                 &format!("{queue}, {excess} GPUs above its fair share"),
@@ -130,7 +131,7 @@ impl Story {
         self.show_shares().await
     }
 
-    /// Raises the tenant's request to `count` containers, and has a cycle look at it.
+    /// Raises the tenant's request to `count` containers, and runs a cycle.
     async fn ask(&self, tenant: &Tenant, count: u32) -> anyhow::Result<()> {
         let queue = Name::known(tenant.queue);
         let app = AppSpec::in_queue(queue);
@@ -158,12 +159,12 @@ impl Story {
     async fn until<T>(
         &mut self,
         what: &str,
-        look: impl AsyncFn(&Client) -> anyhow::Result<Option<T>>,
+        probe: impl AsyncFn(&Client) -> anyhow::Result<Option<T>>,
     ) -> anyhow::Result<T> {
         let began = Instant::now();
         loop {
             self.tick().await?;
-            if let Some(found) = look(&self.client).await? {
+            if let Some(found) = probe(&self.client).await? {
                 return Ok(found);
             }
             ensure!(began.elapsed() < LONGEST_WAIT, "gave up waiting for {what}");
@@ -173,7 +174,7 @@ impl Story {
     async fn tick(&mut self) -> anyhow::Result<()> {
         let now = system_time();
         for node in &mut self.nodes {
-            report(&self.client, node, now).await?;
+            exchange_heartbeats(&self.client, node, now).await?;
         }
         tokio::time::sleep(HEARTBEAT).await;
         Ok(())
@@ -199,13 +200,14 @@ impl Story {
     }
 }
 
-/// Says something of each claim, given its victims in words and the first of their records.
+/// Calls `show` for each claim, with a description of its victims and the first of their records.
 fn for_each_claim(
     records: &[Preemption],
     show: impl Fn(String, &Preemption) -> anyhow::Result<()>,
 ) -> anyhow::Result<()> {
     records.chunk_by(|one, other| one.claim == other.claim).try_for_each(|claim| {
-        let (count, first) = (claim.len(), &claim[0]);
+        let count = claim.len();
+        let first = &claim[0];
         let noun = if count == 1 { "container" } else { "containers" };
         show(format!("{count} {noun} of {} on {}", first.victim.app, first.node), first)
     })
@@ -224,7 +226,8 @@ fn show_outcome(records: &[Preemption]) -> anyhow::Result<()> {
         let cause = record.cause.map(|cause| format!(" ({cause})")).unwrap_or_default();
         terminal::entry(&record.outcome.to_string(), &format!("{victims}{cause}"))?;
         let Some(granted_at) = record.claimant.granted_at else { return Ok(()) };
-        let (app, waited) = (&record.claimant.app, (granted_at - record.reason.since).as_seconds());
+        let app = &record.claimant.app;
+        let waited = (granted_at - record.reason.since).as_seconds();
         terminal::entry("granted", &format!("{app} has its container, after {waited:.1} s"))
     })
 }

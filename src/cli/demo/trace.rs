@@ -7,31 +7,33 @@ use anyhow::{Context, ensure};
 use futures_util::future::try_join_all;
 use indicatif::{HumanCount, ProgressBar, ProgressFinish, ProgressStyle};
 
-use super::{GPUS_PER_NODE, node, report};
+use super::nodes::{GPUS_PER_NODE, exchange_heartbeats, node};
 use crate::audit::verify::{Findings, Judge};
 use crate::client::Client;
 use crate::cluster::{Event, Settings, Span, Time, WaitReason};
-use crate::sim::{self, Job, Node};
+use crate::sim::{self, Node, TraceJob};
 use crate::support::terminal;
 
-/// Arrivals and exits are put off to the next multiple of this, so that they share a cycle.
+/// Arrivals and exits are delayed to the next multiple of this, so that they share a cycle.
 const STEP: Span = Span::seconds(30);
-/// Well within what one call may move the clock.
+/// This is well within the limit on how far one call may move the clock.
 const LONGEST_SKIP: Span = Span::from_millis(365 * Span::DAY.millis());
 const VIOLATIONS_SHOWN: usize = 20;
 
-/// `jobs` are in order of arrival. It returns once the last of them has run to its end.
-pub async fn play_trace(client: &Client, jobs: &[Job], nodes: u32) -> anyhow::Result<()> {
+/// Plays `jobs`, which are in order of arrival, until the last of them has ended.
+pub async fn play_trace(client: &Client, jobs: &[TraceJob], nodes: u32) -> anyhow::Result<()> {
     let began = Instant::now();
     let config = sim::queue_for_each_tenant(jobs);
-    let (tenants, gpus) = (config.queues.len(), GPUS_PER_NODE);
+    let tenants = config.queues.len();
+    let gpus = GPUS_PER_NODE;
     terminal::heading(&format!(
         "Playing {} jobs of {tenants} tenants on {nodes} nodes of {gpus} GPUs",
         HumanCount(jobs.len() as u64)
     ))?;
     client.configure(&config).await?;
     let played = Player::new(client, jobs, nodes).await?.play().await?;
-    let (days, seconds) = (played.as_seconds() / Span::DAY.as_seconds(), began.elapsed().as_secs());
+    let days = played.as_seconds() / Span::DAY.as_seconds();
+    let seconds = began.elapsed().as_secs();
     terminal::entry(
         "played",
         &format!("{days:.1} days, to the end of the last job, in {seconds} s"),
@@ -48,9 +50,9 @@ pub async fn play_trace(client: &Client, jobs: &[Job], nodes: u32) -> anyhow::Re
 struct Player<'a> {
     client: &'a Client,
     /// The jobs that have not arrived yet.
-    jobs: &'a [Job],
+    jobs: &'a [TraceJob],
     nodes: Vec<Node>,
-    /// The beginning, by the trace's clock and by the service's.
+    /// When the play began: `first_arrival` by the trace's clock, and `start` by the service's.
     first_arrival: Time,
     start: Time,
     now: Time,
@@ -60,13 +62,13 @@ struct Player<'a> {
 }
 
 impl<'a> Player<'a> {
-    async fn new(client: &'a Client, jobs: &'a [Job], nodes: u32) -> anyhow::Result<Self> {
+    async fn new(client: &'a Client, jobs: &'a [TraceJob], nodes: u32) -> anyhow::Result<Self> {
         let first_arrival = jobs.first().context("there are no jobs to play")?.arrival();
         let now = client.advance(Span::ZERO).await?;
         let mut nodes: Vec<_> = (1..=nodes as usize).map(node).collect();
-        // One at a time, since the order in which nodes join breaks ties between them.
+        // The nodes join one at a time, since their order breaks ties between them.
         for node in &mut nodes {
-            report(client, node, now).await?;
+            exchange_heartbeats(client, node, now).await?;
         }
         Ok(Self {
             client,
@@ -86,7 +88,7 @@ impl<'a> Player<'a> {
         let bar = progress("{bar:40.cyan/blue} {human_pos}/{human_len} jobs submitted, {msg}");
         bar.set_length(total as u64);
         loop {
-            self.hear_from(|node, now| node.has_news(now)).await?;
+            self.heartbeat_nodes(|node, now| node.needs_heartbeat(now)).await?;
             self.submit().await?;
             // A kill frees room that a claim is waiting for.
             while self.cycle().await? {}
@@ -94,12 +96,12 @@ impl<'a> Player<'a> {
             bar.set_position((total - self.jobs.len()) as u64);
             let date = (self.first_arrival + (self.now - self.start)).to_string();
             bar.set_message(format!("{date:.16}").replace('T', " "));
-            let Some(next) = self.next_moment() else { return Ok(self.last_change - self.start) };
+            let Some(next) = self.next_time() else { return Ok(self.last_change - self.start) };
             self.now = self.client.advance(next - self.now).await?;
         }
     }
 
-    fn arrival(&self, job: &Job) -> Time {
+    fn arrival(&self, job: &TraceJob) -> Time {
         self.start + (job.arrival() - self.first_arrival)
     }
 
@@ -122,26 +124,28 @@ impl<'a> Player<'a> {
             .any(|it| matches!(it.reason, WaitReason::Patience | WaitReason::Backoff));
         let named: BTreeSet<_> =
             plan.placements.iter().chain(&plan.claims).map(|on| &on.node).collect();
-        self.hear_from(|node, now| named.contains(&node.id) || node.expects_kill(now)).await
+        self.heartbeat_nodes(|node, now| named.contains(&node.id) || node.expects_kill(now)).await
     }
 
-    async fn hear_from(&mut self, due: impl Fn(&Node, Time) -> bool) -> anyhow::Result<bool> {
+    async fn heartbeat_nodes(&mut self, due: impl Fn(&Node, Time) -> bool) -> anyhow::Result<bool> {
         let nodes = self.nodes.iter_mut().filter(|node| due(node, self.now));
-        let killed = try_join_all(nodes.map(|node| report(self.client, node, self.now))).await?;
+        let killed =
+            try_join_all(nodes.map(|node| exchange_heartbeats(self.client, node, self.now)))
+                .await?;
         if !killed.is_empty() {
             self.last_change = self.now;
         }
         Ok(killed.contains(&true))
     }
 
-    /// The next step at which anything can happen. A change may start a starvation clock, so time
-    /// is skipped only once such a clock would have run out, and no claim is delayed.
-    fn next_moment(&self) -> Option<Time> {
+    /// Returns the next step at which anything can happen. A change may start a starvation clock,
+    /// so time is skipped only once such a clock would have run out, and no claim is delayed.
+    fn next_time(&self) -> Option<Time> {
         let timeout = Settings::default().fair_share_timeout;
         if self.is_claim_delayed || !timeout.has_passed(self.last_change, self.now) {
             return Some(self.now + STEP);
         }
-        let ends = self.nodes.iter().filter_map(Node::next_news);
+        let ends = self.nodes.iter().filter_map(Node::next_event_at);
         let next = ends.chain(self.jobs.first().map(|job| self.arrival(job))).min()?;
         Some(self.now + sim::round_up(next - self.now, STEP).min(LONGEST_SKIP))
     }
@@ -156,15 +160,18 @@ async fn show_preemptions(client: &Client) -> anyhow::Result<()> {
     let counts =
         outcomes.iter().map(|(outcome, count)| format!("{} {outcome}", HumanCount(*count)));
     let Some(last) = records.last() else { return terminal::entry("preemptions", "none") };
-    let (total, counts) = (HumanCount(records.len() as u64), counts.collect::<Vec<_>>().join(", "));
+    let total = HumanCount(records.len() as u64);
+    let counts = counts.collect::<Vec<_>>().join(", ");
     terminal::entry("preemptions", &format!("{total}: {counts}"))?;
     terminal::entry("the last one", &last.reason.text)
 }
 
-/// Also counts the apps that the log shows to have finished.
+/// Runs the checker over the log, and counts the apps that it shows to have finished.
 async fn check_log(client: &Client) -> anyhow::Result<(Findings, u64)> {
     let bar = progress("{spinner} checking the log, {human_pos} events so far");
-    let (mut judge, mut seq, mut finished) = (Judge::new(), 0, 0);
+    let mut judge = Judge::new();
+    let mut seq = 0;
+    let mut finished = 0;
     while let page = client.events_after(seq).await?
         && !page.is_empty()
     {
@@ -183,7 +190,8 @@ async fn check_log(client: &Client) -> anyhow::Result<(Findings, u64)> {
 }
 
 fn show_findings(findings: &Findings) -> anyhow::Result<()> {
-    let (cycles, events) = (HumanCount(findings.cycles), HumanCount(findings.events));
+    let cycles = HumanCount(findings.cycles);
+    let events = HumanCount(findings.events);
     let count = findings.violations.len();
     terminal::entry(
         "checker",
@@ -196,7 +204,7 @@ fn show_findings(findings: &Findings) -> anyhow::Result<()> {
     Ok(())
 }
 
-/// Drawn on standard error, if that is a terminal.
+/// The bar is drawn on standard error, if that is a terminal.
 fn progress(template: &str) -> ProgressBar {
     let style = ProgressStyle::with_template(&format!("  {template}"));
     let bar = ProgressBar::no_length().with_finish(ProgressFinish::AndClear);

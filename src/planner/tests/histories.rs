@@ -1,4 +1,4 @@
-//! Seeded random histories, with the thorough checker after every cycle.
+//! Seeded random histories, with the checker's oracle after every cycle.
 
 use std::collections::{BTreeMap, BTreeSet};
 use std::sync::Mutex;
@@ -7,15 +7,15 @@ use serde_json::json;
 
 use super::support::generator::{FLOORS, Generator, NODES, for_each_seed, seeds_are_usual};
 use super::support::harness::{Harness, parse};
-use super::support::node::Agent;
+use super::support::node::FaultyNode;
 use crate::cluster::command::Command;
 use crate::cluster::{Cordon, Event, Name, RequestSpec, Span};
 
 const ROUNDS: usize = 40;
 const ROUNDS_PER_SNAPSHOT: usize = 4;
-/// Longer than any wait that the dice or the defaults can set.
-const CALM: Span = Span::seconds(100);
-const ROUNDS_TO_CALM: usize = 300;
+/// This is longer than any wait that the generator or the defaults can set.
+const QUIET_PERIOD: Span = Span::seconds(100);
+const MAX_ROUNDS_TO_SETTLE: usize = 300;
 
 #[test]
 fn random_histories_follow_the_rules() {
@@ -28,11 +28,11 @@ fn random_histories_follow_the_rules() {
                 history.harness.restart_from_snapshot();
             }
         }
-        history.come_to_rest();
+        history.run_until_stable();
         history.harness.restart();
         history.harness.check_histories();
         for (_, event) in &history.harness.log {
-            *seen.lock().unwrap().entry(sort_of(event)).or_default() += 1;
+            *seen.lock().unwrap().entry(category_of(event)).or_default() += 1;
         }
     });
     let seen = seen.into_inner().unwrap();
@@ -40,7 +40,10 @@ fn random_histories_follow_the_rules() {
     if seeds_are_usual() {
         let rare = ["request_blocked patience", "claim_made in pass 3"];
         for kind in Event::KINDS.iter().chain(&rare) {
-            assert!(seen.keys().any(|sort| sort.starts_with(kind)), "no history has {kind}");
+            assert!(
+                seen.keys().any(|category| category.starts_with(kind)),
+                "no history has {kind}"
+            );
         }
     }
 }
@@ -74,17 +77,18 @@ fn no_container_is_taken_back_and_forth() {
             let app = format!("app{app}");
             history.harness.app(&app, &history.random.pick(&history.leaves));
             for request in &["r0", "r1", "r2"][..history.random.usize(1..=3)] {
-                let (size, count) = (history.random.size(), history.random.pick(&[1, 1, 2, 3, 10]));
+                let size = history.random.size();
+                let count = history.random.pick(&[1, 1, 2, 3, 10]);
                 let spec = json!({"resources": size, "count": count, "requeue": true});
                 history.harness.request(&app, request, spec);
             }
-            history.come_to_rest();
+            history.run_until_stable();
         }
     });
 }
 
-/// For a tally of what the histories reach, which `--nocapture` shows.
-fn sort_of(event: &Event) -> String {
+/// Classifies an event for the tally of what the histories reach, which `--nocapture` shows.
+fn category_of(event: &Event) -> String {
     let detail = match event {
         Event::ClaimMade(made) => {
             let pass = made.choice.pass.map_or(0, u8::from);
@@ -103,7 +107,7 @@ fn sort_of(event: &Event) -> String {
 struct History {
     harness: Harness,
     random: Generator,
-    agents: Vec<Agent>,
+    nodes: Vec<FaultyNode>,
     leaves: Vec<String>,
     /// How many apps there have been.
     apps: usize,
@@ -113,9 +117,9 @@ impl History {
     fn new(mut random: Generator) -> Self {
         let leaves = random.leaves();
         let harness = Harness::new(random.config(&leaves));
-        let nodes = &NODES[..random.usize(1..=NODES.len())];
-        let agents = nodes.iter().map(|id| Agent::new(id, &mut random, harness.now)).collect();
-        Self { harness, random, agents, leaves, apps: 0 }
+        let ids = &NODES[..random.usize(1..=NODES.len())];
+        let nodes = ids.iter().map(|id| FaultyNode::new(id, &mut random, harness.now)).collect();
+        Self { harness, random, nodes, leaves, apps: 0 }
     }
 
     fn round(&mut self) {
@@ -132,9 +136,9 @@ impl History {
         {
             self.harness.execute(Command::Uncordon { node }).unwrap();
         }
-        for agent in &mut self.agents {
+        for node in &mut self.nodes {
             if self.random.percent(85) {
-                agent.beat(&mut self.harness, &mut self.random);
+                node.heartbeat(&mut self.harness, &mut self.random);
             }
         }
         let by = Span::from_millis(self.random.pick(&[0, 500, 1_000, 5_000, 5_000, 10_000]));
@@ -158,25 +162,27 @@ impl History {
     }
 
     fn cycle(&mut self) -> Vec<Event> {
-        for agent in &self.agents {
-            let Some(node) = self.harness.cluster.node_key(&agent.id) else { continue };
-            let limit = self.harness.cluster.nodes[node].unresponsive_after();
-            if limit.is_some_and(|limit| self.harness.now - agent.heard_at >= limit) {
-                self.harness.edit(|tx| tx.mark_unresponsive(node));
+        for node in &self.nodes {
+            let Some(key) = self.harness.cluster.node_key(&node.inner.id) else { continue };
+            let limit = self.harness.cluster.nodes[key].unresponsive_after();
+            if limit.is_some_and(|limit| self.harness.now - node.heard_at >= limit) {
+                self.harness.edit(|tx| tx.mark_unresponsive(key));
             }
         }
-        let (cluster, now) = (&self.harness.cluster, self.harness.now);
-        let is_silent = |agent: &&Agent| {
-            cluster.node_key(&agent.id).is_some()
-                && cluster.config.node_timeout.has_passed(agent.heard_at, now)
+        let cluster = &self.harness.cluster;
+        let now = self.harness.now;
+        let is_silent = |node: &&FaultyNode| {
+            cluster.node_key(&node.inner.id).is_some()
+                && cluster.config.node_timeout.has_passed(node.heard_at, now)
         };
-        let silent: Vec<_> = self.agents.iter().filter(is_silent).map(|a| a.id.clone()).collect();
+        let silent: Vec<_> =
+            self.nodes.iter().filter(is_silent).map(|node| node.inner.id.clone()).collect();
         let events = self.harness.cycle(&silent);
         self.assert_nothing_overfilled(&events);
         events
     }
 
-    /// Read from the state after the cycle, so that it rests on none of the checker's sums.
+    /// This reads the state after the cycle, so that it relies on none of the checker's sums.
     fn assert_nothing_overfilled(&self, events: &[Event]) {
         let cluster = &self.harness.cluster;
         for event in events {
@@ -193,14 +199,15 @@ impl History {
         }
     }
 
-    /// One of the latest apps, or the next one, which is not registered yet.
+    /// Picks one of the latest apps, or the next one, which is not registered yet.
     fn some_app(&mut self) -> Name {
         Name::known(&format!("app{}", self.random.usize(self.apps.saturating_sub(7)..=self.apps)))
     }
 
-    /// Some of these are refused, as for an app that has finished.
+    /// Sends a random tenant's command. Some are refused, as for an app that has finished.
     fn tenants_act(&mut self) {
-        let (app, request) = (self.some_app(), Name::known(self.random.pick(&["r0", "r1", "r2"])));
+        let app = self.some_app();
+        let request = Name::known(self.random.pick(&["r0", "r1", "r2"]));
         let cluster = &self.harness.cluster;
         let known = cluster.app_key(&app);
         let command = match (self.random.u32(..100), known) {
@@ -220,7 +227,8 @@ impl History {
             _ => {
                 let mut spec: RequestSpec = parse(self.random.request());
                 if let Some(key) = cluster.request_key(&app, &request) {
-                    let (count, priority) = (spec.count, spec.priority);
+                    let count = spec.count;
+                    let priority = spec.priority;
                     spec = RequestSpec { count, priority, ..(*cluster.requests[key].spec).clone() };
                 }
                 Command::PutRequest { app, request, spec }
@@ -233,7 +241,8 @@ impl History {
         let app = format!("app{}", self.apps);
         self.apps += 1;
         let weight = if self.random.percent(25) { self.random.weight() } else { json!(1) };
-        let (queue, done) = (self.random.pick(&self.leaves), self.random.percent(30));
+        let queue = self.random.pick(&self.leaves);
+        let done = self.random.percent(30);
         let form = parse(json!({
             "queue": self.random.percent(85).then_some(queue),
             "user": self.random.pick(&["ann", "bo"]),
@@ -247,48 +256,50 @@ impl History {
     }
 
     fn a_node_acts(&mut self) {
-        let (app, now, random) = (self.some_app(), self.harness.now, &mut self.random);
-        let agent = random.choice(&mut self.agents).unwrap();
-        let containers = &mut agent.report.containers;
+        let app = self.some_app();
+        let now = self.harness.now;
+        let random = &mut self.random;
+        let node = random.choice(&mut self.nodes).unwrap();
+        let containers = &mut node.inner.running;
         match random.u32(..100) {
             0..12 => {
                 if let Some(own) = random.choice(containers) {
-                    own.checkpointed_at = Some(now + Span::seconds(random.i64(-30..5)));
+                    own.report.checkpointed_at = Some(now + Span::seconds(random.i64(-30..5)));
                 }
             }
             12..45 => {
-                if let Some(id) = random.choice(&*containers).map(|own| own.id.clone()) {
-                    agent.stop(&id, random.pick(&[0, 0, 1]));
+                if let Some(id) = random.choice(&*containers).map(|own| own.report.id.clone()) {
+                    node.inner.stop(&id, random.pick(&[0, 0, 1]));
                 }
             }
             45..70 => {
-                // So few ids that two nodes sometimes report the same one.
+                // There are so few ids that two nodes sometimes report the same one.
                 let id = format!("stray{}", random.u32(..12));
-                agent.report.exited.retain(|exit| *exit.id != id);
-                containers.retain(|own| *own.id != id);
-                containers.push(parse(json!({
+                let stray = parse(json!({
                     "id": id,
                     "app": app,
                     "resources": random.percent(90).then(|| random.size()),
                     "master": random.percent(20),
                     "started_at": now + Span::seconds(random.i64(-100..10)),
-                })));
+                }));
+                node.start_stray(stray, now);
             }
             // As after a restore, the service does not know a container that it once started.
             70..75 => {
-                if let Some(own) = random.choice(containers).filter(|own| own.request.is_some()) {
+                let report = random.choice(containers).map(|own| &mut own.report);
+                if let Some(own) = report.filter(|own| own.request.is_some()) {
                     own.id = Name::known(&format!("restored{}", random.u64(..)));
                     own.index = Some(random.u32(..4));
                 }
             }
-            75..84 => agent.silent_until = now + Span::seconds(random.pick(&[20, 70, 90])),
-            84..90 => agent.refit(random),
-            // Refused for a node that is not there.
+            75..84 => node.silent_until = now + Span::seconds(random.pick(&[20, 70, 90])),
+            84..90 => node.reconfigure(random),
+            // The command is refused for a node that has not joined.
             90..96 => {
                 let cordon = Cordon { drain: random.bool(), reason: None };
-                _ = self.harness.execute(Command::Cordon { node: agent.id.clone(), cordon });
+                _ = self.harness.execute(Command::Cordon { node: node.inner.id.clone(), cordon });
             }
-            _ => self.harness.execute(Command::RemoveNode { node: agent.id.clone() }).unwrap(),
+            _ => self.harness.execute(Command::RemoveNode { node: node.inner.id.clone() }).unwrap(),
         }
     }
 
@@ -310,21 +321,22 @@ impl History {
     }
 
     /// With obedient nodes and nothing else happening, preemption must come to an end.
-    fn come_to_rest(&mut self) {
-        for agent in &mut self.agents {
-            (agent.drop_rate, agent.silent_until) = (0, self.harness.now);
+    fn run_until_stable(&mut self) {
+        for node in &mut self.nodes {
+            node.drop_rate = 0;
+            node.silent_until = self.harness.now;
         }
         let mut last_claim = self.harness.now;
-        for _ in 0..ROUNDS_TO_CALM {
+        for _ in 0..MAX_ROUNDS_TO_SETTLE {
             self.harness.wait(self.random.pick(&[5, 20, 40]));
-            for agent in &mut self.agents {
-                agent.beat(&mut self.harness, &mut self.random);
-                agent.beat(&mut self.harness, &mut self.random);
+            for node in &mut self.nodes {
+                node.heartbeat(&mut self.harness, &mut self.random);
+                node.heartbeat(&mut self.harness, &mut self.random);
             }
             self.cycle();
             if !self.harness.cluster.claims.is_empty() {
                 last_claim = self.harness.now;
-            } else if self.harness.now - last_claim > CALM {
+            } else if self.harness.now - last_claim > QUIET_PERIOD {
                 return;
             }
         }

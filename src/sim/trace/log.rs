@@ -1,4 +1,4 @@
-//! The work that an Evenhand log records, as a trace.
+//! Turns the work that an Evenhand log records into a trace.
 
 use std::collections::BTreeMap;
 use std::fs::File;
@@ -9,31 +9,31 @@ use anyhow::Context;
 use foldhash::HashMap;
 use percent_encoding::{NON_ALPHANUMERIC, utf8_percent_encode};
 
-use super::{Format, Trace, lasting};
+use super::{Format, Trace, capped_duration};
 use crate::cluster::event::{ContainerAdopted, ContainerEnded, ContainerPlaced};
 use crate::cluster::{AppSpec, Config, EndCause, Event, Name, RequestSpec, Seq, Span, Time};
-use crate::sim::fleet::Machine;
-use crate::sim::{Job, Part};
+use crate::sim::fleet::NodeSpec;
+use crate::sim::{TraceJob, UnitGroup};
 use crate::store::{Head, Store};
 
 const EVENTS_AT_A_TIME: Seq = 2_000;
 const SQLITE_MAGIC: [u8; 16] = *b"SQLite format 3\0";
 
-pub struct Logged {
+pub struct LoggedWorkload {
     pub trace: Trace,
-    /// As they were when there were most.
-    pub nodes: Vec<Machine>,
-    /// The last one.
+    /// The nodes as they were when the cluster had the most.
+    pub nodes: Vec<NodeSpec>,
+    /// The last configuration in the log.
     pub config: Config,
 }
 
-/// The URL of the database, if `source` is a log.
+/// Returns the URL of the database, if `source` is a log.
 pub fn url(source: &Path, format: Option<Format>) -> Option<String> {
     let text = source.to_string_lossy();
     if text.contains("://") || text.starts_with("sqlite:") {
         return format.is_none_or(|format| format == Format::Log).then(|| text.into());
     }
-    // Looking into a pipe would take its first bytes away.
+    // Only a regular file is opened, since reading from a pipe would consume its first bytes.
     let is_sqlite = || {
         let mut start = [0; SQLITE_MAGIC.len()];
         source.is_file()
@@ -45,32 +45,33 @@ pub fn url(source: &Path, format: Option<Format>) -> Option<String> {
 }
 
 /// `progress` is told how many events have been read, and of how many.
-pub async fn read(url: &str, progress: impl Fn(Seq, Seq)) -> anyhow::Result<Logged> {
+pub async fn read(url: &str, progress: impl Fn(Seq, Seq)) -> anyhow::Result<LoggedWorkload> {
     let store = Store::open_read_only(url).await.context("cannot open the database")?;
-    let (last, mut head, mut history) =
-        (store.head().await?.seq, Head::default(), History::default());
+    let last = store.head().await?.seq;
+    let mut head = Head::default();
+    let mut builder = WorkloadBuilder::default();
     for first in (1..=last).step_by(EVENTS_AT_A_TIME as usize) {
         for entry in store.range(first, last.min(first + EVENTS_AT_A_TIME - 1)).await? {
             head.follow(&entry)?;
-            history.now = entry.at();
-            history.follow(entry.event()?);
+            builder.now = entry.at();
+            builder.record(entry.event()?);
         }
         progress(head.seq, last);
     }
     store.close().await;
-    Ok(history.close())
+    Ok(builder.finish())
 }
 
 #[derive(Default)]
-struct History {
+struct WorkloadBuilder {
     now: Time,
     config: Config,
-    nodes: BTreeMap<Name, Machine>,
-    most_nodes: Vec<Machine>,
-    /// In the order of their first mention.
+    nodes: BTreeMap<Name, NodeSpec>,
+    peak_nodes: Vec<NodeSpec>,
+    /// The apps, in the order in which the log first mentions them.
     apps: Vec<App>,
     app_ids: HashMap<Name, usize>,
-    /// By node and container: its app, its unit, and when it started.
+    /// The app, unit and start time of each running container, by its node and id.
     running: HashMap<(Name, Name), (usize, usize, Time)>,
 }
 
@@ -79,29 +80,29 @@ struct App {
     /// A container may be adopted for an app that never registers.
     spec: Option<AppSpec>,
     requests: BTreeMap<Name, Request>,
-    units: Vec<Part>,
+    units: Vec<UnitGroup>,
     /// The units that were cut short and not requeued, and when.
-    owed: Vec<(usize, Time)>,
+    awaiting_retry: Vec<(usize, Time)>,
 }
 
 struct Request {
     spec: RequestSpec,
-    /// When the count first reached each of its heights.
+    /// Each new maximum of the request's count, with the time at which it was reached.
     asked: Vec<(u32, Time)>,
-    /// Its app's unit, by index.
+    /// For each index of the request, the position of that unit in the app's `units`.
     units: BTreeMap<u32, usize>,
 }
 
-impl History {
-    fn follow(&mut self, event: Event) {
+impl WorkloadBuilder {
+    fn record(&mut self, event: Event) {
         let now = self.now;
         match event {
             Event::Configured(new) => self.config = new.config.clone(),
             Event::NodeJoined(it) | Event::NodeChanged(it) => {
-                _ = self.nodes.insert(it.node, Machine { size: it.capacity, labels: it.labels })
+                _ = self.nodes.insert(it.node, NodeSpec { size: it.capacity, labels: it.labels })
             }
             Event::NodeRemoved(removed) => {
-                self.note_nodes();
+                self.update_peak_nodes();
                 self.nodes.remove(&removed.node);
             }
             Event::AppRegistered(new) => self.app(&new.app).spec = Some(new.spec),
@@ -109,7 +110,8 @@ impl History {
                 self.app(&new.app).spec.iter_mut().for_each(|spec| spec.weight = new.weight);
             }
             Event::RequestMade(new) => {
-                let (asked, units) = (vec![(new.spec.count, now)], BTreeMap::new());
+                let asked = vec![(new.spec.count, now)];
+                let units = BTreeMap::new();
                 let request = Request { spec: new.spec, asked, units };
                 self.app(&new.app).requests.insert(new.request, request);
             }
@@ -128,15 +130,20 @@ impl History {
     fn app(&mut self, id: &Name) -> &mut App {
         let position = *self.app_ids.entry(id.clone()).or_insert(self.apps.len());
         if position == self.apps.len() {
-            let (spec, requests, units, owed) = Default::default();
-            self.apps.push(App { id: id.clone(), spec, requests, units, owed });
+            self.apps.push(App {
+                id: id.clone(),
+                spec: None,
+                requests: BTreeMap::new(),
+                units: Vec::new(),
+                awaiting_retry: Vec::new(),
+            });
         }
         &mut self.apps[position]
     }
 
-    fn note_nodes(&mut self) {
-        if self.nodes.len() >= self.most_nodes.len() {
-            self.most_nodes = self.nodes.values().cloned().collect();
+    fn update_peak_nodes(&mut self) {
+        if self.nodes.len() >= self.peak_nodes.len() {
+            self.peak_nodes = self.nodes.values().cloned().collect();
         }
     }
 
@@ -150,8 +157,8 @@ impl History {
     fn adopted(&mut self, adopted: ContainerAdopted) {
         let ContainerAdopted { container, node, app, resources, master, started_at, .. } = adopted;
         let Some(app) = app else { return };
-        let part = Part { master, ..Part::new(started_at, Span::ZERO, 1, resources) };
-        let unit = self.app(&app).add(part);
+        let group = UnitGroup { master, ..UnitGroup::new(started_at, Span::ZERO, 1, resources) };
+        let unit = self.app(&app).add(group);
         self.running.insert((node, container), (self.app_ids[&app], unit, started_at));
     }
 
@@ -159,7 +166,8 @@ impl History {
         let Some((app, unit, start)) = self.running.remove(&(ended.node, ended.container)) else {
             return;
         };
-        let (app, ran) = (&mut self.apps[app], lasting(start, self.now));
+        let app = &mut self.apps[app];
+        let ran = capped_duration(start, self.now);
         let longest = app.units[unit].duration.max(ran);
         let cut_short = ended.requeued
             || ended.cause == EndCause::NodeLost
@@ -167,22 +175,22 @@ impl History {
                 && ended.exit_code != Some(0));
         app.units[unit].duration = if ended.cause == EndCause::Exited { ran } else { longest };
         if cut_short && !ended.requeued {
-            app.owed.push((unit, self.now));
+            app.awaiting_retry.push((unit, self.now));
         }
     }
 
-    fn close(mut self) -> Logged {
-        self.note_nodes();
+    fn finish(mut self) -> LoggedWorkload {
+        self.update_peak_nodes();
         for &(app, unit, start) in self.running.values() {
             let duration = &mut self.apps[app].units[unit].duration;
-            *duration = lasting(start, self.now).max(*duration);
+            *duration = capped_duration(start, self.now).max(*duration);
         }
         let apps = self.apps.len();
         let mut trace = Trace::dated(self.apps.into_iter().filter_map(App::into_job).collect());
         if let left_out @ 1.. = apps - trace.jobs.len() {
             trace.notes.push(format!("apps left out, as they never ran or registered: {left_out}"));
         }
-        Logged { trace, nodes: self.most_nodes, config: self.config }
+        LoggedWorkload { trace, nodes: self.peak_nodes, config: self.config }
     }
 }
 
@@ -202,30 +210,33 @@ impl App {
             return Some(unit);
         }
         let &(_, arrival) = asked.get(asked.partition_point(|&(count, _)| count <= index))?;
-        let part = Part::new(arrival, Span::ZERO, 1, spec.resources.clone());
+        let group = UnitGroup::new(arrival, Span::ZERO, 1, spec.resources.clone());
         let labels = spec.locality.labels.clone();
-        let unit = self.add(Part { priority: spec.priority, master: spec.master, labels, ..part });
+        let unit =
+            self.add(UnitGroup { priority: spec.priority, master: spec.master, labels, ..group });
         self.requests.get_mut(id)?.units.insert(index, unit);
         Some(unit)
     }
 
-    /// A unit that is asked for after one of its size was cut short takes the place of that one.
-    fn add(&mut self, part: Part) -> usize {
+    /// Adds a unit and returns its position. A unit that is asked for after one of its size was cut
+    /// short counts as a retry of that one.
+    fn add(&mut self, group: UnitGroup) -> usize {
         let is_replaced = |&(unit, since): &(usize, Time)| {
-            since <= part.arrival && self.units[unit].size == part.size
+            since <= group.arrival && self.units[unit].size == group.size
         };
-        if let Some(position) = self.owed.iter().position(is_replaced) {
-            return self.owed.remove(position).0;
+        if let Some(position) = self.awaiting_retry.iter().position(is_replaced) {
+            return self.awaiting_retry.remove(position).0;
         }
-        self.units.push(part);
+        self.units.push(group);
         self.units.len() - 1
     }
 
-    fn into_job(self) -> Option<Job> {
+    fn into_job(self) -> Option<TraceJob> {
         let AppSpec { queue, user, weight, .. } = self.spec?;
         let together = self.units.chunk_by(|one, other| one == other);
-        let parts = together.map(|alike| Part { count: alike.len() as u32, ..alike[0].clone() });
-        let job = Job { id: self.id, queue, user, weight, parts: parts.collect() };
-        (!job.parts.is_empty()).then_some(job)
+        let groups =
+            together.map(|alike| UnitGroup { count: alike.len() as u32, ..alike[0].clone() });
+        let job = TraceJob { id: self.id, queue, user, weight, groups: groups.collect() };
+        (!job.groups.is_empty()).then_some(job)
     }
 }

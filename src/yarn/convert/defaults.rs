@@ -7,7 +7,8 @@ use crate::cluster::{Bounds, Config, Floor, Name, Policy, RankBy, Refusal, Span,
 
 const WEIGHT: f64 = 1.0;
 
-/// A conversion starts from this. The settings that YARN lacks are fixed at today's defaults.
+/// Returns the configuration that a conversion starts from. The settings that YARN lacks are fixed
+/// at today's defaults.
 pub fn cluster() -> Config {
     Config {
         node_timeout: Timeout::after(Span::minutes(10)),
@@ -125,7 +126,8 @@ mod tests {
         let keys = |table: &Value| table.as_object().unwrap().keys().cloned().collect::<Vec<_>>();
         let all = json!(Config::default());
         for table in ["", "/preemption"] {
-            let (written, all) = (written.pointer(table).unwrap(), all.pointer(table).unwrap());
+            let written = written.pointer(table).unwrap();
+            let all = all.pointer(table).unwrap();
             assert!(keys(all).iter().all(|key| written.get(key).is_some()), "{written}");
         }
     }

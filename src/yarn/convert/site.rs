@@ -1,12 +1,13 @@
-//! What `yarn-site.xml` adds to either scheduler's file.
+//! Reads what `yarn-site.xml` adds to either scheduler's file.
 
 use super::setting::{NO_COUNTERPART, Setting, Unread};
 use super::{Result, Warning};
 use crate::cluster::{Config, MEMORY, Name, Timeout, VCORES, limits};
 use crate::support::input::amounts::GPU;
-use crate::yarn::resource_name::ours;
+use crate::yarn::resource_name::from_yarn;
 
-/// The rest of the file is about addresses, logs and the like, and gets no warning.
+/// Only unread keys with these prefixes get a warning. The rest are about addresses, logs and the
+/// like.
 const ABOUT_SCHEDULING: [&str; 4] = [
     "yarn.scheduler.",
     "yarn.resource-types.",
@@ -17,7 +18,7 @@ const ABOUT_SCHEDULING: [&str; 4] = [
 pub struct Site {
     pub is_given: bool,
     pub unread: Unread,
-    /// What a percentage of everything covers.
+    /// The resources that a percentage covers when it names none.
     pub resources: Vec<Name>,
 }
 
@@ -32,7 +33,7 @@ impl Site {
         let mut resources = [MEMORY, VCORES, GPU].map(Name::known).to_vec();
         if let Some(types) = unread.take("yarn.resource-types") {
             for name in types.items() {
-                let name = types.name_of("resource", ours(name))?;
+                let name = types.name_of("resource", from_yarn(name))?;
                 if !resources.contains(&name) {
                     resources.push(name);
                 }

@@ -1,27 +1,29 @@
-//! A read-only mirror of a live YARN cluster: poll, make a picture, log how it differs.
+//! A read-only mirror of a live YARN cluster. Each round polls the ResourceManager, builds the
+//! observed state from its replies, and reconciles our state with that.
 
-mod connection;
 mod observed;
 mod poll;
 mod reconcile;
 mod replies;
+mod rm_client;
 mod warnings;
 
 use std::sync::Arc;
 use std::time::{Duration, SystemTime};
 
 use anyhow::Context;
-use tokio::sync::oneshot;
+use tokio::sync::watch;
 
-use self::observed::Picture;
+use self::observed::ObservedState;
 pub use self::poll::ResourceManagers;
-use self::warnings::Gaps;
+use self::warnings::Warnings;
 use crate::cluster::Config;
 use crate::planner;
 use crate::service::{Procedure, Role, Service};
 
-/// Starvation clocks run on through a blind spell of this many periods, and a second for jitter.
-const BLIND_PERIODS: u32 = 3;
+/// Starvation clocks keep running if a poll succeeds within this many periods of the last one, plus
+/// a second for jitter.
+const MAX_MISSED_PERIODS: u32 = 3;
 
 pub struct Mirror {
     service: Arc<Service>,
@@ -29,7 +31,7 @@ pub struct Mirror {
     config: Arc<Config>,
     /// The pause between polls.
     period: Duration,
-    last: Arc<Picture>,
+    last: Arc<ObservedState>,
     /// When `last` was logged, by a clock that also runs while the machine sleeps.
     seen_at: Option<SystemTime>,
 }
@@ -45,7 +47,7 @@ impl Mirror {
         let config = Arc::new(config);
         if service.role() == Role::Leader {
             let config = config.clone();
-            let change = Procedure::new(Vec::new(), move |tx, _| {
+            let change = Procedure::repeatable(Vec::new(), move |tx, _| {
                 reconcile::configure(tx, &config).map(drop)
             });
             service.adjust_mirror(change).await.context("--config cannot be applied")?;
@@ -57,7 +59,7 @@ impl Mirror {
     pub async fn run(mut self) {
         let mut outage = None;
         loop {
-            match self.look().await.map_err(|error| format!("{error:#}")) {
+            match self.poll_once().await.map_err(|error| format!("{error:#}")) {
                 Ok(()) if outage.take().is_some() => tracing::info!("the picture is fresh again"),
                 Err(why) if outage.as_ref() != Some(&why) => {
                     tracing::warn!("the last picture stays: {why}");
@@ -70,36 +72,42 @@ impl Mirror {
         }
     }
 
-    async fn look(&mut self) -> anyhow::Result<()> {
+    async fn poll_once(&mut self) -> anyhow::Result<()> {
         anyhow::ensure!(
             self.service.role() == Role::Leader,
             "this instance does not poll, as it cannot write to its database now"
         );
-        let blind = self.seen_at.map(|at| at.elapsed().unwrap_or_default());
-        let was_blind =
-            blind.is_none_or(|it| it > self.period * BLIND_PERIODS + Duration::from_secs(1));
-        let snapshot = self.resource_managers.poll().await?;
-        let (source, mut gaps) = (snapshot.source.to_string(), Gaps::default());
-        let picture = Arc::new(Picture::of(snapshot, &self.last, &mut gaps));
+        let since_last = self.seen_at.map(|at| at.elapsed().unwrap_or_default());
+        let missed_too_much = since_last
+            .is_none_or(|it| it > self.period * MAX_MISSED_PERIODS + Duration::from_secs(1));
+        let replies = self.resource_managers.poll().await?;
+        let source = replies.source.to_string();
+        let mut warnings = Warnings::default();
+        let observed = Arc::new(ObservedState::of(replies, &self.last, &mut warnings));
 
-        let (config, seen, (tell, told)) =
-            (self.config.clone(), picture.clone(), oneshot::channel());
-        let apps = picture.apps.iter().map(|app| app.id.clone()).collect();
-        let observation = Procedure::new(apps, move |tx, finished| {
-            if was_blind {
+        let config = self.config.clone();
+        let seen = observed.clone();
+        // The writer may run the procedure again, and only the warnings of its last run count.
+        let (sender, last_run) = watch::channel(Warnings::default());
+        let apps = observed.apps.iter().map(|app| app.id.clone()).collect();
+        let observation = Procedure::repeatable(apps, move |tx, finished| {
+            if missed_too_much {
                 planner::stop_clocks(tx);
             }
             // An instance that has taken over may have another file than the one before it.
             let mut finished = finished.clone();
             finished.extend(reconcile::configure(tx, &config)?);
-            reconcile::reflect(tx, &seen, &finished, &mut gaps)?;
+            let mut warnings = Warnings::default();
+            reconcile::reconcile(tx, &seen, &finished, &mut warnings)?;
             planner::keep_clocks(tx);
-            _ = tell.send(gaps);
+            sender.send_replace(warnings);
             Ok(())
         });
         self.service.observe(source, observation).await?;
-        self.service.note_gaps(told.await?.sentences());
-        (self.last, self.seen_at) = (picture, Some(SystemTime::now()));
+        warnings.merge(&last_run.borrow());
+        self.service.note_gaps(warnings.sentences());
+        self.last = observed;
+        self.seen_at = Some(SystemTime::now());
         Ok(())
     }
 }

@@ -6,7 +6,7 @@ use serde::{Deserialize, Deserializer, de};
 
 use crate::cluster::Name;
 use crate::yarn::rows::Row;
-use crate::yarn::wire::{Amounts, Capability, Flag, Many, Number};
+use crate::yarn::wire::{Capability, Flag, Many, Number, SignedAmounts};
 
 /// Declares a reply that is a list, with or without the object that wraps it. Any other object,
 /// such as a gateway's error, must not pass for an empty cluster.
@@ -48,7 +48,7 @@ pub struct Node {
     free_memory: Number,
     used_virtual_cores: Number,
     available_virtual_cores: Number,
-    /// These two are from a fork that had GPUs before Hadoop had resource types.
+    /// These two come from a fork of Hadoop that had GPUs before Hadoop had resource types.
     #[serde(rename = "usedGPUs")]
     used_gpus: Number,
     #[serde(rename = "availableGPUs")]
@@ -63,23 +63,28 @@ impl Node {
         matches!(&*self.state, "RUNNING" | "DECOMMISSIONING")
     }
 
-    pub fn used(&self) -> Amounts {
-        let basic = Amounts::basic(self.used_memory, self.used_virtual_cores);
-        refined(basic, self.used_gpus, self.used_resource.as_ref())
+    pub fn used(&self) -> SignedAmounts {
+        let basic = SignedAmounts::basic(self.used_memory, self.used_virtual_cores);
+        with_custom_resources(basic, self.used_gpus, self.used_resource.as_ref())
     }
 
-    pub fn capacity(&self) -> Amounts {
+    pub fn capacity(&self) -> SignedAmounts {
         if let Some(total) = &self.total_resource {
             return total.amounts();
         }
-        let basic = Amounts::basic(self.free_memory, self.available_virtual_cores);
-        let mut capacity = refined(basic, self.free_gpus, self.available_resource.as_ref());
+        let basic = SignedAmounts::basic(self.free_memory, self.available_virtual_cores);
+        let mut capacity =
+            with_custom_resources(basic, self.free_gpus, self.available_resource.as_ref());
         capacity.add(&self.used(), 1);
         capacity
     }
 }
 
-fn refined(mut basic: Amounts, gpus: Number, typed: Option<&Capability>) -> Amounts {
+fn with_custom_resources(
+    mut basic: SignedAmounts,
+    gpus: Number,
+    typed: Option<&Capability>,
+) -> SignedAmounts {
     basic.set("yarn.io/gpu", gpus);
     basic.0.extend(typed.into_iter().flat_map(|typed| typed.amounts().0));
     basic
@@ -119,16 +124,16 @@ impl App {
         self.running_containers.0 > 0
     }
 
-    pub fn usage(&self) -> Amounts {
-        Amounts::basic(self.memory, self.vcores)
+    pub fn usage(&self) -> SignedAmounts {
+        SignedAmounts::basic(self.memory, self.vcores)
     }
 
-    /// Until its master runs, nobody else can have asked for anything.
+    /// Whether the app's master has yet to start. Until then, any ask is for the master.
     pub fn awaits_master(&self) -> bool {
         !self.unmanaged_application.0 && !self.is_running() && !self.has_containers()
     }
 
-    /// Its master must be running, and yet the caller is shown no container.
+    /// Whether the app's master must be running, and yet the caller is shown no container.
     pub fn is_hidden(&self) -> bool {
         !self.unmanaged_application.0 && self.is_running() && !self.has_containers()
     }
@@ -138,9 +143,9 @@ impl App {
 #[serde(default, rename_all = "camelCase")]
 pub struct Attempt {
     pub id: Number,
-    /// Missing until Hadoop 2.9, as is the list of containers.
+    /// This is missing before Hadoop 2.9, as is the list of containers.
     pub app_attempt_id: Option<String>,
-    /// The master's.
+    /// The container of the app's master.
     pub container_id: Option<String>,
 }
 
@@ -169,8 +174,8 @@ impl Container {
         self.assigned_node_id.as_ref().or(self.node_id.as_ref())
     }
 
-    pub fn size(&self) -> Amounts {
-        let mut size = Amounts::basic(self.memory, self.vcores);
+    pub fn size(&self) -> SignedAmounts {
+        let mut size = SignedAmounts::basic(self.memory, self.vcores);
         for Entry { key, value } in self.allocated_resources.iter().flat_map(|it| &it.0) {
             size.set(key, *value);
         }

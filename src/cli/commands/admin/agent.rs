@@ -1,14 +1,15 @@
-//! `evenhand agent`.
+//! `evenhand agent` makes this machine a node.
 
 use std::path::PathBuf;
 
 use anyhow::{Context, anyhow, ensure};
 
-use super::serve::{LogFormat, start_logging};
 use crate::agent::Agent;
 use crate::agent::machine::{self, Gpus};
 use crate::agent::work_dir::{self, WorkDir};
+use crate::cli::logging::{LogFormat, start_logging};
 use crate::cli::remote::Connection;
+use crate::cli::signals;
 use crate::cluster::command::Heartbeat;
 use crate::cluster::{Labels, Name, Span, Totals};
 use crate::support::input::amounts::{self, GPU};
@@ -43,12 +44,13 @@ pub struct Args {
 
 pub async fn run(args: Args) -> anyhow::Result<()> {
     let Args { service, node, capacity, labels, rack, work_dir, stop_grace, log_format } = args;
-    let interrupted = crate::cli::interrupted();
+    let interrupted = signals::interrupted();
     start_logging(log_format);
     let client = service.client()?.loopback_only()?;
     let node = node.map_or_else(host_name, Ok)?;
     let capacity = machine::capacity(capacity.unwrap_or_default())?;
-    let (gpus, labels) = (Gpus::new(capacity.get(GPU))?, each_once(labels)?);
+    let gpus = Gpus::new(capacity.get(GPU))?;
+    let labels = each_once(labels)?;
     let path = work_dir.or_else(|| work_dir::usual(&node, client.address()));
     let path = path.context("there is no home directory; give --work-dir")?;
     let work_dir = WorkDir::open(&path)?;
@@ -61,7 +63,7 @@ pub async fn run(args: Args) -> anyhow::Result<()> {
         () = interrupted => {}
     }
     // A second signal cuts the grace short.
-    let grace = tokio::time::timeout(stop_grace.into(), crate::cli::interrupted());
+    let grace = tokio::time::timeout(stop_grace.into(), signals::interrupted());
     agent.stop(async { _ = grace.await }).await;
     Ok(())
 }
@@ -77,7 +79,8 @@ pub fn label(text: &str) -> Result<(Name, Name), String> {
     Ok((part(key, "key")?, part(value, "value")?))
 }
 
-/// `submit` parts values at commas, so it could never ask for one that has a comma in it.
+/// Refuses a repeated key, and a value with a comma, which `submit` would split and so could never
+/// ask for.
 fn each_once(given: Vec<(Name, Name)>) -> anyhow::Result<Labels> {
     let mut labels = Labels::new();
     for (key, value) in given {

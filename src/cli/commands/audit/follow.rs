@@ -1,9 +1,9 @@
-//! Watching preemptions by asking for their list, which a client may read, unlike the log.
+//! Follows preemptions by polling their list, since a client's token may read that but not the log.
 
 use std::collections::BTreeMap;
 use std::time::Duration;
 
-use super::preemptions::Filter;
+use super::filter::Filter;
 use crate::client::{Client, Error};
 use crate::cluster::{Outcome, Preemption, Seq, Words};
 use crate::support::terminal;
@@ -12,7 +12,7 @@ const POLL: Duration = Duration::from_millis(500);
 
 pub struct Watch {
     client: Client,
-    /// Without its outcome, since a record may come to have that later.
+    /// The filter has no outcome, since a record may reach the `wanted` one later.
     filter: Filter,
     wanted: Option<Outcome>,
     /// The newest record seen.
@@ -22,13 +22,14 @@ pub struct Watch {
 }
 
 impl Watch {
-    /// Also returns the latest `backlog` records.
+    /// Starts watching, and returns the latest `backlog` records.
     pub async fn begin(
         client: Client,
         asked: Filter,
         backlog: usize,
     ) -> Result<(Self, Vec<Preemption>), Error> {
-        let (filter, wanted) = (asked.with_outcome(None), asked.outcome);
+        let filter = asked.with_outcome(None);
+        let wanted = asked.outcome;
         let cursor = client.latest_preemptions(1, &filter).await?.pop().map_or(0, |it| it.seq);
         let mut watch = Self { client, filter, wanted, cursor, open: BTreeMap::new() };
         watch.open = watch.open_now().await?;
@@ -40,46 +41,48 @@ impl Watch {
         Ok((watch, latest))
     }
 
-    /// What is new or has changed after a short wait, or once the service is back.
+    /// Returns the records that are new or have changed, after a short wait or once the service is
+    /// back.
     pub async fn next(&mut self) -> Result<Vec<Preemption>, Error> {
-        let mut is_away = false;
-        let mut news = loop {
+        let mut is_unreachable = false;
+        let mut updates = loop {
             tokio::time::sleep(POLL).await;
             match self.poll().await {
-                Ok(news) => break news,
+                Ok(updates) => break updates,
                 Err(error) if !error.is_transient() => return Err(error),
-                Err(_) if is_away => {}
+                Err(_) if is_unreachable => {}
                 Err(error) => {
                     terminal::aside(&format!("{error}; waiting for it"));
-                    is_away = true;
+                    is_unreachable = true;
                 }
             }
         };
-        if is_away {
+        if is_unreachable {
             terminal::aside("the service is back");
         }
-        news.iter().for_each(|record| self.remember(record));
-        news.retain(|record| self.wanted.is_none_or(|wanted| record.outcome == wanted));
-        Ok(news)
+        updates.iter().for_each(|record| self.remember(record));
+        updates.retain(|record| self.wanted.is_none_or(|wanted| record.outcome == wanted));
+        Ok(updates)
     }
 
-    /// Remembers nothing, so that a poll that fails halfway loses nothing.
+    /// This changes no state, so that a poll that fails halfway loses nothing.
     async fn poll(&self) -> Result<Vec<Preemption>, Error> {
-        let mut news = Vec::new();
+        let mut updates = Vec::new();
         let mut open = if self.open.is_empty() { BTreeMap::new() } else { self.open_now().await? };
         for (seq, seen) in &self.open {
             let record = match open.remove(seq) {
                 Some(record) => Some(record),
                 None => self.client.preemption(&seen.id.to_string()).await?,
             };
-            news.extend(record.filter(|record| record.outcome != seen.outcome));
+            updates.extend(record.filter(|record| record.outcome != seen.outcome));
         }
-        news.extend(self.client.preemptions_after(self.cursor, &self.filter).await?);
-        news.sort_by_key(|record| record.history.last().map(|step| step.seq));
-        Ok(news)
+        updates.extend(self.client.preemptions_after(self.cursor, &self.filter).await?);
+        updates.sort_by_key(|record| record.history.last().map(|step| step.seq));
+        Ok(updates)
     }
 
-    /// In the order in which a record passes through the outcomes, so that none slips between.
+    /// Asks for the open outcomes in the order in which a record passes through them, so that no
+    /// record is missed between two calls.
     async fn open_now(&self) -> Result<BTreeMap<Seq, Preemption>, Error> {
         let mut open = BTreeMap::new();
         for &outcome in Outcome::ALL.iter().filter(|outcome| outcome.is_open()) {
@@ -91,9 +94,10 @@ impl Watch {
 
     fn remember(&mut self, record: &Preemption) {
         self.cursor = self.cursor.max(record.seq);
-        match record.outcome.is_open() {
-            true => self.open.insert(record.seq, record.clone()),
-            false => self.open.remove(&record.seq),
-        };
+        if record.outcome.is_open() {
+            self.open.insert(record.seq, record.clone());
+        } else {
+            self.open.remove(&record.seq);
+        }
     }
 }

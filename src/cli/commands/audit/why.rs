@@ -1,4 +1,4 @@
-//! `evenhand why`.
+//! `evenhand why` explains a container, an app or a preemption.
 
 use anyhow::ensure;
 use serde::Serialize;
@@ -24,22 +24,22 @@ pub struct Args {
     remote: Remote,
 }
 
-/// All that goes by one id. An app and a container may share theirs.
+/// Everything that has the given id. An app and a container may share one.
 #[derive(Serialize)]
 struct Answer {
     container: Option<ContainerView>,
     preemption: Option<Preemption>,
     alternatives: Option<Alternatives>,
     #[serde(flatten)]
-    app: Option<AppStory>,
+    app: Option<AppDetails>,
 }
 
 #[derive(Serialize)]
-struct AppStory {
+struct AppDetails {
     app: AppView,
     waiting: Vec<Explanation>,
     ended_containers: Vec<ContainerView>,
-    /// As victim or as claimant.
+    /// The preemptions in which the app was the victim or the claimant.
     preemptions: Vec<Preemption>,
 }
 
@@ -62,11 +62,11 @@ pub async fn run(Args { id, remote }: Args) -> anyhow::Result<()> {
         container.iter().try_for_each(|_| terminal::gap())?;
         show_preemption(record, alternatives.as_ref())?;
     }
-    if let Some(story) = app {
+    if let Some(details) = app {
         if container.is_some() || preemption.is_some() {
             terminal::gap()?;
         }
-        show_app(story)?;
+        show_app(details)?;
     }
     Ok(())
 }
@@ -79,13 +79,14 @@ async fn query_history(client: &Client, id: &str) -> Result<Answer, Error> {
     };
     let mut answer = Answer { container, preemption, alternatives: None, app: None };
     if let Some(record) = &answer.preemption {
-        // They take a rewind, which a busy service may refuse. The rest is still an answer.
+        // Alternatives need a replay of the log, which a busy service may refuse. The rest is still
+        // useful.
         let alternatives = client.alternatives(record.id).await;
         let warn = |error: &Error| terminal::aside(&format!("warning: no alternatives: {error}"));
         answer.alternatives = alternatives.inspect_err(warn).ok();
     }
     if let Some(app) = app {
-        answer.app = Some(story_of(client, app).await?);
+        answer.app = Some(app_details(client, app).await?);
     }
     Ok(answer)
 }
@@ -101,13 +102,13 @@ async fn last_preemption(
     }))
 }
 
-async fn story_of(client: &Client, app: AppView) -> Result<AppStory, Error> {
+async fn app_details(client: &Client, app: AppView) -> Result<AppDetails, Error> {
     let mut preemptions = client.latest_preemptions(LATEST, &[("app", &app.id)]).await?;
     preemptions.extend(client.latest_preemptions(LATEST, &[("claimant_app", &app.id)]).await?);
     preemptions.sort_by_key(|record| record.seq);
     let waiting = client.explain(&app.id).await?;
     let ended_containers = client.ended_containers(&app.id, LATEST).await?;
-    Ok(AppStory { app, waiting, ended_containers, preemptions })
+    Ok(AppDetails { app, waiting, ended_containers, preemptions })
 }
 
 fn show_container(container: &ContainerView) -> anyhow::Result<()> {
@@ -120,14 +121,14 @@ fn show_container(container: &ContainerView) -> anyhow::Result<()> {
     match container.ended_at {
         Some(at) => {
             let ran = duration(at - *started_at);
-            terminal::entry("ended", &format!("{at}, after {ran}: {}", fate(container)))
+            terminal::entry("ended", &format!("{at}, after {ran}: {}", describe_state(container)))
         }
-        None => terminal::entry("now", &fate(container)),
+        None => terminal::entry("now", &describe_state(container)),
     }
 }
 
-/// Where a container stands, or how it ended.
-pub fn fate(container: &ContainerView) -> String {
+/// Says what state a container is in, or how it ended.
+pub fn describe_state(container: &ContainerView) -> String {
     let cause = container.cause.map_or("", |cause| match cause {
         EndCause::Exited => "it exited",
         EndCause::Preempted => "it was preempted",
@@ -161,9 +162,10 @@ pub fn fate(container: &ContainerView) -> String {
 fn show_preemption(record: &Preemption, alternatives: Option<&Alternatives>) -> anyhow::Result<()> {
     let Preemption { id, node, victim, claimant, .. } = record;
     terminal::title(&format!("Preemption {id}"))?;
-    let (size, ran) =
-        (quantity::resources(&victim.resources), duration(record.decided_at - victim.started_at));
-    let (container, queue) = (&victim.container, &victim.queue);
+    let size = quantity::resources(&victim.resources);
+    let ran = duration(record.decided_at - victim.started_at);
+    let container = &victim.container;
+    let queue = &victim.queue;
     terminal::entry(
         "victim",
         &format!("{container} in {queue}: {size} on {node}, {ran} into its run"),
@@ -188,15 +190,16 @@ fn show_preemption(record: &Preemption, alternatives: Option<&Alternatives>) -> 
     })
 }
 
-fn show_app(story: &AppStory) -> anyhow::Result<()> {
-    let AppStory { app, waiting, ended_containers, preemptions } = story;
+fn show_app(details: &AppDetails) -> anyhow::Result<()> {
+    let AppDetails { app, waiting, ended_containers, preemptions } = details;
     terminal::title(&format!("App {} in {}", app.id, app.queue))?;
     if let Some(at) = app.finished_at {
         terminal::entry("finished", &format!("{at}, after {}", duration(at - app.registered_at)))?;
     } else if app.state == AppState::Idle && waiting.is_empty() {
         terminal::entry("idle", "It runs nothing, and asks for nothing.")?;
     } else if app.state == AppState::Active {
-        let (usage, share) = (quantity::totals(&app.usage), quantity::portion(&app.fair_share));
+        let usage = quantity::totals(&app.usage);
+        let share = quantity::portion(&app.fair_share);
         terminal::entry("running", &format!("{usage}, against a fair share of {share}"))?;
     }
     for Explanation { request, pending, text, .. } in waiting {
@@ -205,7 +208,7 @@ fn show_app(story: &AppStory) -> anyhow::Result<()> {
     for container in ended_containers {
         terminal::entry(
             "ended",
-            &format!("{} on {}: {}", container.id, container.node, fate(container)),
+            &format!("{} on {}: {}", container.id, container.node, describe_state(container)),
         )?;
     }
     if !preemptions.is_empty() {

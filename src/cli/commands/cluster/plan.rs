@@ -1,11 +1,12 @@
-//! `evenhand plan`.
+//! `evenhand plan` shows a dry run of a cycle.
 
 use std::path::PathBuf;
 
 use serde::Serialize;
 
 use crate::api::{At, PlanReply};
-use crate::cli::remote::{Remote, moment};
+use crate::cli::config_file;
+use crate::cli::remote::{Remote, parse_at};
 use crate::client::WhatIf;
 use crate::cluster::{Blocked, Config, Plan, Preemption, ProtectedQueue, Span};
 use crate::explain::QueueChange;
@@ -19,7 +20,7 @@ pub struct Args {
     #[arg(long, value_name = "FILE")]
     config: Option<PathBuf>,
     /// Start from just after this event, or from this time
-    #[arg(long, value_name = "SEQ|TIME", value_parser = moment)]
+    #[arg(long, value_name = "SEQ|TIME", value_parser = parse_at)]
     at: Option<At>,
     /// As if this much time passed first [default: with --config, its longest starvation timeout]
     #[arg(long, value_name = "DURATION")]
@@ -36,7 +37,7 @@ struct Forecast {
 }
 
 pub async fn run(Args { config, at, advance: asked, remote }: Args) -> anyhow::Result<()> {
-    let config = config.as_deref().map(|file| super::config::read(file, None)).transpose()?;
+    let config = config.as_deref().map(|file| config_file::read(file, None)).transpose()?;
     let advance = asked.or(config.as_ref().map(longest_timeout).transpose()?.flatten());
     let reply = remote.client()?.dry_run(&WhatIf { config: config.as_ref(), at, advance }).await?;
     if remote.json {
@@ -64,7 +65,8 @@ fn longest_timeout(config: &Config) -> anyhow::Result<Option<Span>> {
 
 fn show_shares(shares: &[QueueChange]) -> anyhow::Result<()> {
     let row = |QueueChange { queue, before, after }: &QueueChange| {
-        let (old, new) = (before.as_ref(), after.as_ref());
+        let old = before.as_ref();
+        let new = after.as_ref();
         let [fair, steady, settled] = [
             [old, new].map(|it| it.map(|it| quantity::portion(&it.fair_share))),
             [old, new].map(|it| it.map(|it| quantity::portion(&it.steady_share))),
@@ -74,12 +76,12 @@ fn show_shares(shares: &[QueueChange]) -> anyhow::Result<()> {
             (Some(old), Some(new)) if old != new => format!("{old} → {new}"),
             (old, new) => new.or(old).unwrap_or_default(),
         });
-        let fate = match (old, new) {
+        let suffix = match (old, new) {
             (None, _) => " (new)",
             (_, None) => " (removed)",
             _ => "",
         };
-        [format!("{queue}{fate}"), fair, steady, settled]
+        [format!("{queue}{suffix}"), fair, steady, settled]
     };
     let moved: Vec<_> = shares.iter().filter(|it| it.before != it.after).map(row).collect();
     if moved.is_empty() {
@@ -98,9 +100,11 @@ fn show_victims(records: &[Preemption]) -> anyhow::Result<()> {
         counted(records.len() as u32, "container")
     ))?;
     records.iter().try_for_each(|Preemption { victim, reason, decided_at, kill_at, .. }| {
-        let (container, app, queue) = (&victim.container, &victim.app, &victim.queue);
-        let (size, ran) =
-            (quantity::resources(&victim.resources), duration(*decided_at - victim.started_at));
+        let container = &victim.container;
+        let app = &victim.app;
+        let queue = &victim.queue;
+        let size = quantity::resources(&victim.resources);
+        let ran = duration(*decided_at - victim.started_at);
         let grace = duration(*kill_at - *decided_at);
         terminal::entry(
             "victim",

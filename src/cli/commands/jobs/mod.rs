@@ -1,6 +1,6 @@
-//! Submitting, listing and cancelling jobs.
+//! The commands that submit, list and cancel jobs.
 
 pub mod apps;
 pub mod cancel;
 pub mod submit;
-pub mod wait;
+mod wait;

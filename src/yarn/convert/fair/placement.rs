@@ -1,19 +1,20 @@
-//! `<queuePlacementPolicy>`, and the policy that YARN has without one.
+//! Converts `<queuePlacementPolicy>`, or the policy that YARN has without one.
 
-use super::Fair;
+use super::FairConverter;
 use crate::cluster::config::queue_mapping::{Rule, RuleKind};
 use crate::cluster::config::{DEFAULT_LEAF, parent_of};
 use crate::cluster::{excerpt, limits};
 use crate::yarn::convert::setting::Setting;
 use crate::yarn::convert::{Result, queue_name, rule};
 
-impl Fair<'_> {
+impl FairConverter<'_> {
     pub fn read_placement(&mut self, policy: Option<Setting>) -> Result<()> {
         let mut switch = |name| {
             self.site.unread.flag(&format!("yarn.scheduler.fair.{name}"), self.warnings)
                 != Some(false)
         };
-        let (by_user, create) = (switch("user-as-default-queue"), switch("allow-undeclared-pools"));
+        let by_user = switch("user-as-default-queue");
+        let create = switch("allow-undeclared-pools");
         self.config.placement = match policy {
             Some(policy) => self.rules(&policy)?,
             None => {
@@ -29,7 +30,7 @@ impl Fair<'_> {
     }
 
     fn rules(&mut self, policy: &Setting) -> Result<Vec<Rule>> {
-        self.warnings.extend(policy.strays(&[]));
+        self.warnings.extend(policy.ignored_content(&[]));
         if policy.children.is_empty() {
             return Err(policy.refuse("has no rules"));
         }
@@ -55,7 +56,7 @@ impl Fair<'_> {
 
     fn rule(&mut self, element: &Setting) -> Result<Rule> {
         use RuleKind::*;
-        self.warnings.extend(element.strays(&["name", "create", "queue"]));
+        self.warnings.extend(element.ignored_content(&["name", "create", "queue"]));
         let name = rule_name(element);
         let kind = match name {
             "specified" => Specified,
@@ -93,7 +94,8 @@ impl Fair<'_> {
         if rule.rule != RuleKind::Default {
             return;
         }
-        let (name, queues) = (rule.queue.as_deref().unwrap_or(DEFAULT_LEAF), &self.config.queues);
+        let name = rule.queue.as_deref().unwrap_or(DEFAULT_LEAF);
+        let queues = &self.config.queues;
         let has_children = || queues.keys().any(|queue| parent_of(queue) == Some(name));
         let why = match queues.get(name) {
             Some(queue) if queue.parent == Some(true) || has_children() => "is a parent",
@@ -108,7 +110,7 @@ fn rule_name(element: &Setting) -> &str {
     element.attribute("name").map_or("", |name| &name.value)
 }
 
-/// Whether YARN takes it to answer for every app.
+/// Whether YARN considers that the rule answers for every app.
 fn is_terminal(rule: &Rule) -> bool {
     match rule.rule {
         RuleKind::Reject => true,

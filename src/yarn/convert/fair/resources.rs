@@ -1,15 +1,15 @@
-//! The four ways to spell resources in `fair-scheduler.xml`.
+//! Reads the four spellings of resources in `fair-scheduler.xml`.
 
-use super::Fair;
+use super::FairConverter;
 use crate::cluster::{Bound, Bounds, MEMORY, Name, VCORES};
 use crate::yarn::convert::Result;
 use crate::yarn::convert::setting::Setting;
-use crate::yarn::resource_name::ours;
+use crate::yarn::resource_name::from_yarn;
 
 const SPELLINGS: &str = "a spelling of resources, such as \"1024 mb, 2 vcores\", \"50%\", \
     \"50% memory, 25% cpu\" or \"memory-mb=1024, vcores=2\"";
 
-impl Fair<'_> {
+impl FairConverter<'_> {
     pub fn minimum(&mut self, setting: &Setting) -> Result<Bounds> {
         let mut min = self.resources(setting)?;
         min.0.retain(|_, bound| bound.is_positive());
@@ -29,7 +29,10 @@ impl Fair<'_> {
                 "vcores are unlimited, as YARN's manual says; YARN itself caps them at the minimum",
             );
         }
-        if !is_named && max.0.len() == 2 && !std::mem::replace(&mut self.met_old_maximum, true) {
+        if !is_named
+            && max.0.len() == 2
+            && !std::mem::replace(&mut self.warned_of_old_maximum, true)
+        {
             warn(
                 "in this spelling YARN caps GPUs and other custom resources at 0; they are \
                  unlimited in this and every other such maximum",
@@ -47,19 +50,20 @@ impl Fair<'_> {
     }
 
     fn resources(&mut self, setting: &Setting) -> Result<Bounds> {
-        let amounts = match setting.value.contains('=') {
-            true => self.by_name(setting)?,
-            false => self.by_unit(setting).ok_or_else(|| setting.is_not(SPELLINGS))?,
+        let amounts = if setting.value.contains('=') {
+            self.by_name(setting)?
+        } else {
+            self.by_unit(setting).ok_or_else(|| setting.is_not(SPELLINGS))?
         };
         setting.bounds(amounts)
     }
 
-    /// `memory-mb=1024, vcores=2` or `memory-mb=50%, vcores=25%`.
+    /// Reads `memory-mb=1024, vcores=2` or `memory-mb=50%, vcores=25%`.
     fn by_name(&mut self, setting: &Setting) -> Result<Vec<(Name, Bound)>> {
         let mut amounts = Vec::new();
         for item in setting.items() {
             let (written, bound) = named_amount(item).ok_or_else(|| setting.is_not(SPELLINGS))?;
-            let name = setting.name_of("resource", ours(written))?;
+            let name = setting.name_of("resource", from_yarn(written))?;
             if written == "memory" {
                 self.warnings.push(setting.warning("YARN refuses memory; it is read as memory-mb"));
             } else if !self.site.resources.contains(&name) {
@@ -75,7 +79,7 @@ impl Fair<'_> {
         Ok(amounts)
     }
 
-    /// `1024 mb, 2 vcores`, `50% memory, 25% cpu` or `50%`.
+    /// Reads `1024 mb, 2 vcores`, `50% memory, 25% cpu` or `50%`.
     fn by_unit(&mut self, setting: &Setting) -> Option<Vec<(Name, Bound)>> {
         let mut terms = terms(&setting.value)?;
         terms.sort_by(|(_, a), (_, b)| a.cmp(b));
@@ -123,7 +127,8 @@ fn percent(number: &str) -> Option<Bound> {
 
 fn named_amount(item: &str) -> Option<(&str, Bound)> {
     let (name, value) = item.split_once('=')?;
-    let (name, value) = (name.trim(), value.trim());
+    let name = name.trim();
+    let value = value.trim();
     let is_miscased = |proper: &&str| name != *proper && name.eq_ignore_ascii_case(proper);
     if ["memory-mb", "memory", VCORES].iter().any(is_miscased) {
         return None;
@@ -134,7 +139,7 @@ fn named_amount(item: &str) -> Option<(&str, Bound)> {
     }
 }
 
-/// Each number, with what follows it in lower case and without spaces.
+/// Splits the text into numbers, each with its unit in lower case and without spaces.
 fn terms(mut text: &str) -> Option<Vec<(&str, String)>> {
     let mut terms = Vec::new();
     while !text.is_empty() {

@@ -1,0 +1,108 @@
+//! The jobs of a trace, and the apps and requests that they become.
+
+use std::collections::BTreeMap;
+
+use super::fleet::RequiredLabels;
+use super::node::SimulatedWork;
+use crate::cluster::config::QueueConfig;
+use crate::cluster::{
+    AppSpec, Config, Locality, Name, RequestSpec, Resources, Span, Time, Timeout,
+};
+use crate::support::input::amounts::GPU;
+
+/// One job of a trace, whatever the format that it came in.
+#[derive(Clone, Debug, PartialEq)]
+pub struct TraceJob {
+    pub id: Name,
+    /// The full name of its tenant's queue.
+    pub queue: Name,
+    pub user: Option<Name>,
+    pub weight: f64,
+    /// The groups are in order of arrival, and there is at least one.
+    pub groups: Vec<UnitGroup>,
+}
+
+/// Identical units that arrive together, and so become one request.
+#[derive(Clone, Debug, PartialEq)]
+pub struct UnitGroup {
+    pub arrival: Time,
+    /// How long each unit must run, not counting work that it loses.
+    pub duration: Span,
+    pub count: u32,
+    pub size: Resources,
+    pub priority: i32,
+    pub master: bool,
+    pub labels: RequiredLabels,
+}
+
+impl TraceJob {
+    pub(super) fn new(id: Name, queue: Name, groups: Vec<UnitGroup>) -> Self {
+        Self { id, queue, user: None, weight: 1.0, groups }
+    }
+
+    pub fn arrival(&self) -> Time {
+        self.groups[0].arrival
+    }
+
+    pub fn app(&self) -> AppSpec {
+        let user = self.user.clone();
+        let weight = self.weight;
+        AppSpec { user, weight, finish_when_done: true, ..AppSpec::in_queue(self.queue.clone()) }
+    }
+
+    pub fn requests(&self) -> BTreeMap<Name, RequestSpec> {
+        (0..self.groups.len()).map(|group| self.request(group)).collect()
+    }
+
+    pub(super) fn request(&self, group: usize) -> (Name, RequestSpec) {
+        let UnitGroup { duration, count, ref size, priority, master, ref labels, .. } =
+            self.groups[group];
+        let payload = Some(SimulatedWork { run_for: duration }.payload());
+        let locality = Locality { labels: labels.clone(), ..Locality::default() };
+        let spec =
+            RequestSpec { payload, priority, master, locality, ..request(count, size.clone()) };
+        (Name::known(&format!("part-{}", group + 1)), spec)
+    }
+}
+
+impl UnitGroup {
+    pub(super) fn new(arrival: Time, duration: Span, count: u32, size: Resources) -> Self {
+        Self {
+            arrival,
+            duration,
+            count,
+            size,
+            priority: 0,
+            master: false,
+            labels: RequiredLabels::new(),
+        }
+    }
+}
+
+/// Returns a request for containers that may run anywhere, and are requeued if they are preempted.
+pub fn request(count: u32, resources: Resources) -> RequestSpec {
+    RequestSpec {
+        resources,
+        count,
+        priority: 0,
+        master: false,
+        requeue: true,
+        locality: Locality::default(),
+        payload: None,
+    }
+}
+
+pub fn gpus(count: u64) -> Resources {
+    Resources::from_iter([(Name::known(GPU), count)])
+}
+
+/// Returns a configuration with an equal queue for each tenant.
+pub fn queue_for_each_tenant(jobs: &[TraceJob]) -> Config {
+    let leaves = jobs.iter().map(|job| (job.queue.clone(), QueueConfig::default()));
+    Config {
+        // A simulated node sends a heartbeat only when it has something to report.
+        node_timeout: Timeout::NEVER,
+        queues: leaves.collect(),
+        ..Config::default()
+    }
+}
