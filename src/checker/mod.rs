@@ -10,12 +10,12 @@ mod model;
 pub mod oracle;
 #[cfg(test)]
 mod tests;
-
-use std::fmt;
+mod violation;
 
 use self::checks::Audit;
 use self::model::equivalence::Crowd;
-use crate::cluster::{Cluster, Event, Seq, Time};
+pub use self::violation::{Rule, Violation};
+use crate::cluster::{Cluster, Event, Time};
 
 /// Judges everything that one cycle did.
 ///
@@ -35,58 +35,5 @@ impl Checker {
         let mut audit = Audit::new(before, &self.0.delegates(events), now, events);
         audit.expire();
         audit.finish()
-    }
-}
-
-#[derive(Clone, Debug, PartialEq)]
-pub struct Violation {
-    /// The event at fault or, for something left undone, the last one before it was due.
-    pub seq: Seq,
-    pub rule: Rule,
-    pub text: String,
-}
-
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub enum Rule {
-    /// An event is out of its place in the cycle, or names something that is not there.
-    Sequence,
-    /// A container was given up, or called stuck, before its timeout.
-    Expiry,
-    /// A unit was served that nobody was waiting for.
-    Demand,
-    Capacity,
-    QueueMax,
-    /// A limit on running apps, masters or victims was passed.
-    Limit,
-    /// Room was taken that a claim holds.
-    HeldRoom,
-    /// A node was reserved against the rules, or its room was taken.
-    Reservation,
-    Locality,
-    /// The claimant was not starved, or not for the reason recorded.
-    Cause,
-    /// A starved request claimed where it may not.
-    Gate,
-    Protection,
-    Floor,
-    /// The claimant had not waited long enough for these victims, or was backing off.
-    Patience,
-    /// The victims are too few, too many, or not on the claim's node.
-    JustEnough,
-    /// A deadline is wrong, or a kill came without one.
-    Kill,
-    /// A warning outlived its claim, or a claim its warnings.
-    Warning,
-    /// A number in the audit trail is not true.
-    Record,
-    Clock,
-    /// What was done is legal, but the rules call for something else.
-    #[cfg(test)]
-    Decision,
-}
-
-impl fmt::Display for Violation {
-    fn fmt(&self, f: &mut fmt::Formatter) -> fmt::Result {
-        write!(f, "event {} breaks the rule {:?}: {}", self.seq, self.rule, self.text)
     }
 }

@@ -4,7 +4,9 @@ use serde::{Deserialize, Serialize};
 use utoipa::ToSchema;
 use uuid::Uuid;
 
-use super::{Advice, Blocked, Event, Name, Preemption, ProtectedQueue, Time};
+use super::log::event::Event;
+use super::log::{Advice, Blocked, Preemption, ProtectedQueue};
+use super::types::{Name, Time};
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize, ToSchema)]
 pub struct Plan {

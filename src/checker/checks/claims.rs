@@ -2,13 +2,14 @@
 
 use std::collections::BTreeMap;
 
-use super::{Audit, Findings, Followed};
+use super::findings::Findings;
+use super::{Audit, Followed};
 use crate::checker::Rule;
-use crate::checker::model::amounts::{Line, agree};
+use crate::checker::model::amounts::agree;
 use crate::checker::model::floors::{Floors, Standing, Taking};
-use crate::checker::model::{Claim, Container, Entity, Id, Node, Request, State, World};
+use crate::checker::model::{Claim, Container, Id, Node, Request, State, World};
 use crate::cluster::event::{ClaimMade, VictimWarned};
-use crate::cluster::{Event, FloorCheck, Name, Pass, Portion, Reason, ReasonKind, Span, Totals};
+use crate::cluster::{Event, FloorCheck, Pass, Reason, ReasonKind, Span};
 
 /// A claim, against the world as it was just before.
 struct Case<'c> {
@@ -245,27 +246,5 @@ impl Case<'_> {
         for (field, holds) in fields {
             self.require(*holds, Rule::Record, || format!("{field} is wrong in {record:?}"));
         }
-    }
-}
-
-impl Entity<'_> {
-    fn is_named(&self, queue: &str, app: Option<&Name>) -> bool {
-        self.queue == queue && self.app == app.map(|app| &**app)
-    }
-}
-
-impl World<'_> {
-    fn totals_agree(&self, recorded: &Totals, amounts: &[i64], over: &Line) -> bool {
-        let recorded = recorded.iter().map(|(name, &amount)| (name.clone(), amount as f64));
-        let truth = over.0.iter().zip(amounts).map(|(line, &amount)| line.map(|_| amount as f64));
-        self.portion_agrees(&recorded.collect(), &Line(truth.collect()))
-    }
-
-    /// A name that is missing on either side is zero.
-    pub fn portion_agrees(&self, recorded: &Portion, truth: &Line) -> bool {
-        let counts = |name: &str| truth.counted().any(|(kind, _)| self.kinds[kind] == name);
-        let said = |kind: usize| recorded.get(self.kinds[kind]).copied().unwrap_or(0.0);
-        recorded.iter().all(|(name, &amount)| amount == 0.0 || counts(name))
-            && truth.counted().all(|(kind, amount)| agree(said(kind), amount))
     }
 }

@@ -9,7 +9,7 @@ use std::collections::{BTreeMap, BTreeSet};
 
 use foldhash::{HashMap, HashSet};
 
-use crate::cluster::{AppKey, Cluster, Event, Name, QueueKey, Request, RequestKey, Resources, Seq};
+use crate::cluster::{self, AppKey, Cluster, Event, Name, QueueKey, RequestKey, Resources, Seq};
 
 /// An app to read, and how many it stands for.
 pub struct Delegate {
@@ -78,20 +78,6 @@ impl Crowd {
         chosen.into_iter().map(|(_, app, copies)| self.delegate(app, copies)).collect()
     }
 
-    /// Each app for itself, earliest first.
-    #[cfg(test)]
-    pub fn everyone(cluster: &Cluster) -> Vec<Delegate> {
-        let mut apps: Vec<_> = cluster.apps.iter().collect();
-        apps.sort_by_key(|(_, app)| app.seq);
-        let delegate = |(app, _)| {
-            let own = cluster.requests.iter().filter(|(_, request)| request.app == app);
-            let mut requests: Vec<_> = own.map(|(key, _)| key).collect();
-            requests.sort_by_key(|&key| cluster.requests[key].seq);
-            Delegate { app, copies: 1, requests }
-        };
-        apps.into_iter().map(delegate).collect()
-    }
-
     fn delegate(&self, app: AppKey, copies: usize) -> Delegate {
         Delegate { app, copies, requests: self.requests_of(app).collect() }
     }
@@ -125,7 +111,7 @@ impl Crowd {
 
     fn join(&mut self, key: AppKey) {
         let Some(app) = self.seen.apps.get(key) else { return };
-        let is_pending = |request: &&Request| {
+        let is_pending = |request: &&cluster::Request| {
             let granted = i64::from(request.issued) - request.returned.len() as i64;
             !request.withdrawn && i64::from(request.spec.count) > granted
         };

@@ -33,12 +33,6 @@ pub enum Floors {
 }
 
 impl World<'_> {
-    #[cfg(test)]
-    pub fn breaks_a_floor(&self, taking: Taking) -> bool {
-        let owned = taking.victims.iter().filter_map(|&victim| Some((victim, victim.app?)));
-        owned.flat_map(|it| self.standings(taking, it)).any(|it| it.floors == Floors::Broken)
-    }
-
     /// For one of the victims, a container of `app`, from that app upwards.
     pub fn standings(
         &self,

@@ -1,13 +1,16 @@
 //! The checker's own model of a cluster, and its bookkeeping.
 
 pub mod amounts;
+mod bookkeeping;
 pub mod equivalence;
 pub mod floors;
-pub mod limits;
-pub mod read;
-pub mod rules;
-pub mod shares;
-pub mod stakes;
+mod limits;
+mod read;
+mod records;
+mod reservations;
+mod rules;
+mod shares;
+mod stakes;
 pub mod starvation;
 
 use std::collections::{BTreeMap, BTreeSet};
@@ -17,8 +20,7 @@ use std::rc::Rc;
 use foldhash::HashMap;
 use uuid::Uuid;
 
-use self::amounts::{Amounts, Few, Line, add, zeros};
-use super::checks::reservations::Reserved;
+use self::amounts::{Amounts, Few, Line, zeros};
 use crate::cluster::config::QueueConfig;
 use crate::cluster::{
     Clocks, Cluster, Config, Floor, Labels, Name, Policy, RankBy, RequestSpec, Span, Time, Timeout,
@@ -172,7 +174,7 @@ pub enum State {
 
 impl State {
     /// How many times a container in this state counts towards `settled`.
-    fn stays(self) -> i64 {
+    pub fn stays(self) -> i64 {
         matches!(self, Self::Running | Self::Stuck).into()
     }
 }
@@ -249,59 +251,15 @@ impl<'a> World<'a> {
         let containers = &self.nodes[self.claims[&id].node].containers;
         containers.iter().filter(move |container| container.claim == Some(id))
     }
+}
 
-    pub fn add_container(&mut self, node: Id, container: Container<'a>) {
-        self.book(node, container.app, &container.size, 1, container.state.stays());
-        self.nodes[node].containers.push(container);
-    }
-
-    pub fn remove_container(&mut self, node: Id, position: usize) -> Container<'a> {
-        let container = self.nodes[node].containers.remove(position);
-        self.book(node, container.app, &container.size, -1, -container.state.stays());
-        let helps =
-            |it: &&mut Reserved| it.ask.iter().zip(&container.size).any(|(a, b)| a.min(b) > &0);
-        if let Some(reserved) = self.nodes[node].reserved.as_mut().filter(helps) {
-            reserved.progress_at = self.now;
-        }
-        container
-    }
-
-    pub fn set_state(&mut self, node: Id, position: usize, state: State) {
-        let container = &mut self.nodes[node].containers[position];
-        let change = state.stays() - std::mem::replace(&mut container.state, state).stays();
-        let (app, size) = (container.app, container.size.clone());
-        self.book(node, app, &size, 0, change);
-    }
-
-    pub fn add_claim(&mut self, id: Uuid, claim: Claim) {
-        self.hold(claim, 1);
-        self.claims.insert(id, claim);
-    }
-
-    pub fn remove_claim(&mut self, id: Uuid) {
-        if let Some(claim) = self.claims.remove(&id) {
-            self.hold(claim, -1);
-        }
-    }
-
-    fn hold(&mut self, claim: Claim, times: i64) {
-        let request = &mut self.requests[claim.request];
-        request.claims += times;
-        let (app, ask) = (request.app, request.ask.clone());
-        self.book(claim.node, Some(app), &ask, 0, times);
-    }
-
-    /// Adds `size` so many times to `usage` and to `settled`, on a node and along an app's path.
-    fn book(&mut self, node: Id, app: Option<Id>, size: &[i64], usage: i64, settled: i64) {
-        let book = |load: &mut Load| {
-            add(&mut load.usage, size, usage);
-            add(&mut load.settled, size, settled);
-        };
-        book(&mut self.nodes[node].load);
-        let Some(app) = app else { return };
-        for depth in 0..self.entities[app].path.len() {
-            let entity = self.entities[app].path[depth];
-            book(&mut self.entities[entity].load);
-        }
-    }
+/// By name, since its app may be one that another stands for.
+#[derive(Clone)]
+pub struct Reserved<'a> {
+    pub app: &'a str,
+    pub request: &'a Name,
+    pub leaf: Id,
+    pub ask: Amounts,
+    pub lapses: usize,
+    pub progress_at: Time,
 }

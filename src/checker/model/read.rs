@@ -5,8 +5,9 @@ use std::rc::Rc;
 
 use super::amounts::{Amounts, Few, Line, zeros};
 use super::equivalence::Delegate;
-use super::{Claim, Container, Entity, Id, Ids, Load, Node, Request, Settings, State, World};
-use crate::checker::checks::reservations::Reserved;
+use super::{
+    Claim, Container, Entity, Id, Ids, Load, Node, Request, Reserved, Settings, State, World,
+};
 use crate::cluster::config::QueueConfig;
 use crate::cluster::{
     self, Clocks, Cluster, Defaults, MEMORY, Owner, Phase, Policy, Resources, Span, Time, VCORES,

@@ -10,20 +10,21 @@ use std::collections::BTreeMap;
 
 use super::checks::Audit;
 use super::model::amounts::{Few, Line};
-use super::model::equivalence::Crowd;
+use super::model::equivalence::Delegate;
 use super::model::starvation::has_run;
 use super::model::{Entity, Id, State, World};
-use super::{Rule, Violation};
+use super::violation::Violation;
+use crate::checker::Rule;
 use crate::cluster::{Cluster, Event, Name, ProtectedQueue, Time, WaitReason};
 
 /// By app and request.
 pub type Reasons = BTreeMap<(Name, Name), WaitReason>;
 
 /// An error says what the rules call for, after which the cycle cannot be followed further.
-type Expected<T = ()> = Result<T, String>;
+pub type Expected<T = ()> = Result<T, String>;
 
 pub fn check(before: &Cluster, now: Time, silent: &[Name], events: &[Event]) -> Vec<Violation> {
-    let mut audit = Audit::new(before, &Crowd::everyone(before), now, events);
+    let mut audit = Audit::new(before, &everyone(before), now, events);
     if let Err(expected) = audit.follow_rules(before, silent) {
         let text = format!("{expected}, but next comes {:?}", audit.rest.first());
         audit.findings.report(Rule::Decision, text);
@@ -38,7 +39,7 @@ pub fn check(before: &Cluster, now: Time, silent: &[Name], events: &[Event]) -> 
 
 /// What `explain` should say of every request with a pending unit, given what it has `said`.
 pub fn explain(cluster: &Cluster, now: Time, said: &Reasons) -> Reasons {
-    let mut audit = Audit::new(cluster, &Crowd::everyone(cluster), now, &[]);
+    let mut audit = Audit::new(cluster, &everyone(cluster), now, &[]);
     audit.expire();
     let world = &audit.world;
     let pending = (0..world.requests.len()).filter(|&id| world.requests[id].pending() > 0);
@@ -48,7 +49,7 @@ pub fn explain(cluster: &Cluster, now: Time, said: &Reasons) -> Reasons {
 
 /// The fair and the steady share of each queue, by resource.
 pub fn shares(cluster: &Cluster) -> Vec<(&str, &str, f64, f64)> {
-    let mut world = World::read(cluster, &Crowd::everyone(cluster), cluster.now);
+    let mut world = World::read(cluster, &everyone(cluster), cluster.now);
     world.divide();
     let (fair, steady) = (world.shares_among(&world.active()), world.steady_shares());
     let queues = world.entities.iter().enumerate().filter(|(_, entity)| entity.app.is_none());
@@ -176,4 +177,17 @@ impl World<'_> {
         }
         Err(format!("protected should be {expected:?} and is {listed:?}"))
     }
+}
+
+/// Each app for itself, earliest first.
+fn everyone(cluster: &Cluster) -> Vec<Delegate> {
+    let mut apps: Vec<_> = cluster.apps.iter().collect();
+    apps.sort_by_key(|(_, app)| app.seq);
+    let delegate = |(app, _)| {
+        let own = cluster.requests.iter().filter(|(_, request)| request.app == app);
+        let mut requests: Vec<_> = own.map(|(key, _)| key).collect();
+        requests.sort_by_key(|&key| cluster.requests[key].seq);
+        Delegate { app, copies: 1, requests }
+    };
+    apps.into_iter().map(delegate).collect()
 }

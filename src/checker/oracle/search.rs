@@ -1,7 +1,7 @@
 //! The cheapest victims, by trying every set on every node.
 
 use crate::checker::model::amounts::agree;
-use crate::checker::model::floors::Taking;
+use crate::checker::model::floors::{Floors, Taking};
 use crate::checker::model::{Container, Node, Request, State, World};
 use crate::cluster::{Choice, Level, Pass};
 
@@ -106,5 +106,12 @@ impl<'s> Search<'s> {
             let has_waited = own.filter(|_| tied.is_none_or(|tied| tied.has_waited == own));
             self.best = Some(Cost { has_waited, ..cost });
         }
+    }
+}
+
+impl World<'_> {
+    pub(super) fn breaks_a_floor(&self, taking: Taking) -> bool {
+        let owned = taking.victims.iter().filter_map(|&victim| Some((victim, victim.app?)));
+        owned.flat_map(|it| self.standings(taking, it)).any(|it| it.floors == Floors::Broken)
     }
 }

@@ -3,14 +3,15 @@
 use std::collections::BTreeMap;
 
 use super::Finished;
+use super::transaction::Transaction;
 use crate::cluster::config::check_weight;
 use crate::cluster::log::event::{
-    AppRegistered, AppReweighted, RequestChanged, RequestMade, RequestRef,
+    AppFinished, AppRegistered, AppReweighted, Event, RequestChanged, RequestMade, RequestRef,
 };
-use crate::cluster::types::limits;
-use crate::cluster::{
-    AppKey, AppSpec, Cluster, Event, FinishCause, Name, Refusal, RequestSpec, Transaction,
-};
+use crate::cluster::log::{AppSpec, FinishCause, KillCause, RequestSpec, ReservationEnd};
+use crate::cluster::state::Cluster;
+use crate::cluster::state::model::AppKey;
+use crate::cluster::types::{Name, Refusal, limits};
 
 impl Cluster {
     pub(super) fn has_finished(&self, app: &str, finished: &Finished) -> bool {
@@ -226,5 +227,23 @@ impl Transaction<'_> {
             self.finish_if_done(owner);
         }
         Ok(())
+    }
+
+    pub fn finish_if_done(&mut self, key: AppKey) {
+        let app = &self.apps[key];
+        if app.spec.finish_when_done && app.pending.is_empty() && app.containers.is_empty() {
+            self.finish_app(key, FinishCause::Done);
+        }
+    }
+
+    pub fn finish_app(&mut self, app: AppKey, cause: FinishCause) {
+        if let Some(&reservation) = self.reservations.get(&self.apps[app].seq) {
+            self.end_reservation(reservation.request, reservation.node, ReservationEnd::Unwanted);
+        }
+        for (container, node) in self.apps[app].containers.clone() {
+            self.order_kill(node, container, KillCause::AppFinished);
+        }
+        self.record(Event::AppFinished(AppFinished { app: self.apps[app].id.clone(), cause }));
+        self.admit_apps();
     }
 }

@@ -4,7 +4,7 @@
 //! here.
 
 use super::event::Event;
-use super::record::{DropCause, KillCause};
+use super::words::{DropCause, KillCause};
 
 /// What can log an event.
 #[derive(Clone, Copy, PartialEq)]

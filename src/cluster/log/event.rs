@@ -8,11 +8,14 @@ use std::sync::Arc;
 use serde::{Deserialize, Serialize};
 use uuid::Uuid;
 
-use crate::cluster::{
-    Advice, AppSpec, Beat, Blocked, Choice, Config, Cordon, Defaults, DropCause, EndCause,
-    FinishCause, FloorCheck, KillCause, Labels, Name, ProtectedQueue, Reason, RemovalCause,
-    RequestSpec, ReservationEnd, Resources, Seq, Span, Time, Totals,
-};
+use super::app::AppSpec;
+use super::blocked::{Advice, Blocked, ProtectedQueue};
+use super::node::{Beat, Cordon, Labels};
+use super::preemption::{Choice, FloorCheck, Reason};
+use super::request::RequestSpec;
+use super::words::{DropCause, EndCause, FinishCause, KillCause, RemovalCause, ReservationEnd};
+use crate::cluster::config::{Config, Defaults};
+use crate::cluster::types::{Name, Resources, Seq, Span, Time, Totals};
 
 /// The version of every payload below.
 pub const VERSION: u32 = 1;

@@ -1,6 +1,23 @@
 //! The stored format: every event, and the audit records that follow from events.
 
-pub mod cycle;
+mod app;
+mod audit_row;
+mod blocked;
+mod cycle;
 pub mod event;
-pub mod record;
-pub mod spec;
+mod node;
+mod preemption;
+mod request;
+mod words;
+
+pub use self::app::{AppSpec, default_weight};
+pub use self::audit_row::{AuditRow, BlockSpan, EndedContainer, FinishedApp, PlanSpan};
+pub use self::blocked::{Advice, Blocked, ProtectedQueue};
+pub use self::cycle::expiry_len;
+pub use self::node::{Beat, Cordon, Labels};
+pub use self::preemption::{Choice, Claimant, FloorCheck, Pass, Preemption, Reason, Step, Victim};
+pub use self::request::{Level, Locality, Payload, RequestSpec};
+pub use self::words::{
+    DropCause, EndCause, FinishCause, KillCause, Outcome, ReasonKind, RemovalCause, ReservationEnd,
+    WaitReason, Words,
+};

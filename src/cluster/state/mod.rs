@@ -1,12 +1,14 @@
 //! The state in memory, and `apply`, which is the only thing that changes it.
 
-pub mod admission;
-pub mod apply;
-pub mod history;
-pub mod locality;
+mod apply;
+mod cluster;
+mod collections;
+mod indexes;
 pub mod model;
+mod query;
 #[cfg(test)]
-pub mod recount;
-pub mod shares;
-pub mod slab;
+mod recount;
 pub mod snapshot;
+
+pub use self::cluster::Cluster;
+pub use self::query::{AppLimitReached, Demands, Limited, Warning};

@@ -5,9 +5,10 @@ use std::fmt::Debug;
 
 use imbl::OrdMap;
 
-use crate::cluster::{
-    Amounts, AppKey, Clocks, Cluster, Container, Load, Lookup, NodeKey, Owner, Phase, Slab,
-};
+use super::cluster::Cluster;
+use super::collections::{Key, Lookup, Slab};
+use super::model::{AppKey, Clocks, Container, Load, NodeKey, Owner, Phase};
+use crate::cluster::types::Amounts;
 
 #[track_caller]
 fn assert_holds<K, V>(kept: &OrdMap<K, V>, counted: impl Iterator<Item = (K, V)>)
@@ -24,12 +25,15 @@ fn sorted<K: Ord + Clone, V: Clone>(lookup: &Lookup<K, V>) -> OrdMap<K, V> {
     lookup.iter().map(|(key, value)| (key.clone(), value.clone())).collect()
 }
 
-fn rows<T: Clone + Debug>(table: &Slab<T>) -> impl Iterator<Item = String> {
+fn rows<K: Key + Debug, T: Clone + Debug>(table: &Slab<K, T>) -> impl Iterator<Item = String> {
     table.iter().map(|row| format!("{row:?}"))
 }
 
 /// How each key of a table is printed, with something in its place that outlives a restart.
-fn labels<T: Clone>(table: &Slab<T>, label: fn(&T) -> String) -> Vec<(String, String)> {
+fn labels<K: Key + Debug, T: Clone>(
+    table: &Slab<K, T>,
+    label: fn(&T) -> String,
+) -> Vec<(String, String)> {
     table.iter().map(|(key, row)| (format!("{key:?}").replace('`', ""), label(row))).collect()
 }
 

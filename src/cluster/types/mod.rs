@@ -1,8 +1,18 @@
 //! Names, time and amounts: the values that everything else is made of.
 
 pub mod limits;
-pub mod name;
-pub mod refusal;
-pub mod resources;
-pub mod time;
-pub mod vector;
+mod name;
+mod refusal;
+mod resources;
+mod seq;
+mod time;
+mod vector;
+
+pub use self::name::{Name, each_once, excerpt};
+pub use self::refusal::Refusal;
+pub use self::resources::{
+    Bound, Bounds, MEMORY, Portion, Resources, Totals, VCORES, check_resource_name,
+};
+pub use self::seq::Seq;
+pub use self::time::{Span, Time, Timeout};
+pub use self::vector::{Amounts, Dimensions, ResourceMask, Share, Size};

@@ -1,5 +1,7 @@
 //! Why a command was not carried out.
 
+use super::seq::Seq;
+
 /// A refused command has changed nothing.
 #[derive(Clone, Debug, PartialEq, thiserror::Error)]
 pub enum Refusal {
@@ -12,7 +14,7 @@ pub enum Refusal {
     #[error("there is no {kind} {id:?}")]
     Unknown { kind: &'static str, id: String },
     #[error("the configuration is at version {current}, not the one given in If-Match")]
-    Outdated { current: crate::cluster::Seq },
+    Outdated { current: Seq },
 }
 
 impl Refusal {

@@ -9,8 +9,7 @@ use serde::{Deserialize, Deserializer, Serialize, Serializer, de};
 use utoipa::ToSchema;
 
 use super::limits;
-use super::name::excerpt;
-use crate::cluster::Name;
+use super::name::{Name, excerpt};
 
 pub const MEMORY: &str = "memory_mb";
 pub const VCORES: &str = "vcores";

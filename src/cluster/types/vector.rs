@@ -3,8 +3,8 @@
 use std::ops::{Add, AddAssign, BitAnd, Index, IndexMut, Sub, SubAssign};
 
 use super::limits::RESOURCE_NAMES;
-use super::resources::{MEMORY, VCORES};
-use crate::cluster::{Name, Portion, Resources, Totals};
+use super::name::Name;
+use super::resources::{MEMORY, Portion, Resources, Totals, VCORES};
 
 /// A set of resources, by position. Iterating yields the positions.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Hash)]

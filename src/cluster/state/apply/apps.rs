@@ -2,15 +2,15 @@
 
 use std::sync::Arc;
 
-use super::{Applied, ensure, missing};
+use super::error::{Applied, ensure, missing};
 use crate::cluster::config::check_weight;
 use crate::cluster::log::event::{
     AppFinished, AppRef, AppRegistered, AppReweighted, RequestChanged, RequestMade, RequestRef,
 };
-use crate::cluster::{
-    App, AppKey, AppSpec, AuditRow, Clocks, Cluster, FinishedApp, Name, QueueKey, Request,
-    RequestKey, Seq, Time,
-};
+use crate::cluster::log::{AppSpec, AuditRow, FinishedApp};
+use crate::cluster::state::cluster::Cluster;
+use crate::cluster::state::model::{App, AppKey, Clocks, QueueKey, Request, RequestKey};
+use crate::cluster::types::{Name, Seq, Time};
 
 impl Cluster {
     pub(super) fn app_registered(&mut self, event: &AppRegistered) -> Applied {

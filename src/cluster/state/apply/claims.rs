@@ -4,11 +4,12 @@ use std::sync::Arc;
 
 use uuid::Uuid;
 
-use super::{Applied, Inconsistent, ensure, missing};
+use super::error::{Applied, Inconsistent, ensure, missing};
 use crate::cluster::log::event::{ClaimMade, ClaimRef, GraceExtended, VictimSpared, VictimWarned};
-use crate::cluster::{
-    AuditRow, Claim, Claimant, Cluster, DropCause, Name, Outcome, Phase, Preemption, Step, Victim,
-};
+use crate::cluster::log::{AuditRow, Claimant, DropCause, Outcome, Preemption, Step, Victim};
+use crate::cluster::state::cluster::Cluster;
+use crate::cluster::state::model::{Claim, Phase};
+use crate::cluster::types::{Name, Seq};
 
 impl Cluster {
     pub(super) fn claim_made(&mut self, event: &ClaimMade) -> Applied {
@@ -207,7 +208,7 @@ impl Cluster {
         }
     }
 
-    fn known_claim(&self, id: Uuid) -> Result<crate::cluster::Seq, Inconsistent> {
+    fn known_claim(&self, id: Uuid) -> Result<Seq, Inconsistent> {
         self.claim(id).map(|claim| claim.seq).ok_or_else(|| missing("claim", id))
     }
 

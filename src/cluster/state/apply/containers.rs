@@ -2,15 +2,17 @@
 
 use std::sync::Arc;
 
-use super::{Applied, Inconsistent, ensure, missing};
+use super::error::{Applied, Inconsistent, ensure, missing};
 use crate::cluster::log::event::{
     ContainerAdopted, ContainerCheckpointed, ContainerEnded, ContainerPlaced, ContainerRef,
-    ContainerRejected, KillOrdered, UnitRef,
+    ContainerRejected, KillOrdered, Rules, UnitRef,
 };
-use crate::cluster::{
-    AppKey, AuditRow, Backoff, Cluster, Container, EndCause, EndedContainer, Kill, KillCause, Load,
-    NodeKey, Outcome, Owner, Phase, Rules, Seq, Span, Unit,
+use crate::cluster::log::{AuditRow, EndCause, EndedContainer, KillCause, Outcome};
+use crate::cluster::state::cluster::Cluster;
+use crate::cluster::state::model::{
+    AppKey, Backoff, Container, Kill, Load, NodeKey, Owner, Phase, Unit,
 };
+use crate::cluster::types::{Seq, Span, Time};
 
 /// Where a container is: its node, and its position among that node's containers.
 pub(super) type Slot = (NodeKey, usize);
@@ -358,7 +360,7 @@ fn insert_in_order(containers: &mut Vec<Container>, container: Container) {
     containers.insert(containers.partition_point(|other| key(other) < key(&container)), container);
 }
 
-fn dying_key(container: &Container) -> Option<(crate::cluster::Time, Seq)> {
+fn dying_key(container: &Container) -> Option<(Time, Seq)> {
     match &container.phase {
         Phase::Killing(kill) if !kill.stuck => Some((kill.since, container.seq)),
         _ => None,

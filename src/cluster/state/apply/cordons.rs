@@ -1,8 +1,10 @@
 //! Applying cordons and drains.
 
-use super::{Applied, ensure};
+use super::error::{Applied, ensure};
 use crate::cluster::log::event::{DrainWarned, NodeCordoned, NodeRef};
-use crate::cluster::{Cluster, Cordoned, Name, Phase};
+use crate::cluster::state::cluster::Cluster;
+use crate::cluster::state::model::{Cordoned, Phase};
+use crate::cluster::types::Name;
 
 impl Cluster {
     pub(super) fn node_cordoned(

@@ -1,7 +1,8 @@
 //! Keeping each queue's history up to date, also while the queue is away.
 
-use crate::cluster::types::limits;
-use crate::cluster::{Amounts, AppKey, Cluster, History, Name, QueueKey};
+use crate::cluster::state::cluster::Cluster;
+use crate::cluster::state::model::{AppKey, History, QueueKey};
+use crate::cluster::types::{Amounts, Name, limits};
 
 impl Cluster {
     /// To be called just before an app's usage changes.

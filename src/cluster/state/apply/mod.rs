@@ -4,31 +4,20 @@ mod apps;
 mod claims;
 mod containers;
 mod cordons;
+mod error;
 mod history;
 mod nodes;
+mod plans;
 mod queues;
 mod reservations;
 
-use crate::cluster::log::event::PlanMade;
-use crate::cluster::{
-    AppKey, AuditRow, BlockSpan, Blocked, Cluster, Event, Load, Name, NodeKey, PlanSpan, Queue,
-    RequestKey, Span, Time, Waited,
-};
-
-/// An event that cannot follow from the state: the log is damaged.
-#[derive(Debug, thiserror::Error)]
-#[error("{0}")]
-pub struct Inconsistent(pub(in crate::cluster) String);
-
-pub(in crate::cluster) type Applied = Result<(), Inconsistent>;
-
-pub(in crate::cluster) fn missing(kind: &str, id: impl std::fmt::Display) -> Inconsistent {
-    Inconsistent(format!("there is no {kind} {id}"))
-}
-
-fn ensure(holds: bool, otherwise: &str) -> Applied {
-    if holds { Ok(()) } else { Err(Inconsistent(otherwise.into())) }
-}
+use self::error::ensure;
+pub use self::error::{Applied, Inconsistent, missing};
+use super::cluster::Cluster;
+use super::model::{AppKey, Load, NodeKey, Queue, RequestKey, Waited};
+use crate::cluster::log::AuditRow;
+use crate::cluster::log::event::Event;
+use crate::cluster::types::{Span, Time};
 
 impl Cluster {
     /// Applies the next event of the log, and adds the audit rows that it changes to `facts`.
@@ -92,38 +81,6 @@ impl Cluster {
             }
             Event::PlanMade(event) => self.plan_made(event, audit_rows),
         }
-    }
-
-    fn request_blocked(&mut self, blocked: &Blocked, audit_rows: &mut Vec<AuditRow>) -> Applied {
-        let request = self.known_request(&blocked.app, &blocked.request)?;
-        self.requests[request].waited.since.get_or_insert(self.now);
-        self.unblock(&blocked.app, &blocked.request, audit_rows);
-        let key = (blocked.app.clone(), blocked.request.clone());
-        self.blocked.insert(key, (self.seq, blocked.reason));
-        audit_rows.push(AuditRow::Block(BlockSpan {
-            blocked: blocked.clone(),
-            from: self.seq,
-            until: None,
-        }));
-        Ok(())
-    }
-
-    fn unblock(&mut self, app: &Name, request: &Name, audit_rows: &mut Vec<AuditRow>) -> bool {
-        let Some((from, reason)) = self.blocked.remove(&(app.clone(), request.clone())) else {
-            return false;
-        };
-        let blocked = Blocked { app: app.clone(), request: request.clone(), reason };
-        audit_rows.push(AuditRow::Block(BlockSpan { blocked, from, until: Some(self.seq) }));
-        true
-    }
-
-    fn plan_made(&mut self, event: &PlanMade, audit_rows: &mut Vec<AuditRow>) -> Applied {
-        ensure(event.first <= self.seq, "the plan begins after it ends")?;
-        self.protected = event.protected.as_slice().into();
-        let oldest_block = self.blocked.values().map(|(since, _)| *since).min().unwrap_or(self.seq);
-        let span = PlanSpan { id: event.plan, first: event.first, last: self.seq, oldest_block };
-        audit_rows.push(AuditRow::Plan(span));
-        Ok(())
     }
 
     fn known_node(&self, id: &str) -> Result<NodeKey, Inconsistent> {

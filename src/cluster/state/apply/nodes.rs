@@ -2,12 +2,11 @@
 
 use std::sync::Arc;
 
-use super::{Applied, Inconsistent, ensure};
+use super::error::{Applied, Inconsistent, ensure};
 use crate::cluster::log::event::{NodeDescribed, NodeHeard, NodeRef, NodeRemoved};
-use crate::cluster::types::limits;
-use crate::cluster::{
-    Cluster, Dimensions, Load, Name, Node, NodeKey, ResourceMask, Resources, Size,
-};
+use crate::cluster::state::cluster::Cluster;
+use crate::cluster::state::model::{Load, Node, NodeKey};
+use crate::cluster::types::{Dimensions, Name, ResourceMask, Resources, Size, limits};
 
 /// How many distinct sizes are shared before the set is started afresh.
 const SHARED_SIZES: usize = 4_096;

@@ -3,10 +3,12 @@
 use std::collections::BTreeMap;
 use std::sync::Arc;
 
-use super::{Applied, Inconsistent, ensure, missing};
-use crate::cluster::config::{Tree, lineage, parent_of};
+use super::error::{Applied, Inconsistent, ensure, missing};
+use crate::cluster::config::{Settings, Tree, lineage, parent_of};
 use crate::cluster::log::event::{Configured, QueueMade, QueueRef, StarvationChanged};
-use crate::cluster::{AppKey, Clocks, Cluster, Name, Queue, QueueKey, Refusal, Settings};
+use crate::cluster::state::cluster::Cluster;
+use crate::cluster::state::model::{AppKey, Clocks, Queue, QueueKey};
+use crate::cluster::types::{Name, Refusal};
 
 fn inconsistent(refusal: Refusal) -> Inconsistent {
     Inconsistent(refusal.to_string())

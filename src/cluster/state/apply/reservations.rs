@@ -1,8 +1,11 @@
 //! Applying reservations, and keeping track of how long a request has been passed over.
 
-use super::{Applied, ensure, missing};
+use super::error::{Applied, ensure, missing};
 use crate::cluster::log::event::{ReservationEnded, ReservationMade};
-use crate::cluster::{Advice, Cluster, NodeKey, RequestKey, Reservation, ReservationEnd, Size};
+use crate::cluster::log::{Advice, ReservationEnd};
+use crate::cluster::state::cluster::Cluster;
+use crate::cluster::state::model::{NodeKey, RequestKey, Reservation};
+use crate::cluster::types::Size;
 
 impl Cluster {
     pub(super) fn reservation_made(&mut self, event: &ReservationMade) -> Applied {

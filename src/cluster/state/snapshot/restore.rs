@@ -2,15 +2,17 @@
 
 use imbl::OrdMap;
 
-use super::{
+use super::format::{
     AppSnapshot, ClaimSnapshot, ContainerRow, ContainersSnapshot, Content, Header, NodeSnapshot,
-    OwnerSnapshot, Piece, RequestSnapshot, USUAL,
+    OwnerSnapshot, Piece, RequestSnapshot, ReservationSnapshot, USUAL,
 };
+use crate::cluster::log::Blocked;
 use crate::cluster::state::apply::{Applied, Inconsistent, missing};
-use crate::cluster::{
-    Blocked, Claim, Cluster, Container, Load, Node, Owner, QueueKey, Request, RequestKey,
-    Reservation, Seq, Time, Unit,
+use crate::cluster::state::cluster::Cluster;
+use crate::cluster::state::model::{
+    Claim, Container, Load, Node, Owner, QueueKey, Request, RequestKey, Reservation, Unit,
 };
+use crate::cluster::types::{Seq, Time};
 
 #[derive(Default)]
 pub struct Restore {
@@ -200,8 +202,8 @@ impl Restore {
         })
     }
 
-    fn reservation(&mut self, snapshot: super::ReservationSnapshot) -> Applied {
-        let super::ReservationSnapshot { request, node, made_at, progress_at, served } = snapshot;
+    fn reservation(&mut self, snapshot: ReservationSnapshot) -> Applied {
+        let ReservationSnapshot { request, node, made_at, progress_at, served } = snapshot;
         let request = known("request", &self.requests, request)?;
         let node = known("node", &self.cluster.index.nodes, node)?;
         self.cluster.insert_reservation(Reservation { request, node, made_at, progress_at, served })

@@ -8,58 +8,7 @@ use serde_json::Value;
 use serde_json::value::RawValue;
 use utoipa::ToSchema;
 
-use crate::cluster::config::queue_mapping::PlacedBy;
-use crate::cluster::types::limits;
-use crate::cluster::{Name, Refusal, Resources, each_once};
-
-/// An app as it is sent.
-#[derive(Clone, Debug, Serialize, Deserialize, ToSchema)]
-#[serde(deny_unknown_fields)]
-#[schema(as = AppSpec)]
-pub struct AppForm {
-    /// A leaf queue, with or without `root.`. It may be left out if there are placement rules.
-    #[serde(default)]
-    pub queue: Option<Name>,
-    /// Who owns it: for the audit trail, placement rules and limits on running apps.
-    #[serde(default)]
-    pub user: Option<Name>,
-    /// Its user's groups, the primary one first, for placement rules.
-    #[serde(default)]
-    pub groups: Vec<Name>,
-    /// Its part of the leaf's share, relative to the other apps there.
-    #[serde(default = "one")]
-    #[schema(default = 1, minimum = 0, maximum = 1_000_000)]
-    pub weight: f64,
-    /// Whether it finishes by itself once nothing of it is pending or running.
-    #[serde(default)]
-    pub finish_when_done: bool,
-}
-
-/// An app once its queue is settled.
-#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
-#[serde(deny_unknown_fields)]
-pub struct AppSpec {
-    /// The full name of a leaf queue.
-    pub queue: Name,
-    #[serde(default)]
-    pub user: Option<Name>,
-    #[serde(default = "one")]
-    pub weight: f64,
-    #[serde(default)]
-    pub finish_when_done: bool,
-    #[serde(default, skip_serializing_if = "Option::is_none")]
-    pub placed_by: Option<PlacedBy>,
-}
-
-impl AppSpec {
-    pub fn in_queue(queue: Name) -> Self {
-        Self { queue, user: None, weight: 1.0, finish_when_done: false, placed_by: None }
-    }
-}
-
-fn one() -> f64 {
-    1.0
-}
+use crate::cluster::types::{Name, Refusal, Resources, each_once, limits};
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize, ToSchema)]
 #[serde(deny_unknown_fields)]
@@ -102,13 +51,6 @@ pub struct Locality {
     pub avoid: BTreeSet<Name>,
 }
 
-/// What a node says of itself, such as `gpu_model = a100`.
-pub type Labels = BTreeMap<Name, Name>;
-
-/// A locality's `labels` and `avoid`, as a key for what was worked out about the nodes.
-#[derive(PartialEq, Eq, Hash)]
-pub struct Demands(BTreeMap<Name, BTreeSet<Name>>, BTreeSet<Name>);
-
 /// A level of locality, from the tightest to the widest.
 #[derive(
     Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize, ToSchema,
@@ -129,10 +71,6 @@ impl Locality {
     /// Whether there are nodes on which it may not run.
     pub fn has_hard_constraints(&self) -> bool {
         self.relax_to != Level::Any || !self.labels.is_empty() || !self.avoid.is_empty()
-    }
-
-    pub fn demands(&self) -> Demands {
-        Demands(self.labels.clone(), self.avoid.clone())
     }
 
     /// The levels at which the request may run, tightest first.

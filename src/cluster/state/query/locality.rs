@@ -1,8 +1,11 @@
 //! Which nodes a request may run on.
 
-use std::collections::BTreeSet;
+use std::collections::{BTreeMap, BTreeSet};
 
-use crate::cluster::{Cluster, Level, Locality, Name, Node, NodeKey, Request};
+use crate::cluster::log::{Level, Locality};
+use crate::cluster::state::cluster::Cluster;
+use crate::cluster::state::model::{Node, NodeKey, Request};
+use crate::cluster::types::Name;
 
 impl Cluster {
     /// The racks that a request names, and those of its nodes as last known.
@@ -72,5 +75,15 @@ impl Node {
         self.is_schedulable()
             && !locality.avoid.contains(&self.id)
             && locality.labels.iter().all(has)
+    }
+}
+
+/// A locality's `labels` and `avoid`, as a key for what was worked out about the nodes.
+#[derive(PartialEq, Eq, Hash)]
+pub struct Demands(BTreeMap<Name, BTreeSet<Name>>, BTreeSet<Name>);
+
+impl Locality {
+    pub fn demands(&self) -> Demands {
+        Demands(self.labels.clone(), self.avoid.clone())
     }
 }

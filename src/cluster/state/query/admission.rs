@@ -1,7 +1,8 @@
 //! The limits on running apps, and on the masters' part of a leaf.
 
-use crate::cluster::log::event::AppRef;
-use crate::cluster::{Cluster, Entity, Event, Name, QueueKey, Request, Transaction};
+use crate::cluster::state::cluster::Cluster;
+use crate::cluster::state::model::{Entity, QueueKey, Request};
+use crate::cluster::types::Name;
 
 /// A `max_running_apps` that has been reached.
 pub struct AppLimitReached {
@@ -49,24 +50,5 @@ impl Cluster {
         let counted = self.fair_share(Entity::App(request.app)).over & request.ask.kinds;
         let passed = |&kind: &usize| (leaf.masters[kind] + request.ask[kind]) as f64 > cap[kind];
         counted.into_iter().find(passed).map(|kind| (kind, cap[kind]))
-    }
-}
-
-impl Transaction<'_> {
-    /// For an app that turns out to be running, whatever the limits say.
-    pub fn admit_if_held(&mut self, app: &Name) {
-        if self.app_key(app).is_some_and(|key| self.apps[key].held) {
-            self.record(Event::AppAdmitted(AppRef { app: app.clone() }));
-        }
-    }
-
-    /// Lets in, earliest first, each held app for which its limits have room.
-    pub(in crate::cluster) fn admit_apps(&mut self) {
-        for &key in self.index.held_apps.clone().values() {
-            let app = &self.apps[key];
-            if self.app_limit_reached(app.queue, app.spec.user.as_ref()).is_none() {
-                self.record(Event::AppAdmitted(AppRef { app: app.id.clone() }));
-            }
-        }
     }
 }

@@ -2,7 +2,7 @@
 
 use std::f64::consts::LN_2;
 
-use crate::cluster::{Amounts, Cluster, QueueKey, Share, Span, Time};
+use crate::cluster::types::{Amounts, Share, Span, Time, limits};
 
 /// A queue's usage integrated over time, in amount-seconds, and halved with every half-life.
 ///
@@ -23,16 +23,9 @@ impl History {
         let mean_life = half_life.as_seconds() / LN_2;
         let decayed = -(-(now - self.as_of).as_seconds() / mean_life).exp_m1();
         let mut used = self.used;
-        for kind in 0..crate::cluster::types::limits::RESOURCE_NAMES {
+        for kind in 0..limits::RESOURCE_NAMES {
             used[kind] = used[kind] * (1.0 - decayed) + usage[kind] as f64 * mean_life * decayed;
         }
         Self { as_of: now, used }
-    }
-}
-
-impl Cluster {
-    pub fn history(&self, queue: QueueKey, now: Time) -> History {
-        let queue = &self.queues[queue];
-        queue.history.at(now, &queue.load.usage, self.config.usage_half_life)
     }
 }

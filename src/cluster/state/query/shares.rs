@@ -1,84 +1,13 @@
 //! Dividing the cluster among queues and apps.
 
-use crate::cluster::{
-    Amounts, AppKey, Bounds, Cluster, Entity, Policy, Queue, QueueKey, ReasonKind, ResourceMask,
-    Share, Size,
+use super::water_fill::{Child, water_fill};
+use crate::cluster::config::Policy;
+use crate::cluster::log::ReasonKind;
+use crate::cluster::state::cluster::Cluster;
+use crate::cluster::state::model::{
+    AppKey, Entity, Queue, QueueKey, QueueShares, ShareThreshold, Shares,
 };
-
-/// A line that an entity can be below or above: a share, over the resources that count for it.
-#[derive(Clone, Copy, Debug, Default, PartialEq)]
-pub struct ShareThreshold {
-    pub share: Share,
-    pub over: ResourceMask,
-}
-
-impl ShareThreshold {
-    /// Below in every resource where the mark is positive, of which there must be one, while
-    /// using none of the others.
-    pub fn is_below(&self, held: &Amounts) -> bool {
-        let under = |kind| held[kind] == 0 || (held[kind] as f64) < self.share[kind];
-        self.over.all(under) && self.over.any(|kind| self.share[kind] > 0.0)
-    }
-
-    pub fn is_above(&self, held: &Amounts) -> bool {
-        self.is_above_in(held, self.over)
-    }
-
-    pub fn is_above_in(&self, held: &Amounts, some_of: ResourceMask) -> bool {
-        (self.over & some_of).any(|kind| held[kind] as f64 > self.share[kind])
-    }
-
-    pub fn is_reached_in(&self, held: &Amounts, some_of: ResourceMask) -> bool {
-        (self.over & some_of).any(|kind| held[kind] as f64 >= self.share[kind])
-    }
-
-    /// The largest ratio of `held` to the mark. Any use of a resource with no share is infinite.
-    pub fn fullness(&self, held: &Amounts) -> f64 {
-        let used = self.over.into_iter().filter(|&kind| held[kind] > 0);
-        used.map(|kind| held[kind] as f64 / self.share[kind]).fold(0.0, f64::max)
-    }
-
-    pub fn concerns(&self, size: &Size) -> bool {
-        !(self.over & size.kinds).is_empty()
-    }
-}
-
-#[derive(Clone, Debug, Default)]
-pub struct QueueShares {
-    pub fair: ShareThreshold,
-    pub steady: Share,
-    pub min_target: ShareThreshold,
-    /// Its `min` and `max`, with percentages worked out. A missing `max` is infinite.
-    pub min: Share,
-    pub max: Share,
-    /// The resources that its `max` names.
-    pub capped: ResourceMask,
-    /// The resources that count for its children.
-    counted: ResourceMask,
-}
-
-impl QueueShares {
-    /// By how much `held` and `ask` together would pass the queue's `max` in one resource.
-    pub fn over_max(&self, held: u64, ask: &Size, kind: usize) -> u64 {
-        // The cast rounds down, and takes an infinite max to the largest integer.
-        (held + ask[kind]).saturating_sub(self.max[kind] as u64)
-    }
-}
-
-pub struct Shares {
-    queues: Vec<QueueShares>,
-    kinds: ResourceMask,
-    /// How far arithmetic may have moved a share in each resource.
-    noise: Share,
-}
-
-impl std::ops::Index<QueueKey> for Shares {
-    type Output = QueueShares;
-
-    fn index(&self, queue: QueueKey) -> &QueueShares {
-        &self.queues[queue.slot()]
-    }
-}
+use crate::cluster::types::{Amounts, Bounds, ResourceMask, Share};
 
 impl Shares {
     pub(in crate::cluster) fn divide(cluster: &Cluster) -> Self {
@@ -219,78 +148,21 @@ impl Cluster {
     }
 }
 
-struct Child {
-    weight: f64,
-    min: f64,
-    max: f64,
-}
-
-impl Child {
-    fn at(&self, rate: f64) -> f64 {
-        (self.weight * rate).clamp(self.min, self.max)
+impl Cluster {
+    /// Computed on first use after a change in nodes, configuration or which queues are active.
+    pub fn shares(&self) -> &Shares {
+        self.shares.get_or_init(|| Shares::divide(self))
     }
 
-    /// The rates at which it leaves its min and reaches its max.
-    fn corners(&self) -> (f64, f64) {
-        (self.min / self.weight, self.max / self.weight)
-    }
-}
-
-/// Gives each taker `clamp(weight * rate, min, max)` at the largest rate that `total` allows.
-///
-/// The sum is linear in the rate between two corners, so the rate is found by a search among the
-/// corners and one division, with none of the error of a bisection.
-fn water_fill(total: f64, takers: &[Child]) -> Vec<f64> {
-    let sum_at = |rate| takers.iter().map(|taker| taker.at(rate)).sum::<f64>();
-    let mins = sum_at(0.0);
-    if mins > total {
-        return takers.iter().map(|taker| taker.min * total / mins).collect();
-    }
-    let weighted = takers.iter().filter(|taker| taker.weight > 0.0);
-    let mut corners: Vec<_> =
-        weighted.flat_map(|taker| <[f64; 2]>::from(taker.corners())).collect();
-    corners.retain(|corner| corner.is_finite() && *corner > 0.0);
-    corners.sort_by(f64::total_cmp);
-    let affordable = corners.partition_point(|&corner| sum_at(corner) <= total);
-    let corner = affordable.checked_sub(1).map_or(0.0, |last| corners[last]);
-
-    let grows = |taker: &Child| {
-        taker.weight > 0.0 && (taker.corners().0..taker.corners().1).contains(&corner)
-    };
-    let weight: f64 = takers.iter().filter(|taker| grows(taker)).map(|taker| taker.weight).sum();
-    let fixed: f64 =
-        takers.iter().filter(|taker| !grows(taker)).map(|taker| taker.at(corner)).sum();
-    let rate = |taker| if grows(taker) { (total - fixed) / weight } else { corner };
-    takers.iter().map(|taker| taker.at(rate(taker))).collect()
-}
-
-#[cfg(test)]
-mod tests {
-    use super::*;
-
-    fn parts(total: f64, takers: &[(f64, f64, f64)]) -> Vec<f64> {
-        let taker = |&(weight, min, max): &(f64, f64, f64)| Child { weight, min, max };
-        water_fill(total, &takers.iter().map(taker).collect::<Vec<_>>())
-    }
-
-    const ANY: f64 = f64::INFINITY;
-
-    #[test]
-    fn a_min_is_a_floor_and_not_an_addition() {
-        assert_eq!(parts(100.0, &[(1.0, 20.0, ANY), (1.0, 0.0, ANY)]), [50.0, 50.0]);
-        assert_eq!(parts(100.0, &[(1.0, 70.0, ANY), (1.0, 0.0, ANY)]), [70.0, 30.0]);
-    }
-
-    #[test]
-    fn what_nobody_may_take_is_left_over() {
-        assert_eq!(parts(100.0, &[(1.0, 0.0, 10.0), (0.0, 5.0, ANY)]), [10.0, 5.0]);
-    }
-
-    #[test]
-    fn mins_beyond_the_total_are_scaled_down() {
-        assert_eq!(
-            parts(10.0, &[(1.0, 30.0, ANY), (9.0, 10.0, ANY), (1.0, 0.0, ANY)]),
-            [7.5, 2.5, 0.0]
-        );
+    /// The unused room of cordoned and unresponsive nodes, which is nobody's share.
+    fn unschedulable_room(&self) -> Amounts {
+        let mut room = Amounts::default();
+        for &node in self.index.unschedulable.values() {
+            let node = &self.nodes[node];
+            for kind in node.capacity.kinds {
+                room[kind] += node.capacity[kind].saturating_sub(node.load.usage[kind]);
+            }
+        }
+        room
     }
 }

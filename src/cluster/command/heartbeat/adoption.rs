@@ -1,8 +1,12 @@
 //! A container that its node reports and the service does not know: adopting it, or having it killed.
 
-use super::{Finished, Reported};
-use crate::cluster::log::event::{ContainerAdopted, ContainerRejected, UnitRef};
-use crate::cluster::{EndCause, Event, KillCause, NodeKey, Phase, Span, Time, Transaction, Unit};
+use super::protocol::Reported;
+use crate::cluster::command::Finished;
+use crate::cluster::command::transaction::Transaction;
+use crate::cluster::log::event::{ContainerAdopted, ContainerRejected, Event, UnitRef};
+use crate::cluster::log::{EndCause, KillCause};
+use crate::cluster::state::model::{NodeKey, Phase, Unit};
+use crate::cluster::types::{Span, Time};
 
 impl Transaction<'_> {
     pub(super) fn adopt_or_reject(

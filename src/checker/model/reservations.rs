@@ -1,0 +1,63 @@
+//! The rules on reservations.
+
+use super::amounts::{Amounts, within};
+use super::starvation::has_run;
+use super::{Node, Request, Reserved, World};
+use crate::cluster::{Rules, Span};
+
+impl Request<'_> {
+    pub fn may_take_room_on(&self, node: &Node) -> bool {
+        node.reserved.as_ref().is_none_or(|it| (it.app, it.request) == (self.app_id, self.id))
+    }
+
+    pub fn lacking_on(&self, node: &Node) -> Amounts {
+        let lacks = |(kind, &ask): (usize, &i64)| match ask {
+            0 => 0,
+            _ => (node.load.settled[kind] + ask - node.capacity[kind]).max(0),
+        };
+        self.ask.iter().enumerate().map(lacks).collect()
+    }
+
+    pub fn could_reserve(&self, node: &Node) -> bool {
+        let holds = self.ask.iter().zip(&node.capacity).all(|(ask, all)| ask <= all);
+        holds && self.may_run_on(node)
+    }
+}
+
+impl World<'_> {
+    pub fn reservations(&self) -> impl Iterator<Item = &Reserved<'_>> {
+        self.nodes.iter().filter_map(|node| node.reserved.as_ref())
+    }
+
+    pub fn most_reservations(&self) -> usize {
+        1.max(self.live_nodes().count() / 10)
+    }
+
+    /// Whether a claim with no victims may have the room on a node.
+    pub fn yields_room(&self, node: &Node, request: &Request) -> bool {
+        request.may_take_room_on(node)
+            || node.reserved.as_ref().is_some_and(|reserved| {
+                let branch = self.branch(request.app, reserved.leaf);
+                branch.len() > 1 && self.cause(request, branch).is_some()
+            })
+    }
+
+    pub fn has_lapsed(&self, node: &Node, reserved: &Reserved) -> bool {
+        let least = if self.ids.cluster.rules == Rules::First { 0 } else { 1_000 };
+        let doubled =
+            |first: Span| Span::from_millis(first.millis().max(least) << reserved.lapses.min(12));
+        let fits = |held| within(held, &reserved.ask, &node.capacity);
+        has_run(self.config.reservation_timeout.0.map(doubled), reserved.progress_at, self.now)
+            && !(fits(&node.load.usage) && fits(&node.load.settled))
+    }
+
+    /// All but that it has no victims, and which node it takes.
+    pub fn may_reserve(&self, request: &Request) -> bool {
+        let since = request.blocked_since.unwrap_or(self.now);
+        has_run(self.config.reserve_after.0, since, self.now)
+            && request.pending() > request.claims
+            && self.fits_every_max(request)
+            && self.reservations().count() < self.most_reservations()
+            && self.reservations().all(|other| other.app != request.app_id)
+    }
+}

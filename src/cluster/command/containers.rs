@@ -1,0 +1,82 @@
+//! Logs the start, the kill and the end of a container.
+
+use super::transaction::Transaction;
+use crate::cluster::log::event::{ContainerEnded, ContainerRef, Event, KillOrdered};
+use crate::cluster::log::{EndCause, KillCause};
+use crate::cluster::state::model::{Container, NodeKey, Phase};
+use crate::cluster::types::{Name, Seq};
+
+impl Transaction<'_> {
+    pub fn order_kill(&mut self, node: NodeKey, container: Seq, cause: KillCause) {
+        let container = self.container_at(node, container);
+        self.record(Event::KillOrdered(KillOrdered {
+            container: container.id.clone(),
+            node: self.nodes[node].id.clone(),
+            app: self.app_id(container).cloned(),
+            cause,
+        }));
+    }
+
+    pub fn container_started(&mut self, node: NodeKey, container: Seq) {
+        self.record(Event::ContainerStarted(self.reference(node, container)));
+    }
+
+    pub fn reference(&self, node: NodeKey, container: Seq) -> ContainerRef {
+        let container = self.container_at(node, container);
+        ContainerRef {
+            container: container.id.clone(),
+            node: self.nodes[node].id.clone(),
+            app: self.app_id(container).cloned(),
+        }
+    }
+
+    /// Ends a container that its node reported gone.
+    pub fn container_left(&mut self, node: NodeKey, container: Seq, exit_code: Option<i64>) {
+        let cause = match &self.container_at(node, container).phase {
+            Phase::Running => EndCause::Exited,
+            Phase::Warned(_) | Phase::Draining { .. } if exit_code == Some(0) => EndCause::Exited,
+            Phase::Warned(_) => EndCause::Preempted,
+            Phase::Draining { .. } => EndCause::Drained,
+            Phase::Killing(kill) => kill.cause.into(),
+        };
+        self.end_container(node, container, cause, exit_code);
+    }
+
+    pub fn end_container(&mut self, node: NodeKey, seq: Seq, cause: EndCause, code: Option<i64>) {
+        let container = self.container_at(node, seq);
+        let unfinished = container.app().filter(|&app| self.apps[app].finished.is_none());
+        self.record(Event::ContainerEnded(ContainerEnded {
+            container: container.id.clone(),
+            node: self.nodes[node].id.clone(),
+            app: self.app_id(container).cloned(),
+            cause,
+            exit_code: code,
+            requeued: self.comes_back(container, cause, code),
+        }));
+        if let Some(app) = unfinished {
+            self.finish_if_done(app);
+        }
+    }
+
+    fn comes_back(&self, container: &Container, cause: EndCause, exit_code: Option<i64>) -> bool {
+        let Some(unit) = container.unit() else { return false };
+        if matches!(&container.phase, Phase::Killing(kill) if kill.released) {
+            return false;
+        }
+        let cut_short = match cause {
+            EndCause::Preempted | EndCause::Drained => exit_code != Some(0),
+            EndCause::NodeLost | EndCause::Interrupted => true,
+            _ => false,
+        };
+        !container.reported || (cut_short && self.requests[unit.request].spec.requeue)
+    }
+
+    pub(super) fn release(&mut self, id: &str, of: Option<&Name>) {
+        if let Some((node, container)) = self.container(id)
+            && (of.is_none() || self.app_id(container) == of)
+            && !matches!(&container.phase, Phase::Killing(kill) if kill.released)
+        {
+            self.order_kill(node, container.seq, KillCause::Released);
+        }
+    }
+}

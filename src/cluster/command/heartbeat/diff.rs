@@ -1,0 +1,133 @@
+//! Validates a heartbeat, and compares it with what is known of its node.
+
+use foldhash::{HashMap, HashMapExt};
+
+use super::protocol::{Exit, Heartbeat, Reported};
+use crate::cluster::state::Cluster;
+use crate::cluster::state::model::{Node, Phase};
+use crate::cluster::types::{Refusal, Seq, Span, Time, limits};
+
+/// How a heartbeat differs from what is known of its node.
+#[derive(Default)]
+pub(super) struct News<'a> {
+    pub described: bool,
+    /// The node was unresponsive.
+    pub returned: bool,
+    /// Another agent now speaks for the node, so what it does not list was lost with the last.
+    pub taken_over: bool,
+    pub started: Vec<Seq>,
+    pub checkpointed: Vec<(Seq, Time)>,
+    pub left: Vec<(Seq, Option<&'a Exit>)>,
+    pub unknown: Vec<&'a Reported>,
+    pub leaving: bool,
+}
+
+enum Sighting<'a> {
+    Present(&'a Reported),
+    Exited(&'a Exit),
+}
+
+impl News<'_> {
+    pub(super) fn is_empty(&self) -> bool {
+        !self.described
+            && !self.returned
+            && !self.leaving
+            && self.started.is_empty()
+            && self.checkpointed.is_empty()
+            && self.left.is_empty()
+            && self.unknown.is_empty()
+    }
+}
+
+impl Heartbeat {
+    fn sightings(&self) -> Result<HashMap<&str, Sighting<'_>>, Refusal> {
+        let lengths = [("containers", self.containers.len()), ("exited", self.exited.len())];
+        if let Some((field, count)) = lengths.iter().find(|(_, n)| *n > limits::CONTAINERS_PER_NODE)
+        {
+            let why = format!("has {count} entries; the limit is {}", limits::CONTAINERS_PER_NODE);
+            return Err(Refusal::invalid(*field, why));
+        }
+        let mut sightings = HashMap::with_capacity(self.containers.len() + self.exited.len());
+        for (index, reported @ Reported { id, .. }) in self.containers.iter().enumerate() {
+            if sightings.insert(&**id, Sighting::Present(reported)).is_some() {
+                let why = format!("{id} is listed twice");
+                return Err(Refusal::invalid(format!("containers[{index}].id"), why));
+            }
+        }
+        for (index, exit @ Exit { id, .. }) in self.exited.iter().enumerate() {
+            if let Some(Sighting::Present(_)) = sightings.insert(id, Sighting::Exited(exit)) {
+                let why = format!("{id} is also listed in containers");
+                return Err(Refusal::invalid(format!("exited[{index}].id"), why));
+            }
+        }
+        Ok(sightings)
+    }
+
+    /// Whether this is another agent than the node's own, which is allowed only once that is silent.
+    fn takes_over(&self, node: &Node) -> Result<bool, Refusal> {
+        let is_another = node.instance.is_some() && node.instance != self.instance;
+        if is_another && !node.unresponsive {
+            let why = format!(
+                "another agent is reporting as {}; give this one another name, or stop that one and \
+                 wait until the node is unresponsive",
+                node.id
+            );
+            return Err(Refusal::conflict("instance", why));
+        }
+        Ok(is_another)
+    }
+
+    pub(super) fn news(&self, node: Option<&Node>) -> Result<News<'_>, Refusal> {
+        if self.interval == Some(Span::ZERO) {
+            return Err(Refusal::invalid("interval", "must be longer than 0s"));
+        }
+        let taken_over = node.map_or(Ok(false), |node| self.takes_over(node))?;
+        self.check_not_before(node.and_then(|node| node.beat.as_ref()))?;
+        let mut sightings = self.sightings()?;
+        if self.leaving && node.is_none() {
+            return Ok(News::default());
+        }
+        let same = |node: &Node| {
+            node.rack == self.rack
+                && *node.labels == self.labels
+                && node.capacity.named == self.capacity
+                && (node.interval, &node.instance) == (self.interval, &self.instance)
+        };
+        let mut news = News {
+            described: !node.is_some_and(same),
+            returned: node.is_some_and(|node| node.unresponsive),
+            taken_over,
+            leaving: self.leaving,
+            ..News::default()
+        };
+        for container in node.iter().flat_map(|node| &node.containers) {
+            let sighting = sightings.remove(&*container.id);
+            if sighting.is_some() && !container.reported {
+                news.started.push(container.seq);
+            }
+            match sighting {
+                Some(Sighting::Present(reported)) => {
+                    let new = reported.checkpointed_at;
+                    let new = new.filter(|_| new != container.reported_checkpoint);
+                    news.checkpointed.extend(new.map(|at| (container.seq, at)));
+                }
+                Some(Sighting::Exited(exit)) => news.left.push((container.seq, Some(exit))),
+                None if container.reported || container.phase != Phase::Running => {
+                    news.left.push((container.seq, None));
+                }
+                None => {}
+            }
+        }
+        if !sightings.is_empty() {
+            news.unknown.extend(self.containers.iter().filter(|c| sightings.contains_key(&*c.id)));
+        }
+        Ok(news)
+    }
+}
+
+impl Cluster {
+    /// Whether a heartbeat would log nothing, so that it can be answered without the writer.
+    pub fn already_knows(&self, node: &str, report: &Heartbeat) -> Result<bool, Refusal> {
+        Ok(report.news(self.node_key(node).map(|node| &self.nodes[node]))?.is_empty())
+    }
+}

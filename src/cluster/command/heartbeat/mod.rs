@@ -1,0 +1,12 @@
+//! The node protocol. A node lists all that runs on it, and is answered with all that it must do.
+//!
+//! `protocol` has the wire types. `diff` compares a heartbeat with the state, `record` logs the
+//! difference, with `adoption` for containers that are not known, and `orders` builds the answer.
+
+mod adoption;
+mod diff;
+mod orders;
+mod protocol;
+mod record;
+
+pub use self::protocol::{Exit, Heartbeat, Orders, Reported, StartOrder, WarnOrder};

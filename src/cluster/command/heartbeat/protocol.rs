@@ -1,0 +1,158 @@
+//! The wire types of the node protocol: a heartbeat, and the orders that answer it.
+
+use serde::{Deserialize, Serialize};
+use utoipa::ToSchema;
+use uuid::Uuid;
+
+use crate::cluster::log::{Beat, KillCause, Labels, Payload};
+use crate::cluster::types::{Name, Refusal, Resources, Span, Time};
+
+/// Everything on a node now. Unknown fields are ignored, so that a newer agent can talk to an
+/// older service.
+#[derive(Clone, Debug, Default, Serialize, Deserialize, ToSchema)]
+pub struct Heartbeat {
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub rack: Option<Name>,
+    pub capacity: Resources,
+    /// What requests may require of it, such as `{"gpu_model": "a100"}`.
+    #[serde(default, skip_serializing_if = "Labels::is_empty")]
+    #[schema(value_type = BTreeMap<String, String>)]
+    pub labels: Labels,
+    /// How often the node reports. If it misses ten heartbeats it is unresponsive, and is given
+    /// nothing new until the next.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub interval: Option<Span>,
+    /// Names the agent, and outlasts its restarts. Another is refused until this one is unresponsive.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub instance: Option<Name>,
+    /// Changes when the agent restarts.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub boot: Option<Name>,
+    /// Rises with each heartbeat under one `boot`, so that a late one is refused.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    #[schema(format = "uint64")]
+    pub seq: Option<u64>,
+    /// Every container on the node, from the moment that its `start` arrived.
+    pub containers: Vec<Reported>,
+    /// Exit codes, and containers that came and went since the last heartbeat. Repeat an entry
+    /// until a heartbeat is answered with 200.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub exited: Vec<Exit>,
+    /// The node is shutting down. Once `exited` is recorded it is given up, as by `DELETE`.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub leaving: bool,
+}
+
+impl Heartbeat {
+    pub fn beat(&self) -> Option<Beat> {
+        self.seq.map(|seq| Beat { boot: self.boot.clone(), seq })
+    }
+
+    /// Refuses a heartbeat that the one numbered `seen` has overtaken.
+    pub fn check_not_before(&self, seen: Option<&Beat>) -> Result<(), Refusal> {
+        match (self.seq, seen.filter(|seen| seen.boot == self.boot)) {
+            (Some(seq), Some(seen)) if seq < seen.seq => Err(Refusal::conflict(
+                "seq",
+                format!("{seq} is late: {} was seen under this boot", seen.seq),
+            )),
+            _ => Ok(()),
+        }
+    }
+}
+
+/// Only `id` is needed for a container that the service placed. Any other is adopted from the rest.
+#[derive(Clone, Debug, Serialize, Deserialize, ToSchema)]
+pub struct Reported {
+    pub id: Name,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub app: Option<Name>,
+    /// With `index`, the unit that it was started for, which is then not started a second time.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub request: Option<Name>,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub index: Option<u32>,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub resources: Option<Resources>,
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub master: bool,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub started_at: Option<Time>,
+    /// When it last saved its work. Only the time since then is at stake if it is preempted.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub checkpointed_at: Option<Time>,
+}
+
+impl Reported {
+    pub fn by_id(id: Name) -> Self {
+        Self {
+            id,
+            app: None,
+            request: None,
+            index: None,
+            resources: None,
+            master: false,
+            started_at: None,
+            checkpointed_at: None,
+        }
+    }
+}
+
+#[derive(Clone, Debug, Serialize, Deserialize, ToSchema)]
+pub struct Exit {
+    pub id: Name,
+    #[serde(default)]
+    pub exit_code: Option<i64>,
+    /// The node cut it short, so that a code other than 0 is no failure of its own: it passed on a
+    /// warning that has been lifted since, or it was shut down.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub interrupted: bool,
+}
+
+impl Exit {
+    pub fn with_code(id: Name, code: i64) -> Self {
+        Self { id, exit_code: Some(code), interrupted: false }
+    }
+}
+
+/// What a node must do. Each order is repeated until a heartbeat shows it carried out.
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, ToSchema)]
+pub struct Orders {
+    pub start: Vec<StartOrder>,
+    /// A warning that is no longer listed has been lifted.
+    pub warn: Vec<WarnOrder>,
+    pub kill: Vec<KillOrder>,
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize, ToSchema)]
+pub struct StartOrder {
+    pub id: Name,
+    pub app: Name,
+    pub request: Name,
+    /// Which of the request's units this is. A requeued unit keeps its index.
+    pub index: u32,
+    pub resources: Resources,
+    #[schema(value_type = Option<Value>)]
+    pub payload: Option<Payload>,
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize, ToSchema)]
+pub struct WarnOrder {
+    pub id: Name,
+    pub kill_at: Time,
+    /// Null if the node is being drained.
+    pub preemption: Option<Uuid>,
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize, ToSchema)]
+pub struct KillOrder {
+    pub id: Name,
+    #[serde(deserialize_with = "any_cause")]
+    pub cause: KillCause,
+    pub preemption: Option<Uuid>,
+}
+
+/// An agent must still obey a later service, which may have causes that it does not know.
+fn any_cause<'de, D: serde::Deserializer<'de>>(deserializer: D) -> Result<KillCause, D::Error> {
+    let word = serde_json::Value::deserialize(deserializer)?;
+    Ok(KillCause::deserialize(word).unwrap_or(KillCause::Unknown))
+}

@@ -1,0 +1,119 @@
+//! The node protocol: what a heartbeat changes, and the orders that answer it.
+
+use super::diff::News;
+use super::protocol::{Exit, Heartbeat};
+use crate::cluster::command::Finished;
+use crate::cluster::command::transaction::Transaction;
+use crate::cluster::log::event::{
+    ContainerCheckpointed, ContainerRef, Event, NodeDescribed, NodeHeard, NodeRef,
+};
+use crate::cluster::log::{EndCause, RemovalCause};
+use crate::cluster::state::Cluster;
+use crate::cluster::state::model::{NodeKey, Phase};
+use crate::cluster::types::{Name, Refusal, Resources, Seq, Time, limits};
+
+impl Cluster {
+    fn check_room_for(&self, node: &str, report: &Heartbeat, news: &News) -> Result<(), Refusal> {
+        if report.labels.len() > limits::LABELS {
+            let why = format!("has more than {} labels", limits::LABELS);
+            return Err(Refusal::invalid("labels", why));
+        }
+        if self.node_key(node).is_none() && self.nodes.len() >= limits::NODES {
+            let why = format!("the cluster is at its limit of {} nodes", limits::NODES);
+            return Err(Refusal::conflict("node", why));
+        }
+        if !news.unknown.is_empty()
+            && self.index.containers + news.unknown.len() > limits::CONTAINERS
+        {
+            let why = format!("the cluster is at its limit of {} containers", limits::CONTAINERS);
+            return Err(Refusal::conflict("containers", why));
+        }
+        let sizes = news.unknown.iter().filter_map(|container| container.resources.as_ref());
+        let names = sizes.flat_map(Resources::names).chain(report.capacity.names());
+        let field = match self.dimensions_with(names) {
+            Some(_) => return Ok(()),
+            None if self.dimensions_with(report.capacity.names()).is_none() => "capacity",
+            None => "containers",
+        };
+        let limit = limits::RESOURCE_NAMES;
+        let why = format!("would take the cluster past its limit of {limit} resource names");
+        Err(Refusal::invalid(field, why))
+    }
+}
+
+impl Transaction<'_> {
+    pub(in crate::cluster) fn heartbeat(
+        &mut self,
+        id: &Name,
+        report: &Heartbeat,
+        finished: &Finished,
+    ) -> Result<(), Refusal> {
+        let known = self.node_key(id);
+        let news = report.news(known.map(|node| &self.nodes[node]))?;
+        if news.is_empty() {
+            return Ok(());
+        }
+        self.check_room_for(id, report, &news)?;
+
+        if news.described {
+            let described = NodeDescribed {
+                node: id.clone(),
+                rack: report.rack.clone(),
+                capacity: report.capacity.clone(),
+                labels: report.labels.clone(),
+                interval: report.interval,
+                instance: report.instance.clone(),
+            };
+            self.record(if known.is_some() { Event::NodeChanged } else { Event::NodeJoined }(
+                described,
+            ));
+        }
+        let node = self.node_key(id).expect("the node has joined");
+        if news.returned {
+            self.record(Event::NodeResponded(NodeRef { node: id.clone() }));
+        }
+        for seq in news.started {
+            self.container_started(node, seq);
+        }
+        for (seq, at) in news.checkpointed {
+            self.container_checkpointed(node, seq, at);
+        }
+        // Adoptions come before ends, or an app whose one container was replaced would be done.
+        for container in news.unknown {
+            self.adopt_or_reject(node, container, finished);
+            if let Some(at) = container.checkpointed_at {
+                self.container_checkpointed(node, self.seq, at);
+            }
+        }
+        for (seq, exit) in news.left {
+            if news.taken_over && exit.is_none() {
+                self.end_container(node, seq, EndCause::NodeLost, None);
+            } else {
+                self.container_exited(node, seq, exit);
+            }
+        }
+        if news.leaving {
+            self.remove_node(node, RemovalCause::Deleted);
+        } else if let Some(beat) = report.beat() {
+            self.record(Event::NodeHeard(NodeHeard { node: id.clone(), beat }));
+        }
+        Ok(())
+    }
+
+    fn container_checkpointed(&mut self, node: NodeKey, seq: Seq, checkpointed_at: Time) {
+        let ContainerRef { container, node, app } = self.reference(node, seq);
+        let checkpointed = ContainerCheckpointed { container, node, app, checkpointed_at };
+        self.record(Event::ContainerCheckpointed(checkpointed));
+    }
+
+    /// Of a container that is warned or being killed, the service knows the cause better.
+    fn container_exited(&mut self, node: NodeKey, seq: Seq, exit: Option<&Exit>) {
+        let code = exit.and_then(|exit| exit.exit_code);
+        let was_cut_short = exit.is_some_and(|exit| exit.interrupted) && code != Some(0);
+        if was_cut_short && self.container_at(node, seq).phase == Phase::Running {
+            self.end_container(node, seq, EndCause::Interrupted, code);
+        } else {
+            self.container_left(node, seq, code);
+        }
+    }
+}

@@ -1,0 +1,96 @@
+//! Chooses a new app's queue by the `placement` rules of the configuration.
+
+use serde::{Deserialize, Serialize};
+use utoipa::ToSchema;
+
+use crate::cluster::config::queue_mapping::{PlacedBy, Rule, RuleKind};
+use crate::cluster::config::{DEFAULT_LEAF, ROOT, full_name};
+use crate::cluster::log::{AppSpec, default_weight};
+use crate::cluster::state::Cluster;
+use crate::cluster::types::{Name, Refusal};
+
+/// An app as it is sent.
+#[derive(Clone, Debug, Serialize, Deserialize, ToSchema)]
+#[serde(deny_unknown_fields)]
+#[schema(as = AppSpec)]
+pub struct AppForm {
+    /// A leaf queue, with or without `root.`. It may be left out if there are placement rules.
+    #[serde(default)]
+    pub queue: Option<Name>,
+    /// Who owns it: for the audit trail, placement rules and limits on running apps.
+    #[serde(default)]
+    pub user: Option<Name>,
+    /// Its user's groups, the primary one first, for placement rules.
+    #[serde(default)]
+    pub groups: Vec<Name>,
+    /// Its part of the leaf's share, relative to the other apps there.
+    #[serde(default = "default_weight")]
+    #[schema(default = 1, minimum = 0, maximum = 1_000_000)]
+    pub weight: f64,
+    /// Whether it finishes by itself once nothing of it is pending or running.
+    #[serde(default)]
+    pub finish_when_done: bool,
+}
+
+impl Cluster {
+    /// Settles an app's queue. `known` is the app if it is registered already, which stays where it
+    /// is on a repeated call, whatever the rules have become.
+    pub fn map_to_queue(&self, form: AppForm, known: Option<&AppSpec>) -> Result<AppSpec, Refusal> {
+        let is_repeated = |known: &&AppSpec| {
+            known.placed_by.as_ref().is_some_and(|placed| placed.asked == form.queue)
+                || form.queue.as_ref().is_some_and(|asked| full_name(asked) == *known.queue)
+        };
+        let (queue, placed_by) = match known.filter(is_repeated) {
+            Some(known) => (known.queue.clone(), known.placed_by.clone()),
+            None => self.choose_queue(&form)?,
+        };
+        let AppForm { user, weight, finish_when_done, .. } = form;
+        Ok(AppSpec { queue, user, weight, finish_when_done, placed_by })
+    }
+
+    fn choose_queue(&self, form: &AppForm) -> Result<(Name, Option<PlacedBy>), Refusal> {
+        let refuse = |why: String| Refusal::invalid("queue", why);
+        if self.config.placement.is_empty() {
+            let why = || refuse("is missing, and the configuration has no placement rules".into());
+            let queue = full_name(form.queue.as_ref().ok_or_else(why)?);
+            return Ok((queue.parse().map_err(refuse)?, None));
+        }
+        let subject = match (&form.queue, &form.user) {
+            (Some(queue), _) => format!("an app that asks for {queue:?}"),
+            (None, Some(user)) => format!("an app of {user:?} that names no queue"),
+            (None, None) => "an app that names no queue and no user".into(),
+        };
+        for (number, rule) in (1..).zip(&self.config.placement) {
+            if rule.rule == RuleKind::Reject {
+                return Err(refuse(format!("placement rule {number} rejects {subject}")));
+            }
+            if let Some(queue) = self.answer(rule, form) {
+                let placed_by = PlacedBy { rule: rule.rule, asked: form.queue.clone() };
+                return Ok((queue.parse().map_err(refuse)?, Some(placed_by)));
+            }
+        }
+        Err(refuse(format!("no placement rule has a queue for {subject}")))
+    }
+
+    fn answer(&self, rule: &Rule, form: &AppForm) -> Option<String> {
+        let is_leaf = |name: &str| self.queue_key(name).is_some_and(|q| self.queues[q].is_leaf());
+        let parent = match &rule.parent {
+            Some(parent) => self.answer(parent, form).filter(|name| !is_leaf(name))?,
+            None => ROOT.into(),
+        };
+        let named_after = |name: &Name| format!("{parent}.{}", name.replace('.', "_dot_"));
+        let is_declared =
+            |name: &String| self.queue_key(name).is_some() && !self.is_on_demand(name);
+        let queue = match rule.rule {
+            RuleKind::Specified => {
+                form.queue.as_deref().filter(|it| *it != "default").map(full_name)
+            }
+            RuleKind::User => form.user.as_ref().map(named_after),
+            RuleKind::PrimaryGroup => form.groups.first().map(named_after),
+            RuleKind::SecondaryGroup => form.groups.iter().map(named_after).find(is_declared),
+            RuleKind::Default => Some(full_name(rule.queue.as_deref().unwrap_or(DEFAULT_LEAF))),
+            RuleKind::Reject => None,
+        };
+        queue.filter(|name| rule.create || is_declared(name))
+    }
+}

@@ -1,0 +1,39 @@
+//! What a cycle records about the starved requests that it made no claim for.
+
+use serde::{Deserialize, Serialize};
+use utoipa::ToSchema;
+
+use super::preemption::{Choice, Reason, Victim};
+use super::words::WaitReason;
+use crate::cluster::types::{Name, Portion, Resources};
+
+/// A starved request that a cycle passed over.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize, ToSchema)]
+pub struct Blocked {
+    pub app: Name,
+    pub request: Name,
+    pub reason: WaitReason,
+}
+
+/// A leaf that is over its fair share and may not be preempted.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize, ToSchema)]
+pub struct ProtectedQueue {
+    pub queue: Name,
+    #[schema(value_type = BTreeMap<String, f64>)]
+    pub excess: Portion,
+}
+
+/// A claim that would have been made but for `observe_only`. Nothing was warned or killed.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize, ToSchema)]
+pub struct Advice {
+    /// The claimant.
+    pub app: Name,
+    pub queue: Name,
+    pub request: Name,
+    pub resources: Resources,
+    pub node: Name,
+    pub victims: Vec<Victim>,
+    /// As it would have been recorded for the first victim.
+    pub reason: Reason,
+    pub choice: Choice,
+}

@@ -1,0 +1,155 @@
+//! The outcomes, causes and reasons that are stored as one word each.
+
+use serde::{Deserialize, Serialize};
+use utoipa::ToSchema;
+
+/// An enumeration that can list its values.
+pub trait Words: Sized + 'static {
+    const ALL: &[Self];
+}
+
+/// Declares an enumeration that is spelled the same in JSON, SQL, logs and metrics.
+// A word is a `tt`, since `ToSchema` silently ignores a rename that comes as a `literal`.
+macro_rules! words {
+    ($($(#[$doc:meta])* $name:ident { $($(#[$about:meta])* $variant:ident = $word:tt,)* })*) => {$(
+        $(#[$doc])*
+        ///
+        /// Later releases may add values.
+        #[derive(
+            Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize, ToSchema,
+        )]
+        pub enum $name {
+            $($(#[$about])* #[serde(rename = $word)] $variant,)*
+        }
+
+        impl Words for $name {
+            const ALL: &[Self] = &[$(Self::$variant,)*];
+        }
+
+        impl std::fmt::Display for $name {
+            fn fmt(&self, f: &mut std::fmt::Formatter) -> std::fmt::Result {
+                f.pad(match self {
+                    $(Self::$variant => $word,)*
+                })
+            }
+        }
+    )*};
+}
+
+words! {
+    /// Which guarantee the claimant was denied.
+    ReasonKind {
+        FairShare = "fair_share",
+        MinShare = "min_share",
+    }
+
+    /// Where a preemption stands. It goes `warned`, `killing`, `killed`, with `stuck` possible
+    /// before `killed`; or it ends as `released` (it left during the grace), `spared` or `lost`
+    /// (with its node).
+    Outcome {
+        Warned = "warned",
+        Killing = "killing",
+        Stuck = "stuck",
+        Killed = "killed",
+        Released = "released",
+        Spared = "spared",
+        Lost = "lost",
+    }
+
+    /// Why a claim ended without its node, sparing the victims that were only warned.
+    DropCause {
+        PlacedElsewhere = "placed_elsewhere",
+        Unwanted = "unwanted",
+        NotEnough = "not_enough",
+        PreemptionOff = "preemption_off",
+        NotStarved = "not_starved",
+        Protected = "protected",
+        VictimFloor = "victim_floor",
+        VictimStuck = "victim_stuck",
+        NodeLost = "node_lost",
+    }
+
+    /// Why a node is told to kill a container.
+    KillCause {
+        Preempted = "preempted",
+        AppFinished = "app_finished",
+        Released = "released",
+        Unknown = "unknown",
+        Drained = "drained",
+    }
+
+    /// Why a container ended.
+    EndCause {
+        Exited = "exited",
+        Preempted = "preempted",
+        AppFinished = "app_finished",
+        Released = "released",
+        Unknown = "unknown",
+        NodeLost = "node_lost",
+        StartTimeout = "start_timeout",
+        Drained = "drained",
+        Interrupted = "interrupted",
+    }
+
+    /// Why a reservation ended: its unit was `served`; it was `unwanted`, as the request no longer
+    /// was blocked for want of victims; it made `no_progress`; its node was lost or may not be used;
+    /// or the cluster shrank until there were too many.
+    ReservationEnd {
+        Served = "served",
+        Unwanted = "unwanted",
+        NoProgress = "no_progress",
+        NodeUnavailable = "node_unavailable",
+        TooMany = "too_many",
+    }
+
+    /// Why an app finished: it was `deleted`, or it was `done` and had `finish_when_done`.
+    FinishCause {
+        Deleted = "deleted",
+        Done = "done",
+    }
+
+    /// Why a node was given up.
+    RemovalCause {
+        Deleted = "deleted",
+        Timeout = "timeout",
+    }
+
+    /// Why a request has a pending unit: the first of these that applies.
+    WaitReason {
+        Claimed = "claimed",
+        MaxRunningApps = "max_running_apps",
+        NoNode = "no_node",
+        MasterShare = "master_share",
+        NextCycle = "next_cycle",
+        LocalityWait = "locality_wait",
+        Backoff = "backoff",
+        Patience = "patience",
+        RateLimit = "rate_limit",
+        QueueMax = "queue_max",
+        PreemptionOff = "preemption_off",
+        NeedsMaster = "needs_master",
+        Timeout = "timeout",
+        NotStarved = "not_starved",
+        Protected = "protected",
+        VictimFloor = "victim_floor",
+    }
+}
+
+impl From<KillCause> for EndCause {
+    fn from(cause: KillCause) -> Self {
+        match cause {
+            KillCause::Preempted => Self::Preempted,
+            KillCause::AppFinished => Self::AppFinished,
+            KillCause::Released => Self::Released,
+            KillCause::Unknown => Self::Unknown,
+            KillCause::Drained => Self::Drained,
+        }
+    }
+}
+
+impl Outcome {
+    /// Whether the container is still there as a victim.
+    pub fn is_open(self) -> bool {
+        matches!(self, Self::Warned | Self::Killing | Self::Stuck)
+    }
+}

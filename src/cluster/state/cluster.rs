@@ -1,0 +1,83 @@
+//! The whole state of a cluster.
+
+use std::sync::{Arc, OnceLock};
+
+use imbl::OrdMap;
+use uuid::Uuid;
+
+use super::collections::{Recent, Slab};
+use super::indexes::Indexes;
+use super::model::{
+    App, AppKey, Claim, Cordoned, History, Node, NodeKey, Queue, QueueKey, Request, RequestKey,
+    Reservation, Shares,
+};
+use crate::cluster::config::{Config, Defaults};
+use crate::cluster::log::event::Rules;
+use crate::cluster::log::{Preemption, ProtectedQueue, WaitReason};
+use crate::cluster::types::{Amounts, Dimensions, Name, Resources, Seq, Time};
+
+/// Read the fields freely. Only [`Cluster::apply`] writes them.
+#[derive(Clone, Default)]
+pub struct Cluster {
+    /// The last event applied, and its time.
+    pub seq: Seq,
+    pub now: Time,
+
+    pub config: Arc<Config>,
+    pub config_version: Seq,
+    /// What the last `configured` event recorded, which may be an earlier release's.
+    pub defaults: Arc<Defaults>,
+    pub rules: Rules,
+    /// The configuration last applied from `--config`.
+    pub config_file: Option<Arc<Config>>,
+    /// The queues that were made on demand, and whether each is a parent.
+    pub on_demand: OrdMap<Name, bool>,
+
+    pub dimensions: Arc<Dimensions>,
+    /// The sums over all live nodes.
+    pub capacity: Amounts,
+    pub usage: Amounts,
+
+    pub nodes: Slab<NodeKey, Node>,
+    pub queues: Slab<QueueKey, Queue>,
+    pub apps: Slab<AppKey, App>,
+    pub requests: Slab<RequestKey, Request>,
+    /// Oldest first.
+    pub claims: OrdMap<Seq, Arc<Claim>>,
+    /// The preemptions whose victim or claim is still there.
+    pub preemptions: OrdMap<Uuid, Arc<Preemption>>,
+    /// By app and request, with the event that blocked each.
+    pub blocked: OrdMap<(Name, Name), (Seq, WaitReason)>,
+    pub protected: Arc<[ProtectedQueue]>,
+    /// By the `seq` of the app.
+    pub reservations: OrdMap<Seq, Reservation>,
+    /// By node, live or not.
+    pub cordons: OrdMap<Name, Cordoned>,
+    /// How many victims were warned at each moment of the last minute, while there was a limit.
+    pub recent_victims: OrdMap<Time, u32>,
+
+    /// Containers given up in the last day, which a returning node must kill.
+    pub(in crate::cluster) given_up: Recent<Resources>,
+    /// The racks of nodes that have left, which requests that name them still imply.
+    pub(in crate::cluster) departed: Recent<Name>,
+    /// The histories of removed queues, which they get back if they return.
+    pub(in crate::cluster) retired: Recent<History>,
+
+    pub index: Indexes,
+    pub(in crate::cluster) shares: Arc<OnceLock<Shares>>,
+}
+
+impl Cluster {
+    /// The state before the first event: no nodes, and the one leaf `root.default`.
+    pub fn new() -> Self {
+        let mut cluster = Self::default();
+        let tree = cluster.config.tree_under(&cluster.defaults);
+        cluster.set_tree(tree.expect("the default configuration is valid"));
+        cluster
+    }
+
+    /// Whether the log is empty, or was last configured under other defaults or rules than ours.
+    pub fn has_outdated_defaults(&self) -> bool {
+        *self.defaults != Defaults::CURRENT || self.rules != Rules::CURRENT
+    }
+}

@@ -1,0 +1,12 @@
+//! The collections that the state is built of. A clone of each shares its contents with the
+//! original.
+
+mod recent;
+mod slab;
+
+pub use self::recent::Recent;
+pub use self::slab::{Key, Slab};
+
+/// For looking things up only. Nothing iterates over one, so its order cannot reach a decision.
+pub type Lookup<K, V> =
+    imbl::GenericHashMap<K, V, foldhash::fast::RandomState, imbl::shared_ptr::DefaultSharedPtr>;

@@ -1,0 +1,52 @@
+//! The indexes over the state.
+
+use std::sync::Arc;
+
+use imbl::{OrdMap, OrdSet};
+use uuid::Uuid;
+
+use super::collections::Lookup;
+use super::model::{AppKey, NodeKey, QueueKey, RequestKey};
+use crate::cluster::types::{Name, Resources, Seq, Size, Time};
+
+/// What follows from the rest of the state, kept up to date so that nothing needs a scan.
+#[derive(Clone, Default)]
+pub struct Indexes {
+    /// Parents before children.
+    pub queues: OrdMap<Name, QueueKey>,
+    /// Oldest first.
+    pub nodes: OrdMap<Seq, NodeKey>,
+    pub apps: OrdMap<Seq, AppKey>,
+    /// Apps with a waiting unit, in the order of their ids.
+    pub waiting_apps: OrdMap<Name, AppKey>,
+    /// Unfinished apps that a `max_running_apps` holds back.
+    pub held_apps: OrdMap<Seq, AppKey>,
+    /// Apps whose clock runs.
+    pub clocked_apps: OrdMap<Seq, AppKey>,
+    /// Containers that no heartbeat has listed, by when they were placed.
+    pub unreported: OrdMap<(Time, Seq), NodeKey>,
+    /// Containers ordered killed and not stuck, by when that was decided.
+    pub dying: OrdMap<(Time, Seq), NodeKey>,
+    /// How many containers there are on all nodes.
+    pub containers: usize,
+
+    pub(in crate::cluster) node_ids: Lookup<Name, NodeKey>,
+    pub(in crate::cluster) app_ids: Lookup<Name, AppKey>,
+    pub(in crate::cluster) claim_ids: Lookup<Uuid, Seq>,
+    /// Rejected containers are left out, since their ids are not unique.
+    pub(in crate::cluster) container_ids: Lookup<Name, (NodeKey, Seq)>,
+    /// Containers adopted for apps that are not registered, by app and `seq`.
+    pub(in crate::cluster) unregistered: OrdMap<(Name, Seq), NodeKey>,
+    pub(in crate::cluster) running_by_user: OrdMap<Name, u32>,
+    /// Queues made on demand that have no app and no child.
+    pub(in crate::cluster) vacant_queues: OrdSet<Name>,
+    pub(in crate::cluster) racks: OrdMap<Name, OrdMap<Seq, NodeKey>>,
+    /// The nodes that are cordoned or unresponsive.
+    pub unschedulable: OrdMap<Seq, NodeKey>,
+    /// How many schedulable nodes there are of each capacity.
+    pub(in crate::cluster) shapes: OrdMap<Arc<Size>, u32>,
+    /// The pending requests that any one node can turn from waiting to not, or back.
+    pub(in crate::cluster) node_sensitive: OrdSet<RequestKey>,
+    /// One copy of each recent size, for containers to share.
+    pub(in crate::cluster) sizes: Lookup<Resources, Arc<Size>>,
+}

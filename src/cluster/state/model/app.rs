@@ -1,0 +1,76 @@
+//! A registered app.
+
+use imbl::OrdMap;
+use serde::{Deserialize, Serialize};
+
+use super::entity::{Clocks, Load};
+use super::keys::{NodeKey, QueueKey, RequestKey};
+use crate::cluster::log::{AppSpec, FinishCause};
+use crate::cluster::types::{Name, Seq, Span, Time};
+
+#[derive(Clone, Debug)]
+pub struct App {
+    pub id: Name,
+    /// The event that registered it.
+    pub seq: Seq,
+    pub registered_at: Time,
+    pub spec: AppSpec,
+    /// Its leaf or, if that was removed after it finished, the nearest queue above.
+    pub queue: QueueKey,
+    /// Whether a `max_running_apps` holds it back. Until it is admitted no unit of it is waiting.
+    pub held: bool,
+    /// A finished app stays until its last container and claim are gone.
+    pub finished: Option<(Time, FinishCause)>,
+    pub load: Load,
+    pub clocks: Clocks,
+    pub requests: OrdMap<Name, RequestKey>,
+    /// Its requests that have a pending unit, oldest first.
+    pub pending: OrdMap<Seq, RequestKey>,
+    /// How many of those are waiting.
+    pub waiting: u32,
+    /// How many of them are for masters.
+    pub pending_masters: u32,
+    /// The node of each of its live containers, by the container's `seq`.
+    pub containers: OrdMap<Seq, NodeKey>,
+    pub claims: u32,
+    pub backoff: Backoff,
+}
+
+impl App {
+    /// Whether it counts against `max_running_apps`.
+    pub fn is_running(&self) -> bool {
+        self.finished.is_none() && !self.held
+    }
+
+    pub fn is_active(&self) -> bool {
+        self.finished.is_none() && (self.waiting > 0 || !self.containers.is_empty())
+    }
+}
+
+/// Keeps two apps from taking the same room from each other for ever.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Serialize, Deserialize)]
+pub struct Backoff {
+    /// How often in a row it has soon lost a container that it had won by preemption.
+    pub losses: u32,
+    /// It makes no claim with victims before this.
+    pub until: Time,
+}
+
+impl Backoff {
+    /// A container that is preempted within this of its start counts as a loss.
+    pub(in crate::cluster) const SOON: Span = Span::minutes(60);
+    const FIRST: Span = Span::minutes(1);
+    /// This many doublings make two years, and keep the arithmetic from overflowing.
+    const DOUBLINGS: u32 = 20;
+
+    pub fn is_in_force(self, now: Time) -> bool {
+        now < self.until
+    }
+
+    pub(in crate::cluster) fn count_loss(&mut self, now: Time) {
+        if !self.is_in_force(now) {
+            self.until = now + Self::FIRST * (1 << self.losses.min(Self::DOUBLINGS));
+            self.losses += 1;
+        }
+    }
+}

@@ -1,0 +1,145 @@
+//! A live container, its owner and the phases of its life.
+
+use std::sync::Arc;
+
+use serde::{Deserialize, Serialize};
+use uuid::Uuid;
+
+use super::keys::{AppKey, RequestKey};
+use crate::cluster::log::KillCause;
+use crate::cluster::types::{Amounts, Name, Seq, Size, Span, Time};
+
+#[derive(Clone, Debug)]
+pub struct Container {
+    pub id: Name,
+    /// The event that placed, adopted or rejected it.
+    pub seq: Seq,
+    pub owner: Owner,
+    pub size: Arc<Size>,
+    pub master: bool,
+    pub started_at: Time,
+    /// Stopping it costs the time since this: its last checkpoint or, with none, its start less
+    /// what was at stake when its unit was last preempted.
+    pub at_stake_since: Time,
+    /// Its last checkpoint by its node's clock, kept to tell a new report from a repeated one.
+    pub reported_checkpoint: Option<Time>,
+    /// Whether it has its room from a claim that cost victims.
+    pub won_by_preemption: bool,
+    /// Whether a heartbeat has ever listed it.
+    pub reported: bool,
+    pub phase: Phase,
+}
+
+impl Container {
+    /// A running container that its node has reported.
+    pub(in crate::cluster) fn new(
+        id: Name,
+        seq: Seq,
+        owner: Owner,
+        size: Arc<Size>,
+        started_at: Time,
+    ) -> Self {
+        Self {
+            id,
+            seq,
+            owner,
+            size,
+            master: false,
+            started_at,
+            at_stake_since: started_at,
+            reported_checkpoint: None,
+            won_by_preemption: false,
+            reported: true,
+            phase: Phase::Running,
+        }
+    }
+
+    pub fn checkpointed_at(&self) -> Option<Time> {
+        self.reported_checkpoint.map(|_| self.at_stake_since)
+    }
+
+    pub fn time_at_stake(&self, now: Time) -> Span {
+        now - self.at_stake_since
+    }
+
+    /// What stopping it would cost, in seconds of a whole cluster of this `capacity`.
+    pub fn work_at_stake(&self, now: Time, capacity: &Amounts) -> f64 {
+        self.time_at_stake(now).as_seconds() * self.size.dominant_fraction(capacity)
+    }
+
+    /// The part of its time at stake that an earlier attempt lost.
+    pub fn lost_before(&self) -> Option<Span> {
+        Some(self.started_at - self.at_stake_since).filter(|&lost| lost > Span::ZERO)
+    }
+
+    pub fn app(&self) -> Option<AppKey> {
+        match self.owner {
+            Owner::App { app, .. } => Some(app),
+            Owner::Unregistered(_) | Owner::Rejected(_) => None,
+        }
+    }
+
+    pub fn unit(&self) -> Option<Unit> {
+        match self.owner {
+            Owner::App { unit, .. } => unit,
+            Owner::Unregistered(_) | Owner::Rejected(_) => None,
+        }
+    }
+
+    pub fn is_leaving(&self) -> bool {
+        match &self.phase {
+            Phase::Running => false,
+            Phase::Warned(_) | Phase::Draining { .. } => true,
+            Phase::Killing(kill) => !kill.stuck,
+        }
+    }
+
+    /// The preemption of which it is, or last was, the victim.
+    pub fn preemption(&self) -> Option<Uuid> {
+        match &self.phase {
+            Phase::Running | Phase::Draining { .. } => None,
+            Phase::Warned(preemption) => Some(*preemption),
+            Phase::Killing(kill) => kill.preemption,
+        }
+    }
+}
+
+#[derive(Clone, Debug, PartialEq)]
+pub enum Owner {
+    /// An adopted container has no unit, unless its node named a pending one.
+    App { app: AppKey, unit: Option<Unit> },
+    /// Adopted for an app that is not registered yet, or for none. It is never a victim.
+    Unregistered(Option<Name>),
+    /// Could not be adopted for this app. Its id may be live on another node.
+    Rejected(Option<Name>),
+}
+
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub struct Unit {
+    pub request: RequestKey,
+    pub index: u32,
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum Phase {
+    Running,
+    Warned(Uuid),
+    /// Warned by a drain. `warned_at` moves when the grace is extended.
+    Draining {
+        warned_at: Time,
+        kill_at: Time,
+    },
+    Killing(Box<Kill>),
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct Kill {
+    pub since: Time,
+    /// The first cause stands, as it is what the node was told.
+    pub cause: KillCause,
+    pub preemption: Option<Uuid>,
+    /// Whether its app has given it up, before or after the order.
+    pub released: bool,
+    pub stuck: bool,
+}

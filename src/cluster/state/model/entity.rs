@@ -1,0 +1,50 @@
+//! What queues and apps have in common: a load and starvation clocks.
+
+use serde::{Deserialize, Serialize};
+
+use super::keys::{AppKey, QueueKey};
+use crate::cluster::config::Settings;
+use crate::cluster::types::{Amounts, Time};
+
+/// Something that has a share.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
+pub enum Entity {
+    Queue(QueueKey),
+    App(AppKey),
+}
+
+#[derive(Clone, Copy, Debug, Default, PartialEq)]
+pub struct Load {
+    /// The sum of the live containers.
+    pub usage: Amounts,
+    /// `usage`, less what is leaving, plus what claims hold.
+    pub settled: Amounts,
+}
+
+impl Load {
+    /// How much of a resource is spoken for, now or once every decision is carried out.
+    pub fn committed(&self, kind: usize) -> u64 {
+        self.usage[kind].max(self.settled[kind])
+    }
+}
+
+/// When an entity's starvation clocks started, for those that run.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Serialize, Deserialize, utoipa::ToSchema)]
+pub struct Clocks {
+    pub fair_share: Option<Time>,
+    pub min_share: Option<Time>,
+}
+
+impl Clocks {
+    /// Those that have reached their timeout.
+    pub fn run_out(self, settings: &Settings, now: Time) -> Self {
+        Self {
+            fair_share: self
+                .fair_share
+                .filter(|&since| settings.fair_share_timeout.has_passed(since, now)),
+            min_share: self
+                .min_share
+                .filter(|&since| settings.min_share_timeout.has_passed(since, now)),
+        }
+    }
+}

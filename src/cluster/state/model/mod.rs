@@ -1,0 +1,24 @@
+//! The things that a cluster is made of, one to a file. They refer to each other by the keys in
+//! `keys`.
+
+mod app;
+mod claim;
+mod container;
+mod entity;
+mod history;
+mod keys;
+mod node;
+mod queue;
+mod request;
+mod shares;
+
+pub use self::app::{App, Backoff};
+pub use self::claim::{Claim, Reservation};
+pub use self::container::{Container, Kill, Owner, Phase, Unit};
+pub use self::entity::{Clocks, Entity, Load};
+pub use self::history::History;
+pub use self::keys::{AppKey, NodeKey, QueueKey, RequestKey};
+pub use self::node::{Cordoned, Node};
+pub use self::queue::Queue;
+pub use self::request::{Request, Waited};
+pub use self::shares::{QueueShares, ShareThreshold, Shares};

@@ -1,0 +1,70 @@
+//! A live node.
+
+use std::sync::Arc;
+
+use serde::{Deserialize, Serialize};
+
+use super::container::Container;
+use super::entity::Load;
+use super::keys::RequestKey;
+use crate::cluster::log::{Beat, Cordon, Labels};
+use crate::cluster::types::{Name, Seq, Size, Span, Time, limits};
+
+/// How many heartbeats in a row a node may miss before it is unresponsive.
+const MISSED_HEARTBEATS: i64 = 10;
+
+#[derive(Clone, Debug)]
+pub struct Node {
+    pub id: Name,
+    /// The event by which it joined. Ties between nodes go to the earlier.
+    pub seq: Seq,
+    pub joined_at: Time,
+    pub rack: Option<Name>,
+    pub capacity: Arc<Size>,
+    pub labels: Arc<Labels>,
+    pub cordoned: bool,
+    /// How often it has promised a heartbeat.
+    pub interval: Option<Span>,
+    /// Which agent speaks for it.
+    pub instance: Option<Name>,
+    pub unresponsive: bool,
+    pub reserved_for: Option<RequestKey>,
+    /// The last numbered heartbeat that changed something.
+    pub beat: Option<Beat>,
+    pub load: Load,
+    /// The one with least time at stake is last, so that the cheapest victims are found without sorting.
+    pub containers: Vec<Container>,
+    pub claims: u32,
+}
+
+impl Node {
+    /// Whether anything new may be placed, claimed or reserved on it.
+    pub fn is_schedulable(&self) -> bool {
+        !self.cordoned && !self.unresponsive
+    }
+
+    /// How long a silence makes it unresponsive.
+    pub fn unresponsive_after(&self) -> Option<Span> {
+        self.interval.map(|interval| interval * MISSED_HEARTBEATS)
+    }
+
+    pub fn container(&self, id: &str) -> Option<&Container> {
+        self.containers.iter().find(|container| *container.id == *id)
+    }
+
+    /// How much of a resource has to end here before an ask fits, once all that is leaving has left.
+    pub fn lacks(&self, ask: &Size, kind: usize) -> u64 {
+        (self.load.settled[kind] + ask[kind]).saturating_sub(self.capacity[kind])
+    }
+
+    /// Whether one more container would make its heartbeat too long to accept.
+    pub fn is_crowded(&self) -> bool {
+        self.containers.len() + self.claims as usize >= limits::CONTAINERS_PER_NODE
+    }
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct Cordoned {
+    pub cordon: Cordon,
+    pub since: Time,
+}

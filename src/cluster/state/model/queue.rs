@@ -1,0 +1,79 @@
+//! A queue, with the sums that are kept over the apps below it.
+
+use std::sync::Arc;
+
+use imbl::{OrdMap, OrdSet};
+
+use super::entity::{Clocks, Load};
+use super::history::History;
+use super::keys::{AppKey, QueueKey};
+use crate::cluster::config::Settings;
+use crate::cluster::types::{Amounts, Name, Seq};
+
+#[derive(Clone, Debug)]
+pub struct Queue {
+    pub name: Name,
+    /// From `root` down to this queue.
+    pub path: Arc<[QueueKey]>,
+    /// In the order of their names.
+    pub children: Arc<[QueueKey]>,
+    pub settings: Arc<Settings>,
+    pub load: Load,
+    pub history: History,
+    pub clocks: Clocks,
+    /// The active apps of a leaf, earliest first.
+    pub active: OrdMap<Seq, AppKey>,
+    pub active_weight: WeightSum,
+    /// How many active apps are anywhere below it.
+    pub active_below: u32,
+    /// How many apps with a waiting unit are anywhere below it.
+    pub waiting_below: u32,
+    /// The `seq` of each app below it that has a pending unit.
+    pub pending_apps: OrdSet<Seq>,
+    /// How many admitted, unfinished apps are anywhere below it.
+    pub running_below: u32,
+    /// How many apps are in it, finished ones included for as long as they stay.
+    pub residents: u32,
+    /// The sum of the live masters below it, and of what is held for masters.
+    pub masters: Amounts,
+}
+
+impl Queue {
+    pub fn parent(&self) -> Option<QueueKey> {
+        self.depth().checked_sub(1).map(|depth| self.path[depth])
+    }
+
+    pub fn depth(&self) -> usize {
+        self.path.len() - 1
+    }
+
+    /// The depth of the lowest queue that is on both paths.
+    pub fn lca_depth(&self, other: &Self) -> usize {
+        self.path.iter().zip(other.path.iter()).take_while(|(own, other)| own == other).count() - 1
+    }
+
+    pub fn is_leaf(&self) -> bool {
+        !self.settings.is_parent
+    }
+}
+
+/// A sum of weights in fixed point, which is exact however often apps come and go.
+#[derive(Clone, Copy, Debug, Default, PartialEq)]
+pub struct WeightSum(u128);
+
+impl WeightSum {
+    /// 2^80 keeps every bit of the least weight, and leaves room for the most apps of the largest.
+    const ONE: f64 = (1_u128 << 80) as f64;
+
+    pub(in crate::cluster) fn add(&mut self, weight: f64) {
+        self.0 += (weight * Self::ONE) as u128;
+    }
+
+    pub(in crate::cluster) fn remove(&mut self, weight: f64) {
+        self.0 -= (weight * Self::ONE) as u128;
+    }
+
+    pub fn value(self) -> f64 {
+        self.0 as f64 / Self::ONE
+    }
+}

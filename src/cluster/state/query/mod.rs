@@ -1,0 +1,13 @@
+//! Questions about the state, as methods of `Cluster`. None of them changes it.
+
+mod admission;
+mod locality;
+mod lookup;
+mod queue_tree;
+mod shares;
+mod warnings;
+mod water_fill;
+
+pub use self::admission::{AppLimitReached, Limited};
+pub use self::locality::Demands;
+pub use self::warnings::Warning;

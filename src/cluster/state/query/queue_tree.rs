@@ -1,0 +1,56 @@
+//! Checks changes to the tree of queues. A command asks before it logs one, and `apply` asks again.
+
+use crate::cluster::config::{Tree, check_queue_name, lineage};
+use crate::cluster::state::cluster::Cluster;
+use crate::cluster::types::{Name, Refusal, limits};
+
+/// How many apps a conflict names before it counts the rest.
+const APPS_NAMED: usize = 20;
+
+impl Cluster {
+    pub fn is_on_demand(&self, queue: &str) -> bool {
+        self.on_demand.contains_key(queue)
+    }
+
+    /// The queues that `leaf` lacks, from the top down, if they can be made.
+    pub(in crate::cluster) fn queues_to_make(&self, leaf: &str) -> Result<Vec<Name>, Refusal> {
+        check_queue_name("queue", leaf)?;
+        let lacking = lineage(leaf).take_while(|name| self.queue_key(name).is_none());
+        let lacking: Vec<_> = lacking.map(Name::known).collect();
+        let above = lineage(leaf).find_map(|name| self.queue_key(name)).expect("root is there");
+        if !lacking.is_empty() && self.queues[above].is_leaf() {
+            let why = format!("{leaf} cannot be made, as {} is a leaf", self.queues[above].name);
+            return Err(Refusal::invalid("queue", why));
+        }
+        if self.queues.len() + lacking.len() > limits::QUEUES {
+            let why = format!("the cluster is at its limit of {} queues", limits::QUEUES);
+            return Err(Refusal::conflict("queue", why));
+        }
+        Ok(lacking.into_iter().rev().collect())
+    }
+
+    pub(in crate::cluster) fn check_apps_keep_their_leaves(
+        &self,
+        tree: &Tree,
+    ) -> Result<(), Refusal> {
+        let apps = self.index.apps.values().map(|&app| &self.apps[app]);
+        let mut stranded = apps.filter(|app| app.finished.is_none()).filter_map(|app| {
+            let queue = &app.spec.queue;
+            let fate = match tree.get(queue) {
+                None => "be removed",
+                Some(settings) if settings.is_parent => "get children",
+                Some(_) => return None,
+            };
+            Some(format!("{} (in {queue}, which would {fate})", app.id))
+        });
+        let named: Vec<_> = stranded.by_ref().take(APPS_NAMED).collect();
+        let rest = match stranded.count() {
+            _ if named.is_empty() => return Ok(()),
+            0 => String::new(),
+            more => format!(" and {more} more"),
+        };
+        let why =
+            format!("these unfinished apps would lose their leaf: {}{rest}", named.join(", "));
+        Err(Refusal::conflict("queues", why))
+    }
+}

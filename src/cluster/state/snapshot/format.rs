@@ -1,0 +1,175 @@
+//! The pieces of a snapshot, as they are written in JSON.
+
+use std::sync::Arc;
+
+use serde::{Deserialize, Serialize};
+use uuid::Uuid;
+
+use crate::cluster::config::{Config, Defaults};
+use crate::cluster::log::event::Rules;
+use crate::cluster::log::{
+    AppSpec, Beat, Blocked, Choice, FinishCause, Labels, Preemption, ProtectedQueue, RequestSpec,
+};
+use crate::cluster::state::model::{Backoff, Clocks, Cordoned, History, Phase, Waited};
+use crate::cluster::types::{Dimensions, Name, Resources, Seq, Span, Time};
+
+/// Raise it unless the types below only gain what every earlier state would have had at its default.
+/// Snapshots of another format are passed over, so none ever needs converting.
+pub const FORMAT: u32 = 2;
+
+/// A piece refers only to pieces before it.
+#[derive(Serialize, Deserialize)]
+#[serde(transparent)]
+pub struct Piece(pub(super) Content);
+
+#[derive(Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub(super) enum Content {
+    Header(Header),
+    QueueClocks(Name, Clocks),
+    QueueHistory(Name, History),
+    Retired(Name, Time, History),
+    GivenUp(Name, Time, Resources),
+    Departed(Name, Time, Name),
+    Cordon(Name, Cordoned),
+    RecentVictims(Time, u32),
+    Node(NodeSnapshot),
+    App(AppSnapshot),
+    Request(RequestSnapshot),
+    Containers(ContainersSnapshot),
+    Claim(ClaimSnapshot),
+    Reservation(ReservationSnapshot),
+    Preemption(Arc<Preemption>),
+    Blocked(Seq, Blocked),
+}
+
+#[derive(Serialize, Deserialize)]
+pub(super) struct Header {
+    pub seq: Seq,
+    pub now: Time,
+    pub config: Arc<Config>,
+    pub config_version: Seq,
+    pub defaults: Arc<Defaults>,
+    pub rules: Rules,
+    pub config_file: Option<Arc<Config>>,
+    pub on_demand: Vec<(Name, bool)>,
+    /// In their order, which decides ties and which position a new name takes.
+    pub dimensions: Arc<Dimensions>,
+    pub protected: Arc<[ProtectedQueue]>,
+}
+
+#[derive(Serialize, Deserialize)]
+pub(super) struct NodeSnapshot {
+    pub id: Name,
+    pub seq: Seq,
+    pub joined_at: Time,
+    pub rack: Option<Name>,
+    pub beat: Option<Beat>,
+    pub capacity: Resources,
+    pub labels: Arc<Labels>,
+    pub interval: Option<Span>,
+    pub instance: Option<Name>,
+    pub unresponsive: bool,
+}
+
+#[derive(Serialize, Deserialize)]
+pub(super) struct AppSnapshot {
+    pub id: Name,
+    pub seq: Seq,
+    pub registered_at: Time,
+    pub spec: AppSpec,
+    /// Not the one in `spec`, if that was removed after the app finished.
+    pub queue: Name,
+    pub held: bool,
+    pub finished: Option<(Time, FinishCause)>,
+    pub clocks: Clocks,
+    pub backoff: Backoff,
+}
+
+#[derive(Serialize, Deserialize)]
+pub(super) struct RequestSnapshot {
+    pub id: Name,
+    pub seq: Seq,
+    pub made_at: Time,
+    pub app: Seq,
+    pub spec: Arc<RequestSpec>,
+    pub issued: u32,
+    pub returned: Vec<u32>,
+    pub lost: Vec<(u32, Span)>,
+    pub withdrawn: bool,
+    pub waited: Waited,
+}
+
+#[derive(Serialize, Deserialize)]
+pub(super) struct ReservationSnapshot {
+    pub request: Seq,
+    pub node: Seq,
+    pub made_at: Time,
+    pub progress_at: Time,
+    pub served: bool,
+}
+
+/// The containers of one node, in their order, with each of their sizes spelled once.
+#[derive(Serialize, Deserialize)]
+pub(super) struct ContainersSnapshot {
+    pub node: Seq,
+    pub sizes: Vec<Resources>,
+    pub rows: Vec<ContainerRow>,
+}
+
+/// Nearly all of an image, and so without field names: the id, `seq`, owner, position in `sizes`,
+/// start in milliseconds, and whatever is unusual.
+#[derive(Serialize, Deserialize)]
+pub(super) struct ContainerRow(
+    pub Name,
+    pub Seq,
+    pub OwnerSnapshot,
+    pub usize,
+    pub i64,
+    pub Option<Unusual>,
+);
+
+#[derive(Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub(super) enum OwnerSnapshot {
+    /// A request, and an index.
+    Unit(Seq, u32),
+    App(Seq),
+    Unregistered(Option<Name>),
+    Rejected(Option<Name>),
+}
+
+#[derive(PartialEq, Serialize, Deserialize)]
+pub(super) struct Unusual {
+    pub master: bool,
+    pub reported: bool,
+    pub phase: Phase,
+    /// `None` if it is the start.
+    pub at_stake_since: Option<Time>,
+    pub reported_checkpoint: Option<Time>,
+    pub won_by_preemption: bool,
+}
+
+pub(super) const USUAL: Unusual = Unusual {
+    master: false,
+    reported: true,
+    phase: Phase::Running,
+    at_stake_since: None,
+    reported_checkpoint: None,
+    won_by_preemption: false,
+};
+
+#[derive(Serialize, Deserialize)]
+pub(super) struct ClaimSnapshot {
+    pub id: Uuid,
+    pub seq: Seq,
+    pub plan: Uuid,
+    pub made_at: Time,
+    pub warned_at: Time,
+    pub kill_at: Time,
+    pub due: bool,
+    pub request: Seq,
+    pub node: Seq,
+    pub choice: Choice,
+    pub preemptions: Vec<Uuid>,
+}
