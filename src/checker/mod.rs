@@ -12,8 +12,8 @@ pub mod oracle;
 mod tests;
 mod violation;
 
-use self::checks::Audit;
-use self::model::equivalence::Crowd;
+use self::checks::CycleCheck;
+use self::model::equivalence::EquivalenceClasses;
 pub use self::violation::{Rule, Violation};
 use crate::cluster::{Cluster, Event, Time};
 
@@ -26,14 +26,14 @@ pub fn check(before: &Cluster, now: Time, events: &[Event]) -> Vec<Violation> {
 
 /// For many cycles of one cluster. The waiting apps that have not changed are not read again.
 #[derive(Default)]
-pub struct Checker(Crowd);
+pub struct Checker(EquivalenceClasses);
 
 impl Checker {
     /// The same as [`check`].
     pub fn check(&mut self, before: &Cluster, now: Time, events: &[Event]) -> Vec<Violation> {
         self.0.update(before);
-        let mut audit = Audit::new(before, &self.0.delegates(events), now, events);
-        audit.expire();
-        audit.finish()
+        let mut cycle = CycleCheck::new(before, &self.0.representatives(events), now, events);
+        cycle.expire();
+        cycle.finish()
     }
 }

@@ -2,7 +2,8 @@
 
 use serde_json::{Value, json};
 
-use super::{Rule, check, oracle};
+use super::oracle::{self, Fault};
+use super::{Rule, check};
 use crate::cluster::event::{ClaimMade, ContainerPlaced, ContainerRef, KillOrdered, VictimWarned};
 use crate::cluster::{Event, KillCause, Name, ReasonKind, Span};
 use crate::planner::tests::support::harness::{Harness, parse};
@@ -20,7 +21,8 @@ fn contended() -> Harness {
     harness.app("hog", "root.a");
     harness.app("late", "root.b");
     let containers = [0, 1, 2, 3].map(|n| {
-        let (id, started_at) = (format!("c{n}"), harness.now + Span::seconds(n - 10));
+        let id = format!("c{n}");
+        let started_at = harness.now + Span::seconds(n - 10);
         json!({"id": id, "app": "hog", "resources": {"memory_mb": 2}, "started_at": started_at})
     });
     harness.heartbeat("n1", json!({"capacity": {"memory_mb": 8}, "containers": containers}));
@@ -58,11 +60,14 @@ fn honest_plan(harness: &Harness) -> Vec<Event> {
 
 #[track_caller]
 fn assert_breaks(rule: Rule, harness: &Harness, events: &[Event]) {
-    let violations = match rule {
-        Rule::Decision => oracle::check(&harness.cluster, harness.now, &[], events),
-        _ => check(&harness.cluster, harness.now, events),
-    };
+    let violations = check(&harness.cluster, harness.now, events);
     assert!(violations.iter().any(|violation| violation.rule == rule), "{violations:#?}");
+}
+
+#[track_caller]
+fn assert_wrong_decision(harness: &Harness, events: &[Event]) {
+    let faults = oracle::check(&harness.cluster, harness.now, &[], events);
+    assert!(faults.iter().any(|fault| matches!(fault, Fault::WrongDecision { .. })), "{faults:#?}");
 }
 
 #[track_caller]
@@ -93,7 +98,8 @@ fn placement(app: &str, node: &str) -> Event {
 }
 
 fn kill(container: &str) -> Event {
-    let (container, node) = (Name::known(container), Name::known("n1"));
+    let container = Name::known(container);
+    let node = Name::known("n1");
     Event::KillOrdered(KillOrdered { container, node, app: None, cause: KillCause::Preempted })
 }
 
@@ -232,13 +238,14 @@ fn a_legal_victim_that_is_not_the_cheapest() {
     let harness = contended();
     let mut events = honest_plan(&harness);
     let (made, warned) = claim(&mut events);
-    (warned.container, made.choice.lost_work) = (Name::known("c0"), 2.5);
+    warned.container = Name::known("c0");
+    made.choice.lost_work = 2.5;
     assert_eq!(check(&harness.cluster, harness.now, &events), []);
-    assert_breaks(Rule::Decision, &harness, &events);
+    assert_wrong_decision(&harness, &events);
 }
 
 #[test]
 fn a_unit_passed_over() {
-    assert_breaks(Rule::Decision, &contended(), &[]);
-    assert_breaks(Rule::Decision, &roomy("any"), &[]);
+    assert_wrong_decision(&contended(), &[]);
+    assert_wrong_decision(&roomy("any"), &[]);
 }

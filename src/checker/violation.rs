@@ -46,9 +46,6 @@ pub enum Rule {
     /// A number in the audit trail is not true.
     Record,
     Clock,
-    /// What was done is legal, but the rules call for something else.
-    #[cfg(test)]
-    Decision,
 }
 
 impl fmt::Display for Violation {

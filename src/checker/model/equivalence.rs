@@ -12,15 +12,15 @@ use foldhash::{HashMap, HashSet};
 use crate::cluster::{self, AppKey, Cluster, Event, Name, QueueKey, RequestKey, Resources, Seq};
 
 /// An app to read, and how many it stands for.
-pub struct Delegate {
+pub struct Representative {
     pub app: AppKey,
-    pub copies: usize,
+    pub multiplicity: usize,
     pub requests: Vec<RequestKey>,
 }
 
 /// All that bears on such an app's share and clocks, and on the limits that it counts against.
 #[derive(Clone, PartialEq, Eq, PartialOrd, Ord)]
-struct Likeness {
+struct ClassKey {
     leaf: QueueKey,
     weight: u64,
     user: Option<Name>,
@@ -29,19 +29,19 @@ struct Likeness {
     clocks_run: (bool, bool),
     pending: BTreeSet<Resources>,
     /// An app that may not run just anywhere is like no other.
-    particular: Option<Seq>,
+    constrained_app: Option<Seq>,
 }
 
 /// Every app of the state that was seen last, by likeness.
 #[derive(Default)]
-pub struct Crowd {
+pub struct EquivalenceClasses {
     seen: Cluster,
     requests: HashMap<AppKey, BTreeSet<RequestKey>>,
-    likenesses: HashMap<AppKey, (Seq, Likeness)>,
-    groups: BTreeMap<Likeness, BTreeMap<Seq, AppKey>>,
+    class_keys: HashMap<AppKey, (Seq, ClassKey)>,
+    classes: BTreeMap<ClassKey, BTreeMap<Seq, AppKey>>,
 }
 
-impl Crowd {
+impl EquivalenceClasses {
     pub fn update(&mut self, cluster: &Cluster) {
         let mut changed: BTreeSet<_> = cluster.apps.written_since(&self.seen.apps).collect();
         for key in cluster.requests.written_since(&self.seen.requests) {
@@ -55,31 +55,37 @@ impl Crowd {
             }
         }
         self.seen = cluster.clone();
-        changed.iter().for_each(|&app| self.leave(app));
-        changed.iter().for_each(|&app| self.join(app));
+        changed.iter().for_each(|&app| self.remove_app(app));
+        changed.iter().for_each(|&app| self.add_app(app));
     }
 
     /// Earliest first.
-    pub fn delegates(&self, events: &[Event]) -> Vec<Delegate> {
+    pub fn representatives(&self, events: &[Event]) -> Vec<Representative> {
         let involved = self.involved(events);
         let mut chosen: Vec<_> =
             involved.iter().map(|&app| (self.seen.apps[app].seq, app, 1)).collect();
         let mut taken = BTreeMap::<_, usize>::new();
-        involved.iter().for_each(|app| *taken.entry(&self.likenesses[app].1).or_default() += 1);
-        for (likeness, group) in &self.groups {
-            let left = group.len() - taken.get(likeness).unwrap_or(&0);
-            let others = group.iter().filter(|(_, app)| !involved.contains(app)).take(left);
-            let copies = [1, left.saturating_sub(1)];
+        involved.iter().for_each(|app| *taken.entry(&self.class_keys[app].1).or_default() += 1);
+        for (class_key, members) in &self.classes {
+            let left = members.len() - taken.get(class_key).unwrap_or(&0);
+            let others = members.iter().filter(|(_, app)| !involved.contains(app)).take(left);
+            let multiplicity = [1, left.saturating_sub(1)];
             chosen.extend(
-                copies.into_iter().zip(others).map(|(copies, (&seq, &app))| (seq, app, copies)),
+                multiplicity
+                    .into_iter()
+                    .zip(others)
+                    .map(|(multiplicity, (&seq, &app))| (seq, app, multiplicity)),
             );
         }
         chosen.sort_unstable();
-        chosen.into_iter().map(|(_, app, copies)| self.delegate(app, copies)).collect()
+        chosen
+            .into_iter()
+            .map(|(_, app, multiplicity)| self.representative(app, multiplicity))
+            .collect()
     }
 
-    fn delegate(&self, app: AppKey, copies: usize) -> Delegate {
-        Delegate { app, copies, requests: self.requests_of(app).collect() }
+    fn representative(&self, app: AppKey, multiplicity: usize) -> Representative {
+        Representative { app, multiplicity, requests: self.requests_of(app).collect() }
     }
 
     /// The apps that hold something, or that an event acts on.
@@ -98,25 +104,25 @@ impl Crowd {
         self.requests.get(&app).into_iter().flatten().copied()
     }
 
-    fn leave(&mut self, app: AppKey) {
-        if let Some((seq, likeness)) = self.likenesses.remove(&app)
-            && let Some(group) = self.groups.get_mut(&likeness)
+    fn remove_app(&mut self, app: AppKey) {
+        if let Some((seq, class_key)) = self.class_keys.remove(&app)
+            && let Some(members) = self.classes.get_mut(&class_key)
         {
-            group.remove(&seq);
-            if group.is_empty() {
-                self.groups.remove(&likeness);
+            members.remove(&seq);
+            if members.is_empty() {
+                self.classes.remove(&class_key);
             }
         }
     }
 
-    fn join(&mut self, key: AppKey) {
+    fn add_app(&mut self, key: AppKey) {
         let Some(app) = self.seen.apps.get(key) else { return };
         let is_pending = |request: &&cluster::Request| {
             let granted = i64::from(request.issued) - request.returned.len() as i64;
             !request.withdrawn && i64::from(request.spec.count) > granted
         };
         let pending = || self.requests_of(key).map(|it| &self.seen.requests[it]).filter(is_pending);
-        let likeness = Likeness {
+        let class_key = ClassKey {
             leaf: app.queue,
             weight: app.spec.weight.to_bits(),
             user: app.spec.user.clone(),
@@ -124,12 +130,12 @@ impl Crowd {
             finished: app.finished.is_some(),
             clocks_run: (app.clocks.fair_share.is_some(), app.clocks.min_share.is_some()),
             pending: pending().map(|request| request.spec.resources.clone()).collect(),
-            particular: pending()
+            constrained_app: pending()
                 .any(|it| it.spec.locality.has_hard_constraints())
                 .then_some(app.seq),
         };
-        self.groups.entry(likeness.clone()).or_default().insert(app.seq, key);
-        self.likenesses.insert(key, (app.seq, likeness));
+        self.classes.entry(class_key.clone()).or_default().insert(app.seq, key);
+        self.class_keys.insert(key, (app.seq, class_key));
     }
 }
 
@@ -143,7 +149,9 @@ mod tests {
 
     #[test]
     fn a_wrong_clock_is_found_anywhere_in_a_queue_that_was_seen_before() {
-        let (mut cluster, mut checker, now) = (Cluster::new(), Checker::default(), Time::default());
+        let mut cluster = Cluster::new();
+        let mut checker = Checker::default();
+        let now = Time::default();
         let mut faults_after = |kind: &str, data: Value| {
             let event = Event::decode(kind, VERSION, &data.to_string()).unwrap();
             cluster.apply(now, &event, &mut Vec::new()).unwrap();

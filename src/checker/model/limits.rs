@@ -1,14 +1,16 @@
 //! The limits on running apps, masters and victims.
 
-use super::amounts::add;
-use super::{Entity, Id, Request, World};
+use super::quantities::add;
+use super::{Entity, Id, Model, Request};
 
-impl World<'_> {
+impl Model<'_> {
     pub fn may_admit(&self, app: Id) -> bool {
         let is_under = |limit: Option<u32>, counts: &dyn Fn(&Entity) -> bool| {
             let apps = self.entities.iter().filter(|it| it.app.is_some() && counts(it));
             let running = apps.filter(|app| !app.held && !app.finished);
-            limit.is_none_or(|limit| running.map(|app| app.copies).sum::<usize>() < limit as usize)
+            limit.is_none_or(|limit| {
+                running.map(|app| app.multiplicity).sum::<usize>() < limit as usize
+            })
         };
         let queue_has_room = |&queue: &Id| {
             let limit = self.entities[queue].written.as_ref().and_then(|it| it.max_running_apps);
@@ -29,12 +31,13 @@ impl World<'_> {
 
     pub fn is_over_master_cap(&self, request: &Request) -> bool {
         let app = &self.entities[request.app];
-        let (leaf, part) = (app.path[app.path.len() - 2], app.settings.max_master_share);
-        if !request.spec.master || part >= 1.0 {
+        let leaf = app.path[app.path.len() - 2];
+        let fraction = app.settings.max_master_share;
+        if !request.spec.master || fraction >= 1.0 {
             return false;
         }
         let in_leaf = |app: Id| self.entities[app].path.contains(&leaf);
-        let mut masters = vec![0; self.kinds.len()];
+        let mut masters = vec![0; self.resources.len()];
         for container in self.nodes.iter().flat_map(|node| &node.containers) {
             let counts = container.master && container.app.is_some_and(in_leaf);
             add(&mut masters, &container.size, counts.into());
@@ -42,9 +45,9 @@ impl World<'_> {
         for other in self.requests.iter().filter(|it| it.spec.master && in_leaf(it.app)) {
             add(&mut masters, &other.ask, other.claims);
         }
-        let passes = |(kind, _): (usize, f64)| {
-            let cap = self.denoised(part * self.entities[leaf].share[kind], kind);
-            request.ask[kind] > 0 && (masters[kind] + request.ask[kind]) as f64 > cap
+        let passes = |(resource, _): (usize, f64)| {
+            let cap = self.snap_to_whole(fraction * self.entities[leaf].share[resource], resource);
+            request.ask[resource] > 0 && (masters[resource] + request.ask[resource]) as f64 > cap
         };
         masters.iter().any(|&amount| amount > 0) && app.fair.counted().any(passes)
     }

@@ -1,16 +1,16 @@
 //! The checker's own model of a cluster, and its bookkeeping.
 
-pub mod amounts;
 mod bookkeeping;
 pub mod equivalence;
 pub mod floors;
 mod limits;
+mod patience;
+pub mod quantities;
 mod read;
 mod records;
 mod reservations;
 mod rules;
 mod shares;
-mod stakes;
 pub mod starvation;
 
 use std::collections::{BTreeMap, BTreeSet};
@@ -20,26 +20,26 @@ use std::rc::Rc;
 use foldhash::HashMap;
 use uuid::Uuid;
 
-use self::amounts::{Amounts, Few, Line, zeros};
+use self::quantities::{Quantities, ShortVec, Threshold, zeros};
 use crate::cluster::config::QueueConfig;
 use crate::cluster::{
     Clocks, Cluster, Config, Floor, Labels, Name, Policy, RankBy, RequestSpec, Span, Time, Timeout,
 };
 
-/// A position in one of the lists of a [`World`].
+/// A position in one of the lists of a [`Model`].
 pub type Id = usize;
 
 pub const ROOT: Id = 0;
 
 #[derive(Clone)]
-pub struct World<'a> {
+pub struct Model<'a> {
     pub now: Time,
     pub config: &'a Config,
     /// The resources that some node, container or claim has.
-    pub kinds: Vec<&'a str>,
+    pub resources: Vec<&'a str>,
     /// The sums over the live nodes, as they stand once Expire is over.
-    pub capacity: Amounts,
-    pub shapes: BTreeSet<Amounts>,
+    pub capacity: Quantities,
+    pub shapes: BTreeSet<Quantities>,
     /// The queues with parents before children, then the apps from the earliest.
     pub entities: Vec<Entity<'a>>,
     pub nodes: Vec<Node<'a>>,
@@ -47,12 +47,12 @@ pub struct World<'a> {
     pub claims: BTreeMap<Uuid, Claim>,
     /// How many victims were warned in the last minute.
     pub recent_victims: u32,
-    pub ids: Ids<'a>,
+    pub lookup: Lookup<'a>,
 }
 
 /// For looking up only.
 #[derive(Clone)]
-pub struct Ids<'a> {
+pub struct Lookup<'a> {
     pub queues: HashMap<&'a str, Id>,
     pub nodes: HashMap<&'a str, Id>,
     /// Its index of apps is taken as a hint, and what that leads to is compared by name.
@@ -71,7 +71,7 @@ pub struct Settings {
     pub patience: f64,
     pub rank_by: RankBy,
     pub preempt_within_leaf: bool,
-    pub threshold: f64,
+    pub fair_share_threshold: f64,
     pub fair_share_timeout: Timeout,
     pub min_share_timeout: Timeout,
     pub grace: Span,
@@ -85,13 +85,13 @@ pub struct Entity<'a> {
     pub queue: &'a str,
     pub app: Option<&'a str>,
     /// From `root` down to itself.
-    pub path: Few<Id>,
+    pub path: ShortVec<Id>,
     pub children: Vec<Id>,
-    pub requests: Few<Id>,
+    pub requests: ShortVec<Id>,
     pub settings: Rc<Settings>,
     pub weight: f64,
     /// How many apps it stands for, all of which hold nothing if there are several.
-    pub copies: usize,
+    pub multiplicity: usize,
     /// What the configuration says of a queue, or of those made on demand.
     pub written: Option<Rc<QueueConfig>>,
     pub user: Option<&'a Name>,
@@ -103,11 +103,11 @@ pub struct Entity<'a> {
     pub finished: bool,
     pub load: Load,
     /// A queue's `max`, rounded down.
-    pub max: Option<Amounts>,
+    pub max: Option<Quantities>,
     /// Its fair share of every resource, counted or not.
-    pub share: Few<f64>,
-    pub fair: Line,
-    pub min_target: Line,
+    pub share: ShortVec<f64>,
+    pub fair: Threshold,
+    pub min_target: Threshold,
     /// As the rules have them.
     pub clocks: Clocks,
     /// As the log has them.
@@ -122,13 +122,13 @@ impl fmt::Display for Entity<'_> {
 
 #[derive(Clone)]
 pub struct Load {
-    pub usage: Amounts,
-    pub settled: Amounts,
+    pub usage: Quantities,
+    pub settled: Quantities,
 }
 
 impl Load {
-    pub fn none(kinds: usize) -> Self {
-        Self { usage: zeros(kinds), settled: zeros(kinds) }
+    pub fn none(resources: usize) -> Self {
+        Self { usage: zeros(resources), settled: zeros(resources) }
     }
 }
 
@@ -141,8 +141,8 @@ pub struct Node<'a> {
     /// Whether it is cordoned or unresponsive.
     pub unschedulable: bool,
     pub draining: bool,
-    pub reserved: Option<Reserved<'a>>,
-    pub capacity: Amounts,
+    pub reserved: Option<Reservation<'a>>,
+    pub capacity: Quantities,
     pub load: Load,
     pub containers: Vec<Container<'a>>,
 }
@@ -152,19 +152,19 @@ pub struct Container<'a> {
     pub id: &'a Name,
     pub app: Option<Id>,
     pub request: Option<Id>,
-    pub size: Amounts,
+    pub size: Quantities,
     pub master: bool,
     pub started_at: Time,
     pub at_stake_since: Time,
     pub reported: bool,
     pub placed_this_cycle: bool,
-    pub state: State,
+    pub state: ContainerState,
     /// The claim that took it, which may have been dropped since the kill was ordered.
     pub claim: Option<Uuid>,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq)]
-pub enum State {
+pub enum ContainerState {
     Running,
     Warned,
     Draining { kill_at: Time },
@@ -172,9 +172,9 @@ pub enum State {
     Stuck,
 }
 
-impl State {
+impl ContainerState {
     /// How many times a container in this state counts towards `settled`.
-    pub fn stays(self) -> i64 {
+    pub fn settled_count(self) -> i64 {
         matches!(self, Self::Running | Self::Stuck).into()
     }
 }
@@ -186,9 +186,9 @@ pub struct Request<'a> {
     pub app_id: &'a str,
     pub made_at: Time,
     pub spec: &'a RequestSpec,
-    pub ask: Amounts,
-    /// Whether it wants a resource that is not among `World::kinds`.
-    pub exotic: bool,
+    pub ask: Quantities,
+    /// Whether it wants a resource that is not among `Model::kinds`.
+    pub has_unknown_resource: bool,
     /// Those named, and those of the nodes named.
     pub racks: BTreeSet<&'a Name>,
     pub withdrawn: bool,
@@ -201,9 +201,10 @@ pub struct Request<'a> {
 }
 
 impl Request<'_> {
-    pub fn note_served(&mut self, now: Time) {
+    pub fn mark_served(&mut self, now: Time) {
         self.blocked_since = self.blocked_since.and(Some(now));
-        (self.lapsed_on, self.was_served) = (Vec::new(), true);
+        self.lapsed_on = Vec::new();
+        self.was_served = true;
     }
 
     pub fn pending(&self) -> i64 {
@@ -221,14 +222,14 @@ pub struct Claim {
     pub spared: bool,
 }
 
-impl<'a> World<'a> {
+impl<'a> Model<'a> {
     pub fn app_named(&self, id: &str) -> Option<Id> {
-        let app = self.ids.apps[self.ids.cluster.app_key(id)?.slot()];
+        let app = self.lookup.apps[self.lookup.cluster.app_key(id)?.slot()];
         (self.entities[app].app == Some(id)).then_some(app)
     }
 
     pub fn request_named(&self, app: &str, id: &str) -> Option<Id> {
-        let found = self.ids.requests[self.ids.cluster.request_key(app, id)?.slot()];
+        let found = self.lookup.requests[self.lookup.cluster.request_key(app, id)?.slot()];
         let request = self.requests.get(found)?;
         (**request.id == *id && self.entities[request.app].app == Some(app)).then_some(found)
     }
@@ -242,7 +243,7 @@ impl<'a> World<'a> {
     }
 
     /// A request as people name it.
-    pub fn title(&self, request: &Request) -> String {
+    pub fn request_label(&self, request: &Request) -> String {
         format!("{}/{}", self.entities[request.app], request.id)
     }
 
@@ -255,11 +256,11 @@ impl<'a> World<'a> {
 
 /// By name, since its app may be one that another stands for.
 #[derive(Clone)]
-pub struct Reserved<'a> {
+pub struct Reservation<'a> {
     pub app: &'a str,
     pub request: &'a Name,
     pub leaf: Id,
-    pub ask: Amounts,
+    pub ask: Quantities,
     pub lapses: usize,
     pub progress_at: Time,
 }

@@ -1,12 +1,13 @@
-//! Copying the primary facts of a cluster into a [`World`].
+//! Copying the primary facts of a cluster into a [`Model`].
 
 use std::collections::{BTreeMap, BTreeSet};
 use std::rc::Rc;
 
-use super::amounts::{Amounts, Few, Line, zeros};
-use super::equivalence::Delegate;
+use super::equivalence::Representative;
+use super::quantities::{Quantities, ShortVec, Threshold, zeros};
 use super::{
-    Claim, Container, Entity, Id, Ids, Load, Node, Request, Reserved, Settings, State, World,
+    Claim, Container, ContainerState, Entity, Id, Load, Lookup, Model, Node, Request, Reservation,
+    Settings,
 };
 use crate::cluster::config::QueueConfig;
 use crate::cluster::{
@@ -22,7 +23,7 @@ impl Settings {
             floor: defaults.floor,
             patience: defaults.patience,
             rank_by: defaults.rank_by,
-            threshold: defaults.fair_share_threshold,
+            fair_share_threshold: defaults.fair_share_threshold,
             fair_share_timeout: defaults.fair_share_timeout,
             min_share_timeout: defaults.min_share_timeout,
             grace: defaults.grace,
@@ -39,7 +40,7 @@ impl Settings {
             floor: own.floor.unwrap_or(self.floor),
             patience: own.patience.unwrap_or(self.patience),
             rank_by: own.rank_by.unwrap_or(self.rank_by),
-            threshold: own.fair_share_threshold.unwrap_or(self.threshold),
+            fair_share_threshold: own.fair_share_threshold.unwrap_or(self.fair_share_threshold),
             fair_share_timeout: own.fair_share_timeout.unwrap_or(self.fair_share_timeout),
             min_share_timeout: own.min_share_timeout.unwrap_or(self.min_share_timeout),
             grace: own.grace.unwrap_or(self.grace),
@@ -49,21 +50,21 @@ impl Settings {
     }
 }
 
-impl<'a> World<'a> {
-    pub fn read(cluster: &'a Cluster, apps: &[Delegate], now: Time) -> Self {
+impl<'a> Model<'a> {
+    pub fn read(cluster: &'a Cluster, apps: &[Representative], now: Time) -> Self {
         let recent = cluster.recent_victims.iter().filter(|(at, _)| now - **at < Span::seconds(60));
-        let mut world = Self {
+        let mut model = Self {
             now,
             config: &cluster.config,
-            kinds: kinds_in(cluster),
-            capacity: Amounts::new(),
+            resources: resource_names(cluster),
+            capacity: Quantities::new(),
             shapes: BTreeSet::new(),
             entities: Vec::with_capacity(cluster.queues.len() + apps.len()),
             nodes: Vec::with_capacity(cluster.nodes.len()),
             requests: Vec::with_capacity(apps.len()),
             claims: BTreeMap::new(),
             recent_victims: recent.map(|(_, count)| count).sum(),
-            ids: Ids {
+            lookup: Lookup {
                 queues: Default::default(),
                 nodes: Default::default(),
                 cluster,
@@ -71,33 +72,34 @@ impl<'a> World<'a> {
                 requests: vec![0; cluster.requests.slots()],
             },
         };
-        world.read_queues(cluster);
-        world.read_nodes(cluster);
-        world.read_apps(cluster, apps);
-        world.read_requests(cluster, apps);
+        model.read_queues(cluster);
+        model.read_nodes(cluster);
+        model.read_apps(cluster, apps);
+        model.read_requests(cluster, apps);
         for (node, (_, row)) in cluster.nodes.iter().enumerate() {
             for container in &row.containers {
-                world.add_container(node, world.container(cluster, container));
+                model.add_container(node, model.container(cluster, container));
             }
         }
         for claim in cluster.claims.values() {
-            let node = world.ids.nodes[&*cluster.nodes[claim.node].id];
-            let (request, kill_at) = (world.ids.requests[claim.request.slot()], claim.kill_at);
+            let node = model.lookup.nodes[&*cluster.nodes[claim.node].id];
+            let request = model.lookup.requests[claim.request.slot()];
+            let kill_at = claim.kill_at;
             let due = claim.due;
-            world.add_claim(claim.id, Claim { request, node, kill_at, due, spared: false });
+            model.add_claim(claim.id, Claim { request, node, kill_at, due, spared: false });
         }
-        world.read_reservations(cluster);
-        world
+        model.read_reservations(cluster);
+        model
     }
 
     fn read_reservations(&mut self, cluster: &'a Cluster) {
         for reservation in cluster.reservations.values() {
             let request = &cluster.requests[reservation.request];
-            let node = self.ids.nodes[&*cluster.nodes[reservation.node].id];
-            self.nodes[node].reserved = Some(Reserved {
+            let node = self.lookup.nodes[&*cluster.nodes[reservation.node].id];
+            self.nodes[node].reserved = Some(Reservation {
                 app: &cluster.apps[request.app].id,
                 request: &request.id,
-                leaf: self.ids.queues[&*cluster.leaf(request.app).name],
+                leaf: self.lookup.queues[&*cluster.leaf(request.app).name],
                 ask: self.amounts(&request.spec.resources),
                 lapses: request.waited.lapsed_on.len(),
                 progress_at: reservation.progress_at,
@@ -105,11 +107,12 @@ impl<'a> World<'a> {
         }
     }
 
-    fn amounts(&self, resources: &Resources) -> Amounts {
-        let mut amounts = zeros(self.kinds.len());
+    fn amounts(&self, resources: &Resources) -> Quantities {
+        let mut amounts = zeros(self.resources.len());
         for (name, amount) in resources.iter() {
-            if let Some(kind) = self.kinds.iter().position(|kind| **kind == **name) {
-                amounts[kind] = amount as i64;
+            if let Some(resource) = self.resources.iter().position(|resource| **resource == **name)
+            {
+                amounts[resource] = amount as i64;
             }
         }
         amounts
@@ -125,7 +128,7 @@ impl<'a> World<'a> {
         }
         names.extend(cluster.on_demand.keys().map(|name| &**name));
         for name in names {
-            let parent = name.rfind('.').map(|dot| self.ids.queues[&name[..dot]]);
+            let parent = name.rfind('.').map(|dot| self.lookup.queues[&name[..dot]]);
             let own = match (cluster.on_demand.get(name), parent) {
                 (Some(&is_parent), Some(above)) => self.on_demand(above, is_parent),
                 _ => self.config.queues.get(name).cloned().unwrap_or_default(),
@@ -135,11 +138,12 @@ impl<'a> World<'a> {
             self.entities[queue].settings =
                 Rc::new(self.entities[queue].settings.overridden_by(&own));
             self.entities[queue].written = Some(Rc::new(own));
-            self.ids.queues.insert(name, queue);
+            self.lookup.queues.insert(name, queue);
         }
         for (_, queue) in cluster.queues.iter() {
-            let entity = &mut self.entities[self.ids.queues[&*queue.name]];
-            (entity.clocks, entity.logged) = (queue.clocks, queue.clocks);
+            let entity = &mut self.entities[self.lookup.queues[&*queue.name]];
+            entity.clocks = queue.clocks;
+            entity.logged = queue.clocks;
         }
     }
 
@@ -160,20 +164,22 @@ impl<'a> World<'a> {
         }
     }
 
-    fn read_apps(&mut self, cluster: &'a Cluster, apps: &[Delegate]) {
+    fn read_apps(&mut self, cluster: &'a Cluster, apps: &[Representative]) {
         let mut leaves = vec![None; cluster.queues.slots()];
-        for &Delegate { app: key, copies, .. } in apps {
+        for &Representative { app: key, multiplicity, .. } in apps {
             let app = &cluster.apps[key];
             let leaf = &*cluster.queues[app.queue].name;
-            let parent = *leaves[app.queue.slot()].get_or_insert_with(|| self.ids.queues[leaf]);
+            let parent = *leaves[app.queue.slot()].get_or_insert_with(|| self.lookup.queues[leaf]);
             let id = self.add_entity(Some(parent), leaf, Some(&app.id), app.spec.weight);
             let entity = &mut self.entities[id];
-            (entity.clocks, entity.logged) = (app.clocks, app.clocks);
-            entity.copies = copies;
+            entity.clocks = app.clocks;
+            entity.logged = app.clocks;
+            entity.multiplicity = multiplicity;
             entity.finished = app.finished.is_some();
-            (entity.user, entity.held) = (app.spec.user.as_ref(), app.held);
+            entity.user = app.spec.user.as_ref();
+            entity.held = app.held;
             entity.backs_off_until = app.backoff.until;
-            self.ids.apps[key.slot()] = id;
+            self.lookup.apps[key.slot()] = id;
         }
     }
 
@@ -188,9 +194,9 @@ impl<'a> World<'a> {
         let (mut path, settings) = match parent.map(|parent| &mut self.entities[parent]) {
             Some(parent) => {
                 parent.children.push(id);
-                (Few::from_slice(&parent.path), parent.settings.clone())
+                (ShortVec::from_slice(&parent.path), parent.settings.clone())
             }
-            None => (Few::new(), Rc::new(Settings::of(&self.ids.cluster.defaults))),
+            None => (ShortVec::new(), Rc::new(Settings::of(&self.lookup.cluster.defaults))),
         };
         path.push(id);
         self.entities.push(Entity {
@@ -198,20 +204,20 @@ impl<'a> World<'a> {
             app,
             path,
             children: Vec::new(),
-            requests: Few::new(),
+            requests: ShortVec::new(),
             settings,
             weight,
-            copies: 1,
+            multiplicity: 1,
             written: None,
             user: None,
             held: false,
             backs_off_until: Time::default(),
             finished: false,
-            load: Load::none(self.kinds.len()),
+            load: Load::none(self.resources.len()),
             max: None,
-            share: Few::new(),
-            fair: Line::default(),
-            min_target: Line::default(),
+            share: ShortVec::new(),
+            fair: Threshold::default(),
+            min_target: Threshold::default(),
             clocks: Clocks::default(),
             logged: Clocks::default(),
         });
@@ -220,7 +226,7 @@ impl<'a> World<'a> {
 
     fn read_nodes(&mut self, cluster: &'a Cluster) {
         for (_, node) in cluster.nodes.iter() {
-            self.ids.nodes.insert(&node.id, self.nodes.len());
+            self.lookup.nodes.insert(&node.id, self.nodes.len());
             self.nodes.push(Node {
                 id: &node.id,
                 live: true,
@@ -230,22 +236,25 @@ impl<'a> World<'a> {
                 draining: cluster.cordons.get(&node.id).is_some_and(|it| it.cordon.drain),
                 reserved: None,
                 capacity: self.amounts(&node.capacity.named),
-                load: Load::none(self.kinds.len()),
+                load: Load::none(self.resources.len()),
                 containers: Vec::with_capacity(node.containers.len()),
             });
         }
     }
 
-    fn read_requests(&mut self, cluster: &'a Cluster, apps: &[Delegate]) {
+    fn read_requests(&mut self, cluster: &'a Cluster, apps: &[Representative]) {
         for (id, &key) in apps.iter().flat_map(|app| &app.requests).enumerate() {
             let request = &cluster.requests[key];
-            let (app, spec) = (self.ids.apps[request.app.slot()], &*request.spec);
-            let implied =
-                spec.locality.nodes.iter().filter_map(|name| match self.ids.nodes.get(&**name) {
+            let app = self.lookup.apps[request.app.slot()];
+            let spec = &*request.spec;
+            let implied = spec.locality.nodes.iter().filter_map(|name| {
+                match self.lookup.nodes.get(&**name) {
                     Some(&node) => self.nodes[node].rack,
                     None => cluster.departed_rack(name),
-                });
-            let (ask, mut racks) = (self.amounts(&spec.resources), BTreeSet::new());
+                }
+            });
+            let ask = self.amounts(&spec.resources);
+            let mut racks = BTreeSet::new();
             racks.extend(spec.locality.racks.iter().chain(implied));
             let known = ask.iter().filter(|&&amount| amount > 0).count();
             self.requests.push(Request {
@@ -255,7 +264,7 @@ impl<'a> World<'a> {
                 made_at: request.made_at,
                 spec,
                 ask,
-                exotic: known < spec.resources.names().count(),
+                has_unknown_resource: known < spec.resources.names().count(),
                 racks,
                 withdrawn: request.withdrawn,
                 granted: i64::from(request.issued) - request.returned.len() as i64,
@@ -265,26 +274,28 @@ impl<'a> World<'a> {
                 was_served: false,
             });
             self.entities[app].requests.push(id);
-            self.ids.requests[key.slot()] = id;
+            self.lookup.requests[key.slot()] = id;
         }
     }
 
     fn container(&self, cluster: &Cluster, container: &'a cluster::Container) -> Container<'a> {
         let (app, unit) = match container.owner {
-            Owner::App { app, unit } => (Some(self.ids.apps[app.slot()]), unit),
+            Owner::App { app, unit } => (Some(self.lookup.apps[app.slot()]), unit),
             Owner::Unregistered(_) | Owner::Rejected(_) => (None, None),
         };
         let (state, preemption) = match &container.phase {
-            Phase::Running => (State::Running, None),
-            Phase::Warned(preemption) => (State::Warned, Some(*preemption)),
-            &Phase::Draining { kill_at, .. } => (State::Draining { kill_at }, None),
-            Phase::Killing(kill) if kill.stuck => (State::Stuck, kill.preemption),
-            Phase::Killing(kill) => (State::Killing { since: kill.since }, kill.preemption),
+            Phase::Running => (ContainerState::Running, None),
+            Phase::Warned(preemption) => (ContainerState::Warned, Some(*preemption)),
+            &Phase::Draining { kill_at, .. } => (ContainerState::Draining { kill_at }, None),
+            Phase::Killing(kill) if kill.stuck => (ContainerState::Stuck, kill.preemption),
+            Phase::Killing(kill) => {
+                (ContainerState::Killing { since: kill.since }, kill.preemption)
+            }
         };
         Container {
             id: &container.id,
             app,
-            request: unit.map(|unit| self.ids.requests[unit.request.slot()]),
+            request: unit.map(|unit| self.lookup.requests[unit.request.slot()]),
             size: self.amounts(&container.size.named),
             master: container.master,
             started_at: container.started_at,
@@ -297,16 +308,16 @@ impl<'a> World<'a> {
     }
 }
 
-fn kinds_in(cluster: &Cluster) -> Vec<&str> {
+fn resource_names(cluster: &Cluster) -> Vec<&str> {
     let on_nodes = cluster.nodes.iter().flat_map(|(_, node)| {
         node.containers.iter().map(|container| &container.size).chain([&node.capacity])
     });
     let held = cluster.claims.values().map(|claim| &claim.ask);
-    let mut kinds = vec![MEMORY, VCORES];
+    let mut resources = vec![MEMORY, VCORES];
     for name in on_nodes.chain(held).flat_map(|size| size.named.names()) {
-        if !kinds.contains(&&**name) {
-            kinds.push(name);
+        if !resources.contains(&&**name) {
+            resources.push(name);
         }
     }
-    kinds
+    resources
 }

@@ -1,8 +1,8 @@
 //! The rules on reservations.
 
-use super::amounts::{Amounts, within};
-use super::starvation::has_run;
-use super::{Node, Request, Reserved, World};
+use super::quantities::{Quantities, fits_within};
+use super::starvation::has_elapsed;
+use super::{Model, Node, Request, Reservation};
 use crate::cluster::{Rules, Span};
 
 impl Request<'_> {
@@ -10,10 +10,10 @@ impl Request<'_> {
         node.reserved.as_ref().is_none_or(|it| (it.app, it.request) == (self.app_id, self.id))
     }
 
-    pub fn lacking_on(&self, node: &Node) -> Amounts {
-        let lacks = |(kind, &ask): (usize, &i64)| match ask {
+    pub fn lacking_on(&self, node: &Node) -> Quantities {
+        let lacks = |(resource, &ask): (usize, &i64)| match ask {
             0 => 0,
-            _ => (node.load.settled[kind] + ask - node.capacity[kind]).max(0),
+            _ => (node.load.settled[resource] + ask - node.capacity[resource]).max(0),
         };
         self.ask.iter().enumerate().map(lacks).collect()
     }
@@ -24,8 +24,8 @@ impl Request<'_> {
     }
 }
 
-impl World<'_> {
-    pub fn reservations(&self) -> impl Iterator<Item = &Reserved<'_>> {
+impl Model<'_> {
+    pub fn reservations(&self) -> impl Iterator<Item = &Reservation<'_>> {
         self.nodes.iter().filter_map(|node| node.reserved.as_ref())
     }
 
@@ -42,19 +42,19 @@ impl World<'_> {
             })
     }
 
-    pub fn has_lapsed(&self, node: &Node, reserved: &Reserved) -> bool {
-        let least = if self.ids.cluster.rules == Rules::First { 0 } else { 1_000 };
+    pub fn has_lapsed(&self, node: &Node, reserved: &Reservation) -> bool {
+        let least = if self.lookup.cluster.rules == Rules::First { 0 } else { 1_000 };
         let doubled =
             |first: Span| Span::from_millis(first.millis().max(least) << reserved.lapses.min(12));
-        let fits = |held| within(held, &reserved.ask, &node.capacity);
-        has_run(self.config.reservation_timeout.0.map(doubled), reserved.progress_at, self.now)
+        let fits = |held| fits_within(held, &reserved.ask, &node.capacity);
+        has_elapsed(self.config.reservation_timeout.0.map(doubled), reserved.progress_at, self.now)
             && !(fits(&node.load.usage) && fits(&node.load.settled))
     }
 
     /// All but that it has no victims, and which node it takes.
     pub fn may_reserve(&self, request: &Request) -> bool {
         let since = request.blocked_since.unwrap_or(self.now);
-        has_run(self.config.reserve_after.0, since, self.now)
+        has_elapsed(self.config.reserve_after.0, since, self.now)
             && request.pending() > request.claims
             && self.fits_every_max(request)
             && self.reservations().count() < self.most_reservations()

@@ -1,8 +1,8 @@
-//! The scheduling rules, as questions about a [`World`].
+//! The scheduling rules, as questions about a [`Model`].
 
-use super::amounts::{Amounts, add, within};
-use super::starvation::has_run;
-use super::{Container, Entity, Id, Node, Request, World};
+use super::quantities::{Quantities, add, fits_within};
+use super::starvation::has_elapsed;
+use super::{Container, Entity, Id, Model, Node, Request};
 use crate::cluster::{Level, ReasonKind};
 
 impl Request<'_> {
@@ -32,7 +32,7 @@ impl Request<'_> {
         let mut wanted = locality.labels.iter();
         node.live
             && !node.unschedulable
-            && !self.exotic
+            && !self.has_unknown_resource
             && self.level_of(node) <= locality.relax_to
             && !locality.avoid.contains(node.id)
             && wanted
@@ -40,7 +40,7 @@ impl Request<'_> {
     }
 
     pub fn fits_on(&self, node: &Node) -> bool {
-        let fits = |held| within(held, &self.ask, &node.capacity);
+        let fits = |held| fits_within(held, &self.ask, &node.capacity);
         fits(&node.load.usage)
             && fits(&node.load.settled)
             && self.may_run_on(node)
@@ -50,28 +50,28 @@ impl Request<'_> {
 
 impl Entity<'_> {
     pub fn has_room(&self, held: &[i64], ask: &[i64]) -> bool {
-        self.max.as_ref().is_none_or(|max| within(held, ask, max))
+        self.max.as_ref().is_none_or(|max| fits_within(held, ask, max))
     }
 
     pub fn is_below_fair_share(&self) -> bool {
-        self.fair.is_over(&self.load.settled)
+        self.fair.is_unmet(&self.load.settled)
     }
 
     fn is_short(&self, ask: &[i64]) -> bool {
-        self.min_target.is_over(&self.load.settled) && self.min_target.counts_some_of(ask)
+        self.min_target.is_unmet(&self.load.settled) && self.min_target.counts_some_of(ask)
     }
 }
 
 /// Room and locality.
-impl World<'_> {
+impl Model<'_> {
     pub fn is_waiting(&self, request: &Request) -> bool {
-        let holds = |capacity: &Amounts| request.ask.iter().zip(capacity).all(|(a, c)| a <= c);
+        let holds = |capacity: &Quantities| request.ask.iter().zip(capacity).all(|(a, c)| a <= c);
         let locality = &request.spec.locality;
         request.pending() > 0
             && !self.entities[request.app].held
             && match locality.relax_to {
                 Level::Any if locality.labels.is_empty() && locality.avoid.is_empty() => {
-                    !request.exotic && self.shapes.iter().any(holds)
+                    !request.has_unknown_resource && self.shapes.iter().any(holds)
                 }
                 _ => self.nodes.iter().any(|n| request.may_run_on(n) && holds(&n.capacity)),
             }
@@ -106,14 +106,14 @@ impl World<'_> {
     pub fn is_enough(&self, request: &Request, node: &Node, victims: &[&Container]) -> bool {
         let mut on_node = node.load.settled.clone();
         victims.iter().for_each(|victim| add(&mut on_node, &victim.size, -1));
-        within(&on_node, &request.ask, &node.capacity)
+        fits_within(&on_node, &request.ask, &node.capacity)
             && self.entities[request.app].path.iter().all(|&id| {
                 self.entities[id].has_room(&self.settled_without(id, victims), &request.ask)
             })
     }
 
     /// A victim that the rest would be enough without.
-    pub fn needless<'c>(
+    pub fn needless_victim<'c>(
         &self,
         request: &Request,
         node: &Node,
@@ -128,7 +128,7 @@ impl World<'_> {
         container.app.is_some_and(|app| self.entities[app].path.contains(&entity))
     }
 
-    pub fn settled_without(&self, entity: Id, victims: &[&Container]) -> Amounts {
+    pub fn settled_without(&self, entity: Id, victims: &[&Container]) -> Quantities {
         let mut settled = self.entities[entity].load.settled.clone();
         for victim in victims.iter().filter(|victim| self.is_under(entity, victim)) {
             add(&mut settled, &victim.size, -1);
@@ -138,10 +138,11 @@ impl World<'_> {
 }
 
 /// Who may claim, and from whom.
-impl World<'_> {
+impl Model<'_> {
     /// An app's path strictly below the lowest queue that is above `other` too.
     pub fn branch(&self, app: Id, other: Id) -> &[Id] {
-        let (own, other) = (&self.entities[app].path, &self.entities[other].path);
+        let own = &self.entities[app].path;
+        let other = &self.entities[other].path;
         &own[own.iter().zip(other).take_while(|(own, other)| own == other).count()..]
     }
 
@@ -177,12 +178,12 @@ impl World<'_> {
 
     pub fn is_preemption_off(&self) -> bool {
         let preemption = &self.config.preemption;
-        let under = |kind: usize| {
-            let usage: i64 = self.live_nodes().map(|node| node.load.usage[kind]).sum();
-            let threshold = preemption.utilization_threshold * self.capacity[kind] as f64;
-            (usage as f64) < self.denoised(threshold, kind)
+        let under = |resource: usize| {
+            let usage: i64 = self.live_nodes().map(|node| node.load.usage[resource]).sum();
+            let threshold = preemption.utilization_threshold * self.capacity[resource] as f64;
+            (usage as f64) < self.snap_to_whole(threshold, resource)
         };
-        let mut present = (0..self.kinds.len()).filter(|&kind| self.capacity[kind] > 0);
+        let mut present = (0..self.resources.len()).filter(|&resource| self.capacity[resource] > 0);
         !preemption.enabled
             || preemption.observe_only
             || (preemption.utilization_threshold > 0.0 && present.all(under))
@@ -197,7 +198,7 @@ impl World<'_> {
     pub fn is_protected(&self, container: &Container, app: Id) -> bool {
         let leaf = &self.entities[app].settings;
         !leaf.preemptable
-            || !has_run(Some(leaf.min_runtime), container.started_at, self.now)
+            || !has_elapsed(Some(leaf.min_runtime), container.started_at, self.now)
             || (container.master && self.config.preemption.protect_masters)
     }
 }

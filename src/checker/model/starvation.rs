@@ -1,11 +1,11 @@
 //! The starvation clocks.
 
-use super::amounts::is_over;
-use super::{Entity, World};
+use super::quantities::is_unmet;
+use super::{Entity, Model};
 use crate::cluster::{Clocks, ReasonKind, Span, Time};
 
 /// Whether a wait of `length` that began at `since` is over. With no length it never is.
-pub fn has_run(length: Option<Span>, since: Time, now: Time) -> bool {
+pub fn has_elapsed(length: Option<Span>, since: Time, now: Time) -> bool {
     length.is_some_and(|length| now.millis() - since.millis() >= length.millis())
 }
 
@@ -21,29 +21,35 @@ impl Entity<'_> {
     /// Meaningful between the two looks of a cycle.
     pub fn is_starved(&self, kind: ReasonKind, now: Time) -> bool {
         let (since, timeout) = self.clock(kind);
-        since.is_some_and(|since| has_run(timeout, since, now))
+        since.is_some_and(|since| has_elapsed(timeout, since, now))
     }
 }
 
-impl World<'_> {
-    pub fn look_at_clocks(&mut self) {
+impl Model<'_> {
+    pub fn update_clocks(&mut self) {
         for (id, waiting) in self.waiting().into_iter().enumerate().skip(1) {
             let entity = &self.entities[id];
             let usage = &entity.load.usage;
             let run =
                 |since: Option<Time>, is_under: bool| is_under.then(|| since.unwrap_or(self.now));
-            self.entities[id].clocks = match waiting {
-                true => Clocks {
-                    fair_share: run(entity.clocks.fair_share, is_over(self.trigger(entity), usage)),
-                    min_share: run(entity.clocks.min_share, entity.min_target.is_over(usage)),
-                },
-                false => Clocks::default(),
+            self.entities[id].clocks = if waiting {
+                Clocks {
+                    fair_share: run(
+                        entity.clocks.fair_share,
+                        is_unmet(self.starvation_threshold(entity), usage),
+                    ),
+                    min_share: run(entity.clocks.min_share, entity.min_target.is_unmet(usage)),
+                }
+            } else {
+                Clocks::default()
             };
         }
     }
 
-    fn trigger(&self, entity: &Entity) -> impl Iterator<Item = (usize, f64)> {
-        let scale = |(kind, share)| (kind, self.denoised(share * entity.settings.threshold, kind));
+    fn starvation_threshold(&self, entity: &Entity) -> impl Iterator<Item = (usize, f64)> {
+        let scale = |(resource, share)| {
+            (resource, self.snap_to_whole(share * entity.settings.fair_share_threshold, resource))
+        };
         entity.fair.counted().map(scale)
     }
 }

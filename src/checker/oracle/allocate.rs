@@ -4,51 +4,57 @@ use std::cmp::{Ordering, Reverse};
 
 use super::search::{Cost, Protection};
 use super::{Expected, Reasons};
-use crate::checker::checks::Audit;
-use crate::checker::model::amounts::agree;
-use crate::checker::model::{Entity, Id, ROOT, Request, World};
+use crate::checker::checks::CycleCheck;
+use crate::checker::model::quantities::approx_eq;
+use crate::checker::model::{Entity, Id, Model, ROOT, Request};
 use crate::cluster::{Event, Policy, RankBy, ReasonKind, WaitReason};
 
-enum Turn {
+enum Decision {
     Place(Vec<Id>),
     Claim(Cost),
     Pass,
 }
 
-impl Audit<'_> {
+impl CycleCheck<'_> {
     /// Returns the requests that are blocked. `said` is what the planner has for those.
-    pub(super) fn serve(&mut self, said: &Reasons) -> Expected<Reasons> {
-        let mut passed = vec![false; self.world.requests.len()];
+    pub(super) fn allocate(&mut self, planner_says: &Reasons) -> Expected<Reasons> {
+        let mut passed = vec![false; self.model.requests.len()];
         let mut blocked = Reasons::new();
-        while let Some(id) = self.world.next_in_fair_order(&passed) {
-            let (world, request) = (&self.world, &self.world.requests[id]);
-            let who = world.title(request);
-            let said = said.get(&world.key(id)).copied();
-            match (world.turn(request, said), self.rest.first()) {
-                (Turn::Pass, _) => {
+        while let Some(id) = self.model.next_in_fair_order(&passed) {
+            let model = &self.model;
+            let request = &self.model.requests[id];
+            let who = model.request_label(request);
+            let planner_says = planner_says.get(&model.request_name(id)).copied();
+            match (model.decide(request, planner_says), self.remaining.first()) {
+                (Decision::Pass, _) => {
                     passed[id] = true;
-                    if world.is_waiting(request) && world.is_starved(request) {
-                        blocked.insert(world.key(id), world.wait_reason(request, said));
+                    if model.is_waiting(request) && model.is_starved(request) {
+                        blocked.insert(
+                            model.request_name(id),
+                            model.wait_reason(request, planner_says),
+                        );
                     }
                 }
-                (Turn::Place(nodes), Some(Event::ContainerPlaced(placed)))
-                    if self.request(&placed.app, &placed.request)? == id
+                (Decision::Place(nodes), Some(Event::ContainerPlaced(placed)))
+                    if self.find_request(&placed.app, &placed.request)? == id
                         && placed.claim.is_none()
-                        && nodes.contains(&self.node(&placed.node)?) =>
+                        && nodes.contains(&self.find_node(&placed.node)?) =>
                 {
                     self.step();
                 }
-                (Turn::Claim(cost), Some(Event::ClaimMade(made)))
-                    if self.request(&made.app, &made.request)? == id
+                (Decision::Claim(cost), Some(Event::ClaimMade(made)))
+                    if self.find_request(&made.app, &made.request)? == id
                         && (cost.is_that_of(&made.choice) || !made.choice.optimal) =>
                 {
                     self.check_steady_shares_are_safe(request.app)?;
                     self.step();
                 }
-                (Turn::Place(nodes), _) => {
+                (Decision::Place(nodes), _) => {
                     return Err(format!("{who} should be placed, on a node of {nodes:?}"));
                 }
-                (Turn::Claim(cost), _) => return Err(format!("{who} should claim at {cost:?}")),
+                (Decision::Claim(cost), _) => {
+                    return Err(format!("{who} should claim at {cost:?}"));
+                }
             }
         }
         Ok(blocked)
@@ -56,23 +62,24 @@ impl Audit<'_> {
 
     /// The claim that comes next takes nothing from a queue within its steady share.
     fn check_steady_shares_are_safe(&self, claimant: Id) -> Expected {
-        let (world, steady) = (&self.world, self.world.steady_shares());
+        let model = &self.model;
+        let steady = self.model.steady_shares();
         let within_share = |&&queue: &&Id| {
-            let mut amounts = world.entities[queue].load.settled.iter().zip(&steady[queue]);
+            let mut amounts = model.entities[queue].load.settled.iter().zip(&steady[queue]);
             amounts.all(|(&settled, &share)| settled as f64 <= share)
         };
-        for event in &self.rest[1..] {
+        for event in &self.remaining[1..] {
             let Event::VictimWarned(warned) = event else { break };
-            let branch = world.branch(self.entity("", Some(&warned.app))?, claimant);
+            let branch = model.branch(self.find_entity("", Some(&warned.app))?, claimant);
             if let Some(&queue) = branch.iter().rev().skip(1).find(within_share) {
-                return Err(format!("{} is within its steady share", world.entities[queue]));
+                return Err(format!("{} is within its steady share", model.entities[queue]));
             }
         }
         Ok(())
     }
 }
 
-impl World<'_> {
+impl Model<'_> {
     fn next_in_fair_order(&self, passed: &[bool]) -> Option<Id> {
         let is_open =
             |&id: &Id| !passed[id] && self.requests[id].pending() > self.requests[id].claims;
@@ -94,24 +101,30 @@ impl World<'_> {
     }
 
     fn fair_order(&self, parent: &Entity, one: Id, other: Id) -> Ordering {
-        let class = |entity: &Entity| match entity.min_target.is_over(&entity.load.settled) {
-            true => 0,
-            false if entity.is_below_fair_share() => 1,
-            false => 2,
+        let class = |entity: &Entity| {
+            if entity.min_target.is_unmet(&entity.load.settled) {
+                0
+            } else if entity.is_below_fair_share() {
+                1
+            } else {
+                2
+            }
         };
         let by = |amount: &dyn Fn(&Entity, usize) -> f64| {
             let per_weight = |entity: &Entity| {
-                let present = entity.fair.counted().filter(|&(kind, _)| self.capacity[kind] > 0);
-                let fraction = |kind: usize| amount(entity, kind) / self.capacity[kind] as f64;
-                let dominant = present.map(|(kind, _)| fraction(kind)).fold(0.0, f64::max);
+                let present =
+                    entity.fair.counted().filter(|&(resource, _)| self.capacity[resource] > 0);
+                let fraction =
+                    |resource: usize| amount(entity, resource) / self.capacity[resource] as f64;
+                let dominant = present.map(|(resource, _)| fraction(resource)).fold(0.0, f64::max);
                 if entity.weight == 0.0 { f64::INFINITY } else { dominant / entity.weight }
             };
-            let (own, others) =
-                (per_weight(&self.entities[one]), per_weight(&self.entities[other]));
-            if agree(own, others) { Ordering::Equal } else { own.total_cmp(&others) }
+            let own = per_weight(&self.entities[one]);
+            let others = per_weight(&self.entities[other]);
+            if approx_eq(own, others) { Ordering::Equal } else { own.total_cmp(&others) }
         };
-        let by_usage = by(&|entity, kind| entity.load.settled[kind] as f64);
-        let by_history = by(&|entity, kind| self.history(entity, kind));
+        let by_usage = by(&|entity, resource| entity.load.settled[resource] as f64);
+        let by_history = by(&|entity, resource| self.history(entity, resource));
         let by_use = match parent.settings.rank_by {
             RankBy::Usage => by_usage.then(by_history),
             RankBy::History => by_history.then(by_usage),
@@ -125,11 +138,13 @@ impl World<'_> {
     }
 
     /// The state's own figure, which the random histories compare with a sum over the log.
-    fn history(&self, entity: &Entity, kind: usize) -> f64 {
-        let cluster = self.ids.cluster;
+    fn history(&self, entity: &Entity, resource: usize) -> f64 {
+        let cluster = self.lookup.cluster;
         let queue = cluster.queue_key(entity.queue).filter(|_| entity.app.is_none());
-        let kind = cluster.dimensions.position(self.kinds[kind]);
-        queue.zip(kind).map_or(0.0, |(queue, kind)| cluster.history(queue, self.now).used[kind])
+        let resource = cluster.dimensions.position(self.resources[resource]);
+        queue
+            .zip(resource)
+            .map_or(0.0, |(queue, resource)| cluster.history(queue, self.now).used[resource])
     }
 
     /// The nodes on which a unit fits, at the tightest level that has one.
@@ -141,25 +156,33 @@ impl World<'_> {
         (0..self.nodes.len()).filter(suits).collect()
     }
 
-    fn turn(&self, request: &Request, said: Option<WaitReason>) -> Turn {
+    fn decide(&self, request: &Request, planner_says: Option<WaitReason>) -> Decision {
         match self.level_with_room(request) {
-            _ if self.entities[request.app].held || self.is_over_master_cap(request) => Turn::Pass,
-            Some(level) if self.has_relaxed_to(request, level) => {
-                Turn::Place(self.nodes_with_room(request))
+            _ if self.entities[request.app].held || self.is_over_master_cap(request) => {
+                Decision::Pass
             }
-            Some(_) => Turn::Pass,
+            Some(level) if self.has_relaxed_to(request, level) => {
+                Decision::Place(self.nodes_with_room(request))
+            }
+            Some(_) => Decision::Pass,
             None => {
-                let allowed =
-                    self.claim(request).filter(|&it| self.delay(request, it, said).is_none());
-                allowed.map_or(Turn::Pass, Turn::Claim)
+                let allowed = self
+                    .allowed_claim(request)
+                    .filter(|&it| self.delay(request, it, planner_says).is_none());
+                allowed.map_or(Decision::Pass, Decision::Claim)
             }
         }
     }
 
     /// Where equally cheap sets differ in patience, the planner may have taken either, so what it
     /// `said` stands.
-    fn delay(&self, request: &Request, cost: Cost, said: Option<WaitReason>) -> Option<WaitReason> {
-        let has_waited = cost.has_waited.unwrap_or(said != Some(WaitReason::Patience));
+    fn delay(
+        &self,
+        request: &Request,
+        cost: Cost,
+        planner_says: Option<WaitReason>,
+    ) -> Option<WaitReason> {
+        let has_waited = cost.has_waited.unwrap_or(planner_says != Some(WaitReason::Patience));
         let delays = [
             (cost.victims > 0 && self.is_backing_off(request), WaitReason::Backoff),
             (!has_waited, WaitReason::Patience),
@@ -168,13 +191,17 @@ impl World<'_> {
         delays.into_iter().find_map(|(applies, reason)| applies.then_some(reason))
     }
 
-    fn claim(&self, request: &Request) -> Option<Cost> {
+    fn allowed_claim(&self, request: &Request) -> Option<Cost> {
         let may =
             self.is_starved(request) && !self.is_preemption_off() && !self.needs_master(request);
         may.then(|| self.cheapest_claim(request, Protection::Honoured))?
     }
 
-    pub(super) fn wait_reason(&self, request: &Request, said: Option<WaitReason>) -> WaitReason {
+    pub(super) fn wait_reason(
+        &self,
+        request: &Request,
+        planner_says: Option<WaitReason>,
+    ) -> WaitReason {
         let is_counting_down = |entity: &Entity| {
             [ReasonKind::FairShare, ReasonKind::MinShare].into_iter().any(|kind| {
                 matches!(entity.clock(kind), (Some(_), Some(_)))
@@ -182,13 +209,15 @@ impl World<'_> {
             })
         };
         let starved = self.is_starved(request);
-        let delay = || self.delay(request, self.claim(request)?, said);
+        let delay = || self.delay(request, self.allowed_claim(request)?, planner_says);
         let table: [(WaitReason, &dyn Fn() -> bool); 15] = [
             (WaitReason::Claimed, &|| request.claims >= request.pending()),
             (WaitReason::MaxRunningApps, &|| self.entities[request.app].held),
             (WaitReason::NoNode, &|| !self.is_waiting(request)),
             (WaitReason::MasterShare, &|| self.is_over_master_cap(request)),
-            (WaitReason::NextCycle, &|| !matches!(self.turn(request, said), Turn::Pass)),
+            (WaitReason::NextCycle, &|| {
+                !matches!(self.decide(request, planner_says), Decision::Pass)
+            }),
             (WaitReason::LocalityWait, &|| self.level_with_room(request).is_some()),
             (WaitReason::Backoff, &|| delay() == Some(WaitReason::Backoff)),
             (WaitReason::Patience, &|| delay() == Some(WaitReason::Patience)),

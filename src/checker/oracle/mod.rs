@@ -7,15 +7,15 @@ mod review;
 mod search;
 
 use std::collections::BTreeMap;
+use std::fmt;
 
-use super::checks::Audit;
-use super::model::amounts::{Few, Line};
-use super::model::equivalence::Delegate;
-use super::model::starvation::has_run;
-use super::model::{Entity, Id, State, World};
+use super::checks::CycleCheck;
+use super::model::equivalence::Representative;
+use super::model::quantities::{ShortVec, Threshold};
+use super::model::starvation::has_elapsed;
+use super::model::{ContainerState, Entity, Id, Model};
 use super::violation::Violation;
-use crate::checker::Rule;
-use crate::cluster::{Cluster, Event, Name, ProtectedQueue, Time, WaitReason};
+use crate::cluster::{Cluster, Event, Name, ProtectedQueue, Seq, Time, WaitReason};
 
 /// By app and request.
 pub type Reasons = BTreeMap<(Name, Name), WaitReason>;
@@ -23,40 +23,67 @@ pub type Reasons = BTreeMap<(Name, Name), WaitReason>;
 /// An error says what the rules call for, after which the cycle cannot be followed further.
 pub type Expected<T = ()> = Result<T, String>;
 
-pub fn check(before: &Cluster, now: Time, silent: &[Name], events: &[Event]) -> Vec<Violation> {
-    let mut audit = Audit::new(before, &everyone(before), now, events);
-    if let Err(expected) = audit.follow_rules(before, silent) {
-        let text = format!("{expected}, but next comes {:?}", audit.rest.first());
-        audit.findings.report(Rule::Decision, text);
+#[derive(Debug, PartialEq)]
+pub enum Fault {
+    Illegal(Violation),
+    /// What was done may be legal, but after event `seq` the rules call for something else.
+    WrongDecision {
+        seq: Seq,
+        text: String,
+    },
+}
+
+impl fmt::Display for Fault {
+    fn fmt(&self, f: &mut fmt::Formatter) -> fmt::Result {
+        match self {
+            Self::Illegal(violation) => write!(f, "{violation}"),
+            Self::WrongDecision { seq, text } => write!(f, "after event {seq}, {text}"),
+        }
     }
-    let mut violations = audit.finish();
-    if violations.is_empty() {
-        // Which reads only some of the apps, and must come to the same.
-        violations = super::check(before, now, events);
+}
+
+/// Checks one cycle as the checker does, and also that each decision is the one that the rules call
+/// for. `silent` names the nodes that the cycle should remove.
+pub fn check(before: &Cluster, now: Time, silent: &[Name], events: &[Event]) -> Vec<Fault> {
+    let mut cycle = CycleCheck::new(before, &everyone(before), now, events);
+    let mut faults = Vec::new();
+    if let Err(expected) = cycle.follow_rules(before, silent) {
+        let text = format!("{expected}, but next comes {:?}", cycle.remaining.first());
+        faults.push(Fault::WrongDecision { seq: cycle.findings.seq, text });
     }
-    violations
+    faults.extend(cycle.finish().into_iter().map(Fault::Illegal));
+    if faults.is_empty() {
+        // The checker reads only representatives of the apps, and must find nothing either.
+        faults.extend(super::check(before, now, events).into_iter().map(Fault::Illegal));
+    }
+    faults
 }
 
 /// What `explain` should say of every request with a pending unit, given what it has `said`.
-pub fn explain(cluster: &Cluster, now: Time, said: &Reasons) -> Reasons {
-    let mut audit = Audit::new(cluster, &everyone(cluster), now, &[]);
-    audit.expire();
-    let world = &audit.world;
-    let pending = (0..world.requests.len()).filter(|&id| world.requests[id].pending() > 0);
-    let reason = |id| world.wait_reason(&world.requests[id], said.get(&world.key(id)).copied());
-    pending.map(|id| (world.key(id), reason(id))).collect()
+pub fn explain(cluster: &Cluster, now: Time, planner_says: &Reasons) -> Reasons {
+    let mut cycle = CycleCheck::new(cluster, &everyone(cluster), now, &[]);
+    cycle.expire();
+    let model = &cycle.model;
+    let pending = (0..model.requests.len()).filter(|&id| model.requests[id].pending() > 0);
+    let reason = |id| {
+        model.wait_reason(&model.requests[id], planner_says.get(&model.request_name(id)).copied())
+    };
+    pending.map(|id| (model.request_name(id), reason(id))).collect()
 }
 
 /// The fair and the steady share of each queue, by resource.
 pub fn shares(cluster: &Cluster) -> Vec<(&str, &str, f64, f64)> {
-    let mut world = World::read(cluster, &everyone(cluster), cluster.now);
-    world.divide();
-    let (fair, steady) = (world.shares_among(&world.active()), world.steady_shares());
-    let queues = world.entities.iter().enumerate().filter(|(_, entity)| entity.app.is_none());
+    let mut model = Model::read(cluster, &everyone(cluster), cluster.now);
+    model.compute_shares();
+    let fair = model.shares_among(&model.active());
+    let steady = model.steady_shares();
+    let queues = model.entities.iter().enumerate().filter(|(_, entity)| entity.app.is_none());
     let mut rows = Vec::new();
     for (id, queue) in queues {
-        let row = |(kind, &name): (usize, _)| (queue.queue, name, fair[id][kind], steady[id][kind]);
-        rows.extend(world.kinds.iter().enumerate().map(row));
+        let row = |(resource, &name): (usize, _)| {
+            (queue.queue, name, fair[id][resource], steady[id][resource])
+        };
+        rows.extend(model.resources.iter().enumerate().map(row));
     }
     rows
 }
@@ -78,27 +105,28 @@ fn logged_as_blocked(before: &Cluster, events: &[Event]) -> Reasons {
     logged
 }
 
-impl Audit<'_> {
+impl CycleCheck<'_> {
     fn follow_rules(&mut self, before: &Cluster, silent: &[Name]) -> Expected {
         self.expire();
-        self.world.check_all_expired(silent)?;
+        self.model.check_all_expired(silent)?;
         let claims: Vec<_> = before.claims.values().map(|claim| claim.id).collect();
         self.grant(&claims)?;
         self.review(&claims, before)?;
         self.review_reservations()?;
-        let logged = logged_as_blocked(before, self.rest);
-        let blocked = self.serve(&logged)?;
+        let logged = logged_as_blocked(before, self.remaining);
+        let blocked = self.allocate(&logged)?;
         self.reserve(&blocked)?;
         if logged != blocked {
             return Err(format!("blocked should be {blocked:?} and is {logged:?}"));
         }
-        self.close(before, &blocked)
+        self.check_closing_events(before, &blocked)
     }
 
     /// After Serve come only kills, clocks and the report on what is blocked.
-    fn close(&mut self, before: &Cluster, blocked: &Reasons) -> Expected {
-        let (mut protected, mut is_fresh) = (&before.protected[..], false);
-        while let Some(event) = self.rest.first() {
+    fn check_closing_events(&mut self, before: &Cluster, blocked: &Reasons) -> Expected {
+        let mut protected = &before.protected[..];
+        let mut is_fresh = false;
+        while let Some(event) = self.remaining.first() {
             match event {
                 Event::ClaimDue(_) | Event::KillOrdered(_) | Event::StarvationChanged(_) => {}
                 Event::RequestBlocked(_) | Event::RequestUnblocked(_) => {}
@@ -107,17 +135,17 @@ impl Audit<'_> {
             }
             self.step();
         }
-        self.world.check_protected(protected, is_fresh, !blocked.is_empty())
+        self.model.check_protected(protected, is_fresh, !blocked.is_empty())
     }
 }
 
-impl World<'_> {
-    fn key(&self, request: Id) -> (Name, Name) {
+impl Model<'_> {
+    fn request_name(&self, request: Id) -> (Name, Name) {
         let request = &self.requests[request];
         (Name::known(&self.entities[request.app].to_string()), request.id.clone())
     }
 
-    fn steady_shares(&self) -> Vec<Few<f64>> {
+    fn steady_shares(&self) -> Vec<ShortVec<f64>> {
         let is_queue = |entity: &Entity| entity.app.is_none() && !entity.finished;
         let queues: Vec<_> = self.entities.iter().map(is_queue).collect();
         self.shares_among(&queues)
@@ -131,17 +159,20 @@ impl World<'_> {
         if let Some(app) = (0..self.entities.len()).filter(is_held).find(|&it| self.may_admit(it)) {
             return Err(format!("{} should have been admitted", self.entities[app]));
         }
-        let (config, now) = (self.config, self.now);
+        let config = self.config;
+        let now = self.now;
         let containers = self.nodes.iter().flat_map(|n| n.containers.iter().map(move |it| (n, it)));
         for (node, container) in containers {
-            let unstarted =
-                !container.reported && has_run(config.start_timeout.0, container.started_at, now);
+            let unstarted = !container.reported
+                && has_elapsed(config.start_timeout.0, container.started_at, now);
             let overdue = match container.state {
-                State::Killing { since } => has_run(config.kill_timeout.0, since, now),
-                State::Stuck => container.claim.is_some_and(|id| self.claims.contains_key(&id)),
-                State::Draining { kill_at } => kill_at <= now || !node.draining,
-                State::Running => node.draining,
-                State::Warned => false,
+                ContainerState::Killing { since } => has_elapsed(config.kill_timeout.0, since, now),
+                ContainerState::Stuck => {
+                    container.claim.is_some_and(|id| self.claims.contains_key(&id))
+                }
+                ContainerState::Draining { kill_at } => kill_at <= now || !node.draining,
+                ContainerState::Running => node.draining,
+                ContainerState::Warned => false,
             };
             if unstarted || overdue {
                 return Err(format!("{} or its claim should have expired", container.id));
@@ -163,13 +194,13 @@ impl World<'_> {
             let is_leaf = queue.app.is_none()
                 && queue.children.iter().all(|&child| self.entities[child].app.is_some());
             let over = |(&used, share): (&i64, f64)| Some((used as f64 - share).max(0.0));
-            let excess = Line(queue.load.usage.iter().zip(share).map(over).collect());
+            let excess = Threshold(queue.load.usage.iter().zip(share).map(over).collect());
             let exceeds = excess.counted().any(|(_, excess)| excess > 0.0);
             if is_leaf && !queue.settings.preemptable && exceeds {
                 expected.push((queue.queue, excess));
             }
         }
-        let same = |(listed, (queue, excess)): (&ProtectedQueue, &(&str, Line))| {
+        let same = |(listed, (queue, excess)): (&ProtectedQueue, &(&str, Threshold))| {
             *listed.queue == **queue && (!is_fresh || self.portion_agrees(&listed.excess, excess))
         };
         if listed.len() == expected.len() && listed.iter().zip(&expected).all(same) {
@@ -180,14 +211,14 @@ impl World<'_> {
 }
 
 /// Each app for itself, earliest first.
-fn everyone(cluster: &Cluster) -> Vec<Delegate> {
+fn everyone(cluster: &Cluster) -> Vec<Representative> {
     let mut apps: Vec<_> = cluster.apps.iter().collect();
     apps.sort_by_key(|(_, app)| app.seq);
-    let delegate = |(app, _)| {
+    let representative = |(app, _)| {
         let own = cluster.requests.iter().filter(|(_, request)| request.app == app);
         let mut requests: Vec<_> = own.map(|(key, _)| key).collect();
         requests.sort_by_key(|&key| cluster.requests[key].seq);
-        Delegate { app, copies: 1, requests }
+        Representative { app, multiplicity: 1, requests }
     };
-    apps.into_iter().map(delegate).collect()
+    apps.into_iter().map(representative).collect()
 }

@@ -3,23 +3,24 @@
 use uuid::Uuid;
 
 use super::Expected;
-use crate::checker::checks::Audit;
-use crate::checker::model::amounts::within;
-use crate::checker::model::floors::Taking;
-use crate::checker::model::{Claim, Container, Id, State, World};
+use crate::checker::checks::CycleCheck;
+use crate::checker::model::floors::ProposedClaim;
+use crate::checker::model::quantities::fits_within;
+use crate::checker::model::{Claim, Container, ContainerState, Id, Model};
 use crate::cluster::{Cluster, DropCause, Event, Outcome, Pass};
 
-impl Audit<'_> {
+impl CycleCheck<'_> {
     pub(super) fn grant(&mut self, oldest_first: &[Uuid]) -> Expected {
         for &id in oldest_first {
-            let nodes = self.world.grantable_on(id);
+            let nodes = self.model.grantable_on(id);
             if nodes.is_empty() {
                 continue;
             }
             self.step_over_spares(&[DropCause::PlacedElsewhere]);
-            match self.rest.first() {
+            match self.remaining.first() {
                 Some(Event::ContainerPlaced(placed))
-                    if placed.claim == Some(id) && nodes.contains(&self.node(&placed.node)?) =>
+                    if placed.claim == Some(id)
+                        && nodes.contains(&self.find_node(&placed.node)?) =>
                 {
                     self.step();
                 }
@@ -31,14 +32,14 @@ impl Audit<'_> {
 
     pub(super) fn review(&mut self, oldest_first: &[Uuid], before: &Cluster) -> Expected {
         for (position, &id) in oldest_first.iter().enumerate() {
-            let Some(&claim) = self.world.claims.get(&id) else { continue };
-            let older_only = self.world.dissolved(&oldest_first[position..]);
+            let Some(&claim) = self.model.claims.get(&id) else { continue };
+            let older_only = self.model.dissolved(&oldest_first[position..]);
             let causes = older_only.causes_to_drop(id, claim, before);
             if causes.is_empty() {
                 continue;
             }
             self.step_over_spares(&causes);
-            match self.rest.first() {
+            match self.remaining.first() {
                 Some(Event::ClaimDropped(dropped))
                     if dropped.claim == id && causes.contains(&dropped.cause) =>
                 {
@@ -51,27 +52,27 @@ impl Audit<'_> {
     }
 
     fn step_over_spares(&mut self, causes: &[DropCause]) {
-        while matches!(self.rest, [Event::VictimSpared(spared), ..] if causes.contains(&spared.cause))
+        while matches!(self.remaining, [Event::VictimSpared(spared), ..] if causes.contains(&spared.cause))
         {
             self.step();
         }
     }
 }
 
-impl World<'_> {
+impl Model<'_> {
     /// The world without `claims`. Their warned victims run again, but still name their claim.
     fn dissolved(&self, claims: &[Uuid]) -> Self {
-        let mut world = self.clone();
+        let mut model = self.clone();
         for id in claims {
             let Some(claim) = self.claims.get(id) else { continue };
             for (position, container) in self.nodes[claim.node].containers.iter().enumerate() {
-                if container.claim == Some(*id) && container.state == State::Warned {
-                    world.set_state(claim.node, position, State::Running);
+                if container.claim == Some(*id) && container.state == ContainerState::Warned {
+                    model.set_state(claim.node, position, ContainerState::Running);
                 }
             }
-            world.remove_claim(*id);
+            model.remove_claim(*id);
         }
-        world
+        model
     }
 
     fn grantable_on(&self, id: Uuid) -> Vec<Id> {
@@ -80,10 +81,11 @@ impl World<'_> {
         else {
             return Vec::new();
         };
-        let (request, node) = (&self.requests[claim.request], &self.nodes[claim.node]);
+        let request = &self.requests[claim.request];
+        let node = &self.nodes[claim.node];
         if self.victims(id).count() == 0
             && request.may_run_on(node)
-            && within(&node.load.usage, &request.ask, &node.capacity)
+            && fits_within(&node.load.usage, &request.ask, &node.capacity)
             && self.path(request.app).all(|queue| queue.has_room(&queue.load.usage, &request.ask))
         {
             return vec![claim.node];
@@ -95,8 +97,9 @@ impl World<'_> {
 
     /// Every reason to drop a claim that has been dissolved, with all that are younger.
     fn causes_to_drop(&self, id: Uuid, claim: Claim, before: &Cluster) -> Vec<DropCause> {
-        let (request, node) = (&self.requests[claim.request], &self.nodes[claim.node]);
-        let warned = |c: &&Container| c.claim == Some(id) && c.state == State::Running;
+        let request = &self.requests[claim.request];
+        let node = &self.nodes[claim.node];
+        let warned = |c: &&Container| c.claim == Some(id) && c.state == ContainerState::Running;
         let victims: Vec<_> = node.containers.iter().filter(warned).collect();
         let owned = || victims.iter().filter_map(|&victim| Some((victim, victim.app?)));
 
@@ -107,7 +110,7 @@ impl World<'_> {
             let reason = &record.reason;
             let starved = match reason.app {
                 Some(_) => request.app,
-                None => self.ids.queues[&*reason.queue],
+                None => self.lookup.queues[&*reason.queue],
             };
             let branch = self.branch(request.app, victim);
             let end = branch.iter().position(|&entity| entity == starved);
@@ -117,8 +120,12 @@ impl World<'_> {
         let enough = request.may_run_on(node) && self.is_enough(request, node, &victims);
         let protected = owned().any(|(victim, app)| self.is_protected(victim, app));
         let pass = Pass::CrossQueues;
-        let broken =
-            self.breaks_a_floor(Taking { request, victims: &victims, pass, clocks_aside: true });
+        let broken = self.breaks_a_floor(ProposedClaim {
+            request,
+            victims: &victims,
+            pass,
+            ignore_clocks: true,
+        });
         let preemption = &self.config.preemption;
         let causes = [
             (request.claims >= request.pending(), DropCause::Unwanted),

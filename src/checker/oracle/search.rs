@@ -1,8 +1,8 @@
 //! The cheapest victims, by trying every set on every node.
 
-use crate::checker::model::amounts::agree;
-use crate::checker::model::floors::{Floors, Taking};
-use crate::checker::model::{Container, Node, Request, State, World};
+use crate::checker::model::floors::{FloorStatus, ProposedClaim};
+use crate::checker::model::quantities::approx_eq;
+use crate::checker::model::{Container, ContainerState, Model, Node, Request};
 use crate::cluster::{Choice, Level, Pass};
 
 #[derive(Clone, Copy, Debug)]
@@ -19,7 +19,8 @@ pub struct Cost {
 
 impl Cost {
     fn undercuts(self, other: Self) -> bool {
-        let lost_work = if agree(self.lost_work, other.lost_work) { other } else { self }.lost_work;
+        let lost_work =
+            if approx_eq(self.lost_work, other.lost_work) { other } else { self }.lost_work;
         (self.victims > 0, self.masters, self.level, lost_work, self.victims)
             < (other.victims > 0, other.masters, other.level, other.lost_work, other.victims)
     }
@@ -38,23 +39,23 @@ pub enum Protection {
 }
 
 struct Search<'s> {
-    world: &'s World<'s>,
+    model: &'s Model<'s>,
     request: &'s Request<'s>,
     pass: Pass,
     best: Option<Cost>,
 }
 
-impl World<'_> {
+impl Model<'_> {
     pub(super) fn cheapest_claim(&self, request: &Request, protection: Protection) -> Option<Cost> {
         let may_be_taken = |container: &&Container| {
             let Some(app) = container.app else { return false };
-            container.state == State::Running
+            container.state == ContainerState::Running
                 && !container.placed_this_cycle
                 && (protection == Protection::Ignored || !self.is_protected(container, app))
                 && self.cause(request, self.branch(request.app, app)).is_some()
         };
         Pass::ALL.into_iter().find_map(|pass| {
-            let mut search = Search { world: self, request, pass, best: None };
+            let mut search = Search { model: self, request, pass, best: None };
             for node in self.nodes.iter().filter(|node| request.may_run_on(node)) {
                 let candidates: Vec<_> = node.containers.iter().filter(may_be_taken).collect();
                 search.extend(node, &mut Vec::new(), &candidates);
@@ -73,10 +74,10 @@ impl<'s> Search<'s> {
         victims: &mut Vec<&'s Container<'s>>,
         rest: &[&'s Container<'s>],
     ) {
-        if self.world.is_enough(self.request, node, victims) {
+        if self.model.is_enough(self.request, node, victims) {
             return self.consider(node, victims);
         }
-        if !self.world.is_enough(self.request, node, &[victims, rest].concat()) {
+        if !self.model.is_enough(self.request, node, &[victims, rest].concat()) {
             return;
         }
         for (position, next) in rest.iter().enumerate() {
@@ -87,21 +88,23 @@ impl<'s> Search<'s> {
     }
 
     fn consider(&mut self, node: &Node, victims: &[&'s Container<'s>]) {
-        let (world, request, pass) = (self.world, self.request, self.pass);
+        let model = self.model;
+        let request = self.request;
+        let pass = self.pass;
         let cost = Cost {
             masters: victims.iter().filter(|victim| victim.master).count() as u32,
             level: request.level_of(node),
-            lost_work: world.lost_work(victims),
+            lost_work: model.lost_work(victims),
             victims: victims.len() as u32,
             pass: Some(pass).filter(|_| !victims.is_empty()),
             has_waited: None,
         };
         if self.best.is_none_or(|best| !best.undercuts(cost))
-            && !world.breaks_a_floor(Taking { request, victims, pass, clocks_aside: false })
-            && (!victims.is_empty() || world.yields_room(node, request))
-            && world.needless(request, node, victims).is_none()
+            && !model.breaks_a_floor(ProposedClaim { request, victims, pass, ignore_clocks: false })
+            && (!victims.is_empty() || model.yields_room(node, request))
+            && model.needless_victim(request, node, victims).is_none()
         {
-            let own = Some(world.has_waited_for(request, victims, pass));
+            let own = Some(model.has_waited_for(request, victims, pass));
             let tied = self.best.filter(|&best| !cost.undercuts(best));
             let has_waited = own.filter(|_| tied.is_none_or(|tied| tied.has_waited == own));
             self.best = Some(Cost { has_waited, ..cost });
@@ -109,9 +112,11 @@ impl<'s> Search<'s> {
     }
 }
 
-impl World<'_> {
-    pub(super) fn breaks_a_floor(&self, taking: Taking) -> bool {
-        let owned = taking.victims.iter().filter_map(|&victim| Some((victim, victim.app?)));
-        owned.flat_map(|it| self.standings(taking, it)).any(|it| it.floors == Floors::Broken)
+impl Model<'_> {
+    pub(super) fn breaks_a_floor(&self, proposal: ProposedClaim) -> bool {
+        let owned = proposal.victims.iter().filter_map(|&victim| Some((victim, victim.app?)));
+        owned
+            .flat_map(|it| self.floor_results(proposal, it))
+            .any(|it| it.status == FloorStatus::Broken)
     }
 }

@@ -22,7 +22,7 @@ impl Cluster {
     }
 
     /// `None` if the app has finished.
-    fn unfinished(&self, app: &str, finished: &Finished) -> Result<Option<AppKey>, Refusal> {
+    fn unfinished_app(&self, app: &str, finished: &Finished) -> Result<Option<AppKey>, Refusal> {
         if self.has_finished(app, finished) {
             return Ok(None);
         }
@@ -45,10 +45,10 @@ impl Cluster {
             let (Some(&key), Some(spec)) = (app.requests.get(id), requests.get(id)) else {
                 return Some(format!("requests.{id}"));
             };
-            let first = &self.requests[key].spec;
-            let field = request_difference(first, spec).or(first_changed([
-                ("count", first.count != spec.count),
-                ("priority", first.priority != spec.priority),
+            let registered = &self.requests[key].spec;
+            let field = request_difference(registered, spec).or(first_changed([
+                ("count", registered.count != spec.count),
+                ("priority", registered.priority != spec.priority),
             ]))?;
             Some(format!("requests.{id}.{field}"))
         })
@@ -69,27 +69,27 @@ impl Cluster {
     }
 }
 
-fn over(app: &str) -> Refusal {
+fn id_is_used_up(app: &str) -> Refusal {
     Refusal::conflict("app", format!("{app} has finished, and its id cannot be used again"))
 }
 
 /// The first field that differs, among those that no `PUT` may change.
-fn app_difference(first: &AppSpec, spec: &AppSpec) -> Option<&'static str> {
+fn app_difference(registered: &AppSpec, spec: &AppSpec) -> Option<&'static str> {
     first_changed([
-        ("queue", first.queue != spec.queue),
-        ("user", first.user != spec.user),
-        ("finish_when_done", first.finish_when_done != spec.finish_when_done),
+        ("queue", registered.queue != spec.queue),
+        ("user", registered.user != spec.user),
+        ("finish_when_done", registered.finish_when_done != spec.finish_when_done),
     ])
 }
 
 /// The first field that differs, among those that no `PUT` may change.
-fn request_difference(first: &RequestSpec, spec: &RequestSpec) -> Option<&'static str> {
+fn request_difference(registered: &RequestSpec, spec: &RequestSpec) -> Option<&'static str> {
     first_changed([
-        ("resources", first.resources != spec.resources),
-        ("master", first.master != spec.master),
-        ("requeue", first.requeue != spec.requeue),
-        ("locality", first.locality != spec.locality),
-        ("payload", first.payload != spec.payload),
+        ("resources", registered.resources != spec.resources),
+        ("master", registered.master != spec.master),
+        ("requeue", registered.requeue != spec.requeue),
+        ("locality", registered.locality != spec.locality),
+        ("payload", registered.payload != spec.payload),
     ])
 }
 
@@ -97,7 +97,7 @@ fn first_changed<const N: usize>(fields: [(&'static str, bool); N]) -> Option<&'
     fields.into_iter().find_map(|(field, changed)| changed.then_some(field))
 }
 
-fn fixed(field: &str, may_change: &str) -> Refusal {
+fn immutable_field(field: &str, may_change: &str) -> Refusal {
     Refusal::conflict(field, format!("differs from the first PUT; only {may_change} may change"))
 }
 
@@ -110,7 +110,7 @@ impl Transaction<'_> {
     ) -> Result<(), Refusal> {
         check_weight("weight", spec.weight)?;
         if self.has_finished(&app, finished) {
-            return Err(over(&app));
+            return Err(id_is_used_up(&app));
         }
         let Some(key) = self.app_key(&app) else {
             if spec.placed_by.is_none() {
@@ -118,11 +118,11 @@ impl Transaction<'_> {
             }
             return self.register_in(app, spec);
         };
-        let first = &self.apps[key].spec;
-        if let Some(field) = app_difference(first, &spec) {
-            return Err(fixed(field, "weight"));
+        let registered = &self.apps[key].spec;
+        if let Some(field) = app_difference(registered, &spec) {
+            return Err(immutable_field(field, "weight"));
         }
-        if first.weight != spec.weight {
+        if registered.weight != spec.weight {
             self.record(Event::AppReweighted(AppReweighted { app, weight: spec.weight }));
         }
         Ok(())
@@ -130,15 +130,15 @@ impl Transaction<'_> {
 
     /// Registers a new app in the queue that it names, which is made if it is not there.
     pub fn register_in(&mut self, app: Name, spec: AppSpec) -> Result<(), Refusal> {
-        let lacking = self.queues_to_make(&spec.queue)?;
-        if lacking.is_empty() {
+        let missing_queues = self.queues_to_make(&spec.queue)?;
+        if missing_queues.is_empty() {
             self.check_leaf(&spec.queue)?;
         }
         if self.apps.len() >= limits::APPS {
             let why = format!("the cluster is at its limit of {} apps", limits::APPS);
             return Err(Refusal::conflict("app", why));
         }
-        self.make_queues(&lacking);
+        self.make_queues(&missing_queues);
         // Whatever the limits say, an app whose containers are on the nodes is running.
         let held =
             self.app_limit_reached(self.index.queues[&spec.queue], spec.user.as_ref()).is_some()
@@ -175,7 +175,7 @@ impl Transaction<'_> {
     }
 
     pub(super) fn delete_app(&mut self, app: &str, finished: &Finished) -> Result<(), Refusal> {
-        if let Some(app) = self.unfinished(app, finished)? {
+        if let Some(app) = self.unfinished_app(app, finished)? {
             self.finish_app(app, FinishCause::Deleted);
         }
         Ok(())
@@ -189,9 +189,9 @@ impl Transaction<'_> {
         finished: &Finished,
     ) -> Result<(), Refusal> {
         spec.check()?;
-        let Some(owner) = self.unfinished(&app, finished)? else {
+        let Some(owner) = self.unfinished_app(&app, finished)? else {
             // Lowering a count to 0 may be what finished the app, and must be safe to repeat.
-            return if spec.count == 0 { Ok(()) } else { Err(over(&app)) };
+            return if spec.count == 0 { Ok(()) } else { Err(id_is_used_up(&app)) };
         };
         let Some(&key) = self.apps[owner].requests.get(&request) else {
             if self.apps[owner].requests.len() >= limits::REQUESTS_PER_APP {
@@ -201,12 +201,15 @@ impl Transaction<'_> {
             self.record(Event::RequestMade(Box::new(RequestMade { app, request, spec })));
             return Ok(());
         };
-        let first = &self.requests[key].spec;
-        if let Some(field) = request_difference(first, &spec) {
-            return Err(fixed(field, "count and priority"));
+        let registered = &self.requests[key].spec;
+        if let Some(field) = request_difference(registered, &spec) {
+            return Err(immutable_field(field, "count and priority"));
         }
-        let (count, priority) = (spec.count, spec.priority);
-        if self.requests[key].withdrawn || (first.count, first.priority) != (count, priority) {
+        let count = spec.count;
+        let priority = spec.priority;
+        if self.requests[key].withdrawn
+            || (registered.count, registered.priority) != (count, priority)
+        {
             self.record(Event::RequestChanged(RequestChanged { app, request, count, priority }));
             self.finish_if_done(owner);
         }
@@ -219,7 +222,7 @@ impl Transaction<'_> {
         request: Name,
         finished: &Finished,
     ) -> Result<(), Refusal> {
-        let Some(owner) = self.unfinished(&app, finished)? else { return Ok(()) };
+        let Some(owner) = self.unfinished_app(&app, finished)? else { return Ok(()) };
         let key = self.apps[owner].requests.get(&request);
         let key = *key.ok_or_else(|| Refusal::unknown("request", &request))?;
         if !self.requests[key].withdrawn {

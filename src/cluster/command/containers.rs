@@ -51,14 +51,14 @@ impl Transaction<'_> {
             app: self.app_id(container).cloned(),
             cause,
             exit_code: code,
-            requeued: self.comes_back(container, cause, code),
+            requeued: self.is_requeued(container, cause, code),
         }));
         if let Some(app) = unfinished {
             self.finish_if_done(app);
         }
     }
 
-    fn comes_back(&self, container: &Container, cause: EndCause, exit_code: Option<i64>) -> bool {
+    fn is_requeued(&self, container: &Container, cause: EndCause, exit_code: Option<i64>) -> bool {
         let Some(unit) = container.unit() else { return false };
         if matches!(&container.phase, Phase::Killing(kill) if kill.released) {
             return false;

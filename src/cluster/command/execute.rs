@@ -11,12 +11,12 @@ use crate::cluster::types::{Refusal, Span, Time};
 
 impl Transaction<'_> {
     pub fn execute(&mut self, command: Command, finished: &Finished) -> Result<(), Refusal> {
-        self.carry_out(command, finished)?;
+        self.dispatch(command, finished)?;
         self.remove_vacant_queues();
         Ok(())
     }
 
-    fn carry_out(&mut self, command: Command, finished: &Finished) -> Result<(), Refusal> {
+    fn dispatch(&mut self, command: Command, finished: &Finished) -> Result<(), Refusal> {
         match command {
             Command::Configure { config, if_version } => {
                 if if_version.is_some_and(|versions| !versions.contains(&self.config_version)) {
@@ -58,7 +58,8 @@ impl Transaction<'_> {
     }
 
     fn configure(&mut self, config: Config, from_file: bool) -> Result<(), Refusal> {
-        let (defaults, rules) = (Defaults::CURRENT, Rules::CURRENT);
+        let defaults = Defaults::CURRENT;
+        let rules = Rules::CURRENT;
         self.check_apps_keep_their_leaves(&config.tree_with(&defaults, &self.on_demand)?)?;
         self.record(Event::Configured(Arc::new(Configured { config, from_file, defaults, rules })));
         self.admit_apps();

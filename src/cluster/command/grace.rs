@@ -2,7 +2,7 @@
 
 use super::transaction::Transaction;
 use crate::cluster::log::event::{ContainerRef, Event, GraceExtended};
-use crate::cluster::state::Warning;
+use crate::cluster::state::ActiveWarning;
 use crate::cluster::types::{Span, Time};
 
 impl Transaction<'_> {
@@ -10,7 +10,7 @@ impl Transaction<'_> {
     /// with the time at which the warning was made or last extended.
     pub fn extend_grace(&mut self, lost: impl Fn(Time) -> Span) {
         let warnings: Vec<_> = self.preemption_warnings().chain(self.drain_warnings()).collect();
-        for Warning { node, container, warned_at, kill_at } in warnings {
+        for ActiveWarning { node, container, warned_at, kill_at } in warnings {
             let lost = lost(warned_at);
             if lost > Span::ZERO {
                 let ContainerRef { container, node, app } = self.reference(node, container);

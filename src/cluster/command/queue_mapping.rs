@@ -64,7 +64,7 @@ impl Cluster {
             if rule.rule == RuleKind::Reject {
                 return Err(refuse(format!("placement rule {number} rejects {subject}")));
             }
-            if let Some(queue) = self.answer(rule, form) {
+            if let Some(queue) = self.queue_by_rule(rule, form) {
                 let placed_by = PlacedBy { rule: rule.rule, asked: form.queue.clone() };
                 return Ok((queue.parse().map_err(refuse)?, Some(placed_by)));
             }
@@ -72,10 +72,10 @@ impl Cluster {
         Err(refuse(format!("no placement rule has a queue for {subject}")))
     }
 
-    fn answer(&self, rule: &Rule, form: &AppForm) -> Option<String> {
+    fn queue_by_rule(&self, rule: &Rule, form: &AppForm) -> Option<String> {
         let is_leaf = |name: &str| self.queue_key(name).is_some_and(|q| self.queues[q].is_leaf());
         let parent = match &rule.parent {
-            Some(parent) => self.answer(parent, form).filter(|name| !is_leaf(name))?,
+            Some(parent) => self.queue_by_rule(parent, form).filter(|name| !is_leaf(name))?,
             None => ROOT.into(),
         };
         let named_after = |name: &Name| format!("{parent}.{}", name.replace('.', "_dot_"));

@@ -55,9 +55,12 @@ impl<'a> Transaction<'a> {
         &mut self,
         steps: impl FnOnce(&mut Self) -> Result<(), Refusal>,
     ) -> Result<(), Refusal> {
-        let (before, now, start) = (self.cluster.clone(), self.now, self.position());
+        let before = self.cluster.clone();
+        let now = self.now;
+        let start = self.position();
         steps(self).inspect_err(|_| {
-            (*self.cluster, self.now) = (before, now);
+            *self.cluster = before;
+            self.now = now;
             self.events.truncate(start.events);
             self.audit_rows.truncate(start.audit_rows);
         })

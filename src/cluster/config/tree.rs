@@ -64,14 +64,17 @@ impl Config {
         for (name, &is_parent) in on_demand {
             let above = parent_of(name).and_then(|parent| tree.get(parent));
             if let Some(above) = above.filter(|it| it.is_parent && !tree.contains_key(name)) {
-                tree.insert(name.clone(), self.on_demand(defaults, name, above, is_parent));
+                tree.insert(
+                    name.clone(),
+                    self.on_demand_settings(defaults, name, above, is_parent),
+                );
             }
         }
         Ok(tree)
     }
 
     /// The settings of a queue that is made on demand below one that has `above`.
-    pub(in crate::cluster) fn on_demand(
+    pub(in crate::cluster) fn on_demand_settings(
         &self,
         defaults: &Defaults,
         name: &str,

@@ -20,7 +20,8 @@ pub(super) fn check_queue(name: &str, queue: &QueueConfig) -> Result<(), Refusal
 }
 
 pub fn check_weight(field: &str, weight: f64) -> Result<(), Refusal> {
-    let (least, most) = (limits::LEAST_WEIGHT, limits::WEIGHT);
+    let least = limits::LEAST_WEIGHT;
+    let most = limits::WEIGHT;
     if weight == 0.0 || (least..=most).contains(&weight) {
         return Ok(());
     }

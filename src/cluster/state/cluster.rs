@@ -5,7 +5,7 @@ use std::sync::{Arc, OnceLock};
 use imbl::OrdMap;
 use uuid::Uuid;
 
-use super::collections::{Recent, Slab};
+use super::collections::{ExpiringMap, Slab};
 use super::indexes::Indexes;
 use super::model::{
     App, AppKey, Claim, Cordoned, History, Node, NodeKey, Queue, QueueKey, Request, RequestKey,
@@ -57,11 +57,11 @@ pub struct Cluster {
     pub recent_victims: OrdMap<Time, u32>,
 
     /// Containers given up in the last day, which a returning node must kill.
-    pub(in crate::cluster) given_up: Recent<Resources>,
+    pub(in crate::cluster) given_up: ExpiringMap<Resources>,
     /// The racks of nodes that have left, which requests that name them still imply.
-    pub(in crate::cluster) departed: Recent<Name>,
+    pub(in crate::cluster) departed_racks: ExpiringMap<Name>,
     /// The histories of removed queues, which they get back if they return.
-    pub(in crate::cluster) retired: Recent<History>,
+    pub(in crate::cluster) retired_histories: ExpiringMap<History>,
 
     pub index: Indexes,
     pub(in crate::cluster) shares: Arc<OnceLock<Shares>>,

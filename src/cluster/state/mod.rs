@@ -11,4 +11,4 @@ mod recount;
 pub mod snapshot;
 
 pub use self::cluster::Cluster;
-pub use self::query::{AppLimitReached, Demands, Limited, Warning};
+pub use self::query::{ActiveWarning, AppLimitReached, Demands, Limited};

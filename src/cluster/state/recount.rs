@@ -40,7 +40,8 @@ fn labels<K: Key + Debug, T: Clone>(
 impl Cluster {
     /// Panics unless two clusters are in the same state, whatever their keys.
     pub fn assert_same_as(&self, other: &Self) {
-        let (own, others) = (self.describe(), other.describe());
+        let own = self.describe();
+        let others = other.describe();
         let differences: Vec<_> = own.symmetric_difference(&others).collect();
         assert!(differences.is_empty(), "{differences:#?}");
     }
@@ -56,7 +57,7 @@ impl Cluster {
             &(&self.blocked, &self.reservations, &self.cordons, &self.recent_victims),
             &self.protected,
             &self.given_up.by_name,
-            &(&self.departed.by_name, &self.retired.by_name),
+            &(&self.departed_racks.by_name, &self.retired_histories.by_name),
         ];
         let singles = singles.iter().enumerate().map(|part| format!("{part:?}"));
         let tables = rows(&self.nodes).chain(rows(&self.queues)).chain(rows(&self.apps));
@@ -116,7 +117,8 @@ impl Cluster {
     }
 
     fn recount_nodes(&self) {
-        let (index, nodes) = (&self.index, || self.nodes.iter());
+        let index = &self.index;
+        let nodes = || self.nodes.iter();
         let mut shapes = BTreeMap::new();
         let mut racks = BTreeMap::<_, OrdMap<_, _>>::new();
         for (key, node) in nodes() {
@@ -147,7 +149,8 @@ impl Cluster {
     }
 
     fn recount_containers(&self) {
-        let (index, all) = (&self.index, || self.all_containers());
+        let index = &self.index;
+        let all = || self.all_containers();
         assert_eq!(index.containers, all().count());
         let named = all().filter(|(_, c)| !matches!(c.owner, Owner::Rejected(_)));
         assert_holds(&sorted(&index.container_ids), named.map(|(n, c)| (c.id.clone(), (n, c.seq))));
@@ -188,7 +191,8 @@ impl Cluster {
     }
 
     fn recount_apps(&self) {
-        let (index, apps) = (&self.index, || self.apps.iter());
+        let index = &self.index;
+        let apps = || self.apps.iter();
         for (key, app) in apps() {
             assert_eq!(app.load, self.load_where(|_, owner| owner == Some(key)));
             let own = self.all_containers().filter(|(_, c)| c.app() == Some(key));
@@ -233,8 +237,8 @@ impl Cluster {
             assert_eq!(queue.pending_apps, pending.map(|(_, app)| app.seq).collect());
             let running = below().filter(|(_, app)| app.is_running());
             assert_eq!(queue.running_below as usize, running.count());
-            assert_eq!(queue.residents as usize, below().filter(|(_, a)| a.queue == key).count());
-            let is_empty = queue.residents == 0 && queue.children.is_empty();
+            assert_eq!(queue.app_count as usize, below().filter(|(_, a)| a.queue == key).count());
+            let is_empty = queue.app_count == 0 && queue.children.is_empty();
             let is_vacant = is_empty && self.is_on_demand(&queue.name);
             assert_eq!(self.index.vacant_queues.contains(&queue.name), is_vacant);
             assert_eq!(queue.masters, self.masters_where(is_below));

@@ -66,8 +66,9 @@ impl Serialize for Resources {
 
 impl<'de> Deserialize<'de> for Resources {
     fn deserialize<D: Deserializer<'de>>(deserializer: D) -> Result<Self, D::Error> {
-        let amounts = deserializer.deserialize_map(ByResource::<Whole>(PhantomData))?;
-        Ok(amounts.into_iter().map(|(name, Whole(amount))| (name, amount)).collect())
+        let amounts =
+            deserializer.deserialize_map(ResourceMapVisitor::<WholeAmount>(PhantomData))?;
+        Ok(amounts.into_iter().map(|(name, WholeAmount(amount))| (name, amount)).collect())
     }
 }
 
@@ -78,7 +79,9 @@ pub struct Bounds(pub BTreeMap<Name, Bound>);
 
 impl<'de> Deserialize<'de> for Bounds {
     fn deserialize<D: Deserializer<'de>>(deserializer: D) -> Result<Self, D::Error> {
-        Ok(Self(deserializer.deserialize_map(ByResource(PhantomData))?.into_iter().collect()))
+        Ok(Self(
+            deserializer.deserialize_map(ResourceMapVisitor(PhantomData))?.into_iter().collect(),
+        ))
     }
 }
 
@@ -111,26 +114,26 @@ impl Bound {
 
 impl<'de> Deserialize<'de> for Bound {
     fn deserialize<D: Deserializer<'de>>(deserializer: D) -> Result<Self, D::Error> {
-        deserializer.deserialize_any(Quantity { or_percent: true })
+        deserializer.deserialize_any(BoundVisitor { or_percent: true })
     }
 }
 
-struct Whole(u64);
+struct WholeAmount(u64);
 
-impl<'de> Deserialize<'de> for Whole {
+impl<'de> Deserialize<'de> for WholeAmount {
     fn deserialize<D: Deserializer<'de>>(deserializer: D) -> Result<Self, D::Error> {
-        match deserializer.deserialize_any(Quantity { or_percent: false })? {
+        match deserializer.deserialize_any(BoundVisitor { or_percent: false })? {
             Bound::Amount(amount) => Ok(Self(amount)),
             Bound::Percent(_) => unreachable!("a percentage was not allowed"),
         }
     }
 }
 
-struct Quantity {
+struct BoundVisitor {
     or_percent: bool,
 }
 
-impl de::Visitor<'_> for Quantity {
+impl de::Visitor<'_> for BoundVisitor {
     type Value = Bound;
 
     fn expecting(&self, f: &mut fmt::Formatter) -> fmt::Result {
@@ -173,9 +176,9 @@ impl de::Visitor<'_> for Quantity {
 }
 
 /// Reads a map keyed by resource name, stopping at the first name past the limit.
-struct ByResource<T>(PhantomData<T>);
+struct ResourceMapVisitor<T>(PhantomData<T>);
 
-impl<'de, T: Deserialize<'de>> de::Visitor<'de> for ByResource<T> {
+impl<'de, T: Deserialize<'de>> de::Visitor<'de> for ResourceMapVisitor<T> {
     type Value = Vec<(Name, T)>;
 
     fn expecting(&self, f: &mut fmt::Formatter) -> fmt::Result {

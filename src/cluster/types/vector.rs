@@ -41,8 +41,8 @@ impl BitAnd for ResourceMask {
 }
 
 impl FromIterator<usize> for ResourceMask {
-    fn from_iter<I: IntoIterator<Item = usize>>(kinds: I) -> Self {
-        Self(kinds.into_iter().fold(0, |bits, kind| bits | 1 << kind))
+    fn from_iter<I: IntoIterator<Item = usize>>(mask: I) -> Self {
+        Self(mask.into_iter().fold(0, |bits, resource| bits | 1 << resource))
     }
 }
 
@@ -61,9 +61,9 @@ impl Iterator for Positions {
     type Item = usize;
 
     fn next(&mut self) -> Option<usize> {
-        let kind = (self.0 != 0).then_some(self.0.trailing_zeros() as usize)?;
+        let resource = (self.0 != 0).then_some(self.0.trailing_zeros() as usize)?;
         self.0 &= self.0 - 1;
-        Some(kind)
+        Some(resource)
     }
 }
 
@@ -86,11 +86,11 @@ pub type Amounts = Vector<u64>;
 pub type Share = Vector<f64>;
 
 impl<T: Copy + Default> Vector<T> {
-    /// Zero outside `kinds`.
-    pub fn over(kinds: ResourceMask, mut amount: impl FnMut(usize) -> T) -> Self {
+    /// Zero outside `mask`.
+    pub fn over(mask: ResourceMask, mut amount: impl FnMut(usize) -> T) -> Self {
         let mut vector = Self([T::default(); RESOURCE_NAMES]);
-        for kind in kinds {
-            vector[kind] = amount(kind);
+        for resource in mask {
+            vector[resource] = amount(resource);
         }
         vector
     }
@@ -99,27 +99,27 @@ impl<T: Copy + Default> Vector<T> {
 impl<T> Index<usize> for Vector<T> {
     type Output = T;
 
-    fn index(&self, kind: usize) -> &T {
-        &self.0[kind]
+    fn index(&self, resource: usize) -> &T {
+        &self.0[resource]
     }
 }
 
 impl<T> IndexMut<usize> for Vector<T> {
-    fn index_mut(&mut self, kind: usize) -> &mut T {
-        &mut self.0[kind]
+    fn index_mut(&mut self, resource: usize) -> &mut T {
+        &mut self.0[resource]
     }
 }
 
 impl Amounts {
     pub fn positive(&self) -> ResourceMask {
-        (0..RESOURCE_NAMES).filter(|&kind| self[kind] > 0).collect()
+        (0..RESOURCE_NAMES).filter(|&resource| self[resource] > 0).collect()
     }
 }
 
 impl AddAssign<&Size> for Amounts {
     fn add_assign(&mut self, size: &Size) {
-        for kind in size.kinds {
-            self[kind] += size[kind];
+        for resource in size.kinds {
+            self[resource] += size[resource];
         }
     }
 }
@@ -127,8 +127,8 @@ impl AddAssign<&Size> for Amounts {
 impl SubAssign<&Size> for Amounts {
     /// Stops at zero in each resource on its own (YARN-3275).
     fn sub_assign(&mut self, size: &Size) {
-        for kind in size.kinds {
-            self[kind] = self[kind].saturating_sub(size[kind]);
+        for resource in size.kinds {
+            self[resource] = self[resource].saturating_sub(size[resource]);
         }
     }
 }
@@ -167,21 +167,21 @@ impl Size {
     }
 
     pub fn fits_in(&self, capacity: &Size) -> bool {
-        self.kinds.all(|kind| self[kind] <= capacity[kind])
+        self.kinds.all(|resource| self[resource] <= capacity[resource])
     }
 
     /// Its largest fraction of any resource of the cluster.
     pub fn dominant_fraction(&self, cluster: &Amounts) -> f64 {
-        let present = self.kinds.into_iter().filter(|&kind| cluster[kind] > 0);
-        present.map(|kind| self[kind] as f64 / cluster[kind] as f64).fold(0.0, f64::max)
+        let present = self.kinds.into_iter().filter(|&resource| cluster[resource] > 0);
+        present.map(|resource| self[resource] as f64 / cluster[resource] as f64).fold(0.0, f64::max)
     }
 }
 
 impl Index<usize> for Size {
     type Output = u64;
 
-    fn index(&self, kind: usize) -> &u64 {
-        &self.amounts[kind]
+    fn index(&self, resource: usize) -> &u64 {
+        &self.amounts[resource]
     }
 }
 
@@ -201,8 +201,8 @@ impl Dimensions {
         (0..self.0.len()).collect()
     }
 
-    pub fn name(&self, kind: usize) -> &Name {
-        &self.0[kind]
+    pub fn name(&self, resource: usize) -> &Name {
+        &self.0[resource]
     }
 
     pub fn position(&self, name: &str) -> Option<usize> {
@@ -215,26 +215,26 @@ impl Dimensions {
             self.0.push(name.clone());
             return Some(self.0.len() - 1);
         }
-        let kind = ResourceMask::SPECIAL.without(in_use).into_iter().next()?;
-        self.0[kind] = name.clone();
-        Some(kind)
+        let resource = ResourceMask::SPECIAL.without(in_use).into_iter().next()?;
+        self.0[resource] = name.clone();
+        Some(resource)
     }
 
     pub fn size(&self, resources: &Resources) -> Size {
         let mut amounts = Amounts::default();
         for (name, amount) in resources.iter() {
-            if let Some(kind) = self.position(name) {
-                amounts[kind] = amount;
+            if let Some(resource) = self.position(name) {
+                amounts[resource] = amount;
             }
         }
         Size { named: resources.clone(), kinds: amounts.positive(), amounts }
     }
 
-    pub fn totals(&self, amounts: &Amounts, kinds: ResourceMask) -> Totals {
-        kinds.into_iter().map(|kind| (self.0[kind].clone(), amounts[kind])).collect()
+    pub fn totals(&self, amounts: &Amounts, mask: ResourceMask) -> Totals {
+        mask.into_iter().map(|resource| (self.0[resource].clone(), amounts[resource])).collect()
     }
 
-    pub fn portion(&self, share: &Share, kinds: ResourceMask) -> Portion {
-        kinds.into_iter().map(|kind| (self.0[kind].clone(), share[kind])).collect()
+    pub fn portion(&self, share: &Share, mask: ResourceMask) -> Portion {
+        mask.into_iter().map(|resource| (self.0[resource].clone(), share[resource])).collect()
     }
 }

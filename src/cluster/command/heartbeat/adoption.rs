@@ -15,19 +15,20 @@ impl Transaction<'_> {
         reported: &Reported,
         finished: &Finished,
     ) {
-        let (container, app) = (reported.id.clone(), reported.app.clone());
+        let container = reported.id.clone();
+        let app = reported.app.clone();
         let node = self.nodes[node].id.clone();
         let given_up = self.given_up.by_name.get(&container);
         let given_up = given_up.filter(|(at, _)| self.now - *at < Span::DAY).map(|(_, size)| size);
         let taken = self.container(&container).map(|(_, live)| &live.size.named).or(given_up);
-        let app_is_over = app.as_ref().is_some_and(|app| self.has_finished(app, finished));
+        let app_has_finished = app.as_ref().is_some_and(|app| self.has_finished(app, finished));
         let resources = reported.resources.clone().filter(|resources| !resources.is_empty());
         let started_at = reported.started_at.map_or(self.now, |at| at.min(self.now));
         let unit = self.unit_of(reported);
-        let is_superseded = unit.is_some_and(|unit| self.has_run_since(unit, started_at));
+        let is_superseded = unit.is_some_and(|unit| self.is_superseded_attempt(unit, started_at));
 
         let event = match resources {
-            Some(resources) if taken.is_none() && !app_is_over && !is_superseded => {
+            Some(resources) if taken.is_none() && !app_has_finished && !is_superseded => {
                 if let Some(app) = &app {
                     self.admit_if_held(app);
                 }
@@ -39,11 +40,12 @@ impl Transaction<'_> {
                     resources,
                     master: reported.master || master,
                     started_at,
-                    unit: unit.and_then(|unit| self.take_back(unit)),
+                    unit: unit.and_then(|unit| self.reclaim_unit(unit)),
                 })
             }
             resources => {
-                let cause = if app_is_over { KillCause::AppFinished } else { KillCause::Unknown };
+                let cause =
+                    if app_has_finished { KillCause::AppFinished } else { KillCause::Unknown };
                 // A remembered size may name a resource that has left the cluster since.
                 let remembered = taken.filter(|size| self.dimensions.size(size).is_known());
                 let resources = resources.or(remembered.cloned()).unwrap_or_default();
@@ -68,7 +70,7 @@ impl Transaction<'_> {
 
     /// Whether the unit has ended, or runs in a container that started later. What is reported is
     /// then an attempt that was given up with its node.
-    fn has_run_since(&self, unit: Unit, started_at: Time) -> bool {
+    fn is_superseded_attempt(&self, unit: Unit, started_at: Time) -> bool {
         let request = &self.requests[unit.request];
         if unit.index >= request.issued || request.returned.contains(&unit.index) {
             return false;
@@ -78,7 +80,7 @@ impl Transaction<'_> {
     }
 
     /// Returns the unit if it is pending, once any start of it that no node has reported is undone.
-    fn take_back(&mut self, unit: Unit) -> Option<UnitRef> {
+    fn reclaim_unit(&mut self, unit: Unit) -> Option<UnitRef> {
         let request = &self.requests[unit.request];
         if !request.is_pending(unit.index) {
             let holder = self.containers_of(request.app).find(|(_, it)| it.unit() == Some(unit));

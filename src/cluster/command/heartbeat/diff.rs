@@ -9,7 +9,7 @@ use crate::cluster::types::{Refusal, Seq, Span, Time, limits};
 
 /// How a heartbeat differs from what is known of its node.
 #[derive(Default)]
-pub(super) struct News<'a> {
+pub(super) struct HeartbeatDiff<'a> {
     pub described: bool,
     /// The node was unresponsive.
     pub returned: bool,
@@ -22,12 +22,12 @@ pub(super) struct News<'a> {
     pub leaving: bool,
 }
 
-enum Sighting<'a> {
+enum Listed<'a> {
     Present(&'a Reported),
     Exited(&'a Exit),
 }
 
-impl News<'_> {
+impl HeartbeatDiff<'_> {
     pub(super) fn is_empty(&self) -> bool {
         !self.described
             && !self.returned
@@ -40,27 +40,27 @@ impl News<'_> {
 }
 
 impl Heartbeat {
-    fn sightings(&self) -> Result<HashMap<&str, Sighting<'_>>, Refusal> {
+    fn entries_by_id(&self) -> Result<HashMap<&str, Listed<'_>>, Refusal> {
         let lengths = [("containers", self.containers.len()), ("exited", self.exited.len())];
         if let Some((field, count)) = lengths.iter().find(|(_, n)| *n > limits::CONTAINERS_PER_NODE)
         {
             let why = format!("has {count} entries; the limit is {}", limits::CONTAINERS_PER_NODE);
             return Err(Refusal::invalid(*field, why));
         }
-        let mut sightings = HashMap::with_capacity(self.containers.len() + self.exited.len());
+        let mut entries = HashMap::with_capacity(self.containers.len() + self.exited.len());
         for (index, reported @ Reported { id, .. }) in self.containers.iter().enumerate() {
-            if sightings.insert(&**id, Sighting::Present(reported)).is_some() {
+            if entries.insert(&**id, Listed::Present(reported)).is_some() {
                 let why = format!("{id} is listed twice");
                 return Err(Refusal::invalid(format!("containers[{index}].id"), why));
             }
         }
         for (index, exit @ Exit { id, .. }) in self.exited.iter().enumerate() {
-            if let Some(Sighting::Present(_)) = sightings.insert(id, Sighting::Exited(exit)) {
+            if let Some(Listed::Present(_)) = entries.insert(id, Listed::Exited(exit)) {
                 let why = format!("{id} is also listed in containers");
                 return Err(Refusal::invalid(format!("exited[{index}].id"), why));
             }
         }
-        Ok(sightings)
+        Ok(entries)
     }
 
     /// Whether this is another agent than the node's own, which is allowed only once that is silent.
@@ -77,15 +77,15 @@ impl Heartbeat {
         Ok(is_another)
     }
 
-    pub(super) fn news(&self, node: Option<&Node>) -> Result<News<'_>, Refusal> {
+    pub(super) fn diff(&self, node: Option<&Node>) -> Result<HeartbeatDiff<'_>, Refusal> {
         if self.interval == Some(Span::ZERO) {
             return Err(Refusal::invalid("interval", "must be longer than 0s"));
         }
         let taken_over = node.map_or(Ok(false), |node| self.takes_over(node))?;
         self.check_not_before(node.and_then(|node| node.beat.as_ref()))?;
-        let mut sightings = self.sightings()?;
+        let mut entries = self.entries_by_id()?;
         if self.leaving && node.is_none() {
-            return Ok(News::default());
+            return Ok(HeartbeatDiff::default());
         }
         let same = |node: &Node| {
             node.rack == self.rack
@@ -93,41 +93,41 @@ impl Heartbeat {
                 && node.capacity.named == self.capacity
                 && (node.interval, &node.instance) == (self.interval, &self.instance)
         };
-        let mut news = News {
+        let mut diff = HeartbeatDiff {
             described: !node.is_some_and(same),
             returned: node.is_some_and(|node| node.unresponsive),
             taken_over,
             leaving: self.leaving,
-            ..News::default()
+            ..HeartbeatDiff::default()
         };
         for container in node.iter().flat_map(|node| &node.containers) {
-            let sighting = sightings.remove(&*container.id);
-            if sighting.is_some() && !container.reported {
-                news.started.push(container.seq);
+            let entry = entries.remove(&*container.id);
+            if entry.is_some() && !container.reported {
+                diff.started.push(container.seq);
             }
-            match sighting {
-                Some(Sighting::Present(reported)) => {
+            match entry {
+                Some(Listed::Present(reported)) => {
                     let new = reported.checkpointed_at;
                     let new = new.filter(|_| new != container.reported_checkpoint);
-                    news.checkpointed.extend(new.map(|at| (container.seq, at)));
+                    diff.checkpointed.extend(new.map(|at| (container.seq, at)));
                 }
-                Some(Sighting::Exited(exit)) => news.left.push((container.seq, Some(exit))),
+                Some(Listed::Exited(exit)) => diff.left.push((container.seq, Some(exit))),
                 None if container.reported || container.phase != Phase::Running => {
-                    news.left.push((container.seq, None));
+                    diff.left.push((container.seq, None));
                 }
                 None => {}
             }
         }
-        if !sightings.is_empty() {
-            news.unknown.extend(self.containers.iter().filter(|c| sightings.contains_key(&*c.id)));
+        if !entries.is_empty() {
+            diff.unknown.extend(self.containers.iter().filter(|c| entries.contains_key(&*c.id)));
         }
-        Ok(news)
+        Ok(diff)
     }
 }
 
 impl Cluster {
     /// Whether a heartbeat would log nothing, so that it can be answered without the writer.
     pub fn already_knows(&self, node: &str, report: &Heartbeat) -> Result<bool, Refusal> {
-        Ok(report.news(self.node_key(node).map(|node| &self.nodes[node]))?.is_empty())
+        Ok(report.diff(self.node_key(node).map(|node| &self.nodes[node]))?.is_empty())
     }
 }

@@ -8,7 +8,8 @@ use crate::cluster::types::limits;
 impl Cluster {
     /// The starts stop once their payloads fill a body. The rest follow as those are reported.
     pub fn orders(&self, node: &str) -> Orders {
-        let (mut orders, mut payload_bytes) = (Orders::default(), 0);
+        let mut orders = Orders::default();
+        let mut payload_bytes = 0;
         for container in self.node_key(node).iter().flat_map(|&node| &self.nodes[node].containers) {
             let id = || container.id.clone();
             match (&container.phase, container.unit()) {

@@ -1,6 +1,6 @@
 //! The node protocol: what a heartbeat changes, and the orders that answer it.
 
-use super::diff::News;
+use super::diff::HeartbeatDiff;
 use super::protocol::{Exit, Heartbeat};
 use crate::cluster::command::Finished;
 use crate::cluster::command::transaction::Transaction;
@@ -13,7 +13,12 @@ use crate::cluster::state::model::{NodeKey, Phase};
 use crate::cluster::types::{Name, Refusal, Resources, Seq, Time, limits};
 
 impl Cluster {
-    fn check_room_for(&self, node: &str, report: &Heartbeat, news: &News) -> Result<(), Refusal> {
+    fn check_limits(
+        &self,
+        node: &str,
+        report: &Heartbeat,
+        diff: &HeartbeatDiff,
+    ) -> Result<(), Refusal> {
         if report.labels.len() > limits::LABELS {
             let why = format!("has more than {} labels", limits::LABELS);
             return Err(Refusal::invalid("labels", why));
@@ -22,13 +27,13 @@ impl Cluster {
             let why = format!("the cluster is at its limit of {} nodes", limits::NODES);
             return Err(Refusal::conflict("node", why));
         }
-        if !news.unknown.is_empty()
-            && self.index.containers + news.unknown.len() > limits::CONTAINERS
+        if !diff.unknown.is_empty()
+            && self.index.containers + diff.unknown.len() > limits::CONTAINERS
         {
             let why = format!("the cluster is at its limit of {} containers", limits::CONTAINERS);
             return Err(Refusal::conflict("containers", why));
         }
-        let sizes = news.unknown.iter().filter_map(|container| container.resources.as_ref());
+        let sizes = diff.unknown.iter().filter_map(|container| container.resources.as_ref());
         let names = sizes.flat_map(Resources::names).chain(report.capacity.names());
         let field = match self.dimensions_with(names) {
             Some(_) => return Ok(()),
@@ -49,13 +54,13 @@ impl Transaction<'_> {
         finished: &Finished,
     ) -> Result<(), Refusal> {
         let known = self.node_key(id);
-        let news = report.news(known.map(|node| &self.nodes[node]))?;
-        if news.is_empty() {
+        let diff = report.diff(known.map(|node| &self.nodes[node]))?;
+        if diff.is_empty() {
             return Ok(());
         }
-        self.check_room_for(id, report, &news)?;
+        self.check_limits(id, report, &diff)?;
 
-        if news.described {
+        if diff.described {
             let described = NodeDescribed {
                 node: id.clone(),
                 rack: report.rack.clone(),
@@ -64,35 +69,34 @@ impl Transaction<'_> {
                 interval: report.interval,
                 instance: report.instance.clone(),
             };
-            self.record(if known.is_some() { Event::NodeChanged } else { Event::NodeJoined }(
-                described,
-            ));
+            let event = if known.is_some() { Event::NodeChanged } else { Event::NodeJoined };
+            self.record(event(described));
         }
         let node = self.node_key(id).expect("the node has joined");
-        if news.returned {
+        if diff.returned {
             self.record(Event::NodeResponded(NodeRef { node: id.clone() }));
         }
-        for seq in news.started {
+        for seq in diff.started {
             self.container_started(node, seq);
         }
-        for (seq, at) in news.checkpointed {
+        for (seq, at) in diff.checkpointed {
             self.container_checkpointed(node, seq, at);
         }
         // Adoptions come before ends, or an app whose one container was replaced would be done.
-        for container in news.unknown {
+        for container in diff.unknown {
             self.adopt_or_reject(node, container, finished);
             if let Some(at) = container.checkpointed_at {
                 self.container_checkpointed(node, self.seq, at);
             }
         }
-        for (seq, exit) in news.left {
-            if news.taken_over && exit.is_none() {
+        for (seq, exit) in diff.left {
+            if diff.taken_over && exit.is_none() {
                 self.end_container(node, seq, EndCause::NodeLost, None);
             } else {
                 self.container_exited(node, seq, exit);
             }
         }
-        if news.leaving {
+        if diff.leaving {
             self.remove_node(node, RemovalCause::Deleted);
         } else if let Some(beat) = report.beat() {
             self.record(Event::NodeHeard(NodeHeard { node: id.clone(), beat }));

@@ -2,7 +2,7 @@
 
 use std::sync::Arc;
 
-use super::error::{Applied, ensure, missing};
+use super::error::{ApplyResult, ensure, missing};
 use crate::cluster::config::check_weight;
 use crate::cluster::log::event::{
     AppFinished, AppRef, AppRegistered, AppReweighted, RequestChanged, RequestMade, RequestRef,
@@ -13,7 +13,7 @@ use crate::cluster::state::model::{App, AppKey, Clocks, QueueKey, Request, Reque
 use crate::cluster::types::{Name, Seq, Time};
 
 impl Cluster {
-    pub(super) fn app_registered(&mut self, event: &AppRegistered) -> Applied {
+    pub(super) fn app_registered(&mut self, event: &AppRegistered) -> ApplyResult {
         let spec = &event.spec;
         ensure(self.app_key(&event.app).is_none(), "the app is already there")?;
         ensure(check_weight("weight", spec.weight).is_ok(), "its weight is out of range")?;
@@ -21,12 +21,12 @@ impl Cluster {
         let leaf = leaf.ok_or_else(|| missing("leaf", &spec.queue))?;
         let app = self.insert_app(&event.app, self.seq, self.now, spec, leaf);
         self.edit_app(app, |app| app.held = event.held);
-        self.hand_over_unregistered(app);
+        self.assign_unregistered(app);
         Ok(())
     }
 
-    pub(super) fn app_admitted(&mut self, event: &AppRef) -> Applied {
-        let app = self.known_app(&event.app)?;
+    pub(super) fn app_admitted(&mut self, event: &AppRef) -> ApplyResult {
+        let app = self.require_app(&event.app)?;
         ensure(self.index.held_apps.contains_key(&self.apps[app].seq), "it is not held")?;
         self.edit_app(app, |app| app.held = false);
         for (_, request) in self.apps[app].pending.clone() {
@@ -65,14 +65,14 @@ impl Cluster {
         self.index.app_ids.insert(id.clone(), key);
         self.index.apps.insert(seq, key);
         self.index.held_apps.insert(seq, key);
-        self.queues[queue].residents += 1;
-        self.note_vacancy(queue);
+        self.queues[queue].app_count += 1;
+        self.update_vacancy(queue);
         key
     }
 
-    pub(super) fn app_reweighted(&mut self, event: &AppReweighted) -> Applied {
+    pub(super) fn app_reweighted(&mut self, event: &AppReweighted) -> ApplyResult {
         ensure(check_weight("weight", event.weight).is_ok(), "its weight is out of range")?;
-        self.edit_app(self.known_app(&event.app)?, |app| app.spec.weight = event.weight);
+        self.edit_app(self.require_app(&event.app)?, |app| app.spec.weight = event.weight);
         Ok(())
     }
 
@@ -80,8 +80,9 @@ impl Cluster {
         &mut self,
         event: &AppFinished,
         audit_rows: &mut Vec<AuditRow>,
-    ) -> Applied {
-        let (key, now) = (self.known_app(&event.app)?, self.now);
+    ) -> ApplyResult {
+        let key = self.require_app(&event.app)?;
+        let now = self.now;
         ensure(!self.reservations.contains_key(&self.apps[key].seq), "it has a reservation")?;
         for (_, request) in self.apps[key].requests.clone() {
             self.edit_request(request, |request| request.withdrawn = true);
@@ -97,27 +98,27 @@ impl Cluster {
             finished_at: now,
             cause: event.cause,
         })));
-        self.forget_if_over(key);
+        self.remove_app_if_gone(key);
         Ok(())
     }
 
-    pub(super) fn forget_if_over(&mut self, key: AppKey) {
+    pub(super) fn remove_app_if_gone(&mut self, key: AppKey) {
         let app = &self.apps[key];
         if app.finished.is_some() && app.containers.is_empty() && app.claims == 0 {
             let app = self.apps.remove(key);
             self.index.app_ids.remove(&app.id);
             self.index.apps.remove(&app.seq);
             self.index.clocked_apps.remove(&app.seq);
-            self.queues[app.queue].residents -= 1;
-            self.note_vacancy(app.queue);
+            self.queues[app.queue].app_count -= 1;
+            self.update_vacancy(app.queue);
             for &request in app.requests.values() {
                 self.requests.remove(request);
             }
         }
     }
 
-    pub(super) fn request_made(&mut self, event: &RequestMade) -> Applied {
-        let app = self.known_app(&event.app)?;
+    pub(super) fn request_made(&mut self, event: &RequestMade) -> ApplyResult {
+        let app = self.require_app(&event.app)?;
         ensure(self.apps[app].finished.is_none(), "its app has finished")?;
         ensure(!self.apps[app].requests.contains_key(&event.request), "it is already there")?;
         ensure(event.spec.check().is_ok(), "the request is not valid")?;
@@ -142,26 +143,29 @@ impl Cluster {
 
     /// Takes a request that is not `waiting`, and works out whether it is.
     pub(in crate::cluster) fn insert_request(&mut self, request: Request) -> RequestKey {
-        let (app, id, withdrawn) = (request.app, request.id.clone(), request.withdrawn);
+        let app = request.app;
+        let id = request.id.clone();
+        let withdrawn = request.withdrawn;
         let key = self.requests.insert(|_| Request { withdrawn: true, ..request });
         self.apps[app].requests.insert(id, key);
         self.edit_request(key, |request| request.withdrawn = withdrawn);
         key
     }
 
-    pub(super) fn request_changed(&mut self, event: &RequestChanged) -> Applied {
-        let key = self.known_request(&event.app, &event.request)?;
+    pub(super) fn request_changed(&mut self, event: &RequestChanged) -> ApplyResult {
+        let key = self.require_request(&event.app, &event.request)?;
         ensure(self.apps[self.requests[key].app].finished.is_none(), "its app has finished")?;
         self.edit_request(key, |request| {
             let spec = Arc::make_mut(&mut request.spec);
-            (spec.count, spec.priority) = (event.count, event.priority);
+            spec.count = event.count;
+            spec.priority = event.priority;
             request.withdrawn = false;
         });
         Ok(())
     }
 
-    pub(super) fn request_withdrawn(&mut self, event: &RequestRef) -> Applied {
-        let key = self.known_request(&event.app, &event.request)?;
+    pub(super) fn request_withdrawn(&mut self, event: &RequestRef) -> ApplyResult {
+        let key = self.require_request(&event.app, &event.request)?;
         self.edit_request(key, |request| request.withdrawn = true);
         Ok(())
     }
@@ -170,16 +174,19 @@ impl Cluster {
     /// waiting. A request that stays `waiting` is spared the search for a node that could hold it.
     pub(super) fn edit_request(&mut self, key: RequestKey, edit: impl FnOnce(&mut Request)) {
         let request = &mut self.requests[key];
-        let was = (request.pending() > 0, request.waiting);
+        let was_pending = request.pending() > 0;
+        let was_waiting = request.waiting;
         edit(request);
         let request = &self.requests[key];
         let pending = request.pending() > 0;
         let could_start = || !self.apps[request.app].held && self.could_hold(request);
         let waiting = pending && (request.waiting || could_start());
-        let (app, seq, master) = (request.app, request.seq, request.spec.master);
+        let app = request.app;
+        let seq = request.seq;
+        let master = request.spec.master;
         let node_sensitive = pending && (!waiting || request.spec.locality.has_hard_constraints());
         self.requests[key].waiting = waiting;
-        if (pending, waiting) == was {
+        if (pending, waiting) == (was_pending, was_waiting) {
             return;
         }
 
@@ -189,9 +196,9 @@ impl Cluster {
             self.index.node_sensitive.remove(&key);
         }
         self.edit_app(app, |app| {
-            app.waiting = app.waiting + u32::from(waiting) - u32::from(was.1);
+            app.waiting = app.waiting + u32::from(waiting) - u32::from(was_waiting);
             app.pending_masters += u32::from(master && pending);
-            app.pending_masters -= u32::from(master && was.0);
+            app.pending_masters -= u32::from(master && was_pending);
             if pending {
                 app.pending.insert(seq, key);
             } else {
@@ -214,14 +221,20 @@ impl Cluster {
 
     /// Changes an app, then brings the counts of running, active and waiting apps up to date.
     pub(in crate::cluster) fn edit_app(&mut self, key: AppKey, edit: impl FnOnce(&mut App)) {
-        let standing = |app: &App| (app.is_active().then_some(app.spec.weight), app.waiting > 0);
+        let active_weight = |app: &App| app.is_active().then_some(app.spec.weight);
         let app = &mut self.apps[key];
-        let (old_weight, was_waiting) = standing(app);
-        let (was_running, was_held) = (app.is_running(), app.held);
+        let old_weight = active_weight(app);
+        let was_waiting = app.waiting > 0;
+        let was_running = app.is_running();
+        let was_held = app.held;
         let was_pending = !app.pending.is_empty();
         edit(app);
-        let ((weight, waiting), seq, leaf) = (standing(app), app.seq, app.queue);
-        let (running, finished) = (app.is_running(), app.finished.is_some());
+        let weight = active_weight(app);
+        let waiting = app.waiting > 0;
+        let seq = app.seq;
+        let leaf = app.queue;
+        let running = app.is_running();
+        let finished = app.finished.is_some();
         match (was_pending, !app.pending.is_empty()) {
             (false, true) => self.edit_path(key, |queue| _ = queue.pending_apps.insert(seq)),
             (true, false) => self.edit_path(key, |queue| _ = queue.pending_apps.remove(&seq)),

@@ -4,7 +4,7 @@ use std::sync::Arc;
 
 use uuid::Uuid;
 
-use super::error::{Applied, Inconsistent, ensure, missing};
+use super::error::{ApplyResult, Inconsistent, ensure, missing};
 use crate::cluster::log::event::{ClaimMade, ClaimRef, GraceExtended, VictimSpared, VictimWarned};
 use crate::cluster::log::{AuditRow, Claimant, DropCause, Outcome, Preemption, Step, Victim};
 use crate::cluster::state::cluster::Cluster;
@@ -12,9 +12,9 @@ use crate::cluster::state::model::{Claim, Phase};
 use crate::cluster::types::{Name, Seq};
 
 impl Cluster {
-    pub(super) fn claim_made(&mut self, event: &ClaimMade) -> Applied {
+    pub(super) fn claim_made(&mut self, event: &ClaimMade) -> ApplyResult {
         ensure(self.claim(event.claim).is_none(), "the claim is already there")?;
-        let request = self.known_request(&event.app, &event.request)?;
+        let request = self.require_request(&event.app, &event.request)?;
         self.insert_claim(Claim {
             id: event.claim,
             seq: self.seq,
@@ -25,12 +25,12 @@ impl Cluster {
             due: false,
             app: self.requests[request].app,
             request,
-            node: self.known_node(&event.node)?,
+            node: self.require_node(&event.node)?,
             ask: self.requests[request].ask.clone(),
             choice: event.choice,
             preemptions: Vec::new(),
         });
-        self.note_served(request);
+        self.mark_served(request);
         Ok(())
     }
 
@@ -50,10 +50,13 @@ impl Cluster {
         &mut self,
         event: &VictimWarned,
         audit_rows: &mut Vec<AuditRow>,
-    ) -> Applied {
-        let slot = self.known_container(&event.node, &event.container)?;
-        let claim = self.known_claim(event.claim)?;
-        let Some(app) = self.at(slot).app().filter(|_| self.at(slot).phase == Phase::Running)
+    ) -> ApplyResult {
+        let slot = self.require_container(&event.node, &event.container)?;
+        let claim = self.require_claim(event.claim)?;
+        let Some(app) = self
+            .container_in(slot)
+            .app()
+            .filter(|_| self.container_in(slot).phase == Phase::Running)
         else {
             return ensure(false, "the container belongs to no app, or is already leaving");
         };
@@ -63,8 +66,10 @@ impl Cluster {
         )?;
         Arc::make_mut(&mut self.claims[&claim]).preemptions.push(event.preemption);
 
-        let (container, claim) = (self.at(slot), &self.claims[&claim]);
-        let (victim, claimant) = (&self.apps[app], &self.apps[claim.app]);
+        let container = self.container_in(slot);
+        let claim = &self.claims[&claim];
+        let victim = &self.apps[app];
+        let claimant = &self.apps[claim.app];
         let record = Arc::new(Preemption {
             id: event.preemption,
             plan: claim.plan,
@@ -110,9 +115,12 @@ impl Cluster {
         &mut self,
         event: &VictimSpared,
         audit_rows: &mut Vec<AuditRow>,
-    ) -> Applied {
-        let slot = self.known_container(&event.node, &event.container)?;
-        ensure(self.at(slot).phase == Phase::Warned(event.preemption), "it is not warned")?;
+    ) -> ApplyResult {
+        let slot = self.require_container(&event.node, &event.container)?;
+        ensure(
+            self.container_in(slot).phase == Phase::Warned(event.preemption),
+            "it is not warned",
+        )?;
         self.advance_preemption(event.preemption, Outcome::Spared, Some(event.cause), audit_rows);
         self.set_phase(slot, Phase::Running);
         Ok(())
@@ -122,17 +130,19 @@ impl Cluster {
         &mut self,
         event: &GraceExtended,
         audit_rows: &mut Vec<AuditRow>,
-    ) -> Applied {
-        let slot = self.known_container(&event.node, &event.container)?;
-        let (warned_at, kill_at) = (self.now, event.kill_at);
-        match self.at(slot).phase {
+    ) -> ApplyResult {
+        let slot = self.require_container(&event.node, &event.container)?;
+        let warned_at = self.now;
+        let kill_at = event.kill_at;
+        match self.container_in(slot).phase {
             Phase::Draining { kill_at: before, .. } if before < kill_at => {
                 self.set_phase(slot, Phase::Draining { warned_at, kill_at });
             }
             Phase::Warned(id) if self.preemptions[&id].kill_at < kill_at => {
-                let claim = self.known_claim(self.preemptions[&id].claim)?;
+                let claim = self.require_claim(self.preemptions[&id].claim)?;
                 let claim = Arc::make_mut(&mut self.claims[&claim]);
-                (claim.warned_at, claim.kill_at) = (warned_at, kill_at);
+                claim.warned_at = warned_at;
+                claim.kill_at = kill_at;
                 let shared = &mut self.preemptions[&id];
                 let record = Arc::make_mut(shared);
                 record.first_kill_at.get_or_insert(record.kill_at);
@@ -150,8 +160,8 @@ impl Cluster {
         records.any(|id| self.preemptions[id].outcome != Outcome::Spared)
     }
 
-    pub(super) fn claim_due(&mut self, event: &ClaimRef) -> Applied {
-        let claim = self.known_claim(event.claim)?;
+    pub(super) fn claim_due(&mut self, event: &ClaimRef) -> ApplyResult {
+        let claim = self.require_claim(event.claim)?;
         Arc::make_mut(&mut self.claims[&claim]).due = true;
         Ok(())
     }
@@ -162,8 +172,8 @@ impl Cluster {
         id: Uuid,
         container: Option<&Name>,
         audit_rows: &mut Vec<AuditRow>,
-    ) -> Applied {
-        let claim = self.claims.remove(&self.known_claim(id)?).expect("it was found just now");
+    ) -> ApplyResult {
+        let claim = self.claims.remove(&self.require_claim(id)?).expect("it was found just now");
         self.index.claim_ids.remove(&id);
         self.update_load(claim.node, Some(claim.app), |load| load.settled -= &claim.ask);
         if self.requests[claim.request].spec.master {
@@ -177,12 +187,13 @@ impl Cluster {
             ensure(record.outcome != Outcome::Warned, "a victim stays warned without its claim")?;
             if container.is_some() {
                 let claimant = &mut Arc::make_mut(record).claimant;
-                (claimant.granted_at, claimant.container) = (Some(self.now), container.cloned());
+                claimant.granted_at = Some(self.now);
+                claimant.container = container.cloned();
                 audit_rows.push(AuditRow::Preemption(record.clone()));
             }
-            self.forget_if_closed(*id);
+            self.remove_preemption_if_closed(*id);
         }
-        self.forget_if_over(claim.app);
+        self.remove_app_if_gone(claim.app);
         Ok(())
     }
 
@@ -195,20 +206,21 @@ impl Cluster {
     ) {
         let shared = &mut self.preemptions[&id];
         let record = Arc::make_mut(shared);
-        (record.outcome, record.cause) = (outcome, cause);
+        record.outcome = outcome;
+        record.cause = cause;
         record.history.push(Step { seq: self.seq, at: self.now, outcome, cause });
         audit_rows.push(AuditRow::Preemption(shared.clone()));
-        self.forget_if_closed(id);
+        self.remove_preemption_if_closed(id);
     }
 
-    fn forget_if_closed(&mut self, id: Uuid) {
+    fn remove_preemption_if_closed(&mut self, id: Uuid) {
         let record = &self.preemptions[&id];
         if !record.outcome.is_open() && self.claim(record.claim).is_none() {
             self.preemptions.remove(&id);
         }
     }
 
-    fn known_claim(&self, id: Uuid) -> Result<Seq, Inconsistent> {
+    fn require_claim(&self, id: Uuid) -> Result<Seq, Inconsistent> {
         self.claim(id).map(|claim| claim.seq).ok_or_else(|| missing("claim", id))
     }
 
@@ -220,9 +232,12 @@ impl Cluster {
             warned.map(|victim| (victim.app(), victim.size.clone(), !standing)).collect();
         changes.push((Some(claim.app), claim.ask.clone(), standing));
         for (app, size, counts) in changes {
-            self.update_load(claim.node, app, |load| match counts {
-                true => load.settled += &size,
-                false => load.settled -= &size,
+            self.update_load(claim.node, app, |load| {
+                if counts {
+                    load.settled += &size;
+                } else {
+                    load.settled -= &size;
+                }
             });
         }
     }

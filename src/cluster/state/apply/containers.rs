@@ -2,7 +2,7 @@
 
 use std::sync::Arc;
 
-use super::error::{Applied, Inconsistent, ensure, missing};
+use super::error::{ApplyResult, Inconsistent, ensure, missing};
 use crate::cluster::log::event::{
     ContainerAdopted, ContainerCheckpointed, ContainerEnded, ContainerPlaced, ContainerRef,
     ContainerRejected, KillOrdered, Rules, UnitRef,
@@ -10,21 +10,21 @@ use crate::cluster::log::event::{
 use crate::cluster::log::{AuditRow, EndCause, EndedContainer, KillCause, Outcome};
 use crate::cluster::state::cluster::Cluster;
 use crate::cluster::state::model::{
-    AppKey, Backoff, Container, Kill, Load, NodeKey, Owner, Phase, Unit,
+    AppKey, Backoff, Container, KillState, Load, NodeKey, Owner, Phase, Unit,
 };
 use crate::cluster::types::{Seq, Span, Time};
 
 /// Where a container is: its node, and its position among that node's containers.
-pub(super) type Slot = (NodeKey, usize);
+pub(super) type ContainerSlot = (NodeKey, usize);
 
 impl Cluster {
     pub(super) fn container_placed(
         &mut self,
         event: &ContainerPlaced,
         audit_rows: &mut Vec<AuditRow>,
-    ) -> Applied {
-        let node = self.known_node(&event.node)?;
-        let key = self.known_request(&event.app, &event.request)?;
+    ) -> ApplyResult {
+        let node = self.require_node(&event.node)?;
+        let key = self.require_request(&event.app, &event.request)?;
         let request = &self.requests[key];
         ensure(
             request.pending() > 0 && request.next_index() == event.index,
@@ -50,17 +50,17 @@ impl Cluster {
         self.insert_container(node, container)?;
         self.edit_request(key, |request| request.issue(event.index));
         if event.claim.is_none() {
-            self.note_served(key);
+            self.mark_served(key);
         }
         event
             .claim
             .map_or(Ok(()), |claim| self.end_claim(claim, Some(&event.container), audit_rows))
     }
 
-    pub(super) fn container_adopted(&mut self, event: &ContainerAdopted) -> Applied {
+    pub(super) fn container_adopted(&mut self, event: &ContainerAdopted) -> ApplyResult {
         let unit = match (&event.app, &event.unit) {
             (Some(app), Some(UnitRef { request, index })) => {
-                let request = self.known_request(app, request)?;
+                let request = self.require_request(app, request)?;
                 ensure(self.requests[request].is_pending(*index), "no such unit is pending")?;
                 self.edit_request(request, |request| request.issue(*index));
                 Some(Unit { request, index: *index })
@@ -71,7 +71,7 @@ impl Cluster {
             Some(app) => Owner::App { app, unit },
             None => Owner::Unregistered(event.app.clone()),
         };
-        let size = self.learn(&event.resources)?;
+        let size = self.register_resources(&event.resources)?;
         let container = Container {
             master: event.master,
             ..Container::new(event.container.clone(), self.seq, owner, size, event.started_at)
@@ -79,31 +79,32 @@ impl Cluster {
         if let Some(app) = container.app() {
             self.accrue_history(app);
         }
-        self.insert_container(self.known_node(&event.node)?, container)
+        self.insert_container(self.require_node(&event.node)?, container)
     }
 
-    pub(super) fn container_rejected(&mut self, event: &ContainerRejected) -> Applied {
-        let (since, cause) = (self.now, event.cause);
-        let kill = Kill { since, cause, preemption: None, released: false, stuck: false };
+    pub(super) fn container_rejected(&mut self, event: &ContainerRejected) -> ApplyResult {
+        let since = self.now;
+        let cause = event.cause;
+        let kill = KillState { since, cause, preemption: None, released: false, stuck: false };
         let owner = Owner::Rejected(event.app.clone());
-        let size = self.learn(&event.resources)?;
+        let size = self.register_resources(&event.resources)?;
         let container = Container {
             phase: Phase::Killing(Box::new(kill)),
             ..Container::new(event.container.clone(), self.seq, owner, size, self.now)
         };
-        self.insert_container(self.known_node(&event.node)?, container)
+        self.insert_container(self.require_node(&event.node)?, container)
     }
 
-    pub(super) fn container_started(&mut self, event: &ContainerRef) -> Applied {
-        let (node, position) = self.known_container(&event.node, &event.container)?;
+    pub(super) fn container_started(&mut self, event: &ContainerRef) -> ApplyResult {
+        let (node, position) = self.require_container(&event.node, &event.container)?;
         let container = &mut self.nodes[node].containers[position];
         container.reported = true;
         self.index.unreported.remove(&(container.started_at, container.seq));
         Ok(())
     }
 
-    pub(super) fn container_checkpointed(&mut self, event: &ContainerCheckpointed) -> Applied {
-        let (node, position) = self.known_container(&event.node, &event.container)?;
+    pub(super) fn container_checkpointed(&mut self, event: &ContainerCheckpointed) -> ApplyResult {
+        let (node, position) = self.require_container(&event.node, &event.container)?;
         let containers = &mut self.nodes[node].containers;
         let mut container = containers.remove(position);
         let earliest = container.at_stake_since.max(container.started_at);
@@ -117,12 +118,13 @@ impl Cluster {
         &mut self,
         event: &KillOrdered,
         audit_rows: &mut Vec<AuditRow>,
-    ) -> Applied {
-        let slot = self.known_container(&event.node, &event.container)?;
-        let (since, cause) = (self.now, event.cause);
+    ) -> ApplyResult {
+        let slot = self.require_container(&event.node, &event.container)?;
+        let since = self.now;
+        let cause = event.cause;
         let released = !matches!(cause, KillCause::Preempted | KillCause::Drained);
-        let mut kill = Kill { since, cause, preemption: None, released, stuck: false };
-        match self.at(slot).phase.clone() {
+        let mut kill = KillState { since, cause, preemption: None, released, stuck: false };
+        match self.container_in(slot).phase.clone() {
             Phase::Running => ensure(released, "the container is no victim")?,
             Phase::Draining { .. } => ensure(cause != KillCause::Preempted, "it is no victim")?,
             Phase::Warned(preemption) => {
@@ -131,7 +133,9 @@ impl Cluster {
                 self.advance_preemption(preemption, outcome, None, audit_rows);
                 kill.preemption = (!released).then_some(preemption);
             }
-            Phase::Killing(first) => kill = Kill { released: first.released || released, ..*first },
+            Phase::Killing(first) => {
+                kill = KillState { released: first.released || released, ..*first }
+            }
         }
         self.set_phase(slot, Phase::Killing(Box::new(kill)));
         Ok(())
@@ -141,15 +145,15 @@ impl Cluster {
         &mut self,
         event: &ContainerRef,
         audit_rows: &mut Vec<AuditRow>,
-    ) -> Applied {
-        let slot = self.known_container(&event.node, &event.container)?;
-        let Phase::Killing(kill) = self.at(slot).phase.clone() else {
+    ) -> ApplyResult {
+        let slot = self.require_container(&event.node, &event.container)?;
+        let Phase::Killing(kill) = self.container_in(slot).phase.clone() else {
             return ensure(false, "the container was not ordered killed");
         };
         if let Some(preemption) = kill.preemption {
             self.advance_preemption(preemption, Outcome::Stuck, None, audit_rows);
         }
-        self.set_phase(slot, Phase::Killing(Box::new(Kill { stuck: true, ..*kill })));
+        self.set_phase(slot, Phase::Killing(Box::new(KillState { stuck: true, ..*kill })));
         Ok(())
     }
 
@@ -157,9 +161,9 @@ impl Cluster {
         &mut self,
         event: &ContainerEnded,
         audit_rows: &mut Vec<AuditRow>,
-    ) -> Applied {
-        let (node, position) = self.known_container(&event.node, &event.container)?;
-        if let Some(app) = self.at((node, position)).app() {
+    ) -> ApplyResult {
+        let (node, position) = self.require_container(&event.node, &event.container)?;
+        if let Some(app) = self.container_in((node, position)).app() {
             self.accrue_history(app);
         }
         let container = self.remove_container((node, position));
@@ -203,14 +207,15 @@ impl Cluster {
             requeued: event.requeued,
         })));
         if let Some(app) = container.app() {
-            self.forget_if_over(app);
+            self.remove_app_if_gone(app);
         }
         Ok(())
     }
 
     /// Remembers what a preemption cost, for the unit's next attempt and for the app's back-off.
     fn note_loss(&mut self, container: &Container, event: &ContainerEnded) {
-        let (now, was_preempted) = (self.now, event.cause == EndCause::Preempted);
+        let now = self.now;
+        let was_preempted = event.cause == EndCause::Preempted;
         if let Some(Unit { request, index }) = container.unit() {
             if event.requeued && was_preempted {
                 self.requests[request].lost.insert(index, now - container.at_stake_since);
@@ -228,10 +233,10 @@ impl Cluster {
     }
 
     /// Gives a new app the containers that were adopted for it before it was registered.
-    pub(super) fn hand_over_unregistered(&mut self, app: AppKey) {
+    pub(super) fn assign_unregistered(&mut self, app: AppKey) {
         for (seq, node) in self.adopted_for(&self.apps[app].id).collect::<Vec<_>>() {
             self.accrue_history(app);
-            let container = self.remove_container(self.slot(node, seq));
+            let container = self.remove_container(self.slot_of(node, seq));
             let owned = Container { owner: Owner::App { app, unit: None }, ..container };
             self.insert_container(node, owned).expect("its id was freed just now");
         }
@@ -241,7 +246,7 @@ impl Cluster {
         &mut self,
         node: NodeKey,
         container: Container,
-    ) -> Applied {
+    ) -> ApplyResult {
         let seq = container.seq;
         if !matches!(container.owner, Owner::Rejected(_)) {
             let earlier = self.index.container_ids.insert(container.id.clone(), (node, seq));
@@ -283,7 +288,7 @@ impl Cluster {
         Ok(())
     }
 
-    fn remove_container(&mut self, (node, position): Slot) -> Container {
+    fn remove_container(&mut self, (node, position): ContainerSlot) -> Container {
         let container = self.nodes[node].containers.remove(position);
         let seq = container.seq;
         if !matches!(container.owner, Owner::Rejected(_)) {
@@ -316,7 +321,7 @@ impl Cluster {
         container
     }
 
-    pub(super) fn set_phase(&mut self, (node, position): Slot, phase: Phase) {
+    pub(super) fn set_phase(&mut self, (node, position): ContainerSlot, phase: Phase) {
         let container = &mut self.nodes[node].containers[position];
         let was_leaving = container.is_leaving();
         if let Some(key) = dying_key(container) {
@@ -326,7 +331,8 @@ impl Cluster {
         if let Some(key) = dying_key(container) {
             self.index.dying.insert(key, node);
         }
-        let (app, size) = (container.app(), Arc::clone(&container.size));
+        let app = container.app();
+        let size = Arc::clone(&container.size);
         match (was_leaving, container.is_leaving()) {
             (false, true) => self.update_load(node, app, |load: &mut Load| load.settled -= &size),
             (true, false) => self.update_load(node, app, |load: &mut Load| load.settled += &size),
@@ -334,24 +340,28 @@ impl Cluster {
         }
     }
 
-    pub(super) fn at(&self, (node, position): Slot) -> &Container {
+    pub(super) fn container_in(&self, (node, position): ContainerSlot) -> &Container {
         &self.nodes[node].containers[position]
     }
 
-    fn slot(&self, node: NodeKey, seq: Seq) -> Slot {
+    fn slot_of(&self, node: NodeKey, seq: Seq) -> ContainerSlot {
         let position = self.nodes[node].containers.iter().rposition(|other| other.seq == seq);
         (node, position.expect("an index outlived its container"))
     }
 
-    pub(super) fn known_container(&self, node: &str, id: &str) -> Result<Slot, Inconsistent> {
-        let key = self.known_node(node)?;
+    pub(super) fn require_container(
+        &self,
+        node: &str,
+        id: &str,
+    ) -> Result<ContainerSlot, Inconsistent> {
+        let key = self.require_node(node)?;
         if let Some(&(_, seq)) = self.index.container_ids.get(id).filter(|(on, _)| *on == key) {
-            return Ok(self.slot(key, seq));
+            return Ok(self.slot_of(key, seq));
         }
         let rejected = self.nodes[key].container(id);
         let rejected =
             rejected.ok_or_else(|| missing("container", format_args!("{id} on {node}")))?;
-        Ok(self.slot(key, rejected.seq))
+        Ok(self.slot_of(key, rejected.seq))
     }
 }
 

@@ -1,6 +1,6 @@
 //! Applying cordons and drains.
 
-use super::error::{Applied, ensure};
+use super::error::{ApplyResult, ensure};
 use crate::cluster::log::event::{DrainWarned, NodeCordoned, NodeRef};
 use crate::cluster::state::cluster::Cluster;
 use crate::cluster::state::model::{Cordoned, Phase};
@@ -10,26 +10,26 @@ impl Cluster {
     pub(super) fn node_cordoned(
         &mut self,
         NodeCordoned { node, cordon }: &NodeCordoned,
-    ) -> Applied {
+    ) -> ApplyResult {
         let since = self.cordons.get(node).map_or(self.now, |earlier| earlier.since);
         self.cordons.insert(node.clone(), Cordoned { cordon: cordon.clone(), since });
-        self.follow_cordon(node);
+        self.sync_cordon(node);
         Ok(())
     }
 
-    pub(super) fn node_uncordoned(&mut self, event: &NodeRef) -> Applied {
+    pub(super) fn node_uncordoned(&mut self, event: &NodeRef) -> ApplyResult {
         ensure(self.cordons.remove(&event.node).is_some(), "the node is not cordoned")?;
-        self.follow_cordon(&event.node);
+        self.sync_cordon(&event.node);
         Ok(())
     }
 
     /// A drain's warnings last only as long as the drain.
-    fn follow_cordon(&mut self, id: &Name) {
+    fn sync_cordon(&mut self, id: &Name) {
         let Some(node) = self.node_key(id) else { return };
         let cordon = self.cordons.get(id).map(|it| it.cordon.drain);
         self.edit_node(node, |node| node.cordoned = cordon.is_some());
         for position in 0..self.nodes[node].containers.len() {
-            if matches!(self.at((node, position)).phase, Phase::Draining { .. })
+            if matches!(self.container_in((node, position)).phase, Phase::Draining { .. })
                 && cordon != Some(true)
             {
                 self.set_phase((node, position), Phase::Running);
@@ -37,9 +37,12 @@ impl Cluster {
         }
     }
 
-    pub(super) fn drain_warned(&mut self, event: &DrainWarned) -> Applied {
-        let slot = self.known_container(&event.node, &event.container)?;
-        ensure(self.at(slot).phase == Phase::Running, "the container is already leaving")?;
+    pub(super) fn drain_warned(&mut self, event: &DrainWarned) -> ApplyResult {
+        let slot = self.require_container(&event.node, &event.container)?;
+        ensure(
+            self.container_in(slot).phase == Phase::Running,
+            "the container is already leaving",
+        )?;
         self.set_phase(slot, Phase::Draining { warned_at: self.now, kill_at: event.kill_at });
         Ok(())
     }

@@ -5,12 +5,12 @@
 #[error("{0}")]
 pub struct Inconsistent(pub String);
 
-pub type Applied = Result<(), Inconsistent>;
+pub type ApplyResult = Result<(), Inconsistent>;
 
 pub fn missing(kind: &str, id: impl std::fmt::Display) -> Inconsistent {
     Inconsistent(format!("there is no {kind} {id}"))
 }
 
-pub fn ensure(holds: bool, otherwise: &str) -> Applied {
+pub fn ensure(holds: bool, otherwise: &str) -> ApplyResult {
     if holds { Ok(()) } else { Err(Inconsistent(otherwise.into())) }
 }

@@ -7,7 +7,8 @@ use crate::cluster::types::{Amounts, Name, limits};
 impl Cluster {
     /// To be called just before an app's usage changes.
     pub(super) fn accrue_history(&mut self, app: AppKey) {
-        let (now, half_life) = (self.now, self.config.usage_half_life);
+        let now = self.now;
+        let half_life = self.config.usage_half_life;
         self.edit_path(app, |queue| {
             queue.history = queue.history.at(now, &queue.load.usage, half_life);
         });
@@ -18,9 +19,9 @@ impl Cluster {
         for &queue in self.index.queues.clone().values() {
             self.queues[queue].history = self.history(queue, self.now);
         }
-        for (name, (retired_at, history)) in self.retired.by_name.clone() {
+        for (name, (retired_at, history)) in self.retired_histories.by_name.clone() {
             let history = history.at(self.now, &Amounts::default(), self.config.usage_half_life);
-            self.retired.insert(&name, retired_at, history);
+            self.retired_histories.insert(&name, retired_at, history);
         }
     }
 
@@ -28,14 +29,14 @@ impl Cluster {
     pub(super) fn retire_history(&mut self, queue: QueueKey) {
         let history = self.history(queue, self.now);
         if history.used != Default::default() {
-            self.retired.insert(&self.queues[queue].name, self.now, history);
-            self.retired.forget_while(|_, count| count > limits::QUEUES);
+            self.retired_histories.insert(&self.queues[queue].name, self.now, history);
+            self.retired_histories.forget_while(|_, count| count > limits::QUEUES);
         }
     }
 
     pub(super) fn take_retired_history(&mut self, queue: &Name) -> History {
-        let history = self.retired.by_name.get(queue).map(|&(_, history)| history);
-        self.retired.remove(queue);
+        let history = self.retired_histories.by_name.get(queue).map(|&(_, history)| history);
+        self.retired_histories.remove(queue);
         history.unwrap_or_default()
     }
 }

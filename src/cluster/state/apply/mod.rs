@@ -12,9 +12,9 @@ mod queues;
 mod reservations;
 
 use self::error::ensure;
-pub use self::error::{Applied, Inconsistent, missing};
+pub use self::error::{ApplyResult, Inconsistent, missing};
 use super::cluster::Cluster;
-use super::model::{AppKey, Load, NodeKey, Queue, RequestKey, Waited};
+use super::model::{AppKey, Load, NodeKey, Queue, RequestKey, WaitHistory};
 use crate::cluster::log::AuditRow;
 use crate::cluster::log::event::Event;
 use crate::cluster::types::{Span, Time};
@@ -22,7 +22,12 @@ use crate::cluster::types::{Span, Time};
 impl Cluster {
     /// Applies the next event of the log, and adds the audit rows that it changes to `facts`.
     /// After an error the state is of no further use.
-    pub fn apply(&mut self, at: Time, event: &Event, audit_rows: &mut Vec<AuditRow>) -> Applied {
+    pub fn apply(
+        &mut self,
+        at: Time,
+        event: &Event,
+        audit_rows: &mut Vec<AuditRow>,
+    ) -> ApplyResult {
         ensure(at >= self.now, "it is earlier than the event before it")?;
         self.seq += 1;
         if std::mem::replace(&mut self.now, at) < at {
@@ -75,7 +80,7 @@ impl Cluster {
             Event::RequestBlocked(event) => self.request_blocked(event, audit_rows),
             Event::RequestUnblocked(event) => {
                 if let Some(request) = self.request_key(&event.app, &event.request) {
-                    self.requests[request].waited = Waited::default();
+                    self.requests[request].waited = WaitHistory::default();
                 }
                 ensure(self.unblock(&event.app, &event.request, audit_rows), "it was not blocked")
             }
@@ -83,15 +88,15 @@ impl Cluster {
         }
     }
 
-    fn known_node(&self, id: &str) -> Result<NodeKey, Inconsistent> {
+    fn require_node(&self, id: &str) -> Result<NodeKey, Inconsistent> {
         self.node_key(id).ok_or_else(|| missing("node", id))
     }
 
-    fn known_app(&self, id: &str) -> Result<AppKey, Inconsistent> {
+    fn require_app(&self, id: &str) -> Result<AppKey, Inconsistent> {
         self.app_key(id).ok_or_else(|| missing("app", id))
     }
 
-    fn known_request(&self, app: &str, id: &str) -> Result<RequestKey, Inconsistent> {
+    fn require_request(&self, app: &str, id: &str) -> Result<RequestKey, Inconsistent> {
         self.request_key(app, id).ok_or_else(|| missing("request", format_args!("{id} of {app}")))
     }
 

@@ -2,7 +2,7 @@
 
 use std::sync::Arc;
 
-use super::error::{Applied, Inconsistent, ensure};
+use super::error::{ApplyResult, Inconsistent, ensure};
 use crate::cluster::log::event::{NodeDescribed, NodeHeard, NodeRef, NodeRemoved};
 use crate::cluster::state::cluster::Cluster;
 use crate::cluster::state::model::{Load, Node, NodeKey};
@@ -12,9 +12,9 @@ use crate::cluster::types::{Dimensions, Name, ResourceMask, Resources, Size, lim
 const SHARED_SIZES: usize = 4_096;
 
 impl Cluster {
-    pub(super) fn node_joined(&mut self, event: &NodeDescribed) -> Applied {
+    pub(super) fn node_joined(&mut self, event: &NodeDescribed) -> ApplyResult {
         ensure(self.node_key(&event.node).is_none(), "the node is already there")?;
-        let capacity = self.learn(&event.capacity)?;
+        let capacity = self.register_resources(&event.capacity)?;
         self.insert_node(Node {
             id: event.node.clone(),
             seq: self.seq,
@@ -32,25 +32,27 @@ impl Cluster {
             containers: Vec::new(),
             claims: 0,
         });
-        self.departed.remove(&event.node);
-        self.review_waiting(false);
+        self.departed_racks.remove(&event.node);
+        self.update_waiting(false);
         Ok(())
     }
 
     pub(in crate::cluster) fn insert_node(&mut self, node: Node) -> NodeKey {
-        let (id, seq) = (node.id.clone(), node.seq);
+        let id = node.id.clone();
+        let seq = node.seq;
         let key = self.nodes.insert(|_| node);
         self.index.node_ids.insert(id, key);
         self.index.nodes.insert(seq, key);
-        self.count_in(key);
+        self.index_node(key);
         key
     }
 
-    pub(super) fn node_changed(&mut self, event: &NodeDescribed) -> Applied {
-        let key = self.known_node(&event.node)?;
-        let capacity = self.learn(&event.capacity)?;
+    pub(super) fn node_changed(&mut self, event: &NodeDescribed) -> ApplyResult {
+        let key = self.require_node(&event.node)?;
+        let capacity = self.register_resources(&event.capacity)?;
         self.edit_node(key, |node| {
-            (node.rack, node.capacity) = (event.rack.clone(), capacity);
+            node.rack = event.rack.clone();
+            node.capacity = capacity;
             node.labels = Arc::new(event.labels.clone());
             node.interval = event.interval;
             node.instance.clone_from(&event.instance);
@@ -58,8 +60,8 @@ impl Cluster {
         Ok(())
     }
 
-    pub(super) fn set_unresponsive(&mut self, event: &NodeRef, unresponsive: bool) -> Applied {
-        let key = self.known_node(&event.node)?;
+    pub(super) fn set_unresponsive(&mut self, event: &NodeRef, unresponsive: bool) -> ApplyResult {
+        let key = self.require_node(&event.node)?;
         ensure(self.nodes[key].unresponsive != unresponsive, "the node is so already")?;
         self.edit_node(key, |node| node.unresponsive = unresponsive);
         Ok(())
@@ -67,36 +69,36 @@ impl Cluster {
 
     /// Changes what a node offers, then brings up to date who could run on it.
     pub(super) fn edit_node(&mut self, key: NodeKey, edit: impl FnOnce(&mut Node)) {
-        let shape_is_gone = self.count_out(key);
+        let shape_is_gone = self.unindex_node(key);
         edit(&mut self.nodes[key]);
-        self.count_in(key);
-        self.review_waiting(shape_is_gone);
+        self.index_node(key);
+        self.update_waiting(shape_is_gone);
     }
 
-    pub(super) fn node_heard(&mut self, event: &NodeHeard) -> Applied {
-        let key = self.known_node(&event.node)?;
+    pub(super) fn node_heard(&mut self, event: &NodeHeard) -> ApplyResult {
+        let key = self.require_node(&event.node)?;
         self.nodes[key].beat = Some(event.beat.clone());
         Ok(())
     }
 
-    pub(super) fn node_removed(&mut self, event: &NodeRemoved) -> Applied {
-        let key = self.known_node(&event.node)?;
+    pub(super) fn node_removed(&mut self, event: &NodeRemoved) -> ApplyResult {
+        let key = self.require_node(&event.node)?;
         let node = &self.nodes[key];
         let is_empty = node.containers.is_empty() && node.claims == 0;
         ensure(is_empty && node.reserved_for.is_none(), "the node is still in use")?;
-        let shape_is_gone = self.count_out(key);
+        let shape_is_gone = self.unindex_node(key);
         let node = self.nodes.remove(key);
         self.index.node_ids.remove(&node.id);
         self.index.nodes.remove(&node.seq);
         if let Some(rack) = &node.rack {
-            self.departed.insert(&node.id, self.now, rack.clone());
-            self.departed.forget_while(|_, count| count > limits::NODES);
+            self.departed_racks.insert(&node.id, self.now, rack.clone());
+            self.departed_racks.forget_while(|_, count| count > limits::NODES);
         }
-        self.review_waiting(shape_is_gone);
+        self.update_waiting(shape_is_gone);
         Ok(())
     }
 
-    fn count_in(&mut self, key: NodeKey) {
+    fn index_node(&mut self, key: NodeKey) {
         let node = &self.nodes[key];
         self.capacity += &node.capacity;
         if node.is_schedulable() {
@@ -111,7 +113,7 @@ impl Cluster {
     }
 
     /// True if this was the last node of its capacity.
-    fn count_out(&mut self, key: NodeKey) -> bool {
+    fn unindex_node(&mut self, key: NodeKey) -> bool {
         let node = &self.nodes[key];
         self.capacity -= &node.capacity;
         self.shares = Arc::default();
@@ -131,7 +133,7 @@ impl Cluster {
 
     /// After a change in nodes. A request that may run anywhere keeps waiting unless the last
     /// node of some capacity went, so as a rule only the fragile ones need another look.
-    fn review_waiting(&mut self, all: bool) {
+    fn update_waiting(&mut self, all: bool) {
         let requests: Vec<_> = if all {
             self.requests.iter().filter(|(_, r)| r.pending() > 0).map(|(key, _)| key).collect()
         } else {
@@ -154,21 +156,24 @@ impl Cluster {
             names.clone().filter_map(|name| dimensions.position(name)).collect();
         for name in names {
             if dimensions.position(name).is_none() {
-                let in_use = self.kinds_in_use().into_iter().chain(taken.iter().copied());
+                let in_use = self.resources_in_use().into_iter().chain(taken.iter().copied());
                 taken.push(Arc::make_mut(&mut dimensions).add(name, in_use.collect())?);
             }
         }
         Some(dimensions)
     }
 
-    fn kinds_in_use(&self) -> ResourceMask {
+    fn resources_in_use(&self) -> ResourceMask {
         let held = &self.queues[self.root()].load.settled;
         let used = |&kind: &usize| self.capacity[kind] + self.usage[kind] + held[kind] > 0;
         self.dimensions.all().into_iter().filter(used).collect()
     }
 
     /// The size of something that a node reported, whose resource names become known.
-    pub(super) fn learn(&mut self, resources: &Resources) -> Result<Arc<Size>, Inconsistent> {
+    pub(super) fn register_resources(
+        &mut self,
+        resources: &Resources,
+    ) -> Result<Arc<Size>, Inconsistent> {
         let size = self.shared_size(resources);
         if size.is_known() {
             return Ok(size);

@@ -1,6 +1,6 @@
 //! Applies the end of a cycle, and which requests it left blocked.
 
-use super::error::{Applied, ensure};
+use super::error::{ApplyResult, ensure};
 use crate::cluster::log::event::PlanMade;
 use crate::cluster::log::{AuditRow, BlockSpan, Blocked, PlanSpan};
 use crate::cluster::state::cluster::Cluster;
@@ -11,8 +11,8 @@ impl Cluster {
         &mut self,
         blocked: &Blocked,
         audit_rows: &mut Vec<AuditRow>,
-    ) -> Applied {
-        let request = self.known_request(&blocked.app, &blocked.request)?;
+    ) -> ApplyResult {
+        let request = self.require_request(&blocked.app, &blocked.request)?;
         self.requests[request].waited.since.get_or_insert(self.now);
         self.unblock(&blocked.app, &blocked.request, audit_rows);
         let key = (blocked.app.clone(), blocked.request.clone());
@@ -43,7 +43,7 @@ impl Cluster {
         &mut self,
         event: &PlanMade,
         audit_rows: &mut Vec<AuditRow>,
-    ) -> Applied {
+    ) -> ApplyResult {
         ensure(event.first <= self.seq, "the plan begins after it ends")?;
         self.protected = event.protected.as_slice().into();
         let oldest_block = self.blocked.values().map(|(since, _)| *since).min().unwrap_or(self.seq);

@@ -3,7 +3,7 @@
 use std::collections::BTreeMap;
 use std::sync::Arc;
 
-use super::error::{Applied, Inconsistent, ensure, missing};
+use super::error::{ApplyResult, Inconsistent, ensure, missing};
 use crate::cluster::config::{Settings, Tree, lineage, parent_of};
 use crate::cluster::log::event::{Configured, QueueMade, QueueRef, StarvationChanged};
 use crate::cluster::state::cluster::Cluster;
@@ -15,7 +15,7 @@ fn inconsistent(refusal: Refusal) -> Inconsistent {
 }
 
 impl Cluster {
-    pub(super) fn configured(&mut self, event: &Configured) -> Applied {
+    pub(super) fn configured(&mut self, event: &Configured) -> ApplyResult {
         let declared = event.config.tree_under(&event.defaults).map_err(inconsistent)?;
         let tree = event.config.tree_with(&event.defaults, &self.on_demand);
         let tree = tree.map_err(inconsistent)?;
@@ -74,7 +74,7 @@ impl Cluster {
                 waiting_below: 0,
                 pending_apps: Default::default(),
                 running_below: 0,
-                residents: 0,
+                app_count: 0,
                 masters: Default::default(),
             })
         });
@@ -85,31 +85,32 @@ impl Cluster {
 
     fn set_children(&mut self, parent: QueueKey, children: Vec<QueueKey>) {
         self.queues[parent].children = children.into();
-        self.note_vacancy(parent);
+        self.update_vacancy(parent);
         self.shares = Arc::default();
     }
 
-    pub(super) fn note_vacancy(&mut self, key: QueueKey) {
+    pub(super) fn update_vacancy(&mut self, key: QueueKey) {
         let queue = &self.queues[key];
         if !self.is_on_demand(&queue.name) {
             return;
         }
-        match queue.residents == 0 && queue.children.is_empty() {
-            true => self.index.vacant_queues.insert(queue.name.clone()),
-            false => self.index.vacant_queues.remove(&queue.name),
-        };
+        if queue.app_count == 0 && queue.children.is_empty() {
+            self.index.vacant_queues.insert(queue.name.clone());
+        } else {
+            self.index.vacant_queues.remove(&queue.name);
+        }
     }
 
-    pub(super) fn queue_made(&mut self, event: &QueueMade) -> Applied {
+    pub(super) fn queue_made(&mut self, event: &QueueMade) -> ApplyResult {
         let name = &event.queue;
         let lacking = self.queues_to_make(name).map_err(inconsistent)?;
         ensure(lacking.len() == 1, "the queue is already there, or its parent is not")?;
         let parent = self.index.queues[parent_of(name).expect("root is always there")];
         let above = &self.queues[parent].settings;
-        let settings = self.config.on_demand(&self.defaults, name, above, event.parent);
+        let settings = self.config.on_demand_settings(&self.defaults, name, above, event.parent);
         self.on_demand.insert(name.clone(), event.parent);
         let key = self.set_queue(name, settings);
-        self.note_vacancy(key);
+        self.update_vacancy(key);
 
         let mut children = self.queues[parent].children.to_vec();
         children.insert(children.partition_point(|&other| self.queues[other].name < *name), key);
@@ -117,7 +118,7 @@ impl Cluster {
         Ok(())
     }
 
-    pub(super) fn queue_removed(&mut self, QueueRef { queue: name }: &QueueRef) -> Applied {
+    pub(super) fn queue_removed(&mut self, QueueRef { queue: name }: &QueueRef) -> ApplyResult {
         ensure(self.index.vacant_queues.remove(name).is_some(), "it is no empty queue on demand")?;
         self.on_demand.remove(name);
         let key = self.index.queues.remove(name).expect("a vacant queue is there");
@@ -130,12 +131,12 @@ impl Cluster {
 
     fn remove_queues_except(&mut self, tree: &Tree) {
         // A finished app may still have containers, which go on counting for the queues above.
-        let homeless = |(key, _): &(AppKey, _)| !tree.contains_key(&self.leaf(*key).name);
-        for app in self.apps.iter().filter(homeless).map(|(key, _)| key).collect::<Vec<_>>() {
+        let is_orphaned = |(key, _): &(AppKey, _)| !tree.contains_key(&self.leaf(*key).name);
+        for app in self.apps.iter().filter(is_orphaned).map(|(key, _)| key).collect::<Vec<_>>() {
             let above = lineage(&self.leaf(app).name).find(|name| tree.contains_key(*name));
             let above = self.index.queues[above.expect("every tree has a root")];
             self.apps[app].queue = above;
-            self.queues[above].residents += 1;
+            self.queues[above].app_count += 1;
         }
         for (name, key) in self.index.queues.clone() {
             if !tree.contains_key(&name) {
@@ -146,10 +147,10 @@ impl Cluster {
         }
     }
 
-    pub(super) fn starvation_changed(&mut self, event: &StarvationChanged) -> Applied {
+    pub(super) fn starvation_changed(&mut self, event: &StarvationChanged) -> ApplyResult {
         let clocks = Clocks { fair_share: event.fair_share, min_share: event.min_share };
         if let Some(app) = &event.app {
-            self.set_app_clocks(self.known_app(app)?, clocks);
+            self.set_app_clocks(self.require_app(app)?, clocks);
         } else {
             let queue =
                 self.queue_key(&event.queue).ok_or_else(|| missing("queue", &event.queue))?;

@@ -1,10 +1,10 @@
 //! The collections that the state is built of. A clone of each shares its contents with the
 //! original.
 
-mod recent;
+mod expiring_map;
 mod slab;
 
-pub use self::recent::Recent;
+pub use self::expiring_map::ExpiringMap;
 pub use self::slab::{Key, Slab};
 
 /// For looking things up only. Nothing iterates over one, so its order cannot reach a decision.

@@ -47,8 +47,8 @@ impl<K: Key, T: Clone> Slab<K, T> {
 
     /// The positions whose row, or lack of one, is not shared with an `earlier` table.
     pub fn written_since(&self, earlier: &Self) -> impl Iterator<Item = K> {
-        let chunk = |table: &Self, at: usize| table.chunks.get(at).map(Arc::as_ptr);
-        let row = |table: &Self, key| table.get(key).map(std::ptr::from_ref);
+        let chunk = |slab: &Self, at: usize| slab.chunks.get(at).map(Arc::as_ptr);
+        let row = |slab: &Self, key| slab.get(key).map(std::ptr::from_ref);
         let chunks = 0..self.chunks.len().max(earlier.chunks.len());
         let written = chunks.filter(move |&at| chunk(self, at) != chunk(earlier, at));
         let slots = written.flat_map(|at| at * CHUNK..(at + 1) * CHUNK);
@@ -106,14 +106,14 @@ mod tests {
 
     #[test]
     fn a_clone_does_not_see_later_writes() {
-        let mut table = Slab::<NodeKey, _>::default();
-        let keys: Vec<_> = (0..200).map(|number| table.insert(|_| number)).collect();
-        let before = table.clone();
-        table[keys[70]] = -1;
-        table.remove(keys[3]);
-        assert_eq!(table.insert(|_| -2), keys[3]);
-        assert!(table.written_since(&before).eq([keys[3], keys[70]]));
+        let mut slab = Slab::<NodeKey, _>::default();
+        let keys: Vec<_> = (0..200).map(|number| slab.insert(|_| number)).collect();
+        let before = slab.clone();
+        slab[keys[70]] = -1;
+        slab.remove(keys[3]);
+        assert_eq!(slab.insert(|_| -2), keys[3]);
+        assert!(slab.written_since(&before).eq([keys[3], keys[70]]));
         assert!(before.iter().map(|(_, row)| *row).eq(0..200));
-        assert_eq!((table[keys[70]], table[keys[3]], table.len()), (-1, -2, 200));
+        assert_eq!((slab[keys[70]], slab[keys[3]], slab.len()), (-1, -2, 200));
     }
 }

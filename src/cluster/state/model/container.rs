@@ -130,11 +130,11 @@ pub enum Phase {
         warned_at: Time,
         kill_at: Time,
     },
-    Killing(Box<Kill>),
+    Killing(Box<KillState>),
 }
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
-pub struct Kill {
+pub struct KillState {
     pub since: Time,
     /// The first cause stands, as it is what the node was told.
     pub cause: KillCause,

@@ -23,8 +23,8 @@ pub struct Load {
 
 impl Load {
     /// How much of a resource is spoken for, now or once every decision is carried out.
-    pub fn committed(&self, kind: usize) -> u64 {
-        self.usage[kind].max(self.settled[kind])
+    pub fn committed(&self, resource: usize) -> u64 {
+        self.usage[resource].max(self.settled[resource])
     }
 }
 

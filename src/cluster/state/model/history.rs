@@ -23,8 +23,9 @@ impl History {
         let mean_life = half_life.as_seconds() / LN_2;
         let decayed = -(-(now - self.as_of).as_seconds() / mean_life).exp_m1();
         let mut used = self.used;
-        for kind in 0..limits::RESOURCE_NAMES {
-            used[kind] = used[kind] * (1.0 - decayed) + usage[kind] as f64 * mean_life * decayed;
+        for resource in 0..limits::RESOURCE_NAMES {
+            used[resource] =
+                used[resource] * (1.0 - decayed) + usage[resource] as f64 * mean_life * decayed;
         }
         Self { as_of: now, used }
     }

@@ -14,11 +14,11 @@ mod shares;
 
 pub use self::app::{App, Backoff};
 pub use self::claim::{Claim, Reservation};
-pub use self::container::{Container, Kill, Owner, Phase, Unit};
+pub use self::container::{Container, KillState, Owner, Phase, Unit};
 pub use self::entity::{Clocks, Entity, Load};
 pub use self::history::History;
 pub use self::keys::{AppKey, NodeKey, QueueKey, RequestKey};
 pub use self::node::{Cordoned, Node};
 pub use self::queue::Queue;
-pub use self::request::{Request, Waited};
+pub use self::request::{Request, WaitHistory};
 pub use self::shares::{QueueShares, ShareThreshold, Shares};

@@ -53,8 +53,8 @@ impl Node {
     }
 
     /// How much of a resource has to end here before an ask fits, once all that is leaving has left.
-    pub fn lacks(&self, ask: &Size, kind: usize) -> u64 {
-        (self.load.settled[kind] + ask[kind]).saturating_sub(self.capacity[kind])
+    pub fn lacks(&self, ask: &Size, resource: usize) -> u64 {
+        (self.load.settled[resource] + ask[resource]).saturating_sub(self.capacity[resource])
     }
 
     /// Whether one more container would make its heartbeat too long to accept.

@@ -33,7 +33,7 @@ pub struct Queue {
     /// How many admitted, unfinished apps are anywhere below it.
     pub running_below: u32,
     /// How many apps are in it, finished ones included for as long as they stay.
-    pub residents: u32,
+    pub app_count: u32,
     /// The sum of the live masters below it, and of what is held for masters.
     pub masters: Amounts,
 }

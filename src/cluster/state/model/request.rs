@@ -28,12 +28,12 @@ pub struct Request {
     /// Whether it has a pending unit that some live node it may run on could hold when empty.
     pub waiting: bool,
     pub claims: u32,
-    pub waited: Waited,
+    pub waited: WaitHistory,
 }
 
 /// What has happened since a request was first blocked. It is forgotten when it no longer is.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
-pub struct Waited {
+pub struct WaitHistory {
     /// When it was blocked, or was last served while blocked.
     pub since: Option<Time>,
     /// The nodes on which its reservations have made no progress, once for each.

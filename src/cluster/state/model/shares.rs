@@ -14,8 +14,9 @@ impl ShareThreshold {
     /// Below in every resource where the mark is positive, of which there must be one, while
     /// using none of the others.
     pub fn is_below(&self, held: &Amounts) -> bool {
-        let under = |kind| held[kind] == 0 || (held[kind] as f64) < self.share[kind];
-        self.over.all(under) && self.over.any(|kind| self.share[kind] > 0.0)
+        let under =
+            |resource| held[resource] == 0 || (held[resource] as f64) < self.share[resource];
+        self.over.all(under) && self.over.any(|resource| self.share[resource] > 0.0)
     }
 
     pub fn is_above(&self, held: &Amounts) -> bool {
@@ -23,17 +24,17 @@ impl ShareThreshold {
     }
 
     pub fn is_above_in(&self, held: &Amounts, some_of: ResourceMask) -> bool {
-        (self.over & some_of).any(|kind| held[kind] as f64 > self.share[kind])
+        (self.over & some_of).any(|resource| held[resource] as f64 > self.share[resource])
     }
 
     pub fn is_reached_in(&self, held: &Amounts, some_of: ResourceMask) -> bool {
-        (self.over & some_of).any(|kind| held[kind] as f64 >= self.share[kind])
+        (self.over & some_of).any(|resource| held[resource] as f64 >= self.share[resource])
     }
 
     /// The largest ratio of `held` to the mark. Any use of a resource with no share is infinite.
     pub fn fullness(&self, held: &Amounts) -> f64 {
-        let used = self.over.into_iter().filter(|&kind| held[kind] > 0);
-        used.map(|kind| held[kind] as f64 / self.share[kind]).fold(0.0, f64::max)
+        let used = self.over.into_iter().filter(|&resource| held[resource] > 0);
+        used.map(|resource| held[resource] as f64 / self.share[resource]).fold(0.0, f64::max)
     }
 
     pub fn concerns(&self, size: &Size) -> bool {
@@ -57,9 +58,9 @@ pub struct QueueShares {
 
 impl QueueShares {
     /// By how much `held` and `ask` together would pass the queue's `max` in one resource.
-    pub fn over_max(&self, held: u64, ask: &Size, kind: usize) -> u64 {
+    pub fn over_max(&self, held: u64, ask: &Size, resource: usize) -> u64 {
         // The cast rounds down, and takes an infinite max to the largest integer.
-        (held + ask[kind]).saturating_sub(self.max[kind] as u64)
+        (held + ask[resource]).saturating_sub(self.max[resource] as u64)
     }
 }
 

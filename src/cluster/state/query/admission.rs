@@ -24,7 +24,8 @@ impl Cluster {
         user: Option<&Name>,
     ) -> Option<AppLimitReached> {
         let of_queue = |&key: &QueueKey| {
-            let (queue, running) = (&self.queues[key], self.queues[key].running_below);
+            let queue = &self.queues[key];
+            let running = self.queues[key].running_below;
             let limit = queue.settings.max_running_apps.filter(|&limit| running >= limit)?;
             Some(AppLimitReached { of: Limited::Queue(queue.name.clone()), running, limit })
         };
@@ -42,7 +43,8 @@ impl Cluster {
     /// cap. The first master always has room, or a small leaf could never start anything.
     pub fn master_cap_passed(&self, request: &Request) -> Option<(usize, f64)> {
         let key = request.spec.master.then(|| self.apps[request.app].queue)?;
-        let (leaf, part) = (&self.queues[key], self.queues[key].settings.max_master_share);
+        let leaf = &self.queues[key];
+        let part = self.queues[key].settings.max_master_share;
         if part == 1.0 || leaf.masters.positive().is_empty() {
             return None;
         }

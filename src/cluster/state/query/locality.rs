@@ -53,7 +53,8 @@ impl Cluster {
 
     /// Whether some live node that a request may run on could hold its ask when empty.
     pub(in crate::cluster) fn could_hold(&self, request: &Request) -> bool {
-        let (ask, locality) = (&request.ask, &request.spec.locality);
+        let ask = &request.ask;
+        let locality = &request.spec.locality;
         let holds = |node: &Node| ask.fits_in(&node.capacity) && node.suits(locality);
         ask.is_known()
             && match self.nodes_within(locality, locality.relax_to) {

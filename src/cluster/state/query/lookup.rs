@@ -28,7 +28,7 @@ impl Cluster {
 
     /// The rack of a node that has left.
     pub fn departed_rack(&self, node: &str) -> Option<&Name> {
-        self.departed.by_name.get(node).map(|(_, rack)| rack)
+        self.departed_racks.by_name.get(node).map(|(_, rack)| rack)
     }
 
     pub fn app_key(&self, id: &str) -> Option<AppKey> {

@@ -10,4 +10,4 @@ mod water_fill;
 
 pub use self::admission::{AppLimitReached, Limited};
 pub use self::locality::Demands;
-pub use self::warnings::Warning;
+pub use self::warnings::ActiveWarning;

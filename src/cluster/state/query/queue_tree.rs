@@ -34,7 +34,7 @@ impl Cluster {
         tree: &Tree,
     ) -> Result<(), Refusal> {
         let apps = self.index.apps.values().map(|&app| &self.apps[app]);
-        let mut stranded = apps.filter(|app| app.finished.is_none()).filter_map(|app| {
+        let mut orphaned = apps.filter(|app| app.finished.is_none()).filter_map(|app| {
             let queue = &app.spec.queue;
             let fate = match tree.get(queue) {
                 None => "be removed",
@@ -43,8 +43,8 @@ impl Cluster {
             };
             Some(format!("{} (in {queue}, which would {fate})", app.id))
         });
-        let named: Vec<_> = stranded.by_ref().take(APPS_NAMED).collect();
-        let rest = match stranded.count() {
+        let named: Vec<_> = orphaned.by_ref().take(APPS_NAMED).collect();
+        let rest = match orphaned.count() {
             _ if named.is_empty() => return Ok(()),
             0 => String::new(),
             more => format!(" and {more} more"),

@@ -15,7 +15,7 @@ impl Shares {
         let mut shares = Self {
             queues: vec![QueueShares::default(); cluster.queues.slots()],
             kinds,
-            noise: Share::over(kinds, |kind| 1e-9 + 1e-14 * cluster.capacity[kind] as f64),
+            noise: Share::over(kinds, |resource| 1e-9 + 1e-14 * cluster.capacity[resource] as f64),
         };
         for (key, queue) in cluster.queues.iter() {
             shares.queues[key.slot()] = shares.bounds(cluster, queue);
@@ -23,11 +23,11 @@ impl Shares {
 
         let root = &mut shares.queues[cluster.root().slot()];
         let unschedulable = cluster.unschedulable_room();
-        let usable = |kind| (cluster.capacity[kind] - unschedulable[kind]) as f64;
-        root.steady = Share::over(kinds, |kind| root.max[kind].min(usable(kind)));
+        let usable = |resource| (cluster.capacity[resource] - unschedulable[resource]) as f64;
+        root.steady = Share::over(kinds, |resource| root.max[resource].min(usable(resource)));
         root.fair.share = root.steady;
         for &parent in cluster.index.queues.values() {
-            shares.hand_down(cluster, parent);
+            shares.divide_among_children(cluster, parent);
         }
         shares
     }
@@ -63,19 +63,21 @@ impl Shares {
         }
     }
 
-    fn hand_down(&mut self, cluster: &Cluster, parent: QueueKey) {
+    fn divide_among_children(&mut self, cluster: &Cluster, parent: QueueKey) {
         let all = &cluster.queues[parent].children;
         let is_active = |child: &QueueKey| cluster.queues[*child].active_below > 0;
         let active: Vec<_> = all.iter().copied().filter(is_active).collect();
-        for kind in self.kinds {
-            for (child, share) in self.split(cluster, self[parent].steady[kind], all, kind) {
-                self.queues[child.slot()].steady[kind] = share;
+        for resource in self.kinds {
+            for (child, share) in self.split(cluster, self[parent].steady[resource], all, resource)
+            {
+                self.queues[child.slot()].steady[resource] = share;
             }
-            for (child, share) in self.split(cluster, self[parent].fair.share[kind], &active, kind)
+            for (child, share) in
+                self.split(cluster, self[parent].fair.share[resource], &active, resource)
             {
                 let child = &mut self.queues[child.slot()];
-                child.fair.share[kind] = share;
-                child.min_target.share[kind] = share.min(child.min[kind]);
+                child.fair.share[resource] = share;
+                child.min_target.share[resource] = share.min(child.min[resource]);
             }
         }
     }
@@ -85,26 +87,30 @@ impl Shares {
         cluster: &Cluster,
         total: f64,
         children: &[QueueKey],
-        kind: usize,
+        resource: usize,
     ) -> Vec<(QueueKey, f64)> {
-        let taker = |&child: &QueueKey| Child {
+        let bounds_of = |&child: &QueueKey| Child {
             weight: cluster.queues[child].settings.weight,
-            min: self[child].min[kind],
-            max: self[child].max[kind],
+            min: self[child].min[resource],
+            max: self[child].max[resource],
         };
-        let parts = water_fill(total, &children.iter().map(taker).collect::<Vec<_>>());
-        children.iter().copied().zip(parts.into_iter().map(|part| self.snap(part, kind))).collect()
+        let parts = water_fill(total, &children.iter().map(bounds_of).collect::<Vec<_>>());
+        children
+            .iter()
+            .copied()
+            .zip(parts.into_iter().map(|part| self.snap(part, resource)))
+            .collect()
     }
 
     /// Shares are only ever compared with whole amounts, so making a nearly whole share exactly
     /// whole is enough to keep every comparison clear of rounding noise.
-    fn snap(&self, share: f64, kind: usize) -> f64 {
+    fn snap(&self, share: f64, resource: usize) -> f64 {
         let whole = (share + 0.5) as u64 as f64;
-        if (share - whole).abs() <= self.noise[kind] { whole } else { share }
+        if (share - whole).abs() <= self.noise[resource] { whole } else { share }
     }
 
     pub fn scaled(&self, share: &Share, factor: f64) -> Share {
-        Share::over(self.kinds, |kind| self.snap(share[kind] * factor, kind))
+        Share::over(self.kinds, |resource| self.snap(share[resource] * factor, resource))
     }
 }
 
@@ -113,8 +119,9 @@ impl Cluster {
         match entity {
             Entity::Queue(queue) => self.shares()[queue].fair,
             Entity::App(app) => {
-                let (shares, leaf) = (self.shares(), self.apps[app].queue);
-                let share = shares.scaled(&shares[leaf].fair.share, self.part_of_leaf(app));
+                let shares = self.shares();
+                let leaf = self.apps[app].queue;
+                let share = shares.scaled(&shares[leaf].fair.share, self.fraction_of_leaf(app));
                 ShareThreshold { share, over: shares[leaf].counted }
             }
         }
@@ -137,8 +144,9 @@ impl Cluster {
         }
     }
 
-    fn part_of_leaf(&self, key: AppKey) -> f64 {
-        let (app, leaf) = (&self.apps[key], self.leaf(key));
+    fn fraction_of_leaf(&self, key: AppKey) -> f64 {
+        let app = &self.apps[key];
+        let leaf = self.leaf(key);
         match leaf.settings.policy {
             _ if !app.is_active() => 0.0,
             Policy::Fifo => f64::from(leaf.active.get_min().is_some_and(|first| first.1 == key)),
@@ -159,8 +167,8 @@ impl Cluster {
         let mut room = Amounts::default();
         for &node in self.index.unschedulable.values() {
             let node = &self.nodes[node];
-            for kind in node.capacity.kinds {
-                room[kind] += node.capacity[kind].saturating_sub(node.load.usage[kind]);
+            for resource in node.capacity.kinds {
+                room[resource] += node.capacity[resource].saturating_sub(node.load.usage[resource]);
             }
         }
         room

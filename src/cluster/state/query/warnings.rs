@@ -5,7 +5,7 @@ use crate::cluster::state::model::{NodeKey, Phase};
 use crate::cluster::types::{Seq, Time};
 
 /// A container whose grace is running.
-pub struct Warning {
+pub struct ActiveWarning {
     pub node: NodeKey,
     pub container: Seq,
     /// When it was warned, or its grace was last extended.
@@ -19,21 +19,21 @@ impl Cluster {
         cordons.filter_map(|(id, _)| self.node_key(id))
     }
 
-    pub fn drain_warnings(&self) -> impl Iterator<Item = Warning> {
+    pub fn drain_warnings(&self) -> impl Iterator<Item = ActiveWarning> {
         self.draining_nodes().flat_map(|node| {
             self.nodes[node].containers.iter().filter_map(move |container| match container.phase {
                 Phase::Draining { warned_at, kill_at } => {
-                    Some(Warning { node, container: container.seq, warned_at, kill_at })
+                    Some(ActiveWarning { node, container: container.seq, warned_at, kill_at })
                 }
                 _ => None,
             })
         })
     }
 
-    pub(in crate::cluster) fn preemption_warnings(&self) -> impl Iterator<Item = Warning> {
+    pub(in crate::cluster) fn preemption_warnings(&self) -> impl Iterator<Item = ActiveWarning> {
         self.claims.values().flat_map(|claim| {
             let warned = self.victims(claim).filter(|it| matches!(it.phase, Phase::Warned(_)));
-            warned.map(|victim| Warning {
+            warned.map(|victim| ActiveWarning {
                 node: claim.node,
                 container: victim.seq,
                 warned_at: claim.warned_at,

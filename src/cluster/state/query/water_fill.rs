@@ -7,12 +7,12 @@ pub struct Child {
 }
 
 impl Child {
-    fn at(&self, rate: f64) -> f64 {
+    fn share_at(&self, rate: f64) -> f64 {
         (self.weight * rate).clamp(self.min, self.max)
     }
 
     /// The rates at which it leaves its min and reaches its max.
-    fn corners(&self) -> (f64, f64) {
+    fn breakpoints(&self) -> (f64, f64) {
         (self.min / self.weight, self.max / self.weight)
     }
 }
@@ -21,37 +21,37 @@ impl Child {
 ///
 /// The sum is linear in the rate between two corners, so the rate is found by a search among the
 /// corners and one division, with none of the error of a bisection.
-pub fn water_fill(total: f64, takers: &[Child]) -> Vec<f64> {
-    let sum_at = |rate| takers.iter().map(|taker| taker.at(rate)).sum::<f64>();
+pub fn water_fill(total: f64, children: &[Child]) -> Vec<f64> {
+    let sum_at = |rate| children.iter().map(|child| child.share_at(rate)).sum::<f64>();
     let mins = sum_at(0.0);
     if mins > total {
-        return takers.iter().map(|taker| taker.min * total / mins).collect();
+        return children.iter().map(|child| child.min * total / mins).collect();
     }
-    let weighted = takers.iter().filter(|taker| taker.weight > 0.0);
-    let mut corners: Vec<_> =
-        weighted.flat_map(|taker| <[f64; 2]>::from(taker.corners())).collect();
-    corners.retain(|corner| corner.is_finite() && *corner > 0.0);
-    corners.sort_by(f64::total_cmp);
-    let affordable = corners.partition_point(|&corner| sum_at(corner) <= total);
-    let corner = affordable.checked_sub(1).map_or(0.0, |last| corners[last]);
+    let weighted = children.iter().filter(|child| child.weight > 0.0);
+    let mut breakpoints: Vec<_> =
+        weighted.flat_map(|child| <[f64; 2]>::from(child.breakpoints())).collect();
+    breakpoints.retain(|breakpoint| breakpoint.is_finite() && *breakpoint > 0.0);
+    breakpoints.sort_by(f64::total_cmp);
+    let affordable = breakpoints.partition_point(|&breakpoint| sum_at(breakpoint) <= total);
+    let breakpoint = affordable.checked_sub(1).map_or(0.0, |last| breakpoints[last]);
 
-    let grows = |taker: &Child| {
-        taker.weight > 0.0 && (taker.corners().0..taker.corners().1).contains(&corner)
+    let grows = |child: &Child| {
+        child.weight > 0.0 && (child.breakpoints().0..child.breakpoints().1).contains(&breakpoint)
     };
-    let weight: f64 = takers.iter().filter(|taker| grows(taker)).map(|taker| taker.weight).sum();
+    let weight: f64 = children.iter().filter(|child| grows(child)).map(|child| child.weight).sum();
     let fixed: f64 =
-        takers.iter().filter(|taker| !grows(taker)).map(|taker| taker.at(corner)).sum();
-    let rate = |taker| if grows(taker) { (total - fixed) / weight } else { corner };
-    takers.iter().map(|taker| taker.at(rate(taker))).collect()
+        children.iter().filter(|child| !grows(child)).map(|child| child.share_at(breakpoint)).sum();
+    let rate = |child| if grows(child) { (total - fixed) / weight } else { breakpoint };
+    children.iter().map(|child| child.share_at(rate(child))).collect()
 }
 
 #[cfg(test)]
 mod tests {
     use super::*;
 
-    fn parts(total: f64, takers: &[(f64, f64, f64)]) -> Vec<f64> {
-        let taker = |&(weight, min, max): &(f64, f64, f64)| Child { weight, min, max };
-        water_fill(total, &takers.iter().map(taker).collect::<Vec<_>>())
+    fn parts(total: f64, children: &[(f64, f64, f64)]) -> Vec<f64> {
+        let child = |&(weight, min, max): &(f64, f64, f64)| Child { weight, min, max };
+        water_fill(total, &children.iter().map(child).collect::<Vec<_>>())
     }
 
     const ANY: f64 = f64::INFINITY;

@@ -10,7 +10,7 @@ use crate::cluster::log::event::Rules;
 use crate::cluster::log::{
     AppSpec, Beat, Blocked, Choice, FinishCause, Labels, Preemption, ProtectedQueue, RequestSpec,
 };
-use crate::cluster::state::model::{Backoff, Clocks, Cordoned, History, Phase, Waited};
+use crate::cluster::state::model::{Backoff, Clocks, Cordoned, History, Phase, WaitHistory};
 use crate::cluster::types::{Dimensions, Name, Resources, Seq, Span, Time};
 
 /// Raise it unless the types below only gain what every earlier state would have had at its default.
@@ -20,11 +20,11 @@ pub const FORMAT: u32 = 2;
 /// A piece refers only to pieces before it.
 #[derive(Serialize, Deserialize)]
 #[serde(transparent)]
-pub struct Piece(pub(super) Content);
+pub struct Piece(pub(super) PieceData);
 
 #[derive(Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]
-pub(super) enum Content {
+pub(super) enum PieceData {
     Header(Header),
     QueueClocks(Name, Clocks),
     QueueHistory(Name, History),
@@ -97,7 +97,7 @@ pub(super) struct RequestSnapshot {
     pub returned: Vec<u32>,
     pub lost: Vec<(u32, Span)>,
     pub withdrawn: bool,
-    pub waited: Waited,
+    pub waited: WaitHistory,
 }
 
 #[derive(Serialize, Deserialize)]
@@ -126,7 +126,7 @@ pub(super) struct ContainerRow(
     pub OwnerSnapshot,
     pub usize,
     pub i64,
-    pub Option<Unusual>,
+    pub Option<ContainerDetails>,
 );
 
 #[derive(Serialize, Deserialize)]
@@ -140,7 +140,7 @@ pub(super) enum OwnerSnapshot {
 }
 
 #[derive(PartialEq, Serialize, Deserialize)]
-pub(super) struct Unusual {
+pub(super) struct ContainerDetails {
     pub master: bool,
     pub reported: bool,
     pub phase: Phase,
@@ -150,7 +150,7 @@ pub(super) struct Unusual {
     pub won_by_preemption: bool,
 }
 
-pub(super) const USUAL: Unusual = Unusual {
+pub(super) const DEFAULT_DETAILS: ContainerDetails = ContainerDetails {
     master: false,
     reported: true,
     phase: Phase::Running,

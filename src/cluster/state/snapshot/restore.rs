@@ -3,11 +3,11 @@
 use imbl::OrdMap;
 
 use super::format::{
-    AppSnapshot, ClaimSnapshot, ContainerRow, ContainersSnapshot, Content, Header, NodeSnapshot,
-    OwnerSnapshot, Piece, RequestSnapshot, ReservationSnapshot, USUAL,
+    AppSnapshot, ClaimSnapshot, ContainerRow, ContainersSnapshot, DEFAULT_DETAILS, Header,
+    NodeSnapshot, OwnerSnapshot, Piece, PieceData, RequestSnapshot, ReservationSnapshot,
 };
 use crate::cluster::log::Blocked;
-use crate::cluster::state::apply::{Applied, Inconsistent, missing};
+use crate::cluster::state::apply::{ApplyResult, Inconsistent, missing};
 use crate::cluster::state::cluster::Cluster;
 use crate::cluster::state::model::{
     Claim, Container, Load, Node, Owner, QueueKey, Request, RequestKey, Reservation, Unit,
@@ -20,36 +20,40 @@ pub struct Restore {
     requests: OrdMap<Seq, RequestKey>,
 }
 
-fn known<K: Copy>(kind: &str, keys: &OrdMap<Seq, K>, seq: Seq) -> Result<K, Inconsistent> {
+fn key_by_seq<K: Copy>(kind: &str, keys: &OrdMap<Seq, K>, seq: Seq) -> Result<K, Inconsistent> {
     keys.get(&seq).copied().ok_or_else(|| missing(kind, format_args!("from event {seq}")))
 }
 
 impl Restore {
     /// Takes the next piece. After an error the restore is of no further use.
-    pub fn add(&mut self, Piece(content): Piece) -> Applied {
-        match content {
-            Content::Header(header) => self.header(header)?,
-            Content::QueueClocks(name, clocks) => {
-                let queue = self.queue(&name)?;
+    pub fn add(&mut self, Piece(data): Piece) -> ApplyResult {
+        match data {
+            PieceData::Header(header) => self.restore_header(header)?,
+            PieceData::QueueClocks(name, clocks) => {
+                let queue = self.require_queue(&name)?;
                 self.cluster.queues[queue].clocks = clocks;
             }
-            Content::QueueHistory(name, history) => {
-                let queue = self.queue(&name)?;
+            PieceData::QueueHistory(name, history) => {
+                let queue = self.require_queue(&name)?;
                 self.cluster.queues[queue].history = history;
             }
-            Content::Retired(name, at, history) => self.cluster.retired.insert(&name, at, history),
-            Content::GivenUp(id, at, size) => self.cluster.given_up.insert(&id, at, size),
-            Content::Departed(id, at, rack) => self.cluster.departed.insert(&id, at, rack),
-            Content::Cordon(node, cordoned) => _ = self.cluster.cordons.insert(node, cordoned),
-            Content::RecentVictims(at, count) => _ = self.cluster.recent_victims.insert(at, count),
-            Content::Node(node) => self.node(node),
-            Content::App(app) => self.app(app)?,
-            Content::Request(request) => self.request(request)?,
-            Content::Containers(containers) => self.containers(containers)?,
-            Content::Claim(claim) => self.claim(claim)?,
-            Content::Reservation(reservation) => self.reservation(reservation)?,
-            Content::Preemption(record) => _ = self.cluster.preemptions.insert(record.id, record),
-            Content::Blocked(since, Blocked { app, request, reason }) => {
+            PieceData::Retired(name, at, history) => {
+                self.cluster.retired_histories.insert(&name, at, history)
+            }
+            PieceData::GivenUp(id, at, size) => self.cluster.given_up.insert(&id, at, size),
+            PieceData::Departed(id, at, rack) => self.cluster.departed_racks.insert(&id, at, rack),
+            PieceData::Cordon(node, cordoned) => _ = self.cluster.cordons.insert(node, cordoned),
+            PieceData::RecentVictims(at, count) => {
+                _ = self.cluster.recent_victims.insert(at, count)
+            }
+            PieceData::Node(node) => self.restore_node(node),
+            PieceData::App(app) => self.restore_app(app)?,
+            PieceData::Request(request) => self.restore_request(request)?,
+            PieceData::Containers(containers) => self.restore_containers(containers)?,
+            PieceData::Claim(claim) => self.restore_claim(claim)?,
+            PieceData::Reservation(reservation) => self.restore_reservation(reservation)?,
+            PieceData::Preemption(record) => _ = self.cluster.preemptions.insert(record.id, record),
+            PieceData::Blocked(since, Blocked { app, request, reason }) => {
                 self.cluster.blocked.insert((app, request), (since, reason));
             }
         }
@@ -60,7 +64,7 @@ impl Restore {
         self.cluster
     }
 
-    fn header(&mut self, header: Header) -> Applied {
+    fn restore_header(&mut self, header: Header) -> ApplyResult {
         let Header {
             seq,
             now,
@@ -94,11 +98,11 @@ impl Restore {
         Ok(())
     }
 
-    fn queue(&self, name: &str) -> Result<QueueKey, Inconsistent> {
+    fn require_queue(&self, name: &str) -> Result<QueueKey, Inconsistent> {
         self.cluster.queue_key(name).ok_or_else(|| missing("queue", name))
     }
 
-    fn node(&mut self, snapshot: NodeSnapshot) {
+    fn restore_node(&mut self, snapshot: NodeSnapshot) {
         let node = Node {
             capacity: self.cluster.shared_size(&snapshot.capacity),
             cordoned: self.cluster.cordons.contains_key(&snapshot.id),
@@ -119,10 +123,10 @@ impl Restore {
         self.cluster.insert_node(node);
     }
 
-    fn app(&mut self, snapshot: AppSnapshot) -> Applied {
+    fn restore_app(&mut self, snapshot: AppSnapshot) -> ApplyResult {
         let AppSnapshot { id, seq, registered_at, spec, queue, held, finished, clocks, backoff } =
             snapshot;
-        let queue = self.queue(&queue)?;
+        let queue = self.require_queue(&queue)?;
         let key = self.cluster.insert_app(&id, seq, registered_at, &spec, queue);
         self.cluster.edit_app(key, |app| (app.held, app.finished) = (held, finished));
         self.cluster.apps[key].backoff = backoff;
@@ -130,7 +134,7 @@ impl Restore {
         Ok(())
     }
 
-    fn request(&mut self, snapshot: RequestSnapshot) -> Applied {
+    fn restore_request(&mut self, snapshot: RequestSnapshot) -> ApplyResult {
         let RequestSnapshot {
             id,
             seq,
@@ -147,7 +151,7 @@ impl Restore {
             id,
             seq,
             made_at,
-            app: known("app", &self.cluster.index.apps, app)?,
+            app: key_by_seq("app", &self.cluster.index.apps, app)?,
             ask: self.cluster.shared_size(&spec.resources),
             spec,
             issued,
@@ -162,17 +166,18 @@ impl Restore {
         Ok(())
     }
 
-    fn containers(
+    fn restore_containers(
         &mut self,
         ContainersSnapshot { node, sizes, rows }: ContainersSnapshot,
-    ) -> Applied {
-        let node = known("node", &self.cluster.index.nodes, node)?;
+    ) -> ApplyResult {
+        let node = key_by_seq("node", &self.cluster.index.nodes, node)?;
         let sizes: Vec<_> = sizes.iter().map(|size| self.cluster.shared_size(size)).collect();
         self.cluster.nodes[node].containers.reserve_exact(rows.len());
-        for ContainerRow(id, seq, owner, size, started_at, unusual) in rows {
-            let state = unusual.unwrap_or(USUAL);
+        for ContainerRow(id, seq, owner, size, started_at, details) in rows {
+            let state = details.unwrap_or(DEFAULT_DETAILS);
             let size = sizes.get(size).ok_or_else(|| missing("size", size))?.clone();
-            let (owner, started_at) = (self.owner(owner)?, Time::from_millis(started_at));
+            let owner = self.restore_owner(owner)?;
+            let started_at = Time::from_millis(started_at);
             let container = Container {
                 master: state.master,
                 at_stake_since: state.at_stake_since.unwrap_or(started_at),
@@ -187,30 +192,30 @@ impl Restore {
         Ok(())
     }
 
-    fn owner(&self, snapshot: OwnerSnapshot) -> Result<Owner, Inconsistent> {
+    fn restore_owner(&self, snapshot: OwnerSnapshot) -> Result<Owner, Inconsistent> {
         Ok(match snapshot {
             OwnerSnapshot::Unit(request, index) => {
-                let request = known("request", &self.requests, request)?;
+                let request = key_by_seq("request", &self.requests, request)?;
                 let app = self.cluster.requests[request].app;
                 Owner::App { app, unit: Some(Unit { request, index }) }
             }
             OwnerSnapshot::App(app) => {
-                Owner::App { app: known("app", &self.cluster.index.apps, app)?, unit: None }
+                Owner::App { app: key_by_seq("app", &self.cluster.index.apps, app)?, unit: None }
             }
             OwnerSnapshot::Unregistered(app) => Owner::Unregistered(app),
             OwnerSnapshot::Rejected(app) => Owner::Rejected(app),
         })
     }
 
-    fn reservation(&mut self, snapshot: ReservationSnapshot) -> Applied {
+    fn restore_reservation(&mut self, snapshot: ReservationSnapshot) -> ApplyResult {
         let ReservationSnapshot { request, node, made_at, progress_at, served } = snapshot;
-        let request = known("request", &self.requests, request)?;
-        let node = known("node", &self.cluster.index.nodes, node)?;
+        let request = key_by_seq("request", &self.requests, request)?;
+        let node = key_by_seq("node", &self.cluster.index.nodes, node)?;
         self.cluster.insert_reservation(Reservation { request, node, made_at, progress_at, served })
     }
 
-    fn claim(&mut self, snapshot: ClaimSnapshot) -> Applied {
-        let request = known("request", &self.requests, snapshot.request)?;
+    fn restore_claim(&mut self, snapshot: ClaimSnapshot) -> ApplyResult {
+        let request = key_by_seq("request", &self.requests, snapshot.request)?;
         self.cluster.insert_claim(Claim {
             id: snapshot.id,
             seq: snapshot.seq,
@@ -221,7 +226,7 @@ impl Restore {
             due: snapshot.due,
             app: self.cluster.requests[request].app,
             request,
-            node: known("node", &self.cluster.index.nodes, snapshot.node)?,
+            node: key_by_seq("node", &self.cluster.index.nodes, snapshot.node)?,
             ask: self.cluster.requests[request].ask.clone(),
             choice: snapshot.choice,
             preemptions: snapshot.preemptions,

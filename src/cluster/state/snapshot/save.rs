@@ -1,8 +1,9 @@
 //! Turns a state into the pieces of its snapshot.
 
 use super::format::{
-    AppSnapshot, ClaimSnapshot, ContainerRow, ContainersSnapshot, Content, Header, NodeSnapshot,
-    OwnerSnapshot, Piece, RequestSnapshot, ReservationSnapshot, USUAL, Unusual,
+    AppSnapshot, ClaimSnapshot, ContainerDetails, ContainerRow, ContainersSnapshot,
+    DEFAULT_DETAILS, Header, NodeSnapshot, OwnerSnapshot, Piece, PieceData, RequestSnapshot,
+    ReservationSnapshot,
 };
 use crate::cluster::log::Blocked;
 use crate::cluster::state::cluster::Cluster;
@@ -16,33 +17,36 @@ impl Cluster {
         let queues = || self.index.queues.values().map(|&key| &self.queues[key]);
         let clocked = queues().filter(|queue| queue.clocks != Clocks::default());
         let used = queues().filter(|queue| queue.history != History::default());
-        let retired = self.retired.by_name.clone().into_iter();
+        let retired_histories = self.retired_histories.by_name.clone().into_iter();
         let given_up = self.given_up.by_name.clone().into_iter();
-        let departed = self.departed.by_name.clone().into_iter();
+        let departed_racks = self.departed_racks.by_name.clone().into_iter();
         let nodes = || self.index.nodes.values().map(|&key| &self.nodes[key]);
         let apps = || self.index.apps.values().map(|&key| &self.apps[key]);
         let requests = apps().flat_map(|app| app.requests.values());
         let blocked = self.blocked.clone().into_iter().map(|((app, request), (since, reason))| {
-            Content::Blocked(since, Blocked { app, request, reason })
+            PieceData::Blocked(since, Blocked { app, request, reason })
         });
 
-        std::iter::once(Content::Header(self.header()))
-            .chain(clocked.map(|queue| Content::QueueClocks(queue.name.clone(), queue.clocks)))
-            .chain(used.map(|queue| Content::QueueHistory(queue.name.clone(), queue.history)))
-            .chain(retired.map(|(name, (at, history))| Content::Retired(name, at, history)))
-            .chain(given_up.map(|(id, (at, size))| Content::GivenUp(id, at, size)))
-            .chain(departed.map(|(id, (at, rack))| Content::Departed(id, at, rack)))
-            .chain(self.cordons.clone().into_iter().map(|(id, it)| Content::Cordon(id, it)))
-            .chain(self.recent_victims.iter().map(|(&at, &n)| Content::RecentVictims(at, n)))
-            .chain(nodes().map(|node| Content::Node(node_snapshot(node))))
-            .chain(apps().map(|app| Content::App(self.app_snapshot(app))))
+        std::iter::once(PieceData::Header(self.header()))
+            .chain(clocked.map(|queue| PieceData::QueueClocks(queue.name.clone(), queue.clocks)))
+            .chain(used.map(|queue| PieceData::QueueHistory(queue.name.clone(), queue.history)))
             .chain(
-                requests.map(|&key| Content::Request(self.request_snapshot(&self.requests[key]))),
+                retired_histories
+                    .map(|(name, (at, history))| PieceData::Retired(name, at, history)),
             )
-            .chain(nodes().map(|node| Content::Containers(self.containers_snapshot(node))))
-            .chain(self.claims.values().map(|claim| Content::Claim(self.claim_snapshot(claim))))
+            .chain(given_up.map(|(id, (at, size))| PieceData::GivenUp(id, at, size)))
+            .chain(departed_racks.map(|(id, (at, rack))| PieceData::Departed(id, at, rack)))
+            .chain(self.cordons.clone().into_iter().map(|(id, it)| PieceData::Cordon(id, it)))
+            .chain(self.recent_victims.iter().map(|(&at, &n)| PieceData::RecentVictims(at, n)))
+            .chain(nodes().map(|node| PieceData::Node(node_snapshot(node))))
+            .chain(apps().map(|app| PieceData::App(self.app_snapshot(app))))
+            .chain(
+                requests.map(|&key| PieceData::Request(self.request_snapshot(&self.requests[key]))),
+            )
+            .chain(nodes().map(|node| PieceData::Containers(self.containers_snapshot(node))))
+            .chain(self.claims.values().map(|claim| PieceData::Claim(self.claim_snapshot(claim))))
             .chain(self.reservations.values().map(|it| self.reservation_snapshot(it)))
-            .chain(self.preemptions.values().cloned().map(Content::Preemption))
+            .chain(self.preemptions.values().cloned().map(PieceData::Preemption))
             .chain(blocked)
             .map(Piece)
     }
@@ -97,10 +101,11 @@ impl Cluster {
         }
     }
 
-    fn reservation_snapshot(&self, reservation: &Reservation) -> Content {
+    fn reservation_snapshot(&self, reservation: &Reservation) -> PieceData {
         let Reservation { request, node, made_at, progress_at, served } = *reservation;
-        let (request, node) = (self.requests[request].seq, self.nodes[node].seq);
-        Content::Reservation(ReservationSnapshot { request, node, made_at, progress_at, served })
+        let request = self.requests[request].seq;
+        let node = self.nodes[node].seq;
+        PieceData::Reservation(ReservationSnapshot { request, node, made_at, progress_at, served })
     }
 
     fn containers_snapshot(&self, node: &Node) -> ContainersSnapshot {
@@ -110,7 +115,7 @@ impl Cluster {
         let row = |container: &Container| {
             let Container { id, seq, owner, size, started_at, .. } = container;
             let size = sizes.partition_point(|other| **other < size.named);
-            let state = Unusual {
+            let state = ContainerDetails {
                 master: container.master,
                 reported: container.reported,
                 phase: container.phase.clone(),
@@ -118,8 +123,9 @@ impl Cluster {
                 reported_checkpoint: container.reported_checkpoint,
                 won_by_preemption: container.won_by_preemption,
             };
-            let (owner, unusual) = (self.owner_snapshot(owner), (state != USUAL).then_some(state));
-            ContainerRow(id.clone(), *seq, owner, size, started_at.millis(), unusual)
+            let owner = self.owner_snapshot(owner);
+            let details = (state != DEFAULT_DETAILS).then_some(state);
+            ContainerRow(id.clone(), *seq, owner, size, started_at.millis(), details)
         };
         let rows = node.containers.iter().map(row).collect();
         ContainersSnapshot { node: node.seq, sizes: sizes.into_iter().cloned().collect(), rows }

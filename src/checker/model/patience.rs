@@ -1,10 +1,10 @@
 //! What victims have at stake, and how long a claimant must wait before it takes that.
 
-use super::amounts::exceeds;
-use super::{Container, Request, World};
+use super::quantities::exceeds;
+use super::{Container, Model, Request};
 use crate::cluster::Pass;
 
-impl World<'_> {
+impl Model<'_> {
     /// The largest fraction of any resource of the cluster.
     fn fraction(&self, size: &[i64]) -> f64 {
         let present = size.iter().zip(&self.capacity).filter(|(_, all)| **all > 0);

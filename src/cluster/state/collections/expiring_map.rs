@@ -6,18 +6,18 @@ use crate::cluster::types::{Name, Time};
 
 /// Values by name that can be forgotten oldest first.
 #[derive(Clone)]
-pub struct Recent<T> {
+pub struct ExpiringMap<T> {
     pub by_name: OrdMap<Name, (Time, T)>,
     by_age: OrdSet<(Time, Name)>,
 }
 
-impl<T> Default for Recent<T> {
+impl<T> Default for ExpiringMap<T> {
     fn default() -> Self {
         Self { by_name: OrdMap::new(), by_age: OrdSet::new() }
     }
 }
 
-impl<T: Clone> Recent<T> {
+impl<T: Clone> ExpiringMap<T> {
     pub fn insert(&mut self, name: &Name, at: Time, value: T) {
         self.remove(name);
         self.by_name.insert(name.clone(), (at, value));
