@@ -12,15 +12,18 @@ pub struct Violation {
     pub text: String,
 }
 
+/// The names of the variants appear in messages.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Rule {
     /// An event is out of its place in the cycle, or names something that is not there.
     Sequence,
     /// A container was given up, or called stuck, before its timeout.
     Expiry,
-    /// A unit was served that nobody was waiting for.
+    /// A unit was placed or claimed for although none was pending.
     Demand,
+    /// A node was filled past its capacity.
     Capacity,
+    /// A queue was taken past its `max`.
     QueueMax,
     /// A limit on running apps, masters or victims was passed.
     Limit,
@@ -28,12 +31,15 @@ pub enum Rule {
     HeldRoom,
     /// A node was reserved against the rules, or its room was taken.
     Reservation,
+    /// A unit went to a node that it may not use, or not yet.
     Locality,
     /// The claimant was not starved, or not for the reason recorded.
     Cause,
     /// A starved request claimed where it may not.
     Gate,
+    /// A container was taken that may not be a victim.
     Protection,
+    /// A victim's app or queue was taken under its floor.
     Floor,
     /// The claimant had not waited long enough for these victims, or was backing off.
     Patience,
@@ -45,6 +51,7 @@ pub enum Rule {
     Warning,
     /// A number in the audit trail is not true.
     Record,
+    /// A starvation clock in the log is not what the rules call for.
     Clock,
 }
 

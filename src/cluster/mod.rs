@@ -1,9 +1,20 @@
 //! The state of a cluster, the events that change it and the commands that yield them.
 //!
-//! Everything here is pure: time and ids come in as values. A [`Cluster`] is built of
-//! structures that share what they have in common, so a clone costs a few reference counts.
-//! That one property gives dry runs, readers that never wait for the writer, and a state to
-//! fall back on when a commit fails.
+//! Each folder imports only from those above it in this table.
+//!
+//! | Folder | Holds |
+//! |---|---|
+//! | `types` | Names, time, resources, and the limits on input |
+//! | `config` | The settings, their defaults and their inheritance. A new setting starts here. |
+//! | `log` | The stored format: events and audit rows. A new event starts here. |
+//! | `state` | [`Cluster`], the queries on it, `apply` and snapshots |
+//! | `command` | What callers can ask for, and the [`Transaction`] that logs the events |
+//!
+//! `plan` summarizes the events of one cycle for callers.
+//!
+//! Everything here is pure: time and ids come in as values. A [`Cluster`] is built of persistent
+//! structures, so a clone costs a few reference counts. That one property gives dry runs, readers
+//! that never wait for the writer, and a state to fall back on when a commit fails.
 
 pub mod command;
 pub mod config;

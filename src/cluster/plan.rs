@@ -1,4 +1,4 @@
-//! What a cycle decided, as callers see it.
+//! The summary of a cycle's events that callers see.
 
 use serde::{Deserialize, Serialize};
 use utoipa::ToSchema;
@@ -10,10 +10,10 @@ use super::types::{Name, Time};
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize, ToSchema)]
 pub struct Plan {
-    /// A plan can be found again only if it decided something and was no dry run.
+    /// The plan can be fetched by this id only if it decided something and was not a dry run.
     pub id: Uuid,
     pub at: Time,
-    /// Granted claims included.
+    /// The containers that were placed, including those that grant a claim.
     pub placements: Vec<Placement>,
     pub claims: Vec<PlannedClaim>,
     /// One for each victim of `claims`.
@@ -56,7 +56,7 @@ impl Plan {
         Self { id, at, placements, claims, preemptions, blocked, advice, protected }
     }
 
-    /// Adds what one event of the plan's cycle tells.
+    /// Adds one event of the plan's cycle to the plan.
     pub fn include(&mut self, event: &Event) {
         match event {
             Event::ContainerPlaced(placed) => self.placements.push(Placement {

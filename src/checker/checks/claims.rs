@@ -1,4 +1,4 @@
-//! Judging a new claim, its victims and the numbers recorded for them.
+//! Checks a new claim, its victims and the numbers recorded for them.
 
 use std::collections::BTreeMap;
 
@@ -11,7 +11,7 @@ use crate::checker::model::{Claim, Container, ContainerState, Id, Model, Node, R
 use crate::cluster::event::{ClaimMade, VictimWarned};
 use crate::cluster::{Event, FloorCheck, Pass, Reason, ReasonKind, Span};
 
-/// A claim, against the world as it was just before.
+/// Checks one claim against the model as it was just before the claim.
 struct ClaimCheck<'c> {
     model: &'c Model<'c>,
     made: &'c ClaimMade,

@@ -1,4 +1,4 @@
-//! Judging the warnings and kills of a drain.
+//! Checks the warnings and kills of a drain.
 
 use super::{CycleCheck, EventResult};
 use crate::checker::Rule;

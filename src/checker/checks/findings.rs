@@ -5,7 +5,7 @@ use crate::checker::violation::Violation;
 use crate::cluster::Seq;
 
 pub struct Findings {
-    /// The event being judged.
+    /// The event that is being checked.
     pub seq: Seq,
     pub violations: Vec<Violation>,
 }

@@ -1,4 +1,7 @@
-//! Stepping through the events of a cycle.
+//! Steps through the events of a cycle, and checks that each is legal.
+//!
+//! This file hands each event to a method in the file for its subject. The method reports any
+//! violation, and then applies the event to the model.
 
 mod claims;
 mod drain;
@@ -20,12 +23,12 @@ use crate::cluster::{Clocks, Cluster, Event, Seq, Time, expiry_len};
 
 pub struct CycleCheck<'a> {
     pub model: Model<'a>,
-    /// The events still to be judged.
+    /// The events that are still to be checked.
     pub remaining: &'a [Event],
     pub findings: Findings,
 }
 
-/// An error says why an event cannot be followed at all.
+/// An error says why an event cannot be applied to the model at all.
 pub type EventResult<T = ()> = Result<T, String>;
 
 impl<'a> CycleCheck<'a> {
@@ -39,7 +42,7 @@ impl<'a> CycleCheck<'a> {
         Self { model: Model::read(before, apps, now.max(before.now)), remaining: events, findings }
     }
 
-    /// Judges the events of Expire, then divides the cluster and takes the first look at clocks.
+    /// Checks the events of the Expire step, then computes the shares and updates the clocks.
     pub fn expire(&mut self) {
         for _ in 0..expiry_len(self.remaining) {
             self.check_next(Self::check_expiry_event);
@@ -48,12 +51,12 @@ impl<'a> CycleCheck<'a> {
         self.model.update_clocks();
     }
 
-    /// Judges the next event, or a claim with its warnings.
+    /// Checks the next event, or a claim together with its warnings.
     pub fn step(&mut self) {
         self.check_next(Self::check_later_event);
     }
 
-    /// Judges the remaining events and the state that they leave.
+    /// Checks the remaining events and the state that they leave.
     pub fn finish(mut self) -> Vec<Violation> {
         while !self.remaining.is_empty() {
             self.step();
@@ -120,7 +123,7 @@ impl<'a> CycleCheck<'a> {
     }
 }
 
-/// Finding what events name.
+/// These find the items that events name.
 impl CycleCheck<'_> {
     pub fn find_node(&self, id: &str) -> EventResult<Id> {
         let node = self.model.lookup.nodes.get(id).filter(|&&node| self.model.nodes[node].live);

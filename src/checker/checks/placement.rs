@@ -51,7 +51,7 @@ impl<'a> CycleCheck<'a> {
         Ok(())
     }
 
-    /// A unit that takes the room held for it answers to `usage` alone.
+    /// A unit that takes the room held for it is checked against `usage` only, and not `settled`.
     fn check_room(&mut self, request: Id, node: Id, on_held_room: bool) {
         let model = &self.model;
         let findings = &mut self.findings;

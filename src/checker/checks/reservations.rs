@@ -1,4 +1,4 @@
-//! Judging reservations.
+//! Checks the start and the end of a reservation.
 
 use super::{CycleCheck, EventResult};
 use crate::checker::Rule;

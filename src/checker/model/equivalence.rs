@@ -1,9 +1,9 @@
-//! Reading a long queue in little time.
+//! Groups idle apps into equivalence classes, so that a long queue is quick to read.
 //!
-//! An app that holds nothing, and that no event of a cycle names, matters to that cycle in a few
-//! ways only. Of those that are alike in them, the earliest is read for itself, since `fifo` favours
-//! it, and the next stands for all the rest. From one state to the next, only the rows that were
-//! written are sorted again.
+//! An app that holds nothing, and that no event of a cycle names, affects that cycle only through
+//! the fields of [`ClassKey`]. The earliest app of a class is read for itself, since `fifo` favours
+//! it, and the next represents all the rest. From one state to the next, only the rows that were
+//! written are classified again.
 
 use std::collections::{BTreeMap, BTreeSet};
 
@@ -11,14 +11,14 @@ use foldhash::{HashMap, HashSet};
 
 use crate::cluster::{self, AppKey, Cluster, Event, Name, QueueKey, RequestKey, Resources, Seq};
 
-/// An app to read, and how many it stands for.
+/// An app to read into the model, and how many apps it represents.
 pub struct Representative {
     pub app: AppKey,
     pub multiplicity: usize,
     pub requests: Vec<RequestKey>,
 }
 
-/// All that bears on such an app's share and clocks, and on the limits that it counts against.
+/// Everything that affects an idle app's share and clocks, and the limits that it counts against.
 #[derive(Clone, PartialEq, Eq, PartialOrd, Ord)]
 struct ClassKey {
     leaf: QueueKey,
@@ -28,11 +28,12 @@ struct ClassKey {
     finished: bool,
     clocks_run: (bool, bool),
     pending: BTreeSet<Resources>,
-    /// An app that may not run just anywhere is like no other.
+    /// An app with hard locality constraints has its `seq` here, which puts it in a class of its
+    /// own.
     constrained_app: Option<Seq>,
 }
 
-/// Every app of the state that was seen last, by likeness.
+/// Every app of the state that was seen last, by equivalence class.
 #[derive(Default)]
 pub struct EquivalenceClasses {
     seen: Cluster,
@@ -59,7 +60,7 @@ impl EquivalenceClasses {
         changed.iter().for_each(|&app| self.add_app(app));
     }
 
-    /// Earliest first.
+    /// The apps to read for a cycle with these events, earliest first.
     pub fn representatives(&self, events: &[Event]) -> Vec<Representative> {
         let involved = self.involved(events);
         let mut chosen: Vec<_> =

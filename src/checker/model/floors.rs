@@ -1,16 +1,16 @@
-//! Rule 3: what each entity on a victim's branch keeps.
+//! Rule 3 of preemption: what each entity on a victim's branch must keep.
 
 use super::quantities::{Quantities, Threshold, exceeds, plus};
 use super::{Container, Entity, Id, Model, Request};
 use crate::cluster::{Floor, Pass, ReasonKind};
 
-/// A claim, as far as the floors care.
+/// The parts of a claim that the floors depend on.
 #[derive(Clone, Copy)]
 pub struct ProposedClaim<'t> {
     pub request: &'t Request<'t>,
     pub victims: &'t [&'t Container<'t>],
     pub pass: Pass,
-    /// Review takes every clock to have run out.
+    /// Treats every starvation clock as having run out, as the review of a standing claim does.
     pub ignore_clocks: bool,
 }
 
@@ -21,19 +21,19 @@ pub struct FloorResult {
     pub status: FloorStatus,
 }
 
-/// From best to worst.
+/// The variants are ordered from best to worst.
 #[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
 pub enum FloorStatus {
     Kept,
-    /// As its `floor` setting allows.
+    /// The entity ends under a floor, and its `floor` setting allows that.
     Crossed,
-    /// It is an app under `auto`, and the claim is from outside its leaf.
+    /// The entity is an app under `auto`, and the claim is from outside its leaf.
     Waived,
     Broken,
 }
 
 impl Model<'_> {
-    /// For one of the victims, a container of `app`, from that app upwards.
+    /// The result for each entity on one victim's branch, from its `app` upwards.
     pub fn floor_results(
         &self,
         proposal: ProposedClaim,

@@ -1,4 +1,8 @@
-//! The checker's own model of a cluster, and its bookkeeping.
+//! The checker's own model of a cluster.
+//!
+//! This file has the types. `read` fills them from a [`Cluster`], `bookkeeping` changes them as
+//! events are checked, and the other files state the scheduling rules as questions about them.
+//! Numbered rules are the manual's rules for a legal preemption.
 
 mod bookkeeping;
 pub mod equivalence;
@@ -50,14 +54,14 @@ pub struct Model<'a> {
     pub lookup: Lookup<'a>,
 }
 
-/// For looking up only.
+/// Finds the model's items by name or by key. Nothing iterates over these maps.
 #[derive(Clone)]
 pub struct Lookup<'a> {
     pub queues: HashMap<&'a str, Id>,
     pub nodes: HashMap<&'a str, Id>,
-    /// Its index of apps is taken as a hint, and what that leads to is compared by name.
+    /// The cluster's index of apps is only a hint: what it leads to is compared by name.
     pub cluster: &'a Cluster,
-    /// Where its rows went, by slot.
+    /// The position in the model of each of the cluster's apps and requests, by slot.
     pub apps: Vec<Id>,
     pub requests: Vec<Id>,
 }
@@ -79,18 +83,19 @@ pub struct Settings {
     pub max_master_share: f64,
 }
 
+/// A queue or an app.
 #[derive(Clone)]
 pub struct Entity<'a> {
-    /// Its own name, or an app's leaf.
+    /// The queue's own name, or that of an app's leaf.
     pub queue: &'a str,
     pub app: Option<&'a str>,
-    /// From `root` down to itself.
+    /// The path leads from `root` down to this entity, and includes both.
     pub path: ShortVec<Id>,
     pub children: Vec<Id>,
     pub requests: ShortVec<Id>,
     pub settings: Rc<Settings>,
     pub weight: f64,
-    /// How many apps it stands for, all of which hold nothing if there are several.
+    /// How many equivalent apps this one represents. If there are several, they all hold nothing.
     pub multiplicity: usize,
     /// What the configuration says of a queue, or of those made on demand.
     pub written: Option<Rc<QueueConfig>>,
@@ -99,7 +104,7 @@ pub struct Entity<'a> {
     pub held: bool,
     /// An app makes no claim with victims before this.
     pub backs_off_until: Time,
-    /// For a queue, that it has been removed.
+    /// Whether the app has finished, or the queue has been removed.
     pub finished: bool,
     pub load: Load,
     /// A queue's `max`, rounded down.
@@ -108,9 +113,9 @@ pub struct Entity<'a> {
     pub share: ShortVec<f64>,
     pub fair: Threshold,
     pub min_target: Threshold,
-    /// As the rules have them.
+    /// The starvation clocks that the rules call for.
     pub clocks: Clocks,
-    /// As the log has them.
+    /// The starvation clocks that the log records.
     pub logged: Clocks,
 }
 
@@ -189,7 +194,7 @@ pub struct Request<'a> {
     pub ask: Quantities,
     /// Whether it wants a resource that is not among `Model::kinds`.
     pub has_unknown_resource: bool,
-    /// Those named, and those of the nodes named.
+    /// The racks that the request names, and those of the nodes that it names.
     pub racks: BTreeSet<&'a Name>,
     pub withdrawn: bool,
     pub granted: i64,
@@ -254,7 +259,7 @@ impl<'a> Model<'a> {
     }
 }
 
-/// By name, since its app may be one that another stands for.
+/// A reservation names its app, since the model may hold only a representative of that app.
 #[derive(Clone)]
 pub struct Reservation<'a> {
     pub app: &'a str,

@@ -1,9 +1,9 @@
-//! Amounts, and the lines that they are measured against.
+//! Quantities of resources, and the thresholds that they are compared with.
 
 /// A list that is short in most clusters. There are several for each app, made for every cycle.
 pub type ShortVec<T> = smallvec::SmallVec<[T; 4]>;
 
-/// By position in `Model::kinds`.
+/// One amount for each resource, in the order of `Model::resources`.
 pub type Quantities = ShortVec<i64>;
 
 pub fn zeros(resources: usize) -> Quantities {
@@ -50,17 +50,17 @@ impl Threshold {
         self.is_exceeded_in(held, held)
     }
 
-    /// In some resource that `size` holds.
+    /// Only the resources of which `size` has some are compared, and any one of them is enough.
     pub fn is_exceeded_in(&self, held: &[i64], size: &[i64]) -> bool {
         self.counted_in(size).any(|(resource, threshold)| held[resource] as f64 > threshold)
     }
 
-    /// In some resource that `size` holds.
+    /// Only the resources of which `size` has some are compared, and any one of them is enough.
     pub fn is_met_in(&self, held: &[i64], size: &[i64]) -> bool {
         self.counted_in(size).any(|(resource, threshold)| held[resource] as f64 >= threshold)
     }
 
-    /// The largest ratio of `held` to the line.
+    /// The largest ratio of `held` to the threshold.
     pub fn fullness(&self, held: &[i64]) -> f64 {
         self.counted_in(held)
             .map(|(resource, threshold)| held[resource] as f64 / threshold)
@@ -72,8 +72,8 @@ impl Threshold {
     }
 }
 
-/// Whether a line is over `held` wherever it is positive, as it must be somewhere, while nothing is
-/// held where it is zero.
+/// Whether `held` is under the threshold wherever that is positive, and is zero wherever it is not.
+/// It is false if the threshold is positive nowhere.
 pub fn is_unmet(mut threshold: impl Iterator<Item = (usize, f64)>, held: &[i64]) -> bool {
     let mut is_positive = false;
     let everywhere = threshold.all(|(resource, threshold)| {

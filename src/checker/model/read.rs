@@ -1,4 +1,4 @@
-//! Copying the primary facts of a cluster into a [`Model`].
+//! Copies the primary data of a cluster into a [`Model`].
 
 use std::collections::{BTreeMap, BTreeSet};
 use std::rc::Rc;

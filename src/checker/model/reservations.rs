@@ -33,7 +33,7 @@ impl Model<'_> {
         1.max(self.live_nodes().count() / 10)
     }
 
-    /// Whether a claim with no victims may have the room on a node.
+    /// Whether a claim with no victims may take the room on a node, which may be reserved.
     pub fn yields_room(&self, node: &Node, request: &Request) -> bool {
         request.may_take_room_on(node)
             || node.reserved.as_ref().is_some_and(|reserved| {
@@ -51,7 +51,8 @@ impl Model<'_> {
             && !(fits(&node.load.usage) && fits(&node.load.settled))
     }
 
-    /// All but that it has no victims, and which node it takes.
+    /// Whether a request may reserve a node. The choice of node, and whether the request could find
+    /// victims instead, are not checked here.
     pub fn may_reserve(&self, request: &Request) -> bool {
         let since = request.blocked_since.unwrap_or(self.now);
         has_elapsed(self.config.reserve_after.0, since, self.now)

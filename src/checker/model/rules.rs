@@ -102,7 +102,7 @@ impl Model<'_> {
             || self.path(request.app).any(starved)
     }
 
-    /// Rule 4, but for "just": whether the ask has room once `victims` are gone from `node`.
+    /// The first half of rule 4: whether the unit has room once `victims` are gone from `node`.
     pub fn is_enough(&self, request: &Request, node: &Node, victims: &[&Container]) -> bool {
         let mut on_node = node.load.settled.clone();
         victims.iter().for_each(|victim| add(&mut on_node, &victim.size, -1));
@@ -112,7 +112,7 @@ impl Model<'_> {
             })
     }
 
-    /// A victim that the rest would be enough without.
+    /// The second half of rule 4: finds a victim without which the others would still be enough.
     pub fn needless_victim<'c>(
         &self,
         request: &Request,
@@ -139,14 +139,15 @@ impl Model<'_> {
 
 /// Who may claim, and from whom.
 impl Model<'_> {
-    /// An app's path strictly below the lowest queue that is above `other` too.
+    /// The part of an app's path below its lowest common ancestor with `other`.
     pub fn branch(&self, app: Id, other: Id) -> &[Id] {
         let own = &self.entities[app].path;
         let other = &self.entities[other].path;
         &own[own.iter().zip(other).take_while(|(own, other)| own == other).count()..]
     }
 
-    /// Rule 1: the highest entity on `branch` that has a cause.
+    /// Rule 1: the highest entity on `branch` that is starved and owed room, which gives the claim
+    /// its cause.
     pub fn cause(&self, request: &Request, branch: &[Id]) -> Option<(Id, ReasonKind)> {
         (0..branch.len()).find_map(|last| {
             let kind = [ReasonKind::MinShare, ReasonKind::FairShare].into_iter().find(|&kind| {
@@ -157,7 +158,7 @@ impl Model<'_> {
         })
     }
 
-    /// Rule 1, clocks aside, for the last entity of `branch`.
+    /// Part of rule 1: whether the last entity of `branch` is owed room, whatever its clocks say.
     pub fn is_owed(&self, request: &Request, branch: &[Id], kind: ReasonKind) -> bool {
         let mut upwards = branch.iter().rev().map(|&id| &self.entities[id]);
         let within_leaf = branch == [request.app];
@@ -194,7 +195,7 @@ impl Model<'_> {
         !request.spec.master && siblings.any(|other| other.spec.master && other.pending() > 0)
     }
 
-    /// The part of rule 2 that the configuration decides.
+    /// Part of rule 2: whether the configuration protects a container from preemption.
     pub fn is_protected(&self, container: &Container, app: Id) -> bool {
         let leaf = &self.entities[app].settings;
         !leaf.preemptable

@@ -1,4 +1,4 @@
-//! Shares, found by bisection.
+//! Computes the shares by bisection, which is not the planner's method.
 
 use super::quantities::{ShortVec, Threshold, add, zeros};
 use super::{Id, Model, Node, ROOT};
@@ -111,7 +111,7 @@ impl Model<'_> {
         if (share - whole).abs() <= noise { whole } else { share }
     }
 
-    /// Otherwise memory alone counts.
+    /// Whether every resource counts for the entity. Under a `fair` parent, only memory does.
     fn all_resources_count(&self, entity: Id) -> bool {
         let parent = self.entities[entity].path.iter().rev().nth(1);
         parent.is_none_or(|&parent| self.entities[parent].settings.policy != Policy::Fair)
@@ -147,7 +147,7 @@ impl Model<'_> {
     }
 }
 
-/// Gives each part `clamp(weight * rate, min, max)` at the largest rate that `total` allows.
+/// Gives each child `clamp(weight * rate, min, max)` at the largest rate that `total` allows.
 fn water_fill(total: f64, bounds: &[Child]) -> Vec<f64> {
     let at = |rate: f64| {
         bounds.iter().map(move |child| (child.weight * rate).clamp(child.min, child.max))

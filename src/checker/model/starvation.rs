@@ -18,7 +18,8 @@ impl Entity<'_> {
         }
     }
 
-    /// Meaningful between the two looks of a cycle.
+    /// The answer is valid between the clock update after Expire and the one at the end of the
+    /// cycle.
     pub fn is_starved(&self, kind: ReasonKind, now: Time) -> bool {
         let (since, timeout) = self.clock(kind);
         since.is_some_and(|since| has_elapsed(timeout, since, now))

@@ -1,4 +1,4 @@
-//! Whose turn it is, and what becomes of that unit.
+//! Works out which unit is next in fair order, and whether it should be placed or claimed for.
 
 use std::cmp::{Ordering, Reverse};
 
@@ -16,7 +16,8 @@ enum Decision {
 }
 
 impl CycleCheck<'_> {
-    /// Returns the requests that are blocked. `said` is what the planner has for those.
+    /// Returns the requests that should be blocked. `planner_says` has the reasons that were
+    /// logged.
     pub(super) fn allocate(&mut self, planner_says: &Reasons) -> Expected<Reasons> {
         let mut passed = vec![false; self.model.requests.len()];
         let mut blocked = Reasons::new();
@@ -60,7 +61,7 @@ impl CycleCheck<'_> {
         Ok(blocked)
     }
 
-    /// The claim that comes next takes nothing from a queue within its steady share.
+    /// Checks that the next claim takes nothing from a queue that is within its steady share.
     fn check_steady_shares_are_safe(&self, claimant: Id) -> Expected {
         let model = &self.model;
         let steady = self.model.steady_shares();
@@ -137,7 +138,8 @@ impl Model<'_> {
         by_class.then(by_use).then(earliest_app(one).cmp(&earliest_app(other)))
     }
 
-    /// The state's own figure, which the random histories compare with a sum over the log.
+    /// This trusts the cluster's figure. The random-history tests compare that with a sum over the
+    /// log.
     fn history(&self, entity: &Entity, resource: usize) -> f64 {
         let cluster = self.lookup.cluster;
         let queue = cluster.queue_key(entity.queue).filter(|_| entity.app.is_none());
@@ -174,8 +176,8 @@ impl Model<'_> {
         }
     }
 
-    /// Where equally cheap sets differ in patience, the planner may have taken either, so what it
-    /// `said` stands.
+    /// Why the claim must wait, if it must. Where equally cheap sets of victims differ in patience,
+    /// the planner may have taken either, so its answer is accepted.
     fn delay(
         &self,
         request: &Request,

@@ -1,5 +1,5 @@
-//! For tests: also judges, by brute force, what a cycle left undone and what it could have done
-//! better. It works out each next decision for itself and holds the next event against it.
+//! The test oracle. It works out each next decision by brute force and compares the next event with
+//! it, so it also finds what a cycle left undone or could have done better.
 
 mod allocate;
 mod reserve;
@@ -17,7 +17,7 @@ use super::model::{ContainerState, Entity, Id, Model};
 use super::violation::Violation;
 use crate::cluster::{Cluster, Event, Name, ProtectedQueue, Seq, Time, WaitReason};
 
-/// By app and request.
+/// The wait reasons, by app and request id.
 pub type Reasons = BTreeMap<(Name, Name), WaitReason>;
 
 /// An error says what the rules call for, after which the cycle cannot be followed further.
@@ -59,7 +59,8 @@ pub fn check(before: &Cluster, now: Time, silent: &[Name], events: &[Event]) -> 
     faults
 }
 
-/// What `explain` should say of every request with a pending unit, given what it has `said`.
+/// The reason that `explain` should give for each request with a pending unit. Where the rules
+/// allow either of two reasons, the one in `planner_says` is accepted.
 pub fn explain(cluster: &Cluster, now: Time, planner_says: &Reasons) -> Reasons {
     let mut cycle = CycleCheck::new(cluster, &everyone(cluster), now, &[]);
     cycle.expire();
@@ -122,7 +123,7 @@ impl CycleCheck<'_> {
         self.check_closing_events(before, &blocked)
     }
 
-    /// After Serve come only kills, clocks and the report on what is blocked.
+    /// Only kills, clocks and the report on blocked requests may follow the Allocate step.
     fn check_closing_events(&mut self, before: &Cluster, blocked: &Reasons) -> Expected {
         let mut protected = &before.protected[..];
         let mut is_fresh = false;
@@ -210,7 +211,7 @@ impl Model<'_> {
     }
 }
 
-/// Each app for itself, earliest first.
+/// Makes every app its own representative, earliest first.
 fn everyone(cluster: &Cluster) -> Vec<Representative> {
     let mut apps: Vec<_> = cluster.apps.iter().collect();
     apps.sort_by_key(|(_, app)| app.seq);

@@ -1,4 +1,4 @@
-//! Which reservations end, and which are made.
+//! Works out which reservations should end, and which should be made.
 
 use super::{Expected, Reasons};
 use crate::checker::checks::CycleCheck;

@@ -1,4 +1,4 @@
-//! Which standing claims are granted, and which are dropped.
+//! Works out which standing claims should be granted, and which dropped.
 
 use uuid::Uuid;
 
@@ -60,7 +60,7 @@ impl CycleCheck<'_> {
 }
 
 impl Model<'_> {
-    /// The world without `claims`. Their warned victims run again, but still name their claim.
+    /// The model without `claims`. Their warned victims run again, but still name their claim.
     fn dissolved(&self, claims: &[Uuid]) -> Self {
         let mut model = self.clone();
         for id in claims {
@@ -95,7 +95,7 @@ impl Model<'_> {
         dissolved.nodes_with_room(request)
     }
 
-    /// Every reason to drop a claim that has been dissolved, with all that are younger.
+    /// Every reason to drop a claim. The model must have this claim and all younger ones dissolved.
     fn causes_to_drop(&self, id: Uuid, claim: Claim, before: &Cluster) -> Vec<DropCause> {
         let request = &self.requests[claim.request];
         let node = &self.nodes[claim.node];

@@ -1,4 +1,4 @@
-//! The cheapest victims, by trying every set on every node.
+//! Finds the cheapest victims by trying every set on every node.
 
 use crate::checker::model::floors::{FloorStatus, ProposedClaim};
 use crate::checker::model::quantities::approx_eq;

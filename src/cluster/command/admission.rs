@@ -5,7 +5,7 @@ use crate::cluster::log::event::{AppRef, Event};
 use crate::cluster::types::Name;
 
 impl Transaction<'_> {
-    /// For an app that turns out to be running, whatever the limits say.
+    /// Admits an app regardless of the limits, because it turns out to be running already.
     pub fn admit_if_held(&mut self, app: &Name) {
         if self.app_key(app).is_some_and(|key| self.apps[key].held) {
             self.record(Event::AppAdmitted(AppRef { app: app.clone() }));

@@ -1,4 +1,4 @@
-//! Commands on apps and their requests.
+//! Registers, changes and finishes apps and their requests.
 
 use std::collections::BTreeMap;
 
@@ -21,7 +21,7 @@ impl Cluster {
         }
     }
 
-    /// `None` if the app has finished.
+    /// Returns `None` if the app has finished, and refuses an app that is unknown.
     fn unfinished_app(&self, app: &str, finished: &Finished) -> Result<Option<AppKey>, Refusal> {
         if self.has_finished(app, finished) {
             return Ok(None);
@@ -29,7 +29,7 @@ impl Cluster {
         self.app_key(app).map(Some).ok_or_else(|| Refusal::unknown("app", app))
     }
 
-    /// The first field in which a submission is not the app as it stands.
+    /// The first field in which a submission differs from the registered app.
     fn submission_difference(
         &self,
         app: AppKey,

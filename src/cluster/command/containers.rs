@@ -58,6 +58,7 @@ impl Transaction<'_> {
         }
     }
 
+    /// Whether the container's unit becomes pending again when it ends in this way.
     fn is_requeued(&self, container: &Container, cause: EndCause, exit_code: Option<i64>) -> bool {
         let Some(unit) = container.unit() else { return false };
         if matches!(&container.phase, Phase::Killing(kill) if kill.released) {

@@ -1,4 +1,4 @@
-//! Giving back the grace that passed while a node could not be told of its warnings.
+//! Extends the grace of warnings by the time during which a node could not be told of them.
 
 use super::transaction::Transaction;
 use crate::cluster::log::event::{ContainerRef, Event, GraceExtended};
@@ -6,8 +6,8 @@ use crate::cluster::state::ActiveWarning;
 use crate::cluster::types::{Span, Time};
 
 impl Transaction<'_> {
-    /// Moves the deadline of each standing warning by the time that it has `lost`, which is asked
-    /// with the time at which the warning was made or last extended.
+    /// Moves the deadline of each warning later. `lost` is given the time at which the warning was
+    /// made or last extended, and returns how much of the grace has been lost since.
     pub fn extend_grace(&mut self, lost: impl Fn(Time) -> Span) {
         let warnings: Vec<_> = self.preemption_warnings().chain(self.drain_warnings()).collect();
         for ActiveWarning { node, container, warned_at, kill_at } in warnings {

@@ -1,4 +1,8 @@
-//! What callers can ask of the cluster. A command is checked in full before its first event.
+//! What callers can ask of the cluster, and the events that are logged for it.
+//!
+//! `execute` hands each [`Command`] to a method of [`Transaction`], in the file for its subject. A
+//! refused command leaves no event. The planner uses the same methods for the changes that take
+//! several events, such as removing a node.
 
 mod admission;
 mod apps;
@@ -25,7 +29,7 @@ use super::types::{Name, Seq, Span};
 
 #[derive(Clone, Debug)]
 pub enum Command {
-    /// With `if_version`, only if the configuration is at one of those versions.
+    /// With `if_version`, the configuration must be at one of those versions.
     Configure {
         config: Config,
         if_version: Option<Vec<Seq>>,
@@ -57,7 +61,7 @@ pub enum Command {
         app: Name,
         spec: AppSpec,
     },
-    /// An app and its requests, all or none.
+    /// Registers an app with its requests, atomically.
     Submit {
         app: Name,
         spec: AppSpec,
@@ -75,7 +79,7 @@ pub enum Command {
         app: Name,
         request: Name,
     },
-    /// With `of`, only if it is that app's: a node may have used the id again for another.
+    /// With `of`, the container must belong to that app, since a node may have reused the id.
     ReleaseContainer {
         container: Name,
         of: Option<Name>,
@@ -87,7 +91,7 @@ pub enum Command {
 pub type Finished = BTreeSet<Name>;
 
 impl Command {
-    /// The apps of which the command must know whether they have finished.
+    /// The apps that the caller must look up to build [`Finished`].
     pub fn apps(&self) -> Vec<&Name> {
         match self {
             Self::Heartbeat { report, .. } => {

@@ -1,4 +1,4 @@
-//! Taking a node out of use.
+//! Takes a node out of use: by a cordon, because it is unresponsive, or for good.
 
 use super::transaction::Transaction;
 use crate::cluster::log::event::{Event, NodeCordoned, NodeRef, NodeRemoved};
@@ -25,7 +25,8 @@ impl Transaction<'_> {
         Ok(())
     }
 
-    /// Takes back the starts that the node never fetched, so that their units can go elsewhere.
+    /// Marks the node, and ends the containers that it never reported, so that their units can be
+    /// placed elsewhere.
     pub fn mark_unresponsive(&mut self, node: NodeKey) {
         if self.nodes[node].unresponsive {
             return;

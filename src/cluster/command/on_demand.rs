@@ -1,4 +1,4 @@
-//! Queues that are made when an app needs them, and removed when the last app has left.
+//! Makes a queue when an app needs it, and removes it when its last app has left.
 
 use super::transaction::Transaction;
 use crate::cluster::log::event::{Event, QueueMade, QueueRef};

@@ -33,8 +33,8 @@ pub struct AppForm {
 }
 
 impl Cluster {
-    /// Settles an app's queue. `known` is the app if it is registered already, which stays where it
-    /// is on a repeated call, whatever the rules have become.
+    /// Chooses an app's queue. `known` is the app's spec if it is already registered. A repeated
+    /// call leaves such an app where it is, even if the rules have changed.
     pub fn map_to_queue(&self, form: AppForm, known: Option<&AppSpec>) -> Result<AppSpec, Refusal> {
         let is_repeated = |known: &&AppSpec| {
             known.placed_by.as_ref().is_some_and(|placed| placed.asked == form.queue)

@@ -1,4 +1,4 @@
-//! Deciding and applying, one event at a time.
+//! The transaction through which commands and cycles log their events.
 
 use std::ops::Deref;
 
@@ -7,10 +7,10 @@ use crate::cluster::log::event::Event;
 use crate::cluster::state::Cluster;
 use crate::cluster::types::{Refusal, Seq, Time};
 
-/// The only way to change a cluster live. Each event is applied as it is recorded, so the next
-/// decision sees it, and by the same code as on replay.
+/// The only way to change a live cluster. Each event is applied as it is recorded, by the same code
+/// as on replay, so the next decision sees it.
 ///
-/// The methods here are the changes that take several events, shared by commands and cycles.
+/// The other files of this folder add the changes that take several events.
 pub struct Transaction<'a> {
     cluster: &'a mut Cluster,
     pub now: Time,
@@ -18,7 +18,7 @@ pub struct Transaction<'a> {
     pub audit_rows: Vec<AuditRow>,
 }
 
-/// How far a journal had got.
+/// A point in a transaction, from which later events and audit rows can be found.
 #[derive(Clone, Copy)]
 pub struct Position {
     pub seq: Seq,
@@ -50,7 +50,7 @@ impl<'a> Transaction<'a> {
         self.events.push(event);
     }
 
-    /// If a step is refused, those before it are taken back.
+    /// Runs `steps`, and rolls back all of their events if they are refused.
     pub fn all_or_none(
         &mut self,
         steps: impl FnOnce(&mut Self) -> Result<(), Refusal>,

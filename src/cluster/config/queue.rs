@@ -60,7 +60,7 @@ pub enum RankBy {
     History,
 }
 
-/// Declares each inherited setting once: as written, as in effect, and as a default.
+/// Declares each inherited setting once, as a field of `QueueConfig`, `Settings` and `Defaults`.
 macro_rules! inherited_settings {
     ($($(#[$doc:meta])* $field:ident: $type:ty = $default:expr,)*) => {
         /// One queue as written. All but the first five fields are inherited.

@@ -1,4 +1,4 @@
-//! Placement rules: which queue an app goes to.
+//! The `placement` rules of the configuration, which map a new app to a queue.
 
 use serde::{Deserialize, Serialize};
 use utoipa::ToSchema;

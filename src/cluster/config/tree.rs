@@ -54,7 +54,7 @@ impl Config {
         Ok(tree)
     }
 
-    /// The same with the queues made on demand, less those that no longer have a parent.
+    /// Builds the tree with the on-demand queues added, except those that no longer have a parent.
     pub(in crate::cluster) fn tree_with(
         &self,
         defaults: &Defaults,
@@ -73,7 +73,7 @@ impl Config {
         Ok(tree)
     }
 
-    /// The settings of a queue that is made on demand below one that has `above`.
+    /// The settings of an on-demand queue whose parent has the settings `above`.
     pub(in crate::cluster) fn on_demand_settings(
         &self,
         defaults: &Defaults,

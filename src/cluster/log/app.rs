@@ -5,7 +5,7 @@ use serde::{Deserialize, Serialize};
 use crate::cluster::config::queue_mapping::PlacedBy;
 use crate::cluster::types::Name;
 
-/// An app once its queue is settled.
+/// An app after its queue has been chosen.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 #[serde(deny_unknown_fields)]
 pub struct AppSpec {

@@ -11,8 +11,8 @@ use super::preemption::Preemption;
 use super::words::{EndCause, FinishCause};
 use crate::cluster::types::{Name, Resources, Seq, Span, Time};
 
-/// A row of the audit tables, new or in place of the one with the same key. Facts follow from
-/// applying events, so the tables can be rebuilt from the log and checked against it.
+/// A row of the audit tables, which replaces any row with the same key. Rows follow from applying
+/// events, so the tables can be rebuilt from the log and checked against it.
 #[derive(Clone, Debug, PartialEq)]
 pub enum AuditRow {
     Preemption(Arc<Preemption>),
@@ -45,8 +45,8 @@ pub struct EndedContainer {
 }
 
 impl EndedContainer {
-    /// What being stopped cost it: the time since its start or its last checkpoint. One that exits
-    /// with 0 has done its work, whatever it had been told.
+    /// The work that the container lost: the time since its start or its last checkpoint. One that
+    /// exits with 0 has finished its work and loses none, even if it was told to stop.
     pub fn lost(&self) -> Option<Span> {
         let unsaved_since = self.checkpointed_at.unwrap_or(self.started_at);
         (self.exit_code != Some(0)).then(|| self.ended_at - unsaved_since)
@@ -74,7 +74,7 @@ pub struct PlanSpan {
     pub oldest_block: Seq,
 }
 
-/// A stretch of the log during which a request was blocked for one reason.
+/// A range of the log during which a request was blocked for one reason.
 #[derive(Clone, Debug, PartialEq)]
 pub struct BlockSpan {
     pub blocked: Blocked,

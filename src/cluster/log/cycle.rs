@@ -22,7 +22,7 @@ enum Source {
 }
 
 impl Event {
-    /// Every kind is named here, so that a new one cannot be forgotten.
+    /// The match names every kind, so that a new one cannot be forgotten.
     fn source(&self) -> Source {
         use Event::*;
         let of_drop = |cause| match cause {

@@ -1,7 +1,7 @@
-//! The events of the log.
+//! The events of the log, and their payloads.
 //!
-//! This file is the stored format. Add event types and optional fields; to change the meaning of
-//! a field, raise `VERSION` and keep reading the old one.
+//! Add event types and optional fields freely. To change the meaning of a field, raise `VERSION`
+//! and keep reading the old one.
 
 use std::sync::Arc;
 
@@ -84,40 +84,40 @@ events! {
     /// The manual clock moved to the event's own time.
     ClockAdvanced(Nothing) = "clock_advanced",
 
-    /// Made on demand, for the app that is registered next.
+    /// A queue was made on demand, for the app that is registered next.
     QueueMade(QueueMade) = "queue_made",
-    /// It was made on demand, and is empty.
+    /// An on-demand queue was removed because it is empty.
     QueueRemoved(QueueRef) = "queue_removed",
 
     NodeJoined(NodeDescribed) = "node_joined",
     NodeChanged(NodeDescribed) = "node_changed",
-    /// Follows what a numbered heartbeat changed, so that no earlier one can undo that.
+    /// This follows the changes of a numbered heartbeat, so that an earlier one cannot undo them.
     NodeHeard(NodeHeard) = "node_heard",
-    /// It missed ten heartbeats. Followed by the end of each container that it never reported.
+    /// The node missed ten heartbeats. The end of each container that it never reported follows.
     NodeUnresponsive(NodeRef) = "node_unresponsive",
     NodeResponded(NodeRef) = "node_responded",
-    /// Follows the end of each of its containers and claims.
+    /// This follows the end of each container and claim on the node.
     NodeRemoved(NodeRemoved) = "node_removed",
-    /// Unless it drains, this lifts the warnings of an earlier drain, as `node_uncordoned` does.
+    /// A cordon without a drain lifts the warnings of an earlier drain, as `node_uncordoned` does.
     NodeCordoned(NodeCordoned) = "node_cordoned",
     NodeUncordoned(NodeRef) = "node_uncordoned",
 
     AppRegistered(AppRegistered) = "app_registered",
-    /// A `max_running_apps` no longer holds it back.
+    /// No `max_running_apps` holds the app back any longer.
     AppAdmitted(AppRef) = "app_admitted",
     AppReweighted(AppReweighted) = "app_reweighted",
-    /// Follows the order to kill each of its containers.
+    /// This follows the order to kill each of the app's containers.
     AppFinished(AppFinished) = "app_finished",
     RequestMade(Box<RequestMade>) = "request_made",
     RequestChanged(RequestChanged) = "request_changed",
     RequestWithdrawn(RequestRef) = "request_withdrawn",
 
-    /// With a `claim`, this is its grant and its end.
+    /// If the event names a `claim`, it also grants and ends that claim.
     ContainerPlaced(ContainerPlaced) = "container_placed",
     ContainerAdopted(ContainerAdopted) = "container_adopted",
     /// A node reported an id that cannot be adopted, and is told to kill it.
     ContainerRejected(ContainerRejected) = "container_rejected",
-    /// Its node reported it for the first time.
+    /// A heartbeat listed the container for the first time.
     ContainerStarted(ContainerRef) = "container_started",
     ContainerCheckpointed(ContainerCheckpointed) = "container_checkpointed",
     DrainWarned(DrainWarned) = "drain_warned",
@@ -127,13 +127,13 @@ events! {
     ContainerStuck(ContainerRef) = "container_stuck",
     ContainerEnded(ContainerEnded) = "container_ended",
 
-    /// Followed at once by a `victim_warned` for each of its victims.
+    /// A `victim_warned` for each of the claim's victims follows at once.
     ClaimMade(Box<ClaimMade>) = "claim_made",
     VictimWarned(Box<VictimWarned>) = "victim_warned",
     VictimSpared(VictimSpared) = "victim_spared",
-    /// Its deadline came. Followed by a `kill_ordered` for each victim still warned.
+    /// The claim's deadline came. A `kill_ordered` follows for each victim that is still warned.
     ClaimDue(ClaimRef) = "claim_due",
-    /// Follows the sparing of each victim still warned.
+    /// This follows a `victim_spared` for each victim that was still warned.
     ClaimDropped(ClaimDropped) = "claim_dropped",
     PreemptionAdvised(Box<Advice>) = "preemption_advised",
 
@@ -148,7 +148,7 @@ events! {
 }
 
 impl Event {
-    /// The app and the node that the event is about, for finding it again.
+    /// The app and the node that the event is about, by which the log can be searched.
     pub fn subjects(&self) -> (Option<&Name>, Option<&Name>) {
         match self {
             Self::Configured(_)
@@ -315,7 +315,7 @@ payloads! {
         pub resources: Resources,
         pub master: bool,
         pub started_at: Time,
-        /// The pending unit that it turns out to be.
+        /// The pending unit that the container turns out to be running.
         #[serde(default, skip_serializing_if = "Option::is_none")]
         pub unit: Option<UnitRef>,
     }
@@ -329,7 +329,7 @@ payloads! {
         pub container: Name,
         pub node: Name,
         pub app: Option<Name>,
-        /// What room is known of.
+        /// The container's size, if the node reported it or the service remembers it.
         pub resources: Resources,
         pub cause: KillCause,
     }
@@ -358,7 +358,8 @@ payloads! {
         pub container: Name,
         pub node: Name,
         pub app: Option<Name>,
-        /// As its node reported it. It counts as no earlier than the start, and no later than now.
+        /// The time as the node reported it. `apply` clamps it between the container's start and
+        /// now.
         pub checkpointed_at: Time,
     }
 
@@ -424,7 +425,7 @@ payloads! {
         pub node: Name,
         pub app: Name,
         pub request: Name,
-        /// What had to end there before the ask would fit.
+        /// How much had to be freed on the node before the unit would fit.
         pub lacking: Totals,
     }
 
@@ -435,7 +436,7 @@ payloads! {
         pub cause: ReservationEnd,
     }
 
-    /// When each clock of a queue, or of an app in it, started. `null` is a clock at rest.
+    /// When each starvation clock of a queue, or of an app in it, started. `null` means stopped.
     pub struct StarvationChanged {
         pub queue: Name,
         #[serde(default, skip_serializing_if = "Option::is_none")]

@@ -10,7 +10,7 @@ use crate::cluster::types::Name;
 /// What a node says of itself, such as `gpu_model = a100`.
 pub type Labels = BTreeMap<Name, Name>;
 
-/// The number of a heartbeat.
+/// The sequence number of a heartbeat, which counts within one boot of the agent.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub struct Beat {
     pub boot: Option<Name>,

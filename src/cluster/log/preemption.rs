@@ -1,6 +1,4 @@
-//! What the audit trail keeps about preemptions, containers, apps and plans.
-//!
-//! These types are part of the stored format: add optional fields, and change none.
+//! The audit record of a preemption: the victim, the claimant, and the numbers that justified it.
 
 use std::collections::BTreeMap;
 

@@ -1,4 +1,4 @@
-//! What callers ask for: apps and requests, as they are sent and as they are logged.
+//! A request for containers, as it is sent and as it is logged.
 
 use std::collections::{BTreeMap, BTreeSet};
 use std::sync::Arc;

@@ -16,7 +16,7 @@ use crate::cluster::log::event::Rules;
 use crate::cluster::log::{Preemption, ProtectedQueue, WaitReason};
 use crate::cluster::types::{Amounts, Dimensions, Name, Resources, Seq, Time};
 
-/// Read the fields freely. Only [`Cluster::apply`] writes them.
+/// Anything may read the fields, but only [`Cluster::apply`] writes them.
 #[derive(Clone, Default)]
 pub struct Cluster {
     /// The last event applied, and its time.
@@ -24,8 +24,9 @@ pub struct Cluster {
     pub now: Time,
 
     pub config: Arc<Config>,
+    /// The event that set the configuration.
     pub config_version: Seq,
-    /// What the last `configured` event recorded, which may be an earlier release's.
+    /// The defaults in the last `configured` event, which may be those of an earlier release.
     pub defaults: Arc<Defaults>,
     pub rules: Rules,
     /// The configuration last applied from `--config`.
@@ -34,7 +35,7 @@ pub struct Cluster {
     pub on_demand: OrdMap<Name, bool>,
 
     pub dimensions: Arc<Dimensions>,
-    /// The sums over all live nodes.
+    /// `capacity` and `usage` are sums over all live nodes.
     pub capacity: Amounts,
     pub usage: Amounts,
 
@@ -42,16 +43,16 @@ pub struct Cluster {
     pub queues: Slab<QueueKey, Queue>,
     pub apps: Slab<AppKey, App>,
     pub requests: Slab<RequestKey, Request>,
-    /// Oldest first.
+    /// The key is the `seq` of the creating event, so the oldest comes first.
     pub claims: OrdMap<Seq, Arc<Claim>>,
     /// The preemptions whose victim or claim is still there.
     pub preemptions: OrdMap<Uuid, Arc<Preemption>>,
-    /// By app and request, with the event that blocked each.
+    /// The blocked requests by app and request id, each with the event that blocked it.
     pub blocked: OrdMap<(Name, Name), (Seq, WaitReason)>,
     pub protected: Arc<[ProtectedQueue]>,
-    /// By the `seq` of the app.
+    /// The key is the app's `seq`, since an app has at most one reservation.
     pub reservations: OrdMap<Seq, Reservation>,
-    /// By node, live or not.
+    /// The key is the node's id. A cordon stays when its node leaves.
     pub cordons: OrdMap<Name, Cordoned>,
     /// How many victims were warned at each moment of the last minute, while there was a limit.
     pub recent_victims: OrdMap<Time, u32>,

@@ -9,19 +9,20 @@ use super::collections::Lookup;
 use super::model::{AppKey, NodeKey, QueueKey, RequestKey};
 use crate::cluster::types::{Name, Resources, Seq, Size, Time};
 
-/// What follows from the rest of the state, kept up to date so that nothing needs a scan.
+/// Data derived from the rest of the state. `apply` keeps it up to date, so that nothing needs a
+/// scan.
 #[derive(Clone, Default)]
 pub struct Indexes {
-    /// Parents before children.
+    /// The queues by name, which sorts parents before their children.
     pub queues: OrdMap<Name, QueueKey>,
-    /// Oldest first.
+    /// The key is the `seq` of the creating event, so the oldest comes first.
     pub nodes: OrdMap<Seq, NodeKey>,
     pub apps: OrdMap<Seq, AppKey>,
     /// Apps with a waiting unit, in the order of their ids.
     pub waiting_apps: OrdMap<Name, AppKey>,
     /// Unfinished apps that a `max_running_apps` holds back.
     pub held_apps: OrdMap<Seq, AppKey>,
-    /// Apps whose clock runs.
+    /// Apps with a running starvation clock.
     pub clocked_apps: OrdMap<Seq, AppKey>,
     /// Containers that no heartbeat has listed, by when they were placed.
     pub unreported: OrdMap<(Time, Seq), NodeKey>,
@@ -45,7 +46,7 @@ pub struct Indexes {
     pub unschedulable: OrdMap<Seq, NodeKey>,
     /// How many schedulable nodes there are of each capacity.
     pub(in crate::cluster) shapes: OrdMap<Arc<Size>, u32>,
-    /// The pending requests that any one node can turn from waiting to not, or back.
+    /// The pending requests whose `waiting` flag can change when any single node does.
     pub(in crate::cluster) node_sensitive: OrdSet<RequestKey>,
     /// One copy of each recent size, for containers to share.
     pub(in crate::cluster) sizes: Lookup<Resources, Arc<Size>>,

@@ -1,4 +1,4 @@
-//! For tests: everything that `apply` keeps up to date, counted again from nothing.
+//! Test support: recomputes everything that `apply` keeps up to date, and compares two states.
 
 use std::collections::{BTreeMap, BTreeSet};
 use std::fmt::Debug;
@@ -29,7 +29,7 @@ fn rows<K: Key + Debug, T: Clone + Debug>(table: &Slab<K, T>) -> impl Iterator<I
     table.iter().map(|row| format!("{row:?}"))
 }
 
-/// How each key of a table is printed, with something in its place that outlives a restart.
+/// Pairs each key, as it is printed, with a label for its row that is the same after a restart.
 fn labels<K: Key + Debug, T: Clone>(
     table: &Slab<K, T>,
     label: fn(&T) -> String,

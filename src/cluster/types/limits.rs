@@ -8,7 +8,7 @@ pub const PAYLOAD_BYTES: usize = 64 << 10;
 pub const PAYLOAD_DEPTH: usize = 48;
 
 pub const RESOURCE_NAME_BYTES: usize = 64;
-/// In one object, and among all the nodes of the cluster.
+/// The limit applies to one object, and to all the nodes of the cluster together.
 pub const RESOURCE_NAMES: usize = 16;
 pub const AMOUNT: u64 = 1_000_000_000_000;
 pub const PERCENT: f64 = 10_000.0;
@@ -18,16 +18,16 @@ pub const PATIENCE: f64 = 1_000.0;
 pub const DURATION_DAYS: i64 = 3_650;
 
 pub const QUEUES: usize = 10_000;
-/// Levels below `root`.
+/// The depth is counted in levels below `root`.
 pub const QUEUE_DEPTH: usize = 32;
 pub const PLACEMENT_RULES: usize = 100;
 pub const NODES: usize = 100_000;
-/// Of a node, and required by a request.
+/// The limit applies to the labels of a node, and to those that a request requires.
 pub const LABELS: usize = 64;
 pub const APPS: usize = 1_000_000;
 pub const REQUESTS_PER_APP: usize = 100_000;
 pub const UNITS_PER_REQUEST: u32 = 1_000_000;
-/// Nodes, racks and label values named by one request.
+/// The limit applies to the nodes, racks and label values of one request together.
 pub const LOCALITY_NAMES: usize = 1_000;
 pub const CONTAINERS: usize = 5_000_000;
 pub const CONTAINERS_PER_NODE: usize = 10_000;

@@ -19,7 +19,7 @@ use super::limits;
 pub struct Name(Arc<str>);
 
 impl Name {
-    /// For names that the program itself spells.
+    /// Makes a name from text that the program wrote itself. Panics if it is not valid.
     pub fn known(text: &str) -> Self {
         text.parse().expect("a name made by the program is valid")
     }
@@ -41,7 +41,7 @@ impl FromStr for Name {
     }
 }
 
-/// With no early exit, so that many bytes are tested at once. A heartbeat is mostly names.
+/// The loop has no early exit, so that it can be vectorized. Most of a heartbeat is names.
 fn is_printable_ascii(text: &str) -> bool {
     text.bytes().fold(true, |all, byte| all & matches!(byte, b' '..=b'~'))
 }

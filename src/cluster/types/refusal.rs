@@ -26,7 +26,7 @@ impl Refusal {
         Self::Conflict { field: field.into(), why: why.into() }
     }
 
-    /// The same refusal of something that is nested in the field `outer`.
+    /// Prefixes the refused field with `outer`, the field that it is nested in.
     pub fn within(mut self, outer: &str) -> Self {
         if let Self::Invalid { field, .. } | Self::Conflict { field, .. } = &mut self {
             *field = format!("{outer}.{field}");

@@ -22,7 +22,7 @@ const UNITS: [(i64, &str); 5] = [(DAY, "d"), (HOUR, "h"), (MINUTE, "m"), (SECOND
 pub struct Time(i64);
 
 impl Time {
-    /// The year 9000: far enough from the end of RFC 3339 for any deadline to be written.
+    /// The year 9000, which leaves room to write any later deadline in RFC 3339.
     pub const LAST: Self = Self(221_845_392_000_000);
 
     pub const fn from_millis(since_epoch: i64) -> Self {
@@ -53,7 +53,7 @@ impl Sub<Span> for Time {
 impl Sub for Time {
     type Output = Span;
 
-    /// Zero if `earlier` is the later one.
+    /// The result is zero if `earlier` is in fact later.
     fn sub(self, earlier: Self) -> Span {
         Span::from_millis((self.0 - earlier.0).max(0))
     }
@@ -66,7 +66,7 @@ impl FromStr for Time {
         let time = text.parse::<jiff::Timestamp>().map_err(|_| {
             format!("{} is not an RFC 3339 time such as 2026-01-05T10:00:00Z", excerpt(text))
         })?;
-        // Year 1 of the calendar: anything earlier cannot be written back as RFC 3339.
+        // Times before year 1 are clamped, since they cannot be written back as RFC 3339.
         Ok(Self(time.as_millisecond().max(-62_135_596_800_000)))
     }
 }

@@ -12,7 +12,7 @@ pub struct ResourceMask(u16);
 
 impl ResourceMask {
     pub const MEMORY: Self = Self(0b1);
-    /// All but memory and vcores: what only some nodes have.
+    /// Every resource but memory and vcores. Only some nodes have these.
     pub const SPECIAL: Self = Self(!0b11);
 
     pub fn is_empty(self) -> bool {
@@ -82,11 +82,13 @@ impl Iterator for Positions {
 )]
 pub struct Vector<T>([T; RESOURCE_NAMES]);
 
+/// Whole amounts, indexed by the positions in [`Dimensions`].
 pub type Amounts = Vector<u64>;
+/// Fractional amounts, indexed by the positions in [`Dimensions`].
 pub type Share = Vector<f64>;
 
 impl<T: Copy + Default> Vector<T> {
-    /// Zero outside `mask`.
+    /// Builds a vector that is zero outside `mask`.
     pub fn over(mask: ResourceMask, mut amount: impl FnMut(usize) -> T) -> Self {
         let mut vector = Self([T::default(); RESOURCE_NAMES]);
         for resource in mask {
@@ -125,7 +127,7 @@ impl AddAssign<&Size> for Amounts {
 }
 
 impl SubAssign<&Size> for Amounts {
-    /// Stops at zero in each resource on its own (YARN-3275).
+    /// Each resource saturates at zero separately (YARN-3275).
     fn sub_assign(&mut self, size: &Size) {
         for resource in size.kinds {
             self[resource] = self[resource].saturating_sub(size[resource]);
@@ -151,17 +153,17 @@ impl Sub<&Size> for Amounts {
     }
 }
 
-/// The size of a node, an ask or a container, in both spellings.
+/// The size of a node, a request's unit or a container, both by name and by position.
 #[derive(Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
 pub struct Size {
     pub named: Resources,
-    /// The resources of which it has some, among those that the cluster knows.
+    /// The resources with a positive amount, among those that the cluster knows.
     pub kinds: ResourceMask,
     pub amounts: Amounts,
 }
 
 impl Size {
-    /// False if it wants a resource that no node has reported.
+    /// Returns false if the size names a resource that no node has reported.
     pub fn is_known(&self) -> bool {
         self.kinds.into_iter().count() == self.named.iter().count()
     }
@@ -170,7 +172,7 @@ impl Size {
         self.kinds.all(|resource| self[resource] <= capacity[resource])
     }
 
-    /// Its largest fraction of any resource of the cluster.
+    /// The dominant share, as in DRF: the largest fraction that this takes of any cluster resource.
     pub fn dominant_fraction(&self, cluster: &Amounts) -> f64 {
         let present = self.kinds.into_iter().filter(|&resource| cluster[resource] > 0);
         present.map(|resource| self[resource] as f64 / cluster[resource] as f64).fold(0.0, f64::max)

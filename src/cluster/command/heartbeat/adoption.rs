@@ -1,4 +1,4 @@
-//! A container that its node reports and the service does not know: adopting it, or having it killed.
+//! Adopts a container that a node reports and the service does not know, or has it killed.
 
 use super::protocol::Reported;
 use crate::cluster::command::Finished;
@@ -68,8 +68,8 @@ impl Transaction<'_> {
         has_size.then_some(Unit { request, index: reported.index? })
     }
 
-    /// Whether the unit has ended, or runs in a container that started later. What is reported is
-    /// then an attempt that was given up with its node.
+    /// Whether the unit has ended, or runs in a container that started later. If so, the reported
+    /// container is an earlier attempt that was given up with its node.
     fn is_superseded_attempt(&self, unit: Unit, started_at: Time) -> bool {
         let request = &self.requests[unit.request];
         if unit.index >= request.issued || request.returned.contains(&unit.index) {
@@ -79,7 +79,8 @@ impl Transaction<'_> {
         holder.is_none_or(|(_, holder)| holder.reported && holder.started_at > started_at)
     }
 
-    /// Returns the unit if it is pending, once any start of it that no node has reported is undone.
+    /// Returns the unit if it is pending. If it was placed in a container that no node has
+    /// reported, that container is ended first, which makes the unit pending again.
     fn reclaim_unit(&mut self, unit: Unit) -> Option<UnitRef> {
         let request = &self.requests[unit.request];
         if !request.is_pending(unit.index) {

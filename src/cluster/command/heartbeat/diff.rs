@@ -10,10 +10,11 @@ use crate::cluster::types::{Refusal, Seq, Span, Time, limits};
 /// How a heartbeat differs from what is known of its node.
 #[derive(Default)]
 pub(super) struct HeartbeatDiff<'a> {
+    /// The node is new, or its description has changed.
     pub described: bool,
     /// The node was unresponsive.
     pub returned: bool,
-    /// Another agent now speaks for the node, so what it does not list was lost with the last.
+    /// Another agent now reports for the node, so containers that it does not list are lost.
     pub taken_over: bool,
     pub started: Vec<Seq>,
     pub checkpointed: Vec<(Seq, Time)>,
@@ -63,7 +64,8 @@ impl Heartbeat {
         Ok(entries)
     }
 
-    /// Whether this is another agent than the node's own, which is allowed only once that is silent.
+    /// Whether the heartbeat comes from a new agent. That is refused unless the node is
+    /// unresponsive.
     fn takes_over(&self, node: &Node) -> Result<bool, Refusal> {
         let is_another = node.instance.is_some() && node.instance != self.instance;
         if is_another && !node.unresponsive {

@@ -6,7 +6,8 @@ use crate::cluster::state::model::Phase;
 use crate::cluster::types::limits;
 
 impl Cluster {
-    /// The starts stop once their payloads fill a body. The rest follow as those are reported.
+    /// Start orders are left out once their payloads fill a response body. The rest are sent as the
+    /// node reports the earlier ones.
     pub fn orders(&self, node: &str) -> Orders {
         let mut orders = Orders::default();
         let mut payload_bytes = 0;

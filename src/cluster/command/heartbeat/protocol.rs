@@ -48,7 +48,7 @@ impl Heartbeat {
         self.seq.map(|seq| Beat { boot: self.boot.clone(), seq })
     }
 
-    /// Refuses a heartbeat that the one numbered `seen` has overtaken.
+    /// Refuses a heartbeat that is older than `seen`, under the same boot.
     pub fn check_not_before(&self, seen: Option<&Beat>) -> Result<(), Refusal> {
         match (self.seq, seen.filter(|seen| seen.boot == self.boot)) {
             (Some(seq), Some(seen)) if seq < seen.seq => Err(Refusal::conflict(

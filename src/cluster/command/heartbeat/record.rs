@@ -1,4 +1,4 @@
-//! The node protocol: what a heartbeat changes, and the orders that answer it.
+//! Logs the events that a heartbeat calls for.
 
 use super::diff::HeartbeatDiff;
 use super::protocol::{Exit, Heartbeat};
@@ -110,7 +110,8 @@ impl Transaction<'_> {
         self.record(Event::ContainerCheckpointed(checkpointed));
     }
 
-    /// Of a container that is warned or being killed, the service knows the cause better.
+    /// The node's `interrupted` flag counts only for a running container. For one that is warned or
+    /// being killed, the service already knows the cause.
     fn container_exited(&mut self, node: NodeKey, seq: Seq, exit: Option<&Exit>) {
         let code = exit.and_then(|exit| exit.exit_code);
         let was_cut_short = exit.is_some_and(|exit| exit.interrupted) && code != Some(0);

@@ -1,4 +1,4 @@
-//! Applying what happens to apps and requests, and keeping track of who is active and waiting.
+//! Applies the events of apps and requests, and tracks which apps are active and waiting.
 
 use std::sync::Arc;
 
@@ -35,7 +35,7 @@ impl Cluster {
         Ok(())
     }
 
-    /// The app is held until the caller says otherwise.
+    /// Inserts the app as held. The caller admits it through `edit_app`, which updates the counts.
     pub(in crate::cluster) fn insert_app(
         &mut self,
         id: &Name,
@@ -141,7 +141,7 @@ impl Cluster {
         Ok(())
     }
 
-    /// Takes a request that is not `waiting`, and works out whether it is.
+    /// The request must come with `waiting` false. This computes its real value.
     pub(in crate::cluster) fn insert_request(&mut self, request: Request) -> RequestKey {
         let app = request.app;
         let id = request.id.clone();

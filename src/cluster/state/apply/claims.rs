@@ -1,4 +1,4 @@
-//! Applying the life of a claim, and writing the records of its preemptions.
+//! Applies the events of a claim, and writes the records of its preemptions.
 
 use std::sync::Arc;
 
@@ -154,7 +154,7 @@ impl Cluster {
         Ok(())
     }
 
-    /// Whether a claim has had its room from victims, and not spared them all.
+    /// Whether a claim has a victim that was not spared.
     pub(super) fn has_cost_victims(&self, claim: Uuid) -> bool {
         let mut records = self.claim(claim).into_iter().flat_map(|claim| &claim.preemptions);
         records.any(|id| self.preemptions[id].outcome != Outcome::Spared)
@@ -224,8 +224,8 @@ impl Cluster {
         self.claim(id).map(|claim| claim.seq).ok_or_else(|| missing("claim", id))
     }
 
-    /// Makes the loads, and nothing else, what they would be with a claim `standing` or
-    /// dissolved. For asking "what if" of a clone, which is then thrown away.
+    /// Sets the loads, and nothing else, to what they would be with the claim `standing` or
+    /// dropped. Use it only on a clone that is then discarded.
     pub fn suppose(&mut self, claim: &Claim, standing: bool) {
         let warned = self.victims(claim).filter(|victim| matches!(victim.phase, Phase::Warned(_)));
         let mut changes: Vec<_> =

@@ -1,4 +1,4 @@
-//! Applying the life of a container.
+//! Applies the events of a container.
 
 use std::sync::Arc;
 

@@ -1,4 +1,4 @@
-//! Applying cordons and drains.
+//! Applies cordons and drains.
 
 use super::error::{ApplyResult, ensure};
 use crate::cluster::log::event::{DrainWarned, NodeCordoned, NodeRef};

@@ -1,11 +1,11 @@
-//! Keeping each queue's history up to date, also while the queue is away.
+//! Keeps each queue's usage history up to date, even while the queue is removed.
 
 use crate::cluster::state::cluster::Cluster;
 use crate::cluster::state::model::{AppKey, History, QueueKey};
 use crate::cluster::types::{Amounts, Name, limits};
 
 impl Cluster {
-    /// To be called just before an app's usage changes.
+    /// Call this just before an app's usage changes.
     pub(super) fn accrue_history(&mut self, app: AppKey) {
         let now = self.now;
         let half_life = self.config.usage_half_life;
@@ -14,7 +14,7 @@ impl Cluster {
         });
     }
 
-    /// To be called just before the half-life changes, which must not reach into the past.
+    /// Call this just before the half-life changes, so that the new one does not apply to the past.
     pub(super) fn accrue_all_histories(&mut self) {
         for &queue in self.index.queues.clone().values() {
             self.queues[queue].history = self.history(queue, self.now);
@@ -25,7 +25,7 @@ impl Cluster {
         }
     }
 
-    /// To be called just before a queue is removed.
+    /// Call this just before a queue is removed.
     pub(super) fn retire_history(&mut self, queue: QueueKey) {
         let history = self.history(queue, self.now);
         if history.used != Default::default() {

@@ -1,4 +1,6 @@
-//! The one place where events change the state, live and on replay.
+//! The one place where events change the state, both live and on replay.
+//!
+//! `apply` hands each event to a method named after it, in the file for its subject.
 
 mod apps;
 mod claims;
@@ -20,8 +22,8 @@ use crate::cluster::log::event::Event;
 use crate::cluster::types::{Span, Time};
 
 impl Cluster {
-    /// Applies the next event of the log, and adds the audit rows that it changes to `facts`.
-    /// After an error the state is of no further use.
+    /// Applies the next event of the log, and adds the rows that it changes to `audit_rows`. After
+    /// an error the state must be discarded.
     pub fn apply(
         &mut self,
         at: Time,

@@ -1,4 +1,4 @@
-//! Applying what happens to nodes, and the resource names that they bring.
+//! Applies the events of nodes, and registers the resource names that they report.
 
 use std::sync::Arc;
 
@@ -67,7 +67,7 @@ impl Cluster {
         Ok(())
     }
 
-    /// Changes what a node offers, then brings up to date who could run on it.
+    /// Changes a node, then updates the indexes and which requests are waiting.
     pub(super) fn edit_node(&mut self, key: NodeKey, edit: impl FnOnce(&mut Node)) {
         let shape_is_gone = self.unindex_node(key);
         edit(&mut self.nodes[key]);
@@ -112,7 +112,7 @@ impl Cluster {
         self.shares = Arc::default();
     }
 
-    /// True if this was the last node of its capacity.
+    /// Returns true if this was the last schedulable node of its capacity.
     fn unindex_node(&mut self, key: NodeKey) -> bool {
         let node = &self.nodes[key];
         self.capacity -= &node.capacity;
@@ -131,8 +131,9 @@ impl Cluster {
         self.index.shapes[&node.capacity] == 0 && self.index.shapes.remove(&node.capacity).is_some()
     }
 
-    /// After a change in nodes. A request that may run anywhere keeps waiting unless the last
-    /// node of some capacity went, so as a rule only the fragile ones need another look.
+    /// Updates the `waiting` flags after a change in nodes. A request that may run anywhere stops
+    /// waiting only if the last node of some capacity went, which the caller signals with `all`.
+    /// Otherwise only the `node_sensitive` requests can change.
     fn update_waiting(&mut self, all: bool) {
         let requests: Vec<_> = if all {
             self.requests.iter().filter(|(_, r)| r.pending() > 0).map(|(key, _)| key).collect()
@@ -169,7 +170,7 @@ impl Cluster {
         self.dimensions.all().into_iter().filter(used).collect()
     }
 
-    /// The size of something that a node reported, whose resource names become known.
+    /// Adds any new resource names to the dimensions, and returns the size of `resources`.
     pub(super) fn register_resources(
         &mut self,
         resources: &Resources,

@@ -1,4 +1,4 @@
-//! Applying a configuration, the queues made on demand, and the starvation clocks.
+//! Applies a configuration, the on-demand queues and the starvation clocks.
 
 use std::collections::BTreeMap;
 use std::sync::Arc;
@@ -54,7 +54,7 @@ impl Cluster {
         }
     }
 
-    /// Its parent must be there already.
+    /// Inserts or updates a queue. Its parent must exist already.
     fn set_queue(&mut self, name: &Name, settings: Settings) -> QueueKey {
         let key = self.queue_key(name).unwrap_or_else(|| {
             let history = self.take_retired_history(name);

@@ -1,4 +1,4 @@
-//! Applying reservations, and keeping track of how long a request has been passed over.
+//! Applies reservations, and tracks how long a request has been blocked.
 
 use super::error::{ApplyResult, ensure, missing};
 use crate::cluster::log::event::{ReservationEnded, ReservationMade};
@@ -39,7 +39,7 @@ impl Cluster {
         Ok(())
     }
 
-    /// A unit was placed or claimed for, and the wait of the next begins.
+    /// Restarts a blocked request's wait, after one of its units was placed or claimed for.
     pub(super) fn mark_served(&mut self, key: RequestKey) {
         if self.requests[key].waited.since.is_none() {
             return;

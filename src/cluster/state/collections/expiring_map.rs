@@ -4,7 +4,7 @@ use imbl::{OrdMap, OrdSet};
 
 use crate::cluster::types::{Name, Time};
 
-/// Values by name that can be forgotten oldest first.
+/// The caller decides when entries expire, through `forget_while`.
 #[derive(Clone)]
 pub struct ExpiringMap<T> {
     pub by_name: OrdMap<Name, (Time, T)>,

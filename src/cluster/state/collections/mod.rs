@@ -7,6 +7,6 @@ mod slab;
 pub use self::expiring_map::ExpiringMap;
 pub use self::slab::{Key, Slab};
 
-/// For looking things up only. Nothing iterates over one, so its order cannot reach a decision.
+/// A hash map for lookups only. Nothing iterates over one, so its order cannot affect a decision.
 pub type Lookup<K, V> =
     imbl::GenericHashMap<K, V, foldhash::fast::RandomState, imbl::shared_ptr::DefaultSharedPtr>;

@@ -45,7 +45,7 @@ impl<K: Key, T: Clone> Slab<K, T> {
         self.chunks.get(key.slot() / CHUNK)?[key.slot() % CHUNK].as_deref()
     }
 
-    /// The positions whose row, or lack of one, is not shared with an `earlier` table.
+    /// The keys whose rows were inserted, written or removed since `earlier` was cloned.
     pub fn written_since(&self, earlier: &Self) -> impl Iterator<Item = K> {
         let chunk = |slab: &Self, at: usize| slab.chunks.get(at).map(Arc::as_ptr);
         let row = |slab: &Self, key| slab.get(key).map(std::ptr::from_ref);

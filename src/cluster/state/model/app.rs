@@ -26,9 +26,9 @@ pub struct App {
     pub requests: OrdMap<Name, RequestKey>,
     /// Its requests that have a pending unit, oldest first.
     pub pending: OrdMap<Seq, RequestKey>,
-    /// How many of those are waiting.
+    /// How many of the `pending` requests are waiting.
     pub waiting: u32,
-    /// How many of them are for masters.
+    /// How many of the `pending` requests are for masters.
     pub pending_masters: u32,
     /// The node of each of its live containers, by the container's `seq`.
     pub containers: OrdMap<Seq, NodeKey>,
@@ -52,7 +52,7 @@ impl App {
 pub struct Backoff {
     /// How often in a row it has soon lost a container that it had won by preemption.
     pub losses: u32,
-    /// It makes no claim with victims before this.
+    /// The app makes no claim with victims before this time.
     pub until: Time,
 }
 

@@ -8,6 +8,7 @@ use super::keys::{AppKey, NodeKey, RequestKey};
 use crate::cluster::log::Choice;
 use crate::cluster::types::{Seq, Size, Time};
 
+/// Room that is held on a node for one pending unit while its victims leave.
 #[derive(Clone, Debug)]
 pub struct Claim {
     pub id: Uuid,
@@ -25,7 +26,7 @@ pub struct Claim {
     pub node: NodeKey,
     pub ask: Arc<Size>,
     pub choice: Choice,
-    /// One for each victim, whether or not it is still there.
+    /// There is one preemption for each victim, including those that have left.
     pub preemptions: Vec<Uuid>,
 }
 
@@ -35,7 +36,7 @@ pub struct Reservation {
     pub request: RequestKey,
     pub node: NodeKey,
     pub made_at: Time,
-    /// When room that the ask wants was last freed there.
+    /// When a resource that the request needs was last freed on the node.
     pub progress_at: Time,
     /// Whether the unit has been placed or claimed for, anywhere.
     pub served: bool,

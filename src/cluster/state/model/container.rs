@@ -18,12 +18,13 @@ pub struct Container {
     pub size: Arc<Size>,
     pub master: bool,
     pub started_at: Time,
-    /// Stopping it costs the time since this: its last checkpoint or, with none, its start less
-    /// what was at stake when its unit was last preempted.
+    /// Stopping the container loses the work done since this time. It is the last checkpoint if
+    /// there is one. Otherwise it is the start, moved back by what the unit lost when last
+    /// preempted.
     pub at_stake_since: Time,
     /// Its last checkpoint by its node's clock, kept to tell a new report from a repeated one.
     pub reported_checkpoint: Option<Time>,
-    /// Whether it has its room from a claim that cost victims.
+    /// Whether the container was placed by a claim that had victims.
     pub won_by_preemption: bool,
     /// Whether a heartbeat has ever listed it.
     pub reported: bool,
@@ -108,12 +109,14 @@ impl Container {
 pub enum Owner {
     /// An adopted container has no unit, unless its node named a pending one.
     App { app: AppKey, unit: Option<Unit> },
-    /// Adopted for an app that is not registered yet, or for none. It is never a victim.
+    /// The container was adopted for an app that is not registered yet, or for none. It is never a
+    /// victim.
     Unregistered(Option<Name>),
-    /// Could not be adopted for this app. Its id may be live on another node.
+    /// The container could not be adopted for this app. Its id may be live on another node.
     Rejected(Option<Name>),
 }
 
+/// One of the containers that a request asks for. It keeps its index when it is requeued.
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub struct Unit {
     pub request: RequestKey,
@@ -125,7 +128,7 @@ pub struct Unit {
 pub enum Phase {
     Running,
     Warned(Uuid),
-    /// Warned by a drain. `warned_at` moves when the grace is extended.
+    /// A drain warned the container. `warned_at` moves when the grace is extended.
     Draining {
         warned_at: Time,
         kill_at: Time,
@@ -136,10 +139,10 @@ pub enum Phase {
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub struct KillState {
     pub since: Time,
-    /// The first cause stands, as it is what the node was told.
+    /// A later order does not change the cause, since the node was told the first.
     pub cause: KillCause,
     pub preemption: Option<Uuid>,
-    /// Whether its app has given it up, before or after the order.
+    /// Whether the app released the container, before or after the kill was ordered.
     pub released: bool,
     pub stuck: bool,
 }

@@ -6,7 +6,7 @@ use super::keys::{AppKey, QueueKey};
 use crate::cluster::config::Settings;
 use crate::cluster::types::{Amounts, Time};
 
-/// Something that has a share.
+/// A queue or an app: anything that has a fair share.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
 pub enum Entity {
     Queue(QueueKey),
@@ -17,12 +17,13 @@ pub enum Entity {
 pub struct Load {
     /// The sum of the live containers.
     pub usage: Amounts,
-    /// `usage`, less what is leaving, plus what claims hold.
+    /// What `usage` will be once every decision is carried out: less the containers that are
+    /// leaving, plus the room that claims hold.
     pub settled: Amounts,
 }
 
 impl Load {
-    /// How much of a resource is spoken for, now or once every decision is carried out.
+    /// How much of a resource is taken, either now or once every decision is carried out.
     pub fn committed(&self, resource: usize) -> u64 {
         self.usage[resource].max(self.settled[resource])
     }
@@ -36,7 +37,7 @@ pub struct Clocks {
 }
 
 impl Clocks {
-    /// Those that have reached their timeout.
+    /// Keeps only the clocks that have reached their timeout.
     pub fn run_out(self, settings: &Settings, now: Time) -> Self {
         Self {
             fair_share: self

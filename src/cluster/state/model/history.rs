@@ -1,4 +1,4 @@
-//! What a queue has used of late, which breaks ties in the fair order.
+//! A queue's decayed past usage, which the fair order takes into account.
 
 use std::f64::consts::LN_2;
 

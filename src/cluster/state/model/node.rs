@@ -25,14 +25,15 @@ pub struct Node {
     pub cordoned: bool,
     /// How often it has promised a heartbeat.
     pub interval: Option<Span>,
-    /// Which agent speaks for it.
+    /// The agent that reports for the node.
     pub instance: Option<Name>,
     pub unresponsive: bool,
     pub reserved_for: Option<RequestKey>,
     /// The last numbered heartbeat that changed something.
     pub beat: Option<Beat>,
     pub load: Load,
-    /// The one with least time at stake is last, so that the cheapest victims are found without sorting.
+    /// The containers are sorted with the least time at stake last, so that the search finds the
+    /// cheapest victims without sorting.
     pub containers: Vec<Container>,
     pub claims: u32,
 }
@@ -52,7 +53,8 @@ impl Node {
         self.containers.iter().find(|container| *container.id == *id)
     }
 
-    /// How much of a resource has to end here before an ask fits, once all that is leaving has left.
+    /// How much more of a resource must be freed for `ask` to fit, once the containers that are
+    /// leaving have gone.
     pub fn lacks(&self, ask: &Size, resource: usize) -> u64 {
         (self.load.settled[resource] + ask[resource]).saturating_sub(self.capacity[resource])
     }

@@ -13,9 +13,9 @@ use crate::cluster::types::{Amounts, Name, Seq};
 #[derive(Clone, Debug)]
 pub struct Queue {
     pub name: Name,
-    /// From `root` down to this queue.
+    /// The path leads from `root` down to this queue, and includes both.
     pub path: Arc<[QueueKey]>,
-    /// In the order of their names.
+    /// The children are sorted by name.
     pub children: Arc<[QueueKey]>,
     pub settings: Arc<Settings>,
     pub load: Load,
@@ -32,7 +32,7 @@ pub struct Queue {
     pub pending_apps: OrdSet<Seq>,
     /// How many admitted, unfinished apps are anywhere below it.
     pub running_below: u32,
-    /// How many apps are in it, finished ones included for as long as they stay.
+    /// How many apps are directly in it, including finished ones that are still in memory.
     pub app_count: u32,
     /// The sum of the live masters below it, and of what is held for masters.
     pub masters: Amounts,
@@ -47,7 +47,7 @@ impl Queue {
         self.path.len() - 1
     }
 
-    /// The depth of the lowest queue that is on both paths.
+    /// The depth of the lowest common ancestor of the two queues.
     pub fn lca_depth(&self, other: &Self) -> usize {
         self.path.iter().zip(other.path.iter()).take_while(|(own, other)| own == other).count() - 1
     }

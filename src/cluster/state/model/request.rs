@@ -1,4 +1,4 @@
-//! The things that a cluster is made of.
+//! An app's request for containers, and which of its units have been handed out.
 
 use std::sync::Arc;
 
@@ -9,6 +9,7 @@ use super::keys::AppKey;
 use crate::cluster::log::RequestSpec;
 use crate::cluster::types::{Name, Seq, Size, Span, Time};
 
+/// A request for `spec.count` containers of one size. Each of them is a unit, with an index.
 #[derive(Clone, Debug)]
 pub struct Request {
     pub id: Name,
@@ -17,6 +18,7 @@ pub struct Request {
     pub made_at: Time,
     pub app: AppKey,
     pub spec: Arc<RequestSpec>,
+    /// The size of one unit.
     pub ask: Arc<Size>,
     /// Every index below this has been handed out.
     pub issued: u32,
@@ -31,14 +33,14 @@ pub struct Request {
     pub waited: WaitHistory,
 }
 
-/// What has happened since a request was first blocked. It is forgotten when it no longer is.
+/// What has happened since a request was first blocked. It is reset when the request is unblocked.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 pub struct WaitHistory {
-    /// When it was blocked, or was last served while blocked.
+    /// When the request was blocked, or last had a unit placed or claimed for while blocked.
     pub since: Option<Time>,
-    /// The nodes on which its reservations have made no progress, once for each.
+    /// The nodes on which its reservations lapsed without progress, with one entry for each lapse.
     pub lapsed_on: Vec<Name>,
-    /// Whether what it would preempt has been recorded.
+    /// Whether `observe_only` has already logged what the request would preempt.
     pub advised: bool,
 }
 

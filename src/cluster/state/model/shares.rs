@@ -3,7 +3,7 @@
 use super::keys::QueueKey;
 use crate::cluster::types::{Amounts, ResourceMask, Share, Size};
 
-/// A line that an entity can be below or above: a share, over the resources that count for it.
+/// A share that usage is compared with, in only the resources that count for the entity.
 #[derive(Clone, Copy, Debug, Default, PartialEq)]
 pub struct ShareThreshold {
     pub share: Share,
@@ -11,8 +11,8 @@ pub struct ShareThreshold {
 }
 
 impl ShareThreshold {
-    /// Below in every resource where the mark is positive, of which there must be one, while
-    /// using none of the others.
+    /// Whether `held` is under the share in every resource with a positive share, and is zero in
+    /// the others. It is false if no share is positive.
     pub fn is_below(&self, held: &Amounts) -> bool {
         let under =
             |resource| held[resource] == 0 || (held[resource] as f64) < self.share[resource];
@@ -23,6 +23,7 @@ impl ShareThreshold {
         self.is_above_in(held, self.over)
     }
 
+    /// Whether `held` exceeds the share in any counted resource of `some_of`.
     pub fn is_above_in(&self, held: &Amounts, some_of: ResourceMask) -> bool {
         (self.over & some_of).any(|resource| held[resource] as f64 > self.share[resource])
     }
@@ -31,12 +32,14 @@ impl ShareThreshold {
         (self.over & some_of).any(|resource| held[resource] as f64 >= self.share[resource])
     }
 
-    /// The largest ratio of `held` to the mark. Any use of a resource with no share is infinite.
+    /// The largest ratio of `held` to the share. Any use of a resource with no share gives
+    /// infinity.
     pub fn fullness(&self, held: &Amounts) -> f64 {
         let used = self.over.into_iter().filter(|&resource| held[resource] > 0);
         used.map(|resource| held[resource] as f64 / self.share[resource]).fold(0.0, f64::max)
     }
 
+    /// Whether `size` has any of the resources that count.
     pub fn concerns(&self, size: &Size) -> bool {
         !(self.over & size.kinds).is_empty()
     }
@@ -44,8 +47,11 @@ impl ShareThreshold {
 
 #[derive(Clone, Debug, Default)]
 pub struct QueueShares {
+    /// The instantaneous fair share, which is divided among active queues only.
     pub fair: ShareThreshold,
+    /// The share that the queue would have if every queue were active.
     pub steady: Share,
+    /// The queue's `min`, capped at its fair share.
     pub min_target: ShareThreshold,
     /// Its `min` and `max`, with percentages worked out. A missing `max` is infinite.
     pub min: Share,
@@ -67,7 +73,7 @@ impl QueueShares {
 pub struct Shares {
     pub(in crate::cluster) queues: Vec<QueueShares>,
     pub(in crate::cluster) kinds: ResourceMask,
-    /// How far arithmetic may have moved a share in each resource.
+    /// The rounding error that a share may have in each resource.
     pub(in crate::cluster) noise: Share,
 }
 

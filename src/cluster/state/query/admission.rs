@@ -39,8 +39,8 @@ impl Cluster {
         self.queues[leaf].path.iter().rev().find_map(of_queue).or_else(of_user)
     }
 
-    /// The resource in which one more unit would take its leaf's masters past their cap, with that
-    /// cap. The first master always has room, or a small leaf could never start anything.
+    /// The resource in which one more unit would take its leaf's masters past their cap, and that
+    /// cap. The first master is always allowed, or a small leaf could never start anything.
     pub fn master_cap_passed(&self, request: &Request) -> Option<(usize, f64)> {
         let key = request.spec.master.then(|| self.apps[request.app].queue)?;
         let leaf = &self.queues[key];

@@ -68,7 +68,7 @@ impl Cluster {
 }
 
 impl Node {
-    /// Whether a request may run here, if it reaches this far.
+    /// Whether the node is schedulable and meets `labels` and `avoid`. The level is not considered.
     pub fn suits(&self, locality: &Locality) -> bool {
         let has = |(label, values): (&Name, &BTreeSet<Name>)| {
             self.labels.get(label).is_some_and(|value| values.contains(value))
@@ -79,7 +79,7 @@ impl Node {
     }
 }
 
-/// A locality's `labels` and `avoid`, as a key for what was worked out about the nodes.
+/// A locality's `labels` and `avoid`, as a cache key for results that depend on them.
 #[derive(PartialEq, Eq, Hash)]
 pub struct Demands(BTreeMap<Name, BTreeSet<Name>>, BTreeSet<Name>);
 

@@ -83,7 +83,7 @@ impl Cluster {
         open.filter_map(|record| Some(self.container(&record.victim.container)?.1))
     }
 
-    /// The reservation of this request, not of another of its app.
+    /// The app's reservation, if it is for this request.
     pub fn reservation(&self, request: &Request) -> Option<&Reservation> {
         let of_app = self.reservations.get(&self.apps[request.app].seq);
         of_app.filter(|it| self.requests[it.request].seq == request.seq)
@@ -130,7 +130,7 @@ impl Cluster {
         queues.chain([Entity::App(app)])
     }
 
-    /// The depth of the lowest queue above both apps.
+    /// The depth of the lowest common ancestor of the two apps' leaves.
     pub fn lca_depth(&self, one: AppKey, other: AppKey) -> usize {
         self.leaf(one).lca_depth(self.leaf(other))
     }

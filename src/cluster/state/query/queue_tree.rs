@@ -12,7 +12,7 @@ impl Cluster {
         self.on_demand.contains_key(queue)
     }
 
-    /// The queues that `leaf` lacks, from the top down, if they can be made.
+    /// The queues that must be made for `leaf` to exist, from the top down, or why they cannot be.
     pub(in crate::cluster) fn queues_to_make(&self, leaf: &str) -> Result<Vec<Name>, Refusal> {
         check_queue_name("queue", leaf)?;
         let lacking = lineage(leaf).take_while(|name| self.queue_key(name).is_none());

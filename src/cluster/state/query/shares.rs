@@ -1,4 +1,4 @@
-//! Dividing the cluster among queues and apps.
+//! Divides the cluster among queues and apps, from `root` down.
 
 use super::water_fill::{Child, water_fill};
 use crate::cluster::config::Policy;
@@ -32,7 +32,7 @@ impl Shares {
         shares
     }
 
-    /// Everything about a queue that does not depend on its siblings.
+    /// Computes the part of a queue's shares that does not depend on its siblings.
     fn bounds(&self, cluster: &Cluster, queue: &Queue) -> QueueShares {
         let counted_under = |queue: &Queue| match queue.settings.policy {
             Policy::Fair => ResourceMask::MEMORY,
@@ -157,7 +157,8 @@ impl Cluster {
 }
 
 impl Cluster {
-    /// Computed on first use after a change in nodes, configuration or which queues are active.
+    /// The shares are computed on first use after a change in the nodes, the configuration or the
+    /// set of active queues.
     pub fn shares(&self) -> &Shares {
         self.shares.get_or_init(|| Shares::divide(self))
     }

@@ -11,16 +11,16 @@ impl Child {
         (self.weight * rate).clamp(self.min, self.max)
     }
 
-    /// The rates at which it leaves its min and reaches its max.
+    /// The rates at which the child's share rises above its min, and reaches its max.
     fn breakpoints(&self) -> (f64, f64) {
         (self.min / self.weight, self.max / self.weight)
     }
 }
 
-/// Gives each taker `clamp(weight * rate, min, max)` at the largest rate that `total` allows.
+/// Gives each child `clamp(weight * rate, min, max)` at the largest rate that `total` allows.
 ///
-/// The sum is linear in the rate between two corners, so the rate is found by a search among the
-/// corners and one division, with none of the error of a bisection.
+/// The sum is linear in the rate between two breakpoints, so a search among the breakpoints and one
+/// division find the rate, without the error of a bisection.
 pub fn water_fill(total: f64, children: &[Child]) -> Vec<f64> {
     let sum_at = |rate| children.iter().map(|child| child.share_at(rate)).sum::<f64>();
     let mins = sum_at(0.0);

@@ -13,8 +13,8 @@ use crate::cluster::log::{
 use crate::cluster::state::model::{Backoff, Clocks, Cordoned, History, Phase, WaitHistory};
 use crate::cluster::types::{Dimensions, Name, Resources, Seq, Span, Time};
 
-/// Raise it unless the types below only gain what every earlier state would have had at its default.
-/// Snapshots of another format are passed over, so none ever needs converting.
+/// Raise this whenever the JSON of a piece changes. A snapshot of another format is skipped and
+/// rebuilt from the log, so no code reads an older one.
 pub const FORMAT: u32 = 2;
 
 /// A piece refers only to pieces before it.
@@ -53,7 +53,7 @@ pub(super) struct Header {
     pub rules: Rules,
     pub config_file: Option<Arc<Config>>,
     pub on_demand: Vec<(Name, bool)>,
-    /// In their order, which decides ties and which position a new name takes.
+    /// The order is kept, since it decides ties and which position a new name takes.
     pub dimensions: Arc<Dimensions>,
     pub protected: Arc<[ProtectedQueue]>,
 }
@@ -78,7 +78,7 @@ pub(super) struct AppSnapshot {
     pub seq: Seq,
     pub registered_at: Time,
     pub spec: AppSpec,
-    /// Not the one in `spec`, if that was removed after the app finished.
+    /// This differs from the queue in `spec` if that was removed after the app finished.
     pub queue: Name,
     pub held: bool,
     pub finished: Option<(Time, FinishCause)>,
@@ -117,8 +117,9 @@ pub(super) struct ContainersSnapshot {
     pub rows: Vec<ContainerRow>,
 }
 
-/// Nearly all of an image, and so without field names: the id, `seq`, owner, position in `sizes`,
-/// start in milliseconds, and whatever is unusual.
+/// These rows are most of a snapshot, so they have no field names. The fields are the id, `seq`,
+/// the owner, the position in `sizes`, the start in milliseconds, and the details unless those are
+/// `DEFAULT_DETAILS`.
 #[derive(Serialize, Deserialize)]
 pub(super) struct ContainerRow(
     pub Name,
@@ -132,7 +133,7 @@ pub(super) struct ContainerRow(
 #[derive(Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]
 pub(super) enum OwnerSnapshot {
-    /// A request, and an index.
+    /// The fields are the request's `seq` and the unit's index.
     Unit(Seq, u32),
     App(Seq),
     Unregistered(Option<Name>),
@@ -144,7 +145,7 @@ pub(super) struct ContainerDetails {
     pub master: bool,
     pub reported: bool,
     pub phase: Phase,
-    /// `None` if it is the start.
+    /// This is `None` if it equals the container's start.
     pub at_stake_since: Option<Time>,
     pub reported_checkpoint: Option<Time>,
     pub won_by_preemption: bool,

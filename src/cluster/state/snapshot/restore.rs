@@ -1,4 +1,4 @@
-//! Building a state from the pieces of its image.
+//! Builds a state from the pieces of its snapshot.
 
 use imbl::OrdMap;
 
@@ -25,7 +25,7 @@ fn key_by_seq<K: Copy>(kind: &str, keys: &OrdMap<Seq, K>, seq: Seq) -> Result<K,
 }
 
 impl Restore {
-    /// Takes the next piece. After an error the restore is of no further use.
+    /// Adds the next piece. After an error the restore must be discarded.
     pub fn add(&mut self, Piece(data): Piece) -> ApplyResult {
         match data {
             PieceData::Header(header) => self.restore_header(header)?,

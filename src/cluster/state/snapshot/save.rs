@@ -12,7 +12,7 @@ use crate::cluster::state::model::{
 };
 
 impl Cluster {
-    /// Made as it is read, so that no second copy of the state is ever in memory.
+    /// The pieces are made lazily, so that no second copy of the state is ever in memory.
     pub fn snapshot(&self) -> impl Iterator<Item = Piece> {
         let queues = || self.index.queues.values().map(|&key| &self.queues[key]);
         let clocked = queues().filter(|queue| queue.clocks != Clocks::default());
@@ -51,7 +51,7 @@ impl Cluster {
             .map(Piece)
     }
 
-    /// How many things an image would hold, as a measure of its cost.
+    /// How many items a snapshot would hold, as a measure of its cost.
     pub fn live_items(&self) -> usize {
         let tables = self.nodes.len() + self.queues.len() + self.apps.len() + self.requests.len();
         tables + self.index.containers + self.preemptions.len() + self.given_up.by_name.len()
