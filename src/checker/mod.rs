@@ -1,8 +1,13 @@
-//! A second opinion on plans.
+//! An independent check of the planner's decisions.
 //!
-//! The checker shares no logic with the planner and trusts none of the sums, indexes and shares
-//! that a [`Cluster`] keeps. It copies the primary facts into a plain model of its own, works out
-//! the rest again, and judges each event of a cycle against the scheduling rules.
+//! The checker shares no logic with the planner, and trusts none of the sums, indexes and shares
+//! that a [`Cluster`] keeps.
+//!
+//! | Module | Job |
+//! |---|---|
+//! | `model` | Copies the primary data of a cluster, derives the rest again, and states the rules |
+//! | `checks` | Checks that each event of a cycle is legal under those rules |
+//! | `oracle` | In tests, also checks by brute force that each decision is the right one |
 
 mod checks;
 mod model;
@@ -10,83 +15,30 @@ mod model;
 pub mod oracle;
 #[cfg(test)]
 mod tests;
+mod violation;
 
-use std::fmt;
+use self::checks::CycleCheck;
+use self::model::equivalence::EquivalenceClasses;
+pub use self::violation::{Rule, Violation};
+use crate::cluster::{Cluster, Event, Time};
 
-use self::checks::Audit;
-use self::model::equivalence::Crowd;
-use crate::cluster::{Cluster, Event, Seq, Time};
-
-/// Judges everything that one cycle did.
+/// Checks everything that one cycle did.
 ///
 /// `before` is the state as the cycle began, and `events` are all of its events, in order.
 pub fn check(before: &Cluster, now: Time, events: &[Event]) -> Vec<Violation> {
     Checker::default().check(before, now, events)
 }
 
-/// For many cycles of one cluster. The waiting apps that have not changed are not read again.
+/// Checks many cycles of one cluster, without reading again the waiting apps that have not changed.
 #[derive(Default)]
-pub struct Checker(Crowd);
+pub struct Checker(EquivalenceClasses);
 
 impl Checker {
-    /// The same as [`check`].
+    /// Gives the same result as [`check`].
     pub fn check(&mut self, before: &Cluster, now: Time, events: &[Event]) -> Vec<Violation> {
         self.0.update(before);
-        let mut audit = Audit::new(before, &self.0.delegates(events), now, events);
-        audit.expire();
-        audit.finish()
-    }
-}
-
-#[derive(Clone, Debug, PartialEq)]
-pub struct Violation {
-    /// The event at fault or, for something left undone, the last one before it was due.
-    pub seq: Seq,
-    pub rule: Rule,
-    pub text: String,
-}
-
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub enum Rule {
-    /// An event is out of its place in the cycle, or names something that is not there.
-    Sequence,
-    /// A container was given up, or called stuck, before its timeout.
-    Expiry,
-    /// A unit was served that nobody was waiting for.
-    Demand,
-    Capacity,
-    QueueMax,
-    /// A limit on running apps, masters or victims was passed.
-    Limit,
-    /// Room was taken that a claim holds.
-    HeldRoom,
-    /// A node was reserved against the rules, or its room was taken.
-    Reservation,
-    Locality,
-    /// The claimant was not starved, or not for the reason recorded.
-    Cause,
-    /// A starved request claimed where it may not.
-    Gate,
-    Protection,
-    Floor,
-    /// The claimant had not waited long enough for these victims, or was backing off.
-    Patience,
-    /// The victims are too few, too many, or not on the claim's node.
-    JustEnough,
-    /// A deadline is wrong, or a kill came without one.
-    Kill,
-    /// A warning outlived its claim, or a claim its warnings.
-    Warning,
-    /// A number in the audit trail is not true.
-    Record,
-    Clock,
-    /// What was done is legal, but the rules call for something else.
-    #[cfg(test)]
-    Decision,
-}
-
-impl fmt::Display for Violation {
-    fn fmt(&self, f: &mut fmt::Formatter) -> fmt::Result {
-        write!(f, "event {} breaks the rule {:?}: {}", self.seq, self.rule, self.text)
+        let mut cycle = CycleCheck::new(before, &self.0.representatives(events), now, events);
+        cycle.expire();
+        cycle.finish()
     }
 }

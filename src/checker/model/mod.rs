@@ -1,13 +1,20 @@
-//! The checker's own model of a cluster, and its bookkeeping.
+//! The checker's own model of a cluster.
+//!
+//! This file has the types. `read` fills them from a [`Cluster`], `bookkeeping` changes them as
+//! events are checked, and the other files state the scheduling rules as questions about them.
+//! Numbered rules are the manual's rules for a legal preemption.
 
-pub mod amounts;
+mod bookkeeping;
 pub mod equivalence;
 pub mod floors;
-pub mod limits;
-pub mod read;
-pub mod rules;
-pub mod shares;
-pub mod stakes;
+mod limits;
+mod patience;
+pub mod quantities;
+mod read;
+mod records;
+mod reservations;
+mod rules;
+mod shares;
 pub mod starvation;
 
 use std::collections::{BTreeMap, BTreeSet};
@@ -17,27 +24,26 @@ use std::rc::Rc;
 use foldhash::HashMap;
 use uuid::Uuid;
 
-use self::amounts::{Amounts, Few, Line, add, zeros};
-use super::checks::reservations::Reserved;
+use self::quantities::{Quantities, ShortVec, Threshold, zeros};
 use crate::cluster::config::QueueConfig;
 use crate::cluster::{
     Clocks, Cluster, Config, Floor, Labels, Name, Policy, RankBy, RequestSpec, Span, Time, Timeout,
 };
 
-/// A position in one of the lists of a [`World`].
+/// A position in one of the lists of a [`Model`].
 pub type Id = usize;
 
 pub const ROOT: Id = 0;
 
 #[derive(Clone)]
-pub struct World<'a> {
+pub struct Model<'a> {
     pub now: Time,
     pub config: &'a Config,
     /// The resources that some node, container or claim has.
-    pub kinds: Vec<&'a str>,
+    pub resources: Vec<&'a str>,
     /// The sums over the live nodes, as they stand once Expire is over.
-    pub capacity: Amounts,
-    pub shapes: BTreeSet<Amounts>,
+    pub capacity: Quantities,
+    pub shapes: BTreeSet<Quantities>,
     /// The queues with parents before children, then the apps from the earliest.
     pub entities: Vec<Entity<'a>>,
     pub nodes: Vec<Node<'a>>,
@@ -45,17 +51,17 @@ pub struct World<'a> {
     pub claims: BTreeMap<Uuid, Claim>,
     /// How many victims were warned in the last minute.
     pub recent_victims: u32,
-    pub ids: Ids<'a>,
+    pub lookup: Lookup<'a>,
 }
 
-/// For looking up only.
+/// Finds the model's items by name or by key. Nothing iterates over these maps.
 #[derive(Clone)]
-pub struct Ids<'a> {
+pub struct Lookup<'a> {
     pub queues: HashMap<&'a str, Id>,
     pub nodes: HashMap<&'a str, Id>,
-    /// Its index of apps is taken as a hint, and what that leads to is compared by name.
+    /// The cluster's index of apps is only a hint: what it leads to is compared by name.
     pub cluster: &'a Cluster,
-    /// Where its rows went, by slot.
+    /// The position in the model of each of the cluster's apps and requests, by slot.
     pub apps: Vec<Id>,
     pub requests: Vec<Id>,
 }
@@ -69,7 +75,7 @@ pub struct Settings {
     pub patience: f64,
     pub rank_by: RankBy,
     pub preempt_within_leaf: bool,
-    pub threshold: f64,
+    pub fair_share_threshold: f64,
     pub fair_share_timeout: Timeout,
     pub min_share_timeout: Timeout,
     pub grace: Span,
@@ -77,19 +83,20 @@ pub struct Settings {
     pub max_master_share: f64,
 }
 
+/// A queue or an app.
 #[derive(Clone)]
 pub struct Entity<'a> {
-    /// Its own name, or an app's leaf.
+    /// The queue's own name, or that of an app's leaf.
     pub queue: &'a str,
     pub app: Option<&'a str>,
-    /// From `root` down to itself.
-    pub path: Few<Id>,
+    /// The path leads from `root` down to this entity, and includes both.
+    pub path: ShortVec<Id>,
     pub children: Vec<Id>,
-    pub requests: Few<Id>,
+    pub requests: ShortVec<Id>,
     pub settings: Rc<Settings>,
     pub weight: f64,
-    /// How many apps it stands for, all of which hold nothing if there are several.
-    pub copies: usize,
+    /// How many equivalent apps this one represents. If there are several, they all hold nothing.
+    pub multiplicity: usize,
     /// What the configuration says of a queue, or of those made on demand.
     pub written: Option<Rc<QueueConfig>>,
     pub user: Option<&'a Name>,
@@ -97,18 +104,18 @@ pub struct Entity<'a> {
     pub held: bool,
     /// An app makes no claim with victims before this.
     pub backs_off_until: Time,
-    /// For a queue, that it has been removed.
+    /// Whether the app has finished, or the queue has been removed.
     pub finished: bool,
     pub load: Load,
     /// A queue's `max`, rounded down.
-    pub max: Option<Amounts>,
+    pub max: Option<Quantities>,
     /// Its fair share of every resource, counted or not.
-    pub share: Few<f64>,
-    pub fair: Line,
-    pub min_target: Line,
-    /// As the rules have them.
+    pub share: ShortVec<f64>,
+    pub fair: Threshold,
+    pub min_target: Threshold,
+    /// The starvation clocks that the rules call for.
     pub clocks: Clocks,
-    /// As the log has them.
+    /// The starvation clocks that the log records.
     pub logged: Clocks,
 }
 
@@ -120,13 +127,13 @@ impl fmt::Display for Entity<'_> {
 
 #[derive(Clone)]
 pub struct Load {
-    pub usage: Amounts,
-    pub settled: Amounts,
+    pub usage: Quantities,
+    pub settled: Quantities,
 }
 
 impl Load {
-    pub fn none(kinds: usize) -> Self {
-        Self { usage: zeros(kinds), settled: zeros(kinds) }
+    pub fn none(resources: usize) -> Self {
+        Self { usage: zeros(resources), settled: zeros(resources) }
     }
 }
 
@@ -139,8 +146,8 @@ pub struct Node<'a> {
     /// Whether it is cordoned or unresponsive.
     pub unschedulable: bool,
     pub draining: bool,
-    pub reserved: Option<Reserved<'a>>,
-    pub capacity: Amounts,
+    pub reserved: Option<Reservation<'a>>,
+    pub capacity: Quantities,
     pub load: Load,
     pub containers: Vec<Container<'a>>,
 }
@@ -150,19 +157,19 @@ pub struct Container<'a> {
     pub id: &'a Name,
     pub app: Option<Id>,
     pub request: Option<Id>,
-    pub size: Amounts,
+    pub size: Quantities,
     pub master: bool,
     pub started_at: Time,
     pub at_stake_since: Time,
     pub reported: bool,
     pub placed_this_cycle: bool,
-    pub state: State,
+    pub state: ContainerState,
     /// The claim that took it, which may have been dropped since the kill was ordered.
     pub claim: Option<Uuid>,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq)]
-pub enum State {
+pub enum ContainerState {
     Running,
     Warned,
     Draining { kill_at: Time },
@@ -170,9 +177,9 @@ pub enum State {
     Stuck,
 }
 
-impl State {
+impl ContainerState {
     /// How many times a container in this state counts towards `settled`.
-    fn stays(self) -> i64 {
+    pub fn settled_count(self) -> i64 {
         matches!(self, Self::Running | Self::Stuck).into()
     }
 }
@@ -184,10 +191,10 @@ pub struct Request<'a> {
     pub app_id: &'a str,
     pub made_at: Time,
     pub spec: &'a RequestSpec,
-    pub ask: Amounts,
-    /// Whether it wants a resource that is not among `World::kinds`.
-    pub exotic: bool,
-    /// Those named, and those of the nodes named.
+    pub ask: Quantities,
+    /// Whether it wants a resource that is not among `Model::kinds`.
+    pub has_unknown_resource: bool,
+    /// The racks that the request names, and those of the nodes that it names.
     pub racks: BTreeSet<&'a Name>,
     pub withdrawn: bool,
     pub granted: i64,
@@ -199,9 +206,10 @@ pub struct Request<'a> {
 }
 
 impl Request<'_> {
-    pub fn note_served(&mut self, now: Time) {
+    pub fn mark_served(&mut self, now: Time) {
         self.blocked_since = self.blocked_since.and(Some(now));
-        (self.lapsed_on, self.was_served) = (Vec::new(), true);
+        self.lapsed_on = Vec::new();
+        self.was_served = true;
     }
 
     pub fn pending(&self) -> i64 {
@@ -219,14 +227,14 @@ pub struct Claim {
     pub spared: bool,
 }
 
-impl<'a> World<'a> {
+impl<'a> Model<'a> {
     pub fn app_named(&self, id: &str) -> Option<Id> {
-        let app = self.ids.apps[self.ids.cluster.app_key(id)?.slot()];
+        let app = self.lookup.apps[self.lookup.cluster.app_key(id)?.slot()];
         (self.entities[app].app == Some(id)).then_some(app)
     }
 
     pub fn request_named(&self, app: &str, id: &str) -> Option<Id> {
-        let found = self.ids.requests[self.ids.cluster.request_key(app, id)?.slot()];
+        let found = self.lookup.requests[self.lookup.cluster.request_key(app, id)?.slot()];
         let request = self.requests.get(found)?;
         (**request.id == *id && self.entities[request.app].app == Some(app)).then_some(found)
     }
@@ -240,7 +248,7 @@ impl<'a> World<'a> {
     }
 
     /// A request as people name it.
-    pub fn title(&self, request: &Request) -> String {
+    pub fn request_label(&self, request: &Request) -> String {
         format!("{}/{}", self.entities[request.app], request.id)
     }
 
@@ -249,59 +257,15 @@ impl<'a> World<'a> {
         let containers = &self.nodes[self.claims[&id].node].containers;
         containers.iter().filter(move |container| container.claim == Some(id))
     }
+}
 
-    pub fn add_container(&mut self, node: Id, container: Container<'a>) {
-        self.book(node, container.app, &container.size, 1, container.state.stays());
-        self.nodes[node].containers.push(container);
-    }
-
-    pub fn remove_container(&mut self, node: Id, position: usize) -> Container<'a> {
-        let container = self.nodes[node].containers.remove(position);
-        self.book(node, container.app, &container.size, -1, -container.state.stays());
-        let helps =
-            |it: &&mut Reserved| it.ask.iter().zip(&container.size).any(|(a, b)| a.min(b) > &0);
-        if let Some(reserved) = self.nodes[node].reserved.as_mut().filter(helps) {
-            reserved.progress_at = self.now;
-        }
-        container
-    }
-
-    pub fn set_state(&mut self, node: Id, position: usize, state: State) {
-        let container = &mut self.nodes[node].containers[position];
-        let change = state.stays() - std::mem::replace(&mut container.state, state).stays();
-        let (app, size) = (container.app, container.size.clone());
-        self.book(node, app, &size, 0, change);
-    }
-
-    pub fn add_claim(&mut self, id: Uuid, claim: Claim) {
-        self.hold(claim, 1);
-        self.claims.insert(id, claim);
-    }
-
-    pub fn remove_claim(&mut self, id: Uuid) {
-        if let Some(claim) = self.claims.remove(&id) {
-            self.hold(claim, -1);
-        }
-    }
-
-    fn hold(&mut self, claim: Claim, times: i64) {
-        let request = &mut self.requests[claim.request];
-        request.claims += times;
-        let (app, ask) = (request.app, request.ask.clone());
-        self.book(claim.node, Some(app), &ask, 0, times);
-    }
-
-    /// Adds `size` so many times to `usage` and to `settled`, on a node and along an app's path.
-    fn book(&mut self, node: Id, app: Option<Id>, size: &[i64], usage: i64, settled: i64) {
-        let book = |load: &mut Load| {
-            add(&mut load.usage, size, usage);
-            add(&mut load.settled, size, settled);
-        };
-        book(&mut self.nodes[node].load);
-        let Some(app) = app else { return };
-        for depth in 0..self.entities[app].path.len() {
-            let entity = self.entities[app].path[depth];
-            book(&mut self.entities[entity].load);
-        }
-    }
+/// A reservation names its app, since the model may hold only a representative of that app.
+#[derive(Clone)]
+pub struct Reservation<'a> {
+    pub app: &'a str,
+    pub request: &'a Name,
+    pub leaf: Id,
+    pub ask: Quantities,
+    pub lapses: usize,
+    pub progress_at: Time,
 }

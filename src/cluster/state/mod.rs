@@ -1,12 +1,24 @@
-//! The state in memory, and `apply`, which is the only thing that changes it.
+//! The state in memory.
+//!
+//! | Module | Holds |
+//! |---|---|
+//! | `collections` | The slab and the maps that make a clone cheap |
+//! | `model` | Nodes, queues, apps, requests, containers, claims and shares |
+//! | `indexes`, `cluster` | [`Cluster`], which holds all of those |
+//! | `query` | The methods that read it |
+//! | `apply` | The methods that change it, one for each event |
+//! | `snapshot` | Saving and restoring it |
+//! | `recount` | A check of the sums and indexes, for tests |
 
-pub mod admission;
-pub mod apply;
-pub mod history;
-pub mod locality;
+mod apply;
+mod cluster;
+mod collections;
+mod indexes;
 pub mod model;
+mod query;
 #[cfg(test)]
-pub mod recount;
-pub mod shares;
-pub mod slab;
+mod recount;
 pub mod snapshot;
+
+pub use self::cluster::Cluster;
+pub use self::query::{ActiveWarning, AppLimitReached, Demands, Limited};

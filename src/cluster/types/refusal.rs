@@ -1,5 +1,7 @@
 //! Why a command was not carried out.
 
+use super::seq::Seq;
+
 /// A refused command has changed nothing.
 #[derive(Clone, Debug, PartialEq, thiserror::Error)]
 pub enum Refusal {
@@ -12,7 +14,7 @@ pub enum Refusal {
     #[error("there is no {kind} {id:?}")]
     Unknown { kind: &'static str, id: String },
     #[error("the configuration is at version {current}, not the one given in If-Match")]
-    Outdated { current: crate::cluster::Seq },
+    Outdated { current: Seq },
 }
 
 impl Refusal {
@@ -24,7 +26,7 @@ impl Refusal {
         Self::Conflict { field: field.into(), why: why.into() }
     }
 
-    /// The same refusal of something that is nested in the field `outer`.
+    /// Prefixes the refused field with `outer`, the field that it is nested in.
     pub fn within(mut self, outer: &str) -> Self {
         if let Self::Invalid { field, .. } | Self::Conflict { field, .. } = &mut self {
             *field = format!("{outer}.{field}");

@@ -1,39 +1,35 @@
-//! The one place where events change the state, live and on replay.
+//! The one place where events change the state, both live and on replay.
+//!
+//! `apply` hands each event to a method named after it, in the file for its subject.
 
 mod apps;
 mod claims;
 mod containers;
 mod cordons;
+mod error;
 mod history;
 mod nodes;
+mod plans;
 mod queues;
 mod reservations;
 
-use crate::cluster::log::event::PlanMade;
-use crate::cluster::{
-    AppKey, AuditRow, BlockSpan, Blocked, Cluster, Event, Load, Name, NodeKey, PlanSpan, Queue,
-    RequestKey, Span, Time, Waited,
-};
-
-/// An event that cannot follow from the state: the log is damaged.
-#[derive(Debug, thiserror::Error)]
-#[error("{0}")]
-pub struct Inconsistent(pub(in crate::cluster) String);
-
-pub(in crate::cluster) type Applied = Result<(), Inconsistent>;
-
-pub(in crate::cluster) fn missing(kind: &str, id: impl std::fmt::Display) -> Inconsistent {
-    Inconsistent(format!("there is no {kind} {id}"))
-}
-
-fn ensure(holds: bool, otherwise: &str) -> Applied {
-    if holds { Ok(()) } else { Err(Inconsistent(otherwise.into())) }
-}
+use self::error::ensure;
+pub use self::error::{ApplyResult, Inconsistent, missing};
+use super::cluster::Cluster;
+use super::model::{AppKey, Load, NodeKey, Queue, RequestKey, WaitHistory};
+use crate::cluster::log::AuditRow;
+use crate::cluster::log::event::Event;
+use crate::cluster::types::{Span, Time};
 
 impl Cluster {
-    /// Applies the next event of the log, and adds the audit rows that it changes to `facts`.
-    /// After an error the state is of no further use.
-    pub fn apply(&mut self, at: Time, event: &Event, audit_rows: &mut Vec<AuditRow>) -> Applied {
+    /// Applies the next event of the log, and adds the rows that it changes to `audit_rows`. After
+    /// an error the state must be discarded.
+    pub fn apply(
+        &mut self,
+        at: Time,
+        event: &Event,
+        audit_rows: &mut Vec<AuditRow>,
+    ) -> ApplyResult {
         ensure(at >= self.now, "it is earlier than the event before it")?;
         self.seq += 1;
         if std::mem::replace(&mut self.now, at) < at {
@@ -86,7 +82,7 @@ impl Cluster {
             Event::RequestBlocked(event) => self.request_blocked(event, audit_rows),
             Event::RequestUnblocked(event) => {
                 if let Some(request) = self.request_key(&event.app, &event.request) {
-                    self.requests[request].waited = Waited::default();
+                    self.requests[request].waited = WaitHistory::default();
                 }
                 ensure(self.unblock(&event.app, &event.request, audit_rows), "it was not blocked")
             }
@@ -94,47 +90,15 @@ impl Cluster {
         }
     }
 
-    fn request_blocked(&mut self, blocked: &Blocked, audit_rows: &mut Vec<AuditRow>) -> Applied {
-        let request = self.known_request(&blocked.app, &blocked.request)?;
-        self.requests[request].waited.since.get_or_insert(self.now);
-        self.unblock(&blocked.app, &blocked.request, audit_rows);
-        let key = (blocked.app.clone(), blocked.request.clone());
-        self.blocked.insert(key, (self.seq, blocked.reason));
-        audit_rows.push(AuditRow::Block(BlockSpan {
-            blocked: blocked.clone(),
-            from: self.seq,
-            until: None,
-        }));
-        Ok(())
-    }
-
-    fn unblock(&mut self, app: &Name, request: &Name, audit_rows: &mut Vec<AuditRow>) -> bool {
-        let Some((from, reason)) = self.blocked.remove(&(app.clone(), request.clone())) else {
-            return false;
-        };
-        let blocked = Blocked { app: app.clone(), request: request.clone(), reason };
-        audit_rows.push(AuditRow::Block(BlockSpan { blocked, from, until: Some(self.seq) }));
-        true
-    }
-
-    fn plan_made(&mut self, event: &PlanMade, audit_rows: &mut Vec<AuditRow>) -> Applied {
-        ensure(event.first <= self.seq, "the plan begins after it ends")?;
-        self.protected = event.protected.as_slice().into();
-        let oldest_block = self.blocked.values().map(|(since, _)| *since).min().unwrap_or(self.seq);
-        let span = PlanSpan { id: event.plan, first: event.first, last: self.seq, oldest_block };
-        audit_rows.push(AuditRow::Plan(span));
-        Ok(())
-    }
-
-    fn known_node(&self, id: &str) -> Result<NodeKey, Inconsistent> {
+    fn require_node(&self, id: &str) -> Result<NodeKey, Inconsistent> {
         self.node_key(id).ok_or_else(|| missing("node", id))
     }
 
-    fn known_app(&self, id: &str) -> Result<AppKey, Inconsistent> {
+    fn require_app(&self, id: &str) -> Result<AppKey, Inconsistent> {
         self.app_key(id).ok_or_else(|| missing("app", id))
     }
 
-    fn known_request(&self, app: &str, id: &str) -> Result<RequestKey, Inconsistent> {
+    fn require_request(&self, app: &str, id: &str) -> Result<RequestKey, Inconsistent> {
         self.request_key(app, id).ok_or_else(|| missing("request", format_args!("{id} of {app}")))
     }
 

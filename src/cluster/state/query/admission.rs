@@ -1,7 +1,8 @@
 //! The limits on running apps, and on the masters' part of a leaf.
 
-use crate::cluster::log::event::AppRef;
-use crate::cluster::{Cluster, Entity, Event, Name, QueueKey, Request, Transaction};
+use crate::cluster::state::cluster::Cluster;
+use crate::cluster::state::model::{Entity, QueueKey, Request};
+use crate::cluster::types::Name;
 
 /// A `max_running_apps` that has been reached.
 pub struct AppLimitReached {
@@ -23,7 +24,8 @@ impl Cluster {
         user: Option<&Name>,
     ) -> Option<AppLimitReached> {
         let of_queue = |&key: &QueueKey| {
-            let (queue, running) = (&self.queues[key], self.queues[key].running_below);
+            let queue = &self.queues[key];
+            let running = self.queues[key].running_below;
             let limit = queue.settings.max_running_apps.filter(|&limit| running >= limit)?;
             Some(AppLimitReached { of: Limited::Queue(queue.name.clone()), running, limit })
         };
@@ -37,11 +39,12 @@ impl Cluster {
         self.queues[leaf].path.iter().rev().find_map(of_queue).or_else(of_user)
     }
 
-    /// The resource in which one more unit would take its leaf's masters past their cap, with that
-    /// cap. The first master always has room, or a small leaf could never start anything.
+    /// The resource in which one more unit would take its leaf's masters past their cap, and that
+    /// cap. The first master is always allowed, or a small leaf could never start anything.
     pub fn master_cap_passed(&self, request: &Request) -> Option<(usize, f64)> {
         let key = request.spec.master.then(|| self.apps[request.app].queue)?;
-        let (leaf, part) = (&self.queues[key], self.queues[key].settings.max_master_share);
+        let leaf = &self.queues[key];
+        let part = self.queues[key].settings.max_master_share;
         if part == 1.0 || leaf.masters.positive().is_empty() {
             return None;
         }
@@ -49,24 +52,5 @@ impl Cluster {
         let counted = self.fair_share(Entity::App(request.app)).over & request.ask.kinds;
         let passed = |&kind: &usize| (leaf.masters[kind] + request.ask[kind]) as f64 > cap[kind];
         counted.into_iter().find(passed).map(|kind| (kind, cap[kind]))
-    }
-}
-
-impl Transaction<'_> {
-    /// For an app that turns out to be running, whatever the limits say.
-    pub fn admit_if_held(&mut self, app: &Name) {
-        if self.app_key(app).is_some_and(|key| self.apps[key].held) {
-            self.record(Event::AppAdmitted(AppRef { app: app.clone() }));
-        }
-    }
-
-    /// Lets in, earliest first, each held app for which its limits have room.
-    pub(in crate::cluster) fn admit_apps(&mut self) {
-        for &key in self.index.held_apps.clone().values() {
-            let app = &self.apps[key];
-            if self.app_limit_reached(app.queue, app.spec.user.as_ref()).is_none() {
-                self.record(Event::AppAdmitted(AppRef { app: app.id.clone() }));
-            }
-        }
     }
 }

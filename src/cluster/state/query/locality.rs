@@ -1,8 +1,11 @@
 //! Which nodes a request may run on.
 
-use std::collections::BTreeSet;
+use std::collections::{BTreeMap, BTreeSet};
 
-use crate::cluster::{Cluster, Level, Locality, Name, Node, NodeKey, Request};
+use crate::cluster::log::{Level, Locality};
+use crate::cluster::state::cluster::Cluster;
+use crate::cluster::state::model::{Node, NodeKey, Request};
+use crate::cluster::types::Name;
 
 impl Cluster {
     /// The racks that a request names, and those of its nodes as last known.
@@ -50,7 +53,8 @@ impl Cluster {
 
     /// Whether some live node that a request may run on could hold its ask when empty.
     pub(in crate::cluster) fn could_hold(&self, request: &Request) -> bool {
-        let (ask, locality) = (&request.ask, &request.spec.locality);
+        let ask = &request.ask;
+        let locality = &request.spec.locality;
         let holds = |node: &Node| ask.fits_in(&node.capacity) && node.suits(locality);
         ask.is_known()
             && match self.nodes_within(locality, locality.relax_to) {
@@ -64,7 +68,7 @@ impl Cluster {
 }
 
 impl Node {
-    /// Whether a request may run here, if it reaches this far.
+    /// Whether the node is schedulable and meets `labels` and `avoid`. The level is not considered.
     pub fn suits(&self, locality: &Locality) -> bool {
         let has = |(label, values): (&Name, &BTreeSet<Name>)| {
             self.labels.get(label).is_some_and(|value| values.contains(value))
@@ -72,5 +76,15 @@ impl Node {
         self.is_schedulable()
             && !locality.avoid.contains(&self.id)
             && locality.labels.iter().all(has)
+    }
+}
+
+/// A locality's `labels` and `avoid`, as a cache key for results that depend on them.
+#[derive(PartialEq, Eq, Hash)]
+pub struct Demands(BTreeMap<Name, BTreeSet<Name>>, BTreeSet<Name>);
+
+impl Locality {
+    pub fn demands(&self) -> Demands {
+        Demands(self.labels.clone(), self.avoid.clone())
     }
 }

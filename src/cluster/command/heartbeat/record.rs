@@ -1,0 +1,124 @@
+//! Logs the events that a heartbeat calls for.
+
+use super::diff::HeartbeatDiff;
+use super::protocol::{Exit, Heartbeat};
+use crate::cluster::command::Finished;
+use crate::cluster::command::transaction::Transaction;
+use crate::cluster::log::event::{
+    ContainerCheckpointed, ContainerRef, Event, NodeDescribed, NodeHeard, NodeRef,
+};
+use crate::cluster::log::{EndCause, RemovalCause};
+use crate::cluster::state::Cluster;
+use crate::cluster::state::model::{NodeKey, Phase};
+use crate::cluster::types::{Name, Refusal, Resources, Seq, Time, limits};
+
+impl Cluster {
+    fn check_limits(
+        &self,
+        node: &str,
+        report: &Heartbeat,
+        diff: &HeartbeatDiff,
+    ) -> Result<(), Refusal> {
+        if report.labels.len() > limits::LABELS {
+            let why = format!("has more than {} labels", limits::LABELS);
+            return Err(Refusal::invalid("labels", why));
+        }
+        if self.node_key(node).is_none() && self.nodes.len() >= limits::NODES {
+            let why = format!("the cluster is at its limit of {} nodes", limits::NODES);
+            return Err(Refusal::conflict("node", why));
+        }
+        if !diff.unknown.is_empty()
+            && self.index.containers + diff.unknown.len() > limits::CONTAINERS
+        {
+            let why = format!("the cluster is at its limit of {} containers", limits::CONTAINERS);
+            return Err(Refusal::conflict("containers", why));
+        }
+        let sizes = diff.unknown.iter().filter_map(|container| container.resources.as_ref());
+        let names = sizes.flat_map(Resources::names).chain(report.capacity.names());
+        let field = match self.dimensions_with(names) {
+            Some(_) => return Ok(()),
+            None if self.dimensions_with(report.capacity.names()).is_none() => "capacity",
+            None => "containers",
+        };
+        let limit = limits::RESOURCE_NAMES;
+        let why = format!("would take the cluster past its limit of {limit} resource names");
+        Err(Refusal::invalid(field, why))
+    }
+}
+
+impl Transaction<'_> {
+    pub(in crate::cluster) fn heartbeat(
+        &mut self,
+        id: &Name,
+        report: &Heartbeat,
+        finished: &Finished,
+    ) -> Result<(), Refusal> {
+        let known = self.node_key(id);
+        let diff = report.diff(known.map(|node| &self.nodes[node]))?;
+        if diff.is_empty() {
+            return Ok(());
+        }
+        self.check_limits(id, report, &diff)?;
+
+        if diff.described {
+            let described = NodeDescribed {
+                node: id.clone(),
+                rack: report.rack.clone(),
+                capacity: report.capacity.clone(),
+                labels: report.labels.clone(),
+                interval: report.interval,
+                instance: report.instance.clone(),
+            };
+            let event = if known.is_some() { Event::NodeChanged } else { Event::NodeJoined };
+            self.record(event(described));
+        }
+        let node = self.node_key(id).expect("the node has joined");
+        if diff.returned {
+            self.record(Event::NodeResponded(NodeRef { node: id.clone() }));
+        }
+        for seq in diff.started {
+            self.container_started(node, seq);
+        }
+        for (seq, at) in diff.checkpointed {
+            self.container_checkpointed(node, seq, at);
+        }
+        // Adoptions come before ends, or an app whose one container was replaced would be done.
+        for container in diff.unknown {
+            self.adopt_or_reject(node, container, finished);
+            if let Some(at) = container.checkpointed_at {
+                self.container_checkpointed(node, self.seq, at);
+            }
+        }
+        for (seq, exit) in diff.left {
+            if diff.taken_over && exit.is_none() {
+                self.end_container(node, seq, EndCause::NodeLost, None);
+            } else {
+                self.container_exited(node, seq, exit);
+            }
+        }
+        if diff.leaving {
+            self.remove_node(node, RemovalCause::Deleted);
+        } else if let Some(beat) = report.beat() {
+            self.record(Event::NodeHeard(NodeHeard { node: id.clone(), beat }));
+        }
+        Ok(())
+    }
+
+    fn container_checkpointed(&mut self, node: NodeKey, seq: Seq, checkpointed_at: Time) {
+        let ContainerRef { container, node, app } = self.reference(node, seq);
+        let checkpointed = ContainerCheckpointed { container, node, app, checkpointed_at };
+        self.record(Event::ContainerCheckpointed(checkpointed));
+    }
+
+    /// The node's `interrupted` flag counts only for a running container. For one that is warned or
+    /// being killed, the service already knows the cause.
+    fn container_exited(&mut self, node: NodeKey, seq: Seq, exit: Option<&Exit>) {
+        let code = exit.and_then(|exit| exit.exit_code);
+        let was_cut_short = exit.is_some_and(|exit| exit.interrupted) && code != Some(0);
+        if was_cut_short && self.container_at(node, seq).phase == Phase::Running {
+            self.end_container(node, seq, EndCause::Interrupted, code);
+        } else {
+            self.container_left(node, seq, code);
+        }
+    }
+}

@@ -1,0 +1,72 @@
+//! A live node.
+
+use std::sync::Arc;
+
+use serde::{Deserialize, Serialize};
+
+use super::container::Container;
+use super::entity::Load;
+use super::keys::RequestKey;
+use crate::cluster::log::{Beat, Cordon, Labels};
+use crate::cluster::types::{Name, Seq, Size, Span, Time, limits};
+
+/// How many heartbeats in a row a node may miss before it is unresponsive.
+const MISSED_HEARTBEATS: i64 = 10;
+
+#[derive(Clone, Debug)]
+pub struct Node {
+    pub id: Name,
+    /// The event by which it joined. Ties between nodes go to the earlier.
+    pub seq: Seq,
+    pub joined_at: Time,
+    pub rack: Option<Name>,
+    pub capacity: Arc<Size>,
+    pub labels: Arc<Labels>,
+    pub cordoned: bool,
+    /// How often it has promised a heartbeat.
+    pub interval: Option<Span>,
+    /// The agent that reports for the node.
+    pub instance: Option<Name>,
+    pub unresponsive: bool,
+    pub reserved_for: Option<RequestKey>,
+    /// The last numbered heartbeat that changed something.
+    pub beat: Option<Beat>,
+    pub load: Load,
+    /// The containers are sorted with the least time at stake last, so that the search finds the
+    /// cheapest victims without sorting.
+    pub containers: Vec<Container>,
+    pub claims: u32,
+}
+
+impl Node {
+    /// Whether anything new may be placed, claimed or reserved on it.
+    pub fn is_schedulable(&self) -> bool {
+        !self.cordoned && !self.unresponsive
+    }
+
+    /// How long a silence makes it unresponsive.
+    pub fn unresponsive_after(&self) -> Option<Span> {
+        self.interval.map(|interval| interval * MISSED_HEARTBEATS)
+    }
+
+    pub fn container(&self, id: &str) -> Option<&Container> {
+        self.containers.iter().find(|container| *container.id == *id)
+    }
+
+    /// How much more of a resource must be freed for `ask` to fit, once the containers that are
+    /// leaving have gone.
+    pub fn lacks(&self, ask: &Size, resource: usize) -> u64 {
+        (self.load.settled[resource] + ask[resource]).saturating_sub(self.capacity[resource])
+    }
+
+    /// Whether one more container would make its heartbeat too long to accept.
+    pub fn is_crowded(&self) -> bool {
+        self.containers.len() + self.claims as usize >= limits::CONTAINERS_PER_NODE
+    }
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct Cordoned {
+    pub cordon: Cordon,
+    pub since: Time,
+}
