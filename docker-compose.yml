@@ -1,5 +1,5 @@
 # Evenhand on Postgres, for one machine: docker compose up --build --wait
-# See docs/docker.md before you publish it on any other address.
+# See docs/operations/deploying.md before you publish it on any other address.
 
 services:
   evenhand:

@@ -1,4 +1,4 @@
-//! Measures whether a long history slows the service down. See `docs/history.md`.
+//! Measures whether a long history slows the service down. See `benches/README.md`.
 //!
 //! It drives the real program over HTTP. The live state stays the same while day after day of
 //! preemptions is added, and at each length it times a start and some audit queries.

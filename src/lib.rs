@@ -1,7 +1,7 @@
 //! Evenhand is a fair-share scheduler for shared clusters that can account for every preemption.
 //!
 //! Its interfaces are the REST API and the command line. This library is the program behind them,
-//! and [`main`] is its one entry point. `docs/architecture.md` is the map of its modules.
+//! and [`main`] is its one entry point. `docs/internals/architecture.md` is the map of its modules.
 
 mod agent;
 mod api;
@@ -26,6 +26,6 @@ pub use cli::main;
 pub mod internals {
     pub use crate::cluster::command::{Command, Finished, Orders};
     pub use crate::cluster::snapshot::Piece;
-    pub use crate::cluster::{Cluster, Ids, Name, Plan, Span, Time, Transaction};
+    pub use crate::cluster::{Cluster, IdGenerator, Name, Plan, Span, Time, Transaction};
     pub use crate::planner::{Planner, Victims};
 }

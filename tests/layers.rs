@@ -1,4 +1,4 @@
-//! Keeps the layers of `docs/architecture.md`, and keeps import cycles out of every folder.
+//! Keeps the layers of `docs/internals/architecture.md`, and keeps import cycles out.
 
 use std::collections::{BTreeMap, BTreeSet};
 use std::path::Path;
@@ -69,7 +69,11 @@ fn imports() -> Imports {
 fn read_sources(folder: &Path, module: &[String], sources: &mut BTreeMap<Module, String>) {
     for path in std::fs::read_dir(folder).unwrap().map(|entry| entry.unwrap().path()) {
         let name = path.file_stem().unwrap().to_str().unwrap().to_string();
-        let own = if name == "mod" { module.to_vec() } else { [module, &[name.clone()]].concat() };
+        let own = if name == "mod" {
+            module.to_vec()
+        } else {
+            [module, std::slice::from_ref(&name)].concat()
+        };
         if ["tests", "lib", "main"].contains(&name.as_str()) {
             continue;
         } else if path.is_dir() {

@@ -2,7 +2,7 @@
 
 use std::time::{Duration, Instant};
 
-use evenhand::internals::{Cluster, Ids, Plan, Planner, Transaction};
+use evenhand::internals::{Cluster, IdGenerator, Plan, Planner, Transaction};
 use serde::{Deserialize, Serialize};
 
 const RUNS: usize = 5;
@@ -32,9 +32,10 @@ pub struct Figures {
 }
 
 pub fn measure(scenario: &str, before: &Cluster) -> Figures {
-    let (busy_ms, (after, plan)) = median(|| cycle(before, &mut Planner::new(Ids::from_seed(1))));
-    let (standing_ms, _) = median(|| cycle(&after, &mut Planner::new(Ids::from_seed(2))));
-    let mut resting = Planner::new(Ids::from_seed(3));
+    let (busy_ms, (after, plan)) =
+        median(|| cycle(before, &mut Planner::new(IdGenerator::from_seed(1))));
+    let (standing_ms, _) = median(|| cycle(&after, &mut Planner::new(IdGenerator::from_seed(2))));
+    let mut resting = Planner::new(IdGenerator::from_seed(3));
     cycle(&after, &mut resting);
     let (quiet_ms, (unchanged, _)) = median(|| cycle(&after, &mut resting));
     assert_eq!(unchanged.seq, after.seq, "a quiet cycle logs nothing");

@@ -104,7 +104,7 @@ impl Agent {
     /// Sends heartbeats and follows their orders. It fails if another agent has its name, or if the
     /// service refuses it at the start, which means a mistake in the flags. After that there may be
     /// work at stake, so it keeps trying.
-    pub async fn serve(&mut self) -> anyhow::Result<()> {
+    pub async fn run(&mut self) -> anyhow::Result<()> {
         let mut last_error = None;
         let mut refused_since = None;
         loop {

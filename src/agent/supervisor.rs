@@ -42,7 +42,7 @@ pub fn supervise(dir: PathBuf) -> anyhow::Result<()> {
     let exit = match spawn(&record) {
         Ok(leader) => wait_for_exit(leader, &dir)?,
         Err(error) => {
-            terminal::aside(&format!("evenhand: {error:#}"));
+            terminal::eprint_line(&format!("evenhand: {error:#}"));
             let is_missing = kind_of(&error) == Some(ErrorKind::NotFound);
             ExitRecord { code: if is_missing { NOT_FOUND } else { CANNOT_RUN }, at: system_time() }
         }
@@ -102,7 +102,7 @@ fn working_directory(launch: &Launch, output: &Path) -> anyhow::Result<PathBuf> 
         return Ok(directory);
     }
     ensure!(launch.cwd_optional, "there is no directory {asked:?} on this node");
-    terminal::aside(&format!(
+    terminal::eprint_line(&format!(
         "evenhand: this node has no {asked:?}; running in {}",
         app_directory.display()
     ));

@@ -24,7 +24,7 @@ pub fn read(file: &Path, site: Option<&Path>) -> anyhow::Result<Config> {
     let converted = convert(&text, site_text.as_deref())
         .map_err(|bad| anyhow!(bad.why).context(name_of(bad.source)))?;
     for Warning { source, line, text } in converted.warnings {
-        terminal::aside(&format!("{}:{line}: {text}", name_of(source)));
+        terminal::eprint_line(&format!("{}:{line}: {text}", name_of(source)));
     }
     Ok(converted.config)
 }

@@ -30,9 +30,9 @@ pub fn report(error: anyhow::Error) -> ExitCode {
         return ExitCode::SUCCESS;
     }
     let hide = |message: String, argument: String| message.replace(&argument, &masked(&argument));
-    terminal::aside(&arguments().fold(format!("error: {error:#}"), hide));
+    terminal::eprint_line(&arguments().fold(format!("error: {error:#}"), hide));
     if let Some(hint) = error.downcast_ref().and_then(hint) {
-        terminal::aside(&format!("hint: {hint}"));
+        terminal::eprint_line(&format!("hint: {hint}"));
     }
     ExitCode::FAILURE
 }

@@ -3,8 +3,8 @@
 use crate::api::At;
 use crate::client::{Client, Error};
 use crate::cluster::{Span, Time};
-use crate::sim::parse_date;
 use crate::support::clock::system_time;
+use crate::support::input::date::parse_date;
 use crate::support::quantity::duration;
 use crate::support::terminal;
 
@@ -49,7 +49,7 @@ impl Connection {
 pub async fn warn_if_stale(client: &Client) {
     if let Some(status) = client.mirror().await.ok().filter(|status| status.stale) {
         let age = duration(status.age());
-        terminal::aside(&format!(
+        terminal::eprint_line(&format!(
             "warning: the mirror is stale, and shows the cluster of {age} ago"
         ));
     }

@@ -23,21 +23,21 @@ mod plan;
 mod state;
 mod types;
 
-pub use self::command::{AppForm, Ids, Position, Transaction};
+pub use self::command::{AppForm, IdGenerator, Transaction, TransactionMark};
 pub use self::config::{Config, Defaults, Floor, Policy, RankBy, Settings};
 pub use self::log::event::{Event, Rules};
 pub use self::log::{
     Advice, AppSpec, AuditRow, Beat, Blocked, Choice, Claimant, Cordon, DropCause, EndCause,
     EndedContainer, FinishCause, FinishedApp, FloorCheck, KillCause, Labels, Level, Locality,
     Outcome, Pass, Payload, Preemption, ProtectedQueue, Reason, ReasonKind, RemovalCause,
-    RequestSpec, ReservationEnd, Step, Victim, WaitReason, Words, event, expiry_len,
+    RequestSpec, ReservationEnd, Step, Victim, WaitReason, WordEnum, event, expiry_len,
 };
 pub use self::plan::Plan;
 pub use self::state::model::{
     App, AppKey, Backoff, Claim, Clocks, Container, Cordoned, Entity, Load, Node, NodeKey, Owner,
     Phase, Queue, QueueKey, Request, RequestKey, Reservation, ShareThreshold,
 };
-pub use self::state::{AppLimitReached, Cluster, Demands, Limited, snapshot};
+pub use self::state::{AppLimitReached, Cluster, LimitScope, NodeConstraints, snapshot};
 pub use self::types::{
     Amounts, Bound, Bounds, MEMORY, Name, Portion, Refusal, ResourceMask, Resources, Seq, Share,
     Size, Span, Time, Timeout, Totals, VCORES, check_resource_name, each_once, excerpt, limits,

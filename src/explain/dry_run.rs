@@ -7,8 +7,8 @@ use utoipa::ToSchema;
 
 use crate::cluster::command::{Command, Finished};
 use crate::cluster::{
-    AppForm, AppSpec, Cluster, Config, Ids, Locality, Name, Plan, Portion, Refusal, RequestSpec,
-    Resources, Span, Time, Totals, Transaction,
+    AppForm, AppSpec, Cluster, Config, IdGenerator, Locality, Name, Plan, Portion, Refusal,
+    RequestSpec, Resources, Span, Time, Totals, Transaction,
 };
 use crate::planner::{cycle, keep_clocks};
 
@@ -68,7 +68,7 @@ pub fn what_if(
     before: &Cluster,
     now: Time,
     input: DryRunInput,
-    ids: &mut Ids,
+    ids: &mut IdGenerator,
 ) -> Result<(Plan, Vec<QueueChange>), Refusal> {
     let mut after = before.clone();
     let mut tx = Transaction::new(&mut after, now);

@@ -2,7 +2,7 @@
 
 use super::dry_run::{DryRunInput, what_if};
 use super::obstacle::Obstacle;
-use crate::cluster::{Bound, Cluster, Config, Entity, Floor, Ids, Name, Request, Time};
+use crate::cluster::{Bound, Cluster, Config, Entity, Floor, IdGenerator, Name, Request, Time};
 
 pub enum Remedy {
     Floor { queue: Name, floor: Floor },
@@ -63,7 +63,7 @@ fn helps(cluster: &Cluster, request: &Request, remedy: &Remedy, now: Time) -> bo
     let input = DryRunInput { config: Some(config), advance, ..DryRunInput::default() };
     let app = &cluster.apps[request.app].id;
     // No planner has this seed, so the ids of the dry run are not those of live claims.
-    let mut ids = Ids::from_seed(!cluster.seq);
+    let mut ids = IdGenerator::from_seed(!cluster.seq);
     what_if(cluster, now, input, &mut ids).is_ok_and(|(plan, _)| {
         let mut claimants = plan.preemptions.iter().map(|record| &record.claimant);
         claimants.any(|claimant| claimant.app == *app && claimant.request == request.id)

@@ -17,15 +17,20 @@ use self::search::allocator::Allocator;
 pub use self::search::victims::Victims;
 pub use self::steps::timers::{keep_clocks, stop_clocks};
 use self::steps::{allocate, expire, finish, grant, kill, observe, reserve, review};
-use crate::cluster::{Cluster, Ids, Name, Plan, Seq, Time, Transaction};
+use crate::cluster::{Cluster, IdGenerator, Name, Plan, Seq, Time, Transaction};
 
 /// Runs a cycle at the transaction's time. `silent` are the nodes whose `node_timeout` has run
 /// out. The caller tracks those, because heartbeats that change nothing are not part of the state.
-pub fn cycle(tx: &mut Transaction, silent: &[Name], ids: &mut Ids) -> Plan {
+pub fn cycle(tx: &mut Transaction, silent: &[Name], ids: &mut IdGenerator) -> Plan {
     run_steps(tx, silent, ids, Victims::Cheapest)
 }
 
-fn run_steps(tx: &mut Transaction, silent: &[Name], ids: &mut Ids, victims: Victims) -> Plan {
+fn run_steps(
+    tx: &mut Transaction,
+    silent: &[Name],
+    ids: &mut IdGenerator,
+    victims: Victims,
+) -> Plan {
     let id = ids.next(tx.now);
     let start = tx.position();
 
@@ -47,7 +52,7 @@ fn run_steps(tx: &mut Transaction, silent: &[Name], ids: &mut Ids, victims: Vict
 
 /// Runs the cycles of one cluster, and skips those that are certain to decide nothing.
 pub struct Planner {
-    ids: Ids,
+    ids: IdGenerator,
     victims: Victims,
     idle: Option<Idle>,
 }
@@ -60,7 +65,7 @@ struct Idle {
 }
 
 impl Planner {
-    pub fn new(ids: Ids) -> Self {
+    pub fn new(ids: IdGenerator) -> Self {
         Self { ids, victims: Victims::Cheapest, idle: None }
     }
 

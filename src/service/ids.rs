@@ -1,7 +1,7 @@
 //! Where the service gets the ids of its plans, claims and containers.
 
-use crate::cluster::Ids;
+use crate::cluster::IdGenerator;
 
-pub fn random_ids() -> Ids {
-    Ids::from_seed(uuid::Uuid::new_v4().as_u64_pair().1)
+pub fn random_ids() -> IdGenerator {
+    IdGenerator::from_seed(uuid::Uuid::new_v4().as_u64_pair().1)
 }

@@ -13,7 +13,7 @@ use prometheus_client::registry::Registry;
 
 use super::write::WriteOp;
 use crate::cluster::{
-    AuditRow, Cluster, EndCause, EndedContainer, Outcome, Preemption, ReasonKind, Words,
+    AuditRow, Cluster, EndCause, EndedContainer, Outcome, Preemption, ReasonKind, WordEnum,
 };
 
 type Labels = [(&'static str, String); 2];

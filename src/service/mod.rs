@@ -23,6 +23,6 @@ pub use self::error::ServiceError;
 pub use self::handle::{Moment, Service};
 pub use self::mode::Mode;
 pub use self::procedure::Procedure;
-pub use self::published::Role;
+pub use self::published::InstanceRole;
 pub use self::write::{MIRROR, SCHEDULER};
 pub use self::writer::{LeaderOptions, Writer};

@@ -23,7 +23,7 @@ pub enum Leadership {
 
 /// What this instance is to its callers. A leader whose lease is in doubt counts as a standby.
 #[derive(Clone, Copy, Debug, PartialEq)]
-pub enum Role {
+pub enum InstanceRole {
     /// It is rebuilding the state.
     Starting,
     Leader,

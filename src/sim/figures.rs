@@ -1,4 +1,4 @@
-//! Computes the figures of a run. `docs/simulator.md` defines each of them.
+//! Computes the figures of a run. `docs/guides/simulator.md` defines each of them.
 
 use std::collections::BTreeMap;
 

@@ -21,7 +21,7 @@ pub use self::run::RunResult;
 pub use self::scenario::{QueueMapping, Scenario};
 pub use self::setup::Setup;
 use self::time::START;
-pub use self::time::{TraceTime, parse_date, round_up};
+pub use self::time::{TraceTime, round_up};
 use self::workload::UnitGroup;
 pub use self::workload::{TraceJob, gpus, queue_for_each_tenant, request};
 pub use crate::support::input::amounts::GPU;

@@ -12,7 +12,7 @@ use super::gauges::Gauges;
 use super::{Node, START, Scenario};
 use crate::checker::{Checker, Violation};
 use crate::cluster::command::{Command, Finished};
-use crate::cluster::{Cluster, Cordon, Event, Ids, Name, Span, Time, Transaction};
+use crate::cluster::{Cluster, Cordon, Event, IdGenerator, Name, Span, Time, Transaction};
 use crate::planner::{Planner, Victims};
 
 /// How many cycles the checker may fall behind.
@@ -106,7 +106,7 @@ impl<'a> Run<'a> {
             scenario,
             now: START,
             cluster: scenario.cluster.clone(),
-            planner: Planner::new(Ids::from_seed(0)).with_victims(victims),
+            planner: Planner::new(IdGenerator::from_seed(0)).with_victims(victims),
             node_ids: nodes.iter().map(|node| node.id.clone()).zip(0..).collect(),
             nodes,
             node_events: BTreeSet::new(),

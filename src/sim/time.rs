@@ -1,6 +1,7 @@
 //! Simulated time, and the ways in which a trace or a flag may write a time.
 
 use crate::cluster::{Span, Time};
+use crate::support::input::date::parse_date;
 
 /// The time at which a simulation starts.
 pub const START: Time = Time::from_millis(0);
@@ -53,14 +54,5 @@ pub fn seconds_up_to(text: &str, most: f64) -> Result<Span, String> {
             Ok(Span::from_millis((seconds * 1_000.0).round() as i64))
         }
         _ => Err(format!("is not a number of seconds from 0 to {most}, written as in 2951.5")),
-    }
-}
-
-/// Reads a date, year first, with or without a time of day. Without an offset it is taken as UTC.
-pub fn parse_date(text: &str) -> Result<Time, String> {
-    let in_utc = |_| jiff::tz::Offset::UTC.to_timestamp(text.replace('/', "-").parse()?);
-    match text.parse().or_else(in_utc) {
-        Ok(time) => Ok(Time::from_millis(time.as_millisecond())),
-        Err(_) => Err("is not a date such as 2017-10-16 or 2017-10-16 07:01:55".into()),
     }
 }

@@ -69,7 +69,7 @@ pub struct Discrepancies {
 impl Discrepancies {
     /// Accepts a row that a running service wrote while the tables were being read, now that a
     /// later event has accounted for it.
-    pub fn excuse(&mut self, later: &AuditRow) {
+    pub fn accept_later_row(&mut self, later: &AuditRow) {
         for (id, digest) in digests(later) {
             if self.found.get(&id).is_some_and(|(found, _)| *found == Some(digest)) {
                 self.found.remove(&id);

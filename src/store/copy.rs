@@ -17,7 +17,7 @@ impl Store {
         end: &Head,
         mut progress: impl FnMut(Seq),
     ) -> Result<u64, StoreError> {
-        let Acquisition::Won(mut lease) = target.bid(None).await? else {
+        let Acquisition::Won(mut lease) = target.try_acquire_lease(None).await? else {
             return Err(StoreError::Unusable("the target is in use by a running service".into()));
         };
         let target_head = lease.head().await?;

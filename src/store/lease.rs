@@ -12,7 +12,7 @@ use tokio::time::Instant;
 use super::database::postgres::{self, LEASE_TIMEOUT};
 use super::database::{Connection, Sql, Store, Value, sqlite, with_timeout};
 use super::error::StoreError;
-use super::log::{self, Entry, Head};
+use super::log::{self, Head, LogEntry};
 use super::tables;
 use crate::cluster::command::Finished;
 use crate::cluster::{AuditRow, Name};
@@ -72,7 +72,7 @@ impl LeaseHandle {
 
 impl Store {
     /// Tries to acquire the lease, without waiting. The winner's `url` is given to those who lose.
-    pub async fn bid(&self, url: Option<&str>) -> Result<Acquisition, StoreError> {
+    pub async fn try_acquire_lease(&self, url: Option<&str>) -> Result<Acquisition, StoreError> {
         let mut connection = self.writer_connection().await?;
         let confirmed = Arc::new(Mutex::new(Instant::now()));
         let can_lapse = matches!(connection, Connection::Postgres(_));
@@ -127,7 +127,7 @@ impl Lease {
     /// Appends entries and writes their audit rows, in one durable transaction.
     pub async fn append(
         &mut self,
-        entries: Vec<Entry>,
+        entries: Vec<LogEntry>,
         audit_rows: &[AuditRow],
     ) -> Result<(), StoreError> {
         let previous_hash = entries.first().map(|entry| entry.prev_hash.clone());
@@ -151,9 +151,10 @@ impl Lease {
         })
     }
 
-    async fn write(&mut self, entries: Vec<Entry>, audit_rows: &[AuditRow]) -> sqlx::Result<()> {
+    async fn write(&mut self, entries: Vec<LogEntry>, audit_rows: &[AuditRow]) -> sqlx::Result<()> {
         self.execute(Sql::new("BEGIN")).await?;
-        self.insert("events", log::COLUMNS, "", entries.into_iter().map(Entry::into_row)).await?;
+        self.insert("events", log::COLUMNS, "", entries.into_iter().map(LogEntry::into_row))
+            .await?;
         for (table, rows) in tables::rows(audit_rows) {
             self.insert(table.name, table.columns, table.on_conflict, rows.into_values()).await?;
         }

@@ -18,7 +18,7 @@ pub(super) const SELECT_HEAD: &str = "SELECT seq, hash FROM events ORDER BY seq 
 
 /// A row of the log.
 #[derive(Clone, Debug, PartialEq, sqlx::FromRow)]
-pub struct Entry {
+pub struct LogEntry {
     #[sqlx(try_from = "i64")]
     pub seq: Seq,
     #[sqlx(rename = "at")]
@@ -35,7 +35,7 @@ pub struct Entry {
     pub node: Option<String>,
 }
 
-impl Entry {
+impl LogEntry {
     pub fn at(&self) -> Time {
         Time::from_millis(self.at_millis)
     }
@@ -93,10 +93,10 @@ impl Head {
     }
 
     /// Makes the next entry, which becomes the head.
-    pub fn extend(&mut self, at: Time, actor: &str, event: &Event) -> Entry {
+    pub fn extend(&mut self, at: Time, actor: &str, event: &Event) -> LogEntry {
         let (app, node) = event.subjects();
         self.seq += 1;
-        let mut entry = Entry {
+        let mut entry = LogEntry {
             seq: self.seq,
             at_millis: at.millis(),
             kind: event.kind().into(),
@@ -114,7 +114,7 @@ impl Head {
     }
 
     /// Makes a stored entry the head, after checking that it is intact and comes next.
-    pub fn follow(&mut self, entry: &Entry) -> Result<(), StoreError> {
+    pub fn follow(&mut self, entry: &LogEntry) -> Result<(), StoreError> {
         let fault = if entry.seq != self.seq + 1 {
             format!("it is missing; the next event is {}", entry.seq)
         } else if entry.prev_hash != self.hash {
@@ -147,7 +147,7 @@ impl Replay {
     /// Checks and applies the next entry. After an error the replay is of no further use.
     pub fn step(
         &mut self,
-        entry: &Entry,
+        entry: &LogEntry,
         audit_rows: &mut Vec<AuditRow>,
     ) -> Result<Event, StoreError> {
         self.head.follow(entry)?;
@@ -167,12 +167,12 @@ impl Store {
     }
 
     /// A page of the entries after `after`, up to and including `until`.
-    pub async fn entries(&self, after: Seq, until: Seq) -> Result<Page<Entry>, StoreError> {
+    pub async fn entries(&self, after: Seq, until: Seq) -> Result<Page<LogEntry>, StoreError> {
         self.entries_in(after, until, Window::first(ENTRIES_PER_PAGE)).await
     }
 
     /// All the entries from `first` to `last`.
-    pub async fn range(&self, first: Seq, last: Seq) -> Result<Vec<Entry>, StoreError> {
+    pub async fn range(&self, first: Seq, last: Seq) -> Result<Vec<LogEntry>, StoreError> {
         let whole = Window::first(i32::MAX as usize);
         Ok(self.entries_in(first.saturating_sub(1), last, whole).await?.items)
     }
@@ -182,9 +182,9 @@ impl Store {
         after: Seq,
         until: Seq,
         window: Window,
-    ) -> Result<Page<Entry>, StoreError> {
+    ) -> Result<Page<LogEntry>, StoreError> {
         let sql = Sql::new("SELECT ").push(COLUMNS).push(" FROM events WHERE seq > ").bind(after);
-        let entries: Vec<Entry> =
+        let entries: Vec<LogEntry> =
             self.fetch(window.paginate(sql.push(" AND seq <= ").bind(until), "seq")).await?;
         Ok(window.page(entries.into_iter().map(|entry| (entry.seq, entry))))
     }

@@ -18,6 +18,6 @@ pub use self::compare::ExpectedRows;
 pub use self::database::Store;
 pub use self::error::StoreError;
 pub use self::lease::{Acquisition, Lease, LeaseHandle, LeaseStatus};
-pub use self::log::{Entry, Head, Replay};
+pub use self::log::{Head, LogEntry, Replay};
 pub use self::page::{Page, Window};
 pub use self::query::{EventFilter, LoggedCycle, PreemptionFilter};

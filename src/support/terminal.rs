@@ -11,7 +11,7 @@ const MAX_WIDTH: usize = 100;
 const LABEL_WIDTH: usize = 13;
 
 pub fn heading(text: &str) -> anyhow::Result<()> {
-    gap()?;
+    blank_line()?;
     title(text)
 }
 
@@ -21,7 +21,7 @@ pub fn title(text: &str) -> anyhow::Result<()> {
 }
 
 /// Prints an indented, wrapped paragraph.
-pub fn say(text: &str) -> anyhow::Result<()> {
+pub fn paragraph(text: &str) -> anyhow::Result<()> {
     line(&format!("{}\n", wrap(text, "  ")))
 }
 
@@ -67,7 +67,7 @@ pub fn json(value: &impl Serialize) -> anyhow::Result<()> {
     line(&serde_json::to_string(value)?)
 }
 
-pub fn gap() -> anyhow::Result<()> {
+pub fn blank_line() -> anyhow::Result<()> {
     line("")
 }
 
@@ -90,7 +90,7 @@ pub async fn closed() {
 }
 
 /// Prints a remark on standard error, so that it stays out of what a script reads.
-pub fn aside(text: &str) {
+pub fn eprint_line(text: &str) {
     _ = writeln!(std::io::stderr(), "{text}");
 }
 

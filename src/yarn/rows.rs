@@ -154,9 +154,9 @@ struct AskKey {
 
 /// The rows of one app, by ask and then by host, rack or `*`.
 #[derive(Default)]
-pub struct Table(BTreeMap<AskKey, BTreeMap<Name, RowValue>>);
+pub struct AskTable(BTreeMap<AskKey, BTreeMap<Name, RowValue>>);
 
-impl Table {
+impl AskTable {
     /// Validates and reads an API caller's rows.
     pub fn checked(rows: &[Row]) -> Result<Self, Refusal> {
         let mut table = Self::default();
@@ -248,8 +248,8 @@ pub fn set_outstanding(
     if tx.app_key(app).is_none() && !finished.contains(app) {
         return Err(Refusal::unknown("app", app));
     }
-    let standing = standing(tx, app).map(|request| request.id.clone());
-    for request in standing.filter(|id| !kept.contains(id)).collect::<Vec<_>>() {
+    let active_requests = active_requests(tx, app).map(|request| request.id.clone());
+    for request in active_requests.filter(|id| !kept.contains(id)).collect::<Vec<_>>() {
         // Withdrawing the one before may have finished the app.
         if tx.app_key(app).is_some() {
             tx.execute(Command::WithdrawRequest { app: app.clone(), request }, finished)?;
@@ -259,7 +259,7 @@ pub fn set_outstanding(
 }
 
 /// Returns the requests of an app that its last rows asked for.
-pub fn standing<'a>(
+pub fn active_requests<'a>(
     cluster: &'a Cluster,
     app: &str,
 ) -> impl Iterator<Item = &'a Request> + use<'a> {
@@ -271,7 +271,7 @@ pub fn standing<'a>(
 pub fn replace(
     tx: &mut Transaction,
     app: &Name,
-    table: &Table,
+    table: &AskTable,
     finished: &Finished,
 ) -> Result<(), Refusal> {
     let topology = if table.has_locality() { Topology::of(tx) } else { Topology::default() };

@@ -6,7 +6,7 @@ use serde_json::value::RawValue;
 use utoipa::ToSchema;
 
 use crate::cluster::{Seq, Time};
-use crate::store::Entry;
+use crate::store::LogEntry;
 
 /// One entry of the log.
 #[derive(Serialize, Deserialize, ToSchema)]
@@ -35,10 +35,10 @@ pub struct EventView {
     pub prev_hash: String,
 }
 
-impl From<Entry> for EventView {
-    fn from(entry: Entry) -> Self {
+impl From<LogEntry> for EventView {
+    fn from(entry: LogEntry) -> Self {
         let at = entry.at();
-        let Entry { seq, kind, version, actor, data, hash, prev_hash, .. } = entry;
+        let LogEntry { seq, kind, version, actor, data, hash, prev_hash, .. } = entry;
         // An auditor needs to see a damaged entry too, so what is not JSON is shown as a string.
         let data = serde_json::from_str(&data).or_else(|_| serde_json::value::to_raw_value(&data));
         Self { seq, at, kind, version, actor, data: data.unwrap_or_default(), hash, prev_hash }

@@ -79,7 +79,7 @@ impl QueueView {
                 max_share: cluster.dimensions.portion(&shares.max, shares.capped),
                 settings: Settings::clone(&queue.settings),
                 clocks: queue.clocks,
-                starved: queue.clocks.run_out(&queue.settings, now) != Clocks::default(),
+                starved: queue.clocks.expired(&queue.settings, now) != Clocks::default(),
             }
         };
         queues.into_iter().map(view).collect()

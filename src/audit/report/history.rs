@@ -9,7 +9,7 @@ use uuid::Uuid;
 use crate::api::Scope;
 use crate::cluster::{Name, Preemption, Seq, Time};
 use crate::explain::sentence::story;
-use crate::store::{Entry, EventFilter, Page, PreemptionFilter, Store, StoreError, Window};
+use crate::store::{EventFilter, LogEntry, Page, PreemptionFilter, Store, StoreError, Window};
 
 /// One step in the life of an app.
 #[derive(Serialize, ToSchema)]
@@ -50,7 +50,7 @@ struct RelatedIds {
 
 impl HistoryItem {
     /// `record` is the preemption that the event is a step of, as the reader may see it.
-    pub fn of_event(entry: &Entry, record: Option<&Preemption>) -> Result<Self, StoreError> {
+    pub fn of_event(entry: &LogEntry, record: Option<&Preemption>) -> Result<Self, StoreError> {
         let mut ids = related_ids(entry)?;
         if let Some(record) = record {
             (ids.claim, ids.preemption) = (Some(record.claim), Some(record.id));
@@ -77,7 +77,7 @@ impl HistoryItem {
     }
 }
 
-fn related_ids(entry: &Entry) -> Result<RelatedIds, StoreError> {
+fn related_ids(entry: &LogEntry) -> Result<RelatedIds, StoreError> {
     serde_json::from_str(&entry.data).map_err(|why| StoreError::damaged(entry.seq, why))
 }
 
@@ -115,7 +115,7 @@ async fn own_items(
     store: &Store,
     scope: &Scope,
     app: &Name,
-    entries: &[Entry],
+    entries: &[LogEntry],
 ) -> Result<Vec<HistoryItem>, StoreError> {
     let ids: Vec<_> = entries.iter().map(related_ids).collect::<Result<_, _>>()?;
     let containers = ids.iter().filter_map(|ids| ids.container.as_ref()).collect();

@@ -1,8 +1,8 @@
 //! Verifying the whole log, as `evenhand verify` does.
 
-use super::judge::{Damage, Findings, Judge};
+use super::log_checker::{Damage, Findings, LogChecker};
 use crate::cluster::{AuditRow, Seq};
-use crate::store::{Entry, ExpectedRows, Head, Store, StoreError};
+use crate::store::{ExpectedRows, Head, LogEntry, Store, StoreError};
 
 /// What a sound log was found to hold.
 pub struct Verdict {
@@ -20,11 +20,11 @@ pub async fn verify_log(
     progress: impl Fn(Seq),
 ) -> Result<Verdict, StoreError> {
     let mut verifier =
-        Verifier { store, expected, head: Head::default(), judge: Judge::new(), progress };
+        Verifier { store, expected, head: Head::default(), judge: LogChecker::new(), progress };
     let mut rows = ExpectedRows::default();
     verifier.check_to_end(|audit_row| rows.add(audit_row)).await?;
     let mut discrepancies = store.compare(rows).await?;
-    verifier.check_to_end(|audit_row| discrepancies.excuse(audit_row)).await?;
+    verifier.check_to_end(|audit_row| discrepancies.accept_later_row(audit_row)).await?;
 
     let Verifier { head, judge, .. } = verifier;
     if let Some(lost) = expected.iter().find(|expected| expected.seq > head.seq) {
@@ -43,7 +43,7 @@ struct Verifier<'a, P> {
     store: &'a Store,
     expected: &'a [Head],
     head: Head,
-    judge: Judge,
+    judge: LogChecker,
     progress: P,
 }
 
@@ -64,7 +64,7 @@ impl<P: Fn(Seq)> Verifier<'_, P> {
         }
     }
 
-    fn check(&mut self, entry: &Entry) -> Result<(), StoreError> {
+    fn check(&mut self, entry: &LogEntry) -> Result<(), StoreError> {
         self.head.follow(entry)?;
         if let Some(other) =
             self.expected.iter().find(|it| it.seq == entry.seq && it.hash != entry.hash)

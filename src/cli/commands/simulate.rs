@@ -123,7 +123,7 @@ impl Args {
         let on_its_clock = |drain: &Drain<TraceTime>| drain.map(|at| at.counted_from(trace.zero()));
         let drains: Vec<_> = self.drain.iter().map(on_its_clock).collect();
         trace.cut(self.from, self.to)?;
-        trace.notes.iter().for_each(|note| terminal::aside(&format!("note: {note}")));
+        trace.notes.iter().for_each(|note| terminal::eprint_line(&format!("note: {note}")));
         let setup = Setup::new(trace, nodes, &drains, self.step, self.checkpoint_every)?;
         note_unschedulable(&setup);
         Ok((setup, config))
@@ -207,7 +207,7 @@ fn note_unschedulable(setup: &Setup) {
         let size = quantity::resources(&group.size);
         let labels = export::labels(&group.labels);
         let size = if labels.is_empty() { size } else { format!("{size} and {labels}") };
-        terminal::aside(&format!(
+        terminal::eprint_line(&format!(
             "note: jobs that fit on no node: {count}; the first is {}, which wants {size}",
             job.id
         ));
@@ -222,7 +222,7 @@ fn write(file: &Option<PathBuf>, text: impl FnOnce() -> String) -> anyhow::Resul
 fn check(runs: &[RunResult]) -> anyhow::Result<()> {
     for run in runs {
         for violation in run.violations.iter().take(VIOLATIONS_SHOWN) {
-            terminal::aside(&format!("{}: {violation}", run.scenario.name));
+            terminal::eprint_line(&format!("{}: {violation}", run.scenario.name));
         }
     }
     let count: usize = runs.iter().map(|run| run.violations.len()).sum();

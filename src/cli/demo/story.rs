@@ -62,7 +62,7 @@ impl Story {
 
     async fn a_hog(&mut self) -> anyhow::Result<()> {
         terminal::heading("1. A hog")?;
-        terminal::say(
+        terminal::paragraph(
             "Three teams have equal rights to three nodes of 8 GPUs. Serving starts a chatbot on \
              12 of them. Research asks for all 24 for a sweep, and gets the rest: idle GPUs are \
              there to be used.",
@@ -77,7 +77,9 @@ impl Story {
 
     async fn a_starved_newcomer(&mut self) -> anyhow::Result<()> {
         terminal::heading("2. A starved newcomer")?;
-        terminal::say("Product turns up with a job, finetune, that needs 4 GPUs on one node.")?;
+        terminal::paragraph(
+            "Product turns up with a job, finetune, that needs 4 GPUs on one node.",
+        )?;
         self.ask(&FINETUNE, 1).await?;
         self.show_why_it_waits(&FINETUNE).await?;
 
@@ -85,13 +87,13 @@ impl Story {
         show_warning(&victims)?;
         let granted = |record: &Preemption| record.claimant.granted_at.is_some();
         show_outcome(&self.victims(&SWEEP, "the grant", granted).await?)?;
-        terminal::gap()?;
+        terminal::blank_line()?;
         self.show_shares().await
     }
 
     async fn a_protected_queue(&mut self) -> anyhow::Result<()> {
         terminal::heading("3. A protected queue")?;
-        terminal::say(
+        terminal::paragraph(
             "finetune asks for 4 more. Research has nothing left to give, and serving has \
              preemptable = false. Nothing is killed, and that has a reason too.",
         )?;
@@ -115,19 +117,19 @@ impl Story {
 
     async fn a_spared_victim(&mut self) -> anyhow::Result<()> {
         terminal::heading("4. A spared victim")?;
-        terminal::say("An operator lifts serving's protection.")?;
+        terminal::paragraph("An operator lifts serving's protection.")?;
         let serving = self.config.queues.get_mut(CHATBOT.queue).context("serving has no queue")?;
         serving.preemptable = Some(true);
         self.client.configure(&self.config).await?;
         show_warning(&self.victims(&CHATBOT, "a victim", |_| true).await?)?;
 
         tokio::time::sleep(PAUSE).await;
-        terminal::gap()?;
-        terminal::say("Before the grace is over, a fourth node joins.")?;
+        terminal::blank_line()?;
+        terminal::paragraph("Before the grace is over, a fourth node joins.")?;
         self.nodes.push(node(4));
         let settled = |record: &Preemption| record.outcome != Outcome::Warned;
         show_outcome(&self.victims(&CHATBOT, "the warning to be lifted", settled).await?)?;
-        terminal::gap()?;
+        terminal::blank_line()?;
         self.show_shares().await
     }
 

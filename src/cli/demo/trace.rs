@@ -8,7 +8,7 @@ use futures_util::future::try_join_all;
 use indicatif::{HumanCount, ProgressBar, ProgressFinish, ProgressStyle};
 
 use super::nodes::{GPUS_PER_NODE, exchange_heartbeats, node};
-use crate::audit::verify::{Findings, Judge};
+use crate::audit::verify::{Findings, LogChecker};
 use crate::client::Client;
 use crate::cluster::{Event, Settings, Span, Time, WaitReason};
 use crate::sim::{self, Node, TraceJob};
@@ -169,7 +169,7 @@ async fn show_preemptions(client: &Client) -> anyhow::Result<()> {
 /// Runs the checker over the log, and counts the apps that it shows to have finished.
 async fn check_log(client: &Client) -> anyhow::Result<(Findings, u64)> {
     let bar = progress("{spinner} checking the log, {human_pos} events so far");
-    let mut judge = Judge::new();
+    let mut judge = LogChecker::new();
     let mut seq = 0;
     let mut finished = 0;
     while let page = client.events_after(seq).await?

@@ -165,7 +165,7 @@ impl Transaction<'_> {
             let why = format!("differs from {app} as it is registered; use another id, or a PUT");
             return Err(Refusal::conflict(field, why));
         }
-        self.all_or_none(|tx| {
+        self.atomically(|tx| {
             tx.put_app(app.clone(), spec, finished)?;
             requests.into_iter().try_for_each(|(request, spec)| {
                 let put = tx.put_request(app.clone(), request.clone(), spec, finished);

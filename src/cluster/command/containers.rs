@@ -18,10 +18,10 @@ impl Transaction<'_> {
     }
 
     pub fn container_started(&mut self, node: NodeKey, container: Seq) {
-        self.record(Event::ContainerStarted(self.reference(node, container)));
+        self.record(Event::ContainerStarted(self.container_ref(node, container)));
     }
 
-    pub fn reference(&self, node: NodeKey, container: Seq) -> ContainerRef {
+    pub fn container_ref(&self, node: NodeKey, container: Seq) -> ContainerRef {
         let container = self.container_at(node, container);
         ContainerRef {
             container: container.id.clone(),

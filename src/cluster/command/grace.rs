@@ -13,7 +13,7 @@ impl Transaction<'_> {
         for ActiveWarning { node, container, warned_at, kill_at } in warnings {
             let lost = lost(warned_at);
             if lost > Span::ZERO {
-                let ContainerRef { container, node, app } = self.reference(node, container);
+                let ContainerRef { container, node, app } = self.container_ref(node, container);
                 let kill_at = kill_at + lost;
                 self.record(Event::GraceExtended(GraceExtended { container, node, app, kill_at }));
             }

@@ -5,9 +5,9 @@ use uuid::Uuid;
 use crate::cluster::types::Time;
 
 /// A repeatable source of version 7 UUIDs, which sort by time and so keep indexes compact.
-pub struct Ids(fastrand::Rng);
+pub struct IdGenerator(fastrand::Rng);
 
-impl Ids {
+impl IdGenerator {
     pub fn from_seed(seed: u64) -> Self {
         Self(fastrand::Rng::with_seed(seed))
     }

@@ -20,9 +20,9 @@ mod transaction;
 use std::collections::{BTreeMap, BTreeSet};
 
 pub use self::heartbeat::{Exit, Heartbeat, Orders, Reported, StartOrder, WarnOrder};
-pub use self::ids::Ids;
+pub use self::ids::IdGenerator;
 pub use self::queue_mapping::AppForm;
-pub use self::transaction::{Position, Transaction};
+pub use self::transaction::{Transaction, TransactionMark};
 use super::config::Config;
 use super::log::{AppSpec, Cordon, RequestSpec};
 use super::types::{Name, Seq, Span};

@@ -20,7 +20,7 @@ pub struct Transaction<'a> {
 
 /// A point in a transaction, from which later events and audit rows can be found.
 #[derive(Clone, Copy)]
-pub struct Position {
+pub struct TransactionMark {
     pub seq: Seq,
     pub events: usize,
     pub audit_rows: usize,
@@ -39,8 +39,12 @@ impl<'a> Transaction<'a> {
         Self { now: now.max(cluster.now), cluster, events: Vec::new(), audit_rows: Vec::new() }
     }
 
-    pub fn position(&self) -> Position {
-        Position { seq: self.seq, events: self.events.len(), audit_rows: self.audit_rows.len() }
+    pub fn position(&self) -> TransactionMark {
+        TransactionMark {
+            seq: self.seq,
+            events: self.events.len(),
+            audit_rows: self.audit_rows.len(),
+        }
     }
 
     pub fn record(&mut self, event: Event) {
@@ -51,7 +55,7 @@ impl<'a> Transaction<'a> {
     }
 
     /// Runs `steps`, and rolls back all of their events if they are refused.
-    pub fn all_or_none(
+    pub fn atomically(
         &mut self,
         steps: impl FnOnce(&mut Self) -> Result<(), Refusal>,
     ) -> Result<(), Refusal> {

@@ -31,5 +31,5 @@ pub use self::preemption::{Choice, Claimant, FloorCheck, Pass, Preemption, Reaso
 pub use self::request::{Level, Locality, Payload, RequestSpec};
 pub use self::words::{
     DropCause, EndCause, FinishCause, KillCause, Outcome, ReasonKind, RemovalCause, ReservationEnd,
-    WaitReason, Words,
+    WaitReason, WordEnum,
 };

@@ -4,7 +4,7 @@ use serde::{Deserialize, Serialize};
 use utoipa::ToSchema;
 
 /// An enumeration that can list its values.
-pub trait Words: Sized + 'static {
+pub trait WordEnum: Sized + 'static {
     const ALL: &[Self];
 }
 
@@ -22,7 +22,7 @@ macro_rules! words {
             $($(#[$about])* #[serde(rename = $word)] $variant,)*
         }
 
-        impl Words for $name {
+        impl WordEnum for $name {
             const ALL: &[Self] = &[$(Self::$variant,)*];
         }
 

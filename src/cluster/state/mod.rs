@@ -21,4 +21,4 @@ mod recount;
 pub mod snapshot;
 
 pub use self::cluster::Cluster;
-pub use self::query::{ActiveWarning, AppLimitReached, Demands, Limited};
+pub use self::query::{ActiveWarning, AppLimitReached, LimitScope, NodeConstraints};

@@ -1,4 +1,4 @@
-//! Every bound on what callers may send. `docs/api.md` lists them for users.
+//! Every bound on what callers may send. `docs/reference/api.md` lists them for users.
 //!
 //! `AMOUNT * (CONTAINERS + NODES)` is below 2^63, so no sum of amounts can overflow.
 

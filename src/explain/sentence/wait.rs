@@ -2,7 +2,7 @@
 
 use super::phrase::{entity, guarantee, is_nothing, part_of};
 use crate::cluster::{
-    AppLimitReached, Backoff, Floor, Level, Limited, Name, Portion, ReasonKind, Resources, Span,
+    AppLimitReached, Backoff, Floor, Level, LimitScope, Name, Portion, ReasonKind, Resources, Span,
     Time, Totals,
 };
 use crate::explain::no_node::NoNode;
@@ -193,8 +193,8 @@ fn reason(wait: &Wait, ask: &str, now: Time) -> String {
             "{} has {} running against a max_running_apps of {limit}. This app earns no share until \
              it is let in: earliest first, as others finish or the limit is raised.",
             match of {
-                Limited::Queue(queue) => queue.to_string(),
-                Limited::User(user) => format!("User {user}"),
+                LimitScope::Queue(queue) => queue.to_string(),
+                LimitScope::User(user) => format!("User {user}"),
             },
             counted(*running, "app"),
         ),

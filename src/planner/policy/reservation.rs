@@ -51,7 +51,7 @@ pub fn yielding(cluster: &Cluster, preemption: &PreemptionRequest) -> Option<(Le
             && preemption.causes.contains(lca_depth)
             && UsageBasis::Settled.fits(&node.load, &request.ask, &node.capacity)
             && cluster.may_run_on(request, node)
-            && !node.is_crowded())
+            && !node.is_at_container_limit())
         .then(|| (cluster.level_of(&request.spec.locality, node), node.seq, reservation.node))
     };
     cluster.reservations.values().filter_map(has_room).min().map(|(level, _, node)| (level, node))

@@ -75,7 +75,7 @@ impl StarvationTimers {
 
     /// The clocks of an entity that have reached their timeout.
     pub fn starved(&self, cluster: &Cluster, entity: Entity) -> Clocks {
-        self.clocks(cluster, entity).run_out(&cluster.queue_of(entity).settings, self.now)
+        self.clocks(cluster, entity).expired(&cluster.queue_of(entity).settings, self.now)
     }
 
     /// The next of an entity's clocks to reach its timeout, and when.

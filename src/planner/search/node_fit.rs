@@ -5,7 +5,9 @@ use std::collections::BinaryHeap;
 
 use foldhash::HashMap;
 
-use crate::cluster::{Amounts, Cluster, Demands, Level, Node, NodeKey, Request, ResourceMask, Seq};
+use crate::cluster::{
+    Amounts, Cluster, Level, Node, NodeConstraints, NodeKey, Request, ResourceMask, Seq,
+};
 use crate::planner::policy::quantize::quantize;
 use crate::planner::policy::room::UsageBasis;
 
@@ -33,7 +35,7 @@ struct Ranking {
 /// Ranks the nodes once for each size that a cycle asks about.
 pub struct NodeFinder {
     basis: UsageBasis,
-    rankings: HashMap<(Amounts, Demands), Ranking>,
+    rankings: HashMap<(Amounts, NodeConstraints), Ranking>,
     ranked: usize,
     changed: Vec<NodeKey>,
     /// No node has more than this free, which turns most asks away from a full cluster at once.
@@ -125,7 +127,7 @@ impl NodeFinder {
         let fit = |node| unreserved_fit(cluster, node, request, basis).map(Reverse);
         let ranking = self
             .rankings
-            .entry((ask.amounts, request.spec.locality.demands()))
+            .entry((ask.amounts, request.spec.locality.node_constraints()))
             .or_insert_with(|| {
                 let nodes: BinaryHeap<_> =
                     cluster.nodes.iter().filter_map(|(node, _)| fit(node)).collect();
@@ -163,7 +165,7 @@ fn unreserved_fit(
 
 fn fit(cluster: &Cluster, key: NodeKey, request: &Request, basis: UsageBasis) -> Option<Fit> {
     let (node, ask) = (&cluster.nodes[key], &*request.ask);
-    let has_room = basis.fits(&node.load, ask, &node.capacity) && !node.is_crowded();
+    let has_room = basis.fits(&node.load, ask, &node.capacity) && !node.is_at_container_limit();
     if !has_room || !node.suits(&request.spec.locality) {
         return None;
     }

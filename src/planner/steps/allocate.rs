@@ -3,7 +3,7 @@
 use uuid::Uuid;
 
 use crate::cluster::event::{ClaimMade, ContainerPlaced, VictimWarned};
-use crate::cluster::{AppKey, Blocked, Event, Ids, NodeKey, RequestKey, Span, Transaction};
+use crate::cluster::{AppKey, Blocked, Event, IdGenerator, NodeKey, RequestKey, Span, Transaction};
 use crate::planner::policy::cause::ClaimantPath;
 use crate::planner::policy::floors::{self, Loss};
 use crate::planner::policy::order::Order;
@@ -27,7 +27,7 @@ pub fn allocate(
     tx: &mut Transaction,
     mut allocator: Allocator,
     plan: Uuid,
-    ids: &mut Ids,
+    ids: &mut IdGenerator,
 ) -> Vec<PassedOver> {
     let mut order = Order::new(tx, tx.now);
     let mut passed = Vec::new();
@@ -83,7 +83,7 @@ pub fn place(
     key: RequestKey,
     node: NodeKey,
     claim: Option<Uuid>,
-    ids: &mut Ids,
+    ids: &mut IdGenerator,
 ) {
     let request = &tx.requests[key];
     tx.record(Event::ContainerPlaced(ContainerPlaced {
@@ -104,7 +104,7 @@ fn claim(
     key: RequestKey,
     selection: &Selection,
     plan: Uuid,
-    ids: &mut Ids,
+    ids: &mut IdGenerator,
 ) -> Vec<AppKey> {
     let now = tx.now;
     let id = ids.next(now);

@@ -40,7 +40,7 @@ fn mark_stuck(tx: &mut Transaction, node: NodeKey, seq: Seq) {
     let container = tx.container_at(node, seq);
     let record = container.preemption().map(|id| &tx.preemptions[&id]);
     let claim = record.and_then(|record| tx.claim(record.claim)).cloned();
-    tx.record(Event::ContainerStuck(tx.reference(node, seq)));
+    tx.record(Event::ContainerStuck(tx.container_ref(node, seq)));
     if let Some(claim) = claim {
         tx.drop_claim(&claim, DropCause::VictimStuck);
     }

@@ -7,14 +7,15 @@ use uuid::Uuid;
 use super::timers::log_clocks;
 use crate::cluster::event::{PlanMade, RequestRef};
 use crate::cluster::{
-    AuditRow, Blocked, Cluster, Event, Plan, Position, ProtectedQueue, Share, Time, Transaction,
+    AuditRow, Blocked, Cluster, Event, Plan, ProtectedQueue, Share, Time, Transaction,
+    TransactionMark,
 };
 use crate::planner::policy::starvation::StarvationTimers;
 
 pub fn finish(
     tx: &mut Transaction,
     id: Uuid,
-    start: Position,
+    start: TransactionMark,
     timers: &StarvationTimers,
     blocked: Vec<Blocked>,
 ) -> Plan {

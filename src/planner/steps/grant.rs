@@ -1,11 +1,11 @@
 //! The Grant step: turning each claim whose room is there into a container.
 
 use super::allocate::place;
-use crate::cluster::{Claim, Cluster, DropCause, Ids, NodeKey, Transaction};
+use crate::cluster::{Claim, Cluster, DropCause, IdGenerator, NodeKey, Transaction};
 use crate::planner::policy::room::UsageBasis;
 use crate::planner::search::node_fit::NodeFinder;
 
-pub fn grant(tx: &mut Transaction, ids: &mut Ids) {
+pub fn grant(tx: &mut Transaction, ids: &mut IdGenerator) {
     let mut finder = NodeFinder::new(UsageBasis::Now);
     for claim in tx.claims.clone().values() {
         if tx.requests[claim.request].pending() == 0 {

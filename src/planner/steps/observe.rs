@@ -5,7 +5,7 @@ use std::sync::Arc;
 use uuid::Uuid;
 
 use super::allocate::{PassedOver, allocate};
-use crate::cluster::{Advice, Claim, Cluster, Event, Ids, Seq, Transaction};
+use crate::cluster::{Advice, Claim, Cluster, Event, IdGenerator, Seq, Transaction};
 use crate::planner::policy::starvation::StarvationTimers;
 use crate::planner::search::allocator::Allocator;
 
@@ -16,7 +16,7 @@ pub fn observe(
     timers: &StarvationTimers,
     last_before_cycle: Seq,
     passed: &[PassedOver],
-    ids: &mut Ids,
+    ids: &mut IdGenerator,
 ) {
     let preemption = &tx.config.preemption;
     let is_new = |request| !tx.requests[request].waited.advised;

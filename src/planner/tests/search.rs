@@ -6,7 +6,7 @@ use serde_json::{Value, json};
 
 use super::support::generator::{FLOORS, Generator, for_each_seed, seeds_are_usual};
 use super::support::harness::Harness;
-use crate::cluster::{Choice, Cluster, Event, Ids, Span, Transaction};
+use crate::cluster::{Choice, Cluster, Event, IdGenerator, Span, Transaction};
 use crate::planner::{Planner, Victims};
 
 const RESOURCES: [&str; 3] = ["memory_mb", "vcores", "gpu"];
@@ -154,7 +154,7 @@ fn the_youngest_victims_are_legal_and_never_cheaper() {
 fn plan_taking(harness: &Harness, victims: Victims) -> Vec<Event> {
     let mut after = harness.cluster.clone();
     let mut tx = Transaction::new(&mut after, harness.now);
-    Planner::new(Ids::from_seed(1)).with_victims(victims).cycle(&mut tx, &[]);
+    Planner::new(IdGenerator::from_seed(1)).with_victims(victims).cycle(&mut tx, &[]);
     tx.events
 }
 

@@ -6,7 +6,7 @@ use serde_json::{Value, json};
 
 use super::support::generator::{Generator, for_each_seed, seeds_are_usual};
 use super::support::harness::Harness;
-use crate::cluster::{Event, Ids, Span, Time, Transaction};
+use crate::cluster::{Event, IdGenerator, Span, Time, Transaction};
 use crate::planner::{Planner, Victims};
 
 /// Under this configuration no kill, timeout or reservation comes about, so only time passes.
@@ -86,7 +86,7 @@ fn it_wakes_for_the_youngest_victims_when_it_takes_those() {
     add_node(&mut harness, "n", &[(2, 1_000), (2, 1_000), (4, 900)]);
     harness.app("new", "root.b");
     harness.request("new", "main", json!({"resources": {"gpu": 1}, "count": 1}));
-    let mut planner = Planner::new(Ids::from_seed(1)).with_victims(Victims::Youngest);
+    let mut planner = Planner::new(IdGenerator::from_seed(1)).with_victims(Victims::Youngest);
     for _ in 0..2 {
         planner.cycle(&mut Transaction::new(&mut harness.cluster, harness.now), &[]);
     }

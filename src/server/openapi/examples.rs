@@ -14,15 +14,16 @@ use crate::api::{
 use crate::audit::report::{Export, GroupBy, HistoryItem, ResolvedPreemption, Summary};
 use crate::cluster::command::{Command, Finished};
 use crate::cluster::{
-    AuditRow, Cluster, Config, Ids, Name, Plan, Preemption, Span, Time, Timeout, Transaction,
+    AuditRow, Cluster, Config, IdGenerator, Name, Plan, Preemption, Span, Time, Timeout,
+    Transaction,
 };
 use crate::planner;
 use crate::server::routes::monitoring::metrics::Scrape;
 use crate::server::routes::scheduling::plans::with_sentences;
 use crate::server::routes::workload::resource_requests::{Outstanding, ResourceRequests};
-use crate::service::Role;
+use crate::service::InstanceRole;
 use crate::store::{Head, LoggedCycle, Replay};
-use crate::yarn::rows::{self, Table};
+use crate::yarn::rows::{self, AskTable};
 
 #[derive(Default)]
 pub struct Example {
@@ -135,7 +136,7 @@ impl Scenario<'_> {
         let [app, request] = ["newcomer", "workers"].map(Name::known);
         let body = json!({"resources": {"memory_mb": 1024 * vcores, "vcores": vcores}, "count": 1});
         copy.run(Command::PutRequest { app, request, spec: read(&body) });
-        let plan = planner::cycle(&mut copy.tx, &[], &mut Ids::from_seed(1));
+        let plan = planner::cycle(&mut copy.tx, &[], &mut IdGenerator::from_seed(1));
         (cluster, with_sentences(plan))
     }
 
@@ -153,7 +154,8 @@ impl Scenario<'_> {
 
         let before = Cluster::clone(&self.tx);
         let start = self.tx.position();
-        let plan = with_sentences(planner::cycle(&mut self.tx, &[], &mut Ids::from_seed(1)));
+        let plan =
+            with_sentences(planner::cycle(&mut self.tx, &[], &mut IdGenerator::from_seed(1)));
         let record = &plan.preemptions[0];
         self.show("make_plan", &[], Some(json!({"dry_run": false})), json!(plan));
         self.show("list_plans", &[], None, list([&plan]));
@@ -172,7 +174,7 @@ impl Scenario<'_> {
     fn show_resource_requests(&mut self) {
         let row = |name| json!({"priority": 1, "resourceName": name, "capability": {"memory": 8192, "vCores": 8}, "numContainers": 1, "relaxLocality": true});
         let body = json!({"resourceRequests": [row("n1"), row("r1"), row("*")]});
-        let table = Table::checked(&read::<ResourceRequests>(&body).resource_requests);
+        let table = AskTable::checked(&read::<ResourceRequests>(&body).resource_requests);
         let mut cluster = Cluster::clone(&self.tx);
         let app = Name::known("hog");
         let mut tx = Transaction::new(&mut cluster, self.tx.now);
@@ -239,7 +241,7 @@ impl Scenario<'_> {
         self.show("list_nodes", &[], None, list([&node]));
         self.show("get_node", &["n1"], None, node);
         let mut scrape = Scrape::default();
-        scrape.instance(Role::Leader, Some(cluster.seq), &cluster);
+        scrape.instance(InstanceRole::Leader, Some(cluster.seq), &cluster);
         self.show("metrics", &[], None, json!(scrape.encode()));
         let source = Some("http://rm:8088/".into());
         let status =

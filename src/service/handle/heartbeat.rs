@@ -22,7 +22,7 @@ impl Service {
         let now = self.now(&cluster);
         // The writer may be taking back the starts of a node that is overdue.
         if lease_status != LeaseStatus::Doubtful
-            && cluster.already_knows(&node, &report)?
+            && cluster.is_heartbeat_redundant(&node, &report)?
             && !self.liveness.is_overdue(&cluster, &node, now)
         {
             let orders = cluster.orders(&node);

@@ -14,7 +14,7 @@ use crate::audit::verify::verify_preemption;
 use crate::cluster::{Cluster, Plan, Preemption, Refusal, Time, Transaction};
 use crate::explain::{Alternatives, DryRunInput, QueueChange};
 use crate::service::ids::random_ids;
-use crate::service::{Role, ServiceError};
+use crate::service::{InstanceRole, ServiceError};
 use crate::store::{Store, StoreError};
 
 /// A state, and the time at which it is looked at.
@@ -69,7 +69,7 @@ impl Service {
     ) -> Result<(Plan, Vec<QueueChange>), ServiceError> {
         let Moment { mut cluster, now, is_past } = self.moment(at).await?;
         self.check_not_finished(&cluster, &supposed).await?;
-        if !is_past && self.role() == Role::Leader && !self.is_mirror() {
+        if !is_past && self.role() == InstanceRole::Leader && !self.is_mirror() {
             self.prepare_cycle(&mut Transaction::new(Arc::make_mut(&mut cluster), now));
             supposed.silent = self.liveness.silent(&cluster, now);
         }

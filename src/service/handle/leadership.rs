@@ -2,17 +2,17 @@
 
 use super::Service;
 use crate::service::error::ServiceError;
-use crate::service::published::{Leadership, Published, Role};
+use crate::service::published::{InstanceRole, Leadership, Published};
 use crate::store::LeaseStatus;
 
 impl Service {
-    pub fn role(&self) -> Role {
+    pub fn role(&self) -> InstanceRole {
         match &self.published.borrow().leadership {
-            Leadership::Starting => Role::Starting,
+            Leadership::Starting => InstanceRole::Starting,
             Leadership::Leader(handle) if handle.lease_status() != LeaseStatus::Doubtful => {
-                Role::Leader
+                InstanceRole::Leader
             }
-            Leadership::Leader(_) | Leadership::Standby(_) => Role::Standby,
+            Leadership::Leader(_) | Leadership::Standby(_) => InstanceRole::Standby,
         }
     }
 

@@ -42,7 +42,7 @@ impl Service {
         Ok(())
     }
 
-    pub fn note_gaps(&self, gaps: Vec<String>) {
+    pub fn set_warnings(&self, gaps: Vec<String>) {
         self.edit_status(|status| status.gaps = gaps);
     }
 

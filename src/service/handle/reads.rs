@@ -5,7 +5,7 @@ use std::sync::Arc;
 use super::Service;
 use crate::cluster::{Cluster, Name, Seq, Span, Time};
 use crate::service::error::ServiceError;
-use crate::service::published::{Leadership, Published, Role};
+use crate::service::published::{InstanceRole, Leadership, Published};
 
 impl Service {
     pub fn cluster(&self) -> Result<Arc<Cluster>, ServiceError> {
@@ -35,7 +35,7 @@ impl Service {
 
     /// How long ago a node was last heard. Only the leader knows.
     pub fn silent_for(&self, node: &Name, now: Time) -> Option<Span> {
-        self.liveness.silent_for(node, now).filter(|_| self.role() == Role::Leader)
+        self.liveness.silent_for(node, now).filter(|_| self.role() == InstanceRole::Leader)
     }
 
     /// Runs a costly read of the state.

@@ -40,13 +40,10 @@ fn random_write(rng: &mut Rng, cluster: &Cluster, round: u64) -> WriteOp {
             Command::Submit { app, spec, requests }
         }
         14 => {
-            return WriteOp::Procedure(Procedure::repeatable(
-                vec![app.clone()],
-                move |it, finished| {
-                    let spec = read(json!({"queue": queue}));
-                    it.execute(Command::PutApp { app: app.clone(), spec }, finished)
-                },
-            ));
+            return WriteOp::Procedure(Procedure::new(vec![app.clone()], move |it, finished| {
+                let spec = read(json!({"queue": queue}));
+                it.execute(Command::PutApp { app: app.clone(), spec }, finished)
+            }));
         }
         15 => Command::WithdrawRequest { app, request: Name::known("main") },
         16 => Command::ReleaseContainer { container: Name::known(&container), of: None },

@@ -9,14 +9,14 @@ use sqlx::{AssertSqlSafe, Connection, SqliteConnection};
 use tempfile::TempDir;
 
 use crate::cluster::command::Command;
-use crate::cluster::{AppSpec, Cluster, Ids, Name, Seq, Time};
+use crate::cluster::{AppSpec, Cluster, IdGenerator, Name, Seq, Time};
 use crate::planner::Planner;
 use crate::service::clock::Reading;
 use crate::service::published::Leadership;
 use crate::service::write::WriteOp;
 use crate::service::writer::own_write;
 use crate::service::{Mode, Service, ServiceError, Writer};
-use crate::store::{Acquisition, Entry, Lease, Store};
+use crate::store::{Acquisition, Lease, LogEntry, Store};
 
 struct Machine {
     reading: Reading,
@@ -52,7 +52,7 @@ impl Harness {
         let folder = tempfile::tempdir().unwrap();
         let url = format!("sqlite://{}", folder.path().join("log.db").display());
         let store = Store::open(&url).await.unwrap();
-        let Acquisition::Won(lease) = store.bid(None).await.unwrap() else {
+        let Acquisition::Won(lease) = store.try_acquire_lease(None).await.unwrap() else {
             panic!("the lease is taken")
         };
         let start = Reading { system: Duration::from_hours(500_000), monotonic: Duration::ZERO };
@@ -90,7 +90,7 @@ impl Harness {
     /// Commits one batch, with ids that follow from `seed`, and returns how each write ended.
     pub async fn batch(&mut self, ops: Vec<WriteOp>, seed: u64) -> Vec<Result<(), ServiceError>> {
         let (writes, answers): (Vec<_>, Vec<_>) = ops.into_iter().map(own_write).unzip();
-        let planner = Planner::new(Ids::from_seed(seed));
+        let planner = Planner::new(IdGenerator::from_seed(seed));
         self.writer.turn(&mut self.lease, writes, planner).await.expect("the writer goes on");
         answers.into_iter().map(|mut answer| answer.try_recv().unwrap().map(drop)).collect()
     }
@@ -99,7 +99,7 @@ impl Harness {
         self.batch(vec![op], self.cluster().seq).await.remove(0)
     }
 
-    pub async fn log(&self, after: Seq) -> Vec<Entry> {
+    pub async fn log(&self, after: Seq) -> Vec<LogEntry> {
         self.service.store.range(after + 1, Seq::MAX).await.unwrap()
     }
 

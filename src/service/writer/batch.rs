@@ -9,14 +9,14 @@ use crate::explain::sentence;
 use crate::planner::Planner;
 use crate::service::write::{SCHEDULER, WriteOp};
 use crate::service::{Service, ServiceError};
-use crate::store::{Entry, Replay};
+use crate::store::{LogEntry, Replay};
 use crate::support::quantity;
 
 pub struct Batch {
     before: Replay,
     /// The state and the chain with the batch applied.
     pub after: Replay,
-    pub entries: Vec<Entry>,
+    pub entries: Vec<LogEntry>,
     pub audit_rows: Vec<AuditRow>,
     /// How many claims were only recorded.
     pub advised: u64,

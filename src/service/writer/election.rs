@@ -9,7 +9,7 @@ use tokio_util::sync::CancellationToken;
 use super::Writer;
 use crate::cluster::command::Command;
 use crate::cluster::{Config, Seq};
-use crate::service::Role;
+use crate::service::InstanceRole;
 use crate::store::{Acquisition, Lease, StoreError};
 
 /// How often a standby reads new events and tries to acquire the lease.
@@ -95,7 +95,7 @@ impl Writer {
         } else {
             self.catch_up().await?;
         }
-        match self.service.store.bid(options.advertise.as_deref()).await? {
+        match self.service.store.try_acquire_lease(options.advertise.as_deref()).await? {
             Acquisition::Won(mut lease) => {
                 // The log may have been empty at the start.
                 lease.keep_during(self.service.check_log_is_own()).await??;
@@ -145,7 +145,7 @@ impl Writer {
     }
 
     fn is_starting(&self) -> bool {
-        self.service.role() == Role::Starting
+        self.service.role() == InstanceRole::Starting
     }
 }
 

@@ -6,7 +6,7 @@ use crate::support::terminal;
 
 pub fn print(setup: &Setup, runs: &[Summary]) -> anyhow::Result<()> {
     terminal::title(&describe_setup(setup))?;
-    terminal::gap()?;
+    terminal::blank_line()?;
     let header = ["".into()].into_iter().chain(runs.iter().map(|run| run.config.clone()));
     let rows = totals(setup, runs).into_iter();
     terminal::columns(
@@ -14,7 +14,7 @@ pub fn print(setup: &Setup, runs: &[Summary]) -> anyhow::Result<()> {
         rows.map(|(title, cells)| [vec![title.into()], cells].concat()),
     )?;
 
-    terminal::gap()?;
+    terminal::blank_line()?;
     let labels = if runs.len() > 1 { 2 } else { 1 };
     let header = ["Queue", "Config"][..labels].iter().copied().chain(METRICS.map(|it| it.short));
     let rows = by_queue(setup, runs).into_iter().map(|(queue, config, cells)| {

@@ -1,4 +1,4 @@
-//! Reads jobs from a trace, in any of the formats of `docs/simulator.md`.
+//! Reads jobs from a trace, in any of the formats of `docs/guides/simulator.md`.
 
 mod csv_file;
 mod dlrm;

@@ -8,7 +8,8 @@ use anyhow::ensure;
 use super::csv_file::{ColumnNames, CsvFile};
 use super::{Trace, values};
 use crate::cluster::{Name, Resources};
-use crate::sim::{GPU, TraceJob, UnitGroup, gpus, parse_date};
+use crate::sim::{GPU, TraceJob, UnitGroup, gpus};
+use crate::support::input::date::parse_date;
 
 pub const COLUMNS: [ColumnNames; 4] = [&["timestamp"], &["duration"], &["num_gpus"], &["cluster"]];
 

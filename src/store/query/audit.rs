@@ -11,7 +11,7 @@ use crate::cluster::{
 };
 use crate::store::database::{Sql, Store};
 use crate::store::error::StoreError;
-use crate::store::log::{self, Entry};
+use crate::store::log::{self, LogEntry};
 use crate::store::page::{Page, Window};
 use crate::store::tables::{CLAIMANT, VICTIM};
 
@@ -219,9 +219,9 @@ impl Store {
             sql.push(" WHERE seq BETWEEN ").bind(first).push(" AND ").bind(last)
         };
         let events = from(Sql::new("SELECT ").push(log::COLUMNS).push(" FROM events"), first);
-        let entries: Vec<Entry> = self.fetch(events.push(" ORDER BY seq")).await?;
+        let entries: Vec<LogEntry> = self.fetch(events.push(" ORDER BY seq")).await?;
         let id = id.parse().map_err(|why| StoreError::damaged(last, why))?;
-        let mut plan = Plan::empty(id, entries.last().map(Entry::at).unwrap_or_default());
+        let mut plan = Plan::empty(id, entries.last().map(LogEntry::at).unwrap_or_default());
         for entry in &entries {
             plan.include(&entry.event()?);
         }

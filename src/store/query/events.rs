@@ -6,7 +6,7 @@ use utoipa::IntoParams;
 use crate::cluster::{Event, Name, Preemption, Seq, Time, excerpt};
 use crate::store::database::{Sql, Store};
 use crate::store::error::StoreError;
-use crate::store::log::{self, Entry};
+use crate::store::log::{self, LogEntry};
 use crate::store::page::{Page, Window};
 
 #[derive(Clone, Debug, Default, Deserialize, IntoParams)]
@@ -68,7 +68,7 @@ impl Store {
         filter: &EventFilter,
         mut until: Seq,
         window: Window,
-    ) -> Result<Page<Entry>, StoreError> {
+    ) -> Result<Page<LogEntry>, StoreError> {
         // Time never runs backwards in the log, so all the bounds make one range of `seq`. Given
         // two bounds on the same side, SQLite would seek by one and scan to the other.
         let mut after = filter.after.unwrap_or(0);
@@ -85,7 +85,7 @@ impl Store {
             None => {}
         }
         let sql = Window { cursor: None, ..window }.paginate(filter.select(after, until), "seq");
-        let entries: Vec<Entry> = self.fetch(sql).await?;
+        let entries: Vec<LogEntry> = self.fetch(sql).await?;
         Ok(window.page(entries.into_iter().map(|entry| (entry.seq, entry))))
     }
 
@@ -101,7 +101,7 @@ impl Store {
         let sql = sql.push(" AND type || '' IN ").bind_list(kinds.iter().copied());
         // Postgres finds this computed column only under the table's name.
         let sql = sql.push(" AND events.outcome_of = ").bind(id);
-        let entry = self.fetch::<Entry>(sql.push(" ORDER BY seq LIMIT 1")).await?.pop();
+        let entry = self.fetch::<LogEntry>(sql.push(" ORDER BY seq LIMIT 1")).await?.pop();
         entry.map(|entry| entry.event()).transpose()
     }
 }

@@ -3,13 +3,13 @@
 use crate::cluster::{Seq, Time};
 use crate::store::database::{Sql, Store};
 use crate::store::error::StoreError;
-use crate::store::log::{Entry, Replay};
+use crate::store::log::{LogEntry, Replay};
 
 /// One cycle as it was logged.
 pub struct LoggedCycle {
     /// The state when the cycle began.
     pub before: Replay,
-    pub entries: Vec<Entry>,
+    pub entries: Vec<LogEntry>,
 }
 
 impl Store {

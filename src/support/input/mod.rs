@@ -1,6 +1,7 @@
 //! Reading the JSON and TOML that users write, with errors that name the field and the place.
 
 pub mod amounts;
+pub mod date;
 mod objects;
 
 use std::borrow::Cow;

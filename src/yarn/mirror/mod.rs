@@ -19,7 +19,7 @@ pub use self::poll::ResourceManagers;
 use self::warnings::Warnings;
 use crate::cluster::Config;
 use crate::planner;
-use crate::service::{Procedure, Role, Service};
+use crate::service::{InstanceRole, Procedure, Service};
 
 /// Starvation clocks keep running if a poll succeeds within this many periods of the last one, plus
 /// a second for jitter.
@@ -45,9 +45,9 @@ impl Mirror {
         period: Duration,
     ) -> anyhow::Result<Self> {
         let config = Arc::new(config);
-        if service.role() == Role::Leader {
+        if service.role() == InstanceRole::Leader {
             let config = config.clone();
-            let change = Procedure::repeatable(Vec::new(), move |tx, _| {
+            let change = Procedure::new(Vec::new(), move |tx, _| {
                 reconcile::configure(tx, &config).map(drop)
             });
             service.adjust_mirror(change).await.context("--config cannot be applied")?;
@@ -74,7 +74,7 @@ impl Mirror {
 
     async fn poll_once(&mut self) -> anyhow::Result<()> {
         anyhow::ensure!(
-            self.service.role() == Role::Leader,
+            self.service.role() == InstanceRole::Leader,
             "this instance does not poll, as it cannot write to its database now"
         );
         let since_last = self.seen_at.map(|at| at.elapsed().unwrap_or_default());
@@ -90,7 +90,7 @@ impl Mirror {
         // The writer may run the procedure again, and only the warnings of its last run count.
         let (sender, last_run) = watch::channel(Warnings::default());
         let apps = observed.apps.iter().map(|app| app.id.clone()).collect();
-        let observation = Procedure::repeatable(apps, move |tx, finished| {
+        let observation = Procedure::new(apps, move |tx, finished| {
             if missed_too_much {
                 planner::stop_clocks(tx);
             }
@@ -105,7 +105,7 @@ impl Mirror {
         });
         self.service.observe(source, observation).await?;
         warnings.merge(&last_run.borrow());
-        self.service.note_gaps(warnings.sentences());
+        self.service.set_warnings(warnings.sentences());
         self.last = observed;
         self.seen_at = Some(SystemTime::now());
         Ok(())

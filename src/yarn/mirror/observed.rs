@@ -9,7 +9,7 @@ use super::poll::{ContainerListing, PollReplies};
 use super::replies;
 use super::warnings::Warnings;
 use crate::cluster::{MEMORY, Name, Time, VCORES, excerpt};
-use crate::yarn::rows::Table;
+use crate::yarn::rows::AskTable;
 use crate::yarn::wire::SignedAmounts;
 
 #[derive(Default)]
@@ -34,7 +34,7 @@ pub struct App {
     pub user: Option<Name>,
     pub is_running: bool,
     pub awaits_master: bool,
-    pub rows: Table,
+    pub rows: AskTable,
 }
 
 #[derive(Clone)]
@@ -190,7 +190,7 @@ impl App {
                 "running with no usage shown; the mirror's user may lack view rights",
             );
         }
-        let mut rows = Table::default();
+        let mut rows = AskTable::default();
         let wanted = app.resource_requests.0.iter().filter(|row| row.is_wanted());
         for row in wanted.filter(|row| !row.is_opportunistic()) {
             if let Some(field) = row.constraint() {

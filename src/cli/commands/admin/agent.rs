@@ -59,7 +59,7 @@ pub async fn run(args: Args) -> anyhow::Result<()> {
     let description = Heartbeat { capacity, labels, rack, ..Heartbeat::default() };
     let mut agent = Agent::new(client, node, description, gpus, work_dir)?;
     tokio::select! {
-        served = agent.serve() => served?,
+        served = agent.run() => served?,
         () = interrupted => {}
     }
     // A second signal cuts the grace short.

@@ -5,7 +5,7 @@ use serde::Serialize;
 use crate::api::AdviceView;
 use crate::cli::remote::{Remote, ago};
 use crate::cluster::{Advice, Name, Span, Time, Victim};
-use crate::sim::parse_date;
+use crate::support::input::date::parse_date;
 use crate::support::quantity;
 use crate::support::quantity::duration;
 use crate::support::terminal;
@@ -44,7 +44,9 @@ pub async fn run(Args { limit, since, mut filter, remote }: Args) -> anyhow::Res
         return terminal::json(&found);
     }
     if found.is_empty() {
-        terminal::aside("No advice matches. It is recorded while preemption.observe_only is set.");
+        terminal::eprint_line(
+            "No advice matches. It is recorded while preemption.observe_only is set.",
+        );
     }
     found.iter().try_for_each(|AdviceView { at, advice, .. }| {
         terminal::title(&format!(

@@ -5,8 +5,8 @@ use std::fmt::Display;
 use clap::builder::{PossibleValuesParser, TypedValueParser};
 use serde::Serialize;
 
-use crate::cluster::{Name, Outcome, ReasonKind, Time, Words};
-use crate::sim::parse_date;
+use crate::cluster::{Name, Outcome, ReasonKind, Time, WordEnum};
+use crate::support::input::date::parse_date;
 
 #[derive(Clone, clap::Args, Serialize)]
 #[command(next_help_heading = "Filters")]
@@ -52,7 +52,7 @@ impl Filter {
     }
 }
 
-fn word<T: Words + Copy + Display + Send + Sync>() -> impl TypedValueParser<Value = T> {
+fn word<T: WordEnum + Copy + Display + Send + Sync>() -> impl TypedValueParser<Value = T> {
     // The words are leaked because clap, without its `string` feature, takes only static strings.
     let words = T::ALL.iter().map(|word| &*word.to_string().leak());
     PossibleValuesParser::new(words).map(|text| {

@@ -5,7 +5,7 @@ use std::time::Duration;
 
 use super::filter::Filter;
 use crate::client::{Client, Error};
-use crate::cluster::{Outcome, Preemption, Seq, Words};
+use crate::cluster::{Outcome, Preemption, Seq, WordEnum};
 use crate::support::terminal;
 
 const POLL: Duration = Duration::from_millis(500);
@@ -52,13 +52,13 @@ impl Watch {
                 Err(error) if !error.is_transient() => return Err(error),
                 Err(_) if is_unreachable => {}
                 Err(error) => {
-                    terminal::aside(&format!("{error}; waiting for it"));
+                    terminal::eprint_line(&format!("{error}; waiting for it"));
                     is_unreachable = true;
                 }
             }
         };
         if is_unreachable {
-            terminal::aside("the service is back");
+            terminal::eprint_line("the service is back");
         }
         updates.iter().for_each(|record| self.remember(record));
         updates.retain(|record| self.wanted.is_none_or(|wanted| record.outcome == wanted));

@@ -41,7 +41,7 @@ pub async fn run(Args { limit, follow, mut filter, since, remote }: Args) -> any
         return terminal::json(&records);
     }
     if records.is_empty() {
-        terminal::aside("No preemption matches.");
+        terminal::eprint_line("No preemption matches.");
     }
     records.iter().try_for_each(|record| terminal::line(&summary(record.decided_at, record)))
 }

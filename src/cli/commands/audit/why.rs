@@ -59,12 +59,12 @@ pub async fn run(Args { id, remote }: Args) -> anyhow::Result<()> {
         show_container(container)?;
     }
     if let Some(record) = preemption {
-        container.iter().try_for_each(|_| terminal::gap())?;
+        container.iter().try_for_each(|_| terminal::blank_line())?;
         show_preemption(record, alternatives.as_ref())?;
     }
     if let Some(details) = app {
         if container.is_some() || preemption.is_some() {
-            terminal::gap()?;
+            terminal::blank_line()?;
         }
         show_app(details)?;
     }
@@ -82,7 +82,8 @@ async fn query_history(client: &Client, id: &str) -> Result<Answer, Error> {
         // Alternatives need a replay of the log, which a busy service may refuse. The rest is still
         // useful.
         let alternatives = client.alternatives(record.id).await;
-        let warn = |error: &Error| terminal::aside(&format!("warning: no alternatives: {error}"));
+        let warn =
+            |error: &Error| terminal::eprint_line(&format!("warning: no alternatives: {error}"));
         answer.alternatives = alternatives.inspect_err(warn).ok();
     }
     if let Some(app) = app {

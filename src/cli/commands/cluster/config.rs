@@ -58,7 +58,7 @@ async fn check(Args { file, remote }: Args) -> anyhow::Result<()> {
     let tree = tree::draw(queues.iter().map(|(name, settings)| (&**name, settings)));
     let header = ["QUEUE", "WEIGHT", "MIN", "MAX", "STARVES UNDER", "GRACE", ""];
     terminal::table(header, tree.into_iter().map(|(label, settings)| row(label, settings)))?;
-    terminal::gap()?;
+    terminal::blank_line()?;
     terminal::line(if asks_service {
         "Every app on the service would keep its leaf."
     } else {
@@ -73,7 +73,9 @@ async fn warn(
     config: &Config,
 ) -> anyhow::Result<Vec<AbsentResource>> {
     let warnings = client.absent_resources(config).await?;
-    warnings.iter().for_each(|it| terminal::aside(&format!("{}: {}", file.display(), it.text)));
+    warnings
+        .iter()
+        .for_each(|it| terminal::eprint_line(&format!("{}: {}", file.display(), it.text)));
     Ok(warnings)
 }
 

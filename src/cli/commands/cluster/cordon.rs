@@ -106,7 +106,7 @@ impl NodeArgs {
                 }
             };
             if status != last_status {
-                terminal::aside(&status);
+                terminal::eprint_line(&status);
                 last_status = status;
             }
             tokio::time::sleep(POLL).await;

@@ -41,7 +41,7 @@ pub async fn run(Args { at, remote }: Args) -> anyhow::Result<()> {
     for resource in resources {
         terminal::title(resource)?;
         show_resource(resource, &tree)?;
-        terminal::gap()?;
+        terminal::blank_line()?;
     }
     let within = terminal::bar(1, 1, 1);
     let beyond = terminal::bar(1, 0, 1);

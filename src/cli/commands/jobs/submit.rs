@@ -157,7 +157,7 @@ async fn submit(
             if client.app(id).await?.is_none_or(|app| app.finished_at.is_none()) {
                 bail!("cannot submit {id}: {detail}");
             }
-            terminal::aside(&format!("{id} has finished already, and is not run again"));
+            terminal::eprint_line(&format!("{id} has finished already, and is not run again"));
             Ok(())
         }
         Err(error) if error.is_transient() => {

@@ -31,7 +31,7 @@ pub async fn for_app(client: &Client, id: &Name, count: u32) -> anyhow::Result<E
             }
             Err(_) if is_unreachable => {}
             Err(error) => {
-                terminal::aside(&format!("{error}; waiting for it"));
+                terminal::eprint_line(&format!("{error}; waiting for it"));
                 is_unreachable = true;
             }
         }
@@ -39,7 +39,7 @@ pub async fn for_app(client: &Client, id: &Name, count: u32) -> anyhow::Result<E
     };
     let results: BTreeMap<_, _> = ended.iter().filter_map(result).collect();
     if results.len() < count as usize {
-        terminal::aside(&format!("{id} was cancelled"));
+        terminal::eprint_line(&format!("{id} was cancelled"));
     }
     let mut statuses = (0..count).map(|index| results.get(&index).copied().unwrap_or(CANCELLED));
     Ok(statuses.find(|&status| status != 0).unwrap_or(0).into())
@@ -94,7 +94,7 @@ impl Reporter<'_> {
             None
         };
         if let Some(waiting) = waiting.as_ref().filter(|it| Some(it.reason) != self.reason) {
-            terminal::aside(&format!("waiting ({}): {}", waiting.reason, waiting.text));
+            terminal::eprint_line(&format!("waiting ({}): {}", waiting.reason, waiting.text));
         }
         self.reason = waiting.map(|waiting| waiting.reason);
         Ok(())
@@ -105,18 +105,24 @@ impl Reporter<'_> {
         if self.ended_ids.contains(id) {
             return;
         }
-        let say = |message: String| {
-            terminal::aside(&format!("unit {}: {message}", container.index.unwrap_or_default()));
+        let paragraph = |message: String| {
+            terminal::eprint_line(&format!(
+                "unit {}: {message}",
+                container.index.unwrap_or_default()
+            ));
         };
         let was_warned = self.live.insert(id.clone(), kill_at.is_some());
         if was_warned.is_none() {
-            say(format!("placed on {node}, with stdout and stderr in {}", self.output(container)));
+            paragraph(format!(
+                "placed on {node}, with stdout and stderr in {}",
+                self.output(container)
+            ));
         }
         if let Some(at) = kill_at.filter(|_| was_warned != Some(true)) {
-            say(format!("warned, and to be killed at {at}; see `evenhand why {id}`"));
+            paragraph(format!("warned, and to be killed at {at}; see `evenhand why {id}`"));
         }
         if container.state == ContainerState::Ended {
-            say(describe_state(container));
+            paragraph(describe_state(container));
             self.live.remove(id);
             self.ended_ids.insert(id.clone());
         }

@@ -129,7 +129,7 @@ impl Heartbeat {
 
 impl Cluster {
     /// Whether a heartbeat would log nothing, so that it can be answered without the writer.
-    pub fn already_knows(&self, node: &str, report: &Heartbeat) -> Result<bool, Refusal> {
+    pub fn is_heartbeat_redundant(&self, node: &str, report: &Heartbeat) -> Result<bool, Refusal> {
         Ok(report.diff(self.node_key(node).map(|node| &self.nodes[node]))?.is_empty())
     }
 }

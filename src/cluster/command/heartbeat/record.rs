@@ -105,7 +105,7 @@ impl Transaction<'_> {
     }
 
     fn container_checkpointed(&mut self, node: NodeKey, seq: Seq, checkpointed_at: Time) {
-        let ContainerRef { container, node, app } = self.reference(node, seq);
+        let ContainerRef { container, node, app } = self.container_ref(node, seq);
         let checkpointed = ContainerCheckpointed { container, node, app, checkpointed_at };
         self.record(Event::ContainerCheckpointed(checkpointed));
     }

@@ -38,7 +38,7 @@ pub struct Clocks {
 
 impl Clocks {
     /// Keeps only the clocks that have reached their timeout.
-    pub fn run_out(self, settings: &Settings, now: Time) -> Self {
+    pub fn expired(self, settings: &Settings, now: Time) -> Self {
         Self {
             fair_share: self
                 .fair_share

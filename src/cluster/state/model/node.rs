@@ -60,7 +60,7 @@ impl Node {
     }
 
     /// Whether one more container would make its heartbeat too long to accept.
-    pub fn is_crowded(&self) -> bool {
+    pub fn is_at_container_limit(&self) -> bool {
         self.containers.len() + self.claims as usize >= limits::CONTAINERS_PER_NODE
     }
 }

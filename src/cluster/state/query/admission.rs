@@ -6,12 +6,12 @@ use crate::cluster::types::Name;
 
 /// A `max_running_apps` that has been reached.
 pub struct AppLimitReached {
-    pub of: Limited,
+    pub of: LimitScope,
     pub running: u32,
     pub limit: u32,
 }
 
-pub enum Limited {
+pub enum LimitScope {
     Queue(Name),
     User(Name),
 }
@@ -27,14 +27,14 @@ impl Cluster {
             let queue = &self.queues[key];
             let running = self.queues[key].running_below;
             let limit = queue.settings.max_running_apps.filter(|&limit| running >= limit)?;
-            Some(AppLimitReached { of: Limited::Queue(queue.name.clone()), running, limit })
+            Some(AppLimitReached { of: LimitScope::Queue(queue.name.clone()), running, limit })
         };
         let of_user = || {
             let running = self.index.running_by_user.get(user?).copied().unwrap_or(0);
             let own = self.config.users.get(user?).and_then(|user| user.max_running_apps);
             let limit = own.or(self.config.max_running_apps_per_user);
             let limit = limit.filter(|&limit| running >= limit)?;
-            Some(AppLimitReached { of: Limited::User(user?.clone()), running, limit })
+            Some(AppLimitReached { of: LimitScope::User(user?.clone()), running, limit })
         };
         self.queues[leaf].path.iter().rev().find_map(of_queue).or_else(of_user)
     }

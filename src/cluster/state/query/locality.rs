@@ -81,10 +81,10 @@ impl Node {
 
 /// A locality's `labels` and `avoid`, as a cache key for results that depend on them.
 #[derive(PartialEq, Eq, Hash)]
-pub struct Demands(BTreeMap<Name, BTreeSet<Name>>, BTreeSet<Name>);
+pub struct NodeConstraints(BTreeMap<Name, BTreeSet<Name>>, BTreeSet<Name>);
 
 impl Locality {
-    pub fn demands(&self) -> Demands {
-        Demands(self.labels.clone(), self.avoid.clone())
+    pub fn node_constraints(&self) -> NodeConstraints {
+        NodeConstraints(self.labels.clone(), self.avoid.clone())
     }
 }

@@ -8,6 +8,6 @@ mod shares;
 mod warnings;
 mod water_fill;
 
-pub use self::admission::{AppLimitReached, Limited};
-pub use self::locality::Demands;
+pub use self::admission::{AppLimitReached, LimitScope};
+pub use self::locality::NodeConstraints;
 pub use self::warnings::ActiveWarning;

@@ -10,7 +10,7 @@ use crate::checker::oracle;
 use crate::cluster::command::{Command, Finished};
 use crate::cluster::event::VERSION;
 use crate::cluster::snapshot::Restore;
-use crate::cluster::{Cluster, Event, Ids, Name, Refusal, Span, Time, Transaction};
+use crate::cluster::{Cluster, Event, IdGenerator, Name, Refusal, Span, Time, Transaction};
 use crate::planner::{self, Planner};
 
 pub const START: Time = Time::from_millis(1_767_607_200_000);
@@ -34,7 +34,7 @@ impl Harness {
             now: START,
             log: Vec::new(),
             finished: Finished::new(),
-            planner: Planner::new(Ids::from_seed(0)),
+            planner: Planner::new(IdGenerator::from_seed(0)),
         };
         harness.configure(config);
         harness
@@ -85,7 +85,7 @@ impl Harness {
     pub fn plan(&self) -> Vec<Event> {
         let mut after = self.cluster.clone();
         let mut tx = Transaction::new(&mut after, self.now);
-        planner::cycle(&mut tx, &[], &mut Ids::from_seed(self.cluster.seq));
+        planner::cycle(&mut tx, &[], &mut IdGenerator::from_seed(self.cluster.seq));
         tx.events
     }
 
@@ -161,7 +161,7 @@ impl Harness {
             for (app, row) in replayed.apps.iter() {
                 assert_eq!(crate::explain::explain(&replayed, *at, app).len(), row.pending.len());
             }
-            let mut ids = Ids::from_seed(u64::MAX);
+            let mut ids = IdGenerator::from_seed(u64::MAX);
             crate::explain::what_if(&replayed, *at, Default::default(), &mut ids).unwrap();
         }
     }

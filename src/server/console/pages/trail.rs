@@ -5,7 +5,7 @@ use axum::http::Uri;
 use maud::{Markup, html};
 
 use crate::api::Scope;
-use crate::cluster::{Name, Preemption, Time, Words};
+use crate::cluster::{Name, Preemption, Time, WordEnum};
 use crate::server::auth::Caller;
 use crate::server::console::layout::{HtmlPage, Section};
 use crate::server::console::{links, parts};
@@ -91,7 +91,11 @@ fn form(filter: &PreemptionFilter) -> Markup {
     }
 }
 
-fn choice<T: Words + PartialEq + ToString>(label: &str, name: &str, chosen: Option<T>) -> Markup {
+fn choice<T: WordEnum + PartialEq + ToString>(
+    label: &str,
+    name: &str,
+    chosen: Option<T>,
+) -> Markup {
     html! {
         label {
             (label)

@@ -20,7 +20,7 @@ use crate::server::http::paging::Paging;
 use crate::server::http::streams::StreamLimiter;
 use crate::server::routes::tag;
 use crate::service::Service;
-use crate::store::{Entry, EventFilter, StoreError, Window};
+use crate::store::{EventFilter, LogEntry, StoreError, Window};
 
 const KEEP_ALIVE: Duration = Duration::from_secs(15);
 const PAGE: Window = Window::first(200);
@@ -86,7 +86,7 @@ fn last_event_id(headers: &HeaderMap) -> Result<Option<Seq>, Refusal> {
     id.map_err(|_| Refusal::invalid("Last-Event-ID", "is not an event's seq"))
 }
 
-fn message(entry: Entry) -> Result<Event, BoxError> {
+fn message(entry: LogEntry) -> Result<Event, BoxError> {
     Ok(Event::default().id(entry.seq.to_string()).json_data(EventView::from(entry))?)
 }
 
@@ -102,7 +102,7 @@ struct Follower {
 impl Follower {
     /// Waits for the log to grow, and reads the events that match. Returns `None` once the log is
     /// past the filter's `to`.
-    async fn next_page(mut self) -> Result<Option<(Vec<Entry>, Self)>, StoreError> {
+    async fn next_page(mut self) -> Result<Option<(Vec<LogEntry>, Self)>, StoreError> {
         let Some(until) = self.service.wait_for_event_after(self.position, self.filter.to).await
         else {
             return Ok(None);

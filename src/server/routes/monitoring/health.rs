@@ -6,7 +6,7 @@ use axum::http::StatusCode;
 use crate::server::http::error::{ApiError, Reply};
 use crate::server::http::extract::ServiceState;
 use crate::server::routes::tag;
-use crate::service::Role;
+use crate::service::InstanceRole;
 
 /// Check that the process is alive
 ///
@@ -45,7 +45,7 @@ pub async fn readiness(State(service): ServiceState) -> Reply<&'static str> {
 ))]
 pub async fn leadership(State(service): ServiceState) -> Reply<&'static str> {
     match service.role() {
-        Role::Leader => Ok("leader\n"),
+        InstanceRole::Leader => Ok("leader\n"),
         _ => Err(ApiError::new(StatusCode::SERVICE_UNAVAILABLE, "this instance does not lead")),
     }
 }

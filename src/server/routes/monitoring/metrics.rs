@@ -16,7 +16,7 @@ use crate::cluster::{Cluster, Portion, Seq, Time, Totals};
 use crate::server::http::error::Reply;
 use crate::server::http::extract::ServiceState;
 use crate::server::routes::tag;
-use crate::service::{Role, Service};
+use crate::service::{InstanceRole, Service};
 
 const OPEN_METRICS: &str = "application/openmetrics-text; version=1.0.0; charset=utf-8";
 /// A scrape matters most when the database hangs, so it does not wait long for it.
@@ -69,8 +69,12 @@ impl Scrape {
         gauges
     }
 
-    pub fn instance(&mut self, role: Role, last_seq: Option<Seq>, cluster: &Cluster) {
-        self.gauge("leader", "1 on the leader, 0 on a standby", (role == Role::Leader).into());
+    pub fn instance(&mut self, role: InstanceRole, last_seq: Option<Seq>, cluster: &Cluster) {
+        self.gauge(
+            "leader",
+            "1 on the leader, 0 on a standby",
+            (role == InstanceRole::Leader).into(),
+        );
         self.gauge("database_up", "Whether the log could be read", last_seq.is_some().into());
         self.gauge("seq", "The last event that this instance has applied", cluster.seq);
         if let Some(last) = last_seq {

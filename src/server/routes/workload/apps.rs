@@ -61,7 +61,7 @@ async fn register(
     let queue_field = if requests.is_some() { "app.queue" } else { "queue" };
     let scope = caller.scope.clone();
     let app = id.clone();
-    let steps = Procedure::repeatable(vec![id.clone()], move |tx, finished| {
+    let steps = Procedure::new(vec![id.clone()], move |tx, finished| {
         let spec = map_to_visible_queue(tx, &scope, &app, form.clone());
         let app = app.clone();
         let command = match requests.clone() {

@@ -14,7 +14,7 @@ use crate::server::http::ownership::OwnApp;
 use crate::server::routes::tag;
 use crate::service::Procedure;
 use crate::support::input;
-use crate::yarn::rows::{self, Row, Table};
+use crate::yarn::rows::{self, AskTable, Row};
 
 /// All that an app still wants, in YARN's words. The bare array is read too.
 #[derive(Deserialize, ToSchema)]
@@ -32,7 +32,7 @@ pub struct Outstanding {
 
 impl Outstanding {
     pub fn of(cluster: &Cluster, app: &Name) -> Self {
-        Self { requests: rows::standing(cluster, app).map(RequestView::from).collect() }
+        Self { requests: rows::active_requests(cluster, app).map(RequestView::from).collect() }
     }
 }
 
@@ -62,9 +62,9 @@ pub async fn put_resource_requests(
     if text.trim_start().starts_with('[') {
         body.bytes = format!(r#"{{"resourceRequests":{text}}}"#).into();
     }
-    let table = Table::checked(&body.json::<ResourceRequests>()?.resource_requests)?;
+    let table = AskTable::checked(&body.json::<ResourceRequests>()?.resource_requests)?;
     let id = app.clone();
-    let replace = Procedure::repeatable(vec![app.clone()], move |tx, finished| {
+    let replace = Procedure::new(vec![app.clone()], move |tx, finished| {
         rows::replace(tx, &id, &table, finished)
     });
     let cluster = service.perform(&caller.actor, replace).await?;

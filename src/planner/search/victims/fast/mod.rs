@@ -31,7 +31,7 @@ use self::pools::Pools;
 use self::ranking::Ranking;
 use super::best::{self, Best};
 use super::node_problem::{NodeProblem, StepBudget};
-use crate::cluster::{Amounts, AppKey, Cluster, Demands, Entity, NodeKey, QueueKey};
+use crate::cluster::{Amounts, AppKey, Cluster, Entity, NodeConstraints, NodeKey, QueueKey};
 use crate::planner::policy::cause::Depths;
 use crate::planner::policy::eligibility::Eligibility;
 use crate::planner::policy::floors::Allowances;
@@ -44,7 +44,7 @@ use crate::planner::search::node_fit::RANKED_NODES;
 #[derive(PartialEq, Eq, Hash)]
 struct CacheKey {
     ask: Amounts,
-    demands: Demands,
+    node_constraints: NodeConstraints,
     queue: QueueKey,
     depths: Depths,
     allowances: Allowances,
@@ -194,7 +194,7 @@ impl FastSearch {
         let allowances = preemption.allowances[..=lca_depth].iter();
         CacheKey {
             ask: request.ask.amounts,
-            demands: request.spec.locality.demands(),
+            node_constraints: request.spec.locality.node_constraints(),
             queue: cluster.leaf(request.app).path[lca_depth],
             depths: depths.down_to(lca_depth),
             allowances: allowances.map(|it| it.in_pass(self.eligibility.pass)).collect(),

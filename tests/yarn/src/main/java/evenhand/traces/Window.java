@@ -11,7 +11,7 @@ import java.util.stream.Stream;
 
 /**
  * A part of a trace, and the cluster that it runs on. The windows were chosen by offered load
- * alone, as docs/yarn-comparison.md says.
+ * alone, as tests/yarn/README.md says.
  *
  * @param source the arguments that make {@code evenhand simulate} read it
  * @param seconds how much of the run is scored, from the first job on

@@ -21,7 +21,7 @@ pub struct Findings {
 
 /// Only its last event says where a cycle began, and the checker needs the state before that.
 /// A cycle happens at one instant, so events are held back until time moves or a plan ends.
-pub struct Judge {
+pub struct LogChecker {
     cluster: Cluster,
     checker: Checker,
     now: Time,
@@ -31,7 +31,7 @@ pub struct Judge {
     pub audit_rows: Vec<AuditRow>,
 }
 
-impl Judge {
+impl LogChecker {
     pub fn new() -> Self {
         Self {
             cluster: Cluster::new(),
@@ -140,7 +140,7 @@ mod tests {
             json!({"plan": uuid::Uuid::nil(), "first": first, "protected": []}),
         ));
 
-        let mut judge = Judge::new();
+        let mut judge = LogChecker::new();
         for (kind, data) in log {
             let event = Event::decode(kind, VERSION, &data.to_string()).unwrap();
             judge.push(Time::from_millis(1), event)?;
