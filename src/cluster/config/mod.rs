@@ -1,15 +1,6 @@
 //! The configuration as written, and the settings that each queue inherits from it.
 //!
-//! To add a setting:
-//!
-//! 1. Declare it. A setting of the whole cluster is a field of `Config` or `PreemptionConfig`, in
-//!    `global`. One that queues inherit is a line of `inherited_settings!`, in `queue`.
-//! 2. Keep old logs meaning what they did, since every configuration is stored in the log. A global
-//!    setting's default, or an inherited one's value in `Defaults::default`, must give the
-//!    behaviour from before the setting existed.
-//! 3. Check its range in `validate`.
-//! 4. If it affects decisions, teach the checker too. It works out inheritance for itself, in
-//!    `checker/model/read.rs`.
+//! `docs/internals/contributing.md` has the steps for adding a setting.
 
 mod global;
 mod queue;

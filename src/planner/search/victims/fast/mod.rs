@@ -5,15 +5,7 @@
 //! Claims that want the same thing share one ranking. A cache here may promise too much, which
 //! costs time, but never too little.
 //!
-//! # Contract
-//!
-//! 1. A claim is for one unit, and its victims are on one node.
-//! 2. The cost of a set is the sum of its victims' costs. A victim's work is its time at stake
-//!    times its dominant fraction of the cluster, whoever claims.
-//! 3. A node lists its containers from the most time at stake to the least.
-//! 4. Whether a set is legal depends on the claimant only through what [`CacheKey`] holds.
-//! 5. The time, the shares and the configuration stay as they are, and every placement and claim
-//!    is reported to [`FastSearch::note_change`].
+//! The contract in `docs/internals/victim-search.md` lists what all of this assumes.
 
 mod candidate_cache;
 mod floor_cache;
