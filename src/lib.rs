@@ -27,5 +27,5 @@ pub mod internals {
     pub use crate::cluster::command::{Command, Finished, Orders};
     pub use crate::cluster::snapshot::Piece;
     pub use crate::cluster::{Cluster, IdGenerator, Name, Plan, Span, Time, Transaction};
-    pub use crate::planner::{Planner, Victims};
+    pub use crate::planner::{Planner, VictimStrategy};
 }

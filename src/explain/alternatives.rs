@@ -7,7 +7,7 @@ use crate::planner::policy::eligibility::{Eligibility, Exclusion};
 use crate::planner::policy::preemption::{PreemptionRequest, Selection};
 use crate::planner::policy::starvation::StarvationTimers;
 use crate::planner::search::allocator::Allocator;
-use crate::planner::search::victims::PlainSearch;
+use crate::planner::search::victims::{PlainSearch, first_found};
 
 /// `events` are those of the cycle that made the record, and `before` is the state as it began.
 /// There is no answer if they do not lead to that preemption, which `verify` would report.
@@ -35,11 +35,11 @@ pub fn alternatives(
     let pass = record.choice.pass.unwrap_or(Pass::KeepFloors);
     let eligibility = |pass| Eligibility::new(pass, now, before.seq);
     let (nodes, containers) = count(&cluster, &preemption, eligibility(pass));
-    let spared = cluster.container(&record.victim.container)?.1.seq;
-    let next_best = Pass::ALL.into_iter().filter(|&later| later >= pass).find_map(|pass| {
-        let search = PlainSearch::new(&cluster, &preemption, eligibility(pass));
-        search.sparing(spared).cheapest().map(|selection| describe(&cluster, &selection))
-    });
+    let victim = cluster.container(&record.victim.container)?.1.seq;
+    let search = |pass| PlainSearch::new(&cluster, &preemption, eligibility(pass)).without(victim);
+    let passes = Pass::ALL.into_iter().filter(|&later| later >= pass);
+    let next_best = first_found(passes.map(|pass| search(pass).cheapest()));
+    let next_best = next_best.map(|selection| describe(&cluster, &selection));
     let mut alternatives =
         Alternatives { chosen: record.choice, next_best, nodes, containers, text: String::new() };
     alternatives.text = sentence::alternatives(&alternatives);

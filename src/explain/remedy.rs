@@ -33,7 +33,7 @@ fn guarantee(cluster: &Cluster, request: &Request, lca_depth: usize) -> Option<R
         return None;
     };
     let part = |kind: usize| request.ask[kind] as f64 / cluster.capacity[kind] as f64;
-    let counted = cluster.fair_share(top).over & request.ask.kinds;
+    let counted = cluster.fair_share(top).counted & request.ask.kinds;
     let kind = counted.into_iter().max_by(|&one, &other| part(one).total_cmp(&part(other)))?;
     Some(Remedy::Min {
         queue: cluster.queue_of(top).name.clone(),

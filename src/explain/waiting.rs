@@ -215,7 +215,8 @@ impl Explainer<'_> {
             let (entity, settled) = (floored.entity, &cluster.load(floored.entity).settled);
             let min = cluster.min_target(entity).filter(|min| min.is_below(&floored.left));
             let kind = if min.is_some() { ReasonKind::MinShare } else { ReasonKind::FairShare };
-            let totals = |held| cluster.dimensions.totals(held, cluster.target(entity, kind).over);
+            let totals =
+                |held| cluster.dimensions.totals(held, cluster.target(entity, kind).counted);
             let status = self.status(entity, kind);
             // The app may be another tenant's.
             let app = status.app.as_ref().map(|_| Name::known(sentence::WITHHELD));
@@ -257,7 +258,7 @@ impl Explainer<'_> {
                 let trigger = trigger(cluster, entity);
                 Wait::NotStarved {
                     status,
-                    trigger: cluster.dimensions.portion(&trigger.share, trigger.over),
+                    trigger: cluster.dimensions.portion(&trigger.share, trigger.counted),
                 }
             }
         }
@@ -287,9 +288,9 @@ impl Explainer<'_> {
     fn status(&self, entity: Entity, kind: ReasonKind) -> ShareStatus {
         let cluster = self.cluster;
         let threshold = cluster.target(entity, kind);
-        let totals = |amounts: &Amounts| cluster.dimensions.totals(amounts, threshold.over);
+        let totals = |amounts: &Amounts| cluster.dimensions.totals(amounts, threshold.counted);
         let (queue, app) = cluster.names(entity);
-        let target = cluster.dimensions.portion(&threshold.share, threshold.over);
+        let target = cluster.dimensions.portion(&threshold.share, threshold.counted);
         ShareStatus { queue, app, kind, usage: totals(&cluster.load(entity).usage), target }
     }
 }

@@ -14,7 +14,7 @@ pub use self::policy::quantize::quantize;
 pub use self::policy::reservation::lapses_at;
 use self::policy::starvation::StarvationTimers;
 use self::search::allocator::Allocator;
-pub use self::search::victims::Victims;
+pub use self::search::victims::VictimStrategy;
 pub use self::steps::timers::{keep_clocks, stop_clocks};
 use self::steps::{allocate, expire, finish, grant, kill, observe, reserve, review};
 use crate::cluster::{Cluster, IdGenerator, Name, Plan, Seq, Time, Transaction};
@@ -22,14 +22,14 @@ use crate::cluster::{Cluster, IdGenerator, Name, Plan, Seq, Time, Transaction};
 /// Runs a cycle at the transaction's time. `silent` are the nodes whose `node_timeout` has run
 /// out. The caller tracks those, because heartbeats that change nothing are not part of the state.
 pub fn cycle(tx: &mut Transaction, silent: &[Name], ids: &mut IdGenerator) -> Plan {
-    run_steps(tx, silent, ids, Victims::Cheapest)
+    run_steps(tx, silent, ids, VictimStrategy::Cheapest)
 }
 
 fn run_steps(
     tx: &mut Transaction,
     silent: &[Name],
     ids: &mut IdGenerator,
-    victims: Victims,
+    victims: VictimStrategy,
 ) -> Plan {
     let id = ids.next(tx.now);
     let start = tx.position();
@@ -53,7 +53,7 @@ fn run_steps(
 /// Runs the cycles of one cluster, and skips those that are certain to decide nothing.
 pub struct Planner {
     ids: IdGenerator,
-    victims: Victims,
+    victims: VictimStrategy,
     idle: Option<Idle>,
 }
 
@@ -66,10 +66,10 @@ struct Idle {
 
 impl Planner {
     pub fn new(ids: IdGenerator) -> Self {
-        Self { ids, victims: Victims::Cheapest, idle: None }
+        Self { ids, victims: VictimStrategy::Cheapest, idle: None }
     }
 
-    pub fn with_victims(self, victims: Victims) -> Self {
+    pub fn with_victims(self, victims: VictimStrategy) -> Self {
         Self { victims, ..self }
     }
 

@@ -6,11 +6,11 @@ use super::policy::patience::{self, work_at_stake};
 use super::policy::starvation::StarvationTimers;
 use super::policy::{rate_limit, reservation};
 use super::search::allocator::{Allocator, widens_at};
-use super::search::victims::Victims;
+use super::search::victims::VictimStrategy;
 use crate::cluster::{Cluster, Request, Span, Time, WaitReason};
 
 /// The first moment after `now` at which time alone can change a decision.
-pub fn next_change(cluster: &Cluster, now: Time, victims: Victims) -> Time {
+pub fn next_change(cluster: &Cluster, now: Time, victims: VictimStrategy) -> Time {
     let (config, index) = (&cluster.config, &cluster.index);
     let mut moments = Vec::new();
     for (waits, timeout) in
@@ -39,7 +39,7 @@ pub fn next_change(cluster: &Cluster, now: Time, victims: Victims) -> Time {
         }
     }
     // Whoever is blocked may have victims, or cheaper ones, once a `min_runtime` is over.
-    if !cluster.blocked.is_empty() && Protection::is_configured(cluster) {
+    if !cluster.blocked.is_empty() && Protection::is_possible(cluster) {
         for (app, _) in cluster.apps.iter() {
             let min_runtime = cluster.leaf(app).settings.min_runtime;
             if min_runtime > Span::ZERO {
@@ -72,7 +72,7 @@ fn blocked_by<'a>(
 fn next_change_in_delayed_claims(
     cluster: &Cluster,
     timers: &StarvationTimers,
-    victims: Victims,
+    victims: VictimStrategy,
     latest: Time,
 ) -> Time {
     const TICK: Span = Span::from_millis(1);

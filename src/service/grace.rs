@@ -34,8 +34,8 @@ impl Stall {
     /// The grace lost by a warning that was made or last extended at `since`.
     pub fn lost(&self, since: Time) -> Span {
         let Tick { at, extended_at, slow } = self.from;
-        // A slow batch uses up a little of older graces, or a service whose every batch is slow
-        // would never kill.
+        // Part of a slow batch still counts against the warnings from before it. Otherwise a
+        // service whose every batch is slow would never kill.
         let is_charged = slow && (since < at || since == extended_at);
         self.to - since.max(if is_charged { at + LATENCY } else { at })
     }

@@ -13,7 +13,7 @@ use super::{Node, START, Scenario};
 use crate::checker::{Checker, Violation};
 use crate::cluster::command::{Command, Finished};
 use crate::cluster::{Cluster, Cordon, Event, IdGenerator, Name, Span, Time, Transaction};
-use crate::planner::{Planner, Victims};
+use crate::planner::{Planner, VictimStrategy};
 
 /// How many cycles the checker may fall behind.
 const CHECKER_BACKLOG: usize = 64;
@@ -38,7 +38,7 @@ impl<'a> Scenario<'a> {
     /// Runs the scenario to its end. `progress` is told how many jobs have finished.
     pub fn run(
         &'a self,
-        victims: Victims,
+        victims: VictimStrategy,
         progress: impl Fn(u64),
     ) -> anyhow::Result<RunResult<'a>> {
         let (to_check, cycles) = sync_channel(CHECKER_BACKLOG);
@@ -84,7 +84,11 @@ struct Run<'a> {
 }
 
 impl<'a> Run<'a> {
-    fn new(scenario: &'a Scenario<'a>, victims: Victims, to_check: SyncSender<Cycle>) -> Self {
+    fn new(
+        scenario: &'a Scenario<'a>,
+        victims: VictimStrategy,
+        to_check: SyncSender<Cycle>,
+    ) -> Self {
         let setup = scenario.setup;
         let nodes = (1..).zip(&setup.nodes).map(|(number, spec)| {
             let mut node = Node::numbered(number, spec.size.clone());

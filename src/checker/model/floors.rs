@@ -1,4 +1,4 @@
-//! Rule 3 of preemption: what each entity on a victim's branch must keep.
+//! The floors: what each entity on a victim's branch must keep.
 
 use super::quantities::{Quantities, Threshold, exceeds, plus};
 use super::{Container, Entity, Id, Model, Request};

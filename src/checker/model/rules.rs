@@ -1,4 +1,6 @@
 //! The scheduling rules, as questions about a [`Model`].
+//!
+//! The numbers of rules are those of "Who may be a victim" in `docs/reference/rules.md`.
 
 use super::quantities::{Quantities, add, fits_within};
 use super::starvation::has_elapsed;

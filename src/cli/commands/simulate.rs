@@ -8,7 +8,7 @@ use serde::Serialize;
 use crate::cli::config_file;
 use crate::cli::progress::progress_bar;
 use crate::cluster::{Config, Resources, Span, limits};
-use crate::planner::Victims;
+use crate::planner::VictimStrategy;
 use crate::sim::fleet::{self, Drain, LabelAssignment, NodeSpec};
 use crate::sim::trace::{Format, Trace, log};
 use crate::sim::{
@@ -175,8 +175,11 @@ impl Args {
     fn play<'a>(&self, scenario: &'a Scenario) -> anyhow::Result<RunResult<'a>> {
         let bar = progress_bar(scenario.setup.jobs.len() as u64);
         bar.set_message(format!("jobs under {}", scenario.name));
-        let victims =
-            if self.victims == "youngest" { Victims::Youngest } else { Victims::Cheapest };
+        let victims = if self.victims == "youngest" {
+            VictimStrategy::Youngest
+        } else {
+            VictimStrategy::Cheapest
+        };
         let outcome = scenario.run(victims, |finished| bar.set_position(finished));
         bar.finish_and_clear();
         outcome

@@ -39,14 +39,15 @@ pub enum Policy {
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, ToSchema)]
 #[serde(rename_all = "snake_case")]
 pub enum Floor {
-    /// Only when no other victims will do: first an app, for a claim from outside its leaf, and
-    /// then a queue, by one victim, for a guarantee or to even things out.
+    /// Floors give way only when no other victims will do: first an app's, for a claim from outside
+    /// its leaf, and then a queue's, by one victim, for a guarantee or to even things out.
     Auto,
-    /// Never.
+    /// Apps and queues keep their floors.
     App,
-    /// An app, for a claim from outside its leaf.
+    /// Queues keep their floors. An app may cross its own for a claim from outside its leaf.
     Queue,
-    /// The same, and any app or queue for a claimant that stays within its own share.
+    /// As `queue`, and any app or queue may cross its floor for a claimant that stays within its
+    /// own share.
     None,
 }
 

@@ -37,7 +37,7 @@ macro_rules! words {
 }
 
 words! {
-    /// Which guarantee the claimant was denied.
+    /// Which share the claimant was denied.
     ReasonKind {
         FairShare = "fair_share",
         MinShare = "min_share",

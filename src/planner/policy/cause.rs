@@ -57,7 +57,7 @@ struct PathEntry {
 pub struct ClaimantPath {
     entries: Vec<PathEntry>,
     /// The claimant can have a cause only at an LCA depth that is less than this.
-    depths: usize,
+    depth_limit: usize,
 }
 
 /// The starved entity on whose behalf a claim takes a victim.
@@ -85,14 +85,14 @@ impl ClaimantPath {
         };
         let entries: Vec<_> = cluster.branch(request.app, 0).map(entry).collect();
         let spares_siblings = !cluster.leaf(request.app).settings.preempt_within_leaf;
-        Self { depths: entries.len() - usize::from(spares_siblings), entries }
+        Self { depth_limit: entries.len() - usize::from(spares_siblings), entries }
     }
 
     /// Whether the entity at `index` is owed room from beside its branch. Clocks are not looked at.
     fn is_owed(&self, lca_depth: usize, index: usize, kind: ReasonKind) -> bool {
         let (above, entry) = (&self.entries[lca_depth..index], &self.entries[index]);
         match kind {
-            _ if lca_depth >= self.depths => false,
+            _ if lca_depth >= self.depth_limit => false,
             ReasonKind::FairShare => entry.below_share && above.iter().all(|up| up.below_share),
             ReasonKind::MinShare => {
                 entry.below_min && above.iter().all(|up| up.below_min || up.below_share)
@@ -164,9 +164,9 @@ impl Cause {
             queue,
             app,
             since: self.since,
-            usage: cluster.dimensions.totals(&load.usage, target.over),
-            settled: cluster.dimensions.totals(&load.settled, target.over),
-            target: cluster.dimensions.portion(&target.share, target.over),
+            usage: cluster.dimensions.totals(&load.usage, target.counted),
+            settled: cluster.dimensions.totals(&load.settled, target.counted),
+            target: cluster.dimensions.portion(&target.share, target.counted),
             text: String::new(),
         }
     }

@@ -25,8 +25,9 @@ impl Protection {
         }
     }
 
-    /// Whether the configuration could protect any container at all.
-    pub fn is_configured(cluster: &Cluster) -> bool {
+    /// Whether [`Protection::of`] could protect any container at all. If not, no request is told
+    /// that it waits as `protected`.
+    pub fn is_possible(cluster: &Cluster) -> bool {
         let protects =
             |settings: &Settings| !settings.preemptable || settings.min_runtime > Span::ZERO;
         cluster.config.preemption.protect_masters
@@ -59,7 +60,7 @@ impl Eligibility {
     }
 
     /// The container's app, if the container ran before the cycle and is not leaving already.
-    pub fn owner(&self, container: &Container) -> Option<AppKey> {
+    pub fn app_if_available(&self, container: &Container) -> Option<AppKey> {
         let is_available =
             container.phase == Phase::Running && container.seq <= self.last_before_cycle;
         container.app().filter(|_| is_available)
@@ -89,7 +90,7 @@ impl Eligibility {
         container: &'c Container,
     ) -> Result<Loss<'c>, Exclusion> {
         let claimant = preemption.request.app;
-        let app = self.owner(container).filter(|&app| app != claimant);
+        let app = self.app_if_available(container).filter(|&app| app != claimant);
         let loss = Loss::new(cluster, claimant, app.ok_or(Exclusion::Unavailable)?, container);
         if !preemption.causes.contains(loss.lca_depth) {
             Err(Exclusion::NoCause)

@@ -72,7 +72,7 @@ impl Crossing {
         cluster: &Cluster,
         entity: Entity,
         lca_depth: usize,
-        claim: Allowance,
+        allowance: Allowance,
         pass: Pass,
     ) -> Self {
         let queue = cluster.queue_of(entity);
@@ -80,14 +80,14 @@ impl Crossing {
         let app_for_outsider = is_app && lca_depth < queue.depth();
         match queue.settings.floor {
             Floor::Queue if app_for_outsider => Self::Both,
-            Floor::None if app_for_outsider || claim.within_share => Self::Both,
+            Floor::None if app_for_outsider || allowance.within_share => Self::Both,
             Floor::Auto if app_for_outsider && pass >= Pass::WaiveApps => Self::Waived,
             Floor::Auto if !is_app && pass == Pass::CrossQueues => {
                 let is_top = queue.depth() == lca_depth + 1;
-                if claim.covered {
+                if allowance.covered {
                     Self::Both
                 } else if is_top {
-                    claim.top_fullness.map_or(Self::Neither, Self::FairShareAbove)
+                    allowance.top_fullness.map_or(Self::Neither, Self::FairShareAbove)
                 } else {
                     Self::FairShare
                 }
@@ -121,7 +121,7 @@ impl FloorConstraint {
         cluster: &Cluster,
         entity: Entity,
         lca_depth: usize,
-        claim: Allowance,
+        allowance: Allowance,
         pass: Pass,
     ) -> Self {
         Self {
@@ -129,7 +129,7 @@ impl FloorConstraint {
             before: cluster.load(entity).settled,
             fair: cluster.fair_share(entity),
             min: cluster.min_target(entity).copied(),
-            crossing: Crossing::of(cluster, entity, lca_depth, claim, pass),
+            crossing: Crossing::of(cluster, entity, lca_depth, allowance, pass),
         }
     }
 
@@ -143,7 +143,7 @@ impl FloorConstraint {
     /// A resource, and by how much the entity exceeds its share of it. The entity may certainly
     /// lose any one container that holds some of that resource, but less than the excess.
     pub fn safe_surplus(&self) -> Option<(usize, u64)> {
-        let counted = if self.min.is_none() { self.fair.over } else { ResourceMask::default() };
+        let counted = if self.min.is_none() { self.fair.counted } else { ResourceMask::default() };
         let excess = |kind| (kind, self.before[kind].saturating_sub(self.fair.share[kind] as u64));
         counted.into_iter().map(excess).find(|&(_, excess)| excess > 1)
     }
@@ -197,8 +197,8 @@ impl FloorConstraint {
                 holders.map(|size| size[kind] as f64 / size[counted] as f64).fold(0.0, f64::max);
             if excess > 0.0 { (excess + last.unwrap_or(0) as f64) * ratio } else { 0.0 }
         };
-        let held = |size: &Size| -> ResourceMask { size.kinds & self.fair.over };
-        let bounds = self.fair.over.into_iter().map(through);
+        let held = |size: &Size| -> ResourceMask { size.kinds & self.fair.counted };
+        let bounds = self.fair.counted.into_iter().map(through);
         if victims.windows(2).all(|pair| held(pair[0]) == held(pair[1])) {
             bounds.fold(0.0, f64::max)
         } else {
@@ -249,14 +249,14 @@ pub fn checks(cluster: &Cluster, victims: &[Loss], pass: Pass) -> Vec<Vec<FloorC
         let sizes = sizes_under(cluster, victims, floor.entity);
         let after = sizes.clone().fold(floor.before, |left, size| left - size);
         let names = &cluster.dimensions;
-        let counted = floor.fair.over;
+        let counted = floor.fair.counted;
         let (queue, app) = cluster.names(floor.entity);
         let crossed = !floor.allows_with(Crossing::Neither, sizes);
         let check = FloorCheck {
             queue,
             app,
             share: names.portion(&floor.fair.share, counted),
-            min: floor.min.map(|min| names.portion(&min.share, min.over)).unwrap_or_default(),
+            min: floor.min.map(|min| names.portion(&min.share, min.counted)).unwrap_or_default(),
             before: names.totals(&floor.before, counted),
             after: names.totals(&after, counted),
             crossed,

@@ -187,7 +187,7 @@ fn rank(cluster: &Cluster, entity: Entity, now: Time) -> Rank {
         Class::Satisfied
     };
     let per_weight = |amount: &dyn Fn(usize) -> f64| {
-        let present = fair.over.into_iter().filter(|&kind| cluster.capacity[kind] > 0);
+        let present = fair.counted.into_iter().filter(|&kind| cluster.capacity[kind] > 0);
         let fractions = present.map(|kind| amount(kind) / cluster.capacity[kind] as f64);
         if weight > 0.0 { quantize(fractions.fold(0.0, f64::max) / weight) } else { u64::MAX }
     };

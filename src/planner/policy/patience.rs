@@ -14,36 +14,37 @@ const SLACK: f64 = 1.0 + 1e-12;
 /// A quantity that grows evenly from the time of the cycle on.
 #[derive(Clone, Copy)]
 pub struct Linear {
-    pub now: f64,
+    pub initial: f64,
     pub per_second: f64,
 }
 
 impl Linear {
     fn seconds(span: Span) -> Self {
-        Self { now: span.as_seconds(), per_second: 1.0 }
+        Self { initial: span.as_seconds(), per_second: 1.0 }
     }
 
     fn times(self, factor: f64) -> Self {
-        Self { now: self.now * factor, per_second: self.per_second * factor }
+        Self { initial: self.initial * factor, per_second: self.per_second * factor }
     }
 
     fn after(self, seconds: f64) -> f64 {
-        self.now + self.per_second * seconds
+        self.initial + self.per_second * seconds
     }
 
     /// In how many seconds the two quantities are equal, if that lies ahead.
     pub fn meets(self, other: Self) -> Option<f64> {
         let closing = self.per_second - other.per_second;
         let is_parallel = closing.abs() <= self.per_second * 1e-9;
-        Some((other.now - self.now) / closing).filter(|&seconds| !is_parallel && seconds >= 0.0)
+        Some((other.initial - self.initial) / closing)
+            .filter(|&seconds| !is_parallel && seconds >= 0.0)
     }
 }
 
 /// The work that a set of victims has at stake.
 pub fn work_at_stake(cluster: &Cluster, selection: &Selection, now: Time) -> Linear {
-    let mut work = Linear { now: 0.0, per_second: 0.0 };
+    let mut work = Linear { initial: 0.0, per_second: 0.0 };
     for (_, victim) in selection.victims(cluster) {
-        work.now += victim.work_at_stake(now, &cluster.capacity);
+        work.initial += victim.work_at_stake(now, &cluster.capacity);
         work.per_second += victim.size.dominant_fraction(&cluster.capacity);
     }
     work

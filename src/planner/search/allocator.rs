@@ -7,7 +7,7 @@ use foldhash::HashMap;
 
 use super::allocated::Allocated;
 use super::node_fit::NodeFinder;
-use super::victims::{VictimSearch, Victims};
+use super::victims::{VictimSearch, VictimStrategy, first_found};
 use crate::cluster::{
     Clocks, Cluster, Entity, Floor, Level, NodeKey, Pass, Queue, Request, Seq, Span, Time,
     WaitReason,
@@ -49,7 +49,7 @@ struct DecisionKey {
 /// Decides for the units of one cycle. It keeps what it learns, so that equal asks share work.
 pub struct Allocator<'a> {
     pub timers: &'a StarvationTimers,
-    takes: Victims,
+    strategy: VictimStrategy,
     free: NodeFinder,
     /// Finds the room that containers which are already leaving will make.
     freeing: NodeFinder,
@@ -75,7 +75,7 @@ impl<'a> Allocator<'a> {
         let unprotected = Eligibility { ignores_protection: true, ..terms(Pass::CrossQueues) };
         Self {
             timers,
-            takes: Victims::Cheapest,
+            strategy: VictimStrategy::Cheapest,
             free: NodeFinder::new(UsageBasis::Now),
             freeing: NodeFinder::new(UsageBasis::Settled),
             victims: Pass::ALL.map(|pass| VictimSearch::new(terms(pass))),
@@ -86,8 +86,8 @@ impl<'a> Allocator<'a> {
         }
     }
 
-    pub fn taking(self, takes: Victims) -> Self {
-        Self { takes, ..self }
+    pub fn taking(self, strategy: VictimStrategy) -> Self {
+        Self { strategy, ..self }
     }
 
     pub fn note_change(&mut self, cluster: &Cluster, allocated: &Allocated) {
@@ -238,8 +238,8 @@ impl<'a> Allocator<'a> {
             }
         }
         let last = self.last_pass(cluster, preemption);
-        let mut passes = Pass::ALL.into_iter().zip(&mut self.victims).filter(|(it, _)| *it <= last);
-        passes.find_map(|(_, search)| search.find(cluster, preemption, self.takes))
+        let passes = Pass::ALL.into_iter().zip(&mut self.victims).filter(|(it, _)| *it <= last);
+        first_found(passes.map(|(_, search)| search.find(cluster, preemption, self.strategy)))
     }
 
     /// The later passes differ from the first only under `auto`, and only outside the own leaf.
@@ -261,9 +261,10 @@ impl<'a> Allocator<'a> {
         preemption: &PreemptionRequest,
     ) -> Option<Selection> {
         let is_protected =
-            self.is_anything_protected.get_or_insert_with(|| Protection::is_configured(cluster));
+            self.is_anything_protected.get_or_insert_with(|| Protection::is_possible(cluster));
         let search = &mut self.victims_but_for_protection;
-        is_protected.then(|| search.find(cluster, preemption, Victims::Cheapest))?
+        is_protected
+            .then(|| search.find(cluster, preemption, VictimStrategy::Cheapest).selection)?
     }
 
     pub fn free_level(&mut self, cluster: &Cluster, request: &Request) -> Option<Level> {

@@ -7,7 +7,7 @@ use serde_json::{Value, json};
 use super::support::generator::{FLOORS, Generator, for_each_seed, seeds_are_usual};
 use super::support::harness::Harness;
 use crate::cluster::{Choice, Cluster, Event, IdGenerator, Span, Transaction};
-use crate::planner::{Planner, Victims};
+use crate::planner::{Planner, VictimStrategy};
 
 const RESOURCES: [&str; 3] = ["memory_mb", "vcores", "gpu"];
 const LEAVES: [&str; 6] = ["root.x.a", "root.x.b", "root.y.a", "root.y.b", "root.z.a", "root.z.b"];
@@ -121,8 +121,8 @@ fn the_fast_search_decides_as_a_plain_one_does() {
             });
             made.collect::<Vec<_>>()
         };
-        let fast = choices(Victims::Cheapest);
-        assert_eq!(fast, choices(Victims::CheapestByPlainSearch));
+        let fast = choices(VictimStrategy::Cheapest);
+        assert_eq!(fast, choices(VictimStrategy::CheapestByPlainSearch));
         claims.fetch_add(fast.iter().filter(|made| made.2 > 0).count(), Ordering::Relaxed);
     });
     assert!(claims.into_inner() >= 150 || !seeds_are_usual(), "there was little to compare");
@@ -139,7 +139,7 @@ fn the_youngest_victims_are_legal_and_never_cheaper() {
                 _ => None,
             })
         };
-        let youngest = plan_taking(&harness, Victims::Youngest);
+        let youngest = plan_taking(&harness, VictimStrategy::Youngest);
         assert_eq!(crate::checker::check(&harness.cluster, harness.now, &youngest), []);
         if let (Some(youngest), Some(cheapest)) = (first_cost(youngest), first_cost(harness.plan()))
             && youngest.0 == cheapest.0
@@ -151,7 +151,7 @@ fn the_youngest_victims_are_legal_and_never_cheaper() {
     assert!(dearer.into_inner() > 0 || !seeds_are_usual(), "the two never differed");
 }
 
-fn plan_taking(harness: &Harness, victims: Victims) -> Vec<Event> {
+fn plan_taking(harness: &Harness, victims: VictimStrategy) -> Vec<Event> {
     let mut after = harness.cluster.clone();
     let mut tx = Transaction::new(&mut after, harness.now);
     Planner::new(IdGenerator::from_seed(1)).with_victims(victims).cycle(&mut tx, &[]);

@@ -7,7 +7,7 @@ use serde_json::{Value, json};
 use super::support::generator::{Generator, for_each_seed, seeds_are_usual};
 use super::support::harness::Harness;
 use crate::cluster::{Event, IdGenerator, Span, Time, Transaction};
-use crate::planner::{Planner, Victims};
+use crate::planner::{Planner, VictimStrategy};
 
 /// Under this configuration no kill, timeout or reservation comes about, so only time passes.
 fn quiet_config(patience: f64, max_victims_per_minute: Option<u32>) -> Value {
@@ -86,12 +86,15 @@ fn it_wakes_for_the_youngest_victims_when_it_takes_those() {
     add_node(&mut harness, "n", &[(2, 1_000), (2, 1_000), (4, 900)]);
     harness.app("new", "root.b");
     harness.request("new", "main", json!({"resources": {"gpu": 1}, "count": 1}));
-    let mut planner = Planner::new(IdGenerator::from_seed(1)).with_victims(Victims::Youngest);
-    for _ in 0..2 {
-        planner.cycle(&mut Transaction::new(&mut harness.cluster, harness.now), &[]);
+    let mut planner =
+        Planner::new(IdGenerator::from_seed(1)).with_victims(VictimStrategy::Youngest);
+    let asked_at = harness.now;
+    let mut now = asked_at;
+    while planner.cycle(&mut Transaction::new(&mut harness.cluster, now), &[]).claims.is_empty() {
+        now = planner.next_wake_up(&harness.cluster, now);
+        assert!(now < Time::LAST, "the planner sleeps for ever");
     }
-    let wake = planner.next_wake_up(&harness.cluster, harness.now);
-    assert_eq!(wake, harness.now + Span::seconds(600));
+    assert_eq!(now, asked_at + Span::seconds(600));
 }
 
 #[test]

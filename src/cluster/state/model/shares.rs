@@ -7,7 +7,7 @@ use crate::cluster::types::{Amounts, ResourceMask, Share, Size};
 #[derive(Clone, Copy, Debug, Default, PartialEq)]
 pub struct ShareThreshold {
     pub share: Share,
-    pub over: ResourceMask,
+    pub counted: ResourceMask,
 }
 
 impl ShareThreshold {
@@ -16,32 +16,32 @@ impl ShareThreshold {
     pub fn is_below(&self, held: &Amounts) -> bool {
         let under =
             |resource| held[resource] == 0 || (held[resource] as f64) < self.share[resource];
-        self.over.all(under) && self.over.any(|resource| self.share[resource] > 0.0)
+        self.counted.all(under) && self.counted.any(|resource| self.share[resource] > 0.0)
     }
 
     pub fn is_above(&self, held: &Amounts) -> bool {
-        self.is_above_in(held, self.over)
+        self.is_above_in(held, self.counted)
     }
 
     /// Whether `held` exceeds the share in any counted resource of `some_of`.
     pub fn is_above_in(&self, held: &Amounts, some_of: ResourceMask) -> bool {
-        (self.over & some_of).any(|resource| held[resource] as f64 > self.share[resource])
+        (self.counted & some_of).any(|resource| held[resource] as f64 > self.share[resource])
     }
 
     pub fn is_reached_in(&self, held: &Amounts, some_of: ResourceMask) -> bool {
-        (self.over & some_of).any(|resource| held[resource] as f64 >= self.share[resource])
+        (self.counted & some_of).any(|resource| held[resource] as f64 >= self.share[resource])
     }
 
     /// The largest ratio of `held` to the share. Any use of a resource with no share gives
     /// infinity.
     pub fn fullness(&self, held: &Amounts) -> f64 {
-        let used = self.over.into_iter().filter(|&resource| held[resource] > 0);
+        let used = self.counted.into_iter().filter(|&resource| held[resource] > 0);
         used.map(|resource| held[resource] as f64 / self.share[resource]).fold(0.0, f64::max)
     }
 
     /// Whether `size` has any of the resources that count.
     pub fn concerns(&self, size: &Size) -> bool {
-        !(self.over & size.kinds).is_empty()
+        !(self.counted & size.kinds).is_empty()
     }
 }
 

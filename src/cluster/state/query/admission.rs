@@ -49,7 +49,7 @@ impl Cluster {
             return None;
         }
         let cap = self.shares().scaled(&self.shares()[key].fair.share, part);
-        let counted = self.fair_share(Entity::App(request.app)).over & request.ask.kinds;
+        let counted = self.fair_share(Entity::App(request.app)).counted & request.ask.kinds;
         let passed = |&kind: &usize| (leaf.masters[kind] + request.ask[kind]) as f64 > cap[kind];
         counted.into_iter().find(passed).map(|kind| (kind, cap[kind]))
     }

@@ -48,10 +48,10 @@ impl Shares {
         let counted = queue.parent().map_or(self.kinds, |up| counted_under(&cluster.queues[up]));
         let named = |&kind: &usize| bound(&settings.min, kind).is_some_and(|min| min.is_positive());
         QueueShares {
-            fair: ShareThreshold { over: counted, ..ShareThreshold::default() },
+            fair: ShareThreshold { counted, ..ShareThreshold::default() },
             steady: Share::default(),
             min_target: ShareThreshold {
-                over: counted.into_iter().filter(named).collect(),
+                counted: counted.into_iter().filter(named).collect(),
                 ..ShareThreshold::default()
             },
             min: Share::over(self.kinds, |kind| {
@@ -122,7 +122,7 @@ impl Cluster {
                 let shares = self.shares();
                 let leaf = self.apps[app].queue;
                 let share = shares.scaled(&shares[leaf].fair.share, self.fraction_of_leaf(app));
-                ShareThreshold { share, over: shares[leaf].counted }
+                ShareThreshold { share, counted: shares[leaf].counted }
             }
         }
     }
@@ -133,7 +133,7 @@ impl Cluster {
             Entity::Queue(queue) => Some(&self.shares()[queue].min_target),
             Entity::App(_) => None,
         }
-        .filter(|target| !target.over.is_empty())
+        .filter(|target| !target.counted.is_empty())
     }
 
     /// The guarantee that a reason of this kind is about.

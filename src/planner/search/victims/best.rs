@@ -1,4 +1,4 @@
-//! Choosing among the sets of different nodes, and of different locality levels.
+//! Choosing among the sets of different nodes, locality levels and passes.
 
 use crate::cluster::{Cluster, Level, NodeKey, Pass, Request, Seq};
 use crate::planner::policy::cost::Cost;
@@ -51,6 +51,30 @@ impl Best {
     }
 }
 
+/// What the search of one pass has found.
+pub struct Answer {
+    pub selection: Option<Selection>,
+    /// The solver ran out of steps at a level where it found nothing, so there may be a set there.
+    gave_up: bool,
+}
+
+impl Answer {
+    pub fn of(selection: Option<Selection>) -> Self {
+        Self { selection, gave_up: false }
+    }
+}
+
+/// Takes the first pass that has a set. That is not known to be optimal if an earlier one gave up.
+pub fn first_found(passes: impl IntoIterator<Item = Answer>) -> Option<Selection> {
+    let mut gave_up = false;
+    passes.into_iter().find_map(|answer| {
+        gave_up |= answer.gave_up;
+        let mut selection = answer.selection?;
+        selection.choice.optimal &= !gave_up;
+        Some(selection)
+    })
+}
+
 /// Searches the request's locality levels from the tightest out. A wider level wins only if the
 /// tighter ones have no victims, or if it kills fewer masters (YARN-7655).
 pub fn over_levels(
@@ -58,18 +82,57 @@ pub fn over_levels(
     request: &Request,
     pass: Pass,
     mut search: impl FnMut(Level) -> Best,
-) -> Option<Selection> {
+) -> Answer {
     let mut selection: Option<Selection> = None;
+    let mut gave_up = false;
     for &level in request.spec.locality.levels() {
         let masters = selection.as_ref().map_or(u32::MAX, |tighter| tighter.choice.masters);
         if masters == 0 {
             break;
         }
         let Best { found, least_missed } = search(level);
+        gave_up |= found.is_none() && least_missed.is_some();
         if let Some((_, set)) = found.filter(|(_, set)| set.cost.masters < masters) {
             let optimal = least_missed.is_none_or(|missed| set.cost <= missed);
             selection = Some(Selection::new(cluster, request, level, set, Some(pass), optimal));
         }
     }
-    selection
+    Answer { selection, gave_up }
+}
+
+#[cfg(test)]
+mod tests {
+    use serde_json::json;
+
+    use super::*;
+    use crate::cluster::Name;
+    use crate::planner::tests::support::harness::Harness;
+
+    #[test]
+    fn a_set_is_not_called_optimal_if_an_earlier_pass_ran_out_of_steps() {
+        let mut harness = Harness::new(json!({"queues": {"root.a": {}}}));
+        harness.heartbeat("n", json!({"capacity": {"gpu": 1}}));
+        harness.app("app", "root.a");
+        harness.request("app", "main", json!({"resources": {"gpu": 1}, "count": 1}));
+        let cluster = &harness.cluster;
+        let node = cluster.node_key(&Name::known("n")).unwrap();
+        let (_, request) = cluster.requests.iter().next().unwrap();
+
+        let is_optimal = |least_missed| {
+            let nothing = |_| Best { found: None, least_missed };
+            let a_set = |_| {
+                let mut best = Best::default();
+                best.consider(
+                    cluster,
+                    VictimSet { node, positions: vec![], cost: Cost::default() },
+                );
+                best
+            };
+            let first = over_levels(cluster, request, Pass::KeepFloors, nothing);
+            let second = over_levels(cluster, request, Pass::WaiveApps, a_set);
+            first_found([first, second]).unwrap().choice.optimal
+        };
+        assert!(is_optimal(None));
+        assert!(!is_optimal(Some(Cost::default())));
+    }
 }

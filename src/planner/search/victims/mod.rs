@@ -1,7 +1,7 @@
 //! The search for victims. `docs/internals/victim-search.md` explains it.
 //!
 //! `node_problem` finds the cheapest legal set on one node. `plain` asks it about every node, and
-//! so can serve any claim. `fast` gives the same answers from far fewer nodes, under a contract.
+//! caches nothing. `fast` gives the same answers from far fewer nodes, under a contract.
 
 mod best;
 mod candidate;
@@ -10,16 +10,18 @@ mod node_problem;
 mod plain;
 mod set_cover;
 
+use self::best::Answer;
+pub use self::best::first_found;
 use self::fast::FastSearch;
 pub use self::plain::PlainSearch;
 use super::allocated::Allocated;
 use crate::cluster::Cluster;
 use crate::planner::policy::eligibility::Eligibility;
-use crate::planner::policy::preemption::{PreemptionRequest, Selection};
+use crate::planner::policy::preemption::PreemptionRequest;
 
 /// Which of the legal victims are taken. The service always takes the cheapest.
 #[derive(Clone, Copy, Debug, Default, PartialEq)]
-pub enum Victims {
+pub enum VictimStrategy {
     #[default]
     Cheapest,
     /// The victims are the same as for `Cheapest`, but the fast path is left out.
@@ -44,13 +46,13 @@ impl VictimSearch {
         &mut self,
         cluster: &Cluster,
         preemption: &PreemptionRequest,
-        victims: Victims,
-    ) -> Option<Selection> {
+        strategy: VictimStrategy,
+    ) -> Answer {
         let plain = || PlainSearch::new(cluster, preemption, self.eligibility);
-        match victims {
-            Victims::Cheapest => self.fast.cheapest(cluster, preemption),
-            Victims::CheapestByPlainSearch => plain().cheapest(),
-            Victims::Youngest => plain().youngest(),
+        match strategy {
+            VictimStrategy::Cheapest => self.fast.cheapest(cluster, preemption),
+            VictimStrategy::CheapestByPlainSearch => plain().cheapest(),
+            VictimStrategy::Youngest => Answer::of(plain().youngest()),
         }
     }
 

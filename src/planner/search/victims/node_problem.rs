@@ -17,6 +17,7 @@ pub const SLACK: f64 = 1.0 + 1e-9;
 pub struct StepBudget(u64);
 
 impl StepBudget {
+    /// A fast search lasts for one pass of a cycle, and a plain one for one claim.
     const PER_SEARCH: u64 = 20_000_000;
     const PER_NODE: u64 = 250_000;
     /// Once the budget is spent, each node still gets enough steps for a greedy set.
@@ -66,7 +67,7 @@ type Useful<'c> = (&'c Candidate, Loss<'c>);
 /// A floor that the solver has run into, and which candidates are under it.
 struct Constraint {
     floor: FloorConstraint,
-    covers: Vec<bool>,
+    is_under: Vec<bool>,
 }
 
 impl<'a> NodeProblem<'a> {
@@ -114,7 +115,7 @@ impl<'a> NodeProblem<'a> {
         (is_in_reach && app != self.preemption.request.app).then_some(Loss { app, lca_depth, size })
     }
 
-    /// `candidates` come youngest first. Taking them in that order gives a cost that the best set
+    /// `candidates` come by time at stake. Taking them in that order gives a cost that the best set
     /// rarely exceeds, so the solver first tries only the few candidates that are no dearer.
     pub fn solve(
         &self,
@@ -224,12 +225,11 @@ impl<'a> NodeProblem<'a> {
             }
             for floor in broken {
                 binding.push(floor.entity);
-                let is_under = |(_, loss): &Useful| loss.is_under(self.cluster, floor.entity);
+                let applies = |(_, loss): &Useful| loss.is_under(self.cluster, floor.entity);
                 constraints
-                    .push(Constraint { covers: useful.iter().map(is_under).collect(), floor });
+                    .push(Constraint { is_under: useful.iter().map(applies).collect(), floor });
             }
-            constraints
-                .sort_by_cached_key(|it| it.covers.iter().filter(|&&covered| covered).count());
+            constraints.sort_by_cached_key(|it| it.is_under.iter().filter(|&&under| under).count());
         }
     }
 }
@@ -237,9 +237,9 @@ impl<'a> NodeProblem<'a> {
 impl Constraint {
     /// Whether the floor allows the last of `chosen`, given that it allowed those before.
     fn allows(&self, chosen: &[usize], useful: &[Useful]) -> bool {
-        let covered = chosen.iter().filter(|&&index| self.covers[index]);
-        chosen.last().is_none_or(|&last| !self.covers[last])
-            || self.floor.allows(covered.map(|&index| useful[index].1.size))
+        let under = chosen.iter().filter(|&&index| self.is_under[index]);
+        chosen.last().is_none_or(|&last| !self.is_under[last])
+            || self.floor.allows(under.map(|&index| useful[index].1.size))
     }
 }
 
@@ -260,13 +260,13 @@ fn greedy_cost(needs: &[Need], useful: &[Useful]) -> Cost {
 /// and come narrowest first, so each can scale down what its candidates count for.
 fn could_be_met(need: &Need, useful: &[Useful], constraints: &[Constraint]) -> bool {
     let mut worth: Vec<_> = useful.iter().map(|(_, loss)| need.met_by(loss) as f64).collect();
-    for Constraint { floor, covers } in constraints {
-        let covered = || (0..useful.len()).filter(|&index| covers[index]);
-        let sizes: Vec<&Size> = covered().map(|index| useful[index].1.size).collect();
+    for Constraint { floor, is_under } in constraints {
+        let under = || (0..useful.len()).filter(|&index| is_under[index]);
+        let sizes: Vec<&Size> = under().map(|index| useful[index].1.size).collect();
         let most = floor.most_it_gives(&sizes, need.kind);
-        let total = covered().map(|index| worth[index]).sum();
+        let total = under().map(|index| worth[index]).sum();
         if most < total {
-            covered().for_each(|index| worth[index] *= most / total);
+            under().for_each(|index| worth[index] *= most / total);
         }
     }
     worth.iter().sum::<f64>() * SLACK >= need.amount as f64
@@ -276,8 +276,8 @@ fn items(useful: &[Useful], needs: &[Need], constraints: &[Constraint]) -> Vec<I
     let mut classes = foldhash::HashMap::default();
     let item = |(index, (candidate, loss)): (usize, &Useful)| {
         let gives: Vec<_> = needs.iter().map(|need| need.met_by(loss)).collect();
-        // Constraints nest, so the narrowest one tells which others cover the candidate too.
-        let narrowest = constraints.iter().position(|it| it.covers[index]);
+        // Constraints nest, so the narrowest one tells which others apply to the candidate too.
+        let narrowest = constraints.iter().position(|it| it.is_under[index]);
         let key =
             (gives.clone(), candidate.cost.masters, narrowest.map(|it| (it, loss.size.amounts)));
         let next_class = classes.len();

@@ -1,11 +1,11 @@
 //! The plain search: it judges every container and solves every node, and remembers nothing.
 //!
-//! It assumes nothing about costs or about earlier claims, so it can serve any claim. It answers
+//! It needs nothing of the fast path's contract, so it can serve any claim for one unit. It answers
 //! auditors' questions about one claim, and it defines what the fast path must answer.
 
 use std::cmp::Reverse;
 
-use super::best::{self, Best};
+use super::best::{self, Answer, Best};
 use super::candidate::{Ancestry, Candidate};
 use super::node_problem::{NodeProblem, StepBudget};
 use super::set_cover::Aim;
@@ -16,7 +16,7 @@ use crate::planner::policy::preemption::{PreemptionRequest, Selection, VictimSet
 pub struct PlainSearch<'a> {
     problem: NodeProblem<'a>,
     eligibility: Eligibility,
-    spared: Option<Seq>,
+    left_out: Option<Seq>,
     budget: StepBudget,
 }
 
@@ -27,15 +27,15 @@ impl<'a> PlainSearch<'a> {
         eligibility: Eligibility,
     ) -> Self {
         let problem = NodeProblem::new(cluster, preemption, preemption.causes, eligibility.pass);
-        Self { problem, eligibility, spared: None, budget: StepBudget::default() }
+        Self { problem, eligibility, left_out: None, budget: StepBudget::default() }
     }
 
     /// Leaves one container out of the search.
-    pub fn sparing(self, container: Seq) -> Self {
-        Self { spared: Some(container), ..self }
+    pub fn without(self, container: Seq) -> Self {
+        Self { left_out: Some(container), ..self }
     }
 
-    pub fn cheapest(mut self) -> Option<Selection> {
+    pub fn cheapest(mut self) -> Answer {
         let NodeProblem { cluster, preemption, .. } = self.problem;
         best::over_levels(cluster, preemption.request, self.eligibility.pass, |level| {
             let mut best = Best::default();
@@ -87,8 +87,8 @@ impl<'a> PlainSearch<'a> {
     fn candidates(&self, node: NodeKey) -> Vec<Candidate> {
         let NodeProblem { cluster, preemption, .. } = self.problem;
         let youngest_first = cluster.nodes[node].containers.iter().enumerate().rev();
-        let unspared = youngest_first.filter(|(_, container)| Some(container.seq) != self.spared);
-        let candidates = unspared.filter_map(|(position, container)| {
+        let others = youngest_first.filter(|(_, container)| Some(container.seq) != self.left_out);
+        let candidates = others.filter_map(|(position, container)| {
             let app = self.eligibility.judge(cluster, preemption, container).ok()?.app;
             let ancestry = Ancestry::of(cluster, app);
             Some(Candidate::new(cluster, self.eligibility.now, position, container, app, ancestry))

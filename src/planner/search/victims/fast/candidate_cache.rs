@@ -1,18 +1,46 @@
 //! The containers of each node that some claimant might take, gathered once for all claimants.
+//!
+//! The cheapest victims nearly always have little time at stake, so a node is first judged by its
+//! last few containers. Most nodes are never looked at further.
 
 use super::floor_cache::FloorCache;
-use crate::cluster::{Amounts, Cluster, Container, NodeKey};
+use crate::cluster::{Amounts, Cluster, NodeKey};
 use crate::planner::policy::eligibility::Eligibility;
 use crate::planner::search::victims::candidate::Candidate;
 use crate::planner::search::victims::node_problem::{NodeProblem, Solved, StepBudget};
 use crate::planner::search::victims::set_cover::Aim;
 
+/// A partial look takes in this many containers of a node, and a sixteenth of them all.
+const FIRST_FEW: usize = 4;
+
+/// How many of a node's containers have been looked at.
+#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
+pub enum Extent {
+    Partial,
+    Full,
+}
+
 pub struct NodeCandidates {
     /// The candidate with the least time at stake comes first.
     pub list: Vec<Candidate>,
-    /// The most that any one candidate holds of each resource.
-    pub largest: Amounts,
-    pub least_work: f64,
+    pub rest: Rest,
+}
+
+/// What else is known about a node's candidates.
+pub enum Rest {
+    /// The node's first `count` containers have not been looked at. None has less time at stake.
+    Unseen { count: usize, seconds_at_stake: f64 },
+    /// The list is whole. No candidate holds more of a resource, or has less work at stake.
+    Extremes { largest: Box<Amounts>, least_work: f64 },
+}
+
+impl NodeCandidates {
+    pub fn extent(&self) -> Extent {
+        match self.rest {
+            Rest::Unseen { .. } => Extent::Partial,
+            Rest::Extremes { .. } => Extent::Full,
+        }
+    }
 }
 
 pub struct CandidateCache {
@@ -26,10 +54,30 @@ impl CandidateCache {
         Self { eligibility, floors: FloorCache::new(eligibility.pass), by_node_slot: Vec::new() }
     }
 
-    pub fn of(&mut self, cluster: &Cluster, node: NodeKey) -> &NodeCandidates {
+    pub fn of(&mut self, cluster: &Cluster, node: NodeKey, extent: Extent) -> &NodeCandidates {
         self.by_node_slot.resize_with(cluster.nodes.slots(), || None);
-        let Self { eligibility, floors, by_node_slot } = self;
-        by_node_slot[node.slot()].get_or_insert_with(|| gather(cluster, node, eligibility, floors))
+        if self.by_node_slot[node.slot()].as_ref().is_none_or(|known| known.extent() < extent) {
+            self.gather(cluster, node, extent);
+        }
+        self.by_node_slot[node.slot()].as_ref().expect("they have been gathered")
+    }
+
+    /// Applies those rules of `Eligibility::judge` that do not depend on the claimant.
+    pub fn judge(
+        &mut self,
+        cluster: &Cluster,
+        node: NodeKey,
+        position: usize,
+    ) -> Option<Candidate> {
+        let container = &cluster.nodes[node].containers[position];
+        let app = self.eligibility.app_if_available(container)?;
+        let (ancestry, min_lca_depth) = self.floors.min_lca_depth(cluster, app, &container.size)?;
+        if self.eligibility.protects(cluster, &cluster.queues[ancestry.leaf], container) {
+            return None;
+        }
+        let now = self.eligibility.now;
+        let candidate = Candidate::new(cluster, now, position, container, app, ancestry);
+        Some(Candidate { min_lca_depth, ..candidate })
     }
 
     pub fn forget(&mut self, node: NodeKey) {
@@ -50,38 +98,42 @@ impl CandidateCache {
         if self.floors.have_tightened() {
             self.forget(node);
         }
-        let solved = problem.solve(node, &self.of(problem.cluster, node).list, aim, budget);
+        let solved =
+            problem.solve(node, &self.of(problem.cluster, node, Extent::Full).list, aim, budget);
         for &entity in &solved.binding {
             self.floors.note_binding(problem.cluster, entity);
         }
         solved
     }
+
+    fn gather(&mut self, cluster: &Cluster, node: NodeKey, extent: Extent) {
+        let containers = &cluster.nodes[node].containers;
+        let (mut list, unseen_before) = match self.by_node_slot[node.slot()].take() {
+            Some(NodeCandidates { list, rest: Rest::Unseen { count, .. } }) => (list, count),
+            _ => (Vec::new(), containers.len()),
+        };
+        let count = match extent {
+            Extent::Partial => unseen_before.saturating_sub(FIRST_FEW + unseen_before / 16),
+            Extent::Full => 0,
+        };
+        list.reserve_exact(unseen_before - count);
+        list.extend((count..unseen_before).rev().filter_map(|at| self.judge(cluster, node, at)));
+        let rest = match containers[..count].last() {
+            Some(next) => {
+                let seconds_at_stake = next.time_at_stake(self.eligibility.now).as_seconds();
+                Rest::Unseen { count, seconds_at_stake }
+            }
+            None => extremes(&list),
+        };
+        self.by_node_slot[node.slot()] = Some(NodeCandidates { list, rest });
+    }
 }
 
-/// Applies those rules of `Eligibility::judge` that do not depend on the claimant.
-fn gather(
-    cluster: &Cluster,
-    node: NodeKey,
-    eligibility: &Eligibility,
-    floors: &mut FloorCache,
-) -> NodeCandidates {
-    let candidate = |(position, container): (usize, &Container)| {
-        let app = eligibility.owner(container)?;
-        let (ancestry, min_lca_depth) = floors.min_lca_depth(cluster, app, &container.size)?;
-        if eligibility.protects(cluster, &cluster.queues[ancestry.leaf], container) {
-            return None;
-        }
-        let candidate =
-            Candidate::new(cluster, eligibility.now, position, container, app, ancestry);
-        Some(Candidate { min_lca_depth, ..candidate })
-    };
-    let containers = cluster.nodes[node].containers.iter().enumerate();
-    let list: Vec<_> = containers.rev().filter_map(candidate).collect();
-
-    let mut largest = Amounts::default();
-    for Candidate { size, .. } in &list {
+fn extremes(candidates: &[Candidate]) -> Rest {
+    let mut largest = Box::<Amounts>::default();
+    for Candidate { size, .. } in candidates {
         size.kinds.into_iter().for_each(|kind| largest[kind] = largest[kind].max(size[kind]));
     }
-    let least_work = list.iter().map(|it| it.cost.work).fold(f64::INFINITY, f64::min);
-    NodeCandidates { list, largest, least_work }
+    let least_work = candidates.iter().map(|it| it.cost.work).fold(f64::INFINITY, f64::min);
+    Rest::Extremes { largest, least_work }
 }

@@ -1,6 +1,6 @@
 //! What can be said about a node's cost for one ask without solving it.
 
-use super::candidate_cache::NodeCandidates;
+use super::candidate_cache::{NodeCandidates, Rest};
 use super::pools::PoolEntry;
 use crate::cluster::NodeKey;
 use crate::planner::policy::cost::Cost;
@@ -19,7 +19,7 @@ pub fn may_suffice(problem: &NodeProblem, entry: &PoolEntry) -> bool {
 /// A cost that no legal set on the node undercuts, or `None` if there is certainly no set.
 ///
 /// Freeing some of a resource loses at least that fraction of the cluster, for as long as its
-/// container has at stake. So the youngest containers, taken even in part, bound the work.
+/// container has at stake. So those with the least time, taken even in part, bound the work.
 pub fn lower_bound(
     problem: &NodeProblem,
     node: NodeKey,
@@ -45,16 +45,24 @@ pub fn lower_bound(
                 break;
             }
         }
-        if left > from_masters {
-            return None;
-        }
-        let fewest = set_cover::fewest(need.amount, candidates.largest[need.kind]);
+        let fewest = match &candidates.rest {
+            Rest::Extremes { .. } if left > from_masters => return None,
+            Rest::Extremes { largest, .. } => set_cover::fewest(need.amount, largest[need.kind]),
+            Rest::Unseen { seconds_at_stake, .. } => {
+                resource_seconds += std::mem::take(&mut left) as f64 * seconds_at_stake;
+                1
+            }
+        };
         bound.masters = bound.masters.max(u32::from(left > 0));
         bound.work = bound.work.max(resource_seconds / problem.cluster.capacity[need.kind] as f64);
         bound.victims = bound.victims.max(fewest);
     }
     // The sum above left masters out, so it bounds no set that holds one.
-    let from_youngest = if bound.masters > 0 { 0.0 } else { bound.work };
-    bound.work = from_youngest.max(f64::from(bound.victims) * candidates.least_work);
+    if bound.masters > 0 {
+        bound.work = 0.0;
+    }
+    if let Rest::Extremes { least_work, .. } = candidates.rest {
+        bound.work = bound.work.max(f64::from(bound.victims) * least_work);
+    }
     (bound.victims > 0).then_some(bound)
 }

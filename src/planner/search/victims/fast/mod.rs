@@ -21,13 +21,13 @@ use foldhash::HashMap;
 use self::over_share::OverShareIndex;
 use self::pools::Pools;
 use self::ranking::Ranking;
-use super::best::{self, Best};
+use super::best::{self, Answer, Best};
 use super::node_problem::{NodeProblem, StepBudget};
 use crate::cluster::{Amounts, AppKey, Cluster, Entity, NodeConstraints, NodeKey, QueueKey};
 use crate::planner::policy::cause::Depths;
 use crate::planner::policy::eligibility::Eligibility;
 use crate::planner::policy::floors::Allowances;
-use crate::planner::policy::preemption::{PreemptionRequest, Selection};
+use crate::planner::policy::preemption::PreemptionRequest;
 use crate::planner::policy::room::Overflow;
 use crate::planner::search::allocated::Allocated;
 use crate::planner::search::node_fit::RANKED_NODES;
@@ -74,15 +74,12 @@ impl FastSearch {
         }
     }
 
-    pub fn cheapest(
-        &mut self,
-        cluster: &Cluster,
-        preemption: &PreemptionRequest,
-    ) -> Option<Selection> {
+    pub fn cheapest(&mut self, cluster: &Cluster, preemption: &PreemptionRequest) -> Answer {
         self.is_in_use = true;
         let request = preemption.request;
         let depths = self.over_share.depths_with_candidates(cluster, preemption);
-        self.invalidate_grown(cluster, request.app, depths.iter().next()?);
+        let Some(least_depth) = depths.iter().next() else { return Answer::of(None) };
+        self.invalidate_grown(cluster, request.app, least_depth);
         let pass = self.eligibility.pass;
         best::over_levels(cluster, request, pass, |level| {
             match cluster.nodes_within(&request.spec.locality, level) {
@@ -104,7 +101,7 @@ impl FastSearch {
         for ((entity, before), depth) in cluster.branch(app, 0).zip(before).zip(1..) {
             let fair = cluster.fair_share(entity);
             let settled = &cluster.load(entity).settled;
-            if fair.is_above(settled) && fair.over.any(|kind| settled[kind] > before[kind]) {
+            if fair.is_above(settled) && fair.counted.any(|kind| settled[kind] > before[kind]) {
                 self.grown.insert((depth, entity));
                 self.over_share.note_growth(cluster, app, fair.is_above(before));
             }
@@ -118,7 +115,7 @@ impl FastSearch {
             depth > lca_depth && cluster.queue_of(entity).path[lca_depth] == lca
         };
         let grown: Vec<_> = self.grown.extract_if(.., is_below_lca).collect();
-        // The deepest go first, since a queue passes up what its children have passed to it.
+        // The deepest go first, since a queue copies up what its children have copied to it.
         for (_, entity) in grown.into_iter().rev() {
             if !self.pools.candidates.floors.invalidate(cluster, entity) {
                 continue;
@@ -129,7 +126,7 @@ impl FastSearch {
                     nodes.for_each(|&node| self.pools.invalidate_node(node));
                 }
                 Entity::Queue(queue) => {
-                    self.pools.pass_up(cluster, queue);
+                    self.pools.copy_up(cluster, queue);
                     // A deeper ranking may mix in victims from this queue without reading its pool.
                     self.rankings.retain(|key, _| key.queue == cluster.root());
                 }

@@ -1,9 +1,10 @@
-//! For each queue, the nodes that hold a candidate for a claimant whose LCA with it is that queue.
+//! For each queue, the nodes that hold a container which could be taken when that queue is the LCA.
 //!
 //! A node is listed at the cost of its cheapest such candidate. That bound holds for any ask, so
 //! every ranking for the queue draws on the one pool, and none has to look at all nodes.
-
-use std::collections::BTreeSet;
+//!
+//! Filling the pools takes a look at every container, and most claims only need `root`. So the
+//! rankings of `root` start from all nodes, and its pool holds only what is copied up to it.
 
 use super::candidate_cache::CandidateCache;
 use crate::cluster::{Cluster, NodeKey, QueueKey};
@@ -51,8 +52,10 @@ pub struct Pools {
     by_queue_slot: Vec<Pool>,
     /// How often each node has been invalidated, by its slot.
     generations: Vec<u32>,
-    /// The invalidated nodes that have yet to be listed again.
-    unlisted: BTreeSet<NodeKey>,
+    /// Every node that has been invalidated, in order.
+    pub invalidated: Vec<NodeKey>,
+    /// How many of those have been listed again.
+    relisted: usize,
 }
 
 impl Pools {
@@ -61,7 +64,8 @@ impl Pools {
             candidates: CandidateCache::new(eligibility),
             by_queue_slot: Vec::new(),
             generations: Vec::new(),
-            unlisted: BTreeSet::new(),
+            invalidated: Vec::new(),
+            relisted: 0,
         }
     }
 
@@ -74,18 +78,33 @@ impl Pools {
         self.candidates.forget(node);
         self.generations.resize(self.generations.len().max(node.slot() + 1), 0);
         self.generations[node.slot()] += 1;
-        self.unlisted.insert(node);
+        self.invalidated.push(node);
+    }
+
+    /// The nodes that are new to a reader who has `seen` so many invalidations, or nothing yet.
+    pub fn changed_since(&self, cluster: &Cluster, seen: Option<usize>) -> Vec<NodeKey> {
+        match seen {
+            Some(seen) => {
+                let mut nodes = self.invalidated[seen..].to_vec();
+                nodes.sort_unstable();
+                nodes.dedup();
+                nodes
+            }
+            None => cluster.nodes.iter().map(|(node, _)| node).collect(),
+        }
     }
 
     /// Brings the pool of a queue up to date, and returns how many runs it has.
     pub fn update(&mut self, cluster: &Cluster, queue: QueueKey) -> usize {
-        if self.by_queue_slot.is_empty() {
-            self.by_queue_slot.resize_with(cluster.queues.slots(), Pool::default);
-            self.unlisted = cluster.nodes.iter().map(|(node, _)| node).collect();
+        if self.by_queue_slot.is_empty() && queue == cluster.root() {
+            return 0;
         }
-        for node in std::mem::take(&mut self.unlisted) {
+        let seen = (!self.by_queue_slot.is_empty()).then_some(self.relisted);
+        self.by_queue_slot.resize_with(cluster.queues.slots(), Pool::default);
+        for node in self.changed_since(cluster, seen) {
             self.list(cluster, node);
         }
+        self.relisted = self.invalidated.len();
         let pool = &mut self.by_queue_slot[queue.slot()];
         if !pool.next_run.is_empty() {
             pool.next_run.sort_unstable_by_key(|entry| entry.rank);
@@ -110,7 +129,7 @@ impl Pools {
     ///
     /// A queue can be on most nodes, too many to gather again. But what it may now give to
     /// outsiders is at most what its own pool lists, so those entries are copied upwards.
-    pub fn pass_up(&mut self, cluster: &Cluster, queue: QueueKey) {
+    pub fn copy_up(&mut self, cluster: &Cluster, queue: QueueKey) {
         self.update(cluster, queue);
         let entries = self.by_queue_slot[queue.slot()].runs.iter().flatten();
         let entries: Vec<_> =
@@ -126,9 +145,12 @@ impl Pools {
     fn list(&mut self, cluster: &Cluster, node: NodeKey) {
         let generation = self.generation(node);
         let rank = RankedNode::new(cluster, node, Cost::default());
-        for candidate in &self.candidates.of(cluster, node).list {
+        for position in 0..cluster.nodes[node].containers.len() {
+            let Some(candidate) = self.candidates.judge(cluster, node, position) else { continue };
             let fraction = candidate.size.dominant_fraction(&cluster.capacity);
-            for queue in &cluster.queues[candidate.ancestry.leaf].path[candidate.min_lca_depth..] {
+            for queue in
+                &cluster.queues[candidate.ancestry.leaf].path[candidate.min_lca_depth.max(1)..]
+            {
                 let next_run = &mut self.by_queue_slot[queue.slot()].next_run;
                 match next_run.last_mut() {
                     Some(last) if (last.rank.node, last.generation) == (node, generation) => {
