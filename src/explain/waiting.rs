@@ -232,8 +232,8 @@ impl Explainer<'_> {
         })
     }
 
-    /// Points at the lowest entity under its trigger, whose clock never runs out or is outweighed by
-    /// room already held; failing that, at the highest queue that shares its parent with others,
+    /// Points at the lowest entity under its trigger, whose clock never runs out or is outweighed
+    /// by room already held; failing that, at the highest queue that shares its parent with others,
     /// or else at the app.
     fn not_starved(&self, app: AppKey) -> Wait {
         let cluster = self.cluster;

@@ -1,7 +1,8 @@
 //! One cycle of the scheduler: from a state and a time to events that carry their reasons.
 //!
 //! The `steps` log what happens. They ask `search` where a unit can go, and both follow the rules
-//! in `policy`. `docs/reference/rules.md` says what is decided. Like the cluster, all of it is pure.
+//! in `policy`. `docs/reference/rules.md` says what is decided. Like the cluster, all of it is
+//! pure.
 
 pub mod policy;
 pub mod search;

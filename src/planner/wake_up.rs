@@ -63,8 +63,9 @@ fn blocked_by<'a>(
     blocked.filter_map(|((app, id), _)| Some(&cluster.requests[cluster.request_key(app, id)?]))
 }
 
-/// When, before `latest`, a claim that patience or the rate limit holds back could be judged otherwise:
-/// because its patience turns, or because another set of victims has become the cheapest.
+/// When, before `latest`, a claim that patience or the rate limit holds back could be judged
+/// otherwise: because its patience turns, or because another set of victims has become the
+/// cheapest.
 ///
 /// The cost of each set is a straight line in time. So a set that is the cheapest both now and at
 /// some later moment is so throughout. If another is cheaper by then, the moment at which the two

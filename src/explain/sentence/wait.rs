@@ -182,10 +182,7 @@ fn reason(wait: &Wait, ask: &str, now: Time) -> String {
     let within = |until: &Time| duration(*until - now);
     match wait {
         Wait::Claimed { node, kill_at, claims } => {
-            let when = match *kill_at > now {
-                true => format!("Its victims there have {} of grace left", within(kill_at)),
-                false => "It starts as soon as the node reports the room free".into(),
-            };
+            let when = if *kill_at > now { format!("Its victims there have {} of grace left", within(kill_at)) } else { "It starts as soon as the node reports the room free".into() };
             let held = counted(*claims, "unit");
             format!("Room is held for {held} of {ask}, the first on {node}. {when}.")
         }

@@ -91,7 +91,8 @@ fn nearest_to_fitting(cluster: &Cluster, request: &Request) -> Option<NodeKey> {
         .filter(|(_, node)| node.reserved_for.is_none() && ask.fits_in(&node.capacity))
         .filter(|(_, node)| cluster.may_run_on(request, node))
         .min_by_key(|(_, node)| rank(node))?;
-    // If any one container's end makes the room, nothing can refill it first, so fair order is enough.
+    // If any one container's end makes the room, nothing can refill it first, so fair order is
+    // enough.
     let lacking = lacking(node, ask);
     let is_too_small =
         |it: &Container| !it.is_leaving() && ask.kinds.any(|k| it.size[k] < lacking[k]);

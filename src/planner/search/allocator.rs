@@ -1,4 +1,5 @@
-//! What can be done for one pending unit. The Allocate step acts on the answer, and `explain` words it.
+//! What can be done for one pending unit. The Allocate step acts on the answer, and `explain` words
+//! it.
 
 use std::rc::Rc;
 use std::sync::Arc;

@@ -46,22 +46,17 @@ fn fault(cluster: &Cluster, claim: &Claim, now: Time) -> Option<DropCause> {
         let record = victim.preemption().map(|id| &cluster.preemptions[&id]);
         record.is_some_and(|record| claimant_path.upholds(&record.reason, loss.lca_depth))
     };
+    let is_protected = |(victim, loss): &(&Container, Loss)| {
+        Protection::of(cluster, cluster.leaf(loss.app), victim, now).is_some()
+    };
+    let allowances = claimant_path.allowances(|_| true);
     if !cluster.config.preemption.kills() {
         Some(DropCause::PreemptionOff)
     } else if !warned.iter().all(has_cause) {
         Some(DropCause::NotStarved)
-    } else if warned.iter().any(|(victim, loss)| {
-        Protection::of(cluster, cluster.leaf(loss.app), victim, now).is_some()
-    }) {
+    } else if warned.iter().any(is_protected) {
         Some(DropCause::Protected)
-    } else if !floors::broken(
-        cluster,
-        &losses,
-        &claimant_path.allowances(|_| true),
-        Pass::CrossQueues,
-    )
-    .is_empty()
-    {
+    } else if !floors::broken(cluster, &losses, &allowances, Pass::CrossQueues).is_empty() {
         Some(DropCause::VictimFloor)
     } else {
         None

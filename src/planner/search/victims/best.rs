@@ -111,7 +111,7 @@ mod tests {
     #[test]
     fn a_set_is_not_called_optimal_if_an_earlier_pass_ran_out_of_steps() {
         let mut harness = Harness::new(json!({"queues": {"root.a": {}}}));
-        harness.heartbeat("n", json!({"capacity": {"gpu": 1}}));
+        harness.heartbeat("n", json!({"capacity": {"gpu": 1}, "containers": []}));
         harness.app("app", "root.a");
         harness.request("app", "main", json!({"resources": {"gpu": 1}, "count": 1}));
         let cluster = &harness.cluster;

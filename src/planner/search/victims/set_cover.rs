@@ -31,7 +31,8 @@ pub fn fewest(amount: u64, largest: u64) -> u32 {
 /// its end within `steps`. `allowed` is asked as each item is added, and must hold of every subset
 /// of a set that it holds of.
 ///
-/// With no steps left, the search still makes one greedy pass. No item of the set is ever superfluous.
+/// With no steps left, the search still makes one greedy pass. No item of the set is ever
+/// superfluous.
 pub fn cheapest(
     needs: &[u64],
     items: &[Item],

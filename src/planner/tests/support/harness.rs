@@ -130,7 +130,8 @@ impl Harness {
         }
     }
 
-    /// Sums each queue's usage over the log, stretch by stretch, and compares its history with that.
+    /// Sums each queue's usage over the log, stretch by stretch, and compares its history with
+    /// that.
     pub fn check_histories(&self) {
         let mut sums = BTreeMap::<(Name, usize), f64>::new();
         let mut replayed = Cluster::new();
