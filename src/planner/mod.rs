@@ -17,7 +17,7 @@ use self::policy::starvation::StarvationTimers;
 use self::search::allocator::Allocator;
 pub use self::search::victims::VictimStrategy;
 pub use self::steps::timers::{keep_clocks, stop_clocks};
-use self::steps::{allocate, expire, finish, grant, kill, observe, reserve, review};
+use self::steps::{allocate, blocked, expire, finish, grant, kill, observe, reserve, review};
 use crate::cluster::{Cluster, IdGenerator, Name, Plan, Seq, Time, Transaction};
 
 /// Runs a cycle at the transaction's time. `silent` are the nodes whose `node_timeout` has run
@@ -44,11 +44,21 @@ fn run_steps(
     reserve::review(tx);
     let allocator = Allocator::new(&timers, start.seq).taking(victims);
     let passed = allocate::allocate(tx, allocator, id, ids);
+    let mut changes: blocked::Changes = tx.blocked.keys().map(|key| (key.clone(), None)).collect();
+    for it in &passed {
+        let key = (it.blocked.app.clone(), it.blocked.request.clone());
+        if tx.blocked.get(&key).is_some_and(|logged| logged.1 == it.blocked.reason) {
+            changes.remove(&key);
+        } else {
+            changes.insert(key, Some(it.blocked.reason));
+        }
+    }
+    blocked::log_blocked(tx, changes);
     observe::observe(tx, &timers, start.seq, &passed, ids);
     reserve::reserve(tx, &passed);
     // Kill follows Allocate, so that a claim with no grace kills in its own cycle.
     kill::kill(tx);
-    finish::finish(tx, id, start, &timers, passed.into_iter().map(|it| it.blocked).collect())
+    finish::finish(tx, id, start, &timers)
 }
 
 /// Runs the cycles of one cluster, and skips those that are certain to decide nothing.

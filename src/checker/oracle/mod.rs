@@ -116,6 +116,9 @@ impl CycleCheck<'_> {
         self.review_reservations()?;
         let logged = logged_as_blocked(before, self.remaining);
         let blocked = self.allocate(&logged)?;
+        while let [Event::RequestBlocked(_) | Event::RequestUnblocked(_), ..] = self.remaining {
+            self.step();
+        }
         self.reserve(&blocked)?;
         if logged != blocked {
             return Err(format!("blocked should be {blocked:?} and is {logged:?}"));
@@ -123,14 +126,13 @@ impl CycleCheck<'_> {
         self.check_closing_events(before, &blocked)
     }
 
-    /// Only kills, clocks and the report on blocked requests may follow the Allocate step.
+    /// Only kills and clocks may follow the Reserve step.
     fn check_closing_events(&mut self, before: &Cluster, blocked: &Reasons) -> Expected {
         let mut protected = &before.protected[..];
         let mut is_fresh = false;
         while let Some(event) = self.remaining.first() {
             match event {
                 Event::ClaimDue(_) | Event::KillOrdered(_) | Event::StarvationChanged(_) => {}
-                Event::RequestBlocked(_) | Event::RequestUnblocked(_) => {}
                 Event::PlanMade(plan) => (protected, is_fresh) = (&plan.protected, true),
                 _ => return Err("nothing more can be served".into()),
             }

@@ -1,11 +1,11 @@
-//! The Finish step: logging the clocks and the blocked requests, and summing up the plan.
+//! The Finish step: logging the clocks, and summing up the plan.
 
 use std::collections::BTreeMap;
 
 use uuid::Uuid;
 
 use super::timers::log_clocks;
-use crate::cluster::event::{PlanMade, RequestRef};
+use crate::cluster::event::PlanMade;
 use crate::cluster::{
     AuditRow, Blocked, Cluster, Event, Plan, ProtectedQueue, Share, Time, Transaction,
     TransactionMark,
@@ -17,16 +17,14 @@ pub fn finish(
     id: Uuid,
     start: TransactionMark,
     timers: &StarvationTimers,
-    blocked: Vec<Blocked>,
 ) -> Plan {
     let acted = tx.seq > start.seq;
     log_clocks(tx, timers);
-    let blocked_changed = log_blocked(tx, &blocked);
 
-    let mut plan = plan_with_blocked(tx, id, tx.now, blocked);
+    let mut plan = idle_plan(tx, id, tx.now);
     let listed =
         |queues: &[ProtectedQueue]| queues.iter().map(|it| it.queue.clone()).collect::<Vec<_>>();
-    if acted || blocked_changed || listed(&plan.protected) != listed(&tx.protected) {
+    if acted || listed(&plan.protected) != listed(&tx.protected) {
         let protected = plan.protected.clone();
         tx.record(Event::PlanMade(PlanMade { plan: id, first: start.seq + 1, protected }));
     }
@@ -49,35 +47,9 @@ pub fn idle_plan(cluster: &Cluster, id: Uuid, at: Time) -> Plan {
         request: request.clone(),
         reason,
     });
-    plan_with_blocked(cluster, id, at, blocked.collect())
-}
-
-fn plan_with_blocked(cluster: &Cluster, id: Uuid, at: Time, blocked: Vec<Blocked>) -> Plan {
+    let blocked: Vec<_> = blocked.collect();
     let protected = if blocked.is_empty() { Vec::new() } else { protected_queues(cluster) };
     Plan { blocked, protected, ..Plan::empty(id, at) }
-}
-
-/// Logs how the blocked requests differ from those of the cycle before, and tells whether they do.
-fn log_blocked(tx: &mut Transaction, blocked: &[Blocked]) -> bool {
-    let before = tx.seq;
-    let mut changed = Vec::new();
-    // Both lists are sorted by app and request, so one walk merges them.
-    let mut current = blocked.iter().peekable();
-    for ((app, request), (_, reason)) in &tx.blocked.clone() {
-        let compare = |it: &Blocked| (&it.app, &it.request).cmp(&(app, request));
-        changed.extend(std::iter::from_fn(|| current.next_if(|it| compare(it).is_lt())));
-        match current.next_if(|it| compare(it).is_eq()) {
-            Some(same) => changed.extend((same.reason != *reason).then_some(same)),
-            None => {
-                let (app, request) = (app.clone(), request.clone());
-                tx.record(Event::RequestUnblocked(RequestRef { app, request }));
-            }
-        }
-    }
-    for new in changed.into_iter().chain(current) {
-        tx.record(Event::RequestBlocked(new.clone()));
-    }
-    tx.seq > before
 }
 
 /// The leaves that are over their fair share and may not be preempted.

@@ -1,6 +1,7 @@
 //! The steps of a cycle, one to a file. `planner::cycle` has their order.
 
 pub mod allocate;
+pub mod blocked;
 mod drain;
 pub mod expire;
 pub mod finish;
