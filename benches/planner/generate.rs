@@ -7,7 +7,7 @@ use serde_json::{Map, Value, json};
 
 const LEAVES_PER_PARENT: usize = 10;
 const ASK_SIZES: usize = 20;
-const NOW: Time = Time::from_millis(1_767_225_600_000);
+pub const NOW: Time = Time::from_millis(1_767_225_600_000);
 
 /// Each holds the body of the API call that does the same.
 #[derive(Serialize)]
@@ -20,6 +20,11 @@ pub enum Step {
 }
 
 impl Step {
+    pub fn follow(self, cluster: &mut Cluster, now: Time) {
+        let mut tx = Transaction::new(cluster, now);
+        tx.execute(self.command(), &Finished::new()).expect("the command is valid");
+    }
+
     fn command(self) -> Command {
         match self {
             Self::Configure { config } => {
@@ -61,10 +66,7 @@ pub struct Recipe {
 impl Recipe {
     pub fn cluster(&self) -> Cluster {
         let mut cluster = Cluster::new();
-        self.steps(|step| {
-            let mut tx = Transaction::new(&mut cluster, NOW);
-            tx.execute(step.command(), &Finished::new()).expect("the command is valid");
-        });
+        self.steps(|step| step.follow(&mut cluster, NOW));
         cluster
     }
 

@@ -3,6 +3,7 @@
 //! `cargo bench --bench planner [-- SCENARIO...]`, or `-- --write SCENARIO` for the steps that
 //! build its cluster. `docs/performance.md` has the figures and the method.
 
+mod backlog;
 mod generate;
 mod measure;
 
@@ -33,18 +34,21 @@ fn main() {
     // Cargo adds `--bench`.
     let arguments: Vec<_> = std::env::args().skip(1).filter(|it| it != "--bench").collect();
     match arguments.iter().map(String::as_str).collect::<Vec<_>>()[..] {
-        ["--write", name] => recipe(name).steps(|step| print(&step)),
-        [name] if name != GROWTH => print(&measure(name, &recipe(name).cluster())),
+        ["--write", name] => named(SCENARIOS, name).steps(|step| print(&step)),
+        [name] if name.starts_with("backlog") => {
+            print(&backlog::compare(name, named(backlog::VARIETIES, name)))
+        }
+        [name] if name != GROWTH => print(&measure(name, &named(SCENARIOS, name).cluster())),
         [] => run_each(&["place", "preempt", "blocked", "dense", GROWTH]),
         ref names => run_each(names),
     }
 }
 
-fn recipe(name: &str) -> Recipe {
-    let found = SCENARIOS.into_iter().find(|(known, _)| *known == name);
-    found.map(|(_, recipe)| recipe).unwrap_or_else(|| {
-        let known = SCENARIOS.map(|(name, _)| name).join(", ");
-        eprintln!("there is no scenario {name:?}; choose among {known} and {GROWTH}");
+fn named<T, const N: usize>(choices: [(&str, T); N], name: &str) -> T {
+    let known: Vec<_> = choices.iter().map(|(name, _)| *name).collect();
+    let found = choices.into_iter().find(|(known, _)| *known == name);
+    found.map(|(_, choice)| choice).unwrap_or_else(|| {
+        eprintln!("there is no scenario {name:?}; choose among {}", known.join(", "));
         std::process::exit(2)
     })
 }

@@ -40,4 +40,7 @@ pub struct PlanReply {
     /// For a dry run: every queue, as it is and as it would be.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub shares: Vec<QueueChange>,
+    /// Whether some waiting requests were not reached. Ask for another plan to go on.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub unfinished: bool,
 }

@@ -56,6 +56,18 @@ impl Plan {
         Self { id, at, placements, claims, preemptions, blocked, advice, protected }
     }
 
+    /// Adds the plan of the next cycle. The id is that of the first to place or to claim.
+    pub fn append(&mut self, next: Self) {
+        if self.placements.is_empty() && self.claims.is_empty() {
+            (self.id, self.at) = (next.id, next.at);
+        }
+        self.placements.extend(next.placements);
+        self.claims.extend(next.claims);
+        self.preemptions.extend(next.preemptions);
+        self.advice.extend(next.advice);
+        (self.blocked, self.protected) = (next.blocked, next.protected);
+    }
+
     /// Adds one event of the plan's cycle to the plan.
     pub fn include(&mut self, event: &Event) {
         match event {

@@ -1,29 +1,37 @@
 //! One cycle of the scheduler: from a state and a time to events that carry their reasons.
 //!
-//! The `steps` log what happens. They ask `search` where a unit can go, and both follow the rules
-//! in `policy`. `docs/reference/rules.md` says what is decided. Like the cluster, all of it is
-//! pure.
+//! The `steps` log what happens. They take the waiting requests from the `backlog` and ask `search`
+//! where a unit can go, and all follow the rules in `policy`. `docs/reference/rules.md` says what
+//! is decided. Like the cluster, all of it is pure.
 
+mod backlog;
 pub mod policy;
+mod round;
 pub mod search;
 mod steps;
 #[cfg(test)]
 pub mod tests;
 mod wake_up;
 
+use self::backlog::Backlog;
 pub use self::policy::quantize::quantize;
 pub use self::policy::reservation::lapses_at;
 use self::policy::starvation::StarvationTimers;
+pub use self::round::UNITS_PER_CYCLE;
+use self::round::{Budget, Round};
 use self::search::allocator::Allocator;
 pub use self::search::victims::VictimStrategy;
 pub use self::steps::timers::{keep_clocks, stop_clocks};
 use self::steps::{allocate, blocked, expire, finish, grant, kill, observe, reserve, review};
+use self::wake_up::Outlook;
 use crate::cluster::{Cluster, IdGenerator, Name, Plan, Seq, Time, Transaction};
 
-/// Runs a cycle at the transaction's time. `silent` are the nodes whose `node_timeout` has run
-/// out. The caller tracks those, because heartbeats that change nothing are not part of the state.
+/// Runs a cycle at the transaction's time, with no budget of steps. `silent` are the nodes whose
+/// `node_timeout` has run out. The caller tracks those, because heartbeats that change nothing are
+/// not part of the state.
 pub fn cycle(tx: &mut Transaction, silent: &[Name], ids: &mut IdGenerator) -> Plan {
-    run_steps(tx, silent, ids, VictimStrategy::Cheapest)
+    let round = &mut Round::new(tx.seq, Budget::UNLIMITED);
+    run_steps(tx, silent, ids, VictimStrategy::Cheapest, &mut Backlog::default(), round).0
 }
 
 fn run_steps(
@@ -31,44 +39,61 @@ fn run_steps(
     silent: &[Name],
     ids: &mut IdGenerator,
     victims: VictimStrategy,
-) -> Plan {
-    let id = ids.next(tx.now);
+    backlog: &mut Backlog,
+    round: &mut Round,
+) -> (Plan, Outlook) {
+    let (id, now) = (ids.next(tx.now), tx.now);
     let start = tx.position();
 
     expire::expire(tx, silent);
     // From here on no app becomes active or idle, so the shares hold for the rest of the cycle.
-    let timers = StarvationTimers::read_all(tx, tx.now);
+    backlog.catch_up(tx, now);
+    let timers = StarvationTimers::read(tx, now, backlog.clocks_to_read());
     // Grant precedes Review, so that nobody is killed for a claim whose room is already there.
     grant::grant(tx, ids);
     review::review(tx);
     reserve::review(tx);
+
+    backlog.catch_up(tx, now);
     let allocator = Allocator::new(&timers, start.seq).taking(victims);
-    let passed = allocate::allocate(tx, allocator, id, ids);
-    let mut changes: blocked::Changes = tx.blocked.keys().map(|key| (key.clone(), None)).collect();
-    for it in &passed {
-        let key = (it.blocked.app.clone(), it.blocked.request.clone());
-        if tx.blocked.get(&key).is_some_and(|logged| logged.1 == it.blocked.reason) {
-            changes.remove(&key);
-        } else {
-            changes.insert(key, Some(it.blocked.reason));
-        }
-    }
-    blocked::log_blocked(tx, changes);
-    observe::observe(tx, &timers, start.seq, &passed, ids);
-    reserve::reserve(tx, &passed);
+    let passed = allocate::allocate(tx, backlog, round, allocator, id, ids);
+    blocked::log_blocked(tx, blocked_changes(tx, backlog, passed.changes));
+
+    backlog.catch_up(tx, now);
+    observe::observe(tx, &timers, start.seq, backlog, round.budget, ids);
+    reserve::release(tx);
+    let next_reservation = reserve::reserve(tx, backlog, round);
     // Kill follows Allocate, so that a claim with no grace kills in its own cycle.
     kill::kill(tx);
-    finish::finish(tx, id, start, &timers)
+    let plan = finish::finish(tx, id, start, &timers);
+    (plan, Outlook { timers, rulings: passed.rulings, next_reservation })
 }
 
-/// Runs the cycles of one cluster, and skips those that are certain to decide nothing.
+fn blocked_changes(
+    cluster: &Cluster,
+    backlog: &Backlog,
+    open: allocate::Changes,
+) -> blocked::Changes {
+    let open = open.into_iter().map(|(request, reason)| {
+        let request = &cluster.requests[request];
+        ((cluster.apps[request.app].id.clone(), request.id.clone()), reason)
+    });
+    backlog.closed().map(|key| (key.clone(), None)).chain(open).collect()
+}
+
+/// Runs the cycles of one cluster, each within a budget. It keeps the index of the backlog from one
+/// to the next, and skips those that are certain to decide nothing.
 pub struct Planner {
     ids: IdGenerator,
     victims: VictimStrategy,
+    budget: fn(&Cluster) -> Budget,
+    backlog: Backlog,
+    /// The round that the last cycle left unfinished.
+    round: Option<Round>,
     idle: Option<Idle>,
 }
 
-/// A cycle found nothing to log in the state at `seq`, and time changes nothing before `until`.
+/// A round found nothing to log in the state at `seq`, and time changes nothing before `until`.
 #[derive(Clone, Copy)]
 struct Idle {
     seq: Seq,
@@ -77,24 +102,43 @@ struct Idle {
 
 impl Planner {
     pub fn new(ids: IdGenerator) -> Self {
-        Self { ids, victims: VictimStrategy::Cheapest, idle: None }
+        Self {
+            ids,
+            victims: VictimStrategy::Cheapest,
+            budget: Budget::for_cluster,
+            backlog: Backlog::default(),
+            round: None,
+            idle: None,
+        }
     }
 
     pub fn with_victims(self, victims: VictimStrategy) -> Self {
         Self { victims, ..self }
     }
 
-    /// Decides and logs the same as the function `cycle`.
+    /// Decides and logs the same as the function `cycle`, unless the budget runs out.
     pub fn cycle(&mut self, tx: &mut Transaction, silent: &[Name]) -> Plan {
-        let seq = tx.seq;
         let now = tx.now;
         if silent.is_empty() && self.is_idle(tx, now) {
             return finish::idle_plan(tx, self.ids.next(now), now);
         }
-        let plan = run_steps(tx, silent, &mut self.ids, self.victims);
-        self.idle = (tx.seq == seq)
-            .then(|| Idle { seq, until: wake_up::next_change(tx, now, self.victims) });
+        let Self { ids, victims, backlog, .. } = self;
+        let mut round = self.round.take().unwrap_or_else(|| Round::new(tx.seq, (self.budget)(tx)));
+        let (plan, outlook) = run_steps(tx, silent, ids, *victims, backlog, &mut round);
+        let is_quiet = tx.seq == round.began;
+        if is_quiet {
+            let until = wake_up::next_change(tx, backlog, &outlook, *victims);
+            round.quiet_until = round.quiet_until.min(until);
+        }
+        let idle = Idle { seq: round.began, until: round.quiet_until };
+        self.idle = (is_quiet && round.is_over()).then_some(idle);
+        self.round = (!round.is_over()).then_some(round);
         plan
+    }
+
+    /// Whether the last cycle ran out of its budget, so that the next should follow at once.
+    pub fn has_work_left(&self) -> bool {
+        self.round.is_some()
     }
 
     /// When a cycle could next log anything, if nothing but time passes.

@@ -1,16 +1,31 @@
 //! When time alone can next change a decision. A rule that depends on time must add its moments
 //! here, or an idle planner sleeps through them.
 
-use super::policy::eligibility::Protection;
+use super::backlog::Backlog;
 use super::policy::patience::{self, work_at_stake};
 use super::policy::starvation::StarvationTimers;
 use super::policy::{rate_limit, reservation};
-use super::search::allocator::{Allocator, widens_at};
+use super::search::allocator::Allocator;
+use super::search::ruling::Ruling;
 use super::search::victims::VictimStrategy;
-use crate::cluster::{Cluster, Request, Span, Time, WaitReason};
+use crate::cluster::{Cluster, Span, Time};
 
-/// The first moment after `now` at which time alone can change a decision.
-pub fn next_change(cluster: &Cluster, now: Time, victims: VictimStrategy) -> Time {
+/// What a cycle has learned of when the waits will change.
+pub struct Outlook {
+    pub timers: StarvationTimers,
+    pub rulings: Vec<Ruling>,
+    /// When the next request will have been blocked for long enough to reserve a node.
+    pub next_reservation: Option<Time>,
+}
+
+/// The first moment at which time alone can change a decision, after a cycle that logged nothing.
+pub fn next_change(
+    cluster: &Cluster,
+    backlog: &Backlog,
+    Outlook { timers, rulings, next_reservation }: &Outlook,
+    victims: VictimStrategy,
+) -> Time {
+    let now = timers.now;
     let (config, index) = (&cluster.config, &cluster.index);
     let mut moments = Vec::new();
     for (waits, timeout) in
@@ -20,52 +35,34 @@ pub fn next_change(cluster: &Cluster, now: Time, victims: VictimStrategy) -> Tim
     }
     moments.extend(cluster.claims.values().map(|claim| claim.kill_at));
     moments.extend(cluster.drain_warnings().map(|warning| warning.kill_at));
-    moments.extend(reservation::next_change(cluster, now));
+    let reservations = cluster.reservations.values();
+    moments.extend(reservations.filter_map(|it| reservation::lapses_at(cluster, it)));
+    moments.extend(*next_reservation);
     if config.preemption.max_victims_per_minute.is_some() {
         moments.extend(rate_limit::counted_until(cluster, now).map(|(until, _)| until));
     }
 
-    let timers = StarvationTimers::read_all(cluster, now);
     let timeouts =
         timers.entities().iter().filter_map(|&entity| timers.next_timeout(cluster, entity));
     moments.extend(timeouts.map(|(at, _)| at));
+    moments.extend(backlog.next_deadline());
 
-    if config.locality_wait > Span::ZERO {
-        let pending =
-            index.waiting_apps.values().flat_map(|&app| cluster.apps[app].pending.values());
-        for request in pending.map(|&request| &cluster.requests[request]) {
-            let levels = request.spec.locality.levels().iter();
-            moments.extend(levels.map(|&level| widens_at(cluster, request, level)));
-        }
-    }
     // Whoever is blocked may have victims, or cheaper ones, once a `min_runtime` is over.
-    if !cluster.blocked.is_empty() && Protection::is_possible(cluster) {
-        for (app, _) in cluster.apps.iter() {
-            let min_runtime = cluster.leaf(app).settings.min_runtime;
-            if min_runtime > Span::ZERO {
-                moments
-                    .extend(cluster.containers_of(app).map(|(_, it)| it.started_at + min_runtime));
-            }
-        }
+    let has_min_runtime = || cluster.queues.iter().any(|it| it.1.settings.min_runtime > Span::ZERO);
+    if !cluster.blocked.is_empty() && has_min_runtime() {
+        let containers = cluster.nodes.iter().flat_map(|(_, node)| &node.containers);
+        moments.extend(containers.filter_map(|container| {
+            Some(container.started_at + cluster.leaf(container.app()?).settings.min_runtime)
+        }));
     }
-    let backing_off = blocked_by(cluster, &[WaitReason::Backoff]);
-    moments.extend(backing_off.map(|request| cluster.apps[request.app].backoff.until));
 
-    let latest = moments.into_iter().filter(|&moment| moment > now).min().unwrap_or(Time::LAST);
-    next_change_in_delayed_claims(cluster, &timers, victims, latest)
-}
-
-fn blocked_by<'a>(
-    cluster: &'a Cluster,
-    reasons: &'a [WaitReason],
-) -> impl Iterator<Item = &'a Request> {
-    let blocked = cluster.blocked.iter().filter(|(_, (_, reason))| reasons.contains(reason));
-    blocked.filter_map(|((app, id), _)| Some(&cluster.requests[cluster.request_key(app, id)?]))
+    let ahead = moments.into_iter().filter(|&moment| moment > now);
+    let latest = ahead.chain(rulings.iter().map(|it| it.until)).fold(Time::LAST, Time::min);
+    next_change_in_delayed_claims(cluster, timers, rulings, victims, latest)
 }
 
 /// When, before `latest`, a claim that patience or the rate limit holds back could be judged
-/// otherwise: because its patience turns, or because another set of victims has become the
-/// cheapest.
+/// otherwise, because another set of victims has become the cheapest.
 ///
 /// The cost of each set is a straight line in time. So a set that is the cheapest both now and at
 /// some later moment is so throughout. If another is cheaper by then, the moment at which the two
@@ -73,22 +70,19 @@ fn blocked_by<'a>(
 fn next_change_in_delayed_claims(
     cluster: &Cluster,
     timers: &StarvationTimers,
+    rulings: &[Ruling],
     victims: VictimStrategy,
     latest: Time,
 ) -> Time {
     const TICK: Span = Span::from_millis(1);
     let now = timers.now;
     let soonest = now + TICK;
-    let mut allocator = Allocator::new(timers, cluster.seq).taking(victims);
     let mut wake = latest;
-    let mut delayed = Vec::new();
-    for request in blocked_by(cluster, &[WaitReason::Patience, WaitReason::RateLimit]) {
-        let Some(proposal) = allocator.proposal(cluster, request) else { return soonest };
-        if let Some(patience) = &proposal.patience {
-            wake = patience.conditions_for(cluster, timers, request).turns().fold(wake, Time::min);
-        }
-        delayed.push((request, work_at_stake(cluster, &proposal.selection, now)));
-    }
+    let delayed = rulings.iter().filter_map(|ruling| {
+        let (request, proposal) = ruling.delayed.as_ref()?;
+        Some((&cluster.requests[*request], work_at_stake(cluster, &proposal.selection, now)))
+    });
+    let delayed: Vec<_> = delayed.collect();
     while wake > soonest && !delayed.is_empty() {
         let mut later = Allocator::costing_at(wake - TICK, timers, cluster.seq).taking(victims);
         let overtaken = delayed.iter().filter_map(|&(request, cost)| {

@@ -32,8 +32,14 @@ pub struct PendingWrite {
     pub reply: oneshot::Sender<Result<Committed, ServiceError>>,
 }
 
-/// The state after the batch that a write was in, and the write's plan if it was a cycle.
+/// The state after the batch that a write was in, and what the write did if it was a cycle.
 pub struct Committed {
     pub cluster: Arc<Cluster>,
-    pub plan: Option<Plan>,
+    pub cycled: Option<Cycled>,
+}
+
+pub struct Cycled {
+    pub plan: Plan,
+    /// Whether the cycle ran out of its budget.
+    pub has_work_left: bool,
 }

@@ -18,7 +18,7 @@ use crate::planner::{Planner, VictimStrategy};
 /// How many cycles the checker may fall behind.
 const CHECKER_BACKLOG: usize = 64;
 /// With no timeout and no grace, jobs could trade places for ever without time passing.
-const MAX_CYCLES_PER_INSTANT: usize = 16;
+const MAX_ROUNDS_PER_INSTANT: usize = 16;
 
 pub struct RunResult<'a> {
     pub scenario: &'a Scenario<'a>,
@@ -201,10 +201,13 @@ impl<'a> Run<'a> {
         Ok(())
     }
 
-    /// Runs cycles until one frees no room. Returns false if it hits the limit on cycles first.
+    /// Runs rounds until one frees no room. Returns false if it hits the limit on rounds first.
     fn settle(&mut self) -> anyhow::Result<bool> {
-        for _ in 0..MAX_CYCLES_PER_INSTANT {
-            let ordered = self.cycle();
+        for _ in 0..MAX_ROUNDS_PER_INSTANT {
+            let mut ordered = self.cycle();
+            while self.planner.has_work_left() {
+                ordered.append(&mut self.cycle());
+            }
             let containers = self.cluster.index.containers;
             ordered.into_iter().try_for_each(|node| self.exchange_heartbeats(node))?;
             if self.cluster.index.containers == containers {

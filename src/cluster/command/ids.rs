@@ -5,6 +5,7 @@ use uuid::Uuid;
 use crate::cluster::types::Time;
 
 /// A repeatable source of version 7 UUIDs, which sort by time and so keep indexes compact.
+#[derive(Clone)]
 pub struct IdGenerator(fastrand::Rng);
 
 impl IdGenerator {

@@ -8,14 +8,14 @@ use foldhash::HashMap;
 use crate::cluster::{AppKey, Cluster, Policy, QueueKey};
 
 /// All that the share and the load of an app that holds nothing depend on.
-#[derive(Clone, Copy, PartialEq, Eq, Hash)]
+#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Hash)]
 pub struct EquivalenceClass {
     leaf: QueueKey,
     weight: u64,
 }
 
 impl EquivalenceClass {
-    /// The app must be active. The first app of a `fifo` leaf has no class, as its share is unique.
+    /// The first app of a `fifo` leaf has no class, as its share is unique.
     pub fn of(cluster: &Cluster, key: AppKey) -> Option<Self> {
         let (app, leaf) = (&cluster.apps[key], cluster.leaf(key));
         let is_first = || leaf.active.get_min().is_some_and(|first| first.1 == key);

@@ -50,6 +50,21 @@ pub fn work_at_stake(cluster: &Cluster, selection: &Selection, now: Time) -> Lin
     work
 }
 
+/// The moments from which a request's wait may count.
+#[derive(Clone, Copy)]
+pub struct WaitStart {
+    pub made_at: Time,
+    /// When the clock of its own app started.
+    pub clock: Option<Time>,
+}
+
+impl WaitStart {
+    pub fn of(cluster: &Cluster, timers: &StarvationTimers, request: &Request) -> Self {
+        let clock = timers.clocks(cluster, Entity::App(request.app)).fair_share;
+        Self { made_at: request.made_at, clock }
+    }
+}
+
 /// What one set of victims asks of its claimant's patience. Requests that are alike share it.
 #[derive(Clone)]
 pub struct Patience {
@@ -97,9 +112,12 @@ impl Patience {
     }
 
     pub fn waited(&self, cluster: &Cluster, timers: &StarvationTimers, request: &Request) -> Span {
-        let own = || timers.clocks(cluster, Entity::App(request.app)).fair_share;
-        let oldest = self.queues_since.into_iter().chain(self.app_is_cause.then(own).flatten());
-        timers.now - oldest.min().unwrap_or(timers.now).max(request.made_at)
+        self.waited_since(WaitStart::of(cluster, timers, request), timers.now)
+    }
+
+    fn waited_since(&self, start: WaitStart, now: Time) -> Span {
+        let own = start.clock.filter(|_| self.app_is_cause);
+        now - self.queues_since.into_iter().chain(own).min().unwrap_or(now).max(start.made_at)
     }
 
     pub fn conditions_for(
@@ -108,15 +126,45 @@ impl Patience {
         timers: &StarvationTimers,
         request: &Request,
     ) -> Conditions {
+        self.conditions_since(cluster, request, WaitStart::of(cluster, timers, request), timers.now)
+    }
+
+    /// The conditions for a request that is like `request`, but began to wait at `start`.
+    pub fn conditions_since(
+        &self,
+        cluster: &Cluster,
+        request: &Request,
+        start: WaitStart,
+        now: Time,
+    ) -> Conditions {
         let patience = cluster.leaf(request.app).settings.patience;
-        let waited = Linear::seconds(self.waited(cluster, timers, request)).times(SLACK);
+        let waited = Linear::seconds(self.waited_since(start, now)).times(SLACK);
         let size = request.ask.dominant_fraction(&cluster.capacity);
         let pairs = [
             (waited, Linear::seconds(self.longest).times(patience)),
             (waited.times(size), self.work.times(patience)),
         ];
-        Conditions { now: timers.now, pairs }
+        Conditions { now, pairs }
     }
+}
+
+/// No request that is at most as large as `request`, and has waited since `start` or later, has
+/// the patience for victims with `work` at stake before the time that this returns.
+pub fn not_before(
+    cluster: &Cluster,
+    timers: &StarvationTimers,
+    request: &Request,
+    start: WaitStart,
+    work: f64,
+) -> Time {
+    let queues = cluster.leaf(request.app).path[1..].iter();
+    let clocks = queues.map(|&queue| timers.starved(cluster, Entity::Queue(queue)));
+    let clocks = clocks.flat_map(|it| [it.fair_share, it.min_share]).chain([start.clock]);
+    let since = clocks.flatten().min().unwrap_or(timers.now).max(start.made_at);
+    let needed = cluster.leaf(request.app).settings.patience * work;
+    let seconds = needed / request.ask.dominant_fraction(&cluster.capacity);
+    // Sums of work differ by their rounding, which must not make this too late.
+    after(since, seconds * (1.0 - 1e-6)).map_or(Time::LAST, |at| at - Span::from_millis(1))
 }
 
 /// The two conditions of patience for one request. Each pairs the wait so far with the wait needed.

@@ -1,14 +1,12 @@
 //! When and where a node is kept for a starved request that has no victims, so that smaller work
 //! stops refilling it.
 
-use std::sync::Arc;
-
-use foldhash::HashMap;
-
 use super::preemption::PreemptionRequest;
 use super::quantize::quantize;
 use super::room::{UsageBasis, lacking};
-use crate::cluster::{Cluster, Container, Level, Node, NodeKey, Request, Reservation, Span, Time};
+use crate::cluster::{
+    Cluster, Container, Level, Node, NodeKey, Request, Reservation, Size, Span, Time, WaitReason,
+};
 
 /// After this many lapses, another no longer doubles the time that a reservation is given.
 const DOUBLINGS: usize = 12;
@@ -26,18 +24,10 @@ pub fn lapses_at(cluster: &Cluster, reservation: &Reservation) -> Option<Time> {
     Some(reservation.progress_at + timeout * (1 << lapses))
 }
 
-/// When a reservation could next lapse, or be made.
-pub fn next_change(cluster: &Cluster, now: Time) -> Option<Time> {
-    let lapses = cluster.reservations.values().filter_map(|it| lapses_at(cluster, it));
-    let is_full = cluster.reservations.len() >= most_at_once(cluster);
-    let waiting = cluster.index.waiting_apps.values().take_while(|_| !is_full);
-    let mut choice = NodeChoice::default();
-    let due = waiting.flat_map(|&app| cluster.apps[app].pending.values()).filter_map(|&key| {
-        let request = &cluster.requests[key];
-        let due = cluster.config.reserve_after.deadline(request.waited.since?)?;
-        (due > now && choice.find(cluster, request).is_some()).then_some(due)
-    });
-    lapses.chain(due).filter(|&at| at > now).min()
+/// Whether a request that is blocked for this reason waits for room that no victim makes.
+pub fn may_reserve(reason: WaitReason) -> bool {
+    use WaitReason::{Patience, PreemptionOff, Protected, RateLimit, VictimFloor};
+    matches!(reason, VictimFloor | Patience | Protected | RateLimit | PreemptionOff)
 }
 
 /// Finds room on a node that another leaf has reserved. A reservation yields to a claimant that
@@ -57,44 +47,40 @@ pub fn yielding(cluster: &Cluster, preemption: &PreemptionRequest) -> Option<(Le
     cluster.reservations.values().filter_map(has_room).min().map(|(level, _, node)| (level, node))
 }
 
-/// Chooses the node that a request would reserve. Requests that differ in nothing but their app
-/// share one answer, which is kept under the address of their ask.
-#[derive(Default)]
-pub struct NodeChoice(HashMap<usize, Option<NodeKey>>);
-
-impl NodeChoice {
-    pub fn find(&mut self, cluster: &Cluster, request: &Request) -> Option<NodeKey> {
-        let is_unlike_others =
-            request.spec.locality.has_hard_constraints() || !request.waited.lapsed_on.is_empty();
-        let node = if is_unlike_others {
-            nearest_to_fitting(cluster, request)
-        } else {
-            let known = self.0.entry(Arc::as_ptr(&request.ask).addr());
-            *known.or_insert_with(|| nearest_to_fitting(cluster, request))
-        };
-        node.filter(|_| {
-            !cluster.reservations.contains_key(&cluster.apps[request.app].seq)
-                && UsageBasis::Now.fits_every_max(cluster, request.app, &request.ask)
-        })
-    }
-}
-
-fn nearest_to_fitting(cluster: &Cluster, request: &Request) -> Option<NodeKey> {
+/// The node that a request would reserve, if its app had no reservation.
+pub fn choose_node(cluster: &Cluster, request: &Request) -> Option<NodeKey> {
     let ask = &request.ask;
-    let rank = |node: &Node| {
+    let rank = |&key: &NodeKey| {
+        let node = &cluster.nodes[key];
         let lapses = request.waited.lapsed_on.iter().filter(|id| **id == node.id).count();
-        let lacking = lacking(node, ask);
-        let part = |kind| lacking[kind] as f64 / cluster.capacity[kind] as f64;
+        let part = |kind| node.lacks(ask, kind) as f64 / cluster.capacity[kind] as f64;
         (lapses, quantize(ask.kinds.into_iter().map(part).fold(0.0, f64::max)), node.seq)
     };
-    let (key, node) = (cluster.nodes.iter())
-        .filter(|(_, node)| node.reserved_for.is_none() && ask.fits_in(&node.capacity))
-        .filter(|(_, node)| cluster.may_run_on(request, node))
-        .min_by_key(|(_, node)| rank(node))?;
-    // If any one container's end makes the room, nothing can refill it first, so fair order is
-    // enough.
+    let nearest = open_nodes(cluster, request).min_by_key(rank);
+    nearest.filter(|&node| could_be_refilled(&cluster.nodes[node], ask))
+}
+
+/// This is false if no request between `least` and an ask of `most` would reserve any node.
+pub fn could_choose_node(cluster: &Cluster, least: &Request, most: &Size) -> bool {
+    open_nodes(cluster, least).any(|node| could_be_refilled(&cluster.nodes[node], most))
+}
+
+fn open_nodes<'a>(cluster: &'a Cluster, request: &'a Request) -> impl Iterator<Item = NodeKey> {
+    let locality = &request.spec.locality;
+    let is_within_max = UsageBasis::Now.fits_every_max(cluster, request.app, &request.ask);
+    let named = cluster.nodes_within(locality, locality.relax_to);
+    let all = named.is_none().then(|| cluster.nodes.iter().map(|(key, _)| key));
+    let nodes = named.into_iter().flatten().chain(all.into_iter().flatten());
+    nodes.take_while(move |_| is_within_max).filter(move |&key| {
+        let node = &cluster.nodes[key];
+        node.reserved_for.is_none() && request.ask.fits_in(&node.capacity) && node.suits(locality)
+    })
+}
+
+/// If any one container's end makes the room, nothing can refill it first, so fair order is enough.
+fn could_be_refilled(node: &Node, ask: &Size) -> bool {
     let lacking = lacking(node, ask);
     let is_too_small =
-        |it: &Container| !it.is_leaving() && ask.kinds.any(|k| it.size[k] < lacking[k]);
-    node.containers.iter().any(is_too_small).then_some(key)
+        |it: &Container| !it.is_leaving() && ask.kinds.any(|kind| it.size[kind] < lacking[kind]);
+    node.containers.iter().any(is_too_small)
 }

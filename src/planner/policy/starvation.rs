@@ -1,5 +1,7 @@
 //! The starvation clocks: since when each app and queue has waited below its share or guarantee.
 
+use std::collections::BTreeMap;
+
 use foldhash::HashMap;
 
 use super::equivalence::Memo;
@@ -9,7 +11,7 @@ use crate::cluster::{AppKey, Clocks, Cluster, Entity, ReasonKind, ShareThreshold
 /// so a request that is served at once logs no clock at all.
 pub struct StarvationTimers {
     pub now: Time,
-    /// Every entity whose clocks run now or ran before, queues first.
+    /// The entities that were read, queues first. Any other is as the state has it.
     entities: Vec<Entity>,
     /// The clocks that differ from those in the state.
     changed: HashMap<Entity, Clocks>,
@@ -18,37 +20,41 @@ pub struct StarvationTimers {
 impl StarvationTimers {
     /// Reads every clock that could be running.
     pub fn read_all(cluster: &Cluster, now: Time) -> Self {
-        let may_differ = |entity: &Entity| {
-            is_waiting(cluster, *entity) || cluster.clocks(*entity) != Clocks::default()
-        };
         let index = &cluster.index;
-        let queues = index.queues.values().skip(1).copied().map(Entity::Queue).filter(may_differ);
         let idle = index.clocked_apps.values().filter(|&&app| cluster.apps[app].waiting == 0);
         let apps = index.waiting_apps.values().chain(idle).copied().map(Entity::App);
-        Self::read(cluster, now, queues.chain(apps).collect())
+        Self::read(cluster, now, clocked_queues(cluster).chain(apps).collect())
     }
 
     /// Reads the clocks of some entities only, which is enough for a question about them.
     pub fn read(cluster: &Cluster, now: Time, entities: Vec<Entity>) -> Self {
         let mut timers = Self { now, entities, changed: HashMap::default() };
-        timers.changed = timers.changes(cluster, |_| true).into_iter().collect();
+        timers.changed = timers.changes_of(cluster, &timers.entities).into_iter().collect();
         timers
     }
 
-    /// Reads the clocks again, and returns those that differ from the state's. An app is taken to
-    /// be as it was at the first reading, unless it `has_grown`.
+    /// Reads the clocks again, and returns those that differ from the state's: queues by name, and
+    /// then apps by age. An app is taken to be as it was at the first reading, unless it has `grown`.
     pub fn changes(
         &self,
         cluster: &Cluster,
-        has_grown: impl Fn(AppKey) -> bool,
+        grown: impl Iterator<Item = AppKey>,
     ) -> Vec<(Entity, Clocks)> {
+        let app = |entity: &Entity| if let Entity::App(app) = *entity { Some(app) } else { None };
+        let apps = self.changed.keys().filter_map(app).chain(grown);
+        let apps: BTreeMap<_, _> =
+            apps.filter_map(|app| Some((cluster.apps.get(app)?.seq, Entity::App(app)))).collect();
+        let queues = self.entities.iter().copied().take_while(|entity| app(entity).is_none());
+        self.changes_of(cluster, &queues.chain(apps.into_values()).collect::<Vec<_>>())
+    }
+
+    fn changes_of(&self, cluster: &Cluster, entities: &[Entity]) -> Vec<(Entity, Clocks)> {
         let mut memo = Memo::new();
         let change = |&entity: &Entity| {
             let (fair_share, min_share) = match entity {
                 Entity::App(app) => {
-                    let is_waiting = cluster.apps.get(app)?.waiting > 0;
                     let is_under = || is_under_trigger(cluster, entity);
-                    (is_waiting && memo.get(cluster, app, is_under), false)
+                    (is_waiting(cluster, entity) && memo.get(cluster, app, is_under), false)
                 }
                 Entity::Queue(_) if !is_waiting(cluster, entity) => (false, false),
                 Entity::Queue(_) => {
@@ -62,11 +68,7 @@ impl StarvationTimers {
             };
             (clocks != cluster.clocks(entity)).then_some((entity, clocks))
         };
-        let may_differ = |entity: &&Entity| match entity {
-            Entity::App(app) => has_grown(*app) || self.changed.contains_key(entity),
-            Entity::Queue(_) => true,
-        };
-        self.entities.iter().filter(may_differ).filter_map(change).collect()
+        entities.iter().filter_map(change).collect()
     }
 
     pub fn clocks(&self, cluster: &Cluster, entity: Entity) -> Clocks {
@@ -94,6 +96,17 @@ impl StarvationTimers {
     pub fn entities(&self) -> &[Entity] {
         &self.entities
     }
+}
+
+/// The queues whose clocks run or may have to start.
+pub fn clocked_queues(cluster: &Cluster) -> impl Iterator<Item = Entity> {
+    let below_root = cluster.index.queues.values().skip(1).copied().map(Entity::Queue);
+    below_root.filter(|&it| is_waiting(cluster, it) || cluster.clocks(it) != Clocks::default())
+}
+
+/// Whether the clock of a waiting app has to start or to stop.
+pub fn is_outdated(cluster: &Cluster, app: AppKey) -> bool {
+    cluster.apps[app].clocks.fair_share.is_some() != is_under_trigger(cluster, Entity::App(app))
 }
 
 fn is_waiting(cluster: &Cluster, entity: Entity) -> bool {

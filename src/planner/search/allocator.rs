@@ -1,22 +1,18 @@
 //! What can be done for one pending unit. The Allocate step acts on the answer, and `explain` words
 //! it.
 
+use std::collections::BTreeSet;
 use std::rc::Rc;
-use std::sync::Arc;
-
-use foldhash::HashMap;
 
 use super::allocated::Allocated;
 use super::node_fit::NodeFinder;
 use super::victims::{VictimSearch, VictimStrategy, first_found};
 use crate::cluster::{
-    Clocks, Cluster, Entity, Floor, Level, NodeKey, Pass, Queue, Request, Seq, Span, Time,
-    WaitReason,
+    Clocks, Cluster, Floor, Level, NodeKey, Pass, Queue, Request, Seq, Span, Time, WaitReason,
 };
 use crate::planner::policy::cause::{ClaimantPath, Depths};
 use crate::planner::policy::eligibility::{Eligibility, Protection};
-use crate::planner::policy::equivalence::EquivalenceClass;
-use crate::planner::policy::patience::Patience;
+use crate::planner::policy::patience::{Patience, WaitStart};
 use crate::planner::policy::preemption::{PreemptionRequest, Selection};
 use crate::planner::policy::room::UsageBasis;
 use crate::planner::policy::starvation::StarvationTimers;
@@ -35,17 +31,8 @@ pub struct Proposal {
     pub patience: Option<Patience>,
 }
 
-/// All that the decision depends on for a request that may run anywhere, if its app holds nothing.
-#[derive(PartialEq, Eq, Hash)]
-struct DecisionKey {
-    app: EquivalenceClass,
-    /// The address of the ask, which equal asks usually share.
-    ask: usize,
-    master: bool,
-    needs_master: bool,
-    /// Whether the app's own clock runs, and whether it has run out.
-    clock: (bool, bool),
-}
+/// What one decision costs besides its searches, in steps.
+const STEPS_PER_DECISION: u64 = 30;
 
 /// Decides for the units of one cycle. It keeps what it learns, so that equal asks share work.
 pub struct Allocator<'a> {
@@ -60,8 +47,14 @@ pub struct Allocator<'a> {
     victims_but_for_protection: VictimSearch,
     is_anything_protected: Option<bool>,
     has_auto_floors: Option<bool>,
-    /// The decisions since the last placement or claim.
-    decisions: HashMap<DecisionKey, Decision>,
+    last_before_cycle: Seq,
+    /// Without this, a starved request is taken to have no victims.
+    pub looks_for_victims: bool,
+    /// The request that was last considered, and how, until the next placement or claim.
+    latest: Option<(Seq, Decision)>,
+    /// The nodes whose free room is not for everyone, once someone has asked.
+    closed_nodes: Option<BTreeSet<NodeKey>>,
+    steps: u64,
 }
 
 impl<'a> Allocator<'a> {
@@ -83,7 +76,11 @@ impl<'a> Allocator<'a> {
             victims_but_for_protection: VictimSearch::new(unprotected),
             is_anything_protected: None,
             has_auto_floors: None,
-            decisions: HashMap::default(),
+            last_before_cycle,
+            looks_for_victims: true,
+            latest: None,
+            closed_nodes: None,
+            steps: 0,
         }
     }
 
@@ -92,8 +89,11 @@ impl<'a> Allocator<'a> {
     }
 
     pub fn note_change(&mut self, cluster: &Cluster, allocated: &Allocated) {
-        if !self.decisions.is_empty() {
-            self.decisions.clear();
+        self.latest = None;
+        if let Some(closed) = &mut self.closed_nodes
+            && cluster.nodes[allocated.node].is_at_container_limit()
+        {
+            closed.insert(allocated.node);
         }
         self.free.note_change(cluster, allocated.node);
         self.freeing.note_change(cluster, allocated.node);
@@ -101,21 +101,36 @@ impl<'a> Allocator<'a> {
         self.victims_but_for_protection.note_change(cluster, allocated);
     }
 
-    pub fn decide(&mut self, cluster: &Cluster, request: &Request) -> Decision {
-        match self.consider(cluster, request) {
-            Decision::Claim(proposal) => match self.delay(cluster, request, &proposal) {
-                Some(reason) => Decision::Wait { reason, starved: true },
-                None => Decision::Claim(proposal),
-            },
-            decision => decision,
-        }
+    /// The work done so far.
+    pub fn steps(&self) -> u64 {
+        let searches = self.victims.iter().chain([&self.victims_but_for_protection]);
+        let searches: u64 = searches.map(VictimSearch::steps).sum();
+        self.steps + self.free.steps() + self.freeing.steps() + searches
     }
 
-    /// What keeps a claim from being made just yet.
-    fn delay(&self, cluster: &Cluster, request: &Request, claim: &Proposal) -> Option<WaitReason> {
+    pub(super) fn count_steps(&mut self, steps: usize) {
+        self.steps += steps as u64;
+    }
+
+    pub fn decide(&mut self, cluster: &Cluster, request: &Request) -> Decision {
+        let decision = self.consider(cluster, request);
+        let Decision::Claim(proposal) = &decision else { return decision };
+        let start = WaitStart::of(cluster, self.timers, request);
+        let delay = self.delay(cluster, request, start, proposal);
+        delay.map_or(decision, |reason| Decision::Wait { reason, starved: true })
+    }
+
+    /// What keeps a claim from being made just yet, for a request that began to wait at `start`.
+    pub(super) fn delay(
+        &self,
+        cluster: &Cluster,
+        request: &Request,
+        start: WaitStart,
+        claim: &Proposal,
+    ) -> Option<WaitReason> {
         let now = self.timers.now;
         let victims = claim.selection.choice.victims;
-        let conditions = |it: &Patience| it.conditions_for(cluster, self.timers, request);
+        let conditions = |it: &Patience| it.conditions_since(cluster, request, start, now);
         if victims > 0 && cluster.apps[request.app].backoff.is_in_force(now) {
             Some(WaitReason::Backoff)
         } else if claim.patience.as_ref().is_some_and(|it| !conditions(it).are_met_at(now)) {
@@ -135,7 +150,8 @@ impl<'a> Allocator<'a> {
         }
     }
 
-    fn consider(&mut self, cluster: &Cluster, request: &Request) -> Decision {
+    /// Decides, but for what would delay a claim.
+    pub(super) fn consider(&mut self, cluster: &Cluster, request: &Request) -> Decision {
         let unstarved = |reason| Decision::Wait { reason, starved: false };
         if request.unclaimed() == 0 {
             return unstarved(WaitReason::Claimed);
@@ -144,33 +160,17 @@ impl<'a> Allocator<'a> {
             let held = cluster.apps[request.app].held;
             return unstarved(if held { WaitReason::MaxRunningApps } else { WaitReason::NoNode });
         }
-        let key = self.cache_key(cluster, request);
-        if let Some(decision) = key.as_ref().and_then(|key| self.decisions.get(key)) {
+        if let Some((_, decision)) = self.latest.as_ref().filter(|(seq, _)| *seq == request.seq) {
             return decision.clone();
         }
         let decision = self.consider_waiting(cluster, request);
-        if let Some(key) = key.filter(|_| !matches!(decision, Decision::Place(_))) {
-            self.decisions.insert(key, decision.clone());
-        }
+        self.latest = Some((request.seq, decision.clone()));
         decision
     }
 
-    fn cache_key(&self, cluster: &Cluster, request: &Request) -> Option<DecisionKey> {
-        let spec = &request.spec;
-        let entity = Entity::App(request.app);
-        let app = EquivalenceClass::of(cluster, request.app)
-            .filter(|_| spec.locality.is_anywhere() && cluster.reservation(request).is_none())?;
-        let clocks = [self.timers.clocks(cluster, entity), self.timers.starved(cluster, entity)];
-        Some(DecisionKey {
-            app,
-            ask: Arc::as_ptr(&request.ask).addr(),
-            master: spec.master,
-            needs_master: cluster.apps[request.app].pending_masters > 0,
-            clock: clocks.map(|clocks| clocks.fair_share.is_some()).into(),
-        })
-    }
-
-    fn consider_waiting(&mut self, cluster: &Cluster, request: &Request) -> Decision {
+    /// The request need not be one of the cluster's.
+    pub(super) fn consider_waiting(&mut self, cluster: &Cluster, request: &Request) -> Decision {
+        self.steps += STEPS_PER_DECISION;
         if cluster.master_cap_passed(request).is_some() {
             let starved = self.preemption(cluster, request).is_some();
             return Decision::Wait { reason: WaitReason::MasterShare, starved };
@@ -187,6 +187,7 @@ impl<'a> Allocator<'a> {
         let preemption = self.preemption(cluster, request);
         let bar = bar_to_claiming(cluster, request);
         if bar.is_none()
+            && self.looks_for_victims
             && let Some(preemption) = &preemption
             && let Some(selection) = self.claim(cluster, preemption)
         {
@@ -264,12 +265,27 @@ impl<'a> Allocator<'a> {
         let is_protected =
             self.is_anything_protected.get_or_insert_with(|| Protection::is_possible(cluster));
         let search = &mut self.victims_but_for_protection;
-        is_protected
+        (*is_protected && self.looks_for_victims)
             .then(|| search.find(cluster, preemption, VictimStrategy::Cheapest).selection)?
     }
 
     pub fn free_level(&mut self, cluster: &Cluster, request: &Request) -> Option<Level> {
         self.free.find(cluster, request).map(|(level, _)| level)
+    }
+
+    /// The terms on which a pass of this cycle takes victims.
+    pub(super) fn eligibility(&self, pass: Pass) -> Eligibility {
+        Eligibility::new(pass, self.timers.now, self.last_before_cycle)
+    }
+
+    /// The nodes on which an ask that fits may yet be refused the room.
+    pub(super) fn closed_nodes(&mut self, cluster: &Cluster) -> &BTreeSet<NodeKey> {
+        self.closed_nodes.get_or_insert_with(|| {
+            let nodes = cluster.nodes.iter();
+            let closed =
+                nodes.filter(|(_, it)| it.reserved_for.is_some() || it.is_at_container_limit());
+            closed.map(|(key, _)| key).collect()
+        })
     }
 
     fn is_path_starved(&self, cluster: &Cluster, request: &Request) -> bool {

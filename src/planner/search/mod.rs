@@ -2,5 +2,8 @@
 
 pub mod allocated;
 pub mod allocator;
+pub mod dominance;
 pub mod node_fit;
+pub mod probe;
+pub mod ruling;
 pub mod victims;

@@ -4,9 +4,11 @@ use std::sync::Arc;
 
 use uuid::Uuid;
 
-use super::allocate::{PassedOver, allocate};
+use super::allocate::allocate;
 use crate::cluster::{Advice, Claim, Cluster, Event, IdGenerator, Seq, Transaction};
+use crate::planner::backlog::Backlog;
 use crate::planner::policy::starvation::StarvationTimers;
+use crate::planner::round::{Budget, Round};
 use crate::planner::search::allocator::Allocator;
 
 /// Runs Allocate on a copy of the state in which preemption is on, and records its claims as
@@ -15,22 +17,24 @@ pub fn observe(
     tx: &mut Transaction,
     timers: &StarvationTimers,
     last_before_cycle: Seq,
-    passed: &[PassedOver],
+    backlog: &Backlog,
+    budget: Budget,
     ids: &mut IdGenerator,
 ) {
     let preemption = &tx.config.preemption;
-    let is_new = |request| !tx.requests[request].waited.advised;
-    if !preemption.enabled || !preemption.observe_only || !passed.iter().any(|it| is_new(it.key)) {
+    if !preemption.enabled || !preemption.observe_only || tx.blocked.is_empty() {
         return;
     }
     let mut copy = Cluster::clone(tx);
     Arc::make_mut(&mut copy.config).preemption.observe_only = false;
     let mut trial = Transaction::new(&mut copy, tx.now);
-    allocate(&mut trial, Allocator::new(timers, last_before_cycle), Uuid::nil(), ids);
+    let allocator = Allocator::new(timers, last_before_cycle);
+    allocate(&mut trial, backlog, &mut Round::new(tx.seq, budget), allocator, Uuid::nil(), ids);
 
-    let blocked: foldhash::HashSet<_> = passed.iter().map(|it| it.key).collect();
-    let claims = copy.claims.range(tx.seq + 1..).map(|(_, claim)| claim);
-    let claims = claims.filter(|claim| blocked.contains(&claim.request) && is_new(claim.request));
+    let claims = copy.claims.range(tx.seq + 1..).map(|(_, claim)| claim).filter(|claim| {
+        let request = &tx.requests[claim.request];
+        tx.blocked_as(request).is_some() && !request.waited.advised
+    });
     for advice in claims.filter_map(|claim| advice(&copy, claim)).collect::<Vec<_>>() {
         tx.record(Event::PreemptionAdvised(Box::new(advice)));
     }

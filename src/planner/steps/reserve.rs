@@ -1,12 +1,18 @@
 //! The Reserve step: making and ending reservations.
 
-use foldhash::HashSet;
+use std::collections::BTreeMap;
 
-use super::allocate::PassedOver;
 use crate::cluster::event::ReservationMade;
-use crate::cluster::{Event, Reservation, ReservationEnd, Transaction, WaitReason};
-use crate::planner::policy::reservation::{NodeChoice, lapses_at, most_at_once};
+use crate::cluster::{
+    Cluster, Event, NodeKey, RequestKey, Reservation, ReservationEnd, Seq, Time, Transaction,
+};
+use crate::planner::backlog::{Backlog, Cohort, Extremes, Likeness, Subtree};
+use crate::planner::policy::reservation::{
+    choose_node, could_choose_node, lapses_at, may_reserve, most_at_once,
+};
 use crate::planner::policy::room::{UsageBasis, lacking};
+use crate::planner::round::Round;
+use crate::planner::search::probe;
 
 /// Ends the reservations that no longer hold. This comes before Allocate, so that others can have
 /// the room in the same cycle.
@@ -32,52 +38,103 @@ pub fn review(tx: &mut Transaction) {
     }
 }
 
-/// Ends the reservations that Allocate has made needless, and then reserves nodes for the requests
-/// that have been blocked longest.
-pub fn reserve(tx: &mut Transaction, passed: &[PassedOver]) {
-    use WaitReason::{Patience, PreemptionOff, Protected, RateLimit, VictimFloor};
-    let blocked = passed.iter().filter(|it| {
-        matches!(it.blocked.reason, VictimFloor | Patience | Protected | RateLimit | PreemptionOff)
-    });
-    let blocked = blocked.map(|it| it.key);
-    let mut holders: HashSet<_> = tx.reservations.values().map(|it| it.request).collect();
-    let still_blocked: HashSet<_> = blocked.clone().filter(|key| holders.remove(key)).collect();
+/// Ends the reservations that Allocate has made needless.
+pub fn release(tx: &mut Transaction) {
     for &Reservation { request, node, served, .. } in tx.reservations.clone().values() {
         if served {
             tx.end_reservation(request, node, ReservationEnd::Served);
-        } else if !still_blocked.contains(&request) {
+        } else if !tx.blocked_as(&tx.requests[request]).is_some_and(may_reserve) {
             tx.end_reservation(request, node, ReservationEnd::Unwanted);
         }
     }
-    if tx.reservations.len() >= most_at_once(tx) {
-        return;
+}
+
+/// Reserves nodes for the requests that have been blocked longest. Returns when the next one will
+/// have been blocked for long enough.
+pub fn reserve(tx: &mut Transaction, backlog: &Backlog, round: &mut Round) -> Option<Time> {
+    let from = round.reserve_from.take();
+    let mut steps_left = round.budget.0 / 2;
+    // A request that only another's new reservation gives a node waits for the next cycle.
+    let before = Cluster::clone(tx);
+    let mut longest_first = ByBlockedSince::default();
+    for (cohort, members) in backlog.cohorts() {
+        if !matches!(cohort, Cohort::Alone(app) if tx.reservations.contains_key(&tx.apps[app].seq))
+        {
+            longest_first.add(members);
+        }
+    }
+    while tx.reservations.len() < most_at_once(tx) {
+        let (blocked @ (since, _), members) = longest_first.0.pop_first()?;
+        let due = tx.config.reserve_after.deadline(since)?;
+        if due > tx.now {
+            return Some(due);
+        } else if from.is_some_and(|from| blocked < from) {
+            members.halves().into_iter().flatten().for_each(|half| longest_first.add(half));
+            continue;
+        } else if steps_left == 0 && from != Some(blocked) {
+            round.reserve_from = Some(blocked);
+            return None;
+        }
+        steps_left = steps_left.saturating_sub(tx.nodes.len() as u64);
+        let has_changed = tx.seq > before.seq;
+        if !could_reserve(&before, members) || (has_changed && !could_reserve(tx, members)) {
+            continue;
+        }
+        let request = match members.halves() {
+            Some(halves) if members.likeness() < Likeness::Class => {
+                halves.iter().for_each(|half| longest_first.add(half));
+                continue;
+            }
+            _ => longest_first.take_longest(members),
+        };
+        let has_one = tx.reservations.contains_key(&tx.apps[tx.requests[request].app].seq);
+        if let Some(node) = choose_node(tx, &tx.requests[request]).filter(|_| !has_one) {
+            make_reservation(tx, request, node);
+        }
+    }
+    None
+}
+
+/// The groups that have a member which may reserve, by the one that has been blocked longest.
+#[derive(Default)]
+struct ByBlockedSince<'b>(BTreeMap<(Time, Seq), &'b Subtree>);
+
+impl<'b> ByBlockedSince<'b> {
+    fn add(&mut self, members: &'b Subtree) {
+        self.0.extend(members.group.longest_blocked.map(|blocked| (blocked, members)));
     }
 
-    let mut choice = NodeChoice::default();
-    let now = tx.now;
-    let candidate = |key| {
-        let request = &tx.requests[key];
-        let since = request.waited.since.unwrap_or(now);
-        let is_due = tx.config.reserve_after.has_passed(since, now);
-        (is_due && choice.find(tx, request).is_some()).then_some((since, request.seq, key))
-    };
-    let mut due: Vec<_> = blocked.filter_map(candidate).collect();
-    due.sort_unstable();
-    for (.., key) in due {
-        let request = &tx.requests[key];
-        let Some(node) = choice.find(tx, request).map(|node| &tx.nodes[node]) else {
-            continue;
-        };
-        let lacking = lacking(node, &request.ask);
-        tx.record(Event::ReservationMade(ReservationMade {
-            node: node.id.clone(),
-            app: tx.apps[request.app].id.clone(),
-            request: request.id.clone(),
-            lacking: tx.dimensions.totals(&lacking, lacking.positive()),
-        }));
-        if tx.reservations.len() == most_at_once(tx) {
-            return;
+    /// Adds all members of a group but the one that has been blocked longest, and returns that.
+    fn take_longest(&mut self, mut members: &'b Subtree) -> RequestKey {
+        while let Some([one, other]) = members.halves() {
+            let is_in_one = one.group.longest_blocked == members.group.longest_blocked;
+            self.add(if is_in_one { other } else { one });
+            members = if is_in_one { one } else { other };
         }
-        choice = NodeChoice::default();
+        members.group.line.least.1
     }
+}
+
+/// This is false if no member has a node to reserve.
+fn could_reserve(cluster: &Cluster, members: &Subtree) -> bool {
+    let member = &cluster.requests[members.group.line.least.1];
+    match members.likeness() {
+        Likeness::Nothing => true,
+        Likeness::Class => choose_node(cluster, member).is_some(),
+        Likeness::Kinds | Likeness::Site | Likeness::Ask => {
+            let Extremes { least, most } = probe::bounds(cluster, member, members);
+            could_choose_node(cluster, &least, &most.ask)
+        }
+    }
+}
+
+pub fn make_reservation(tx: &mut Transaction, request: RequestKey, node: NodeKey) {
+    let (request, node) = (&tx.requests[request], &tx.nodes[node]);
+    let lacking = lacking(node, &request.ask);
+    tx.record(Event::ReservationMade(ReservationMade {
+        node: node.id.clone(),
+        app: tx.apps[request.app].id.clone(),
+        request: request.id.clone(),
+        lacking: tx.dimensions.totals(&lacking, lacking.positive()),
+    }));
 }

@@ -10,9 +10,7 @@ pub fn log_clocks(tx: &mut Transaction, timers: &StarvationTimers) {
         Event::ContainerPlaced(placed) => tx.app_key(&placed.app),
         _ => None,
     });
-    let grown: foldhash::HashSet<_> = placed.collect();
-    for (entity, Clocks { fair_share, min_share }) in timers.changes(tx, |app| grown.contains(&app))
-    {
+    for (entity, Clocks { fair_share, min_share }) in timers.changes(tx, placed) {
         let (queue, app) = tx.names(entity);
         tx.record(Event::StarvationChanged(StarvationChanged {
             queue,

@@ -1,5 +1,7 @@
 //! The planner against the checker's brute force, on random histories and on chosen cases.
 
+mod backlog;
+mod budget;
 mod histories;
 mod search;
 pub mod support;

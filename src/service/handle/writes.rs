@@ -6,10 +6,14 @@ use tokio::sync::{mpsc, oneshot};
 
 use super::Service;
 use crate::cluster::command::Command;
-use crate::cluster::{Cluster, Name, Plan};
+use crate::cluster::{Cluster, Name};
+use crate::planner::UNITS_PER_CYCLE;
 use crate::service::error::ServiceError;
 use crate::service::procedure::Procedure;
-use crate::service::write::{Committed, PendingWrite, WriteOp};
+use crate::service::write::{Committed, Cycled, PendingWrite, WriteOp};
+
+/// A caller that asks for a plan is answered after this many cycles, even if work is left.
+const CYCLES_PER_CALL: usize = 200;
 
 impl Service {
     /// Returns once the command is durable, with a state that includes it.
@@ -31,8 +35,24 @@ impl Service {
         Ok(self.submit(actor, WriteOp::Procedure(steps)).await?.cluster)
     }
 
-    pub async fn run_cycle(&self, actor: &Name) -> Result<Plan, ServiceError> {
-        self.submit(actor, WriteOp::Cycle).await?.plan.ok_or(ServiceError::Fault)
+    /// Runs cycles to the end of the round, with other writes between them, and sums them up as one
+    /// plan.
+    pub async fn run_round(&self, actor: &Name) -> Result<Cycled, ServiceError> {
+        let mut round = self.run_cycle(actor).await?;
+        for _ in 1..CYCLES_PER_CALL {
+            let units = round.plan.placements.len() + round.plan.claims.len();
+            if !round.has_work_left || units >= UNITS_PER_CYCLE {
+                break;
+            }
+            let Cycled { plan, has_work_left } = self.run_cycle(actor).await?;
+            round.plan.append(plan);
+            round.has_work_left = has_work_left;
+        }
+        Ok(round)
+    }
+
+    async fn run_cycle(&self, actor: &Name) -> Result<Cycled, ServiceError> {
+        self.submit(actor, WriteOp::Cycle).await?.cycled.ok_or(ServiceError::Fault)
     }
 
     pub(super) async fn submit(

@@ -4,10 +4,11 @@ use std::panic::{AssertUnwindSafe, catch_unwind};
 use std::time::Instant;
 
 use crate::cluster::command::{Command, Finished};
-use crate::cluster::{AuditRow, Event, Name, Outcome, Plan, Time, Transaction};
+use crate::cluster::{AuditRow, Event, Name, Outcome, Time, Transaction};
 use crate::explain::sentence;
 use crate::planner::Planner;
-use crate::service::write::{SCHEDULER, WriteOp};
+use crate::service::ids::random_ids;
+use crate::service::write::{Cycled, SCHEDULER, WriteOp};
 use crate::service::{Service, ServiceError};
 use crate::store::{LogEntry, Replay};
 use crate::support::quantity;
@@ -53,7 +54,7 @@ impl Batch {
         planner: &mut Planner,
         actor: &Name,
         op: &mut WriteOp,
-    ) -> Result<Option<Plan>, ServiceError> {
+    ) -> Result<Option<Cycled>, ServiceError> {
         catch_unwind(AssertUnwindSafe(|| self.run(service, planner, actor, op))).unwrap_or_else(
             |_| {
                 // The state is rebuilt by replay, since cloning it before every write would make
@@ -61,6 +62,10 @@ impl Batch {
                 self.after = self.before.clone();
                 for entry in &self.entries {
                     self.after.step(entry, &mut Vec::new()).expect("the entry was applied before");
+                }
+                if let WriteOp::Cycle = op {
+                    // Its index may be half written.
+                    *planner = Planner::new(random_ids());
                 }
                 Err(ServiceError::Fault)
             },
@@ -73,7 +78,7 @@ impl Batch {
         planner: &mut Planner,
         actor: &Name,
         op: &mut WriteOp,
-    ) -> Result<Option<Plan>, ServiceError> {
+    ) -> Result<Option<Cycled>, ServiceError> {
         let at = if let WriteOp::Observation(_, at) = op { *at } else { self.now };
         let mut tx = Transaction::new(&mut self.after.cluster, at);
         let now = tx.now;
@@ -124,7 +129,7 @@ impl Batch {
         }
         self.audit_rows.extend(audit_rows);
         self.advised += plan.as_ref().map_or(0, |plan| plan.advice.len() as u64);
-        Ok(plan)
+        Ok(plan.map(|plan| Cycled { plan, has_work_left: planner.has_work_left() }))
     }
 
     /// Tells the operator what a committed batch did to tenants and nodes.

@@ -9,14 +9,15 @@ use std::time::Instant;
 use super::Writer;
 use super::batch::Batch;
 use crate::cluster::command::Finished;
-use crate::cluster::{Name, Plan, Time};
+use crate::cluster::{Name, Time};
 use crate::planner::Planner;
 use crate::service::ServiceError;
 use crate::service::ids::random_ids;
-use crate::service::write::{Committed, PendingWrite, WriteOp};
+use crate::service::liveness::PULSE;
+use crate::service::write::{Committed, Cycled, PendingWrite, WriteOp};
 use crate::store::{Lease, StoreError};
 
-type Answer = Result<Option<Plan>, ServiceError>;
+type Answer = Result<Option<Cycled>, ServiceError>;
 
 impl Writer {
     /// Decides `writes` in their order at the time `now`, commits them and answers them.
@@ -87,7 +88,21 @@ impl Writer {
             let decided = writes.into_iter().map(decide).collect();
             (batch, decided, planner)
         });
+        let deciding = self.listen_during(deciding);
         Ok(lease.keep_during(deciding).await?.expect("a batch catches its panics"))
+    }
+
+    /// Heartbeats are answered or queued while a batch is decided, so that time counts against a
+    /// node that sends none. It does not once the queue is full.
+    async fn listen_during<T>(&self, work: impl Future<Output = T>) -> T {
+        let mut work = std::pin::pin!(work);
+        loop {
+            match tokio::time::timeout(PULSE, &mut work).await {
+                Ok(done) => return done,
+                Err(_) if self.queue.capacity() > 0 => self.service.liveness.pulse(),
+                Err(_) => {}
+            }
+        }
     }
 
     /// Which of `apps` have finished. One that is still in memory counts too, since it may leave
@@ -135,7 +150,7 @@ impl Writer {
     fn answer(&self, write: PendingWrite, answer: Answer) {
         self.service.metrics.answered(&write.op, matches!(answer, Err(ServiceError::Fault)));
         let cluster = self.service.published.borrow().cluster.clone();
-        _ = write.reply.send(answer.map(|plan| Committed { cluster, plan }));
+        _ = write.reply.send(answer.map(|cycled| Committed { cluster, cycled }));
     }
 }
 

@@ -90,23 +90,31 @@ impl Writer {
             cycles.reset_after(wait);
         }
         let mut planner = Planner::new(random_ids());
+        // The writes that came during a cycle go before the next, or their nodes would seem silent.
+        let mut writes_first = 0;
         loop {
+            let may_cycle = self.cycle.is_some() && writes_first == 0;
             let mut writes = Vec::new();
             let gathering = stop.run_until_cancelled(async {
                 tokio::select! {
                     _ = self.queue.recv_many(&mut writes, WRITES_PER_BATCH) => {}
-                    _ = cycles.tick(), if self.cycle.is_some() => writes.push(own_write(WriteOp::Cycle).0),
+                    _ = cycles.tick(), if may_cycle => writes.push(own_write(WriteOp::Cycle).0),
                     _ = pulses.tick() => {}
                 }
             });
             let Some(()) = lease.keep_during(gathering).await? else { return Ok(()) };
             let began = Instant::now();
-            let is_cycle = matches!(writes[..], [PendingWrite { op: WriteOp::Cycle, .. }]);
+            let is_cycle = |write: &PendingWrite| matches!(write.op, WriteOp::Cycle);
+            writes.sort_by_key(is_cycle);
+            let has_cycle = writes.last().is_some_and(is_cycle);
+            writes_first = usize::saturating_sub(writes_first, writes.len());
             planner = self.turn(&mut lease, writes, planner).await?;
-            // Without this pause, cycles that fill their period would let only one batch of writes
-            // through between two of them.
-            if is_cycle && began.elapsed() > period / 2 {
-                cycles.reset_after(period / 2);
+            if has_cycle {
+                writes_first = self.queue.len();
+                // Without a pause, only one batch of writes would get through between two cycles.
+                if planner.has_work_left() || began.elapsed() > period / 2 {
+                    cycles.reset_after(began.elapsed().min(period) / 2);
+                }
             }
         }
     }

@@ -57,6 +57,11 @@ impl Request {
         self.pending().saturating_sub(self.claims)
     }
 
+    /// Whether a cycle has to decide about it: it waits, and some unit of it has no claim.
+    pub fn is_open(&self) -> bool {
+        self.waiting && self.unclaimed() > 0
+    }
+
     pub fn is_pending(&self, index: u32) -> bool {
         let is_fresh = (self.issued..self.spec.count).contains(&index);
         self.pending() > 0 && (is_fresh || self.returned.contains(&index))

@@ -209,7 +209,7 @@ impl Generator {
         self.some_of(fields)
     }
 
-    fn locality(&mut self) -> Value {
+    pub fn locality(&mut self) -> Value {
         let (nodes, racks) = ([self.pick(&NODES), self.pick(&NODES)], [self.pick(&RACKS)]);
         let wide = self.pick(&["rack", "any"]);
         self.pick(&[

@@ -6,7 +6,8 @@ use std::f64::consts::LN_2;
 use serde::de::DeserializeOwned;
 use serde_json::{Value, json};
 
-use crate::checker::oracle;
+use super::plain_cycle;
+use crate::checker::{self, oracle};
 use crate::cluster::command::{Command, Finished};
 use crate::cluster::event::VERSION;
 use crate::cluster::snapshot::Restore;
@@ -19,12 +20,24 @@ pub fn parse<T: DeserializeOwned>(value: Value) -> T {
     serde_json::from_value(value).unwrap()
 }
 
+/// What each cycle is held to. Each includes those before it.
+#[derive(Clone, Copy, PartialEq, PartialOrd)]
+pub enum Standard {
+    /// The checker finds no violation.
+    Legal,
+    /// It logs the same events as a cycle that visits every request.
+    PlainCycle,
+    /// The checker's brute force agrees with each decision, which is slow for a long backlog.
+    BruteForce,
+}
+
 pub struct Harness {
     pub cluster: Cluster,
     pub now: Time,
     pub log: Vec<(Time, Event)>,
     finished: Finished,
     pub planner: Planner,
+    pub standard: Standard,
 }
 
 impl Harness {
@@ -35,6 +48,7 @@ impl Harness {
             log: Vec::new(),
             finished: Finished::new(),
             planner: Planner::new(IdGenerator::from_seed(0)),
+            standard: Standard::BruteForce,
         };
         harness.configure(config);
         harness
@@ -67,8 +81,11 @@ impl Harness {
     }
 
     pub fn app(&mut self, app: &str, queue: &str) {
-        let spec = parse(json!({"queue": queue}));
-        self.execute(Command::PutApp { app: Name::known(app), spec }).unwrap();
+        self.app_with(app, json!({"queue": queue}));
+    }
+
+    pub fn app_with(&mut self, app: &str, spec: Value) {
+        self.execute(Command::PutApp { app: Name::known(app), spec: parse(spec) }).unwrap();
     }
 
     pub fn request(&mut self, app: &str, request: &str, spec: Value) {
@@ -89,15 +106,39 @@ impl Harness {
         tx.events
     }
 
+    /// What a cycle would do that visits every request.
+    pub fn plain_plan(&self, silent: &[Name]) -> Vec<Event> {
+        let mut after = self.cluster.clone();
+        let mut tx = Transaction::new(&mut after, self.now);
+        plain_cycle::cycle(&mut tx, silent, &mut self.planner.ids.clone());
+        tx.events
+    }
+
     pub fn cycle(&mut self, silent: &[Name]) -> Vec<Event> {
         let before = self.cluster.clone();
+        let expected = (self.standard >= Standard::PlainCycle).then(|| self.plain_plan(silent));
         let mut tx = Transaction::new(&mut self.cluster, self.now);
         self.planner.cycle(&mut tx, silent);
         let events = tx.events;
-        let violations = oracle::check(&before, self.now, silent, &events);
+        let report: Vec<_> = if self.standard == Standard::BruteForce {
+            oracle::check(&before, self.now, silent, &events)
+                .iter()
+                .map(ToString::to_string)
+                .collect()
+        } else {
+            checker::check(&before, self.now, &events).iter().map(ToString::to_string).collect()
+        };
         self.append(&events);
-        let report: Vec<_> = violations.iter().map(ToString::to_string).collect();
         assert!(report.is_empty(), "after event {}:\n{}", before.seq, report.join("\n"));
+        if let Some(expected) = expected {
+            let same = events.iter().zip(&expected).take_while(|(one, other)| one == other).count();
+            assert_eq!(
+                events.get(same),
+                expected.get(same),
+                "after event {}",
+                before.seq + same as u64
+            );
+        }
         events
     }
 

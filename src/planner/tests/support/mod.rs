@@ -2,4 +2,6 @@
 
 pub mod generator;
 pub mod harness;
+pub mod history;
 pub mod node;
+mod plain_cycle;

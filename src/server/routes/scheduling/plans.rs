@@ -39,8 +39,10 @@ pub async fn make_plan(
 ) -> Reply<Json<PlanReply>> {
     let options = if body.bytes.is_empty() { PlanOrder::default() } else { body.json()? };
     let PlanOrder { dry_run, at, config, requests, advance } = options;
-    let (plan, shares) = if dry_run {
-        service.dry_run(at, DryRunInput { config, requests, advance, silent: Vec::new() }).await?
+    let (plan, shares, unfinished) = if dry_run {
+        let input = DryRunInput { config, requests, advance, silent: Vec::new() };
+        let (plan, shares) = service.dry_run(at, input).await?;
+        (plan, shares, false)
     } else if at.is_some() || config.is_some() || advance.is_some() || !requests.is_empty() {
         return Err(Refusal::invalid(
             "dry_run",
@@ -49,9 +51,10 @@ pub async fn make_plan(
         .into());
     } else {
         require(&caller, ADMINS, "a plan that is not a dry run")?;
-        (service.run_cycle(&caller.actor).await?, Vec::new())
+        let round = service.run_round(&caller.actor).await?;
+        (round.plan, Vec::new(), round.has_work_left)
     };
-    Ok(Json(PlanReply { plan: with_sentences(plan), shares }))
+    Ok(Json(PlanReply { plan: with_sentences(plan), shares, unfinished }))
 }
 
 /// List the plans

@@ -1,0 +1,169 @@
+//! The budget of a cycle, and how the next one goes on where it ran out.
+//!
+//! A *round* is as many cycles as it takes to reach every waiting request, which is nearly always
+//! one. The budget is in steps and not in time, so that a busy machine makes the same decisions.
+
+use std::collections::BTreeMap;
+
+use foldhash::{HashMap, HashSet};
+
+use super::backlog::{Cohort, Position};
+use crate::cluster::{Cluster, QueueKey, Seq, Time};
+
+/// A cycle makes at most this many placements and claims, whatever its budget.
+pub const UNITS_PER_CYCLE: usize = 100_000;
+/// What it costs to log a placement, a claim or a warning.
+const STEPS_PER_EVENT: u64 = 100;
+/// A leaf whose turn it is not gets this many steps, to take the free room that is due to it.
+const STEPS_PER_GLANCE: u64 = 1_000;
+
+/// How many steps a cycle may spend on the units that it serves, and again on those that wait.
+#[derive(Clone, Copy)]
+pub struct Budget(pub u64);
+
+impl Budget {
+    pub const UNLIMITED: Self = Self(u64::MAX);
+
+    /// Each cycle learns the cluster afresh, and that must leave most of the budget.
+    pub fn for_cluster(cluster: &Cluster) -> Self {
+        Self((400_000 + 200 * cluster.nodes.len() + 4 * cluster.index.containers) as u64)
+    }
+}
+
+/// Where each line of a leaf goes on.
+pub type LeafProgress = Vec<(Cohort, Position)>;
+
+pub struct Round {
+    pub budget: Budget,
+    /// The last event before the round.
+    pub began: Seq,
+    /// If nothing has been logged since, time changes nothing before this.
+    pub quiet_until: Time,
+    /// The requests that were blocked before this one have been offered a reservation.
+    pub reserve_from: Option<(Time, Seq)>,
+    /// The leaves that were left halfway.
+    bookmarks: HashMap<QueueKey, BTreeMap<Cohort, Position>>,
+    /// The leaves whose every request has been reached.
+    reached: HashSet<QueueKey>,
+    /// The leaves that must let those go first for which the budget did not last.
+    had_turn: HashSet<QueueKey>,
+    has_reached_all: bool,
+}
+
+impl Round {
+    pub fn new(began: Seq, budget: Budget) -> Self {
+        let (bookmarks, reached, had_turn) = Default::default();
+        Self {
+            budget,
+            began,
+            quiet_until: Time::LAST,
+            reserve_from: None,
+            bookmarks,
+            reached,
+            had_turn,
+            has_reached_all: false,
+        }
+    }
+
+    pub fn is_over(&self) -> bool {
+        self.has_reached_all && self.reserve_from.is_none()
+    }
+
+    /// Where the line of a cohort starts in this cycle.
+    pub fn bookmark(&self, leaf: QueueKey, cohort: Cohort) -> Position {
+        self.bookmarks.get(&leaf).and_then(|it| it.get(&cohort)).copied().unwrap_or_default()
+    }
+}
+
+/// The account of one Allocate step.
+pub struct Spending<'r> {
+    round: &'r mut Round,
+    /// The allocator's count of steps when it was last read.
+    counted: u64,
+    units: usize,
+    on_serving: u64,
+    on_passing: u64,
+    leaves: HashMap<QueueKey, LeafAccount>,
+}
+
+struct LeafAccount {
+    is_attended_to: bool,
+    steps_left: u64,
+}
+
+impl<'r> Spending<'r> {
+    pub fn new(round: &'r mut Round) -> Self {
+        let leaves = HashMap::default();
+        Self { round, counted: 0, units: 0, on_serving: 0, on_passing: 0, leaves }
+    }
+
+    pub fn may_serve(&self) -> bool {
+        self.on_serving < self.round.budget.0 && self.units < UNITS_PER_CYCLE
+    }
+
+    /// Whether a leaf is judged in full in this cycle. Otherwise it is only offered free room.
+    pub fn attends_to(&mut self, leaf: QueueKey) -> bool {
+        let Round { budget: Budget(budget), had_turn, .. } = &*self.round;
+        let account = self.leaves.entry(leaf).or_insert_with(|| {
+            let is_attended_to = self.on_passing < *budget && !had_turn.contains(&leaf);
+            // One leaf gets only half, so that its backlog delays no other.
+            let steps_left = if is_attended_to { budget / 2 } else { STEPS_PER_GLANCE };
+            LeafAccount { is_attended_to, steps_left }
+        });
+        account.is_attended_to
+    }
+
+    /// Books the steps that served a unit, given the allocator's count.
+    pub fn served(&mut self, events: usize, steps: u64) {
+        self.on_serving += self.count(steps) + events as u64 * STEPS_PER_EVENT;
+        self.units += 1;
+    }
+
+    /// Books steps that served nobody, and tells whether the leaf may go on.
+    pub fn passed(&mut self, leaf: QueueKey, steps: u64) -> bool {
+        let spent = self.count(steps);
+        let account = self.leaves.get_mut(&leaf).expect("the leaf has had a turn");
+        account.steps_left = account.steps_left.saturating_sub(spent);
+        if account.is_attended_to {
+            self.on_passing += spent;
+            if self.on_passing >= self.round.budget.0 {
+                account.steps_left = 0;
+            }
+        }
+        account.steps_left > 0
+    }
+
+    /// Tells the round how far each leaf has got.
+    pub fn close(self, leaves: HashMap<QueueKey, LeafProgress>) {
+        let is_cut_short = !self.may_serve();
+        let Self { round, leaves: accounts, .. } = self;
+        let is_left_out = |(leaf, account): (_, &LeafAccount)| {
+            !account.is_attended_to && !round.had_turn.contains(leaf)
+        };
+        if accounts.iter().any(is_left_out) {
+            round.had_turn.extend(accounts.iter().filter(|it| it.1.is_attended_to).map(|it| *it.0));
+        } else {
+            round.had_turn.clear();
+        }
+
+        round.has_reached_all = !is_cut_short;
+        for (leaf, lines) in leaves {
+            let account = accounts.get(&leaf);
+            if account.is_some_and(|it| !it.is_attended_to) {
+                // A glance judges nobody, so the leaf stays where it was.
+            } else if lines.iter().all(|&(_, next)| next == Position::END) {
+                round.bookmarks.remove(&leaf);
+                round.reached.insert(leaf);
+            } else if account.is_some_and(|it| it.steps_left == 0)
+                || round.bookmarks.contains_key(&leaf)
+            {
+                round.bookmarks.insert(leaf, lines.into_iter().collect());
+            }
+            round.has_reached_all &= round.reached.contains(&leaf);
+        }
+    }
+
+    fn count(&mut self, steps: u64) -> u64 {
+        steps - std::mem::replace(&mut self.counted, steps)
+    }
+}

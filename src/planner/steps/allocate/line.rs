@@ -1,0 +1,145 @@
+//! The requests of one cohort that have yet to have their turn in a cycle.
+//!
+//! They stand in line as groups, each at the place of its first member. A group that is passed over
+//! has members further back too. Those count as passed only if nobody is served before their turn.
+
+use std::collections::BTreeMap;
+
+use crate::cluster::{Cluster, Request, RequestKey, WaitReason};
+use crate::planner::backlog::{Cohort, Position, Subtree};
+
+/// The requests whose logged reason no longer holds, each with its new one if it is still blocked.
+pub type Changes = Vec<(RequestKey, Option<WaitReason>)>;
+
+#[derive(Clone, Copy)]
+pub struct Turn<'b> {
+    /// A member that is still in line. It is the first such, unless the group has come back.
+    pub request: RequestKey,
+    /// There are none for the requests of an app that has left its cohort in this cycle.
+    pub members: Option<&'b Subtree>,
+}
+
+impl Turn<'_> {
+    pub fn is_for_several(&self) -> bool {
+        self.members.is_some_and(|members| members.halves().is_some())
+    }
+}
+
+/// Finding the next member of a group that has come back would take a look at all before it. So it
+/// stands at the head of the line, and the second position only tells such groups apart.
+type Place = (Position, Option<Position>);
+
+pub struct Line<'b> {
+    pub cohort: Cohort,
+    turns: BTreeMap<Place, Turn<'b>>,
+    /// The requests before this position have had their turn.
+    from: Position,
+    /// The groups that were passed over since the last unit was served.
+    passed: Vec<(&'b Subtree, Option<WaitReason>)>,
+}
+
+impl<'b> Line<'b> {
+    pub fn new(cohort: Cohort, members: &'b Subtree, from: Position) -> Self {
+        let mut line = Self { cohort, turns: BTreeMap::new(), from, passed: Vec::new() };
+        line.add(members);
+        line
+    }
+
+    /// The line of an app that has just been served for `request`, and so is like no other.
+    pub fn of_app(cluster: &Cluster, request: &Request) -> Self {
+        let from = Position::of(cluster, request);
+        let turn = |&key: &RequestKey| {
+            let other = &cluster.requests[key];
+            let position = Position::of(cluster, other);
+            let turn = Turn { request: key, members: None };
+            (other.is_open() && position >= from).then_some(((position, None), turn))
+        };
+        let turns = cluster.apps[request.app].pending.values().filter_map(turn).collect();
+        Self { cohort: Cohort::Alone(request.app), turns, from, passed: Vec::new() }
+    }
+
+    pub fn head(&self) -> Option<(Position, Turn<'b>)> {
+        self.turns.first_key_value().map(|(&(position, _), &turn)| (position, turn))
+    }
+
+    /// Takes the head out of the line.
+    pub fn pop(&mut self) -> Turn<'b> {
+        self.turns.pop_first().expect("the line has the turn").1
+    }
+
+    /// Puts the halves of the head in its place.
+    pub fn split(&mut self) {
+        let halves = self.pop().members.and_then(Subtree::halves);
+        halves.expect("one request always has a ruling").iter().for_each(|half| self.add(half));
+    }
+
+    pub fn pass_over(
+        &mut self,
+        cluster: &Cluster,
+        reason: Option<WaitReason>,
+        changes: &mut Changes,
+    ) {
+        match self.pop() {
+            turn @ Turn { members: Some(members), .. } if turn.is_for_several() => {
+                self.passed.push((members, reason))
+            }
+            Turn { request, .. } => note_reason(cluster, request, reason, changes),
+        }
+    }
+
+    pub fn has_passed_groups(&self) -> bool {
+        !self.passed.is_empty()
+    }
+
+    /// Notes that all before `position` have had their turn. The later members of the groups that
+    /// were passed over come back into line, since the state has changed.
+    pub fn advance_to(&mut self, position: Position, changes: &mut Changes) {
+        let had_their_turn = self.from..position;
+        self.from = self.from.max(position);
+        while let Some(overtaken) = self.turns.first_entry().filter(|it| it.key().0 < position) {
+            overtaken.remove().members.into_iter().for_each(|members| self.bring_back(members));
+        }
+        for (members, reason) in std::mem::take(&mut self.passed) {
+            let mut note = |request| changes.push((request, reason));
+            members.for_each_not_blocked_as(reason, &had_their_turn, &mut note);
+            self.bring_back(members);
+        }
+    }
+
+    /// Counts every member of the groups that were passed over as passed.
+    pub fn confirm_passed(&mut self, changes: &mut Changes) {
+        for (members, reason) in self.passed.drain(..) {
+            let mut note = |request| changes.push((request, reason));
+            members.for_each_not_blocked_as(reason, &(self.from..Position::END), &mut note);
+        }
+    }
+
+    /// Drops the requests from here to `position`, which another line has taken over.
+    pub fn skip_to(&mut self, position: Position) {
+        self.advance_to(position, &mut Vec::new());
+    }
+
+    fn add(&mut self, members: &'b Subtree) {
+        if let Some((position, request)) = members.first_from(self.from) {
+            self.turns.insert((position, None), Turn { request, members: Some(members) });
+        }
+    }
+
+    fn bring_back(&mut self, members: &'b Subtree) {
+        let (last, request) = members.group.line.most;
+        if last >= self.from {
+            self.turns.insert((self.from, Some(last)), Turn { request, members: Some(members) });
+        }
+    }
+}
+
+pub fn note_reason(
+    cluster: &Cluster,
+    request: RequestKey,
+    reason: Option<WaitReason>,
+    changes: &mut Changes,
+) {
+    if cluster.blocked_as(&cluster.requests[request]) != reason {
+        changes.push((request, reason));
+    }
+}

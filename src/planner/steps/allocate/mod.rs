@@ -1,0 +1,113 @@
+//! The Allocate step: placing or claiming for pending units, one at a time, in fair order.
+//!
+//! Requests that must wait are passed over by the group. The outcome is that of visiting each.
+
+mod fair_order;
+mod line;
+mod record;
+
+use uuid::Uuid;
+
+use self::fair_order::FairOrder;
+pub use self::line::Changes;
+use self::line::Turn;
+use self::record::claim;
+pub use self::record::place;
+use crate::cluster::{AppKey, Cluster, IdGenerator, RequestKey, Transaction};
+use crate::planner::backlog::{Backlog, Group};
+use crate::planner::round::{Round, Spending};
+use crate::planner::search::allocated::Allocated;
+use crate::planner::search::allocator::{Allocator, Decision};
+use crate::planner::search::dominance::rule_out;
+use crate::planner::search::ruling::Ruling;
+
+/// What became of the requests that were passed over.
+pub struct PassedOver {
+    pub changes: Changes,
+    pub rulings: Vec<Ruling>,
+}
+
+pub fn allocate(
+    tx: &mut Transaction,
+    backlog: &Backlog,
+    round: &mut Round,
+    mut allocator: Allocator,
+    plan: Uuid,
+    ids: &mut IdGenerator,
+) -> PassedOver {
+    let mut order = FairOrder::new(tx, backlog, round, tx.now);
+    let mut spending = Spending::new(round);
+    let mut rulings = Vec::new();
+    while spending.may_serve()
+        && let Some(turn) = order.next()
+    {
+        let request = &tx.requests[turn.request];
+        let leaf = tx.apps[request.app].queue;
+        allocator.looks_for_victims = spending.attends_to(leaf);
+        let decision = allocator.decide(tx, request);
+        if let Decision::Wait { .. } = decision {
+            let ruling = rule(&mut allocator, tx, turn);
+            let may_go_on = spending.passed(leaf, allocator.steps());
+            let Some(ruling) = ruling else {
+                order.split();
+                continue;
+            };
+            if allocator.looks_for_victims {
+                order.pass_over(tx, ruling.blocked_as);
+                rulings.push(ruling);
+            } else {
+                order.skip();
+            }
+            if !may_go_on {
+                order.suspend_leaf();
+            }
+        } else if turn.is_for_several() {
+            order.split();
+        } else {
+            let app = request.app;
+            let victims = serve(tx, &mut allocator, turn.request, decision, plan, ids);
+            spending.served(1 + victims.len(), allocator.steps());
+            order.note_served(tx);
+            victims.into_iter().chain([app]).for_each(|app| order.note_change(tx, app));
+        }
+    }
+    let (changes, leaves) = order.finish();
+    spending.close(leaves);
+    PassedOver { changes, rulings }
+}
+
+/// The turn's request must wait. This rules on all whose turn it is, if it can.
+fn rule(allocator: &mut Allocator, cluster: &Cluster, turn: Turn) -> Option<Ruling> {
+    let Turn { request, members } = turn;
+    match members {
+        Some(members) => rule_out(allocator, cluster, request, members),
+        None => Ruling::of_class(allocator, cluster, request, &Group::of(cluster, request, None)),
+    }
+}
+
+/// Carries out a decision to place or to claim, and returns the app of each victim.
+pub fn serve(
+    tx: &mut Transaction,
+    allocator: &mut Allocator,
+    request: RequestKey,
+    decision: Decision,
+    plan: Uuid,
+    ids: &mut IdGenerator,
+) -> Vec<AppKey> {
+    let app = tx.requests[request].app;
+    let before: smallvec::SmallVec<[_; 4]> =
+        tx.branch(app, 0).map(|entity| tx.load(entity).settled).collect();
+    let (node, victims) = match decision {
+        Decision::Place(node) => {
+            place(tx, request, node, None, ids);
+            (node, Vec::new())
+        }
+        Decision::Claim(proposal) => {
+            let selection = &proposal.selection;
+            (selection.node, claim(tx, allocator.timers, request, selection, plan, ids))
+        }
+        Decision::Wait { .. } => return Vec::new(),
+    };
+    allocator.note_change(tx, &Allocated { node, app, before: &before });
+    victims
+}

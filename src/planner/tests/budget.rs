@@ -1,0 +1,128 @@
+//! Cycles that run out of their budget.
+
+use std::sync::atomic::{AtomicUsize, Ordering};
+
+use serde_json::json;
+
+use super::backlog::full_cluster;
+use super::support::generator::{for_each_seed, seeds_are_usual};
+use super::support::harness::{Harness, Standard};
+use super::support::history::History;
+use crate::cluster::Event;
+use crate::planner::round::Budget;
+
+/// Runs cycles to the end of the round, and returns the events of each.
+fn finish_round(harness: &mut Harness) -> Vec<Vec<Event>> {
+    let mut cycles = vec![harness.cycle(&[])];
+    while harness.planner.has_work_left() {
+        assert!(cycles.len() < 2_000, "the round does not end");
+        cycles.push(harness.cycle(&[]));
+    }
+    cycles
+}
+
+fn placed_apps<'a>(events: impl IntoIterator<Item = &'a Event>) -> Vec<String> {
+    let placed = events.into_iter().filter_map(|event| match event {
+        Event::ContainerPlaced(placed) => Some(placed.app.to_string()),
+        _ => None,
+    });
+    placed.collect()
+}
+
+/// No two of these jobs have the same weight, so no ruling covers more than one.
+fn add_costly_backlog(harness: &mut Harness, leaf: &str) {
+    for job in 0..40 {
+        let app = format!("{leaf}-{job}");
+        harness.app_with(&app, json!({"queue": leaf, "weight": 1 + job}));
+        harness.request(&app, "main", json!({"resources": {"memory_mb": 6_000}, "count": 1}));
+    }
+}
+
+#[test]
+fn rounds_of_any_length_leave_nothing_undone() {
+    let long_rounds = AtomicUsize::new(0);
+    for_each_seed(25, |random| {
+        let mut history = History::new(random);
+        history.harness.standard = Standard::Legal;
+        let budgets: [fn(&_) -> _; 3] = [|_| Budget(2), |_| Budget(300), |_| Budget(2_000)];
+        history.harness.planner.budget = history.random.pick(&budgets);
+        for round in 0..12 {
+            if round % 6 == 2 {
+                history.submit_burst();
+            }
+            history.round();
+            let harness = &mut history.harness;
+            if round % 3 == 2 && !harness.cluster.config.preemption.observe_only {
+                long_rounds.fetch_add((finish_round(harness).len() > 2).into(), Ordering::Relaxed);
+                while !harness.planner.is_idle(&harness.cluster, harness.now) {
+                    finish_round(harness);
+                }
+                assert_eq!(harness.plain_plan(&[]), []);
+            }
+        }
+    });
+    assert!(long_rounds.into_inner() >= 20 || !seeds_are_usual(), "few cycles ran out");
+}
+
+#[test]
+fn placements_go_on_in_the_same_order() {
+    let placements = |budget: fn(&_) -> _| {
+        let queues = json!({"root.a": {}, "root.b": {"weight": 2}});
+        let mut harness = Harness::new(json!({"queues": queues}));
+        harness.standard = Standard::Legal;
+        harness.planner.budget = budget;
+        harness.heartbeat("n", json!({"capacity": {"vcores": 50}, "containers": []}));
+        for (app, leaf) in [("a1", "root.a"), ("b1", "root.b"), ("b2", "root.b")] {
+            harness.app(app, leaf);
+            harness.request(app, "main", json!({"resources": {"vcores": 1}, "count": 30}));
+        }
+        let cycles = finish_round(&mut harness);
+        (cycles.len(), placed_apps(cycles.iter().flatten()))
+    };
+    let [(one, whole), (many, sliced)] =
+        [|_: &_| Budget::UNLIMITED, |_: &_| Budget(900)].map(placements);
+    assert_eq!((one, whole.len()), (1, 50));
+    assert!(many > 5, "{many}");
+    assert_eq!(sliced, whole);
+}
+
+#[test]
+fn requests_that_are_not_reached_keep_their_reasons_clocks_and_reservations() {
+    let queues = json!({"root.a": {"preemptable": false}, "root.c": {"weight": 100}});
+    let mut harness = full_cluster(json!({"reserve_after": "0s", "queues": queues}));
+    add_costly_backlog(&mut harness, "root.b");
+    harness.cycle(&[]);
+    let before = harness.cluster.clone();
+    assert_eq!((before.blocked.len(), before.reservations.len()), (40, 1));
+
+    harness.planner.budget = |_| Budget(200);
+    harness.wait(10);
+    harness.app("idle", "root.c");
+    let cycles = finish_round(&mut harness);
+    assert!(cycles.len() > 10);
+    assert_eq!(cycles.concat(), []);
+    assert!(harness.planner.is_idle(&harness.cluster, harness.now));
+}
+
+#[test]
+fn costly_leaves_delay_no_placement_and_a_claim_only_by_their_turns() {
+    for (costly, cycles_to_claim) in [(&["root.b"][..], 1), (&["root.b", "root.c", "root.d"], 2)] {
+        let last = json!({"weight": 0, "min": {"vcores": 8}, "min_share_timeout": "0s"});
+        let queues = json!({"root.c": {}, "root.d": {}, "root.e": last, "root.f": {"weight": 0}});
+        let mut harness = full_cluster(json!({"queues": queues}));
+        harness.planner.budget = |_| Budget(2_000);
+        costly.iter().for_each(|leaf| add_costly_backlog(&mut harness, leaf));
+        harness.heartbeat("small", json!({"capacity": {"memory_mb": 100}, "containers": []}));
+        harness.cycle(&[]);
+        assert!(harness.planner.has_work_left());
+
+        harness.app("fits", "root.f");
+        harness.request("fits", "main", json!({"resources": {"memory_mb": 100}, "count": 1}));
+        assert_eq!(placed_apps(&harness.cycle(&[])), ["fits"]);
+        harness.app("owed", "root.e");
+        harness.request("owed", "main", json!({"resources": {"vcores": 8}, "count": 1}));
+        (0..cycles_to_claim).for_each(|_| _ = harness.cycle(&[]));
+        assert_eq!(harness.cluster.claims.len(), 1);
+        assert!(harness.planner.has_work_left());
+    }
+}
