@@ -5,7 +5,7 @@ use std::sync::Arc;
 use uuid::Uuid;
 
 use crate::cluster::config::ROOT;
-use crate::cluster::log::Victim;
+use crate::cluster::log::{Victim, WaitReason};
 use crate::cluster::state::cluster::Cluster;
 use crate::cluster::state::model::{
     App, AppKey, Claim, Clocks, Container, Entity, History, Load, NodeKey, Owner, Queue, QueueKey,
@@ -87,6 +87,12 @@ impl Cluster {
     pub fn reservation(&self, request: &Request) -> Option<&Reservation> {
         let of_app = self.reservations.get(&self.apps[request.app].seq);
         of_app.filter(|it| self.requests[it.request].seq == request.seq)
+    }
+
+    /// The reason for which the log has the request as blocked, if it does.
+    pub fn blocked_as(&self, request: &Request) -> Option<WaitReason> {
+        let id = (self.apps[request.app].id.clone(), request.id.clone());
+        self.blocked.get(&id).map(|&(_, reason)| reason)
     }
 
     pub fn leaf(&self, app: AppKey) -> &Queue {
