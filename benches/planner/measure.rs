@@ -51,7 +51,7 @@ pub fn measure(scenario: &str, before: &Cluster) -> Figures {
         claims: plan.claims.len(),
         optimal: after.claims.values().filter(|claim| claim.choice.optimal).count(),
         victims: plan.preemptions.len(),
-        blocked: plan.blocked.len(),
+        blocked: plan.blocked_count,
         standing_ms,
         quiet_ms,
         peak_mib: peak_mib(),

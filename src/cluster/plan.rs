@@ -6,6 +6,7 @@ use uuid::Uuid;
 
 use super::log::event::Event;
 use super::log::{Advice, Blocked, Preemption, ProtectedQueue};
+use super::state::Cluster;
 use super::types::{Name, Time};
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize, ToSchema)]
@@ -18,8 +19,10 @@ pub struct Plan {
     pub claims: Vec<PlannedClaim>,
     /// One for each victim of `claims`.
     pub preemptions: Vec<Preemption>,
-    /// The starved, waiting requests that were passed over.
+    /// The starved, waiting requests that were passed over: the first 1,000, by app and request.
     pub blocked: Vec<Blocked>,
+    /// How many there were in all. `GET /v1/plans/{plan}/blocked` lists them.
+    pub blocked_count: usize,
     /// With `observe_only`, the claims that this cycle was the first to find.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub advice: Vec<Advice>,
@@ -51,9 +54,29 @@ pub struct PlannedClaim {
 }
 
 impl Plan {
+    /// A plan lists at most this many blocked requests.
+    pub const MOST_BLOCKED: usize = 1_000;
+
     pub fn empty(id: Uuid, at: Time) -> Self {
         let (placements, claims, preemptions, blocked, advice, protected) = Default::default();
-        Self { id, at, placements, claims, preemptions, blocked, advice, protected }
+        Self {
+            id,
+            at,
+            placements,
+            claims,
+            preemptions,
+            blocked,
+            blocked_count: 0,
+            advice,
+            protected,
+        }
+    }
+
+    /// Fills in `blocked` from the state after the plan. A cycle leaves that to whoever shows its
+    /// plan, since most plans are never looked at.
+    pub fn list_blocked(&mut self, after: &Cluster) {
+        self.blocked = after.blocked.iter().take(Self::MOST_BLOCKED).map(Blocked::from).collect();
+        self.blocked_count = after.blocked.len();
     }
 
     /// Adds one event of the plan's cycle to the plan.

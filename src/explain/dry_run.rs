@@ -85,7 +85,8 @@ pub fn what_if(
         keep_clocks(&mut tx);
         tx.execute(Command::AdvanceClock { by }, &Finished::new())?;
     }
-    let plan = cycle(&mut tx, &input.silent, ids);
+    let mut plan = cycle(&mut tx, &input.silent, ids);
+    plan.list_blocked(&after);
 
     let mut old = allotments(before);
     let mut new = allotments(&after);

@@ -36,11 +36,11 @@ fn digest(table: &'static AuditTable, row: &[Value]) -> (RowId, u128) {
         u128::from_le_bytes(*hasher.finalize().first_chunk().expect("the hash has 32 bytes"))
     };
     let key = &row[..table.key_columns];
-    let seq = match key.last() {
-        Some(Value::Integer(Some(seq))) => seq.unsigned_abs(),
-        _ => 0,
-    };
-    (RowId { seq, table, key: hash(key) as u64 }, hash(row))
+    let seq = key.iter().find_map(|value| match value {
+        Value::Integer(seq) => seq.map(i64::unsigned_abs),
+        Value::Text(_) => None,
+    });
+    (RowId { seq: seq.unwrap_or(0), table, key: hash(key) as u64 }, hash(row))
 }
 
 fn digests(audit_row: &AuditRow) -> impl Iterator<Item = (RowId, u128)> {
@@ -107,7 +107,9 @@ impl Store {
         ExpectedRows(mut expected): ExpectedRows,
     ) -> Result<Discrepancies, StoreError> {
         let mut discrepancies = Discrepancies { rows: 0, found: BTreeMap::new() };
-        for table in tables::ALL {
+        // A database that is opened read-only is not migrated, and may lack the newer tables.
+        let migrations = self.migrations().await?;
+        for table in tables::ALL.into_iter().filter(|it| migrations.contains(&it.migration)) {
             let mut page = self.rows_after(table, None).await?;
             while let Some(AnyRow(last)) = page.last() {
                 for (id, found) in page.iter().map(|AnyRow(row)| digest(table, row)) {

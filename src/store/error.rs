@@ -18,6 +18,10 @@ pub enum StoreError {
 }
 
 impl StoreError {
+    pub(super) fn unreadable_row(seq: Seq, why: impl std::fmt::Display) -> Self {
+        Self::damaged(seq, format!("its audit row cannot be read: {why}"))
+    }
+
     pub fn damaged(seq: Seq, why: impl ToString) -> Self {
         Self::Damaged { seq, why: why.to_string() }
     }

@@ -20,4 +20,4 @@ pub use self::error::StoreError;
 pub use self::lease::{Acquisition, Lease, LeaseHandle, LeaseStatus};
 pub use self::log::{Head, LogEntry, Replay};
 pub use self::page::{Page, Window};
-pub use self::query::{EventFilter, LoggedCycle, PreemptionFilter};
+pub use self::query::{AppSpan, EventFilter, LoggedCycle, PreemptionFilter, StoredPlan};

@@ -12,10 +12,12 @@ use crate::cluster::{AuditRow, Preemption};
 pub struct AuditTable {
     pub name: &'static str,
     pub columns: &'static str,
-    /// How many of the first columns make up the key. The last of those is a `seq`.
+    /// How many of the first columns make up the key. The only integer among those is a `seq`.
     pub key_columns: usize,
     /// The SQL clause that says what a second row with the same key does.
     pub on_conflict: &'static str,
+    /// The migration that made it.
+    pub migration: i64,
 }
 
 impl AuditTable {
@@ -26,7 +28,7 @@ impl AuditTable {
 }
 
 const fn written_once(name: &'static str, columns: &'static str) -> AuditTable {
-    AuditTable { name, columns, key_columns: 1, on_conflict: "" }
+    AuditTable { name, columns, key_columns: 1, on_conflict: "", migration: 1 }
 }
 
 static PREEMPTIONS: AuditTable = AuditTable {
@@ -34,12 +36,14 @@ static PREEMPTIONS: AuditTable = AuditTable {
     columns: "seq, id, decided_at, node, container, app, app_user, claimant_app, kind, outcome, record",
     key_columns: 1,
     on_conflict: " ON CONFLICT (seq) DO UPDATE SET outcome = excluded.outcome, record = excluded.record",
+    migration: 1,
 };
 static PREEMPTION_QUEUES: AuditTable = AuditTable {
     name: "preemption_queues",
     columns: "side, queue, seq",
     key_columns: 3,
     on_conflict: " ON CONFLICT DO NOTHING",
+    migration: 1,
 };
 static ENDED_CONTAINERS: AuditTable = written_once("ended_containers", "seq, id, app, record");
 static FINISHED_APPS: AuditTable = written_once("finished_apps", "seq, id, record");
@@ -49,10 +53,33 @@ static BLOCKS: AuditTable = AuditTable {
     columns: "seq, until_seq, record",
     key_columns: 1,
     on_conflict: " ON CONFLICT (seq) DO UPDATE SET until_seq = excluded.until_seq",
+    migration: 1,
+};
+static CLASS_MEMBERS: AuditTable = AuditTable {
+    name: "class_members",
+    columns: "seq, app, request, reason, until_seq",
+    key_columns: 3,
+    on_conflict: " ON CONFLICT (seq, app, request) DO UPDATE SET until_seq = excluded.until_seq",
+    migration: 4,
+};
+static LARGE_CLASSES: AuditTable = AuditTable {
+    name: "large_classes",
+    columns: "queue, seq, first_app, last_app",
+    key_columns: 2,
+    on_conflict: "",
+    migration: 4,
 };
 
-pub static ALL: [&AuditTable; 6] =
-    [&PREEMPTIONS, &PREEMPTION_QUEUES, &ENDED_CONTAINERS, &FINISHED_APPS, &PLANS, &BLOCKS];
+pub static ALL: [&AuditTable; 8] = [
+    &PREEMPTIONS,
+    &PREEMPTION_QUEUES,
+    &ENDED_CONTAINERS,
+    &FINISHED_APPS,
+    &PLANS,
+    &BLOCKS,
+    &CLASS_MEMBERS,
+    &LARGE_CLASSES,
+];
 
 pub const VICTIM: &str = "victim";
 pub const CLAIMANT: &str = "claimant";
@@ -93,6 +120,20 @@ pub fn rows(audit_rows: &[AuditRow]) -> Rows {
             AuditRow::Block(block) => {
                 add(&BLOCKS, vec![block.from.into(), block.until.into(), json(&block.blocked)])
             }
+            AuditRow::ClassMember(member) => add(
+                &CLASS_MEMBERS,
+                vec![
+                    member.seq.into(),
+                    (&member.app).into(),
+                    (&member.request).into(),
+                    Value::Text(member.reason.map(|reason| reason.to_string())),
+                    member.until.into(),
+                ],
+            ),
+            AuditRow::LargeClass(it) => add(
+                &LARGE_CLASSES,
+                vec![(&it.queue).into(), it.seq.into(), it.first.into(), it.last.into()],
+            ),
         }
     }
     rows

@@ -1,4 +1,5 @@
-//! The history of one app: its own events, and the preemptions that were made for it.
+//! The history of one app: its own events, the classes that its requests were blocked in, and the
+//! preemptions that were made for it.
 
 use std::collections::BTreeMap;
 
@@ -7,9 +8,11 @@ use utoipa::ToSchema;
 use uuid::Uuid;
 
 use crate::api::Scope;
-use crate::cluster::{Name, Preemption, Seq, Time};
+use crate::cluster::{Event, Name, Preemption, Seq, Time};
 use crate::explain::sentence::story;
-use crate::store::{EventFilter, LogEntry, Page, PreemptionFilter, Store, StoreError, Window};
+use crate::store::{
+    AppSpan, EventFilter, LogEntry, Page, PreemptionFilter, Store, StoreError, Window,
+};
 
 /// One step in the life of an app.
 #[derive(Serialize, ToSchema)]
@@ -27,7 +30,7 @@ pub struct HistoryItem {
 }
 
 /// The ids that a step concerns. An event's data spells them the same way.
-#[derive(Serialize, Deserialize, ToSchema)]
+#[derive(Default, Serialize, Deserialize, ToSchema)]
 #[schema(as = Concerned)]
 struct RelatedIds {
     #[serde(skip_serializing_if = "Option::is_none")]
@@ -61,6 +64,17 @@ impl HistoryItem {
         Ok(Self { seq: entry.seq, at: entry.at(), r#type: entry.kind.clone(), ids, text })
     }
 
+    /// `own` are the app's requests in the class, if those are known.
+    fn of_class(entry: &LogEntry, own: &[Name]) -> Result<Self, StoreError> {
+        let Event::BlockingChanged(changed) = entry.event()? else {
+            return Err(StoreError::damaged(entry.seq, "it is filed as a class"));
+        };
+        let request = own.first().filter(|_| own.len() == 1).cloned();
+        let ids = RelatedIds { request, ..RelatedIds::default() };
+        let text = story::class(&changed, own);
+        Ok(Self { seq: entry.seq, at: entry.at(), r#type: entry.kind.clone(), ids, text })
+    }
+
     /// The warning of a victim, as an item in the history of its claimant.
     pub fn of_caused_preemption(record: Preemption) -> Self {
         let text = story::taken(&record);
@@ -86,10 +100,11 @@ fn related_ids(entry: &LogEntry) -> Result<RelatedIds, StoreError> {
 pub async fn history(
     store: &Store,
     scope: &Scope,
-    app: &Name,
+    span: &AppSpan,
     until: Seq,
     window: Window,
 ) -> Result<Page<HistoryItem>, StoreError> {
+    let app = &span.id;
     // One extra item is read from each source, to tell whether there is a next page.
     let mut each = Window { limit: window.limit + 1, ..window };
     if window.descending {
@@ -98,6 +113,13 @@ pub async fn history(
     let own = EventFilter { app: Some(app.clone()), ..EventFilter::default() };
     let entries = store.events(&own, until, each).await?.items;
     let mut items = own_items(store, scope, app, &entries).await?;
+
+    // A small class within the app is among its own events too, and its rows name the requests.
+    let classes = store.classes_of(span, each).await?;
+    items.retain(|item| classes.iter().all(|(entry, _)| entry.seq != item.seq));
+    for (entry, own) in classes.iter().filter(|(entry, _)| entry.seq <= until) {
+        items.push(HistoryItem::of_class(entry, own)?);
+    }
 
     let claimed = PreemptionFilter { claimant_app: Some(app.clone()), ..Default::default() };
     let taken = store.preemptions(&claimed, each).await?.items.into_iter();

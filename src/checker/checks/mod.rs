@@ -109,7 +109,7 @@ impl<'a> CycleCheck<'a> {
             Event::ReservationMade(made) => self.check_reservation_made(made),
             Event::ReservationEnded(ended) => self.check_reservation_ended(ended),
             Event::PreemptionAdvised(_) if self.model.config.preemption.observe_only => Ok(()),
-            Event::RequestBlocked(_) | Event::RequestUnblocked(_) => Ok(()),
+            _ if event.is_about_blocking() => Ok(()),
             Event::PlanMade(_) if self.remaining.is_empty() => Ok(()),
             _ => Err("it has no place at this point of a cycle".into()),
         }

@@ -94,10 +94,8 @@ impl EquivalenceClasses {
         let cluster = &self.seen;
         let containers = cluster.nodes.iter().flat_map(|(_, node)| &node.containers);
         let claimants = cluster.claims.values().map(|claim| cluster.requests[claim.request].app);
-        let acts = |event: &&Event| {
-            !matches!(event, Event::RequestBlocked(_) | Event::RequestUnblocked(_))
-        };
-        let named = events.iter().filter(acts).filter_map(|it| cluster.app_key(it.subjects().0?));
+        let acts = events.iter().filter(|event| !event.is_about_blocking());
+        let named = acts.filter_map(|it| cluster.app_key(it.subjects().0?));
         containers.filter_map(|container| container.app()).chain(claimants).chain(named).collect()
     }
 

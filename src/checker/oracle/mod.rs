@@ -89,34 +89,26 @@ pub fn shares(cluster: &Cluster) -> Vec<(&str, &str, f64, f64)> {
     rows
 }
 
-fn logged_as_blocked(before: &Cluster, events: &[Event]) -> Reasons {
-    let mut logged: Reasons =
-        before.blocked.iter().map(|(key, &(_, reason))| (key.clone(), reason)).collect();
-    for event in events {
-        match event {
-            Event::RequestBlocked(new) => {
-                logged.insert((new.app.clone(), new.request.clone()), new.reason);
-            }
-            Event::RequestUnblocked(old) => {
-                logged.remove(&(old.app.clone(), old.request.clone()));
-            }
-            _ => {}
-        }
-    }
-    logged
+/// A class does not name its members, so the events are applied to learn who they are.
+fn logged_as_blocked(before: &Cluster, now: Time, events: &[Event]) -> Reasons {
+    let mut after = before.clone();
+    let needed = events.iter().rposition(Event::is_about_blocking).map_or(0, |last| last + 1);
+    // An event that cannot be applied is reported when its turn comes to be checked.
+    _ = events[..needed].iter().try_for_each(|event| after.apply(now, event, &mut Vec::new()));
+    after.blocked.iter().map(|(key, &(_, reason))| (key.clone(), reason)).collect()
 }
 
 impl CycleCheck<'_> {
     fn follow_rules(&mut self, before: &Cluster, silent: &[Name]) -> Expected {
+        let logged = logged_as_blocked(before, self.model.now, self.remaining);
         self.expire();
         self.model.check_all_expired(silent)?;
         let claims: Vec<_> = before.claims.values().map(|claim| claim.id).collect();
         self.grant(&claims)?;
         self.review(&claims, before)?;
         self.review_reservations()?;
-        let logged = logged_as_blocked(before, self.remaining);
         let blocked = self.allocate(&logged)?;
-        while let [Event::RequestBlocked(_) | Event::RequestUnblocked(_), ..] = self.remaining {
+        while self.remaining.first().is_some_and(Event::is_about_blocking) {
             self.step();
         }
         self.reserve(&blocked)?;

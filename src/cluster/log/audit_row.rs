@@ -8,7 +8,7 @@ use uuid::Uuid;
 use super::app::AppSpec;
 use super::blocked::Blocked;
 use super::preemption::Preemption;
-use super::words::{EndCause, FinishCause};
+use super::words::{EndCause, FinishCause, WaitReason};
 use crate::cluster::types::{Name, Resources, Seq, Span, Time};
 
 /// A row of the audit tables, which replaces any row with the same key. Rows follow from applying
@@ -20,6 +20,8 @@ pub enum AuditRow {
     App(Box<FinishedApp>),
     Plan(PlanSpan),
     Block(BlockSpan),
+    ClassMember(ClassMember),
+    LargeClass(LargeClass),
 }
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
@@ -80,4 +82,25 @@ pub struct BlockSpan {
     pub blocked: Blocked,
     pub from: Seq,
     pub until: Option<Seq>,
+}
+
+/// A request in the small class of the event `seq`.
+#[derive(Clone, Debug, PartialEq)]
+pub struct ClassMember {
+    pub seq: Seq,
+    pub app: Name,
+    pub request: Name,
+    /// This is `None` if the event unblocked it.
+    pub reason: Option<WaitReason>,
+    /// The event at which the reason ceased to hold.
+    pub until: Option<Seq>,
+}
+
+/// The large class of the event `seq`, among the apps of a leaf that `first` to `last` registered.
+#[derive(Clone, Debug, PartialEq)]
+pub struct LargeClass {
+    pub seq: Seq,
+    pub queue: Name,
+    pub first: Seq,
+    pub last: Seq,
 }

@@ -5,7 +5,7 @@ use utoipa::ToSchema;
 
 use super::preemption::{Choice, Reason, Victim};
 use super::words::WaitReason;
-use crate::cluster::types::{Name, Portion, Resources};
+use crate::cluster::types::{Name, Portion, Resources, Seq};
 
 /// A starved request that a cycle passed over.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize, ToSchema)]
@@ -13,6 +13,13 @@ pub struct Blocked {
     pub app: Name,
     pub request: Name,
     pub reason: WaitReason,
+}
+
+impl From<(&(Name, Name), &(Seq, WaitReason))> for Blocked {
+    /// Reads an entry of `Cluster::blocked`.
+    fn from(((app, request), &(_, reason)): (&(Name, Name), &(Seq, WaitReason))) -> Self {
+        Self { app: app.clone(), request: request.clone(), reason }
+    }
 }
 
 /// A leaf that is over its fair share and may not be preempted.

@@ -58,8 +58,17 @@ impl Event {
             StarvationChanged(_) | ReservationEnded(_) => Source::CommandOrLaterStep,
             ContainerPlaced(_) | ClaimMade(_) | VictimWarned(_) | ClaimDue(_) => Source::LaterStep,
             ReservationMade(_) | PreemptionAdvised(_) => Source::LaterStep,
-            RequestBlocked(_) | RequestUnblocked(_) | PlanMade(_) => Source::LaterStep,
+            RequestBlocked(_) | RequestUnblocked(_) | BlockingChanged(_) => Source::LaterStep,
+            PlanMade(_) => Source::LaterStep,
         }
+    }
+
+    /// Whether it only notes which requests are blocked, and decides nothing.
+    pub fn is_about_blocking(&self) -> bool {
+        matches!(
+            self,
+            Self::RequestBlocked(_) | Self::RequestUnblocked(_) | Self::BlockingChanged(_)
+        )
     }
 
     /// Whether only a cycle can log it, so that a sound log has it inside a plan.

@@ -10,6 +10,7 @@ use uuid::Uuid;
 
 use super::app::AppSpec;
 use super::blocked::{Advice, Blocked, ProtectedQueue};
+use super::class::BlockingChanged;
 use super::node::{Beat, Cordon, Labels};
 use super::preemption::{Choice, FloorCheck, Reason};
 use super::request::RequestSpec;
@@ -143,6 +144,8 @@ events! {
     StarvationChanged(StarvationChanged) = "starvation_changed",
     RequestBlocked(Blocked) = "request_blocked",
     RequestUnblocked(RequestRef) = "request_unblocked",
+    /// It does what one of the two above would do for each of many requests.
+    BlockingChanged(Box<BlockingChanged>) = "blocking_changed",
     /// The last event of a cycle that decided something.
     PlanMade(PlanMade) = "plan_made",
 }
@@ -172,6 +175,7 @@ impl Event {
             | Self::RequestWithdrawn(RequestRef { app, .. })
             | Self::RequestBlocked(Blocked { app, .. })
             | Self::RequestUnblocked(RequestRef { app, .. }) => (Some(app), None),
+            Self::BlockingChanged(changed) => (changed.among.app(), None),
             Self::RequestMade(made) => (Some(&made.app), None),
             Self::StarvationChanged(changed) => (changed.app.as_ref(), None),
             Self::ContainerAdopted(ContainerAdopted { app, node, .. })
@@ -450,6 +454,9 @@ payloads! {
         /// The first event of the cycle.
         pub first: Seq,
         pub protected: Vec<ProtectedQueue>,
+        /// How many requests are blocked after it. Earlier releases did not log that.
+        #[serde(default, skip_serializing_if = "Option::is_none")]
+        pub blocked_count: Option<usize>,
     }
 }
 
@@ -464,6 +471,7 @@ mod tests {
             include_str!("../../../tests/fixtures/log-1.sql"),
             include_str!("../../../tests/fixtures/log-2.sql"),
             include_str!("../../../tests/fixtures/log-3.sql"),
+            include_str!("../../../tests/fixtures/log-4.sql"),
         ]
         .concat();
         for kind in Event::KINDS {

@@ -6,6 +6,7 @@
 mod app;
 mod audit_row;
 mod blocked;
+mod class;
 mod cycle;
 pub mod event;
 mod node;
@@ -14,8 +15,11 @@ mod request;
 mod words;
 
 pub use self::app::{AppSpec, default_weight};
-pub use self::audit_row::{AuditRow, BlockSpan, EndedContainer, FinishedApp, PlanSpan};
+pub use self::audit_row::{
+    AuditRow, BlockSpan, ClassMember, EndedContainer, FinishedApp, LargeClass, PlanSpan,
+};
 pub use self::blocked::{Advice, Blocked, ProtectedQueue};
+pub use self::class::{Among, BlockingChanged};
 pub use self::cycle::expiry_len;
 pub use self::node::{Beat, Cordon, Labels};
 pub use self::preemption::{Choice, Claimant, FloorCheck, Pass, Preemption, Reason, Step, Victim};

@@ -8,8 +8,8 @@ use uuid::Uuid;
 use super::collections::{ExpiringMap, Slab};
 use super::indexes::Indexes;
 use super::model::{
-    App, AppKey, Claim, Cordoned, History, Node, NodeKey, Queue, QueueKey, Request, RequestKey,
-    Reservation, Shares,
+    App, AppKey, Blocking, Claim, Cordoned, History, Node, NodeKey, Queue, QueueKey, Request,
+    RequestKey, Reservation, Shares,
 };
 use crate::cluster::config::{Config, Defaults};
 use crate::cluster::log::event::Rules;
@@ -49,6 +49,8 @@ pub struct Cluster {
     pub preemptions: OrdMap<Uuid, Arc<Preemption>>,
     /// The blocked requests by app and request id, each with the event that blocked it.
     pub blocked: OrdMap<(Name, Name), (Seq, WaitReason)>,
+    /// The events that `blocked` names, so the oldest comes first.
+    pub(in crate::cluster) blockings: OrdMap<Seq, Blocking>,
     pub protected: Arc<[ProtectedQueue]>,
     /// The key is the app's `seq`, since an app has at most one reservation.
     pub reservations: OrdMap<Seq, Reservation>,

@@ -55,7 +55,7 @@ impl Cluster {
             &self.claims,
             &self.preemptions,
             &(&self.blocked, &self.reservations, &self.cordons, &self.recent_victims),
-            &self.protected,
+            &(&self.blockings, &self.protected),
             &self.given_up.by_name,
             &(&self.departed_racks.by_name, &self.retired_histories.by_name),
         ];
@@ -81,6 +81,7 @@ impl Cluster {
         self.recount_requests();
         self.recount_apps();
         self.recount_queues();
+        self.recount_blockings();
         for record in self.preemptions.values() {
             let victim = self.container(&record.victim.container);
             let is_victim = victim.is_some_and(|(_, c)| c.preemption() == Some(record.id));
@@ -89,6 +90,13 @@ impl Cluster {
         }
         let claim_ids = self.claims.values().map(|claim| (claim.id, claim.seq));
         assert_holds(&sorted(&self.index.claim_ids), claim_ids);
+    }
+
+    fn recount_blockings(&self) {
+        let mut standing = BTreeMap::new();
+        self.blocked.values().for_each(|&(seq, _)| *standing.entry(seq).or_default() += 1);
+        let kept = self.blockings.iter().map(|(&seq, it)| (seq, it.standing));
+        assert_eq!(kept.collect::<BTreeMap<_, _>>(), standing);
     }
 
     fn all_containers(&self) -> impl Iterator<Item = (NodeKey, &Container)> {

@@ -8,7 +8,8 @@ use crate::cluster::event::{
     StarvationChanged, VictimSpared,
 };
 use crate::cluster::{
-    Advice, Blocked, EndCause, Event, FinishCause, KillCause, Preemption, WaitReason,
+    Advice, Among, Blocked, BlockingChanged, EndCause, Event, FinishCause, KillCause, Name,
+    Preemption, WaitReason,
 };
 use crate::support::quantity::{counted, number, resources, totals};
 
@@ -35,9 +36,10 @@ pub fn event(event: &Event, record: Option<&Preemption>) -> Option<String> {
         }
         Event::RequestWithdrawn(it) => format!("Request {} was withdrawn.", it.request),
         Event::RequestBlocked(Blocked { request, reason, .. }) => {
-            format!("Request {request} was starved and had to wait, because {}.", blocked(*reason))
+            blocking(&format!("Request {request} was"), Some(*reason))
         }
-        Event::RequestUnblocked(it) => format!("Request {} was no longer blocked.", it.request),
+        Event::RequestUnblocked(it) => blocking(&format!("Request {} was", it.request), None),
+        Event::BlockingChanged(changed) => class(changed, &[]),
         Event::StarvationChanged(clocks) => starving(clocks),
         Event::ClaimMade(made) => claimed(made),
         Event::ClaimDue(it) => format!("The grace for its claim on {} ran out.", it.node),
@@ -117,6 +119,27 @@ fn container(event: &Event, record: Option<&Preemption>) -> Option<String> {
         _ => return None,
     };
     Some(format!("Container {container} on {node} {what}"))
+}
+
+/// `own` are the app's requests in the class, if those are known.
+pub fn class(
+    BlockingChanged { among, reason, count, .. }: &BlockingChanged,
+    own: &[Name],
+) -> String {
+    let who = match (own, among) {
+        ([], Among::Leaf { queue, .. }) => format!("In its queue {queue}, {count} requests were"),
+        ([], _) => format!("Of its requests, {count} were"),
+        ([request], _) => format!("Request {request} was"),
+        ([others @ .., last], _) => format!("Requests {} and {last} were", others.join(", ")),
+    };
+    blocking(&who, *reason)
+}
+
+fn blocking(who_was: &str, reason: Option<WaitReason>) -> String {
+    match reason {
+        Some(reason) => format!("{who_was} starved and had to wait, because {}.", blocked(reason)),
+        None => format!("{who_was} no longer blocked."),
+    }
 }
 
 /// A preemption, as its claimant is told of it.

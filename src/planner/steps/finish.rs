@@ -7,8 +7,7 @@ use uuid::Uuid;
 use super::timers::log_clocks;
 use crate::cluster::event::PlanMade;
 use crate::cluster::{
-    AuditRow, Blocked, Cluster, Event, Plan, ProtectedQueue, Share, Time, Transaction,
-    TransactionMark,
+    AuditRow, Cluster, Event, Plan, ProtectedQueue, Share, Time, Transaction, TransactionMark,
 };
 use crate::planner::policy::starvation::StarvationTimers;
 
@@ -26,7 +25,8 @@ pub fn finish(
         |queues: &[ProtectedQueue]| queues.iter().map(|it| it.queue.clone()).collect::<Vec<_>>();
     if acted || listed(&plan.protected) != listed(&tx.protected) {
         let protected = plan.protected.clone();
-        tx.record(Event::PlanMade(PlanMade { plan: id, first: start.seq + 1, protected }));
+        let (first, blocked_count) = (start.seq + 1, Some(plan.blocked_count));
+        tx.record(Event::PlanMade(PlanMade { plan: id, first, protected, blocked_count }));
     }
 
     tx.events[start.events..].iter().for_each(|event| plan.include(event));
@@ -40,16 +40,11 @@ pub fn finish(
     plan
 }
 
-/// A plan that does nothing, and passes over the requests that are blocked already.
+/// A plan that does nothing. It counts the requests that are blocked already, and lists none.
 pub fn idle_plan(cluster: &Cluster, id: Uuid, at: Time) -> Plan {
-    let blocked = cluster.blocked.iter().map(|((app, request), &(_, reason))| Blocked {
-        app: app.clone(),
-        request: request.clone(),
-        reason,
-    });
-    let blocked: Vec<_> = blocked.collect();
-    let protected = if blocked.is_empty() { Vec::new() } else { protected_queues(cluster) };
-    Plan { blocked, protected, ..Plan::empty(id, at) }
+    let blocked_count = cluster.blocked.len();
+    let protected = if blocked_count == 0 { Vec::new() } else { protected_queues(cluster) };
+    Plan { blocked_count, protected, ..Plan::empty(id, at) }
 }
 
 /// The leaves that are over their fair share and may not be preempted.

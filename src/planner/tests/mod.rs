@@ -1,5 +1,6 @@
 //! The planner against the checker's brute force, on random histories and on chosen cases.
 
+mod classes;
 mod histories;
 mod search;
 pub mod support;

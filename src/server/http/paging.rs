@@ -1,10 +1,13 @@
 //! The `limit`, `cursor` and `order` parameters, which every list takes.
 
 use std::cmp::Ordering;
+use std::ops::Bound::{Excluded, Unbounded};
 
 use axum::extract::FromRequestParts;
 use axum::http::request::Parts;
+use imbl::OrdMap;
 use serde::Deserialize;
+use serde_json::json;
 use utoipa::{IntoParams, ToSchema};
 
 use super::error::{ApiError, Reply};
@@ -89,6 +92,28 @@ impl Paging {
         let limit = self.limit();
         let next = (named.len() > limit).then(|| hex::encode(named[limit - 1].0.as_bytes()));
         Ok(List { items: named.into_iter().take(limit).map(|(_, item)| item).collect(), next })
+    }
+
+    /// Cuts the page that is asked for out of a map, at a cost that does not grow with the map.
+    pub fn by_two_names<'a, V, T>(
+        &self,
+        all: &'a OrdMap<(Name, Name), V>,
+        view: impl Fn((&'a (Name, Name), &'a V)) -> T,
+    ) -> Result<List<T>, Refusal> {
+        // The cursor is the last key, as JSON in hexadecimal.
+        let decode = |cursor| serde_json::from_slice(&hex::decode(cursor).ok()?).ok();
+        let last: Option<(Name, Name)> =
+            self.cursor.as_ref().map(|it| decode(it).ok_or_else(bad_cursor)).transpose()?;
+        let last = last.map_or(Unbounded, Excluded);
+        let limit = self.limit();
+        let found: Vec<_> = if self.is_descending() {
+            all.range((Unbounded, last)).rev().take(limit + 1).collect()
+        } else {
+            all.range((last, Unbounded)).take(limit + 1).collect()
+        };
+        let next =
+            (found.len() > limit).then(|| hex::encode(json!(found[limit - 1].0).to_string()));
+        Ok(List { items: found.into_iter().take(limit).map(view).collect(), next })
     }
 }
 

@@ -14,7 +14,7 @@ use crate::api::{
 use crate::audit::report::{Export, GroupBy, HistoryItem, ResolvedPreemption, Summary};
 use crate::cluster::command::{Command, Finished};
 use crate::cluster::{
-    AuditRow, Cluster, Config, IdGenerator, Name, Plan, Preemption, Span, Time, Timeout,
+    AuditRow, Blocked, Cluster, Config, IdGenerator, Name, Plan, Preemption, Span, Time, Timeout,
     Transaction,
 };
 use crate::planner;
@@ -160,6 +160,8 @@ impl Scenario<'_> {
         self.show("make_plan", &[], Some(json!({"dry_run": false})), json!(plan));
         self.show("list_plans", &[], None, list([&plan]));
         self.show("get_plan", &[&plan.id.to_string()], None, json!(plan));
+        let waiting = json!({"app": "newcomer", "request": "workers", "reason": "patience"});
+        self.show("list_blocked", &[&plan.id.to_string()], None, list([read::<Blocked>(&waiting)]));
         self.show("list_preemptions", &[], None, list([record]));
         self.show("get_preemption", &[&record.id.to_string()], None, json!(record));
         self.query_history(before, start.events, record);

@@ -42,6 +42,7 @@ pub fn all(manual_clock: bool) -> GuardedRouter {
         .allow(READERS, routes!(reports::report_preemptions))
         .allow(AUDITORS, routes!(advice::list_advice))
         .allow(AUDITORS, routes!(plans::get_plan))
+        .allow(AUDITORS, routes!(plans::list_blocked))
         .allow(AUDITORS, routes!(events::list_events))
         .allow(AUDITORS, routes!(events::stream_events))
         .allow(READERS, routes!(queues::list_queues))

@@ -43,14 +43,19 @@ impl Store {
     /// Refuses the tables of a newer release. Older ones are accepted, since a database that is
     /// opened read-only is not migrated.
     async fn check_migrations(&self, migrator: &Migrator) -> Result<(), StoreError> {
+        match self.migrations().await?.into_iter().find(|&it| !migrator.version_exists(it)) {
+            Some(version) => Err(MigrateError::VersionMissing(version).into()),
+            None => Ok(()),
+        }
+    }
+
+    /// The migrations that have been applied.
+    pub(in crate::store) async fn migrations(&self) -> Result<Vec<i64>, StoreError> {
         let mut connection = self.pools.readers.acquire().await?;
         let applied = connection.fetch(Sql::new("SELECT version FROM _sqlx_migrations")).await;
         let applied: Vec<(i64,)> = applied
             .map_err(|why| StoreError::Unusable(format!("no log can be read from it: {why}")))?;
-        match applied.into_iter().find(|&(version,)| !migrator.version_exists(version)) {
-            Some((version,)) => Err(MigrateError::VersionMissing(version).into()),
-            None => Ok(()),
-        }
+        Ok(applied.into_iter().map(|(version,)| version).collect())
     }
 
     pub async fn close(&self) {

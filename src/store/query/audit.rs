@@ -1,4 +1,4 @@
-//! Reading history: preemptions, plans, ended containers and finished apps.
+//! Reading history: preemptions, ended containers and finished apps.
 
 use serde::Deserialize;
 use serde::de::DeserializeOwned;
@@ -7,11 +7,10 @@ use uuid::Uuid;
 
 use crate::cluster::config::{ROOT, full_name};
 use crate::cluster::{
-    EndedContainer, FinishedApp, Name, Outcome, Plan, Preemption, ReasonKind, Seq, Time,
+    EndedContainer, FinishedApp, Name, Outcome, Preemption, ReasonKind, Seq, Time,
 };
 use crate::store::database::{Sql, Store};
 use crate::store::error::StoreError;
-use crate::store::log::{self, LogEntry};
 use crate::store::page::{Page, Window};
 use crate::store::tables::{CLAIMANT, VICTIM};
 
@@ -117,9 +116,6 @@ impl PreemptionFilter {
     }
 }
 
-type PlanRow = (i64, String, i64, i64);
-const PLANS: &str = "SELECT seq, id, first_seq, oldest_block FROM plans WHERE ";
-
 impl Store {
     /// Runs a statement that selects `seq` and `record`.
     pub(super) async fn records<T: DeserializeOwned>(
@@ -128,14 +124,15 @@ impl Store {
     ) -> Result<Vec<(Seq, T)>, StoreError> {
         let decode = |(seq, record): (i64, String)| match serde_json::from_str(&record) {
             Ok(record) => Ok((seq as Seq, record)),
-            Err(why) => {
-                Err(StoreError::damaged(seq as Seq, format!("its audit row cannot be read: {why}")))
-            }
+            Err(why) => Err(StoreError::unreadable_row(seq as Seq, why)),
         };
         self.fetch(sql).await?.into_iter().map(decode).collect()
     }
 
-    async fn records_only<T: DeserializeOwned>(&self, sql: Sql) -> Result<Vec<T>, StoreError> {
+    pub(super) async fn records_only<T: DeserializeOwned>(
+        &self,
+        sql: Sql,
+    ) -> Result<Vec<T>, StoreError> {
         Ok(self.records(sql).await?.into_iter().map(|(_, record)| record).collect())
     }
 
@@ -187,55 +184,6 @@ impl Store {
     pub async fn finished_apps(&self, window: Window) -> Result<Page<FinishedApp>, StoreError> {
         let sql = Sql::new("SELECT seq, record FROM finished_apps WHERE TRUE");
         Ok(window.page(self.records(window.paginate(sql, "seq")).await?))
-    }
-
-    pub async fn plans(&self, window: Window) -> Result<Page<Plan>, StoreError> {
-        let rows: Vec<PlanRow> =
-            self.fetch(window.paginate(Sql::new(PLANS).push("TRUE"), "seq")).await?;
-        let Page { items: rows, next } =
-            window.page(rows.into_iter().map(|row| (row.0 as Seq, row)));
-        let mut items = Vec::new();
-        for row in rows {
-            items.push(self.read_plan(row).await?);
-        }
-        Ok(Page { items, next })
-    }
-
-    pub async fn plan(&self, id: Uuid) -> Result<Option<Plan>, StoreError> {
-        match self.fetch(Sql::new(PLANS).push("id = ").bind(id.to_string())).await?.pop() {
-            Some(row) => self.read_plan(row).await.map(Some),
-            None => Ok(None),
-        }
-    }
-
-    /// Reads a plan back from its events, so that it need not be stored twice. Its preemptions are
-    /// in their present state.
-    async fn read_plan(
-        &self,
-        (last, id, first, oldest_block): PlanRow,
-    ) -> Result<Plan, StoreError> {
-        let (first, last) = (first as Seq, last as Seq);
-        let from = |sql: Sql, first: Seq| {
-            sql.push(" WHERE seq BETWEEN ").bind(first).push(" AND ").bind(last)
-        };
-        let events = from(Sql::new("SELECT ").push(log::COLUMNS).push(" FROM events"), first);
-        let entries: Vec<LogEntry> = self.fetch(events.push(" ORDER BY seq")).await?;
-        let id = id.parse().map_err(|why| StoreError::damaged(last, why))?;
-        let mut plan = Plan::empty(id, entries.last().map(LogEntry::at).unwrap_or_default());
-        for entry in &entries {
-            plan.include(&entry.event()?);
-        }
-
-        let preemptions = from(Sql::new("SELECT seq, record FROM preemptions"), first);
-        plan.preemptions = self.records_only(preemptions.push(" ORDER BY seq")).await?;
-        let blocks = from(Sql::new("SELECT seq, record FROM blocks"), oldest_block as Seq);
-        plan.blocked = self
-            .records_only(
-                blocks.push(" AND (until_seq IS NULL OR until_seq > ").bind(last).push(")"),
-            )
-            .await?;
-        plan.blocked.sort_by(|a, b| (&a.app, &a.request).cmp(&(&b.app, &b.request)));
-        Ok(plan)
     }
 }
 

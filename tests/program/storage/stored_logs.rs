@@ -5,7 +5,8 @@ use tempfile::TempDir;
 
 use crate::support::fixtures::clusters;
 use crate::support::{
-    Service, assert_has, database, evenhand, eventually, output, serve_failure, sql, sqlite,
+    Service, assert_has, database, evenhand, eventually, list, output, serve_failure, sql, sqlite,
+    text,
 };
 
 /// Never made again: every release must read these as they are.
@@ -15,6 +16,8 @@ const SECOND_LOG: &str = include_str!("../../fixtures/log-2.sql");
 const SECOND_READINGS: &str = include_str!("../../fixtures/log-2.json");
 const THIRD_LOG: &str = include_str!("../../fixtures/log-3.sql");
 const THIRD_READINGS: &str = include_str!("../../fixtures/log-3.json");
+const FOURTH_LOG: &str = include_str!("../../fixtures/log-4.sql");
+const FOURTH_READINGS: &str = include_str!("../../fixtures/log-4.json");
 const LAST_EVENT: &str = "/v1/events?order=desc&limit=1";
 const SNAPSHOT: u64 = 57;
 
@@ -77,9 +80,12 @@ fn assert_refuses_after(change: &str, seq: u64, cause: &str) {
 
 #[test]
 fn every_stored_log_reads_the_same_with_and_without_its_snapshot() {
-    for (log, readings) in
-        [(LOG, READINGS), (SECOND_LOG, SECOND_READINGS), (THIRD_LOG, THIRD_READINGS)]
-    {
+    for (log, readings) in [
+        (LOG, READINGS),
+        (SECOND_LOG, SECOND_READINGS),
+        (THIRD_LOG, THIRD_READINGS),
+        (FOURTH_LOG, FOURTH_READINGS),
+    ] {
         for change in ["", "DELETE FROM snapshots"] {
             let mut service = assert_reads(sqlite_with(&format!("{log}{change}")), readings);
             service.register("today", "root.a");
@@ -93,7 +99,7 @@ fn every_stored_log_reads_the_same_with_and_without_its_snapshot() {
 
 #[test]
 fn every_stored_log_is_verified_and_copied_without_being_migrated() {
-    for log in [LOG, SECOND_LOG, THIRD_LOG] {
+    for log in [LOG, SECOND_LOG, THIRD_LOG, FOURTH_LOG] {
         let (_folder, stored) = sqlite_with(log);
         let migrations = || run(&stored, "SELECT version FROM _sqlx_migrations");
         let before = migrations();
@@ -103,6 +109,17 @@ fn every_stored_log_is_verified_and_copied_without_being_migrated() {
         output(evenhand().args(["copy", "--from", &stored, "--to", &copied]));
         output(evenhand().args(["verify", "--database", &copied]));
         assert_eq!(migrations(), before);
+    }
+}
+
+#[test]
+fn a_plan_that_was_logged_without_a_count_lists_and_counts_its_blocked_requests() {
+    let service = assert_reads(sqlite_with(SECOND_LOG), SECOND_READINGS);
+    let plans = service.items("/v1/plans");
+    assert!(plans.iter().any(|plan| plan["blocked_count"] != 0));
+    for plan in plans {
+        let all = service.items(&format!("/v1/plans/{}/blocked", text(&plan["id"])));
+        assert_eq!((list(&plan["blocked"]), &plan["blocked_count"]), (&all[..], &json!(all.len())));
     }
 }
 

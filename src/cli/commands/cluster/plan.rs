@@ -123,7 +123,8 @@ fn show_advice(Plan { advice, at, .. }: &Plan) -> anyhow::Result<()> {
     advice.iter().try_for_each(|advice| crate::cli::commands::audit::advice::show(advice, *at))
 }
 
-fn show_the_rest(Plan { placements, blocked, protected, .. }: &Plan) -> anyhow::Result<()> {
+fn show_the_rest(plan: &Plan) -> anyhow::Result<()> {
+    let Plan { placements, blocked, blocked_count, protected, .. } = plan;
     if !placements.is_empty() {
         terminal::heading(&format!(
             "{} would start",
@@ -134,11 +135,14 @@ fn show_the_rest(Plan { placements, blocked, protected, .. }: &Plan) -> anyhow::
         terminal::entry("placed", &format!("{} of {}", alike.len(), alike[0].app))?;
     }
     if !blocked.is_empty() {
-        let requests = counted(blocked.len() as u32, "starved request");
+        let requests = counted(*blocked_count as u32, "starved request");
         terminal::heading(&format!("{requests} would go on waiting"))?;
     }
     for Blocked { app, request, reason } in blocked {
         terminal::entry("blocked", &format!("{request} of {app} ({reason})"))?;
+    }
+    if *blocked_count > blocked.len() {
+        terminal::entry("blocked", &format!("and {} more", blocked_count - blocked.len()))?;
     }
     protected.iter().try_for_each(|ProtectedQueue { queue, excess }| {
         let excess = quantity::portion(excess);

@@ -16,7 +16,7 @@ mod reservations;
 use self::error::ensure;
 pub use self::error::{ApplyResult, Inconsistent, missing};
 use super::cluster::Cluster;
-use super::model::{AppKey, Load, NodeKey, Queue, RequestKey, WaitHistory};
+use super::model::{AppKey, Load, NodeKey, Queue, RequestKey};
 use crate::cluster::log::AuditRow;
 use crate::cluster::log::event::Event;
 use crate::cluster::types::{Span, Time};
@@ -80,12 +80,8 @@ impl Cluster {
             Event::ReservationEnded(event) => self.reservation_ended(event),
             Event::StarvationChanged(event) => self.starvation_changed(event),
             Event::RequestBlocked(event) => self.request_blocked(event, audit_rows),
-            Event::RequestUnblocked(event) => {
-                if let Some(request) = self.request_key(&event.app, &event.request) {
-                    self.requests[request].waited = WaitHistory::default();
-                }
-                ensure(self.unblock(&event.app, &event.request, audit_rows), "it was not blocked")
-            }
+            Event::RequestUnblocked(event) => self.request_unblocked(event, audit_rows),
+            Event::BlockingChanged(event) => self.blocking_changed(event, audit_rows),
             Event::PlanMade(event) => self.plan_made(event, audit_rows),
         }
     }

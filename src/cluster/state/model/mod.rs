@@ -2,6 +2,7 @@
 //! `keys`.
 
 mod app;
+mod blocking;
 mod claim;
 mod container;
 mod entity;
@@ -13,6 +14,7 @@ mod request;
 mod shares;
 
 pub use self::app::{App, Backoff};
+pub use self::blocking::{Blocking, LoggedAs};
 pub use self::claim::{Claim, Reservation};
 pub use self::container::{Container, KillState, Owner, Phase, Unit};
 pub use self::entity::{Clocks, Entity, Load};

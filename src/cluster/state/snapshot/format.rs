@@ -10,7 +10,9 @@ use crate::cluster::log::event::Rules;
 use crate::cluster::log::{
     AppSpec, Beat, Blocked, Choice, FinishCause, Labels, Preemption, ProtectedQueue, RequestSpec,
 };
-use crate::cluster::state::model::{Backoff, Clocks, Cordoned, History, Phase, WaitHistory};
+use crate::cluster::state::model::{
+    Backoff, Clocks, Cordoned, History, LoggedAs, Phase, WaitHistory,
+};
 use crate::cluster::types::{Dimensions, Name, Resources, Seq, Span, Time};
 
 /// Raise this whenever the JSON of a piece changes. A snapshot of another format is skipped and
@@ -41,6 +43,8 @@ pub(super) enum PieceData {
     Reservation(ReservationSnapshot),
     Preemption(Arc<Preemption>),
     Blocked(Seq, Blocked),
+    /// The event blocked a class, and not a single request.
+    Class(Seq, LoggedAs),
 }
 
 #[derive(Serialize, Deserialize)]

@@ -55,6 +55,11 @@ impl Restore {
             PieceData::Preemption(record) => _ = self.cluster.preemptions.insert(record.id, record),
             PieceData::Blocked(since, Blocked { app, request, reason }) => {
                 self.cluster.blocked.insert((app, request), (since, reason));
+                self.cluster.blockings.entry(since).or_default().standing += 1;
+            }
+            PieceData::Class(seq, logged) => {
+                let blocking = self.cluster.blockings.get_mut(&seq);
+                blocking.ok_or_else(|| missing("block from event", seq))?.logged = logged;
             }
         }
         Ok(())

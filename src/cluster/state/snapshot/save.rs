@@ -8,7 +8,7 @@ use super::format::{
 use crate::cluster::log::Blocked;
 use crate::cluster::state::cluster::Cluster;
 use crate::cluster::state::model::{
-    App, Claim, Clocks, Container, History, Node, Owner, Request, Reservation,
+    App, Claim, Clocks, Container, History, LoggedAs, Node, Owner, Request, Reservation,
 };
 
 impl Cluster {
@@ -26,6 +26,7 @@ impl Cluster {
         let blocked = self.blocked.clone().into_iter().map(|((app, request), (since, reason))| {
             PieceData::Blocked(since, Blocked { app, request, reason })
         });
+        let classes = self.blockings.iter().filter(|(_, it)| it.logged != LoggedAs::Single);
 
         std::iter::once(PieceData::Header(self.header()))
             .chain(clocked.map(|queue| PieceData::QueueClocks(queue.name.clone(), queue.clocks)))
@@ -48,6 +49,7 @@ impl Cluster {
             .chain(self.reservations.values().map(|it| self.reservation_snapshot(it)))
             .chain(self.preemptions.values().cloned().map(PieceData::Preemption))
             .chain(blocked)
+            .chain(classes.map(|(&seq, it)| PieceData::Class(seq, it.logged)))
             .map(Piece)
     }
 

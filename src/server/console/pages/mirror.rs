@@ -56,7 +56,7 @@ pub async fn page(State(service): ServiceState, caller: Caller) -> Reply<HtmlPag
         p.note { (quantity::counted(plan.placements.len() as u32, "container")) " would start in free room." }
         @if !plan.blocked.is_empty() {
             h2 { "Starved, and would go on waiting" }
-            (blocked(&plan.blocked))
+            (blocked(&plan.blocked, plan.blocked_count))
         }
         h2 { "The picture" }
         @if let Some(error) = &status.error { p.notice.bad { "The last poll failed: " (error) } }
@@ -89,7 +89,7 @@ fn victims(advised: &[Preemption]) -> Markup {
     }
 }
 
-fn blocked(requests: &[Blocked]) -> Markup {
+fn blocked(requests: &[Blocked], count: usize) -> Markup {
     let rows = html! {
         @for Blocked { app, request, reason } in requests.iter().take(ROWS) {
             tr { td { (parts::app(app, None)) } td { (request) } td { (parts::words(reason)) } }
@@ -97,6 +97,6 @@ fn blocked(requests: &[Blocked]) -> Markup {
     };
     html! {
         (parts::table("Would go on waiting", &["App", "Request", "Reason"], rows))
-        (parts::shortened(ROWS, requests.len()))
+        (parts::shortened(ROWS, count))
     }
 }

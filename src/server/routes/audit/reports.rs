@@ -19,7 +19,7 @@ use crate::server::http::extract::{Query, ServiceState, parse_query};
 use crate::server::http::ownership::OwnApp;
 use crate::server::http::paging::{NoFilter, Paging};
 use crate::server::routes::tag;
-use crate::store::{PreemptionFilter, StoreError};
+use crate::store::{AppSpan, PreemptionFilter, StoreError};
 
 /// Read an app's story
 ///
@@ -38,10 +38,21 @@ pub async fn get_history(
 ) -> Reply<Json<List<HistoryItem>>> {
     let window = paging.window()?;
     let cluster = service.cluster()?;
-    if cluster.app_key(&app).is_none() && service.store.finished_app(&app).await?.is_none() {
-        return Err(Refusal::unknown("app", app).into());
-    }
-    Ok(Json(report::history(&service.store, &scope, &app, cluster.seq, window).await?.into()))
+    let store = &service.store;
+    let (queue, registered, finished_at) = match cluster.app_key(&app).map(|it| &cluster.apps[it]) {
+        Some(live) => (live.spec.queue.clone(), live.seq, live.finished.map(|(at, _)| at)),
+        None => {
+            let past = store.finished_app(&app).await?;
+            let past = past.ok_or_else(|| Refusal::unknown("app", &app))?;
+            (past.spec.queue, past.seq, Some(past.finished_at))
+        }
+    };
+    let ended = match finished_at {
+        Some(at) => store.seq_at(at).await?,
+        None => cluster.seq,
+    };
+    let span = AppSpan { id: app, queue, registered, ended };
+    Ok(Json(report::history(store, &scope, &span, cluster.seq, window).await?.into()))
 }
 
 #[derive(Deserialize, IntoParams)]

@@ -3,8 +3,8 @@
 use axum::Json;
 use axum::extract::State;
 
-use crate::api::{List, PlanOrder, PlanReply};
-use crate::cluster::{Advice, Plan, Preemption, Refusal};
+use crate::api::{At, List, PlanOrder, PlanReply};
+use crate::cluster::{Advice, Blocked, Plan, Preemption, Refusal};
 use crate::explain::DryRunInput;
 use crate::server::auth::Caller;
 use crate::server::http::error::Reply;
@@ -12,12 +12,23 @@ use crate::server::http::extract::{Body, Id, Query, ServiceState};
 use crate::server::http::guard::{ADMINS, require};
 use crate::server::http::paging::{NoFilter, Paging};
 use crate::server::routes::tag;
+use crate::service::Service;
+use crate::store::{Page, Store, StoredPlan};
 
 /// Adds to each preemption and advice the sentence that explains it.
 pub fn with_sentences(mut plan: Plan) -> Plan {
     plan.preemptions = plan.preemptions.into_iter().map(Preemption::worded).collect();
     plan.advice = plan.advice.into_iter().map(Advice::worded).collect();
     plan
+}
+
+/// Makes stored plans ready to be shown. A rewind is made only if one of them needs it.
+async fn shown(service: &Service, mut plans: Vec<StoredPlan>) -> Reply<Vec<Plan>> {
+    if plans.iter().any(|it| it.needs_rewind) {
+        let rewind = async move |store: Store| store.list_blocked(&mut plans).await.map(|()| plans);
+        plans = service.query_history(rewind).await?;
+    }
+    Ok(plans.into_iter().map(|it| with_sentences(it.plan)).collect())
 }
 
 /// Run a cycle now
@@ -56,7 +67,8 @@ pub async fn make_plan(
 
 /// List the plans
 ///
-/// Every cycle that decided something, or changed which requests are blocked.
+/// Every cycle that decided something, or changed which requests are blocked. A page of large
+/// plans ends before `limit`.
 #[utoipa::path(get, path = "/v1/plans", tag = tag::AUDIT, params(Paging), responses(
     (status = 200, description = "A page of plans.", body = List<Plan>),
 ))]
@@ -65,7 +77,8 @@ pub async fn list_plans(
     paging: Paging,
     _: Query<NoFilter>,
 ) -> Reply<Json<List<Plan>>> {
-    Ok(Json(service.store.plans(paging.window()?).await?.map(with_sentences).into()))
+    let Page { items, next } = service.store.plans(paging.window()?).await?;
+    Ok(Json(Page { items: shown(&service, items).await?, next }.into()))
 }
 
 /// Read a plan
@@ -78,5 +91,29 @@ pub async fn list_plans(
 pub async fn get_plan(State(service): ServiceState, Id(id): Id) -> Reply<Json<Plan>> {
     let unknown = || Refusal::unknown("plan", &id);
     let plan = service.store.plan(id.parse().map_err(|_| unknown())?).await?;
-    Ok(Json(with_sentences(plan.ok_or_else(unknown)?)))
+    let plan = shown(&service, Vec::from_iter(plan)).await?.pop();
+    Ok(Json(plan.ok_or_else(unknown)?))
+}
+
+/// List a plan's blocked requests
+///
+/// All the starved requests that a plan passed over, by app and request. The plan itself lists only
+/// the first 1,000.
+#[utoipa::path(get, path = "/v1/plans/{plan}/blocked", tag = tag::AUDIT, params(("plan" = Uuid, Path), Paging), responses(
+    (status = 200, description = "A page of blocked requests.", body = List<Blocked>),
+    (status = 404, description = "No such plan was logged."),
+))]
+pub async fn list_blocked(
+    State(service): ServiceState,
+    Id(id): Id,
+    paging: Paging,
+    _: Query<NoFilter>,
+) -> Reply<Json<List<Blocked>>> {
+    let unknown = || Refusal::unknown("plan", &id);
+    let seq = service.store.plan_seq(id.parse().map_err(|_| unknown())?).await?;
+    // A standby can find a plan in the database a moment before its state has it.
+    let latest = service.cluster()?.seq;
+    let seq = seq.filter(|&seq| seq <= latest).ok_or_else(unknown)?;
+    let after = service.moment(Some(At::Seq(seq))).await?.cluster;
+    Ok(Json(paging.by_two_names(&after.blocked, Blocked::from)?))
 }
