@@ -2,6 +2,7 @@
 
 mod backlog;
 mod budget;
+mod classes;
 mod histories;
 mod search;
 pub mod support;
