@@ -40,6 +40,7 @@ pub struct NodeFinder {
     changed: Vec<NodeKey>,
     /// No node has more than this free, which turns most asks away from a full cluster at once.
     most_free: Option<Amounts>,
+    steps: u64,
 }
 
 impl NodeFinder {
@@ -50,7 +51,13 @@ impl NodeFinder {
             ranked: 0,
             changed: Vec::new(),
             most_free: None,
+            steps: 0,
         }
+    }
+
+    /// A count of all the work done so far, in which one step takes very roughly 50 ns.
+    pub fn steps(&self) -> u64 {
+        self.steps
     }
 
     /// The caller must report every change in a node's load.
@@ -75,6 +82,7 @@ impl NodeFinder {
         except: Option<NodeKey>,
     ) -> Option<NodeKey> {
         let basis = self.basis;
+        self.steps += 2;
         let is_usable = |&node: &NodeKey| {
             Some(node) != except
                 && cluster.level_of(&request.spec.locality, &cluster.nodes[node]) <= level
@@ -85,6 +93,7 @@ impl NodeFinder {
         }
         let fit = |node: NodeKey| unreserved_fit(cluster, node, request, basis);
         if let Some(nodes) = cluster.nodes_within(&request.spec.locality, level) {
+            self.steps += 2 * (request.spec.locality.nodes.len() + nodes.len()) as u64;
             let others = nodes.into_iter().filter(|&node| Some(node) != except);
             return others.filter_map(fit).min().map(|best| best.node);
         }
@@ -112,6 +121,7 @@ impl NodeFinder {
     ) -> Option<&mut BinaryHeap<Reverse<Fit>>> {
         let (ask, basis) = (&*request.ask, self.basis);
         let most_free = self.most_free.get_or_insert_with(|| {
+            self.steps += cluster.nodes.len() as u64;
             let mut most_free = Amounts::default();
             cluster.nodes.iter().for_each(|(_, node)| include_free(&mut most_free, node, basis));
             most_free
@@ -132,12 +142,14 @@ impl NodeFinder {
                 let nodes: BinaryHeap<_> =
                     cluster.nodes.iter().filter_map(|(node, _)| fit(node)).collect();
                 self.ranked += nodes.len();
+                self.steps += cluster.nodes.len() as u64;
                 Ranking { nodes, seen: self.changed.len() }
             });
         let mut changed = self.changed[ranking.seen..].to_vec();
         changed.sort_unstable();
         changed.dedup();
         self.ranked += changed.len();
+        self.steps += 2 * changed.len() as u64;
         ranking.nodes.extend(changed.into_iter().filter_map(fit));
         ranking.seen = self.changed.len();
         Some(&mut ranking.nodes)

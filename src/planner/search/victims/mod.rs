@@ -34,11 +34,17 @@ pub enum VictimStrategy {
 pub struct VictimSearch {
     eligibility: Eligibility,
     fast: FastSearch,
+    plain_steps: u64,
 }
 
 impl VictimSearch {
     pub fn new(eligibility: Eligibility) -> Self {
-        Self { eligibility, fast: FastSearch::new(eligibility) }
+        Self { eligibility, fast: FastSearch::new(eligibility), plain_steps: 0 }
+    }
+
+    /// A count of all the work done so far, in which one step takes very roughly 50 ns.
+    pub fn steps(&self) -> u64 {
+        self.fast.steps() + self.plain_steps
     }
 
     /// A kind of claim that breaks the contract of the fast path must go to the plain one here.
@@ -48,7 +54,10 @@ impl VictimSearch {
         preemption: &PreemptionRequest,
         strategy: VictimStrategy,
     ) -> Answer {
-        let plain = || PlainSearch::new(cluster, preemption, self.eligibility);
+        let mut plain = || {
+            self.plain_steps += PlainSearch::steps(cluster);
+            PlainSearch::new(cluster, preemption, self.eligibility)
+        };
         match strategy {
             VictimStrategy::Cheapest => self.fast.cheapest(cluster, preemption),
             VictimStrategy::CheapestByPlainSearch => plain().cheapest(),

@@ -14,7 +14,11 @@ use crate::planner::policy::preemption::{PreemptionRequest, VictimSet};
 pub const SLACK: f64 = 1.0 + 1e-9;
 
 /// The steps that a search has left. The problem is NP-hard, so a cycle must be able to give up.
-pub struct StepBudget(u64);
+pub struct StepBudget {
+    left: u64,
+    /// All the work of solving, with that of setting each node up.
+    pub spent: u64,
+}
 
 impl StepBudget {
     /// A fast search lasts for one pass of a cycle, and a plain one for one claim.
@@ -26,7 +30,7 @@ impl StepBudget {
 
 impl Default for StepBudget {
     fn default() -> Self {
-        Self(Self::PER_SEARCH)
+        Self { left: Self::PER_SEARCH, spent: 0 }
     }
 }
 
@@ -126,7 +130,7 @@ impl<'a> NodeProblem<'a> {
     ) -> Solved {
         let needs: Vec<_> = self.needs(node).collect();
         let useful = self.useful(&needs, candidates);
-        let granted = budget.0.clamp(StepBudget::WHEN_SPENT, StepBudget::PER_NODE);
+        let granted = budget.left.clamp(StepBudget::WHEN_SPENT, StepBudget::PER_NODE);
         let mut steps = granted;
         let mut binding = Vec::new();
         let mut attempt =
@@ -141,7 +145,8 @@ impl<'a> NodeProblem<'a> {
                 found => found,
             },
         };
-        budget.0 = budget.0.saturating_sub(granted - steps);
+        budget.left = budget.left.saturating_sub(granted - steps);
+        budget.spent += 40 + 2 * (candidates.len() as u64 + granted - steps);
         Solved { set, is_proven, binding }
     }
 

@@ -30,6 +30,11 @@ impl<'a> PlainSearch<'a> {
         Self { problem, eligibility, left_out: None, budget: StepBudget::default() }
     }
 
+    /// The most work that a search takes apart from solving, which is to judge every container.
+    pub fn steps(cluster: &Cluster) -> u64 {
+        10 * (cluster.nodes.len() + cluster.index.containers) as u64
+    }
+
     /// Leaves one container out of the search.
     pub fn without(self, container: Seq) -> Self {
         Self { left_out: Some(container), ..self }

@@ -46,15 +46,18 @@ impl NodeCandidates {
 pub struct CandidateCache {
     pub eligibility: Eligibility,
     pub floors: FloorCache,
+    pub steps: u64,
     by_node_slot: Vec<Option<NodeCandidates>>,
 }
 
 impl CandidateCache {
     pub fn new(eligibility: Eligibility) -> Self {
-        Self { eligibility, floors: FloorCache::new(eligibility.pass), by_node_slot: Vec::new() }
+        let floors = FloorCache::new(eligibility.pass);
+        Self { eligibility, floors, steps: 0, by_node_slot: Vec::new() }
     }
 
     pub fn of(&mut self, cluster: &Cluster, node: NodeKey, extent: Extent) -> &NodeCandidates {
+        self.steps += 2;
         self.by_node_slot.resize_with(cluster.nodes.slots(), || None);
         if self.by_node_slot[node.slot()].as_ref().is_none_or(|known| known.extent() < extent) {
             self.gather(cluster, node, extent);
@@ -69,6 +72,7 @@ impl CandidateCache {
         node: NodeKey,
         position: usize,
     ) -> Option<Candidate> {
+        self.steps += 2;
         let container = &cluster.nodes[node].containers[position];
         let app = self.eligibility.app_if_available(container)?;
         let (ancestry, min_lca_depth) = self.floors.min_lca_depth(cluster, app, &container.size)?;

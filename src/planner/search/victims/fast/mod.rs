@@ -74,6 +74,10 @@ impl FastSearch {
         }
     }
 
+    pub fn steps(&self) -> u64 {
+        self.over_share.steps + self.pools.candidates.steps + self.budget.spent
+    }
+
     pub fn cheapest(&mut self, cluster: &Cluster, preemption: &PreemptionRequest) -> Answer {
         self.is_in_use = true;
         let request = preemption.request;

@@ -13,11 +13,12 @@ pub struct OverShareIndex {
     eligibility: Eligibility,
     /// The children of a queue that are over their share all the way down to an app.
     children: HashMap<QueueKey, Vec<Entity>>,
+    pub steps: u64,
 }
 
 impl OverShareIndex {
     pub fn new(eligibility: Eligibility) -> Self {
-        Self { eligibility, children: HashMap::default() }
+        Self { eligibility, children: HashMap::default(), steps: 0 }
     }
 
     /// The depths at which a claimant has both a cause and a sibling branch with something to give.
@@ -26,6 +27,7 @@ impl OverShareIndex {
         cluster: &Cluster,
         preemption: &PreemptionRequest,
     ) -> Depths {
+        self.steps += 4;
         let app = preemption.request.app;
         let has_candidates = |&lca_depth: &usize| {
             let own = cluster.branch(app, lca_depth).next();
@@ -48,6 +50,7 @@ impl OverShareIndex {
     fn children(&mut self, cluster: &Cluster, key: QueueKey) -> &[Entity] {
         if !self.children.contains_key(&key) {
             let queue = &cluster.queues[key];
+            self.steps += (queue.children.len() + queue.active.len()) as u64;
             let queues = queue.children.iter().copied();
             let queues = queues.filter(|&child| self.gives_to_outsiders(cluster, child));
             let mut children: Vec<_> = queues.map(Entity::Queue).collect();
