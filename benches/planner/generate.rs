@@ -48,11 +48,15 @@ pub enum Layout {
     Scattered,
     /// Like `Apart`, with 200 containers on a node, four resources, and no two asks alike.
     Dense,
+    /// Like `Apart`, with one size of ask.
+    Equal,
+    /// Like `Equal`, but no two asks are alike. They have the same mean, and come in no order.
+    Different,
 }
 
 pub struct Recipe {
     pub layout: Layout,
-    /// There is a leaf for every ten nodes, and there are two apps for every node.
+    /// There is a leaf for every ten nodes, and two apps for every node or for every ask.
     pub nodes: usize,
     /// How many apps ask, and for how many containers each.
     pub asks: (usize, usize),
@@ -72,7 +76,7 @@ impl Recipe {
     pub fn steps(&self, mut follow: impl FnMut(Step)) {
         let mut random = Rng::with_seed(7);
         let ((asking, count), is_empty) = (self.asks, self.layout == Layout::Empty);
-        let apps = if is_empty { asking } else { 2 * self.nodes };
+        let apps = if is_empty { asking } else { 2 * self.nodes.max(asking) };
         follow(Step::Configure { config: self.config() });
         for number in 0..apps {
             follow(Step::App { app: app(number), spec: json!({"queue": leaf(self.home(number))}) });
@@ -87,7 +91,9 @@ impl Recipe {
                 Layout::Empty => {
                     json!({"capacity": {"memory_mb": 192 * 1024, "vcores": 96}, "containers": []})
                 }
-                Layout::Apart | Layout::Mixed => full_node(50, &[&open], plain_size, &mut random),
+                Layout::Apart | Layout::Mixed | Layout::Equal | Layout::Different => {
+                    full_node(50, &[&open], plain_size, &mut random)
+                }
                 Layout::Scattered => full_node(50, &[&open, &protected], plain_size, &mut random),
                 Layout::Dense => full_node(200, &[&open], varied_size, &mut random),
             };
@@ -134,6 +140,10 @@ impl Recipe {
             Layout::Empty => plain_size(random),
             Layout::Apart | Layout::Mixed => graded(1),
             Layout::Scattered => graded(160),
+            Layout::Equal => vec![("memory_mb", 6_000), ("vcores", 2)],
+            Layout::Different => {
+                vec![("memory_mb", 1_000 + unit as u64 * 3_571 % 10_000), ("vcores", 2)]
+            }
             Layout::Dense => {
                 let times = random.u64(1..=8);
                 varied_size(random).into_iter().map(|(name, one)| (name, one * times)).collect()

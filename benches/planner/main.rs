@@ -15,11 +15,13 @@ use serde_json::json;
 #[global_allocator]
 static ALLOCATOR: mimalloc::MiMalloc = mimalloc::MiMalloc;
 
-const SCENARIOS: [(&str, Recipe); 8] = [
+const SCENARIOS: [(&str, Recipe); 10] = [
     ("place", Recipe { layout: Layout::Empty, nodes: 5_000, asks: (1_000, 100) }),
     ("preempt", Recipe { layout: Layout::Apart, nodes: 5_000, asks: (1_000, 1) }),
     ("blocked", Recipe { layout: Layout::Scattered, nodes: 5_000, asks: (1_000, 1) }),
     ("dense", Recipe { layout: Layout::Dense, nodes: 1_000, asks: (1_000, 1) }),
+    ("equal", Recipe { layout: Layout::Equal, nodes: 1_000, asks: (10_000, 1) }),
+    ("different", Recipe { layout: Layout::Different, nodes: 1_000, asks: (10_000, 1) }),
     ("apart-small", Recipe { layout: Layout::Apart, nodes: 1_000, asks: (100, 1) }),
     ("apart-large", Recipe { layout: Layout::Apart, nodes: 10_000, asks: (1_000, 1) }),
     ("mixed-small", Recipe { layout: Layout::Mixed, nodes: 1_000, asks: (100, 1) }),
@@ -35,7 +37,7 @@ fn main() {
     match arguments.iter().map(String::as_str).collect::<Vec<_>>()[..] {
         ["--write", name] => recipe(name).steps(|step| print(&step)),
         [name] if name != GROWTH => print(&measure(name, &recipe(name).cluster())),
-        [] => run_each(&["place", "preempt", "blocked", "dense", GROWTH]),
+        [] => run_each(&["place", "preempt", "blocked", "dense", "equal", "different", GROWTH]),
         ref names => run_each(names),
     }
 }
