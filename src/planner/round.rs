@@ -3,11 +3,11 @@
 //! A *round* is as many cycles as it takes to reach every waiting request, which is nearly always
 //! one. The budget is in steps and not in time, so that a busy machine makes the same decisions.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 
 use foldhash::{HashMap, HashSet};
 
-use super::backlog::{Cohort, Position};
+use super::backlog::{Cohort, GroupId, Position};
 use crate::cluster::{Cluster, QueueKey, Seq, Time};
 
 /// A cycle makes at most this many placements and claims, whatever its budget.
@@ -30,8 +30,15 @@ impl Budget {
     }
 }
 
-/// Where each line of a leaf goes on.
-pub type LeafProgress = Vec<(Cohort, Position)>;
+/// Where the line of a cohort goes on.
+#[derive(Clone, Default)]
+pub struct Bookmark {
+    pub from: Position,
+    /// The groups that were passed over with members after `from`.
+    pub passed: BTreeSet<GroupId>,
+}
+
+pub type LeafProgress = BTreeMap<Cohort, Bookmark>;
 
 pub struct Round {
     pub budget: Budget,
@@ -42,7 +49,7 @@ pub struct Round {
     /// The requests that were blocked before this one have been offered a reservation.
     pub reserve_from: Option<(Time, Seq)>,
     /// The leaves that were left halfway.
-    bookmarks: HashMap<QueueKey, BTreeMap<Cohort, Position>>,
+    bookmarks: HashMap<QueueKey, LeafProgress>,
     /// The leaves whose every request has been reached.
     reached: HashSet<QueueKey>,
     /// The leaves that must let those go first for which the budget did not last.
@@ -69,9 +76,8 @@ impl Round {
         self.has_reached_all && self.reserve_from.is_none()
     }
 
-    /// Where the line of a cohort starts in this cycle.
-    pub fn bookmark(&self, leaf: QueueKey, cohort: Cohort) -> Position {
-        self.bookmarks.get(&leaf).and_then(|it| it.get(&cohort)).copied().unwrap_or_default()
+    pub fn bookmark(&self, leaf: QueueKey, cohort: Cohort) -> Bookmark {
+        self.bookmarks.get(&leaf).and_then(|it| it.get(&cohort)).cloned().unwrap_or_default()
     }
 }
 
@@ -151,13 +157,13 @@ impl<'r> Spending<'r> {
             let account = accounts.get(&leaf);
             if account.is_some_and(|it| !it.is_attended_to) {
                 // A glance judges nobody, so the leaf stays where it was.
-            } else if lines.iter().all(|&(_, next)| next == Position::END) {
+            } else if lines.values().all(|line| line.from == Position::END) {
                 round.bookmarks.remove(&leaf);
                 round.reached.insert(leaf);
             } else if account.is_some_and(|it| it.steps_left == 0)
                 || round.bookmarks.contains_key(&leaf)
             {
-                round.bookmarks.insert(leaf, lines.into_iter().collect());
+                round.bookmarks.insert(leaf, lines);
             }
             round.has_reached_all &= round.reached.contains(&leaf);
         }

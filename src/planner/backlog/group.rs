@@ -32,6 +32,7 @@ pub struct Group {
     pub avoided_by_all: Vec<Name>,
     /// The most nodes that any one member avoids.
     pub most_avoided: usize,
+    len: usize,
     pub classes: usize,
     pub made_at: Extremes<Time>,
     /// When the clocks of the members' apps started, in a shared cohort whose clocks run.
@@ -41,6 +42,10 @@ pub struct Group {
     /// Of the members that may reserve a node, the one that has been blocked longest.
     pub longest_blocked: Option<(Time, Seq)>,
 }
+
+/// Tells a group from all others of its tree, and from what it is once it has gained a member.
+#[derive(Clone, PartialEq, Eq, PartialOrd, Ord)]
+pub struct GroupId(Position, usize);
 
 impl Group {
     /// The group of one request.
@@ -54,6 +59,7 @@ impl Group {
             ask: ask.kinds.into_iter().map(|kind| Extremes::only(ask[kind])).collect(),
             avoided_by_all: avoid.iter().cloned().collect(),
             most_avoided: avoid.len(),
+            len: 1,
             classes: 1,
             made_at: Extremes::only(request.made_at),
             clock: clock.map(Extremes::only),
@@ -69,12 +75,17 @@ impl Group {
             ask: self.ask.iter().zip(&other.ask).map(|(own, other)| own.with(*other)).collect(),
             avoided_by_all: self.avoided_by_all.iter().filter(is_common).cloned().collect(),
             most_avoided: self.most_avoided.max(other.most_avoided),
+            len: self.len + other.len,
             classes: if is_one_class { 1 } else { self.classes + other.classes },
             made_at: self.made_at.with(other.made_at),
             clock: self.clock.zip(other.clock).map(|(own, other)| own.with(other)),
             blocked_as: self.blocked_as.with(other.blocked_as),
             longest_blocked: self.longest_blocked.into_iter().chain(other.longest_blocked).min(),
         }
+    }
+
+    pub fn id(&self) -> GroupId {
+        GroupId(self.last(), self.len)
     }
 
     pub fn first(&self) -> Position {

@@ -15,7 +15,7 @@ use foldhash::HashMap;
 
 pub use self::cohort::Cohort;
 use self::cohort::Membership;
-pub use self::group::{Extremes, Group};
+pub use self::group::{Extremes, Group, GroupId};
 use self::key::Key;
 pub use self::key::{Likeness, Position};
 pub use self::tree::Subtree;

@@ -65,12 +65,17 @@ impl Subtree {
         }
     }
 
-    /// The first member in line at `from` or later.
-    pub fn first_from(&self, from: Position) -> Option<(Position, RequestKey)> {
+    /// The first member in line at `from` or later, outside the subtrees that `is_done`. Only one
+    /// that begins before `from` can be done.
+    pub fn first_from(
+        &self,
+        from: Position,
+        is_done: &impl Fn(&Group) -> bool,
+    ) -> Option<(Position, RequestKey)> {
         match self.halves() {
             _ if self.group.first() >= from => Some(self.group.line.least),
-            Some(halves) if self.group.last() >= from => {
-                halves.iter().filter_map(|half| half.first_from(from)).min()
+            Some(halves) if self.group.last() >= from && !is_done(&self.group) => {
+                halves.iter().filter_map(|half| half.first_from(from, is_done)).min()
             }
             _ => None,
         }

@@ -229,6 +229,7 @@ impl<'a> Allocator<'a> {
 
     fn claim(&mut self, cluster: &Cluster, preemption: &PreemptionRequest) -> Option<Selection> {
         if preemption.over_max.is_empty() {
+            self.count_steps(cluster.reservations.len() / 2);
             let places = [
                 self.freeing.find(cluster, preemption.request),
                 reservation::yielding(cluster, preemption),

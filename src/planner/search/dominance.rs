@@ -32,12 +32,20 @@ pub fn rule_out(
         Likeness::Class => Ruling::of_class(allocator, cluster, member, group),
         Likeness::Nothing => None,
         _ if group.classes < 2 * CLASSES_PER_PROBE => None,
+        // Victims on one node say nothing about members that may not run there.
+        Likeness::Kinds if has_victims(allocator.consider(cluster, &cluster.requests[member])) => {
+            None
+        }
         _ => {
             let Extremes { least, most } =
                 probe::bounds(cluster, &cluster.requests[member], members);
             Probed { allocator, cluster, group, likeness, least, most }.rule()
         }
     }
+}
+
+fn has_victims(decision: Decision) -> bool {
+    matches!(decision, Decision::Claim(_) | Decision::Wait { reason: WaitReason::Protected, .. })
 }
 
 struct Probed<'a, 't> {

@@ -1,10 +1,13 @@
 //! The Reserve step: making and ending reservations.
 
 use std::collections::BTreeMap;
+use std::sync::Arc;
+
+use foldhash::HashMap;
 
 use crate::cluster::event::ReservationMade;
 use crate::cluster::{
-    Cluster, Event, NodeKey, RequestKey, Reservation, ReservationEnd, Seq, Time, Transaction,
+    Cluster, Event, NodeKey, RequestKey, Reservation, ReservationEnd, Seq, Size, Time, Transaction,
 };
 use crate::planner::backlog::{Backlog, Cohort, Extremes, Likeness, Subtree};
 use crate::planner::policy::reservation::{
@@ -55,7 +58,7 @@ pub fn reserve(tx: &mut Transaction, backlog: &Backlog, round: &mut Round) -> Op
     let from = round.reserve_from.take();
     let mut steps_left = round.budget.0 / 2;
     // A request that only another's new reservation gives a node waits for the next cycle.
-    let before = Cluster::clone(tx);
+    let mut before = Prospects { cluster: Cluster::clone(tx), by_ask: HashMap::default() };
     let mut longest_first = ByBlockedSince::default();
     for (cohort, members) in backlog.cohorts() {
         if !matches!(cohort, Cohort::Alone(app) if tx.reservations.contains_key(&tx.apps[app].seq))
@@ -76,8 +79,8 @@ pub fn reserve(tx: &mut Transaction, backlog: &Backlog, round: &mut Round) -> Op
             return None;
         }
         steps_left = steps_left.saturating_sub(tx.nodes.len() as u64);
-        let has_changed = tx.seq > before.seq;
-        if !could_reserve(&before, members) || (has_changed && !could_reserve(tx, members)) {
+        let has_changed = tx.seq > before.cluster.seq;
+        if !before.could_reserve(members) || (has_changed && !could_reserve(tx, members)) {
             continue;
         }
         let request = match members.halves() {
@@ -112,6 +115,30 @@ impl<'b> ByBlockedSince<'b> {
             members = if is_in_one { one } else { other };
         }
         members.group.line.least.1
+    }
+}
+
+/// Who has a node to reserve in one state.
+struct Prospects {
+    cluster: Cluster,
+    /// The classes of all leaves that may run anywhere share these answers.
+    by_ask: HashMap<Arc<Size>, bool>,
+}
+
+impl Prospects {
+    fn could_reserve(&mut self, members: &Subtree) -> bool {
+        let cluster = &self.cluster;
+        let member = &cluster.requests[members.group.line.least.1];
+        let is_shared = members.likeness() == Likeness::Class
+            && !member.spec.locality.has_hard_constraints()
+            && member.waited.lapsed_on.is_empty()
+            && UsageBasis::Now.fits_every_max(cluster, member.app, &member.ask);
+        let answer = || could_reserve(cluster, members);
+        if is_shared {
+            *self.by_ask.entry(member.ask.clone()).or_insert_with(answer)
+        } else {
+            answer()
+        }
     }
 }
 

@@ -52,7 +52,10 @@ impl Service {
     }
 
     async fn run_cycle(&self, actor: &Name) -> Result<Cycled, ServiceError> {
-        self.submit(actor, WriteOp::Cycle).await?.cycled.ok_or(ServiceError::Fault)
+        let Committed { cluster, cycled } = self.submit(actor, WriteOp::Cycle).await?;
+        let mut cycled = cycled.ok_or(ServiceError::Fault)?;
+        cycled.plan.list_blocked(&cluster);
+        Ok(cycled)
     }
 
     pub(super) async fn submit(

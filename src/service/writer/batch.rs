@@ -91,12 +91,8 @@ impl Batch {
                 service.prepare_cycle(&mut tx);
                 let silent = service.liveness.silent(&tx, now);
                 let began = Instant::now();
-                let mut plan = planner.cycle(&mut tx, &silent);
+                let plan = planner.cycle(&mut tx, &silent);
                 service.metrics.cycled(began.elapsed());
-                // Nobody reads the plan of a cycle that the service runs by itself.
-                if **actor != *SCHEDULER {
-                    plan.list_blocked(&tx);
-                }
                 Some(plan)
             }
             WriteOp::Command(Command::Heartbeat { node, report }) => {

@@ -7,7 +7,7 @@ use foldhash::HashMap;
 
 use super::line::{Changes, Line, Turn, note_reason};
 use crate::cluster::{AppKey, Cluster, Entity, QueueKey, Time, WaitReason};
-use crate::planner::backlog::{Backlog, Cohort, Position};
+use crate::planner::backlog::{Backlog, Cohort};
 use crate::planner::policy::order::{Rank, Standing, rank};
 use crate::planner::round::{LeafProgress, Round};
 
@@ -56,8 +56,8 @@ impl<'b> FairOrder<'b> {
         let mut order = Self { now, entries, lines, queues, apps, turn: 0, passing, changes };
         for (cohort, members) in backlog.cohorts() {
             let app = cluster.requests[members.group.line.least.1].app;
-            let from = round.bookmark(cluster.apps[app].queue, cohort);
-            order.add_line(cluster, app, Line::new(cohort, members, from));
+            let bookmark = round.bookmark(cluster.apps[app].queue, cohort);
+            order.add_line(cluster, app, Line::new(cohort, members, bookmark));
         }
         order
     }
@@ -161,10 +161,9 @@ impl<'b> FairOrder<'b> {
     /// Returns the reasons that have changed, and how far each leaf has got.
     pub fn finish(mut self) -> (Changes, HashMap<QueueKey, LeafProgress>) {
         let mut leaves = HashMap::<_, LeafProgress>::default();
-        for RankedLine { line, leaf, .. } in &mut self.lines {
+        for RankedLine { mut line, leaf, .. } in self.lines {
             line.confirm_passed(&mut self.changes);
-            let next = line.head().map_or(Position::END, |(position, _)| position);
-            leaves.entry(*leaf).or_default().push((line.cohort, next));
+            leaves.entry(leaf).or_default().insert(line.cohort, line.into_bookmark());
         }
         (self.changes, leaves)
     }

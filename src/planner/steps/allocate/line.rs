@@ -3,10 +3,11 @@
 //! They stand in line as groups, each at the place of its first member. A group that is passed over
 //! has members further back too. Those count as passed only if nobody is served before their turn.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 
 use crate::cluster::{Cluster, Request, RequestKey, WaitReason};
-use crate::planner::backlog::{Cohort, Position, Subtree};
+use crate::planner::backlog::{Cohort, Group, GroupId, Position, Subtree};
+use crate::planner::round::Bookmark;
 
 /// The requests whose logged reason no longer holds, each with its new one if it is still blocked.
 pub type Changes = Vec<(RequestKey, Option<WaitReason>)>;
@@ -36,11 +37,14 @@ pub struct Line<'b> {
     from: Position,
     /// The groups that were passed over since the last unit was served.
     passed: Vec<(&'b Subtree, Option<WaitReason>)>,
+    /// The groups that were passed over for the rest of the round.
+    done: BTreeSet<GroupId>,
 }
 
 impl<'b> Line<'b> {
-    pub fn new(cohort: Cohort, members: &'b Subtree, from: Position) -> Self {
-        let mut line = Self { cohort, turns: BTreeMap::new(), from, passed: Vec::new() };
+    pub fn new(cohort: Cohort, members: &'b Subtree, bookmark: Bookmark) -> Self {
+        let Bookmark { from, passed: done } = bookmark;
+        let mut line = Self { cohort, turns: BTreeMap::new(), from, passed: Vec::new(), done };
         line.add(members);
         line
     }
@@ -55,7 +59,13 @@ impl<'b> Line<'b> {
             (other.is_open() && position >= from).then_some(((position, None), turn))
         };
         let turns = cluster.apps[request.app].pending.values().filter_map(turn).collect();
-        Self { cohort: Cohort::Alone(request.app), turns, from, passed: Vec::new() }
+        Self {
+            cohort: Cohort::Alone(request.app),
+            turns,
+            from,
+            passed: Vec::new(),
+            done: Default::default(),
+        }
     }
 
     pub fn head(&self) -> Option<(Position, Turn<'b>)> {
@@ -109,9 +119,17 @@ impl<'b> Line<'b> {
     /// Counts every member of the groups that were passed over as passed.
     pub fn confirm_passed(&mut self, changes: &mut Changes) {
         for (members, reason) in self.passed.drain(..) {
+            if !self.turns.is_empty() {
+                self.done.insert(members.group.id());
+            }
             let mut note = |request| changes.push((request, reason));
             members.for_each_not_blocked_as(reason, &(self.from..Position::END), &mut note);
         }
+    }
+
+    pub fn into_bookmark(self) -> Bookmark {
+        let from = self.head().map_or(Position::END, |(position, _)| position);
+        Bookmark { from, passed: self.done }
     }
 
     /// Drops the requests from here to `position`, which another line has taken over.
@@ -120,7 +138,8 @@ impl<'b> Line<'b> {
     }
 
     fn add(&mut self, members: &'b Subtree) {
-        if let Some((position, request)) = members.first_from(self.from) {
+        let is_done = |group: &Group| self.done.contains(&group.id());
+        if let Some((position, request)) = members.first_from(self.from, &is_done) {
             self.turns.insert((position, None), Turn { request, members: Some(members) });
         }
     }
