@@ -37,7 +37,7 @@ fn audience(operation: &str, path: &str) -> Option<&'static [&'static str]> {
         | "get_preemption" => &["client", "auditor"],
         "get_config" | "make_plan" | "list_plans" | "get_plan" | "list_claims" | "list_events"
         | "stream_events" | "list_nodes" | "get_node" | "list_cordons" | "list_advice"
-        | "get_mirror" | "metrics" => &["auditor"],
+        | "list_blocked" | "get_mirror" | "metrics" => &["auditor"],
         _ => &[],
     })
 }
