@@ -244,6 +244,8 @@ impl Cluster {
             assert_eq!(queue.masters, self.masters_where(is_below));
             let own = || active().filter(|(_, app)| app.queue == key);
             assert_holds(&queue.active, own().map(|(key, app)| (app.seq, key)));
+            let holders = own().filter(|(_, app)| !app.containers.is_empty());
+            assert_holds(&queue.holders, holders.map(|(key, app)| (app.seq, key)));
             let weight: f64 = own().map(|(_, app)| app.spec.weight).sum();
             assert!((queue.active_weight.value() - weight).abs() <= 1e-12 * weight);
         }

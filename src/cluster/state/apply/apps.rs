@@ -228,7 +228,9 @@ impl Cluster {
         let was_running = app.is_running();
         let was_held = app.held;
         let was_pending = !app.pending.is_empty();
+        let was_holder = app.is_holder();
         edit(app);
+        let is_holder = app.is_holder();
         let weight = active_weight(app);
         let waiting = app.waiting > 0;
         let seq = app.seq;
@@ -238,6 +240,11 @@ impl Cluster {
         match (was_pending, !app.pending.is_empty()) {
             (false, true) => self.edit_path(key, |queue| _ = queue.pending_apps.insert(seq)),
             (true, false) => self.edit_path(key, |queue| _ = queue.pending_apps.remove(&seq)),
+            _ => {}
+        }
+        match (was_holder, is_holder) {
+            (false, true) => _ = self.queues[leaf].holders.insert(seq, key),
+            (true, false) => _ = self.queues[leaf].holders.remove(&seq),
             _ => {}
         }
         if was_held && (running || finished) {

@@ -69,6 +69,7 @@ impl Cluster {
                 history,
                 clocks: Clocks::default(),
                 active: Default::default(),
+                holders: Default::default(),
                 active_weight: Default::default(),
                 active_below: 0,
                 waiting_below: 0,

@@ -45,6 +45,10 @@ impl App {
     pub fn is_active(&self) -> bool {
         self.finished.is_none() && (self.waiting > 0 || !self.containers.is_empty())
     }
+
+    pub fn is_holder(&self) -> bool {
+        self.finished.is_none() && !self.containers.is_empty()
+    }
 }
 
 /// Keeps two apps from taking the same room from each other for ever.

@@ -23,6 +23,8 @@ pub struct Queue {
     pub clocks: Clocks,
     /// The active apps of a leaf, earliest first.
     pub active: OrdMap<Seq, AppKey>,
+    /// Those of them that have a container.
+    pub holders: OrdMap<Seq, AppKey>,
     pub active_weight: WeightSum,
     /// How many active apps are anywhere below it.
     pub active_below: u32,

@@ -50,7 +50,7 @@ impl OverShareIndex {
     fn children(&mut self, cluster: &Cluster, key: QueueKey) -> &[Entity] {
         if !self.children.contains_key(&key) {
             let queue = &cluster.queues[key];
-            self.steps += (queue.children.len() + queue.active.len()) as u64;
+            self.steps += (queue.children.len() + queue.holders.len()) as u64;
             let queues = queue.children.iter().copied();
             let queues = queues.filter(|&child| self.gives_to_outsiders(cluster, child));
             let mut children: Vec<_> = queues.map(Entity::Queue).collect();
@@ -75,7 +75,7 @@ impl OverShareIndex {
 
     fn preemptable_apps<'a>(&self, leaf: &'a Queue) -> impl Iterator<Item = AppKey> + use<'a> {
         let is_preemptable = leaf.settings.preemptable || self.eligibility.ignores_protection;
-        leaf.active.values().copied().take_while(move |_| is_preemptable)
+        leaf.holders.values().copied().take_while(move |_| is_preemptable)
     }
 }
 
