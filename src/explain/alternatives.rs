@@ -54,8 +54,9 @@ fn count(
     let mut search = PlainSearch::new(cluster, preemption, eligibility);
     let mut nodes = NodeCounts::default();
     let mut containers = ContainerCounts::default();
+    let reach = cluster.reach(preemption.request);
     for (key, node) in cluster.nodes.iter() {
-        if !cluster.may_run_on(preemption.request, node) {
+        if !reach.may_run_on(node) {
             nodes.locality += 1;
             continue;
         }

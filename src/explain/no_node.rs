@@ -42,7 +42,8 @@ pub fn no_node(cluster: &Cluster, request: &Request) -> NoNode {
     if let Some(resource) = asked.names().find(|name| !known.contains(*name)) {
         return NoNode::Resource { resource: resource.clone(), known };
     }
-    nodes.retain(|node| cluster.level_of(locality, node) <= locality.relax_to);
+    let reach = cluster.reach(request);
+    nodes.retain(|node| reach.level_of(node) <= locality.relax_to);
     if nodes.is_empty() {
         let named = locality.nodes.iter().chain(&locality.racks).cloned().collect();
         return NoNode::OutOfReach { named };

@@ -30,8 +30,8 @@ pub fn satisfied_ancestor(cluster: &Cluster, preemption: &PreemptionRequest) -> 
 pub fn find(cluster: &Cluster, preemption: &PreemptionRequest, now: Time) -> Option<Obstacle> {
     let request = preemption.request;
     let nodes = cluster.index.nodes.values().map(|&node| &cluster.nodes[node]);
-    let usable =
-        nodes.filter(|it| cluster.may_run_on(request, it) && request.ask.fits_in(&it.capacity));
+    let reach = cluster.reach(request);
+    let usable = nodes.filter(|it| reach.may_run_on(it) && request.ask.fits_in(&it.capacity));
     let on_node = |node| {
         let victims = victims_regardless(cluster, preemption, node, now)?;
         let broken = floors::broken(cluster, &victims, &preemption.allowances, Pass::CrossQueues);

@@ -21,4 +21,4 @@ mod recount;
 pub mod snapshot;
 
 pub use self::cluster::Cluster;
-pub use self::query::{ActiveWarning, AppLimitReached, LimitScope, NodeConstraints};
+pub use self::query::{ActiveWarning, AppLimitReached, LimitScope, Reach, WantedLabels};

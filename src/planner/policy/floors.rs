@@ -133,6 +133,10 @@ impl FloorConstraint {
         }
     }
 
+    pub fn is_over_share(&self) -> bool {
+        self.fair.is_above(&self.before)
+    }
+
     /// Whether the entity may lose all of these containers.
     ///
     /// If it may, it may also lose any subset of them. The search for victims relies on that.

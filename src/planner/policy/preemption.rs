@@ -46,7 +46,10 @@ impl Selection {
         pass: Option<Pass>,
         optimal: bool,
     ) -> Self {
-        let nodes = cluster.nodes_within(&request.spec.locality, level);
+        let nodes = match level {
+            Level::Node | Level::Rack => cluster.reach(request).count(cluster, level),
+            Level::Any => cluster.nodes.len(),
+        };
         let choice = Choice {
             locality: level,
             pass,
@@ -54,7 +57,7 @@ impl Selection {
             victims: cost.victims,
             masters: cost.masters,
             lost_work: cost.work,
-            nodes_considered: nodes.map_or(cluster.nodes.len(), |nodes| nodes.len()) as u32,
+            nodes_considered: nodes as u32,
         };
         Self { node, positions, choice }
     }

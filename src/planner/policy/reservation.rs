@@ -1,6 +1,7 @@
 //! When and where a node is kept for a starved request that has no victims, so that smaller work
 //! stops refilling it.
 
+use std::cell::LazyCell;
 use std::sync::Arc;
 
 use foldhash::HashMap;
@@ -44,15 +45,16 @@ pub fn next_change(cluster: &Cluster, now: Time) -> Option<Time> {
 /// has a cause against its holder.
 pub fn yielding(cluster: &Cluster, preemption: &PreemptionRequest) -> Option<(Level, NodeKey)> {
     let request = preemption.request;
+    let reach = LazyCell::new(|| cluster.reach(request));
     let has_room = |reservation: &Reservation| {
         let node = &cluster.nodes[reservation.node];
         let lca_depth = cluster.lca_depth(request.app, cluster.requests[reservation.request].app);
         (lca_depth < cluster.leaf(request.app).depth()
             && preemption.causes.contains(lca_depth)
             && UsageBasis::Settled.fits(&node.load, &request.ask, &node.capacity)
-            && cluster.may_run_on(request, node)
+            && reach.may_run_on(node)
             && !node.is_at_container_limit())
-        .then(|| (cluster.level_of(&request.spec.locality, node), node.seq, reservation.node))
+        .then(|| (reach.level_of(node), node.seq, reservation.node))
     };
     cluster.reservations.values().filter_map(has_room).min().map(|(level, _, node)| (level, node))
 }
@@ -80,7 +82,7 @@ impl NodeChoice {
 }
 
 fn nearest_to_fitting(cluster: &Cluster, request: &Request) -> Option<NodeKey> {
-    let ask = &request.ask;
+    let (ask, reach) = (&request.ask, cluster.reach(request));
     let rank = |node: &Node| {
         let lapses = request.waited.lapsed_on.iter().filter(|id| **id == node.id).count();
         let lacking = lacking(node, ask);
@@ -89,7 +91,7 @@ fn nearest_to_fitting(cluster: &Cluster, request: &Request) -> Option<NodeKey> {
     };
     let (key, node) = (cluster.nodes.iter())
         .filter(|(_, node)| node.reserved_for.is_none() && ask.fits_in(&node.capacity))
-        .filter(|(_, node)| cluster.may_run_on(request, node))
+        .filter(|(_, node)| reach.may_run_on(node))
         .min_by_key(|(_, node)| rank(node))?;
     // If any one container's end makes the room, nothing can refill it first, so fair order is
     // enough.

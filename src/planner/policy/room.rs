@@ -22,6 +22,10 @@ impl UsageBasis {
         }
     }
 
+    pub fn free(self, node: &Node, kind: usize) -> u64 {
+        node.capacity[kind].saturating_sub(self.taken(&node.load, kind))
+    }
+
     pub fn fits(self, load: &Load, ask: &Size, capacity: &Size) -> bool {
         ask.kinds.all(|kind| self.taken(load, kind) + ask[kind] <= capacity[kind])
     }

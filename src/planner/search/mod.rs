@@ -2,5 +2,7 @@
 
 pub mod allocated;
 pub mod allocator;
+mod changed_nodes;
 pub mod node_fit;
+mod scope;
 pub mod victims;

@@ -2,6 +2,7 @@
 
 mod histories;
 mod search;
+mod search_steps;
 pub mod support;
 mod trading;
 mod waking;

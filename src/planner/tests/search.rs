@@ -111,28 +111,50 @@ fn what_growth_frees_within_a_cycle_is_found() {
 #[test]
 fn the_fast_search_decides_as_a_plain_one_does() {
     let claims = AtomicUsize::new(0);
-    for_each_seed(12, |random| {
-        let harness = crowded(random);
-        let choices = |victims| {
-            let made = plan_taking(&harness, victims).into_iter().filter_map(|event| match event {
-                Event::ClaimMade(made) => Some((made.app, made.node, made.choice.victims, None)),
-                Event::VictimWarned(it) => Some((it.app, it.node, 0, Some(it.container))),
-                _ => None,
-            });
-            made.collect::<Vec<_>>()
-        };
-        let fast = choices(VictimStrategy::Cheapest);
-        assert_eq!(fast, choices(VictimStrategy::CheapestByPlainSearch));
-        claims.fetch_add(fast.iter().filter(|made| made.2 > 0).count(), Ordering::Relaxed);
+    for_each_seed(12, |mut random| {
+        claims.fetch_add(compare_with_plain(&crowded(&mut random)), Ordering::Relaxed);
     });
     assert!(claims.into_inner() >= 150 || !seeds_are_usual(), "there was little to compare");
+}
+
+/// Such claims share rankings that were made for smaller asks and for any node.
+#[test]
+fn claims_that_all_differ_are_decided_as_by_a_plain_search() {
+    let claims = AtomicUsize::new(0);
+    for_each_seed(12, |mut random| {
+        let mut harness = crowded(&mut random);
+        for (app, request) in (0..14).flat_map(|app| ["r0", "r1", "r2"].map(|it| (app, it))) {
+            let mut spec = random.request();
+            spec["resources"] =
+                json!({"memory_mb": random.u64(1..=18), "vcores": random.u64(..=5)});
+            (spec["count"], spec["priority"]) = (json!(1), json!(1));
+            harness.request(&format!("app{app}"), request, spec);
+        }
+        claims.fetch_add(compare_with_plain(&harness), Ordering::Relaxed);
+    });
+    assert!(claims.into_inner() >= 100 || !seeds_are_usual(), "there was little to compare");
+}
+
+/// Returns how many claims had victims.
+fn compare_with_plain(harness: &Harness) -> usize {
+    let choices = |victims| {
+        let made = plan_taking(harness, victims).into_iter().filter_map(|event| match event {
+            Event::ClaimMade(made) => Some((made.app, made.node, made.choice.victims, None)),
+            Event::VictimWarned(it) => Some((it.app, it.node, 0, Some(it.container))),
+            _ => None,
+        });
+        made.collect::<Vec<_>>()
+    };
+    let fast = choices(VictimStrategy::Cheapest);
+    assert_eq!(fast, choices(VictimStrategy::CheapestByPlainSearch));
+    fast.iter().filter(|made| made.2 > 0).count()
 }
 
 #[test]
 fn the_youngest_victims_are_legal_and_never_cheaper() {
     let dearer = AtomicUsize::new(0);
-    for_each_seed(12, |random| {
-        let harness = crowded(random);
+    for_each_seed(12, |mut random| {
+        let harness = crowded(&mut random);
         let first_cost = |events: Vec<Event>| {
             events.into_iter().find_map(|event| match event {
                 Event::ClaimMade(it) => Some((it.app, it.choice.masters, it.choice.lost_work)),
@@ -159,8 +181,8 @@ fn plan_taking(harness: &Harness, victims: VictimStrategy) -> Vec<Event> {
 }
 
 /// Many full nodes, parents near their share, and no two containers of one age.
-fn crowded(mut random: Generator) -> Harness {
-    let mut harness = Harness::new(hovering_config(&mut random));
+fn crowded(random: &mut Generator) -> Harness {
+    let mut harness = Harness::new(hovering_config(random));
     let apps: Vec<_> = (0..14).map(|app| format!("app{app}")).collect();
     apps.iter().zip(LEAVES.iter().cycle()).for_each(|(app, leaf)| harness.app(app, leaf));
     let owners: Vec<_> =
@@ -168,7 +190,7 @@ fn crowded(mut random: Generator) -> Harness {
     for node in 0..20 {
         let (count, age) =
             (random.usize(4..20), |random: &mut Generator| random.i64(1..1_000_000_000));
-        fill_node_aged(&mut harness, &mut random, &format!("n{node}"), (&owners, count), age);
+        fill_node_aged(&mut harness, random, &format!("n{node}"), (&owners, count), age);
     }
     for app in &apps {
         let ask = json!({"memory_mb": random.pick(&[1, 2, 9]), "vcores": random.pick(&[0, 1, 4])});

@@ -9,5 +9,5 @@ mod warnings;
 mod water_fill;
 
 pub use self::admission::{AppLimitReached, LimitScope};
-pub use self::locality::NodeConstraints;
+pub use self::locality::{Reach, WantedLabels};
 pub use self::warnings::ActiveWarning;

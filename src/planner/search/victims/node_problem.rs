@@ -2,13 +2,16 @@
 
 use std::cmp::Reverse;
 
+use smallvec::SmallVec;
+
 use super::candidate::Candidate;
 use super::set_cover::{self, Aim, Item};
-use crate::cluster::{Cluster, Entity, NodeKey, Pass, Queue, Size};
+use crate::cluster::{Amounts, Cluster, Entity, NodeKey, Pass, Queue, Size};
 use crate::planner::policy::cause::Depths;
 use crate::planner::policy::cost::Cost;
-use crate::planner::policy::floors::{self, FloorConstraint, Loss};
+use crate::planner::policy::floors::{self, Allowances, FloorConstraint, Loss};
 use crate::planner::policy::preemption::{PreemptionRequest, VictimSet};
+use crate::planner::policy::room::Overflow;
 
 /// This factor keeps rounding from ruling out a node that has exactly enough.
 pub const SLACK: f64 = 1.0 + 1e-9;
@@ -26,6 +29,11 @@ impl StepBudget {
     const PER_NODE: u64 = 250_000;
     /// Once the budget is spent, each node still gets enough steps for a greedy set.
     const WHEN_SPENT: u64 = 200;
+
+    /// The budget for a node whose answer would only save time.
+    pub fn small() -> Self {
+        Self { left: 1_000, spent: 0 }
+    }
 }
 
 impl Default for StepBudget {
@@ -57,10 +65,16 @@ pub struct Solved {
 }
 
 /// One unit of a claimant, and the LCA depths at which it takes victims. It can be put to any node.
+#[derive(Clone, Copy)]
 pub struct NodeProblem<'a> {
     pub cluster: &'a Cluster,
     pub preemption: &'a PreemptionRequest<'a>,
     pub depths: Depths,
+    /// These four are the claimant's own, unless the fast path has loosened them to get a bound.
+    pub ask: &'a Amounts,
+    pub heeds_labels: bool,
+    pub allowances: &'a Allowances,
+    pub over_max: &'a [Overflow],
     claimant_leaf: &'a Queue,
     pass: Pass,
 }
@@ -81,19 +95,28 @@ impl<'a> NodeProblem<'a> {
         depths: Depths,
         pass: Pass,
     ) -> Self {
-        let claimant_leaf = cluster.leaf(preemption.request.app);
-        Self { cluster, preemption, depths, claimant_leaf, pass }
+        Self {
+            cluster,
+            preemption,
+            depths,
+            ask: &preemption.request.ask.amounts,
+            heeds_labels: true,
+            allowances: &preemption.allowances,
+            over_max: &preemption.over_max,
+            claimant_leaf: cluster.leaf(preemption.request.app),
+            pass,
+        }
     }
 
     /// What the node lacks for the ask, and what each `max` on the claimant's path lacks.
     pub fn needs(&self, node: NodeKey) -> impl Iterator<Item = Need> {
         let node = &self.cluster.nodes[node];
-        let ask = &self.preemption.request.ask;
-        let of_node = ask.kinds.into_iter().map(move |kind| {
-            let amount = node.lacks(ask, kind);
+        let of_node = self.preemption.request.ask.kinds.into_iter().map(move |kind| {
+            let amount =
+                (node.load.settled[kind] + self.ask[kind]).saturating_sub(node.capacity[kind]);
             Need { depth: 0, kind, amount }
         });
-        let of_queues = self.preemption.over_max.iter().map(|over| Need {
+        let of_queues = self.over_max.iter().map(|over| Need {
             depth: self.cluster.queues[over.queue].depth(),
             kind: over.kind,
             amount: over.amount,
@@ -101,10 +124,13 @@ impl<'a> NodeProblem<'a> {
         of_node.chain(of_queues).filter(|need| need.amount > 0)
     }
 
+    /// The locality level and `avoid` are left to the caller.
     pub fn could_run_on(&self, node: NodeKey) -> bool {
         let node = &self.cluster.nodes[node];
         let request = self.preemption.request;
-        request.ask.fits_in(&node.capacity) && node.suits(&request.spec.locality)
+        request.ask.kinds.all(|kind| self.ask[kind] <= node.capacity[kind])
+            && node.is_schedulable()
+            && (!self.heeds_labels || node.has_labels(&request.spec.locality.labels))
     }
 
     /// What taking a candidate would mean, unless it is known to be out of this claimant's reach.
@@ -191,7 +217,7 @@ impl<'a> NodeProblem<'a> {
 
     fn broken_floors<'c>(&self, set: impl Iterator<Item = &'c Useful<'c>>) -> Vec<FloorConstraint> {
         let losses: Vec<_> = set.map(|&(_, loss)| loss).collect();
-        floors::broken(self.cluster, &losses, &self.preemption.allowances, self.pass)
+        floors::broken(self.cluster, &losses, self.allowances, self.pass)
     }
 
     /// Solves without floors first, and then again under each floor that the answer breaks. Most
@@ -280,7 +306,7 @@ fn could_be_met(need: &Need, useful: &[Useful], constraints: &[Constraint]) -> b
 fn items(useful: &[Useful], needs: &[Need], constraints: &[Constraint]) -> Vec<Item> {
     let mut classes = foldhash::HashMap::default();
     let item = |(index, (candidate, loss)): (usize, &Useful)| {
-        let gives: Vec<_> = needs.iter().map(|need| need.met_by(loss)).collect();
+        let gives: SmallVec<_> = needs.iter().map(|need| need.met_by(loss)).collect();
         // Constraints nest, so the narrowest one tells which others apply to the candidate too.
         let narrowest = constraints.iter().position(|it| it.is_under[index]);
         let key =

@@ -9,7 +9,7 @@ use super::best::{self, Answer, Best};
 use super::candidate::{Ancestry, Candidate};
 use super::node_problem::{NodeProblem, StepBudget};
 use super::set_cover::Aim;
-use crate::cluster::{Cluster, Level, NodeKey, Seq};
+use crate::cluster::{Cluster, Level, Node, NodeKey, Seq};
 use crate::planner::policy::eligibility::Eligibility;
 use crate::planner::policy::preemption::{PreemptionRequest, Selection, VictimSet};
 
@@ -83,9 +83,10 @@ impl<'a> PlainSearch<'a> {
     fn nodes_at(&self, level: Level) -> Vec<NodeKey> {
         let NodeProblem { cluster, preemption, .. } = self.problem;
         let all = || cluster.index.nodes.values().copied().collect();
-        let mut nodes =
-            cluster.nodes_within(&preemption.request.spec.locality, level).unwrap_or_else(all);
-        nodes.retain(|&node| self.problem.could_run_on(node));
+        let (ask, locality) = (&preemption.request.ask, &preemption.request.spec.locality);
+        let mut nodes = cluster.nodes_within(locality, level).unwrap_or_else(all);
+        let could_run_on = |node: &Node| ask.fits_in(&node.capacity) && node.suits(locality);
+        nodes.retain(|&node| could_run_on(&cluster.nodes[node]));
         nodes
     }
 

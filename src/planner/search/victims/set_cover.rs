@@ -2,12 +2,14 @@
 
 use std::cmp::Reverse;
 
+use smallvec::SmallVec;
+
 use crate::planner::policy::cost::Cost;
 use crate::planner::policy::quantize::quantize;
 
 pub struct Item {
     /// How much of each need the item meets.
-    pub gives: Vec<u64>,
+    pub gives: SmallVec<[u64; 4]>,
     pub cost: Cost,
     /// Items of one class differ in work alone, so a dearer one is never taken without the cheaper.
     pub class: usize,
@@ -276,7 +278,7 @@ mod tests {
 
     fn items(sizes_and_work: &[(u64, f64)]) -> Vec<Item> {
         let item = |(class, &(size, work))| Item {
-            gives: vec![size],
+            gives: [size].into_iter().collect(),
             cost: Cost { masters: 0, work, victims: 1 },
             class,
         };

@@ -7,8 +7,6 @@ use super::floor_cache::FloorCache;
 use crate::cluster::{Amounts, Cluster, NodeKey};
 use crate::planner::policy::eligibility::Eligibility;
 use crate::planner::search::victims::candidate::Candidate;
-use crate::planner::search::victims::node_problem::{NodeProblem, Solved, StepBudget};
-use crate::planner::search::victims::set_cover::Aim;
 
 /// A partial look takes in this many containers of a node, and a sixteenth of them all.
 const FIRST_FEW: usize = 4;
@@ -24,6 +22,8 @@ pub struct NodeCandidates {
     /// The candidate with the least time at stake comes first.
     pub list: Vec<Candidate>,
     pub rest: Rest,
+    /// How often the floors had tightened when the first of the list was judged.
+    tightenings: u32,
 }
 
 /// What else is known about a node's candidates.
@@ -90,31 +90,31 @@ impl CandidateCache {
         }
     }
 
-    /// Solves a node, and remembers which floors were in the way.
-    pub fn solve(
-        &mut self,
-        problem: &NodeProblem,
-        node: NodeKey,
-        aim: Aim,
-        budget: &mut StepBudget,
-    ) -> Solved {
-        // Gathering again is cheaper than letting the solver find each closed floor by itself.
-        if self.floors.have_tightened() {
-            self.forget(node);
+    /// Applies the floors that have tightened since the node was judged, and tells whether that has
+    /// ruled anything out.
+    pub fn tighten(&mut self, cluster: &Cluster, node: NodeKey) -> bool {
+        let Some(Some(known)) = self.by_node_slot.get_mut(node.slot()) else { return false };
+        let mut has_changed = false;
+        if known.tightenings != self.floors.tightenings {
+            known.tightenings = self.floors.tightenings;
+            self.steps += known.list.len() as u64;
+            known.list.retain_mut(|it| {
+                let depth = self.floors.min_lca_depth(cluster, it.app, &it.size).map(|it| it.1);
+                has_changed |= depth != Some(it.min_lca_depth);
+                it.min_lca_depth = depth.unwrap_or(0);
+                depth.is_some()
+            });
         }
-        let solved =
-            problem.solve(node, &self.of(problem.cluster, node, Extent::Full).list, aim, budget);
-        for &entity in &solved.binding {
-            self.floors.note_binding(problem.cluster, entity);
-        }
-        solved
+        has_changed
     }
 
     fn gather(&mut self, cluster: &Cluster, node: NodeKey, extent: Extent) {
         let containers = &cluster.nodes[node].containers;
-        let (mut list, unseen_before) = match self.by_node_slot[node.slot()].take() {
-            Some(NodeCandidates { list, rest: Rest::Unseen { count, .. } }) => (list, count),
-            _ => (Vec::new(), containers.len()),
+        let (mut list, unseen_before, tightenings) = match self.by_node_slot[node.slot()].take() {
+            Some(NodeCandidates { list, rest: Rest::Unseen { count, .. }, tightenings }) => {
+                (list, count, tightenings)
+            }
+            _ => (Vec::new(), containers.len(), self.floors.tightenings),
         };
         let count = match extent {
             Extent::Partial => unseen_before.saturating_sub(FIRST_FEW + unseen_before / 16),
@@ -129,7 +129,7 @@ impl CandidateCache {
             }
             None => extremes(&list),
         };
-        self.by_node_slot[node.slot()] = Some(NodeCandidates { list, rest });
+        self.by_node_slot[node.slot()] = Some(NodeCandidates { list, rest, tightenings });
     }
 }
 

@@ -8,64 +8,92 @@ use crate::planner::policy::floors::{Allowance, FloorConstraint, is_over_share, 
 use crate::planner::search::victims::candidate::Ancestry;
 
 #[derive(Default)]
+enum Gives {
+    #[default]
+    Nothing,
+    Anything,
+    /// A container that holds some of `kind`, but less than `surplus`, needs no closer look.
+    Within {
+        floor: Box<FloorConstraint>,
+        kind: usize,
+        surplus: u64,
+    },
+}
+
+impl Gives {
+    fn of(cluster: &Cluster, entity: Entity, pass: Pass) -> Self {
+        if is_waived(cluster, entity, pass) {
+            return Self::Anything;
+        }
+        let floor = FloorConstraint::new(cluster, entity, 0, Allowance::WIDEST, pass);
+        if !floor.is_over_share() {
+            return Self::Nothing;
+        }
+        let (kind, surplus) = floor.safe_surplus().unwrap_or_default();
+        Self::Within { floor: Box::new(floor), kind, surplus }
+    }
+}
+
+#[derive(Default)]
 struct CachedFloor {
-    /// There is no constraint while the entity can give nothing at all.
-    constraint: Option<Box<FloorConstraint>>,
-    /// This copy from the constraint settles most questions without following the pointer.
-    safe_surplus: (usize, u64),
+    gives: Gives,
     is_current: bool,
     /// Whether the floor has refused a container or a set, which growth could overturn.
     has_refused: bool,
+    /// Only an app has one.
+    ancestry: Option<Ancestry>,
 }
 
 impl CachedFloor {
     fn refuses(&mut self, cluster: &Cluster, entity: Entity, size: &Size, pass: Pass) -> bool {
         if !self.is_current {
-            let can_give = is_waived(cluster, entity, pass) || is_over_share(cluster, entity);
-            let widest = || FloorConstraint::new(cluster, entity, 0, Allowance::WIDEST, pass);
-            self.constraint = can_give.then(widest).map(Box::new);
-            let safe_surplus = self.constraint.as_deref().and_then(FloorConstraint::safe_surplus);
-            self.safe_surplus = safe_surplus.unwrap_or_default();
+            self.gives = Gives::of(cluster, entity, pass);
             self.is_current = true;
         }
-        let (kind, surplus) = self.safe_surplus;
-        let allows = (1..surplus).contains(&size[kind])
-            || self.constraint.as_ref().is_some_and(|it| it.allows([size].into_iter()));
+        let allows = match &self.gives {
+            Gives::Nothing => false,
+            Gives::Anything => true,
+            Gives::Within { floor, kind, surplus } => {
+                (1..*surplus).contains(&size[*kind]) || floor.allows([size].into_iter())
+            }
+        };
         self.has_refused |= !allows;
         !allows
     }
 }
 
-/// Each list is indexed by the slot of the app or queue.
+/// A page of floors is made when one of them is first asked for, since most apps may hold nothing.
+const PAGE: usize = 64;
+
+type BySlot = Vec<Option<Box<[CachedFloor; PAGE]>>>;
+
+#[cold]
+fn new_page() -> Box<[CachedFloor; PAGE]> {
+    Box::new(std::array::from_fn(|_| CachedFloor::default()))
+}
+
 pub struct FloorCache {
     pass: Pass,
-    apps: Vec<CachedFloor>,
-    queues: Vec<CachedFloor>,
-    ancestries: Vec<Option<Ancestry>>,
-    have_tightened: bool,
+    apps: BySlot,
+    queues: BySlot,
+    /// How often a cached floor has proved too wide.
+    pub tightenings: u32,
 }
 
 impl FloorCache {
     pub fn new(pass: Pass) -> Self {
-        Self {
-            pass,
-            apps: Vec::new(),
-            queues: Vec::new(),
-            ancestries: Vec::new(),
-            have_tightened: false,
-        }
+        Self { pass, apps: Vec::new(), queues: Vec::new(), tightenings: 0 }
     }
 
-    fn of(&mut self, cluster: &Cluster, entity: Entity) -> &mut CachedFloor {
-        if self.queues.is_empty() {
-            self.apps.resize_with(cluster.apps.slots(), CachedFloor::default);
-            self.queues.resize_with(cluster.queues.slots(), CachedFloor::default);
-            self.ancestries.resize(cluster.apps.slots(), None);
+    fn of(&mut self, entity: Entity) -> &mut CachedFloor {
+        let (pages, slot) = match entity {
+            Entity::App(app) => (&mut self.apps, app.slot()),
+            Entity::Queue(queue) => (&mut self.queues, queue.slot()),
+        };
+        if pages.len() <= slot / PAGE {
+            pages.resize_with(slot / PAGE + 1, || None);
         }
-        match entity {
-            Entity::App(app) => &mut self.apps[app.slot()],
-            Entity::Queue(queue) => &mut self.queues[queue.slot()],
-        }
+        &mut pages[slot / PAGE].get_or_insert_with(new_page)[slot % PAGE]
     }
 
     /// Where the app is, and the least LCA depth at which a container of this size might be taken.
@@ -76,33 +104,24 @@ impl FloorCache {
         app: AppKey,
         size: &Size,
     ) -> Option<(Ancestry, usize)> {
-        if self.refuses(cluster, Entity::App(app), size) {
+        let (pass, entity) = (self.pass, Entity::App(app));
+        let floor = self.of(entity);
+        if floor.refuses(cluster, entity, size, pass) {
             return None;
         }
-        let ancestry =
-            *self.ancestries[app.slot()].get_or_insert_with(|| Ancestry::of(cluster, app));
-        let mut below_root = cluster.queues[ancestry.leaf].path[1..].iter();
-        let lowest =
-            below_root.rposition(|&queue| self.refuses(cluster, Entity::Queue(queue), size));
+        let ancestry = *floor.ancestry.get_or_insert_with(|| Ancestry::of(cluster, app));
+        let below_root = cluster.queues[ancestry.leaf].path[1..].iter();
+        let lowest = (below_root.map(|&queue| Entity::Queue(queue)))
+            .rposition(|queue| self.of(queue).refuses(cluster, queue, size, pass));
         Some((ancestry, lowest.map_or(0, |index| index + 1)))
     }
 
-    fn refuses(&mut self, cluster: &Cluster, entity: Entity, size: &Size) -> bool {
-        let pass = self.pass;
-        self.of(cluster, entity).refuses(cluster, entity, size, pass)
-    }
-
     /// Notes that an entity's real floors have ruled out a set, so the cached ones may be too wide.
-    pub fn note_binding(&mut self, cluster: &Cluster, entity: Entity) {
-        let floor = self.of(cluster, entity);
+    pub fn note_binding(&mut self, entity: Entity) {
+        let floor = self.of(entity);
         floor.has_refused = true;
         floor.is_current = false;
-        self.have_tightened = true;
-    }
-
-    /// Whether any cached floor has proved too wide.
-    pub fn have_tightened(&self) -> bool {
-        self.have_tightened
+        self.tightenings += 1;
     }
 
     /// Whether other claimants could take from the branch that a claimant is in.
@@ -112,16 +131,16 @@ impl FloorCache {
     pub fn is_open_to_others(&mut self, cluster: &Cluster, own: Entity) -> bool {
         let is_open = is_over_share(cluster, own);
         let had_candidates =
-            is_waived(cluster, own, self.pass) || self.of(cluster, own).constraint.is_some();
+            is_waived(cluster, own, self.pass) || !matches!(self.of(own).gives, Gives::Nothing);
         if !is_open && had_candidates {
-            self.note_binding(cluster, own);
+            self.note_binding(own);
         }
         is_open
     }
 
     /// Drops the floor of an entity that has grown, and tells whether it had refused anything.
-    pub fn invalidate(&mut self, cluster: &Cluster, entity: Entity) -> bool {
-        let floor = self.of(cluster, entity);
+    pub fn invalidate(&mut self, entity: Entity) -> bool {
+        let floor = self.of(entity);
         floor.is_current = false;
         std::mem::take(&mut floor.has_refused)
     }

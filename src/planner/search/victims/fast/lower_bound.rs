@@ -1,11 +1,16 @@
 //! What can be said about a node's cost for one ask without solving it.
 
+use smallvec::SmallVec;
+
 use super::candidate_cache::{NodeCandidates, Rest};
 use super::pools::PoolEntry;
 use crate::cluster::NodeKey;
 use crate::planner::policy::cost::Cost;
 use crate::planner::search::victims::node_problem::{Need, NodeProblem, SLACK};
 use crate::planner::search::victims::set_cover;
+
+/// A sum of work times this is a bound on the same sum, added up in any other order.
+pub const UNDER_ROUNDING: f64 = 1.0 - 1e-14;
 
 /// This is false if the claimant may take from the entry's pool alone, and that has too little.
 pub fn may_suffice(problem: &NodeProblem, entry: &PoolEntry) -> bool {
@@ -28,7 +33,8 @@ pub fn lower_bound(
     if !problem.could_run_on(node) {
         return None;
     }
-    let mut bound = Cost::default();
+    // Where a loosened ask needs nothing, the real one still takes a victim.
+    let mut bound = Cost { victims: 1, ..Cost::default() };
     for need in problem.needs(node) {
         let mut left = need.amount;
         let mut from_masters = 0;
@@ -64,5 +70,105 @@ pub fn lower_bound(
     if let Rest::Extremes { least_work, .. } = candidates.rest {
         bound.work = bound.work.max(f64::from(bound.victims) * least_work);
     }
-    (bound.victims > 0).then_some(bound)
+    bound.work.is_finite().then_some(bound)
+}
+
+/// The least work of any set if there were no floors, where that is quickly found, and else
+/// `lower_bound`. This spares the solver, which takes many times as long. The list must be whole.
+pub fn close_bound(
+    problem: &NodeProblem,
+    node: NodeKey,
+    candidates: &NodeCandidates,
+    steps: &mut u64,
+) -> Option<Cost> {
+    let bound = lower_bound(problem, node, candidates)?;
+    let needs: SmallVec<[Need; NEEDS]> = problem.needs(node).take(NEEDS).collect();
+    if bound.masters > 0 || needs.is_empty() {
+        return Some(bound);
+    }
+    let amounts = per_need(&needs, |need| need.amount);
+    let fractions = per_need(&needs, |need| 1.0 / problem.cluster.capacity[need.kind] as f64);
+    let mut sets = Sets { fractions, least_work: f64::INFINITY, tries_left: TRIES };
+
+    // Taking candidates in their order gives a first set, which rules out most of the others.
+    let mut items = SmallVec::<[Item; 32]>::new();
+    let (mut left, mut work) = (amounts, 0.0);
+    for candidate in candidates.list.iter().filter(|it| it.cost.masters == 0) {
+        if candidate.cost.work < sets.least_work
+            && let Some(loss) = problem.loss(candidate)
+        {
+            let gives = per_need(&needs, |need| need.met_by(&loss));
+            let item =
+                Item { gives, work: candidate.cost.work, seconds: candidate.seconds_at_stake };
+            if item.takes_from(left) != left {
+                (left, work) = (item.takes_from(left), work + item.work);
+                sets.note(left, work);
+            }
+            sets.note(item.takes_from(amounts), item.work);
+            items.push(item);
+        }
+    }
+    items.retain(|item| item.work < sets.least_work);
+    sets.complete(amounts, 0.0, &items);
+    *steps += 4 + (candidates.list.len() as u64 + TRIES - sets.tries_left) / 8;
+    let work = if sets.tries_left > 0 { sets.least_work } else { 0.0 };
+    Some(Cost { work: work.max(bound.work), ..bound })
+}
+
+/// The close bound heeds this many needs. Leaving out the others only lowers it.
+const NEEDS: usize = 4;
+/// The close bound gives up once it has tried to add an item to a set this often.
+const TRIES: u64 = 2_000;
+
+fn per_need<T: Default>(needs: &[Need], value: impl Fn(&Need) -> T) -> [T; NEEDS] {
+    std::array::from_fn(|index| needs.get(index).map(&value).unwrap_or_default())
+}
+
+struct Item {
+    gives: [u64; NEEDS],
+    work: f64,
+    seconds: f64,
+}
+
+impl Item {
+    fn takes_from(&self, left: [u64; NEEDS]) -> [u64; NEEDS] {
+        std::array::from_fn(|need| left[need].saturating_sub(self.gives[need]))
+    }
+}
+
+/// A depth-first walk over sets of items, which come in order of time at stake.
+struct Sets {
+    /// The fraction of the cluster that one unit of each need is.
+    fractions: [f64; NEEDS],
+    least_work: f64,
+    tries_left: u64,
+}
+
+impl Sets {
+    /// Tries the ways to meet what is `left` of the needs, for a set that has `work` so far.
+    fn complete(&mut self, left: [u64; NEEDS], work: f64, items: &[Item]) {
+        let fraction = self.fraction(left);
+        for (index, item) in items.iter().enumerate() {
+            if self.tries_left == 0 || work + fraction * item.seconds >= self.least_work {
+                return;
+            }
+            self.tries_left -= 1;
+            let (then_left, work) = (item.takes_from(left), work + item.work);
+            self.note(then_left, work);
+            if then_left != left && work < self.least_work && then_left != [0; NEEDS] {
+                self.complete(then_left, work, &items[index + 1..]);
+            }
+        }
+    }
+
+    fn note(&mut self, left: [u64; NEEDS], work: f64) {
+        if left == [0; NEEDS] {
+            self.least_work = self.least_work.min(work * UNDER_ROUNDING);
+        }
+    }
+
+    /// The least fraction of the cluster that any items hold which meet what is `left`.
+    fn fraction(&self, left: [u64; NEEDS]) -> f64 {
+        (0..NEEDS).map(|need| left[need] as f64 * self.fractions[need]).fold(0.0, f64::max)
+    }
 }

@@ -2,7 +2,7 @@
 //!
 //! Solving every node for every claim would take minutes on a large cluster. So nodes are ranked by
 //! a lower bound on their cost, and one is solved only while it could beat the best set found.
-//! Claims that want the same thing share one ranking. A cache here may promise too much, which
+//! Claims that want much the same share one ranking. A cache here may promise too much, which
 //! costs time, but never too little.
 //!
 //! The contract in `docs/internals/victim-search.md` lists what all of this assumes.
@@ -12,7 +12,9 @@ mod floor_cache;
 mod lower_bound;
 mod over_share;
 mod pools;
+mod query;
 mod ranking;
+mod terms;
 
 use std::collections::BTreeSet;
 
@@ -20,35 +22,44 @@ use foldhash::HashMap;
 
 use self::over_share::OverShareIndex;
 use self::pools::Pools;
+use self::query::Query;
 use self::ranking::Ranking;
-use super::best::{self, Answer, Best};
+use self::terms::Terms;
+use super::best::{self, Answer};
 use super::node_problem::{NodeProblem, StepBudget};
-use crate::cluster::{Amounts, AppKey, Cluster, Entity, NodeConstraints, NodeKey, QueueKey};
+use crate::cluster::{AppKey, Cluster, Entity, Pass, QueueKey};
 use crate::planner::policy::cause::Depths;
 use crate::planner::policy::eligibility::Eligibility;
-use crate::planner::policy::floors::Allowances;
 use crate::planner::policy::preemption::PreemptionRequest;
-use crate::planner::policy::room::Overflow;
 use crate::planner::search::allocated::Allocated;
-use crate::planner::search::node_fit::RANKED_NODES;
+use crate::planner::search::scope::Scopes;
+
+/// The rankings of one search are cut down to this many entries when they may hold twice as many.
+const RANKED_NODES: usize = 1_000_000;
 
 /// All that a node's cost depends on, for the sets whose deepest LCA with the claimant is `queue`.
-#[derive(PartialEq, Eq, Hash)]
+#[derive(Clone, PartialEq, Eq, Hash)]
 struct CacheKey {
-    ask: Amounts,
-    node_constraints: NodeConstraints,
     queue: QueueKey,
     depths: Depths,
-    allowances: Allowances,
-    over_max: Vec<Overflow>,
     /// The child of `queue` that the claimant is under, if other claimants could take from it.
     own: Option<Entity>,
+    terms: Terms,
+    /// Whether the terms are those of the claims that use the ranking, and not looser ones.
+    is_exact: bool,
+}
+
+impl CacheKey {
+    fn at_grade(&self, grade: usize, pass: Pass) -> Self {
+        Self { terms: self.terms.at_grade(grade, pass), is_exact: grade == Terms::LOOSER, ..*self }
+    }
 }
 
 pub struct FastSearch {
     eligibility: Eligibility,
     over_share: OverShareIndex,
     pools: Pools,
+    scopes: Scopes,
     rankings: HashMap<CacheKey, Ranking>,
     /// How many entries the rankings hold, at most.
     ranked: usize,
@@ -66,6 +77,7 @@ impl FastSearch {
             eligibility,
             over_share: OverShareIndex::new(eligibility),
             pools: Pools::new(eligibility),
+            scopes: Scopes::default(),
             rankings: HashMap::default(),
             ranked: 0,
             grown: BTreeSet::new(),
@@ -75,7 +87,7 @@ impl FastSearch {
     }
 
     pub fn steps(&self) -> u64 {
-        self.over_share.steps + self.pools.candidates.steps + self.budget.spent
+        self.over_share.steps + self.scopes.steps + self.pools.candidates.steps + self.budget.spent
     }
 
     pub fn cheapest(&mut self, cluster: &Cluster, preemption: &PreemptionRequest) -> Answer {
@@ -84,14 +96,18 @@ impl FastSearch {
         let depths = self.over_share.depths_with_candidates(cluster, preemption);
         let Some(least_depth) = depths.iter().next() else { return Answer::of(None) };
         self.invalidate_grown(cluster, request.app, least_depth);
-        let pass = self.eligibility.pass;
-        best::over_levels(cluster, request, pass, |level| {
-            match cluster.nodes_within(&request.spec.locality, level) {
+        let problem = NodeProblem::new(cluster, preemption, depths, self.eligibility.pass);
+        best::over_levels(cluster, request, self.eligibility.pass, |level| {
+            let mut query = Query::new(self.scopes.of(cluster, request, level));
+            match query.scope.few_nodes(cluster) {
+                // A ranking of the few nodes that one request names is not worth keeping.
                 Some(nodes) => {
-                    self.among(&NodeProblem::new(cluster, preemption, depths, pass), nodes)
+                    let mut ranking = Ranking::of_nodes(&problem, nodes, &mut self.pools);
+                    query.walk(&mut ranking, &problem, None, &mut self.pools, &mut self.budget);
                 }
-                None => self.anywhere(cluster, preemption, depths),
+                None => self.anywhere(&mut query, problem),
             }
+            query.best
         })
     }
 
@@ -121,7 +137,7 @@ impl FastSearch {
         let grown: Vec<_> = self.grown.extract_if(.., is_below_lca).collect();
         // The deepest go first, since a queue copies up what its children have copied to it.
         for (_, entity) in grown.into_iter().rev() {
-            if !self.pools.candidates.floors.invalidate(cluster, entity) {
+            if !self.pools.candidates.floors.invalidate(entity) {
                 continue;
             }
             match entity {
@@ -138,61 +154,85 @@ impl FastSearch {
         }
     }
 
-    /// Searches the nodes or racks that a request names. Such a ranking is not worth keeping.
-    fn among(&mut self, problem: &NodeProblem, nodes: Vec<NodeKey>) -> Best {
-        let mut best = Best::default();
-        let mut ranking = Ranking::of_nodes(problem, nodes, &mut self.pools);
-        ranking.improve(&mut best, problem, &mut self.pools, &mut self.budget);
-        best
-    }
-
     /// Searches all nodes, with one ranking for each LCA depth. Each ranking answers for the sets
     /// whose deepest victim is at its depth. A deep one is shared by few claims, but is small.
-    fn anywhere(
-        &mut self,
-        cluster: &Cluster,
-        preemption: &PreemptionRequest,
-        depths: Depths,
-    ) -> Best {
+    fn anywhere(&mut self, query: &mut Query, mut problem: NodeProblem) {
+        let NodeProblem { cluster, depths, over_max, .. } = problem;
         // A set that frees nothing under an overfull queue is of no use.
-        let overfull = preemption.over_max.iter().map(|over| cluster.queues[over.queue].depth());
+        let overfull = over_max.iter().map(|over| cluster.queues[over.queue].depth());
         let least_depth = overfull.max().unwrap_or(0);
-        let mut best = Best::default();
         for lca_depth in depths.iter().filter(|&lca_depth| lca_depth >= least_depth) {
-            if self.ranked > RANKED_NODES {
-                self.rankings.clear();
-                self.ranked = 0;
+            if self.ranked > 2 * RANKED_NODES {
+                self.make_room();
             }
-            let key = self.cache_key(cluster, preemption, depths, lca_depth);
-            let problem = NodeProblem::new(cluster, preemption, key.depths, self.eligibility.pass);
-            let ranking =
-                self.rankings.entry(key).or_insert_with_key(|key| Ranking::of_pool(key.queue));
-            let size_before = ranking.size();
-            ranking.improve(&mut best, &problem, &mut self.pools, &mut self.budget);
-            self.ranked += ranking.size().saturating_sub(size_before);
+            problem.depths = depths.down_to(lca_depth);
+            let key = self.cache_key(&problem, lca_depth);
+            self.walk_rankings(query, &problem, &key);
         }
-        best
     }
 
-    fn cache_key(
-        &mut self,
-        cluster: &Cluster,
-        preemption: &PreemptionRequest,
-        depths: Depths,
-        lca_depth: usize,
-    ) -> CacheKey {
+    /// Drops the rankings that have fallen behind, and all of them if that is not enough.
+    fn make_room(&mut self) {
+        self.rankings.retain(|_, ranking| ranking.is_worth_catching_up(&self.pools));
+        self.ranked = self.rankings.values().map(Ranking::size).sum();
+        if self.ranked > RANKED_NODES {
+            self.rankings.clear();
+            self.ranked = 0;
+        }
+    }
+
+    /// Starts from the closest ranking that there is for a claim, and makes closer ones for as long
+    /// as they prove too loose.
+    fn walk_rankings(&mut self, query: &mut Query, problem: &NodeProblem, exact: &CacheKey) {
+        let Self { rankings, pools, budget, ranked, .. } = self;
+        let at_grade = |grade| exact.at_grade(grade, self.eligibility.pass);
+        let is_fresh = |&grade: &usize| {
+            rankings.get(&at_grade(grade)).is_some_and(|it| it.is_worth_catching_up(pools))
+        };
+        let closest = (1..=Terms::LOOSER).rev().find(is_fresh).unwrap_or(0);
+        pools.candidates.steps += 12;
+        let mut too_loose: Option<CacheKey> = None;
+        for key in (closest..=Terms::LOOSER).map(at_grade) {
+            if too_loose.as_ref() == Some(&key) {
+                continue;
+            }
+            let steps_before = pools.candidates.steps + budget.spent;
+            if let Some(looser) = &too_loose {
+                let closer = rankings[looser].for_closer_terms(pools);
+                *ranked += closer.size();
+                rankings.insert(key.clone(), closer);
+            }
+            let ranking =
+                rankings.entry(key.clone()).or_insert_with(|| Ranking::of_pool(key.queue));
+            let size_before = ranking.size();
+            let loosened = (!key.is_exact).then(|| key.terms.apply_to(*problem));
+            let is_done = query.walk(ranking, problem, loosened.as_ref(), pools, budget);
+            *ranked += ranking.size().saturating_sub(size_before);
+            ranking.worth.get_or_insert(pools.candidates.steps + budget.spent - steps_before);
+            if is_done {
+                return;
+            }
+            too_loose = Some(key);
+        }
+    }
+
+    fn cache_key(&mut self, problem: &NodeProblem, lca_depth: usize) -> CacheKey {
+        let NodeProblem { cluster, preemption, depths, .. } = *problem;
         let request = preemption.request;
         let floors = &mut self.pools.candidates.floors;
         let own = cluster.branch(request.app, lca_depth).next();
         let allowances = preemption.allowances[..=lca_depth].iter();
         CacheKey {
-            ask: request.ask.amounts,
-            node_constraints: request.spec.locality.node_constraints(),
             queue: cluster.leaf(request.app).path[lca_depth],
-            depths: depths.down_to(lca_depth),
-            allowances: allowances.map(|it| it.in_pass(self.eligibility.pass)).collect(),
-            over_max: preemption.over_max.clone(),
+            depths,
             own: own.filter(|&own| floors.is_open_to_others(cluster, own)),
+            terms: Terms {
+                ask: request.ask.amounts,
+                labels: self.scopes.label_set(request),
+                allowances: allowances.map(|it| it.in_pass(self.eligibility.pass)).collect(),
+                over_max: preemption.over_max.clone(),
+            },
+            is_exact: true,
         }
     }
 }

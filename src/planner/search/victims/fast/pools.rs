@@ -6,11 +6,14 @@
 //! Filling the pools takes a look at every container, and most claims only need `root`. So the
 //! rankings of `root` start from all nodes, and its pool holds only what is copied up to it.
 
-use super::candidate_cache::CandidateCache;
+use super::candidate_cache::{CandidateCache, Extent};
 use crate::cluster::{Cluster, NodeKey, QueueKey};
 use crate::planner::policy::cost::Cost;
 use crate::planner::policy::eligibility::Eligibility;
+use crate::planner::search::changed_nodes::ChangedNodes;
 use crate::planner::search::victims::best::RankedNode;
+use crate::planner::search::victims::node_problem::{NodeProblem, Solved, StepBudget};
+use crate::planner::search::victims::set_cover::Aim;
 
 /// A pool only grows, so that each ranking can keep its place in it. A node that may have become
 /// cheaper comes again in a later run.
@@ -50,11 +53,9 @@ pub struct Pools {
     pub candidates: CandidateCache,
     /// This is empty until a pool is first needed.
     by_queue_slot: Vec<Pool>,
-    /// How often each node has been invalidated, by its slot.
-    generations: Vec<u32>,
-    /// Every node that has been invalidated, in order.
-    pub invalidated: Vec<NodeKey>,
-    /// How many of those have been listed again.
+    /// The nodes that may have become cheaper, or that are known to have become dearer.
+    pub changed: ChangedNodes,
+    /// How many of their changes the pools have caught up with.
     relisted: usize,
 }
 
@@ -63,33 +64,45 @@ impl Pools {
         Self {
             candidates: CandidateCache::new(eligibility),
             by_queue_slot: Vec::new(),
-            generations: Vec::new(),
-            invalidated: Vec::new(),
+            changed: ChangedNodes::default(),
             relisted: 0,
         }
     }
 
-    /// What was worked out about an earlier generation of a node no longer holds.
-    pub fn generation(&self, node: NodeKey) -> u32 {
-        self.generations.get(node.slot()).copied().unwrap_or(0)
-    }
-
     pub fn invalidate_node(&mut self, node: NodeKey) {
         self.candidates.forget(node);
-        self.generations.resize(self.generations.len().max(node.slot() + 1), 0);
-        self.generations[node.slot()] += 1;
-        self.invalidated.push(node);
+        self.changed.push(node);
     }
 
-    /// The nodes that are new to a reader who has `seen` so many invalidations, or nothing yet.
-    pub fn changed_since(&self, cluster: &Cluster, seen: Option<usize>) -> Vec<NodeKey> {
+    /// Solves a node, and remembers which floors were in the way. A set that costs more than
+    /// `limit` is not wanted.
+    pub fn solve(
+        &mut self,
+        problem: &NodeProblem,
+        node: NodeKey,
+        limit: Option<Cost>,
+        budget: &mut StepBudget,
+    ) -> Solved {
+        let Self { candidates, changed, .. } = self;
+        // A search that ignores protection only has to show that some set exists.
+        let cheapest = limit.map_or(Aim::Cheapest, Aim::Within);
+        let aim = if candidates.eligibility.ignores_protection { Aim::Any } else { cheapest };
+        // Tightening is cheaper than letting the solver find each closed floor by itself.
+        let had_tightened = candidates.tighten(problem.cluster, node);
+        let list = &candidates.of(problem.cluster, node, Extent::Full).list;
+        let solved = problem.solve(node, list, aim, budget);
+        solved.binding.iter().for_each(|&entity| candidates.floors.note_binding(entity));
+        // The node's old bounds would keep it at the head of every ranking, to no purpose.
+        if candidates.tighten(problem.cluster, node) || had_tightened {
+            changed.push(node);
+        }
+        solved
+    }
+
+    /// The nodes that are new to a reader who has `seen` so many changes, or nothing yet.
+    pub fn new_to(&self, cluster: &Cluster, seen: Option<usize>) -> Vec<NodeKey> {
         match seen {
-            Some(seen) => {
-                let mut nodes = self.invalidated[seen..].to_vec();
-                nodes.sort_unstable();
-                nodes.dedup();
-                nodes
-            }
+            Some(seen) => self.changed.since(seen).collect(),
             None => cluster.nodes.iter().map(|(node, _)| node).collect(),
         }
     }
@@ -101,10 +114,10 @@ impl Pools {
         }
         let seen = (!self.by_queue_slot.is_empty()).then_some(self.relisted);
         self.by_queue_slot.resize_with(cluster.queues.slots(), Pool::default);
-        for node in self.changed_since(cluster, seen) {
+        for node in self.new_to(cluster, seen) {
             self.list(cluster, node);
         }
-        self.relisted = self.invalidated.len();
+        self.relisted = self.changed.count();
         let pool = &mut self.by_queue_slot[queue.slot()];
         if !pool.next_run.is_empty() {
             pool.next_run.sort_unstable_by_key(|entry| entry.rank);
@@ -122,7 +135,7 @@ impl Pools {
         let run = &self.by_queue_slot[queue.slot()].runs[from.run as usize];
         let cursors = (from.position..).map(move |position| Cursor { position, ..from });
         let rest = cursors.zip(&run[from.position as usize..]);
-        rest.filter(|(_, entry)| entry.generation == self.generation(entry.rank.node))
+        rest.filter(|(_, entry)| entry.generation == self.changed.generation(entry.rank.node))
     }
 
     /// Tells the pools above a queue that the queue has grown and may now give more.
@@ -143,7 +156,7 @@ impl Pools {
     }
 
     fn list(&mut self, cluster: &Cluster, node: NodeKey) {
-        let generation = self.generation(node);
+        let generation = self.changed.generation(node);
         let rank = RankedNode::new(cluster, node, Cost::default());
         for position in 0..cluster.nodes[node].containers.len() {
             let Some(candidate) = self.candidates.judge(cluster, node, position) else { continue };
