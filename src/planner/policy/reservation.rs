@@ -1,6 +1,8 @@
 //! When and where a node is kept for a starved request that has no victims, so that smaller work
 //! stops refilling it.
 
+use std::cell::LazyCell;
+
 use super::preemption::PreemptionRequest;
 use super::quantize::quantize;
 use super::room::{UsageBasis, lacking};
@@ -34,15 +36,16 @@ pub fn may_reserve(reason: WaitReason) -> bool {
 /// has a cause against its holder.
 pub fn yielding(cluster: &Cluster, preemption: &PreemptionRequest) -> Option<(Level, NodeKey)> {
     let request = preemption.request;
+    let reach = LazyCell::new(|| cluster.reach(request));
     let has_room = |reservation: &Reservation| {
         let node = &cluster.nodes[reservation.node];
         let lca_depth = cluster.lca_depth(request.app, cluster.requests[reservation.request].app);
         (lca_depth < cluster.leaf(request.app).depth()
             && preemption.causes.contains(lca_depth)
             && UsageBasis::Settled.fits(&node.load, &request.ask, &node.capacity)
-            && cluster.may_run_on(request, node)
+            && reach.may_run_on(node)
             && !node.is_at_container_limit())
-        .then(|| (cluster.level_of(&request.spec.locality, node), node.seq, reservation.node))
+        .then(|| (reach.level_of(node), node.seq, reservation.node))
     };
     cluster.reservations.values().filter_map(has_room).min().map(|(level, _, node)| (level, node))
 }

@@ -5,6 +5,7 @@ mod budget;
 mod classes;
 mod histories;
 mod search;
+mod search_steps;
 pub mod support;
 mod trading;
 mod waking;

@@ -11,5 +11,5 @@ mod water_fill;
 
 pub use self::admission::{AppLimitReached, LimitScope};
 pub use self::candidates::Candidate;
-pub use self::locality::NodeConstraints;
+pub use self::locality::{Reach, WantedLabels};
 pub use self::warnings::ActiveWarning;
