@@ -3,6 +3,7 @@
 //! `cargo bench --bench planner [-- SCENARIO...]`, or `-- --write SCENARIO` for the steps that
 //! build its cluster. `docs/performance.md` has the figures and the method.
 
+mod commands;
 mod generate;
 mod measure;
 
@@ -34,6 +35,7 @@ fn main() {
     let arguments: Vec<_> = std::env::args().skip(1).filter(|it| it != "--bench").collect();
     match arguments.iter().map(String::as_str).collect::<Vec<_>>()[..] {
         ["--write", name] => recipe(name).steps(|step| print(&step)),
+        [name] if commands::SCENARIOS.contains(&name) => print(&commands::measure(name)),
         [name] if name != GROWTH => print(&measure(name, &recipe(name).cluster())),
         [] => run_each(&["place", "preempt", "blocked", "dense", GROWTH]),
         ref names => run_each(names),
@@ -43,7 +45,8 @@ fn main() {
 fn recipe(name: &str) -> Recipe {
     let found = SCENARIOS.into_iter().find(|(known, _)| *known == name);
     found.map(|(_, recipe)| recipe).unwrap_or_else(|| {
-        let known = SCENARIOS.map(|(name, _)| name).join(", ");
+        let known =
+            [&SCENARIOS.map(|(name, _)| name)[..], &commands::SCENARIOS].concat().join(", ");
         eprintln!("there is no scenario {name:?}; choose among {known} and {GROWTH}");
         std::process::exit(2)
     })
@@ -53,6 +56,8 @@ fn run_each(names: &[&str]) {
     for &name in names {
         if name == GROWTH {
             ["apart", "mixed"].into_iter().for_each(growth);
+        } else if commands::SCENARIOS.contains(&name) {
+            print(&commands::measure(name));
         } else {
             run_apart(name);
         }

@@ -2,6 +2,7 @@
 
 use super::transaction::Transaction;
 use crate::cluster::log::event::{AppRef, Event};
+use crate::cluster::state::AppCount;
 use crate::cluster::types::Name;
 
 impl Transaction<'_> {
@@ -15,10 +16,17 @@ impl Transaction<'_> {
     /// Lets in, earliest first, each held app for which its limits have room.
     pub(in crate::cluster) fn admit_apps(&mut self) {
         for &key in self.index.held_apps.clone().values() {
-            let app = &self.apps[key];
-            if self.app_limit_reached(app.queue, app.spec.user.as_ref()).is_none() {
-                self.record(Event::AppAdmitted(AppRef { app: app.id.clone() }));
+            if self.may_admit(key) {
+                self.record(Event::AppAdmitted(AppRef { app: self.apps[key].id.clone() }));
             }
+        }
+    }
+
+    /// Does the same after a change that made room in the `freed` counts only. No held app could be
+    /// let in before it, so none outside them can be now.
+    pub(super) fn admit_apps_within(&mut self, freed: &[AppCount]) {
+        while let Some(key) = self.next_to_admit(freed) {
+            self.record(Event::AppAdmitted(AppRef { app: self.apps[key].id.clone() }));
         }
     }
 }

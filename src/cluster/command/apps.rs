@@ -246,7 +246,8 @@ impl Transaction<'_> {
         for (container, node) in self.apps[app].containers.clone() {
             self.order_kill(node, container, KillCause::AppFinished);
         }
+        let freed = self.counts_filled_by(app);
         self.record(Event::AppFinished(AppFinished { app: self.apps[app].id.clone(), cause }));
-        self.admit_apps();
+        self.admit_apps_within(&freed);
     }
 }

@@ -5,8 +5,11 @@ use std::sync::Arc;
 use imbl::{OrdMap, OrdSet};
 use uuid::Uuid;
 
-use super::collections::Lookup;
-use super::model::{AppKey, NodeKey, QueueKey, RequestKey};
+use super::collections::{Lookup, Multimap, Slab};
+use super::model::{
+    AppKey, Need, NeedKey, NeedTerms, NodeKey, Peers, PeersKey, Pool, PoolNodes, QueueKey,
+    RequestKey, ShareTerms, Watch,
+};
 use crate::cluster::types::{Name, Resources, Seq, Size, Time};
 
 /// Data derived from the rest of the state. `apply` keeps it up to date, so that nothing needs a
@@ -44,10 +47,30 @@ pub struct Indexes {
     pub(in crate::cluster) racks: OrdMap<Name, OrdMap<Seq, NodeKey>>,
     /// The nodes that are cordoned or unresponsive.
     pub unschedulable: OrdMap<Seq, NodeKey>,
-    /// How many schedulable nodes there are of each capacity.
-    pub(in crate::cluster) shapes: OrdMap<Arc<Size>, u32>,
-    /// The pending requests whose `waiting` flag can change when any single node does.
-    pub(in crate::cluster) node_sensitive: OrdSet<RequestKey>,
     /// One copy of each recent size, for containers to share.
     pub(in crate::cluster) sizes: Lookup<Resources, Arc<Size>>,
+    /// The requests that ask for each special resource.
+    pub(in crate::cluster) askers: Multimap<Name, RequestKey>,
+
+    pub(in crate::cluster) pools: Lookup<Pool, PoolNodes>,
+    pub(in crate::cluster) needs: Slab<NeedKey, Need>,
+    pub(in crate::cluster) needs_by_terms: Lookup<Arc<NeedTerms>, NeedKey>,
+    pub(in crate::cluster) watchers: Multimap<Watch, NeedKey>,
+
+    /// The held apps of one leaf and one user form a line, since the same limits hold them back.
+    pub(in crate::cluster) held_lines: OrdMap<(QueueKey, Option<Name>, Seq), AppKey>,
+    /// The first app of each line, under every queue on its path and under its user.
+    pub(in crate::cluster) first_held: Multimap<AppCount, (Seq, AppKey)>,
+
+    pub(in crate::cluster) peers: Slab<PeersKey, Peers>,
+    pub(in crate::cluster) peers_by_terms: OrdMap<ShareTerms, PeersKey>,
+    /// By the slot of a queue, its peers and whether it is active.
+    pub(in crate::cluster) peers_of_queues: Arc<Vec<(PeersKey, bool)>>,
+}
+
+/// The running apps that one `max_running_apps` counts.
+#[derive(Clone, PartialEq, Eq, Hash)]
+pub enum AppCount {
+    Below(QueueKey),
+    OfUser(Name),
 }

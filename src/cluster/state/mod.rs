@@ -21,4 +21,5 @@ mod recount;
 pub mod snapshot;
 
 pub use self::cluster::Cluster;
+pub(super) use self::indexes::AppCount;
 pub use self::query::{ActiveWarning, AppLimitReached, LimitScope, NodeConstraints};

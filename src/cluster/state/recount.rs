@@ -7,7 +7,9 @@ use imbl::OrdMap;
 
 use super::cluster::Cluster;
 use super::collections::{Key, Lookup, Slab};
-use super::model::{AppKey, Clocks, Container, Load, NodeKey, Owner, Phase};
+use super::model::{
+    AppKey, Clocks, Container, Load, NeedTerms, NodeKey, Owner, Phase, Pool, PoolNodes, ShareTerms,
+};
 use crate::cluster::types::Amounts;
 
 #[track_caller]
@@ -66,6 +68,7 @@ impl Cluster {
             labels(&self.queues, |queue| queue.name.to_string()),
             labels(&self.apps, |app| app.seq.to_string()),
             labels(&self.requests, |request| request.seq.to_string()),
+            labels(&self.index.needs, |need| format!("{:?}", need.terms)),
         ];
         let labels: BTreeMap<_, _> = labels.into_iter().flatten().collect();
         let relabel = |text: String| {
@@ -79,6 +82,9 @@ impl Cluster {
         self.recount_nodes();
         self.recount_containers();
         self.recount_requests();
+        self.recount_needs();
+        self.recount_held();
+        self.recount_peers();
         self.recount_apps();
         self.recount_queues();
         for record in self.preemptions.values() {
@@ -119,7 +125,7 @@ impl Cluster {
     fn recount_nodes(&self) {
         let index = &self.index;
         let nodes = || self.nodes.iter();
-        let mut shapes = BTreeMap::new();
+        let mut pools = Lookup::<_, PoolNodes>::default();
         let mut racks = BTreeMap::<_, OrdMap<_, _>>::new();
         for (key, node) in nodes() {
             assert_eq!(node.load, self.load_where(|on, _| on == key));
@@ -131,9 +137,7 @@ impl Cluster {
             assert_eq!(node.cordoned, self.cordons.contains_key(&node.id));
             let reservation = self.reservations.values().find(|it| it.node == key);
             assert_eq!(node.reserved_for, reservation.map(|it| it.request));
-            if node.is_schedulable() {
-                *shapes.entry(node.capacity.clone()).or_default() += 1;
-            }
+            Pool::of(node).for_each(|pool| pools.entry(pool).or_default().insert(key, node));
             if let Some(rack) = &node.rack {
                 racks.entry(rack.clone()).or_default().insert(node.seq, key);
             }
@@ -144,7 +148,7 @@ impl Cluster {
         assert_holds(&sorted(&index.node_ids), nodes().map(|(key, node)| (node.id.clone(), key)));
         let unschedulable = nodes().filter(|(_, node)| !node.is_schedulable());
         assert_holds(&index.unschedulable, unschedulable.map(|(key, node)| (node.seq, key)));
-        assert_holds(&index.shapes, shapes.into_iter());
+        assert_eq!(index.pools, pools);
         assert_holds(&index.racks, racks.into_iter());
     }
 
@@ -169,7 +173,6 @@ impl Cluster {
     }
 
     fn recount_requests(&self) {
-        let mut node_sensitive = BTreeSet::new();
         for (key, request) in self.requests.iter() {
             assert_eq!(*request.ask, self.dimensions.size(&request.spec.resources));
             let mut nodes = self.nodes.iter().filter(|(_, node)| self.may_run_on(request, node));
@@ -179,15 +182,53 @@ impl Cluster {
             assert_eq!(request.waiting, request.pending() > 0 && holdable, "{request:?}");
             let claims = self.claims.values().filter(|claim| claim.request == key);
             assert_eq!(request.claims as usize, claims.count());
-            if request.pending() > 0 && (!holdable || request.spec.locality.has_hard_constraints())
-            {
-                node_sensitive.insert(key);
-            }
         }
-        assert_eq!(
-            self.index.node_sensitive.iter().copied().collect::<BTreeSet<_>>(),
-            node_sensitive
-        );
+        self.index.askers.assert_holds(self.requests.iter().flat_map(|(key, request)| {
+            request.spec.resources.special().map(move |(name, _)| (name.clone(), key))
+        }));
+    }
+
+    fn recount_needs(&self) {
+        let index = &self.index;
+        let mut members = BTreeMap::<_, imbl::OrdSet<_>>::new();
+        for (key, request) in self.requests.iter() {
+            let has_need = request.pending() > 0 && !self.apps[request.app].held;
+            let need = has_need.then(|| index.needs_by_terms[&NeedTerms::of(&request.spec)]);
+            assert_eq!(request.need, need);
+            assert_eq!(request.waiting, need.is_some_and(|need| index.needs[need].is_met));
+            need.into_iter().for_each(|need| _ = members.entry(need).or_default().insert(key));
+        }
+        assert!(index.needs.iter().map(|(key, need)| (key, need.requests.clone())).eq(members));
+        assert_eq!(index.needs_by_terms.len(), index.needs.len());
+        let needs = index.needs.iter();
+        let watches = needs.flat_map(|(key, it)| it.watches.iter().map(move |w| (w.clone(), key)));
+        index.watchers.assert_holds(watches);
+    }
+
+    fn recount_held(&self) {
+        let held = || self.index.held_apps.values().map(|&key| (key, &self.apps[key]));
+        let lines = held().map(|(key, app)| ((app.queue, app.spec.user.clone(), app.seq), key));
+        assert_holds(&self.index.held_lines, lines);
+        let mut seen = BTreeSet::new();
+        let firsts = held().filter(|(_, app)| seen.insert((app.queue, &app.spec.user)));
+        self.index.first_held.assert_holds(firsts.flat_map(|(key, app)| {
+            self.counts_of(key).into_iter().map(move |count| (count, (app.seq, key)))
+        }));
+    }
+
+    fn recount_peers(&self) {
+        let index = &self.index;
+        let mut counts = BTreeMap::<_, (u32, u32)>::new();
+        for (key, queue) in self.queues.iter() {
+            let peers = index.peers_by_terms[&ShareTerms::of(queue)];
+            assert_eq!(index.peers_of_queues[key.slot()], (peers, queue.active_below > 0));
+            assert_eq!(index.peers[peers].parent, queue.parent());
+            let (count, active) = counts.entry(peers).or_default();
+            *count += 1;
+            *active += u32::from(queue.active_below > 0);
+        }
+        assert!(index.peers.iter().map(|(key, it)| (key, (it.count, it.active))).eq(counts));
+        assert_eq!(index.peers_by_terms.len(), index.peers.len());
     }
 
     fn recount_apps(&self) {

@@ -38,6 +38,11 @@ impl Resources {
         self.0.iter().map(|(name, _)| name)
     }
 
+    /// Every resource but memory and vcores, which always have a position.
+    pub fn special(&self) -> impl Iterator<Item = (&Name, u64)> {
+        self.iter().filter(|(name, _)| ![MEMORY, VCORES].contains(&&***name))
+    }
+
     pub fn is_empty(&self) -> bool {
         self.0.is_empty()
     }

@@ -211,6 +211,10 @@ impl Dimensions {
         self.0.iter().position(|known| **known == *name)
     }
 
+    pub(in crate::cluster) fn names_not_in(&self, other: &Self) -> impl Iterator<Item = &Name> {
+        self.0.iter().filter(|name| !other.0.contains(name))
+    }
+
     /// Gives `name` a new position or, when all are taken, one that is not `in_use`.
     pub(in crate::cluster) fn add(&mut self, name: &Name, in_use: ResourceMask) -> Option<usize> {
         if self.0.len() < RESOURCE_NAMES {

@@ -19,8 +19,7 @@ impl Cluster {
         ensure(check_weight("weight", spec.weight).is_ok(), "its weight is out of range")?;
         let leaf = self.queue_key(&spec.queue).filter(|&queue| self.queues[queue].is_leaf());
         let leaf = leaf.ok_or_else(|| missing("leaf", &spec.queue))?;
-        let app = self.insert_app(&event.app, self.seq, self.now, spec, leaf);
-        self.edit_app(app, |app| app.held = event.held);
+        let app = self.insert_app(&event.app, self.seq, self.now, spec, leaf, event.held);
         self.assign_unregistered(app);
         Ok(())
     }
@@ -35,7 +34,6 @@ impl Cluster {
         Ok(())
     }
 
-    /// Inserts the app as held. The caller admits it through `edit_app`, which updates the counts.
     pub(in crate::cluster) fn insert_app(
         &mut self,
         id: &Name,
@@ -43,6 +41,7 @@ impl Cluster {
         registered_at: Time,
         spec: &AppSpec,
         queue: QueueKey,
+        held: bool,
     ) -> AppKey {
         let key = self.apps.insert(|_| App {
             id: id.clone(),
@@ -50,7 +49,7 @@ impl Cluster {
             registered_at,
             spec: spec.clone(),
             queue,
-            held: true,
+            held,
             finished: None,
             load: Default::default(),
             clocks: Clocks::default(),
@@ -64,7 +63,11 @@ impl Cluster {
         });
         self.index.app_ids.insert(id.clone(), key);
         self.index.apps.insert(seq, key);
-        self.index.held_apps.insert(seq, key);
+        if held {
+            self.join_line(key);
+        } else {
+            self.count_running(key, 1);
+        }
         self.queues[queue].app_count += 1;
         self.update_vacancy(queue);
         key
@@ -112,7 +115,9 @@ impl Cluster {
             self.queues[app.queue].app_count -= 1;
             self.update_vacancy(app.queue);
             for &request in app.requests.values() {
-                self.requests.remove(request);
+                for (name, _) in self.requests.remove(request).spec.resources.special() {
+                    self.index.askers.remove(name, &request);
+                }
             }
         }
     }
@@ -135,19 +140,23 @@ impl Cluster {
             lost: Default::default(),
             withdrawn: false,
             waiting: false,
+            need: None,
             claims: 0,
             waited: Default::default(),
         });
         Ok(())
     }
 
-    /// The request must come with `waiting` false. This computes its real value.
+    /// The request must come with `waiting` false and no `need`. This computes both.
     pub(in crate::cluster) fn insert_request(&mut self, request: Request) -> RequestKey {
         let app = request.app;
         let id = request.id.clone();
         let withdrawn = request.withdrawn;
         let key = self.requests.insert(|_| Request { withdrawn: true, ..request });
         self.apps[app].requests.insert(id, key);
+        for (name, _) in self.requests[key].spec.resources.special() {
+            self.index.askers.insert(name, key);
+        }
         self.edit_request(key, |request| request.withdrawn = withdrawn);
         key
     }
@@ -171,7 +180,7 @@ impl Cluster {
     }
 
     /// Changes a request, then brings up to date all that follows from whether it is pending and
-    /// waiting. A request that stays `waiting` is spared the search for a node that could hold it.
+    /// waiting.
     pub(super) fn edit_request(&mut self, key: RequestKey, edit: impl FnOnce(&mut Request)) {
         let request = &mut self.requests[key];
         let was_pending = request.pending() > 0;
@@ -179,21 +188,22 @@ impl Cluster {
         edit(request);
         let request = &self.requests[key];
         let pending = request.pending() > 0;
-        let could_start = || !self.apps[request.app].held && self.could_hold(request);
-        let waiting = pending && (request.waiting || could_start());
         let app = request.app;
         let seq = request.seq;
         let master = request.spec.master;
-        let node_sensitive = pending && (!waiting || request.spec.locality.has_hard_constraints());
-        self.requests[key].waiting = waiting;
+        let need = match request.need {
+            None if pending && !self.apps[app].held => Some(self.join_need(key)),
+            Some(need) if !pending => {
+                self.leave_need(need, key);
+                None
+            }
+            need => need,
+        };
+        let waiting = need.is_some_and(|need| self.index.needs[need].is_met);
+        let request = &mut self.requests[key];
+        (request.need, request.waiting) = (need, waiting);
         if (pending, waiting) == (was_pending, was_waiting) {
             return;
-        }
-
-        if node_sensitive {
-            self.index.node_sensitive.insert(key);
-        } else {
-            self.index.node_sensitive.remove(&key);
         }
         self.edit_app(app, |app| {
             app.waiting = app.waiting + u32::from(waiting) - u32::from(was_waiting);
@@ -226,7 +236,7 @@ impl Cluster {
         let old_weight = active_weight(app);
         let was_waiting = app.waiting > 0;
         let was_running = app.is_running();
-        let was_held = app.held;
+        let was_held = app.held && app.finished.is_none();
         let was_pending = !app.pending.is_empty();
         edit(app);
         let weight = active_weight(app);
@@ -241,7 +251,7 @@ impl Cluster {
             _ => {}
         }
         if was_held && (running || finished) {
-            self.index.held_apps.remove(&seq);
+            self.leave_line(key);
         }
         if running != was_running {
             self.count_running(key, if running { 1 } else { -1 });
@@ -264,14 +274,14 @@ impl Cluster {
             (true, false) => _ = self.index.waiting_apps.remove(&self.apps[key].id),
             _ => {}
         }
-        for &queue in leaf.path.clone().iter() {
-            let queue = &mut self.queues[queue];
+        for &key in leaf.path.clone().iter() {
+            let queue = &mut self.queues[key];
             let was_active = queue.active_below > 0;
             queue.active_below += u32::from(weight.is_some());
             queue.active_below -= u32::from(old_weight.is_some());
             queue.waiting_below = queue.waiting_below + u32::from(waiting) - u32::from(was_waiting);
             if was_active != (queue.active_below > 0) {
-                self.shares = Arc::default();
+                self.set_queue_active(key, !was_active);
             }
         }
     }

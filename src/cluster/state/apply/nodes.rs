@@ -33,7 +33,6 @@ impl Cluster {
             claims: 0,
         });
         self.departed_racks.remove(&event.node);
-        self.update_waiting(false);
         Ok(())
     }
 
@@ -69,10 +68,9 @@ impl Cluster {
 
     /// Changes a node, then updates the indexes and which requests are waiting.
     pub(super) fn edit_node(&mut self, key: NodeKey, edit: impl FnOnce(&mut Node)) {
-        let shape_is_gone = self.unindex_node(key);
+        self.unindex_node(key);
         edit(&mut self.nodes[key]);
         self.index_node(key);
-        self.update_waiting(shape_is_gone);
     }
 
     pub(super) fn node_heard(&mut self, event: &NodeHeard) -> ApplyResult {
@@ -86,65 +84,48 @@ impl Cluster {
         let node = &self.nodes[key];
         let is_empty = node.containers.is_empty() && node.claims == 0;
         ensure(is_empty && node.reserved_for.is_none(), "the node is still in use")?;
-        let shape_is_gone = self.unindex_node(key);
+        self.unindex_node(key);
         let node = self.nodes.remove(key);
         self.index.node_ids.remove(&node.id);
         self.index.nodes.remove(&node.seq);
         if let Some(rack) = &node.rack {
             self.departed_racks.insert(&node.id, self.now, rack.clone());
-            self.departed_racks.forget_while(|_, count| count > limits::NODES);
         }
-        self.update_waiting(shape_is_gone);
+        self.note_node_gone(&node.id);
+        if self.departed_racks.by_name.len() > limits::NODES
+            && let Some(oldest) = self.departed_racks.oldest().cloned()
+        {
+            self.departed_racks.remove(&oldest);
+            self.note_node_gone(&oldest);
+        }
         Ok(())
     }
 
     fn index_node(&mut self, key: NodeKey) {
         let node = &self.nodes[key];
         self.capacity += &node.capacity;
-        if node.is_schedulable() {
-            *self.index.shapes.entry(node.capacity.clone()).or_default() += 1;
-        } else {
+        if !node.is_schedulable() {
             self.index.unschedulable.insert(node.seq, key);
         }
         if let Some(rack) = &node.rack {
             self.index.racks.entry(rack.clone()).or_default().insert(node.seq, key);
         }
         self.shares = Arc::default();
+        self.enter_pools(key);
     }
 
-    /// Returns true if this was the last schedulable node of its capacity.
-    fn unindex_node(&mut self, key: NodeKey) -> bool {
+    fn unindex_node(&mut self, key: NodeKey) {
         let node = &self.nodes[key];
         self.capacity -= &node.capacity;
-        self.shares = Arc::default();
+        self.index.unschedulable.remove(&node.seq);
         if let Some(rack) = &node.rack {
             self.index.racks[rack].remove(&node.seq);
             if self.index.racks[rack].is_empty() {
                 self.index.racks.remove(rack);
             }
         }
-        if !node.is_schedulable() {
-            self.index.unschedulable.remove(&node.seq);
-            return false;
-        }
-        self.index.shapes[&node.capacity] -= 1;
-        self.index.shapes[&node.capacity] == 0 && self.index.shapes.remove(&node.capacity).is_some()
-    }
-
-    /// Updates the `waiting` flags after a change in nodes. A request that may run anywhere stops
-    /// waiting only if the last node of some capacity went, which the caller signals with `all`.
-    /// Otherwise only the `node_sensitive` requests can change.
-    fn update_waiting(&mut self, all: bool) {
-        let requests: Vec<_> = if all {
-            self.requests.iter().filter(|(_, r)| r.pending() > 0).map(|(key, _)| key).collect()
-        } else {
-            self.index.node_sensitive.iter().copied().collect()
-        };
-        for key in requests {
-            if self.could_hold(&self.requests[key]) != self.requests[key].waiting {
-                self.edit_request(key, |request| request.waiting = false);
-            }
-        }
+        self.shares = Arc::default();
+        self.leave_pools(key);
     }
 
     /// The dimensions once `names` are among them, or `None` if that is past the limit.
@@ -179,15 +160,14 @@ impl Cluster {
         if size.is_known() {
             return Ok(size);
         }
-        let dimensions = self.dimensions_with(resources.names());
-        self.dimensions =
-            dimensions.ok_or(Inconsistent("it has too many resource names".into()))?;
+        let after = self.dimensions_with(resources.names());
+        let after = after.ok_or(Inconsistent("it has too many resource names".into()))?;
+        let before = std::mem::replace(&mut self.dimensions, after.clone());
         self.index.sizes.clear();
         self.shares = Arc::default();
-        for key in self.requests.iter().map(|(key, _)| key).collect::<Vec<_>>() {
-            let ask = self.shared_size(&self.requests[key].ask.named.clone());
-            if ask != self.requests[key].ask {
-                self.requests[key].ask = ask;
+        for name in after.names_not_in(&before).chain(before.names_not_in(&after)) {
+            for key in self.index.askers.get(name).cloned().unwrap_or_default() {
+                self.requests[key].ask = self.shared_size(&self.requests[key].ask.named.clone());
             }
         }
         Ok(self.shared_size(resources))

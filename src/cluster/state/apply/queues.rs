@@ -52,6 +52,7 @@ impl Cluster {
         for (parent, children) in children {
             self.set_children(parent, children);
         }
+        self.regroup_peers();
     }
 
     /// Inserts or updates a queue. Its parent must exist already.
@@ -86,7 +87,6 @@ impl Cluster {
     fn set_children(&mut self, parent: QueueKey, children: Vec<QueueKey>) {
         self.queues[parent].children = children.into();
         self.update_vacancy(parent);
-        self.shares = Arc::default();
     }
 
     pub(super) fn update_vacancy(&mut self, key: QueueKey) {
@@ -111,6 +111,7 @@ impl Cluster {
         self.on_demand.insert(name.clone(), event.parent);
         let key = self.set_queue(name, settings);
         self.update_vacancy(key);
+        self.join_peers(key);
 
         let mut children = self.queues[parent].children.to_vec();
         children.insert(children.partition_point(|&other| self.queues[other].name < *name), key);
@@ -123,6 +124,7 @@ impl Cluster {
         self.on_demand.remove(name);
         let key = self.index.queues.remove(name).expect("a vacant queue is there");
         self.retire_history(key);
+        self.leave_peers(key);
         let parent = self.queues.remove(key).parent().expect("root is declared");
         let others = self.queues[parent].children.iter().copied().filter(|&child| child != key);
         self.set_children(parent, others.collect());
@@ -130,6 +132,9 @@ impl Cluster {
     }
 
     fn remove_queues_except(&mut self, tree: &Tree) {
+        if self.index.queues.keys().all(|name| tree.contains_key(name)) {
+            return;
+        }
         // A finished app may still have containers, which go on counting for the queues above.
         let is_orphaned = |(key, _): &(AppKey, _)| !tree.contains_key(&self.leaf(*key).name);
         for app in self.apps.iter().filter(is_orphaned).map(|(key, _)| key).collect::<Vec<_>>() {

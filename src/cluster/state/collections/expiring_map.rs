@@ -30,6 +30,10 @@ impl<T: Clone> ExpiringMap<T> {
         }
     }
 
+    pub fn oldest(&self) -> Option<&Name> {
+        self.by_age.get_min().map(|(_, name)| name)
+    }
+
     /// Forgets the oldest entry for as long as `stale` holds of its time and of how many are left.
     pub fn forget_while(&mut self, stale: impl Fn(Time, usize) -> bool) {
         while let Some((at, name)) = self.by_age.get_min().cloned()

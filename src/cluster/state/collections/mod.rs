@@ -2,11 +2,11 @@
 //! original.
 
 mod expiring_map;
+mod lookup;
+mod multimap;
 mod slab;
 
 pub use self::expiring_map::ExpiringMap;
+pub use self::lookup::Lookup;
+pub use self::multimap::Multimap;
 pub use self::slab::{Key, Slab};
-
-/// A hash map for lookups only. Nothing iterates over one, so its order cannot affect a decision.
-pub type Lookup<K, V> =
-    imbl::GenericHashMap<K, V, foldhash::fast::RandomState, imbl::shared_ptr::DefaultSharedPtr>;

@@ -39,4 +39,6 @@ keys! {
     QueueKey = "Queue",
     AppKey = "App",
     RequestKey = "Request",
+    NeedKey = "Need",
+    PeersKey = "Peers",
 }

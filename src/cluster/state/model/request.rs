@@ -5,7 +5,7 @@ use std::sync::Arc;
 use imbl::{OrdMap, OrdSet};
 use serde::{Deserialize, Serialize};
 
-use super::keys::AppKey;
+use super::keys::{AppKey, NeedKey};
 use crate::cluster::log::RequestSpec;
 use crate::cluster::types::{Name, Seq, Size, Span, Time};
 
@@ -29,6 +29,8 @@ pub struct Request {
     pub withdrawn: bool,
     /// Whether it has a pending unit that some live node it may run on could hold when empty.
     pub waiting: bool,
+    /// It has a need while it has a pending unit and its app is not held.
+    pub need: Option<NeedKey>,
     pub claims: u32,
     pub waited: WaitHistory,
 }

@@ -1,6 +1,8 @@
 //! The shares of all queues, and the thresholds that usage is compared with.
 
-use super::keys::QueueKey;
+use std::sync::Arc;
+
+use super::keys::{PeersKey, QueueKey};
 use crate::cluster::types::{Amounts, ResourceMask, Share, Size};
 
 /// A share that usage is compared with, in only the resources that count for the entity.
@@ -71,7 +73,10 @@ impl QueueShares {
 }
 
 pub struct Shares {
-    pub(in crate::cluster) queues: Vec<QueueShares>,
+    /// For each group of peers, the shares of an idle member and of an active one.
+    pub(in crate::cluster) of_peers: Vec<[QueueShares; 2]>,
+    /// For each queue, its peers and whether it is active.
+    pub(in crate::cluster) members: Arc<Vec<(PeersKey, bool)>>,
     pub(in crate::cluster) kinds: ResourceMask,
     /// The rounding error that a share may have in each resource.
     pub(in crate::cluster) noise: Share,
@@ -81,6 +86,7 @@ impl std::ops::Index<QueueKey> for Shares {
     type Output = QueueShares;
 
     fn index(&self, queue: QueueKey) -> &QueueShares {
-        &self.queues[queue.slot()]
+        let (peers, is_active) = self.members[queue.slot()];
+        &self.of_peers[peers.slot()][usize::from(is_active)]
     }
 }

@@ -1,7 +1,8 @@
 //! The limits on running apps, and on the masters' part of a leaf.
 
 use crate::cluster::state::cluster::Cluster;
-use crate::cluster::state::model::{Entity, QueueKey, Request};
+use crate::cluster::state::indexes::AppCount;
+use crate::cluster::state::model::{AppKey, Entity, QueueKey, Request};
 use crate::cluster::types::Name;
 
 /// A `max_running_apps` that has been reached.
@@ -23,20 +24,60 @@ impl Cluster {
         leaf: QueueKey,
         user: Option<&Name>,
     ) -> Option<AppLimitReached> {
-        let of_queue = |&key: &QueueKey| {
-            let queue = &self.queues[key];
-            let running = self.queues[key].running_below;
-            let limit = queue.settings.max_running_apps.filter(|&limit| running >= limit)?;
-            Some(AppLimitReached { of: LimitScope::Queue(queue.name.clone()), running, limit })
+        self.counts(leaf, user).find_map(|count| {
+            let (running, limit) = self.reached(&count)?;
+            let of = match count {
+                AppCount::Below(queue) => LimitScope::Queue(self.queues[queue].name.clone()),
+                AppCount::OfUser(user) => LimitScope::User(user),
+            };
+            Some(AppLimitReached { of, running, limit })
+        })
+    }
+
+    pub(in crate::cluster) fn may_admit(&self, app: AppKey) -> bool {
+        let app = &self.apps[app];
+        self.counts(app.queue, app.spec.user.as_ref()).all(|count| self.reached(&count).is_none())
+    }
+
+    /// The counts that an app is in once it runs.
+    pub(in crate::cluster) fn counts_of(&self, app: AppKey) -> Vec<AppCount> {
+        self.counts(self.apps[app].queue, self.apps[app].spec.user.as_ref()).collect()
+    }
+
+    /// The counts that are at their limit with this app, and would have room without it.
+    pub(in crate::cluster) fn counts_filled_by(&self, app: AppKey) -> Vec<AppCount> {
+        let mut counts = self.counts_of(app);
+        let is_just_full = |count: &_| self.reached(count).is_some_and(|(at, limit)| at == limit);
+        counts.retain(|count| self.apps[app].is_running() && is_just_full(count));
+        counts
+    }
+
+    /// The earliest held app in any of `counts` for which every limit has room.
+    pub(in crate::cluster) fn next_to_admit(&self, counts: &[AppCount]) -> Option<AppKey> {
+        let earliest = |count| self.index.first_held.values(count).find(|it| self.may_admit(it.1));
+        let with_room = counts.iter().filter(|count| self.reached(count).is_none());
+        with_room.filter_map(earliest).min().map(|&(_, app)| app)
+    }
+
+    fn counts(&self, leaf: QueueKey, user: Option<&Name>) -> impl Iterator<Item = AppCount> {
+        let upwards = self.queues[leaf].path.iter().rev().copied();
+        upwards.map(AppCount::Below).chain(user.cloned().map(AppCount::OfUser))
+    }
+
+    /// How many apps run and how many may, if no more may.
+    fn reached(&self, count: &AppCount) -> Option<(u32, u32)> {
+        let (running, limit) = match count {
+            AppCount::Below(queue) => {
+                let queue = &self.queues[*queue];
+                (queue.running_below, queue.settings.max_running_apps?)
+            }
+            AppCount::OfUser(user) => {
+                let own = self.config.users.get(user).and_then(|user| user.max_running_apps);
+                let limit = own.or(self.config.max_running_apps_per_user)?;
+                (self.index.running_by_user.get(user).copied().unwrap_or(0), limit)
+            }
         };
-        let of_user = || {
-            let running = self.index.running_by_user.get(user?).copied().unwrap_or(0);
-            let own = self.config.users.get(user?).and_then(|user| user.max_running_apps);
-            let limit = own.or(self.config.max_running_apps_per_user);
-            let limit = limit.filter(|&limit| running >= limit)?;
-            Some(AppLimitReached { of: LimitScope::User(user?.clone()), running, limit })
-        };
-        self.queues[leaf].path.iter().rev().find_map(of_queue).or_else(of_user)
+        (running >= limit).then_some((running, limit))
     }
 
     /// The resource in which one more unit would take its leaf's masters past their cap, and that

@@ -50,21 +50,6 @@ impl Cluster {
             && (locality.relax_to == Level::Any
                 || self.level_of(locality, node) <= locality.relax_to)
     }
-
-    /// Whether some live node that a request may run on could hold its ask when empty.
-    pub(in crate::cluster) fn could_hold(&self, request: &Request) -> bool {
-        let ask = &request.ask;
-        let locality = &request.spec.locality;
-        let holds = |node: &Node| ask.fits_in(&node.capacity) && node.suits(locality);
-        ask.is_known()
-            && match self.nodes_within(locality, locality.relax_to) {
-                Some(nodes) => nodes.iter().any(|&node| holds(&self.nodes[node])),
-                None if locality.has_hard_constraints() => {
-                    self.nodes.iter().any(|(_, node)| holds(node))
-                }
-                None => self.index.shapes.keys().any(|shape| ask.fits_in(shape)),
-            }
-    }
 }
 
 impl Node {

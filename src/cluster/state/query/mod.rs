@@ -3,6 +3,7 @@
 mod admission;
 mod locality;
 mod lookup;
+mod needs;
 mod queue_tree;
 mod shares;
 mod warnings;

@@ -33,6 +33,10 @@ impl Cluster {
         &self,
         tree: &Tree,
     ) -> Result<(), Refusal> {
+        let is_leaf = |name| tree.get(name).is_some_and(|settings| !settings.is_parent);
+        if self.queues.iter().all(|(_, queue)| queue.app_count == 0 || is_leaf(&queue.name)) {
+            return Ok(());
+        }
         let apps = self.index.apps.values().map(|&app| &self.apps[app]);
         let mut orphaned = apps.filter(|app| app.finished.is_none()).filter_map(|app| {
             let queue = &app.spec.queue;

@@ -1,11 +1,11 @@
 //! Divides the cluster among queues and apps, from `root` down.
 
 use super::water_fill::{Child, water_fill};
-use crate::cluster::config::Policy;
+use crate::cluster::config::{Policy, Settings};
 use crate::cluster::log::ReasonKind;
 use crate::cluster::state::cluster::Cluster;
 use crate::cluster::state::model::{
-    AppKey, Entity, Queue, QueueKey, QueueShares, ShareThreshold, Shares,
+    AppKey, Entity, Peers, PeersKey, QueueKey, QueueShares, ShareThreshold, Shares,
 };
 use crate::cluster::types::{Amounts, Bounds, ResourceMask, Share};
 
@@ -13,28 +13,30 @@ impl Shares {
     pub(in crate::cluster) fn divide(cluster: &Cluster) -> Self {
         let kinds = cluster.dimensions.all();
         let mut shares = Self {
-            queues: vec![QueueShares::default(); cluster.queues.slots()],
+            of_peers: vec![Default::default(); cluster.index.peers.slots()],
+            members: cluster.index.peers_of_queues.clone(),
             kinds,
             noise: Share::over(kinds, |resource| 1e-9 + 1e-14 * cluster.capacity[resource] as f64),
         };
-        for (key, queue) in cluster.queues.iter() {
-            shares.queues[key.slot()] = shares.bounds(cluster, queue);
+        for (key, peers) in cluster.index.peers.iter() {
+            let bounds = shares.bounds(cluster, peers);
+            shares.of_peers[key.slot()] = [bounds.clone(), bounds];
         }
 
-        let root = &mut shares.queues[cluster.root().slot()];
-        let unschedulable = cluster.unschedulable_room();
-        let usable = |resource| (cluster.capacity[resource] - unschedulable[resource]) as f64;
-        root.steady = Share::over(kinds, |resource| root.max[resource].min(usable(resource)));
-        root.fair.share = root.steady;
-        for &parent in cluster.index.queues.values() {
-            shares.divide_among_children(cluster, parent);
+        let parent = |peers: &PeersKey| cluster.index.peers[*peers].parent;
+        let top_down: Vec<_> = cluster.index.peers_by_terms.values().copied().collect();
+        for siblings in top_down.chunk_by(|one, other| parent(one) == parent(other)) {
+            match parent(&siblings[0]) {
+                Some(parent) => shares.divide_among_children(cluster, parent, siblings),
+                None => shares.give_to_root(cluster, siblings[0]),
+            }
         }
         shares
     }
 
     /// Computes the part of a queue's shares that does not depend on its siblings.
-    fn bounds(&self, cluster: &Cluster, queue: &Queue) -> QueueShares {
-        let counted_under = |queue: &Queue| match queue.settings.policy {
+    fn bounds(&self, cluster: &Cluster, peers: &Peers) -> QueueShares {
+        let counted_under = |settings: &Settings| match settings.policy {
             Policy::Fair => ResourceMask::MEMORY,
             Policy::Drf | Policy::Fifo => self.kinds,
         };
@@ -42,10 +44,11 @@ impl Shares {
         let amount = |bounds: &Bounds, kind| {
             bound(bounds, kind).map(|bound| self.snap(bound.of(cluster.capacity[kind]), kind))
         };
-        let settings = &queue.settings;
+        let settings = &peers.settings;
         let max =
             Share::over(self.kinds, |kind| amount(&settings.max, kind).unwrap_or(f64::INFINITY));
-        let counted = queue.parent().map_or(self.kinds, |up| counted_under(&cluster.queues[up]));
+        let counted =
+            peers.parent.map_or(self.kinds, |up| counted_under(&cluster.queues[up].settings));
         let named = |&kind: &usize| bound(&settings.min, kind).is_some_and(|min| min.is_positive());
         QueueShares {
             fair: ShareThreshold { counted, ..ShareThreshold::default() },
@@ -59,47 +62,63 @@ impl Shares {
             }),
             max,
             capped: self.kinds.into_iter().filter(|&kind| max[kind].is_finite()).collect(),
-            counted: counted_under(queue),
+            counted: counted_under(settings),
         }
     }
 
-    fn divide_among_children(&mut self, cluster: &Cluster, parent: QueueKey) {
-        let all = &cluster.queues[parent].children;
-        let is_active = |child: &QueueKey| cluster.queues[*child].active_below > 0;
-        let active: Vec<_> = all.iter().copied().filter(is_active).collect();
+    fn give_to_root(&mut self, cluster: &Cluster, root: PeersKey) {
+        let unschedulable = cluster.unschedulable_room();
+        let usable = |resource| (cluster.capacity[resource] - unschedulable[resource]) as f64;
+        for root in &mut self.of_peers[root.slot()] {
+            root.steady = Share::over(self.kinds, |kind| root.max[kind].min(usable(kind)));
+            root.fair.share = root.steady;
+        }
+    }
+
+    fn divide_among_children(
+        &mut self,
+        cluster: &Cluster,
+        parent: QueueKey,
+        children: &[PeersKey],
+    ) {
+        let counting = |count: fn(&Peers) -> u32| -> Vec<_> {
+            let counted = children.iter().map(|&key| (key, count(&cluster.index.peers[key])));
+            counted.filter(|&(_, count)| count > 0).collect()
+        };
+        let all = counting(|peers| peers.count);
+        let active = counting(|peers| peers.active);
+        let (steady, fair) = (self[parent].steady, self[parent].fair.share);
         for resource in self.kinds {
-            for (child, share) in self.split(cluster, self[parent].steady[resource], all, resource)
-            {
-                self.queues[child.slot()].steady[resource] = share;
+            for (peers, share) in self.split(cluster, steady[resource], &all, resource) {
+                for child in &mut self.of_peers[peers.slot()] {
+                    child.steady[resource] = share;
+                }
             }
-            for (child, share) in
-                self.split(cluster, self[parent].fair.share[resource], &active, resource)
-            {
-                let child = &mut self.queues[child.slot()];
+            for (peers, share) in self.split(cluster, fair[resource], &active, resource) {
+                let [_idle, child] = &mut self.of_peers[peers.slot()];
                 child.fair.share[resource] = share;
                 child.min_target.share[resource] = share.min(child.min[resource]);
             }
         }
     }
 
+    /// The part of `total` for each member of each group, given how many members take part.
     fn split(
         &self,
         cluster: &Cluster,
         total: f64,
-        children: &[QueueKey],
+        groups: &[(PeersKey, u32)],
         resource: usize,
-    ) -> Vec<(QueueKey, f64)> {
-        let bounds_of = |&child: &QueueKey| Child {
-            weight: cluster.queues[child].settings.weight,
-            min: self[child].min[resource],
-            max: self[child].max[resource],
+    ) -> Vec<(PeersKey, f64)> {
+        let bounds_of = |&(peers, count): &(PeersKey, u32)| {
+            let [shares, _] = &self.of_peers[peers.slot()];
+            let weight = cluster.index.peers[peers].settings.weight;
+            let count = f64::from(count);
+            Child { count, weight, min: shares.min[resource], max: shares.max[resource] }
         };
-        let parts = water_fill(total, &children.iter().map(bounds_of).collect::<Vec<_>>());
-        children
-            .iter()
-            .copied()
-            .zip(parts.into_iter().map(|part| self.snap(part, resource)))
-            .collect()
+        let parts = water_fill(total, &groups.iter().map(bounds_of).collect::<Vec<_>>());
+        let snapped = parts.into_iter().map(|part| self.snap(part, resource));
+        groups.iter().map(|&(peers, _)| peers).zip(snapped).collect()
     }
 
     /// Shares are only ever compared with whole amounts, so making a nearly whole share exactly

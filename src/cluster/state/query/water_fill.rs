@@ -1,6 +1,8 @@
 //! Water-filling: divides one resource among a queue's children by weight, within their bounds.
 
 pub struct Child {
+    /// How many equal children this one stands for.
+    pub count: f64,
     pub weight: f64,
     pub min: f64,
     pub max: f64,
@@ -9,6 +11,10 @@ pub struct Child {
 impl Child {
     fn share_at(&self, rate: f64) -> f64 {
         (self.weight * rate).clamp(self.min, self.max)
+    }
+
+    fn sum_at(&self, rate: f64) -> f64 {
+        self.count * self.share_at(rate)
     }
 
     /// The rates at which the child's share rises above its min, and reaches its max.
@@ -22,7 +28,7 @@ impl Child {
 /// The sum is linear in the rate between two breakpoints, so a search among the breakpoints and one
 /// division find the rate, without the error of a bisection.
 pub fn water_fill(total: f64, children: &[Child]) -> Vec<f64> {
-    let sum_at = |rate| children.iter().map(|child| child.share_at(rate)).sum::<f64>();
+    let sum_at = |rate| children.iter().map(|child| child.sum_at(rate)).sum::<f64>();
     let mins = sum_at(0.0);
     if mins > total {
         return children.iter().map(|child| child.min * total / mins).collect();
@@ -38,9 +44,10 @@ pub fn water_fill(total: f64, children: &[Child]) -> Vec<f64> {
     let grows = |child: &Child| {
         child.weight > 0.0 && (child.breakpoints().0..child.breakpoints().1).contains(&breakpoint)
     };
-    let weight: f64 = children.iter().filter(|child| grows(child)).map(|child| child.weight).sum();
+    let weight: f64 =
+        children.iter().filter(|child| grows(child)).map(|child| child.count * child.weight).sum();
     let fixed: f64 =
-        children.iter().filter(|child| !grows(child)).map(|child| child.share_at(breakpoint)).sum();
+        children.iter().filter(|child| !grows(child)).map(|child| child.sum_at(breakpoint)).sum();
     let rate = |child| if grows(child) { (total - fixed) / weight } else { breakpoint };
     children.iter().map(|child| child.share_at(rate(child))).collect()
 }
@@ -50,7 +57,7 @@ mod tests {
     use super::*;
 
     fn parts(total: f64, children: &[(f64, f64, f64)]) -> Vec<f64> {
-        let child = |&(weight, min, max): &(f64, f64, f64)| Child { weight, min, max };
+        let child = |&(weight, min, max): &(f64, f64, f64)| Child { count: 1.0, weight, min, max };
         water_fill(total, &children.iter().map(child).collect::<Vec<_>>())
     }
 

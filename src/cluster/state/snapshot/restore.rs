@@ -127,8 +127,8 @@ impl Restore {
         let AppSnapshot { id, seq, registered_at, spec, queue, held, finished, clocks, backoff } =
             snapshot;
         let queue = self.require_queue(&queue)?;
-        let key = self.cluster.insert_app(&id, seq, registered_at, &spec, queue);
-        self.cluster.edit_app(key, |app| (app.held, app.finished) = (held, finished));
+        let key = self.cluster.insert_app(&id, seq, registered_at, &spec, queue, held);
+        self.cluster.edit_app(key, |app| app.finished = finished);
         self.cluster.apps[key].backoff = backoff;
         self.cluster.set_app_clocks(key, clocks);
         Ok(())
@@ -159,6 +159,7 @@ impl Restore {
             lost: lost.into_iter().collect(),
             withdrawn,
             waiting: false,
+            need: None,
             waited,
             claims: 0,
         };
