@@ -25,7 +25,7 @@ pub enum Rule {
     Capacity,
     /// A queue was taken past its `max`.
     QueueMax,
-    /// A limit on running apps, masters or victims was passed.
+    /// A limit on running apps, slots, masters or victims was passed.
     Limit,
     /// Room was taken that a claim holds.
     HeldRoom,

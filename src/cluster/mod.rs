@@ -37,7 +37,9 @@ pub use self::state::model::{
     App, AppKey, Backoff, Claim, Clocks, Container, Cordoned, Entity, Load, Node, NodeKey, Owner,
     Phase, Queue, QueueKey, Request, RequestKey, Reservation, ShareThreshold,
 };
-pub use self::state::{AppLimitReached, Cluster, LimitScope, NodeConstraints, snapshot};
+pub use self::state::{
+    AppLimitReached, Cluster, LimitScope, NodeConstraints, SlotLimitReached, snapshot,
+};
 pub use self::types::{
     Amounts, Bound, Bounds, MEMORY, Name, Portion, Refusal, ResourceMask, Resources, Seq, Share,
     Size, Span, Time, Timeout, Totals, VCORES, check_resource_name, each_once, excerpt, limits,

@@ -100,6 +100,9 @@ impl Explainer<'_> {
                     .map_or(Wait::LetIn, Wait::Held)
             }
             WaitReason::NoNode => Wait::NoNode(no_node(cluster, request)),
+            WaitReason::SlotShare => {
+                Wait::SlotShare(cluster.slot_limit_reached(cluster.apps[app].queue)?)
+            }
             WaitReason::MasterShare => {
                 let ((kind, cap), leaf) = (cluster.master_cap_passed(request)?, cluster.leaf(app));
                 let (queue, resource) = (leaf.name.clone(), cluster.dimensions.name(kind).clone());
@@ -147,8 +150,10 @@ impl Explainer<'_> {
     fn reservation_note(&self, request: &Request, reason: WaitReason) -> Option<ReservationNote> {
         use WaitReason::*;
         let cluster = self.cluster;
-        if matches!(reason, Claimed | MaxRunningApps | NoNode | MasterShare | NextCycle | QueueMax)
-        {
+        if matches!(
+            reason,
+            Claimed | MaxRunningApps | NoNode | SlotShare | MasterShare | NextCycle | QueueMax
+        ) {
             return None;
         }
         if let Some(own) = cluster.reservation(request) {

@@ -112,6 +112,7 @@ impl ClaimCheck<'_> {
             (model.may_warn(self.victims.len() as u32), Rule::Limit, "there are too many victims"),
             (request.pending() > request.claims, Rule::Demand, "no unit lacks a claim"),
             (!model.entities[request.app].held, Rule::Limit, "the app is held back"),
+            (!model.is_out_of_slots(request), Rule::Limit, "the queue has its part of the slots"),
             (!model.is_over_master_cap(request), Rule::Limit, "the masters are at their cap"),
             (request.may_run_on(self.node), Rule::Locality, "the unit may not run there"),
             (model.is_starved(request), Rule::Cause, "the request is not starved"),

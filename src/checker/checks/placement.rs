@@ -82,7 +82,9 @@ impl<'a> CycleCheck<'a> {
         findings.require(request.pending() > spoken_for, Rule::Demand, || {
             format!("{} has no unit to place", who())
         });
-        let is_let_in = !model.entities[request.app].held && !model.is_over_master_cap(request);
+        let is_let_in = !model.entities[request.app].held
+            && !model.is_out_of_slots(request)
+            && !model.is_over_master_cap(request);
         findings.require(claimed || is_let_in, Rule::Limit, || format!("{} is held back", who()));
         findings.require(request.may_run_on(node), Rule::Locality, || {
             format!("{} may not run on {}", who(), node.id)

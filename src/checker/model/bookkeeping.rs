@@ -8,6 +8,7 @@ use super::{Claim, Container, ContainerState, Id, Load, Model, Reservation};
 impl<'a> Model<'a> {
     pub fn add_container(&mut self, node: Id, container: Container<'a>) {
         self.add_to_loads(node, container.app, &container.size, 1, container.state.settled_count());
+        self.take_slots(container.app, 1);
         self.nodes[node].containers.push(container);
     }
 
@@ -20,6 +21,7 @@ impl<'a> Model<'a> {
             -1,
             -container.state.settled_count(),
         );
+        self.take_slots(container.app, -1);
         let helps =
             |it: &&mut Reservation| it.ask.iter().zip(&container.size).any(|(a, b)| a.min(b) > &0);
         if let Some(reserved) = self.nodes[node].reserved.as_mut().filter(helps) {
@@ -54,6 +56,14 @@ impl<'a> Model<'a> {
         let app = request.app;
         let ask = request.ask.clone();
         self.add_to_loads(claim.node, Some(app), &ask, 0, times);
+        self.take_slots(Some(app), times);
+    }
+
+    fn take_slots(&mut self, app: Option<Id>, slots: i64) {
+        self.slots_taken += slots;
+        for entity in app.map(|app| self.entities[app].path.clone()).unwrap_or_default() {
+            self.entities[entity].slots_taken += slots;
+        }
     }
 
     /// Adds `size` so many times to `usage` and to `settled`, on a node and along an app's path.

@@ -1,7 +1,8 @@
-//! The limits on running apps, masters and victims.
+//! The limits on running apps, slots, masters and victims.
 
 use super::quantities::add;
-use super::{Entity, Id, Model, Request};
+use super::{Entity, Id, Model, ROOT, Request};
+use crate::cluster::Rules;
 
 impl Model<'_> {
     pub fn may_admit(&self, app: Id) -> bool {
@@ -27,6 +28,30 @@ impl Model<'_> {
     pub fn may_warn(&self, victims: u32) -> bool {
         let limit = self.config.preemption.max_victims_per_minute.unwrap_or(u32::MAX);
         victims <= limit.saturating_sub(self.recent_victims)
+    }
+
+    pub fn is_out_of_slots(&self, request: &Request) -> bool {
+        if self.lookup.cluster.rules < Rules::Third {
+            return false;
+        }
+        let slots = self.slots;
+        // Whether a queue with one more container is within a fraction of what others have left.
+        let is_within = |queue: Id, fraction: f64, of: i64| {
+            let own = self.entities[queue].slots_taken;
+            (own + 1) as f64 <= fraction * (of - (self.slots_taken - own)) as f64 + 1e-6
+        };
+        let fractions = |queue: Id| {
+            let steady = self.steady_shares();
+            let shares = steady[queue].iter().zip(&steady[ROOT]);
+            shares.filter(|(own, _)| **own > 0.0).map(|(own, all)| own / all)
+        };
+        let may_grow = |&queue: &Id| {
+            is_within(queue, 0.2, slots / 2)
+                || fractions(queue).reduce(f64::min).is_some_and(|it| is_within(queue, it, slots))
+        };
+        let path = &self.entities[request.app].path;
+        let (queues, leaf) = (&path[..path.len() - 1], path[path.len() - 2]);
+        !queues.iter().all(may_grow) && !fractions(leaf).any(|it| is_within(leaf, it / 10.0, slots))
     }
 
     pub fn is_over_master_cap(&self, request: &Request) -> bool {

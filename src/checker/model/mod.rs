@@ -17,6 +17,7 @@ mod rules;
 mod shares;
 pub mod starvation;
 
+use std::cell::OnceCell;
 use std::collections::{BTreeMap, BTreeSet};
 use std::fmt;
 use std::rc::Rc;
@@ -43,6 +44,7 @@ pub struct Model<'a> {
     pub resources: Vec<&'a str>,
     /// The sums over the live nodes, as they stand once Expire is over.
     pub capacity: Quantities,
+    pub slots: i64,
     pub shapes: BTreeSet<Quantities>,
     /// The queues with parents before children, then the apps from the earliest.
     pub entities: Vec<Entity<'a>>,
@@ -51,6 +53,10 @@ pub struct Model<'a> {
     pub claims: BTreeMap<Uuid, Claim>,
     /// How many victims were warned in the last minute.
     pub recent_victims: u32,
+    /// How many containers and claims there are.
+    pub slots_taken: i64,
+    /// The steady shares, which few cycles need. Nothing may ask for them before Expire is over.
+    steady: OnceCell<Vec<ShortVec<f64>>>,
     pub lookup: Lookup<'a>,
 }
 
@@ -107,6 +113,8 @@ pub struct Entity<'a> {
     /// Whether the app has finished, or the queue has been removed.
     pub finished: bool,
     pub load: Load,
+    /// How many containers and claims are under it.
+    pub slots_taken: i64,
     /// A queue's `max`, rounded down.
     pub max: Option<Quantities>,
     /// Its fair share of every resource, counted or not.

@@ -1,7 +1,7 @@
 //! Computes the shares by bisection, which is not the planner's method.
 
 use super::quantities::{ShortVec, Threshold, add, zeros};
-use super::{Id, Model, Node, ROOT};
+use super::{Entity, Id, Model, Node, ROOT};
 use crate::cluster::{Bound, Bounds, MEMORY, Policy};
 
 /// What one child may get of one resource.
@@ -21,6 +21,7 @@ impl Model<'_> {
                 self.shapes.insert(node.capacity.clone());
             }
         }
+        self.slots = (self.live_nodes().count() as i64 * 10_000).min(5_000_000);
         let resources = 0..self.resources.len();
         for (id, share) in self.shares_among(&self.active()).into_iter().enumerate() {
             let all_count = self.all_resources_count(id);
@@ -64,6 +65,13 @@ impl Model<'_> {
             self.entities[app].path.iter().for_each(|&entity| marked[entity] = true);
         }
         marked
+    }
+
+    pub fn steady_shares(&self) -> &[ShortVec<f64>] {
+        self.steady.get_or_init(|| {
+            let is_queue = |entity: &Entity| entity.app.is_none() && !entity.finished;
+            self.shares_among(&self.entities.iter().map(is_queue).collect::<Vec<_>>())
+        })
     }
 
     /// Each entity's share of every resource, when only those `included` get one.

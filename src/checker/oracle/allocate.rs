@@ -160,6 +160,7 @@ impl Model<'_> {
 
     fn decide(&self, request: &Request, planner_says: Option<WaitReason>) -> Decision {
         match self.level_with_room(request) {
+            _ if self.is_out_of_slots(request) => Decision::Pass,
             _ if self.entities[request.app].held || self.is_over_master_cap(request) => {
                 Decision::Pass
             }
@@ -212,10 +213,11 @@ impl Model<'_> {
         };
         let starved = self.is_starved(request);
         let delay = || self.delay(request, self.allowed_claim(request)?, planner_says);
-        let table: [(WaitReason, &dyn Fn() -> bool); 15] = [
+        let table: [(WaitReason, &dyn Fn() -> bool); 16] = [
             (WaitReason::Claimed, &|| request.claims >= request.pending()),
             (WaitReason::MaxRunningApps, &|| self.entities[request.app].held),
             (WaitReason::NoNode, &|| !self.is_waiting(request)),
+            (WaitReason::SlotShare, &|| self.is_out_of_slots(request)),
             (WaitReason::MasterShare, &|| self.is_over_master_cap(request)),
             (WaitReason::NextCycle, &|| {
                 !matches!(self.decide(request, planner_says), Decision::Pass)

@@ -11,9 +11,9 @@ use std::fmt;
 
 use super::checks::CycleCheck;
 use super::model::equivalence::Representative;
-use super::model::quantities::{ShortVec, Threshold};
+use super::model::quantities::Threshold;
 use super::model::starvation::has_elapsed;
-use super::model::{ContainerState, Entity, Id, Model};
+use super::model::{ContainerState, Id, Model};
 use super::violation::Violation;
 use crate::cluster::{Cluster, Event, Name, ProtectedQueue, Seq, Time, WaitReason};
 
@@ -146,12 +146,6 @@ impl Model<'_> {
     fn request_name(&self, request: Id) -> (Name, Name) {
         let request = &self.requests[request];
         (Name::known(&self.entities[request.app].to_string()), request.id.clone())
-    }
-
-    fn steady_shares(&self) -> Vec<ShortVec<f64>> {
-        let is_queue = |entity: &Entity| entity.app.is_none() && !entity.finished;
-        let queues: Vec<_> = self.entities.iter().map(is_queue).collect();
-        self.shares_among(&queues)
     }
 
     fn check_all_expired(&self, silent: &[Name]) -> Expected {

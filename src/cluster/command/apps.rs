@@ -10,7 +10,7 @@ use crate::cluster::log::event::{
 };
 use crate::cluster::log::{AppSpec, FinishCause, KillCause, RequestSpec, ReservationEnd};
 use crate::cluster::state::Cluster;
-use crate::cluster::state::model::AppKey;
+use crate::cluster::state::model::{AppKey, Footprint};
 use crate::cluster::types::{Name, Refusal, limits};
 
 impl Cluster {
@@ -67,6 +67,14 @@ impl Cluster {
         };
         Err(Refusal::invalid("queue", why))
     }
+}
+
+fn check_request_count(app: &str, count: usize) -> Result<(), Refusal> {
+    if count <= limits::REQUESTS_PER_APP {
+        return Ok(());
+    }
+    let why = format!("would take {app} past its limit of {} requests", limits::REQUESTS_PER_APP);
+    Err(Refusal::conflict("request", why))
 }
 
 fn id_is_used_up(app: &str) -> Refusal {
@@ -134,10 +142,8 @@ impl Transaction<'_> {
         if missing_queues.is_empty() {
             self.check_leaf(&spec.queue)?;
         }
-        if self.apps.len() >= limits::APPS {
-            let why = format!("the cluster is at its limit of {} apps", limits::APPS);
-            return Err(Refusal::conflict("app", why));
-        }
+        let added = Footprint { on_demand_queues: missing_queues.len(), ..Footprint::APP };
+        self.check_quota(&spec.queue, added)?;
         self.make_queues(&missing_queues);
         // Whatever the limits say, an app whose containers are on the nodes is running.
         let held =
@@ -165,13 +171,15 @@ impl Transaction<'_> {
             let why = format!("differs from {app} as it is registered; use another id, or a PUT");
             return Err(Refusal::conflict(field, why));
         }
-        self.atomically(|tx| {
-            tx.put_app(app.clone(), spec, finished)?;
-            requests.into_iter().try_for_each(|(request, spec)| {
-                let put = tx.put_request(app.clone(), request.clone(), spec, finished);
-                put.map_err(|refusal| refusal.within(&format!("requests.{request}")))
-            })
-        })
+        // Every check comes first, as a rollback would need a copy of the state for each app.
+        check_request_count(app, requests.len())?;
+        self.check_quota(&spec.queue, Footprint::of_requests(requests.values()))?;
+        self.put_app(app.clone(), spec, finished)?;
+        for (request, spec) in requests {
+            let app = app.clone();
+            self.record(Event::RequestMade(Box::new(RequestMade { app, request, spec })));
+        }
+        Ok(())
     }
 
     pub(super) fn delete_app(&mut self, app: &str, finished: &Finished) -> Result<(), Refusal> {
@@ -194,10 +202,8 @@ impl Transaction<'_> {
             return if spec.count == 0 { Ok(()) } else { Err(id_is_used_up(&app)) };
         };
         let Some(&key) = self.apps[owner].requests.get(&request) else {
-            if self.apps[owner].requests.len() >= limits::REQUESTS_PER_APP {
-                let why = format!("{app} is at its limit of {} requests", limits::REQUESTS_PER_APP);
-                return Err(Refusal::conflict("request", why));
-            }
+            check_request_count(&app, self.apps[owner].requests.len() + 1)?;
+            self.check_quota(&self.leaf(owner).name, Footprint::of_requests([&spec]))?;
             self.record(Event::RequestMade(Box::new(RequestMade { app, request, spec })));
             return Ok(());
         };

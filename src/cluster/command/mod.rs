@@ -15,6 +15,9 @@ mod ids;
 mod nodes;
 mod on_demand;
 mod queue_mapping;
+mod quota;
+#[cfg(test)]
+mod tests;
 mod transaction;
 
 use std::collections::{BTreeMap, BTreeSet};

@@ -21,18 +21,21 @@ use crate::cluster::types::{Name, Resources, Seq, Span, Time, Totals};
 pub const VERSION: u32 = 1;
 
 /// The edition of the scheduling rules that a stretch of the log was decided under.
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
 pub enum Rules {
     /// An app never backs off, and a victim's earlier losses do not count.
     #[default]
     #[serde(rename = "1")]
     First,
+    /// A queue may take any number of the cluster's slots.
     #[serde(rename = "2")]
     Second,
+    #[serde(rename = "3")]
+    Third,
 }
 
 impl Rules {
-    pub const CURRENT: Self = Self::Second;
+    pub const CURRENT: Self = Self::Third;
 }
 
 macro_rules! events {

@@ -119,6 +119,7 @@ words! {
         Claimed = "claimed",
         MaxRunningApps = "max_running_apps",
         NoNode = "no_node",
+        SlotShare = "slot_share",
         MasterShare = "master_share",
         NextCycle = "next_cycle",
         LocalityWait = "locality_wait",

@@ -51,6 +51,8 @@ pub struct Indexes {
     pub(in crate::cluster) sizes: Lookup<Resources, Arc<Size>>,
     /// The requests that ask for each special resource.
     pub(in crate::cluster) askers: Multimap<Name, RequestKey>,
+    /// The nodes that have each special resource, by how much they have.
+    pub(in crate::cluster) providers: Multimap<Name, (u64, NodeKey)>,
 
     pub(in crate::cluster) pools: Lookup<Pool, PoolNodes>,
     pub(in crate::cluster) needs: Slab<NeedKey, Need>,

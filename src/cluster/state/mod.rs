@@ -22,4 +22,6 @@ pub mod snapshot;
 
 pub use self::cluster::Cluster;
 pub(super) use self::indexes::AppCount;
-pub use self::query::{ActiveWarning, AppLimitReached, LimitScope, NodeConstraints};
+pub use self::query::{
+    ActiveWarning, AppLimitReached, LimitScope, NodeConstraints, SlotLimitReached,
+};

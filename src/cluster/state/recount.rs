@@ -8,7 +8,8 @@ use imbl::OrdMap;
 use super::cluster::Cluster;
 use super::collections::{Key, Lookup, Slab};
 use super::model::{
-    AppKey, Clocks, Container, Load, NeedTerms, NodeKey, Owner, Phase, Pool, PoolNodes, ShareTerms,
+    AppKey, Clocks, Container, Footprint, Load, NeedTerms, NodeKey, Owner, Phase, Pool, PoolNodes,
+    ShareTerms,
 };
 use crate::cluster::types::Amounts;
 
@@ -104,12 +105,14 @@ impl Cluster {
     fn load_where(&self, counts: impl Fn(NodeKey, Option<AppKey>) -> bool) -> Load {
         let mut load = Load::default();
         for (_, container) in self.all_containers().filter(|(node, c)| counts(*node, c.app())) {
+            load.slots += 1;
             load.usage += &container.size;
             if !container.is_leaving() {
                 load.settled += &container.size;
             }
         }
         for claim in self.claims.values().filter(|claim| counts(claim.node, Some(claim.app))) {
+            load.slots += 1;
             load.settled += &claim.ask;
         }
         load
@@ -149,6 +152,9 @@ impl Cluster {
         let unschedulable = nodes().filter(|(_, node)| !node.is_schedulable());
         assert_holds(&index.unschedulable, unschedulable.map(|(key, node)| (node.seq, key)));
         assert_eq!(index.pools, pools);
+        index.providers.assert_holds(nodes().flat_map(|(key, node)| {
+            node.capacity.named.special().map(move |(name, amount)| (name.clone(), (amount, key)))
+        }));
         assert_holds(&index.racks, racks.into_iter());
     }
 
@@ -282,6 +288,14 @@ impl Cluster {
             let is_empty = queue.app_count == 0 && queue.children.is_empty();
             let is_vacant = is_empty && self.is_on_demand(&queue.name);
             assert_eq!(self.index.vacant_queues.contains(&queue.name), is_vacant);
+            let requests = self.requests.iter().filter(|(_, request)| is_below(request.app));
+            let made = self.on_demand.keys().map(|name| &self.queues[self.index.queues[name]]);
+            let footprint = Footprint {
+                apps: below().count(),
+                on_demand_queues: made.filter(|it| it.path[..it.depth()].contains(&key)).count(),
+                ..Footprint::of_requests(requests.map(|(_, request)| &*request.spec))
+            };
+            assert_eq!(queue.footprint, footprint);
             assert_eq!(queue.masters, self.masters_where(is_below));
             let own = || active().filter(|(_, app)| app.queue == key);
             assert_holds(&queue.active, own().map(|(key, app)| (app.seq, key)));

@@ -11,6 +11,14 @@ pub const RESOURCE_NAME_BYTES: usize = 64;
 /// The limit applies to one object, and to all the nodes of the cluster together.
 pub const RESOURCE_NAMES: usize = 16;
 pub const AMOUNT: u64 = 1_000_000_000_000;
+/// No real node has more of these, even where GPUs and cores are counted in thousandths.
+pub const NODE_GPUS: u64 = 20_000;
+pub const NODE_VCORES: u64 = 1_000_000;
+pub const NODE_MEMORY_MB: u64 = 1_000_000_000;
+/// Of any other resource, a node may have this many times the most that another node has.
+pub const TIMES_OTHER_NODES: u64 = 100_000;
+/// How many resources the containers may hold that no node has.
+pub const STRAY_RESOURCE_NAMES: usize = 4;
 pub const PERCENT: f64 = 10_000.0;
 pub const LEAST_WEIGHT: f64 = 0.000_001;
 pub const WEIGHT: f64 = 1_000_000.0;
@@ -24,7 +32,13 @@ pub const PLACEMENT_RULES: usize = 100;
 pub const NODES: usize = 100_000;
 /// The limit applies to the labels of a node, and to those that a request requires.
 pub const LABELS: usize = 64;
+/// These three limits are the whole cluster's. A queue below `root` may have only a part of each.
 pub const APPS: usize = 1_000_000;
+pub const REQUESTS: usize = 4_000_000;
+/// The limit applies to the payloads and localities of all requests together.
+pub const REQUEST_BYTES: usize = 2 << 30;
+/// What a name in a locality counts for besides its length, which is about what it takes in memory.
+pub const BYTES_PER_NAME: usize = 64;
 pub const REQUESTS_PER_APP: usize = 100_000;
 pub const UNITS_PER_REQUEST: u32 = 1_000_000;
 /// The limit applies to the nodes, racks and label values of one request together.

@@ -43,6 +43,10 @@ impl Resources {
         self.iter().filter(|(name, _)| ![MEMORY, VCORES].contains(&&***name))
     }
 
+    pub fn without(&self, is_dropped: impl Fn(&Name) -> bool) -> Self {
+        self.0.iter().filter(|(name, _)| !is_dropped(name)).cloned().collect()
+    }
+
     pub fn is_empty(&self) -> bool {
         self.0.is_empty()
     }

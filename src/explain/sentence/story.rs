@@ -172,6 +172,7 @@ fn blocked(reason: WaitReason) -> &'static str {
     match reason {
         WaitReason::Claimed => "the room held for it was not free yet",
         WaitReason::MaxRunningApps => "a max_running_apps held the app back",
+        WaitReason::SlotShare => "its queue had as many containers as its share allows",
         WaitReason::MasterShare => "the masters of its queue were at their max_master_share",
         WaitReason::NoNode => "no node that it may run on was large enough",
         WaitReason::NextCycle => "its turn was in the next cycle",

@@ -2,8 +2,8 @@
 
 use super::phrase::{entity, guarantee, is_nothing, part_of};
 use crate::cluster::{
-    AppLimitReached, Backoff, Floor, Level, LimitScope, Name, Portion, ReasonKind, Resources, Span,
-    Time, Totals,
+    AppLimitReached, Backoff, Floor, Level, LimitScope, Name, Portion, ReasonKind, Resources,
+    SlotLimitReached, Span, Time, Totals,
 };
 use crate::explain::no_node::NoNode;
 use crate::explain::remedy::Remedy;
@@ -35,6 +35,7 @@ pub enum Wait {
     Held(AppLimitReached),
     LetIn,
     NoNode(NoNode),
+    SlotShare(SlotLimitReached),
     MasterShare {
         queue: Name,
         resource: Name,
@@ -194,6 +195,11 @@ fn reason(wait: &Wait, ask: &str, now: Time) -> String {
                 LimitScope::User(user) => format!("User {user}"),
             },
             counted(*running, "app"),
+        ),
+        Wait::SlotShare(SlotLimitReached { queue, taken, limit, slots }) => format!(
+            "{queue} has {}, and its part of the cluster's {slots} slots is {limit}. Each takes a \
+             slot however small it is, so this waits until some end or the queue's share grows.",
+            counted(*taken, "container"),
         ),
         Wait::MasterShare { queue, resource, taken, cap } => format!(
             "The masters in {queue} have {} of the {} that its max_master_share allows, which leaves \

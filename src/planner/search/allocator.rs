@@ -171,6 +171,10 @@ impl<'a> Allocator<'a> {
     }
 
     fn consider_waiting(&mut self, cluster: &Cluster, request: &Request) -> Decision {
+        if cluster.slot_limit_reached(cluster.apps[request.app].queue).is_some() {
+            let starved = self.preemption(cluster, request).is_some();
+            return Decision::Wait { reason: WaitReason::SlotShare, starved };
+        }
         if cluster.master_cap_passed(request).is_some() {
             let starved = self.preemption(cluster, request).is_some();
             return Decision::Wait { reason: WaitReason::MasterShare, starved };

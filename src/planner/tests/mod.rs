@@ -2,6 +2,7 @@
 
 mod histories;
 mod search;
+mod slots;
 pub mod support;
 mod trading;
 mod waking;

@@ -59,6 +59,14 @@ fn the_limits_of_a_configuration_are_exact() {
 
 #[test]
 fn the_limits_of_a_heartbeat_are_exact() {
+    for (resource, limit) in [
+        ("gpu", 20_000),
+        ("nvidia.com/gpu", 20_000),
+        ("vcores", 1_000_000),
+        ("memory_mb", 1_000_000_000),
+    ] {
+        assert_limit(HEARTBEAT, "capacity", limit, |n| json!({resource: n}));
+    }
     assert_limit(HEARTBEAT, "exited", 10_000, |n| names(n).map(|id| json!({"id": id})).collect());
     assert_limit(HEARTBEAT, "containers", 10_000, |n| {
         names(n).map(|id| container(&id, "etl", 1)).collect()
@@ -93,12 +101,12 @@ fn the_largest_amounts_add_up_and_can_be_planned_with() {
         service.register(app, queue);
     }
     for node in names(4) {
-        let whole = json!({"id": node, "app": "greedy", "resources": {"gpu": MOST}});
-        let report = json!({"capacity": {"gpu": MOST}, "containers": [whole]});
+        let whole = json!({"id": node, "app": "greedy", "resources": {"disk": MOST}});
+        let report = json!({"capacity": {"disk": MOST}, "containers": [whole]});
         service.post(&format!("/v1/nodes/{node}/heartbeat"), report);
     }
-    let request = json!({"resources": {"gpu": MOST}, "count": 1_000_000});
+    let request = json!({"resources": {"disk": MOST}, "count": 1_000_000});
     service.put("/v1/apps/starving/requests/main", request);
     assert_eq!(list(&service.plan()["preemptions"]).len(), 2);
-    assert_eq!(service.usage("root"), 4 * MOST);
+    assert_eq!(service.items("/v1/queues")[0]["usage"]["disk"], 4 * MOST);
 }

@@ -5,7 +5,7 @@ use foldhash::{HashMap, HashMapExt};
 use super::protocol::{Exit, Heartbeat, Reported};
 use crate::cluster::state::Cluster;
 use crate::cluster::state::model::{Node, Phase};
-use crate::cluster::types::{Refusal, Seq, Span, Time, limits};
+use crate::cluster::types::{Refusal, Resources, Seq, Span, Time, limits};
 
 /// How a heartbeat differs from what is known of its node.
 #[derive(Default)]
@@ -79,7 +79,12 @@ impl Heartbeat {
         Ok(is_another)
     }
 
-    pub(super) fn diff(&self, node: Option<&Node>) -> Result<HeartbeatDiff<'_>, Refusal> {
+    /// `capacity` is the part of the reported one that counts.
+    pub(super) fn diff(
+        &self,
+        node: Option<&Node>,
+        capacity: &Resources,
+    ) -> Result<HeartbeatDiff<'_>, Refusal> {
         if self.interval == Some(Span::ZERO) {
             return Err(Refusal::invalid("interval", "must be longer than 0s"));
         }
@@ -92,7 +97,7 @@ impl Heartbeat {
         let same = |node: &Node| {
             node.rack == self.rack
                 && *node.labels == self.labels
-                && node.capacity.named == self.capacity
+                && node.capacity.named == *capacity
                 && (node.interval, &node.instance) == (self.interval, &self.instance)
         };
         let mut diff = HeartbeatDiff {
@@ -130,6 +135,8 @@ impl Heartbeat {
 impl Cluster {
     /// Whether a heartbeat would log nothing, so that it can be answered without the writer.
     pub fn is_heartbeat_redundant(&self, node: &str, report: &Heartbeat) -> Result<bool, Refusal> {
-        Ok(report.diff(self.node_key(node).map(|node| &self.nodes[node]))?.is_empty())
+        let node = self.node_key(node);
+        let capacity = self.count_capacity(node, report).capacity;
+        Ok(report.diff(node.map(|node| &self.nodes[node]), &capacity)?.is_empty())
     }
 }

@@ -4,7 +4,9 @@
 //! difference, with `adoption` for containers that are not known, and `orders` builds the answer.
 
 mod adoption;
+mod amounts;
 mod diff;
+mod names;
 mod orders;
 mod protocol;
 mod record;

@@ -1,29 +1,31 @@
 //! Logs the events that a heartbeat calls for.
 
 use super::diff::HeartbeatDiff;
+use super::names::Counted;
 use super::protocol::{Exit, Heartbeat};
 use crate::cluster::command::Finished;
 use crate::cluster::command::transaction::Transaction;
 use crate::cluster::log::event::{
     ContainerCheckpointed, ContainerRef, Event, NodeDescribed, NodeHeard, NodeRef,
 };
-use crate::cluster::log::{EndCause, RemovalCause};
+use crate::cluster::log::{EndCause, Labels, RemovalCause};
 use crate::cluster::state::Cluster;
 use crate::cluster::state::model::{NodeKey, Phase};
-use crate::cluster::types::{Name, Refusal, Resources, Seq, Time, limits};
+use crate::cluster::types::{Name, Refusal, Seq, Time, limits};
 
 impl Cluster {
     fn check_limits(
         &self,
-        node: &str,
+        node: Option<NodeKey>,
         report: &Heartbeat,
+        counted: &Counted,
         diff: &HeartbeatDiff,
     ) -> Result<(), Refusal> {
         if report.labels.len() > limits::LABELS {
             let why = format!("has more than {} labels", limits::LABELS);
             return Err(Refusal::invalid("labels", why));
         }
-        if self.node_key(node).is_none() && self.nodes.len() >= limits::NODES {
+        if node.is_none() && self.nodes.len() >= limits::NODES {
             let why = format!("the cluster is at its limit of {} nodes", limits::NODES);
             return Err(Refusal::conflict("node", why));
         }
@@ -33,16 +35,11 @@ impl Cluster {
             let why = format!("the cluster is at its limit of {} containers", limits::CONTAINERS);
             return Err(Refusal::conflict("containers", why));
         }
-        let sizes = diff.unknown.iter().filter_map(|container| container.resources.as_ref());
-        let names = sizes.flat_map(Resources::names).chain(report.capacity.names());
-        let field = match self.dimensions_with(names) {
-            Some(_) => return Ok(()),
-            None if self.dimensions_with(report.capacity.names()).is_none() => "capacity",
-            None => "containers",
-        };
-        let limit = limits::RESOURCE_NAMES;
-        let why = format!("would take the cluster past its limit of {limit} resource names");
-        Err(Refusal::invalid(field, why))
+        self.check_amounts("capacity", node, &counted.capacity)?;
+        for size in diff.unknown.iter().filter_map(|container| container.resources.as_ref()) {
+            self.check_amounts("containers", node, size)?;
+        }
+        self.check_names(counted, &diff.unknown)
     }
 }
 
@@ -54,17 +51,21 @@ impl Transaction<'_> {
         finished: &Finished,
     ) -> Result<(), Refusal> {
         let known = self.node_key(id);
-        let diff = report.diff(known.map(|node| &self.nodes[node]))?;
+        let counted = self.count_capacity(known, report);
+        let diff = report.diff(known.map(|node| &self.nodes[node]), &counted.capacity)?;
         if diff.is_empty() {
             return Ok(());
         }
-        self.check_limits(id, report, &diff)?;
+        self.check_limits(known, report, &counted, &diff)?;
 
+        if let Some((other, names)) = &counted.given_up {
+            self.give_up_names(*other, names);
+        }
         if diff.described {
             let described = NodeDescribed {
                 node: id.clone(),
                 rack: report.rack.clone(),
-                capacity: report.capacity.clone(),
+                capacity: counted.capacity,
                 labels: report.labels.clone(),
                 interval: report.interval,
                 instance: report.instance.clone(),
@@ -102,6 +103,18 @@ impl Transaction<'_> {
             self.record(Event::NodeHeard(NodeHeard { node: id.clone(), beat }));
         }
         Ok(())
+    }
+
+    fn give_up_names(&mut self, node: NodeKey, names: &[Name]) {
+        let node = &self.nodes[node];
+        self.record(Event::NodeChanged(NodeDescribed {
+            node: node.id.clone(),
+            rack: node.rack.clone(),
+            capacity: node.capacity.named.without(|name| names.contains(name)),
+            labels: Labels::clone(&node.labels),
+            interval: node.interval,
+            instance: node.instance.clone(),
+        }));
     }
 
     fn container_checkpointed(&mut self, node: NodeKey, seq: Seq, checkpointed_at: Time) {

@@ -9,7 +9,7 @@ use crate::cluster::log::event::{
 };
 use crate::cluster::log::{AppSpec, AuditRow, FinishedApp};
 use crate::cluster::state::cluster::Cluster;
-use crate::cluster::state::model::{App, AppKey, Clocks, QueueKey, Request, RequestKey};
+use crate::cluster::state::model::{App, AppKey, Clocks, Footprint, QueueKey, Request, RequestKey};
 use crate::cluster::types::{Name, Seq, Time};
 
 impl Cluster {
@@ -69,6 +69,7 @@ impl Cluster {
             self.count_running(key, 1);
         }
         self.queues[queue].app_count += 1;
+        self.edit_path(key, |queue| queue.footprint += Footprint::APP);
         self.update_vacancy(queue);
         key
     }
@@ -108,6 +109,10 @@ impl Cluster {
     pub(super) fn remove_app_if_gone(&mut self, key: AppKey) {
         let app = &self.apps[key];
         if app.finished.is_some() && app.containers.is_empty() && app.claims == 0 {
+            let specs = app.requests.values().map(|&request| &*self.requests[request].spec);
+            let mut freed = Footprint::of_requests(specs);
+            freed += Footprint::APP;
+            self.edit_path(key, |queue| queue.footprint -= freed);
             let app = self.apps.remove(key);
             self.index.app_ids.remove(&app.id);
             self.index.apps.remove(&app.seq);
@@ -152,6 +157,8 @@ impl Cluster {
         let app = request.app;
         let id = request.id.clone();
         let withdrawn = request.withdrawn;
+        let added = Footprint::of_requests([&*request.spec]);
+        self.edit_path(app, |queue| queue.footprint += added);
         let key = self.requests.insert(|_| Request { withdrawn: true, ..request });
         self.apps[app].requests.insert(id, key);
         for (name, _) in self.requests[key].spec.resources.special() {

@@ -35,7 +35,10 @@ impl Cluster {
     }
 
     pub(in crate::cluster) fn insert_claim(&mut self, claim: Claim) {
-        self.update_load(claim.node, Some(claim.app), |load| load.settled += &claim.ask);
+        self.update_load(claim.node, Some(claim.app), |load| {
+            load.slots += 1;
+            load.settled += &claim.ask;
+        });
         if self.requests[claim.request].spec.master {
             self.edit_path(claim.app, |queue| queue.masters += &claim.ask);
         }
@@ -175,7 +178,10 @@ impl Cluster {
     ) -> ApplyResult {
         let claim = self.claims.remove(&self.require_claim(id)?).expect("it was found just now");
         self.index.claim_ids.remove(&id);
-        self.update_load(claim.node, Some(claim.app), |load| load.settled -= &claim.ask);
+        self.update_load(claim.node, Some(claim.app), |load| {
+            load.slots -= 1;
+            load.settled -= &claim.ask;
+        });
         if self.requests[claim.request].spec.master {
             self.edit_path(claim.app, |queue| queue.masters -= &claim.ask);
         }

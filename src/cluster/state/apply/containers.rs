@@ -12,7 +12,7 @@ use crate::cluster::state::cluster::Cluster;
 use crate::cluster::state::model::{
     AppKey, Backoff, Container, KillState, Load, NodeKey, Owner, Phase, Unit,
 };
-use crate::cluster::types::{Seq, Span, Time};
+use crate::cluster::types::{Seq, Span, Time, limits};
 
 /// Where a container is: its node, and its position among that node's containers.
 pub(super) type ContainerSlot = (NodeKey, usize);
@@ -184,6 +184,7 @@ impl Cluster {
         }
         if matches!(event.cause, EndCause::NodeLost | EndCause::StartTimeout) {
             self.given_up.insert(&container.id, self.now, container.size.named.clone());
+            self.given_up.forget_while(|_, count| count > limits::CONTAINERS);
         }
         if let Some(unit) = container.unit().filter(|_| event.requeued) {
             self.edit_request(unit.request, |request| _ = request.returned.insert(unit.index));
@@ -273,6 +274,7 @@ impl Cluster {
             self.edit_path(app, |queue| queue.masters += &container.size);
         }
         self.update_load(node, container.app(), |load| {
+            load.slots += 1;
             load.usage += &container.size;
             if !container.is_leaving() {
                 load.settled += &container.size;
@@ -313,6 +315,7 @@ impl Cluster {
             self.edit_path(app, |queue| queue.masters -= &container.size);
         }
         self.update_load(node, container.app(), |load| {
+            load.slots -= 1;
             load.usage -= &container.size;
             if !container.is_leaving() {
                 load.settled -= &container.size;

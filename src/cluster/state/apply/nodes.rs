@@ -104,6 +104,9 @@ impl Cluster {
     fn index_node(&mut self, key: NodeKey) {
         let node = &self.nodes[key];
         self.capacity += &node.capacity;
+        for (name, amount) in node.capacity.named.special() {
+            self.index.providers.insert(name, (amount, key));
+        }
         if !node.is_schedulable() {
             self.index.unschedulable.insert(node.seq, key);
         }
@@ -117,6 +120,9 @@ impl Cluster {
     fn unindex_node(&mut self, key: NodeKey) {
         let node = &self.nodes[key];
         self.capacity -= &node.capacity;
+        for (name, amount) in node.capacity.named.special() {
+            self.index.providers.remove(name, &(amount, key));
+        }
         self.index.unschedulable.remove(&node.seq);
         if let Some(rack) = &node.rack {
             self.index.racks[rack].remove(&node.seq);
@@ -129,7 +135,7 @@ impl Cluster {
     }
 
     /// The dimensions once `names` are among them, or `None` if that is past the limit.
-    pub(in crate::cluster) fn dimensions_with<'a>(
+    fn dimensions_with<'a>(
         &self,
         names: impl Iterator<Item = &'a Name> + Clone,
     ) -> Option<Arc<Dimensions>> {
@@ -145,10 +151,11 @@ impl Cluster {
         Some(dimensions)
     }
 
-    fn resources_in_use(&self) -> ResourceMask {
+    /// The special resources whose position may not be given to another name.
+    pub(in crate::cluster) fn resources_in_use(&self) -> ResourceMask {
         let held = &self.queues[self.root()].load.settled;
         let used = |&kind: &usize| self.capacity[kind] + self.usage[kind] + held[kind] > 0;
-        self.dimensions.all().into_iter().filter(used).collect()
+        (self.dimensions.all() & ResourceMask::SPECIAL).into_iter().filter(used).collect()
     }
 
     /// Adds any new resource names to the dimensions, and returns the size of `resources`.

@@ -7,7 +7,7 @@ use super::error::{ApplyResult, Inconsistent, ensure, missing};
 use crate::cluster::config::{Settings, Tree, lineage, parent_of};
 use crate::cluster::log::event::{Configured, QueueMade, QueueRef, StarvationChanged};
 use crate::cluster::state::cluster::Cluster;
-use crate::cluster::state::model::{AppKey, Clocks, Queue, QueueKey};
+use crate::cluster::state::model::{AppKey, Clocks, Footprint, Queue, QueueKey};
 use crate::cluster::types::{Name, Refusal};
 
 fn inconsistent(refusal: Refusal) -> Inconsistent {
@@ -43,6 +43,10 @@ impl Cluster {
         let mut children = BTreeMap::<QueueKey, Vec<QueueKey>>::new();
         for (name, settings) in tree {
             let key = self.set_queue(&name, settings);
+            self.queues[key].footprint.on_demand_queues = 0;
+            if self.is_on_demand(&name) {
+                self.edit_above(key, |queue| queue.footprint += Footprint::QUEUE);
+            }
             children.entry(key).or_default();
             if let Some(parent) = self.queues[key].parent() {
                 children.entry(parent).or_default().push(key);
@@ -77,6 +81,7 @@ impl Cluster {
                 running_below: 0,
                 app_count: 0,
                 masters: Default::default(),
+                footprint: Default::default(),
             })
         });
         self.queues[key].settings = Arc::new(settings);
@@ -87,6 +92,11 @@ impl Cluster {
     fn set_children(&mut self, parent: QueueKey, children: Vec<QueueKey>) {
         self.queues[parent].children = children.into();
         self.update_vacancy(parent);
+    }
+
+    fn edit_above(&mut self, key: QueueKey, edit: impl Fn(&mut Queue)) {
+        let path = self.queues[key].path.clone();
+        path[..path.len() - 1].iter().for_each(|&above| edit(&mut self.queues[above]));
     }
 
     pub(super) fn update_vacancy(&mut self, key: QueueKey) {
@@ -112,6 +122,7 @@ impl Cluster {
         let key = self.set_queue(name, settings);
         self.update_vacancy(key);
         self.join_peers(key);
+        self.edit_above(key, |queue| queue.footprint += Footprint::QUEUE);
 
         let mut children = self.queues[parent].children.to_vec();
         children.insert(children.partition_point(|&other| self.queues[other].name < *name), key);
@@ -125,6 +136,7 @@ impl Cluster {
         let key = self.index.queues.remove(name).expect("a vacant queue is there");
         self.retire_history(key);
         self.leave_peers(key);
+        self.edit_above(key, |queue| queue.footprint -= Footprint::QUEUE);
         let parent = self.queues.remove(key).parent().expect("root is declared");
         let others = self.queues[parent].children.iter().copied().filter(|&child| child != key);
         self.set_children(parent, others.collect());

@@ -20,6 +20,8 @@ pub struct Load {
     /// What `usage` will be once every decision is carried out: less the containers that are
     /// leaving, plus the room that claims hold.
     pub settled: Amounts,
+    /// Each live container and each claim takes one slot.
+    pub slots: u32,
 }
 
 impl Load {

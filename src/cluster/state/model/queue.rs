@@ -5,6 +5,7 @@ use std::sync::Arc;
 use imbl::{OrdMap, OrdSet};
 
 use super::entity::{Clocks, Load};
+use super::footprint::Footprint;
 use super::history::History;
 use super::keys::{AppKey, QueueKey};
 use crate::cluster::config::Settings;
@@ -36,6 +37,8 @@ pub struct Queue {
     pub app_count: u32,
     /// The sum of the live masters below it, and of what is held for masters.
     pub masters: Amounts,
+    /// All that is in memory below it, including finished apps and withdrawn requests.
+    pub footprint: Footprint,
 }
 
 impl Queue {

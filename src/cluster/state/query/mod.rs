@@ -6,9 +6,11 @@ mod lookup;
 mod needs;
 mod queue_tree;
 mod shares;
+mod slots;
 mod warnings;
 mod water_fill;
 
 pub use self::admission::{AppLimitReached, LimitScope};
 pub use self::locality::NodeConstraints;
+pub use self::slots::SlotLimitReached;
 pub use self::warnings::ActiveWarning;
