@@ -4,6 +4,7 @@
 //! build its cluster. `docs/performance.md` has the figures and the method.
 
 mod backlog;
+mod commands;
 mod generate;
 mod measure;
 
@@ -36,31 +37,49 @@ fn main() {
     // Cargo adds `--bench`.
     let arguments: Vec<_> = std::env::args().skip(1).filter(|it| it != "--bench").collect();
     match arguments.iter().map(String::as_str).collect::<Vec<_>>()[..] {
-        ["--write", name] => named(SCENARIOS, name).steps(|step| print(&step)),
-        [name] if name.starts_with("backlog") => {
-            print(&backlog::compare(name, named(backlog::VARIETIES, name)))
+        ["--write", name] => match SCENARIOS.iter().find(|(known, _)| *known == name) {
+            Some((_, recipe)) => recipe.steps(|step| print(&step)),
+            None => refuse(name),
+        },
+        [name] if name != GROWTH => run(name),
+        [] => {
+            run_each(&["place", "preempt", "blocked", "dense", "equal", "different", GROWTH]);
+            backlog::VARIETIES.iter().for_each(|(name, _)| run(name));
+            commands::SCENARIOS.into_iter().for_each(run);
         }
-        [name] if name != GROWTH => print(&measure(name, &named(SCENARIOS, name).cluster())),
-        [] => run_each(&["place", "preempt", "blocked", "dense", "equal", "different", GROWTH]),
         ref names => run_each(names),
     }
 }
 
-fn named<T, const N: usize>(choices: [(&str, T); N], name: &str) -> T {
-    let known: Vec<_> = choices.iter().map(|(name, _)| *name).collect();
-    let found = choices.into_iter().find(|(known, _)| *known == name);
-    found.map(|(_, choice)| choice).unwrap_or_else(|| {
-        eprintln!("there is no scenario {name:?}; choose among {}", known.join(", "));
-        std::process::exit(2)
-    })
+fn run(name: &str) {
+    if let Some((_, recipe)) = SCENARIOS.iter().find(|(known, _)| *known == name) {
+        print(&measure(name, &recipe.cluster()));
+    } else if let Some(&(_, variety)) = backlog::VARIETIES.iter().find(|it| it.0 == name) {
+        print(&backlog::compare(name, variety));
+    } else if commands::SCENARIOS.contains(&name) {
+        print(&commands::measure(name));
+    } else {
+        refuse(name);
+    }
+}
+
+fn refuse(name: &str) -> ! {
+    let (cycles, backlogs) = (SCENARIOS.map(|it| it.0), backlog::VARIETIES.map(|it| it.0));
+    let known = [&cycles[..], &backlogs, &commands::SCENARIOS].concat().join(", ");
+    eprintln!("there is no scenario {name:?}; choose among {known} and {GROWTH}");
+    std::process::exit(2)
 }
 
 fn run_each(names: &[&str]) {
     for &name in names {
         if name == GROWTH {
             ["apart", "mixed"].into_iter().for_each(growth);
-        } else {
+        } else if commands::SCENARIOS.contains(&name) {
+            print(&commands::measure(name));
+        } else if SCENARIOS.iter().any(|(known, _)| *known == name) {
             run_apart(name);
+        } else {
+            run(name);
         }
     }
 }

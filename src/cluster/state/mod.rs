@@ -21,4 +21,7 @@ mod recount;
 pub mod snapshot;
 
 pub use self::cluster::Cluster;
-pub use self::query::{ActiveWarning, AppLimitReached, LimitScope, Reach, WantedLabels};
+pub(super) use self::indexes::AppCount;
+pub use self::query::{
+    ActiveWarning, AppLimitReached, LimitScope, Reach, SlotLimitReached, WantedLabels,
+};

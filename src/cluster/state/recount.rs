@@ -7,7 +7,10 @@ use imbl::OrdMap;
 
 use super::cluster::Cluster;
 use super::collections::{Key, Lookup, Slab};
-use super::model::{AppKey, Clocks, Container, Load, NodeKey, Owner, Phase};
+use super::model::{
+    AppKey, Clocks, Container, Footprint, Load, NeedTerms, NodeKey, Owner, Phase, Pool, PoolNodes,
+    ShareTerms,
+};
 use crate::cluster::types::Amounts;
 
 #[track_caller]
@@ -66,6 +69,7 @@ impl Cluster {
             labels(&self.queues, |queue| queue.name.to_string()),
             labels(&self.apps, |app| app.seq.to_string()),
             labels(&self.requests, |request| request.seq.to_string()),
+            labels(&self.index.needs, |need| format!("{:?}", need.terms)),
         ];
         let labels: BTreeMap<_, _> = labels.into_iter().flatten().collect();
         let relabel = |text: String| {
@@ -79,6 +83,9 @@ impl Cluster {
         self.recount_nodes();
         self.recount_containers();
         self.recount_requests();
+        self.recount_needs();
+        self.recount_held();
+        self.recount_peers();
         self.recount_apps();
         self.recount_queues();
         self.recount_blockings();
@@ -106,12 +113,14 @@ impl Cluster {
     fn load_where(&self, counts: impl Fn(NodeKey, Option<AppKey>) -> bool) -> Load {
         let mut load = Load::default();
         for (_, container) in self.all_containers().filter(|(node, c)| counts(*node, c.app())) {
+            load.slots += 1;
             load.usage += &container.size;
             if !container.is_leaving() {
                 load.settled += &container.size;
             }
         }
         for claim in self.claims.values().filter(|claim| counts(claim.node, Some(claim.app))) {
+            load.slots += 1;
             load.settled += &claim.ask;
         }
         load
@@ -127,7 +136,7 @@ impl Cluster {
     fn recount_nodes(&self) {
         let index = &self.index;
         let nodes = || self.nodes.iter();
-        let mut shapes = BTreeMap::new();
+        let mut pools = Lookup::<_, PoolNodes>::default();
         let mut racks = BTreeMap::<_, OrdMap<_, _>>::new();
         for (key, node) in nodes() {
             assert_eq!(node.load, self.load_where(|on, _| on == key));
@@ -139,9 +148,7 @@ impl Cluster {
             assert_eq!(node.cordoned, self.cordons.contains_key(&node.id));
             let reservation = self.reservations.values().find(|it| it.node == key);
             assert_eq!(node.reserved_for, reservation.map(|it| it.request));
-            if node.is_schedulable() {
-                *shapes.entry(node.capacity.clone()).or_default() += 1;
-            }
+            Pool::of(node).for_each(|pool| pools.entry(pool).or_default().insert(key, node));
             if let Some(rack) = &node.rack {
                 racks.entry(rack.clone()).or_default().insert(node.seq, key);
             }
@@ -152,7 +159,10 @@ impl Cluster {
         assert_holds(&sorted(&index.node_ids), nodes().map(|(key, node)| (node.id.clone(), key)));
         let unschedulable = nodes().filter(|(_, node)| !node.is_schedulable());
         assert_holds(&index.unschedulable, unschedulable.map(|(key, node)| (node.seq, key)));
-        assert_holds(&index.shapes, shapes.into_iter());
+        assert_eq!(index.pools, pools);
+        index.providers.assert_holds(nodes().flat_map(|(key, node)| {
+            node.capacity.named.special().map(move |(name, amount)| (name.clone(), (amount, key)))
+        }));
         assert_holds(&index.racks, racks.into_iter());
     }
 
@@ -177,7 +187,6 @@ impl Cluster {
     }
 
     fn recount_requests(&self) {
-        let mut node_sensitive = BTreeSet::new();
         for (key, request) in self.requests.iter() {
             assert_eq!(*request.ask, self.dimensions.size(&request.spec.resources));
             let mut nodes = self.nodes.iter().filter(|(_, node)| self.may_run_on(request, node));
@@ -187,15 +196,53 @@ impl Cluster {
             assert_eq!(request.waiting, request.pending() > 0 && holdable, "{request:?}");
             let claims = self.claims.values().filter(|claim| claim.request == key);
             assert_eq!(request.claims as usize, claims.count());
-            if request.pending() > 0 && (!holdable || request.spec.locality.has_hard_constraints())
-            {
-                node_sensitive.insert(key);
-            }
         }
-        assert_eq!(
-            self.index.node_sensitive.iter().copied().collect::<BTreeSet<_>>(),
-            node_sensitive
-        );
+        self.index.askers.assert_holds(self.requests.iter().flat_map(|(key, request)| {
+            request.spec.resources.special().map(move |(name, _)| (name.clone(), key))
+        }));
+    }
+
+    fn recount_needs(&self) {
+        let index = &self.index;
+        let mut members = BTreeMap::<_, imbl::OrdSet<_>>::new();
+        for (key, request) in self.requests.iter() {
+            let has_need = request.pending() > 0 && !self.apps[request.app].held;
+            let need = has_need.then(|| index.needs_by_terms[&NeedTerms::of(&request.spec)]);
+            assert_eq!(request.need, need);
+            assert_eq!(request.waiting, need.is_some_and(|need| index.needs[need].is_met));
+            need.into_iter().for_each(|need| _ = members.entry(need).or_default().insert(key));
+        }
+        assert!(index.needs.iter().map(|(key, need)| (key, need.requests.clone())).eq(members));
+        assert_eq!(index.needs_by_terms.len(), index.needs.len());
+        let needs = index.needs.iter();
+        let watches = needs.flat_map(|(key, it)| it.watches.iter().map(move |w| (w.clone(), key)));
+        index.watchers.assert_holds(watches);
+    }
+
+    fn recount_held(&self) {
+        let held = || self.index.held_apps.values().map(|&key| (key, &self.apps[key]));
+        let lines = held().map(|(key, app)| ((app.queue, app.spec.user.clone(), app.seq), key));
+        assert_holds(&self.index.held_lines, lines);
+        let mut seen = BTreeSet::new();
+        let firsts = held().filter(|(_, app)| seen.insert((app.queue, &app.spec.user)));
+        self.index.first_held.assert_holds(firsts.flat_map(|(key, app)| {
+            self.counts_of(key).into_iter().map(move |count| (count, (app.seq, key)))
+        }));
+    }
+
+    fn recount_peers(&self) {
+        let index = &self.index;
+        let mut counts = BTreeMap::<_, (u32, u32)>::new();
+        for (key, queue) in self.queues.iter() {
+            let peers = index.peers_by_terms[&ShareTerms::of(queue)];
+            assert_eq!(index.peers_of_queues[key.slot()], (peers, queue.active_below > 0));
+            assert_eq!(index.peers[peers].parent, queue.parent());
+            let (count, active) = counts.entry(peers).or_default();
+            *count += 1;
+            *active += u32::from(queue.active_below > 0);
+        }
+        assert!(index.peers.iter().map(|(key, it)| (key, (it.count, it.active))).eq(counts));
+        assert_eq!(index.peers_by_terms.len(), index.peers.len());
     }
 
     fn recount_apps(&self) {
@@ -249,6 +296,14 @@ impl Cluster {
             let is_empty = queue.app_count == 0 && queue.children.is_empty();
             let is_vacant = is_empty && self.is_on_demand(&queue.name);
             assert_eq!(self.index.vacant_queues.contains(&queue.name), is_vacant);
+            let requests = self.requests.iter().filter(|(_, request)| is_below(request.app));
+            let made = self.on_demand.keys().map(|name| &self.queues[self.index.queues[name]]);
+            let footprint = Footprint {
+                apps: below().count(),
+                on_demand_queues: made.filter(|it| it.path[..it.depth()].contains(&key)).count(),
+                ..Footprint::of_requests(requests.map(|(_, request)| &*request.spec))
+            };
+            assert_eq!(queue.footprint, footprint);
             assert_eq!(queue.masters, self.masters_where(is_below));
             let own = || active().filter(|(_, app)| app.queue == key);
             assert_holds(&queue.active, own().map(|(key, app)| (app.seq, key)));

@@ -6,6 +6,7 @@ mod classes;
 mod histories;
 mod search;
 mod search_steps;
+mod slots;
 pub mod support;
 mod trading;
 mod waking;
