@@ -5,8 +5,10 @@ use std::collections::BTreeMap;
 use serde::{Deserialize, Serialize};
 use utoipa::ToSchema;
 
-use crate::cluster::{AppForm, AppSpec, Name, RequestSpec};
-use crate::explain::Explanation;
+use super::List;
+use crate::cluster::{AppForm, AppKey, AppSpec, Cluster, Name, RequestSpec, Time};
+use crate::explain::{Explanation, explain};
+use crate::store::Window;
 
 /// An app together with its requests.
 #[derive(Serialize, Deserialize, ToSchema)]
@@ -26,8 +28,27 @@ impl From<AppSpec> for AppForm {
     }
 }
 
-#[derive(Serialize, Deserialize, ToSchema)]
+#[derive(Default, Serialize, Deserialize, ToSchema)]
 pub struct Explanations {
-    /// One for each request with a pending unit.
+    /// One for each request with a pending unit, oldest first.
     pub requests: Vec<Explanation>,
+    /// How many requests have a pending unit. It is there only if this page is not all of them.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub total: Option<usize>,
+    /// The `cursor` for the next page, if there is one.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub next: Option<String>,
+}
+
+impl Explanations {
+    pub fn page(cluster: &Cluster, now: Time, app: AppKey, window: Window) -> Self {
+        let pending = &cluster.apps[app].pending;
+        let List { items, next } = window.of(pending).into();
+        let total = Some(pending.len()).filter(|&total| total > items.len());
+        Self { requests: explain(cluster, now, app, items), total, next }
+    }
+
+    pub fn total(&self) -> usize {
+        self.total.unwrap_or(self.requests.len())
+    }
 }

@@ -9,6 +9,7 @@ mod mirror;
 mod plan;
 mod problem;
 mod scope;
+mod size;
 mod verification;
 mod views;
 
@@ -21,6 +22,7 @@ pub use self::mirror::MirrorStatus;
 pub use self::plan::{PlanOrder, PlanReply};
 pub use self::problem::ProblemDetails;
 pub use self::scope::Scope;
+pub use self::size::first_that_fit;
 pub use self::verification::{Check, Verification};
 pub use self::views::{
     AdviceView, AppState, AppView, ClaimView, ContainerState, ContainerView, CordonView, EventView,

@@ -1,5 +1,8 @@
 //! Why each request of an app still waits, with the numbers.
 
+use std::cell::OnceCell;
+
+use foldhash::HashMap;
 use serde::{Deserialize, Serialize};
 use utoipa::ToSchema;
 
@@ -7,7 +10,8 @@ use super::no_node::no_node;
 use super::sentence::{self, FloorInTheWay, ReservationNote, ShareStatus, Wait};
 use super::{obstacle, remedy};
 use crate::cluster::{
-    Amounts, AppKey, Cluster, Entity, Name, ReasonKind, Request, RequestKey, Time, WaitReason,
+    Amounts, AppKey, Claim, Cluster, Entity, Name, ReasonKind, Request, RequestKey, Time,
+    WaitReason,
 };
 use crate::planner::policy::cause::ClaimantPath;
 use crate::planner::policy::eligibility::Protection;
@@ -17,7 +21,7 @@ use crate::planner::policy::{rate_limit, reservation};
 use crate::planner::search::allocator::{Allocator, Decision, utilization, widens_at};
 
 /// Naming an obstacle takes a look at every container, and trying a remedy takes dry runs. So only
-/// this many requests of one app get that.
+/// this many requests of one call get that.
 const DIAGNOSES: u32 = 3;
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize, ToSchema)]
@@ -33,14 +37,21 @@ pub struct Explanation {
     pub text: String,
 }
 
-/// One explanation for each request of the app that has a pending unit, oldest first.
-pub fn explain(cluster: &Cluster, now: Time, app: AppKey) -> Vec<Explanation> {
+/// One explanation for each of `requests`, which must be among the app's pending ones.
+pub fn explain<'a>(
+    cluster: &Cluster,
+    now: Time,
+    app: AppKey,
+    requests: impl IntoIterator<Item = &'a RequestKey>,
+) -> Vec<Explanation> {
     let timers = StarvationTimers::read(cluster, now, cluster.branch(app, 0).collect());
     let mut explainer = Explainer {
         cluster,
         timers: &timers,
         allocator: Allocator::new(&timers, cluster.seq),
         diagnoses_left: DIAGNOSES,
+        pending_master: OnceCell::new(),
+        first_claims: OnceCell::new(),
     };
     let explanation = |&key: &RequestKey| {
         let request = &cluster.requests[key];
@@ -56,7 +67,7 @@ pub fn explain(cluster: &Cluster, now: Time, app: AppKey) -> Vec<Explanation> {
             text,
         }
     };
-    cluster.apps[app].pending.values().map(explanation).collect()
+    requests.into_iter().map(explanation).collect()
 }
 
 struct Explainer<'a> {
@@ -64,6 +75,9 @@ struct Explainer<'a> {
     timers: &'a StarvationTimers,
     allocator: Allocator<'a>,
     diagnoses_left: u32,
+    /// Finding either of these takes a scan, which all the requests share.
+    pending_master: OnceCell<Option<&'a Request>>,
+    first_claims: OnceCell<HashMap<RequestKey, &'a Claim>>,
 }
 
 impl Explainer<'_> {
@@ -88,7 +102,8 @@ impl Explainer<'_> {
         Some(match reason {
             WaitReason::NextCycle => return None,
             WaitReason::Claimed => {
-                let claim = cluster.claims.values().find(|claim| claim.request == key)?;
+                let latest_first = cluster.claims.values().rev().map(|it| (it.request, &**it));
+                let claim = self.first_claims.get_or_init(|| latest_first.collect()).get(&key)?;
                 let node = cluster.nodes[claim.node].id.clone();
                 Wait::Claimed { node, kill_at: claim.kill_at, claims: request.claims }
             }
@@ -129,7 +144,8 @@ impl Explainer<'_> {
             WaitReason::NeedsMaster => {
                 let mut pending =
                     cluster.apps[app].pending.values().map(|&key| &cluster.requests[key]);
-                Wait::NeedsMaster { request: pending.find(|other| other.spec.master)?.id.clone() }
+                let master = self.pending_master.get_or_init(|| pending.find(|it| it.spec.master));
+                Wait::NeedsMaster { request: master.as_ref()?.id.clone() }
             }
             WaitReason::Timeout => {
                 let timeout = |entity| Some((self.timers.next_timeout(cluster, entity)?, entity));

@@ -9,6 +9,8 @@ mod http;
 mod openapi;
 mod router;
 mod routes;
+#[cfg(test)]
+mod tests;
 
 use std::net::SocketAddr;
 use std::num::NonZeroU64;

@@ -12,6 +12,8 @@ pub enum ServiceError {
     Refused(#[from] Refusal),
     #[error("the service is overloaded; nothing was changed")]
     Overloaded,
+    #[error("this caller already has its limit of {0} reads of this kind under way")]
+    TooManyReads(usize),
     #[error("the service is not ready; nothing was changed")]
     NotReady,
     #[error("this instance is a standby; the leader is at {0}")]

@@ -8,7 +8,7 @@ mod error;
 mod grace;
 mod handle;
 mod ids;
-mod limiter;
+mod lanes;
 mod liveness;
 mod metrics;
 mod mode;
@@ -21,6 +21,7 @@ mod writer;
 
 pub use self::error::ServiceError;
 pub use self::handle::{Moment, Service};
+pub use self::lanes::{Place, Reader};
 pub use self::mode::Mode;
 pub use self::procedure::Procedure;
 pub use self::published::InstanceRole;

@@ -19,5 +19,5 @@ pub use self::database::Store;
 pub use self::error::StoreError;
 pub use self::lease::{Acquisition, Lease, LeaseHandle, LeaseStatus};
 pub use self::log::{Head, LogEntry, Replay};
-pub use self::page::{Page, Window};
+pub use self::page::{Page, Window, take_within};
 pub use self::query::{EventFilter, LoggedCycle, PreemptionFilter};

@@ -5,6 +5,9 @@ use std::ops::Bound::{Excluded, Unbounded};
 use super::database::Sql;
 use crate::cluster::Seq;
 
+/// A page of items that can be large ends with the one that takes it past this size.
+const PAGE_BYTES: usize = 4 << 20;
+
 /// Which page is wanted.
 #[derive(Clone, Copy, Debug)]
 pub struct Window {
@@ -43,6 +46,22 @@ impl Window {
         Page { items: page, next: items.next().and(seqs.last().copied()) }
     }
 
+    /// Does what [`Self::page`] does, and ends the page early if its items are large.
+    pub fn page_by_size<T>(
+        &self,
+        items: impl IntoIterator<Item = (Seq, T)>,
+        bytes: impl Fn(&T) -> usize,
+    ) -> Page<T> {
+        let mut items = items.into_iter();
+        let taken = take_within(items.by_ref().take(self.limit), PAGE_BYTES, |it| bytes(&it.1));
+        Self { limit: taken.len(), ..*self }.page(taken.into_iter().chain(items))
+    }
+
+    /// Whether an item comes after the cursor, in this window's order.
+    pub fn is_beyond(&self, seq: Seq) -> bool {
+        self.cursor.is_none_or(|cursor| if self.descending { seq < cursor } else { seq > cursor })
+    }
+
     /// The items of an in-memory map that come after the cursor, in this window's order.
     pub fn beyond<'a, T>(
         &self,
@@ -66,4 +85,20 @@ impl<T> Page<T> {
     pub fn map<U>(self, convert: impl FnMut(T) -> U) -> Page<U> {
         Page { items: self.items.into_iter().map(convert).collect(), next: self.next }
     }
+}
+
+/// Takes items up to and including the one that brings their size past `budget`.
+pub fn take_within<T>(
+    mut items: impl Iterator<Item = T>,
+    budget: usize,
+    bytes: impl Fn(&T) -> usize,
+) -> Vec<T> {
+    let (mut taken, mut size) = (Vec::new(), 0);
+    while size <= budget
+        && let Some(item) = items.next()
+    {
+        size += bytes(&item);
+        taken.push(item);
+    }
+    taken
 }

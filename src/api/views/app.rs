@@ -5,6 +5,7 @@ use utoipa::ToSchema;
 
 use super::ContainerView;
 use super::amounts::{portion, totals};
+use crate::api::first_that_fit;
 use crate::cluster::config::queue_mapping::PlacedBy;
 use crate::cluster::{
     AppKey, AppSpec, Clocks, Cluster, Entity, FinishedApp, Locality, Name, Payload, Portion,
@@ -30,6 +31,17 @@ pub struct RequestView {
     /// Pending units for which room is held.
     pub claimed: u32,
     pub withdrawn: bool,
+}
+
+impl RequestView {
+    /// The requests that an app shows, oldest first.
+    pub fn oldest_first(cluster: &Cluster, app: AppKey) -> Vec<&Request> {
+        let app = &cluster.apps[app];
+        let keys = app.requests.values().filter(|_| app.finished.is_none());
+        let mut requests: Vec<_> = keys.map(|&request| &cluster.requests[request]).collect();
+        requests.sort_by_cached_key(|request| request.seq);
+        requests
+    }
 }
 
 impl From<&Request> for RequestView {
@@ -84,8 +96,21 @@ pub struct AppView {
     pub clocks: Clocks,
     /// Oldest first. A finished app has none.
     pub requests: Vec<RequestView>,
-    /// The live ones.
+    /// The live ones, oldest first.
     pub containers: Vec<ContainerView>,
+    /// It is there only if `requests` or `containers` was cut, which each is at 1 MiB.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub omitted: Option<Omitted>,
+}
+
+/// What was cut from the ends of an app's lists. `GET /v1/apps/{app}/requests` and
+/// `GET /v1/apps/{app}/containers` have all of it.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Serialize, Deserialize, ToSchema)]
+pub struct Omitted {
+    pub requests: usize,
+    /// The pending units of those requests.
+    pub pending: u64,
+    pub containers: usize,
 }
 
 impl AppView {
@@ -107,6 +132,7 @@ impl AppView {
             clocks: Clocks::default(),
             requests: Vec::new(),
             containers: Vec::new(),
+            omitted: None,
         }
     }
 
@@ -118,11 +144,17 @@ impl AppView {
             app.registered_at,
             app.finished.map(|(at, _)| at),
         );
-        let mut requests: Vec<_> =
-            app.requests.values().map(|&request| &cluster.requests[request]).collect();
-        requests.retain(|_| app.finished.is_none());
-        requests.sort_by_key(|request| request.seq);
-        let containers = cluster.containers_of(key);
+        let all_requests = RequestView::oldest_first(cluster, key);
+        let requests = first_that_fit(all_requests.iter().copied().map(RequestView::from));
+        let containers = first_that_fit(
+            cluster.containers_of(key).map(|(node, it)| ContainerView::live(cluster, node, it)),
+        );
+        let cut = &all_requests[requests.len()..];
+        let omitted = Omitted {
+            requests: cut.len(),
+            pending: cut.iter().map(|request| u64::from(request.pending())).sum(),
+            containers: app.containers.len() - containers.len(),
+        };
         Self {
             state: match bare.state {
                 AppState::Idle if app.held => AppState::Held,
@@ -132,12 +164,24 @@ impl AppView {
             usage: totals(cluster, &app.load.usage),
             fair_share: portion(cluster, &cluster.fair_share(Entity::App(key)).share),
             clocks: app.clocks,
-            requests: requests.into_iter().map(RequestView::from).collect(),
-            containers: containers
-                .map(|(node, it)| ContainerView::live(cluster, node, it))
-                .collect(),
+            requests,
+            containers,
+            omitted: Some(omitted).filter(|omitted| *omitted != Omitted::default()),
             ..bare
         }
+    }
+
+    pub fn container_count(&self) -> usize {
+        self.containers.len() + self.omitted.unwrap_or_default().containers
+    }
+
+    pub fn request_count(&self) -> usize {
+        self.requests.len() + self.omitted.unwrap_or_default().requests
+    }
+
+    pub fn pending_units(&self) -> u64 {
+        let listed: u64 = self.requests.iter().map(|request| u64::from(request.pending)).sum();
+        listed + self.omitted.unwrap_or_default().pending
     }
 }
 

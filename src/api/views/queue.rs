@@ -6,7 +6,6 @@ use serde::{Deserialize, Serialize};
 use utoipa::ToSchema;
 
 use super::amounts::{portion, totals};
-use crate::cluster::config::lineage;
 use crate::cluster::{Amounts, Clocks, Cluster, Name, Portion, QueueKey, Settings, Time, Totals};
 
 #[derive(Clone, Debug, Serialize, Deserialize, ToSchema)]
@@ -62,7 +61,7 @@ impl QueueView {
             let guaranteed =
                 cluster.dimensions.all().into_iter().filter(|&kind| shares.min[kind] > 0.0);
             let mut asked = totals(cluster, &Amounts::default());
-            asked.extend(pending.remove(&*queue.name).unwrap_or_default());
+            asked.extend(pending.remove(&key).unwrap_or_default());
             Self {
                 name: queue.name.clone(),
                 parent: queue.parent().map(|parent| cluster.queues[parent].name.clone()),
@@ -86,20 +85,29 @@ impl QueueView {
     }
 }
 
-/// Sums the pending demand below each queue. Demand has no bound, so the sums stop at the largest
-/// number that a client is sure to parse.
-fn pending_by_queue(cluster: &Cluster) -> BTreeMap<&str, Totals> {
-    let mut pending = BTreeMap::<_, Totals>::new();
-    for (_, app) in cluster.apps.iter() {
+/// Sums the pending demand below each queue.
+fn pending_by_queue(cluster: &Cluster) -> BTreeMap<QueueKey, Totals> {
+    let mut in_leaves = BTreeMap::<_, Totals>::new();
+    for (_, app) in cluster.apps.iter().filter(|(_, app)| !app.pending.is_empty()) {
+        let sums = in_leaves.entry(app.queue).or_default();
         for request in app.pending.values().map(|&request| &cluster.requests[request]) {
-            for queue in lineage(&app.spec.queue) {
-                let sums = pending.entry(queue).or_default();
-                for (name, amount) in request.spec.resources.iter() {
-                    let sum = sums.entry(name.clone()).or_default();
-                    *sum = (*sum + amount * u64::from(request.pending())).min(i64::MAX as u64);
-                }
+            for (name, amount) in request.spec.resources.iter() {
+                add(sums, name, amount * u64::from(request.pending()));
             }
         }
     }
+    let mut pending = BTreeMap::<_, Totals>::new();
+    for (leaf, sums) in in_leaves {
+        for &queue in cluster.queues[leaf].path.iter() {
+            let above = pending.entry(queue).or_default();
+            sums.iter().for_each(|(name, &amount)| add(above, name, amount));
+        }
+    }
     pending
+}
+
+/// Demand has no bound, so a sum stops at the largest number that a client is sure to parse.
+fn add(sums: &mut Totals, name: &Name, amount: u64) {
+    let sum = sums.entry(name.clone()).or_default();
+    *sum = (*sum + amount).min(i64::MAX as u64);
 }

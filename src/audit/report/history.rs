@@ -96,7 +96,7 @@ pub async fn history(
         each.cursor = Some(window.cursor.unwrap_or(Seq::MAX).min(until + 1));
     }
     let own = EventFilter { app: Some(app.clone()), ..EventFilter::default() };
-    let entries = store.events(&own, until, each).await?.items;
+    let Page { items: entries, next: last_read } = store.events(&own, until, each).await?;
     let mut items = own_items(store, scope, app, &entries).await?;
 
     let claimed = PreemptionFilter { claimant_app: Some(app.clone()), ..Default::default() };
@@ -108,7 +108,12 @@ pub async fn history(
     if window.descending {
         items.reverse();
     }
-    Ok(window.page(items.into_iter().map(|item| (item.seq, item))))
+    // A page of large events ends early, and the history must not run ahead of it.
+    if let Some(last) = last_read {
+        items.retain(|item| if window.descending { item.seq >= last } else { item.seq <= last });
+    }
+    let page = window.page(items.into_iter().map(|item| (item.seq, item)));
+    Ok(Page { next: page.next.or(last_read), ..page })
 }
 
 async fn own_items(

@@ -99,7 +99,7 @@ impl Story {
         )?;
         self.ask(&FINETUNE, 2).await?;
         self.until("finetune to be blocked", async |client| {
-            let waits = client.explain(FINETUNE.app).await?;
+            let (waits, _) = client.explain(FINETUNE.app, usize::MAX).await?;
             Ok(waits.iter().any(|wait| wait.reason == WaitReason::Protected).then_some(()))
         })
         .await?;
@@ -197,7 +197,7 @@ impl Story {
     }
 
     async fn show_why_it_waits(&self, tenant: &Tenant) -> anyhow::Result<()> {
-        let waits = self.client.explain(tenant.app).await?;
+        let (waits, _) = self.client.explain(tenant.app, usize::MAX).await?;
         waits.iter().try_for_each(|wait| terminal::entry("waiting", &wait.text))
     }
 }

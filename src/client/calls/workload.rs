@@ -8,6 +8,7 @@ use serde::de::IgnoredAny;
 
 use crate::api::{AppView, ContainerView, Explanations, Submission};
 use crate::client::error::Result;
+use crate::client::json::PAGE;
 use crate::client::transport::Client;
 use crate::cluster::{AppForm, Name, RequestSpec};
 use crate::explain::Explanation;
@@ -45,6 +46,20 @@ impl Client {
         self.find(&["apps", id]).await
     }
 
+    /// Fills in what the service cut from a large app.
+    pub async fn complete(&self, app: &mut AppView) -> Result<()> {
+        let Some(omitted) = app.omitted.take() else { return Ok(()) };
+        if omitted.requests > 0 {
+            app.requests =
+                self.list(|| self.get(&["apps", &app.id, "requests"]), None, usize::MAX).await?;
+        }
+        if omitted.containers > 0 {
+            app.containers =
+                self.list(|| self.get(&["apps", &app.id, "containers"]), None, usize::MAX).await?;
+        }
+        Ok(())
+    }
+
     pub async fn unfinished_apps(&self) -> Result<Vec<AppView>> {
         self.list(|| self.get(&["apps"]), None, usize::MAX).await
     }
@@ -54,9 +69,20 @@ impl Client {
         self.latest(|| Ok(self.get(&["apps"])?.query(&[("finished", true)])), count).await
     }
 
-    pub async fn explain(&self, app: &str) -> Result<Vec<Explanation>> {
-        let request = self.get(&["apps", app, "explain"])?;
-        Ok(self.read::<Explanations>(request).await?.requests)
+    /// Why the app's oldest `most` pending requests wait, and how many it has in all.
+    pub async fn explain(&self, app: &str, most: usize) -> Result<(Vec<Explanation>, usize)> {
+        let (mut waits, mut cursor) = (Vec::new(), None);
+        loop {
+            let limit = (most - waits.len()).min(PAGE as usize);
+            let request = self.get(&["apps", app, "explain"])?.query(&[("limit", limit)]);
+            let page: Explanations = self.read(request.query(&[("cursor", cursor)])).await?;
+            let total = page.total();
+            waits.extend(page.requests);
+            cursor = page.next;
+            if cursor.is_none() || waits.len() >= most {
+                return Ok((waits, total));
+            }
+        }
     }
 
     pub async fn container(&self, id: &str) -> Result<Option<ContainerView>> {

@@ -101,6 +101,7 @@ impl From<ServiceError> for ApiError {
                 ..Self::new(StatusCode::TEMPORARY_REDIRECT, &failure)
             },
             ServiceError::Overloaded
+            | ServiceError::TooManyReads(_)
             | ServiceError::NotReady
             | ServiceError::Leaderless
             | ServiceError::Uncommitted => Self::new(StatusCode::SERVICE_UNAVAILABLE, failure),

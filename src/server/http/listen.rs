@@ -35,11 +35,15 @@ pub async fn serve(mut listener: TcpListener, middleware: Middleware, stop: Canc
     let connections = GracefulShutdown::new();
     let mut http = http1::Builder::new();
     http.timer(TokioTimer::new()).header_read_timeout(HEADER_TIMEOUT);
-    while let Some((stream, _)) = stop.run_until_cancelled(Listener::accept(&mut listener)).await {
+    while let Some((stream, peer)) = stop.run_until_cancelled(Listener::accept(&mut listener)).await
+    {
         _ = stream.set_nodelay(true);
-        let middleware = middleware.clone();
-        let service = service_fn(move |request| middleware.clone().answer(request));
-        tokio::spawn(connections.watch(http.serve_connection(TokioIo::new(stream), service)));
+        let hang_up = CancellationToken::new();
+        let (middleware, token) = (middleware.clone(), hang_up.clone());
+        let service =
+            service_fn(move |request| middleware.clone().answer(request, peer.ip(), token.clone()));
+        let connection = connections.watch(http.serve_connection(TokioIo::new(stream), service));
+        tokio::spawn(hang_up.run_until_cancelled_owned(connection));
     }
     drop(listener);
     _ = tokio::time::timeout(DRAIN_TIMEOUT, connections.shutdown()).await;

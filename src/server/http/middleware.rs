@@ -5,6 +5,7 @@
 
 use std::any::Any;
 use std::convert::Infallible;
+use std::net::IpAddr;
 use std::sync::Arc;
 
 use axum::Router;
@@ -14,29 +15,35 @@ use axum::response::{IntoResponse, Response};
 use hyper::body::Incoming;
 use hyper::service::Service;
 use hyper_util::service::TowerToHyperService;
+use tokio_util::sync::CancellationToken;
 use tower_http::catch_panic::{CatchPanic, ResponseForPanic};
 
 use super::error::ApiError;
 use super::streams::StreamLimiter;
+use super::unread::UnreadReplies;
 use super::{cross_site, redirect};
 use crate::server::auth::Access;
-use crate::service::ServiceError;
+use crate::service::{Reader, ServiceError};
 
 pub struct Middleware {
     routes: TowerToHyperService<CatchPanic<Router, AsFault>>,
     access: Access,
     streams: Arc<StreamLimiter>,
+    unread: UnreadReplies,
 }
 
 impl Middleware {
     pub fn new(router: Router, access: Access, streams: Arc<StreamLimiter>) -> Self {
         let routes = TowerToHyperService::new(CatchPanic::custom(router, AsFault));
-        Self { routes, access, streams }
+        Self { routes, access, streams, unread: UnreadReplies::default() }
     }
 
+    /// `hang_up` closes the connection that the call came on.
     pub(super) async fn answer(
         self: Arc<Self>,
         mut request: Request<Incoming>,
+        peer: IpAddr,
+        hang_up: CancellationToken,
     ) -> Result<Response, Infallible> {
         let uri = request.uri().clone();
         let has_body = !request.body().is_end_stream();
@@ -44,6 +51,7 @@ impl Middleware {
             Ok(()) => {
                 request.extensions_mut().insert(self.access.clone());
                 request.extensions_mut().insert(self.streams.clone());
+                request.extensions_mut().insert(peer);
                 self.routes.call(request).await?.into_response()
             }
             Err(problem) => problem.into_response(),
@@ -54,6 +62,7 @@ impl Middleware {
         if has_body && response.status().is_client_error() {
             response.headers_mut().insert(header::CONNECTION, HeaderValue::from_static("close"));
         }
+        self.unread.count(&mut response, Reader::Peer(peer), &hang_up).await;
         Ok(response)
     }
 }

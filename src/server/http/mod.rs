@@ -10,7 +10,9 @@ mod listen;
 pub mod middleware;
 pub mod ownership;
 pub mod paging;
+pub mod reads;
 mod redirect;
 pub mod streams;
+mod unread;
 
 pub use self::listen::{bind, serve};

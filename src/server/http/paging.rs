@@ -19,7 +19,7 @@ const MAX_LIMIT: usize = 1_000;
 #[derive(Deserialize, IntoParams)]
 #[into_params(parameter_in = Query)]
 pub struct Paging {
-    /// How many items at most.
+    /// How many items at most. A page of large items has fewer, so only `next` tells the last page.
     #[param(minimum = 1, maximum = 1_000, default = 100)]
     limit: Option<usize>,
     /// The `next` of the page before.
@@ -50,6 +50,10 @@ impl<S: Sync> FromRequestParts<S> for Paging {
 impl Paging {
     pub fn limit(&self) -> usize {
         self.limit.unwrap_or(DEFAULT_LIMIT)
+    }
+
+    pub fn largest_by_default(self) -> Self {
+        Self { limit: self.limit.or(Some(MAX_LIMIT)), ..self }
     }
 
     pub fn is_descending(&self) -> bool {

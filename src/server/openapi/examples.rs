@@ -22,7 +22,7 @@ use crate::server::routes::monitoring::metrics::Scrape;
 use crate::server::routes::scheduling::plans::with_sentences;
 use crate::server::routes::workload::resource_requests::{Outstanding, ResourceRequests};
 use crate::service::InstanceRole;
-use crate::store::{Head, LoggedCycle, Replay};
+use crate::store::{Head, LoggedCycle, Replay, Window};
 use crate::yarn::rows::{self, AskTable};
 
 #[derive(Default)]
@@ -147,10 +147,11 @@ impl Scenario<'_> {
         self.run(Command::PutRequest { app, request, spec: read(&body) });
         let request = &self.tx.requests[self.tx.request_key(ids[0], ids[1]).expect("it was made")];
         let view = RequestView::from(request);
-        let requests = crate::explain::explain(&self.tx, self.tx.now, request.app);
+        let waits = Explanations::page(&self.tx, self.tx.now, request.app, Window::first(1));
         self.show("put_request", &ids, Some(body), json!(view));
+        self.show("list_requests", &ids, None, list([&view]));
         self.show_resource_requests();
-        self.show("explain_app", &ids, None, json!(Explanations { requests }));
+        self.show("explain_app", &ids, None, json!(waits));
 
         let before = Cluster::clone(&self.tx);
         let start = self.tx.position();
@@ -230,13 +231,10 @@ impl Scenario<'_> {
         self.show("list_apps", &[], None, list([self.app("newcomer")]));
         self.show("get_app", &["hog"], None, self.app("hog"));
         self.show("list_queues", &[], None, list(queues));
+        let victim = ContainerView::live(&cluster, node, victim);
+        self.show("list_containers", &["hog"], None, list([&victim]));
         self.show("list_claims", &[], None, list(claims));
-        self.show(
-            "get_container",
-            &["hog-2"],
-            None,
-            json!(ContainerView::live(&cluster, node, victim)),
-        );
+        self.show("get_container", &["hog-2"], None, json!(victim));
         let node = json!(NodeView::new(&cluster, node, Some(Span::from_millis(420))));
         self.show("list_nodes", &[], None, list([&node]));
         self.show("get_node", &["n1"], None, node);

@@ -1,21 +1,16 @@
 //! History queries: reads of a past state, and dry runs.
 //!
-//! Each may rebuild a whole state, so they run one at a time, on a blocking thread and on the
-//! readers' database connections. The writer shares nothing with them.
+//! Each may rebuild a whole state, so it is called in its reader's turn in a history lane. The writer
+//! shares nothing with them.
 
 use std::sync::Arc;
 
-use tokio::runtime::Handle;
-
 use super::Service;
-use crate::api::{At, Verification};
-use crate::audit::evidence;
-use crate::audit::verify::verify_preemption;
-use crate::cluster::{Cluster, Plan, Preemption, Refusal, Time, Transaction};
-use crate::explain::{Alternatives, DryRunInput, QueueChange};
+use crate::api::At;
+use crate::cluster::{Cluster, Plan, Refusal, Time, Transaction};
+use crate::explain::{DryRunInput, QueueChange};
 use crate::service::ids::random_ids;
 use crate::service::{InstanceRole, ServiceError};
-use crate::store::{Store, StoreError};
 
 /// A state, and the time at which it is looked at.
 #[derive(Clone)]
@@ -51,9 +46,9 @@ impl Service {
         let cluster = match known {
             Some(cluster) => cluster,
             None => {
-                let cluster = Arc::new(
-                    self.query_history(async move |store| store.state_at(seq).await).await?.cluster,
-                );
+                // The cached state is dropped first, so that there are not two past states at once.
+                self.last_rewound.send_replace(None);
+                let cluster = Arc::new(self.store.state_at(seq).await?.cluster);
                 self.last_rewound.send_replace(Some(cluster.clone()));
                 cluster
             }
@@ -73,10 +68,7 @@ impl Service {
             self.prepare_cycle(&mut Transaction::new(Arc::make_mut(&mut cluster), now));
             supposed.silent = self.liveness.silent(&cluster, now);
         }
-        Ok(self
-            .history_queries
-            .run(move || crate::explain::what_if(&cluster, now, supposed, &mut random_ids()))
-            .await??)
+        Ok(crate::explain::what_if(&cluster, now, supposed, &mut random_ids())?)
     }
 
     /// Refuses the id of a finished app. That app has left the state, so the dry run would take its
@@ -95,23 +87,5 @@ impl Service {
             }
         }
         Ok(())
-    }
-
-    pub async fn verify(&self, record: Preemption) -> Result<Verification, ServiceError> {
-        self.query_history(async move |store| verify_preemption(&store, &record).await).await
-    }
-
-    pub async fn alternatives(&self, record: Preemption) -> Result<Alternatives, ServiceError> {
-        self.query_history(async move |store| evidence::alternatives(&store, &record).await).await
-    }
-
-    /// Runs a reading of the log that is too heavy for the threads that serve HTTP.
-    pub async fn query_history<T: Send + 'static>(
-        &self,
-        read: impl AsyncFnOnce(Store) -> Result<T, StoreError> + Send + 'static,
-    ) -> Result<T, ServiceError> {
-        let store = self.store.clone();
-        let runtime = Handle::current();
-        Ok(self.history_queries.run(move || runtime.block_on(read(store))).await??)
     }
 }

@@ -19,7 +19,7 @@ use crate::api::MirrorStatus;
 use crate::cluster::Cluster;
 use crate::service::clock::{Clock, Readings};
 use crate::service::grace::GraceTracker;
-use crate::service::limiter::ConcurrencyLimiter;
+use crate::service::lanes::Lanes;
 use crate::service::liveness::Liveness;
 use crate::service::metrics::Metrics;
 use crate::service::mode::Mode;
@@ -29,23 +29,16 @@ use crate::store::Store;
 
 /// This many writes may wait for the writer. More are turned away.
 const WAITING_WRITES: usize = 8_192;
-/// This many costly reads run at once.
-const RUNNING_COMPUTATIONS: usize = 2;
-/// This many costly reads may be running or waiting.
-const ADMITTED_COMPUTATIONS: usize = 128;
-/// This many rewinds, dry runs and verifications may be running or waiting. One runs at a time.
-const ADMITTED_HISTORY_QUERIES: usize = 32;
 
 pub struct Service {
     pub store: Store,
     pub metrics: Metrics,
+    pub lanes: Lanes,
     pub(in crate::service) clock: Clock,
     pub(in crate::service) grace: GraceTracker,
     pub(in crate::service) liveness: Liveness,
     pub(in crate::service) published: watch::Sender<Published>,
     writes: mpsc::Sender<PendingWrite>,
-    computations: ConcurrencyLimiter,
-    history_queries: ConcurrencyLimiter,
     /// The past state that was rebuilt last, kept as a cache.
     last_rewound: watch::Sender<Option<Arc<Cluster>>>,
     /// It is `None` unless this is a mirror.
@@ -71,8 +64,7 @@ impl Service {
                 leadership: Leadership::Starting,
             }),
             writes,
-            computations: ConcurrencyLimiter::new(RUNNING_COMPUTATIONS, ADMITTED_COMPUTATIONS),
-            history_queries: ConcurrencyLimiter::new(1, ADMITTED_HISTORY_QUERIES),
+            lanes: Lanes::default(),
             last_rewound: watch::Sender::new(None),
             mirror: matches!(mode, Mode::Mirror).then(watch::Sender::default),
         });

@@ -37,12 +37,4 @@ impl Service {
     pub fn silent_for(&self, node: &Name, now: Time) -> Option<Span> {
         self.liveness.silent_for(node, now).filter(|_| self.role() == InstanceRole::Leader)
     }
-
-    /// Runs a costly read of the state.
-    pub async fn compute<T: Send + 'static>(
-        &self,
-        read: impl FnOnce() -> T + Send + 'static,
-    ) -> Result<T, ServiceError> {
-        self.computations.run(read).await
-    }
 }

@@ -9,6 +9,9 @@ use crate::store::error::StoreError;
 use crate::store::log::{self, LogEntry};
 use crate::store::page::{Page, Window};
 
+/// Both databases know the length of a text without reading it.
+const SIZES: &str = "seq, CAST(octet_length(data) AS BIGINT)";
+
 #[derive(Clone, Debug, Default, Deserialize, IntoParams)]
 #[serde(deny_unknown_fields)]
 #[into_params(parameter_in = Query)]
@@ -40,8 +43,8 @@ fn known_kind<'de, D: Deserializer<'de>>(deserializer: D) -> Result<Option<Strin
 impl EventFilter {
     /// Returns the statement without its paging. Only the narrowest filter's index is used:
     /// appending `|| ''` to the other columns keeps the database from using theirs.
-    fn select(&self, after: Seq, until: Seq) -> Sql {
-        let mut sql = Sql::new("SELECT ").push(log::COLUMNS).push(" FROM events WHERE seq > ");
+    fn select(&self, columns: &'static str, after: Seq, until: Seq) -> Sql {
+        let mut sql = Sql::new("SELECT ").push(columns).push(" FROM events WHERE seq > ");
         sql = sql.bind(after).push(" AND seq <= ").bind(until);
         let columns = [
             ("app", self.app.as_deref()),
@@ -62,7 +65,7 @@ impl EventFilter {
 }
 
 impl Store {
-    /// The entries that match, up to and including `until`.
+    /// The entries that match, up to and including `until`. A page of large entries ends early.
     pub async fn events(
         &self,
         filter: &EventFilter,
@@ -84,9 +87,19 @@ impl Store {
             Some(cursor) => after = after.max(cursor),
             None => {}
         }
-        let sql = Window { cursor: None, ..window }.paginate(filter.select(after, until), "seq");
-        let entries: Vec<LogEntry> = self.fetch(sql).await?;
-        Ok(window.page(entries.into_iter().map(|entry| (entry.seq, entry))))
+        // The sizes are read first, since a page of configurations could fill the memory.
+        let window = Window { cursor: None, ..window };
+        let sizes: Vec<(i64, i64)> =
+            self.fetch(window.paginate(filter.select(SIZES, after, until), "seq")).await?;
+        let sizes =
+            sizes.into_iter().map(|(seq, bytes)| (seq as Seq, (seq as Seq, bytes as usize)));
+        let Page { items: sizes, next } = window.page_by_size(sizes, |&(_, bytes)| bytes);
+        let seqs = || sizes.iter().map(|&(seq, _)| seq);
+        let Some((first, last)) = seqs().min().zip(seqs().max()) else {
+            return Ok(Page { items: Vec::new(), next });
+        };
+        let sql = window.paginate(filter.select(log::COLUMNS, first - 1, last), "seq");
+        Ok(Page { items: self.fetch(sql).await?, next })
     }
 
     /// The event that tells what became of a preemption's claim: its drop or, if it was granted,
@@ -124,7 +137,7 @@ mod tests {
             let filter: EventFilter = serde_urlencoded::from_str(query).unwrap();
             for descending in [false, true] {
                 let window = Window { cursor: None, descending, limit: 100 };
-                let sql = window.paginate(filter.select(3, 9), "seq").explained();
+                let sql = window.paginate(filter.select(SIZES, 3, 9), "seq").explained();
                 let steps: Vec<(i64, i64, i64, String)> = store.fetch(sql).await.unwrap();
                 let [(.., step)] = &steps[..] else { panic!("{query}: {steps:?}") };
                 assert!(step.contains(index) && step.contains(">?"), "{query}: {step}");

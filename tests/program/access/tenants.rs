@@ -115,6 +115,8 @@ fn what_is_another_tenants_looks_like_what_never_was() {
         ("GET /v1/apps/@", "alice-app"),
         ("GET /v1/apps/@/explain", "alice-app"),
         ("GET /v1/apps/@/history", "alice-app"),
+        ("GET /v1/apps/@/requests", "alice-app"),
+        ("GET /v1/apps/@/containers", "alice-app"),
         ("GET /v1/apps/@/ended-containers", "alice-app"),
         ("PUT /v1/apps/@/requests/r", "alice-app"),
         ("DELETE /v1/apps/@/requests/r", "alice-app"),

@@ -25,6 +25,8 @@ fn audience(operation: &str, path: &str) -> Option<&'static [&'static str]> {
         "list_apps"
         | "get_app"
         | "explain_app"
+        | "list_requests"
+        | "list_containers"
         | "list_ended_containers"
         | "get_container"
         | "list_queues"

@@ -4,6 +4,7 @@ mod apps;
 mod bad_input;
 mod config;
 mod examples;
+mod large_replies;
 mod limits;
 mod metrics;
 mod nodes;

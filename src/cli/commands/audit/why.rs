@@ -15,6 +15,8 @@ use crate::support::terminal;
 
 /// How many of an app's preemptions, and of its ended containers, are shown.
 const LATEST: usize = 5;
+/// How many of an app's waiting requests are explained, except in JSON, which has all.
+const EXPLAINED: usize = 1_000;
 
 #[derive(clap::Args)]
 pub struct Args {
@@ -38,6 +40,8 @@ struct Answer {
 struct AppDetails {
     app: AppView,
     waiting: Vec<Explanation>,
+    #[serde(skip)]
+    all_waiting: usize,
     ended_containers: Vec<ContainerView>,
     /// The preemptions in which the app was the victim or the claimant.
     preemptions: Vec<Preemption>,
@@ -45,7 +49,7 @@ struct AppDetails {
 
 pub async fn run(Args { id, remote }: Args) -> anyhow::Result<()> {
     let client = remote.client()?;
-    let answer = query_history(&client, &id).await?;
+    let answer = query_history(&client, &id, remote.json).await?;
     warn_if_stale(&client).await;
     let Answer { container, preemption, alternatives, app } = &answer;
     ensure!(
@@ -71,7 +75,7 @@ pub async fn run(Args { id, remote }: Args) -> anyhow::Result<()> {
     Ok(())
 }
 
-async fn query_history(client: &Client, id: &str) -> Result<Answer, Error> {
+async fn query_history(client: &Client, id: &str, whole: bool) -> Result<Answer, Error> {
     let (container, app) = tokio::try_join!(client.container(id), client.app(id))?;
     let preemption = match &container {
         Some(container) => last_preemption(client, container).await?,
@@ -87,7 +91,7 @@ async fn query_history(client: &Client, id: &str) -> Result<Answer, Error> {
         answer.alternatives = alternatives.inspect_err(warn).ok();
     }
     if let Some(app) = app {
-        answer.app = Some(app_details(client, app).await?);
+        answer.app = Some(app_details(client, app, whole).await?);
     }
     Ok(answer)
 }
@@ -103,13 +107,17 @@ async fn last_preemption(
     }))
 }
 
-async fn app_details(client: &Client, app: AppView) -> Result<AppDetails, Error> {
+async fn app_details(client: &Client, mut app: AppView, whole: bool) -> Result<AppDetails, Error> {
+    if whole {
+        client.complete(&mut app).await?;
+    }
     let mut preemptions = client.latest_preemptions(LATEST, &[("app", &app.id)]).await?;
     preemptions.extend(client.latest_preemptions(LATEST, &[("claimant_app", &app.id)]).await?);
     preemptions.sort_by_key(|record| record.seq);
-    let waiting = client.explain(&app.id).await?;
+    let most = if whole { usize::MAX } else { EXPLAINED };
+    let (waiting, all_waiting) = client.explain(&app.id, most).await?;
     let ended_containers = client.ended_containers(&app.id, LATEST).await?;
-    Ok(AppDetails { app, waiting, ended_containers, preemptions })
+    Ok(AppDetails { app, waiting, all_waiting, ended_containers, preemptions })
 }
 
 fn show_container(container: &ContainerView) -> anyhow::Result<()> {
@@ -192,7 +200,7 @@ fn show_preemption(record: &Preemption, alternatives: Option<&Alternatives>) -> 
 }
 
 fn show_app(details: &AppDetails) -> anyhow::Result<()> {
-    let AppDetails { app, waiting, ended_containers, preemptions } = details;
+    let AppDetails { app, waiting, all_waiting, ended_containers, preemptions } = details;
     terminal::title(&format!("App {} in {}", app.id, app.queue))?;
     if let Some(at) = app.finished_at {
         terminal::entry("finished", &format!("{at}, after {}", duration(at - app.registered_at)))?;
@@ -205,6 +213,10 @@ fn show_app(details: &AppDetails) -> anyhow::Result<()> {
     }
     for Explanation { request, pending, text, .. } in waiting {
         terminal::entry("waiting", &format!("{} of {request}. {text}", counted(*pending, "unit")))?;
+    }
+    if *all_waiting > waiting.len() {
+        let more = counted((all_waiting - waiting.len()) as u32, "more request");
+        terminal::entry("waiting", &format!("{more}, which --json explains too."))?;
     }
     for container in ended_containers {
         terminal::entry(

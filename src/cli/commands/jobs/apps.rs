@@ -22,6 +22,9 @@ pub async fn run(Args { all, remote }: Args) -> anyhow::Result<()> {
     let mut apps = client.finished_apps(if all { LATEST } else { 0 }).await?;
     apps.extend(client.unfinished_apps().await?);
     if remote.json {
+        for app in &mut apps {
+            client.complete(app).await?;
+        }
         return terminal::json(&apps);
     }
     let header = ["APP", "QUEUE", "USER", "STATE", "RUNNING", "PENDING", "USING", "SUBMITTED"];
@@ -32,8 +35,8 @@ fn row(app: &AppView) -> [String; 8] {
     let state = match app.state {
         AppState::Held => "held",
         AppState::Finished => "finished",
-        _ if !app.containers.is_empty() => "running",
-        _ if pending(app) > 0 => "waiting",
+        _ if app.container_count() > 0 => "running",
+        _ if app.pending_units() > 0 => "waiting",
         _ => "idle",
     };
     [
@@ -41,13 +44,9 @@ fn row(app: &AppView) -> [String; 8] {
         app.queue.to_string(),
         app.user.as_deref().unwrap_or("-").into(),
         state.into(),
-        app.containers.len().to_string(),
-        pending(app).to_string(),
+        app.container_count().to_string(),
+        app.pending_units().to_string(),
         quantity::totals(&app.usage),
         app.registered_at.to_string(),
     ]
-}
-
-fn pending(app: &AppView) -> u64 {
-    app.requests.iter().map(|request| u64::from(request.pending)).sum()
 }

@@ -2,7 +2,7 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 use std::process::ExitCode;
-use std::time::Duration;
+use std::time::{Duration, Instant};
 
 use anyhow::Context;
 
@@ -23,6 +23,7 @@ pub async fn for_app(client: &Client, id: &Name, count: u32) -> anyhow::Result<E
         Reporter { client, id, reason: None, live: BTreeMap::new(), ended_ids: BTreeSet::new() };
     let mut is_unreachable = false;
     let ended = loop {
+        let began = Instant::now();
         match reporter.catch_up().await {
             Ok(Some(ended)) => break ended,
             Ok(None) => is_unreachable = false,
@@ -35,7 +36,8 @@ pub async fn for_app(client: &Client, id: &Name, count: u32) -> anyhow::Result<E
                 is_unreachable = true;
             }
         }
-        tokio::time::sleep(POLL).await;
+        // A large app takes many pages, and is not read without a pause.
+        tokio::time::sleep(POLL.max(began.elapsed())).await;
     };
     let results: BTreeMap<_, _> = ended.iter().filter_map(result).collect();
     if results.len() < count as usize {
@@ -71,12 +73,13 @@ impl Reporter<'_> {
     /// Returns all its ended containers once the app has finished.
     async fn catch_up(&mut self) -> anyhow::Result<Option<Vec<ContainerView>>> {
         let app = self.client.app(self.id).await?;
-        let app = app.with_context(|| format!("the service no longer knows {}", self.id))?;
+        let mut app = app.with_context(|| format!("the service no longer knows {}", self.id))?;
         if app.finished_at.is_some() {
             let ended = self.client.ended_containers(self.id, usize::MAX).await?;
             ended.iter().for_each(|container| self.report(container));
             return Ok(Some(ended));
         }
+        self.client.complete(&mut app).await?;
         let present: BTreeSet<_> = app.containers.iter().map(|container| &container.id).collect();
         let gone: Vec<_> = self.live.keys().filter(|id| !present.contains(id)).cloned().collect();
         for id in gone {
@@ -88,8 +91,8 @@ impl Reporter<'_> {
     }
 
     async fn report_wait_reason(&mut self, app: &AppView) -> Result<(), Error> {
-        let waiting = if app.requests.iter().any(|request| request.pending > 0) {
-            self.client.explain(self.id).await?.into_iter().next()
+        let waiting = if app.pending_units() > 0 {
+            self.client.explain(self.id, 1).await?.0.pop()
         } else {
             None
         };

@@ -104,7 +104,8 @@ impl Harness {
     pub fn check_explanations(&self) {
         let mut said = oracle::Reasons::new();
         for (key, app) in self.cluster.apps.iter() {
-            for explanation in crate::explain::explain(&self.cluster, self.now, key) {
+            let pending = app.pending.values();
+            for explanation in crate::explain::explain(&self.cluster, self.now, key, pending) {
                 assert!(explanation.text.ends_with('.'), "{}", explanation.text);
                 said.insert((app.id.clone(), explanation.request), explanation.reason);
             }
@@ -160,7 +161,10 @@ impl Harness {
         for (at, event) in &self.log {
             replayed.apply(*at, event, &mut Vec::new()).unwrap();
             for (app, row) in replayed.apps.iter() {
-                assert_eq!(crate::explain::explain(&replayed, *at, app).len(), row.pending.len());
+                assert_eq!(
+                    crate::explain::explain(&replayed, *at, app, row.pending.values()).len(),
+                    row.pending.len()
+                );
             }
             let mut ids = IdGenerator::from_seed(u64::MAX);
             crate::explain::what_if(&replayed, *at, Default::default(), &mut ids).unwrap();

@@ -1,19 +1,19 @@
 //! An app's page: why it waits, what it runs, and the preemptions that it suffered and caused.
 
-use axum::extract::State;
+use axum::response::Response;
 use maud::{Markup, html};
 use serde::Deserialize;
 
 use super::trail;
-use crate::api::{AppView, At, ContainerState, ContainerView, RequestView, Scope};
+use crate::api::{AppView, At, ContainerState, ContainerView, Explanations, RequestView, Scope};
 use crate::cluster::{EndCause, Name};
-use crate::explain::Explanation;
 use crate::server::auth::Caller;
 use crate::server::console::layout::{HtmlPage, Section};
 use crate::server::console::{links, parts};
 use crate::server::http::error::Reply;
-use crate::server::http::extract::{Id, Query, Rewind, ServiceState};
+use crate::server::http::extract::{Id, Query, Rewind};
 use crate::server::http::ownership::require_visible;
+use crate::server::http::reads::Reads;
 use crate::server::routes::workload::apps;
 use crate::service::{Moment, Service};
 use crate::store::{PreemptionFilter, Window};
@@ -31,32 +31,41 @@ pub struct Lookup {
 }
 
 pub async fn page(
-    State(service): ServiceState,
+    reads: Reads,
     caller: Caller,
     Id(id): Id,
     Query(Rewind { at }): Query<Rewind>,
-) -> Reply<HtmlPage> {
-    show(&service, &caller.scope, id, at).await
+) -> Reply<Response> {
+    show(reads, caller.scope, id, at).await
 }
 
 /// The same page at `/apps?id=`, for the search box and for an id that cannot be in a path.
 pub async fn page_by_query(
-    State(service): ServiceState,
+    reads: Reads,
     caller: Caller,
     Query(Lookup { id, at }): Query<Lookup>,
-) -> Reply<HtmlPage> {
-    show(&service, &caller.scope, id, at).await
+) -> Reply<Response> {
+    show(reads, caller.scope, id, at).await
 }
 
-async fn show(service: &Service, scope: &Scope, id: Name, at: Option<At>) -> Reply<HtmlPage> {
-    require_visible(service, scope, &id).await?;
-    let moment = service.moment(at).await?;
-    let app = apps::find(service, &moment.cluster, &id).await?;
-    let Moment { cluster, now, .. } = moment.clone();
-    let waits = match cluster.app_key(&id) {
-        Some(key) => service.compute(move || crate::explain::explain(&cluster, now, key)).await?,
-        None => Vec::new(),
-    };
+async fn show(reads: Reads, scope: Scope, id: Name, at: Option<At>) -> Reply<Response> {
+    require_visible(&reads.service, &scope, &id).await?;
+    reads
+        .console(at, async move |service, moment| draw(&service, &scope, moment, id, at).await)
+        .await
+}
+
+async fn draw(
+    service: &Service,
+    scope: &Scope,
+    moment: Moment,
+    id: Name,
+    at: Option<At>,
+) -> Reply<HtmlPage> {
+    let (cluster, now) = (&moment.cluster, moment.now);
+    let app = apps::find(service, cluster, &id).await?;
+    let explain = |key| Explanations::page(cluster, now, key, Window::first(LISTED));
+    let waits = cluster.app_key(&id).map(explain).unwrap_or_default();
     let window = Window { cursor: None, descending: true, limit: LATEST };
     let ended = service.store.ended_containers(&id, window).await?.items.into_iter();
     let ended: Vec<_> = ended.filter(|it| it.ended_at <= now).map(ContainerView::from).collect();
@@ -68,10 +77,10 @@ async fn show(service: &Service, scope: &Scope, id: Name, at: Option<At>) -> Rep
     let main = html! {
         (parts::rewound(&moment, &links::app(&id, None)))
         (heading(&app, at))
-        @if !waits.is_empty() { h2 { "Why it waits" } (explanations(&waits)) }
-        @if !app.requests.is_empty() { h2 { "Requests" } (requests(&app.requests)) }
-        @if !app.containers.is_empty() { h2 { "Containers" } (containers(&app.containers)) }
-        @if !ended.is_empty() { h2 { "Latest ended containers" } (containers(&ended)) }
+        @if waits.total() > 0 { h2 { "Why it waits" } (explanations(&waits)) }
+        @if !app.requests.is_empty() { h2 { "Requests" } (requests(&app.requests, app.request_count())) }
+        @if !app.containers.is_empty() { h2 { "Containers" } (containers(&app.containers, app.container_count())) }
+        @if !ended.is_empty() { h2 { "Latest ended containers" } (containers(&ended, ended.len())) }
         .title { h2 { "Preemptions it suffered" } a href=(links::trail("app", &id)) { "See all" } }
         (parts::preemptions(&suffered, "None of its containers was preempted."))
         .title { h2 { "Preemptions it caused" } a href=(links::trail("claimant_app", &id)) { "See all" } }
@@ -95,9 +104,9 @@ fn heading(app: &AppView, at: Option<At>) -> Markup {
     }
 }
 
-fn explanations(waits: &[Explanation]) -> Markup {
+fn explanations(waits: &Explanations) -> Markup {
     html! {
-        @for wait in waits.iter().take(LISTED) {
+        @for wait in &waits.requests {
             .card.wait {
                 p.inline {
                     b { (wait.request) }
@@ -108,11 +117,11 @@ fn explanations(waits: &[Explanation]) -> Markup {
                 p.sentence { (wait.text) }
             }
         }
-        (parts::shortened(LISTED, waits.len()))
+        (parts::shortened(LISTED, waits.total()))
     }
 }
 
-fn requests(requests: &[RequestView]) -> Markup {
+fn requests(requests: &[RequestView], all: usize) -> Markup {
     let columns = ["Request", "Each", "Wanted", "Granted", "Pending", "Priority", "Made"];
     let rows = html! {
         @for request in requests.iter().take(LISTED) {
@@ -129,7 +138,7 @@ fn requests(requests: &[RequestView]) -> Markup {
             }
         }
     };
-    html! { (parts::table("Requests", &columns, rows)) (parts::shortened(LISTED, requests.len())) }
+    html! { (parts::table("Requests", &columns, rows)) (parts::shortened(requests.len().min(LISTED), all)) }
 }
 
 fn state_of(container: &ContainerView) -> String {
@@ -140,7 +149,7 @@ fn state_of(container: &ContainerView) -> String {
     }
 }
 
-fn containers(containers: &[ContainerView]) -> Markup {
+fn containers(containers: &[ContainerView], all: usize) -> Markup {
     let columns = ["Container", "State", "Node", "Size", "Started", "Ended"];
     let rows = html! {
         @for container in containers.iter().take(LISTED) {
@@ -161,5 +170,5 @@ fn containers(containers: &[ContainerView]) -> Markup {
         }
     };
     let table = parts::table("Containers", &columns, rows);
-    html! { (table) (parts::shortened(LISTED, containers.len())) }
+    html! { (table) (parts::shortened(LISTED, all)) }
 }

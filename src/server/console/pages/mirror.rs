@@ -12,6 +12,7 @@ use crate::server::console::parts;
 use crate::server::http::error::Reply;
 use crate::server::http::extract::ServiceState;
 use crate::server::http::guard::{AUDITORS, require};
+use crate::server::http::reads::Reads;
 use crate::server::routes::monitoring::mirror::status;
 use crate::server::routes::scheduling::plans::with_sentences;
 use crate::support::quantity;
@@ -37,11 +38,14 @@ pub async fn label(State(service): ServiceState, mut response: Response) -> Resp
     response
 }
 
-pub async fn page(State(service): ServiceState, caller: Caller) -> Reply<HtmlPage> {
-    let status = status(&service)?;
+pub async fn page(reads: Reads, caller: Caller) -> Reply<HtmlPage> {
+    let service = &reads.service;
+    let status = status(service)?;
     require(&caller, AUDITORS, "this page")?;
     let may_preempt = service.cluster()?.config.preemption.kills();
-    let plan = with_sentences(service.dry_run(None, DryRunInput::default()).await?.0);
+    let dry_run =
+        reads.console_history(async |service| service.dry_run(None, DryRunInput::default()).await);
+    let plan = with_sentences(dry_run.await?.0);
     let title = "What Evenhand would preempt";
     let main = html! {
         .title { h1 { (title) } }

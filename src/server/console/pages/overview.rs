@@ -1,22 +1,23 @@
 //! The front page: the queue tree, the unschedulable nodes, and the latest preemptions.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 
-use axum::extract::State;
+use axum::response::Response;
 use maud::{Markup, html};
 
 use super::trail;
-use crate::api::{At, QueueView};
+use crate::api::{At, QueueView, Scope};
 use crate::cluster::Name;
-use crate::cluster::config::{ROOT, is_within};
+use crate::cluster::config::{ROOT, lineage};
 use crate::server::auth::Caller;
 use crate::server::console::layout::{HtmlPage, Section};
 use crate::server::console::links;
 use crate::server::console::parts::bars::{self, Bar};
 use crate::server::console::parts::{self, restrictions, unschedulable};
 use crate::server::http::error::Reply;
-use crate::server::http::extract::{Query, Rewind, ServiceState};
-use crate::service::Moment;
+use crate::server::http::extract::{Query, Rewind};
+use crate::server::http::reads::Reads;
+use crate::service::{Moment, Service};
 use crate::support::chart::{format_time, resource_title};
 use crate::support::quantity;
 
@@ -27,37 +28,38 @@ const UNFOLDED: usize = 40;
 const FEW: usize = 5;
 
 pub async fn page(
-    State(service): ServiceState,
+    reads: Reads,
     Caller { scope, .. }: Caller,
     Query(Rewind { at }): Query<Rewind>,
-) -> Reply<HtmlPage> {
-    let moment = service.moment(at).await?;
-    let latest = trail::latest(&service, &scope, &moment, Default::default(), LATEST).await?.items;
-    let advice = restrictions::latest_advice(&service, &scope, &moment.cluster).await?;
-    let main = service.compute(move || {
-        let keys = moment.cluster.index.queues.values().copied();
-        let queues = QueueView::list(&moment.cluster, keys, moment.now);
-        let tree = Tree::new(&queues, &moment, at);
-        html! {
-            (parts::rewound(&moment, "/"))
-            (restrictions::notice(&moment.cluster))
-            .title {
-                h1 { "Queues" }
-                form.inline action="/" {
-                    input name="at" required aria-label="A time in UTC, or an event's number"
-                        placeholder=(format_time(moment.now, "%Y-%m-%d %H:%M"));
-                    button { "Rewind" }
-                }
+) -> Reply<Response> {
+    reads.console(at, async move |service, moment| draw(&service, &scope, moment, at).await).await
+}
+
+async fn draw(service: &Service, scope: &Scope, moment: Moment, at: Option<At>) -> Reply<HtmlPage> {
+    let latest = trail::latest(service, scope, &moment, Default::default(), LATEST).await?.items;
+    let advice = restrictions::latest_advice(service, scope, &moment.cluster).await?;
+    let keys = moment.cluster.index.queues.values().copied();
+    let queues = QueueView::list(&moment.cluster, keys, moment.now);
+    let tree = Tree::new(&queues, &moment, at);
+    let main = html! {
+        (parts::rewound(&moment, "/"))
+        (restrictions::notice(&moment.cluster))
+        .title {
+            h1 { "Queues" }
+            form.inline action="/" {
+                input name="at" required aria-label="A time in UTC, or an event's number"
+                    placeholder=(format_time(moment.now, "%Y-%m-%d %H:%M"));
+                button { "Rewind" }
             }
-            (tree.summary(&moment))
-            (tree.draw())
-            (unschedulable::nodes(&moment.cluster, &scope, at))
-            (advice)
-            .title { h2 { "Latest preemptions" } a href="/preemptions" { "The whole audit trail" } }
-            (parts::preemptions(&latest, "Nothing has been preempted."))
         }
-    });
-    Ok(HtmlPage { title: "Queues".into(), section: Section::Queues, main: main.await? })
+        (tree.summary(&moment))
+        (tree.draw())
+        (unschedulable::nodes(&moment.cluster, scope, at))
+        (advice)
+        .title { h2 { "Latest preemptions" } a href="/preemptions" { "The whole audit trail" } }
+        (parts::preemptions(&latest, "Nothing has been preempted."))
+    };
+    Ok(HtmlPage { title: "Queues".into(), section: Section::Queues, main })
 }
 
 pub fn badges(queue: &QueueView) -> Markup {
@@ -100,7 +102,8 @@ struct Tree<'a> {
     queues: &'a [QueueView],
     /// The children of each queue: starved ones first, and idle ones last.
     children: BTreeMap<&'a str, Vec<&'a QueueView>>,
-    starved: Vec<&'a Name>,
+    /// The starved queues, and all that are above one.
+    to_starved: BTreeSet<&'a str>,
     capacity: Vec<(Name, u64)>,
     at: Option<At>,
 }
@@ -114,12 +117,14 @@ impl<'a> Tree<'a> {
         for siblings in children.values_mut() {
             siblings.sort_by_key(|queue| (!queue.starved, queue.active_apps == 0));
         }
-        let starved = queues.iter().filter(|it| it.starved).map(|it| &it.name).collect();
-        Self { queues, children, starved, capacity: parts::capacity(&moment.cluster), at }
+        let starved = queues.iter().filter(|it| it.starved);
+        let to_starved = starved.flat_map(|it| lineage(&it.name)).collect();
+        Self { queues, children, to_starved, capacity: parts::capacity(&moment.cluster), at }
     }
 
     fn summary(&self, moment: &Moment) -> Markup {
         let root = &self.queues[0];
+        let starved = self.queues.iter().filter(|it| it.starved).count();
         html! {
             dl.card.figures {
                 @for (resource, total) in &self.capacity {
@@ -131,7 +136,7 @@ impl<'a> Tree<'a> {
                 (parts::figure("Nodes", html! { b { (moment.cluster.nodes.len()) } }))
                 (parts::figure("Active apps", html! { b { (root.active_apps) } }))
                 (parts::figure("Apps waiting", html! { b { (moment.cluster.index.waiting_apps.len()) } }))
-                (parts::figure("Starved queues", html! { b { (self.starved.len()) } }))
+                (parts::figure("Starved queues", html! { b { (starved) } }))
             }
         }
     }
@@ -184,7 +189,7 @@ impl<'a> Tree<'a> {
         }
         let is_open = self.queues.len() <= UNFOLDED
             || (queue.active_apps > 0 && self.children[&*queue.name].len() <= FEW)
-            || self.starved.iter().any(|starved| is_within(starved, &queue.name));
+            || self.to_starved.contains(&*queue.name);
         html! {
             details.branch open[is_open] {
                 summary.row { (self.row(queue, scales)) }

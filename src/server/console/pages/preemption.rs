@@ -1,6 +1,5 @@
 //! One preemption, with all that is needed to settle a dispute about it.
 
-use axum::extract::State;
 use maud::{Markup, html};
 
 use crate::api::{At, Verification};
@@ -12,21 +11,21 @@ use crate::server::console::layout::{HtmlPage, Section};
 use crate::server::console::links;
 use crate::server::console::parts::{self, floors, node};
 use crate::server::http::error::Reply;
-use crate::server::http::extract::{Id, ServiceState};
+use crate::server::http::extract::Id;
+use crate::server::http::reads::Reads;
 use crate::server::routes::audit::preemptions::find_preemption;
 use crate::service::{Service, ServiceError};
 use crate::support::quantity;
 
-pub async fn page(
-    State(service): ServiceState,
-    Caller { scope, .. }: Caller,
-    Id(id): Id,
-) -> Reply<HtmlPage> {
-    let whole = find_preemption(&service, &scope, &id).await?;
+pub async fn page(reads: Reads, Caller { scope, .. }: Caller, Id(id): Id) -> Reply<HtmlPage> {
+    let whole = find_preemption(&reads.service, &scope, &id).await?;
     let record = scope.view(whole.clone()).ok_or(ServiceError::Fault)?;
-    let after = if went_as_planned(&service, &whole).await? { "After" } else { "Planned" };
-    let evidence =
-        service.query_history(async move |store| Evidence::read(store, whole, scope).await).await;
+    let after = if went_as_planned(&reads.service, &whole).await? { "After" } else { "Planned" };
+    let evidence = reads
+        .console_history(async move |service| {
+            Ok(Evidence::read(service.store.clone(), whole, scope).await?)
+        })
+        .await;
     let from_log = |draw: &dyn Fn(&Evidence) -> Option<Markup>| {
         let drawn = evidence.as_ref().ok().and_then(draw);
         drawn.unwrap_or_else(|| parts::unavailable(evidence.as_ref().err()))

@@ -1,6 +1,6 @@
 //! A queue's page: its usage and share over time, its preemptions, apps and settings.
 
-use axum::extract::State;
+use axum::response::Response;
 use indicatif::HumanCount;
 use maud::{Markup, html};
 use serde::Deserialize;
@@ -15,7 +15,8 @@ use crate::server::console::layout::{HtmlPage, Section};
 use crate::server::console::links;
 use crate::server::console::parts::{self, chart};
 use crate::server::http::error::Reply;
-use crate::server::http::extract::{Id, Query, ServiceState};
+use crate::server::http::extract::{Id, Query};
+use crate::server::http::reads::Reads;
 use crate::service::{Moment, ServiceError};
 use crate::store::{self, PreemptionFilter};
 use crate::support::chart::{STEPS, resource_title};
@@ -45,34 +46,38 @@ struct QueuePage {
 }
 
 pub async fn page(
-    State(service): ServiceState,
+    reads: Reads,
     Caller { scope, .. }: Caller,
     Id(name): Id,
     Query(Period { period, at }): Query<Period>,
-) -> Reply<HtmlPage> {
-    let moment = service.moment(at).await?;
+) -> Reply<Response> {
     let period = period.unwrap_or(Span::DAY);
-    let key = moment.cluster.queue_key(&name).ok_or_else(|| Refusal::unknown("queue", &name))?;
     let queue = name.clone();
-    let end = (moment.now, moment.cluster.seq);
-    let series = service
-        .query_history(async move |store| Series::read(store, queue, period, end).await)
-        .await;
-
-    let asked = Time::from_millis(moment.now.millis() - period.millis());
-    let during = PreemptionFilter {
-        from: Some(series.as_ref().map_or(asked, |series| series.from)),
-        ..Default::default()
-    };
-    let suffered = PreemptionFilter { queue: Some(name.clone()), ..during.clone() };
-    let caused = PreemptionFilter { claimant_queue: Some(name.clone()), ..during };
-    let suffered = trail::latest(&service, &scope, &moment, suffered, MARKED).await?;
-    let caused = trail::latest(&service, &scope, &moment, caused, MARKED).await?;
-    let main = service.compute(move || {
-        let queue = QueueView::list(&moment.cluster, [key], moment.now).remove(0);
-        QueuePage { queue, moment, at, period, series, suffered, caused }.draw(&scope)
+    let series = reads.console_history(async move |service| {
+        let Moment { cluster, now, .. } = service.moment(at).await?;
+        cluster.queue_key(&queue).ok_or_else(|| Refusal::unknown("queue", &queue))?;
+        Ok(Series::read(service.store.clone(), queue, period, (now, cluster.seq)).await?)
     });
-    Ok(HtmlPage { title: name.to_string(), section: Section::Queues, main: main.await? })
+    let series = series.await;
+    reads
+        .console(at, async move |service, moment| {
+            let key =
+                moment.cluster.queue_key(&name).ok_or_else(|| Refusal::unknown("queue", &name))?;
+            let asked = Time::from_millis(moment.now.millis() - period.millis());
+            let during = PreemptionFilter {
+                from: Some(series.as_ref().map_or(asked, |series| series.from)),
+                ..Default::default()
+            };
+            let suffered = PreemptionFilter { queue: Some(name.clone()), ..during.clone() };
+            let caused = PreemptionFilter { claimant_queue: Some(name.clone()), ..during };
+            let suffered = trail::latest(&service, &scope, &moment, suffered, MARKED).await?;
+            let caused = trail::latest(&service, &scope, &moment, caused, MARKED).await?;
+            let queue = QueueView::list(&moment.cluster, [key], moment.now).remove(0);
+            let main =
+                QueuePage { queue, moment, at, period, series, suffered, caused }.draw(&scope);
+            Ok(HtmlPage { title: name.to_string(), section: Section::Queues, main })
+        })
+        .await
 }
 
 impl QueuePage {

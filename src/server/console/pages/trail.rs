@@ -1,7 +1,7 @@
 //! The audit trail: the preemptions that match a form, newest first.
 
-use axum::extract::State;
 use axum::http::Uri;
+use axum::response::Response;
 use maud::{Markup, html};
 
 use crate::api::Scope;
@@ -10,8 +10,9 @@ use crate::server::auth::Caller;
 use crate::server::console::layout::{HtmlPage, Section};
 use crate::server::console::{links, parts};
 use crate::server::http::error::Reply;
-use crate::server::http::extract::{PAGING, Query, ServiceState};
+use crate::server::http::extract::{PAGING, Query};
 use crate::server::http::paging::Paging;
+use crate::server::http::reads::Reads;
 use crate::server::routes::audit::preemptions::visible_preemptions;
 use crate::service::{Moment, Service};
 use crate::store::{self, PreemptionFilter, Window};
@@ -30,20 +31,33 @@ pub async fn latest(
 }
 
 pub async fn page(
-    State(service): ServiceState,
+    reads: Reads,
     Caller { scope, .. }: Caller,
     paging: Paging,
     Query(filter): Query<PreemptionFilter>,
     uri: Uri,
-) -> Reply<HtmlPage> {
+) -> Reply<Response> {
     let window = Window { descending: true, ..paging.window()? };
-    let found = visible_preemptions(&service, &scope, &filter, window).await?;
-    let filters = || links::fields(&uri).filter(|(name, _)| !PAGING.contains(&&**name));
+    reads
+        .console(None, async move |service, _| {
+            let found = visible_preemptions(&service, &scope, &filter, window).await?;
+            Ok(draw(&found, &filter, window, &uri))
+        })
+        .await
+}
+
+fn draw(
+    found: &store::Page<Preemption>,
+    filter: &PreemptionFilter,
+    window: Window,
+    uri: &Uri,
+) -> HtmlPage {
+    let filters = || links::fields(uri).filter(|(name, _)| !PAGING.contains(&&**name));
     let export = |format: &str| {
         links::with_query("/v1/preemptions", filters().chain([("format".into(), format.into())]))
     };
     let page_after = |cursor: Option<_>| {
-        let others = links::fields(&uri).filter(|(name, _)| name != "cursor");
+        let others = links::fields(uri).filter(|(name, _)| name != "cursor");
         let cursor = cursor.map(|seq| ("cursor".into(), format!("{seq}")));
         links::with_query("/preemptions", others.chain(cursor))
     };
@@ -55,14 +69,14 @@ pub async fn page(
                 a.button href=(export("ndjson")) download="preemptions.ndjson" { "Export NDJSON" }
             }
         }
-        (form(&filter))
+        (form(filter))
         (parts::preemptions(&found.items, "No preemption matches."))
         nav.inline.pager aria-label="Pages" {
             @if window.cursor.is_some() { a.button href=(page_after(None)) { "Newest" } }
             @if found.next.is_some() { a.button rel="next" href=(page_after(found.next)) { "Older" } }
         }
     };
-    Ok(HtmlPage { title: "Preemptions".into(), section: Section::Preemptions, main })
+    HtmlPage { title: "Preemptions".into(), section: Section::Preemptions, main }
 }
 
 fn form(filter: &PreemptionFilter) -> Markup {

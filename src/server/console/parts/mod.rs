@@ -130,7 +130,7 @@ pub fn unavailable(failure: Option<&ServiceError>) -> Markup {
     html! {
         p.card.empty {
             @match failure {
-                Some(ServiceError::Overloaded) => "The service is too busy to work this out. Reload to try again.",
+                Some(ServiceError::Overloaded | ServiceError::TooManyReads(_)) => "The service is too busy to work this out. Reload to try again.",
                 _ => "This cannot be worked out from the log.",
             }
         }

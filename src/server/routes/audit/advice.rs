@@ -1,7 +1,7 @@
 //! Listing what would have been preempted under `observe_only`.
 
 use axum::Json;
-use axum::extract::State;
+use axum::response::Response;
 use serde::Deserialize;
 use utoipa::IntoParams;
 
@@ -9,8 +9,9 @@ use crate::api::{AdviceView, List};
 use crate::audit::report;
 use crate::cluster::{Name, Time};
 use crate::server::http::error::Reply;
-use crate::server::http::extract::{Query, ServiceState};
+use crate::server::http::extract::Query;
 use crate::server::http::paging::Paging;
+use crate::server::http::reads::Reads;
 use crate::server::routes::tag;
 use crate::store::EventFilter;
 
@@ -34,10 +35,15 @@ pub struct AdviceFilter {
     (status = 200, description = "A page of advice.", body = List<AdviceView>),
 ))]
 pub async fn list_advice(
-    State(service): ServiceState,
+    reads: Reads,
     paging: Paging,
     Query(AdviceFilter { app, from, to }): Query<AdviceFilter>,
-) -> Reply<Json<List<AdviceView>>> {
+) -> Reply<Response> {
     let filter = EventFilter { app, from, to, ..EventFilter::default() };
-    Ok(Json(report::advice(&service.store, filter, paging.window()?).await?.into()))
+    let window = paging.window()?;
+    reads
+        .search(async move |service| {
+            Ok(Json(List::from(report::advice(&service.store, filter, window).await?)))
+        })
+        .await
 }

@@ -17,6 +17,7 @@ use crate::server::http::credentials::Credentials;
 use crate::server::http::error::Reply;
 use crate::server::http::extract::{Query, ServiceState, Unpaged, header_text};
 use crate::server::http::paging::Paging;
+use crate::server::http::reads::Reads;
 use crate::server::http::streams::StreamLimiter;
 use crate::server::routes::tag;
 use crate::service::Service;
@@ -34,12 +35,17 @@ const LAST_EVENT_ID: HeaderName = HeaderName::from_static("last-event-id");
     (status = 200, description = "A page of events.", body = List<EventView>),
 ))]
 pub async fn list_events(
-    State(service): ServiceState,
+    reads: Reads,
     paging: Paging,
     Query(filter): Query<EventFilter>,
-) -> Reply<Json<List<EventView>>> {
-    let page = service.store.events(&filter, Seq::MAX, paging.window()?).await?;
-    Ok(Json(page.map(EventView::from).into()))
+) -> Reply<Response> {
+    let window = paging.window()?;
+    reads
+        .search(async move |service| {
+            let page = service.store.events(&filter, Seq::MAX, window).await?;
+            Ok(Json(List::from(page.map(EventView::from))))
+        })
+        .await
 }
 
 /// Follow the log

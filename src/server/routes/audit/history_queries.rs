@@ -2,14 +2,17 @@
 //! decided.
 
 use axum::Json;
-use axum::extract::State;
+use axum::response::Response;
 
 use super::preemptions::find_preemption;
 use crate::api::Verification;
+use crate::audit::evidence;
+use crate::audit::verify::verify_preemption;
 use crate::explain::Alternatives;
 use crate::server::auth::Caller;
 use crate::server::http::error::Reply;
-use crate::server::http::extract::{Id, ServiceState};
+use crate::server::http::extract::Id;
+use crate::server::http::reads::Reads;
 use crate::server::routes::tag;
 
 /// Ask why this victim and not another
@@ -21,12 +24,18 @@ use crate::server::routes::tag;
     (status = 404, description = "No such preemption was decided."),
 ))]
 pub async fn get_alternatives(
-    State(service): ServiceState,
+    reads: Reads,
     Caller { scope, .. }: Caller,
     Id(id): Id,
-) -> Reply<Json<Alternatives>> {
-    let record = find_preemption(&service, &scope, &id).await?;
-    Ok(Json(scope.view_alternatives(service.alternatives(record).await?)))
+) -> Reply<Response> {
+    let record = find_preemption(&reads.service, &scope, &id).await?;
+    reads
+        .history(async move |service| {
+            Ok(Json(
+                scope.view_alternatives(evidence::alternatives(&service.store, &record).await?),
+            ))
+        })
+        .await
 }
 
 /// Verify a preemption
@@ -38,10 +47,14 @@ pub async fn get_alternatives(
     (status = 404, description = "No such preemption was decided."),
 ))]
 pub async fn get_verification(
-    State(service): ServiceState,
+    reads: Reads,
     Caller { scope, .. }: Caller,
     Id(id): Id,
-) -> Reply<Json<Verification>> {
-    let record = find_preemption(&service, &scope, &id).await?;
-    Ok(Json(scope.view_verification(service.verify(record).await?)))
+) -> Reply<Response> {
+    let record = find_preemption(&reads.service, &scope, &id).await?;
+    reads
+        .history(async move |service| {
+            Ok(Json(scope.view_verification(verify_preemption(&service.store, &record).await?)))
+        })
+        .await
 }

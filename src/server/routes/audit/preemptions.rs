@@ -3,7 +3,7 @@
 use axum::Json;
 use axum::extract::{FromRequestParts, State};
 use axum::http::request::Parts;
-use axum::response::{IntoResponse, Response};
+use axum::response::Response;
 use serde::Deserialize;
 use utoipa::{IntoParams, ToSchema};
 
@@ -15,6 +15,7 @@ use crate::server::auth::Caller;
 use crate::server::http::error::{ApiError, Reply};
 use crate::server::http::extract::{Id, PAGING, ServiceState, parse_query};
 use crate::server::http::paging::Paging;
+use crate::server::http::reads::Reads;
 use crate::server::routes::tag;
 use crate::service::{Service, ServiceError};
 use crate::store::{Page, PreemptionFilter, Window};
@@ -59,7 +60,7 @@ impl<S: Sync> FromRequestParts<S> for ListQuery {
     )),
 ))]
 pub async fn list_preemptions(
-    State(service): ServiceState,
+    reads: Reads,
     Caller { scope, .. }: Caller,
     paging: Paging,
     ListQuery(filter, Formatting { format }): ListQuery,
@@ -68,16 +69,17 @@ pub async fn list_preemptions(
         Some(Format::Csv) => Export::Csv,
         Some(Format::Ndjson) => Export::Ndjson,
         Some(Format::Json) | None => {
-            let page = visible_preemptions(&service, &scope, &filter, paging.window()?).await?;
-            return Ok(Json(List::from(page)).into_response());
+            let window = paging.window()?;
+            let page = reads.search(async move |service| {
+                Ok(Json(List::from(visible_preemptions(&service, &scope, &filter, window).await?)))
+            });
+            return page.await;
         }
     };
     paging.require_whole()?;
-    download(
-        PreemptionPager::new(service.store.clone(), scope, filter, paging.is_descending()),
-        export,
-    )
-    .await
+    let store = reads.service.store.clone();
+    download(reads, PreemptionPager::new(store, scope, filter, paging.is_descending()), export)
+        .await
 }
 
 pub async fn visible_preemptions(

@@ -2,7 +2,7 @@
 
 use axum::Json;
 use axum::body::Body;
-use axum::extract::{FromRequestParts, State};
+use axum::extract::FromRequestParts;
 use axum::http::header::{CONTENT_DISPOSITION, CONTENT_TYPE};
 use axum::http::request::Parts;
 use axum::response::{IntoResponse, Response};
@@ -15,11 +15,13 @@ use crate::audit::report::{self, Export, GroupBy, HistoryItem, PreemptionPager, 
 use crate::cluster::Refusal;
 use crate::server::auth::Caller;
 use crate::server::http::error::{ApiError, Reply};
-use crate::server::http::extract::{Query, ServiceState, parse_query};
+use crate::server::http::extract::{Query, parse_query};
 use crate::server::http::ownership::OwnApp;
 use crate::server::http::paging::{NoFilter, Paging};
+use crate::server::http::reads::Reads;
 use crate::server::routes::tag;
-use crate::store::{PreemptionFilter, StoreError};
+use crate::service::{Place, ServiceError};
+use crate::store::PreemptionFilter;
 
 /// Read an app's story
 ///
@@ -30,18 +32,25 @@ use crate::store::{PreemptionFilter, StoreError};
     (status = 404, description = "There is no such app."),
 ))]
 pub async fn get_history(
-    State(service): ServiceState,
+    reads: Reads,
     Caller { scope, .. }: Caller,
     OwnApp(app): OwnApp,
     paging: Paging,
     _: Query<NoFilter>,
-) -> Reply<Json<List<HistoryItem>>> {
+) -> Reply<Response> {
     let window = paging.window()?;
-    let cluster = service.cluster()?;
-    if cluster.app_key(&app).is_none() && service.store.finished_app(&app).await?.is_none() {
-        return Err(Refusal::unknown("app", app).into());
-    }
-    Ok(Json(report::history(&service.store, &scope, &app, cluster.seq, window).await?.into()))
+    reads
+        .search(async move |service| {
+            let cluster = service.cluster()?;
+            if cluster.app_key(&app).is_none() && service.store.finished_app(&app).await?.is_none()
+            {
+                return Err(Refusal::unknown("app", app).into());
+            }
+            Ok(Json(List::from(
+                report::history(&service.store, &scope, &app, cluster.seq, window).await?,
+            )))
+        })
+        .await
 }
 
 #[derive(Deserialize, IntoParams)]
@@ -71,33 +80,31 @@ impl<S: Sync> FromRequestParts<S> for ReportQuery {
     (status = 200, description = "The report.", body = Report),
 ))]
 pub async fn report_preemptions(
-    State(service): ServiceState,
+    reads: Reads,
     Caller { scope, .. }: Caller,
     ReportQuery(filter, Grouping { group_by }): ReportQuery,
-) -> Reply<Json<Report>> {
-    let summarize = async move |store| {
-        let pager = PreemptionPager::new(store, scope, filter, false);
-        report::summarize(pager, group_by.unwrap_or_default()).await
-    };
-    Ok(Json(service.query_history(summarize).await??))
+) -> Reply<Response> {
+    reads
+        .history(async move |service| {
+            let pager = PreemptionPager::new(service.store.clone(), scope, filter, false);
+            Ok(Json(report::summarize(pager, group_by.unwrap_or_default()).await??))
+        })
+        .await
 }
 
 /// Streams every page as one file. A failure on the first page is an error reply. A later one
 /// breaks the connection before the body has ended.
-pub async fn download(mut pager: PreemptionPager, export: Export) -> Reply<Response> {
-    let first = pager.next_page().await?.unwrap_or_default();
-    let opening = export.heading() + &export.lines(&pager.view(first));
-    let rest = stream::try_unfold(pager, move |mut pager| async move {
-        // The read has its own task, so that a client which stops reading cannot keep a database
-        // connection.
-        let read = tokio::spawn(async move {
-            let page = pager.next_page().await?;
-            Ok(page.map(|records| (export.lines(&pager.view(records)), pager)))
-        });
-        read.await.map_err(|why| StoreError::Unusable(why.to_string()))?
+pub async fn download(reads: Reads, pager: PreemptionPager, export: Export) -> Reply<Response> {
+    let place = reads.service.lanes.search.admit(&reads.reader)?;
+    let (first, pager) = next_lines(place, pager, export).await?.ok_or(ServiceError::Fault)?;
+    let opening = export.heading() + &first;
+    let rest = stream::try_unfold(pager, move |pager| {
+        let place = reads.service.lanes.search.admit_anyway(&reads.reader);
+        // The read has its own task, so that a client which stops reading cannot keep its turn.
+        let read = tokio::spawn(next_lines(place, pager, export));
+        async { read.await.map_err(|_| ServiceError::Fault)? }
     });
-    let rest =
-        rest.inspect_err(|error: &StoreError| tracing::error!("an export broke off: {error}"));
+    let rest = rest.inspect_err(|error| tracing::error!("an export broke off: {error}"));
     let (media_type, extension) = match export {
         Export::Csv => ("text/csv; charset=utf-8", "csv"),
         Export::Ndjson => ("application/x-ndjson", "ndjson"),
@@ -105,4 +112,16 @@ pub async fn download(mut pager: PreemptionPager, export: Export) -> Reply<Respo
     let disposition = format!(r#"attachment; filename="preemptions.{extension}""#);
     let headers = [(CONTENT_TYPE, media_type), (CONTENT_DISPOSITION, &disposition)];
     Ok((headers, Body::from_stream(stream::iter([Ok(opening)]).chain(rest))).into_response())
+}
+
+async fn next_lines(
+    place: Place,
+    mut pager: PreemptionPager,
+    export: Export,
+) -> Result<Option<(String, PreemptionPager)>, ServiceError> {
+    let read = async move || {
+        let page = pager.next_page().await?;
+        Ok(page.map(|records| (export.lines(&pager.view(records)), pager)))
+    };
+    place.run(read).await?
 }

@@ -5,7 +5,7 @@ use std::collections::BTreeMap;
 use axum::Json;
 use axum::extract::State;
 use axum::http::{HeaderMap, header};
-use axum::response::IntoResponse;
+use axum::response::{IntoResponse, Response};
 use serde::Serialize;
 use serde_json::value::RawValue;
 use utoipa::ToSchema;
@@ -17,7 +17,9 @@ use crate::server::auth::Caller;
 use crate::server::http::error::Reply;
 use crate::server::http::extract::{Body, Query, Rewind, ServiceState, header_text};
 use crate::server::http::paging::NoFilter;
+use crate::server::http::reads::Reads;
 use crate::server::routes::tag;
+use crate::service::Moment;
 use crate::support::input;
 use crate::yarn::convert::{Warning, convert};
 
@@ -56,12 +58,12 @@ fn versioned<T: Serialize>(cluster: &Cluster, body: T) -> impl IntoResponse + us
     (status = 200, description = "The configuration.", body = Config,
      headers(("ETag" = String, description = "Its version: the `seq` of its event, or 0."))),
 ))]
-pub async fn get_config(
-    State(service): ServiceState,
-    Query(rewind): Query<Rewind>,
-) -> Reply<impl IntoResponse> {
-    let cluster = &service.moment(rewind.at).await?.cluster;
-    Ok(versioned(cluster, cluster.config.clone()))
+pub async fn get_config(reads: Reads, Query(rewind): Query<Rewind>) -> Reply<Response> {
+    reads
+        .state(rewind.at, async |_, Moment { cluster, .. }| {
+            Ok(versioned(&cluster, cluster.config.clone()))
+        })
+        .await
 }
 
 /// Replace the configuration

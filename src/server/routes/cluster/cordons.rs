@@ -3,6 +3,7 @@
 use axum::Json;
 use axum::extract::State;
 use axum::http::StatusCode;
+use axum::response::Response;
 
 use crate::api::{CordonView, List};
 use crate::cluster::command::Command;
@@ -11,7 +12,9 @@ use crate::server::auth::Caller;
 use crate::server::http::error::Reply;
 use crate::server::http::extract::{Body, Id, Query, Rewind, ServiceState};
 use crate::server::http::paging::{NoFilter, Paging};
+use crate::server::http::reads::Reads;
 use crate::server::routes::tag;
+use crate::service::Moment;
 
 /// Cordon or drain a node
 ///
@@ -65,12 +68,17 @@ pub async fn remove_cordon(
     (status = 200, description = "A page of cordons.", body = List<CordonView>),
 ))]
 pub async fn list_cordons(
-    State(service): ServiceState,
+    reads: Reads,
     paging: Paging,
     Query(rewind): Query<Rewind>,
-) -> Reply<Json<List<CordonView>>> {
-    let cluster = service.moment(rewind.at).await?.cluster;
-    let cordons =
-        cluster.cordons.keys().filter_map(|node| Some((node, CordonView::of(&cluster, node)?)));
-    Ok(Json(paging.by_name(cordons)?))
+) -> Reply<Response> {
+    reads
+        .state(rewind.at, async move |_, Moment { cluster, .. }| {
+            let List { items, next } =
+                paging.by_name(cluster.cordons.keys().map(|node| (node, node)))?;
+            let items =
+                items.into_iter().filter_map(|node| CordonView::of(&cluster, node)).collect();
+            Ok(Json(List { items, next }))
+        })
+        .await
 }

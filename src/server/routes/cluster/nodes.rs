@@ -3,6 +3,7 @@
 use axum::Json;
 use axum::extract::State;
 use axum::http::StatusCode;
+use axum::response::Response;
 
 use crate::api::{List, NodeView};
 use crate::cluster::command::{Command, Heartbeat, Orders};
@@ -12,6 +13,7 @@ use crate::server::http::error::Reply;
 use crate::server::http::extract::{Id, JsonBody, Query, Rewind, ServiceState};
 use crate::server::http::ownership::OwnNode;
 use crate::server::http::paging::Paging;
+use crate::server::http::reads::Reads;
 use crate::server::routes::tag;
 use crate::service::{Moment, Service};
 
@@ -48,16 +50,18 @@ fn view(service: &Service, Moment { cluster, now, is_past }: &Moment, node: Node
     (status = 200, description = "A page of nodes.", body = List<NodeView>),
 ))]
 pub async fn list_nodes(
-    State(service): ServiceState,
+    reads: Reads,
     paging: Paging,
     Query(rewind): Query<Rewind>,
-) -> Reply<Json<List<NodeView>>> {
+) -> Reply<Response> {
     let window = paging.window()?;
-    let handle = service.clone();
-    let moment = service.moment(rewind.at).await?;
-    let page =
-        move || window.of(&moment.cluster.index.nodes).map(|&node| view(&handle, &moment, node));
-    Ok(Json(service.compute(page).await?.into()))
+    reads
+        .state(rewind.at, async move |service, moment| {
+            let nodes = window.beyond(&moment.cluster.index.nodes);
+            let views = nodes.map(|(seq, &node)| (seq, view(&service, &moment, node)));
+            Ok(Json(List::by_size(window, views)))
+        })
+        .await
 }
 
 /// Read a node
@@ -67,14 +71,13 @@ pub async fn list_nodes(
     (status = 200, description = "The node.", body = NodeView),
     (status = 404, description = "No such node is live."),
 ))]
-pub async fn get_node(
-    State(service): ServiceState,
-    Id(id): Id,
-    Query(rewind): Query<Rewind>,
-) -> Reply<Json<NodeView>> {
-    let moment = service.moment(rewind.at).await?;
-    let node = moment.cluster.node_key(&id).ok_or_else(|| Refusal::unknown("node", &id))?;
-    Ok(Json(view(&service, &moment, node)))
+pub async fn get_node(reads: Reads, Id(id): Id, Query(rewind): Query<Rewind>) -> Reply<Response> {
+    reads
+        .state(rewind.at, async move |service, moment| {
+            let node = moment.cluster.node_key(&id).ok_or_else(|| Refusal::unknown("node", &id))?;
+            Ok(Json(view(&service, &moment, node)))
+        })
+        .await
 }
 
 /// Give a node up

@@ -1,12 +1,13 @@
 //! Listing the queues with their usage and shares.
 
 use axum::Json;
-use axum::extract::State;
+use axum::response::Response;
 
 use crate::api::{List, QueueView};
 use crate::server::http::error::Reply;
-use crate::server::http::extract::{Query, Rewind, ServiceState};
+use crate::server::http::extract::{Query, Rewind};
 use crate::server::http::paging::Paging;
+use crate::server::http::reads::Reads;
 use crate::server::routes::tag;
 use crate::service::Moment;
 
@@ -18,13 +19,15 @@ use crate::service::Moment;
     (status = 200, description = "A page of queues.", body = List<QueueView>),
 ))]
 pub async fn list_queues(
-    State(service): ServiceState,
+    reads: Reads,
     paging: Paging,
     Query(rewind): Query<Rewind>,
-) -> Reply<Json<List<QueueView>>> {
-    let Moment { cluster, now, .. } = service.moment(rewind.at).await?;
-    let queues = cluster.index.queues.iter().map(|(name, key)| (name, *key));
-    let List { items: keys, next } = paging.by_name(queues)?;
-    let items = service.compute(move || QueueView::list(&cluster, keys, now)).await?;
-    Ok(Json(List { items, next }))
+) -> Reply<Response> {
+    reads
+        .state(rewind.at, async move |_, Moment { cluster, now, .. }| {
+            let queues = cluster.index.queues.iter().map(|(name, key)| (name, *key));
+            let List { items: keys, next } = paging.by_name(queues)?;
+            Ok(Json(List { items: QueueView::list(&cluster, keys, now), next }))
+        })
+        .await
 }

@@ -3,9 +3,8 @@
 use std::sync::atomic::AtomicU64;
 use std::time::Duration;
 
-use axum::extract::State;
 use axum::http::header;
-use axum::response::IntoResponse;
+use axum::response::Response;
 use prometheus_client::encoding::text;
 use prometheus_client::metrics::family::Family;
 use prometheus_client::metrics::gauge::{ConstGauge, Gauge};
@@ -14,7 +13,7 @@ use prometheus_client::registry::Registry;
 use crate::api::{MirrorStatus, QueueView};
 use crate::cluster::{Cluster, Portion, Seq, Time, Totals};
 use crate::server::http::error::Reply;
-use crate::server::http::extract::ServiceState;
+use crate::server::http::reads::Reads;
 use crate::server::routes::tag;
 use crate::service::{InstanceRole, Service};
 
@@ -28,17 +27,21 @@ const DATABASE_TIMEOUT: Duration = Duration::from_secs(2);
 #[utoipa::path(get, path = "/metrics", tag = tag::OPERATE, responses(
     (status = 200, description = "The metrics.", body = String, content_type = "application/openmetrics-text"),
 ))]
-pub async fn metrics(State(service): ServiceState) -> Reply<impl IntoResponse> {
+pub async fn metrics(reads: Reads) -> Reply<Response> {
     // The log is read before the state, so that a commit in between does not look like lag.
-    let last_seq = last_seq(&service).await;
-    let cluster = service.cluster()?;
-    let mut scrape = Scrape::default();
-    service.metrics.register(&mut scrape.0);
-    scrape.instance(service.role(), last_seq, &cluster);
-    service.mirror_status().iter().for_each(|status| scrape.mirror(status));
-    let now = service.now(&cluster);
-    let body = service.compute(move || scrape.queues(&cluster, now).encode()).await?;
-    Ok(([(header::CONTENT_TYPE, OPEN_METRICS)], body))
+    let last_seq = last_seq(&reads.service).await;
+    let place = reads.service.lanes.metrics.admit(&reads.reader)?;
+    reads
+        .answer(place, async move |service| {
+            let cluster = service.cluster()?;
+            let mut scrape = Scrape::default();
+            service.metrics.register(&mut scrape.0);
+            scrape.instance(service.role(), last_seq, &cluster);
+            service.mirror_status().iter().for_each(|status| scrape.mirror(status));
+            let body = scrape.queues(&cluster, service.now(&cluster)).encode();
+            Ok(([(header::CONTENT_TYPE, OPEN_METRICS)], body))
+        })
+        .await
 }
 
 /// The `seq` of the log's last event, or `None` if the database does not answer.

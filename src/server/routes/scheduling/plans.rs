@@ -11,6 +11,7 @@ use crate::server::http::error::Reply;
 use crate::server::http::extract::{Body, Id, Query, ServiceState};
 use crate::server::http::guard::{ADMINS, require};
 use crate::server::http::paging::{NoFilter, Paging};
+use crate::server::http::reads::Reads;
 use crate::server::routes::tag;
 
 /// Adds to each preemption and advice the sentence that explains it.
@@ -32,7 +33,7 @@ pub fn with_sentences(mut plan: Plan) -> Plan {
     (status = 409, description = "What a dry run supposes contradicts the state."),
 ))]
 pub async fn make_plan(
-    State(service): ServiceState,
+    Reads { service, reader }: Reads,
     caller: Caller,
     _: Query<NoFilter>,
     body: Body,
@@ -40,7 +41,9 @@ pub async fn make_plan(
     let options = if body.bytes.is_empty() { PlanOrder::default() } else { body.json()? };
     let PlanOrder { dry_run, at, config, requests, advance } = options;
     let (plan, shares) = if dry_run {
-        service.dry_run(at, DryRunInput { config, requests, advance, silent: Vec::new() }).await?
+        let input = DryRunInput { config, requests, advance, silent: Vec::new() };
+        let place = service.lanes.history.admit(&reader)?;
+        place.run(async move || service.dry_run(at, input).await).await??
     } else if at.is_some() || config.is_some() || advance.is_some() || !requests.is_empty() {
         return Err(Refusal::invalid(
             "dry_run",

@@ -1,14 +1,16 @@
 //! Listing the nodes that are reserved for starved requests.
 
 use axum::Json;
-use axum::extract::State;
+use axum::response::Response;
 
 use crate::api::{List, ReservationView};
 use crate::server::auth::Caller;
 use crate::server::http::error::Reply;
-use crate::server::http::extract::{Query, Rewind, ServiceState};
+use crate::server::http::extract::{Query, Rewind};
 use crate::server::http::paging::Paging;
+use crate::server::http::reads::Reads;
 use crate::server::routes::tag;
+use crate::service::Moment;
 
 /// List the reservations that stand
 ///
@@ -18,12 +20,16 @@ use crate::server::routes::tag;
     (status = 200, description = "A page of reservations.", body = List<ReservationView>),
 ))]
 pub async fn list_reservations(
-    State(service): ServiceState,
+    reads: Reads,
     Caller { scope, .. }: Caller,
     paging: Paging,
     Query(rewind): Query<Rewind>,
-) -> Reply<Json<List<ReservationView>>> {
-    let cluster = service.moment(rewind.at).await?.cluster;
-    let page = paging.window()?.of(&cluster.reservations);
-    Ok(Json(page.map(|it| ReservationView::new(&cluster, it).seen_from(&scope)).into()))
+) -> Reply<Response> {
+    let window = paging.window()?;
+    reads
+        .state(rewind.at, async move |_, Moment { cluster, .. }| {
+            let view = |it| ReservationView::new(&cluster, it).seen_from(&scope);
+            Ok(Json(List::from(window.of(&cluster.reservations).map(view))))
+        })
+        .await
 }

@@ -5,21 +5,31 @@ use std::collections::BTreeMap;
 use axum::Json;
 use axum::extract::State;
 use axum::http::StatusCode;
-use serde::Deserialize;
+use axum::response::{IntoResponse, Response};
+use serde::{Deserialize, Serialize};
 use utoipa::IntoParams;
 use uuid::Uuid;
 
 use crate::api::{AppView, At, Explanations, List, Scope, Submission};
 use crate::cluster::command::Command;
-use crate::cluster::{App, AppForm, AppSpec, Cluster, Name, Refusal, RequestSpec};
+use crate::cluster::{App, AppForm, AppKey, AppSpec, Cluster, Name, Refusal, RequestSpec};
 use crate::explain::sentence::WITHHELD;
 use crate::server::auth::Caller;
 use crate::server::http::error::Reply;
 use crate::server::http::extract::{Id, JsonBody, Query, Rewind, ServiceState};
 use crate::server::http::ownership::{OwnApp, is_visible, require_queue};
 use crate::server::http::paging::Paging;
+use crate::server::http::reads::Reads;
 use crate::server::routes::tag;
 use crate::service::{Moment, Procedure, Service, ServiceError};
+
+/// An app with no more requests and containers than this is answered without waiting in a lane.
+const FEW_ROWS: usize = 64;
+
+pub fn is_large(cluster: &Cluster, app: AppKey) -> bool {
+    let app = &cluster.apps[app];
+    app.requests.len() + app.containers.len() > FEW_ROWS
+}
 
 pub async fn find(service: &Service, cluster: &Cluster, id: &Name) -> Reply<AppView> {
     if let Some(app) = cluster.app_key(id) {
@@ -28,6 +38,30 @@ pub async fn find(service: &Service, cluster: &Cluster, id: &Name) -> Reply<AppV
     // An app that is not in a state has either finished or was registered after it.
     let finished = service.store.finished_app_as_of(id, cluster.seq).await?;
     Ok(finished.ok_or_else(|| Refusal::unknown("app", id))?.into())
+}
+
+/// Answers with what `show` makes of a live app. One that has finished has nothing to show.
+pub async fn read_live<T: Serialize + Default>(
+    reads: &Reads,
+    id: Name,
+    at: Option<At>,
+    show: impl FnOnce(Moment, AppKey) -> T + Send + 'static,
+) -> Reply<Response> {
+    // The present is looked up here, so that a database that hangs does not hold up the lane.
+    if at.is_none() {
+        let cluster = reads.service.cluster()?;
+        if cluster.app_key(&id).is_none() {
+            return find(&reads.service, &cluster, &id)
+                .await
+                .map(|_| Json(T::default()).into_response());
+        }
+    }
+    reads
+        .state(at, async move |service, moment| match moment.cluster.app_key(&id) {
+            Some(app) => Ok(Json(show(moment, app))),
+            None => find(&service, &moment.cluster, &id).await.map(|_| Json(T::default())),
+        })
+        .await
 }
 
 /// Chooses an app's queue, without revealing the queue of another tenant's app that has this id. A
@@ -47,12 +81,13 @@ fn map_to_visible_queue(
 /// since the rules and the queues may change while the call waits. If another tenant has the id, or
 /// gets it first, the writer refuses, because an app cannot change its queue.
 async fn register(
-    service: &Service,
+    reads: &Reads,
     caller: &Caller,
     id: &Name,
     form: AppForm,
     requests: Option<BTreeMap<Name, RequestSpec>>,
-) -> Reply<Json<AppView>> {
+) -> Reply<Response> {
+    let service = &reads.service;
     service.check_is_leader()?;
     if &**id == WITHHELD {
         let why = format!("{id} stands for another tenant's app, and cannot be an id");
@@ -78,7 +113,10 @@ async fn register(
         require_queue(caller, queue_field, &Name::known(queue))?;
     }
     match outcome {
-        Ok(cluster) => find(service, &cluster, id).await.map(Json),
+        Ok(cluster) => match cluster.app_key(id).filter(|&app| is_large(&cluster, app)) {
+            Some(app) => reads.written(move || Json(AppView::live(&cluster, app))).await,
+            None => Ok(Json(find(service, &cluster, id).await?).into_response()),
+        },
         Err(ServiceError::Refused(Refusal::Conflict { .. }))
             if !is_visible(service, &caller.scope, id).await? =>
         {
@@ -105,35 +143,40 @@ pub struct AppFilter {
 /// List the apps
 ///
 /// The unfinished apps, in the order in which they were registered. A client sees those under its
-/// queues.
+/// queues. Large apps are cut as when one is read.
 #[utoipa::path(get, path = "/v1/apps", tag = tag::STATE, params(AppFilter, Paging), responses(
     (status = 200, description = "A page of apps.", body = List<AppView>),
 ))]
 pub async fn list_apps(
-    State(service): ServiceState,
+    reads: Reads,
     Caller { scope, .. }: Caller,
     paging: Paging,
     Query(filter): Query<AppFilter>,
-) -> Reply<Json<List<AppView>>> {
+) -> Reply<Response> {
     let window = paging.window()?;
     if filter.finished == Some(true) {
         if filter.at.is_some() {
             return Err(Refusal::invalid("at", "cannot be used with finished=true").into());
         }
-        let page = match scope.queues() {
-            None => service.store.finished_apps(window).await?,
-            Some(own) => service.store.finished_apps_under(own, window).await?,
-        };
-        return Ok(Json(page.map(AppView::from).into()));
+        let page = reads.search(async move |service| {
+            let page = match scope.queues() {
+                None => service.store.finished_apps(window).await?,
+                Some(own) => service.store.finished_apps_under(own, window).await?,
+            };
+            Ok(Json(List::from(page.map(AppView::from))))
+        });
+        return page.await;
     }
-    let cluster = service.moment(filter.at).await?.cluster;
-    let page = move || {
-        let is_listed = |app: &App| app.finished.is_none() && scope.covers(&app.spec.queue);
-        let unfinished =
-            window.beyond(&cluster.index.apps).filter(|(_, app)| is_listed(&cluster.apps[**app]));
-        window.page(unfinished).map(|&app| AppView::live(&cluster, app))
-    };
-    Ok(Json(service.compute(page).await?.into()))
+    reads
+        .state(filter.at, async move |_, Moment { cluster, .. }| {
+            let is_listed = |app: &App| app.finished.is_none() && scope.covers(&app.spec.queue);
+            let unfinished = window
+                .beyond(&cluster.index.apps)
+                .filter(|(_, app)| is_listed(&cluster.apps[**app]));
+            let views = unfinished.map(|(seq, &app)| (seq, AppView::live(&cluster, app)));
+            Ok(Json(List::by_size(window, views)))
+        })
+        .await
 }
 
 /// Register an app and its requests in one call
@@ -145,12 +188,12 @@ pub async fn list_apps(
     (status = 409, description = "The id is that of a finished app, or of one that differs."),
 ))]
 pub async fn submit_app(
-    State(service): ServiceState,
+    reads: Reads,
     caller: Caller,
     JsonBody(submission): JsonBody<Submission>,
-) -> Reply<Json<AppView>> {
+) -> Reply<Response> {
     let id = submission.id.unwrap_or_else(|| Uuid::new_v4().into());
-    register(&service, &caller, &id, submission.app, Some(submission.requests)).await
+    register(&reads, &caller, &id, submission.app, Some(submission.requests)).await
 }
 
 /// Register an app
@@ -166,27 +209,37 @@ pub async fn submit_app(
     ),
 )]
 pub async fn put_app(
-    State(service): ServiceState,
+    reads: Reads,
     caller: Caller,
     Id(id): Id,
     JsonBody(form): JsonBody<AppForm>,
-) -> Reply<Json<AppView>> {
-    register(&service, &caller, &id, form, None).await
+) -> Reply<Response> {
+    register(&reads, &caller, &id, form, None).await
 }
 
 /// Read an app
 ///
-/// Its usage against its share, its requests, and its live containers with any warning.
+/// Its usage against its share, its requests, and its live containers with any warning. If either
+/// list is over 1 MiB it is cut, and `omitted` counts the rest.
 #[utoipa::path(get, path = "/v1/apps/{app}", tag = tag::STATE, params(("app" = String, Path), Rewind), responses(
     (status = 200, description = "The app, finished or not.", body = AppView),
     (status = 404, description = "No such app was ever registered."),
 ))]
 pub async fn get_app(
-    State(service): ServiceState,
+    reads: Reads,
     OwnApp(id): OwnApp,
     Query(rewind): Query<Rewind>,
-) -> Reply<Json<AppView>> {
-    find(&service, &service.moment(rewind.at).await?.cluster, &id).await.map(Json)
+) -> Reply<Response> {
+    let cluster = reads.service.cluster()?;
+    if rewind.at.is_none() && !cluster.app_key(&id).is_some_and(|app| is_large(&cluster, app)) {
+        return Ok(Json(find(&reads.service, &cluster, &id).await?).into_response());
+    }
+    drop(cluster);
+    reads
+        .state(rewind.at, async move |service, moment| {
+            find(&service, &moment.cluster, &id).await.map(Json)
+        })
+        .await
 }
 
 /// Finish an app
@@ -207,20 +260,19 @@ pub async fn finish_app(
 
 /// Ask why an app waits
 ///
-/// Answers for the state as it is now, with the numbers and with what would change the answer.
-#[utoipa::path(get, path = "/v1/apps/{app}/explain", tag = tag::SCHEDULE, params(("app" = String, Path), Rewind), responses(
+/// Answers for the state as it is now, with the numbers and with what would change the answer. A
+/// page has 1,000 requests unless `limit` is less, and if there are more, their `total` and `next`.
+#[utoipa::path(get, path = "/v1/apps/{app}/explain", tag = tag::SCHEDULE, params(("app" = String, Path), Rewind, Paging), responses(
     (status = 200, description = "Why each request waits.", body = Explanations),
     (status = 404, description = "No such app was ever registered."),
 ))]
 pub async fn explain_app(
-    State(service): ServiceState,
+    reads: Reads,
     OwnApp(id): OwnApp,
+    paging: Paging,
     Query(rewind): Query<Rewind>,
-) -> Reply<Json<Explanations>> {
-    let Moment { cluster, now, .. } = service.moment(rewind.at).await?;
-    let requests = match cluster.app_key(&id) {
-        Some(app) => service.compute(move || crate::explain::explain(&cluster, now, app)).await?,
-        None => find(&service, &cluster, &id).await.map(|_| Vec::new())?,
-    };
-    Ok(Json(Explanations { requests }))
+) -> Reply<Response> {
+    let window = paging.largest_by_default().window()?;
+    let page = move |it: Moment, app| Explanations::page(&it.cluster, it.now, app, window);
+    read_live(&reads, id, rewind.at, page).await
 }

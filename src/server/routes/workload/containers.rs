@@ -3,17 +3,20 @@
 use axum::Json;
 use axum::extract::State;
 use axum::http::StatusCode;
+use axum::response::Response;
 
+use super::apps::read_live;
 use crate::api::{ContainerView, List, Scope};
 use crate::cluster::command::Command;
-use crate::cluster::{Name, Refusal};
+use crate::cluster::{AppKey, Name, Refusal};
 use crate::server::auth::Caller;
 use crate::server::http::error::Reply;
-use crate::server::http::extract::{Id, Query, ServiceState};
+use crate::server::http::extract::{Id, Query, Rewind, ServiceState};
 use crate::server::http::ownership::OwnApp;
 use crate::server::http::paging::{NoFilter, Paging};
+use crate::server::http::reads::Reads;
 use crate::server::routes::tag;
-use crate::service::Service;
+use crate::service::{Moment, Service};
 
 /// Answers 404 for another tenant's container, so that a client cannot tell that it exists.
 async fn find(service: &Service, scope: &Scope, id: &Name) -> Reply<ContainerView> {
@@ -59,6 +62,29 @@ pub async fn release_container(
     Ok(StatusCode::NO_CONTENT)
 }
 
+/// List an app's live containers
+///
+/// All of them, in the order in which they were placed or adopted. The app itself has only the first.
+#[utoipa::path(get, path = "/v1/apps/{app}/containers", tag = tag::STATE, params(("app" = String, Path), Rewind, Paging), responses(
+    (status = 200, description = "A page of containers.", body = List<ContainerView>),
+    (status = 404, description = "No such app was ever registered."),
+))]
+pub async fn list_containers(
+    reads: Reads,
+    OwnApp(id): OwnApp,
+    paging: Paging,
+    Query(rewind): Query<Rewind>,
+) -> Reply<Response> {
+    let window = paging.window()?;
+    let page = move |Moment { cluster, .. }, app: AppKey| {
+        let view = |(seq, &node)| {
+            (seq, ContainerView::live(&cluster, node, cluster.container_at(node, seq)))
+        };
+        List::by_size(window, window.beyond(&cluster.apps[app].containers).map(view))
+    };
+    read_live(&reads, id, rewind.at, page).await
+}
+
 /// List an app's ended containers
 ///
 /// Each with its cause and exit code, in the order in which they were placed or adopted.
@@ -67,11 +93,16 @@ pub async fn release_container(
     (status = 404, description = "The caller is a client, and has no such app."),
 ))]
 pub async fn list_ended_containers(
-    State(service): ServiceState,
+    reads: Reads,
     OwnApp(app): OwnApp,
     paging: Paging,
     _: Query<NoFilter>,
-) -> Reply<Json<List<ContainerView>>> {
-    let page = service.store.ended_containers(&app, paging.window()?).await?;
-    Ok(Json(page.map(ContainerView::from).into()))
+) -> Reply<Response> {
+    let window = paging.window()?;
+    reads
+        .search(async move |service| {
+            let page = service.store.ended_containers(&app, window).await?;
+            Ok(Json(List::from(page.map(ContainerView::from))))
+        })
+        .await
 }

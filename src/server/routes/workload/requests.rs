@@ -1,17 +1,22 @@
-//! Making and withdrawing an app's requests for containers.
+//! Making, listing and withdrawing an app's requests for containers.
 
 use axum::Json;
 use axum::extract::State;
 use axum::http::StatusCode;
+use axum::response::Response;
 
-use crate::api::RequestView;
+use super::apps::read_live;
+use crate::api::{List, RequestView};
 use crate::cluster::RequestSpec;
 use crate::cluster::command::Command;
 use crate::server::auth::Caller;
 use crate::server::http::error::Reply;
-use crate::server::http::extract::{Id, JsonBody, ServiceState};
+use crate::server::http::extract::{Id, JsonBody, Query, Rewind, ServiceState};
 use crate::server::http::ownership::OwnApp;
+use crate::server::http::paging::Paging;
+use crate::server::http::reads::Reads;
 use crate::server::routes::tag;
+use crate::service::Moment;
 
 /// Ask for containers
 ///
@@ -38,6 +43,31 @@ pub async fn put_request(
     let cluster = service.execute(&caller.actor, command).await?;
     let request = cluster.request_key(&app, &request).ok_or(StatusCode::NO_CONTENT);
     Ok(request.map(|request| Json((&cluster.requests[request]).into())))
+}
+
+/// List an app's requests
+///
+/// All of them, oldest first. The app itself has only the first. A finished app has none.
+#[utoipa::path(get, path = "/v1/apps/{app}/requests", tag = tag::STATE, params(("app" = String, Path), Rewind, Paging), responses(
+    (status = 200, description = "A page of requests.", body = List<RequestView>),
+    (status = 404, description = "No such app was ever registered."),
+))]
+pub async fn list_requests(
+    reads: Reads,
+    OwnApp(id): OwnApp,
+    paging: Paging,
+    Query(rewind): Query<Rewind>,
+) -> Reply<Response> {
+    let window = paging.window()?;
+    let page = move |Moment { cluster, .. }, app| {
+        let mut requests = RequestView::oldest_first(&cluster, app);
+        requests.retain(|request| window.is_beyond(request.seq));
+        if window.descending {
+            requests.reverse();
+        }
+        List::by_size(window, requests.into_iter().map(|it| (it.seq, RequestView::from(it))))
+    };
+    read_live(&reads, id, rewind.at, page).await
 }
 
 /// Withdraw a request

@@ -1,16 +1,18 @@
 //! Asking for containers with the `ResourceRequest` rows that a YARN application master sends.
 
 use axum::Json;
-use axum::extract::State;
+use axum::response::{IntoResponse, Response};
 use serde::{Deserialize, Serialize};
 use utoipa::ToSchema;
 
-use crate::api::RequestView;
+use super::apps::is_large;
+use crate::api::{RequestView, first_that_fit};
 use crate::cluster::{Cluster, Name};
 use crate::server::auth::Caller;
 use crate::server::http::error::Reply;
-use crate::server::http::extract::{Body, ServiceState};
+use crate::server::http::extract::Body;
 use crate::server::http::ownership::OwnApp;
+use crate::server::http::reads::Reads;
 use crate::server::routes::tag;
 use crate::service::Procedure;
 use crate::support::input;
@@ -28,11 +30,17 @@ pub struct ResourceRequests {
 pub struct Outstanding {
     /// The requests that stand for the rows.
     requests: Vec<RequestView>,
+    /// How many there are. It is there only if the list was cut, which it is at 1 MiB.
+    /// `GET /v1/apps/{app}/requests` has all of them.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    total: Option<usize>,
 }
 
 impl Outstanding {
     pub fn of(cluster: &Cluster, app: &Name) -> Self {
-        Self { requests: rows::active_requests(cluster, app).map(RequestView::from).collect() }
+        let requests = first_that_fit(rows::active_requests(cluster, app).map(RequestView::from));
+        let total = rows::active_requests(cluster, app).count();
+        Self { total: (total > requests.len()).then_some(total), requests }
     }
 }
 
@@ -53,11 +61,11 @@ impl Outstanding {
     ),
 )]
 pub async fn put_resource_requests(
-    State(service): ServiceState,
+    reads: Reads,
     caller: Caller,
     OwnApp(app): OwnApp,
     mut body: Body,
-) -> Reply<Json<Outstanding>> {
+) -> Reply<Response> {
     let text = input::text(&body.bytes)?;
     if text.trim_start().starts_with('[') {
         body.bytes = format!(r#"{{"resourceRequests":{text}}}"#).into();
@@ -67,6 +75,8 @@ pub async fn put_resource_requests(
     let replace = Procedure::new(vec![app.clone()], move |tx, finished| {
         rows::replace(tx, &id, &table, finished)
     });
-    let cluster = service.perform(&caller.actor, replace).await?;
-    Ok(Json(Outstanding::of(&cluster, &app)))
+    let cluster = reads.service.perform(&caller.actor, replace).await?;
+    let is_large = cluster.app_key(&app).is_some_and(|app| is_large(&cluster, app));
+    let reply = move || Json(Outstanding::of(&cluster, &app));
+    if is_large { reads.written(reply).await } else { Ok(reply().into_response()) }
 }
