@@ -45,9 +45,13 @@ impl Connection {
         Ok(Self { stream, reply: Vec::with_capacity(1_024) })
     }
 
-    /// The body of the reply. Any status but 200 is an error.
+    pub async fn send(&mut self, request: &[u8]) -> Result<()> {
+        Ok(self.stream.write_all(request).await?)
+    }
+
+    /// The body of the reply. Any status but 200 and 204 is an error.
     pub async fn call(&mut self, request: &[u8]) -> Result<&[u8]> {
-        self.stream.write_all(request).await?;
+        self.send(request).await?;
         self.reply.clear();
         let body = loop {
             self.read_more().await?;
@@ -55,6 +59,9 @@ impl Connection {
                 break end + 4;
             }
         };
+        if self.reply.starts_with(b"HTTP/1.1 204") {
+            return Ok(&[]);
+        }
         let mut head = str::from_utf8(&self.reply[..body])?.lines();
         let length = head.find_map(|line| line.strip_prefix("content-length: "));
         let end = body + length.context("the reply has no length")?.parse::<usize>()?;

@@ -9,6 +9,7 @@ mod node;
 mod process;
 mod rates;
 mod restart;
+mod stall;
 
 #[allow(dead_code)]
 #[path = "../../tests/program/support/external/postgres.rs"]
@@ -37,6 +38,8 @@ struct Args {
     /// For how long the large cluster is measured
     #[arg(long, default_value_t = 60)]
     seconds: u32,
+    #[command(flatten)]
+    stall: stall::Options,
     /// Be the bare route
     #[arg(long, hide = true)]
     bare: bool,
@@ -51,6 +54,7 @@ enum Part {
     Writes,
     Cluster,
     Restart,
+    Stall,
 }
 
 fn main() -> Result<()> {
@@ -66,11 +70,13 @@ fn main() -> Result<()> {
 
 /// Runs on one thread, since the load shares the cores with what it measures.
 #[tokio::main(flavor = "current_thread")]
-async fn measure(Args { parts, program, seconds, .. }: &Args) -> Result<()> {
+async fn measure(Args { parts, program, seconds, stall, .. }: &Args) -> Result<()> {
     let wants = |part| parts.is_empty() || parts.contains(&part);
     let folder = tempfile::tempdir()?;
     let serve = |database: &str| Process::service(program, database, &[]);
-    println!("| Work | Evenhand | Ceiling | Ratio |\n|---|---|---|---|");
+    if parts[..] != [Part::Stall] {
+        println!("| Work | Evenhand | Ceiling | Ratio |\n|---|---|---|---|");
+    }
 
     if wants(Part::Heartbeats) {
         rates::heartbeats(&serve(&sqlite(folder.path(), "heartbeats"))?).await?;
@@ -95,6 +101,9 @@ async fn measure(Args { parts, program, seconds, .. }: &Args) -> Result<()> {
         if wants(Part::Restart) {
             restart::measure(program, &database).await?;
         }
+    }
+    if wants(Part::Stall) {
+        stall::measure(program, stall).await?;
     }
     Ok(())
 }
