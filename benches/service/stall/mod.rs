@@ -40,12 +40,12 @@ pub async fn measure(program: &Path, Options { loads, shrink }: &Options) -> Res
         let service = Process::service(program, &sqlite(folder.path(), "stall"), &[])?;
         let cluster = Cluster::fill(service, load.occupants(), usize::from(*shrink)).await?;
         let service = &cluster.service;
-        let idle = quantile(small_writes(service, IDLE, async { Ok(()) }).await?, 0.99);
+        let idle = quantile(small_writes(service, IDLE, async { Ok(()) }).await?.0, 0.99);
 
         let running = load.prepare(&cluster, LOADED).await?;
         let before = service.logged().await?;
-        let delays = small_writes(service, LOADED, running).await?;
-        let events = service.logged().await? - before - delays.len() as u64;
+        let (delays, writes) = small_writes(service, LOADED, running).await?;
+        let events = service.logged().await? - before - writes;
         let [p99, longest] = [0.99, 1.0].map(|fraction| quantile(delays.clone(), fraction));
         println!(
             "| `{}` | {idle:.1?} | {p99:.1?} | {:.1} | {longest:.1?} | {events} | {} | {} MB |",
@@ -58,31 +58,39 @@ pub async fn measure(program: &Path, Options { loads, shrink }: &Options) -> Res
     Ok(())
 }
 
-/// Keeps changing the weight of an idle app for `length`, beside `load`. The delay of a write that
-/// is sent late counts from when it was due, so a stall counts against every write that it holds up.
+/// Keeps changing the weight of an idle app for `length`, beside `load`. Returns the delays, and how
+/// many writes were sent.
+///
+/// The writes that fall due during a stall are sent as one, and the delay of each counts from when
+/// it was due. So a stall counts against every write that it holds up.
 async fn small_writes(
     service: &Process,
     length: Duration,
     load: impl Future<Output = Result<()>>,
-) -> Result<Vec<Duration>> {
+) -> Result<(Vec<Duration>, u64)> {
     let write = |weight| {
         request("PUT /v1/apps/small", &json!({"queue": "root.small", "weight": weight}).to_string())
     };
     let mut connection = Connection::open(service.address).await?;
     connection.call(&write(1)).await?;
     let writing = async {
-        let start = Instant::now();
-        let mut delays = Vec::new();
-        for number in 0..length.div_duration_f64(PERIOD) as u32 {
-            let mut due = start + PERIOD * number;
+        let mut due = Instant::now();
+        let end = due + length;
+        let (mut delays, mut writes) = (Vec::new(), 0);
+        while due < end {
             if Instant::now() < due {
                 sleep_until(due).await;
                 due = Instant::now();
             }
-            connection.call(&write(2 + number)).await?;
-            delays.push(due.elapsed());
+            let sent = Instant::now();
+            writes += 1;
+            connection.call(&write(1 + writes)).await?;
+            while due <= sent.min(end) {
+                delays.push(due.elapsed());
+                due += PERIOD;
+            }
         }
-        Ok(delays)
+        Ok((delays, writes))
     };
     Ok(tokio::try_join!(writing, load)?.0)
 }
