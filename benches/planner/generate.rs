@@ -7,7 +7,7 @@ use serde_json::{Map, Value, json};
 
 const LEAVES_PER_PARENT: usize = 10;
 const ASK_SIZES: usize = 20;
-const NOW: Time = Time::from_millis(1_767_225_600_000);
+pub const NOW: Time = Time::from_millis(1_767_225_600_000);
 
 /// Each holds the body of the API call that does the same.
 #[derive(Serialize)]
@@ -20,6 +20,11 @@ pub enum Step {
 }
 
 impl Step {
+    pub fn follow(self, cluster: &mut Cluster, now: Time) {
+        let mut tx = Transaction::new(cluster, now);
+        tx.execute(self.command(), &Finished::new()).expect("the command is valid");
+    }
+
     fn command(self) -> Command {
         match self {
             Self::Configure { config } => {
@@ -48,11 +53,15 @@ pub enum Layout {
     Scattered,
     /// Like `Apart`, with 200 containers on a node, four resources, and no two asks alike.
     Dense,
+    /// Like `Apart`, with one size of ask.
+    Equal,
+    /// Like `Equal`, but no two asks are alike. They have the same mean, and come in no order.
+    Different,
 }
 
 pub struct Recipe {
     pub layout: Layout,
-    /// There is a leaf for every ten nodes, and there are two apps for every node.
+    /// There is a leaf for every ten nodes, and two apps for every node or for every ask.
     pub nodes: usize,
     /// How many apps ask, and for how many containers each.
     pub asks: (usize, usize),
@@ -61,10 +70,7 @@ pub struct Recipe {
 impl Recipe {
     pub fn cluster(&self) -> Cluster {
         let mut cluster = Cluster::new();
-        self.steps(|step| {
-            let mut tx = Transaction::new(&mut cluster, NOW);
-            tx.execute(step.command(), &Finished::new()).expect("the command is valid");
-        });
+        self.steps(|step| step.follow(&mut cluster, NOW));
         cluster
     }
 
@@ -72,7 +78,7 @@ impl Recipe {
     pub fn steps(&self, mut follow: impl FnMut(Step)) {
         let mut random = Rng::with_seed(7);
         let ((asking, count), is_empty) = (self.asks, self.layout == Layout::Empty);
-        let apps = if is_empty { asking } else { 2 * self.nodes };
+        let apps = if is_empty { asking } else { 2 * self.nodes.max(asking) };
         follow(Step::Configure { config: self.config() });
         for number in 0..apps {
             follow(Step::App { app: app(number), spec: json!({"queue": leaf(self.home(number))}) });
@@ -87,7 +93,9 @@ impl Recipe {
                 Layout::Empty => {
                     json!({"capacity": {"memory_mb": 192 * 1024, "vcores": 96}, "containers": []})
                 }
-                Layout::Apart | Layout::Mixed => full_node(50, &[&open], plain_size, &mut random),
+                Layout::Apart | Layout::Mixed | Layout::Equal | Layout::Different => {
+                    full_node(50, &[&open], plain_size, &mut random)
+                }
                 Layout::Scattered => full_node(50, &[&open, &protected], plain_size, &mut random),
                 Layout::Dense => full_node(200, &[&open], varied_size, &mut random),
             };
@@ -134,6 +142,10 @@ impl Recipe {
             Layout::Empty => plain_size(random),
             Layout::Apart | Layout::Mixed => graded(1),
             Layout::Scattered => graded(160),
+            Layout::Equal => vec![("memory_mb", 6_000), ("vcores", 2)],
+            Layout::Different => {
+                vec![("memory_mb", 1_000 + unit as u64 * 3_571 % 10_000), ("vcores", 2)]
+            }
             Layout::Dense => {
                 let times = random.u64(1..=8);
                 varied_size(random).into_iter().map(|(name, one)| (name, one * times)).collect()

@@ -3,6 +3,7 @@
 //! `cargo bench --bench planner [-- SCENARIO...]`, or `-- --write SCENARIO` for the steps that
 //! build its cluster. `docs/performance.md` has the figures and the method.
 
+mod backlog;
 mod generate;
 mod measure;
 
@@ -15,11 +16,13 @@ use serde_json::json;
 #[global_allocator]
 static ALLOCATOR: mimalloc::MiMalloc = mimalloc::MiMalloc;
 
-const SCENARIOS: [(&str, Recipe); 8] = [
+const SCENARIOS: [(&str, Recipe); 10] = [
     ("place", Recipe { layout: Layout::Empty, nodes: 5_000, asks: (1_000, 100) }),
     ("preempt", Recipe { layout: Layout::Apart, nodes: 5_000, asks: (1_000, 1) }),
     ("blocked", Recipe { layout: Layout::Scattered, nodes: 5_000, asks: (1_000, 1) }),
     ("dense", Recipe { layout: Layout::Dense, nodes: 1_000, asks: (1_000, 1) }),
+    ("equal", Recipe { layout: Layout::Equal, nodes: 1_000, asks: (10_000, 1) }),
+    ("different", Recipe { layout: Layout::Different, nodes: 1_000, asks: (10_000, 1) }),
     ("apart-small", Recipe { layout: Layout::Apart, nodes: 1_000, asks: (100, 1) }),
     ("apart-large", Recipe { layout: Layout::Apart, nodes: 10_000, asks: (1_000, 1) }),
     ("mixed-small", Recipe { layout: Layout::Mixed, nodes: 1_000, asks: (100, 1) }),
@@ -33,18 +36,21 @@ fn main() {
     // Cargo adds `--bench`.
     let arguments: Vec<_> = std::env::args().skip(1).filter(|it| it != "--bench").collect();
     match arguments.iter().map(String::as_str).collect::<Vec<_>>()[..] {
-        ["--write", name] => recipe(name).steps(|step| print(&step)),
-        [name] if name != GROWTH => print(&measure(name, &recipe(name).cluster())),
-        [] => run_each(&["place", "preempt", "blocked", "dense", GROWTH]),
+        ["--write", name] => named(SCENARIOS, name).steps(|step| print(&step)),
+        [name] if name.starts_with("backlog") => {
+            print(&backlog::compare(name, named(backlog::VARIETIES, name)))
+        }
+        [name] if name != GROWTH => print(&measure(name, &named(SCENARIOS, name).cluster())),
+        [] => run_each(&["place", "preempt", "blocked", "dense", "equal", "different", GROWTH]),
         ref names => run_each(names),
     }
 }
 
-fn recipe(name: &str) -> Recipe {
-    let found = SCENARIOS.into_iter().find(|(known, _)| *known == name);
-    found.map(|(_, recipe)| recipe).unwrap_or_else(|| {
-        let known = SCENARIOS.map(|(name, _)| name).join(", ");
-        eprintln!("there is no scenario {name:?}; choose among {known} and {GROWTH}");
+fn named<T, const N: usize>(choices: [(&str, T); N], name: &str) -> T {
+    let known: Vec<_> = choices.iter().map(|(name, _)| *name).collect();
+    let found = choices.into_iter().find(|(known, _)| *known == name);
+    found.map(|(_, choice)| choice).unwrap_or_else(|| {
+        eprintln!("there is no scenario {name:?}; choose among {}", known.join(", "));
         std::process::exit(2)
     })
 }

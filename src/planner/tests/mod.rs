@@ -1,5 +1,8 @@
 //! The planner against the checker's brute force, on random histories and on chosen cases.
 
+mod backlog;
+mod budget;
+mod classes;
 mod histories;
 mod search;
 pub mod support;

@@ -12,7 +12,7 @@ use utoipa::IntoParams;
 
 use crate::api::List;
 use crate::audit::report::{self, Export, GroupBy, HistoryItem, PreemptionPager, Report};
-use crate::cluster::Refusal;
+use crate::cluster::{Cluster, Name, Refusal};
 use crate::server::auth::Caller;
 use crate::server::http::error::{ApiError, Reply};
 use crate::server::http::extract::{Query, parse_query};
@@ -20,8 +20,8 @@ use crate::server::http::ownership::OwnApp;
 use crate::server::http::paging::{NoFilter, Paging};
 use crate::server::http::reads::Reads;
 use crate::server::routes::tag;
-use crate::service::{Place, ServiceError};
-use crate::store::PreemptionFilter;
+use crate::service::{Place, Service, ServiceError};
+use crate::store::{AppSpan, PreemptionFilter};
 
 /// Read an app's story
 ///
@@ -39,18 +39,30 @@ pub async fn get_history(
     _: Query<NoFilter>,
 ) -> Reply<Response> {
     let window = paging.window()?;
-    reads
-        .search(async move |service| {
-            let cluster = service.cluster()?;
-            if cluster.app_key(&app).is_none() && service.store.finished_app(&app).await?.is_none()
-            {
-                return Err(Refusal::unknown("app", app).into());
-            }
-            Ok(Json(List::from(
-                report::history(&service.store, &scope, &app, cluster.seq, window).await?,
-            )))
-        })
-        .await
+    let page = reads.search(async move |service| {
+        let cluster = service.cluster()?;
+        let span = span_of(&service, &cluster, app).await?;
+        let page = report::history(&service.store, &scope, &span, cluster.seq, window).await?;
+        Ok(Json(List::from(page)))
+    });
+    page.await
+}
+
+async fn span_of(service: &Service, cluster: &Cluster, app: Name) -> Reply<AppSpan> {
+    let store = &service.store;
+    let (queue, registered, finished_at) = match cluster.app_key(&app).map(|it| &cluster.apps[it]) {
+        Some(live) => (live.spec.queue.clone(), live.seq, live.finished.map(|(at, _)| at)),
+        None => {
+            let past = store.finished_app(&app).await?;
+            let past = past.ok_or_else(|| Refusal::unknown("app", &app))?;
+            (past.spec.queue, past.seq, Some(past.finished_at))
+        }
+    };
+    let ended = match finished_at {
+        Some(at) => store.seq_at(at).await?,
+        None => cluster.seq,
+    };
+    Ok(AppSpan { id: app, queue, registered, ended })
 }
 
 #[derive(Deserialize, IntoParams)]

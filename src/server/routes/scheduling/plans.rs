@@ -1,24 +1,45 @@
 //! Running a cycle or a dry run, and reading the plans of past cycles.
 
 use axum::Json;
-use axum::extract::State;
+use axum::response::{IntoResponse, Response};
 
-use crate::api::{List, PlanOrder, PlanReply};
-use crate::cluster::{Advice, Plan, Preemption, Refusal};
+use crate::api::{At, List, PlanOrder, PlanReply};
+use crate::cluster::{Advice, Blocked, Plan, Preemption, Refusal};
 use crate::explain::DryRunInput;
 use crate::server::auth::Caller;
 use crate::server::http::error::Reply;
-use crate::server::http::extract::{Body, Id, Query, ServiceState};
+use crate::server::http::extract::{Body, Id, Query};
 use crate::server::http::guard::{ADMINS, require};
 use crate::server::http::paging::{NoFilter, Paging};
 use crate::server::http::reads::Reads;
 use crate::server::routes::tag;
+use crate::service::Moment;
+use crate::store::{Page, StoredPlan};
 
 /// Adds to each preemption and advice the sentence that explains it.
 pub fn with_sentences(mut plan: Plan) -> Plan {
     plan.preemptions = plan.preemptions.into_iter().map(Preemption::worded).collect();
     plan.advice = plan.advice.into_iter().map(Advice::worded).collect();
     plan
+}
+
+/// Answers with what `reply` makes of stored plans. A rewind is made only if one of them needs it.
+async fn show<R: IntoResponse>(
+    reads: &Reads,
+    mut plans: Vec<StoredPlan>,
+    reply: impl FnOnce(Vec<Plan>) -> R + Send + 'static,
+) -> Reply<Response> {
+    let needs_rewind = plans.iter().any(|it| it.needs_rewind);
+    let lanes = &reads.service.lanes;
+    let lane = if needs_rewind { &lanes.history } else { &lanes.search };
+    reads
+        .answer(lane.admit(&reads.reader)?, async move |service| {
+            if needs_rewind {
+                service.store.list_blocked(&mut plans).await?;
+            }
+            Ok(reply(plans.into_iter().map(|it| with_sentences(it.plan)).collect()))
+        })
+        .await
 }
 
 /// Run a cycle now
@@ -33,42 +54,46 @@ pub fn with_sentences(mut plan: Plan) -> Plan {
     (status = 409, description = "What a dry run supposes contradicts the state."),
 ))]
 pub async fn make_plan(
-    Reads { service, reader }: Reads,
+    reads: Reads,
     caller: Caller,
     _: Query<NoFilter>,
     body: Body,
-) -> Reply<Json<PlanReply>> {
+) -> Reply<Response> {
     let options = if body.bytes.is_empty() { PlanOrder::default() } else { body.json()? };
     let PlanOrder { dry_run, at, config, requests, advance } = options;
-    let (plan, shares) = if dry_run {
+    let reply = |plan, shares, unfinished| {
+        Json(PlanReply { plan: with_sentences(plan), shares, unfinished })
+    };
+    if dry_run {
         let input = DryRunInput { config, requests, advance, silent: Vec::new() };
-        let place = service.lanes.history.admit(&reader)?;
-        place.run(async move || service.dry_run(at, input).await).await??
+        reads
+            .history(async move |service| {
+                let (plan, shares) = service.dry_run(at, input).await?;
+                Ok(reply(plan, shares, false))
+            })
+            .await
     } else if at.is_some() || config.is_some() || advance.is_some() || !requests.is_empty() {
-        return Err(Refusal::invalid(
-            "dry_run",
-            "must be true to use at, config, requests or advance",
-        )
-        .into());
+        let why = "must be true to use at, config, requests or advance";
+        Err(Refusal::invalid("dry_run", why).into())
     } else {
         require(&caller, ADMINS, "a plan that is not a dry run")?;
-        (service.run_cycle(&caller.actor).await?, Vec::new())
-    };
-    Ok(Json(PlanReply { plan: with_sentences(plan), shares }))
+        let round = reads.service.run_round(&caller.actor).await?;
+        reads.written(move || reply(round.plan, Vec::new(), round.has_work_left)).await
+    }
 }
 
 /// List the plans
 ///
-/// Every cycle that decided something, or changed which requests are blocked.
+/// Every cycle that decided something, or changed which requests are blocked. A page of large
+/// plans ends before `limit`.
 #[utoipa::path(get, path = "/v1/plans", tag = tag::AUDIT, params(Paging), responses(
     (status = 200, description = "A page of plans.", body = List<Plan>),
 ))]
-pub async fn list_plans(
-    State(service): ServiceState,
-    paging: Paging,
-    _: Query<NoFilter>,
-) -> Reply<Json<List<Plan>>> {
-    Ok(Json(service.store.plans(paging.window()?).await?.map(with_sentences).into()))
+pub async fn list_plans(reads: Reads, paging: Paging, _: Query<NoFilter>) -> Reply<Response> {
+    let (window, store) = (paging.window()?, reads.service.store.clone());
+    let place = reads.service.lanes.search.admit(&reads.reader)?;
+    let Page { items, next } = place.run(async move || store.plans(window).await).await??;
+    show(&reads, items, move |items| Json(List::from(Page { items, next }))).await
 }
 
 /// Read a plan
@@ -78,8 +103,37 @@ pub async fn list_plans(
     (status = 200, description = "The plan.", body = Plan),
     (status = 404, description = "No such plan was logged."),
 ))]
-pub async fn get_plan(State(service): ServiceState, Id(id): Id) -> Reply<Json<Plan>> {
+pub async fn get_plan(reads: Reads, Id(id): Id) -> Reply<Response> {
     let unknown = || Refusal::unknown("plan", &id);
-    let plan = service.store.plan(id.parse().map_err(|_| unknown())?).await?;
-    Ok(Json(with_sentences(plan.ok_or_else(unknown)?)))
+    let (id, store) = (id.parse().map_err(|_| unknown())?, reads.service.store.clone());
+    let place = reads.service.lanes.search.admit(&reads.reader)?;
+    let plan = place.run(async move || store.plan(id).await).await??.ok_or_else(unknown)?;
+    show(&reads, vec![plan], |mut plans| Json(plans.remove(0))).await
+}
+
+/// List a plan's blocked requests
+///
+/// All the starved requests that a plan passed over, by app and request. The plan itself lists only
+/// the first 1,000.
+#[utoipa::path(get, path = "/v1/plans/{plan}/blocked", tag = tag::AUDIT, params(("plan" = Uuid, Path), Paging), responses(
+    (status = 200, description = "A page of blocked requests.", body = List<Blocked>),
+    (status = 404, description = "No such plan was logged."),
+))]
+pub async fn list_blocked(
+    reads: Reads,
+    Id(id): Id,
+    paging: Paging,
+    _: Query<NoFilter>,
+) -> Reply<Response> {
+    let service = &reads.service;
+    let unknown = || Refusal::unknown("plan", &id);
+    let seq = service.store.plan_seq(id.parse().map_err(|_| unknown())?).await?;
+    // A standby can find a plan in the database a moment before its state has it.
+    let latest = service.cluster()?.seq;
+    let seq = seq.filter(|&seq| seq <= latest).ok_or_else(unknown)?;
+    reads
+        .state(Some(At::Seq(seq)), async move |_, Moment { cluster, .. }| {
+            Ok(Json(paging.by_two_names(&cluster.blocked, Blocked::from)?))
+        })
+        .await
 }
