@@ -1,19 +1,20 @@
 //! Running a cycle or a dry run, and reading the plans of past cycles.
 
 use axum::Json;
-use axum::extract::State;
+use axum::response::{IntoResponse, Response};
 
 use crate::api::{At, List, PlanOrder, PlanReply};
 use crate::cluster::{Advice, Blocked, Plan, Preemption, Refusal};
 use crate::explain::DryRunInput;
 use crate::server::auth::Caller;
 use crate::server::http::error::Reply;
-use crate::server::http::extract::{Body, Id, Query, ServiceState};
+use crate::server::http::extract::{Body, Id, Query};
 use crate::server::http::guard::{ADMINS, require};
 use crate::server::http::paging::{NoFilter, Paging};
+use crate::server::http::reads::Reads;
 use crate::server::routes::tag;
-use crate::service::Service;
-use crate::store::{Page, Store, StoredPlan};
+use crate::service::Moment;
+use crate::store::{Page, StoredPlan};
 
 /// Adds to each preemption and advice the sentence that explains it.
 pub fn with_sentences(mut plan: Plan) -> Plan {
@@ -22,13 +23,23 @@ pub fn with_sentences(mut plan: Plan) -> Plan {
     plan
 }
 
-/// Makes stored plans ready to be shown. A rewind is made only if one of them needs it.
-async fn shown(service: &Service, mut plans: Vec<StoredPlan>) -> Reply<Vec<Plan>> {
-    if plans.iter().any(|it| it.needs_rewind) {
-        let rewind = async move |store: Store| store.list_blocked(&mut plans).await.map(|()| plans);
-        plans = service.query_history(rewind).await?;
-    }
-    Ok(plans.into_iter().map(|it| with_sentences(it.plan)).collect())
+/// Answers with what `reply` makes of stored plans. A rewind is made only if one of them needs it.
+async fn show<R: IntoResponse>(
+    reads: &Reads,
+    mut plans: Vec<StoredPlan>,
+    reply: impl FnOnce(Vec<Plan>) -> R + Send + 'static,
+) -> Reply<Response> {
+    let needs_rewind = plans.iter().any(|it| it.needs_rewind);
+    let lanes = &reads.service.lanes;
+    let lane = if needs_rewind { &lanes.history } else { &lanes.search };
+    reads
+        .answer(lane.admit(&reads.reader)?, async move |service| {
+            if needs_rewind {
+                service.store.list_blocked(&mut plans).await?;
+            }
+            Ok(reply(plans.into_iter().map(|it| with_sentences(it.plan)).collect()))
+        })
+        .await
 }
 
 /// Run a cycle now
@@ -43,29 +54,32 @@ async fn shown(service: &Service, mut plans: Vec<StoredPlan>) -> Reply<Vec<Plan>
     (status = 409, description = "What a dry run supposes contradicts the state."),
 ))]
 pub async fn make_plan(
-    State(service): ServiceState,
+    reads: Reads,
     caller: Caller,
     _: Query<NoFilter>,
     body: Body,
-) -> Reply<Json<PlanReply>> {
+) -> Reply<Response> {
     let options = if body.bytes.is_empty() { PlanOrder::default() } else { body.json()? };
     let PlanOrder { dry_run, at, config, requests, advance } = options;
-    let (plan, shares, unfinished) = if dry_run {
+    let reply = |plan, shares, unfinished| {
+        Json(PlanReply { plan: with_sentences(plan), shares, unfinished })
+    };
+    if dry_run {
         let input = DryRunInput { config, requests, advance, silent: Vec::new() };
-        let (plan, shares) = service.dry_run(at, input).await?;
-        (plan, shares, false)
+        reads
+            .history(async move |service| {
+                let (plan, shares) = service.dry_run(at, input).await?;
+                Ok(reply(plan, shares, false))
+            })
+            .await
     } else if at.is_some() || config.is_some() || advance.is_some() || !requests.is_empty() {
-        return Err(Refusal::invalid(
-            "dry_run",
-            "must be true to use at, config, requests or advance",
-        )
-        .into());
+        let why = "must be true to use at, config, requests or advance";
+        Err(Refusal::invalid("dry_run", why).into())
     } else {
         require(&caller, ADMINS, "a plan that is not a dry run")?;
-        let round = service.run_round(&caller.actor).await?;
-        (round.plan, Vec::new(), round.has_work_left)
-    };
-    Ok(Json(PlanReply { plan: with_sentences(plan), shares, unfinished }))
+        let round = reads.service.run_round(&caller.actor).await?;
+        reads.written(move || reply(round.plan, Vec::new(), round.has_work_left)).await
+    }
 }
 
 /// List the plans
@@ -75,13 +89,11 @@ pub async fn make_plan(
 #[utoipa::path(get, path = "/v1/plans", tag = tag::AUDIT, params(Paging), responses(
     (status = 200, description = "A page of plans.", body = List<Plan>),
 ))]
-pub async fn list_plans(
-    State(service): ServiceState,
-    paging: Paging,
-    _: Query<NoFilter>,
-) -> Reply<Json<List<Plan>>> {
-    let Page { items, next } = service.store.plans(paging.window()?).await?;
-    Ok(Json(Page { items: shown(&service, items).await?, next }.into()))
+pub async fn list_plans(reads: Reads, paging: Paging, _: Query<NoFilter>) -> Reply<Response> {
+    let (window, store) = (paging.window()?, reads.service.store.clone());
+    let place = reads.service.lanes.search.admit(&reads.reader)?;
+    let Page { items, next } = place.run(async move || store.plans(window).await).await??;
+    show(&reads, items, move |items| Json(List::from(Page { items, next }))).await
 }
 
 /// Read a plan
@@ -91,11 +103,12 @@ pub async fn list_plans(
     (status = 200, description = "The plan.", body = Plan),
     (status = 404, description = "No such plan was logged."),
 ))]
-pub async fn get_plan(State(service): ServiceState, Id(id): Id) -> Reply<Json<Plan>> {
+pub async fn get_plan(reads: Reads, Id(id): Id) -> Reply<Response> {
     let unknown = || Refusal::unknown("plan", &id);
-    let plan = service.store.plan(id.parse().map_err(|_| unknown())?).await?;
-    let plan = shown(&service, Vec::from_iter(plan)).await?.pop();
-    Ok(Json(plan.ok_or_else(unknown)?))
+    let (id, store) = (id.parse().map_err(|_| unknown())?, reads.service.store.clone());
+    let place = reads.service.lanes.search.admit(&reads.reader)?;
+    let plan = place.run(async move || store.plan(id).await).await??.ok_or_else(unknown)?;
+    show(&reads, vec![plan], |mut plans| Json(plans.remove(0))).await
 }
 
 /// List a plan's blocked requests
@@ -107,16 +120,20 @@ pub async fn get_plan(State(service): ServiceState, Id(id): Id) -> Reply<Json<Pl
     (status = 404, description = "No such plan was logged."),
 ))]
 pub async fn list_blocked(
-    State(service): ServiceState,
+    reads: Reads,
     Id(id): Id,
     paging: Paging,
     _: Query<NoFilter>,
-) -> Reply<Json<List<Blocked>>> {
+) -> Reply<Response> {
+    let service = &reads.service;
     let unknown = || Refusal::unknown("plan", &id);
     let seq = service.store.plan_seq(id.parse().map_err(|_| unknown())?).await?;
     // A standby can find a plan in the database a moment before its state has it.
     let latest = service.cluster()?.seq;
     let seq = seq.filter(|&seq| seq <= latest).ok_or_else(unknown)?;
-    let after = service.moment(Some(At::Seq(seq))).await?.cluster;
-    Ok(Json(paging.by_two_names(&after.blocked, Blocked::from)?))
+    reads
+        .state(Some(At::Seq(seq)), async move |_, Moment { cluster, .. }| {
+            Ok(Json(paging.by_two_names(&cluster.blocked, Blocked::from)?))
+        })
+        .await
 }
