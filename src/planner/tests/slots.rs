@@ -39,7 +39,9 @@ fn a_queue_with_a_max_of_a_tenth_gets_a_tenth_of_the_slots() {
     assert_eq!(grants(&mut harness, "a"), 3);
     assert_eq!(grants(&mut harness, "b"), 5);
     harness.check_explanations();
-    let waits = explain(&harness.cluster, harness.now, harness.cluster.app_key("a").unwrap());
+    let app = harness.cluster.app_key("a").unwrap();
+    let pending = harness.cluster.apps[app].pending.values();
+    let waits = explain(&harness.cluster, harness.now, app, pending);
     assert_eq!(waits[0].reason, WaitReason::SlotShare);
     let words = "root.a has 1000 containers, and its part of the cluster's 10000 slots is 999.";
     assert!(waits[0].text.starts_with(words), "{}", waits[0].text);

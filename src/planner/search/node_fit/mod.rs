@@ -314,7 +314,7 @@ mod tests {
 
     #[test]
     fn rooms_that_round_alike_are_told_apart_by_what_is_left() {
-        let bytes = |less: u64| json!({"memory_mb": 1_000_000_000_000 - less});
+        let bytes = |less: u64| json!({"disk_bytes": 1_000_000_000_000 - less});
         let capacities = (0..20).map(|node| bytes(node * 7 % 20)).collect();
         let specs = (0..20).map(|_| json!({"resources": bytes(20), "count": 1})).collect();
         place_each(capacities, specs, &mut Generator::new(0));
