@@ -57,7 +57,7 @@ fn run_steps(
     backlog.catch_up(tx, now);
     let allocator = Allocator::new(&timers, start.seq).taking(victims);
     let passed = allocate::allocate(tx, backlog, round, allocator, id, ids);
-    blocked::log_blocked(tx, blocked_changes(tx, backlog, passed.changes));
+    blocked::log_blocked(tx, passed.changes);
 
     backlog.catch_up(tx, now);
     observe::observe(tx, &timers, start.seq, backlog, round.budget, ids);
@@ -67,18 +67,6 @@ fn run_steps(
     kill::kill(tx);
     let plan = finish::finish(tx, id, start, &timers);
     (plan, Outlook { timers, rulings: passed.rulings, next_reservation })
-}
-
-fn blocked_changes(
-    cluster: &Cluster,
-    backlog: &Backlog,
-    open: allocate::Changes,
-) -> blocked::Changes {
-    let open = open.into_iter().map(|(request, reason)| {
-        let request = &cluster.requests[request];
-        ((cluster.apps[request.app].id.clone(), request.id.clone()), reason)
-    });
-    backlog.closed().map(|key| (key.clone(), None)).chain(open).collect()
 }
 
 /// Runs the cycles of one cluster, each within a budget. It keeps the index of the backlog from one
@@ -114,6 +102,16 @@ impl Planner {
 
     pub fn with_victims(self, victims: VictimStrategy) -> Self {
         Self { victims, ..self }
+    }
+
+    /// Forgets what its cycles have found, since the last was not committed.
+    pub fn start_over(&mut self, ids: IdGenerator) {
+        (self.ids, self.round, self.idle) = (ids, None, None);
+    }
+
+    /// Does the part of the next cycle that only reads the state, and that has no budget.
+    pub fn prepare(&mut self, cluster: &Cluster, now: Time) {
+        self.backlog.catch_up(cluster, now);
     }
 
     /// Decides and logs the same as the function `cycle`, unless the budget runs out.

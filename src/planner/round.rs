@@ -14,10 +14,13 @@ use crate::cluster::{Cluster, QueueKey, Seq, Time};
 pub const UNITS_PER_CYCLE: usize = 100_000;
 /// What it costs to log a placement, a claim or a warning.
 const STEPS_PER_EVENT: u64 = 100;
+/// What it costs to change the reason for which a request is blocked.
+const STEPS_PER_CHANGE: u64 = 200;
 /// A leaf whose turn it is not gets this many steps, to take the free room that is due to it.
 const STEPS_PER_GLANCE: u64 = 1_000;
 
-/// How many steps a cycle may spend on the units that it serves, and again on those that wait.
+/// How many steps a cycle may spend on each of three things: serving units, judging the requests that
+/// wait, and changing their reasons.
 #[derive(Clone, Copy)]
 pub struct Budget(pub u64);
 
@@ -139,9 +142,14 @@ impl<'r> Spending<'r> {
         account.steps_left > 0
     }
 
+    /// For how many requests the cycle may log another reason.
+    pub fn most_changes(&self) -> usize {
+        (self.round.budget.0 / STEPS_PER_CHANGE) as usize
+    }
+
     /// Tells the round how far each leaf has got.
-    pub fn close(self, leaves: HashMap<QueueKey, LeafProgress>) {
-        let is_cut_short = !self.may_serve();
+    pub fn close(self, leaves: HashMap<QueueKey, LeafProgress>, has_cut_changes: bool) {
+        let is_cut_short = has_cut_changes || !self.may_serve();
         let Self { round, leaves: accounts, .. } = self;
         let is_left_out = |(leaf, account): (_, &LeafAccount)| {
             !account.is_attended_to && !round.had_turn.contains(leaf)

@@ -26,8 +26,9 @@ use crate::planner::policy::starvation::{self, clocked_queues};
 /// It follows one cluster by the rows that were written, so any state may come after any other.
 #[derive(Default)]
 pub struct Backlog {
-    /// The state that the index describes.
+    /// The state that the index describes, and as of when.
     seen: Cluster,
+    as_of: Option<Time>,
     cohorts: BTreeMap<Cohort, Members>,
     memberships: HashMap<AppKey, Membership>,
     /// When each running clock runs out, which moves its app to another cohort.
@@ -45,10 +46,12 @@ struct Members {
 impl Backlog {
     /// Takes in the rows that were written and the clocks that ran out since the last call.
     pub fn catch_up(&mut self, cluster: &Cluster, now: Time) {
-        if self.seen.queues.slots() == 0 || self.seen.config_version != cluster.config_version {
-            // Cohorts depend on the timeouts and the policies.
+        // Cohorts depend on the timeouts and the policies, and no clock runs backwards.
+        let is_configured_alike = self.seen.config_version == cluster.config_version;
+        if !is_configured_alike || self.as_of.is_none_or(|then| then > now) {
             *self = Self { closed: cluster.blocked.keys().cloned().collect(), ..Self::default() };
         }
+        self.as_of = Some(now);
         let seen = std::mem::replace(&mut self.seen, cluster.clone());
         let moves = self.moves(&seen, cluster, now);
         let mut requests = written_requests(&seen, cluster);

@@ -86,7 +86,7 @@ impl Subtree {
         &self,
         reason: Option<WaitReason>,
         positions: &Range<Position>,
-        visit: &mut impl FnMut(RequestKey),
+        visit: &mut impl FnMut((Position, RequestKey)),
     ) {
         let Group { blocked_as, line, .. } = self.group;
         let is_in_range =
@@ -98,7 +98,7 @@ impl Subtree {
             Some(halves) => {
                 halves.iter().for_each(|it| it.for_each_not_blocked_as(reason, positions, visit))
             }
-            None => visit(line.least.1),
+            None => visit(line.least),
         }
     }
 

@@ -183,13 +183,12 @@ fn one_ruling_covers_many_different_asks_whatever_the_reason() {
             harness.app(&format!("job{job}"), "root.b");
             harness.request(&format!("job{job}"), "main", spec);
         }
+        harness.cycle(&[]);
         // A leaf gets half of the budget, and deciding for one request takes 30 steps at least.
         harness.planner.budget = |_| Budget(2 * JOBS * 10);
-        for _ in 0..2 {
-            harness.cycle(&[]);
-            assert!(!harness.planner.has_work_left(), "{reason} took too many steps");
-            harness.wait(400);
-        }
+        harness.wait(400);
+        harness.cycle(&[]);
+        assert!(!harness.planner.has_work_left(), "{reason} took too many steps");
         let reasons = harness.cluster.requests.iter().map(|(_, it)| harness.cluster.blocked_as(it));
         assert_eq!(reasons.collect::<Vec<_>>(), [Some(reason); JOBS as usize]);
     }

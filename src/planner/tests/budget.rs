@@ -105,6 +105,24 @@ fn requests_that_are_not_reached_keep_their_reasons_clocks_and_reservations() {
 }
 
 #[test]
+fn a_long_backlog_is_logged_as_blocked_in_parts_and_holds_up_no_other() {
+    let mut harness = full_cluster(json!({"queues": {"root.c": {}}}));
+    harness.planner.budget = |_| Budget(20_000);
+    for (app, leaf, requests) in [("long", "root.b", 450), ("short", "root.c", 5)] {
+        harness.app(app, leaf);
+        for request in 0..requests {
+            let spec = json!({"resources": {"memory_mb": 1_000}, "count": 1});
+            harness.request(app, &format!("r{request}"), spec);
+        }
+    }
+    harness.cycle(&[]);
+    let blocked = |app: &str| harness.cluster.blocked.keys().filter(|id| *id.0 == *app).count();
+    assert_eq!(["long", "short"].map(blocked), [95, 5]);
+    assert_eq!(finish_round(&mut harness).len(), 4);
+    assert_eq!(harness.cluster.blocked.len(), 455);
+}
+
+#[test]
 fn costly_leaves_delay_no_placement_and_a_claim_only_by_their_turns() {
     for (costly, cycles_to_claim) in [(&["root.b"][..], 1), (&["root.b", "root.c", "root.d"], 2)] {
         let last = json!({"weight": 0, "min": {"vcores": 8}, "min_share_timeout": "0s"});

@@ -90,8 +90,8 @@ impl Harness {
     /// Commits one batch, with ids that follow from `seed`, and returns how each write ended.
     pub async fn batch(&mut self, ops: Vec<WriteOp>, seed: u64) -> Vec<Result<(), ServiceError>> {
         let (writes, answers): (Vec<_>, Vec<_>) = ops.into_iter().map(own_write).unzip();
-        let planner = Planner::new(IdGenerator::from_seed(seed));
-        self.writer.turn(&mut self.lease, writes, planner).await.expect("the writer goes on");
+        *self.writer.planner.lock().await = Planner::new(IdGenerator::from_seed(seed));
+        self.writer.turn(&mut self.lease, writes).await.expect("the writer goes on");
         answers.into_iter().map(|mut answer| answer.try_recv().unwrap().map(drop)).collect()
     }
 

@@ -3,6 +3,8 @@
 use std::panic::{AssertUnwindSafe, catch_unwind};
 use std::time::Instant;
 
+use tokio::sync::Mutex;
+
 use crate::cluster::command::{Command, Finished};
 use crate::cluster::{AuditRow, Event, Name, Outcome, Time, Transaction};
 use crate::explain::sentence;
@@ -51,7 +53,7 @@ impl Batch {
     pub fn decide(
         &mut self,
         service: &Service,
-        planner: &mut Planner,
+        planner: &Mutex<Planner>,
         actor: &Name,
         op: &mut WriteOp,
     ) -> Result<Option<Cycled>, ServiceError> {
@@ -65,7 +67,7 @@ impl Batch {
                 }
                 if let WriteOp::Cycle = op {
                     // Its index may be half written.
-                    *planner = Planner::new(random_ids());
+                    *planner.blocking_lock() = Planner::new(random_ids());
                 }
                 Err(ServiceError::Fault)
             },
@@ -75,14 +77,14 @@ impl Batch {
     fn run(
         &mut self,
         service: &Service,
-        planner: &mut Planner,
+        planner: &Mutex<Planner>,
         actor: &Name,
         op: &mut WriteOp,
     ) -> Result<Option<Cycled>, ServiceError> {
         let at = if let WriteOp::Observation(_, at) = op { *at } else { self.now };
         let mut tx = Transaction::new(&mut self.after.cluster, at);
         let now = tx.now;
-        let plan = match op {
+        let cycled = match op {
             WriteOp::ExtendGrace => {
                 service.extend_grace(&mut tx);
                 None
@@ -90,10 +92,11 @@ impl Batch {
             WriteOp::Cycle => {
                 service.prepare_cycle(&mut tx);
                 let silent = service.liveness.silent(&tx, now);
+                let mut planner = planner.blocking_lock();
                 let began = Instant::now();
                 let plan = planner.cycle(&mut tx, &silent);
                 service.metrics.cycled(began.elapsed());
-                Some(plan)
+                Some(Cycled { plan, has_work_left: planner.has_work_left() })
             }
             WriteOp::Command(Command::Heartbeat { node, report }) => {
                 service.liveness.check(node, report)?;
@@ -123,13 +126,13 @@ impl Batch {
             }
             // The plan is logged under whoever asked for the cycle, and its decisions under the
             // scheduler.
-            let decided_by_planner = plan.is_some() && !matches!(event, Event::PlanMade(_));
+            let decided_by_planner = cycled.is_some() && !matches!(event, Event::PlanMade(_));
             let actor = if decided_by_planner { SCHEDULER } else { actor };
             self.entries.push(self.after.head.extend(now, actor, event));
         }
         self.audit_rows.extend(audit_rows);
-        self.advised += plan.as_ref().map_or(0, |plan| plan.advice.len() as u64);
-        Ok(plan.map(|plan| Cycled { plan, has_work_left: planner.has_work_left() }))
+        self.advised += cycled.as_ref().map_or(0, |it| it.plan.advice.len() as u64);
+        Ok(cycled)
     }
 
     /// Tells the operator what a committed batch did to tenants and nodes.

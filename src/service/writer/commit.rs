@@ -10,7 +10,6 @@ use super::Writer;
 use super::batch::Batch;
 use crate::cluster::command::Finished;
 use crate::cluster::{Name, Time};
-use crate::planner::Planner;
 use crate::service::ServiceError;
 use crate::service::ids::random_ids;
 use crate::service::liveness::PULSE;
@@ -25,13 +24,11 @@ impl Writer {
         &mut self,
         lease: &mut Lease,
         writes: Vec<PendingWrite>,
-        mut planner: Planner,
         now: Time,
-    ) -> Result<Planner, StoreError> {
+    ) -> Result<(), StoreError> {
         let mut parts = vec![writes];
         while let Some(writes) = parts.pop().filter(|writes| !writes.is_empty()) {
-            let (batch, mut decided, kept) = self.decide(lease, writes, planner, now).await?;
-            planner = kept;
+            let (batch, mut decided) = self.decide(lease, writes, now).await?;
             let has_events = !batch.entries.is_empty();
             let extended = batch.extended > 0;
             match self.store(lease, batch).await {
@@ -47,9 +44,7 @@ impl Writer {
                     decided.into_iter().for_each(|(write, answer)| self.answer(write, answer));
                 }
                 Err(refusal @ StoreError::Refused(_)) => {
-                    // The planner may be skipping cycles on the strength of a state that was never
-                    // committed.
-                    planner = Planner::new(random_ids());
+                    self.planner.lock().await.start_over(random_ids());
                     if decided.len() > 1 {
                         let halves = [decided.split_off(decided.len() / 2), decided];
                         parts.extend(halves.map(|half| half.into_iter().map(|it| it.0).collect()));
@@ -66,27 +61,26 @@ impl Writer {
                 }
             }
         }
-        Ok(planner)
+        Ok(())
     }
 
     async fn decide(
         &self,
         lease: &mut Lease,
         writes: Vec<PendingWrite>,
-        mut planner: Planner,
         now: Time,
-    ) -> Result<(Batch, Vec<(PendingWrite, Answer)>, Planner), StoreError> {
+    ) -> Result<(Batch, Vec<(PendingWrite, Answer)>), StoreError> {
         let finished = self.finished_among(lease, named_apps(&writes)).await?;
         let mut batch = Batch::new(&self.committed, finished, now);
-        let service = self.service.clone();
+        let (service, planner) = (self.service.clone(), self.planner.clone());
         // Deciding can take long, and must not take a thread that serves HTTP.
         let deciding = tokio::task::spawn_blocking(move || {
             let decide = |mut write: PendingWrite| {
-                let answer = batch.decide(&service, &mut planner, &write.actor, &mut write.op);
+                let answer = batch.decide(&service, &planner, &write.actor, &mut write.op);
                 (write, answer)
             };
             let decided = writes.into_iter().map(decide).collect();
-            (batch, decided, planner)
+            (batch, decided)
         });
         let deciding = self.listen_during(deciding);
         Ok(lease.keep_during(deciding).await?.expect("a batch catches its panics"))

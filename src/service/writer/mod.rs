@@ -13,15 +13,16 @@
 
 mod batch;
 mod commit;
+mod cycle_timer;
 mod election;
 
 use std::sync::Arc;
 use std::time::{Duration, Instant};
 
-use tokio::sync::{mpsc, oneshot};
-use tokio::time::MissedTickBehavior;
+use tokio::sync::{Mutex, mpsc, oneshot};
 use tokio_util::sync::CancellationToken;
 
+use self::cycle_timer::{CycleTimer, ticks};
 pub use self::election::LeaderOptions;
 use super::clock::{Readings, machine_readings};
 use super::ids::random_ids;
@@ -42,6 +43,7 @@ pub struct Writer {
     cycle: Option<Duration>,
     /// This is always a state that is in the log.
     pub(super) committed: Replay,
+    pub(super) planner: Arc<Mutex<Planner>>,
 }
 
 impl Writer {
@@ -52,7 +54,7 @@ impl Writer {
     pub(super) fn with_readings(store: Store, mode: Mode, readings: Readings) -> Self {
         let (service, queue) = Service::new(store, &mode, readings);
         let cycle = if let Mode::Cycling(period) = mode { Some(period) } else { None };
-        Self { service, queue, cycle, committed: Replay::default() }
+        Self { service, queue, cycle, committed: Replay::default(), planner: new_planner() }
     }
 
     /// The handle through which callers reach this writer. It is not ready until [`Self::run`] is.
@@ -70,7 +72,7 @@ impl Writer {
         if self.service.is_mirror() {
             write.actor = Name::known(MIRROR);
         }
-        self.turn(lease, vec![write], Planner::new(random_ids())).await?;
+        self.turn(lease, vec![write]).await?;
         Ok(answer.await.unwrap_or(Err(ServiceError::Fault)).map(drop))
     }
 
@@ -79,42 +81,35 @@ impl Writer {
         let cluster = &self.committed.cluster;
         self.service.liveness.restart(cluster, self.service.now(cluster));
         self.publish(Leadership::Leader(lease.handle()));
+        self.planner = new_planner();
 
-        let period = self.cycle.unwrap_or(PULSE);
-        let [mut cycles, mut pulses] = [period, PULSE].map(|period| {
-            let mut ticks = tokio::time::interval(period);
-            ticks.set_missed_tick_behavior(MissedTickBehavior::Delay);
-            ticks
-        });
-        if let Some(wait) = time_to_hear_from_nodes(&self.committed.cluster) {
-            cycles.reset_after(wait);
-        }
-        let mut planner = Planner::new(random_ids());
-        // The writes that came during a cycle go before the next, or their nodes would seem silent.
-        let mut writes_first = 0;
+        let first_after = time_to_hear_from_nodes(&self.committed.cluster).unwrap_or_default();
+        let mut cycles = CycleTimer::new(self.cycle.unwrap_or(PULSE), first_after);
+        let mut pulses = ticks(PULSE);
         loop {
-            let may_cycle = self.cycle.is_some() && writes_first == 0;
             let mut writes = Vec::new();
+            let cluster = &self.committed.cluster;
+            let state = || (cluster.clone(), self.service.now(cluster));
             let gathering = stop.run_until_cancelled(async {
                 tokio::select! {
                     _ = self.queue.recv_many(&mut writes, WRITES_PER_BATCH) => {}
-                    _ = cycles.tick(), if may_cycle => writes.push(own_write(WriteOp::Cycle).0),
+                    () = cycles.due(&self.planner, state), if self.cycle.is_some() => {
+                        writes.push(own_write(WriteOp::Cycle).0);
+                    }
                     _ = pulses.tick() => {}
                 }
             });
             let Some(()) = lease.keep_during(gathering).await? else { return Ok(()) };
             let began = Instant::now();
+            // A cycle should know of the heartbeats in its own batch.
             let is_cycle = |write: &PendingWrite| matches!(write.op, WriteOp::Cycle);
             writes.sort_by_key(is_cycle);
             let has_cycle = writes.last().is_some_and(is_cycle);
-            writes_first = usize::saturating_sub(writes_first, writes.len());
-            planner = self.turn(&mut lease, writes, planner).await?;
+            cycles.note_writes(writes.len());
+            self.turn(&mut lease, writes).await?;
             if has_cycle {
-                writes_first = self.queue.len();
-                // Without a pause, only one batch of writes would get through between two cycles.
-                if planner.has_work_left() || began.elapsed() > period / 2 {
-                    cycles.reset_after(began.elapsed().min(period) / 2);
-                }
+                let has_work_left = self.planner.lock().await.has_work_left();
+                cycles.note_cycle(began.elapsed(), has_work_left, self.queue.len());
             }
         }
     }
@@ -125,15 +120,14 @@ impl Writer {
         &mut self,
         lease: &mut Lease,
         mut writes: Vec<PendingWrite>,
-        planner: Planner,
-    ) -> Result<Planner, StoreError> {
+    ) -> Result<(), StoreError> {
         let now = self.service.now(&self.committed.cluster);
         self.service.liveness.pulse();
         self.service.grace.tick(now);
         if self.service.grace.stall(now).is_some() {
             writes.insert(0, own_write(WriteOp::ExtendGrace).0);
         }
-        self.commit(lease, writes, planner, now).await
+        self.commit(lease, writes, now).await
     }
 
     pub(super) fn publish(&self, leadership: Leadership) {
@@ -149,6 +143,10 @@ impl Writer {
             _ = write.reply.send(Err(ServiceError::NotReady));
         }
     }
+}
+
+fn new_planner() -> Arc<Mutex<Planner>> {
+    Arc::new(Mutex::new(Planner::new(random_ids())))
 }
 
 /// The log may be a restored one, whose pending units are running by now. So the first cycle waits

@@ -5,7 +5,7 @@ use std::collections::BinaryHeap;
 
 use foldhash::HashMap;
 
-use super::line::{Changes, Line, Turn, note_reason};
+use super::line::{Change, Line, Turn};
 use crate::cluster::{AppKey, Cluster, Entity, QueueKey, Time, WaitReason};
 use crate::planner::backlog::{Backlog, Cohort};
 use crate::planner::policy::order::{Rank, Standing, rank};
@@ -47,13 +47,12 @@ pub struct FairOrder<'b> {
     turn: usize,
     /// The lines that have passed over a group since the last unit was served.
     passing: Vec<usize>,
-    changes: Changes,
 }
 
 impl<'b> FairOrder<'b> {
     pub fn new(cluster: &Cluster, backlog: &'b Backlog, round: &Round, now: Time) -> Self {
-        let (entries, lines, queues, apps, passing, changes) = Default::default();
-        let mut order = Self { now, entries, lines, queues, apps, turn: 0, passing, changes };
+        let (entries, lines, queues, apps, passing) = Default::default();
+        let mut order = Self { now, entries, lines, queues, apps, turn: 0, passing };
         for (cohort, members) in backlog.cohorts() {
             let app = cluster.requests[members.group.line.least.1].app;
             let bookmark = round.bookmark(cluster.apps[app].queue, cohort);
@@ -97,7 +96,7 @@ impl<'b> FairOrder<'b> {
         if !line.has_passed_groups() && self.passing.last() != Some(&self.turn) {
             self.passing.push(self.turn);
         }
-        line.pass_over(cluster, reason, &mut self.changes);
+        line.pass_over(cluster, reason);
         self.rank_line(self.turn);
     }
 
@@ -118,13 +117,12 @@ impl<'b> FairOrder<'b> {
         let (position, Turn { request: key, .. }) = line.head().expect("the line has the turn");
         let request = &cluster.requests[key];
         let was_alone = line.cohort == Cohort::Alone(request.app);
-        line.advance_to(position, &mut self.changes);
+        line.advance_to(position);
         if !request.is_open() {
-            line.pop();
-            note_reason(cluster, key, None, &mut self.changes);
+            line.pass_over(cluster, None);
         }
         if !was_alone {
-            line.skip_to(position.after_app());
+            line.advance_to(position.after_app());
             self.add_line(cluster, request.app, Line::of_app(cluster, request));
         }
         self.rank_line(self.turn);
@@ -134,11 +132,11 @@ impl<'b> FairOrder<'b> {
             if index == self.turn {
                 continue;
             } else if (other.leaf, other.standing) == (leaf, standing) {
-                other.line.advance_to(position.after_app(), &mut self.changes);
+                other.line.advance_to(position.after_app());
                 self.rank_line(index);
             } else {
                 // All of that line came before the request that was served.
-                other.line.confirm_passed(&mut self.changes);
+                other.line.confirm_passed();
             }
         }
     }
@@ -158,14 +156,15 @@ impl<'b> FairOrder<'b> {
         }
     }
 
-    /// Returns the reasons that have changed, and how far each leaf has got.
-    pub fn finish(mut self) -> (Changes, HashMap<QueueKey, LeafProgress>) {
+    /// Returns the changes of each line, and how far each leaf has got.
+    pub fn finish(self) -> (Vec<Vec<Change>>, HashMap<QueueKey, LeafProgress>) {
         let mut leaves = HashMap::<_, LeafProgress>::default();
-        for RankedLine { mut line, leaf, .. } in self.lines {
-            line.confirm_passed(&mut self.changes);
-            leaves.entry(leaf).or_default().insert(line.cohort, line.into_bookmark());
-        }
-        (self.changes, leaves)
+        let finish = |RankedLine { line, leaf, .. }| {
+            let (cohort, (bookmark, changes)) = (line.cohort, line.finish());
+            leaves.entry(leaf).or_default().insert(cohort, bookmark);
+            changes
+        };
+        (self.lines.into_iter().map(finish).collect(), leaves)
     }
 
     /// `app` is any app of the line.

@@ -4,13 +4,19 @@
 //! has members further back too. Those count as passed only if nobody is served before their turn.
 
 use std::collections::{BTreeMap, BTreeSet};
+use std::ops::Range;
 
 use crate::cluster::{Cluster, Request, RequestKey, WaitReason};
 use crate::planner::backlog::{Cohort, Group, GroupId, Position, Subtree};
 use crate::planner::round::Bookmark;
 
-/// The requests whose logged reason no longer holds, each with its new one if it is still blocked.
-pub type Changes = Vec<(RequestKey, Option<WaitReason>)>;
+/// A request whose logged reason no longer holds.
+pub struct Change {
+    pub position: Position,
+    pub request: RequestKey,
+    /// There is none if the request is no longer blocked.
+    pub reason: Option<WaitReason>,
+}
 
 #[derive(Clone, Copy)]
 pub struct Turn<'b> {
@@ -39,12 +45,12 @@ pub struct Line<'b> {
     passed: Vec<(&'b Subtree, Option<WaitReason>)>,
     /// The groups that were passed over for the rest of the round.
     done: BTreeSet<GroupId>,
+    changes: Vec<Change>,
 }
 
 impl<'b> Line<'b> {
     pub fn new(cohort: Cohort, members: &'b Subtree, bookmark: Bookmark) -> Self {
-        let Bookmark { from, passed: done } = bookmark;
-        let mut line = Self { cohort, turns: BTreeMap::new(), from, passed: Vec::new(), done };
+        let mut line = Self::empty(cohort, bookmark);
         line.add(members);
         line
     }
@@ -59,13 +65,12 @@ impl<'b> Line<'b> {
             (other.is_open() && position >= from).then_some(((position, None), turn))
         };
         let turns = cluster.apps[request.app].pending.values().filter_map(turn).collect();
-        Self {
-            cohort: Cohort::Alone(request.app),
-            turns,
-            from,
-            passed: Vec::new(),
-            done: Default::default(),
-        }
+        let bookmark = Bookmark { from, ..Bookmark::default() };
+        Self { turns, ..Self::empty(Cohort::Alone(request.app), bookmark) }
+    }
+
+    fn empty(cohort: Cohort, Bookmark { from, passed: done }: Bookmark) -> Self {
+        Self { cohort, turns: BTreeMap::new(), from, passed: Vec::new(), done, changes: Vec::new() }
     }
 
     pub fn head(&self) -> Option<(Position, Turn<'b>)> {
@@ -83,17 +88,13 @@ impl<'b> Line<'b> {
         halves.expect("one request always has a ruling").iter().for_each(|half| self.add(half));
     }
 
-    pub fn pass_over(
-        &mut self,
-        cluster: &Cluster,
-        reason: Option<WaitReason>,
-        changes: &mut Changes,
-    ) {
-        match self.pop() {
-            turn @ Turn { members: Some(members), .. } if turn.is_for_several() => {
-                self.passed.push((members, reason))
-            }
-            Turn { request, .. } => note_reason(cluster, request, reason, changes),
+    /// Takes the head out of the line, as blocked for `reason` or not blocked.
+    pub fn pass_over(&mut self, cluster: &Cluster, reason: Option<WaitReason>) {
+        let ((position, _), turn) = self.turns.pop_first().expect("the line has the turn");
+        if turn.is_for_several() {
+            self.passed.extend(turn.members.map(|members| (members, reason)));
+        } else if cluster.blocked_as(&cluster.requests[turn.request]) != reason {
+            self.changes.push(Change { position, request: turn.request, reason });
         }
     }
 
@@ -103,38 +104,38 @@ impl<'b> Line<'b> {
 
     /// Notes that all before `position` have had their turn. The later members of the groups that
     /// were passed over come back into line, since the state has changed.
-    pub fn advance_to(&mut self, position: Position, changes: &mut Changes) {
+    pub fn advance_to(&mut self, position: Position) {
         let had_their_turn = self.from..position;
         self.from = self.from.max(position);
         while let Some(overtaken) = self.turns.first_entry().filter(|it| it.key().0 < position) {
             overtaken.remove().members.into_iter().for_each(|members| self.bring_back(members));
         }
         for (members, reason) in std::mem::take(&mut self.passed) {
-            let mut note = |request| changes.push((request, reason));
-            members.for_each_not_blocked_as(reason, &had_their_turn, &mut note);
+            self.note_reason(members, &had_their_turn, reason);
             self.bring_back(members);
         }
     }
 
     /// Counts every member of the groups that were passed over as passed.
-    pub fn confirm_passed(&mut self, changes: &mut Changes) {
-        for (members, reason) in self.passed.drain(..) {
+    pub fn confirm_passed(&mut self) {
+        for (members, reason) in std::mem::take(&mut self.passed) {
             if !self.turns.is_empty() {
                 self.done.insert(members.group.id());
             }
-            let mut note = |request| changes.push((request, reason));
-            members.for_each_not_blocked_as(reason, &(self.from..Position::END), &mut note);
+            self.note_reason(members, &(self.from..Position::END), reason);
         }
     }
 
-    pub fn into_bookmark(self) -> Bookmark {
+    pub fn finish(mut self) -> (Bookmark, Vec<Change>) {
+        self.confirm_passed();
         let from = self.head().map_or(Position::END, |(position, _)| position);
-        Bookmark { from, passed: self.done }
+        (Bookmark { from, passed: self.done }, self.changes)
     }
 
-    /// Drops the requests from here to `position`, which another line has taken over.
-    pub fn skip_to(&mut self, position: Position) {
-        self.advance_to(position, &mut Vec::new());
+    fn note_reason(&mut self, members: &Subtree, at: &Range<Position>, reason: Option<WaitReason>) {
+        let mut note =
+            |(position, request)| self.changes.push(Change { position, request, reason });
+        members.for_each_not_blocked_as(reason, at, &mut note);
     }
 
     fn add(&mut self, members: &'b Subtree) {
@@ -149,16 +150,5 @@ impl<'b> Line<'b> {
         if last >= self.from {
             self.turns.insert((self.from, Some(last)), Turn { request, members: Some(members) });
         }
-    }
-}
-
-pub fn note_reason(
-    cluster: &Cluster,
-    request: RequestKey,
-    reason: Option<WaitReason>,
-    changes: &mut Changes,
-) {
-    if cluster.blocked_as(&cluster.requests[request]) != reason {
-        changes.push((request, reason));
     }
 }

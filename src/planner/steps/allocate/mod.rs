@@ -9,10 +9,10 @@ mod record;
 use uuid::Uuid;
 
 use self::fair_order::FairOrder;
-pub use self::line::Changes;
-use self::line::Turn;
+use self::line::{Change, Turn};
 use self::record::claim;
 pub use self::record::place;
+use super::blocked;
 use crate::cluster::{AppKey, Cluster, IdGenerator, RequestKey, Transaction};
 use crate::planner::backlog::{Backlog, Group};
 use crate::planner::round::{Round, Spending};
@@ -23,7 +23,7 @@ use crate::planner::search::ruling::Ruling;
 
 /// What became of the requests that were passed over.
 pub struct PassedOver {
-    pub changes: Changes,
+    pub changes: blocked::Changes,
     pub rulings: Vec<Ruling>,
 }
 
@@ -71,9 +71,34 @@ pub fn allocate(
             victims.into_iter().chain([app]).for_each(|app| order.note_change(tx, app));
         }
     }
-    let (changes, leaves) = order.finish();
-    spending.close(leaves);
-    PassedOver { changes, rulings }
+    let (mut changes, leaves) = order.finish();
+    let has_cut_changes = cut(&mut changes, spending.most_changes());
+    spending.close(leaves, has_cut_changes);
+
+    let open = changes.into_iter().flatten().map(|Change { request, reason, .. }| {
+        let request = &tx.requests[request];
+        ((tx.apps[request.app].id.clone(), request.id.clone()), reason)
+    });
+    let closed = backlog.closed().map(|id| (id.clone(), None));
+    PassedOver { changes: closed.chain(open).collect(), rulings }
+}
+
+/// Keeps about `most` changes, and tells whether it dropped any. The lines share that number
+/// equally, so that one that keeps changing cannot hold up the others, and each keeps its first.
+fn cut(lines: &mut Vec<Vec<Change>>, mut most: usize) -> bool {
+    lines.retain(|changes| !changes.is_empty());
+    lines.sort_by_key(Vec::len);
+    let mut has_cut = false;
+    for (lines_left, changes) in (1..=lines.len()).rev().zip(lines) {
+        let part = (most / lines_left).max(1);
+        if changes.len() > part {
+            changes.select_nth_unstable_by_key(part, |change| change.position);
+            changes.truncate(part);
+            has_cut = true;
+        }
+        most = most.saturating_sub(changes.len());
+    }
+    has_cut
 }
 
 /// The turn's request must wait. This rules on all whose turn it is, if it can.
