@@ -172,7 +172,7 @@ impl<'a> NodeProblem<'a> {
             },
         };
         budget.left = budget.left.saturating_sub(granted - steps);
-        budget.spent += 40 + 2 * (candidates.len() as u64 + granted - steps);
+        budget.spent += 80 + 2 * (candidates.len() as u64 + granted - steps);
         Solved { set, is_proven, binding }
     }
 

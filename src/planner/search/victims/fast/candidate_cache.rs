@@ -57,7 +57,7 @@ impl CandidateCache {
     }
 
     pub fn of(&mut self, cluster: &Cluster, node: NodeKey, extent: Extent) -> &NodeCandidates {
-        self.steps += 2;
+        self.steps += 3;
         self.by_node_slot.resize_with(cluster.nodes.slots(), || None);
         if self.by_node_slot[node.slot()].as_ref().is_none_or(|known| known.extent() < extent) {
             self.gather(cluster, node, extent);
@@ -72,7 +72,7 @@ impl CandidateCache {
         node: NodeKey,
         position: usize,
     ) -> Option<Candidate> {
-        self.steps += 2;
+        self.steps += 3;
         let container = &cluster.nodes[node].containers[position];
         let app = self.eligibility.app_if_available(container)?;
         let (ancestry, min_lca_depth) = self.floors.min_lca_depth(cluster, app, &container.size)?;

@@ -86,7 +86,7 @@ pub fn close_bound(
     if bound.masters > 0 || needs.is_empty() {
         return Some(bound);
     }
-    let amounts = per_need(&needs, |need| need.amount);
+    let amounts = per_need(&needs, |need| need.amount as f64);
     let fractions = per_need(&needs, |need| 1.0 / problem.cluster.capacity[need.kind] as f64);
     let mut sets = Sets { fractions, least_work: f64::INFINITY, tries_left: TRIES };
 
@@ -97,7 +97,7 @@ pub fn close_bound(
         if candidate.cost.work < sets.least_work
             && let Some(loss) = problem.loss(candidate)
         {
-            let gives = per_need(&needs, |need| need.met_by(&loss));
+            let gives = per_need(&needs, |need| need.met_by(&loss) as f64);
             let item =
                 Item { gives, work: candidate.cost.work, seconds: candidate.seconds_at_stake };
             if item.takes_from(left) != left {
@@ -110,7 +110,7 @@ pub fn close_bound(
     }
     items.retain(|item| item.work < sets.least_work);
     sets.complete(amounts, 0.0, &items);
-    *steps += 4 + (candidates.list.len() as u64 + TRIES - sets.tries_left) / 8;
+    *steps += 8 + (candidates.list.len() as u64 + TRIES - sets.tries_left) / 4;
     let work = if sets.tries_left > 0 { sets.least_work } else { 0.0 };
     Some(Cost { work: work.max(bound.work), ..bound })
 }
@@ -120,33 +120,38 @@ const NEEDS: usize = 4;
 /// The close bound gives up once it has tried to add an item to a set this often.
 const TRIES: u64 = 2_000;
 
-fn per_need<T: Default>(needs: &[Need], value: impl Fn(&Need) -> T) -> [T; NEEDS] {
+/// Amounts are far below 2^53, so these hold them exactly.
+type PerNeed = [f64; NEEDS];
+
+const MET: PerNeed = [0.0; NEEDS];
+
+fn per_need(needs: &[Need], value: impl Fn(&Need) -> f64) -> PerNeed {
     std::array::from_fn(|index| needs.get(index).map(&value).unwrap_or_default())
 }
 
 struct Item {
-    gives: [u64; NEEDS],
+    gives: PerNeed,
     work: f64,
     seconds: f64,
 }
 
 impl Item {
-    fn takes_from(&self, left: [u64; NEEDS]) -> [u64; NEEDS] {
-        std::array::from_fn(|need| left[need].saturating_sub(self.gives[need]))
+    fn takes_from(&self, left: PerNeed) -> PerNeed {
+        std::array::from_fn(|need| (left[need] - self.gives[need]).max(0.0))
     }
 }
 
 /// A depth-first walk over sets of items, which come in order of time at stake.
 struct Sets {
     /// The fraction of the cluster that one unit of each need is.
-    fractions: [f64; NEEDS],
+    fractions: PerNeed,
     least_work: f64,
     tries_left: u64,
 }
 
 impl Sets {
     /// Tries the ways to meet what is `left` of the needs, for a set that has `work` so far.
-    fn complete(&mut self, left: [u64; NEEDS], work: f64, items: &[Item]) {
+    fn complete(&mut self, left: PerNeed, work: f64, items: &[Item]) {
         let fraction = self.fraction(left);
         for (index, item) in items.iter().enumerate() {
             if self.tries_left == 0 || work + fraction * item.seconds >= self.least_work {
@@ -154,21 +159,21 @@ impl Sets {
             }
             self.tries_left -= 1;
             let (then_left, work) = (item.takes_from(left), work + item.work);
-            self.note(then_left, work);
-            if then_left != left && work < self.least_work && then_left != [0; NEEDS] {
+            if work < self.least_work && then_left != left {
+                self.note(then_left, work);
                 self.complete(then_left, work, &items[index + 1..]);
             }
         }
     }
 
-    fn note(&mut self, left: [u64; NEEDS], work: f64) {
-        if left == [0; NEEDS] {
+    fn note(&mut self, left: PerNeed, work: f64) {
+        if left == MET {
             self.least_work = self.least_work.min(work * UNDER_ROUNDING);
         }
     }
 
     /// The least fraction of the cluster that any items hold which meet what is `left`.
-    fn fraction(&self, left: [u64; NEEDS]) -> f64 {
-        (0..NEEDS).map(|need| left[need] as f64 * self.fractions[need]).fold(0.0, f64::max)
+    fn fraction(&self, left: PerNeed) -> f64 {
+        (0..NEEDS).map(|need| left[need] * self.fractions[need]).fold(0.0, f64::max)
     }
 }

@@ -17,7 +17,7 @@ use crate::planner::search::victims::node_problem::{NodeProblem, StepBudget};
 /// A closer ranking is a copy, which costs as much as a try of one in so many of its nodes.
 const COPIES_PER_TRY: usize = 16;
 /// About how many steps a ranking spends on each node that has changed.
-const STEPS_PER_CHANGE: u64 = 10;
+const STEPS_PER_CHANGE: u64 = 20;
 
 /// How far the estimate of a node has come.
 #[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
@@ -132,7 +132,7 @@ impl Ranking {
                 return None;
             }
             self.nodes.pop();
-            pools.candidates.steps += 2;
+            pools.candidates.steps += 3;
             let stage = match estimate {
                 _ if is_void(&entry, pools) => continue,
                 Estimate::FromPool(cursor) => {
