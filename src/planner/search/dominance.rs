@@ -65,7 +65,10 @@ impl Probed<'_, '_> {
                 return None;
             }
             Decision::Wait { starved: false, .. } => None,
-            Decision::Wait { reason: reason @ WaitReason::MasterShare, .. } => Some(reason),
+            Decision::Wait {
+                reason: reason @ (WaitReason::SlotShare | WaitReason::MasterShare),
+                ..
+            } => Some(reason),
             _ if is_over_master_cap => return None,
             Decision::Wait { reason, .. } => Some(self.is_true_of_all(reason).then_some(reason)?),
             Decision::Claim(proposal) => return self.delay_of_all(&proposal),

@@ -25,6 +25,8 @@ fn audience(operation: &str, path: &str) -> Option<&'static [&'static str]> {
         "list_apps"
         | "get_app"
         | "explain_app"
+        | "list_requests"
+        | "list_containers"
         | "list_ended_containers"
         | "get_container"
         | "list_queues"
@@ -37,7 +39,7 @@ fn audience(operation: &str, path: &str) -> Option<&'static [&'static str]> {
         | "get_preemption" => &["client", "auditor"],
         "get_config" | "make_plan" | "list_plans" | "get_plan" | "list_claims" | "list_events"
         | "stream_events" | "list_nodes" | "get_node" | "list_cordons" | "list_advice"
-        | "get_mirror" | "metrics" => &["auditor"],
+        | "list_blocked" | "get_mirror" | "metrics" => &["auditor"],
         _ => &[],
     })
 }

@@ -4,6 +4,8 @@ mod apps;
 mod bad_input;
 mod config;
 mod examples;
+mod faulty_nodes;
+mod large_replies;
 mod limits;
 mod metrics;
 mod nodes;

@@ -4,12 +4,15 @@ mod admission;
 mod candidates;
 mod locality;
 mod lookup;
+mod needs;
 mod queue_tree;
 mod shares;
+mod slots;
 mod warnings;
 mod water_fill;
 
 pub use self::admission::{AppLimitReached, LimitScope};
 pub use self::candidates::Candidate;
 pub use self::locality::{Reach, WantedLabels};
+pub use self::slots::SlotLimitReached;
 pub use self::warnings::ActiveWarning;

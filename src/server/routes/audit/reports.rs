@@ -2,7 +2,7 @@
 
 use axum::Json;
 use axum::body::Body;
-use axum::extract::{FromRequestParts, State};
+use axum::extract::FromRequestParts;
 use axum::http::header::{CONTENT_DISPOSITION, CONTENT_TYPE};
 use axum::http::request::Parts;
 use axum::response::{IntoResponse, Response};
@@ -12,14 +12,16 @@ use utoipa::IntoParams;
 
 use crate::api::List;
 use crate::audit::report::{self, Export, GroupBy, HistoryItem, PreemptionPager, Report};
-use crate::cluster::Refusal;
+use crate::cluster::{Cluster, Name, Refusal};
 use crate::server::auth::Caller;
 use crate::server::http::error::{ApiError, Reply};
-use crate::server::http::extract::{Query, ServiceState, parse_query};
+use crate::server::http::extract::{Query, parse_query};
 use crate::server::http::ownership::OwnApp;
 use crate::server::http::paging::{NoFilter, Paging};
+use crate::server::http::reads::Reads;
 use crate::server::routes::tag;
-use crate::store::{AppSpan, PreemptionFilter, StoreError};
+use crate::service::{Place, Service, ServiceError};
+use crate::store::{AppSpan, PreemptionFilter};
 
 /// Read an app's story
 ///
@@ -30,14 +32,23 @@ use crate::store::{AppSpan, PreemptionFilter, StoreError};
     (status = 404, description = "There is no such app."),
 ))]
 pub async fn get_history(
-    State(service): ServiceState,
+    reads: Reads,
     Caller { scope, .. }: Caller,
     OwnApp(app): OwnApp,
     paging: Paging,
     _: Query<NoFilter>,
-) -> Reply<Json<List<HistoryItem>>> {
+) -> Reply<Response> {
     let window = paging.window()?;
-    let cluster = service.cluster()?;
+    let page = reads.search(async move |service| {
+        let cluster = service.cluster()?;
+        let span = span_of(&service, &cluster, app).await?;
+        let page = report::history(&service.store, &scope, &span, cluster.seq, window).await?;
+        Ok(Json(List::from(page)))
+    });
+    page.await
+}
+
+async fn span_of(service: &Service, cluster: &Cluster, app: Name) -> Reply<AppSpan> {
     let store = &service.store;
     let (queue, registered, finished_at) = match cluster.app_key(&app).map(|it| &cluster.apps[it]) {
         Some(live) => (live.spec.queue.clone(), live.seq, live.finished.map(|(at, _)| at)),
@@ -51,8 +62,7 @@ pub async fn get_history(
         Some(at) => store.seq_at(at).await?,
         None => cluster.seq,
     };
-    let span = AppSpan { id: app, queue, registered, ended };
-    Ok(Json(report::history(store, &scope, &span, cluster.seq, window).await?.into()))
+    Ok(AppSpan { id: app, queue, registered, ended })
 }
 
 #[derive(Deserialize, IntoParams)]
@@ -82,33 +92,31 @@ impl<S: Sync> FromRequestParts<S> for ReportQuery {
     (status = 200, description = "The report.", body = Report),
 ))]
 pub async fn report_preemptions(
-    State(service): ServiceState,
+    reads: Reads,
     Caller { scope, .. }: Caller,
     ReportQuery(filter, Grouping { group_by }): ReportQuery,
-) -> Reply<Json<Report>> {
-    let summarize = async move |store| {
-        let pager = PreemptionPager::new(store, scope, filter, false);
-        report::summarize(pager, group_by.unwrap_or_default()).await
-    };
-    Ok(Json(service.query_history(summarize).await??))
+) -> Reply<Response> {
+    reads
+        .history(async move |service| {
+            let pager = PreemptionPager::new(service.store.clone(), scope, filter, false);
+            Ok(Json(report::summarize(pager, group_by.unwrap_or_default()).await??))
+        })
+        .await
 }
 
 /// Streams every page as one file. A failure on the first page is an error reply. A later one
 /// breaks the connection before the body has ended.
-pub async fn download(mut pager: PreemptionPager, export: Export) -> Reply<Response> {
-    let first = pager.next_page().await?.unwrap_or_default();
-    let opening = export.heading() + &export.lines(&pager.view(first));
-    let rest = stream::try_unfold(pager, move |mut pager| async move {
-        // The read has its own task, so that a client which stops reading cannot keep a database
-        // connection.
-        let read = tokio::spawn(async move {
-            let page = pager.next_page().await?;
-            Ok(page.map(|records| (export.lines(&pager.view(records)), pager)))
-        });
-        read.await.map_err(|why| StoreError::Unusable(why.to_string()))?
+pub async fn download(reads: Reads, pager: PreemptionPager, export: Export) -> Reply<Response> {
+    let place = reads.service.lanes.search.admit(&reads.reader)?;
+    let (first, pager) = next_lines(place, pager, export).await?.ok_or(ServiceError::Fault)?;
+    let opening = export.heading() + &first;
+    let rest = stream::try_unfold(pager, move |pager| {
+        let place = reads.service.lanes.search.admit_anyway(&reads.reader);
+        // The read has its own task, so that a client which stops reading cannot keep its turn.
+        let read = tokio::spawn(next_lines(place, pager, export));
+        async { read.await.map_err(|_| ServiceError::Fault)? }
     });
-    let rest =
-        rest.inspect_err(|error: &StoreError| tracing::error!("an export broke off: {error}"));
+    let rest = rest.inspect_err(|error| tracing::error!("an export broke off: {error}"));
     let (media_type, extension) = match export {
         Export::Csv => ("text/csv; charset=utf-8", "csv"),
         Export::Ndjson => ("application/x-ndjson", "ndjson"),
@@ -116,4 +124,16 @@ pub async fn download(mut pager: PreemptionPager, export: Export) -> Reply<Respo
     let disposition = format!(r#"attachment; filename="preemptions.{extension}""#);
     let headers = [(CONTENT_TYPE, media_type), (CONTENT_DISPOSITION, &disposition)];
     Ok((headers, Body::from_stream(stream::iter([Ok(opening)]).chain(rest))).into_response())
+}
+
+async fn next_lines(
+    place: Place,
+    mut pager: PreemptionPager,
+    export: Export,
+) -> Result<Option<(String, PreemptionPager)>, ServiceError> {
+    let read = async move || {
+        let page = pager.next_page().await?;
+        Ok(page.map(|records| (export.lines(&pager.view(records)), pager)))
+    };
+    place.run(read).await?
 }
