@@ -75,10 +75,13 @@ pub fn lower_bound(
 
 /// The least work of any set if there were no floors, where that is quickly found, and else
 /// `lower_bound`. This spares the solver, which takes many times as long. The list must be whole.
+///
+/// A bound of `enough` work is not raised further, which is much quicker.
 pub fn close_bound(
     problem: &NodeProblem,
     node: NodeKey,
     candidates: &NodeCandidates,
+    enough: f64,
     steps: &mut u64,
 ) -> Option<Cost> {
     let bound = lower_bound(problem, node, candidates)?;
@@ -88,7 +91,7 @@ pub fn close_bound(
     }
     let amounts = per_need(&needs, |need| need.amount as f64);
     let fractions = per_need(&needs, |need| 1.0 / problem.cluster.capacity[need.kind] as f64);
-    let mut sets = Sets { fractions, least_work: f64::INFINITY, tries_left: TRIES };
+    let mut sets = Sets { fractions, least_work: enough, tries_left: TRIES };
 
     // Taking candidates in their order gives a first set, which rules out most of the others.
     let mut items = SmallVec::<[Item; 32]>::new();
@@ -118,7 +121,7 @@ pub fn close_bound(
 /// The close bound heeds this many needs. Leaving out the others only lowers it.
 const NEEDS: usize = 4;
 /// The close bound gives up once it has tried to add an item to a set this often.
-const TRIES: u64 = 2_000;
+const TRIES: u64 = 10_000;
 
 /// Amounts are far below 2^53, so these hold them exactly.
 type PerNeed = [f64; NEEDS];

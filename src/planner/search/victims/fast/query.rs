@@ -67,7 +67,7 @@ impl<'a> Query<'a> {
                 let bound = match loosened {
                     None => Some(head),
                     Some(_) if tries > USUAL_TRIES && !ranking.bears_waste() => break false,
-                    Some(_) => closely(problem, head, pools),
+                    Some(_) => closely(problem, head, f64::INFINITY, pools),
                 };
                 hopefuls.extend(bound.map(Reverse));
             } else if let Some(Reverse(next)) = hopefuls.pop()

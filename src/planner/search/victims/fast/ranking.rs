@@ -18,6 +18,8 @@ use crate::planner::search::victims::node_problem::{NodeProblem, StepBudget};
 const COPIES_PER_TRY: usize = 16;
 /// About how many steps a ranking spends on each node that has changed.
 const STEPS_PER_CHANGE: u64 = 20;
+/// A close bound rises by at most this factor at a time, since most nodes never come first again.
+const RAISE: f64 = 1.5;
 
 /// How far the estimate of a node has come.
 #[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
@@ -147,7 +149,10 @@ impl Ranking {
                     fractionally(problem, head, Extent::Full, pools)
                 }
                 Stage::Fractional(Extent::Full) => {
-                    closely(problem, head, pools).map(|rank| (rank, Stage::Close))
+                    let work = head.cost.work;
+                    let enough = if work > 0.0 { work * RAISE } else { f64::INFINITY };
+                    let closer = closely(problem, head, enough, pools);
+                    closer.map(|it| (it, if it.cost.work < enough { Stage::Close } else { stage }))
                 }
                 Stage::Close if until == Stage::Solved => {
                     under_floors(problem, head, pools).map(|rank| (rank, Stage::Solved))
@@ -190,7 +195,7 @@ fn is_void(Reverse((rank, estimate)): &Entry, pools: &Pools) -> bool {
     matches!(estimate, Estimate::OfNode { generation, .. } if *generation != current)
 }
 
-/// This and the next two raise a known bound, or find that the node certainly has no legal set.
+/// This and the next two functions raise a known bound, or find that the node has no legal set.
 fn fractionally(
     problem: &NodeProblem,
     known: RankedNode,
@@ -202,10 +207,15 @@ fn fractionally(
     Some((known.at(bound.max(known.cost)), Stage::Fractional(candidates.extent())))
 }
 
-pub fn closely(problem: &NodeProblem, known: RankedNode, pools: &mut Pools) -> Option<RankedNode> {
+pub fn closely(
+    problem: &NodeProblem,
+    known: RankedNode,
+    enough: f64,
+    pools: &mut Pools,
+) -> Option<RankedNode> {
     let mut steps = 0;
     let candidates = pools.candidates.of(problem.cluster, known.node, Extent::Full);
-    let bound = close_bound(problem, known.node, candidates, &mut steps);
+    let bound = close_bound(problem, known.node, candidates, enough, &mut steps);
     pools.candidates.steps += steps;
     Some(known.at(bound?.max(known.cost)))
 }
