@@ -12,7 +12,7 @@ pub enum ServiceError {
     Refused(#[from] Refusal),
     #[error("the service is overloaded; nothing was changed")]
     Overloaded,
-    #[error("this caller already has its limit of {0} reads of this kind under way")]
+    #[error("the service is overloaded: this caller has its limit of {0} such reads under way")]
     TooManyReads(usize),
     #[error("the service is not ready; nothing was changed")]
     NotReady,

@@ -6,17 +6,13 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use axum::serve::Listener;
-use hyper::server::conn::http1;
-use hyper::service::service_fn;
-use hyper_util::rt::{TokioIo, TokioTimer};
-use hyper_util::server::graceful::GracefulShutdown;
 use tokio::net::{TcpListener, TcpSocket};
+use tokio::sync::mpsc;
 use tokio_util::sync::CancellationToken;
 
+use super::connection::Connection;
 use super::middleware::Middleware;
 
-/// This is also how long an idle connection is kept.
-const HEADER_TIMEOUT: Duration = Duration::from_secs(30);
 const DRAIN_TIMEOUT: Duration = Duration::from_secs(3);
 /// Every node connects within a second of a start, and one that finds the backlog full waits
 /// another second.
@@ -32,19 +28,24 @@ pub fn bind(address: SocketAddr) -> std::io::Result<TcpListener> {
 /// Serves until `stop`, then lets the calls under way finish.
 pub async fn serve(mut listener: TcpListener, middleware: Middleware, stop: CancellationToken) {
     let middleware = Arc::new(middleware);
-    let connections = GracefulShutdown::new();
-    let mut http = http1::Builder::new();
-    http.timer(TokioTimer::new()).header_read_timeout(HEADER_TIMEOUT);
+    // Each connection holds a sender, so the channel closes with the last of them.
+    let (open, mut all_closed) = mpsc::channel::<()>(1);
     while let Some((stream, peer)) = stop.run_until_cancelled(Listener::accept(&mut listener)).await
     {
         _ = stream.set_nodelay(true);
-        let hang_up = CancellationToken::new();
-        let (middleware, token) = (middleware.clone(), hang_up.clone());
-        let service =
-            service_fn(move |request| middleware.clone().answer(request, peer.ip(), token.clone()));
-        let connection = connections.watch(http.serve_connection(TokioIo::new(stream), service));
-        tokio::spawn(hang_up.run_until_cancelled_owned(connection));
+        let connection = Connection {
+            stream,
+            peer: peer.ip(),
+            middleware: middleware.clone(),
+            stop: stop.child_token(),
+            hang_up: CancellationToken::new(),
+        };
+        let open = open.clone();
+        tokio::spawn(async move {
+            connection.serve().await;
+            drop(open);
+        });
     }
-    drop(listener);
-    _ = tokio::time::timeout(DRAIN_TIMEOUT, connections.shutdown()).await;
+    drop((listener, open));
+    _ = tokio::time::timeout(DRAIN_TIMEOUT, all_closed.recv()).await;
 }

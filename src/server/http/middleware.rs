@@ -4,7 +4,6 @@
 //! inside it on every call.
 
 use std::any::Any;
-use std::convert::Infallible;
 use std::net::IpAddr;
 use std::sync::Arc;
 
@@ -40,11 +39,11 @@ impl Middleware {
 
     /// `hang_up` closes the connection that the call came on.
     pub(super) async fn answer(
-        self: Arc<Self>,
+        &self,
         mut request: Request<Incoming>,
         peer: IpAddr,
-        hang_up: CancellationToken,
-    ) -> Result<Response, Infallible> {
+        hang_up: &CancellationToken,
+    ) -> Response {
         let uri = request.uri().clone();
         let has_body = !request.body().is_end_stream();
         let mut response = match cross_site::refuse_other_sites(&self.access, &request) {
@@ -52,7 +51,7 @@ impl Middleware {
                 request.extensions_mut().insert(self.access.clone());
                 request.extensions_mut().insert(self.streams.clone());
                 request.extensions_mut().insert(peer);
-                self.routes.call(request).await?.into_response()
+                self.routes.call(request).await.into_response()
             }
             Err(problem) => problem.into_response(),
         };
@@ -62,8 +61,8 @@ impl Middleware {
         if has_body && response.status().is_client_error() {
             response.headers_mut().insert(header::CONNECTION, HeaderValue::from_static("close"));
         }
-        self.unread.count(&mut response, Reader::Peer(peer), &hang_up).await;
-        Ok(response)
+        self.unread.count(&mut response, Reader::Peer(peer), hang_up).await;
+        response
     }
 }
 

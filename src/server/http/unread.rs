@@ -14,7 +14,7 @@ use crate::service::Reader;
 
 const BYTES_PER_READER: usize = 128 << 20;
 /// A reply up to this size fits in its socket's buffer, and is not counted.
-const SMALL: u64 = 64 << 10;
+pub const SMALL: u64 = 64 << 10;
 
 /// The large replies that are still being sent to each reader, oldest first.
 #[derive(Default)]

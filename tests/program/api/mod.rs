@@ -3,6 +3,7 @@
 mod apps;
 mod bad_input;
 mod config;
+mod connections;
 mod examples;
 mod large_replies;
 mod limits;
