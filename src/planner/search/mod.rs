@@ -2,8 +2,10 @@
 
 pub mod allocated;
 pub mod allocator;
+mod changed_nodes;
 pub mod dominance;
 pub mod node_fit;
 pub mod probe;
 pub mod ruling;
+mod scope;
 pub mod victims;

@@ -5,6 +5,8 @@ mod budget;
 mod classes;
 mod histories;
 mod search;
+mod search_steps;
+mod slots;
 pub mod support;
 mod trading;
 mod waking;

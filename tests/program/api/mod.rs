@@ -5,6 +5,7 @@ mod bad_input;
 mod config;
 mod connections;
 mod examples;
+mod faulty_nodes;
 mod large_replies;
 mod limits;
 mod metrics;
