@@ -1,4 +1,4 @@
-//! Nodes with the same kinds of special resource, from the least free to the most.
+//! Nodes with the same kinds of resource, from the least free to the most.
 
 use smallvec::SmallVec;
 

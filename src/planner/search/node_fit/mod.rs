@@ -34,11 +34,18 @@ struct Fit {
     node: NodeKey,
 }
 
+/// The special resources that a node has, and the resources of which it has some free.
+#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
+struct Kinds {
+    special: ResourceMask,
+    free: ResourceMask,
+}
+
 /// The open nodes that have one set of labels.
 #[derive(Default)]
 struct Index {
-    by_special_kinds: BTreeMap<ResourceMask, FreeList>,
-    rooms: HashMap<NodeKey, Room>,
+    lists: BTreeMap<Kinds, FreeList>,
+    rooms: HashMap<NodeKey, (Kinds, Room)>,
     /// How many changes the index has caught up with.
     seen: usize,
 }
@@ -46,14 +53,15 @@ struct Index {
 impl Index {
     fn update(&mut self, cluster: &Cluster, key: NodeKey, basis: UsageBasis) {
         let node = &cluster.nodes[key];
-        let list = self.by_special_kinds.entry(special_kinds(node)).or_default();
-        if let Some(old) = self.rooms.remove(&key) {
-            list.remove(&old);
+        if let Some((kinds, room)) = self.rooms.remove(&key) {
+            self.lists.entry(kinds).or_default().remove(&room);
         }
         if is_open(node) {
+            let free = node.capacity.kinds.into_iter().filter(|&kind| basis.free(node, kind) > 0);
+            let kinds = Kinds { special: special_kinds(node), free: free.collect() };
             let room = Room::new(cluster, key, basis);
-            self.rooms.insert(key, room.clone());
-            list.insert(room);
+            self.rooms.insert(key, (kinds, room.clone()));
+            self.lists.entry(kinds).or_default().insert(room);
         }
     }
 }
@@ -179,8 +187,8 @@ impl NodeFinder {
             looks += 1;
             fit(node)
         };
-        let wanted = request.ask.kinds & ResourceMask::SPECIAL;
-        let lists = index.by_special_kinds.iter().filter(|(kinds, _)| **kinds & wanted == wanted);
+        let wanted = request.ask.kinds;
+        let lists = index.lists.iter().filter(|(kinds, _)| kinds.free & wanted == wanted);
         let best =
             lists.filter_map(|(_, list)| list.best(&request.ask, &mut fit, &mut steps)).min();
         *self.looks.entry(labels).or_default() += looks;

@@ -86,7 +86,7 @@ pub fn close_bound(
 ) -> Option<Cost> {
     let bound = lower_bound(problem, node, candidates)?;
     let needs: SmallVec<[Need; NEEDS]> = problem.needs(node).take(NEEDS).collect();
-    if bound.masters > 0 || needs.is_empty() {
+    if bound.masters > 0 || bound.victims > MOST_VICTIMS || needs.is_empty() {
         return Some(bound);
     }
     let amounts = per_need(&needs, |need| need.amount as f64);
@@ -118,6 +118,8 @@ pub fn close_bound(
     Some(Cost { work: work.max(bound.work), ..bound })
 }
 
+/// Among larger sets the walk would not end, and a fraction of one victim matters little.
+const MOST_VICTIMS: u32 = 8;
 /// The close bound heeds this many needs. Leaving out the others only lowers it.
 const NEEDS: usize = 4;
 /// The close bound gives up once it has tried to add an item to a set this often.
