@@ -49,9 +49,11 @@ fn run_steps(
     // From here on no app becomes active or idle, so the shares hold for the rest of the cycle.
     backlog.catch_up(tx, now);
     let timers = StarvationTimers::read(tx, now, backlog.clocks_to_read());
-    // Grant precedes Review, so that nobody is killed for a claim whose room is already there.
-    grant::grant(tx, ids);
-    review::review(tx);
+    if round.judges_claims(tx, now) {
+        // Grant precedes Review, so that nobody is killed for a claim whose room is already there.
+        grant::grant(tx, ids);
+        review::review(tx);
+    }
     reserve::review(tx);
 
     backlog.catch_up(tx, now);

@@ -8,7 +8,7 @@ use std::collections::{BTreeMap, BTreeSet};
 use foldhash::{HashMap, HashSet};
 
 use super::backlog::{Cohort, GroupId, Position};
-use crate::cluster::{Cluster, QueueKey, Seq, Time};
+use crate::cluster::{Cluster, QueueKey, Seq, Span, Time};
 
 /// A cycle makes at most this many placements and claims, whatever its budget.
 pub const UNITS_PER_CYCLE: usize = 100_000;
@@ -16,8 +16,14 @@ pub const UNITS_PER_CYCLE: usize = 100_000;
 const STEPS_PER_EVENT: u64 = 100;
 /// What it costs to change the reason for which a request is blocked.
 const STEPS_PER_CHANGE: u64 = 200;
+/// The first decisions of a cycle fill its caches. Cycles that afforded little more would each do
+/// that anew, so a budget is at least this many times the costliest decision.
+const TIMES_COSTLIEST: u64 = 4;
 /// A leaf whose turn it is not gets this many steps, to take the free room that is due to it.
 const STEPS_PER_GLANCE: u64 = 1_000;
+
+/// How often the later cycles of a round look at the standing claims.
+const CLAIMS_EVERY: Span = Span::seconds(1);
 
 /// How many steps a cycle may spend on each of three things: serving units, judging the requests that
 /// wait, and changing their reasons.
@@ -27,7 +33,7 @@ pub struct Budget(pub u64);
 impl Budget {
     pub const UNLIMITED: Self = Self(u64::MAX);
 
-    /// Each cycle learns the cluster afresh, and that must leave most of the budget.
+    /// Each cycle looks at every node, and that should be the smaller part of it.
     pub fn for_cluster(cluster: &Cluster) -> Self {
         Self((400_000 + 200 * cluster.nodes.len() + 4 * cluster.index.containers) as u64)
     }
@@ -58,6 +64,7 @@ pub struct Round {
     /// The leaves that must let those go first for which the budget did not last.
     had_turn: HashSet<QueueKey>,
     has_reached_all: bool,
+    claims_judged_at: Option<Time>,
 }
 
 impl Round {
@@ -72,11 +79,22 @@ impl Round {
             reached,
             had_turn,
             has_reached_all: false,
+            claims_judged_at: None,
         }
     }
 
     pub fn is_over(&self) -> bool {
         self.has_reached_all && self.reserve_from.is_none()
+    }
+
+    /// Whether this cycle grants and reviews the claims. Nobody is ever killed without a review.
+    pub fn judges_claims(&mut self, cluster: &Cluster, now: Time) -> bool {
+        let judges = self.claims_judged_at.is_none_or(|then| now - then >= CLAIMS_EVERY)
+            || cluster.claims.values().any(|claim| !claim.due && claim.kill_at <= now);
+        if judges {
+            self.claims_judged_at = Some(now);
+        }
+        judges
     }
 
     pub fn bookmark(&self, leaf: QueueKey, cohort: Cohort) -> Bookmark {
@@ -89,6 +107,8 @@ pub struct Spending<'r> {
     round: &'r mut Round,
     /// The allocator's count of steps when it was last read.
     counted: u64,
+    /// The budget, or more after a costly decision.
+    limit: u64,
     units: usize,
     on_serving: u64,
     on_passing: u64,
@@ -97,27 +117,26 @@ pub struct Spending<'r> {
 
 struct LeafAccount {
     is_attended_to: bool,
-    steps_left: u64,
+    spent: u64,
+    is_suspended: bool,
 }
 
 impl<'r> Spending<'r> {
     pub fn new(round: &'r mut Round) -> Self {
-        let leaves = HashMap::default();
-        Self { round, counted: 0, units: 0, on_serving: 0, on_passing: 0, leaves }
+        let (limit, leaves) = (round.budget.0, HashMap::default());
+        Self { round, counted: 0, limit, units: 0, on_serving: 0, on_passing: 0, leaves }
     }
 
     pub fn may_serve(&self) -> bool {
-        self.on_serving < self.round.budget.0 && self.units < UNITS_PER_CYCLE
+        self.on_serving < self.limit && self.units < UNITS_PER_CYCLE
     }
 
     /// Whether a leaf is judged in full in this cycle. Otherwise it is only offered free room.
     pub fn attends_to(&mut self, leaf: QueueKey) -> bool {
-        let Round { budget: Budget(budget), had_turn, .. } = &*self.round;
         let account = self.leaves.entry(leaf).or_insert_with(|| {
-            let is_attended_to = self.on_passing < *budget && !had_turn.contains(&leaf);
-            // One leaf gets only half, so that its backlog delays no other.
-            let steps_left = if is_attended_to { budget / 2 } else { STEPS_PER_GLANCE };
-            LeafAccount { is_attended_to, steps_left }
+            let is_attended_to =
+                self.on_passing < self.limit && !self.round.had_turn.contains(&leaf);
+            LeafAccount { is_attended_to, spent: 0, is_suspended: false }
         });
         account.is_attended_to
     }
@@ -132,14 +151,15 @@ impl<'r> Spending<'r> {
     pub fn passed(&mut self, leaf: QueueKey, steps: u64) -> bool {
         let spent = self.count(steps);
         let account = self.leaves.get_mut(&leaf).expect("the leaf has had a turn");
-        account.steps_left = account.steps_left.saturating_sub(spent);
-        if account.is_attended_to {
+        account.spent += spent;
+        account.is_suspended = if account.is_attended_to {
             self.on_passing += spent;
-            if self.on_passing >= self.round.budget.0 {
-                account.steps_left = 0;
-            }
-        }
-        account.steps_left > 0
+            // One leaf gets only half, so that its backlog delays no other.
+            account.spent >= self.limit / 2 || self.on_passing >= self.limit
+        } else {
+            account.spent >= STEPS_PER_GLANCE
+        };
+        !account.is_suspended
     }
 
     /// For how many requests the cycle may log another reason.
@@ -168,7 +188,7 @@ impl<'r> Spending<'r> {
             } else if lines.values().all(|line| line.from == Position::END) {
                 round.bookmarks.remove(&leaf);
                 round.reached.insert(leaf);
-            } else if account.is_some_and(|it| it.steps_left == 0)
+            } else if account.is_some_and(|it| it.is_suspended)
                 || round.bookmarks.contains_key(&leaf)
             {
                 round.bookmarks.insert(leaf, lines);
@@ -178,6 +198,8 @@ impl<'r> Spending<'r> {
     }
 
     fn count(&mut self, steps: u64) -> u64 {
-        steps - std::mem::replace(&mut self.counted, steps)
+        let spent = steps - std::mem::replace(&mut self.counted, steps);
+        self.limit = self.limit.max(TIMES_COSTLIEST * spent);
+        spent
     }
 }

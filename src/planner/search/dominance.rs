@@ -19,6 +19,8 @@ use crate::planner::policy::{patience, rate_limit};
 /// A probe costs as much as deciding for a class, and may show nothing. So a group is probed only
 /// if it has this many classes for each probe.
 const CLASSES_PER_PROBE: usize = 3;
+/// A cycle cannot stop within a ruling, so none looks for victims on more nodes than this.
+const MOST_PROBES: usize = 64;
 
 /// Rules that all `members` must wait, for one reason. There is no ruling if that cannot be shown.
 pub fn rule_out(
@@ -146,7 +148,8 @@ impl Probed<'_, '_> {
     ) -> bool {
         let cluster = self.cluster;
         let needed = 1 + self.group.most_avoided - self.group.avoided_by_all.len();
-        if self.likeness < Likeness::Site || self.group.classes < (1 + needed) * CLASSES_PER_PROBE {
+        let affordable = (self.group.classes / CLASSES_PER_PROBE).min(MOST_PROBES);
+        if self.likeness < Likeness::Site || needed >= affordable {
             return false;
         }
         let closed = self.closed_room();

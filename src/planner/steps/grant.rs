@@ -27,9 +27,9 @@ pub fn grant(tx: &mut Transaction, ids: &mut IdGenerator) {
 
 fn is_ready(cluster: &Cluster, claim: &Claim) -> bool {
     let node = &cluster.nodes[claim.node];
-    cluster.victims(claim).next().is_none()
+    UsageBasis::Usage.fits(&node.load, &claim.ask, &node.capacity)
+        && cluster.victims(claim).next().is_none()
         && cluster.may_run_on(&cluster.requests[claim.request], node)
-        && UsageBasis::Usage.fits(&node.load, &claim.ask, &node.capacity)
         && UsageBasis::Usage.fits_every_max(cluster, claim.app, &claim.ask)
 }
 

@@ -8,7 +8,8 @@ use super::backlog::full_cluster;
 use super::support::generator::{for_each_seed, seeds_are_usual};
 use super::support::harness::{Harness, Standard};
 use super::support::history::History;
-use crate::cluster::Event;
+use crate::cluster::command::Command;
+use crate::cluster::{Event, Name, Span};
 use crate::planner::round::Budget;
 
 /// Runs cycles to the end of the round, and returns the events of each.
@@ -120,6 +121,25 @@ fn a_long_backlog_is_logged_as_blocked_in_parts_and_holds_up_no_other() {
     assert_eq!(["long", "short"].map(blocked), [95, 5]);
     assert_eq!(finish_round(&mut harness).len(), 4);
     assert_eq!(harness.cluster.blocked.len(), 455);
+}
+
+#[test]
+fn a_later_cycle_of_a_round_reviews_a_claim_before_it_kills() {
+    let owed = json!({"min": {"vcores": 8}, "min_share_timeout": "0s"});
+    let queues = json!({"root.a": {"grace": "100ms"}, "root.c": owed});
+    let mut harness = full_cluster(json!({"queues": queues}));
+    harness.planner.budget = |_| Budget(200);
+    add_costly_backlog(&mut harness, "root.b");
+    harness.app("owed", "root.c");
+    harness.request("owed", "main", json!({"resources": {"vcores": 8}, "count": 1}));
+    harness.cycle(&[]);
+    assert!(harness.planner.has_work_left() && harness.cluster.claims.len() == 1);
+
+    harness.execute(Command::FinishApp { app: Name::known("owed") }).unwrap();
+    harness.now = harness.now + Span::from_millis(100);
+    let events = harness.cycle(&[]);
+    assert!(matches!(events[0], Event::VictimSpared(_)), "{events:?}");
+    assert!(harness.cluster.index.dying.is_empty());
 }
 
 #[test]
