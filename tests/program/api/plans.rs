@@ -31,6 +31,21 @@ fn a_plan_that_decides_something_is_found_again_after_a_restart() {
 }
 
 #[test]
+fn work_beyond_the_budget_of_a_cycle_is_logged_as_several_plans_and_answered_as_one() {
+    let service = idle();
+    service.post("/v1/nodes/n1/heartbeat", json!({"capacity": {"gpu": 4_000}, "containers": []}));
+    service.ask("etl", 4_000, 1);
+    let answer = service.plan();
+    let placed = |plan: &Value| plan["placements"].as_array().unwrap().clone();
+    assert_eq!((placed(&answer).len(), answer.get("unfinished")), (4_000, None));
+
+    let logged = service.items("/v1/plans");
+    assert!(logged.len() > 1 && logged[0]["id"] == answer["id"]);
+    assert_eq!(logged.iter().flat_map(placed).collect::<Vec<_>>(), placed(&answer));
+    service.assert_verifies();
+}
+
+#[test]
 fn a_plan_that_decides_nothing_is_not_logged() {
     let service = idle();
     let plan = service.unlogged(|| service.plan());
