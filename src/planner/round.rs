@@ -63,6 +63,8 @@ pub struct Round {
     reached: HashSet<QueueKey>,
     /// The leaves that must let those go first for which the budget did not last.
     had_turn: HashSet<QueueKey>,
+    /// Whether reasons were found that are yet to be logged, so that all must be reached again.
+    has_cut_changes: bool,
     has_reached_all: bool,
     claims_judged_at: Option<Time>,
 }
@@ -78,6 +80,7 @@ impl Round {
             bookmarks,
             reached,
             had_turn,
+            has_cut_changes: false,
             has_reached_all: false,
             claims_judged_at: None,
         }
@@ -169,7 +172,7 @@ impl<'r> Spending<'r> {
 
     /// Tells the round how far each leaf has got.
     pub fn close(self, leaves: HashMap<QueueKey, LeafProgress>, has_cut_changes: bool) {
-        let is_cut_short = has_cut_changes || !self.may_serve();
+        let is_cut_short = !self.may_serve();
         let Self { round, leaves: accounts, .. } = self;
         let is_left_out = |(leaf, account): (_, &LeafAccount)| {
             !account.is_attended_to && !round.had_turn.contains(leaf)
@@ -194,6 +197,11 @@ impl<'r> Spending<'r> {
                 round.bookmarks.insert(leaf, lines);
             }
             round.has_reached_all &= round.reached.contains(&leaf);
+        }
+        round.has_cut_changes |= has_cut_changes;
+        if round.has_reached_all && std::mem::take(&mut round.has_cut_changes) {
+            round.reached.clear();
+            round.has_reached_all = false;
         }
     }
 

@@ -16,7 +16,7 @@ use crate::cluster::{Cluster, Cordon, Event, IdGenerator, Name, Span, Time, Tran
 use crate::planner::{Planner, VictimStrategy};
 
 /// How many cycles the checker may fall behind.
-const CHECKER_BACKLOG: usize = 64;
+const CHECKER_BACKLOG: usize = 1_024;
 /// With no timeout and no grace, jobs could trade places for ever without time passing.
 const MAX_ROUNDS_PER_INSTANT: usize = 16;
 

@@ -6,6 +6,7 @@
 //! written are classified again.
 
 use std::collections::{BTreeMap, BTreeSet};
+use std::sync::Arc;
 
 use foldhash::{HashMap, HashSet};
 
@@ -38,8 +39,9 @@ struct ClassKey {
 pub struct EquivalenceClasses {
     seen: Cluster,
     requests: HashMap<AppKey, BTreeSet<RequestKey>>,
-    class_keys: HashMap<AppKey, (Seq, ClassKey)>,
-    classes: BTreeMap<ClassKey, BTreeMap<Seq, AppKey>>,
+    /// The apps of a class share one key, so its address tells the class without a comparison.
+    class_keys: HashMap<AppKey, (Seq, Arc<ClassKey>)>,
+    classes: BTreeMap<Arc<ClassKey>, BTreeMap<Seq, AppKey>>,
 }
 
 impl EquivalenceClasses {
@@ -65,10 +67,12 @@ impl EquivalenceClasses {
         let involved = self.involved(events);
         let mut chosen: Vec<_> =
             involved.iter().map(|&app| (self.seen.apps[app].seq, app, 1)).collect();
-        let mut taken = BTreeMap::<_, usize>::new();
-        involved.iter().for_each(|app| *taken.entry(&self.class_keys[app].1).or_default() += 1);
+        let mut taken = HashMap::<_, usize>::default();
+        for app in &involved {
+            *taken.entry(Arc::as_ptr(&self.class_keys[app].1)).or_default() += 1;
+        }
         for (class_key, members) in &self.classes {
-            let left = members.len() - taken.get(class_key).unwrap_or(&0);
+            let left = members.len() - taken.get(&Arc::as_ptr(class_key)).unwrap_or(&0);
             let others = members.iter().filter(|(_, app)| !involved.contains(app)).take(left);
             let multiplicity = [1, left.saturating_sub(1)];
             chosen.extend(
@@ -133,8 +137,9 @@ impl EquivalenceClasses {
                 .any(|it| it.spec.locality.has_hard_constraints())
                 .then_some(app.seq),
         };
-        self.classes.entry(class_key.clone()).or_default().insert(app.seq, key);
-        self.class_keys.insert(key, (app.seq, class_key));
+        let class = self.classes.entry(Arc::new(class_key));
+        self.class_keys.insert(key, (app.seq, class.key().clone()));
+        class.or_default().insert(app.seq, key);
     }
 }
 

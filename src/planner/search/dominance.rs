@@ -167,10 +167,11 @@ impl Probed<'_, '_> {
     /// for victims, while a larger one may take victims.
     fn closed_room(&mut self) -> Vec<NodeKey> {
         let (cluster, least) = (self.cluster, &self.least);
+        let reach = cluster.reach(least);
         let has_room = |&node: &NodeKey| {
             let node = &cluster.nodes[node];
             UsageBasis::Settled.fits(&node.load, &least.ask, &node.capacity)
-                && cluster.may_run_on(least, node)
+                && reach.may_run_on(node)
         };
         let closed = self.allocator.closed_nodes(cluster);
         let (count, with_room) = (closed.len(), closed.iter().copied().filter(has_room).collect());

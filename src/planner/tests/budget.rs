@@ -124,6 +124,19 @@ fn a_long_backlog_is_logged_as_blocked_in_parts_and_holds_up_no_other() {
 }
 
 #[test]
+fn a_round_lasts_until_every_reason_is_logged() {
+    let mut harness = full_cluster(json!({}));
+    harness.planner.budget = |_| Budget(200);
+    add_costly_backlog(&mut harness, "root.b");
+    for request in 0..10 {
+        let spec = json!({"resources": {"memory_mb": 6_000}, "count": 1});
+        harness.request("root.b-0", &format!("r{request}"), spec);
+    }
+    finish_round(&mut harness);
+    assert_eq!(harness.cluster.blocked.len(), 50);
+}
+
+#[test]
 fn a_later_cycle_of_a_round_reviews_a_claim_before_it_kills() {
     let owed = json!({"min": {"vcores": 8}, "min_share_timeout": "0s"});
     let queues = json!({"root.a": {"grace": "100ms"}, "root.c": owed});
