@@ -178,10 +178,10 @@ impl Explainer<'_> {
             let lacking = cluster.dimensions.totals(&lacking, lacking.positive());
             return Some(ReservationNote::Reserves { node: node.id.clone(), lacking, until });
         }
+        let reach = cluster.reach(request);
         let mut reserved = cluster.reservations.values().map(|it| &cluster.nodes[it.node]);
         let roomy = reserved.find(|node| {
-            UsageBasis::Now.fits(&node.load, &request.ask, &node.capacity)
-                && cluster.may_run_on(request, node)
+            UsageBasis::Now.fits(&node.load, &request.ask, &node.capacity) && reach.may_run_on(node)
         });
         roomy.map(|node| ReservationNote::ReservedByAnother { node: node.id.clone() })
     }
