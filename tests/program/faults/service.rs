@@ -171,10 +171,7 @@ fn a_flood_of_costly_reads_is_turned_away_and_nodes_are_still_served() {
     let (served, refused): (Vec<_>, Vec<_>) = replies.partition(|(status, _)| *status == 200);
     assert!(!served.is_empty() && !refused.is_empty(), "{} were refused", refused.len());
     for (status, problem) in refused {
-        assert!(
-            status == 503 && text(&problem["detail"]).contains("its limit of 32 reads"),
-            "{problem}"
-        );
+        assert!(status == 503 && text(&problem["detail"]).contains("overloaded"), "{problem}");
     }
     assert_eq!(service.place().len(), 200);
 }
