@@ -71,10 +71,8 @@ pub fn could_choose_node(cluster: &Cluster, least: &Request, most: &Size) -> boo
 fn open_nodes<'a>(cluster: &'a Cluster, request: &'a Request) -> impl Iterator<Item = NodeKey> {
     let locality = &request.spec.locality;
     let is_within_max = UsageBasis::Now.fits_every_max(cluster, request.app, &request.ask);
-    let named = cluster.nodes_within(locality, locality.relax_to);
-    let all = named.is_none().then(|| cluster.nodes.iter().map(|(key, _)| key));
-    let nodes = named.into_iter().flatten().chain(all.into_iter().flatten());
-    nodes.take_while(move |_| is_within_max).filter(move |&key| {
+    let nodes = is_within_max.then(|| cluster.reach(request).nodes(cluster, locality.relax_to));
+    nodes.into_iter().flatten().filter(move |&key| {
         let node = &cluster.nodes[key];
         node.reserved_for.is_none() && request.ask.fits_in(&node.capacity) && node.suits(locality)
     })

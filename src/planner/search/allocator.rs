@@ -171,13 +171,9 @@ impl<'a> Allocator<'a> {
     /// The request need not be one of the cluster's.
     pub(super) fn consider_waiting(&mut self, cluster: &Cluster, request: &Request) -> Decision {
         self.steps += STEPS_PER_DECISION;
-        if cluster.slot_limit_reached(cluster.apps[request.app].queue).is_some() {
+        if let Some(reason) = limit_reached(cluster, request) {
             let starved = self.preemption(cluster, request).is_some();
-            return Decision::Wait { reason: WaitReason::SlotShare, starved };
-        }
-        if cluster.master_cap_passed(request).is_some() {
-            let starved = self.preemption(cluster, request).is_some();
-            return Decision::Wait { reason: WaitReason::MasterShare, starved };
+            return Decision::Wait { reason, starved };
         }
         let within_max = UsageBasis::Now.fits_every_max(cluster, request.app, &request.ask);
         if within_max && let Some((level, node)) = self.free.find(cluster, request) {
@@ -315,6 +311,15 @@ pub fn widens_at(cluster: &Cluster, request: &Request, level: Level) -> Time {
 pub fn utilization(cluster: &Cluster) -> f64 {
     let kinds = cluster.capacity.positive().into_iter();
     kinds.map(|kind| cluster.usage[kind] as f64 / cluster.capacity[kind] as f64).fold(0.0, f64::max)
+}
+
+/// A limit that keeps a unit from being placed and from claiming alike.
+fn limit_reached(cluster: &Cluster, request: &Request) -> Option<WaitReason> {
+    if cluster.slot_limit_reached(cluster.apps[request.app].queue).is_some() {
+        Some(WaitReason::SlotShare)
+    } else {
+        cluster.master_cap_passed(request).map(|_| WaitReason::MasterShare)
+    }
 }
 
 fn bar_to_claiming(cluster: &Cluster, request: &Request) -> Option<WaitReason> {
