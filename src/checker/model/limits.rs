@@ -1,7 +1,7 @@
 //! The limits on running apps, slots, masters and victims.
 
 use super::quantities::add;
-use super::{Entity, Id, Model, ROOT, Request};
+use super::{Entity, Id, Model, Node, ROOT, Request};
 use crate::cluster::Rules;
 
 impl Model<'_> {
@@ -52,6 +52,17 @@ impl Model<'_> {
         let path = &self.entities[request.app].path;
         let (queues, leaf) = (&path[..path.len() - 1], path[path.len() - 2]);
         !queues.iter().all(may_grow) && !fractions(leaf).any(|it| is_within(leaf, it / 10.0, slots))
+    }
+
+    /// The last 1,000 of a node's 10,000 slots are for asks of at least a thousandth of it.
+    pub fn has_slot(&self, request: &Request, node: &Node) -> bool {
+        let mut amounts = request.ask.iter().zip(&node.capacity);
+        let is_sizable = amounts.any(|(&ask, &all)| ask > 0 && ask * 1_000 >= all);
+        let slots =
+            if is_sizable || self.lookup.cluster.rules < Rules::Third { 10_000 } else { 9_000 };
+        let claims = self.claims.values().filter(|claim| self.nodes[claim.node].id == node.id);
+        let left = slots - node.containers.len() as i64;
+        left > self.claims.len() as i64 || left > claims.count() as i64
     }
 
     pub fn is_over_master_cap(&self, request: &Request) -> bool {

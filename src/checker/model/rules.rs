@@ -88,7 +88,8 @@ impl Model<'_> {
 
     /// The tightest level at which a unit fits now.
     pub fn level_with_room(&self, request: &Request) -> Option<Level> {
-        let roomy = self.nodes.iter().filter(|node| request.fits_on(node));
+        let roomy =
+            self.nodes.iter().filter(|it| request.fits_on(it) && self.has_slot(request, it));
         let levels = roomy.map(|node| request.level_of(node));
         self.fits_every_max(request).then(|| levels.min()).flatten()
     }

@@ -101,7 +101,8 @@ impl<'s> Search<'s> {
         };
         if self.best.is_none_or(|best| !best.undercuts(cost))
             && !model.breaks_a_floor(ProposedClaim { request, victims, pass, ignore_clocks: false })
-            && (!victims.is_empty() || model.yields_room(node, request))
+            && (!victims.is_empty()
+                || (model.yields_room(node, request) && model.has_slot(request, node)))
             && model.needless_victim(request, node, victims).is_none()
         {
             let own = Some(model.has_waited_for(request, victims, pass));

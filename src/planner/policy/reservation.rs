@@ -44,7 +44,7 @@ pub fn yielding(cluster: &Cluster, preemption: &PreemptionRequest) -> Option<(Le
             && preemption.causes.contains(lca_depth)
             && UsageBasis::Settled.fits(&node.load, &request.ask, &node.capacity)
             && reach.may_run_on(node)
-            && !node.is_at_container_limit())
+            && node.has_slot_for(&request.ask))
         .then(|| (reach.level_of(node), node.seq, reservation.node))
     };
     cluster.reservations.values().filter_map(has_room).min().map(|(level, _, node)| (level, node))

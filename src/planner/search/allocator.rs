@@ -91,7 +91,7 @@ impl<'a> Allocator<'a> {
     pub fn note_change(&mut self, cluster: &Cluster, allocated: &Allocated) {
         self.latest = None;
         if let Some(closed) = &mut self.closed_nodes
-            && cluster.nodes[allocated.node].is_at_container_limit()
+            && cluster.nodes[allocated.node].is_crowded()
         {
             closed.insert(allocated.node);
         }
@@ -283,8 +283,7 @@ impl<'a> Allocator<'a> {
     pub(super) fn closed_nodes(&mut self, cluster: &Cluster) -> &BTreeSet<NodeKey> {
         self.closed_nodes.get_or_insert_with(|| {
             let nodes = cluster.nodes.iter();
-            let closed =
-                nodes.filter(|(_, it)| it.reserved_for.is_some() || it.is_at_container_limit());
+            let closed = nodes.filter(|(_, it)| it.reserved_for.is_some() || it.is_crowded());
             closed.map(|(key, _)| key).collect()
         })
     }

@@ -61,6 +61,9 @@ struct Probed<'a, 't> {
 
 impl Probed<'_, '_> {
     fn rule(&mut self) -> Option<Ruling> {
+        if self.has_slot_for_some_only() {
+            return None;
+        }
         let is_over_master_cap = self.cluster.master_cap_passed(&self.most).is_some();
         let blocked_as = match self.allocator.consider_waiting(self.cluster, &self.least) {
             Decision::Place(_) | Decision::Wait { reason: WaitReason::LocalityWait, .. } => {
@@ -76,6 +79,13 @@ impl Probed<'_, '_> {
             Decision::Claim(proposal) => return self.delay_of_all(&proposal),
         };
         Some(Ruling::new(blocked_as, Time::LAST))
+    }
+
+    /// A crowded node may take a larger ask and refuse the least.
+    fn has_slot_for_some_only(&mut self) -> bool {
+        let closed = self.allocator.closed_nodes(self.cluster).iter();
+        let mut nodes = closed.map(|&node| &self.cluster.nodes[node]);
+        nodes.any(|node| node.has_slot_for(&self.most.ask) && !node.has_slot_for(&self.least.ask))
     }
 
     /// Whether the reason for which the least ask gets nothing is every member's.

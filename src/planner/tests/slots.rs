@@ -70,8 +70,24 @@ fn a_leaf_whose_sibling_has_all_of_their_parents_slots_still_gets_a_few() {
 }
 
 #[test]
-fn an_only_leaf_may_have_every_slot() {
-    assert_eq!(grants(&mut cluster(json!({}), &[("default", 9_998)]), "default"), 2);
+fn an_only_leaf_may_have_every_slot_but_those_that_are_kept_for_larger_asks() {
+    assert_eq!(grants(&mut cluster(json!({}), &[("default", 8_998)]), "default"), 2);
+}
+
+#[test]
+fn the_last_slots_of_a_node_go_to_asks_of_a_thousandth_of_it() {
+    for (running, granted) in [(9_000, 5), (9_998, 2)] {
+        let mut harness = cluster(json!({}), &[("default", running)]);
+        for memory_mb in [1, 2, 3, 4, 5, 6, 999, 1_000] {
+            let spec = json!({"resources": {"memory_mb": memory_mb}, "count": 5});
+            harness.request("default", &format!("of-{memory_mb}"), spec);
+        }
+        let placed = harness.cycle(&[]).into_iter().filter_map(|event| match event {
+            Event::ContainerPlaced(placed) => Some(placed.request.to_string()),
+            _ => None,
+        });
+        assert_eq!(placed.collect::<Vec<_>>(), vec!["of-1000"; granted]);
+    }
 }
 
 #[test]

@@ -12,6 +12,8 @@ use crate::cluster::types::{Name, Seq, Size, Span, Time, limits};
 
 /// How many heartbeats in a row a node may miss before it is unresponsive.
 const MISSED_HEARTBEATS: i64 = 10;
+/// The last so many slots of a node are not for tiny asks.
+const SPARE_SLOTS: usize = 1_000;
 
 #[derive(Clone, Debug)]
 pub struct Node {
@@ -61,7 +63,23 @@ impl Node {
 
     /// Whether one more container would make its heartbeat too long to accept.
     pub fn is_at_container_limit(&self) -> bool {
-        self.containers.len() + self.claims as usize >= limits::CONTAINERS_PER_NODE
+        self.free_slots() == 0
+    }
+
+    /// Whether it has only its spare slots left, or none.
+    pub fn is_crowded(&self) -> bool {
+        self.free_slots() <= SPARE_SLOTS
+    }
+
+    /// Only asks that would use up a resource before the spare slots may have those. So tiny
+    /// containers cannot shut others out of a node that is all but idle.
+    pub fn has_slot_for(&self, ask: &Size) -> bool {
+        let is_sizable = |kind| ask[kind] * SPARE_SLOTS as u64 >= self.capacity[kind];
+        !self.is_crowded() || (!self.is_at_container_limit() && ask.kinds.any(is_sizable))
+    }
+
+    fn free_slots(&self) -> usize {
+        limits::CONTAINERS_PER_NODE.saturating_sub(self.containers.len() + self.claims as usize)
     }
 }
 

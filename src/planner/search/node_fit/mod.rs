@@ -130,7 +130,7 @@ impl NodeFinder {
                 && basis.fits(&node.load, &request.ask, &node.capacity)
                 && (node.reserved_for.is_none() || Some(key) == own)
                 && node.is_schedulable()
-                && !node.is_at_container_limit()
+                && node.has_slot_for(&request.ask)
                 && node.has_labels(&request.spec.locality.labels)
                 && scope.includes(node);
             is_usable.then(|| Fit::new(cluster, key, &request.ask, basis))
