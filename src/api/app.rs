@@ -23,8 +23,8 @@ pub struct Submission {
 }
 
 impl From<AppSpec> for AppForm {
-    fn from(AppSpec { queue, user, weight, finish_when_done, .. }: AppSpec) -> Self {
-        Self { queue: Some(queue), user, groups: Vec::new(), weight, finish_when_done }
+    fn from(AppSpec { queue, user, weight, priority, finish_when_done, .. }: AppSpec) -> Self {
+        Self { queue: Some(queue), user, groups: Vec::new(), weight, priority, finish_when_done }
     }
 }
 

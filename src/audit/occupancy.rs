@@ -59,7 +59,7 @@ impl NodeOccupancy {
 
     fn of(cluster: &Cluster, record: &Preemption, scope: &Scope) -> Option<Self> {
         let claim = cluster.claim(record.claim)?;
-        let node = &cluster.nodes[claim.node];
+        let node = &cluster.nodes[claim.node()];
         let running = node.containers.iter().map(|container: &Container| {
             let queue = container.app().map(|app| &*cluster.apps[app].spec.queue);
             let is_visible = scope.covers_container(queue);
@@ -73,17 +73,17 @@ impl NodeOccupancy {
             let name = cluster.app_id(container).unwrap_or(&container.id);
             Occupant::new(kind, if is_visible { name } else { WITHHELD }, &container.size.named)
         });
-        let held = cluster.claims.values().filter(|held| held.node == claim.node).map(|held| {
+        let held = cluster.claims.values().filter(|held| held.node() == claim.node()).map(|held| {
             let app = &cluster.apps[held.app];
             let kind =
                 if held.id == claim.id { OccupantKind::Claimant } else { OccupantKind::Held };
             let label = if scope.covers(&app.spec.queue) { &app.id } else { WITHHELD };
-            Occupant::new(kind, label, &held.ask.named)
+            Occupant::new(kind, label, &held.holds[0].ask.named)
         });
         let occupants = running.chain(held).collect();
         Some(Self {
             capacity: node.capacity.named.clone(),
-            ask: claim.ask.named.clone(),
+            ask: claim.holds[0].ask.named.clone(),
             occupants,
         })
     }

@@ -35,8 +35,9 @@ pub use self::log::{
 };
 pub use self::plan::Plan;
 pub use self::state::model::{
-    App, AppKey, Backoff, Claim, Clocks, Container, Cordoned, Entity, Load, Node, NodeKey, Owner,
-    Phase, Queue, QueueKey, Request, RequestKey, Reservation, ShareThreshold,
+    App, AppKey, Backoff, Claim, Clocks, Container, Cordoned, Entity, Fate, Gang, GangDemand,
+    GangPhase, GangShape, Hold, Holds, Load, Node, NodeKey, Owner, Phase, Queue, QueueKey, Request,
+    RequestKey, Reservation, Role, ShareThreshold, room_by_node,
 };
 pub use self::state::{
     AppLimitReached, Cluster, LimitScope, Reach, SlotLimitReached, WantedLabels, snapshot,

@@ -4,7 +4,7 @@ use serde::{Deserialize, Serialize};
 use utoipa::ToSchema;
 use uuid::Uuid;
 
-use super::log::event::Event;
+use super::log::event::{Event, Member};
 use super::log::{Advice, Blocked, Preemption, ProtectedQueue};
 use super::state::Cluster;
 use super::types::{Name, Time};
@@ -42,13 +42,17 @@ pub struct Placement {
     pub claim: Option<Uuid>,
 }
 
-/// Room held on a node for one pending unit.
+/// Room held for one pending unit, or for a whole gang.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize, ToSchema)]
 pub struct PlannedClaim {
     pub id: Uuid,
     pub app: Name,
     pub request: Name,
+    /// The node of its unit, or of a gang's first member.
     pub node: Name,
+    /// Every member, if it is for a gang.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub members: Vec<Member>,
     /// When the grace of its victims ends.
     pub kill_at: Time,
 }
@@ -108,6 +112,7 @@ impl Plan {
                 app: made.app.clone(),
                 request: made.request.clone(),
                 node: made.node.clone(),
+                members: made.members.clone(),
                 kill_at: made.kill_at,
             }),
             Event::PreemptionAdvised(advice) => self.advice.push(Advice::clone(advice)),

@@ -83,7 +83,7 @@ fn count(
 }
 
 fn describe(cluster: &Cluster, selection: &Selection) -> NextBest {
-    let victim = |(app, container)| Victim::new(&cluster.apps[app], container);
+    let victim = |(app, container)| Victim::new(cluster, app, container);
     NextBest {
         node: cluster.nodes[selection.node].id.clone(),
         victims: selection.victims(cluster).map(victim).collect(),

@@ -107,6 +107,8 @@ impl SupposedRequest {
         let spec = RequestSpec {
             resources,
             count,
+            min_count: 0,
+            time_limit: None,
             priority,
             master,
             requeue: false,
@@ -117,12 +119,13 @@ impl SupposedRequest {
         let owner = match (known, queue) {
             (Some(known), None) => known.clone(),
             (Some(known), queue @ Some(_)) => {
-                let AppSpec { weight, finish_when_done, .. } = *known;
+                let AppSpec { weight, priority, finish_when_done, .. } = *known;
                 let form = AppForm {
                     queue,
                     user: known.user.clone(),
                     groups: Vec::new(),
                     weight,
+                    priority,
                     finish_when_done,
                 };
                 tx.map_to_queue(form, Some(known))?
@@ -133,6 +136,7 @@ impl SupposedRequest {
                     user: None,
                     groups: Vec::new(),
                     weight: 1.0,
+                    priority: 0,
                     finish_when_done: false,
                 };
                 tx.map_to_queue(form, None)?

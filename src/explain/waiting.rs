@@ -58,7 +58,7 @@ pub fn explain<'a>(
         let (reason, wait) = explainer.why(key, request);
         let reservation_note = explainer.reservation_note(request, reason);
         let text = sentence::waiting(&wait, reservation_note, &request.spec.resources, now);
-        let reserved = cluster.reservation(request).map(|it| cluster.nodes[it.node].id.clone());
+        let reserved = cluster.reservation(request).map(|it| cluster.nodes[it.node()].id.clone());
         Explanation {
             request: request.id.clone(),
             pending: request.pending(),
@@ -100,11 +100,11 @@ impl Explainer<'_> {
     fn details(&mut self, key: RequestKey, request: &Request, reason: WaitReason) -> Option<Wait> {
         let (cluster, app) = (self.cluster, request.app);
         Some(match reason {
-            WaitReason::NextCycle => return None,
+            WaitReason::NextCycle | WaitReason::NeedsGang => return None,
             WaitReason::Claimed => {
                 let latest_first = cluster.claims.values().rev().map(|it| (it.request, &**it));
                 let claim = self.first_claims.get_or_init(|| latest_first.collect()).get(&key)?;
-                let node = cluster.nodes[claim.node].id.clone();
+                let node = cluster.nodes[claim.node()].id.clone();
                 Wait::Claimed { node, kill_at: claim.kill_at, claims: request.claims }
             }
             WaitReason::MaxRunningApps => {
@@ -173,13 +173,13 @@ impl Explainer<'_> {
             return None;
         }
         if let Some(own) = cluster.reservation(request) {
-            let (node, until) = (&cluster.nodes[own.node], reservation::lapses_at(cluster, own));
+            let (node, until) = (&cluster.nodes[own.node()], reservation::lapses_at(cluster, own));
             let lacking = lacking(node, &request.ask);
             let lacking = cluster.dimensions.totals(&lacking, lacking.positive());
             return Some(ReservationNote::Reserves { node: node.id.clone(), lacking, until });
         }
         let reach = cluster.reach(request);
-        let mut reserved = cluster.reservations.values().map(|it| &cluster.nodes[it.node]);
+        let mut reserved = cluster.reservations.values().map(|it| &cluster.nodes[it.node()]);
         let roomy = reserved.find(|node| {
             UsageBasis::Now.fits(&node.load, &request.ask, &node.capacity) && reach.may_run_on(node)
         });

@@ -34,7 +34,7 @@ pub fn next_change(
         moments.extend(waits.get_min().and_then(|&((since, _), _)| timeout.deadline(since)));
     }
     moments.extend(cluster.claims.values().map(|claim| claim.kill_at));
-    moments.extend(cluster.drain_warnings().map(|warning| warning.kill_at));
+    moments.extend(cluster.stop_warnings().map(|warning| warning.kill_at));
     let reservations = cluster.reservations.values();
     moments.extend(reservations.filter_map(|it| reservation::lapses_at(cluster, it)));
     moments.extend(*next_reservation);

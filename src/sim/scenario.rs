@@ -69,6 +69,7 @@ fn app_for(cluster: &Cluster, job: &TraceJob, mapping: QueueMapping) -> Result<A
         user: job.user.clone().or(tenant.clone()),
         groups: Vec::from_iter(tenant),
         weight: job.weight,
+        priority: 0,
         finish_when_done: false,
     };
     Ok(AppSpec { user: spec.user, ..cluster.map_to_queue(form, None)? })

@@ -84,6 +84,8 @@ pub fn request(count: u32, resources: Resources) -> RequestSpec {
     RequestSpec {
         resources,
         count,
+        min_count: 0,
+        time_limit: None,
         priority: 0,
         master: false,
         requeue: true,

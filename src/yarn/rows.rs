@@ -220,6 +220,8 @@ impl AskKey {
         let spec = RequestSpec {
             resources: self.size.clone(),
             count,
+            min_count: 0,
+            time_limit: None,
             priority: self.priority.saturating_neg(),
             master: false,
             requeue: false,

@@ -115,7 +115,7 @@ pub struct Omitted {
 
 impl AppView {
     fn bare(id: Name, spec: AppSpec, registered_at: Time, finished_at: Option<Time>) -> Self {
-        let AppSpec { queue, user, weight, finish_when_done, placed_by } = spec;
+        let AppSpec { queue, user, weight, finish_when_done, placed_by, .. } = spec;
         let state = if finished_at.is_some() { AppState::Finished } else { AppState::Idle };
         Self {
             id,

@@ -32,8 +32,8 @@ impl ClaimView {
             plan: claim.plan,
             app: cluster.apps[claim.app].id.clone(),
             request: cluster.requests[claim.request].id.clone(),
-            node: cluster.nodes[claim.node].id.clone(),
-            resources: claim.ask.named.clone(),
+            node: cluster.nodes[claim.node()].id.clone(),
+            resources: claim.holds[0].ask.named.clone(),
             made_at: claim.made_at,
             kill_at: claim.kill_at,
             preemptions: claim.preemptions.clone(),
@@ -60,7 +60,7 @@ impl ReservationView {
         let request = &cluster.requests[reservation.request];
         let app = &cluster.apps[request.app];
         Self {
-            node: cluster.nodes[reservation.node].id.clone(),
+            node: cluster.nodes[reservation.node()].id.clone(),
             app: app.id.clone(),
             queue: app.spec.queue.clone(),
             request: request.id.clone(),

@@ -56,8 +56,8 @@ impl ContainerView {
             Phase::Warned(id) => {
                 (ContainerState::Warned, Some(cluster.preemptions[id].kill_at), None)
             }
-            Phase::Draining { kill_at, .. } => {
-                (ContainerState::Warned, Some(*kill_at), Some(KillCause::Drained))
+            Phase::Stopping { cause, kill_at, .. } => {
+                (ContainerState::Warned, Some(*kill_at), Some(*cause))
             }
             Phase::Killing(kill) if kill.stuck => (ContainerState::Stuck, None, Some(kill.cause)),
             Phase::Killing(kill) => (ContainerState::Killing, None, Some(kill.cause)),

@@ -201,7 +201,7 @@ impl ClaimCheck<'_> {
             return self.require(false, Rule::Cause, why);
         }
         let target = match kind {
-            ReasonKind::FairShare => &entity.fair,
+            ReasonKind::FairShare | ReasonKind::Priority => &entity.fair,
             ReasonKind::MinShare => &entity.min_target,
         };
         let fields = [

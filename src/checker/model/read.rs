@@ -85,7 +85,7 @@ impl<'a> Model<'a> {
             }
         }
         for claim in cluster.claims.values() {
-            let node = model.lookup.nodes[&*cluster.nodes[claim.node].id];
+            let node = model.lookup.nodes[&*cluster.nodes[claim.node()].id];
             let request = model.lookup.requests[claim.request.slot()];
             let kill_at = claim.kill_at;
             let due = claim.due;
@@ -98,13 +98,13 @@ impl<'a> Model<'a> {
     fn read_reservations(&mut self, cluster: &'a Cluster) {
         for reservation in cluster.reservations.values() {
             let request = &cluster.requests[reservation.request];
-            let node = self.lookup.nodes[&*cluster.nodes[reservation.node].id];
+            let node = self.lookup.nodes[&*cluster.nodes[reservation.node()].id];
             self.nodes[node].reserved = Some(Reservation {
                 app: &cluster.apps[request.app].id,
                 request: &request.id,
                 leaf: self.lookup.queues[&*cluster.leaf(request.app).name],
                 ask: self.amounts(&request.spec.resources),
-                lapses: request.waited.lapsed_on.len(),
+                lapses: request.waited.lapses as usize,
                 progress_at: reservation.progress_at,
             });
         }
@@ -274,7 +274,12 @@ impl<'a> Model<'a> {
                 granted: i64::from(request.issued) - request.returned.len() as i64,
                 claims: 0,
                 blocked_since: request.waited.since,
-                lapsed_on: request.waited.lapsed_on.clone(),
+                lapsed_on: request
+                    .waited
+                    .lapsed_on
+                    .iter()
+                    .flat_map(|(id, &times)| vec![id.clone(); times as usize])
+                    .collect(),
                 was_served: false,
             });
             self.entities[app].requests.push(id);
@@ -290,7 +295,7 @@ impl<'a> Model<'a> {
         let (state, preemption) = match &container.phase {
             Phase::Running => (ContainerState::Running, None),
             Phase::Warned(preemption) => (ContainerState::Warned, Some(*preemption)),
-            &Phase::Draining { kill_at, .. } => (ContainerState::Draining { kill_at }, None),
+            &Phase::Stopping { kill_at, .. } => (ContainerState::Draining { kill_at }, None),
             Phase::Killing(kill) if kill.stuck => (ContainerState::Stuck, kill.preemption),
             Phase::Killing(kill) => {
                 (ContainerState::Killing { since: kill.since }, kill.preemption)
@@ -316,7 +321,7 @@ fn resource_names(cluster: &Cluster) -> Vec<&str> {
     let on_nodes = cluster.nodes.iter().flat_map(|(_, node)| {
         node.containers.iter().map(|container| &container.size).chain([&node.capacity])
     });
-    let held = cluster.claims.values().map(|claim| &claim.ask);
+    let held = cluster.claims.values().map(|claim| &claim.holds[0].ask);
     let mut resources = vec![MEMORY, VCORES];
     for name in on_nodes.chain(held).flat_map(|size| size.named.names()) {
         if !resources.contains(&&**name) {

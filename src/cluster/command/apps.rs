@@ -1,12 +1,15 @@
 //! Registers, changes and finishes apps and their requests.
 
 use std::collections::BTreeMap;
+use std::iter::successors;
 
 use super::Finished;
+use super::gangs::check_gang;
 use super::transaction::Transaction;
-use crate::cluster::config::check_weight;
+use crate::cluster::config::{check_weight, parent_of};
 use crate::cluster::log::event::{
-    AppFinished, AppRegistered, AppReweighted, Event, RequestChanged, RequestMade, RequestRef,
+    AppFinished, AppRegistered, AppReprioritized, AppReweighted, Event, RequestChanged,
+    RequestMade, RequestRef,
 };
 use crate::cluster::log::{AppSpec, FinishCause, KillCause, RequestSpec, ReservationEnd};
 use crate::cluster::state::Cluster;
@@ -37,21 +40,39 @@ impl Cluster {
         requests: &BTreeMap<Name, RequestSpec>,
     ) -> Option<String> {
         let app = &self.apps[app];
-        let reweighted = first_changed([("weight", app.spec.weight != spec.weight)]);
-        if let Some(field) = app_difference(&app.spec, spec).or(reweighted) {
+        let changed = first_changed([
+            ("weight", app.spec.weight != spec.weight),
+            ("priority", app.spec.priority != spec.priority),
+        ]);
+        if let Some(field) = app_difference(&app.spec, spec).or(changed) {
             return Some(format!("app.{field}"));
         }
         requests.keys().chain(app.requests.keys()).find_map(|id| {
             let (Some(&key), Some(spec)) = (app.requests.get(id), requests.get(id)) else {
                 return Some(format!("requests.{id}"));
             };
-            let registered = &self.requests[key].spec;
+            let registered = &self.requests[key].sent;
             let field = request_difference(registered, spec).or(first_changed([
                 ("count", registered.count != spec.count),
+                ("min_count", registered.min_count != spec.min_count),
                 ("priority", registered.priority != spec.priority),
             ]))?;
             Some(format!("requests.{id}.{field}"))
         })
+    }
+
+    /// A queue that is yet to be made on demand will inherit the maximum of the nearest one above.
+    fn check_time_limit(&self, queue: &str, spec: &RequestSpec) -> Result<(), Refusal> {
+        let Some(limit) = spec.time_limit else { return Ok(()) };
+        let nearest =
+            successors(Some(queue), |name| parent_of(name)).find_map(|it| self.queue_key(it));
+        match nearest.and_then(|key| self.queues[key].settings.max_time_limit.0) {
+            Some(max) if limit > max => {
+                let why = format!("{limit} is over {queue}'s max_time_limit of {max}");
+                Err(Refusal::invalid("time_limit", why))
+            }
+            _ => Ok(()),
+        }
     }
 
     fn check_leaf(&self, name: &str) -> Result<(), Refusal> {
@@ -96,6 +117,7 @@ fn request_difference(registered: &RequestSpec, spec: &RequestSpec) -> Option<&'
         ("resources", registered.resources != spec.resources),
         ("master", registered.master != spec.master),
         ("requeue", registered.requeue != spec.requeue),
+        ("time_limit", registered.time_limit != spec.time_limit),
         ("locality", registered.locality != spec.locality),
         ("payload", registered.payload != spec.payload),
     ])
@@ -128,10 +150,14 @@ impl Transaction<'_> {
         };
         let registered = &self.apps[key].spec;
         if let Some(field) = app_difference(registered, &spec) {
-            return Err(immutable_field(field, "weight"));
+            return Err(immutable_field(field, "weight and priority"));
         }
-        if registered.weight != spec.weight {
-            self.record(Event::AppReweighted(AppReweighted { app, weight: spec.weight }));
+        let AppSpec { weight, priority, .. } = spec;
+        if self.apps[key].spec.weight != weight {
+            self.record(Event::AppReweighted(AppReweighted { app: app.clone(), weight }));
+        }
+        if self.apps[key].spec.priority != priority {
+            self.record(Event::AppReprioritized(AppReprioritized { app, priority }));
         }
         Ok(())
     }
@@ -173,13 +199,24 @@ impl Transaction<'_> {
         }
         // Every check comes first, as a rollback would need a copy of the state for each app.
         check_request_count(app, requests.len())?;
+        check_gang(requests.values()).map_err(|refusal| refusal.within("requests"))?;
+        for (request, asked) in &requests {
+            self.check_time_limit(&spec.queue, asked)
+                .map_err(|refusal| refusal.within(&format!("requests.{request}")))?;
+        }
         self.check_quota(&spec.queue, Footprint::of_requests(requests.values()))?;
         self.put_app(app.clone(), spec, finished)?;
-        for (request, spec) in requests {
-            let app = app.clone();
-            self.record(Event::RequestMade(Box::new(RequestMade { app, request, spec })));
-        }
+        let owner = self.app_key(app).expect("the app was registered just now");
+        requests.into_iter().for_each(|(request, spec)| self.make_request(owner, request, spec));
         Ok(())
+    }
+
+    fn make_request(&mut self, owner: AppKey, request: Name, spec: RequestSpec) {
+        let implied = self.leaf(owner).settings.implied_time_limit();
+        let default_time_limit = implied.filter(|_| spec.time_limit.is_none());
+        let app = self.apps[owner].id.clone();
+        let made = RequestMade { app, request, spec, default_time_limit };
+        self.record(Event::RequestMade(Box::new(made)));
     }
 
     pub(super) fn delete_app(&mut self, app: &str, finished: &Finished) -> Result<(), Refusal> {
@@ -204,19 +241,27 @@ impl Transaction<'_> {
         let Some(&key) = self.apps[owner].requests.get(&request) else {
             check_request_count(&app, self.apps[owner].requests.len() + 1)?;
             self.check_quota(&self.leaf(owner).name, Footprint::of_requests([&spec]))?;
-            self.record(Event::RequestMade(Box::new(RequestMade { app, request, spec })));
+            self.check_time_limit(&self.leaf(owner).name, &spec)?;
+            self.check_gang_change(owner, None, &spec)?;
+            self.make_request(owner, request, spec);
             return Ok(());
         };
-        let registered = &self.requests[key].spec;
+        let registered = &self.requests[key].sent;
         if let Some(field) = request_difference(registered, &spec) {
-            return Err(immutable_field(field, "count and priority"));
+            return Err(immutable_field(field, "count, min_count and priority"));
         }
-        let count = spec.count;
-        let priority = spec.priority;
-        if self.requests[key].withdrawn
-            || (registered.count, registered.priority) != (count, priority)
+        let known = &self.requests[key];
+        if self.repeats_ended_gang(known, &spec) {
+            return Ok(());
+        }
+        self.check_gang_change(owner, Some(known), &spec)?;
+        let RequestSpec { count, min_count, priority, .. } = spec;
+        if known.withdrawn
+            || (registered.count, registered.min_count, registered.priority)
+                != (count, min_count, priority)
         {
-            self.record(Event::RequestChanged(RequestChanged { app, request, count, priority }));
+            let changed = RequestChanged { app, request, count, priority, min_count };
+            self.record(Event::RequestChanged(changed));
             self.finish_if_done(owner);
         }
         Ok(())
@@ -246,9 +291,7 @@ impl Transaction<'_> {
     }
 
     pub fn finish_app(&mut self, app: AppKey, cause: FinishCause) {
-        if let Some(&reservation) = self.reservations.get(&self.apps[app].seq) {
-            self.end_reservation(reservation.request, reservation.node, ReservationEnd::Unwanted);
-        }
+        self.end_reservation(app, ReservationEnd::Unwanted);
         for (container, node) in self.apps[app].containers.clone() {
             self.order_kill(node, container, KillCause::AppFinished);
         }

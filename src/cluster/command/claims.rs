@@ -3,7 +3,7 @@
 use super::transaction::Transaction;
 use crate::cluster::log::event::{ClaimDropped, Event, ReservationEnded, VictimSpared};
 use crate::cluster::log::{DropCause, Outcome, ReservationEnd};
-use crate::cluster::state::model::{Claim, NodeKey, RequestKey};
+use crate::cluster::state::model::{AppKey, Claim};
 
 impl Transaction<'_> {
     pub fn spare_victims(&mut self, claim: &Claim, cause: DropCause) {
@@ -25,16 +25,18 @@ impl Transaction<'_> {
         self.spare_victims(claim, cause);
         self.record(Event::ClaimDropped(ClaimDropped {
             claim: claim.id,
-            node: self.nodes[claim.node].id.clone(),
+            node: self.nodes[claim.node()].id.clone(),
             app: self.apps[claim.app].id.clone(),
             cause,
         }));
     }
 
-    pub fn end_reservation(&mut self, request: RequestKey, node: NodeKey, cause: ReservationEnd) {
-        let request = &self.requests[request];
+    /// Ends the app's reservation, if it has one.
+    pub fn end_reservation(&mut self, app: AppKey, cause: ReservationEnd) {
+        let Some(reservation) = self.reservations.get(&self.apps[app].seq) else { return };
+        let request = &self.requests[reservation.request];
         self.record(Event::ReservationEnded(ReservationEnded {
-            node: self.nodes[node].id.clone(),
+            node: self.nodes[reservation.node()].id.clone(),
             app: self.apps[request.app].id.clone(),
             request: request.id.clone(),
             cause,

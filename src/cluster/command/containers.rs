@@ -3,7 +3,7 @@
 use super::transaction::Transaction;
 use crate::cluster::log::event::{ContainerEnded, ContainerRef, Event, KillOrdered};
 use crate::cluster::log::{EndCause, KillCause};
-use crate::cluster::state::model::{Container, NodeKey, Phase};
+use crate::cluster::state::model::{NodeKey, Phase};
 use crate::cluster::types::{Name, Seq};
 
 impl Transaction<'_> {
@@ -34,9 +34,9 @@ impl Transaction<'_> {
     pub fn container_left(&mut self, node: NodeKey, container: Seq, exit_code: Option<i64>) {
         let cause = match &self.container_at(node, container).phase {
             Phase::Running => EndCause::Exited,
-            Phase::Warned(_) | Phase::Draining { .. } if exit_code == Some(0) => EndCause::Exited,
+            Phase::Warned(_) | Phase::Stopping { .. } if exit_code == Some(0) => EndCause::Exited,
             Phase::Warned(_) => EndCause::Preempted,
-            Phase::Draining { .. } => EndCause::Drained,
+            &Phase::Stopping { cause, .. } => cause.into(),
             Phase::Killing(kill) => kill.cause.into(),
         };
         self.end_container(node, container, cause, exit_code);
@@ -56,20 +56,6 @@ impl Transaction<'_> {
         if let Some(app) = unfinished {
             self.finish_if_done(app);
         }
-    }
-
-    /// Whether the container's unit becomes pending again when it ends in this way.
-    fn is_requeued(&self, container: &Container, cause: EndCause, exit_code: Option<i64>) -> bool {
-        let Some(unit) = container.unit() else { return false };
-        if matches!(&container.phase, Phase::Killing(kill) if kill.released) {
-            return false;
-        }
-        let cut_short = match cause {
-            EndCause::Preempted | EndCause::Drained => exit_code != Some(0),
-            EndCause::NodeLost | EndCause::Interrupted => true,
-            _ => false,
-        };
-        !container.reported || (cut_short && self.requests[unit.request].spec.requeue)
     }
 
     pub(super) fn release(&mut self, id: &str, of: Option<&Name>) {

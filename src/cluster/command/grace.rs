@@ -9,7 +9,7 @@ impl Transaction<'_> {
     /// Moves the deadline of each warning later. `lost` is given the time at which the warning was
     /// made or last extended, and returns how much of the grace has been lost since.
     pub fn extend_grace(&mut self, lost: impl Fn(Time) -> Span) {
-        let warnings: Vec<_> = self.preemption_warnings().chain(self.drain_warnings()).collect();
+        let warnings: Vec<_> = self.preemption_warnings().chain(self.stop_warnings()).collect();
         for ActiveWarning { node, container, warned_at, kill_at } in warnings {
             let lost = lost(warned_at);
             if lost > Span::ZERO {

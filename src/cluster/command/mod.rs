@@ -9,6 +9,7 @@ mod apps;
 mod claims;
 mod containers;
 mod execute;
+mod gangs;
 mod grace;
 mod heartbeat;
 mod ids;
@@ -16,6 +17,7 @@ mod nodes;
 mod on_demand;
 mod queue_mapping;
 mod quota;
+mod requeue;
 #[cfg(test)]
 mod tests;
 mod transaction;

@@ -42,12 +42,14 @@ impl Transaction<'_> {
             self.end_container(node, container.seq, EndCause::NodeLost, None);
         }
         if self.nodes[node].claims > 0 {
-            for claim in self.claims.clone().values().filter(|claim| claim.node == node) {
-                self.drop_claim(claim, DropCause::NodeLost);
+            for claim in self.claims.clone().values() {
+                if claim.holds.iter().any(|hold| hold.node == node) {
+                    self.drop_claim(claim, DropCause::NodeLost);
+                }
             }
         }
         if let Some(request) = self.nodes[node].reserved_for {
-            self.end_reservation(request, node, ReservationEnd::NodeUnavailable);
+            self.end_reservation(self.requests[request].app, ReservationEnd::NodeUnavailable);
         }
         self.record(Event::NodeRemoved(NodeRemoved { node: self.nodes[node].id.clone(), cause }));
     }

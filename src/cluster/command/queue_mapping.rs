@@ -5,7 +5,7 @@ use utoipa::ToSchema;
 
 use crate::cluster::config::queue_mapping::{PlacedBy, Rule, RuleKind};
 use crate::cluster::config::{DEFAULT_LEAF, ROOT, full_name};
-use crate::cluster::log::{AppSpec, default_weight};
+use crate::cluster::log::{AppSpec, default_weight, is_default};
 use crate::cluster::state::Cluster;
 use crate::cluster::types::{Name, Refusal};
 
@@ -27,6 +27,9 @@ pub struct AppForm {
     #[serde(default = "default_weight")]
     #[schema(default = 1, minimum = 0, maximum = 1_000_000)]
     pub weight: f64,
+    /// Higher goes first in its leaf, and may preempt lower there. It buys nothing elsewhere.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub priority: i32,
     /// Whether it finishes by itself once nothing of it is pending or running.
     #[serde(default)]
     pub finish_when_done: bool,
@@ -44,8 +47,8 @@ impl Cluster {
             Some(known) => (known.queue.clone(), known.placed_by.clone()),
             None => self.choose_queue(&form)?,
         };
-        let AppForm { user, weight, finish_when_done, .. } = form;
-        Ok(AppSpec { queue, user, weight, finish_when_done, placed_by })
+        let AppForm { user, weight, priority, finish_when_done, .. } = form;
+        Ok(AppSpec { queue, user, weight, priority, finish_when_done, placed_by })
     }
 
     fn choose_queue(&self, form: &AppForm) -> Result<(Name, Option<PlacedBy>), Refusal> {

@@ -164,6 +164,10 @@ inherited_settings! {
     min_runtime: Span = Span::ZERO,
     /// The part of a leaf's fair share that its masters may take, from 0 to 1. 1 is no cap.
     max_master_share: f64 = 0.5,
+    /// The time limit of a request that names none. With `never`, that is `max_time_limit`.
+    default_time_limit: Timeout = Timeout::NEVER,
+    /// The longest time limit that a request may have.
+    max_time_limit: Timeout = Timeout::NEVER,
 }
 
 impl Default for Defaults {
@@ -183,7 +187,16 @@ impl Default for Defaults {
             grace: Span::seconds(15),
             min_runtime: Span::ZERO,
             max_master_share: 1.0,
+            default_time_limit: Timeout::NEVER,
+            max_time_limit: Timeout::NEVER,
         }
+    }
+}
+
+impl Settings {
+    /// The time limit of a request that names none.
+    pub fn implied_time_limit(&self) -> Option<Span> {
+        self.default_time_limit.0.into_iter().chain(self.max_time_limit.0).min()
     }
 }
 

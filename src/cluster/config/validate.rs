@@ -2,7 +2,7 @@
 
 use super::queue::QueueConfig;
 use super::queue_name::check_queue_name;
-use crate::cluster::types::{Refusal, limits};
+use crate::cluster::types::{Refusal, Span, limits};
 
 pub(super) fn check_queue(name: &str, queue: &QueueConfig) -> Result<(), Refusal> {
     let field = format!("queues.{name}");
@@ -15,8 +15,23 @@ pub(super) fn check_queue(name: &str, queue: &QueueConfig) -> Result<(), Refusal
         let why = format!("must be from 0 to {}, not {patience:?}", limits::PATIENCE);
         return Err(Refusal::invalid(format!("{field}.patience"), why));
     }
+    check_time_limits(&field, queue)?;
     let threshold = queue.fair_share_threshold.unwrap_or_default();
     check_fraction(&format!("{field}.fair_share_threshold"), threshold)
+}
+
+fn check_time_limits(field: &str, queue: &QueueConfig) -> Result<(), Refusal> {
+    let [default, max] = [queue.default_time_limit, queue.max_time_limit].map(|limit| limit?.0);
+    let never = "must be longer than 0s, or \"never\"".to_owned();
+    let (setting, why) = match (default, max) {
+        (_, Some(max)) if max == Span::ZERO => ("max_time_limit", never),
+        (Some(default), _) if default == Span::ZERO => ("default_time_limit", never),
+        (Some(default), Some(max)) if default > max => {
+            ("default_time_limit", format!("{default} is over the max_time_limit of {max}"))
+        }
+        _ => return Ok(()),
+    };
+    Err(Refusal::invalid(format!("{field}.{setting}"), why))
 }
 
 pub fn check_weight(field: &str, weight: f64) -> Result<(), Refusal> {

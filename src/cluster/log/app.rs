@@ -2,6 +2,7 @@
 
 use serde::{Deserialize, Serialize};
 
+use super::omitted::is_default;
 use crate::cluster::config::queue_mapping::PlacedBy;
 use crate::cluster::types::Name;
 
@@ -15,6 +16,8 @@ pub struct AppSpec {
     pub user: Option<Name>,
     #[serde(default = "default_weight")]
     pub weight: f64,
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub priority: i32,
     #[serde(default)]
     pub finish_when_done: bool,
     #[serde(default, skip_serializing_if = "Option::is_none")]
@@ -23,7 +26,14 @@ pub struct AppSpec {
 
 impl AppSpec {
     pub fn in_queue(queue: Name) -> Self {
-        Self { queue, user: None, weight: 1.0, finish_when_done: false, placed_by: None }
+        Self {
+            queue,
+            user: None,
+            weight: 1.0,
+            priority: 0,
+            finish_when_done: false,
+            placed_by: None,
+        }
     }
 }
 

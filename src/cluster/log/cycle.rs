@@ -35,19 +35,19 @@ impl Event {
             NodeJoined(_) | NodeChanged(_) | NodeHeard(_) => Source::Command,
             NodeUnresponsive(_) | NodeResponded(_) => Source::Command,
             NodeCordoned(_) | NodeUncordoned(_) | GraceExtended(_) => Source::Command,
-            AppRegistered(_) | AppReweighted(_) => Source::Command,
+            AppRegistered(_) | AppReweighted(_) | AppReprioritized(_) => Source::Command,
             RequestMade(_) | RequestChanged(_) | RequestWithdrawn(_) => Source::Command,
             ContainerAdopted(_) | ContainerRejected(_) => Source::Command,
             ContainerStarted(_) | ContainerCheckpointed(_) => Source::Command,
 
             ContainerEnded(_) | NodeRemoved(_) | QueueRemoved(_) => Source::CommandOrExpire,
             AppFinished(_) | AppAdmitted(_) => Source::CommandOrExpire,
-            ContainerStuck(_) | DrainWarned(_) => Source::Expire,
+            ContainerStuck(_) | DrainWarned(_) | StopWarned(_) => Source::Expire,
 
             VictimSpared(spared) => of_drop(spared.cause),
             ClaimDropped(dropped) => of_drop(dropped.cause),
             KillOrdered(kill) => match kill.cause {
-                KillCause::Drained => Source::Expire,
+                KillCause::Drained | KillCause::TimeLimit | KillCause::Gang => Source::Expire,
                 KillCause::Preempted => Source::LaterStep,
                 KillCause::AppFinished | KillCause::Released | KillCause::Unknown => {
                     Source::Command
@@ -57,7 +57,7 @@ impl Event {
             // A mirror keeps the starvation timers, and runs no cycle.
             StarvationChanged(_) | ReservationEnded(_) => Source::CommandOrLaterStep,
             ContainerPlaced(_) | ClaimMade(_) | VictimWarned(_) | ClaimDue(_) => Source::LaterStep,
-            ReservationMade(_) | PreemptionAdvised(_) => Source::LaterStep,
+            GangStarted(_) | ReservationMade(_) | PreemptionAdvised(_) => Source::LaterStep,
             RequestBlocked(_) | RequestUnblocked(_) | BlockingChanged(_) => Source::LaterStep,
             PlanMade(_) => Source::LaterStep,
         }

@@ -1,43 +1,17 @@
-//! The events of the log, and their payloads.
+//! The events of the log.
 //!
 //! Add event types and optional fields freely. To change the meaning of a field, raise `VERSION`
 //! and keep reading the old one.
 
 use std::sync::Arc;
 
-use serde::{Deserialize, Serialize};
-use uuid::Uuid;
-
-use super::app::AppSpec;
-use super::blocked::{Advice, Blocked, ProtectedQueue};
+use super::blocked::{Advice, Blocked};
 use super::class::BlockingChanged;
-use super::node::{Beat, Cordon, Labels};
-use super::preemption::{Choice, FloorCheck, Reason};
-use super::request::RequestSpec;
-use super::words::{DropCause, EndCause, FinishCause, KillCause, RemovalCause, ReservationEnd};
-use crate::cluster::config::{Config, Defaults};
-use crate::cluster::types::{Name, Resources, Seq, Span, Time, Totals};
+pub use super::payloads::*;
+use crate::cluster::types::Name;
 
-/// The version of every payload below.
+/// The version of every payload.
 pub const VERSION: u32 = 1;
-
-/// The edition of the scheduling rules that a stretch of the log was decided under.
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
-pub enum Rules {
-    /// An app never backs off, and a victim's earlier losses do not count.
-    #[default]
-    #[serde(rename = "1")]
-    First,
-    /// A queue may take any number of the cluster's slots.
-    #[serde(rename = "2")]
-    Second,
-    #[serde(rename = "3")]
-    Third,
-}
-
-impl Rules {
-    pub const CURRENT: Self = Self::Third;
-}
 
 macro_rules! events {
     ($($(#[$doc:meta])* $variant:ident($payload:ty) = $kind:literal,)*) => {
@@ -110,13 +84,17 @@ events! {
     /// No `max_running_apps` holds the app back any longer.
     AppAdmitted(AppRef) = "app_admitted",
     AppReweighted(AppReweighted) = "app_reweighted",
+    AppReprioritized(AppReprioritized) = "app_reprioritized",
     /// This follows the order to kill each of the app's containers.
     AppFinished(AppFinished) = "app_finished",
     RequestMade(Box<RequestMade>) = "request_made",
     RequestChanged(RequestChanged) = "request_changed",
     RequestWithdrawn(RequestRef) = "request_withdrawn",
 
-    /// If the event names a `claim`, it also grants and ends that claim.
+    /// A `container_placed` for each member follows at once.
+    GangStarted(Arc<GangStarted>) = "gang_started",
+    /// If the event names a `claim`, it takes the room that the claim held for it. The claim ends
+    /// with its last unit.
     ContainerPlaced(ContainerPlaced) = "container_placed",
     ContainerAdopted(ContainerAdopted) = "container_adopted",
     /// A node reported an id that cannot be adopted, and is told to kill it.
@@ -125,6 +103,8 @@ events! {
     ContainerStarted(ContainerRef) = "container_started",
     ContainerCheckpointed(ContainerCheckpointed) = "container_checkpointed",
     DrainWarned(DrainWarned) = "drain_warned",
+    /// The container has reached its time limit, or its gang is stopping.
+    StopWarned(StopWarned) = "stop_warned",
     /// The service could not tell the node for a while, so a warning's deadline moves.
     GraceExtended(GraceExtended) = "grace_extended",
     KillOrdered(KillOrdered) = "kill_ordered",
@@ -173,6 +153,7 @@ impl Event {
             Self::AppRegistered(AppRegistered { app, .. })
             | Self::AppAdmitted(AppRef { app })
             | Self::AppReweighted(AppReweighted { app, .. })
+            | Self::AppReprioritized(AppReprioritized { app, .. })
             | Self::AppFinished(AppFinished { app, .. })
             | Self::RequestChanged(RequestChanged { app, .. })
             | Self::RequestWithdrawn(RequestRef { app, .. })
@@ -180,6 +161,7 @@ impl Event {
             | Self::RequestUnblocked(RequestRef { app, .. }) => (Some(app), None),
             Self::BlockingChanged(changed) => (changed.among.app(), None),
             Self::RequestMade(made) => (Some(&made.app), None),
+            Self::GangStarted(started) => (Some(&started.app), None),
             Self::StarvationChanged(changed) => (changed.app.as_ref(), None),
             Self::ContainerAdopted(ContainerAdopted { app, node, .. })
             | Self::ContainerRejected(ContainerRejected { app, node, .. })
@@ -191,6 +173,7 @@ impl Event {
             | Self::ContainerStuck(ContainerRef { app, node, .. })
             | Self::ContainerEnded(ContainerEnded { app, node, .. }) => (app.as_ref(), Some(node)),
             Self::ContainerPlaced(ContainerPlaced { app, node, .. })
+            | Self::StopWarned(StopWarned { app, node, .. })
             | Self::VictimSpared(VictimSpared { app, node, .. })
             | Self::ReservationMade(ReservationMade { app, node, .. })
             | Self::ReservationEnded(ReservationEnded { app, node, .. })
@@ -200,266 +183,6 @@ impl Event {
             Self::ClaimMade(made) => (Some(&made.app), Some(&made.node)),
             Self::VictimWarned(warned) => (Some(&warned.app), Some(&warned.node)),
         }
-    }
-}
-
-macro_rules! payloads {
-    ($($payload:item)*) => {$(
-        #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
-        #[serde(deny_unknown_fields)]
-        $payload
-    )*};
-}
-
-payloads! {
-    pub struct Nothing {}
-
-    pub struct Configured {
-        pub config: Config,
-        /// Whether it came from `--config`.
-        pub from_file: bool,
-        #[serde(default)]
-        pub defaults: Defaults,
-        #[serde(default)]
-        pub rules: Rules,
-    }
-
-    pub struct QueueMade {
-        pub queue: Name,
-        /// Whether it takes children in place of apps.
-        pub parent: bool,
-    }
-
-    pub struct QueueRef {
-        pub queue: Name,
-    }
-
-    pub struct NodeDescribed {
-        pub node: Name,
-        pub rack: Option<Name>,
-        pub capacity: Resources,
-        #[serde(default, skip_serializing_if = "Labels::is_empty")]
-        pub labels: Labels,
-        #[serde(default, skip_serializing_if = "Option::is_none")]
-        pub interval: Option<Span>,
-        #[serde(default, skip_serializing_if = "Option::is_none")]
-        pub instance: Option<Name>,
-    }
-
-    pub struct NodeRef {
-        pub node: Name,
-    }
-
-    pub struct NodeCordoned {
-        pub node: Name,
-        pub cordon: Cordon,
-    }
-
-    pub struct NodeHeard {
-        pub node: Name,
-        pub beat: Beat,
-    }
-
-    pub struct NodeRemoved {
-        pub node: Name,
-        pub cause: RemovalCause,
-    }
-
-    pub struct AppRegistered {
-        pub app: Name,
-        pub spec: AppSpec,
-        /// Whether a `max_running_apps` holds it back.
-        #[serde(default, skip_serializing_if = "std::ops::Not::not")]
-        pub held: bool,
-    }
-
-    pub struct AppRef {
-        pub app: Name,
-    }
-
-    pub struct AppReweighted {
-        pub app: Name,
-        pub weight: f64,
-    }
-
-    pub struct AppFinished {
-        pub app: Name,
-        pub cause: FinishCause,
-    }
-
-    pub struct RequestMade {
-        pub app: Name,
-        pub request: Name,
-        pub spec: RequestSpec,
-    }
-
-    pub struct RequestChanged {
-        pub app: Name,
-        pub request: Name,
-        pub count: u32,
-        pub priority: i32,
-    }
-
-    pub struct RequestRef {
-        pub app: Name,
-        pub request: Name,
-    }
-
-    pub struct ContainerPlaced {
-        pub container: Name,
-        pub node: Name,
-        pub app: Name,
-        pub request: Name,
-        pub index: u32,
-        #[serde(default, skip_serializing_if = "Option::is_none")]
-        pub claim: Option<Uuid>,
-    }
-
-    pub struct ContainerAdopted {
-        pub container: Name,
-        pub node: Name,
-        pub app: Option<Name>,
-        pub resources: Resources,
-        pub master: bool,
-        pub started_at: Time,
-        /// The pending unit that the container turns out to be running.
-        #[serde(default, skip_serializing_if = "Option::is_none")]
-        pub unit: Option<UnitRef>,
-    }
-
-    pub struct UnitRef {
-        pub request: Name,
-        pub index: u32,
-    }
-
-    pub struct ContainerRejected {
-        pub container: Name,
-        pub node: Name,
-        pub app: Option<Name>,
-        /// The container's size, if the node reported it or the service remembers it.
-        pub resources: Resources,
-        pub cause: KillCause,
-    }
-
-    pub struct ContainerRef {
-        pub container: Name,
-        pub node: Name,
-        pub app: Option<Name>,
-    }
-
-    pub struct DrainWarned {
-        pub container: Name,
-        pub node: Name,
-        pub app: Option<Name>,
-        pub kill_at: Time,
-    }
-
-    pub struct GraceExtended {
-        pub container: Name,
-        pub node: Name,
-        pub app: Option<Name>,
-        pub kill_at: Time,
-    }
-
-    pub struct ContainerCheckpointed {
-        pub container: Name,
-        pub node: Name,
-        pub app: Option<Name>,
-        /// The time as the node reported it. `apply` clamps it between the container's start and
-        /// now.
-        pub checkpointed_at: Time,
-    }
-
-    pub struct KillOrdered {
-        pub container: Name,
-        pub node: Name,
-        pub app: Option<Name>,
-        pub cause: KillCause,
-    }
-
-    pub struct ContainerEnded {
-        pub container: Name,
-        pub node: Name,
-        pub app: Option<Name>,
-        pub cause: EndCause,
-        pub exit_code: Option<i64>,
-        /// Whether its unit is pending again.
-        pub requeued: bool,
-    }
-
-    pub struct ClaimMade {
-        pub claim: Uuid,
-        pub plan: Uuid,
-        pub node: Name,
-        pub app: Name,
-        pub request: Name,
-        pub kill_at: Time,
-        pub choice: Choice,
-    }
-
-    pub struct VictimWarned {
-        pub preemption: Uuid,
-        pub claim: Uuid,
-        pub container: Name,
-        pub node: Name,
-        pub app: Name,
-        pub reason: Reason,
-        pub floors: Vec<FloorCheck>,
-    }
-
-    pub struct VictimSpared {
-        pub preemption: Uuid,
-        pub container: Name,
-        pub node: Name,
-        pub app: Name,
-        pub cause: DropCause,
-    }
-
-    pub struct ClaimRef {
-        pub claim: Uuid,
-        pub node: Name,
-        pub app: Name,
-    }
-
-    pub struct ClaimDropped {
-        pub claim: Uuid,
-        pub node: Name,
-        pub app: Name,
-        pub cause: DropCause,
-    }
-
-    pub struct ReservationMade {
-        pub node: Name,
-        pub app: Name,
-        pub request: Name,
-        /// How much had to be freed on the node before the unit would fit.
-        pub lacking: Totals,
-    }
-
-    pub struct ReservationEnded {
-        pub node: Name,
-        pub app: Name,
-        pub request: Name,
-        pub cause: ReservationEnd,
-    }
-
-    /// When each starvation clock of a queue, or of an app in it, started. `null` means stopped.
-    pub struct StarvationChanged {
-        pub queue: Name,
-        #[serde(default, skip_serializing_if = "Option::is_none")]
-        pub app: Option<Name>,
-        pub fair_share: Option<Time>,
-        pub min_share: Option<Time>,
-    }
-
-    pub struct PlanMade {
-        pub plan: Uuid,
-        /// The first event of the cycle.
-        pub first: Seq,
-        pub protected: Vec<ProtectedQueue>,
-        /// How many requests are blocked after it. Earlier releases did not log that.
-        #[serde(default, skip_serializing_if = "Option::is_none")]
-        pub blocked_count: Option<usize>,
     }
 }
 

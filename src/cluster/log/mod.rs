@@ -10,6 +10,8 @@ mod class;
 mod cycle;
 pub mod event;
 mod node;
+mod omitted;
+mod payloads;
 mod preemption;
 mod request;
 mod words;
@@ -22,6 +24,7 @@ pub use self::blocked::{Advice, Blocked, ProtectedQueue};
 pub use self::class::{Among, BlockingChanged};
 pub use self::cycle::expiry_len;
 pub use self::node::{Beat, Cordon, Labels};
+pub use self::omitted::is_default;
 pub use self::preemption::{Choice, Claimant, FloorCheck, Pass, Preemption, Reason, Step, Victim};
 pub use self::request::{Level, Locality, Payload, RequestSpec};
 pub use self::words::{

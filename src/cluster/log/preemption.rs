@@ -6,6 +6,7 @@ use serde::{Deserialize, Serialize};
 use utoipa::ToSchema;
 use uuid::Uuid;
 
+use super::omitted::is_default;
 use super::request::Level;
 use super::words::{DropCause, Outcome, ReasonKind};
 use crate::cluster::types::{Name, Portion, Resources, Seq, Span, Time, Totals};
@@ -28,6 +29,7 @@ pub struct Preemption {
     /// When the grace was to end, if it was extended because the node could not be told.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub first_kill_at: Option<Time>,
+    /// The victim's node.
     pub node: Name,
     pub outcome: Outcome,
     /// Why it was spared, if it was.
@@ -57,6 +59,12 @@ pub struct Victim {
     /// What was at stake when its unit was last preempted, if that counted towards its cost.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub lost_before: Option<Span>,
+    /// Its app's priority.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub priority: i32,
+    /// Whether it is a member of a gang, all of which the claim takes.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub gang: bool,
 }
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize, ToSchema)]
@@ -65,10 +73,20 @@ pub struct Claimant {
     pub queue: Name,
     pub user: Option<Name>,
     pub request: Name,
+    /// The ask, or for a gang the sum of its members' asks.
     pub resources: Resources,
+    /// Its app's priority.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub priority: i32,
+    /// How many members it has, if it is a gang.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub members: Option<u32>,
+    /// Where a single unit is to run, if that is not the victim's node.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub node: Option<Name>,
     /// When the claim became a container.
     pub granted_at: Option<Time>,
-    /// That container.
+    /// That container, or the last of a gang's.
     pub container: Option<Name>,
 }
 
@@ -80,7 +98,7 @@ pub struct Reason {
     /// Present when the starved entity is an app.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub app: Option<Name>,
-    /// When its clock started.
+    /// When its clock started, or for `priority` when the request was made.
     pub since: Time,
     /// What it was running, in the resources of the target.
     #[schema(value_type = BTreeMap<String, u64>)]
@@ -119,7 +137,8 @@ pub struct FloorCheck {
     pub after: Totals,
     /// Whether it ends under a floor, as its `floor` setting allowed.
     pub crossed: bool,
-    /// Whether it did so with no floor at all: an app under `auto`, for a claim from outside.
+    /// Whether it did so with no floor at all: an app under `auto` for a claim from outside, or
+    /// any app for a higher priority.
     #[serde(default, skip_serializing_if = "std::ops::Not::not")]
     pub waived: bool,
 }
@@ -138,6 +157,9 @@ pub struct Choice {
     pub optimal: bool,
     pub victims: u32,
     pub masters: u32,
+    /// The sum, over the victims, of how many lower priorities have a container in its leaf.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub outranking: u32,
     /// The work at stake: the sum of each victim's seconds at stake times its largest fraction of
     /// any cluster resource.
     pub lost_work: f64,

@@ -8,7 +8,8 @@ use serde_json::Value;
 use serde_json::value::RawValue;
 use utoipa::ToSchema;
 
-use crate::cluster::types::{Name, Refusal, Resources, each_once, limits};
+use super::omitted::is_default;
+use crate::cluster::types::{Name, Refusal, Resources, Span, each_once, limits};
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize, ToSchema)]
 #[serde(deny_unknown_fields)]
@@ -18,6 +19,13 @@ pub struct RequestSpec {
     /// The total ever wanted under this request's id, so that a retry cannot ask twice.
     #[schema(maximum = 1_000_000)]
     pub count: u32,
+    /// So many of its units are members of the app's gang, which starts whole or not at all.
+    #[serde(default, skip_serializing_if = "is_default")]
+    #[schema(maximum = 4_096)]
+    pub min_count: u32,
+    /// How long each container may run. It is then warned, and killed after its grace.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub time_limit: Option<Span>,
     /// Higher is served first, within the app.
     #[serde(default)]
     pub priority: i32,
@@ -36,7 +44,9 @@ pub struct RequestSpec {
 }
 
 /// Where a request would like to run, and how far from there it may.
-#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, ToSchema)]
+#[derive(
+    Clone, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize, ToSchema,
+)]
 #[serde(default, deny_unknown_fields)]
 pub struct Locality {
     pub nodes: BTreeSet<Name>,
@@ -49,6 +59,9 @@ pub struct Locality {
     /// Nodes on which it never runs.
     #[serde(skip_serializing_if = "BTreeSet::is_empty")]
     pub avoid: BTreeSet<Name>,
+    /// `rack`, or the key of a label. All of the app's gang runs on nodes with one value of it.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub same: Option<Name>,
 }
 
 /// A level of locality, from the tightest to the widest.
@@ -64,8 +77,21 @@ pub enum Level {
 }
 
 impl Locality {
+    /// The value of `same` that stands for a node's rack, and not for a label.
+    pub const RACK: &str = "rack";
+
     pub fn is_anywhere(&self) -> bool {
-        self.nodes.is_empty() && self.racks.is_empty() && !self.has_hard_constraints()
+        *self == Self::default()
+    }
+
+    /// The part of it where the rack or the label `same` has the value `domain`.
+    pub(in crate::cluster) fn within(mut self, same: &Name, domain: &Name) -> Self {
+        let only = BTreeSet::from([domain.clone()]);
+        if **same == *Self::RACK {
+            return Self { nodes: BTreeSet::new(), racks: only, relax_to: Level::Rack, ..self };
+        }
+        self.labels.insert(same.clone(), only);
+        self
     }
 
     /// Whether there are nodes on which it may not run.
@@ -99,6 +125,9 @@ impl Locality {
             Level::Node if !self.racks.is_empty() => {
                 "racks cannot be used with relax_to \"node\"".into()
             }
+            Level::Node if self.same.as_deref() == Some(Self::RACK) => {
+                "same \"rack\" cannot be used with relax_to \"node\"".into()
+            }
             Level::Node if self.nodes.is_empty() => "relax_to \"node\" needs nodes".into(),
             Level::Rack if self.nodes.is_empty() && self.racks.is_empty() => {
                 "relax_to \"rack\" needs nodes or racks".into()
@@ -124,6 +153,16 @@ impl RequestSpec {
         if self.count > limits::UNITS_PER_REQUEST {
             let why = format!("{} is over the limit of {}", self.count, limits::UNITS_PER_REQUEST);
             return Err(Refusal::invalid("count", why));
+        }
+        if self.min_count > self.count {
+            let why = format!("{} is more than its count of {}", self.min_count, self.count);
+            return Err(Refusal::invalid("min_count", why));
+        }
+        if self.min_count == 0 && self.count > 0 && self.locality.same.is_some() {
+            return Err(Refusal::invalid("locality.same", "is for a gang, and needs a min_count"));
+        }
+        if self.time_limit == Some(Span::ZERO) {
+            return Err(Refusal::invalid("time_limit", "must be longer than 0s"));
         }
         let bytes = self.payload_bytes();
         if bytes > limits::PAYLOAD_BYTES {

@@ -37,10 +37,11 @@ macro_rules! words {
 }
 
 words! {
-    /// Which share the claimant was denied.
+    /// Which share the claimant was denied, or that it has a higher `priority` in the same leaf.
     ReasonKind {
         FairShare = "fair_share",
         MinShare = "min_share",
+        Priority = "priority",
     }
 
     /// Where a preemption stands. It goes `warned`, `killing`, `killed`, with `stuck` possible
@@ -76,6 +77,8 @@ words! {
         Released = "released",
         Unknown = "unknown",
         Drained = "drained",
+        TimeLimit = "time_limit",
+        Gang = "gang",
     }
 
     /// Why a container ended.
@@ -88,6 +91,8 @@ words! {
         NodeLost = "node_lost",
         StartTimeout = "start_timeout",
         Drained = "drained",
+        TimeLimit = "time_limit",
+        Gang = "gang",
         Interrupted = "interrupted",
     }
 
@@ -118,6 +123,7 @@ words! {
     WaitReason {
         Claimed = "claimed",
         MaxRunningApps = "max_running_apps",
+        NeedsGang = "needs_gang",
         NoNode = "no_node",
         SlotShare = "slot_share",
         MasterShare = "master_share",
@@ -144,6 +150,8 @@ impl From<KillCause> for EndCause {
             KillCause::Released => Self::Released,
             KillCause::Unknown => Self::Unknown,
             KillCause::Drained => Self::Drained,
+            KillCause::TimeLimit => Self::TimeLimit,
+            KillCause::Gang => Self::Gang,
         }
     }
 }

@@ -7,8 +7,8 @@ use uuid::Uuid;
 
 use super::collections::{Lookup, Multimap, Slab};
 use super::model::{
-    AppKey, Need, NeedKey, NeedTerms, NodeKey, Peers, PeersKey, Pool, PoolNodes, QueueKey,
-    RequestKey, ShareTerms, Watch,
+    AlikeGangs, AppKey, GangShape, Need, NeedKey, NeedTerms, NodeKey, Peers, PeersKey, Pool,
+    PoolNodes, QueueKey, RequestKey, ShareTerms, Watch,
 };
 use crate::cluster::types::{Name, Resources, Seq, Size, Time};
 
@@ -31,8 +31,16 @@ pub struct Indexes {
     pub unreported: OrdMap<(Time, Seq), NodeKey>,
     /// Containers ordered killed and not stuck, by when that was decided.
     pub dying: OrdMap<(Time, Seq), NodeKey>,
+    /// Running containers that have a time limit, by when they reach it.
+    pub limited: OrdMap<(Time, Seq), NodeKey>,
+    /// Containers that are warned and are no victims, by when their grace ends.
+    pub stopping: OrdMap<(Time, Seq), NodeKey>,
+    /// The apps whose gang is stopping, or was adopted with members missing.
+    pub broken_gangs: OrdMap<Seq, AppKey>,
     /// How many containers there are on all nodes.
     pub containers: usize,
+    /// For how many units all claims hold room.
+    pub held_units: usize,
 
     pub(in crate::cluster) node_ids: Lookup<Name, NodeKey>,
     pub(in crate::cluster) app_ids: Lookup<Name, AppKey>,
@@ -58,6 +66,7 @@ pub struct Indexes {
     pub(in crate::cluster) needs: Slab<NeedKey, Need>,
     pub(in crate::cluster) needs_by_terms: Lookup<Arc<NeedTerms>, NeedKey>,
     pub(in crate::cluster) watchers: Multimap<Watch, NeedKey>,
+    pub(in crate::cluster) pending_gangs: OrdMap<Arc<GangShape>, AlikeGangs>,
 
     /// The held apps of one leaf and one user form a line, since the same limits hold them back.
     pub(in crate::cluster) held_lines: OrdMap<(QueueKey, Option<Name>, Seq), AppKey>,

@@ -1,5 +1,6 @@
 //! Test support: recomputes everything that `apply` keeps up to date, and compares two states.
 
+use std::cmp::Reverse;
 use std::collections::{BTreeMap, BTreeSet};
 use std::fmt::Debug;
 
@@ -8,8 +9,8 @@ use imbl::OrdMap;
 use super::cluster::Cluster;
 use super::collections::{Key, Lookup, Slab};
 use super::model::{
-    AppKey, Clocks, Container, Footprint, Load, NeedTerms, NodeKey, Owner, Phase, Pool, PoolNodes,
-    ShareTerms,
+    AlikeGangs, AppKey, Clocks, Container, Footprint, GangPhase, GangShape, Hold, Load, NeedTerms,
+    NodeKey, Owner, Phase, Pool, PoolNodes, Role, ShareTerms,
 };
 use crate::cluster::types::Amounts;
 
@@ -87,6 +88,7 @@ impl Cluster {
         self.recount_held();
         self.recount_peers();
         self.recount_apps();
+        self.recount_gangs();
         self.recount_queues();
         self.recount_blockings();
         for record in self.preemptions.values() {
@@ -110,6 +112,10 @@ impl Cluster {
         self.nodes.iter().flat_map(|(key, node)| node.containers.iter().map(move |c| (key, c)))
     }
 
+    fn all_holds(&self) -> impl Iterator<Item = (AppKey, &Hold)> {
+        self.claims.values().flat_map(|claim| claim.holds.iter().map(|hold| (claim.app, hold)))
+    }
+
     fn load_where(&self, counts: impl Fn(NodeKey, Option<AppKey>) -> bool) -> Load {
         let mut load = Load::default();
         for (_, container) in self.all_containers().filter(|(node, c)| counts(*node, c.app())) {
@@ -119,17 +125,17 @@ impl Cluster {
                 load.settled += &container.size;
             }
         }
-        for claim in self.claims.values().filter(|claim| counts(claim.node, Some(claim.app))) {
+        for (_, hold) in self.all_holds().filter(|(app, hold)| counts(hold.node, Some(*app))) {
             load.slots += 1;
-            load.settled += &claim.ask;
+            load.settled += &hold.ask;
         }
         load
     }
 
     fn masters_where(&self, counts: impl Fn(AppKey) -> bool) -> Amounts {
         let live = self.all_containers().filter(|(_, c)| c.master && c.app().is_some_and(&counts));
-        let held = self.claims.values().filter(|c| self.requests[c.request].spec.master);
-        let held = held.filter(|claim| counts(claim.app)).map(|claim| &claim.ask);
+        let held = self.all_holds().filter(|(_, it)| self.requests[it.request].spec.master);
+        let held = held.filter(|(app, _)| counts(*app)).map(|(_, hold)| &hold.ask);
         live.map(|(_, c)| &c.size).chain(held).fold(Amounts::default(), |sum, size| sum + size)
     }
 
@@ -142,11 +148,12 @@ impl Cluster {
             assert_eq!(node.load, self.load_where(|on, _| on == key));
             assert_eq!(
                 node.claims as usize,
-                self.claims.values().filter(|c| c.node == key).count()
+                self.all_holds().filter(|(_, it)| it.node == key).count()
             );
             assert!(node.containers.is_sorted_by_key(|c| (c.at_stake_since, c.seq)));
             assert_eq!(node.cordoned, self.cordons.contains_key(&node.id));
-            let reservation = self.reservations.values().find(|it| it.node == key);
+            let reservation =
+                self.reservations.values().find(|it| it.holds.iter().any(|hold| hold.node == key));
             assert_eq!(node.reserved_for, reservation.map(|it| it.request));
             Pool::of(node).for_each(|pool| pools.entry(pool).or_default().insert(key, node));
             if let Some(rack) = &node.rack {
@@ -179,6 +186,17 @@ impl Cluster {
             _ => None,
         });
         assert_holds(&index.dying, dying);
+        let stopping = all().filter_map(|(node, c)| match c.phase {
+            Phase::Stopping { kill_at, .. } => Some(((kill_at, c.seq), node)),
+            _ => None,
+        });
+        assert_holds(&index.stopping, stopping);
+        let running = all().filter(|(_, c)| c.phase == Phase::Running);
+        assert_holds(
+            &index.limited,
+            running.filter_map(|(n, c)| Some(((self.limit_of(c)?, c.seq), n))),
+        );
+        assert_eq!(index.held_units, self.all_holds().count());
         let unregistered = all().filter_map(|(node, c)| match &c.owner {
             Owner::Unregistered(Some(app)) => Some(((app.clone(), c.seq), node)),
             _ => None,
@@ -193,8 +211,18 @@ impl Cluster {
             let holdable = request.ask.is_known()
                 && !self.apps[request.app].held
                 && nodes.any(|(_, node)| request.ask.fits_in(&node.capacity));
-            assert_eq!(request.waiting, request.pending() > 0 && holdable, "{request:?}");
-            let claims = self.claims.values().filter(|claim| claim.request == key);
+            let gang = self.apps[request.app].gang.as_ref().filter(|_| request.pending() > 0);
+            assert_eq!(request.role, gang.map_or(Role::Single, |gang| gang.role_of(key)));
+            let waits = match request.role {
+                Role::Single => request.pending() > 0 && holdable,
+                _ => self.demand_of(request).is_some_and(|demand| demand.could_fit),
+            };
+            assert_eq!(request.waiting, waits, "{request:?}");
+            let is_unissued =
+                |index: &u32| *index >= request.issued || request.returned.contains(index);
+            let unissued = (0..request.spec.min_count).filter(is_unissued);
+            assert_eq!(request.unissued_members as usize, unissued.count());
+            let claims = self.all_holds().filter(|(_, hold)| hold.request == key);
             assert_eq!(request.claims as usize, claims.count());
         }
         self.index.askers.assert_holds(self.requests.iter().flat_map(|(key, request)| {
@@ -209,7 +237,6 @@ impl Cluster {
             let has_need = request.pending() > 0 && !self.apps[request.app].held;
             let need = has_need.then(|| index.needs_by_terms[&NeedTerms::of(&request.spec)]);
             assert_eq!(request.need, need);
-            assert_eq!(request.waiting, need.is_some_and(|need| index.needs[need].is_met));
             need.into_iter().for_each(|need| _ = members.entry(need).or_default().insert(key));
         }
         assert!(index.needs.iter().map(|(key, need)| (key, need.requests.clone())).eq(members));
@@ -259,7 +286,7 @@ impl Cluster {
             let masters = requests().filter(|(_, r)| r.pending() > 0 && r.spec.master);
             assert_eq!(app.pending_masters as usize, masters.count());
             assert_eq!(app.waiting as usize, requests().filter(|(_, r)| r.waiting).count());
-            assert_eq!(app.claims as usize, self.claims.values().filter(|c| c.app == key).count());
+            assert_eq!(app.claims as usize, self.all_holds().filter(|it| it.0 == key).count());
             assert!(app.finished.is_none() || !app.containers.is_empty() || app.claims > 0);
         }
         assert_holds(&index.apps, apps().map(|(key, app)| (app.seq, key)));
@@ -275,6 +302,38 @@ impl Cluster {
         assert_holds(&index.running_by_user, by_user.into_iter());
         let clocked = apps().filter(|(_, app)| app.clocks != Clocks::default());
         assert_holds(&index.clocked_apps, clocked.map(|(key, app)| (app.seq, key)));
+    }
+
+    fn recount_gangs(&self) {
+        let (mut broken, mut pending) = (Vec::new(), BTreeMap::<_, AlikeGangs>::new());
+        for (key, app) in self.apps.iter() {
+            let mut parts: Vec<_> = app.requests.values().copied().collect();
+            parts.retain(|&it| self.requests[it].spec.min_count > 0);
+            parts.sort_by_key(|&it| (!self.requests[it].spec.master, self.requests[it].seq));
+            assert_eq!(app.gang.is_some(), !parts.is_empty());
+            let Some(gang) = &app.gang else { continue };
+            assert_eq!(gang.requests[..], parts);
+            let own = || self.gang_containers(key);
+            assert_eq!(gang.containers as usize, own().count());
+            assert_eq!(gang.members as usize, own().filter(|(_, c)| self.is_member(c)).count());
+            let first = self.gang_parts(key).next().map(|(part, _)| part);
+            assert_eq!(gang.lead(), first.filter(|_| gang.phase == GangPhase::Pending));
+            if gang.fate().is_some() || (gang.phase == GangPhase::Running && first.is_some()) {
+                broken.push((app.seq, key));
+            }
+            if let Some(demand) = gang.demand.as_ref().filter(|_| !app.held) {
+                assert_eq!(
+                    *demand.shape,
+                    GangShape::of(self.gang_parts(key).map(|it| &*it.1.sent))
+                );
+                let could_fit = self.could_fit_gang(key, &demand.shape);
+                assert_eq!(demand.could_fit, could_fit);
+                let none = AlikeGangs { apps: Default::default(), could_fit };
+                pending.entry(demand.shape.clone()).or_insert(none).apps.insert(key);
+            }
+        }
+        assert_holds(&self.index.broken_gangs, broken.into_iter());
+        assert_holds(&self.index.pending_gangs, pending.into_iter());
     }
 
     fn recount_queues(&self) {
@@ -301,16 +360,22 @@ impl Cluster {
             let footprint = Footprint {
                 apps: below().count(),
                 on_demand_queues: made.filter(|it| it.path[..it.depth()].contains(&key)).count(),
-                ..Footprint::of_requests(requests.map(|(_, request)| &*request.spec))
+                ..Footprint::of_requests(requests.map(|(_, request)| &*request.sent))
             };
             assert_eq!(queue.footprint, footprint);
             assert_eq!(queue.masters, self.masters_where(is_below));
             let own = || active().filter(|(_, app)| app.queue == key);
-            assert_holds(&queue.active, own().map(|(key, app)| (app.seq, key)));
+            assert_holds(&queue.active, own().map(|(k, a)| ((Reverse(a.spec.priority), a.seq), k)));
             let holders = own().filter(|(_, app)| !app.containers.is_empty());
-            assert_holds(&queue.holders, holders.map(|(key, app)| (app.seq, key)));
-            let weight: f64 = own().map(|(_, app)| app.spec.weight).sum();
-            assert!((queue.active_weight.value() - weight).abs() <= 1e-12 * weight);
+            assert_holds(&queue.holders, holders.map(|(k, app)| ((app.spec.priority, app.seq), k)));
+            let mut weights = BTreeMap::<_, f64>::new();
+            own().for_each(|(_, it)| {
+                *weights.entry(it.spec.priority).or_default() += it.spec.weight
+            });
+            assert!(queue.active_weights.keys().eq(weights.keys()));
+            for (kept, weight) in queue.active_weights.values().zip(weights.values()) {
+                assert!((kept.value() - weight).abs() <= 1e-12 * weight);
+            }
         }
         assert_holds(&self.index.queues, self.queues.iter().map(|(key, q)| (q.name.clone(), key)));
     }

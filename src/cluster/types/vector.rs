@@ -116,6 +116,11 @@ impl Amounts {
     pub fn positive(&self) -> ResourceMask {
         (0..RESOURCE_NAMES).filter(|&resource| self[resource] > 0).collect()
     }
+
+    /// Adds a size, or else takes it away.
+    pub fn shift(&mut self, size: &Size, adds: bool) {
+        if adds { *self += size } else { *self -= size }
+    }
 }
 
 impl AddAssign<&Size> for Amounts {
@@ -170,6 +175,11 @@ impl Size {
 
     pub fn fits_in(&self, capacity: &Size) -> bool {
         self.kinds.all(|resource| self[resource] <= capacity[resource])
+    }
+
+    /// How many times it fits in `room`.
+    pub fn times_in(&self, room: &Amounts) -> u64 {
+        self.kinds.into_iter().map(|resource| room[resource] / self[resource]).min().unwrap_or(0)
     }
 
     /// The dominant share, as in DRF: the largest fraction that this takes of any cluster resource.

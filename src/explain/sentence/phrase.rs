@@ -46,7 +46,7 @@ pub fn dropped(cause: DropCause) -> &'static str {
 
 pub fn guarantee(kind: ReasonKind) -> &'static str {
     match kind {
-        ReasonKind::FairShare => "fair share",
+        ReasonKind::FairShare | ReasonKind::Priority => "fair share",
         ReasonKind::MinShare => "guaranteed minimum",
     }
 }

@@ -108,6 +108,8 @@ fn container(event: &Event, record: Option<&Preemption>) -> Option<String> {
                 KillCause::AppFinished => ", because the app had finished",
                 KillCause::Released => ", because the app released it",
                 KillCause::Drained => ", because its node was being drained",
+                KillCause::TimeLimit => ", because it had reached its time limit",
+                KillCause::Gang => ", because its gang had lost a member",
                 KillCause::Unknown => ", because it could not be adopted",
             };
             (container, node, format!("was ordered killed{why}."))
@@ -182,6 +184,8 @@ fn ended(event: &ContainerEnded, for_whom: &str) -> String {
         EndCause::Released => "ended after the app released it".into(),
         EndCause::Unknown => "was killed as a stray".into(),
         EndCause::Drained => "was stopped to drain its node".into(),
+        EndCause::TimeLimit => "was stopped at its time limit".into(),
+        EndCause::Gang => "was stopped with its gang".into(),
         EndCause::Interrupted => "was interrupted by its node".into(),
         EndCause::NodeLost => "was lost with its node".into(),
         EndCause::StartTimeout => "was given up, because it never started".into(),
@@ -195,6 +199,7 @@ fn blocked(reason: WaitReason) -> &'static str {
     match reason {
         WaitReason::Claimed => "the room held for it was not free yet",
         WaitReason::MaxRunningApps => "a max_running_apps held the app back",
+        WaitReason::NeedsGang => "the app's gang was not running",
         WaitReason::SlotShare => "its queue had as many containers as its share allows",
         WaitReason::MasterShare => "the masters of its queue were at their max_master_share",
         WaitReason::NoNode => "no node that it may run on was large enough",

@@ -93,6 +93,7 @@ impl ClaimantPath {
         let (above, entry) = (&self.entries[lca_depth..index], &self.entries[index]);
         match kind {
             _ if lca_depth >= self.depth_limit => false,
+            ReasonKind::Priority => false,
             ReasonKind::FairShare => entry.below_share && above.iter().all(|up| up.below_share),
             ReasonKind::MinShare => {
                 entry.below_min && above.iter().all(|up| up.below_min || up.below_share)

@@ -56,6 +56,7 @@ impl Selection {
             optimal,
             victims: cost.victims,
             masters: cost.masters,
+            outranking: 0,
             lost_work: cost.work,
             nodes_considered: nodes as u32,
         };

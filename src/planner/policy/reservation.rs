@@ -11,7 +11,7 @@ use crate::cluster::{
 };
 
 /// After this many lapses, another no longer doubles the time that a reservation is given.
-const DOUBLINGS: usize = 12;
+const DOUBLINGS: u32 = 12;
 /// A shorter timeout counts as this, since doubling zero would never slow the lapses down.
 const LEAST_TIMEOUT: Span = Span::seconds(1);
 
@@ -21,7 +21,7 @@ pub fn most_at_once(cluster: &Cluster) -> usize {
 
 /// When a reservation lapses, unless something ends on its node first.
 pub fn lapses_at(cluster: &Cluster, reservation: &Reservation) -> Option<Time> {
-    let lapses = cluster.requests[reservation.request].waited.lapsed_on.len().min(DOUBLINGS);
+    let lapses = cluster.requests[reservation.request].waited.lapses.min(DOUBLINGS);
     let timeout = cluster.config.reservation_timeout.0?.max(LEAST_TIMEOUT);
     Some(reservation.progress_at + timeout * (1 << lapses))
 }
@@ -38,14 +38,14 @@ pub fn yielding(cluster: &Cluster, preemption: &PreemptionRequest) -> Option<(Le
     let request = preemption.request;
     let reach = LazyCell::new(|| cluster.reach(request));
     let has_room = |reservation: &Reservation| {
-        let node = &cluster.nodes[reservation.node];
+        let node = &cluster.nodes[reservation.node()];
         let lca_depth = cluster.lca_depth(request.app, cluster.requests[reservation.request].app);
         (lca_depth < cluster.leaf(request.app).depth()
             && preemption.causes.contains(lca_depth)
             && UsageBasis::Settled.fits(&node.load, &request.ask, &node.capacity)
             && reach.may_run_on(node)
             && node.has_slot_for(&request.ask))
-        .then(|| (reach.level_of(node), node.seq, reservation.node))
+        .then(|| (reach.level_of(node), node.seq, reservation.node()))
     };
     cluster.reservations.values().filter_map(has_room).min().map(|(level, _, node)| (level, node))
 }
@@ -55,7 +55,7 @@ pub fn choose_node(cluster: &Cluster, request: &Request) -> Option<NodeKey> {
     let ask = &request.ask;
     let rank = |&key: &NodeKey| {
         let node = &cluster.nodes[key];
-        let lapses = request.waited.lapsed_on.iter().filter(|id| **id == node.id).count();
+        let lapses = request.waited.lapsed_on.get(&node.id).copied();
         let part = |kind| node.lacks(ask, kind) as f64 / cluster.capacity[kind] as f64;
         (lapses, quantize(ask.kinds.into_iter().map(part).fold(0.0, f64::max)), node.seq)
     };

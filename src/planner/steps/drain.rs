@@ -18,7 +18,7 @@ pub fn drain(tx: &mut Transaction) {
                 }));
             }
             let phase = &tx.container_at(node, seq).phase;
-            if matches!(phase, Phase::Draining { kill_at, .. } if *kill_at <= tx.now) {
+            if matches!(phase, Phase::Stopping { kill_at, .. } if *kill_at <= tx.now) {
                 tx.order_kill(node, seq, KillCause::Drained);
             }
         }

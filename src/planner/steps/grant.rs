@@ -12,35 +12,35 @@ pub fn grant(tx: &mut Transaction, ids: &mut IdGenerator) {
             continue;
         }
         let node = if is_ready(tx, claim) {
-            Some(claim.node)
+            Some(claim.node())
         } else {
             room_without(tx, claim, &mut finder)
         };
         if let Some(node) = node {
             tx.spare_victims(claim, DropCause::PlacedElsewhere);
             place(tx, claim.request, node, Some(claim.id), ids);
-            finder.note_change(tx, claim.node);
+            finder.note_change(tx, claim.node());
             finder.note_change(tx, node);
         }
     }
 }
 
 fn is_ready(cluster: &Cluster, claim: &Claim) -> bool {
-    let node = &cluster.nodes[claim.node];
-    UsageBasis::Usage.fits(&node.load, &claim.ask, &node.capacity)
+    let node = &cluster.nodes[claim.node()];
+    UsageBasis::Usage.fits(&node.load, &claim.holds[0].ask, &node.capacity)
         && cluster.victims(claim).next().is_none()
         && cluster.may_run_on(&cluster.requests[claim.request], node)
-        && UsageBasis::Usage.fits_every_max(cluster, claim.app, &claim.ask)
+        && UsageBasis::Usage.fits_every_max(cluster, claim.app, &claim.holds[0].ask)
 }
 
 /// A node where the claim's unit would fit if the claim were dissolved.
 fn room_without(cluster: &Cluster, claim: &Claim, finder: &mut NodeFinder) -> Option<NodeKey> {
-    let (request, own) = (&cluster.requests[claim.request], &cluster.nodes[claim.node]);
+    let (request, own) = (&cluster.requests[claim.request], &cluster.nodes[claim.node()]);
     let locality = &request.spec.locality;
-    let own_might_do = UsageBasis::Usage.fits(&own.load, &claim.ask, &own.capacity);
+    let own_might_do = UsageBasis::Usage.fits(&own.load, &claim.holds[0].ask, &own.capacity);
     let mut levels = locality.levels().iter();
     let other = levels.find_map(|&level| {
-        Some((level, finder.find_at(cluster, request, level, Some(claim.node))?))
+        Some((level, finder.find_at(cluster, request, level, Some(claim.node()))?))
     });
     if other.is_none() && !own_might_do {
         return None;
@@ -51,7 +51,11 @@ fn room_without(cluster: &Cluster, claim: &Claim, finder: &mut NodeFinder) -> Op
     let widest = other.map_or(locality.relax_to, |(level, _)| level);
     let own_will_do = own.suits(locality)
         && cluster.level_of(locality, own) <= widest
-        && UsageBasis::Now.fits(&dissolved.nodes[claim.node].load, &claim.ask, &own.capacity);
-    let node = if own_will_do { Some(claim.node) } else { other.map(|(_, node)| node) };
-    node.filter(|_| UsageBasis::Now.fits_every_max(&dissolved, claim.app, &claim.ask))
+        && UsageBasis::Now.fits(
+            &dissolved.nodes[claim.node()].load,
+            &claim.holds[0].ask,
+            &own.capacity,
+        );
+    let node = if own_will_do { Some(claim.node()) } else { other.map(|(_, node)| node) };
+    node.filter(|_| UsageBasis::Now.fits_every_max(&dissolved, claim.app, &claim.holds[0].ask))
 }

@@ -10,11 +10,11 @@ pub fn kill(tx: &mut Transaction) {
         }
         tx.record(Event::ClaimDue(ClaimRef {
             claim: claim.id,
-            node: tx.nodes[claim.node].id.clone(),
+            node: tx.nodes[claim.node()].id.clone(),
             app: tx.apps[claim.app].id.clone(),
         }));
-        for victim in tx.victims(claim).map(|victim| victim.seq).collect::<Vec<_>>() {
-            tx.order_kill(claim.node, victim, KillCause::Preempted);
+        for victim in tx.victims(claim).map(|(_, victim)| victim.seq).collect::<Vec<_>>() {
+            tx.order_kill(claim.node(), victim, KillCause::Preempted);
         }
     }
 }

@@ -22,7 +22,7 @@ use crate::planner::search::probe;
 pub fn review(tx: &mut Transaction) {
     let mut kept = 0;
     for reservation in tx.reservations.clone().values() {
-        let (request, node) = (&tx.requests[reservation.request], &tx.nodes[reservation.node]);
+        let (request, node) = (&tx.requests[reservation.request], &tx.nodes[reservation.node()]);
         let fits = UsageBasis::Now.fits(&node.load, &request.ask, &node.capacity);
         let has_lapsed = lapses_at(tx, reservation).is_some_and(|at| at <= tx.now);
         let cause = if request.unclaimed() == 0 || tx.config.reserve_after.0.is_none() {
@@ -37,17 +37,17 @@ pub fn review(tx: &mut Transaction) {
             kept += 1;
             continue;
         };
-        tx.end_reservation(reservation.request, reservation.node, cause);
+        tx.end_reservation(request.app, cause);
     }
 }
 
 /// Ends the reservations that Allocate has made needless.
 pub fn release(tx: &mut Transaction) {
-    for &Reservation { request, node, served, .. } in tx.reservations.clone().values() {
+    for &Reservation { request, served, .. } in tx.reservations.clone().values() {
         if served {
-            tx.end_reservation(request, node, ReservationEnd::Served);
+            tx.end_reservation(tx.requests[request].app, ReservationEnd::Served);
         } else if !tx.blocked_as(&tx.requests[request]).is_some_and(may_reserve) {
-            tx.end_reservation(request, node, ReservationEnd::Unwanted);
+            tx.end_reservation(tx.requests[request].app, ReservationEnd::Unwanted);
         }
     }
 }
@@ -163,5 +163,6 @@ pub fn make_reservation(tx: &mut Transaction, request: RequestKey, node: NodeKey
         app: tx.apps[request.app].id.clone(),
         request: request.id.clone(),
         lacking: tx.dimensions.totals(&lacking, lacking.positive()),
+        members: Vec::new(),
     }));
 }

@@ -33,7 +33,7 @@ pub fn review(tx: &mut Transaction) {
 /// Why a claim that `cluster` does not count should be dropped, if it should.
 fn fault(cluster: &Cluster, claim: &Claim, now: Time) -> Option<DropCause> {
     let warned: Vec<_> =
-        cluster.victims(claim).filter_map(|victim| warned(cluster, claim, victim)).collect();
+        cluster.victims(claim).filter_map(|(_, victim)| warned(cluster, claim, victim)).collect();
     let losses: Vec<_> = warned.iter().map(|(_, loss)| *loss).collect();
     if !is_enough(cluster, claim, &losses) {
         return Some(DropCause::NotEnough);
@@ -74,13 +74,13 @@ fn warned<'a>(
 
 /// Whether the ask fits its node and every `max` once the `warned` victims are gone too.
 fn is_enough(cluster: &Cluster, claim: &Claim, warned: &[Loss]) -> bool {
-    let node = &cluster.nodes[claim.node];
+    let node = &cluster.nodes[claim.node()];
     let freed = |depth: usize, kind: usize| -> u64 {
         warned.iter().filter(|loss| loss.lca_depth >= depth).map(|loss| loss.size[kind]).sum()
     };
-    let fits_node = |kind| node.lacks(&claim.ask, kind) <= freed(0, kind);
-    let mut overflows = UsageBasis::Settled.over_max(cluster, claim.app, &claim.ask);
+    let fits_node = |kind| node.lacks(&claim.holds[0].ask, kind) <= freed(0, kind);
+    let mut overflows = UsageBasis::Settled.over_max(cluster, claim.app, &claim.holds[0].ask);
     cluster.may_run_on(&cluster.requests[claim.request], node)
-        && claim.ask.kinds.all(fits_node)
+        && claim.holds[0].ask.kinds.all(fits_node)
         && overflows.all(|over| freed(cluster.queues[over.queue].depth(), over.kind) >= over.amount)
 }

@@ -57,6 +57,8 @@ pub fn write_out(config: &mut Config) -> Result<(), Refusal> {
         grace: Span::seconds(15),
         min_runtime: Span::ZERO,
         max_master_share: 0.5,
+        default_time_limit: Timeout::NEVER,
+        max_time_limit: Timeout::NEVER,
     );
     for (name, queue) in &mut config.queues {
         queue.min.take_if(|min| *min == Bounds::default());

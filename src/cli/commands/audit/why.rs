@@ -142,6 +142,8 @@ pub fn describe_state(container: &ContainerView) -> String {
         EndCause::Exited => "it exited",
         EndCause::Preempted => "it was preempted",
         EndCause::Drained => "its node was drained",
+        EndCause::TimeLimit => "it reached its time limit",
+        EndCause::Gang => "its gang lost a member",
         EndCause::AppFinished => "its app finished",
         EndCause::Released => "its app released it",
         EndCause::Unknown => "the scheduler could not account for it",

@@ -105,6 +105,7 @@ impl Args {
             user: self.user.clone().or_else(|| whoami::username().ok()?.parse().ok()),
             groups: Vec::new(),
             weight: 1.0,
+            priority: 0,
             finish_when_done: true,
         }
     }
@@ -118,6 +119,8 @@ impl Args {
         Ok(RequestSpec {
             resources: self.resources.clone(),
             count: self.count,
+            min_count: 0,
+            time_limit: None,
             priority: self.priority,
             master: false,
             requeue: true,

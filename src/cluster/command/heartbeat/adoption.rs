@@ -74,6 +74,9 @@ impl Transaction<'_> {
         let request = &self.requests[unit.request];
         if unit.index >= request.issued || request.returned.contains(&unit.index) {
             return false;
+        } else if unit.index < request.spec.min_count {
+            // Its peers are those of another attempt.
+            return true;
         }
         let holder = self.containers_of(request.app).find(|(_, it)| it.unit() == Some(unit));
         holder.is_none_or(|(_, holder)| holder.reported && holder.started_at > started_at)

@@ -95,7 +95,7 @@ impl Heartbeat {
             return Ok(HeartbeatDiff::default());
         }
         let same = |node: &Node| {
-            node.rack == self.rack
+            (&node.rack, &node.address) == (&self.rack, &self.address)
                 && *node.labels == self.labels
                 && node.capacity.named == *capacity
                 && (node.interval, &node.instance) == (self.interval, &self.instance)

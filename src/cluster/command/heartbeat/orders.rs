@@ -23,7 +23,7 @@ impl Cluster {
                     let kill_at = self.preemptions[&preemption].kill_at;
                     orders.warn.push(WarnOrder { id: id(), kill_at, preemption: Some(preemption) });
                 }
-                (&Phase::Draining { kill_at, .. }, _) => {
+                (&Phase::Stopping { kill_at, .. }, _) => {
                     orders.warn.push(WarnOrder { id: id(), kill_at, preemption: None });
                 }
                 (Phase::Running, Some(unit))

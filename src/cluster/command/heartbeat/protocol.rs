@@ -14,6 +14,10 @@ pub struct Heartbeat {
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub rack: Option<Name>,
     pub capacity: Resources,
+    /// The host name or IP address at which the members of a gang reach each other here. The
+    /// default is the node's id.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub address: Option<Name>,
     /// What requests may require of it, such as `{"gpu_model": "a100"}`.
     #[serde(default, skip_serializing_if = "Labels::is_empty")]
     #[schema(value_type = BTreeMap<String, String>)]
@@ -139,7 +143,7 @@ pub struct StartOrder {
 pub struct WarnOrder {
     pub id: Name,
     pub kill_at: Time,
-    /// Null if the node is being drained.
+    /// Null if the warning is for a drain, a time limit or the container's gang.
     pub preemption: Option<Uuid>,
 }
 

@@ -8,9 +8,9 @@ use crate::cluster::command::transaction::Transaction;
 use crate::cluster::log::event::{
     ContainerCheckpointed, ContainerRef, Event, NodeDescribed, NodeHeard, NodeRef,
 };
-use crate::cluster::log::{EndCause, Labels, RemovalCause};
+use crate::cluster::log::{EndCause, KillCause, Labels, RemovalCause};
 use crate::cluster::state::Cluster;
-use crate::cluster::state::model::{NodeKey, Phase};
+use crate::cluster::state::model::NodeKey;
 use crate::cluster::types::{Name, Refusal, Seq, Time, limits};
 
 impl Cluster {
@@ -69,6 +69,7 @@ impl Transaction<'_> {
                 labels: report.labels.clone(),
                 interval: report.interval,
                 instance: report.instance.clone(),
+                address: report.address.clone(),
             };
             let event = if known.is_some() { Event::NodeChanged } else { Event::NodeJoined };
             self.record(event(described));
@@ -114,6 +115,7 @@ impl Transaction<'_> {
             labels: Labels::clone(&node.labels),
             interval: node.interval,
             instance: node.instance.clone(),
+            address: node.address.clone(),
         }));
     }
 
@@ -123,12 +125,13 @@ impl Transaction<'_> {
         self.record(Event::ContainerCheckpointed(checkpointed));
     }
 
-    /// The node's `interrupted` flag counts only for a running container. For one that is warned or
-    /// being killed, the service already knows the cause.
+    /// The node's `interrupted` flag counts only for a running container, and for one that is
+    /// stopped with its gang. For any other, the service already knows the cause.
     fn container_exited(&mut self, node: NodeKey, seq: Seq, exit: Option<&Exit>) {
         let code = exit.and_then(|exit| exit.exit_code);
         let was_cut_short = exit.is_some_and(|exit| exit.interrupted) && code != Some(0);
-        if was_cut_short && self.container_at(node, seq).phase == Phase::Running {
+        let known_cause = self.container_at(node, seq).stop_cause();
+        if was_cut_short && known_cause.is_none_or(|cause| cause == KillCause::Gang) {
             self.end_container(node, seq, EndCause::Interrupted, code);
         } else {
             self.container_left(node, seq, code);

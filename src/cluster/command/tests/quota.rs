@@ -71,7 +71,12 @@ fn payloads_and_localities_are_limited_and_a_log_that_is_over_the_limit_can_shri
     execute(&mut cluster, put("other", "r", &large)).unwrap();
 
     let (app, request) = (Name::known("hog"), Name::known("of-an-earlier-release"));
-    let made = Event::RequestMade(Box::new(RequestMade { app, request, spec: large.clone() }));
+    let made = Event::RequestMade(Box::new(RequestMade {
+        app,
+        request,
+        spec: large.clone(),
+        default_time_limit: None,
+    }));
     Transaction::new(&mut cluster, Time::default()).record(made);
     execute(&mut cluster, put("hog", "0", &RequestSpec { count: 0, ..large.clone() })).unwrap();
     execute(&mut cluster, finish("hog")).unwrap();

@@ -1,15 +1,13 @@
-//! Applies the events of apps and requests, and tracks which apps are active and waiting.
-
-use std::sync::Arc;
+//! Applies the events of apps, and tracks which apps are active and waiting.
 
 use super::error::{ApplyResult, ensure, missing};
 use crate::cluster::config::check_weight;
 use crate::cluster::log::event::{
-    AppFinished, AppRef, AppRegistered, AppReweighted, RequestChanged, RequestMade, RequestRef,
+    AppFinished, AppRef, AppRegistered, AppReprioritized, AppReweighted,
 };
 use crate::cluster::log::{AppSpec, AuditRow, FinishedApp};
 use crate::cluster::state::cluster::Cluster;
-use crate::cluster::state::model::{App, AppKey, Clocks, Footprint, QueueKey, Request, RequestKey};
+use crate::cluster::state::model::{App, AppKey, Clocks, Footprint, QueueKey};
 use crate::cluster::types::{Name, Seq, Time};
 
 impl Cluster {
@@ -31,6 +29,7 @@ impl Cluster {
         for (_, request) in self.apps[app].pending.clone() {
             self.edit_request(request, |_| {});
         }
+        self.sync_gang(app);
         Ok(())
     }
 
@@ -60,6 +59,7 @@ impl Cluster {
             containers: Default::default(),
             claims: 0,
             backoff: Default::default(),
+            gang: None,
         });
         self.index.app_ids.insert(id.clone(), key);
         self.index.apps.insert(seq, key);
@@ -80,6 +80,11 @@ impl Cluster {
         Ok(())
     }
 
+    pub(super) fn app_reprioritized(&mut self, event: &AppReprioritized) -> ApplyResult {
+        self.edit_app(self.require_app(&event.app)?, |app| app.spec.priority = event.priority);
+        Ok(())
+    }
+
     pub(super) fn app_finished(
         &mut self,
         event: &AppFinished,
@@ -91,6 +96,7 @@ impl Cluster {
         for (_, request) in self.apps[key].requests.clone() {
             self.edit_request(request, |request| request.withdrawn = true);
         }
+        self.sync_gang(key);
         self.edit_app(key, |app| app.finished = Some((now, event.cause)));
         self.set_app_clocks(key, Clocks::default());
         let app = &self.apps[key];
@@ -109,7 +115,7 @@ impl Cluster {
     pub(super) fn remove_app_if_gone(&mut self, key: AppKey) {
         let app = &self.apps[key];
         if app.finished.is_some() && app.containers.is_empty() && app.claims == 0 {
-            let specs = app.requests.values().map(|&request| &*self.requests[request].spec);
+            let specs = app.requests.values().map(|&request| &*self.requests[request].sent);
             let mut freed = Footprint::of_requests(specs);
             freed += Footprint::APP;
             self.edit_path(key, |queue| queue.footprint -= freed);
@@ -117,6 +123,7 @@ impl Cluster {
             self.index.app_ids.remove(&app.id);
             self.index.apps.remove(&app.seq);
             self.index.clocked_apps.remove(&app.seq);
+            self.index.broken_gangs.remove(&app.seq);
             self.queues[app.queue].app_count -= 1;
             self.update_vacancy(app.queue);
             for &request in app.requests.values() {
@@ -125,103 +132,6 @@ impl Cluster {
                 }
             }
         }
-    }
-
-    pub(super) fn request_made(&mut self, event: &RequestMade) -> ApplyResult {
-        let app = self.require_app(&event.app)?;
-        ensure(self.apps[app].finished.is_none(), "its app has finished")?;
-        ensure(!self.apps[app].requests.contains_key(&event.request), "it is already there")?;
-        ensure(event.spec.check().is_ok(), "the request is not valid")?;
-        let ask = self.shared_size(&event.spec.resources);
-        self.insert_request(Request {
-            id: event.request.clone(),
-            seq: self.seq,
-            made_at: self.now,
-            app,
-            spec: Arc::new(event.spec.clone()),
-            ask,
-            issued: 0,
-            returned: Default::default(),
-            lost: Default::default(),
-            withdrawn: false,
-            waiting: false,
-            need: None,
-            claims: 0,
-            waited: Default::default(),
-        });
-        Ok(())
-    }
-
-    /// The request must come with `waiting` false and no `need`. This computes both.
-    pub(in crate::cluster) fn insert_request(&mut self, request: Request) -> RequestKey {
-        let app = request.app;
-        let id = request.id.clone();
-        let withdrawn = request.withdrawn;
-        let added = Footprint::of_requests([&*request.spec]);
-        self.edit_path(app, |queue| queue.footprint += added);
-        let key = self.requests.insert(|_| Request { withdrawn: true, ..request });
-        self.apps[app].requests.insert(id, key);
-        for (name, _) in self.requests[key].spec.resources.special() {
-            self.index.askers.insert(name, key);
-        }
-        self.edit_request(key, |request| request.withdrawn = withdrawn);
-        key
-    }
-
-    pub(super) fn request_changed(&mut self, event: &RequestChanged) -> ApplyResult {
-        let key = self.require_request(&event.app, &event.request)?;
-        ensure(self.apps[self.requests[key].app].finished.is_none(), "its app has finished")?;
-        self.edit_request(key, |request| {
-            let spec = Arc::make_mut(&mut request.spec);
-            spec.count = event.count;
-            spec.priority = event.priority;
-            request.withdrawn = false;
-        });
-        Ok(())
-    }
-
-    pub(super) fn request_withdrawn(&mut self, event: &RequestRef) -> ApplyResult {
-        let key = self.require_request(&event.app, &event.request)?;
-        self.edit_request(key, |request| request.withdrawn = true);
-        Ok(())
-    }
-
-    /// Changes a request, then brings up to date all that follows from whether it is pending and
-    /// waiting.
-    pub(super) fn edit_request(&mut self, key: RequestKey, edit: impl FnOnce(&mut Request)) {
-        let request = &mut self.requests[key];
-        let was_pending = request.pending() > 0;
-        let was_waiting = request.waiting;
-        edit(request);
-        let request = &self.requests[key];
-        let pending = request.pending() > 0;
-        let app = request.app;
-        let seq = request.seq;
-        let master = request.spec.master;
-        let need = match request.need {
-            None if pending && !self.apps[app].held => Some(self.join_need(key)),
-            Some(need) if !pending => {
-                self.leave_need(need, key);
-                None
-            }
-            need => need,
-        };
-        let waiting = need.is_some_and(|need| self.index.needs[need].is_met);
-        let request = &mut self.requests[key];
-        (request.need, request.waiting) = (need, waiting);
-        if (pending, waiting) == (was_pending, was_waiting) {
-            return;
-        }
-        self.edit_app(app, |app| {
-            app.waiting = app.waiting + u32::from(waiting) - u32::from(was_waiting);
-            app.pending_masters += u32::from(master && pending);
-            app.pending_masters -= u32::from(master && was_pending);
-            if pending {
-                app.pending.insert(seq, key);
-            } else {
-                app.pending.remove(&seq);
-            }
-        });
     }
 
     fn count_running(&mut self, key: AppKey, change: i32) {
@@ -238,17 +148,18 @@ impl Cluster {
 
     /// Changes an app, then brings the counts of running, active and waiting apps up to date.
     pub(in crate::cluster) fn edit_app(&mut self, key: AppKey, edit: impl FnOnce(&mut App)) {
-        let active_weight = |app: &App| app.is_active().then_some(app.spec.weight);
+        let stake = |app: &App| app.is_active().then_some((app.spec.priority, app.spec.weight));
+        let holding = |app: &App| app.is_holder().then_some((app.spec.priority, app.seq));
         let app = &mut self.apps[key];
-        let old_weight = active_weight(app);
+        let old_stake = stake(app);
         let was_waiting = app.waiting > 0;
         let was_running = app.is_running();
         let was_held = app.held && app.finished.is_none();
         let was_pending = !app.pending.is_empty();
-        let was_holder = app.is_holder();
+        let old_holding = holding(app);
         edit(app);
-        let is_holder = app.is_holder();
-        let weight = active_weight(app);
+        let holding = holding(app);
+        let stake = stake(app);
         let waiting = app.waiting > 0;
         let seq = app.seq;
         let leaf = app.queue;
@@ -259,10 +170,10 @@ impl Cluster {
             (true, false) => self.edit_path(key, |queue| _ = queue.pending_apps.remove(&seq)),
             _ => {}
         }
-        match (was_holder, is_holder) {
-            (false, true) => _ = self.queues[leaf].holders.insert(seq, key),
-            (true, false) => _ = self.queues[leaf].holders.remove(&seq),
-            _ => {}
+        if holding != old_holding {
+            let holders = &mut self.queues[leaf].holders;
+            old_holding.into_iter().for_each(|old| _ = holders.remove(&old));
+            holders.extend(holding.map(|new| (new, key)));
         }
         if was_held && (running || finished) {
             self.leave_line(key);
@@ -270,19 +181,13 @@ impl Cluster {
         if running != was_running {
             self.count_running(key, if running { 1 } else { -1 });
         }
-        if (weight, waiting) == (old_weight, was_waiting) {
+        if (stake, waiting) == (old_stake, was_waiting) {
             return;
         }
 
         let leaf = &mut self.queues[leaf];
-        if let Some(weight) = old_weight {
-            leaf.active.remove(&seq);
-            leaf.active_weight.remove(weight);
-        }
-        if let Some(weight) = weight {
-            leaf.active.insert(seq, key);
-            leaf.active_weight.add(weight);
-        }
+        old_stake.into_iter().for_each(|old| leaf.deactivate(seq, old));
+        stake.into_iter().for_each(|new| leaf.activate(key, seq, new));
         match (was_waiting, waiting) {
             (false, true) => _ = self.index.waiting_apps.insert(self.apps[key].id.clone(), key),
             (true, false) => _ = self.index.waiting_apps.remove(&self.apps[key].id),
@@ -291,8 +196,8 @@ impl Cluster {
         for &key in leaf.path.clone().iter() {
             let queue = &mut self.queues[key];
             let was_active = queue.active_below > 0;
-            queue.active_below += u32::from(weight.is_some());
-            queue.active_below -= u32::from(old_weight.is_some());
+            queue.active_below += u32::from(stake.is_some());
+            queue.active_below -= u32::from(old_stake.is_some());
             queue.waiting_below = queue.waiting_below + u32::from(waiting) - u32::from(was_waiting);
             if was_active != (queue.active_below > 0) {
                 self.set_queue_active(key, !was_active);

@@ -5,10 +5,12 @@ use std::sync::Arc;
 use uuid::Uuid;
 
 use super::error::{ApplyResult, Inconsistent, ensure, missing};
-use crate::cluster::log::event::{ClaimMade, ClaimRef, GraceExtended, VictimSpared, VictimWarned};
+use crate::cluster::log::event::{
+    ClaimDropped, ClaimMade, ClaimRef, GraceExtended, Member, VictimSpared, VictimWarned,
+};
 use crate::cluster::log::{AuditRow, Claimant, DropCause, Outcome, Preemption, Step, Victim};
 use crate::cluster::state::cluster::Cluster;
-use crate::cluster::state::model::{Claim, Phase};
+use crate::cluster::state::model::{AppKey, Claim, Hold, Holds, Phase, RequestKey};
 use crate::cluster::types::{Name, Seq};
 
 impl Cluster {
@@ -25,8 +27,8 @@ impl Cluster {
             due: false,
             app: self.requests[request].app,
             request,
-            node: self.require_node(&event.node)?,
-            ask: self.requests[request].ask.clone(),
+            is_for_gang: !event.members.is_empty(),
+            holds: self.require_holds(request, &event.node, &event.members)?,
             choice: event.choice,
             preemptions: Vec::new(),
         });
@@ -34,17 +36,44 @@ impl Cluster {
         Ok(())
     }
 
-    pub(in crate::cluster) fn insert_claim(&mut self, claim: Claim) {
-        self.update_load(claim.node, Some(claim.app), |load| {
-            load.slots += 1;
-            load.settled += &claim.ask;
-        });
-        if self.requests[claim.request].spec.master {
-            self.edit_path(claim.app, |queue| queue.masters += &claim.ask);
+    /// The room of a gang's `members`, or else that of one unit of `request` on `node`.
+    pub(super) fn require_holds(
+        &self,
+        request: RequestKey,
+        node: &str,
+        members: &[Member],
+    ) -> Result<Holds, Inconsistent> {
+        let hold = |request: RequestKey, node: &str| {
+            let ask = self.requests[request].ask.clone();
+            Ok(Hold { request, node: self.require_node(node)?, ask })
+        };
+        let app = &self.apps[self.requests[request].app].id;
+        let of_member = |it: &Member| hold(self.require_request(app, &it.request)?, &it.node);
+        match members {
+            [] => Ok([hold(request, node)?].into()),
+            _ => members.iter().map(of_member).collect(),
         }
-        self.nodes[claim.node].claims += 1;
-        self.apps[claim.app].claims += 1;
-        self.requests[claim.request].claims += 1;
+    }
+
+    /// Counts the room of a unit as held, or no longer.
+    fn count_hold(&mut self, app: AppKey, hold: &Hold, is_held: bool) {
+        let change = if is_held { 1 } else { -1 };
+        let count = |count: &mut u32| *count = count.wrapping_add_signed(change);
+        self.update_load(hold.node, Some(app), |load| {
+            count(&mut load.slots);
+            load.settled.shift(&hold.ask, is_held);
+        });
+        if self.requests[hold.request].spec.master {
+            self.edit_path(app, |queue| queue.masters.shift(&hold.ask, is_held));
+        }
+        count(&mut self.nodes[hold.node].claims);
+        count(&mut self.apps[app].claims);
+        count(&mut self.requests[hold.request].claims);
+        self.index.held_units = self.index.held_units.wrapping_add_signed(change as isize);
+    }
+
+    pub(in crate::cluster) fn insert_claim(&mut self, claim: Claim) {
+        claim.holds.iter().for_each(|hold| self.count_hold(claim.app, hold, true));
         self.index.claim_ids.insert(claim.id, claim.seq);
         self.claims.insert(claim.seq, Arc::new(claim));
     }
@@ -71,8 +100,9 @@ impl Cluster {
 
         let container = self.container_in(slot);
         let claim = &self.claims[&claim];
-        let victim = &self.apps[app];
         let claimant = &self.apps[claim.app];
+        let gang = self.demand_of(&self.requests[claim.request]).map(|it| &it.shape);
+        let is_elsewhere = !claim.is_for_gang && claim.node() != slot.0;
         let record = Arc::new(Preemption {
             id: event.preemption,
             plan: claim.plan,
@@ -85,13 +115,16 @@ impl Cluster {
             node: event.node.clone(),
             outcome: Outcome::Warned,
             cause: None,
-            victim: Victim::new(victim, container),
+            victim: Victim::new(self, app, container),
             claimant: Claimant {
                 app: claimant.id.clone(),
                 queue: claimant.spec.queue.clone(),
                 user: claimant.spec.user.clone(),
                 request: self.requests[claim.request].id.clone(),
-                resources: claim.ask.named.clone(),
+                resources: gang.map_or(&claim.holds[0].ask.named, |it| &it.total).clone(),
+                priority: claimant.spec.priority,
+                members: gang.map(|it| it.members),
+                node: is_elsewhere.then(|| self.nodes[claim.node()].id.clone()),
                 granted_at: None,
                 container: None,
             },
@@ -138,8 +171,8 @@ impl Cluster {
         let warned_at = self.now;
         let kill_at = event.kill_at;
         match self.container_in(slot).phase {
-            Phase::Draining { kill_at: before, .. } if before < kill_at => {
-                self.set_phase(slot, Phase::Draining { warned_at, kill_at });
+            Phase::Stopping { cause, kill_at: before, .. } if before < kill_at => {
+                self.set_phase(slot, Phase::Stopping { cause, warned_at, kill_at });
             }
             Phase::Warned(id) if self.preemptions[&id].kill_at < kill_at => {
                 let claim = self.require_claim(self.preemptions[&id].claim)?;
@@ -169,8 +202,34 @@ impl Cluster {
         Ok(())
     }
 
+    /// Turns the room that a claim holds for a unit of `request` into a container. The claim is
+    /// granted with its last unit.
+    pub(super) fn use_hold(
+        &mut self,
+        id: Uuid,
+        request: RequestKey,
+        container: &Name,
+        audit_rows: &mut Vec<AuditRow>,
+    ) -> ApplyResult {
+        let seq = self.require_claim(id)?;
+        let claim = Arc::make_mut(&mut self.claims[&seq]);
+        let Some(position) = claim.holds.iter().position(|hold| hold.request == request) else {
+            return ensure(false, "the claim holds no room for that request");
+        };
+        if claim.holds.len() == 1 {
+            return self.end_claim(id, Some(container), audit_rows);
+        }
+        let (app, hold) = (claim.app, claim.holds.remove(position));
+        self.count_hold(app, &hold, false);
+        Ok(())
+    }
+
+    pub(super) fn claim_dropped(&mut self, event: &ClaimDropped) -> ApplyResult {
+        self.end_claim(event.claim, None, &mut Vec::new())
+    }
+
     /// Ends a claim: by its grant if there is a `container`, and otherwise by dropping it.
-    pub(super) fn end_claim(
+    fn end_claim(
         &mut self,
         id: Uuid,
         container: Option<&Name>,
@@ -178,16 +237,7 @@ impl Cluster {
     ) -> ApplyResult {
         let claim = self.claims.remove(&self.require_claim(id)?).expect("it was found just now");
         self.index.claim_ids.remove(&id);
-        self.update_load(claim.node, Some(claim.app), |load| {
-            load.slots -= 1;
-            load.settled -= &claim.ask;
-        });
-        if self.requests[claim.request].spec.master {
-            self.edit_path(claim.app, |queue| queue.masters -= &claim.ask);
-        }
-        self.nodes[claim.node].claims -= 1;
-        self.apps[claim.app].claims -= 1;
-        self.requests[claim.request].claims -= 1;
+        claim.holds.iter().for_each(|hold| self.count_hold(claim.app, hold, false));
         for id in &claim.preemptions {
             let record = &mut self.preemptions[id];
             ensure(record.outcome != Outcome::Warned, "a victim stays warned without its claim")?;
@@ -233,17 +283,14 @@ impl Cluster {
     /// Sets the loads, and nothing else, to what they would be with the claim `standing` or
     /// dropped. Use it only on a clone that is then discarded.
     pub fn suppose(&mut self, claim: &Claim, standing: bool) {
-        let warned = self.victims(claim).filter(|victim| matches!(victim.phase, Phase::Warned(_)));
-        let mut changes: Vec<_> =
-            warned.map(|victim| (victim.app(), victim.size.clone(), !standing)).collect();
-        changes.push((Some(claim.app), claim.ask.clone(), standing));
-        for (app, size, counts) in changes {
-            self.update_load(claim.node, app, |load| {
-                if counts {
-                    load.settled += &size;
-                } else {
-                    load.settled -= &size;
-                }
+        let warned = self.victims(claim).filter(|(_, it)| matches!(it.phase, Phase::Warned(_)));
+        let warned: Vec<_> = warned.map(|(node, it)| (node, it.app(), it.size.clone())).collect();
+        for (node, app, size) in warned {
+            self.update_load(node, app, |load| load.settled.shift(&size, !standing));
+        }
+        for hold in &claim.holds {
+            self.update_load(hold.node, Some(claim.app), |it| {
+                it.settled.shift(&hold.ask, standing)
             });
         }
     }

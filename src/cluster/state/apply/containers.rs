@@ -1,6 +1,6 @@
 //! Applies the events of a container.
 
-use std::sync::Arc;
+use imbl::OrdMap;
 
 use super::error::{ApplyResult, Inconsistent, ensure, missing};
 use crate::cluster::log::event::{
@@ -17,6 +17,8 @@ use crate::cluster::types::{Seq, Span, Time, limits};
 /// Where a container is: its node, and its position among that node's containers.
 pub(super) type ContainerSlot = (NodeKey, usize);
 
+type ByTime = OrdMap<(Time, Seq), NodeKey>;
+
 impl Cluster {
     pub(super) fn container_placed(
         &mut self,
@@ -31,7 +33,8 @@ impl Cluster {
             "no such unit is due",
         )?;
         let unit = Some(Unit { request: key, index: event.index });
-        let owner = Owner::App { app: request.app, unit };
+        let (app, is_last_member) = (request.app, request.unissued_members == 1);
+        let owner = Owner::App { app, unit };
         let lost_before = request.lost.get(&event.index).copied().unwrap_or(Span::ZERO);
         let container = Container {
             master: request.spec.master,
@@ -46,15 +49,17 @@ impl Cluster {
                 self.now,
             )
         };
-        self.accrue_history(request.app);
+        self.accrue_history(app);
         self.insert_container(node, container)?;
         self.edit_request(key, |request| request.issue(event.index));
-        if event.claim.is_none() {
-            self.mark_served(key);
+        if is_last_member {
+            self.sync_gang(app);
         }
-        event
-            .claim
-            .map_or(Ok(()), |claim| self.end_claim(claim, Some(&event.container), audit_rows))
+        match event.claim {
+            Some(claim) => self.use_hold(claim, key, &event.container, audit_rows)?,
+            None => self.mark_served(key),
+        }
+        Ok(())
     }
 
     pub(super) fn container_adopted(&mut self, event: &ContainerAdopted) -> ApplyResult {
@@ -76,10 +81,11 @@ impl Cluster {
             master: event.master,
             ..Container::new(event.container.clone(), self.seq, owner, size, event.started_at)
         };
-        if let Some(app) = container.app() {
-            self.accrue_history(app);
-        }
-        self.insert_container(self.require_node(&event.node)?, container)
+        let app = container.app();
+        app.into_iter().for_each(|app| self.accrue_history(app));
+        self.insert_container(self.require_node(&event.node)?, container)?;
+        app.into_iter().for_each(|app| self.note_gang_adoption(app));
+        Ok(())
     }
 
     pub(super) fn container_rejected(&mut self, event: &ContainerRejected) -> ApplyResult {
@@ -122,13 +128,16 @@ impl Cluster {
         let slot = self.require_container(&event.node, &event.container)?;
         let since = self.now;
         let cause = event.cause;
-        let released = !matches!(cause, KillCause::Preempted | KillCause::Drained);
+        let released =
+            matches!(cause, KillCause::AppFinished | KillCause::Released | KillCause::Unknown);
         let mut kill = KillState { since, cause, preemption: None, released, stuck: false };
         match self.container_in(slot).phase.clone() {
             Phase::Running => ensure(released, "the container is no victim")?,
-            Phase::Draining { .. } => ensure(cause != KillCause::Preempted, "it is no victim")?,
+            Phase::Stopping { cause: warned, .. } => {
+                ensure(released || cause == warned, "it was warned for another cause")?
+            }
             Phase::Warned(preemption) => {
-                ensure(cause != KillCause::Drained, "it is a victim")?;
+                ensure(released || cause == KillCause::Preempted, "it is a victim")?;
                 let outcome = if released { Outcome::Released } else { Outcome::Killing };
                 self.advance_preemption(preemption, outcome, None, audit_rows);
                 kill.preemption = (!released).then_some(preemption);
@@ -186,9 +195,13 @@ impl Cluster {
             self.given_up.insert(&container.id, self.now, container.size.named.clone());
             self.given_up.forget_while(|_, count| count > limits::CONTAINERS);
         }
-        if let Some(unit) = container.unit().filter(|_| event.requeued) {
+        // The members of a gang come back all at once.
+        if let Some(unit) =
+            container.unit().filter(|_| event.requeued && !self.is_member(&container))
+        {
             self.edit_request(unit.request, |request| _ = request.returned.insert(unit.index));
         }
+        self.note_gang_loss(&container, event);
         audit_rows.push(AuditRow::Container(Box::new(EndedContainer {
             id: container.id.clone(),
             seq: container.seq,
@@ -265,9 +278,10 @@ impl Cluster {
         if !container.reported {
             self.index.unreported.insert((container.started_at, seq), node);
         }
-        if let Some(key) = dying_key(&container) {
-            self.index.dying.insert(key, node);
+        if let Some((index, key)) = self.deadline_entry(&container) {
+            index.insert(key, node);
         }
+        self.count_in_gang(&container, 1);
         self.index.containers += 1;
         self.usage += &container.size;
         if let Some(app) = container.app().filter(|_| container.master) {
@@ -306,9 +320,10 @@ impl Cluster {
         if !container.reported {
             self.index.unreported.remove(&(container.started_at, seq));
         }
-        if let Some(key) = dying_key(&container) {
-            self.index.dying.remove(&key);
+        if let Some((index, key)) = self.deadline_entry(&container) {
+            index.remove(&key);
         }
+        self.count_in_gang(&container, -1);
         self.index.containers -= 1;
         self.usage -= &container.size;
         if let Some(app) = container.app().filter(|_| container.master) {
@@ -325,22 +340,32 @@ impl Cluster {
     }
 
     pub(super) fn set_phase(&mut self, (node, position): ContainerSlot, phase: Phase) {
-        let container = &mut self.nodes[node].containers[position];
-        let was_leaving = container.is_leaving();
-        if let Some(key) = dying_key(container) {
-            self.index.dying.remove(&key);
+        let before = self.container_in((node, position)).clone();
+        let after = Container { phase, ..before.clone() };
+        if let Some((index, key)) = self.deadline_entry(&before) {
+            index.remove(&key);
         }
-        container.phase = phase;
-        if let Some(key) = dying_key(container) {
-            self.index.dying.insert(key, node);
+        if let Some((index, key)) = self.deadline_entry(&after) {
+            index.insert(key, node);
         }
-        let app = container.app();
-        let size = Arc::clone(&container.size);
-        match (was_leaving, container.is_leaving()) {
-            (false, true) => self.update_load(node, app, |load: &mut Load| load.settled -= &size),
-            (true, false) => self.update_load(node, app, |load: &mut Load| load.settled += &size),
+        let (app, size) = (after.app(), &after.size);
+        match (before.is_leaving(), after.is_leaving()) {
+            (false, true) => self.update_load(node, app, |load: &mut Load| load.settled -= size),
+            (true, false) => self.update_load(node, app, |load: &mut Load| load.settled += size),
             _ => {}
         }
+        self.nodes[node].containers[position] = after;
+    }
+
+    /// The index that times the container's phase, if one does, and its key there.
+    fn deadline_entry(&mut self, container: &Container) -> Option<(&mut ByTime, (Time, Seq))> {
+        let (time, index) = match &container.phase {
+            Phase::Running => (self.limit_of(container)?, &mut self.index.limited),
+            Phase::Stopping { kill_at, .. } => (*kill_at, &mut self.index.stopping),
+            Phase::Killing(kill) if !kill.stuck => (kill.since, &mut self.index.dying),
+            Phase::Killing(_) | Phase::Warned(_) => return None,
+        };
+        Some((index, (time, container.seq)))
     }
 
     pub(super) fn container_in(&self, (node, position): ContainerSlot) -> &Container {
@@ -371,11 +396,4 @@ impl Cluster {
 fn insert_in_order(containers: &mut Vec<Container>, container: Container) {
     let key = |container: &Container| (container.at_stake_since, container.seq);
     containers.insert(containers.partition_point(|other| key(other) < key(&container)), container);
-}
-
-fn dying_key(container: &Container) -> Option<(Time, Seq)> {
-    match &container.phase {
-        Phase::Killing(kill) if !kill.stuck => Some((kill.since, container.seq)),
-        _ => None,
-    }
 }

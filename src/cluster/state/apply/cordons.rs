@@ -1,7 +1,8 @@
 //! Applies cordons and drains.
 
 use super::error::{ApplyResult, ensure};
-use crate::cluster::log::event::{DrainWarned, NodeCordoned, NodeRef};
+use crate::cluster::log::KillCause;
+use crate::cluster::log::event::{NodeCordoned, NodeRef};
 use crate::cluster::state::cluster::Cluster;
 use crate::cluster::state::model::{Cordoned, Phase};
 use crate::cluster::types::Name;
@@ -23,27 +24,19 @@ impl Cluster {
         Ok(())
     }
 
-    /// A drain's warnings last only as long as the drain.
+    /// A drain's warnings last only as long as the drain, but for those that have stopped a gang.
     fn sync_cordon(&mut self, id: &Name) {
         let Some(node) = self.node_key(id) else { return };
         let cordon = self.cordons.get(id).map(|it| it.cordon.drain);
         self.edit_node(node, |node| node.cordoned = cordon.is_some());
         for position in 0..self.nodes[node].containers.len() {
-            if matches!(self.container_in((node, position)).phase, Phase::Draining { .. })
+            let container = self.container_in((node, position));
+            if matches!(container.phase, Phase::Stopping { cause: KillCause::Drained, .. })
+                && !self.is_member(container)
                 && cordon != Some(true)
             {
                 self.set_phase((node, position), Phase::Running);
             }
         }
-    }
-
-    pub(super) fn drain_warned(&mut self, event: &DrainWarned) -> ApplyResult {
-        let slot = self.require_container(&event.node, &event.container)?;
-        ensure(
-            self.container_in(slot).phase == Phase::Running,
-            "the container is already leaving",
-        )?;
-        self.set_phase(slot, Phase::Draining { warned_at: self.now, kill_at: event.kill_at });
-        Ok(())
     }
 }

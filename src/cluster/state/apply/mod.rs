@@ -7,6 +7,7 @@ mod claims;
 mod containers;
 mod cordons;
 mod error;
+mod gangs;
 mod held;
 mod history;
 mod needs;
@@ -14,7 +15,9 @@ mod nodes;
 mod peers;
 mod plans;
 mod queues;
+mod requests;
 mod reservations;
+mod stops;
 
 use self::error::ensure;
 pub use self::error::{ApplyResult, Inconsistent, missing};
@@ -59,15 +62,18 @@ impl Cluster {
             Event::AppRegistered(event) => self.app_registered(event),
             Event::AppAdmitted(event) => self.app_admitted(event),
             Event::AppReweighted(event) => self.app_reweighted(event),
+            Event::AppReprioritized(event) => self.app_reprioritized(event),
             Event::AppFinished(event) => self.app_finished(event, audit_rows),
             Event::RequestMade(event) => self.request_made(event),
             Event::RequestChanged(event) => self.request_changed(event),
             Event::RequestWithdrawn(event) => self.request_withdrawn(event),
+            Event::GangStarted(event) => self.gang_started(event),
             Event::ContainerPlaced(event) => self.container_placed(event, audit_rows),
             Event::ContainerAdopted(event) => self.container_adopted(event),
             Event::ContainerRejected(event) => self.container_rejected(event),
             Event::ContainerStarted(event) => self.container_started(event),
             Event::DrainWarned(event) => self.drain_warned(event),
+            Event::StopWarned(event) => self.stop_warned(event),
             Event::GraceExtended(event) => self.grace_extended(event, audit_rows),
             Event::ContainerCheckpointed(event) => self.container_checkpointed(event),
             Event::KillOrdered(event) => self.kill_ordered(event, audit_rows),
@@ -77,7 +83,7 @@ impl Cluster {
             Event::VictimWarned(event) => self.victim_warned(event, audit_rows),
             Event::VictimSpared(event) => self.victim_spared(event, audit_rows),
             Event::ClaimDue(event) => self.claim_due(event),
-            Event::ClaimDropped(event) => self.end_claim(event.claim, None, audit_rows),
+            Event::ClaimDropped(event) => self.claim_dropped(event),
             Event::PreemptionAdvised(advice) => self.preemption_advised(advice),
             Event::ReservationMade(event) => self.reservation_made(event),
             Event::ReservationEnded(event) => self.reservation_ended(event),

@@ -3,6 +3,7 @@
 use std::sync::Arc;
 
 use super::error::{ApplyResult, Inconsistent, ensure};
+use super::gangs::NodeChange;
 use crate::cluster::log::event::{NodeDescribed, NodeHeard, NodeRef, NodeRemoved};
 use crate::cluster::state::cluster::Cluster;
 use crate::cluster::state::model::{Load, Node, NodeKey};
@@ -25,6 +26,7 @@ impl Cluster {
             cordoned: self.cordons.contains_key(&event.node),
             interval: event.interval,
             instance: event.instance.clone(),
+            address: event.address.clone(),
             unresponsive: false,
             reserved_for: None,
             beat: None,
@@ -33,6 +35,7 @@ impl Cluster {
             claims: 0,
         });
         self.departed_racks.remove(&event.node);
+        self.reconsider_gangs(NodeChange::Joined);
         Ok(())
     }
 
@@ -55,6 +58,7 @@ impl Cluster {
             node.labels = Arc::new(event.labels.clone());
             node.interval = event.interval;
             node.instance.clone_from(&event.instance);
+            node.address.clone_from(&event.address);
         });
         Ok(())
     }
@@ -71,6 +75,7 @@ impl Cluster {
         self.unindex_node(key);
         edit(&mut self.nodes[key]);
         self.index_node(key);
+        self.reconsider_gangs(NodeChange::Edited);
     }
 
     pub(super) fn node_heard(&mut self, event: &NodeHeard) -> ApplyResult {
@@ -98,6 +103,7 @@ impl Cluster {
             self.departed_racks.remove(&oldest);
             self.note_node_gone(&oldest);
         }
+        self.reconsider_gangs(NodeChange::Left);
         Ok(())
     }
 

@@ -75,7 +75,7 @@ impl Cluster {
                 clocks: Clocks::default(),
                 active: Default::default(),
                 holders: Default::default(),
-                active_weight: Default::default(),
+                active_weights: Default::default(),
                 active_below: 0,
                 waiting_below: 0,
                 pending_apps: Default::default(),

@@ -4,6 +4,7 @@ use imbl::OrdMap;
 use serde::{Deserialize, Serialize};
 
 use super::entity::{Clocks, Load};
+use super::gang::Gang;
 use super::keys::{NodeKey, QueueKey, RequestKey};
 use crate::cluster::log::{AppSpec, FinishCause};
 use crate::cluster::types::{Name, Seq, Span, Time};
@@ -32,8 +33,11 @@ pub struct App {
     pub pending_masters: u32,
     /// The node of each of its live containers, by the container's `seq`.
     pub containers: OrdMap<Seq, NodeKey>,
+    /// For how many of its units claims hold room.
     pub claims: u32,
     pub backoff: Backoff,
+    /// It has one if any of its requests has a `min_count`.
+    pub gang: Option<Box<Gang>>,
 }
 
 impl App {

@@ -1,14 +1,40 @@
-//! The two ways in which room on a node is kept for a pending unit.
+//! The two ways in which room on a node is kept for a pending unit or gang.
 
 use std::sync::Arc;
 
+use smallvec::SmallVec;
 use uuid::Uuid;
 
 use super::keys::{AppKey, NodeKey, RequestKey};
 use crate::cluster::log::Choice;
-use crate::cluster::types::{Seq, Size, Time};
+use crate::cluster::types::{Amounts, Seq, Size, Time};
 
-/// Room that is held on a node for one pending unit while its victims leave.
+/// The room of one unit on one node.
+#[derive(Clone, Debug, PartialEq)]
+pub struct Hold {
+    pub request: RequestKey,
+    pub node: NodeKey,
+    pub ask: Arc<Size>,
+}
+
+/// There is one for a single unit, and one for each member of a gang.
+pub type Holds = SmallVec<[Hold; 1]>;
+
+/// The sum of the asks on each node, in the order in which the nodes first appear.
+pub fn room_by_node(holds: &[Hold]) -> Vec<(NodeKey, Amounts)> {
+    let mut rooms = Vec::new();
+    let mut positions = foldhash::HashMap::default();
+    for hold in holds {
+        let position = *positions.entry(hold.node).or_insert_with(|| {
+            rooms.push((hold.node, Amounts::default()));
+            rooms.len() - 1
+        });
+        rooms[position].1 += &hold.ask;
+    }
+    rooms
+}
+
+/// Room that is held for one pending unit, or for a whole gang, while its victims leave.
 #[derive(Clone, Debug)]
 pub struct Claim {
     pub id: Uuid,
@@ -22,22 +48,44 @@ pub struct Claim {
     /// Whether its deadline has come and its kill is ordered.
     pub due: bool,
     pub app: AppKey,
+    /// The request of its unit, or the lead of its gang.
     pub request: RequestKey,
-    pub node: NodeKey,
-    pub ask: Arc<Size>,
+    pub is_for_gang: bool,
+    pub holds: Holds,
     pub choice: Choice,
     /// There is one preemption for each victim, including those that have left.
     pub preemptions: Vec<Uuid>,
 }
 
-/// A node that is kept for one unit until that fits.
-#[derive(Clone, Copy, Debug)]
+impl Claim {
+    /// The node of its first unit, under which its events are filed.
+    pub fn node(&self) -> NodeKey {
+        self.holds[0].node
+    }
+}
+
+/// The nodes that are kept for one unit, or for a whole gang, until that fits.
+#[derive(Clone, Debug)]
 pub struct Reservation {
+    /// The request of its unit, or the lead of its gang.
     pub request: RequestKey,
-    pub node: NodeKey,
+    pub is_for_gang: bool,
+    pub holds: Holds,
     pub made_at: Time,
-    /// When a resource that the request needs was last freed on the node.
+    /// When a resource that it needs was last freed on one of its nodes.
     pub progress_at: Time,
-    /// Whether the unit has been placed or claimed for, anywhere.
+    /// Whether it has been placed or claimed for, anywhere.
     pub served: bool,
+}
+
+impl Reservation {
+    /// The node of its first unit, under which its events are filed.
+    pub fn node(&self) -> NodeKey {
+        self.holds[0].node
+    }
+
+    /// Each of its nodes, with what it needs there.
+    pub fn rooms(&self) -> Vec<(NodeKey, Amounts)> {
+        room_by_node(&self.holds)
+    }
 }

@@ -90,15 +90,25 @@ impl Container {
     pub fn is_leaving(&self) -> bool {
         match &self.phase {
             Phase::Running => false,
-            Phase::Warned(_) | Phase::Draining { .. } => true,
+            Phase::Warned(_) | Phase::Stopping { .. } => true,
             Phase::Killing(kill) => !kill.stuck,
+        }
+    }
+
+    /// Why it is warned or being killed, if it is.
+    pub fn stop_cause(&self) -> Option<KillCause> {
+        match &self.phase {
+            Phase::Running => None,
+            Phase::Warned(_) => Some(KillCause::Preempted),
+            Phase::Stopping { cause, .. } => Some(*cause),
+            Phase::Killing(kill) => Some(kill.cause),
         }
     }
 
     /// The preemption of which it is, or last was, the victim.
     pub fn preemption(&self) -> Option<Uuid> {
         match &self.phase {
-            Phase::Running | Phase::Draining { .. } => None,
+            Phase::Running | Phase::Stopping { .. } => None,
             Phase::Warned(preemption) => Some(*preemption),
             Phase::Killing(kill) => kill.preemption,
         }
@@ -128,8 +138,10 @@ pub struct Unit {
 pub enum Phase {
     Running,
     Warned(Uuid),
-    /// A drain warned the container. `warned_at` moves when the grace is extended.
-    Draining {
+    /// It is warned for a drain, its time limit or its gang, which is no preemption. `warned_at`
+    /// moves when the grace is extended.
+    Stopping {
+        cause: KillCause,
         warned_at: Time,
         kill_at: Time,
     },

@@ -7,7 +7,7 @@ use serde::{Deserialize, Serialize};
 use super::container::Container;
 use super::entity::Load;
 use super::keys::RequestKey;
-use crate::cluster::log::{Beat, Cordon, Labels};
+use crate::cluster::log::{Beat, Cordon, Labels, Locality};
 use crate::cluster::types::{Name, Seq, Size, Span, Time, limits};
 
 /// How many heartbeats in a row a node may miss before it is unresponsive.
@@ -29,6 +29,8 @@ pub struct Node {
     pub interval: Option<Span>,
     /// The agent that reports for the node.
     pub instance: Option<Name>,
+    /// The host at which the members of a gang reach each other there.
+    pub address: Option<Name>,
     pub unresponsive: bool,
     pub reserved_for: Option<RequestKey>,
     /// The last numbered heartbeat that changed something.
@@ -37,6 +39,7 @@ pub struct Node {
     /// The containers are sorted with the least time at stake last, so that the search finds the
     /// cheapest victims without sorting.
     pub containers: Vec<Container>,
+    /// For how many units claims hold room on it.
     pub claims: u32,
 }
 
@@ -49,6 +52,11 @@ impl Node {
     /// How long a silence makes it unresponsive.
     pub fn unresponsive_after(&self) -> Option<Span> {
         self.interval.map(|interval| interval * MISSED_HEARTBEATS)
+    }
+
+    /// Its rack, or its value of a label, as `locality.same` names them.
+    pub fn domain(&self, same: &str) -> Option<&Name> {
+        if same == Locality::RACK { self.rack.as_ref() } else { self.labels.get(same) }
     }
 
     pub fn container(&self, id: &str) -> Option<&Container> {
@@ -78,7 +86,7 @@ impl Node {
         !self.is_crowded() || (!self.is_at_container_limit() && ask.kinds.any(is_sizable))
     }
 
-    fn free_slots(&self) -> usize {
+    pub fn free_slots(&self) -> usize {
         limits::CONTAINERS_PER_NODE.saturating_sub(self.containers.len() + self.claims as usize)
     }
 }

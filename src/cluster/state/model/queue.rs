@@ -1,5 +1,6 @@
 //! A queue, with the sums that are kept over the apps below it.
 
+use std::cmp::Reverse;
 use std::sync::Arc;
 
 use imbl::{OrdMap, OrdSet};
@@ -22,11 +23,12 @@ pub struct Queue {
     pub load: Load,
     pub history: History,
     pub clocks: Clocks,
-    /// The active apps of a leaf, earliest first.
-    pub active: OrdMap<Seq, AppKey>,
-    /// Those of them that have a container.
-    pub holders: OrdMap<Seq, AppKey>,
-    pub active_weight: WeightSum,
+    /// The active apps of a leaf: the highest priority first, and then the earliest.
+    pub active: OrdMap<(Reverse<i32>, Seq), AppKey>,
+    /// Those of them that have a container: the lowest priority first, and then the earliest.
+    pub holders: OrdMap<(i32, Seq), AppKey>,
+    /// The weight of the active apps of each priority.
+    pub active_weights: OrdMap<i32, WeightSum>,
     /// How many active apps are anywhere below it.
     pub active_below: u32,
     /// How many apps with a waiting unit are anywhere below it.
@@ -60,7 +62,37 @@ impl Queue {
     pub fn is_leaf(&self) -> bool {
         !self.settings.is_parent
     }
+
+    /// The priorities that have a container in a leaf, from the lowest up.
+    pub fn held_priorities(&self) -> impl Iterator<Item = i32> {
+        let lowest = self.holders.get_min().map(|&((priority, _), _)| priority);
+        std::iter::successors(lowest, |&priority| {
+            self.holders.range((priority, Seq::MAX)..).next().map(|(&(next, _), _)| next)
+        })
+    }
+
+    pub(in crate::cluster) fn activate(
+        &mut self,
+        app: AppKey,
+        seq: Seq,
+        (priority, weight): Stake,
+    ) {
+        self.active.insert((Reverse(priority), seq), app);
+        self.active_weights.entry(priority).or_default().add(weight);
+    }
+
+    pub(in crate::cluster) fn deactivate(&mut self, seq: Seq, (priority, weight): Stake) {
+        self.active.remove(&(Reverse(priority), seq));
+        self.active_weights[&priority].remove(weight);
+        let mut others = self.active.range((Reverse(priority), 0)..=(Reverse(priority), Seq::MAX));
+        if others.next().is_none() {
+            self.active_weights.remove(&priority);
+        }
+    }
 }
+
+/// An app's priority and weight, which decide its part of the leaf's share.
+type Stake = (i32, f64);
 
 /// A sum of weights in fixed point, which is exact however often apps come and go.
 #[derive(Clone, Copy, Debug, Default, PartialEq)]
@@ -70,11 +102,11 @@ impl WeightSum {
     /// 2^80 keeps every bit of the least weight, and leaves room for the most apps of the largest.
     const ONE: f64 = (1_u128 << 80) as f64;
 
-    pub(in crate::cluster) fn add(&mut self, weight: f64) {
+    fn add(&mut self, weight: f64) {
         self.0 += (weight * Self::ONE) as u128;
     }
 
-    pub(in crate::cluster) fn remove(&mut self, weight: f64) {
+    fn remove(&mut self, weight: f64) {
         self.0 -= (weight * Self::ONE) as u128;
     }
 

@@ -1,9 +1,11 @@
 //! The limits on running apps, and on the masters' part of a leaf.
 
+use std::iter::repeat_n;
+
 use crate::cluster::state::cluster::Cluster;
 use crate::cluster::state::indexes::AppCount;
-use crate::cluster::state::model::{AppKey, Entity, QueueKey, Request};
-use crate::cluster::types::Name;
+use crate::cluster::state::model::{AppKey, Entity, QueueKey, Request, Role};
+use crate::cluster::types::{Amounts, Name};
 
 /// A `max_running_apps` that has been reached.
 pub struct AppLimitReached {
@@ -80,8 +82,8 @@ impl Cluster {
         (running >= limit).then_some((running, limit))
     }
 
-    /// The resource in which one more unit would take its leaf's masters past their cap, and that
-    /// cap. The first master is always allowed, or a small leaf could never start anything.
+    /// The resource in which one more unit, or a gang, would take its leaf's masters past their cap,
+    /// and that cap. The first is always allowed, or a small leaf could never start anything.
     pub fn master_cap_passed(&self, request: &Request) -> Option<(usize, f64)> {
         let key = request.spec.master.then(|| self.apps[request.app].queue)?;
         let leaf = &self.queues[key];
@@ -90,8 +92,14 @@ impl Cluster {
             return None;
         }
         let cap = self.shares().scaled(&self.shares()[key].fair.share, part);
-        let counted = self.fair_share(Entity::App(request.app)).counted & request.ask.kinds;
-        let passed = |&kind: &usize| (leaf.masters[kind] + request.ask[kind]) as f64 > cap[kind];
+        let mut asked = request.ask.amounts;
+        if request.role == Role::Lead {
+            let masters = self.gang_parts(request.app).filter(|(_, part)| part.spec.master);
+            let asks = masters.flat_map(|(_, it)| repeat_n(&it.ask, it.pending_members() as usize));
+            asked = asks.fold(Amounts::default(), |sum, ask| sum + ask);
+        }
+        let counted = self.fair_share(Entity::App(request.app)).counted & asked.positive();
+        let passed = |&kind: &usize| (leaf.masters[kind] + asked[kind]) as f64 > cap[kind];
         counted.into_iter().find(passed).map(|kind| (kind, cap[kind]))
     }
 }

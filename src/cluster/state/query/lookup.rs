@@ -8,7 +8,7 @@ use crate::cluster::config::ROOT;
 use crate::cluster::log::{Victim, WaitReason};
 use crate::cluster::state::cluster::Cluster;
 use crate::cluster::state::model::{
-    App, AppKey, Claim, Clocks, Container, Entity, History, Load, NodeKey, Owner, Queue, QueueKey,
+    AppKey, Claim, Clocks, Container, Entity, History, Load, NodeKey, Owner, Queue, QueueKey,
     Request, RequestKey, Reservation,
 };
 use crate::cluster::types::{Name, Seq, Time};
@@ -76,11 +76,14 @@ impl Cluster {
         }
     }
 
-    /// A claim's victims that are still there.
-    pub fn victims<'a>(&'a self, claim: &'a Claim) -> impl Iterator<Item = &'a Container> {
+    /// A claim's victims that are still there, with their nodes.
+    pub fn victims<'a>(
+        &'a self,
+        claim: &'a Claim,
+    ) -> impl Iterator<Item = (NodeKey, &'a Container)> {
         let records = claim.preemptions.iter().map(|id| &self.preemptions[id]);
         let open = records.filter(|record| record.outcome.is_open());
-        open.filter_map(|record| Some(self.container(&record.victim.container)?.1))
+        open.filter_map(|record| self.container(&record.victim.container))
     }
 
     /// The app's reservation, if it is for this request.
@@ -93,6 +96,11 @@ impl Cluster {
     pub fn blocked_as(&self, request: &Request) -> Option<WaitReason> {
         let id = (self.apps[request.app].id.clone(), request.id.clone());
         self.blocked.get(&id).map(|&(_, reason)| reason)
+    }
+
+    /// When a container reaches its time limit, if it has one.
+    pub fn limit_of(&self, container: &Container) -> Option<Time> {
+        Some(container.started_at + self.requests[container.unit()?.request].time_limit?)
     }
 
     pub fn leaf(&self, app: AppKey) -> &Queue {
@@ -148,7 +156,8 @@ impl Cluster {
 }
 
 impl Victim {
-    pub fn new(app: &App, container: &Container) -> Self {
+    pub fn new(cluster: &Cluster, app: AppKey, container: &Container) -> Self {
+        let app = &cluster.apps[app];
         Self {
             container: container.id.clone(),
             app: app.id.clone(),
@@ -159,6 +168,8 @@ impl Victim {
             started_at: container.started_at,
             checkpointed_at: container.checkpointed_at(),
             lost_before: container.lost_before(),
+            priority: app.spec.priority,
+            gang: cluster.is_member(container),
         }
     }
 }

@@ -2,6 +2,7 @@
 
 mod admission;
 mod candidates;
+mod gangs;
 mod locality;
 mod lookup;
 mod needs;

@@ -170,7 +170,10 @@ impl Cluster {
             _ if !app.is_active() => 0.0,
             Policy::Fifo => f64::from(leaf.active.get_min().is_some_and(|first| first.1 == key)),
             Policy::Drf | Policy::Fair if app.spec.weight == 0.0 => 0.0,
-            Policy::Drf | Policy::Fair => app.spec.weight / leaf.active_weight.value(),
+            Policy::Drf | Policy::Fair => {
+                let highest = leaf.active_weights.get_max().filter(|it| it.0 == app.spec.priority);
+                highest.map_or(0.0, |(_, all)| app.spec.weight / all.value())
+            }
         }
     }
 }

@@ -33,7 +33,7 @@ impl Cluster {
     pub fn slot_limit_reached(&self, leaf: QueueKey) -> Option<SlotLimitReached> {
         let slots = limits::CONTAINERS.min(self.nodes.len() * limits::CONTAINERS_PER_NODE);
         let all = slots as f64;
-        let all_taken = (self.index.containers + self.claims.len()) as f64;
+        let all_taken = (self.index.containers + self.index.held_units) as f64;
         if self.rules < Rules::Third || all_taken + 1.0 <= FREE_FOR_ALL * all / 2.0 {
             return None;
         }

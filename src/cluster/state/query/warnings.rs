@@ -1,4 +1,4 @@
-//! Finds the containers that are warned, by a preemption or by a drain.
+//! Finds the containers that are warned, as victims or for another cause.
 
 use crate::cluster::state::cluster::Cluster;
 use crate::cluster::state::model::{NodeKey, Phase};
@@ -19,22 +19,23 @@ impl Cluster {
         cordons.filter_map(|(id, _)| self.node_key(id))
     }
 
-    pub fn drain_warnings(&self) -> impl Iterator<Item = ActiveWarning> {
-        self.draining_nodes().flat_map(|node| {
-            self.nodes[node].containers.iter().filter_map(move |container| match container.phase {
-                Phase::Draining { warned_at, kill_at } => {
-                    Some(ActiveWarning { node, container: container.seq, warned_at, kill_at })
+    /// The warnings of drains, time limits and gangs.
+    pub fn stop_warnings(&self) -> impl Iterator<Item = ActiveWarning> {
+        self.index.stopping.iter().filter_map(|(&(_, container), &node)| {
+            match self.container_at(node, container).phase {
+                Phase::Stopping { warned_at, kill_at, .. } => {
+                    Some(ActiveWarning { node, container, warned_at, kill_at })
                 }
                 _ => None,
-            })
+            }
         })
     }
 
     pub(in crate::cluster) fn preemption_warnings(&self) -> impl Iterator<Item = ActiveWarning> {
         self.claims.values().flat_map(|claim| {
-            let warned = self.victims(claim).filter(|it| matches!(it.phase, Phase::Warned(_)));
-            warned.map(|victim| ActiveWarning {
-                node: claim.node,
+            let warned = self.victims(claim).filter(|(_, it)| matches!(it.phase, Phase::Warned(_)));
+            warned.map(|(node, victim)| ActiveWarning {
+                node,
                 container: victim.seq,
                 warned_at: claim.warned_at,
                 kill_at: claim.kill_at,

@@ -6,18 +6,18 @@ use serde::{Deserialize, Serialize};
 use uuid::Uuid;
 
 use crate::cluster::config::{Config, Defaults};
-use crate::cluster::log::event::Rules;
+use crate::cluster::log::event::{GangStarted, Rules};
 use crate::cluster::log::{
     AppSpec, Beat, Blocked, Choice, FinishCause, Labels, Preemption, ProtectedQueue, RequestSpec,
 };
 use crate::cluster::state::model::{
-    Backoff, Clocks, Cordoned, History, LoggedAs, Phase, WaitHistory,
+    Backoff, Clocks, Cordoned, GangPhase, History, LoggedAs, Phase, WaitHistory,
 };
 use crate::cluster::types::{Dimensions, Name, Resources, Seq, Span, Time};
 
 /// Raise this whenever the JSON of a piece changes. A snapshot of another format is skipped and
 /// rebuilt from the log, so no code reads an older one.
-pub const FORMAT: u32 = 2;
+pub const FORMAT: u32 = 3;
 
 /// A piece refers only to pieces before it.
 #[derive(Serialize, Deserialize)]
@@ -73,6 +73,7 @@ pub(super) struct NodeSnapshot {
     pub labels: Arc<Labels>,
     pub interval: Option<Span>,
     pub instance: Option<Name>,
+    pub address: Option<Name>,
     pub unresponsive: bool,
 }
 
@@ -88,6 +89,7 @@ pub(super) struct AppSnapshot {
     pub finished: Option<(Time, FinishCause)>,
     pub clocks: Clocks,
     pub backoff: Backoff,
+    pub gang: Option<(GangPhase, Option<Arc<GangStarted>>)>,
 }
 
 #[derive(Serialize, Deserialize)]
@@ -97,6 +99,7 @@ pub(super) struct RequestSnapshot {
     pub made_at: Time,
     pub app: Seq,
     pub spec: Arc<RequestSpec>,
+    pub time_limit: Option<Span>,
     pub issued: u32,
     pub returned: Vec<u32>,
     pub lost: Vec<(u32, Span)>,
@@ -107,11 +110,16 @@ pub(super) struct RequestSnapshot {
 #[derive(Serialize, Deserialize)]
 pub(super) struct ReservationSnapshot {
     pub request: Seq,
-    pub node: Seq,
+    pub is_for_gang: bool,
+    pub holds: Vec<HoldSnapshot>,
     pub made_at: Time,
     pub progress_at: Time,
     pub served: bool,
 }
+
+/// The fields are the `seq` of the request and of the node.
+#[derive(Serialize, Deserialize)]
+pub(super) struct HoldSnapshot(pub Seq, pub Seq);
 
 /// The containers of one node, in their order, with each of their sizes spelled once.
 #[derive(Serialize, Deserialize)]
@@ -174,7 +182,8 @@ pub(super) struct ClaimSnapshot {
     pub kill_at: Time,
     pub due: bool,
     pub request: Seq,
-    pub node: Seq,
+    pub is_for_gang: bool,
+    pub holds: Vec<HoldSnapshot>,
     pub choice: Choice,
     pub preemptions: Vec<Uuid>,
 }

@@ -4,13 +4,15 @@ use imbl::OrdMap;
 
 use super::format::{
     AppSnapshot, ClaimSnapshot, ContainerRow, ContainersSnapshot, DEFAULT_DETAILS, Header,
-    NodeSnapshot, OwnerSnapshot, Piece, PieceData, RequestSnapshot, ReservationSnapshot,
+    HoldSnapshot, NodeSnapshot, OwnerSnapshot, Piece, PieceData, RequestSnapshot,
+    ReservationSnapshot,
 };
 use crate::cluster::log::Blocked;
 use crate::cluster::state::apply::{ApplyResult, Inconsistent, missing};
 use crate::cluster::state::cluster::Cluster;
 use crate::cluster::state::model::{
-    Claim, Container, Load, Node, Owner, QueueKey, Request, RequestKey, Reservation, Unit,
+    Claim, Container, Gang, Hold, Holds, Load, Node, Owner, QueueKey, Request, RequestKey,
+    Reservation, Unit,
 };
 use crate::cluster::types::{Seq, Time};
 
@@ -118,6 +120,7 @@ impl Restore {
             labels: snapshot.labels,
             interval: snapshot.interval,
             instance: snapshot.instance,
+            address: snapshot.address,
             unresponsive: snapshot.unresponsive,
             reserved_for: None,
             beat: snapshot.beat,
@@ -129,46 +132,48 @@ impl Restore {
     }
 
     fn restore_app(&mut self, snapshot: AppSnapshot) -> ApplyResult {
-        let AppSnapshot { id, seq, registered_at, spec, queue, held, finished, clocks, backoff } =
-            snapshot;
+        let AppSnapshot {
+            id,
+            seq,
+            registered_at,
+            spec,
+            queue,
+            held,
+            finished,
+            clocks,
+            backoff,
+            gang,
+        } = snapshot;
         let queue = self.require_queue(&queue)?;
         let key = self.cluster.insert_app(&id, seq, registered_at, &spec, queue, held);
         self.cluster.edit_app(key, |app| app.finished = finished);
         self.cluster.apps[key].backoff = backoff;
+        let gang = gang.map(|(phase, started)| Gang { phase, started, ..Gang::default() });
+        self.cluster.apps[key].gang = gang.map(Box::new);
         self.cluster.set_app_clocks(key, clocks);
         Ok(())
     }
 
     fn restore_request(&mut self, snapshot: RequestSnapshot) -> ApplyResult {
-        let RequestSnapshot {
-            id,
-            seq,
-            made_at,
-            app,
-            spec,
-            issued,
-            returned,
-            lost,
-            withdrawn,
-            waited,
-        } = snapshot;
-        let request = Request {
-            id,
-            seq,
-            made_at,
-            app: key_by_seq("app", &self.cluster.index.apps, app)?,
-            ask: self.cluster.shared_size(&spec.resources),
-            spec,
+        let RequestSnapshot { id, seq, made_at, spec, issued, returned, .. } = snapshot;
+        let app = key_by_seq("app", &self.cluster.index.apps, snapshot.app)?;
+        let ask = self.cluster.shared_size(&spec.resources);
+        let returned_members = returned.iter().filter(|&&index| index < spec.min_count).count();
+        let key = self.cluster.insert_request(Request {
+            time_limit: snapshot.time_limit,
+            unissued_members: spec.min_count.saturating_sub(issued) + returned_members as u32,
             issued,
             returned: returned.into_iter().collect(),
-            lost: lost.into_iter().collect(),
-            withdrawn,
-            waiting: false,
-            need: None,
-            waited,
-            claims: 0,
-        };
-        self.requests.insert(seq, self.cluster.insert_request(request));
+            lost: snapshot.lost.into_iter().collect(),
+            withdrawn: snapshot.withdrawn,
+            waited: snapshot.waited,
+            ..Request::new(id, (seq, made_at), app, spec, ask)
+        });
+        self.requests.insert(seq, key);
+        let parts = self.cluster.apps[app].gang.as_ref().map(|gang| gang.requests.clone());
+        for part in parts.filter(|parts| parts.contains(&key)).unwrap_or_default() {
+            self.cluster.confine(part);
+        }
         Ok(())
     }
 
@@ -214,10 +219,23 @@ impl Restore {
     }
 
     fn restore_reservation(&mut self, snapshot: ReservationSnapshot) -> ApplyResult {
-        let ReservationSnapshot { request, node, made_at, progress_at, served } = snapshot;
-        let request = key_by_seq("request", &self.requests, request)?;
-        let node = key_by_seq("node", &self.cluster.index.nodes, node)?;
-        self.cluster.insert_reservation(Reservation { request, node, made_at, progress_at, served })
+        self.cluster.insert_reservation(Reservation {
+            request: key_by_seq("request", &self.requests, snapshot.request)?,
+            is_for_gang: snapshot.is_for_gang,
+            holds: self.restore_holds(&snapshot.holds)?,
+            made_at: snapshot.made_at,
+            progress_at: snapshot.progress_at,
+            served: snapshot.served,
+        })
+    }
+
+    fn restore_holds(&self, holds: &[HoldSnapshot]) -> Result<Holds, Inconsistent> {
+        let hold = |&HoldSnapshot(request, node): &HoldSnapshot| {
+            let request = key_by_seq("request", &self.requests, request)?;
+            let node = key_by_seq("node", &self.cluster.index.nodes, node)?;
+            Ok(Hold { request, node, ask: self.cluster.requests[request].ask.clone() })
+        };
+        holds.iter().map(hold).collect()
     }
 
     fn restore_claim(&mut self, snapshot: ClaimSnapshot) -> ApplyResult {
@@ -232,8 +250,8 @@ impl Restore {
             due: snapshot.due,
             app: self.cluster.requests[request].app,
             request,
-            node: key_by_seq("node", &self.cluster.index.nodes, snapshot.node)?,
-            ask: self.cluster.requests[request].ask.clone(),
+            is_for_gang: snapshot.is_for_gang,
+            holds: self.restore_holds(&snapshot.holds)?,
             choice: snapshot.choice,
             preemptions: snapshot.preemptions,
         });

@@ -2,13 +2,13 @@
 
 use super::format::{
     AppSnapshot, ClaimSnapshot, ContainerDetails, ContainerRow, ContainersSnapshot,
-    DEFAULT_DETAILS, Header, NodeSnapshot, OwnerSnapshot, Piece, PieceData, RequestSnapshot,
-    ReservationSnapshot,
+    DEFAULT_DETAILS, Header, HoldSnapshot, NodeSnapshot, OwnerSnapshot, Piece, PieceData,
+    RequestSnapshot, ReservationSnapshot,
 };
 use crate::cluster::log::Blocked;
 use crate::cluster::state::cluster::Cluster;
 use crate::cluster::state::model::{
-    App, Claim, Clocks, Container, History, LoggedAs, Node, Owner, Request, Reservation,
+    App, Claim, Clocks, Container, History, Hold, LoggedAs, Node, Owner, Request, Reservation,
 };
 
 impl Cluster {
@@ -85,6 +85,7 @@ impl Cluster {
             finished: app.finished,
             clocks: app.clocks,
             backoff: app.backoff,
+            gang: app.gang.as_ref().map(|gang| (gang.phase, gang.started.clone())),
         }
     }
 
@@ -94,7 +95,8 @@ impl Cluster {
             seq: request.seq,
             made_at: request.made_at,
             app: self.apps[request.app].seq,
-            spec: request.spec.clone(),
+            spec: request.sent.clone(),
+            time_limit: request.time_limit,
             issued: request.issued,
             returned: request.returned.iter().copied().collect(),
             lost: request.lost.clone().into_iter().collect(),
@@ -104,10 +106,19 @@ impl Cluster {
     }
 
     fn reservation_snapshot(&self, reservation: &Reservation) -> PieceData {
-        let Reservation { request, node, made_at, progress_at, served } = *reservation;
-        let request = self.requests[request].seq;
-        let node = self.nodes[node].seq;
-        PieceData::Reservation(ReservationSnapshot { request, node, made_at, progress_at, served })
+        PieceData::Reservation(ReservationSnapshot {
+            request: self.requests[reservation.request].seq,
+            is_for_gang: reservation.is_for_gang,
+            holds: self.holds_snapshot(&reservation.holds),
+            made_at: reservation.made_at,
+            progress_at: reservation.progress_at,
+            served: reservation.served,
+        })
+    }
+
+    fn holds_snapshot(&self, holds: &[Hold]) -> Vec<HoldSnapshot> {
+        let seqs = |it: &Hold| HoldSnapshot(self.requests[it.request].seq, self.nodes[it.node].seq);
+        holds.iter().map(seqs).collect()
     }
 
     fn containers_snapshot(&self, node: &Node) -> ContainersSnapshot {
@@ -154,7 +165,8 @@ impl Cluster {
             kill_at: claim.kill_at,
             due: claim.due,
             request: self.requests[claim.request].seq,
-            node: self.nodes[claim.node].seq,
+            is_for_gang: claim.is_for_gang,
+            holds: self.holds_snapshot(&claim.holds),
             choice: claim.choice,
             preemptions: claim.preemptions.clone(),
         }
@@ -172,6 +184,7 @@ fn node_snapshot(node: &Node) -> NodeSnapshot {
         labels: node.labels.clone(),
         interval: node.interval,
         instance: node.instance.clone(),
+        address: node.address.clone(),
         unresponsive: node.unresponsive,
     }
 }

@@ -119,7 +119,7 @@ impl NodeFinder {
         except: Option<NodeKey>,
     ) -> Option<NodeKey> {
         self.steps += 2;
-        let own = cluster.reservation(request).map(|it| it.node);
+        let own = cluster.reservation(request).map(|it| it.node());
         if own.is_none() && !self.may_have_room(cluster, &request.ask) {
             return None;
         }

@@ -54,6 +54,7 @@ pub fn claim(
         request: request.id.clone(),
         kill_at: now + grace.unwrap_or(Span::ZERO),
         choice: selection.choice,
+        members: Vec::new(),
     }))];
     let claimant_path = ClaimantPath::of(tx, request);
     for (((app, victim), loss), floors) in

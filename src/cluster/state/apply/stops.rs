@@ -1,0 +1,41 @@
+//! Applies the warnings that are no preemption: those of drains, time limits and gangs.
+
+use super::error::{ApplyResult, ensure};
+use crate::cluster::log::KillCause;
+use crate::cluster::log::event::{DrainWarned, StopWarned};
+use crate::cluster::state::cluster::Cluster;
+use crate::cluster::state::model::{Fate, Phase};
+use crate::cluster::types::Time;
+
+impl Cluster {
+    pub(super) fn drain_warned(&mut self, event: &DrainWarned) -> ApplyResult {
+        let stop = (KillCause::Drained, Fate::Undecided);
+        self.warn_to_stop(&event.node, &event.container, stop, event.kill_at)
+    }
+
+    pub(super) fn stop_warned(&mut self, event: &StopWarned) -> ApplyResult {
+        let fate = match event.cause {
+            KillCause::TimeLimit => Fate::Failed,
+            // A gang that is not stopping already is one that was adopted with members missing.
+            KillCause::Gang => Fate::Requeued,
+            _ => return ensure(false, "its cause is neither a time limit nor a gang"),
+        };
+        self.warn_to_stop(&event.node, &event.container, (event.cause, fate), event.kill_at)
+    }
+
+    /// `fate` is that of the container's gang, if this is what stops it.
+    fn warn_to_stop(
+        &mut self,
+        node: &str,
+        id: &str,
+        (cause, fate): (KillCause, Fate),
+        kill_at: Time,
+    ) -> ApplyResult {
+        let slot = self.require_container(node, id)?;
+        let container = self.container_in(slot).clone();
+        ensure(container.phase == Phase::Running, "the container is already leaving")?;
+        self.set_phase(slot, Phase::Stopping { cause, warned_at: self.now, kill_at });
+        self.break_gang(&container, fate);
+        Ok(())
+    }
+}
