@@ -17,7 +17,7 @@ const WRITES: usize = 21;
 /// How a job's request differs from the others.
 pub type Variety = fn(&mut Rng) -> Value;
 
-pub const VARIETIES: [(&str, Variety); 4] = [
+pub const VARIETIES: [(&str, Variety); 6] = [
     ("backlog", |random| {
         let locality =
             [json!({}), labelled(random), json!({"avoid": [host(random), host(random)]})];
@@ -29,6 +29,8 @@ pub const VARIETIES: [(&str, Variety); 4] = [
         "backlog-pins",
         |random| json!({"resources": gpus(2), "locality": {"nodes": [host(random)], "relax_to": "node"}}),
     ),
+    ("backlog-gangs", |random| gang(gpus(8), random)),
+    ("backlog-gang-asks", |random| gang(any_ask(random), random)),
 ];
 
 pub fn compare(scenario: &str, variety: Variety) -> Value {
@@ -109,7 +111,7 @@ impl Backlog {
         let app = Name::known(&format!("job-{}", self.jobs));
         let queue = leaf(LEAVES / 2 + self.jobs % (LEAVES / 2));
         let mut spec = (self.variety)(&mut self.random);
-        spec["count"] = json!(1);
+        spec["count"] = spec.get("min_count").cloned().unwrap_or(json!(1));
         self.jobs += 1;
         self.follow(Step::App { app: app.clone(), spec: json!({"queue": queue}) });
         self.follow(Step::Request { app, spec });
@@ -129,6 +131,12 @@ fn any_ask(random: &mut Rng) -> Value {
     let count = 1 << random.u32(..4);
     let [memory_mb, vcores] = [65_536, 12].map(|per_gpu| random.u64(count..=count * per_gpu));
     json!({"gpu": count, "memory_mb": memory_mb, "vcores": vcores})
+}
+
+/// A gang of 2 to 32 members. A third of them must stay on nodes of one model.
+fn gang(ask: Value, random: &mut Rng) -> Value {
+    let locality = if random.u8(..3) == 0 { json!({"same": "model"}) } else { json!({}) };
+    json!({"resources": ask, "min_count": random.u32(2..=32), "locality": locality})
 }
 
 fn labelled(random: &mut Rng) -> Value {

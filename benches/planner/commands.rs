@@ -7,7 +7,7 @@ use evenhand::internals::{Cluster, Command, Finished, Name, Time, Transaction};
 use serde::de::DeserializeOwned;
 use serde_json::{Map, Value, json};
 
-pub const SCENARIOS: [&str; 3] = ["joins", "held", "leaves"];
+pub const SCENARIOS: [&str; 4] = ["joins", "gang-joins", "held", "leaves"];
 
 const RUNS: usize = 5;
 const NODES: usize = 1_000;
@@ -16,6 +16,7 @@ const NODES: usize = 1_000;
 pub fn measure(scenario: &str) -> Value {
     let (load, scales): (fn(usize) -> Load, _) = match scenario {
         "joins" => (joins, [10_000, 100_000]),
+        "gang-joins" => (gang_joins, [1_000, 10_000]),
         "held" => (held, [10_000, 100_000]),
         _ => (leaves, [1_000, 9_999]),
     };
@@ -65,12 +66,38 @@ fn joins(requests: usize) -> Load {
         let request = json!({"resources": resources, "count": 1, "locality": locality});
         execute(&mut before, submit(number, json!({"queue": "root.default"}), request));
     }
-    let hosts = || (0..NODES).map(|number| Name::known(&format!("host-{number}")));
+    Load { before, commands: come_and_go(NODES), reads_shares: false }
+}
+
+/// So do a few nodes of a large cluster, while gangs that all differ wait. A third could fit, a
+/// third are too large for the cluster, and a third for the nodes of any one model.
+fn gang_joins(gangs: usize) -> Load {
+    let mut before = Cluster::new();
+    for number in 0..NODES {
+        execute(&mut before, join(&format!("old-{number}"), &format!("model-{}", number % 10)));
+    }
+    for number in 0..gangs {
+        let (members, locality) = match number % 3 {
+            0 => (2 + number % 30, json!({})),
+            1 => (2 * NODES, json!({})),
+            _ => (NODES / 5, json!({"same": "model"})),
+        };
+        let resources = json!({"memory_mb": 1 + number, "vcores": 96});
+        let request = json!({
+            "resources": resources, "count": members, "min_count": members, "locality": locality,
+        });
+        execute(&mut before, submit(number, json!({"queue": "root.default"}), request));
+    }
+    Load { before, commands: come_and_go(10), reads_shares: false }
+}
+
+fn come_and_go(nodes: usize) -> Vec<Command> {
+    let hosts = || (0..nodes).map(|number| Name::known(&format!("host-{number}")));
     let commands = hosts()
         .map(|node| join(&node, "new"))
         .chain(hosts().map(|node| Command::Cordon { node, cordon: read(json!({})) }))
         .chain(hosts().map(|node| Command::RemoveNode { node }));
-    Load { before, commands: commands.collect(), reads_shares: false }
+    commands.collect()
 }
 
 /// Apps finish one by one, and each lets in the next of those that their queue or user holds back.

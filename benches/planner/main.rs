@@ -5,6 +5,7 @@
 
 mod backlog;
 mod commands;
+mod gangs;
 mod generate;
 mod measure;
 
@@ -44,6 +45,7 @@ fn main() {
         [name] if name != GROWTH => run(name),
         [] => {
             run_each(&["place", "preempt", "blocked", "dense", "equal", "different", GROWTH]);
+            run(gangs::SCENARIO);
             backlog::VARIETIES.iter().for_each(|(name, _)| run(name));
             commands::SCENARIOS.into_iter().for_each(run);
         }
@@ -58,6 +60,8 @@ fn run(name: &str) {
         print(&backlog::compare(name, variety));
     } else if commands::SCENARIOS.contains(&name) {
         print(&commands::measure(name));
+    } else if name == gangs::SCENARIO {
+        print(&gangs::compare());
     } else {
         refuse(name);
     }
@@ -65,7 +69,8 @@ fn run(name: &str) {
 
 fn refuse(name: &str) -> ! {
     let (cycles, backlogs) = (SCENARIOS.map(|it| it.0), backlog::VARIETIES.map(|it| it.0));
-    let known = [&cycles[..], &backlogs, &commands::SCENARIOS].concat().join(", ");
+    let known =
+        [&cycles[..], &[gangs::SCENARIO], &backlogs, &commands::SCENARIOS].concat().join(", ");
     eprintln!("there is no scenario {name:?}; choose among {known} and {GROWTH}");
     std::process::exit(2)
 }
