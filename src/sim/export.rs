@@ -2,31 +2,44 @@
 
 use std::collections::BTreeSet;
 
-use super::attempts::Attempt;
+use super::attempts::Status;
 use super::fleet::RequiredLabels;
-use super::{RunResult, START, Setup};
+use super::{RunResult, START, Setup, TraceJob, UnitGroup};
 use crate::audit::report::{csv, or_blank};
-use crate::cluster::{Name, Resources, Time};
+use crate::cluster::{Name, Resources, Span, Time};
+
+type Cell = fn(&TraceJob, &UnitGroup) -> Option<String>;
+
+/// Each of these columns is written only if some row has a value for it.
+const OPTIONAL_COLUMNS: [(&str, Cell); 6] = [
+    ("labels", |_, group| (!group.labels.is_empty()).then(|| labels(&group.labels))),
+    ("min_count", |_, group| (group.min_count > 0).then(|| group.min_count.to_string())),
+    ("same", |_, group| group.same.as_ref().map(Name::to_string)),
+    ("priority", |job, _| (job.priority != 0).then(|| job.priority.to_string())),
+    ("time_limit", |_, group| group.time_limit.map(span)),
+    ("checkpoint_every", |job, _| job.checkpoint_every.map(span)),
+];
 
 pub fn jobs(setup: &Setup) -> String {
     let resources = ResourceColumns::of(setup);
-    let has_labels = setup.groups().any(|group| !group.labels.is_empty());
-    let mut header = resources.header(["job", "submit", "duration", "queue", "user", "count"], []);
-    header.extend(has_labels.then(|| "labels".into()));
     let groups = setup.jobs.iter().flat_map(|job| job.groups.iter().map(move |group| (job, group)));
     let mut groups: Vec<_> = groups.collect();
     groups.sort_by_key(|(_, group)| group.arrival);
+    let is_used = |(_, cell): &(_, Cell)| groups.iter().any(|it| cell(it.0, it.1).is_some());
+    let optional: Vec<_> = OPTIONAL_COLUMNS.into_iter().filter(is_used).collect();
+    let mut header = resources.header(["job", "submit", "duration", "queue", "user", "count"], []);
+    header.extend(optional.iter().map(|&(name, _)| name.into()));
     let rows = groups.into_iter().map(|(job, group)| {
         let before = [
             job.id.to_string(),
             seconds(Some(group.arrival)),
-            group.duration.as_seconds().to_string(),
+            span(group.duration),
             job.queue.to_string(),
             or_blank(job.user.as_ref()),
             group.count.to_string(),
         ];
         let mut row = resources.row(before, &group.size, []);
-        row.extend(has_labels.then(|| labels(&group.labels)));
+        row.extend(optional.iter().map(|(_, cell)| cell(job, group).unwrap_or_default()));
         row
     });
     csv([header].into_iter().chain(rows).map(Vec::into_iter))
@@ -54,7 +67,7 @@ pub fn timeline(result: &RunResult) -> String {
             seconds(attempt.start),
             seconds(attempt.end),
             or_blank(attempt.node.as_ref()),
-            outcome(attempt).into(),
+            outcome(attempt.status).into(),
             or_blank(attempt.kill.map(|kill| &jobs[kill.claimant].id)),
             seconds(attempt.kill.and_then(|kill| kill.claimant_start)),
         ];
@@ -64,18 +77,25 @@ pub fn timeline(result: &RunResult) -> String {
     csv([header].into_iter().chain(rows).map(Vec::into_iter))
 }
 
-fn outcome(attempt: &Attempt) -> &'static str {
-    match attempt {
-        Attempt { start: None, .. } => "waiting",
-        Attempt { end: None, .. } => "running",
-        Attempt { drained: true, .. } => "drained",
-        Attempt { kill: None, .. } => "finished",
-        _ => "preempted",
+fn outcome(status: Status) -> &'static str {
+    match status {
+        Status::Waiting => "waiting",
+        Status::Running => "running",
+        Status::Finished => "finished",
+        Status::Preempted => "preempted",
+        Status::Drained => "drained",
+        Status::TimedOut => "time_limit",
+        Status::StoppedWithGang => "gang",
+        Status::Unneeded => "unneeded",
     }
 }
 
 fn seconds(time: Option<Time>) -> String {
-    or_blank(time.map(|time| (time - START).as_seconds()))
+    or_blank(time.map(|time| span(time - START)))
+}
+
+fn span(span: Span) -> String {
+    span.as_seconds().to_string()
 }
 
 /// A column for each resource that a node has or a job wants. They go between the fixed columns.

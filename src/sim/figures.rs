@@ -4,7 +4,7 @@ use std::collections::BTreeMap;
 
 use serde::Serialize;
 
-use super::attempts::{Attempt, KillEffect};
+use super::attempts::{Attempt, KillEffect, Status};
 use super::gauges::Gauge;
 use super::{RunResult, START};
 use crate::cluster::{Name, Pass, Portion, Span};
@@ -40,8 +40,16 @@ pub struct Figures {
     pub kills_for_nothing: usize,
     pub kills_withdrawn: usize,
     pub drained: usize,
+    pub timed_out: usize,
+    pub stopped_with_gang: usize,
     pub reservations: usize,
+    pub idle_reserved: Portion,
+    pub backfilled: usize,
     pub advised: usize,
+    pub gangs: usize,
+    pub gangs_never_started: usize,
+    /// This is `None` if no gang started.
+    pub gang_wait_seconds: Option<Waits>,
 }
 
 #[derive(Clone, Copy, Serialize)]
@@ -80,10 +88,13 @@ impl RunResult<'_> {
 
     fn figures(&self, attempts: &[&Attempt], gauges: &[&Gauge]) -> Figures {
         let jobs = || attempts.chunk_by(|one, other| one.job == other.job);
+        let units = || attempts.chunk_by(is_same_unit);
+        // The members of a gang wait together, so the first stands for all.
+        let gangs =
+            || jobs().filter_map(|job| job.chunk_by(is_same_unit).find(|it| it[0].is_member));
         let is_open = |attempt: &&Attempt| attempt.end.is_none();
+        let with_status = |status| attempts.iter().filter(|it| it.status == status).count();
         let kills = || attempts.iter().filter_map(|it| it.kill);
-        let killed = kills().count();
-        let drained = attempts.iter().filter(|it| it.drained).count();
         let with_effect = |effect| kills().filter(|it| it.effect == effect).count();
         let found_by = |pass| kills().filter(|it| it.pass == Some(pass)).count();
         let seconds = |millis: fn(&Gauge) -> i64| {
@@ -98,23 +109,35 @@ impl RunResult<'_> {
             let most = self.scenario.setup.capacity[name] as f64 * (self.end - START).as_seconds();
             *work = if most > 0.0 { *work / most } else { 0.0 };
         }
+        let idle_reserved = self.scenario.setup.capacity.keys().map(|name| {
+            let each = gauges.iter().filter_map(|gauge| gauge.idle_reserved.get(name));
+            // The sum of no floats is -0.
+            (name.clone(), each.fold(0.0, |sum, idle| sum + idle))
+        });
         Figures {
             jobs: jobs().count(),
-            units: attempts.len() - killed - drained,
+            units: units().count(),
             unfinished: jobs().filter(|job| job.iter().any(is_open)).count(),
-            wait_seconds: self.waits(attempts),
+            wait_seconds: self.waits(units()),
             starved_seconds: seconds(|gauge| gauge.starved_millis),
             below_share_seconds: seconds(|gauge| gauge.below_share_millis),
             utilization,
-            preemptions: killed,
+            preemptions: kills().count(),
             preemptions_by_pass: Pass::ALL.map(found_by),
             spared: attempts.iter().map(|attempt| attempt.spared).sum(),
             work_lost: self.resource_seconds(attempts, |attempt| attempt.lost),
             kills_for_nothing: with_effect(KillEffect::NoGain),
             kills_withdrawn: with_effect(KillEffect::ClaimWithdrawn),
-            drained,
+            drained: with_status(Status::Drained),
+            timed_out: with_status(Status::TimedOut),
+            stopped_with_gang: with_status(Status::StoppedWithGang),
             reservations: attempts.iter().map(|attempt| attempt.reservations as usize).sum(),
+            idle_reserved: idle_reserved.collect(),
+            backfilled: attempts.iter().filter(|attempt| attempt.is_backfill).count(),
             advised: attempts.iter().map(|attempt| attempt.advised as usize).sum(),
+            gangs: gangs().count(),
+            gangs_never_started: gangs().filter(|member| member[0].start.is_none()).count(),
+            gang_wait_seconds: self.waits(gangs()),
         }
     }
 
@@ -136,11 +159,12 @@ impl RunResult<'_> {
         setup.capacity.keys().map(total).collect()
     }
 
-    fn waits(&self, attempts: &[&Attempt]) -> Option<Waits> {
-        let units =
-            attempts.chunk_by(|one, other| (one.job, one.index) == (other.job, other.index));
-        let pending =
-            |attempt: &&Attempt| (attempt.start.unwrap_or(self.end) - attempt.ready).millis();
+    /// Each of `units` is the attempts of one unit.
+    fn waits<'a>(&self, units: impl Iterator<Item = &'a [&'a Attempt]>) -> Option<Waits> {
+        let pending = |attempt: &&Attempt| {
+            let (from, to) = attempt.waited(self.end);
+            (to - from).millis()
+        };
         let started = units.filter(|unit| unit[0].start.is_some());
         let mut waits: Vec<i64> = started.map(|unit| unit.iter().map(pending).sum()).collect();
         waits.sort_unstable();
@@ -150,4 +174,8 @@ impl RunResult<'_> {
         };
         Some(Waits { median: percentile(50)?, p95: percentile(95)?, longest: percentile(100)? })
     }
+}
+
+fn is_same_unit(one: &&Attempt, other: &&Attempt) -> bool {
+    (one.job, one.index) == (other.job, other.index)
 }

@@ -1,4 +1,4 @@
-//! The nodes of a simulation: their labels, and when they are drained.
+//! The nodes of a simulation: their labels and racks, and when they are drained.
 
 use std::collections::{BTreeMap, BTreeSet};
 use std::str::FromStr;
@@ -6,15 +6,16 @@ use std::str::FromStr;
 use anyhow::ensure;
 
 use super::time::TraceTime;
-use crate::cluster::{Labels, Name, Resources, Time};
+use crate::cluster::{Labels, Locality, Name, Resources, Time};
 
 /// For each label, the values of which a node must have one.
 pub type RequiredLabels = BTreeMap<Name, BTreeSet<Name>>;
 
-#[derive(Clone, PartialEq, Eq, PartialOrd, Ord)]
+#[derive(Clone, Default, PartialEq, Eq, PartialOrd, Ord)]
 pub struct NodeSpec {
     pub size: Resources,
     pub labels: Labels,
+    pub rack: Option<Name>,
 }
 
 impl NodeSpec {
@@ -23,6 +24,11 @@ impl NodeSpec {
             self.labels.get(label).is_some_and(|value| values.contains(value))
         };
         size.iter().all(|(name, amount)| amount <= self.size.get(name)) && required.iter().all(has)
+    }
+
+    /// Its rack, or its value of a label, as `same` names them.
+    pub(super) fn domain(&self, same: &str) -> Option<&Name> {
+        if same == Locality::RACK { self.rack.as_ref() } else { self.labels.get(same) }
     }
 }
 
@@ -50,7 +56,7 @@ impl FromStr for LabelAssignment {
 }
 
 /// Applies the assignments in order. Each takes the first nodes that no earlier one has given its
-/// label.
+/// label. The label `rack` also names their rack.
 pub fn label(nodes: &mut [NodeSpec], assignments: &[LabelAssignment]) -> anyhow::Result<()> {
     for spec in nodes.iter_mut() {
         spec.labels.retain(|label, _| assignments.iter().all(|it| it.label != *label));
@@ -63,6 +69,9 @@ pub fn label(nodes: &mut [NodeSpec], assignments: &[LabelAssignment]) -> anyhow:
         for spec in unlabelled.into_iter().take(count.unwrap_or(left)) {
             spec.labels.insert(label.clone(), value.clone());
         }
+    }
+    if assignments.iter().any(|it| *it.label == *Locality::RACK) {
+        nodes.iter_mut().for_each(|spec| spec.rack = spec.labels.get(Locality::RACK).cloned());
     }
     Ok(())
 }

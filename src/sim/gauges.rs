@@ -1,9 +1,10 @@
-//! Measures each leaf's fair share over a run, and the time that it spent starved or below it.
+//! Measures each leaf's fair share over a run, the time that it spent starved or below it, and the
+//! room that its reservations kept idle.
 
 use std::collections::BTreeMap;
 
 use super::Scenario;
-use crate::cluster::{Cluster, Name, Queue, Time};
+use crate::cluster::{Cluster, Name, Portion, Queue, Span, Time};
 
 pub struct Gauges {
     /// The resource for which fair shares are recorded.
@@ -16,6 +17,8 @@ pub struct Gauges {
 pub struct Gauge {
     pub starved_millis: i64,
     pub below_share_millis: i64,
+    /// For each resource, the free amount on the nodes that it had reserved, times the seconds.
+    pub idle_reserved: Portion,
     /// Each change in the leaf's fair share, with its time.
     pub shares: Vec<(Time, f64)>,
 }
@@ -43,6 +46,22 @@ impl Gauges {
                 gauge.below_share_millis += (next - now).millis();
             }
             gauge.starved_millis += starves_at(queue).map_or(0, |at| (next - at.max(now)).millis());
+        }
+        self.measure_reservations(cluster, next - now);
+    }
+
+    fn measure_reservations(&mut self, cluster: &Cluster, span: Span) {
+        for reservation in cluster.reservations.values() {
+            let leaf = cluster.leaf(cluster.requests[reservation.request].app);
+            let idle = &mut self.queues.get_mut(&leaf.name).expect("it has a job").idle_reserved;
+            for (node, _) in reservation.rooms() {
+                let node = &cluster.nodes[node];
+                for (name, capacity) in node.capacity.named.iter() {
+                    let kind = cluster.dimensions.position(name).expect("the node has it");
+                    let free = capacity.saturating_sub(node.load.usage[kind]);
+                    *idle.entry(name.clone()).or_default() += free as f64 * span.as_seconds();
+                }
+            }
         }
     }
 }

@@ -19,7 +19,7 @@ pub use self::figures::Summary;
 pub use self::node::Node;
 pub use self::run::RunResult;
 pub use self::scenario::{QueueMapping, Scenario};
-pub use self::setup::Setup;
+pub use self::setup::{Assumptions, Setup};
 use self::time::START;
 pub use self::time::{TraceTime, round_up};
 use self::workload::UnitGroup;

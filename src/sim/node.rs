@@ -13,6 +13,9 @@ const KILLED: i64 = 137;
 #[derive(Serialize, Deserialize)]
 pub(super) struct SimulatedWork {
     pub run_for: Span,
+    /// The container saves its work this often, counted from its start.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub checkpoint_every: Option<Span>,
 }
 
 impl SimulatedWork {
@@ -32,14 +35,14 @@ pub struct Process {
     started: Time,
     /// When it ends by itself.
     end: Option<Time>,
+    checkpoint_every: Option<Span>,
 }
 
 pub struct Node {
     pub id: Name,
     pub capacity: Resources,
     pub labels: Labels,
-    /// Each container saves its work this often, counted from its start.
-    pub(super) checkpoint_every: Option<Span>,
+    pub(super) rack: Option<Name>,
     /// The containers, in the order in which they started.
     pub running: Vec<Process>,
     /// The exits that every heartbeat repeats until one is answered.
@@ -56,7 +59,7 @@ impl Node {
             id,
             capacity,
             labels: Labels::new(),
-            checkpoint_every: None,
+            rack: None,
             running: Vec::new(),
             exited: Vec::new(),
             next_kill: None,
@@ -71,7 +74,7 @@ impl Node {
     /// When one of its containers next ends by itself or saves its work.
     pub fn next_event_at(&self) -> Option<Time> {
         let checkpoint = |it: &Process| {
-            Some(it.report.checkpointed_at.unwrap_or(it.started) + self.checkpoint_every?)
+            Some(it.report.checkpointed_at.unwrap_or(it.started) + it.checkpoint_every?)
         };
         self.running.iter().flat_map(|it| [it.end, checkpoint(it)]).flatten().min()
     }
@@ -90,8 +93,8 @@ impl Node {
         let done = self.running.extract_if(.., |it| it.end.is_some_and(|end| end <= now));
         self.exited.extend(done.map(|it| Exit::with_code(it.report.id, 0)));
         self.changed |= !self.exited.is_empty();
-        if let Some(every) = self.checkpoint_every {
-            for Process { report, started, .. } in &mut self.running {
+        for Process { report, started, checkpoint_every, .. } in &mut self.running {
+            if let Some(every) = *checkpoint_every {
                 let count = (now - *started).millis() / every.millis();
                 report.checkpointed_at = (count > 0).then(|| *started + every * count);
             }
@@ -99,18 +102,26 @@ impl Node {
         Heartbeat {
             capacity: self.capacity.clone(),
             labels: self.labels.clone(),
+            rack: self.rack.clone(),
             containers: self.running.iter().map(|it| it.report.clone()).collect(),
             exited: self.exited.clone(),
             ..Heartbeat::default()
         }
     }
 
-    /// Starts a container, unless it is running already. Without an `end` it runs until stopped.
+    /// Starts a container that was never ordered. Without an `end` it runs until stopped.
+    #[cfg(test)]
     pub fn start(&mut self, report: Reported, now: Time, end: Option<Time>) {
-        if self.running.iter().all(|it| it.report.id != report.id) {
+        self.run(Process { report, started: now, end, checkpoint_every: None });
+    }
+
+    /// Starts a container, unless it is running already.
+    fn run(&mut self, process: Process) {
+        let id = &process.report.id;
+        if self.running.iter().all(|it| it.report.id != *id) {
             // The service refuses a heartbeat that lists an id as both running and exited.
-            self.exited.retain(|exit| exit.id != report.id);
-            self.running.push(Process { report, started: now, end });
+            self.exited.retain(|exit| exit.id != *id);
+            self.running.push(process);
             self.changed = true;
         }
     }
@@ -139,8 +150,12 @@ impl Node {
         self.exited.clear();
         for order in &orders.start {
             let work: Option<SimulatedWork> = via_json(&order.payload);
-            let end = work.map(|work| now + work.run_for - saved(&order.id));
-            self.start(Reported::by_id(order.id.clone()), now, end);
+            self.run(Process {
+                report: Reported::by_id(order.id.clone()),
+                started: now,
+                end: work.as_ref().map(|work| now + work.run_for - saved(&order.id)),
+                checkpoint_every: work.and_then(|work| work.checkpoint_every),
+            });
         }
         for order in &orders.kill {
             self.stop(&order.id, KILLED);

@@ -12,7 +12,7 @@ use super::gauges::Gauges;
 use super::{Node, START, Scenario};
 use crate::checker::{Checker, Violation};
 use crate::cluster::command::{Command, Finished};
-use crate::cluster::{Cluster, Cordon, Event, IdGenerator, Name, Span, Time, Transaction};
+use crate::cluster::{AppSpec, Cluster, Cordon, Event, IdGenerator, Name, Span, Time, Transaction};
 use crate::planner::{Planner, VictimStrategy};
 
 /// How many cycles the checker may fall behind.
@@ -75,6 +75,8 @@ struct Run<'a> {
     arrivals: Vec<(Time, usize, usize)>,
     /// When a drain begins or ends, with the number of its node.
     drain_changes: BTreeSet<(Time, usize)>,
+    /// The changes of priority that are yet to come, as time, job and priority. The next is last.
+    priority_changes: Vec<(Time, usize, i32)>,
     /// How long to go on while nothing arrives or finishes.
     idle_limit: Span,
     cycles: u64,
@@ -93,7 +95,7 @@ impl<'a> Run<'a> {
         let nodes = (1..).zip(&setup.nodes).map(|(number, spec)| {
             let mut node = Node::numbered(number, spec.size.clone());
             node.labels = spec.labels.clone();
-            node.checkpoint_every = setup.checkpoint_every;
+            node.rack = spec.rack.clone();
             node
         });
         let drain_changes = setup.drains.iter().flat_map(|drain| {
@@ -105,6 +107,12 @@ impl<'a> Run<'a> {
         });
         let mut arrivals: Vec<_> = arrivals.collect();
         arrivals.sort_by(|one, other| other.cmp(one));
+        let priority_changes = setup.jobs.iter().enumerate().flat_map(|(job, it)| {
+            it.priority_changes.iter().map(move |&(at, priority)| (at, job, priority))
+        });
+        let mut priority_changes: Vec<_> = priority_changes.collect();
+        priority_changes.sort_by_key(|&(at, ..)| at);
+        priority_changes.reverse();
         let longest = setup.groups().map(|group| group.duration.millis()).max().unwrap_or(0);
         Self {
             scenario,
@@ -116,6 +124,7 @@ impl<'a> Run<'a> {
             node_events: BTreeSet::new(),
             arrivals,
             drain_changes: drain_changes.collect(),
+            priority_changes,
             idle_limit: Span::from_millis(Span::DAY.millis() + 2 * longest),
             cycles: 0,
             tracker: AttemptTracker::new(&setup.jobs),
@@ -130,6 +139,7 @@ impl<'a> Run<'a> {
             self.process_node_events()?;
             self.process_drain_changes()?;
             self.process_arrivals()?;
+            self.process_priority_changes()?;
             let is_settled = self.settle()?;
             progress(self.tracker.jobs_finished);
             let Some(next) = self.next_time(is_settled) else { break };
@@ -146,8 +156,12 @@ impl<'a> Run<'a> {
         let setup = self.scenario.setup;
         let now = self.now;
         let has_work = self.tracker.jobs_finished < setup.jobs.len() as u64;
-        let drain_change = self.drain_changes.first().map(|&(at, _)| at).filter(|_| has_work);
-        let input = self.arrivals.last().map(|&(at, ..)| at).into_iter().chain(drain_change).min();
+        let inputs = [
+            self.arrivals.last().map(|&(at, ..)| at),
+            self.drain_changes.first().map(|&(at, _)| at),
+            self.priority_changes.last().map(|&(at, ..)| at),
+        ];
+        let input = inputs.into_iter().flatten().min().filter(|_| has_work);
         let node_events = self.node_events.first().map(|&(at, _)| at);
         let is_over = node_events.is_none() && is_settled && self.cluster.claims.is_empty();
         if input.is_none() && (is_over || now - self.tracker.last_progress > self.idle_limit) {
@@ -193,10 +207,27 @@ impl<'a> Run<'a> {
                 let spec = scenario.apps[job].clone();
                 self.execute(Command::PutApp { app: app(), spec }).with_context(refused)?;
             }
-            let (request, spec) = scenario.setup.jobs[job].request(group);
+            let (request, mut spec) = scenario.setup.jobs[job].request(group);
+            // Whoever is refused for too long a limit would ask again for the longest.
+            let leaf = self.cluster.leaf(self.cluster.app_key(&app()).expect("it is unfinished"));
+            let longest = leaf.settings.max_time_limit.0;
+            spec.time_limit = spec.time_limit.map(|limit| limit.min(longest.unwrap_or(limit)));
             self.tracker.arrived(job, group, request.clone(), now);
             self.execute(Command::PutRequest { app: app(), request, spec })
                 .with_context(refused)?;
+        }
+        Ok(())
+    }
+
+    fn process_priority_changes(&mut self) -> anyhow::Result<()> {
+        let now = self.now;
+        while let Some((_, job, priority)) = self.priority_changes.pop_if(|(at, ..)| *at <= now) {
+            let app = self.scenario.setup.jobs[job].id.clone();
+            // The job may have finished sooner than it really did.
+            if self.cluster.app_key(&app).is_some() {
+                let spec = AppSpec { priority, ..self.scenario.apps[job].clone() };
+                self.execute(Command::PutApp { app, spec })?;
+            }
         }
         Ok(())
     }

@@ -7,7 +7,7 @@ use anyhow::Context;
 use super::{START, Setup, TraceJob};
 use crate::cluster::command::{Command, Finished};
 use crate::cluster::config::queue_mapping::{PlacedBy, RuleKind};
-use crate::cluster::{AppForm, AppSpec, Cluster, Config, Name, Refusal, Transaction};
+use crate::cluster::{AppForm, AppSpec, Cluster, Config, Name, Refusal, RequestSpec, Transaction};
 
 /// What becomes of a job whose queue the configuration does not declare.
 #[derive(Clone, Copy, PartialEq)]
@@ -48,9 +48,25 @@ impl<'a> Scenario<'a> {
             });
             placed.with_context(|| format!("{name} has no leaf for the tenant {}", job.queue))
         });
-        let apps = apps.collect::<anyhow::Result<_>>()?;
+        let apps: Vec<_> = apps.collect::<anyhow::Result<_>>()?;
+        for (job, spec) in setup.jobs.iter().zip(&apps) {
+            check_gang(&cluster, job, spec)
+                .with_context(|| format!("the job {} was refused", job.id))?;
+        }
         Ok(Self { setup, name, cluster, apps })
     }
+}
+
+/// A gang that would be refused must not end a long run halfway.
+fn check_gang(cluster: &Cluster, job: &TraceJob, spec: &AppSpec) -> Result<(), Refusal> {
+    if job.gang().next().is_none() {
+        return Ok(());
+    }
+    let parts = job.requests().into_iter().filter(|(_, request)| request.min_count > 0);
+    let requests = parts.map(|(id, request)| (id, RequestSpec { time_limit: None, ..request }));
+    let submit =
+        Command::Submit { app: job.id.clone(), spec: spec.clone(), requests: requests.collect() };
+    Transaction::new(&mut cluster.clone(), START).execute(submit, &Finished::new()).map(drop)
 }
 
 fn app_for(cluster: &Cluster, job: &TraceJob, mapping: QueueMapping) -> Result<AppSpec, Refusal> {
@@ -69,7 +85,7 @@ fn app_for(cluster: &Cluster, job: &TraceJob, mapping: QueueMapping) -> Result<A
         user: job.user.clone().or(tenant.clone()),
         groups: Vec::from_iter(tenant),
         weight: job.weight,
-        priority: 0,
+        priority: job.priority,
         finish_when_done: false,
     };
     Ok(AppSpec { user: spec.user, ..cluster.map_to_queue(form, None)? })

@@ -1,13 +1,13 @@
 //! The jobs, nodes and time step that all the runs of a comparison share.
 
-use std::collections::BTreeSet;
+use std::collections::{BTreeMap, BTreeSet};
 
 use anyhow::{Context, ensure};
 
 use super::fleet::{Drain, NodeSpec};
 use super::trace::Trace;
 use super::{START, TraceJob, UnitGroup, round_up};
-use crate::cluster::{Name, Span, Time, Totals};
+use crate::cluster::{Name, Span, Time, Totals, limits};
 
 /// The units are limited because every attempt of every unit is kept in memory.
 const MAX_UNITS: u64 = 20_000_000;
@@ -25,10 +25,42 @@ pub struct Setup {
     pub drains: Vec<Drain>,
     pub capacity: Totals,
     pub step: Span,
-    /// How often each running unit saves its work.
-    pub checkpoint_every: Option<Span>,
     /// The resource of which the jobs want the largest part of the cluster.
     pub scarcest: Name,
+}
+
+/// What is assumed of the jobs for which a trace does not say.
+#[derive(Clone, Copy)]
+pub struct Assumptions {
+    pub checkpoint_every: Option<Span>,
+    /// A unit's time limit is its duration times this.
+    pub time_limit_factor: Option<f64>,
+}
+
+impl Assumptions {
+    fn check(self) -> anyhow::Result<()> {
+        let is_positive = |factor: f64| factor > 0.0 && factor.is_finite();
+        ensure!(
+            self.time_limit_factor.is_none_or(is_positive),
+            "--time-limit-factor must be a number above 0"
+        );
+        ensure!(
+            self.checkpoint_every != Some(Span::ZERO),
+            "--checkpoint-every must be longer than 0s"
+        );
+        Ok(())
+    }
+
+    fn fill_in(self, job: &mut TraceJob) {
+        job.checkpoint_every = job.checkpoint_every.or(self.checkpoint_every);
+        for group in &mut job.groups {
+            let assumed = self.time_limit_factor.map(|factor| {
+                let millis = (group.duration.millis() as f64 * factor).ceil() as i64;
+                Span::from_millis(millis.clamp(1, Span::days(limits::DURATION_DAYS).millis()))
+            });
+            group.time_limit = group.time_limit.or(assumed);
+        }
+    }
 }
 
 impl Setup {
@@ -38,13 +70,17 @@ impl Setup {
         nodes: Vec<NodeSpec>,
         drains: &[Drain],
         step: Option<Span>,
-        checkpoint_every: Option<Span>,
+        assumptions: Assumptions,
     ) -> anyhow::Result<Self> {
-        ensure!(checkpoint_every != Some(Span::ZERO), "--checkpoint-every must be longer than 0s");
+        assumptions.check()?;
         let mut jobs = trace.jobs;
         let first = jobs.first().context("there are no jobs")?.arrival();
-        for group in jobs.iter_mut().flat_map(|job| &mut job.groups) {
-            group.arrival = START + (group.arrival - first);
+        for job in &mut jobs {
+            assumptions.fill_in(job);
+            let arrivals = job.groups.iter_mut().map(|group| &mut group.arrival);
+            for time in arrivals.chain(job.priority_changes.iter_mut().map(|(at, _)| at)) {
+                *time = START + (*time - first);
+            }
         }
         for Drain { node, from, to } in drains {
             let last = nodes.len();
@@ -73,7 +109,6 @@ impl Setup {
             drains,
             capacity,
             step,
-            checkpoint_every,
             scarcest,
         })
     }
@@ -91,6 +126,17 @@ impl Setup {
         self.jobs.iter().filter_map(move |job| Some((job, job.groups.iter().find(|it| !fits(it))?)))
     }
 
+    /// Returns the gangs that have more members of some group than the nodes could hold, or than
+    /// those of any one domain could.
+    pub fn oversized_gangs(&self) -> impl Iterator<Item = &TraceJob> {
+        let mut shapes = BTreeMap::<_, u64>::new();
+        self.nodes.iter().for_each(|node| *shapes.entry(node).or_default() += 1);
+        self.jobs.iter().filter(move |job| {
+            let same = job.gang().find_map(|group| group.same.as_ref());
+            job.gang().any(|group| most_units(&shapes, group, same) < group.min_count.into())
+        })
+    }
+
     /// Returns the first multiple of the step at or after `time`.
     pub fn round_up_to_step(&self, time: Time) -> Time {
         START + round_up(time - START, self.step)
@@ -99,6 +145,18 @@ impl Setup {
 
 fn groups(jobs: &[TraceJob]) -> impl Iterator<Item = &UnitGroup> {
     jobs.iter().flat_map(|job| &job.groups)
+}
+
+/// How many of a group's units the nodes of one domain could hold. `shapes` counts equal nodes.
+fn most_units(shapes: &BTreeMap<&NodeSpec, u64>, group: &UnitGroup, same: Option<&Name>) -> u64 {
+    let mut domains = BTreeMap::<_, u64>::new();
+    for (node, count) in shapes.iter().filter(|it| it.0.can_fit(&group.size, &group.labels)) {
+        let each = group.size.iter().map(|(name, amount)| node.size.get(name) / amount).min();
+        let domain = same.map(|same| node.domain(same));
+        *domains.entry(domain).or_default() += count * each.unwrap_or(0);
+    }
+    domains.remove(&Some(None));
+    domains.into_values().max().unwrap_or(0)
 }
 
 fn scarcest(jobs: &[TraceJob], capacity: &Totals) -> Option<Name> {

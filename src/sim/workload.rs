@@ -18,6 +18,11 @@ pub struct TraceJob {
     pub queue: Name,
     pub user: Option<Name>,
     pub weight: f64,
+    /// The priority of its app when it arrives, and each later one with its time.
+    pub priority: i32,
+    pub priority_changes: Vec<(Time, i32)>,
+    /// How often each of its units saves its work.
+    pub checkpoint_every: Option<Span>,
     /// The groups are in order of arrival, and there is at least one.
     pub groups: Vec<UnitGroup>,
 }
@@ -29,7 +34,13 @@ pub struct UnitGroup {
     /// How long each unit must run, not counting work that it loses.
     pub duration: Span,
     pub count: u32,
+    /// So many of the units are members of the job's gang. All its members arrive together.
+    pub min_count: u32,
+    /// The rack or the label that the gang's nodes must share.
+    pub same: Option<Name>,
+    pub time_limit: Option<Span>,
     pub size: Resources,
+    /// The priority of the request, within its job.
     pub priority: i32,
     pub master: bool,
     pub labels: RequiredLabels,
@@ -37,17 +48,35 @@ pub struct UnitGroup {
 
 impl TraceJob {
     pub(super) fn new(id: Name, queue: Name, groups: Vec<UnitGroup>) -> Self {
-        Self { id, queue, user: None, weight: 1.0, groups }
+        Self {
+            id,
+            queue,
+            user: None,
+            weight: 1.0,
+            priority: 0,
+            priority_changes: Vec::new(),
+            checkpoint_every: None,
+            groups,
+        }
     }
 
     pub fn arrival(&self) -> Time {
         self.groups[0].arrival
     }
 
+    /// The groups that have members of its gang.
+    pub(super) fn gang(&self) -> impl Iterator<Item = &UnitGroup> + Clone {
+        self.groups.iter().filter(|group| group.min_count > 0)
+    }
+
     pub fn app(&self) -> AppSpec {
-        let user = self.user.clone();
-        let weight = self.weight;
-        AppSpec { user, weight, finish_when_done: true, ..AppSpec::in_queue(self.queue.clone()) }
+        AppSpec {
+            user: self.user.clone(),
+            weight: self.weight,
+            priority: self.priority,
+            finish_when_done: true,
+            ..AppSpec::in_queue(self.queue.clone())
+        }
     }
 
     pub fn requests(&self) -> BTreeMap<Name, RequestSpec> {
@@ -55,12 +84,18 @@ impl TraceJob {
     }
 
     pub(super) fn request(&self, group: usize) -> (Name, RequestSpec) {
-        let UnitGroup { duration, count, ref size, priority, master, ref labels, .. } =
-            self.groups[group];
-        let payload = Some(SimulatedWork { run_for: duration }.payload());
-        let locality = Locality { labels: labels.clone(), ..Locality::default() };
-        let spec =
-            RequestSpec { payload, priority, master, locality, ..request(count, size.clone()) };
+        let units = self.groups[group].clone();
+        let work =
+            SimulatedWork { run_for: units.duration, checkpoint_every: self.checkpoint_every };
+        let spec = RequestSpec {
+            min_count: units.min_count,
+            time_limit: units.time_limit,
+            priority: units.priority,
+            master: units.master,
+            locality: Locality { labels: units.labels, same: units.same, ..Locality::default() },
+            payload: Some(work.payload()),
+            ..request(units.count, units.size)
+        };
         (Name::known(&format!("part-{}", group + 1)), spec)
     }
 }
@@ -71,6 +106,9 @@ impl UnitGroup {
             arrival,
             duration,
             count,
+            min_count: 0,
+            same: None,
+            time_limit: None,
             size,
             priority: 0,
             master: false,

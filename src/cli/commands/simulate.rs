@@ -12,7 +12,7 @@ use crate::planner::VictimStrategy;
 use crate::sim::fleet::{self, Drain, LabelAssignment, NodeSpec};
 use crate::sim::trace::{Format, Trace, log};
 use crate::sim::{
-    self, QueueMapping, RunResult, Scenario, Setup, Summary, TraceTime, export, show,
+    self, Assumptions, QueueMapping, RunResult, Scenario, Setup, Summary, TraceTime, export, show,
 };
 use crate::support::input::amounts;
 use crate::support::quantity;
@@ -51,9 +51,12 @@ pub struct Args {
     /// Run a cycle at most this often [default: 1s, and more for long traces]
     #[arg(long, value_name = "DURATION")]
     step: Option<Span>,
-    /// Have each job save its work this often, and resume from there [default: never]
+    /// Have each job save its work this often, unless the trace says [default: never]
     #[arg(long, value_name = "DURATION")]
     checkpoint_every: Option<Span>,
+    /// Give each job a time limit of this many times its duration, unless the trace has one
+    #[arg(long, value_name = "FACTOR")]
+    time_limit_factor: Option<f64>,
     /// How victims are chosen. `youngest` is a baseline that the service never uses
     #[arg(long, default_value = "cheapest", value_parser = ["cheapest", "youngest"])]
     victims: String,
@@ -124,8 +127,11 @@ impl Args {
         let drains: Vec<_> = self.drain.iter().map(on_its_clock).collect();
         trace.cut(self.from, self.to)?;
         trace.notes.iter().for_each(|note| terminal::eprint_line(&format!("note: {note}")));
-        let setup = Setup::new(trace, nodes, &drains, self.step, self.checkpoint_every)?;
+        let Self { checkpoint_every, time_limit_factor, .. } = *self;
+        let assumptions = Assumptions { checkpoint_every, time_limit_factor };
+        let setup = Setup::new(trace, nodes, &drains, self.step, assumptions)?;
         note_unschedulable(&setup);
+        note_oversized_gangs(&setup);
         Ok((setup, config))
     }
 
@@ -141,9 +147,8 @@ impl Args {
             }
             _ if self.nodes.is_none() && self.node_size.is_none() => Ok(logged),
             (count, Some(size)) => {
-                let mut labels = logged.iter().map(|node| node.labels.clone()).cycle();
-                let node =
-                    |_| NodeSpec { size: size.clone(), labels: labels.next().unwrap_or_default() };
+                let mut models = logged.iter().cloned().cycle();
+                let node = |_| NodeSpec { size: size.clone(), ..models.next().unwrap_or_default() };
                 Ok((0..count).map(node).collect())
             }
         }
@@ -213,6 +218,17 @@ fn note_unschedulable(setup: &Setup) {
         terminal::eprint_line(&format!(
             "note: jobs that fit on no node: {count}; the first is {}, which wants {size}",
             job.id
+        ));
+    }
+}
+
+fn note_oversized_gangs(setup: &Setup) {
+    let mut gangs = setup.oversized_gangs();
+    if let Some(first) = gangs.next() {
+        let count = 1 + gangs.count();
+        terminal::eprint_line(&format!(
+            "note: gangs that the nodes could never hold together: {count}; the first is {}",
+            first.id
         ));
     }
 }

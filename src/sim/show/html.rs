@@ -38,7 +38,7 @@ pub fn page(setup: &Setup, runs: &[RunResult], summaries: &[Summary]) -> String 
                     (totals_table(setup, summaries))
                     (plots(setup, runs, summaries))
                 }
-                footer { "A preempted container starts again from zero. Dates are in UTC." }
+                footer { "A preempted container starts again from its last checkpoint, or from zero. Dates are in UTC." }
             }
         }
     };

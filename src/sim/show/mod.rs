@@ -10,32 +10,37 @@ pub use self::html::page;
 pub use self::terminal::print;
 use super::figures::{Figures, Waits};
 use super::{GPU, Setup, Summary};
-use crate::cluster::{MEMORY, Name, Span, VCORES};
+use crate::cluster::{MEMORY, Name, Portion, Span, VCORES};
 use crate::support::quantity;
 
 const NONE: &str = "-";
+const MEDIAN: fn(Waits) -> f64 = |waits| waits.median;
+const P95: fn(Waits) -> f64 = |waits| waits.p95;
+const LONGEST: fn(Waits) -> f64 = |waits| waits.longest;
 
 /// How one figure is titled and formatted.
 struct Metric {
     title: &'static str,
     /// The title for a narrow column.
     short: &'static str,
-    show: fn(&Figures, &Setup) -> String,
+    show: Show,
 }
+
+type Show = fn(&Figures, &Setup) -> String;
 
 const METRICS: [Metric; 12] = [
     Metric { title: "Jobs", short: "Jobs", show: |it, _| count(it.jobs) },
     Metric { title: "Unfinished", short: "Left", show: |it, _| count(it.unfinished) },
-    Metric { title: "Median wait", short: "Wait", show: |it, _| wait(it, |waits| waits.median) },
+    Metric { title: "Median wait", short: "Wait", show: |it, _| wait(it.wait_seconds, MEDIAN) },
     Metric {
         title: "95th percentile wait",
         short: "p95",
-        show: |it, _| wait(it, |waits| waits.p95),
+        show: |it, _| wait(it.wait_seconds, P95),
     },
     Metric {
         title: "Longest wait",
         short: "Longest",
-        show: |it, _| wait(it, |waits| waits.longest),
+        show: |it, _| wait(it.wait_seconds, LONGEST),
     },
     Metric { title: "Time starved", short: "Starved", show: |it, _| time(it.starved_seconds) },
     Metric {
@@ -45,7 +50,7 @@ const METRICS: [Metric; 12] = [
     },
     Metric { title: "Utilization", short: "Used", show: utilization },
     Metric { title: "Preemptions", short: "Kills", show: |it, _| count(it.preemptions) },
-    Metric { title: "Work lost", short: "Work lost", show: work_lost },
+    Metric { title: "Work lost", short: "Work lost", show: |it, setup| work(&it.work_lost, setup) },
     Metric {
         title: "Kills that gained nothing",
         short: "No gain",
@@ -58,22 +63,38 @@ const METRICS: [Metric; 12] = [
     },
 ];
 
-/// These counts are shown only if some run has any.
-const OPTIONAL_METRICS: [Metric; 6] = [
-    Metric { title: "Victims of pass 1", short: "Pass 1", show: by_pass::<0> },
-    Metric { title: "Victims of pass 2", short: "Pass 2", show: by_pass::<1> },
-    Metric { title: "Victims of pass 3", short: "Pass 3", show: by_pass::<2> },
-    Metric { title: "Reservations", short: "Reserved", show: |it, _| count(it.reservations) },
-    Metric { title: "Claims only advised", short: "Advised", show: |it, _| count(it.advised) },
-    Metric { title: "Containers drained", short: "Drained", show: |it, _| count(it.drained) },
+/// Each of these is shown only if it is not 0 in some run.
+const OPTIONAL_METRICS: [(&str, Show); 10] = [
+    ("Victims of pass 1", by_pass::<0>),
+    ("Victims of pass 2", by_pass::<1>),
+    ("Victims of pass 3", by_pass::<2>),
+    ("Reservations", |it, _| count(it.reservations)),
+    ("Idle while reserved", |it, setup| work(&it.idle_reserved, setup)),
+    ("Containers backfilled", |it, _| count(it.backfilled)),
+    ("Claims only advised", |it, _| count(it.advised)),
+    ("Containers drained", |it, _| count(it.drained)),
+    ("Containers timed out", |it, _| count(it.timed_out)),
+    ("Containers stopped with their gang", |it, _| count(it.stopped_with_gang)),
+];
+
+/// These are shown if any job is a gang.
+const GANG_METRICS: [(&str, Show); 5] = [
+    ("Gangs", |it, _| count(it.gangs)),
+    ("Gangs that never started", |it, _| count(it.gangs_never_started)),
+    ("Median wait of a gang", |it, _| wait(it.gang_wait_seconds, MEDIAN)),
+    ("95th percentile wait of a gang", |it, _| wait(it.gang_wait_seconds, P95)),
+    ("Longest wait of a gang", |it, _| wait(it.gang_wait_seconds, LONGEST)),
 ];
 
 /// Returns a row for each figure of a whole run, with a cell for each run.
 fn totals(setup: &Setup, runs: &[Summary]) -> Vec<(&'static str, Vec<String>)> {
     let row = |title, show: &dyn Fn(&Summary) -> String| (title, runs.iter().map(show).collect());
-    let occurs = |it: &&Metric| runs.iter().any(|run| (it.show)(&run.total, setup) != count(0));
-    let metrics = METRICS.iter().chain(OPTIONAL_METRICS.iter().filter(occurs));
-    let figures = metrics.map(|it| row(it.title, &|run| (it.show)(&run.total, setup)));
+    let occurs = |(_, show): &(_, Show)| runs.iter().any(|it| show(&it.total, setup) != count(0));
+    let has_gangs = runs.iter().any(|run| run.total.gangs > 0);
+    let metrics = METRICS.map(|it| (it.title, it.show)).into_iter();
+    let metrics = metrics.chain(OPTIONAL_METRICS.into_iter().filter(occurs));
+    let metrics = metrics.chain(GANG_METRICS.into_iter().filter(|_| has_gangs));
+    let figures = metrics.map(|(title, show)| row(title, &|run| show(&run.total, setup)));
     let of_the_run = [
         row("Simulated time", &|run| time(run.seconds)),
         row("Cycles checked", &|run| HumanCount(run.cycles_checked).to_string()),
@@ -113,8 +134,8 @@ fn time(seconds: f64) -> String {
     quantity::duration(Span::from_millis((seconds * 1_000.0).round() as i64))
 }
 
-fn wait(figures: &Figures, which: fn(Waits) -> f64) -> String {
-    figures.wait_seconds.map_or(NONE.into(), |waits| time(which(waits)))
+fn wait(waits: Option<Waits>, which: fn(Waits) -> f64) -> String {
+    waits.map_or(NONE.into(), |waits| time(which(waits)))
 }
 
 fn by_pass<const INDEX: usize>(figures: &Figures, _: &Setup) -> String {
@@ -130,11 +151,11 @@ fn utilization(figures: &Figures, setup: &Setup) -> String {
     each.collect::<Vec<_>>().join(", ")
 }
 
-fn work_lost(figures: &Figures, setup: &Setup) -> String {
+fn work(seconds: &Portion, setup: &Setup) -> String {
     let resource = &setup.scarcest;
     let (name, size) = unit(resource);
     let name = if **resource == *MEMORY { "GiB" } else { name };
-    match figures.work_lost[resource] / size {
+    match seconds[resource] / size {
         0.0 => "0".into(),
         seconds @ ..3_600.0 => format!("{seconds:.0} {name}-s"),
         seconds @ ..360_000.0 => format!("{:.1} {name}-h", seconds / 3_600.0),

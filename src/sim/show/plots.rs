@@ -64,7 +64,8 @@ impl Axis {
         let setup = run.scenario.setup;
         let pending = run.attempts.iter().map(|attempt| {
             let amount = attempt.group(&setup.jobs).size.get(&setup.scarcest);
-            (attempt.ready, attempt.start.unwrap_or(run.end), amount as f64)
+            let (from, to) = attempt.waited(run.end);
+            (from, to, amount as f64)
         });
         PlotData { amounts: self.means(pending), line: Vec::new(), kills: Vec::new() }
     }

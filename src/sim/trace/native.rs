@@ -12,8 +12,6 @@ use crate::support::input::amounts;
 
 pub const COLUMNS: [ColumnNames; 3] =
     [&["submit", "submit_time", "submitted"], &["duration"], &["queue", "tenant"]];
-const OPTIONAL: [ColumnNames; 5] =
-    [&["count"], &["job", "job_id", "id"], &["user"], &["resources"], &["labels"]];
 /// A spreadsheet stores the dates from 2000 to 2100 as these numbers.
 const DAY_NUMBERS: std::ops::Range<f64> = 36_526.0..73_051.0;
 
@@ -26,6 +24,11 @@ struct Columns {
     user: Option<Column>,
     resources: Option<Column>,
     labels: Option<Column>,
+    min_count: Option<Column>,
+    same: Option<Column>,
+    priority: Option<Column>,
+    time_limit: Option<Column>,
+    checkpoint_every: Option<Column>,
     /// The column of each resource that has its own, with the spelling in its header.
     amounts: BTreeMap<Name, (Column, String)>,
     ignored: Vec<String>,
@@ -48,10 +51,10 @@ pub fn read(text: &str, node: &Resources) -> anyhow::Result<Trace> {
         let position = *positions.entry(job.id.clone()).or_insert(jobs.len());
         match jobs.get_mut(position) {
             None => jobs.push(job),
-            Some(first) if (&first.queue, &first.user) == (&job.queue, &job.user) => {
-                first.groups.extend(job.groups);
-            }
-            Some(_) => bail!("line {}: {} has another queue or user above", row.line(), job.id),
+            Some(above) => match disagreement(above, &job) {
+                None => above.groups.extend(job.groups),
+                Some(what) => bail!("line {}: {} has {what} above", row.line(), job.id),
+            },
         }
     }
     let mut trace = Trace { has_dates: has_dates == Some(true), ..Trace::dated(jobs) };
@@ -67,21 +70,43 @@ pub fn read(text: &str, node: &Resources) -> anyhow::Result<Trace> {
     Ok(trace)
 }
 
+/// Says what the rows of a job that came before have, which a new `row` of it contradicts.
+fn disagreement(above: &TraceJob, row: &TraceJob) -> Option<&'static str> {
+    let members = row.gang().next().and_then(|new| Some((new, above.gang().next()?)));
+    let faults = [
+        (above.queue != row.queue || above.user != row.user, "another queue or user"),
+        (above.priority != row.priority, "another priority"),
+        (above.checkpoint_every != row.checkpoint_every, "another checkpoint_every"),
+        (members.is_some_and(|it| it.0.arrival != it.1.arrival), "another submit for its gang"),
+    ];
+    faults.into_iter().find_map(|(is_fault, what)| is_fault.then_some(what))
+}
+
 impl Columns {
     fn of(csv_file: &CsvFile, node: &Resources) -> anyhow::Result<Self> {
         let [submit, duration, queue] = csv_file.required(COLUMNS)?;
-        let [count, job, user, resources, labels] = OPTIONAL.map(|names| csv_file.optional(names));
-        let count = count?;
-        let job = job?;
-        let user = user?;
-        let resources = resources?;
-        let labels = labels?;
-        let taken =
-            [Some(submit), Some(duration), Some(queue), count, job, user, resources, labels];
+        let mut taken = vec![submit, duration, queue];
+        let mut optional = |names| csv_file.optional(names).inspect(|it| taken.extend(it));
+        let mut columns = Self {
+            submit,
+            duration,
+            queue,
+            count: optional(&["count"])?,
+            job: optional(&["job", "job_id", "id"])?,
+            user: optional(&["user"])?,
+            resources: optional(&["resources"])?,
+            labels: optional(&["labels"])?,
+            min_count: optional(&["min_count", "mincount"])?,
+            same: optional(&["same"])?,
+            priority: optional(&["priority"])?,
+            time_limit: optional(&["time_limit", "timelimit"])?,
+            checkpoint_every: optional(&["checkpoint_every", "checkpointevery"])?,
+            amounts: BTreeMap::new(),
+            ignored: Vec::new(),
+        };
 
-        let mut amounts = BTreeMap::new();
-        let mut ignored = Vec::new();
-        for (column, header) in csv_file.header().filter(|it| !taken.contains(&Some(it.0))) {
+        let Self { amounts, ignored, .. } = &mut columns;
+        for (column, header) in csv_file.header().filter(|it| !taken.contains(&it.0)) {
             let spelling = normalize(header);
             let of_node = || node.names().find(|name| normalize(name) == spelling).cloned();
             match amounts::resource(&spelling).map(Name::known).or_else(of_node) {
@@ -92,25 +117,14 @@ impl Columns {
                 None => ignored.extend((!header.is_empty()).then(|| excerpt(header))),
             }
         }
-        match (resources, amounts.keys().next()) {
+        match (columns.resources, columns.amounts.keys().next()) {
             (None, None) => {
                 bail!("there is no column resources, and none for a resource such as gpu")
             }
             (Some(_), Some(name)) => {
                 bail!("there is a column resources and one for {name}; keep one")
             }
-            _ => Ok(Self {
-                submit,
-                duration,
-                queue,
-                count,
-                job,
-                user,
-                resources,
-                labels,
-                amounts,
-                ignored,
-            }),
+            _ => Ok(columns),
         }
     }
 
@@ -119,16 +133,34 @@ impl Columns {
             Some(column) => row.read(column, values::name)?,
             None => Name::known(&format!("job-{number}")),
         };
+        let group = self.group(row, submit)?;
+        Ok(TraceJob {
+            user: row.optional(self.user, values::name)?,
+            priority: row.optional(self.priority, values::priority)?.unwrap_or(0),
+            checkpoint_every: row.optional(self.checkpoint_every, values::positive_duration)?,
+            ..TraceJob::new(id, row.read(self.queue, values::queue)?, vec![group])
+        })
+    }
+
+    fn group(&self, row: &CsvRow, submit: TraceTime) -> anyhow::Result<UnitGroup> {
         let duration = row.read(self.duration, values::duration)?;
         let count = row.optional(self.count, values::count)?.unwrap_or(1);
-        let group = UnitGroup::new(submit.counted_from(START), duration, count, self.size(row)?);
-        let labels = row.optional(self.labels, values::labels)?.unwrap_or_default();
-        let job = TraceJob::new(
-            id,
-            row.read(self.queue, values::queue)?,
-            vec![UnitGroup { labels, ..group }],
-        );
-        Ok(TraceJob { user: row.optional(self.user, values::name)?, ..job })
+        let within_count = |text: &str| match values::min_count(text)? {
+            min_count if min_count > count => Err(format!("is more than the count of {count}")),
+            min_count => Ok(min_count),
+        };
+        let min_count = row.optional(self.min_count, within_count)?.unwrap_or(0);
+        let of_gang = |text: &str| match min_count {
+            0 => Err("is for a gang, and needs a min_count".into()),
+            _ => values::name(text),
+        };
+        Ok(UnitGroup {
+            min_count,
+            same: row.optional(self.same, of_gang)?,
+            time_limit: row.optional(self.time_limit, values::positive_duration)?,
+            labels: row.optional(self.labels, values::labels)?.unwrap_or_default(),
+            ..UnitGroup::new(submit.counted_from(START), duration, count, self.size(row)?)
+        })
     }
 
     fn size(&self, row: &CsvRow) -> anyhow::Result<Resources> {

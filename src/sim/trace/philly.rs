@@ -13,7 +13,8 @@ use crate::support::input::date::parse_date;
 
 pub const COLUMNS: [ColumnNames; 4] = [&["timestamp"], &["duration"], &["num_gpus"], &["cluster"]];
 
-/// The trace has no ids, so each job is named after its row.
+/// The trace has no ids, so each job is named after its row. A job that needs several nodes is a
+/// gang.
 pub fn read(text: &str, node: &Resources) -> anyhow::Result<Trace> {
     let csv_file = CsvFile::find(text, &COLUMNS);
     let [timestamp, duration, num_gpus, cluster] = csv_file.required(COLUMNS)?;
@@ -23,8 +24,11 @@ pub fn read(text: &str, node: &Resources) -> anyhow::Result<Trace> {
         let row = row?;
         let arrival = row.read(timestamp, parse_date)?;
         let duration = row.read(duration, values::seconds)?;
-        let groups = split(row.read(num_gpus, values::count)?.into(), per_node);
-        let groups = groups.map(|(count, size)| UnitGroup::new(arrival, duration, count, size));
+        let wanted = u64::from(row.read(num_gpus, values::count)?);
+        let groups = split(wanted, per_node).map(|(count, size)| UnitGroup {
+            min_count: if wanted > per_node { count } else { 0 },
+            ..UnitGroup::new(arrival, duration, count, size)
+        });
         let id = Name::known(&format!("job-{number}"));
         Ok(TraceJob::new(id, row.read(cluster, parse_tenant)?, groups.collect()))
     });
@@ -60,17 +64,19 @@ mod tests {
                          2020-03-01 23:59:59,10.0,1,10.0,007\n";
 
     #[test]
-    fn jobs_come_in_order_of_arrival_with_tenants_as_text_and_large_jobs_split() {
-        let job = |id, queue, arrival: &str, millis, groups: &[(u32, u64)]| {
+    fn jobs_come_in_order_of_arrival_with_tenants_as_text_and_large_jobs_as_gangs() {
+        let job = |id, queue, arrival: &str, millis, groups: &[(u32, u32, u64)]| {
             let arrival = arrival.parse().unwrap();
             let duration = Span::from_millis(millis);
-            let groups =
-                groups.iter().map(|it| UnitGroup::new(arrival, duration, it.0, gpus(it.1)));
+            let groups = groups.iter().map(|&(count, min_count, size)| UnitGroup {
+                min_count,
+                ..UnitGroup::new(arrival, duration, count, gpus(size))
+            });
             TraceJob::new(Name::known(id), Name::known(queue), groups.collect())
         };
         let jobs = [
-            job("job-2", "root.007", "2020-03-01T23:59:59Z", 10_000, &[(1, 1)]),
-            job("job-1", "root.1234e5", "2020-03-02T09:00:00Z", 66_500, &[(3, 6), (1, 2)]),
+            job("job-2", "root.007", "2020-03-01T23:59:59Z", 10_000, &[(1, 0, 1)]),
+            job("job-1", "root.1234e5", "2020-03-02T09:00:00Z", 66_500, &[(3, 3, 6), (1, 1, 2)]),
         ];
         assert_eq!(read(TRACE.as_bytes()).unwrap(), jobs);
     }

@@ -14,14 +14,30 @@ pub fn duration(text: &str) -> Result<Span, String> {
     seconds(text).or_else(with_units)
 }
 
+/// Reads a time limit or an interval.
+pub fn positive_duration(text: &str) -> Result<Span, String> {
+    let span = duration(text)?;
+    (span > Span::ZERO).then_some(span).ok_or("is no time at all; for none, leave it empty".into())
+}
+
 pub fn count(text: &str) -> Result<u32, String> {
-    let most = limits::UNITS_PER_REQUEST;
-    match text.parse::<f64>() {
-        Ok(count) if count.fract() == 0.0 && (1.0..=most.into()).contains(&count) => {
-            Ok(count as u32)
-        }
-        _ => Err(format!("is not a whole number from 1 to {most}")),
-    }
+    whole_number(text, 1.0, limits::UNITS_PER_REQUEST.into()).map(|count| count as u32)
+}
+
+pub fn min_count(text: &str) -> Result<u32, String> {
+    whole_number(text, 0.0, limits::GANG_MEMBERS.into()).map(|count| count as u32)
+}
+
+/// `--save-jobs` writes an apostrophe before a minus sign, as it does before any formula.
+pub fn priority(text: &str) -> Result<i32, String> {
+    let number = text.strip_prefix('\'').unwrap_or(text);
+    whole_number(number, i32::MIN.into(), i32::MAX.into()).map(|priority| priority as i32)
+}
+
+fn whole_number(text: &str, least: f64, most: f64) -> Result<f64, String> {
+    let is_allowed = |number: &f64| number.fract() == 0.0 && (least..=most).contains(number);
+    let number = text.parse().ok().filter(is_allowed);
+    number.ok_or_else(|| format!("is not a whole number from {least} to {most}"))
 }
 
 pub fn name(text: &str) -> Result<Name, String> {

@@ -1,5 +1,7 @@
 //! `evenhand simulate`, on traces small enough to work out by hand.
 
+mod gangs;
+
 use std::fs;
 use std::process::Command;
 
@@ -231,7 +233,7 @@ fn published_formats_are_told_apart_and_read() {
         "j2,7,1,root.q,u,1,1024",
     ];
     for (trace, size, jobs) in [
-        (philly, "gpu=4", &["job-1,0,66,root.1e5,,2,4", "job-1,0,66,root.1e5,,1,2"][..]),
+        (philly, "gpu=4", &["job-1,0,66,root.1e5,,2,4,2", "job-1,0,66,root.1e5,,1,2,1"][..]),
         (
             dlrm,
             "cpu=8,memory=8G,gpu=1",

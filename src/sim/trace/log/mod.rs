@@ -1,5 +1,7 @@
 //! Turns the work that an Evenhand log records into a trace.
 
+mod app;
+
 use std::collections::BTreeMap;
 use std::fs::File;
 use std::io::Read;
@@ -9,11 +11,14 @@ use anyhow::Context;
 use foldhash::HashMap;
 use percent_encoding::{NON_ALPHANUMERIC, utf8_percent_encode};
 
+use self::app::{App, Request};
 use super::{Format, Trace, capped_duration};
-use crate::cluster::event::{ContainerAdopted, ContainerEnded, ContainerPlaced};
-use crate::cluster::{AppSpec, Config, EndCause, Event, Name, RequestSpec, Seq, Span, Time};
+use crate::cluster::event::{
+    ContainerAdopted, ContainerCheckpointed, ContainerEnded, ContainerPlaced,
+};
+use crate::cluster::{Config, EndCause, Event, Name, Seq, Span, Time};
+use crate::sim::UnitGroup;
 use crate::sim::fleet::NodeSpec;
-use crate::sim::{TraceJob, UnitGroup};
 use crate::store::{Head, Store};
 
 const EVENTS_AT_A_TIME: Seq = 2_000;
@@ -71,26 +76,15 @@ struct WorkloadBuilder {
     /// The apps, in the order in which the log first mentions them.
     apps: Vec<App>,
     app_ids: HashMap<Name, usize>,
-    /// The app, unit and start time of each running container, by its node and id.
-    running: HashMap<(Name, Name), (usize, usize, Time)>,
+    /// The running containers, by node and id.
+    running: HashMap<(Name, Name), Running>,
 }
 
-struct App {
-    id: Name,
-    /// A container may be adopted for an app that never registers.
-    spec: Option<AppSpec>,
-    requests: BTreeMap<Name, Request>,
-    units: Vec<UnitGroup>,
-    /// The units that were cut short and not requeued, and when.
-    awaiting_retry: Vec<(usize, Time)>,
-}
-
-struct Request {
-    spec: RequestSpec,
-    /// Each new maximum of the request's count, with the time at which it was reached.
-    asked: Vec<(u32, Time)>,
-    /// For each index of the request, the position of that unit in the app's `units`.
-    units: BTreeMap<u32, usize>,
+struct Running {
+    app: usize,
+    unit: usize,
+    /// Its start, or its last checkpoint.
+    unsaved_since: Time,
 }
 
 impl WorkloadBuilder {
@@ -99,7 +93,8 @@ impl WorkloadBuilder {
         match event {
             Event::Configured(new) => self.config = new.config.clone(),
             Event::NodeJoined(it) | Event::NodeChanged(it) => {
-                _ = self.nodes.insert(it.node, NodeSpec { size: it.capacity, labels: it.labels })
+                let spec = NodeSpec { size: it.capacity, labels: it.labels, rack: it.rack };
+                self.nodes.insert(it.node, spec);
             }
             Event::NodeRemoved(removed) => {
                 self.update_peak_nodes();
@@ -109,19 +104,20 @@ impl WorkloadBuilder {
             Event::AppReweighted(new) => {
                 self.app(&new.app).spec.iter_mut().for_each(|spec| spec.weight = new.weight);
             }
+            Event::AppReprioritized(new) => {
+                self.app(&new.app).priority_changes.push((now, new.priority));
+            }
             Event::RequestMade(new) => {
-                let asked = vec![(new.spec.count, now)];
-                let units = BTreeMap::new();
-                let request = Request { spec: new.spec, asked, units };
-                self.app(&new.app).requests.insert(new.request, request);
+                self.app(&new.app).requests.insert(new.request, Request::new(new.spec, now));
             }
             Event::RequestChanged(change) => {
                 if let Some(request) = self.app(&change.app).requests.get_mut(&change.request) {
-                    request.change(change.count, change.priority, now);
+                    request.change(&change, now);
                 }
             }
             Event::ContainerPlaced(placed) => self.placed(placed),
             Event::ContainerAdopted(adopted) => self.adopted(adopted),
+            Event::ContainerCheckpointed(checkpoint) => self.checkpointed(checkpoint),
             Event::ContainerEnded(ended) => self.ended(ended),
             _ => {}
         }
@@ -130,13 +126,7 @@ impl WorkloadBuilder {
     fn app(&mut self, id: &Name) -> &mut App {
         let position = *self.app_ids.entry(id.clone()).or_insert(self.apps.len());
         if position == self.apps.len() {
-            self.apps.push(App {
-                id: id.clone(),
-                spec: None,
-                requests: BTreeMap::new(),
-                units: Vec::new(),
-                awaiting_retry: Vec::new(),
-            });
+            self.apps.push(App::new(id.clone()));
         }
         &mut self.apps[position]
     }
@@ -149,7 +139,7 @@ impl WorkloadBuilder {
 
     fn placed(&mut self, placed: ContainerPlaced) {
         if let Some(unit) = self.app(&placed.app).unit_of(&placed.request, placed.index) {
-            let running = (self.app_ids[&placed.app], unit, self.now);
+            let running = Running { app: self.app_ids[&placed.app], unit, unsaved_since: self.now };
             self.running.insert((placed.node, placed.container), running);
         }
     }
@@ -158,32 +148,44 @@ impl WorkloadBuilder {
         let ContainerAdopted { container, node, app, resources, master, started_at, .. } = adopted;
         let Some(app) = app else { return };
         let group = UnitGroup { master, ..UnitGroup::new(started_at, Span::ZERO, 1, resources) };
-        let unit = self.app(&app).add(group);
-        self.running.insert((node, container), (self.app_ids[&app], unit, started_at));
+        let unit = self.app(&app).add(group, None);
+        let running = Running { app: self.app_ids[&app], unit, unsaved_since: started_at };
+        self.running.insert((node, container), running);
+    }
+
+    fn checkpointed(&mut self, checkpoint: ContainerCheckpointed) {
+        let key = (checkpoint.node, checkpoint.container);
+        let Some(running) = self.running.get_mut(&key) else { return };
+        let at = checkpoint.checkpointed_at.min(self.now);
+        if at > running.unsaved_since {
+            let app = &mut self.apps[running.app];
+            let unit = &mut app.units[running.unit];
+            unit.saved = running.work_done(unit.saved, at);
+            app.checkpoints += 1;
+            running.unsaved_since = at;
+        }
     }
 
     fn ended(&mut self, ended: ContainerEnded) {
-        let Some((app, unit, start)) = self.running.remove(&(ended.node, ended.container)) else {
-            return;
-        };
-        let app = &mut self.apps[app];
-        let ran = capped_duration(start, self.now);
-        let longest = app.units[unit].duration.max(ran);
-        let cut_short = ended.requeued
-            || ended.cause == EndCause::NodeLost
+        let Some(running) = self.running.remove(&(ended.node, ended.container)) else { return };
+        let app = &mut self.apps[running.app];
+        let unit = &mut app.units[running.unit];
+        let done = running.work_done(unit.saved, self.now);
+        let longest = unit.group.duration.max(done);
+        unit.group.duration = if ended.cause == EndCause::Exited { done } else { longest };
+        let cut_short = ended.cause == EndCause::NodeLost
             || (matches!(ended.cause, EndCause::Preempted | EndCause::Drained)
                 && ended.exit_code != Some(0));
-        app.units[unit].duration = if ended.cause == EndCause::Exited { ran } else { longest };
-        if cut_short && !ended.requeued {
-            app.awaiting_retry.push((unit, self.now));
+        if cut_short && !ended.requeued && unit.member_of.is_none() {
+            app.awaiting_retry.push((running.unit, self.now));
         }
     }
 
     fn finish(mut self) -> LoggedWorkload {
         self.update_peak_nodes();
-        for &(app, unit, start) in self.running.values() {
-            let duration = &mut self.apps[app].units[unit].duration;
-            *duration = capped_duration(start, self.now).max(*duration);
+        for running in self.running.values() {
+            let unit = &mut self.apps[running.app].units[running.unit];
+            unit.group.duration = running.work_done(unit.saved, self.now).max(unit.group.duration);
         }
         let apps = self.apps.len();
         let mut trace = Trace::dated(self.apps.into_iter().filter_map(App::into_job).collect());
@@ -194,49 +196,9 @@ impl WorkloadBuilder {
     }
 }
 
-impl Request {
-    fn change(&mut self, count: u32, priority: i32, now: Time) {
-        self.spec.priority = priority;
-        if self.asked.last().is_none_or(|&(most, _)| count > most) {
-            self.asked.push((count, now));
-        }
-    }
-}
-
-impl App {
-    fn unit_of(&mut self, id: &Name, index: u32) -> Option<usize> {
-        let Request { spec, asked, units } = self.requests.get(id)?;
-        if let Some(&unit) = units.get(&index) {
-            return Some(unit);
-        }
-        let &(_, arrival) = asked.get(asked.partition_point(|&(count, _)| count <= index))?;
-        let group = UnitGroup::new(arrival, Span::ZERO, 1, spec.resources.clone());
-        let labels = spec.locality.labels.clone();
-        let unit =
-            self.add(UnitGroup { priority: spec.priority, master: spec.master, labels, ..group });
-        self.requests.get_mut(id)?.units.insert(index, unit);
-        Some(unit)
-    }
-
-    /// Adds a unit and returns its position. A unit that is asked for after one of its size was cut
-    /// short counts as a retry of that one.
-    fn add(&mut self, group: UnitGroup) -> usize {
-        let is_replaced = |&(unit, since): &(usize, Time)| {
-            since <= group.arrival && self.units[unit].size == group.size
-        };
-        if let Some(position) = self.awaiting_retry.iter().position(is_replaced) {
-            return self.awaiting_retry.remove(position).0;
-        }
-        self.units.push(group);
-        self.units.len() - 1
-    }
-
-    fn into_job(self) -> Option<TraceJob> {
-        let AppSpec { queue, user, weight, .. } = self.spec?;
-        let together = self.units.chunk_by(|one, other| one == other);
-        let groups =
-            together.map(|alike| UnitGroup { count: alike.len() as u32, ..alike[0].clone() });
-        let job = TraceJob { id: self.id, queue, user, weight, groups: groups.collect() };
-        (!job.groups.is_empty()).then_some(job)
+impl Running {
+    /// The work that its unit has done by `time`, of which `saved` is saved.
+    fn work_done(&self, saved: Span, time: Time) -> Span {
+        capped_duration(self.unsaved_since - saved, time)
     }
 }
