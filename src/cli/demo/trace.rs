@@ -122,8 +122,8 @@ impl<'a> Player<'a> {
             .blocked
             .iter()
             .any(|it| matches!(it.reason, WaitReason::Patience | WaitReason::Backoff));
-        let named: BTreeSet<_> =
-            plan.placements.iter().chain(&plan.claims).map(|on| &on.node).collect();
+        let decisions = plan.placements.iter().chain(&plan.claims).chain(&plan.preemptions);
+        let named: BTreeSet<_> = decisions.map(|on| &on.node).collect();
         self.heartbeat_nodes(|node, now| named.contains(&node.id) || node.expects_kill(now)).await
     }
 

@@ -20,6 +20,7 @@ pub struct WhatIf<'a> {
 pub struct PlanSummary {
     pub placements: Vec<OnNode>,
     pub claims: Vec<OnNode>,
+    pub preemptions: Vec<OnNode>,
     pub blocked: Vec<Blocked>,
     pub protected: Vec<ProtectedQueue>,
 }
