@@ -242,7 +242,7 @@ fn published_formats_are_told_apart_and_read() {
         (&rumen, "memory=1GiB", &tasks),
     ] {
         let (folder, arguments) =
-            (Folder::with(trace), format!("trace --nodes 2 --node-size {size}"));
+            (Folder::with(trace), format!("trace --nodes 3 --node-size {size}"));
         assert_eq!(folder.written(&arguments, "--save-jobs")[1..], *jobs);
         assert_has(&folder.figures(&arguments), json!({"unfinished": 0}));
     }
