@@ -4,7 +4,8 @@ use std::cmp::Reverse;
 
 use crate::cluster::{Amounts, Cluster, Entity, Node, Pass, Time};
 use crate::planner::policy::eligibility::Eligibility;
-use crate::planner::policy::floors::{self, Loss, is_over_share};
+use crate::planner::policy::floors::{Loss, is_over_share};
+use crate::planner::policy::ledger;
 use crate::planner::policy::preemption::PreemptionRequest;
 use crate::planner::policy::room::lacking;
 
@@ -34,7 +35,7 @@ pub fn find(cluster: &Cluster, preemption: &PreemptionRequest, now: Time) -> Opt
     let usable = nodes.filter(|it| reach.may_run_on(it) && request.ask.fits_in(&it.capacity));
     let on_node = |node| {
         let victims = victims_regardless(cluster, preemption, node, now)?;
-        let broken = floors::broken(cluster, &victims, &preemption.allowances, Pass::CrossQueues);
+        let broken = ledger::broken(cluster, &victims, &preemption.allowances, Pass::CrossQueues);
         let entity =
             broken.iter().map(|floor| floor.entity).min_by_key(|&it| depth(cluster, it))?;
         let own = victims.iter().filter(|loss| loss.is_under(cluster, entity));

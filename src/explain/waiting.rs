@@ -18,7 +18,7 @@ use crate::planner::policy::eligibility::Protection;
 use crate::planner::policy::room::{Overflow, UsageBasis, lacking};
 use crate::planner::policy::starvation::{StarvationTimers, trigger};
 use crate::planner::policy::{rate_limit, reservation};
-use crate::planner::search::allocator::{Allocator, Decision, utilization, widens_at};
+use crate::planner::search::allocator::{Allocator, Decision, Room, utilization, widens_at};
 
 /// Naming an obstacle takes a look at every container, and trying a remedy takes dry runs. So only
 /// this many requests of one call get that.
@@ -84,7 +84,12 @@ impl Explainer<'_> {
     fn why(&mut self, key: RequestKey, request: &Request) -> (WaitReason, Wait) {
         let node_id = |node| self.cluster.nodes[node].id.clone();
         match self.allocator.decide(self.cluster, request) {
-            Decision::Place(node) => (WaitReason::NextCycle, Wait::Fits { node: node_id(node) }),
+            Decision::Place(Room::Unit(node)) => {
+                (WaitReason::NextCycle, Wait::Fits { node: node_id(node) })
+            }
+            Decision::Place(Room::Gang(holds)) => {
+                (WaitReason::NextCycle, Wait::Fits { node: node_id(holds[0].node) })
+            }
             Decision::Claim(proposal) => {
                 let selection = &proposal.selection;
                 let (node, victims) = (node_id(selection.node), selection.choice.victims);
@@ -124,7 +129,7 @@ impl Explainer<'_> {
                 Wait::MasterShare { queue, resource, taken: leaf.masters[kind], cap }
             }
             WaitReason::LocalityWait => {
-                let level = self.allocator.free_level(cluster, request)?;
+                let (level, _) = self.allocator.free_room(cluster, request)?;
                 Wait::Locality { level, until: widens_at(cluster, request, level) }
             }
             WaitReason::Backoff => Wait::Backoff(cluster.apps[app].backoff),

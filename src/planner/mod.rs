@@ -6,6 +6,7 @@
 
 mod backlog;
 pub mod policy;
+mod quantize;
 mod round;
 pub mod search;
 mod steps;
@@ -14,9 +15,10 @@ pub mod tests;
 mod wake_up;
 
 use self::backlog::Backlog;
-pub use self::policy::quantize::quantize;
+pub use self::policy::backfill::starts_at;
 pub use self::policy::reservation::lapses_at;
 use self::policy::starvation::StarvationTimers;
+pub use self::quantize::quantize;
 pub use self::round::UNITS_PER_CYCLE;
 use self::round::{Budget, Round};
 use self::search::allocator::Allocator;

@@ -8,7 +8,7 @@ use super::policy::{rate_limit, reservation};
 use super::search::allocator::Allocator;
 use super::search::ruling::Ruling;
 use super::search::victims::VictimStrategy;
-use crate::cluster::{Cluster, Span, Time};
+use crate::cluster::{Cluster, Role, Span, Time};
 
 /// What a cycle has learned of when the waits will change.
 pub struct Outlook {
@@ -34,7 +34,8 @@ pub fn next_change(
         moments.extend(waits.get_min().and_then(|&((since, _), _)| timeout.deadline(since)));
     }
     moments.extend(cluster.claims.values().map(|claim| claim.kill_at));
-    moments.extend(cluster.stop_warnings().map(|warning| warning.kill_at));
+    moments
+        .extend([&index.limited, &index.stopping].iter().filter_map(|it| Some(it.get_min()?.0.0)));
     let reservations = cluster.reservations.values();
     moments.extend(reservations.filter_map(|it| reservation::lapses_at(cluster, it)));
     moments.extend(*next_reservation);
@@ -83,6 +84,10 @@ fn next_change_in_delayed_claims(
         Some((&cluster.requests[*request], work_at_stake(cluster, &proposal.selection, now)))
     });
     let delayed: Vec<_> = delayed.collect();
+    // The set of a gang is not always the cheapest, so this argument does not hold for it.
+    if delayed.iter().any(|(request, _)| request.role == Role::Lead) {
+        return soonest;
+    }
     while wake > soonest && !delayed.is_empty() {
         let mut later = Allocator::costing_at(wake - TICK, timers, cluster.seq).taking(victims);
         let overtaken = delayed.iter().filter_map(|&(request, cost)| {

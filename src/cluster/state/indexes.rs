@@ -41,6 +41,8 @@ pub struct Indexes {
     pub containers: usize,
     /// For how many units all claims hold room.
     pub held_units: usize,
+    /// How many members of gangs have a container.
+    pub gang_members: usize,
 
     pub(in crate::cluster) node_ids: Lookup<Name, NodeKey>,
     pub(in crate::cluster) app_ids: Lookup<Name, AppKey>,

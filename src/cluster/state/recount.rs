@@ -197,6 +197,7 @@ impl Cluster {
             running.filter_map(|(n, c)| Some(((self.limit_of(c)?, c.seq), n))),
         );
         assert_eq!(index.held_units, self.all_holds().count());
+        assert_eq!(index.gang_members, all().filter(|(_, c)| self.is_member(c)).count());
         let unregistered = all().filter_map(|(node, c)| match &c.owner {
             Owner::Unregistered(Some(app)) => Some(((app.clone(), c.seq), node)),
             _ => None,

@@ -246,6 +246,10 @@ impl Dimensions {
         Size { named: resources.clone(), kinds: amounts.positive(), amounts }
     }
 
+    pub fn size_of(&self, amounts: &Amounts) -> Size {
+        self.size(&self.totals(amounts, amounts.positive()).into_iter().collect())
+    }
+
     pub fn totals(&self, amounts: &Amounts, mask: ResourceMask) -> Totals {
         mask.into_iter().map(|resource| (self.0[resource].clone(), amounts[resource])).collect()
     }

@@ -3,7 +3,7 @@
 use smallvec::SmallVec;
 
 use super::key::Position;
-use crate::cluster::{Cluster, Name, RequestKey, Seq, Time, WaitReason};
+use crate::cluster::{Cluster, Name, RequestKey, Role, Seq, Span, Time, WaitReason};
 use crate::planner::policy::reservation::may_reserve;
 
 #[derive(Clone, Copy)]
@@ -35,6 +35,8 @@ pub struct Group {
     len: usize,
     pub classes: usize,
     pub made_at: Extremes<Time>,
+    pub shortest_limit: Option<Span>,
+    pub has_gang: bool,
     /// When the clocks of the members' apps started, in a shared cohort whose clocks run.
     pub clock: Option<Extremes<Time>>,
     /// The reasons for which the members are logged as blocked, where none is the least.
@@ -62,6 +64,8 @@ impl Group {
             len: 1,
             classes: 1,
             made_at: Extremes::only(request.made_at),
+            shortest_limit: request.time_limit,
+            has_gang: request.role == Role::Lead,
             clock: clock.map(Extremes::only),
             blocked_as: Extremes::only(blocked_as),
             longest_blocked: since.map(|since| (since, request.seq)),
@@ -78,6 +82,8 @@ impl Group {
             len: self.len + other.len,
             classes: if is_one_class { 1 } else { self.classes + other.classes },
             made_at: self.made_at.with(other.made_at),
+            shortest_limit: self.shortest_limit.into_iter().chain(other.shortest_limit).min(),
+            has_gang: self.has_gang || other.has_gang,
             clock: self.clock.zip(other.clock).map(|(own, other)| own.with(other)),
             blocked_as: self.blocked_as.with(other.blocked_as),
             longest_blocked: self.longest_blocked.into_iter().chain(other.longest_blocked).min(),

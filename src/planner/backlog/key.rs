@@ -5,7 +5,7 @@ use std::sync::Arc;
 use serde::Serialize;
 use sha2::{Digest, Sha256};
 
-use crate::cluster::{Cluster, Level, Request, Seq, Size};
+use crate::cluster::{AppKey, Cluster, Level, Request, RequestKey, RequestSpec, Seq, Size};
 
 /// A request's place in line: by its app's age, then masters, priority and its own age.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord)]
@@ -28,6 +28,11 @@ impl Position {
         (self.0 >> Self::APP_SHIFT) as Seq
     }
 
+    /// The first position that a request of the app can have.
+    pub fn start_of_app(self) -> Self {
+        Self(u128::from(self.app()) << Self::APP_SHIFT)
+    }
+
     /// The first position after all the requests of the app.
     pub fn after_app(self) -> Self {
         Self(u128::from(self.app() + 1) << Self::APP_SHIFT)
@@ -43,7 +48,7 @@ pub enum Likeness {
     /// They may run on the same nodes, but for those that they `avoid`.
     Site,
     Ask,
-    /// They are one class: only their age tells them apart.
+    /// They are one class: only their age and their time limit tell them apart.
     Class,
 }
 
@@ -72,8 +77,7 @@ impl Key {
         let locality = &request.spec.locality;
         let position = Position::of(cluster, request);
         let kinds = request.ask.kinds.into_iter().fold(0, |bits, kind| bits | 2 << kind);
-        let has_reserved =
-            !request.waited.lapsed_on.is_empty() || cluster.reservation(request).is_some();
+        let has_reserved = request.waited.lapses > 0 || cluster.reservation(request).is_some();
         let pin = (locality.relax_to != Level::Any).then_some((
             locality.relax_to,
             &locality.nodes,
@@ -82,7 +86,11 @@ impl Key {
         let is_confined = pin.is_some() || !locality.labels.is_empty();
         Self {
             // Reservations give a request rules of its own. No set of kinds looks like a position.
-            kinds: if has_reserved { position.0 } else { kinds | u128::from(request.spec.master) },
+            kinds: match cluster.demand_of(request) {
+                _ if has_reserved => position.0,
+                Some(demand) => gang_digest(cluster, request.app, demand.lead),
+                None => kinds | u128::from(request.spec.master),
+            },
             site: if is_confined { digest(&(pin, &locality.labels)) } else { 0 },
             ask: request.ask.clone(),
             locality: if locality.is_anywhere() { 0 } else { digest(locality) },
@@ -118,6 +126,15 @@ impl Key {
             Likeness::Class => self.position.0,
         }
     }
+}
+
+/// Gangs are either one class or have nothing in common, since a smaller one may fit worse.
+fn gang_digest(cluster: &Cluster, app: AppKey, lead: RequestKey) -> u128 {
+    let part = |(key, part): (RequestKey, &Request)| {
+        let RequestSpec { resources, min_count, master, locality, .. } = &*part.spec;
+        digest(&(resources, min_count, master, locality, part.time_limit.filter(|_| key != lead)))
+    };
+    digest(&cluster.gang_parts(app).map(part).collect::<Vec<_>>())
 }
 
 /// Equal digests are taken for equal values, so a tenant must not be able to make two collide.

@@ -4,9 +4,10 @@
 //! depth 0. The *branch* of each is its path below that queue. Only those two branches matter.
 
 use super::floors::{Allowance, Allowances};
-use super::quantize::quantize;
+use super::priority::{self, Precedence};
 use super::starvation::StarvationTimers;
-use crate::cluster::{Clocks, Cluster, Entity, Reason, ReasonKind, Request, Time};
+use crate::cluster::{AppKey, Clocks, Cluster, Entity, Reason, ReasonKind, Request, Time};
+use crate::planner::quantize::quantize;
 
 /// A set of LCA depths.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash)]
@@ -55,6 +56,10 @@ struct PathEntry {
 
 /// A claimant's path below `root`, from the top down. A branch starts at its LCA depth.
 pub struct ClaimantPath {
+    app: AppKey,
+    made_at: Time,
+    /// From when it has the cause `priority`, if it will.
+    precedes_from: Option<Time>,
     entries: Vec<PathEntry>,
     /// The claimant can have a cause only at an LCA depth that is less than this.
     depth_limit: usize,
@@ -69,10 +74,11 @@ pub struct Cause {
 
 impl ClaimantPath {
     pub fn of(cluster: &Cluster, request: &Request) -> Self {
+        let ask = cluster.ask_of(request);
         let entry = |entity| {
             let (settled, fair) = (&cluster.load(entity).settled, cluster.fair_share(entity));
-            let target = cluster.min_target(entity).filter(|min| min.concerns(&request.ask));
-            let (with_ask, wanted) = (*settled + &request.ask, request.ask.kinds);
+            let target = cluster.min_target(entity).filter(|min| min.concerns(&ask));
+            let (with_ask, wanted) = (*settled + &ask, ask.kinds);
             PathEntry {
                 entity,
                 below_share: fair.is_below(settled),
@@ -85,7 +91,13 @@ impl ClaimantPath {
         };
         let entries: Vec<_> = cluster.branch(request.app, 0).map(entry).collect();
         let spares_siblings = !cluster.leaf(request.app).settings.preempt_within_leaf;
-        Self { depth_limit: entries.len() - usize::from(spares_siblings), entries }
+        Self {
+            app: request.app,
+            made_at: request.made_at,
+            precedes_from: priority::cause_from(cluster, request),
+            depth_limit: entries.len() - usize::from(spares_siblings),
+            entries,
+        }
     }
 
     /// Whether the entity at `index` is owed room from beside its branch. Clocks are not looked at.
@@ -93,7 +105,7 @@ impl ClaimantPath {
         let (above, entry) = (&self.entries[lca_depth..index], &self.entries[index]);
         match kind {
             _ if lca_depth >= self.depth_limit => false,
-            ReasonKind::Priority => false,
+            ReasonKind::Priority => true,
             ReasonKind::FairShare => entry.below_share && above.iter().all(|up| up.below_share),
             ReasonKind::MinShare => {
                 entry.below_min && above.iter().all(|up| up.below_min || up.below_share)
@@ -101,8 +113,46 @@ impl ClaimantPath {
         }
     }
 
-    /// The highest cause on the branch below `lca_depth`.
+    /// The cause for which a container of another app may be taken.
+    pub fn cause_against(
+        &self,
+        cluster: &Cluster,
+        timers: &StarvationTimers,
+        victim: AppKey,
+    ) -> Option<Cause> {
+        let lca_depth = cluster.lca_depth(self.app, victim);
+        let by_priority = self.cause_by_priority(timers, lca_depth);
+        let by_priority = by_priority.filter(|_| self.precedes(cluster, victim));
+        by_priority.or_else(|| self.cause_by_share(cluster, timers, lca_depth))
+    }
+
+    /// The cause against some app at `lca_depth`, if there is any.
     pub fn cause(
+        &self,
+        cluster: &Cluster,
+        timers: &StarvationTimers,
+        lca_depth: usize,
+    ) -> Option<Cause> {
+        let by_share = self.cause_by_share(cluster, timers, lca_depth);
+        by_share.or_else(|| self.cause_by_priority(timers, lca_depth))
+    }
+
+    fn precedes(&self, cluster: &Cluster, other: AppKey) -> bool {
+        cluster.apps[other].spec.priority < cluster.apps[self.app].spec.priority
+    }
+
+    fn cause_by_priority(&self, timers: &StarvationTimers, lca_depth: usize) -> Option<Cause> {
+        let is_due = self.precedes_from.is_some_and(|from| from <= timers.now);
+        let (entity, kind) = (Entity::App(self.app), ReasonKind::Priority);
+        (is_due && lca_depth == self.entries.len() - 1).then_some(Cause {
+            entity,
+            kind,
+            since: self.made_at,
+        })
+    }
+
+    /// The highest starved entity that is owed room on the branch below `lca_depth`.
+    fn cause_by_share(
         &self,
         cluster: &Cluster,
         timers: &StarvationTimers,
@@ -128,10 +178,11 @@ impl ClaimantPath {
             .collect()
     }
 
-    /// Whether a recorded reason still holds at `lca_depth`. Clocks are not looked at.
-    pub fn upholds(&self, reason: &Reason, lca_depth: usize) -> bool {
+    /// Whether a recorded reason still holds against an app. Clocks are not looked at.
+    pub fn upholds(&self, cluster: &Cluster, reason: &Reason, victim: AppKey) -> bool {
         let depth = reason.queue.matches('.').count() + usize::from(reason.app.is_some());
-        self.is_owed(lca_depth, depth - 1, reason.kind)
+        self.is_owed(cluster.lca_depth(self.app, victim), depth - 1, reason.kind)
+            && (reason.kind != ReasonKind::Priority || self.precedes(cluster, victim))
     }
 
     /// Whether a queue on the branch below `lca_depth` has a guarantee that covers the whole ask.
@@ -145,12 +196,32 @@ impl ClaimantPath {
         })
     }
 
+    pub fn allowances(&self, cluster: &Cluster, timers: &StarvationTimers) -> Allowances {
+        let in_leaf = self.entries.len() - 1;
+        let precedence = self.cause_by_priority(timers, in_leaf).map(|_| Precedence {
+            priority: cluster.apps[self.app].spec.priority,
+            is_sole_cause: self.cause_by_share(cluster, timers, in_leaf).is_none(),
+        });
+        self.allowances_if(precedence, |queue| timers.starved(cluster, queue).min_share.is_some())
+    }
+
+    /// The allowances that it would have if every clock had run out.
+    pub fn allowances_clocks_aside(&self, cluster: &Cluster) -> Allowances {
+        let priority = cluster.apps[self.app].spec.priority;
+        self.allowances_if(Some(Precedence { priority, is_sole_cause: false }), |_| true)
+    }
+
     /// `is_starved` tells whether a queue's min-share clock has run out.
-    pub fn allowances(&self, is_starved: impl Fn(Entity) -> bool) -> Allowances {
+    fn allowances_if(
+        &self,
+        precedence: Option<Precedence>,
+        is_starved: impl Fn(Entity) -> bool,
+    ) -> Allowances {
         let allowance = |(lca_depth, top): (usize, &PathEntry)| Allowance {
             within_share: self.entries[lca_depth..].iter().all(|entry| entry.ask_is_within_share),
             covered: self.is_covered(lca_depth, &is_starved),
             top_fullness: top.ask_is_within_share.then(|| quantize(top.fullness)),
+            precedence: precedence.filter(|_| top.entity == Entity::App(self.app)),
         };
         self.entries.iter().enumerate().map(allowance).collect()
     }

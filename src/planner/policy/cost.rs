@@ -1,21 +1,23 @@
 //! What a set of victims costs, which decides between the legal sets.
 
 use std::cmp::Ordering;
+use std::iter::Sum;
 use std::ops::Add;
 
-use super::quantize::quantize;
+use crate::planner::quantize::quantize;
 
-/// Fewer masters is cheaper, then less lost work, then fewer victims.
+/// Fewer masters is cheaper, then less outranking, then less lost work, then fewer victims.
 #[derive(Clone, Copy, Debug, Default)]
 pub struct Cost {
     pub masters: u32,
+    pub outranking: u32,
     pub work: f64,
     pub victims: u32,
 }
 
 impl Ord for Cost {
     fn cmp(&self, other: &Self) -> Ordering {
-        let key = |cost: &Self| (cost.masters, quantize(cost.work), cost.victims);
+        let key = |cost: &Self| (cost.masters, cost.outranking, quantize(cost.work), cost.victims);
         key(self).cmp(&key(other))
     }
 }
@@ -40,8 +42,15 @@ impl Add for Cost {
     fn add(self, other: Self) -> Self {
         Self {
             masters: self.masters + other.masters,
+            outranking: self.outranking.saturating_add(other.outranking),
             work: self.work + other.work,
             victims: self.victims + other.victims,
         }
+    }
+}
+
+impl Sum for Cost {
+    fn sum<I: Iterator<Item = Self>>(costs: I) -> Self {
+        costs.fold(Self::default(), Add::add)
     }
 }

@@ -1,6 +1,7 @@
 //! Which containers may be victims, each judged alone. A new rule of that kind belongs here.
 
-use super::floors::{self, Loss};
+use super::floors::Loss;
+use super::ledger;
 use super::preemption::PreemptionRequest;
 use crate::cluster::{AppKey, Cluster, Container, Pass, Phase, Queue, Seq, Settings, Span, Time};
 
@@ -70,7 +71,7 @@ impl Eligibility {
         !self.ignores_protection && Protection::of(cluster, leaf, container, self.now).is_some()
     }
 
-    /// Applies every rule to one container. The floors never allow a set that holds a container
+    /// Applies every rule to one container, as if it were in no gang. The floors never allow a set that holds a container
     /// which they refuse alone.
     pub fn judge<'c>(
         &self,
@@ -79,7 +80,7 @@ impl Eligibility {
         container: &'c Container,
     ) -> Result<Loss<'c>, Exclusion> {
         let loss = self.judge_without_floors(cluster, preemption, container)?;
-        let broken = floors::broken(cluster, &[loss], &preemption.allowances, self.pass);
+        let broken = ledger::broken(cluster, &[loss], &preemption.allowances, self.pass);
         if broken.is_empty() { Ok(loss) } else { Err(Exclusion::Floor) }
     }
 
@@ -92,7 +93,7 @@ impl Eligibility {
         let claimant = preemption.request.app;
         let app = self.app_if_available(container).filter(|&app| app != claimant);
         let loss = Loss::new(cluster, claimant, app.ok_or(Exclusion::Unavailable)?, container);
-        if !preemption.causes.contains(loss.lca_depth) {
+        if !preemption.has_cause_against(cluster, &loss) {
             Err(Exclusion::NoCause)
         } else if self.protects(cluster, cluster.leaf(loss.app), container) {
             Err(Exclusion::Protected)

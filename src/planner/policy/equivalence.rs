@@ -12,6 +12,7 @@ use crate::cluster::{AppKey, Cluster, Policy, QueueKey};
 pub struct EquivalenceClass {
     leaf: QueueKey,
     weight: u64,
+    priority: i32,
 }
 
 impl EquivalenceClass {
@@ -20,8 +21,11 @@ impl EquivalenceClass {
         let (app, leaf) = (&cluster.apps[key], cluster.leaf(key));
         let is_first = || leaf.active.get_min().is_some_and(|first| first.1 == key);
         let is_favoured = leaf.settings.policy == Policy::Fifo && is_first();
-        (app.containers.is_empty() && app.claims == 0 && !is_favoured)
-            .then_some(Self { leaf: app.queue, weight: app.spec.weight.to_bits() })
+        (app.containers.is_empty() && app.claims == 0 && !is_favoured).then_some(Self {
+            leaf: app.queue,
+            weight: app.spec.weight.to_bits(),
+            priority: app.spec.priority,
+        })
     }
 }
 

@@ -2,11 +2,12 @@
 
 use smallvec::SmallVec;
 
-use super::quantize::quantize;
+use super::priority::Precedence;
 use crate::cluster::{
     Amounts, AppKey, Cluster, Container, Entity, Floor, FloorCheck, Pass, ResourceMask,
     ShareThreshold, Size,
 };
+use crate::planner::quantize::quantize;
 
 /// A victim as the floors see it: its app, and each queue below `lca_depth`, would lose `size`.
 #[derive(Clone, Copy)]
@@ -38,11 +39,19 @@ pub struct Allowance {
     pub covered: bool,
     /// How full the top of the branch is, if that stays within its fair share with the ask added.
     pub top_fullness: Option<u64>,
+    /// A claimant has this only in its own leaf.
+    pub precedence: Option<Precedence>,
 }
 
 impl Allowance {
-    /// No real claimant may take anything that a claimant with this allowance may not.
-    pub const WIDEST: Self = Self { within_share: true, covered: true, top_fullness: None };
+    /// Priority aside, no real claimant may take anything that one with this allowance may not.
+    pub const WIDEST: Self =
+        Self { within_share: true, covered: true, top_fullness: None, precedence: None };
+
+    /// Whether a cause at this depth holds against the app.
+    pub fn reaches(self, cluster: &Cluster, app: AppKey) -> bool {
+        self.precedence.is_none_or(|it| !it.is_sole_cause || it.is_over(cluster, app))
+    }
 
     /// Clears the facts that make no difference in `pass`, so that more claimants compare equal.
     pub fn in_pass(self, pass: Pass) -> Self {
@@ -78,7 +87,10 @@ impl Crossing {
         let queue = cluster.queue_of(entity);
         let is_app = matches!(entity, Entity::App(_));
         let app_for_outsider = is_app && lca_depth < queue.depth();
+        let is_below =
+            |it: Precedence| matches!(entity, Entity::App(app) if it.is_over(cluster, app));
         match queue.settings.floor {
+            _ if allowance.precedence.is_some_and(is_below) => Self::Waived,
             Floor::Queue if app_for_outsider => Self::Both,
             Floor::None if app_for_outsider || allowance.within_share => Self::Both,
             Floor::Auto if app_for_outsider && pass >= Pass::WaiveApps => Self::Waived,
@@ -107,6 +119,28 @@ pub fn is_waived(cluster: &Cluster, entity: Entity, pass: Pass) -> bool {
     Crossing::of(cluster, entity, 0, Allowance::WIDEST, pass) == Crossing::Waived
 }
 
+/// All that the floors need to know of some victims of one entity.
+#[derive(Clone, Default)]
+pub struct Lost {
+    total: Amounts,
+    /// The most that any one of them holds of each resource.
+    largest: Amounts,
+    /// Each set of resources that one of them holds.
+    kinds: SmallVec<[ResourceMask; 4]>,
+}
+
+impl Lost {
+    pub fn add(&mut self, size: &Size) {
+        self.total += size;
+        for kind in size.kinds {
+            self.largest[kind] = self.largest[kind].max(size[kind]);
+        }
+        if !self.kinds.contains(&size.kinds) {
+            self.kinds.push(size.kinds);
+        }
+    }
+}
+
 /// The floors of one entity on a victim's branch.
 pub struct FloorConstraint {
     pub entity: Entity,
@@ -114,6 +148,8 @@ pub struct FloorConstraint {
     fair: ShareThreshold,
     min: Option<ShareThreshold>,
     crossing: Crossing,
+    /// What the same claim takes from it already.
+    earlier: Option<Box<Lost>>,
 }
 
 impl FloorConstraint {
@@ -130,7 +166,12 @@ impl FloorConstraint {
             fair: cluster.fair_share(entity),
             min: cluster.min_target(entity).copied(),
             crossing: Crossing::of(cluster, entity, lca_depth, allowance, pass),
+            earlier: None,
         }
+    }
+
+    pub(super) fn after(self, earlier: Option<&Lost>) -> Self {
+        Self { earlier: earlier.cloned().map(Box::new), ..self }
     }
 
     pub fn is_over_share(&self) -> bool {
@@ -140,8 +181,8 @@ impl FloorConstraint {
     /// Whether the entity may lose all of these containers.
     ///
     /// If it may, it may also lose any subset of them. The search for victims relies on that.
-    pub fn allows<'a>(&self, victims: impl Iterator<Item = &'a Size> + Clone) -> bool {
-        self.crossing == Crossing::Waived || self.allows_with(self.crossing, victims)
+    pub fn allows<'a>(&self, victims: impl Iterator<Item = &'a Size>) -> bool {
+        self.crossing == Crossing::Waived || self.allows_with(self.crossing, &self.with(victims))
     }
 
     /// A resource, and by how much the entity exceeds its share of it. The entity may certainly
@@ -152,36 +193,52 @@ impl FloorConstraint {
         counted.into_iter().map(excess).find(|&(_, excess)| excess > 1)
     }
 
-    fn allows_with<'a>(
-        &self,
-        crossing: Crossing,
-        mut victims: impl Iterator<Item = &'a Size> + Clone,
-    ) -> bool {
-        let after = victims.clone().fold(self.before, |left, size| left - size);
-        let mut before_last = after;
+    fn with<'a>(&self, victims: impl Iterator<Item = &'a Size>) -> Lost {
+        let mut lost = self.earlier.as_deref().cloned().unwrap_or_default();
+        victims.for_each(|size| lost.add(size));
+        lost
+    }
+
+    fn left(&self, lost: &Lost) -> Amounts {
+        Amounts::over(self.fair.counted, |kind| self.before[kind].saturating_sub(lost.total[kind]))
+    }
+
+    fn allows_with(&self, crossing: Crossing, lost: &Lost) -> bool {
+        let after = self.left(lost);
         let may_cross_fair = match crossing {
             Crossing::Neither => false,
             Crossing::FairShareAbove(fullness) => quantize(self.fair.fullness(&after)) > fullness,
             Crossing::FairShare | Crossing::Both | Crossing::Waived => true,
         };
-        if may_cross_fair {
-            for (size, kind) in victims
-                .clone()
-                .flat_map(|size| size.kinds.into_iter().map(move |kind| (size, kind)))
-            {
-                before_last[kind] = before_last[kind].max(after[kind] + size[kind]);
-            }
-        }
-        let was_above =
-            |floor: &ShareThreshold, size: &Size| floor.is_above_in(&before_last, size.kinds);
+        let was_above = |floor: &ShareThreshold, held: ResourceMask| {
+            (floor.counted & held).any(|it| (after[it] + lost.largest[it]) as f64 > floor.share[it])
+        };
         let below_fair = self.fair.is_below(&after);
         let below_min = self.min.as_ref().filter(|min| min.is_below(&after));
-        victims.all(|size| {
-            let keeps_fair = !below_fair && self.fair.is_reached_in(&after, size.kinds);
-            let crosses_min = |min| crossing == Crossing::Both && was_above(min, size);
-            (keeps_fair || (may_cross_fair && was_above(&self.fair, size)))
-                && below_min.is_none_or(|min| !min.concerns(size) || crosses_min(min))
+        lost.kinds.iter().all(|&held| {
+            let keeps_fair = !below_fair && self.fair.is_reached_in(&after, held);
+            let crosses_min = |min| crossing == Crossing::Both && was_above(min, held);
+            (keeps_fair || (may_cross_fair && was_above(&self.fair, held)))
+                && below_min.is_none_or(|min| (min.counted & held).is_empty() || crosses_min(min))
         })
+    }
+
+    /// What the entity keeps, for the record.
+    pub(super) fn check(&self, cluster: &Cluster) -> FloorCheck {
+        let (names, counted, lost) =
+            (&cluster.dimensions, self.fair.counted, self.with([].into_iter()));
+        let (queue, app) = cluster.names(self.entity);
+        let crossed = !self.allows_with(Crossing::Neither, &lost);
+        FloorCheck {
+            queue,
+            app,
+            share: names.portion(&self.fair.share, counted),
+            min: self.min.map(|min| names.portion(&min.share, min.counted)).unwrap_or_default(),
+            before: names.totals(&self.before, counted),
+            after: names.totals(&self.left(&lost), counted),
+            crossed,
+            waived: crossed && self.crossing == Crossing::Waived,
+        }
     }
 
     /// An upper bound on how much of `kind` any allowed subset of `victims` holds.
@@ -209,73 +266,4 @@ impl FloorConstraint {
             bounds.sum()
         }
     }
-}
-
-/// One constraint for each entity that would lose any of `victims`.
-fn constraints<'a>(
-    cluster: &'a Cluster,
-    victims: &'a [Loss],
-    allowance: impl Fn(usize) -> Allowance + 'a,
-    pass: Pass,
-) -> impl Iterator<Item = FloorConstraint> + 'a {
-    let mut seen = foldhash::HashSet::default();
-    let branches = victims.iter().flat_map(|loss| {
-        cluster.branch(loss.app, loss.lca_depth).map(|entity| (entity, loss.lca_depth))
-    });
-    branches.filter(move |(entity, _)| seen.insert(*entity)).map(move |(entity, lca_depth)| {
-        FloorConstraint::new(cluster, entity, lca_depth, allowance(lca_depth), pass)
-    })
-}
-
-fn sizes_under<'a>(
-    cluster: &'a Cluster,
-    victims: &'a [Loss],
-    entity: Entity,
-) -> impl Iterator<Item = &'a Size> + Clone {
-    victims.iter().filter(move |loss| loss.is_under(cluster, entity)).map(|loss| loss.size)
-}
-
-/// The floors that taking all of `victims` would break.
-pub fn broken(
-    cluster: &Cluster,
-    victims: &[Loss],
-    allowances: &Allowances,
-    pass: Pass,
-) -> Vec<FloorConstraint> {
-    let breaks =
-        |floor: &FloorConstraint| !floor.allows(sizes_under(cluster, victims, floor.entity));
-    constraints(cluster, victims, |lca_depth| allowances[lca_depth], pass).filter(breaks).collect()
-}
-
-/// For each victim, what every entity on its branch keeps, from its app upwards.
-pub fn checks(cluster: &Cluster, victims: &[Loss], pass: Pass) -> Vec<Vec<FloorCheck>> {
-    let check = |floor: FloorConstraint| {
-        let sizes = sizes_under(cluster, victims, floor.entity);
-        let after = sizes.clone().fold(floor.before, |left, size| left - size);
-        let names = &cluster.dimensions;
-        let counted = floor.fair.counted;
-        let (queue, app) = cluster.names(floor.entity);
-        let crossed = !floor.allows_with(Crossing::Neither, sizes);
-        let check = FloorCheck {
-            queue,
-            app,
-            share: names.portion(&floor.fair.share, counted),
-            min: floor.min.map(|min| names.portion(&min.share, min.counted)).unwrap_or_default(),
-            before: names.totals(&floor.before, counted),
-            after: names.totals(&after, counted),
-            crossed,
-            waived: crossed && floor.crossing == Crossing::Waived,
-        };
-        (floor.entity, check)
-    };
-    let checks: foldhash::HashMap<_, _> =
-        constraints(cluster, victims, |_| Allowance::default(), pass).map(check).collect();
-    let of_branch = |loss: &Loss| {
-        cluster
-            .branch(loss.app, loss.lca_depth)
-            .rev()
-            .map(|entity| checks[&entity].clone())
-            .collect()
-    };
-    victims.iter().map(of_branch).collect()
 }

@@ -1,7 +1,9 @@
 //! Fair order: whose pending unit is allocated next.
 
-use super::quantize::quantize;
+use std::cmp::Reverse;
+
 use crate::cluster::{Cluster, Entity, Policy, RankBy, Seq, Time};
+use crate::planner::quantize::quantize;
 
 #[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
 enum Need {
@@ -10,9 +12,9 @@ enum Need {
     Satisfied,
 }
 
-/// An entity's need, and its two measures of use.
+/// An entity's priority, its need, and its two measures of use.
 #[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
-pub struct Standing(Need, [u64; 2]);
+pub struct Standing(Reverse<i32>, Need, [u64; 2]);
 
 /// Among siblings, the least goes first.
 #[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
@@ -32,13 +34,15 @@ pub fn rank(cluster: &Cluster, entity: Entity, now: Time) -> Rank {
 
 fn standing(cluster: &Cluster, entity: Entity, now: Time) -> Standing {
     let queue = cluster.queue_of(entity);
-    let weight = match entity {
-        Entity::Queue(_) => queue.settings.weight,
-        Entity::App(_) if queue.settings.policy == Policy::Fifo => {
-            return Standing(Need::Satisfied, [0, 0]);
+    let (priority, weight) = match entity {
+        Entity::Queue(_) => (Reverse(0), queue.settings.weight),
+        Entity::App(app) => {
+            (Reverse(cluster.apps[app].spec.priority), cluster.apps[app].spec.weight)
         }
-        Entity::App(app) => cluster.apps[app].spec.weight,
     };
+    if matches!(entity, Entity::App(_)) && queue.settings.policy == Policy::Fifo {
+        return Standing(priority, Need::Satisfied, [0, 0]);
+    }
     let (settled, fair) = (&cluster.load(entity).settled, cluster.fair_share(entity));
     let need = if cluster.min_target(entity).is_some_and(|target| target.is_below(settled)) {
         Need::BelowMin
@@ -53,11 +57,11 @@ fn standing(cluster: &Cluster, entity: Entity, now: Time) -> Standing {
         if weight > 0.0 { quantize(fractions.fold(0.0, f64::max) / weight) } else { u64::MAX }
     };
     let usage = per_weight(&|kind| settled[kind] as f64);
-    let Entity::Queue(key) = entity else { return Standing(need, [usage, 0]) };
+    let Entity::Queue(key) = entity else { return Standing(priority, need, [usage, 0]) };
     let used = cluster.history(key, now).used;
     let history = per_weight(&|kind| used[kind]);
     match queue.parent().map(|parent| cluster.queues[parent].settings.rank_by) {
-        Some(RankBy::History) => Standing(need, [history, usage]),
-        Some(RankBy::Usage) | None => Standing(need, [usage, history]),
+        Some(RankBy::History) => Standing(priority, need, [history, usage]),
+        Some(RankBy::Usage) | None => Standing(priority, need, [usage, history]),
     }
 }

@@ -5,8 +5,9 @@
 
 use super::cause::ClaimantPath;
 use super::preemption::{PreemptionRequest, Selection};
+use super::priority;
 use super::starvation::StarvationTimers;
-use crate::cluster::{Cluster, Entity, Pass, Request, Span, Time};
+use crate::cluster::{Cluster, Entity, Pass, ReasonKind, Request, Span, Time};
 
 /// Keeps rounding from delaying a wait that is exactly long enough.
 const SLACK: f64 = 1.0 + 1e-12;
@@ -95,18 +96,17 @@ impl Patience {
             Self { longest: Span::ZERO, work, queues_since: None, app_is_cause: false };
         for (app, victim) in selection.victims(cluster) {
             patience.longest = patience.longest.max(victim.time_at_stake(timers.now));
-            let cause = claimant_path.cause(
-                cluster,
-                timers,
-                cluster.lca_depth(preemption.request.app, app),
-            )?;
-            match cause.entity {
-                Entity::App(_) => patience.app_is_cause = true,
-                Entity::Queue(_) => {
-                    patience.queues_since =
-                        patience.queues_since.into_iter().chain([cause.since]).min();
+            let cause = claimant_path.cause_against(cluster, timers, app)?;
+            let since = match (cause.entity, cause.kind) {
+                // This cause is as old as the request, from which no wait counts earlier.
+                (_, ReasonKind::Priority) => Time::default(),
+                (Entity::Queue(_), _) => cause.since,
+                (Entity::App(_), _) => {
+                    patience.app_is_cause = true;
+                    continue;
                 }
-            }
+            };
+            patience.queues_since = patience.queues_since.into_iter().chain([since]).min();
         }
         Some(patience)
     }
@@ -139,7 +139,7 @@ impl Patience {
     ) -> Conditions {
         let patience = cluster.leaf(request.app).settings.patience;
         let waited = Linear::seconds(self.waited_since(start, now)).times(SLACK);
-        let size = request.ask.dominant_fraction(&cluster.capacity);
+        let size = cluster.ask_of(request).dominant_fraction(&cluster.capacity);
         let pairs = [
             (waited, Linear::seconds(self.longest).times(patience)),
             (waited.times(size), self.work.times(patience)),
@@ -159,7 +159,9 @@ pub fn not_before(
 ) -> Time {
     let queues = cluster.leaf(request.app).path[1..].iter();
     let clocks = queues.map(|&queue| timers.starved(cluster, Entity::Queue(queue)));
-    let clocks = clocks.flat_map(|it| [it.fair_share, it.min_share]).chain([start.clock]);
+    let clocks = clocks
+        .flat_map(|it| [it.fair_share, it.min_share])
+        .chain([start.clock, priority::cause_from(cluster, request).and(Some(start.made_at))]);
     let since = clocks.flatten().min().unwrap_or(timers.now).max(start.made_at);
     let needed = cluster.leaf(request.app).settings.patience * work;
     let seconds = needed / request.ask.dominant_fraction(&cluster.capacity);

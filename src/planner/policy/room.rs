@@ -30,6 +30,10 @@ impl UsageBasis {
         ask.kinds.all(|kind| self.taken(load, kind) + ask[kind] <= capacity[kind])
     }
 
+    pub fn has_room(self, node: &Node, room: &Amounts) -> bool {
+        room.positive().all(|kind| room[kind] <= self.free(node, kind))
+    }
+
     /// Where, and by how much, an ask would pass a `max` on an app's path, from the top down.
     pub fn over_max<'a>(
         self,

@@ -2,9 +2,12 @@
 
 use crate::cluster::{Amounts, AppKey, NodeKey};
 
-/// A unit of `app` was placed on `node`, or a claim was made for it there.
+/// A unit or the gang of `app` was placed, or a claim was made for it.
 pub struct Allocated<'a> {
-    pub node: NodeKey,
+    /// The nodes of its units and of its victims.
+    pub nodes: &'a [NodeKey],
+    /// The app of each victim.
+    pub victims: &'a [AppKey],
     pub app: AppKey,
     /// What each entity of `cluster.branch(app, 0)` had settled before.
     pub before: &'a [Amounts],

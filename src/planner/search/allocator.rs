@@ -1,28 +1,38 @@
-//! What can be done for one pending unit. The Allocate step acts on the answer, and `explain` words
+//! What can be done for one pending unit or gang. The Allocate step acts on the answer, and `explain` words
 //! it.
 
 use std::collections::BTreeSet;
 use std::rc::Rc;
 
 use super::allocated::Allocated;
+use super::backfill::Backfill;
 use super::node_fit::NodeFinder;
-use super::victims::{VictimSearch, VictimStrategy, first_found};
+use super::victims::{VictimSearch, VictimStrategy, first_found, gang};
 use crate::cluster::{
-    Clocks, Cluster, Floor, Level, NodeKey, Pass, Queue, Request, Seq, Span, Time, WaitReason,
+    Clocks, Cluster, Floor, Holds, Level, NodeKey, Pass, Queue, Request, Role, Seq, Span, Time,
+    WaitReason,
 };
+use crate::planner::policy::backfill::gone_by;
 use crate::planner::policy::cause::{ClaimantPath, Depths};
 use crate::planner::policy::eligibility::{Eligibility, Protection};
 use crate::planner::policy::patience::{Patience, WaitStart};
 use crate::planner::policy::preemption::{PreemptionRequest, Selection};
 use crate::planner::policy::room::UsageBasis;
 use crate::planner::policy::starvation::StarvationTimers;
-use crate::planner::policy::{rate_limit, reservation};
+use crate::planner::policy::{priority, rate_limit, reservation};
 
 #[derive(Clone)]
 pub enum Decision {
-    Place(NodeKey),
+    Place(Room),
     Claim(Rc<Proposal>),
     Wait { reason: WaitReason, starved: bool },
+}
+
+/// Room that is free now.
+#[derive(Clone)]
+pub enum Room {
+    Unit(NodeKey),
+    Gang(Rc<Holds>),
 }
 
 /// A claim that the rules on victims allow, which may still have to wait.
@@ -33,12 +43,15 @@ pub struct Proposal {
 
 /// What one decision costs besides its searches, in steps.
 const STEPS_PER_DECISION: u64 = 30;
+/// What it costs to offer one node to a gang.
+const STEPS_PER_NODE: usize = 2;
 
 /// Decides for the units of one cycle. It keeps what it learns, so that equal asks share work.
 pub struct Allocator<'a> {
     pub timers: &'a StarvationTimers,
     strategy: VictimStrategy,
     free: NodeFinder,
+    backfill: Backfill,
     /// Finds the room that containers which are already leaving will make.
     freeing: NodeFinder,
     /// Each pass has its own search.
@@ -71,6 +84,7 @@ impl<'a> Allocator<'a> {
             timers,
             strategy: VictimStrategy::Cheapest,
             free: NodeFinder::new(UsageBasis::Now),
+            backfill: Backfill::new(timers.now),
             freeing: NodeFinder::new(UsageBasis::Settled),
             victims: Pass::ALL.map(|pass| VictimSearch::new(terms(pass))),
             victims_but_for_protection: VictimSearch::new(unprotected),
@@ -90,22 +104,33 @@ impl<'a> Allocator<'a> {
 
     pub fn note_change(&mut self, cluster: &Cluster, allocated: &Allocated) {
         self.latest = None;
-        if let Some(closed) = &mut self.closed_nodes
-            && cluster.nodes[allocated.node].is_crowded()
-        {
-            closed.insert(allocated.node);
+        for &node in allocated.nodes {
+            if let Some(closed) = &mut self.closed_nodes
+                && cluster.nodes[node].is_crowded()
+            {
+                closed.insert(node);
+            }
+            self.free.note_change(cluster, node);
+            self.freeing.note_change(cluster, node);
+            self.backfill.note_change(cluster, node);
         }
-        self.free.note_change(cluster, allocated.node);
-        self.freeing.note_change(cluster, allocated.node);
         self.victims.iter_mut().for_each(|search| search.note_change(cluster, allocated));
         self.victims_but_for_protection.note_change(cluster, allocated);
+    }
+
+    /// Drops what the searches know, since the costs of victims have changed.
+    pub fn forget_costs(&mut self) {
+        for search in self.victims.iter_mut().chain([&mut self.victims_but_for_protection]) {
+            self.steps += search.steps();
+            search.start_over();
+        }
     }
 
     /// The work done so far.
     pub fn steps(&self) -> u64 {
         let searches = self.victims.iter().chain([&self.victims_but_for_protection]);
         let searches: u64 = searches.map(VictimSearch::steps).sum();
-        self.steps + self.free.steps() + self.freeing.steps() + searches
+        self.steps + self.free.steps() + self.freeing.steps() + self.backfill.steps + searches
     }
 
     pub(super) fn count_steps(&mut self, steps: usize) {
@@ -157,8 +182,11 @@ impl<'a> Allocator<'a> {
             return unstarved(WaitReason::Claimed);
         }
         if !request.waiting {
-            let held = cluster.apps[request.app].held;
-            return unstarved(if held { WaitReason::MaxRunningApps } else { WaitReason::NoNode });
+            return unstarved(match request.role {
+                _ if cluster.apps[request.app].held => WaitReason::MaxRunningApps,
+                Role::Follower => WaitReason::NeedsGang,
+                Role::Single | Role::Lead => WaitReason::NoNode,
+            });
         }
         if let Some((_, decision)) = self.latest.as_ref().filter(|(seq, _)| *seq == request.seq) {
             return decision.clone();
@@ -175,11 +203,12 @@ impl<'a> Allocator<'a> {
             let starved = self.preemption(cluster, request).is_some();
             return Decision::Wait { reason, starved };
         }
-        let within_max = UsageBasis::Now.fits_every_max(cluster, request.app, &request.ask);
-        if within_max && let Some((level, node)) = self.free.find(cluster, request) {
+        let within_max =
+            UsageBasis::Now.fits_every_max(cluster, request.app, &cluster.ask_of(request));
+        if within_max && let Some((level, room)) = self.free_room(cluster, request) {
             let may_widen = || widens_at(cluster, request, level) <= self.timers.now;
             if may_widen() || self.is_path_starved(cluster, request) {
-                return Decision::Place(node);
+                return Decision::Place(room);
             }
             return Decision::Wait { reason: WaitReason::LocalityWait, starved: false };
         }
@@ -213,7 +242,9 @@ impl<'a> Allocator<'a> {
         cluster: &Cluster,
         request: &'r Request,
     ) -> Option<PreemptionRequest<'r>> {
-        if !self.is_path_starved(cluster, request) {
+        let precedes =
+            priority::cause_from(cluster, request).is_some_and(|at| at <= self.timers.now);
+        if !precedes && !self.is_path_starved(cluster, request) {
             return None;
         }
         let claimant_path = ClaimantPath::of(cluster, request);
@@ -221,28 +252,42 @@ impl<'a> Allocator<'a> {
         (!causes.is_empty()).then(|| PreemptionRequest {
             request,
             causes,
-            allowances: claimant_path
-                .allowances(|queue| self.timers.starved(cluster, queue).min_share.is_some()),
-            over_max: UsageBasis::Settled.over_max(cluster, request.app, &request.ask).collect(),
+            allowances: claimant_path.allowances(cluster, self.timers),
+            over_max: UsageBasis::Settled
+                .over_max(cluster, request.app, &cluster.ask_of(request))
+                .collect(),
         })
     }
 
     fn claim(&mut self, cluster: &Cluster, preemption: &PreemptionRequest) -> Option<Selection> {
-        if preemption.over_max.is_empty() {
-            self.count_steps(cluster.reservations.len() / 2);
-            let places = [
-                self.freeing.find(cluster, preemption.request),
-                reservation::yielding(cluster, preemption),
-            ];
-            if let Some((level, node)) =
-                places.into_iter().flatten().min_by_key(|(level, _)| *level)
-            {
-                return Some(Selection::of_nobody(cluster, preemption.request, level, node));
-            }
+        if preemption.over_max.is_empty()
+            && let Some(selection) = self.claim_nobody(cluster, preemption)
+        {
+            return Some(selection);
         }
         let last = self.last_pass(cluster, preemption);
         let passes = Pass::ALL.into_iter().zip(&mut self.victims).filter(|(it, _)| *it <= last);
         first_found(passes.map(|(_, search)| search.find(cluster, preemption, self.strategy)))
+    }
+
+    /// Finds room that containers which are already leaving will make, or that a reservation yields.
+    fn claim_nobody(
+        &mut self,
+        cluster: &Cluster,
+        preemption: &PreemptionRequest,
+    ) -> Option<Selection> {
+        let request = preemption.request;
+        self.count_steps(cluster.reservations.len() / 2);
+        if request.role == Role::Lead {
+            let may_fit = !cluster.reservations.is_empty()
+                || self.freeing.may_have_room(cluster, &request.ask);
+            self.count_steps(if may_fit { STEPS_PER_NODE * cluster.nodes.len() } else { 0 });
+            return may_fit.then(|| gang::claim_nobody(cluster, preemption))?;
+        }
+        let places =
+            [self.freeing.find(cluster, request), reservation::yielding(cluster, preemption)];
+        let (level, node) = places.into_iter().flatten().min_by_key(|(level, _)| *level)?;
+        Some(Selection::of_nobody(cluster, request, level, node))
     }
 
     /// The later passes differ from the first only under `auto`, and only outside the own leaf.
@@ -270,8 +315,21 @@ impl<'a> Allocator<'a> {
             .then(|| search.find(cluster, preemption, VictimStrategy::Cheapest).selection)?
     }
 
-    pub fn free_level(&mut self, cluster: &Cluster, request: &Request) -> Option<Level> {
-        self.free.find(cluster, request).map(|(level, _)| level)
+    /// The room that is free for a request now, and its level. The caller checks each `max`.
+    pub fn free_room(&mut self, cluster: &Cluster, request: &Request) -> Option<(Level, Room)> {
+        if request.role != Role::Lead {
+            let places = [self.free.find(cluster, request), self.backfill.find(cluster, request)];
+            let (level, node) = places.into_iter().flatten().min_by_key(|(level, _)| *level)?;
+            return Some((level, Room::Unit(node)));
+        } else if cluster.reservations.is_empty() && !self.free.may_have_room(cluster, &request.ask)
+        {
+            return None;
+        }
+        self.count_steps(STEPS_PER_NODE * cluster.nodes.len());
+        let gone = gone_by(cluster, request, self.timers.now);
+        let is_backfill = |node| gone.is_some_and(|gone| self.backfill.takes(cluster, node, gone));
+        let (level, holds) = gang::place(cluster, request, is_backfill)?;
+        Some((level, Room::Gang(Rc::new(holds))))
     }
 
     /// The terms on which a pass of this cycle takes victims.
@@ -294,9 +352,9 @@ impl<'a> Allocator<'a> {
     }
 
     fn is_clock_running(&self, cluster: &Cluster, request: &Request) -> bool {
-        cluster
-            .branch(request.app, 0)
-            .any(|entity| self.timers.next_timeout(cluster, entity).is_some())
+        let mut path = cluster.branch(request.app, 0);
+        path.any(|entity| self.timers.next_timeout(cluster, entity).is_some())
+            || priority::cause_from(cluster, request).is_some()
     }
 }
 
@@ -325,7 +383,10 @@ fn bar_to_claiming(cluster: &Cluster, request: &Request) -> Option<WaitReason> {
     let preemption = &cluster.config.preemption;
     if !preemption.kills() || utilization(cluster) < preemption.utilization_threshold {
         Some(WaitReason::PreemptionOff)
-    } else if !request.spec.master && cluster.apps[request.app].pending_masters > 0 {
+    } else if request.role == Role::Single
+        && !request.spec.master
+        && cluster.apps[request.app].pending_masters > 0
+    {
         Some(WaitReason::NeedsMaster)
     } else {
         None

@@ -11,7 +11,7 @@ use super::probe;
 use super::ruling::{Ruling, wait_starts};
 use crate::cluster::{Choice, Cluster, NodeKey, Pass, Request, RequestKey, Time, WaitReason};
 use crate::planner::backlog::{Extremes, Group, Likeness, Subtree};
-use crate::planner::policy::eligibility::Eligibility;
+use crate::planner::policy::eligibility::{Eligibility, Exclusion};
 use crate::planner::policy::preemption::Selection;
 use crate::planner::policy::room::UsageBasis;
 use crate::planner::policy::{patience, rate_limit};
@@ -31,6 +31,9 @@ pub fn rule_out(
 ) -> Option<Ruling> {
     let (group, likeness) = (&members.group, members.likeness());
     match likeness {
+        Likeness::Class if might_backfill(allocator, cluster, &cluster.requests[member], group) => {
+            None
+        }
         Likeness::Class => Ruling::of_class(allocator, cluster, member, group),
         Likeness::Nothing => None,
         _ if group.classes < 2 * CLASSES_PER_PROBE => None,
@@ -44,6 +47,19 @@ pub fn rule_out(
             Probed { allocator, cluster, group, likeness, least, most }.rule()
         }
     }
+}
+
+/// The members of a class differ in their time limits, and a shorter one may be backfill.
+fn might_backfill(
+    allocator: &mut Allocator,
+    cluster: &Cluster,
+    member: &Request,
+    class: &Group,
+) -> bool {
+    class.shortest_limit != member.time_limit
+        && !cluster.reservations.is_empty()
+        && UsageBasis::Now.fits_every_max(cluster, member.app, &cluster.ask_of(member))
+        && allocator.free_room(cluster, &probe::like(member, class.shortest_limit)).is_some()
 }
 
 fn has_victims(decision: Decision) -> bool {
@@ -129,7 +145,8 @@ impl Probed<'_, '_> {
             return is_limited.then(|| Ruling::new(Some(WaitReason::RateLimit), Time::LAST));
         }
 
-        // The cheapest set bounds the others only within one pass, one level and without masters.
+        // The cheapest set bounds the others only within one pass, one level, and without
+        // masters or outranking.
         let earlier = Pass::ALL.into_iter().rfind(|&earlier| earlier < pass)?;
         let [earlier, same] = [earlier, pass].map(|pass| self.allocator.eligibility(pass));
         let work = lost_work.min(self.least_work_beside_closed_room(same).unwrap_or(lost_work));
@@ -139,7 +156,9 @@ impl Probed<'_, '_> {
             && optimal
             && self.least.spec.locality.levels().len() == 1
             && self.least_work_beside_closed_room(earlier).is_none()
-            && self.all_would_claim(|it| it.pass() == pass && it.choice.masters == 0);
+            && self.all_would_claim(|it| {
+                it.pass() == pass && (it.choice.masters, it.choice.outranking) == (0, 0)
+            });
         is_impatient.then(|| Ruling::new(Some(WaitReason::Patience), until))
     }
 
@@ -200,8 +219,12 @@ impl Probed<'_, '_> {
         let containers: Vec<_> = nodes.flat_map(|node| &node.containers).collect();
         self.allocator.count_steps(4 * containers.len());
         let preemption = self.allocator.preemption(cluster, &self.least)?;
+        // The floors judge a gang whole.
         let eligible =
-            containers.into_iter().filter(|it| terms.judge(cluster, &preemption, it).is_ok());
+            containers.into_iter().filter(|it| match terms.judge(cluster, &preemption, it) {
+                Err(Exclusion::Floor) => cluster.is_member(it),
+                judged => judged.is_ok(),
+            });
         eligible.map(|it| it.work_at_stake(terms.now, &cluster.capacity)).reduce(f64::min)
     }
 }

@@ -1,7 +1,8 @@
-//! Finding room for one pending unit: free on some node, or made by victims.
+//! Finding room for one pending unit or gang: free on some node, or made by victims.
 
 pub mod allocated;
 pub mod allocator;
+mod backfill;
 mod changed_nodes;
 pub mod dominance;
 pub mod node_fit;

@@ -33,7 +33,7 @@ impl Ruling {
         match allocator.consider(cluster, request) {
             Decision::Place(_) => None,
             Decision::Wait { reason: WaitReason::LocalityWait, .. } => {
-                let level = allocator.free_level(cluster, request)?;
+                let (level, _) = allocator.free_room(cluster, request)?;
                 let head_start = request.made_at - class.made_at.least;
                 let until = widens_at(cluster, request, level) - head_start;
                 (until > now).then(|| Self::new(None, until))

@@ -2,7 +2,7 @@
 
 use imbl::OrdMap;
 
-use super::drain::drain;
+use super::stop::stop;
 use crate::cluster::{
     DropCause, EndCause, Event, Name, NodeKey, RemovalCause, Seq, Time, Timeout, Transaction,
 };
@@ -23,7 +23,7 @@ pub fn expire(tx: &mut Transaction, silent: &[Name]) {
     while let Some((node, seq)) = overdue(&tx.index.dying, config.kill_timeout, now) {
         mark_stuck(tx, node, seq);
     }
-    drain(tx);
+    stop(tx);
     tx.remove_vacant_queues();
 }
 

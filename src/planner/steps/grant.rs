@@ -1,61 +1,80 @@
-//! The Grant step: turning each claim whose room is there into a container.
+//! The Grant step: turning each claim whose room is there into containers.
 
-use super::allocate::place;
-use crate::cluster::{Claim, Cluster, DropCause, IdGenerator, NodeKey, Transaction};
+use super::allocate::{place, start_gang};
+use crate::cluster::{
+    Claim, Cluster, DropCause, Hold, Holds, IdGenerator, Transaction, room_by_node,
+};
 use crate::planner::policy::room::UsageBasis;
 use crate::planner::search::node_fit::NodeFinder;
+use crate::planner::search::victims::gang;
 
 pub fn grant(tx: &mut Transaction, ids: &mut IdGenerator) {
     let mut finder = NodeFinder::new(UsageBasis::Now);
     for claim in tx.claims.clone().values() {
-        if tx.requests[claim.request].pending() == 0 {
-            continue;
-        }
-        let node = if is_ready(tx, claim) {
-            Some(claim.node())
+        let holds = if !tx.still_wants(claim.request, claim.is_for_gang, &claim.holds) {
+            None
+        } else if is_ready(tx, claim) {
+            Some(claim.holds.clone())
+        } else if claim.is_for_gang {
+            room_for_gang_without(tx, claim)
         } else {
-            room_without(tx, claim, &mut finder)
+            room_without(tx, claim, &mut finder).map(|hold| [hold].into())
         };
-        if let Some(node) = node {
-            tx.spare_victims(claim, DropCause::PlacedElsewhere);
-            place(tx, claim.request, node, Some(claim.id), ids);
-            finder.note_change(tx, claim.node());
-            finder.note_change(tx, node);
+        let Some(holds) = holds else { continue };
+        let mut changed: Vec<_> = tx.victims(claim).map(|(node, _)| node).collect();
+        changed.extend(claim.holds.iter().chain(&holds).map(|hold| hold.node));
+        tx.spare_victims(claim, DropCause::PlacedElsewhere);
+        if claim.is_for_gang {
+            start_gang(tx, claim.request, &holds, Some(claim.id), ids);
+        } else {
+            place(tx, claim.request, holds[0].node, Some(claim.id), ids);
         }
+        changed.into_iter().for_each(|node| finder.note_change(tx, node));
     }
 }
 
 fn is_ready(cluster: &Cluster, claim: &Claim) -> bool {
-    let node = &cluster.nodes[claim.node()];
-    UsageBasis::Usage.fits(&node.load, &claim.holds[0].ask, &node.capacity)
-        && cluster.victims(claim).next().is_none()
-        && cluster.may_run_on(&cluster.requests[claim.request], node)
-        && UsageBasis::Usage.fits_every_max(cluster, claim.app, &claim.holds[0].ask)
+    let request = &cluster.requests[claim.request];
+    let has_room = |(node, room): &(_, _)| UsageBasis::Usage.has_room(&cluster.nodes[*node], room);
+    cluster.victims(claim).next().is_none()
+        && room_by_node(&claim.holds).iter().all(has_room)
+        && cluster.may_run_as_held(request, &claim.holds)
+        && UsageBasis::Usage.fits_every_max(cluster, claim.app, &cluster.ask_of(request))
 }
 
-/// A node where the claim's unit would fit if the claim were dissolved.
-fn room_without(cluster: &Cluster, claim: &Claim, finder: &mut NodeFinder) -> Option<NodeKey> {
-    let (request, own) = (&cluster.requests[claim.request], &cluster.nodes[claim.node()]);
-    let locality = &request.spec.locality;
-    let own_might_do = UsageBasis::Usage.fits(&own.load, &claim.holds[0].ask, &own.capacity);
+/// The state as it would be if the claim were dropped.
+fn without(cluster: &Cluster, claim: &Claim) -> Cluster {
+    let mut dissolved = cluster.clone();
+    dissolved.suppose(claim, false);
+    dissolved
+}
+
+/// Where the claim's gang would fit if the claim were dissolved.
+fn room_for_gang_without(cluster: &Cluster, claim: &Claim) -> Option<Holds> {
+    let (_, holds) =
+        gang::place(&without(cluster, claim), &cluster.requests[claim.request], |_| false)?;
+    Some(holds)
+}
+
+/// Where the claim's unit would fit if the claim were dissolved.
+fn room_without(cluster: &Cluster, claim: &Claim, finder: &mut NodeFinder) -> Option<Hold> {
+    let (request, hold) = (&cluster.requests[claim.request], &claim.holds[0]);
+    let (locality, own) = (&request.spec.locality, &cluster.nodes[hold.node]);
+    let own_might_do = UsageBasis::Usage.fits(&own.load, &hold.ask, &own.capacity);
     let mut levels = locality.levels().iter();
     let other = levels.find_map(|&level| {
-        Some((level, finder.find_at(cluster, request, level, Some(claim.node()))?))
+        Some((level, finder.find_at(cluster, request, level, Some(hold.node))?))
     });
     if other.is_none() && !own_might_do {
         return None;
     }
 
-    let mut dissolved = cluster.clone();
-    dissolved.suppose(claim, false);
+    let dissolved = without(cluster, claim);
     let widest = other.map_or(locality.relax_to, |(level, _)| level);
     let own_will_do = own.suits(locality)
         && cluster.level_of(locality, own) <= widest
-        && UsageBasis::Now.fits(
-            &dissolved.nodes[claim.node()].load,
-            &claim.holds[0].ask,
-            &own.capacity,
-        );
-    let node = if own_will_do { Some(claim.node()) } else { other.map(|(_, node)| node) };
-    node.filter(|_| UsageBasis::Now.fits_every_max(&dissolved, claim.app, &claim.holds[0].ask))
+        && UsageBasis::Now.fits(&dissolved.nodes[hold.node].load, &hold.ask, &own.capacity);
+    let node = if own_will_do { hold.node } else { other?.1 };
+    let is_within_max = UsageBasis::Now.fits_every_max(&dissolved, claim.app, &hold.ask);
+    is_within_max.then(|| Hold { node, ..hold.clone() })
 }

@@ -13,8 +13,9 @@ pub fn kill(tx: &mut Transaction) {
             node: tx.nodes[claim.node()].id.clone(),
             app: tx.apps[claim.app].id.clone(),
         }));
-        for victim in tx.victims(claim).map(|(_, victim)| victim.seq).collect::<Vec<_>>() {
-            tx.order_kill(claim.node(), victim, KillCause::Preempted);
+        for (node, victim) in tx.victims(claim).map(|(node, it)| (node, it.seq)).collect::<Vec<_>>()
+        {
+            tx.order_kill(node, victim, KillCause::Preempted);
         }
     }
 }

@@ -2,7 +2,6 @@
 
 pub mod allocate;
 pub mod blocked;
-mod drain;
 pub mod expire;
 pub mod finish;
 pub mod grant;
@@ -10,4 +9,5 @@ pub mod kill;
 pub mod observe;
 pub mod reserve;
 pub mod review;
+mod stop;
 pub mod timers;

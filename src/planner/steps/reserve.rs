@@ -5,36 +5,45 @@ use std::sync::Arc;
 
 use foldhash::HashMap;
 
+use super::allocate::members;
 use crate::cluster::event::ReservationMade;
 use crate::cluster::{
-    Cluster, Event, NodeKey, RequestKey, Reservation, ReservationEnd, Seq, Size, Time, Transaction,
+    Amounts, Cluster, Event, Hold, NodeKey, RequestKey, Reservation, ReservationEnd, Role, Seq,
+    Size, Time, Transaction, room_by_node,
 };
 use crate::planner::backlog::{Backlog, Cohort, Extremes, Likeness, Subtree};
 use crate::planner::policy::reservation::{
-    choose_node, could_choose_node, lapses_at, may_reserve, most_at_once,
+    Quota, choose, could_choose_node, lapses_at, may_reserve,
 };
-use crate::planner::policy::room::{UsageBasis, lacking};
+use crate::planner::policy::room::UsageBasis;
 use crate::planner::round::Round;
 use crate::planner::search::probe;
 
 /// Ends the reservations that no longer hold. This comes before Allocate, so that others can have
 /// the room in the same cycle.
 pub fn review(tx: &mut Transaction) {
-    let mut kept = 0;
+    let mut kept = Quota::unused(tx);
     for reservation in tx.reservations.clone().values() {
-        let (request, node) = (&tx.requests[reservation.request], &tx.nodes[reservation.node()]);
-        let fits = UsageBasis::Now.fits(&node.load, &request.ask, &node.capacity);
-        let has_lapsed = lapses_at(tx, reservation).is_some_and(|at| at <= tx.now);
-        let cause = if request.unclaimed() == 0 || tx.config.reserve_after.0.is_none() {
+        let &Reservation { request: key, is_for_gang, ref holds, .. } = reservation;
+        let (request, rooms) = (&tx.requests[key], reservation.rooms());
+        let is_wanted = request.unclaimed() > 0 && tx.still_wants(key, is_for_gang, holds);
+        let could_fit = |(node, room): &(NodeKey, Amounts)| {
+            room.positive().all(|it| room[it] <= tx.nodes[*node].capacity[it])
+        };
+        let fits =
+            |(node, room): &(NodeKey, Amounts)| UsageBasis::Now.has_room(&tx.nodes[*node], room);
+        let cause = if !is_wanted || tx.config.reserve_after.0.is_none() {
             ReservationEnd::Unwanted
-        } else if !tx.may_run_on(request, node) || !request.ask.fits_in(&node.capacity) {
+        } else if !tx.may_run_as_held(request, holds) || !rooms.iter().all(could_fit) {
             ReservationEnd::NodeUnavailable
-        } else if has_lapsed && !fits {
+        } else if !rooms.iter().all(fits)
+            && lapses_at(tx, reservation).is_some_and(|at| at <= tx.now)
+        {
             ReservationEnd::NoProgress
-        } else if kept == most_at_once(tx) {
+        } else if !kept.with(holds, is_for_gang).is_kept() {
             ReservationEnd::TooMany
         } else {
-            kept += 1;
+            kept = kept.with(holds, is_for_gang);
             continue;
         };
         tx.end_reservation(request.app, cause);
@@ -58,7 +67,8 @@ pub fn reserve(tx: &mut Transaction, backlog: &Backlog, round: &mut Round) -> Op
     let from = round.reserve_from.take();
     let mut steps_left = round.budget.0 / 2;
     // A request that only another's new reservation gives a node waits for the next cycle.
-    let mut before = Prospects { cluster: Cluster::clone(tx), by_ask: HashMap::default() };
+    let mut before =
+        Prospects { cluster: Cluster::clone(tx), now: tx.now, by_ask: HashMap::default() };
     let mut longest_first = ByBlockedSince::default();
     for (cohort, members) in backlog.cohorts() {
         if !matches!(cohort, Cohort::Alone(app) if tx.reservations.contains_key(&tx.apps[app].seq))
@@ -66,8 +76,12 @@ pub fn reserve(tx: &mut Transaction, backlog: &Backlog, round: &mut Round) -> Op
             longest_first.add(members);
         }
     }
-    while tx.reservations.len() < most_at_once(tx) {
+    let mut quota = Quota::of(tx);
+    while quota.has_a_node_left(true) {
         let (blocked @ (since, _), members) = longest_first.0.pop_first()?;
+        if !quota.has_a_node_left(members.group.has_gang) {
+            continue;
+        }
         let due = tx.config.reserve_after.deadline(since)?;
         if due > tx.now {
             return Some(due);
@@ -80,7 +94,7 @@ pub fn reserve(tx: &mut Transaction, backlog: &Backlog, round: &mut Round) -> Op
         }
         steps_left = steps_left.saturating_sub(tx.nodes.len() as u64);
         let has_changed = tx.seq > before.cluster.seq;
-        if !before.could_reserve(members) || (has_changed && !could_reserve(tx, members)) {
+        if !before.could_reserve(members) || (has_changed && !could_reserve(tx, members, tx.now)) {
             continue;
         }
         let request = match members.halves() {
@@ -91,8 +105,9 @@ pub fn reserve(tx: &mut Transaction, backlog: &Backlog, round: &mut Round) -> Op
             _ => longest_first.take_longest(members),
         };
         let has_one = tx.reservations.contains_key(&tx.apps[tx.requests[request].app].seq);
-        if let Some(node) = choose_node(tx, &tx.requests[request]).filter(|_| !has_one) {
-            make_reservation(tx, request, node);
+        if let Some(holds) = choose(tx, request, tx.now).filter(|_| !has_one) {
+            quota = quota.with(&holds, members.group.has_gang);
+            make_reservation(tx, request, &holds);
         }
     }
     None
@@ -121,6 +136,7 @@ impl<'b> ByBlockedSince<'b> {
 /// Who has a node to reserve in one state.
 struct Prospects {
     cluster: Cluster,
+    now: Time,
     /// The classes of all leaves that may run anywhere share these answers.
     by_ask: HashMap<Arc<Size>, bool>,
 }
@@ -131,9 +147,10 @@ impl Prospects {
         let member = &cluster.requests[members.group.line.least.1];
         let is_shared = members.likeness() == Likeness::Class
             && !member.spec.locality.has_hard_constraints()
-            && member.waited.lapsed_on.is_empty()
+            && member.role == Role::Single
+            && member.waited.lapses == 0
             && UsageBasis::Now.fits_every_max(cluster, member.app, &member.ask);
-        let answer = || could_reserve(cluster, members);
+        let answer = || could_reserve(cluster, members, self.now);
         if is_shared {
             *self.by_ask.entry(member.ask.clone()).or_insert_with(answer)
         } else {
@@ -143,11 +160,12 @@ impl Prospects {
 }
 
 /// This is false if no member has a node to reserve.
-fn could_reserve(cluster: &Cluster, members: &Subtree) -> bool {
-    let member = &cluster.requests[members.group.line.least.1];
+fn could_reserve(cluster: &Cluster, members: &Subtree, now: Time) -> bool {
+    let (_, key) = members.group.line.least;
+    let member = &cluster.requests[key];
     match members.likeness() {
         Likeness::Nothing => true,
-        Likeness::Class => choose_node(cluster, member).is_some(),
+        Likeness::Class => choose(cluster, key, now).is_some(),
         Likeness::Kinds | Likeness::Site | Likeness::Ask => {
             let Extremes { least, most } = probe::bounds(cluster, member, members);
             could_choose_node(cluster, &least, &most.ask)
@@ -155,14 +173,21 @@ fn could_reserve(cluster: &Cluster, members: &Subtree) -> bool {
     }
 }
 
-pub fn make_reservation(tx: &mut Transaction, request: RequestKey, node: NodeKey) {
-    let (request, node) = (&tx.requests[request], &tx.nodes[node]);
-    let lacking = lacking(node, &request.ask);
+pub fn make_reservation(tx: &mut Transaction, request: RequestKey, holds: &[Hold]) {
+    let request = &tx.requests[request];
+    let mut lacking = Amounts::default();
+    for (node, room) in room_by_node(holds) {
+        let node = &tx.nodes[node];
+        for kind in room.positive() {
+            lacking[kind] +=
+                (node.load.settled[kind] + room[kind]).saturating_sub(node.capacity[kind]);
+        }
+    }
     tx.record(Event::ReservationMade(ReservationMade {
-        node: node.id.clone(),
+        node: tx.nodes[holds[0].node].id.clone(),
         app: tx.apps[request.app].id.clone(),
         request: request.id.clone(),
         lacking: tx.dimensions.totals(&lacking, lacking.positive()),
-        members: Vec::new(),
+        members: if request.role == Role::Lead { members(tx, holds) } else { Vec::new() },
     }));
 }

@@ -57,6 +57,7 @@ impl Cluster {
         let gang = self.gang_mut(app);
         gang.containers = gang.containers.wrapping_add_signed(change);
         gang.members = gang.members.wrapping_add_signed(members);
+        self.index.gang_members = self.index.gang_members.wrapping_add_signed(members as isize);
     }
 
     /// A gang runs once any of it is adopted. The next cycle stops it, unless all of it is by then.

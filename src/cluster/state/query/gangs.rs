@@ -1,6 +1,7 @@
 //! Questions about gangs: who is in one, and whether the nodes could hold one.
 
 use std::cmp::Reverse;
+use std::collections::BTreeMap;
 use std::sync::Arc;
 
 use foldhash::HashMap;
@@ -33,6 +34,13 @@ impl Cluster {
         app.gang.as_ref()?.demand.as_ref()
     }
 
+    /// The request in whose turn this one's next unit is served: its gang's lead, or itself.
+    pub fn lead_for(&self, key: RequestKey) -> RequestKey {
+        let request = &self.requests[key];
+        let gang = self.apps[request.app].gang.as_ref().filter(|_| request.pending_members() > 0);
+        gang.and_then(|gang| gang.lead()).unwrap_or(key)
+    }
+
     /// What a request's next turn asks for: one unit, or all the members of the gang that it leads.
     pub fn ask_of(&self, request: &Request) -> Arc<Size> {
         let whole = |demand: &GangDemand| Arc::new(self.dimensions.size(&demand.shape.total));
@@ -53,11 +61,45 @@ impl Cluster {
     }
 
     /// Whether the app's gang is pending, with exactly one member for each of `holds`.
-    pub fn is_whole_gang(&self, app: AppKey, holds: &[Hold]) -> bool {
+    fn is_whole_gang(&self, app: AppKey, holds: &[Hold]) -> bool {
         let held = |key| holds.iter().filter(|hold| hold.request == key).count();
         let demand = self.apps[app].gang.as_ref().and_then(|gang| gang.demand.as_ref());
         demand.is_some_and(|demand| demand.shape.members as usize == holds.len())
             && self.gang_parts(app).all(|(key, part)| held(key) == part.pending_members() as usize)
+    }
+
+    /// The schedulable nodes of each domain, or of the cluster if the gang need not be together.
+    pub fn domains(&self, lead: &Request) -> Vec<Vec<NodeKey>> {
+        let same = self.demand_of(lead).and_then(|demand| demand.shape.same.as_ref());
+        let mut domains = BTreeMap::<_, Vec<_>>::new();
+        for (key, node) in self.nodes.iter().filter(|(_, node)| node.is_schedulable()) {
+            domains.entry(same.map(|same| node.domain(same))).or_default().push(key);
+        }
+        domains.remove(&Some(None));
+        domains.into_values().collect()
+    }
+
+    /// Whether each unit may run on its node, and the nodes of a gang are in one domain.
+    pub fn may_run_as_held(&self, lead: &Request, holds: &[Hold]) -> bool {
+        let same = self.demand_of(lead).and_then(|demand| demand.shape.same.as_ref());
+        let domain = |hold: &Hold| same.map(|same| self.nodes[hold.node].domain(same));
+        holds.chunk_by(|one, other| one.request == other.request).all(|units| {
+            let reach = self.reach(&self.requests[units[0].request]);
+            units.iter().all(|hold| {
+                reach.may_run_on(&self.nodes[hold.node])
+                    && domain(hold) != Some(None)
+                    && domain(hold) == domain(&holds[0])
+            })
+        })
+    }
+
+    /// Whether room is still wanted that was held for one unit of a request, or for its gang.
+    pub fn still_wants(&self, key: RequestKey, is_for_gang: bool, holds: &[Hold]) -> bool {
+        match self.requests[key].role {
+            Role::Single => !is_for_gang && self.requests[key].pending() > 0,
+            Role::Lead => is_for_gang && self.is_whole_gang(self.requests[key].app, holds),
+            Role::Follower => false,
+        }
     }
 
     /// Whether the nodes, or those of one domain, could hold a pending gang when empty.

@@ -15,8 +15,8 @@ use super::scope::{LabelSet, Scopes};
 use crate::cluster::{
     Amounts, Cluster, Level, Node, NodeKey, Request, ResourceMask, Seq, Size, WantedLabels,
 };
-use crate::planner::policy::quantize::quantize;
 use crate::planner::policy::room::UsageBasis;
+use crate::planner::quantize::quantize;
 
 /// Sorting the nodes costs about as much as this many looks at each, so it waits until then.
 const LOOKS_PER_SORT: usize = 4;
@@ -26,12 +26,12 @@ const INDEXED_NODES: usize = 500_000;
 /// How well an ask fits a node. Least is best, which keeps GPU nodes for the asks that want GPUs
 /// and fills the nodes in use before it breaks into a whole one.
 #[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
-struct Fit {
+pub struct Fit {
     unwanted_special_kinds: u8,
     special_left: u64,
     all_left: u64,
     joined: Seq,
-    node: NodeKey,
+    pub node: NodeKey,
 }
 
 /// The special resources that a node has, and the resources of which it has some free.
@@ -145,7 +145,8 @@ impl NodeFinder {
         best.map(|best| best.node)
     }
 
-    fn may_have_room(&mut self, cluster: &Cluster, ask: &Size) -> bool {
+    /// This is false if no open node has room for the ask.
+    pub fn may_have_room(&mut self, cluster: &Cluster, ask: &Size) -> bool {
         let most_free = self.most_free.get_or_insert_with(|| {
             self.steps += cluster.nodes.len() as u64;
             let mut most_free = Amounts::default();
@@ -218,9 +219,14 @@ impl NodeFinder {
 }
 
 impl Fit {
-    fn new(cluster: &Cluster, key: NodeKey, ask: &Size, basis: UsageBasis) -> Self {
+    pub fn new(cluster: &Cluster, key: NodeKey, ask: &Size, basis: UsageBasis) -> Self {
+        Self::given(cluster, key, ask, |kind| basis.free(&cluster.nodes[key], kind))
+    }
+
+    /// The fit on a node that has so much `free` of each resource.
+    pub fn given(cluster: &Cluster, key: NodeKey, ask: &Size, free: impl Fn(usize) -> u64) -> Self {
         let node = &cluster.nodes[key];
-        let left = |kinds| quantize(fraction(cluster, kinds, |it| basis.free(node, it) - ask[it]));
+        let left = |kinds| quantize(fraction(cluster, kinds, |it| free(it) - ask[it]));
         let special = special_kinds(node);
         Self {
             unwanted_special_kinds: special.without(ask.kinds).into_iter().count() as u8,

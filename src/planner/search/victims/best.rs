@@ -55,7 +55,7 @@ impl Best {
 pub struct Answer {
     pub selection: Option<Selection>,
     /// The solver ran out of steps at a level where it found nothing, so there may be a set there.
-    gave_up: bool,
+    pub gave_up: bool,
 }
 
 impl Answer {
@@ -122,10 +122,7 @@ mod tests {
             let nothing = |_| Best { found: None, least_missed };
             let a_set = |_| {
                 let mut best = Best::default();
-                best.consider(
-                    cluster,
-                    VictimSet { node, positions: vec![], cost: Cost::default() },
-                );
+                best.consider(cluster, VictimSet { node, victims: vec![], cost: Cost::default() });
                 best
             };
             let first = over_levels(cluster, request, Pass::KeepFloors, nothing);

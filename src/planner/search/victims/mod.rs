@@ -2,10 +2,13 @@
 //!
 //! `node_problem` finds the cheapest legal set on one node. `plain` asks it about every node, and
 //! caches nothing. `fast` gives the same answers from far fewer nodes, under a contract.
+//! `gang` asks either of them about one member after another.
 
 mod best;
 mod candidate;
+mod earlier;
 mod fast;
+pub mod gang;
 mod node_problem;
 mod plain;
 mod set_cover;
@@ -63,6 +66,10 @@ impl VictimSearch {
             VictimStrategy::CheapestByPlainSearch => plain().cheapest(),
             VictimStrategy::Youngest => Answer::of(plain().youngest()),
         }
+    }
+
+    pub fn start_over(&mut self) {
+        *self = Self::new(self.eligibility);
     }
 
     pub fn note_change(&mut self, cluster: &Cluster, allocated: &Allocated) {

@@ -1,17 +1,20 @@
 //! The cheapest legal victims on one node.
 
 use std::cmp::Reverse;
+use std::rc::Rc;
 
 use smallvec::SmallVec;
 
-use super::candidate::Candidate;
+use super::candidate::{Candidate, WholeGang};
+use super::earlier::Earlier;
 use super::set_cover::{self, Aim, Item};
-use crate::cluster::{Amounts, Cluster, Entity, NodeKey, Pass, Queue, Size};
+use crate::cluster::{Amounts, AppKey, Cluster, Entity, NodeKey, Pass, Queue, Size};
 use crate::planner::policy::cause::Depths;
 use crate::planner::policy::cost::Cost;
-use crate::planner::policy::floors::{self, Allowances, FloorConstraint, Loss};
+use crate::planner::policy::floors::{Allowances, FloorConstraint, Loss};
+use crate::planner::policy::ledger;
 use crate::planner::policy::preemption::{PreemptionRequest, VictimSet};
-use crate::planner::policy::room::Overflow;
+use crate::planner::policy::room::{Overflow, UsageBasis};
 
 /// This factor keeps rounding from ruling out a node that has exactly enough.
 pub const SLACK: f64 = 1.0 + 1e-9;
@@ -46,13 +49,19 @@ impl Default for StepBudget {
 #[derive(Clone, Copy)]
 pub struct Need {
     depth: usize,
+    /// Whether only what is on the node counts. A `max` gains from the whole of a gang.
+    is_of_node: bool,
     pub kind: usize,
     pub amount: u64,
 }
 
 impl Need {
     pub fn met_by(&self, loss: &Loss) -> u64 {
-        if loss.lca_depth >= self.depth { loss.size[self.kind].min(self.amount) } else { 0 }
+        self.met_by_amounts(loss.lca_depth, &loss.size.amounts)
+    }
+
+    fn met_by_amounts(&self, lca_depth: usize, amounts: &Amounts) -> u64 {
+        if lca_depth >= self.depth { amounts[self.kind].min(self.amount) } else { 0 }
     }
 }
 
@@ -75,12 +84,54 @@ pub struct NodeProblem<'a> {
     pub heeds_labels: bool,
     pub allowances: &'a Allowances,
     pub over_max: &'a [Overflow],
+    /// Only a member of a gang has this.
+    pub earlier: Option<&'a Earlier>,
     claimant_leaf: &'a Queue,
     pass: Pass,
 }
 
-/// A candidate that would help this claimant, and what taking it means to the floors.
-type Useful<'c> = (&'c Candidate, Loss<'c>);
+/// A container, or a whole gang, that would help this claimant.
+#[derive(Clone, Copy)]
+struct Useful<'c> {
+    /// For a gang, this is any of its members on the node.
+    candidate: &'c Candidate,
+    gang: Option<&'c WholeGang>,
+    loss: Loss<'c>,
+    cost: Cost,
+}
+
+impl Useful<'_> {
+    fn gives(&self, need: &Need) -> u64 {
+        let on_node =
+            self.gang.filter(|_| need.is_of_node).map(|it| it.on_node(self.candidate.spot.0));
+        need.met_by_amounts(self.loss.lca_depth, on_node.unwrap_or(&self.loss.size.amounts))
+    }
+
+    /// An elastic unit is a part of its gang, so a set cannot have both.
+    fn overlaps(&self, other: &Self) -> bool {
+        self.gang_app().is_some()
+            && self.gang_app() == other.gang_app()
+            && (self.gang.is_some() || other.gang.is_some())
+    }
+
+    fn gang_app(&self) -> Option<AppKey> {
+        (self.gang.is_some() || self.candidate.is_elastic).then_some(self.loss.app)
+    }
+}
+
+fn victim_set<'c>(node: NodeKey, chosen: impl Iterator<Item = &'c Useful<'c>>) -> VictimSet {
+    let (mut victims, mut cost) = (Vec::new(), Cost::default());
+    let mut chosen: Vec<_> = chosen.collect();
+    chosen.sort_unstable_by_key(|it| it.candidate.spot.1);
+    for it in chosen {
+        match it.gang {
+            Some(gang) => victims.extend(gang.parts.iter().map(|&(spot, _, cost)| (spot, cost))),
+            None => victims.push((it.candidate.spot, it.cost)),
+        }
+        cost = cost + it.cost;
+    }
+    VictimSet { node, victims, cost }
+}
 
 /// A floor that the solver has run into, and which candidates are under it.
 struct Constraint {
@@ -103,6 +154,7 @@ impl<'a> NodeProblem<'a> {
             heeds_labels: true,
             allowances: &preemption.allowances,
             over_max: &preemption.over_max,
+            earlier: None,
             claimant_leaf: cluster.leaf(preemption.request.app),
             pass,
         }
@@ -110,18 +162,25 @@ impl<'a> NodeProblem<'a> {
 
     /// What the node lacks for the ask, and what each `max` on the claimant's path lacks.
     pub fn needs(&self, node: NodeKey) -> impl Iterator<Item = Need> {
-        let node = &self.cluster.nodes[node];
+        let row = &self.cluster.nodes[node];
         let of_node = self.preemption.request.ask.kinds.into_iter().map(move |kind| {
-            let amount =
-                (node.load.settled[kind] + self.ask[kind]).saturating_sub(node.capacity[kind]);
-            Need { depth: 0, kind, amount }
+            let taken = |it: &Earlier| it.taken(self.cluster, node, UsageBasis::Settled, kind);
+            let taken = self.earlier.map_or(row.load.settled[kind], taken);
+            let amount = (taken + self.ask[kind]).saturating_sub(row.capacity[kind]);
+            Need { depth: 0, is_of_node: true, kind, amount }
         });
         let of_queues = self.over_max.iter().map(|over| Need {
             depth: self.cluster.queues[over.queue].depth(),
+            is_of_node: false,
             kind: over.kind,
             amount: over.amount,
         });
         of_node.chain(of_queues).filter(|need| need.amount > 0)
+    }
+
+    /// The needs that only the node's own containers can meet, which is what a bound assumes.
+    pub fn local_needs(&self, node: NodeKey) -> impl Iterator<Item = Need> {
+        self.needs(node).filter(|need| need.is_of_node || self.cluster.index.gang_members == 0)
     }
 
     /// The locality level and `avoid` are left to the caller.
@@ -133,7 +192,7 @@ impl<'a> NodeProblem<'a> {
             && (!self.heeds_labels || node.has_labels(&request.spec.locality.labels))
     }
 
-    /// What taking a candidate would mean, unless it is known to be out of this claimant's reach.
+    /// What taking a candidate alone would mean, unless it is known to be out of this claimant's reach.
     pub fn loss<'c>(&self, candidate: &'c Candidate) -> Option<Loss<'c>> {
         let Candidate { app, ancestry, min_lca_depth, ref size, .. } = *candidate;
         let lca_depth = if ancestry.top == self.claimant_leaf.path[1] {
@@ -141,8 +200,12 @@ impl<'a> NodeProblem<'a> {
         } else {
             0
         };
-        let is_in_reach = lca_depth >= min_lca_depth && self.depths.contains(lca_depth);
-        (is_in_reach && app != self.preemption.request.app).then_some(Loss { app, lca_depth, size })
+        let is_in_reach = lca_depth >= min_lca_depth
+            && self.depths.contains(lca_depth)
+            && app != self.preemption.request.app
+            && self.allowances[lca_depth].reaches(self.cluster, app)
+            && self.earlier.is_none_or(|earlier| !earlier.victims.contains(&candidate.spot));
+        is_in_reach.then_some(Loss { app, lca_depth, size })
     }
 
     /// `candidates` come by time at stake. Taking them in that order gives a cost that the best set
@@ -155,7 +218,8 @@ impl<'a> NodeProblem<'a> {
         budget: &mut StepBudget,
     ) -> Solved {
         let needs: Vec<_> = self.needs(node).collect();
-        let useful = self.useful(&needs, candidates);
+        let gangs = self.gangs(candidates);
+        let useful = self.useful(&needs, candidates, &gangs);
         let granted = budget.left.clamp(StepBudget::WHEN_SPENT, StepBudget::PER_NODE);
         let mut steps = granted;
         let mut binding = Vec::new();
@@ -181,19 +245,21 @@ impl<'a> NodeProblem<'a> {
     pub fn take_youngest(&self, node: NodeKey, candidates: &[Candidate]) -> Option<VictimSet> {
         let needs: Vec<_> = self.needs(node).collect();
         let is_unmet = |need: &Need, taken: &[Useful]| {
-            taken.iter().map(|(_, loss)| need.met_by(loss)).sum::<u64>() < need.amount
+            taken.iter().map(|it| it.gives(need)).sum::<u64>() < need.amount
         };
-        let containers = &self.cluster.nodes[node].containers;
-        let mut useful = self.useful(&needs, candidates);
-        useful.sort_by_key(|(candidate, _)| Reverse(containers[candidate.position].started_at));
+        let (containers, gangs) = (&self.cluster.nodes[node].containers, self.gangs(candidates));
+        let mut useful = self.useful(&needs, candidates, &gangs);
+        useful.sort_by_key(|it| Reverse(containers[it.candidate.spot.1].started_at));
 
-        let mut taken = Vec::new();
+        let mut taken = Vec::<Useful>::new();
         for next in useful {
-            if needs.iter().any(|need| need.met_by(&next.1) > 0 && is_unmet(need, &taken)) {
-                taken.push(next);
-                if !self.broken_floors(taken.iter()).is_empty() {
-                    taken.pop();
-                }
+            let before = taken.clone();
+            taken.retain(|it| next.gang.is_none() || !it.overlaps(&next));
+            let helps = needs.iter().any(|need| next.gives(need) > 0 && is_unmet(need, &before))
+                && !taken.iter().any(|it| it.overlaps(&next));
+            taken.push(next);
+            if !helps || !self.broken_floors(taken.iter()).is_empty() {
+                taken = before;
             }
         }
         if needs.iter().any(|need| is_unmet(need, &taken)) {
@@ -205,19 +271,51 @@ impl<'a> NodeProblem<'a> {
                 taken.insert(index, spared);
             }
         }
-        let cost = taken.iter().fold(Cost::default(), |sum, (candidate, _)| sum + candidate.cost);
-        let positions = taken.iter().rev().map(|(candidate, _)| candidate.position).collect();
-        Some(VictimSet { node, positions, cost })
+        Some(victim_set(node, taken.iter()))
     }
 
-    fn useful<'c>(&self, needs: &[Need], candidates: &'c [Candidate]) -> Vec<Useful<'c>> {
-        let in_reach = candidates.iter().filter_map(|it| Some((it, self.loss(it)?)));
-        in_reach.filter(|(_, loss)| needs.iter().any(|need| need.met_by(loss) > 0)).collect()
+    /// Each gang in reach that has a member among the candidates, with the first such member.
+    fn gangs<'c>(&self, candidates: &'c [Candidate]) -> Vec<(&'c Candidate, Rc<WholeGang>)> {
+        let mut seen = foldhash::HashSet::default();
+        let whole = |member: &'c Candidate| {
+            let gang = member.gang.as_ref().filter(|_| seen.insert(member.app))?;
+            self.loss(member)?;
+            let Some(earlier) = self.earlier.filter(|it| it.shrunk.contains(&member.app)) else {
+                return Some((member, gang.clone()));
+            };
+            let rest = gang.parts.iter().filter(|(spot, ..)| !earlier.victims.contains(spot));
+            Some((member, Rc::new(WholeGang::new(self.cluster, rest.cloned().collect()))))
+        };
+        candidates.iter().filter_map(whole).collect()
+    }
+
+    fn useful<'c>(
+        &self,
+        needs: &[Need],
+        candidates: &'c [Candidate],
+        gangs: &'c [(&'c Candidate, Rc<WholeGang>)],
+    ) -> Vec<Useful<'c>> {
+        let singles = candidates.iter().filter(|it| it.gang.is_none()).filter_map(|candidate| {
+            Some(Useful {
+                candidate,
+                gang: None,
+                loss: self.loss(candidate)?,
+                cost: candidate.cost,
+            })
+        });
+        let gangs = gangs.iter().filter_map(|(candidate, gang)| {
+            let loss = Loss { size: &gang.size, ..self.loss(candidate)? };
+            Some(Useful { candidate, gang: Some(gang), loss, cost: gang.cost })
+        });
+        singles.chain(gangs).filter(|it| needs.iter().any(|need| it.gives(need) > 0)).collect()
     }
 
     fn broken_floors<'c>(&self, set: impl Iterator<Item = &'c Useful<'c>>) -> Vec<FloorConstraint> {
-        let losses: Vec<_> = set.map(|&(_, loss)| loss).collect();
-        floors::broken(self.cluster, &losses, self.allowances, self.pass)
+        let (cluster, losses) = (self.cluster, set.map(|it| it.loss).collect::<Vec<_>>());
+        match self.earlier {
+            Some(earlier) => earlier.ledger.broken_by(cluster, &losses, self.allowances, self.pass),
+            None => ledger::broken(cluster, &losses, self.allowances, self.pass),
+        }
     }
 
     /// Solves without floors first, and then again under each floor that the answer breaks. Most
@@ -233,30 +331,30 @@ impl<'a> NodeProblem<'a> {
         binding: &mut Vec<Entity>,
     ) -> (Option<VictimSet>, bool) {
         let is_too_dear = |cost| matches!(aim, Aim::Within(limit) if cost > limit);
-        let useful: Vec<_> =
-            useful.iter().copied().filter(|(it, _)| !is_too_dear(it.cost)).collect();
+        let useful: Vec<_> = useful.iter().copied().filter(|it| !is_too_dear(it.cost)).collect();
         let amounts: Vec<_> = needs.iter().map(|need| need.amount).collect();
+        let has_gangs = useful.iter().any(|it| it.gang.is_some());
         let mut constraints: Vec<Constraint> = Vec::new();
         loop {
             if needs.is_empty() || !needs.iter().all(|it| could_be_met(it, &useful, &constraints)) {
                 return (None, true);
             }
             let items = items(&useful, needs, &constraints);
-            let allowed =
-                |chosen: &[usize]| constraints.iter().all(|it| it.allows(chosen, &useful));
+            let allowed = |chosen: &[usize]| {
+                (!has_gangs || is_disjoint(chosen, &useful))
+                    && constraints.iter().all(|it| it.allows(chosen, &useful))
+            };
             let (set, is_proven) = set_cover::cheapest(&amounts, &items, allowed, aim, steps);
             let Some((cost, chosen)) = set else { return (None, is_proven) };
 
             let victims = chosen.iter().map(|&index| &useful[index]);
             let broken = self.broken_floors(victims.clone());
             if broken.is_empty() {
-                let mut positions: Vec<_> = victims.map(|(it, _)| it.position).collect();
-                positions.sort_unstable();
-                return (Some(VictimSet { node, positions, cost }), is_proven);
+                return (Some(VictimSet { cost, ..victim_set(node, victims) }), is_proven);
             }
             for floor in broken {
                 binding.push(floor.entity);
-                let applies = |(_, loss): &Useful| loss.is_under(self.cluster, floor.entity);
+                let applies = |it: &Useful| it.loss.is_under(self.cluster, floor.entity);
                 constraints
                     .push(Constraint { is_under: useful.iter().map(applies).collect(), floor });
             }
@@ -270,18 +368,24 @@ impl Constraint {
     fn allows(&self, chosen: &[usize], useful: &[Useful]) -> bool {
         let under = chosen.iter().filter(|&&index| self.is_under[index]);
         chosen.last().is_none_or(|&last| !self.is_under[last])
-            || self.floor.allows(under.map(|&index| useful[index].1.size))
+            || self.floor.allows(under.map(|&index| useful[index].loss.size))
     }
+}
+
+/// Whether the last of `chosen` overlaps none of those before.
+fn is_disjoint(chosen: &[usize], useful: &[Useful]) -> bool {
+    let Some((&last, before)) = chosen.split_last() else { return true };
+    !before.iter().any(|&index| useful[index].overlaps(&useful[last]))
 }
 
 /// The cost of taking candidates in their order until the needs are met, with no regard for floors.
 fn greedy_cost(needs: &[Need], useful: &[Useful]) -> Cost {
     let mut left = needs.to_vec();
     let mut cost = Cost::default();
-    for (candidate, loss) in useful {
-        if left.iter().any(|need| need.met_by(loss) > 0) {
-            left.iter_mut().for_each(|need| need.amount -= need.met_by(loss));
-            cost = cost + candidate.cost;
+    for it in useful {
+        if left.iter().any(|need| it.gives(need) > 0) {
+            left.iter_mut().for_each(|need| need.amount -= it.gives(need));
+            cost = cost + it.cost;
         }
     }
     cost
@@ -290,10 +394,10 @@ fn greedy_cost(needs: &[Need], useful: &[Useful]) -> Cost {
 /// A quick test that saves a walk through all the sets that are too small. The constraints nest,
 /// and come narrowest first, so each can scale down what its candidates count for.
 fn could_be_met(need: &Need, useful: &[Useful], constraints: &[Constraint]) -> bool {
-    let mut worth: Vec<_> = useful.iter().map(|(_, loss)| need.met_by(loss) as f64).collect();
+    let mut worth: Vec<_> = useful.iter().map(|it| it.gives(need) as f64).collect();
     for Constraint { floor, is_under } in constraints {
         let under = || (0..useful.len()).filter(|&index| is_under[index]);
-        let sizes: Vec<&Size> = under().map(|index| useful[index].1.size).collect();
+        let sizes: Vec<&Size> = under().map(|index| useful[index].loss.size).collect();
         let most = floor.most_it_gives(&sizes, need.kind);
         let total = under().map(|index| worth[index]).sum();
         if most < total {
@@ -305,15 +409,18 @@ fn could_be_met(need: &Need, useful: &[Useful], constraints: &[Constraint]) -> b
 
 fn items(useful: &[Useful], needs: &[Need], constraints: &[Constraint]) -> Vec<Item> {
     let mut classes = foldhash::HashMap::default();
-    let item = |(index, (candidate, loss)): (usize, &Useful)| {
-        let gives: SmallVec<_> = needs.iter().map(|need| need.met_by(loss)).collect();
+    let item = |(index, it): (usize, &Useful)| {
+        let gives: SmallVec<_> = needs.iter().map(|need| it.gives(need)).collect();
         // Constraints nest, so the narrowest one tells which others apply to the candidate too.
-        let narrowest = constraints.iter().position(|it| it.is_under[index]);
-        let key =
-            (gives.clone(), candidate.cost.masters, narrowest.map(|it| (it, loss.size.amounts)));
+        let narrowest = constraints.iter().position(|constraint| constraint.is_under[index]);
+        let Cost { masters, outranking, .. } = it.cost;
+        let gang = it.gang_app().map(|app| (app, it.gang.is_some()));
+        let floors = narrowest.map(|narrowest| (narrowest, it.loss.size.amounts));
         let next_class = classes.len();
-        let class = *classes.entry(key).or_insert(next_class);
-        Item { gives, cost: candidate.cost, class }
+        let class = *classes
+            .entry((gives.clone(), masters, outranking, gang, floors))
+            .or_insert(next_class);
+        Item { gives, cost: it.cost, class }
     };
     useful.iter().enumerate().map(item).collect()
 }

@@ -1,21 +1,25 @@
 //! The plain search: it judges every container and solves every node, and remembers nothing.
 //!
-//! It needs nothing of the fast path's contract, so it can serve any claim for one unit. It answers
+//! It needs nothing of the fast path's contract, so it can serve any claim. It answers
 //! auditors' questions about one claim, and it defines what the fast path must answer.
 
 use std::cmp::Reverse;
 
 use super::best::{self, Answer, Best};
-use super::candidate::{Ancestry, Candidate};
-use super::node_problem::{NodeProblem, StepBudget};
+use super::candidate::{Ancestry, Appraiser, Candidate};
+use super::gang::{self, Source};
+use super::node_problem::{NodeProblem, Solved, StepBudget};
 use super::set_cover::Aim;
-use crate::cluster::{Cluster, Level, Node, NodeKey, Seq};
+use crate::cluster::{Cluster, Level, Node, NodeKey, Role, Seq};
+use crate::planner::policy::cost::Cost;
 use crate::planner::policy::eligibility::Eligibility;
-use crate::planner::policy::preemption::{PreemptionRequest, Selection, VictimSet};
+use crate::planner::policy::floors::Loss;
+use crate::planner::policy::ledger;
+use crate::planner::policy::preemption::{PreemptionRequest, Selection, Spot, VictimSet};
 
 pub struct PlainSearch<'a> {
     problem: NodeProblem<'a>,
-    eligibility: Eligibility,
+    appraiser: Appraiser,
     left_out: Option<Seq>,
     budget: StepBudget,
 }
@@ -27,7 +31,12 @@ impl<'a> PlainSearch<'a> {
         eligibility: Eligibility,
     ) -> Self {
         let problem = NodeProblem::new(cluster, preemption, preemption.causes, eligibility.pass);
-        Self { problem, eligibility, left_out: None, budget: StepBudget::default() }
+        Self {
+            problem,
+            appraiser: Appraiser::new(eligibility),
+            left_out: None,
+            budget: StepBudget::default(),
+        }
     }
 
     /// The most work that a search takes apart from solving, which is to judge every container.
@@ -35,19 +44,23 @@ impl<'a> PlainSearch<'a> {
         10 * (cluster.nodes.len() + cluster.index.containers) as u64
     }
 
-    /// Leaves one container out of the search.
+    /// Leaves one container out of the search, and any gang that would take it along.
     pub fn without(self, container: Seq) -> Self {
         Self { left_out: Some(container), ..self }
     }
 
     pub fn cheapest(mut self) -> Answer {
         let NodeProblem { cluster, preemption, .. } = self.problem;
-        best::over_levels(cluster, preemption.request, self.eligibility.pass, |level| {
+        if preemption.request.role == Role::Lead {
+            let pass = self.appraiser.eligibility.pass;
+            return gang::claim(cluster, preemption, pass, &mut self, &mut StepBudget::default());
+        }
+        best::over_levels(cluster, preemption.request, self.appraiser.eligibility.pass, |level| {
             let mut best = Best::default();
             for node in self.nodes_at(level) {
                 let aim = best.cost().map_or(Aim::Cheapest, Aim::Within);
-                let solved =
-                    self.problem.solve(node, &self.candidates(node), aim, &mut self.budget);
+                let candidates = self.candidates(node);
+                let solved = self.problem.solve(node, &candidates, aim, &mut self.budget);
                 best.note_missed((!solved.is_proven).then(Default::default));
                 if let Some(set) = solved.set {
                     best.consider(cluster, set);
@@ -59,25 +72,34 @@ impl<'a> PlainSearch<'a> {
 
     /// Goes through the cluster from the youngest container up, under the same floors, and stops at
     /// the first node to have enough.
-    pub fn youngest(self) -> Option<Selection> {
+    ///
+    /// A gang has no such baseline, and gets the cheapest.
+    pub fn youngest(mut self) -> Option<Selection> {
         let NodeProblem { cluster, preemption, .. } = self.problem;
-        let on_node = |node| self.problem.take_youngest(node, &self.candidates(node));
+        if preemption.request.role == Role::Lead {
+            return self.cheapest().selection;
+        }
+        let problem = self.problem;
         let rank = |set: &VictimSet| {
-            let node = &cluster.nodes[set.node];
-            let oldest = set.positions.iter().map(|&at| node.containers[at].started_at).min();
-            (Reverse(oldest), node.seq)
+            let starts = set
+                .victims
+                .iter()
+                .map(|&((on, at), _)| cluster.nodes[on].containers[at].started_at);
+            (Reverse(starts.min()), cluster.nodes[set.node].seq)
         };
         preemption.request.spec.locality.levels().iter().find_map(|&level| {
-            let sets = self.nodes_at(level).into_iter().filter_map(on_node);
-            let set = sets.filter(|set| !set.positions.is_empty()).min_by_key(rank)?;
-            let pass = Some(self.eligibility.pass);
+            let nodes = self.nodes_at(level).into_iter();
+            let sets = nodes.filter_map(|node| problem.take_youngest(node, &self.candidates(node)));
+            let set = sets.filter(|set| !set.victims.is_empty()).min_by_key(rank)?;
+            let pass = Some(self.appraiser.eligibility.pass);
             Some(Selection::new(cluster, preemption.request, level, set, pass, false))
         })
     }
 
     /// Whether a node that the unit could run on has any legal set of victims.
     pub fn has_victims_on(&mut self, node: NodeKey) -> bool {
-        self.problem.solve(node, &self.candidates(node), Aim::Any, &mut self.budget).set.is_some()
+        let candidates = self.candidates(node);
+        self.problem.solve(node, &candidates, Aim::Any, &mut self.budget).set.is_some()
     }
 
     fn nodes_at(&self, level: Level) -> Vec<NodeKey> {
@@ -90,15 +112,36 @@ impl<'a> PlainSearch<'a> {
         nodes
     }
 
-    fn candidates(&self, node: NodeKey) -> Vec<Candidate> {
+    fn candidates(&mut self, node: NodeKey) -> Vec<Candidate> {
         let NodeProblem { cluster, preemption, .. } = self.problem;
+        let eligibility = self.appraiser.eligibility;
+        let is_left_out =
+            |(node, at): Spot| Some(cluster.nodes[node].containers[at].seq) == self.left_out;
         let youngest_first = cluster.nodes[node].containers.iter().enumerate().rev();
-        let others = youngest_first.filter(|(_, container)| Some(container.seq) != self.left_out);
-        let candidates = others.filter_map(|(position, container)| {
-            let app = self.eligibility.judge(cluster, preemption, container).ok()?.app;
-            let ancestry = Ancestry::of(cluster, app);
-            Some(Candidate::new(cluster, self.eligibility.now, position, container, app, ancestry))
+        let candidates = youngest_first.filter_map(|(position, container)| {
+            let loss = eligibility.judge_without_floors(cluster, preemption, container).ok()?;
+            let ancestry = Ancestry::of(cluster, loss.app);
+            let candidate =
+                self.appraiser.candidate(cluster, (node, position), loss.app, ancestry)?;
+            let loss = Loss { size: candidate.lost_size(), ..loss };
+            let takes_left_out = is_left_out(candidate.spot)
+                || candidate
+                    .gang
+                    .iter()
+                    .any(|it| self.left_out.is_some() && it.spots().any(is_left_out));
+            let broken = ledger::broken(cluster, &[loss], &preemption.allowances, eligibility.pass);
+            (!takes_left_out && broken.is_empty()).then_some(candidate)
         });
         candidates.collect()
+    }
+}
+
+impl Source for PlainSearch<'_> {
+    fn bound(&mut self, problem: &NodeProblem, node: NodeKey) -> Option<Cost> {
+        problem.could_run_on(node).then(Cost::default)
+    }
+
+    fn solve(&mut self, problem: &NodeProblem, node: NodeKey, budget: &mut StepBudget) -> Solved {
+        problem.solve(node, &self.candidates(node), Aim::Cheapest, budget)
     }
 }

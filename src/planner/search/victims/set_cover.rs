@@ -5,7 +5,7 @@ use std::cmp::Reverse;
 use smallvec::SmallVec;
 
 use crate::planner::policy::cost::Cost;
-use crate::planner::policy::quantize::quantize;
+use crate::planner::quantize::quantize;
 
 pub struct Item {
     /// How much of each need the item meets.
@@ -93,7 +93,7 @@ fn without_superfluous(
         }
         needed
     });
-    (chosen.iter().fold(Cost::default(), |sum, &index| sum + items[index].cost), chosen)
+    (chosen.iter().map(|&index| items[index].cost).sum(), chosen)
 }
 
 /// What the items from some rank on can do for one need.
@@ -101,6 +101,7 @@ fn without_superfluous(
 struct Tail {
     total: u64,
     without_masters: u64,
+    without_outranking: u64,
     largest: u64,
 }
 
@@ -140,7 +141,7 @@ impl<'a> Walk<'a> {
             let Item { gives, cost, .. } = &items[index];
             let value: f64 =
                 gives.iter().zip(needs).map(|(&given, &need)| given as f64 / need as f64).sum();
-            (cost.masters, quantize(cost.work / value), Reverse(quantize(value)))
+            (cost.masters, cost.outranking, quantize(cost.work / value), Reverse(quantize(value)))
         });
         let by_rate = |need: usize| {
             let item = |rank: usize| &items[ranked[rank]];
@@ -153,10 +154,12 @@ impl<'a> Walk<'a> {
         };
         let tails = |need: usize| {
             from_the_end(&ranked, Tail::default(), |tail, index| {
-                let (given, masters) = (items[index].gives[need], items[index].cost.masters);
+                let (given, cost) = (items[index].gives[need], items[index].cost);
+                let unless = |count: u32| if count == 0 { given } else { 0 };
                 Tail {
                     total: tail.total + given,
-                    without_masters: tail.without_masters + if masters == 0 { given } else { 0 },
+                    without_masters: tail.without_masters + unless(cost.masters),
+                    without_outranking: tail.without_outranking + unless(cost.outranking),
                     largest: tail.largest.max(given),
                 }
             })
@@ -232,8 +235,9 @@ impl<'a> Walk<'a> {
             if tail.total < left {
                 return false;
             }
-            more.masters =
-                more.masters.max(fewest(left.saturating_sub(tail.without_masters), tail.largest));
+            let beyond = |covered: u64| fewest(left.saturating_sub(covered), tail.largest);
+            more.masters = more.masters.max(beyond(tail.without_masters));
+            more.outranking = more.outranking.max(beyond(tail.without_outranking));
             more.victims = more.victims.max(fewest(left, tail.largest));
             if best.is_some() {
                 let Some(work) = self.least_work(need, left, rank) else { return false };
@@ -279,7 +283,7 @@ mod tests {
     fn items(sizes_and_work: &[(u64, f64)]) -> Vec<Item> {
         let item = |(class, &(size, work))| Item {
             gives: [size].into_iter().collect(),
-            cost: Cost { masters: 0, work, victims: 1 },
+            cost: Cost { work, victims: 1, ..Cost::default() },
             class,
         };
         sizes_and_work.iter().enumerate().map(item).collect()

@@ -111,8 +111,9 @@ impl<'b> FairOrder<'b> {
         self.set_rank(self.queues[&self.lines[self.turn].leaf], None);
     }
 
-    /// The caller must report that the request whose turn it is has been served one unit.
-    pub fn note_served(&mut self, cluster: &Cluster) {
+    /// The caller must report that the request whose turn it is has been served one unit, or
+    /// that its gang has started, which puts all other requests of its app in line.
+    pub fn note_served(&mut self, cluster: &Cluster, has_started_gang: bool) {
         let RankedLine { ref mut line, leaf, standing, .. } = self.lines[self.turn];
         let (position, Turn { request: key, .. }) = line.head().expect("the line has the turn");
         let request = &cluster.requests[key];
@@ -121,9 +122,10 @@ impl<'b> FairOrder<'b> {
         if !request.is_open() {
             line.pass_over(cluster, None);
         }
-        if !was_alone {
+        if !was_alone || has_started_gang {
+            let from = if has_started_gang { position.start_of_app() } else { position };
             line.advance_to(position.after_app());
-            self.add_line(cluster, request.app, Line::of_app(cluster, request));
+            self.add_line(cluster, request.app, Line::of_app(cluster, request.app, from));
         }
         self.rank_line(self.turn);
 

@@ -6,7 +6,7 @@
 use std::collections::{BTreeMap, BTreeSet};
 use std::ops::Range;
 
-use crate::cluster::{Cluster, Request, RequestKey, WaitReason};
+use crate::cluster::{AppKey, Cluster, RequestKey, WaitReason};
 use crate::planner::backlog::{Cohort, Group, GroupId, Position, Subtree};
 use crate::planner::round::Bookmark;
 
@@ -55,18 +55,17 @@ impl<'b> Line<'b> {
         line
     }
 
-    /// The line of an app that has just been served for `request`, and so is like no other.
-    pub fn of_app(cluster: &Cluster, request: &Request) -> Self {
-        let from = Position::of(cluster, request);
+    /// The line of an app that has just been served, and so is like no other.
+    pub fn of_app(cluster: &Cluster, app: AppKey, from: Position) -> Self {
         let turn = |&key: &RequestKey| {
             let other = &cluster.requests[key];
             let position = Position::of(cluster, other);
             let turn = Turn { request: key, members: None };
             (other.is_open() && position >= from).then_some(((position, None), turn))
         };
-        let turns = cluster.apps[request.app].pending.values().filter_map(turn).collect();
+        let turns = cluster.apps[app].pending.values().filter_map(turn).collect();
         let bookmark = Bookmark { from, ..Bookmark::default() };
-        Self { turns, ..Self::empty(Cohort::Alone(request.app), bookmark) }
+        Self { turns, ..Self::empty(Cohort::Alone(app), bookmark) }
     }
 
     fn empty(cohort: Cohort, Bookmark { from, passed: done }: Bookmark) -> Self {

@@ -1,4 +1,4 @@
-//! The Allocate step: placing or claiming for pending units, one at a time, in fair order.
+//! The Allocate step: placing or claiming for pending units and gangs, one at a time, in fair order.
 //!
 //! Requests that must wait are passed over by the group. The outcome is that of visiting each.
 
@@ -6,18 +6,20 @@ mod fair_order;
 mod line;
 mod record;
 
+use smallvec::{SmallVec, smallvec};
 use uuid::Uuid;
 
 use self::fair_order::FairOrder;
 use self::line::{Change, Turn};
 use self::record::claim;
-pub use self::record::place;
+pub use self::record::{members, place, start_gang};
 use super::blocked;
-use crate::cluster::{AppKey, Cluster, IdGenerator, RequestKey, Transaction};
-use crate::planner::backlog::{Backlog, Group};
+use crate::cluster::{AppKey, Cluster, IdGenerator, NodeKey, RequestKey, Time, Transaction};
+use crate::planner::backlog::{Backlog, Extremes, Group};
+use crate::planner::policy::priority;
 use crate::planner::round::{Round, Spending};
 use crate::planner::search::allocated::Allocated;
-use crate::planner::search::allocator::{Allocator, Decision};
+use crate::planner::search::allocator::{Allocator, Decision, Room};
 use crate::planner::search::dominance::rule_out;
 use crate::planner::search::ruling::Ruling;
 
@@ -64,10 +66,11 @@ pub fn allocate(
         } else if turn.is_for_several() {
             order.split();
         } else {
-            let app = request.app;
+            let (app, events_before) = (request.app, tx.events.len());
+            let starts_gang = matches!(decision, Decision::Place(Room::Gang(_)));
             let victims = serve(tx, &mut allocator, turn.request, decision, plan, ids);
-            spending.served(1 + victims.len(), allocator.steps());
-            order.note_served(tx);
+            spending.served(tx.events.len() - events_before, allocator.steps());
+            order.note_served(tx, starts_gang);
             victims.into_iter().chain([app]).for_each(|app| order.note_change(tx, app));
         }
     }
@@ -104,10 +107,20 @@ fn cut(lines: &mut Vec<Vec<Change>>, mut most: usize) -> bool {
 /// The turn's request must wait. This rules on all whose turn it is, if it can.
 fn rule(allocator: &mut Allocator, cluster: &Cluster, turn: Turn) -> Option<Ruling> {
     let Turn { request, members } = turn;
-    match members {
+    // The cause `priority` comes to each request at its own age.
+    let (own, now) = (&cluster.requests[request], allocator.timers.now);
+    let made_at = members.map_or(Extremes::only(own.made_at), |members| members.group.made_at);
+    let precedes =
+        priority::cause_from(cluster, own).filter(|&at| at + (made_at.most - own.made_at) > now);
+    let first_precedes_at = precedes.map_or(Time::LAST, |at| at - (own.made_at - made_at.least));
+    if first_precedes_at <= now {
+        return None;
+    }
+    let ruling = match members {
         Some(members) => rule_out(allocator, cluster, request, members),
         None => Ruling::of_class(allocator, cluster, request, &Group::of(cluster, request, None)),
-    }
+    }?;
+    Some(Ruling { until: ruling.until.min(first_precedes_at), ..ruling })
 }
 
 /// Carries out a decision to place or to claim, and returns the app of each victim.
@@ -120,19 +133,32 @@ pub fn serve(
     ids: &mut IdGenerator,
 ) -> Vec<AppKey> {
     let app = tx.requests[request].app;
-    let before: smallvec::SmallVec<[_; 4]> =
+    let before: SmallVec<[_; 4]> =
         tx.branch(app, 0).map(|entity| tx.load(entity).settled).collect();
-    let (node, victims) = match decision {
-        Decision::Place(node) => {
+    let changes_costs =
+        matches!(decision, Decision::Place(_)) && priority::would_be_outranked_anew(tx, app);
+    let (nodes, victims): (SmallVec<[NodeKey; 4]>, _) = match decision {
+        Decision::Place(Room::Unit(node)) => {
             place(tx, request, node, None, ids);
-            (node, Vec::new())
+            (smallvec![node], Vec::new())
+        }
+        Decision::Place(Room::Gang(holds)) => {
+            start_gang(tx, request, &holds, None, ids);
+            (holds.iter().map(|hold| hold.node).collect(), Vec::new())
         }
         Decision::Claim(proposal) => {
             let selection = &proposal.selection;
-            (selection.node, claim(tx, allocator.timers, request, selection, plan, ids))
+            let mut nodes: SmallVec<_> =
+                selection.nodes().chain(selection.victim_nodes()).collect();
+            nodes.dedup();
+            (nodes, claim(tx, allocator.timers, request, selection, plan, ids))
         }
         Decision::Wait { .. } => return Vec::new(),
     };
-    allocator.note_change(tx, &Allocated { node, app, before: &before });
+    if changes_costs {
+        allocator.forget_costs();
+    }
+    allocator
+        .note_change(tx, &Allocated { nodes: &nodes, victims: &victims, app, before: &before });
     victims
 }

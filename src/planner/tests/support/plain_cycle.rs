@@ -9,7 +9,7 @@ use uuid::Uuid;
 use crate::cluster::{Cluster, IdGenerator, Name, RequestKey, Time, Transaction};
 use crate::planner::backlog::Backlog;
 use crate::planner::policy::order::rank;
-use crate::planner::policy::reservation::{choose_node, may_reserve, most_at_once};
+use crate::planner::policy::reservation::{choose, may_reserve};
 use crate::planner::policy::starvation::StarvationTimers;
 use crate::planner::round::Budget;
 use crate::planner::search::allocator::{Allocator, Decision};
@@ -83,10 +83,11 @@ fn in_fair_order(cluster: &Cluster, passed: &BTreeSet<RequestKey>, now: Time) ->
 }
 
 fn reserve(tx: &mut Transaction) {
+    let now = tx.now;
     let node_for = |cluster: &Cluster, key| {
         let request = &cluster.requests[key];
         let has_one = cluster.reservations.contains_key(&cluster.apps[request.app].seq);
-        choose_node(cluster, request).filter(|_| !has_one)
+        choose(cluster, key, now).filter(|_| !has_one)
     };
     let due = tx.requests.iter().filter_map(|(key, request)| {
         let since =
@@ -95,8 +96,8 @@ fn reserve(tx: &mut Transaction) {
         (is_due && node_for(tx, key).is_some()).then_some((since, request.seq, key))
     });
     for (.., key) in due.collect::<BTreeSet<_>>() {
-        if let Some(node) = node_for(tx, key).filter(|_| tx.reservations.len() < most_at_once(tx)) {
-            reserve::make_reservation(tx, key, node);
+        if let Some(holds) = node_for(tx, key) {
+            reserve::make_reservation(tx, key, &holds);
         }
     }
 }

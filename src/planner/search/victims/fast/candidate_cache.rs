@@ -6,7 +6,7 @@
 use super::floor_cache::FloorCache;
 use crate::cluster::{Amounts, Cluster, NodeKey};
 use crate::planner::policy::eligibility::Eligibility;
-use crate::planner::search::victims::candidate::Candidate;
+use crate::planner::search::victims::candidate::{Ancestry, Appraiser, Candidate};
 
 /// A partial look takes in this many containers of a node, and a sixteenth of them all.
 const FIRST_FEW: usize = 4;
@@ -44,7 +44,7 @@ impl NodeCandidates {
 }
 
 pub struct CandidateCache {
-    pub eligibility: Eligibility,
+    pub appraiser: Appraiser,
     pub floors: FloorCache,
     pub steps: u64,
     by_node_slot: Vec<Option<NodeCandidates>>,
@@ -53,7 +53,7 @@ pub struct CandidateCache {
 impl CandidateCache {
     pub fn new(eligibility: Eligibility) -> Self {
         let floors = FloorCache::new(eligibility.pass);
-        Self { eligibility, floors, steps: 0, by_node_slot: Vec::new() }
+        Self { appraiser: Appraiser::new(eligibility), floors, steps: 0, by_node_slot: Vec::new() }
     }
 
     pub fn of(&mut self, cluster: &Cluster, node: NodeKey, extent: Extent) -> &NodeCandidates {
@@ -74,14 +74,24 @@ impl CandidateCache {
     ) -> Option<Candidate> {
         self.steps += 3;
         let container = &cluster.nodes[node].containers[position];
-        let app = self.eligibility.app_if_available(container)?;
-        let (ancestry, min_lca_depth) = self.floors.min_lca_depth(cluster, app, &container.size)?;
-        if self.eligibility.protects(cluster, &cluster.queues[ancestry.leaf], container) {
+        let eligibility = self.appraiser.eligibility;
+        let app = eligibility.app_if_available(container)?;
+        // The floors judge a gang whole, and its size is not known yet.
+        let (ancestry, min_lca_depth) =
+            if cluster.index.gang_members > 0 && cluster.gang_of(container).is_some() {
+                (Ancestry::of(cluster, app), 0)
+            } else {
+                self.floors.min_lca_depth(cluster, app, &container.size)?
+            };
+        if eligibility.protects(cluster, &cluster.queues[ancestry.leaf], container) {
             return None;
         }
-        let now = self.eligibility.now;
-        let candidate = Candidate::new(cluster, now, position, container, app, ancestry);
-        Some(Candidate { min_lca_depth, ..candidate })
+        let mut candidate = self.appraiser.candidate(cluster, (node, position), app, ancestry)?;
+        candidate.min_lca_depth = match candidate.gang {
+            Some(_) => self.floors.min_lca_depth_of(cluster, &candidate)?,
+            None => min_lca_depth,
+        };
+        Some(candidate)
     }
 
     pub fn forget(&mut self, node: NodeKey) {
@@ -99,7 +109,7 @@ impl CandidateCache {
             known.tightenings = self.floors.tightenings;
             self.steps += known.list.len() as u64;
             known.list.retain_mut(|it| {
-                let depth = self.floors.min_lca_depth(cluster, it.app, &it.size).map(|it| it.1);
+                let depth = self.floors.min_lca_depth_of(cluster, it);
                 has_changed |= depth != Some(it.min_lca_depth);
                 it.min_lca_depth = depth.unwrap_or(0);
                 depth.is_some()
@@ -124,7 +134,8 @@ impl CandidateCache {
         list.extend((count..unseen_before).rev().filter_map(|at| self.judge(cluster, node, at)));
         let rest = match containers[..count].last() {
             Some(next) => {
-                let seconds_at_stake = next.time_at_stake(self.eligibility.now).as_seconds();
+                let seconds_at_stake =
+                    next.time_at_stake(self.appraiser.eligibility.now).as_seconds();
                 Rest::Unseen { count, seconds_at_stake }
             }
             None => extremes(&list),

@@ -5,7 +5,8 @@
 
 use crate::cluster::{AppKey, Cluster, Entity, Pass, Size};
 use crate::planner::policy::floors::{Allowance, FloorConstraint, is_over_share, is_waived};
-use crate::planner::search::victims::candidate::Ancestry;
+use crate::planner::policy::priority::is_outranked;
+use crate::planner::search::victims::candidate::{Ancestry, Candidate};
 
 #[derive(Default)]
 enum Gives {
@@ -22,7 +23,7 @@ enum Gives {
 
 impl Gives {
     fn of(cluster: &Cluster, entity: Entity, pass: Pass) -> Self {
-        if is_waived(cluster, entity, pass) {
+        if is_waived(cluster, entity, pass) || is_outranked(cluster, entity) {
             return Self::Anything;
         }
         let floor = FloorConstraint::new(cluster, entity, 0, Allowance::WIDEST, pass);
@@ -116,6 +117,14 @@ impl FloorCache {
         Some((ancestry, lowest.map_or(0, |index| index + 1)))
     }
 
+    /// An elastic unit is never refused here, since it may yet go with its gang.
+    pub fn min_lca_depth_of(&mut self, cluster: &Cluster, candidate: &Candidate) -> Option<usize> {
+        if candidate.is_elastic {
+            return Some(0);
+        }
+        self.min_lca_depth(cluster, candidate.app, candidate.lost_size()).map(|(_, depth)| depth)
+    }
+
     /// Notes that an entity's real floors have ruled out a set, so the cached ones may be too wide.
     pub fn note_binding(&mut self, entity: Entity) {
         let floor = self.of(entity);
@@ -129,7 +138,7 @@ impl FloorCache {
     /// If not, the claimant can share their ranking. It skips its own branch's candidates just as
     /// a floor would refuse them, so they count as refused in case the branch grows again.
     pub fn is_open_to_others(&mut self, cluster: &Cluster, own: Entity) -> bool {
-        let is_open = is_over_share(cluster, own);
+        let is_open = is_over_share(cluster, own) || is_outranked(cluster, own);
         let had_candidates =
             is_waived(cluster, own, self.pass) || !matches!(self.of(own).gives, Gives::Nothing);
         if !is_open && had_candidates {

@@ -2,7 +2,7 @@
 
 use smallvec::SmallVec;
 
-use super::candidate_cache::{NodeCandidates, Rest};
+use super::candidate_cache::{Extent, NodeCandidates, Rest};
 use super::pools::PoolEntry;
 use crate::cluster::NodeKey;
 use crate::planner::policy::cost::Cost;
@@ -18,7 +18,7 @@ pub fn may_suffice(problem: &NodeProblem, entry: &PoolEntry) -> bool {
         entry.fraction * problem.cluster.capacity[need.kind] as f64 * SLACK >= need.amount as f64
     };
     let has_other_pools = problem.depths.iter().nth(1).is_some();
-    has_other_pools || problem.needs(entry.rank.node).all(is_enough)
+    has_other_pools || problem.local_needs(entry.rank.node).all(is_enough)
 }
 
 /// A cost that no legal set on the node undercuts, or `None` if there is certainly no set.
@@ -35,9 +35,10 @@ pub fn lower_bound(
     }
     // Where a loosened ask needs nothing, the real one still takes a victim.
     let mut bound = Cost { victims: 1, ..Cost::default() };
-    for need in problem.needs(node) {
+    for need in problem.local_needs(node) {
         let mut left = need.amount;
         let mut from_masters = 0;
+        let mut is_outranking = false;
         let mut resource_seconds = 0.0;
         for candidate in candidates.list.iter().filter(|it| it.size[need.kind] > 0) {
             let taken = problem.loss(candidate).map_or(0, |loss| need.met_by(&loss)).min(left);
@@ -46,6 +47,7 @@ pub fn lower_bound(
                 continue;
             }
             resource_seconds += taken as f64 * candidate.seconds_at_stake;
+            is_outranking |= taken > 0 && candidate.cost.outranking > 0;
             left -= taken;
             if left == 0 {
                 break;
@@ -60,6 +62,8 @@ pub fn lower_bound(
             }
         };
         bound.masters = bound.masters.max(u32::from(left > 0));
+        bound.outranking |=
+            u32::from(is_outranking && needs_outranking(problem, &need, candidates));
         bound.work = bound.work.max(resource_seconds / problem.cluster.capacity[need.kind] as f64);
         bound.victims = bound.victims.max(fewest);
     }
@@ -71,6 +75,13 @@ pub fn lower_bound(
         bound.work = bound.work.max(f64::from(bound.victims) * least_work);
     }
     bound.work.is_finite().then_some(bound)
+}
+
+/// Whether the victims that outrank nobody certainly cannot meet a need.
+fn needs_outranking(problem: &NodeProblem, need: &Need, candidates: &NodeCandidates) -> bool {
+    let lowest = candidates.list.iter().filter(|it| it.cost.outranking == 0);
+    let given: u64 = lowest.filter_map(|it| problem.loss(it)).map(|it| need.met_by(&it)).sum();
+    candidates.extent() == Extent::Full && given < need.amount
 }
 
 /// The least work of any set if there were no floors, where that is quickly found, and else
@@ -85,7 +96,7 @@ pub fn close_bound(
     steps: &mut u64,
 ) -> Option<Cost> {
     let bound = lower_bound(problem, node, candidates)?;
-    let needs: SmallVec<[Need; NEEDS]> = problem.needs(node).take(NEEDS).collect();
+    let needs: SmallVec<[Need; NEEDS]> = problem.local_needs(node).take(NEEDS).collect();
     if bound.masters > 0 || bound.victims > MOST_VICTIMS || needs.is_empty() {
         return Some(bound);
     }

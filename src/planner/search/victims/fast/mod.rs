@@ -20,15 +20,20 @@ use std::collections::BTreeSet;
 
 use foldhash::HashMap;
 
+use self::candidate_cache::{CandidateCache, Extent};
+use self::lower_bound::{UNDER_ROUNDING, lower_bound};
 use self::over_share::OverShareIndex;
 use self::pools::Pools;
 use self::query::Query;
 use self::ranking::Ranking;
 use self::terms::Terms;
 use super::best::{self, Answer};
-use super::node_problem::{NodeProblem, StepBudget};
-use crate::cluster::{AppKey, Cluster, Entity, Pass, QueueKey};
+use super::gang;
+use super::node_problem::{NodeProblem, Solved, StepBudget};
+use super::set_cover::Aim;
+use crate::cluster::{AppKey, Cluster, Entity, NodeKey, Pass, QueueKey, Role};
 use crate::planner::policy::cause::Depths;
+use crate::planner::policy::cost::Cost;
 use crate::planner::policy::eligibility::Eligibility;
 use crate::planner::policy::preemption::PreemptionRequest;
 use crate::planner::search::allocated::Allocated;
@@ -96,6 +101,16 @@ impl FastSearch {
         let depths = self.over_share.depths_with_candidates(cluster, preemption);
         let Some(least_depth) = depths.iter().next() else { return Answer::of(None) };
         self.invalidate_grown(cluster, request.app, least_depth);
+        if request.role == Role::Lead {
+            let Self { pools, budget, eligibility, .. } = self;
+            return gang::claim(
+                cluster,
+                preemption,
+                eligibility.pass,
+                &mut pools.candidates,
+                budget,
+            );
+        }
         let problem = NodeProblem::new(cluster, preemption, depths, self.eligibility.pass);
         best::over_levels(cluster, request, self.eligibility.pass, |level| {
             let mut query = Query::new(self.scopes.of(cluster, request, level));
@@ -113,11 +128,17 @@ impl FastSearch {
 
     /// A bound stays valid as the cycle goes on, because taking victims only tightens floors. Two
     /// things can make a node cheaper: a change on the node, and growth of a victim's app or queue.
-    pub fn note_change(&mut self, cluster: &Cluster, &Allocated { node, app, before }: &Allocated) {
+    pub fn note_change(&mut self, cluster: &Cluster, allocated: &Allocated) {
         if !self.is_in_use {
             return;
         }
-        self.pools.invalidate_node(node);
+        let &Allocated { nodes, app, before, victims } = allocated;
+        nodes.iter().for_each(|&node| self.pools.invalidate_node(node));
+        for &app in victims.iter().chain([&app]).filter(|_| cluster.index.gang_members > 0) {
+            if let Some(gang) = self.pools.candidates.appraiser.forget_gang(app) {
+                gang.spots().for_each(|(node, _)| self.pools.invalidate_node(node));
+            }
+        }
         for ((entity, before), depth) in cluster.branch(app, 0).zip(before).zip(1..) {
             let fair = cluster.fair_share(entity);
             let settled = &cluster.load(entity).settled;
@@ -234,5 +255,18 @@ impl FastSearch {
             },
             is_exact: true,
         }
+    }
+}
+
+/// A gang's own victims tighten the floors for it alone, so the cached ones learn nothing from it.
+impl gang::Source for CandidateCache {
+    fn bound(&mut self, problem: &NodeProblem, node: NodeKey) -> Option<Cost> {
+        let bound = lower_bound(problem, node, self.of(problem.cluster, node, Extent::Full))?;
+        Some(Cost { work: bound.work * UNDER_ROUNDING, ..bound })
+    }
+
+    fn solve(&mut self, problem: &NodeProblem, node: NodeKey, budget: &mut StepBudget) -> Solved {
+        let candidates = self.of(problem.cluster, node, Extent::Full);
+        problem.solve(node, &candidates.list, Aim::Cheapest, budget)
     }
 }

@@ -8,6 +8,7 @@ use crate::planner::policy::cause::Depths;
 use crate::planner::policy::eligibility::Eligibility;
 use crate::planner::policy::floors::{is_over_share, is_waived};
 use crate::planner::policy::preemption::PreemptionRequest;
+use crate::planner::policy::priority::is_outranked;
 
 pub struct OverShareIndex {
     eligibility: Eligibility,
@@ -32,7 +33,10 @@ impl OverShareIndex {
         let has_candidates = |&lca_depth: &usize| {
             let own = cluster.branch(app, lca_depth).next();
             let children = self.children(cluster, cluster.leaf(app).path[lca_depth]);
-            children.iter().any(|&child| Some(child) != own && is_over_share(cluster, child))
+            children.iter().any(|&child| {
+                Some(child) != own
+                    && (is_over_share(cluster, child) || is_outranked(cluster, child))
+            })
         };
         preemption.causes.iter().filter(has_candidates).collect()
     }
@@ -88,6 +92,7 @@ fn gives_to_siblings(cluster: &Cluster, app: AppKey) -> bool {
     let entity = Entity::App(app);
     match holdings(cluster, app) {
         0 => false,
+        _ if is_outranked(cluster, entity) => true,
         1 if cluster.leaf(app).settings.floor != Floor::None => {
             let held = cluster.load(entity).settled.positive();
             cluster.fair_share(entity).is_reached_in(&Amounts::default(), held)

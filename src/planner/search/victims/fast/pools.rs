@@ -86,7 +86,8 @@ impl Pools {
         let Self { candidates, changed, .. } = self;
         // A search that ignores protection only has to show that some set exists.
         let cheapest = limit.map_or(Aim::Cheapest, Aim::Within);
-        let aim = if candidates.eligibility.ignores_protection { Aim::Any } else { cheapest };
+        let aim =
+            if candidates.appraiser.eligibility.ignores_protection { Aim::Any } else { cheapest };
         // Tightening is cheaper than letting the solver find each closed floor by itself.
         let had_tightened = candidates.tighten(problem.cluster, node);
         let list = &candidates.of(problem.cluster, node, Extent::Full).list;
@@ -160,7 +161,7 @@ impl Pools {
         let rank = RankedNode::new(cluster, node, Cost::default());
         for position in 0..cluster.nodes[node].containers.len() {
             let Some(candidate) = self.candidates.judge(cluster, node, position) else { continue };
-            let fraction = candidate.size.dominant_fraction(&cluster.capacity);
+            let fraction = candidate.lost_size().dominant_fraction(&cluster.capacity);
             for queue in
                 &cluster.queues[candidate.ancestry.leaf].path[candidate.min_lca_depth.max(1)..]
             {

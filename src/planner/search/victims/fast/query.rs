@@ -47,7 +47,7 @@ impl<'a> Query<'a> {
         // The nodes that wait for the solver, each at its bound for this claim.
         let mut hopefuls = BinaryHeap::new();
         let (mut tries, mut bound_by_floors) = (0, 0);
-        let any_will_do = pools.candidates.eligibility.ignores_protection;
+        let any_will_do = pools.candidates.appraiser.eligibility.ignores_protection;
         let is_done = loop {
             if any_will_do && self.best.cost().is_some() {
                 break true;

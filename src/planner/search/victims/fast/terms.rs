@@ -27,7 +27,10 @@ impl Terms {
     /// Grade 0 is the loosest, and the only one that leaves out labels and widens the allowances.
     pub fn at_grade(&self, grade: usize, pass: Pass) -> Self {
         let Some(&bits) = BITS.get(grade) else { return self.clone() };
-        let widest = |_| Allowance::WIDEST.in_pass(pass);
+        let widest = |own: &Allowance| Allowance {
+            precedence: own.precedence,
+            ..Allowance::WIDEST.in_pass(pass)
+        };
         let (labels, allowances) = match grade {
             0 => (LabelSet::default(), self.allowances.iter().map(widest).collect()),
             _ => (self.labels, self.allowances.clone()),
