@@ -110,8 +110,9 @@ fn an_assumed_limit_is_a_multiple_of_the_duration_and_within_the_maximum() {
 #[test]
 fn limits_let_a_short_job_use_the_nodes_that_a_gang_has_reserved() {
     let rows = ["long,0,1h,a,1,4,", "g,10,60,b,2,8,2", "short,600,100,a,1,4,"];
-    let folder =
-        with_rows("", &rows).and("c", "[queues]\n'root.a'.preemptable = false\n'root.b' = {}");
+    // With no share, `a` has no cause to which the reservation would yield.
+    let config = "[queues]\n'root.a' = { weight = 0, preemptable = false }\n'root.b' = {}";
+    let folder = with_rows("", &rows).and("c", config);
     // The gang starves at 70 s and reserves both nodes at 370 s.
     let idle = 12 * (3_600 - 370);
     for (flag, backfilled, idle, wait) in
@@ -168,6 +169,7 @@ fn a_philly_job_is_a_gang_if_it_needs_several_nodes() {
 #[test]
 fn a_log_brings_its_gang_limit_checkpoints_and_changes_of_priority() {
     let service = Service::manual();
+    service.put("/v1/config", json!({"node_timeout": "never", "queues": {"root.default": {}}}));
     let report = |node: &str, containers: Value, exited: Value| {
         let report = json!({"capacity": {"gpu": 8}, "rack": "r1", "containers": containers, "exited": exited});
         service.post(&format!("/v1/nodes/{node}/heartbeat"), report);
