@@ -29,6 +29,8 @@ pub enum Rule {
     Limit,
     /// Room was taken that a claim holds.
     HeldRoom,
+    /// Part of a gang was started, claimed for or taken, or its start is recorded wrongly.
+    Gang,
     /// A node was reserved against the rules, or its room was taken.
     Reservation,
     /// A unit went to a node that it may not use, or not yet.

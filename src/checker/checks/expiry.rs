@@ -1,4 +1,4 @@
-//! Checks the events of the Expire step, other than those of a drain.
+//! Checks the events of the Expire step, other than warnings and kills.
 
 use super::{CycleCheck, EventResult};
 use crate::checker::Rule;
@@ -27,9 +27,7 @@ impl CycleCheck<'_> {
         self.findings.require(expired, Rule::Expiry, || {
             format!("{} was ended as {}, which is not so", container.id, ended.cause)
         });
-        if let Some(request) = container.request.filter(|_| ended.requeued) {
-            self.model.requests[request].granted -= 1;
-        }
+        self.model.note_loss(&container, ended.requeued);
         Ok(())
     }
 

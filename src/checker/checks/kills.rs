@@ -23,17 +23,15 @@ impl CycleCheck<'_> {
     }
 
     pub(super) fn end_claim(&mut self, id: Uuid) -> EventResult<Claim> {
-        let claim = self.find_claim(id)?;
-        self.model.remove_claim(id);
-        Ok(claim)
+        self.model.remove_claim(id).ok_or_else(|| format!("there is no claim {id}"))
     }
 
     pub(super) fn check_claim_due(&mut self, id: Uuid) -> EventResult {
-        let claim = self.find_claim(id)?;
-        self.findings.require(claim.kill_at <= self.model.now, Rule::Kill, || {
-            format!("claim {id} is not due before {}", claim.kill_at)
+        let kill_at = self.find_claim(id)?.kill_at;
+        self.findings.require(kill_at <= self.model.now, Rule::Kill, || {
+            format!("claim {id} is not due before {kill_at}")
         });
-        self.model.claims.insert(id, Claim { due: true, ..claim });
+        self.model.claims.entry(id).and_modify(|claim| claim.due = true);
         Ok(())
     }
 

@@ -4,21 +4,21 @@
 //! violation, and then applies the event to the model.
 
 mod claims;
-mod drain;
 mod expiry;
 mod findings;
 mod kills;
 mod placement;
 mod reservations;
+mod stops;
 
 use uuid::Uuid;
 
 use self::findings::Findings;
 use super::model::equivalence::Representative;
-use super::model::{Claim, Id, Model};
+use super::model::{Claim, Hold, Id, Model};
 use super::violation::Violation;
 use crate::checker::Rule;
-use crate::cluster::event::StarvationChanged;
+use crate::cluster::event::{Member, StarvationChanged};
 use crate::cluster::{Clocks, Cluster, Event, Seq, Time, expiry_len};
 
 pub struct CycleCheck<'a> {
@@ -51,7 +51,7 @@ impl<'a> CycleCheck<'a> {
         self.model.update_clocks();
     }
 
-    /// Checks the next event, or a claim together with its warnings.
+    /// Checks the next event, with the warnings of a claim or the placements of a gang.
     pub fn step(&mut self) {
         self.check_next(Self::check_later_event);
     }
@@ -92,7 +92,8 @@ impl<'a> CycleCheck<'a> {
             Event::AppAdmitted(admitted) => self.check_app_admitted(&admitted.app),
             Event::QueueRemoved(removed) => self.check_queue_removed(&removed.queue),
             Event::DrainWarned(warned) => self.check_drain_warned(warned),
-            Event::KillOrdered(kill) => self.check_drain_kill(kill),
+            Event::StopWarned(warned) => self.check_stop_warned(warned),
+            Event::KillOrdered(kill) => self.check_stop_kill(kill),
             _ => self.check_later_event(event),
         }
     }
@@ -100,6 +101,7 @@ impl<'a> CycleCheck<'a> {
     fn check_later_event(&mut self, event: &'a Event) -> EventResult {
         match event {
             Event::ContainerPlaced(placed) => self.check_container_placed(placed),
+            Event::GangStarted(started) => self.check_gang_started(started),
             Event::ClaimMade(made) => self.check_claim_made(made),
             Event::VictimSpared(spared) => self.check_victim_spared(spared),
             Event::ClaimDropped(dropped) => self.end_claim(dropped.claim).map(drop),
@@ -148,7 +150,28 @@ impl CycleCheck<'_> {
         found.ok_or_else(|| format!("there is no queue or app {}", app.unwrap_or(queue)))
     }
 
-    fn find_claim(&self, id: Uuid) -> EventResult<Claim> {
-        self.model.claims.get(&id).copied().ok_or_else(|| format!("there is no claim {id}"))
+    fn find_claim(&self, id: Uuid) -> EventResult<&Claim> {
+        self.model.claims.get(&id).ok_or_else(|| format!("there is no claim {id}"))
+    }
+
+    /// The units of a claim or a reservation: the `members` of a gang, or else one on `node`.
+    pub fn find_holds(
+        &self,
+        request: Id,
+        node: &str,
+        members: &[Member],
+    ) -> EventResult<Vec<Hold>> {
+        let Some(first) = members.first() else {
+            return Ok(vec![Hold { request, node: self.find_node(node)? }]);
+        };
+        if *first.node != *node {
+            return Err(format!("its first member is not on {node}"));
+        }
+        let app = self.model.entities[self.model.requests[request].app].to_string();
+        members.iter().map(|it| self.find_hold(&app, &it.request, &it.node)).collect()
+    }
+
+    pub fn find_hold(&self, app: &str, request: &str, node: &str) -> EventResult<Hold> {
+        Ok(Hold { request: self.find_request(app, request)?, node: self.find_node(node)? })
     }
 }

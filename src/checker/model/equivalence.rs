@@ -10,7 +10,9 @@ use std::sync::Arc;
 
 use foldhash::{HashMap, HashSet};
 
-use crate::cluster::{self, AppKey, Cluster, Event, Name, QueueKey, RequestKey, Resources, Seq};
+use crate::cluster::{
+    self, AppKey, Cluster, Event, Locality, Name, QueueKey, RequestKey, Resources, Seq,
+};
 
 /// An app to read into the model, and how many apps it represents.
 pub struct Representative {
@@ -24,14 +26,32 @@ pub struct Representative {
 struct ClassKey {
     leaf: QueueKey,
     weight: u64,
+    priority: i32,
     user: Option<Name>,
     held: bool,
     finished: bool,
     clocks_run: (bool, bool),
     pending: BTreeSet<Resources>,
+    /// The ask, the pending members and the locality of each request of a gang.
+    gang: Vec<(Resources, i64, Locality)>,
     /// An app with hard locality constraints has its `seq` here, which puts it in a class of its
     /// own.
     constrained_app: Option<Seq>,
+}
+
+pub(super) fn granted(request: &cluster::Request) -> i64 {
+    i64::from(request.issued) - request.returned.len() as i64
+}
+
+/// How many of the indices below its `min_count` are not handed out.
+pub(super) fn unplaced_members(request: &cluster::Request) -> i64 {
+    match request.sent.min_count {
+        0 => 0,
+        members => {
+            let returned = request.returned.iter().take_while(|&&index| index < members).count();
+            i64::from(members.saturating_sub(request.issued)) + returned as i64
+        }
+    }
 }
 
 /// Every app of the state that was seen last, by equivalence class.
@@ -97,10 +117,12 @@ impl EquivalenceClasses {
     fn involved(&self, events: &[Event]) -> HashSet<AppKey> {
         let cluster = &self.seen;
         let containers = cluster.nodes.iter().flat_map(|(_, node)| &node.containers);
-        let claimants = cluster.claims.values().map(|claim| cluster.requests[claim.request].app);
+        let claimed = cluster.claims.values().map(|claim| claim.request);
+        let reserved = cluster.reservations.values().map(|reservation| reservation.request);
+        let waiting = claimed.chain(reserved).map(|request| cluster.requests[request].app);
         let acts = events.iter().filter(|event| !event.is_about_blocking());
         let named = acts.filter_map(|it| cluster.app_key(it.subjects().0?));
-        containers.filter_map(|container| container.app()).chain(claimants).chain(named).collect()
+        containers.filter_map(|container| container.app()).chain(waiting).chain(named).collect()
     }
 
     fn requests_of(&self, app: AppKey) -> impl Iterator<Item = RequestKey> {
@@ -121,18 +143,26 @@ impl EquivalenceClasses {
     fn add_app(&mut self, key: AppKey) {
         let Some(app) = self.seen.apps.get(key) else { return };
         let is_pending = |request: &&cluster::Request| {
-            let granted = i64::from(request.issued) - request.returned.len() as i64;
-            !request.withdrawn && i64::from(request.spec.count) > granted
+            !request.withdrawn
+                && (i64::from(request.sent.count) > granted(request)
+                    || unplaced_members(request) > 0)
         };
         let pending = || self.requests_of(key).map(|it| &self.seen.requests[it]).filter(is_pending);
         let class_key = ClassKey {
             leaf: app.queue,
             weight: app.spec.weight.to_bits(),
+            priority: app.spec.priority,
             user: app.spec.user.clone(),
             held: app.held,
             finished: app.finished.is_some(),
             clocks_run: (app.clocks.fair_share.is_some(), app.clocks.min_share.is_some()),
             pending: pending().map(|request| request.spec.resources.clone()).collect(),
+            gang: pending()
+                .filter(|it| it.sent.min_count > 0)
+                .map(|it| {
+                    (it.sent.resources.clone(), unplaced_members(it), it.sent.locality.clone())
+                })
+                .collect(),
             constrained_app: pending()
                 .any(|it| it.spec.locality.has_hard_constraints())
                 .then_some(app.seq),

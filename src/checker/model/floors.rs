@@ -1,17 +1,27 @@
 //! The floors: what each entity on a victim's branch must keep.
 
-use super::quantities::{Quantities, Threshold, exceeds, plus};
-use super::{Container, Entity, Id, Model, Request};
+use std::collections::BTreeMap;
+
+use super::quantities::{Quantities, Threshold, add, exceeds, plus, zeros};
+use super::victims::Victim;
+use super::{Entity, Id, Model, Request};
 use crate::cluster::{Floor, Pass, ReasonKind};
 
 /// The parts of a claim that the floors depend on.
-#[derive(Clone, Copy)]
 pub struct ProposedClaim<'t> {
-    pub request: &'t Request<'t>,
-    pub victims: &'t [&'t Container<'t>],
-    pub pass: Pass,
+    request: &'t Request<'t>,
+    pass: Pass,
     /// Treats every starvation clock as having run out, as the review of a standing claim does.
     pub ignore_clocks: bool,
+    losses: BTreeMap<Id, Loss>,
+}
+
+/// What a claim takes from one entity.
+struct Loss {
+    /// What it has settled with the victims gone.
+    after: Quantities,
+    /// In each resource, the most that any one victim under it holds.
+    largest: Quantities,
 }
 
 /// Where a claim leaves one entity on a victim's branch.
@@ -27,35 +37,61 @@ pub enum FloorStatus {
     Kept,
     /// The entity ends under a floor, and its `floor` setting allows that.
     Crossed,
-    /// The entity is an app under `auto`, and the claim is from outside its leaf.
+    /// The entity is an app of lower priority, or is one under `auto` and the claim is from outside
+    /// its leaf.
     Waived,
     Broken,
 }
 
 impl Model<'_> {
-    /// The result for each entity on one victim's branch, from its `app` upwards.
+    pub fn propose<'t>(
+        &self,
+        request: &'t Request<'t>,
+        victims: &[&Victim],
+        pass: Pass,
+    ) -> ProposedClaim<'t> {
+        let mut losses = BTreeMap::new();
+        for victim in victims {
+            for &id in self.branch(victim.app, request.app) {
+                let Loss { after, largest } = losses.entry(id).or_insert_with(|| Loss {
+                    after: self.entities[id].load.settled.clone(),
+                    largest: zeros(self.resources.len()),
+                });
+                add(after, &victim.size, -1);
+                largest
+                    .iter_mut()
+                    .zip(&victim.size)
+                    .for_each(|(most, &own)| *most = own.max(*most));
+            }
+        }
+        ProposedClaim { request, pass, ignore_clocks: false, losses }
+    }
+
+    /// The result for each entity on the branch of one of the victims, from its app upwards.
     pub fn floor_results(
         &self,
-        proposal: ProposedClaim,
-        (victim, app): (&Container, Id),
+        proposal: &ProposedClaim,
+        victim: &Victim,
     ) -> impl Iterator<Item = FloorResult> {
-        let branch = self.branch(app, proposal.request.app);
+        let (request, app, size) = (proposal.request, victim.app, &victim.size);
+        let branch = self.branch(app, request.app);
+        let is_outranked = self.outranks(request.app, app)
+            && (proposal.ignore_clocks || self.may_pull_rank(request));
         branch.iter().rev().map(move |&id| {
             let entity = &self.entities[id];
-            let size = &victim.size;
-            let after = self.settled_without(id, proposal.victims);
-            let is_waived = entity.settings.floor == Floor::Auto
-                && proposal.pass != Pass::KeepFloors
-                && id == app
-                && branch.len() > 1;
+            let Loss { after, largest } = &proposal.losses[&id];
+            let is_waived = is_outranked
+                || (entity.settings.floor == Floor::Auto
+                    && proposal.pass != Pass::KeepFloors
+                    && id == app
+                    && branch.len() > 1);
             let judge = |kind: ReasonKind, threshold: &Threshold, kept: bool| {
-                let before_last = || plus(&after, &self.largest_victim(id, proposal.victims));
                 if kept {
                     FloorStatus::Kept
                 } else if is_waived {
                     FloorStatus::Waived
                 } else if self.may_cross(proposal, id, app, kind)
-                    && threshold.is_exceeded_in(&before_last(), size)
+                    && threshold.is_exceeded_in(&plus(after, largest), size)
                 {
                     FloorStatus::Crossed
                 } else {
@@ -64,25 +100,17 @@ impl Model<'_> {
             };
             let fair = &entity.fair;
             let min = &entity.min_target;
-            let keeps_fair = !fair.is_unmet(&after) && fair.is_met_in(&after, size);
-            let keeps_min = !min.is_unmet(&after) || !min.counts_some_of(size);
+            let keeps_fair = !fair.is_unmet(after) && fair.is_met_in(after, size);
+            let keeps_min = !min.is_unmet(after) || !min.counts_some_of(size);
             let fair_status = judge(ReasonKind::FairShare, fair, keeps_fair);
             let min_status = judge(ReasonKind::MinShare, min, keeps_min);
-            FloorResult { entity: id, after, status: fair_status.max(min_status) }
+            FloorResult { entity: id, after: after.clone(), status: fair_status.max(min_status) }
         })
-    }
-
-    /// In each resource, the most that any one victim under an entity holds.
-    fn largest_victim(&self, entity: Id, victims: &[&Container]) -> Quantities {
-        let own = || victims.iter().filter(|victim| self.is_under(entity, victim));
-        let largest =
-            |resource: usize| own().map(|victim| victim.size[resource]).max().unwrap_or(0);
-        (0..self.resources.len()).map(largest).collect()
     }
 
     fn may_cross(
         &self,
-        proposal: ProposedClaim,
+        proposal: &ProposedClaim,
         id: Id,
         victim_app: Id,
         floor: ReasonKind,
@@ -98,8 +126,8 @@ impl Model<'_> {
         };
         let stays_fuller = || {
             let own = &self.entities[ours[0]];
-            let after = self.settled_without(id, proposal.victims);
-            exceeds(entity.fair.fullness(&after), own.fair.fullness(&own.load.settled))
+            let after = &proposal.losses[&id].after;
+            exceeds(entity.fair.fullness(after), own.fair.fullness(&own.load.settled))
         };
         match entity.settings.floor {
             Floor::App => false,

@@ -1,8 +1,8 @@
 //! The limits on running apps, slots, masters and victims.
 
-use super::quantities::add;
+use super::quantities::{add, zeros};
 use super::{Entity, Id, Model, Node, ROOT, Request};
-use crate::cluster::Rules;
+use crate::cluster::{Role, Rules};
 
 impl Model<'_> {
     pub fn may_admit(&self, app: Id) -> bool {
@@ -28,6 +28,7 @@ impl Model<'_> {
     pub fn may_warn(&self, victims: u32) -> bool {
         let limit = self.config.preemption.max_victims_per_minute.unwrap_or(u32::MAX);
         victims <= limit.saturating_sub(self.recent_victims)
+            || (self.recent_victims == 0 && limit > 0)
     }
 
     pub fn is_out_of_slots(&self, request: &Request) -> bool {
@@ -55,22 +56,28 @@ impl Model<'_> {
     }
 
     /// The last 1,000 of a node's 10,000 slots are for asks of at least a thousandth of it.
-    pub fn has_slot(&self, request: &Request, node: &Node) -> bool {
-        let mut amounts = request.ask.iter().zip(&node.capacity);
+    pub fn slots_left(&self, request: &Request, node: &Node) -> i64 {
+        let mut amounts = request.unit.iter().zip(&node.capacity);
         let is_sizable = amounts.any(|(&ask, &all)| ask > 0 && ask * 1_000 >= all);
         let slots =
             if is_sizable || self.lookup.cluster.rules < Rules::Third { 10_000 } else { 9_000 };
-        let claims = self.claims.values().filter(|claim| self.nodes[claim.node].id == node.id);
-        let left = slots - node.containers.len() as i64;
-        left > self.claims.len() as i64 || left > claims.count() as i64
+        slots - node.containers.len() as i64 - node.held_slots
     }
 
     pub fn is_over_master_cap(&self, request: &Request) -> bool {
         let app = &self.entities[request.app];
-        let leaf = app.path[app.path.len() - 2];
+        let leaf = self.leaf(request.app);
         let fraction = app.settings.max_master_share;
+        // A gang that has a master is led by one.
         if !request.spec.master || fraction >= 1.0 {
             return false;
+        }
+        let mut ask = request.unit.clone();
+        if request.role == Role::Lead {
+            ask = zeros(self.resources.len());
+            for part in self.parts(request.app).map(|id| &self.requests[id]) {
+                add(&mut ask, &part.unit, part.pending_members() * i64::from(part.spec.master));
+            }
         }
         let in_leaf = |app: Id| self.entities[app].path.contains(&leaf);
         let mut masters = vec![0; self.resources.len()];
@@ -79,11 +86,11 @@ impl Model<'_> {
             add(&mut masters, &container.size, counts.into());
         }
         for other in self.requests.iter().filter(|it| it.spec.master && in_leaf(it.app)) {
-            add(&mut masters, &other.ask, other.claims);
+            add(&mut masters, &other.unit, other.claims);
         }
         let passes = |(resource, _): (usize, f64)| {
             let cap = self.snap_to_whole(fraction * self.entities[leaf].share[resource], resource);
-            request.ask[resource] > 0 && (masters[resource] + request.ask[resource]) as f64 > cap
+            ask[resource] > 0 && (masters[resource] + ask[resource]) as f64 > cap
         };
         masters.iter().any(|&amount| amount > 0) && app.fair.counted().any(passes)
     }

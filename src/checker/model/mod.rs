@@ -4,9 +4,11 @@
 //! events are checked, and the other files state the scheduling rules as questions about them.
 //! Numbered rules are the manual's rules for a legal preemption.
 
+pub mod backfill;
 mod bookkeeping;
 pub mod equivalence;
 pub mod floors;
+mod gangs;
 mod limits;
 mod patience;
 pub mod quantities;
@@ -16,6 +18,7 @@ mod reservations;
 mod rules;
 mod shares;
 pub mod starvation;
+pub mod victims;
 
 use std::cell::OnceCell;
 use std::collections::{BTreeMap, BTreeSet};
@@ -25,10 +28,13 @@ use std::rc::Rc;
 use foldhash::HashMap;
 use uuid::Uuid;
 
+use self::gangs::{Domain, Gang};
 use self::quantities::{Quantities, ShortVec, Threshold, zeros};
+pub use self::reservations::Reservation;
 use crate::cluster::config::QueueConfig;
 use crate::cluster::{
-    Clocks, Cluster, Config, Floor, Labels, Name, Policy, RankBy, RequestSpec, Span, Time, Timeout,
+    Clocks, Cluster, Config, Floor, KillCause, Labels, Name, Policy, RankBy, RequestSpec, Role,
+    Seq, Span, Time, Timeout,
 };
 
 /// A position in one of the lists of a [`Model`].
@@ -51,6 +57,8 @@ pub struct Model<'a> {
     pub nodes: Vec<Node<'a>>,
     pub requests: Vec<Request<'a>>,
     pub claims: BTreeMap<Uuid, Claim>,
+    /// The reservation of each app that has one.
+    pub reservations: BTreeMap<Id, Reservation>,
     /// How many victims were warned in the last minute.
     pub recent_victims: u32,
     /// How many containers and claims there are.
@@ -101,6 +109,11 @@ pub struct Entity<'a> {
     pub requests: ShortVec<Id>,
     pub settings: Rc<Settings>,
     pub weight: f64,
+    /// A queue's is 0.
+    pub priority: i32,
+    /// How many containers the unfinished apps of a leaf have, at each priority that has any.
+    pub containers_by_priority: BTreeMap<i32, i64>,
+    pub gang: Option<Gang>,
     /// How many equivalent apps this one represents. If there are several, they all hold nothing.
     pub multiplicity: usize,
     /// What the configuration says of a queue, or of those made on demand.
@@ -151,10 +164,14 @@ pub struct Node<'a> {
     pub live: bool,
     pub rack: Option<&'a Name>,
     pub labels: &'a Labels,
+    pub address: Option<&'a Name>,
     /// Whether it is cordoned or unresponsive.
     pub unschedulable: bool,
     pub draining: bool,
-    pub reserved: Option<Reservation<'a>>,
+    /// The app that has reserved it.
+    pub reserved_by: Option<Id>,
+    /// For how many units claims hold room on it.
+    pub held_slots: i64,
     pub capacity: Quantities,
     pub load: Load,
     pub containers: Vec<Container<'a>>,
@@ -163,12 +180,18 @@ pub struct Node<'a> {
 #[derive(Clone)]
 pub struct Container<'a> {
     pub id: &'a Name,
+    pub node: Id,
     pub app: Option<Id>,
     pub request: Option<Id>,
+    /// Whether it is a member or an elastic unit of its app's gang.
+    pub is_of_gang: bool,
+    pub is_member: bool,
     pub size: Quantities,
     pub master: bool,
     pub started_at: Time,
     pub at_stake_since: Time,
+    /// When it reaches its time limit.
+    pub limit_at: Option<Time>,
     pub reported: bool,
     pub placed_this_cycle: bool,
     pub state: ContainerState,
@@ -176,12 +199,25 @@ pub struct Container<'a> {
     pub claim: Option<Uuid>,
 }
 
+impl Container<'_> {
+    /// The app of the gang that it belongs to.
+    pub fn gang_app(&self) -> Option<Id> {
+        self.app.filter(|_| self.is_of_gang)
+    }
+}
+
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub enum ContainerState {
     Running,
     Warned,
-    Draining { kill_at: Time },
-    Killing { since: Time },
+    /// It is warned for a drain, its time limit or its gang.
+    Stopping {
+        cause: KillCause,
+        kill_at: Time,
+    },
+    Killing {
+        since: Time,
+    },
     Stuck,
 }
 
@@ -195,20 +231,33 @@ impl ContainerState {
 #[derive(Clone)]
 pub struct Request<'a> {
     pub id: &'a Name,
+    /// Its own position in the model.
+    pub position: Id,
+    pub seq: Seq,
     pub app: Id,
-    pub app_id: &'a str,
     pub made_at: Time,
+    /// The request as its app sent it.
     pub spec: &'a RequestSpec,
+    pub role: Role,
+    /// The size of one unit.
+    pub unit: Quantities,
+    /// What its next turn asks for: one unit, or all the members of the gang that it leads.
     pub ask: Quantities,
+    pub time_limit: Option<Span>,
+    /// Where its gang runs, if that must keep together.
+    pub within: Option<Domain<'a>>,
     /// Whether it wants a resource that is not among `Model::kinds`.
     pub has_unknown_resource: bool,
     /// The racks that the request names, and those of the nodes that it names.
     pub racks: BTreeSet<&'a Name>,
     pub withdrawn: bool,
     pub granted: i64,
+    pub unplaced_members: i64,
+    /// For how many of its units claims hold room.
     pub claims: i64,
     pub blocked_since: Option<Time>,
-    pub lapsed_on: Vec<Name>,
+    pub lapses: u32,
+    pub lapsed_on: BTreeMap<&'a Name, u32>,
     /// Whether a unit was placed or claimed for in this cycle.
     pub was_served: bool,
 }
@@ -216,19 +265,41 @@ pub struct Request<'a> {
 impl Request<'_> {
     pub fn mark_served(&mut self, now: Time) {
         self.blocked_since = self.blocked_since.and(Some(now));
-        self.lapsed_on = Vec::new();
+        self.lapses = 0;
+        self.lapsed_on.clear();
         self.was_served = true;
     }
 
     pub fn pending(&self) -> i64 {
-        if self.withdrawn { 0 } else { (i64::from(self.spec.count) - self.granted).max(0) }
+        let wanted = i64::from(self.spec.count) - self.granted;
+        if self.withdrawn { 0 } else { wanted.max(self.unplaced_members) }
+    }
+
+    /// Whether it takes a turn, for a unit or a gang that has no claim.
+    pub fn is_open(&self) -> bool {
+        match self.role {
+            Role::Single => self.pending() > self.claims,
+            Role::Lead => self.claims == 0,
+            Role::Follower => false,
+        }
     }
 }
 
-#[derive(Clone, Copy)]
-pub struct Claim {
+/// One unit of a request on one node.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+pub struct Hold {
     pub request: Id,
     pub node: Id,
+}
+
+#[derive(Clone)]
+pub struct Claim {
+    /// The request of its unit, or the lead of its gang.
+    pub request: Id,
+    pub is_for_gang: bool,
+    pub holds: Vec<Hold>,
+    /// The nodes on which it has or had a victim.
+    pub victim_nodes: BTreeSet<Id>,
     pub kill_at: Time,
     pub due: bool,
     /// Whether one of its victims has been spared, after which it must end.
@@ -260,20 +331,15 @@ impl<'a> Model<'a> {
         format!("{}/{}", self.entities[request.app], request.id)
     }
 
-    /// The victims of a claim that are still on its node.
+    /// The victims of a claim that are still on their nodes.
     pub fn victims(&self, id: Uuid) -> impl Iterator<Item = &Container<'a>> {
-        let containers = &self.nodes[self.claims[&id].node].containers;
-        containers.iter().filter(move |container| container.claim == Some(id))
+        let nodes = self.claims[&id].victim_nodes.iter();
+        let containers = nodes.flat_map(|&node| &self.nodes[node].containers);
+        containers.filter(move |container| container.claim == Some(id))
     }
-}
 
-/// A reservation names its app, since the model may hold only a representative of that app.
-#[derive(Clone)]
-pub struct Reservation<'a> {
-    pub app: &'a str,
-    pub request: &'a Name,
-    pub leaf: Id,
-    pub ask: Quantities,
-    pub lapses: usize,
-    pub progress_at: Time,
+    pub fn leaf(&self, app: Id) -> Id {
+        let path = &self.entities[app].path;
+        path[path.len() - 2]
+    }
 }

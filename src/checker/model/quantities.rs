@@ -26,6 +26,12 @@ pub fn fits_within(held: &[i64], ask: &[i64], limit: &[i64]) -> bool {
         .all(|resource| ask[resource] == 0 || held[resource] + ask[resource] <= limit[resource])
 }
 
+/// How many times `ask` fits in `room`.
+pub fn times_within(ask: &[i64], room: &[i64]) -> i64 {
+    let wanted = ask.iter().zip(room).filter(|(ask, _)| **ask > 0);
+    wanted.map(|(ask, room)| room / ask).min().unwrap_or(0).max(0)
+}
+
 /// A fair share or a min target, with `None` in the resources that do not count.
 #[derive(Clone, Debug, Default)]
 pub struct Threshold(pub ShortVec<Option<f64>>);

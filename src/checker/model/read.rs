@@ -3,15 +3,17 @@
 use std::collections::{BTreeMap, BTreeSet};
 use std::rc::Rc;
 
-use super::equivalence::Representative;
+use super::equivalence::{Representative, granted, unplaced_members};
+use super::gangs::Gang;
 use super::quantities::{Quantities, ShortVec, Threshold, zeros};
 use super::{
-    Claim, Container, ContainerState, Entity, Id, Load, Lookup, Model, Node, Request, Reservation,
-    Settings,
+    Claim, Container, ContainerState, Entity, Hold, Id, Load, Lookup, Model, Node, Request,
+    Reservation, Settings,
 };
 use crate::cluster::config::QueueConfig;
 use crate::cluster::{
-    self, Clocks, Cluster, Defaults, MEMORY, Owner, Phase, Policy, Resources, Span, Time, VCORES,
+    self, Clocks, Cluster, Defaults, MEMORY, Owner, Phase, Policy, Resources, Role, Span, Time,
+    VCORES,
 };
 
 impl Settings {
@@ -64,6 +66,7 @@ impl<'a> Model<'a> {
             nodes: Vec::with_capacity(cluster.nodes.len()),
             requests: Vec::with_capacity(apps.len()),
             claims: BTreeMap::new(),
+            reservations: BTreeMap::new(),
             recent_victims: recent.map(|(_, count)| count).sum(),
             slots_taken: 0,
             steady: Default::default(),
@@ -79,35 +82,58 @@ impl<'a> Model<'a> {
         model.read_nodes(cluster);
         model.read_apps(cluster, apps);
         model.read_requests(cluster, apps);
+        model.read_gangs(cluster, apps);
+        model.read_claims(cluster);
         for (node, (_, row)) in cluster.nodes.iter().enumerate() {
             for container in &row.containers {
-                model.add_container(node, model.container(cluster, container));
+                model.add_container(model.container(cluster, node, container));
             }
-        }
-        for claim in cluster.claims.values() {
-            let node = model.lookup.nodes[&*cluster.nodes[claim.node()].id];
-            let request = model.lookup.requests[claim.request.slot()];
-            let kill_at = claim.kill_at;
-            let due = claim.due;
-            model.add_claim(claim.id, Claim { request, node, kill_at, due, spared: false });
         }
         model.read_reservations(cluster);
         model
     }
 
+    fn read_gangs(&mut self, cluster: &'a Cluster, apps: &[Representative]) {
+        for representative in apps {
+            let Some(gang) = &cluster.apps[representative.app].gang else { continue };
+            let app = self.lookup.apps[representative.app.slot()];
+            self.entities[app].gang =
+                Some(Gang { phase: gang.phase, containers: 0, staying: 0, could_fit: false });
+            self.confine(app, gang.started.as_ref().and_then(|it| it.domain.as_ref()));
+            self.assign_roles(app);
+        }
+    }
+
+    fn read_claims(&mut self, cluster: &'a Cluster) {
+        for claim in cluster.claims.values() {
+            let copy = Claim {
+                request: self.lookup.requests[claim.request.slot()],
+                is_for_gang: claim.is_for_gang,
+                holds: self.holds(cluster, &claim.holds),
+                victim_nodes: BTreeSet::new(),
+                kill_at: claim.kill_at,
+                due: claim.due,
+                spared: false,
+            };
+            self.add_claim(claim.id, copy);
+        }
+    }
+
     fn read_reservations(&mut self, cluster: &'a Cluster) {
         for reservation in cluster.reservations.values() {
-            let request = &cluster.requests[reservation.request];
-            let node = self.lookup.nodes[&*cluster.nodes[reservation.node()].id];
-            self.nodes[node].reserved = Some(Reservation {
-                app: &cluster.apps[request.app].id,
-                request: &request.id,
-                leaf: self.lookup.queues[&*cluster.leaf(request.app).name],
-                ask: self.amounts(&request.spec.resources),
-                lapses: request.waited.lapses as usize,
-                progress_at: reservation.progress_at,
-            });
+            let request = self.lookup.requests[reservation.request.slot()];
+            let holds = self.holds(cluster, &reservation.holds);
+            let copy = self.reservation_of(holds, request, reservation.is_for_gang);
+            self.add_reservation(Reservation { progress_at: reservation.progress_at, ..copy });
         }
+    }
+
+    fn holds(&self, cluster: &Cluster, holds: &[cluster::Hold]) -> Vec<Hold> {
+        let copy = |hold: &cluster::Hold| Hold {
+            request: self.lookup.requests[hold.request.slot()],
+            node: self.lookup.nodes[&*cluster.nodes[hold.node].id],
+        };
+        holds.iter().map(copy).collect()
     }
 
     fn amounts(&self, resources: &Resources) -> Quantities {
@@ -178,6 +204,7 @@ impl<'a> Model<'a> {
             entity.clocks = app.clocks;
             entity.logged = app.clocks;
             entity.multiplicity = multiplicity;
+            entity.priority = app.spec.priority;
             entity.finished = app.finished.is_some();
             entity.user = app.spec.user.as_ref();
             entity.held = app.held;
@@ -210,6 +237,9 @@ impl<'a> Model<'a> {
             requests: ShortVec::new(),
             settings,
             weight,
+            priority: 0,
+            containers_by_priority: BTreeMap::new(),
+            gang: None,
             multiplicity: 1,
             written: None,
             user: None,
@@ -236,9 +266,11 @@ impl<'a> Model<'a> {
                 live: true,
                 rack: node.rack.as_ref(),
                 labels: &node.labels,
+                address: node.address.as_ref(),
                 unschedulable: cluster.cordons.contains_key(&node.id) || node.unresponsive,
                 draining: cluster.cordons.get(&node.id).is_some_and(|it| it.cordon.drain),
-                reserved: None,
+                reserved_by: None,
+                held_slots: 0,
                 capacity: self.amounts(&node.capacity.named),
                 load: Load::none(self.resources.len()),
                 containers: Vec::with_capacity(node.containers.len()),
@@ -250,7 +282,7 @@ impl<'a> Model<'a> {
         for (id, &key) in apps.iter().flat_map(|app| &app.requests).enumerate() {
             let request = &cluster.requests[key];
             let app = self.lookup.apps[request.app.slot()];
-            let spec = &*request.spec;
+            let spec = &*request.sent;
             let implied = spec.locality.nodes.iter().filter_map(|name| {
                 match self.lookup.nodes.get(&**name) {
                     Some(&node) => self.nodes[node].rack,
@@ -263,23 +295,25 @@ impl<'a> Model<'a> {
             let known = ask.iter().filter(|&&amount| amount > 0).count();
             self.requests.push(Request {
                 id: &request.id,
+                position: id,
+                seq: request.seq,
                 app,
-                app_id: &cluster.apps[request.app].id,
                 made_at: request.made_at,
                 spec,
+                role: Role::Single,
+                unit: ask.clone(),
                 ask,
+                time_limit: request.time_limit,
+                within: None,
                 has_unknown_resource: known < spec.resources.names().count(),
                 racks,
                 withdrawn: request.withdrawn,
-                granted: i64::from(request.issued) - request.returned.len() as i64,
+                granted: granted(request),
+                unplaced_members: unplaced_members(request),
                 claims: 0,
                 blocked_since: request.waited.since,
-                lapsed_on: request
-                    .waited
-                    .lapsed_on
-                    .iter()
-                    .flat_map(|(id, &times)| vec![id.clone(); times as usize])
-                    .collect(),
+                lapses: request.waited.lapses,
+                lapsed_on: request.waited.lapsed_on.iter().map(|(id, &it)| (id, it)).collect(),
                 was_served: false,
             });
             self.entities[app].requests.push(id);
@@ -287,7 +321,12 @@ impl<'a> Model<'a> {
         }
     }
 
-    fn container(&self, cluster: &Cluster, container: &'a cluster::Container) -> Container<'a> {
+    fn container(
+        &self,
+        cluster: &Cluster,
+        node: Id,
+        container: &'a cluster::Container,
+    ) -> Container<'a> {
         let (app, unit) = match container.owner {
             Owner::App { app, unit } => (Some(self.lookup.apps[app.slot()]), unit),
             Owner::Unregistered(_) | Owner::Rejected(_) => (None, None),
@@ -295,16 +334,24 @@ impl<'a> Model<'a> {
         let (state, preemption) = match &container.phase {
             Phase::Running => (ContainerState::Running, None),
             Phase::Warned(preemption) => (ContainerState::Warned, Some(*preemption)),
-            &Phase::Stopping { kill_at, .. } => (ContainerState::Draining { kill_at }, None),
+            &Phase::Stopping { cause, kill_at, .. } => {
+                (ContainerState::Stopping { cause, kill_at }, None)
+            }
             Phase::Killing(kill) if kill.stuck => (ContainerState::Stuck, kill.preemption),
             Phase::Killing(kill) => {
                 (ContainerState::Killing { since: kill.since }, kill.preemption)
             }
         };
+        let request = unit.map(|unit| &self.requests[self.lookup.requests[unit.request.slot()]]);
+        let members = request.map_or(0, |request| request.spec.min_count);
         Container {
             id: &container.id,
+            node,
             app,
-            request: unit.map(|unit| self.lookup.requests[unit.request.slot()]),
+            request: request.map(|request| request.position),
+            is_of_gang: members > 0,
+            is_member: unit.is_some_and(|unit| unit.index < members),
+            limit_at: request.and_then(|it| Some(container.started_at + it.time_limit?)),
             size: self.amounts(&container.size.named),
             master: container.master,
             started_at: container.started_at,
@@ -321,7 +368,7 @@ fn resource_names(cluster: &Cluster) -> Vec<&str> {
     let on_nodes = cluster.nodes.iter().flat_map(|(_, node)| {
         node.containers.iter().map(|container| &container.size).chain([&node.capacity])
     });
-    let held = cluster.claims.values().map(|claim| &claim.holds[0].ask);
+    let held = cluster.claims.values().flat_map(|claim| &claim.holds).map(|hold| &hold.ask);
     let mut resources = vec![MEMORY, VCORES];
     for name in on_nodes.chain(held).flat_map(|size| size.named.names()) {
         if !resources.contains(&&**name) {

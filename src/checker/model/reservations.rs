@@ -1,64 +1,100 @@
 //! The rules on reservations.
 
+use std::collections::BTreeMap;
+
 use super::quantities::{Quantities, fits_within};
 use super::starvation::has_elapsed;
-use super::{Model, Node, Request, Reservation};
-use crate::cluster::{Rules, Span};
+use super::{Hold, Id, Model, Node, Request};
+use crate::cluster::{ReasonKind, Rules, Span, Time};
 
-impl Request<'_> {
-    pub fn may_take_room_on(&self, node: &Node) -> bool {
-        node.reserved.as_ref().is_none_or(|it| (it.app, it.request) == (self.app_id, self.id))
+#[derive(Clone)]
+pub struct Reservation {
+    /// The request of its unit, or the lead of its gang.
+    pub request: Id,
+    pub is_for_gang: bool,
+    pub holds: Vec<Hold>,
+    /// The sum of the asks on each of its nodes.
+    pub rooms: BTreeMap<Id, Quantities>,
+    pub progress_at: Time,
+}
+
+impl Node<'_> {
+    pub fn has_room(&self, room: &[i64]) -> bool {
+        fits_within(&self.load.usage, room, &self.capacity)
+            && fits_within(&self.load.settled, room, &self.capacity)
     }
 
-    pub fn lacking_on(&self, node: &Node) -> Quantities {
+    pub fn could_hold(&self, room: &[i64]) -> bool {
+        room.iter().zip(&self.capacity).all(|(ask, all)| ask <= all)
+    }
+
+    pub fn lacking(&self, room: &[i64]) -> Quantities {
         let lacks = |(resource, &ask): (usize, &i64)| match ask {
             0 => 0,
-            _ => (node.load.settled[resource] + ask - node.capacity[resource]).max(0),
+            _ => (self.load.settled[resource] + ask - self.capacity[resource]).max(0),
         };
-        self.ask.iter().enumerate().map(lacks).collect()
-    }
-
-    pub fn could_reserve(&self, node: &Node) -> bool {
-        let holds = self.ask.iter().zip(&node.capacity).all(|(ask, all)| ask <= all);
-        holds && self.may_run_on(node)
+        room.iter().enumerate().map(lacks).collect()
     }
 }
 
 impl Model<'_> {
-    pub fn reservations(&self) -> impl Iterator<Item = &Reservation<'_>> {
-        self.nodes.iter().filter_map(|node| node.reserved.as_ref())
+    pub fn reservation_of(&self, holds: Vec<Hold>, request: Id, is_for_gang: bool) -> Reservation {
+        let rooms = self.rooms(&holds);
+        Reservation { request, is_for_gang, holds, rooms, progress_at: self.now }
     }
 
-    pub fn most_reservations(&self) -> usize {
-        1.max(self.live_nodes().count() / 10)
+    /// Whether these reservations together keep to the tenth of the nodes.
+    pub fn is_within_tenth<'r>(&self, all: impl Iterator<Item = &'r Reservation>) -> bool {
+        let (mut nodes, mut exempt) = (0, 0);
+        for reservation in all {
+            nodes += reservation.rooms.len();
+            exempt = exempt.max(reservation.rooms.len() * usize::from(reservation.is_for_gang));
+        }
+        nodes - exempt <= 1.max(self.live_nodes().count() / 10)
     }
 
-    /// Whether a claim with no victims may take the room on a node, which may be reserved.
+    /// Whether a claim with no victim on a node may take the room there, which may be reserved.
     pub fn yields_room(&self, node: &Node, request: &Request) -> bool {
-        request.may_take_room_on(node)
-            || node.reserved.as_ref().is_some_and(|reserved| {
-                let branch = self.branch(request.app, reserved.leaf);
-                branch.len() > 1 && self.cause(request, branch).is_some()
-            })
+        node.reserved_by.is_none_or(|reserver| {
+            let is_from_outside = self.branch(request.app, reserver).len() > 1;
+            self.reservations[&reserver].request == request.position
+                || self
+                    .cause_against(request, reserver)
+                    .is_some_and(|(_, kind)| is_from_outside || kind == ReasonKind::Priority)
+        })
     }
 
-    pub fn has_lapsed(&self, node: &Node, reserved: &Reservation) -> bool {
+    /// Whether nothing has ended for its timeout, and it does not fit yet.
+    pub fn is_stalled(&self, reservation: &Reservation) -> bool {
         let least = if self.lookup.cluster.rules == Rules::First { 0 } else { 1_000 };
-        let doubled =
-            |first: Span| Span::from_millis(first.millis().max(least) << reserved.lapses.min(12));
-        let fits = |held| fits_within(held, &reserved.ask, &node.capacity);
-        has_elapsed(self.config.reservation_timeout.0.map(doubled), reserved.progress_at, self.now)
-            && !(fits(&node.load.usage) && fits(&node.load.settled))
+        let lapses = self.requests[reservation.request].lapses.min(12);
+        let doubled = |first: Span| Span::from_millis(first.millis().max(least) << lapses);
+        let timeout = self.config.reservation_timeout.0.map(doubled);
+        has_elapsed(timeout, reservation.progress_at, self.now)
+            && reservation.rooms.iter().any(|(&node, room)| !self.nodes[node].has_room(room))
     }
 
-    /// Whether a request may reserve a node. The choice of node, and whether the request could find
-    /// victims instead, are not checked here.
-    pub fn may_reserve(&self, request: &Request) -> bool {
+    /// Whether its nodes could hold its units when empty.
+    pub fn has_usable_nodes(&self, reservation: &Reservation) -> bool {
+        self.may_run_together(&reservation.holds)
+            && reservation.rooms.iter().all(|(&node, room)| self.nodes[node].could_hold(room))
+    }
+
+    /// Whether it is a request's time to reserve. Whether it could find victims instead is not
+    /// checked here.
+    pub fn is_due_to_reserve(&self, request: &Request) -> bool {
         let since = request.blocked_since.unwrap_or(self.now);
         has_elapsed(self.config.reserve_after.0, since, self.now)
-            && request.pending() > request.claims
+            && request.is_open()
             && self.fits_every_max(request)
-            && self.reservations().count() < self.most_reservations()
-            && self.reservations().all(|other| other.app != request.app_id)
+            && !self.reservations.contains_key(&request.app)
+    }
+
+    /// Whether a reservation may be made. The choice of nodes is not checked here.
+    pub fn may_reserve(&self, new: &Reservation) -> bool {
+        self.is_due_to_reserve(&self.requests[new.request])
+            && self.has_usable_nodes(new)
+            && new.rooms.keys().all(|&node| self.nodes[node].reserved_by.is_none())
+            && self.is_within_tenth(self.reservations.values().chain([new]))
     }
 }

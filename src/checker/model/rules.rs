@@ -2,15 +2,24 @@
 //!
 //! The numbers of rules are those of "Who may be a victim" in `docs/reference/rules.md`.
 
-use super::quantities::{Quantities, add, fits_within};
+use super::backfill::Access;
+use super::gangs::Domain;
+use super::quantities::{Quantities, fits_within, times_within};
 use super::starvation::has_elapsed;
 use super::{Container, Entity, Id, Model, Node, Request};
-use crate::cluster::{Level, ReasonKind};
+use crate::cluster::{Level, ReasonKind, Role, Time};
 
 impl Request<'_> {
+    /// The elastic units of a gang that keeps to one rack prefer no part of it.
+    fn keeps_to_rack(&self) -> bool {
+        self.within.is_some_and(Domain::is_rack)
+    }
+
     pub fn tightest_level(&self) -> Level {
         let locality = &self.spec.locality;
-        if !locality.nodes.is_empty() {
+        if self.keeps_to_rack() {
+            Level::Rack
+        } else if !locality.nodes.is_empty() {
             Level::Node
         } else if !locality.racks.is_empty() {
             Level::Rack
@@ -20,6 +29,14 @@ impl Request<'_> {
     }
 
     pub fn level_of(&self, node: &Node) -> Level {
+        match self.within.filter(|_| self.keeps_to_rack()) {
+            Some(rack) if rack.contains(node) => Level::Rack,
+            Some(_) => Level::Any,
+            None => self.named_level_of(node),
+        }
+    }
+
+    fn named_level_of(&self, node: &Node) -> Level {
         if self.spec.locality.nodes.contains(node.id) {
             Level::Node
         } else if node.rack.is_some_and(|rack| self.racks.contains(rack)) {
@@ -35,18 +52,11 @@ impl Request<'_> {
         node.live
             && !node.unschedulable
             && !self.has_unknown_resource
-            && self.level_of(node) <= locality.relax_to
+            && self.named_level_of(node) <= locality.relax_to
+            && self.within.is_none_or(|domain| domain.contains(node))
             && !locality.avoid.contains(node.id)
             && wanted
                 .all(|(label, values)| values.iter().any(|it| node.labels.get(label) == Some(it)))
-    }
-
-    pub fn fits_on(&self, node: &Node) -> bool {
-        let fits = |held| fits_within(held, &self.ask, &node.capacity);
-        fits(&node.load.usage)
-            && fits(&node.load.settled)
-            && self.may_run_on(node)
-            && self.may_take_room_on(node)
     }
 }
 
@@ -69,10 +79,13 @@ impl Model<'_> {
     pub fn is_waiting(&self, request: &Request) -> bool {
         let holds = |capacity: &Quantities| request.ask.iter().zip(capacity).all(|(a, c)| a <= c);
         let locality = &request.spec.locality;
+        let app = &self.entities[request.app];
         request.pending() > 0
-            && !self.entities[request.app].held
-            && match locality.relax_to {
-                Level::Any if locality.labels.is_empty() && locality.avoid.is_empty() => {
+            && !app.held
+            && match request.role {
+                Role::Follower => false,
+                Role::Lead => app.gang.is_some_and(|gang| gang.could_fit),
+                _ if !locality.has_hard_constraints() && request.within.is_none() => {
                     !request.has_unknown_resource && self.shapes.iter().any(holds)
                 }
                 _ => self.nodes.iter().any(|n| request.may_run_on(n) && holds(&n.capacity)),
@@ -86,12 +99,45 @@ impl Model<'_> {
         })
     }
 
-    /// The tightest level at which a unit fits now.
+    /// How many units of a request fit on a node now.
+    pub fn units_that_fit(&self, request: &Request, node: &Node, access: &Access) -> i64 {
+        if !(node.has_room(&request.unit) && request.may_run_on(node) && access.includes(node)) {
+            return 0;
+        }
+        let held =
+            node.load.usage.iter().zip(&node.load.settled).map(|(one, other)| one.max(other));
+        let free: Quantities =
+            node.capacity.iter().zip(held).map(|(all, held)| all - held).collect();
+        times_within(&request.unit, &free).min(self.slots_left(request, node)).max(0)
+    }
+
+    /// The tightest level at which a unit fits now. For a gang of one request it is the tightest
+    /// level at which all of it does. A gang of several has none, as that cannot be counted.
     pub fn level_with_room(&self, request: &Request) -> Option<Level> {
-        let roomy =
-            self.nodes.iter().filter(|it| request.fits_on(it) && self.has_slot(request, it));
-        let levels = roomy.map(|node| request.level_of(node));
-        self.fits_every_max(request).then(|| levels.min()).flatten()
+        let reserved = self.reservations.values().flat_map(|it| it.rooms.keys());
+        let reserved = reserved.map(|&node| &self.nodes[node]);
+        let access = self.access(request, reserved.filter(|it| it.has_room(&request.unit)));
+        let tightest = |nodes: &mut dyn Iterator<Item = &Node>, units: i64| {
+            let mut fitting = [0; 3];
+            for node in nodes {
+                let own = self.units_that_fit(request, node, &access);
+                if own > 0 {
+                    fitting[request.level_of(node) as usize..].iter_mut().for_each(|it| *it += own);
+                }
+            }
+            [Level::Node, Level::Rack, Level::Any]
+                .into_iter()
+                .find(|&it| fitting[it as usize] >= units)
+        };
+        let in_domain = |domain: Vec<Id>| {
+            tightest(&mut domain.iter().map(|&id| &self.nodes[id]), request.pending_members())
+        };
+        match request.role {
+            _ if !self.fits_every_max(request) => None,
+            Role::Lead if self.parts(request.app).count() > 1 => None,
+            Role::Lead => self.domains(request.app).into_iter().filter_map(in_domain).min(),
+            _ => tightest(&mut self.nodes.iter(), 1),
+        }
     }
 
     /// Whether a request has waited long enough to be placed at `level`, or need not wait.
@@ -104,40 +150,6 @@ impl Model<'_> {
         (self.now - request.made_at).millis() >= steps * self.config.locality_wait.millis()
             || self.path(request.app).any(starved)
     }
-
-    /// The first half of rule 4: whether the unit has room once `victims` are gone from `node`.
-    pub fn is_enough(&self, request: &Request, node: &Node, victims: &[&Container]) -> bool {
-        let mut on_node = node.load.settled.clone();
-        victims.iter().for_each(|victim| add(&mut on_node, &victim.size, -1));
-        fits_within(&on_node, &request.ask, &node.capacity)
-            && self.entities[request.app].path.iter().all(|&id| {
-                self.entities[id].has_room(&self.settled_without(id, victims), &request.ask)
-            })
-    }
-
-    /// The second half of rule 4: finds a victim without which the others would still be enough.
-    pub fn needless_victim<'c>(
-        &self,
-        request: &Request,
-        node: &Node,
-        victims: &[&'c Container<'c>],
-    ) -> Option<&'c Container<'c>> {
-        let rest = |kept: usize| [&victims[..kept], &victims[kept + 1..]].concat();
-        let kept = (0..victims.len()).find(|&kept| self.is_enough(request, node, &rest(kept)));
-        kept.map(|kept| victims[kept])
-    }
-
-    pub fn is_under(&self, entity: Id, container: &Container) -> bool {
-        container.app.is_some_and(|app| self.entities[app].path.contains(&entity))
-    }
-
-    pub fn settled_without(&self, entity: Id, victims: &[&Container]) -> Quantities {
-        let mut settled = self.entities[entity].load.settled.clone();
-        for victim in victims.iter().filter(|victim| self.is_under(entity, victim)) {
-            add(&mut settled, &victim.size, -1);
-        }
-        settled
-    }
 }
 
 /// Who may claim, and from whom.
@@ -149,9 +161,50 @@ impl Model<'_> {
         &own[own.iter().zip(other).take_while(|(own, other)| own == other).count()..]
     }
 
-    /// Rule 1: the highest entity on `branch` that is starved and owed room, which gives the claim
+    /// Rule 1: the reason to record for taking from an app, if the request has a cause against it.
+    pub fn cause_against(&self, request: &Request, other: Id) -> Option<(Id, ReasonKind)> {
+        if self.outranks(request.app, other) && self.may_pull_rank(request) {
+            return Some((request.app, ReasonKind::Priority));
+        }
+        self.cause(request, self.branch(request.app, other))
+    }
+
+    /// When the wait began that gives a request a cause.
+    pub fn since(&self, request: &Request, (entity, kind): (Id, ReasonKind)) -> Option<Time> {
+        match kind {
+            ReasonKind::Priority => Some(request.made_at),
+            _ => self.entities[entity].clock(kind).0,
+        }
+    }
+
+    /// Whether an app's priority gives it a cause against another, whatever the age of its request.
+    pub fn outranks(&self, app: Id, other: Id) -> bool {
+        self.entities[app].priority > self.entities[other].priority
+            && self.leaf(app) == self.leaf(other)
+            && self.entities[app].settings.preempt_within_leaf
+    }
+
+    /// Whether a request is old enough for the cause `priority`.
+    pub fn may_pull_rank(&self, request: &Request) -> bool {
+        let timeout = self.entities[request.app].settings.fair_share_timeout.0;
+        has_elapsed(timeout, request.made_at, self.now)
+    }
+
+    /// The priorities below an app's own at which an unfinished app of its leaf has a container.
+    pub fn lower_priorities(&self, app: Id) -> impl Iterator<Item = &i32> {
+        let counts = &self.entities[self.leaf(app)].containers_by_priority;
+        counts.range(..self.entities[app].priority).map(|(priority, _)| priority)
+    }
+
+    /// Whether an app's priority gives it a cause against some app that has a container.
+    pub fn outranks_a_holder(&self, app: Id) -> bool {
+        self.entities[app].settings.preempt_within_leaf
+            && self.lower_priorities(app).next().is_some()
+    }
+
+    /// The highest entity on `branch` that is starved and owed room, which gives the claim
     /// its cause.
-    pub fn cause(&self, request: &Request, branch: &[Id]) -> Option<(Id, ReasonKind)> {
+    fn cause(&self, request: &Request, branch: &[Id]) -> Option<(Id, ReasonKind)> {
         (0..branch.len()).find_map(|last| {
             let kind = [ReasonKind::MinShare, ReasonKind::FairShare].into_iter().find(|&kind| {
                 self.entities[branch[last]].is_starved(kind, self.now)
@@ -179,6 +232,7 @@ impl Model<'_> {
     pub fn is_starved(&self, request: &Request) -> bool {
         let path = &self.entities[request.app].path;
         (1..path.len()).any(|top| self.cause(request, &path[top..]).is_some())
+            || (self.outranks_a_holder(request.app) && self.may_pull_rank(request))
     }
 
     pub fn is_preemption_off(&self) -> bool {
@@ -196,7 +250,9 @@ impl Model<'_> {
 
     pub fn needs_master(&self, request: &Request) -> bool {
         let mut siblings = self.entities[request.app].requests.iter().map(|&id| &self.requests[id]);
-        !request.spec.master && siblings.any(|other| other.spec.master && other.pending() > 0)
+        !request.spec.master
+            && request.role == Role::Single
+            && siblings.any(|other| other.spec.master && other.pending() > 0)
     }
 
     /// Part of rule 2: whether the configuration protects a container from preemption.

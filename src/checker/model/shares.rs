@@ -2,7 +2,7 @@
 
 use super::quantities::{ShortVec, Threshold, add, zeros};
 use super::{Entity, Id, Model, Node, ROOT};
-use crate::cluster::{Bound, Bounds, MEMORY, Policy};
+use crate::cluster::{Bound, Bounds, MEMORY, Policy, Role};
 
 /// What one child may get of one resource.
 struct Child {
@@ -22,6 +22,10 @@ impl Model<'_> {
             }
         }
         self.slots = (self.live_nodes().count() as i64 * 10_000).min(5_000_000);
+        for lead in self.requests.iter().filter(|request| request.role == Role::Lead) {
+            let could_fit = !self.entities[lead.app].held && self.could_hold_gang(lead);
+            self.entities[lead.app].gang.iter_mut().for_each(|gang| gang.could_fit = could_fit);
+        }
         let resources = 0..self.resources.len();
         for (id, share) in self.shares_among(&self.active()).into_iter().enumerate() {
             let all_count = self.all_resources_count(id);
@@ -90,8 +94,10 @@ impl Model<'_> {
             *share = self.as_child(ROOT, resource).max.min(total);
         }
         for (id, parent) in self.entities.iter().enumerate().filter(|(_, it)| it.app.is_none()) {
-            let children: Vec<_> =
+            let mut children: Vec<_> =
                 parent.children.iter().copied().filter(|&child| included[child]).collect();
+            let highest = children.iter().map(|&child| self.entities[child].priority).max();
+            children.retain(|&child| Some(self.entities[child].priority) == highest);
             let Some(&first) = children.first() else { continue };
             if parent.settings.policy == Policy::Fifo {
                 shares[first] = shares[id].clone();

@@ -2,17 +2,18 @@
 
 use std::cmp::{Ordering, Reverse};
 
+use super::greedy::{Certainty, LocalityWait};
 use super::search::{Cost, Protection};
 use super::{Expected, Reasons};
 use crate::checker::checks::CycleCheck;
 use crate::checker::model::quantities::approx_eq;
-use crate::checker::model::{Entity, Id, Model, ROOT, Request};
-use crate::cluster::{Event, Policy, RankBy, ReasonKind, WaitReason};
+use crate::checker::model::{Entity, Hold, Id, Model, ROOT, Request};
+use crate::cluster::event::ClaimMade;
+use crate::cluster::{Event, Pass, Policy, RankBy, Role, WaitReason};
 
-enum Decision {
+pub enum Decision {
     Place(Vec<Id>),
     Claim(Cost),
-    Pass,
 }
 
 impl CycleCheck<'_> {
@@ -22,43 +23,111 @@ impl CycleCheck<'_> {
         let mut passed = vec![false; self.model.requests.len()];
         let mut blocked = Reasons::new();
         while let Some(id) = self.model.next_in_fair_order(&passed) {
-            let model = &self.model;
-            let request = &self.model.requests[id];
-            let who = model.request_label(request);
-            let planner_says = planner_says.get(&model.request_name(id)).copied();
-            match (model.decide(request, planner_says), self.remaining.first()) {
-                (Decision::Pass, _) => {
-                    passed[id] = true;
-                    if model.is_waiting(request) && model.is_starved(request) {
-                        blocked.insert(
-                            model.request_name(id),
-                            model.wait_reason(request, planner_says),
-                        );
-                    }
-                }
-                (Decision::Place(nodes), Some(Event::ContainerPlaced(placed)))
-                    if self.find_request(&placed.app, &placed.request)? == id
-                        && placed.claim.is_none()
-                        && nodes.contains(&self.find_node(&placed.node)?) =>
-                {
-                    self.step();
-                }
-                (Decision::Claim(cost), Some(Event::ClaimMade(made)))
-                    if self.find_request(&made.app, &made.request)? == id
-                        && (cost.is_that_of(&made.choice) || !made.choice.optimal) =>
-                {
-                    self.check_steady_shares_are_safe(request.app)?;
-                    self.step();
-                }
-                (Decision::Place(nodes), _) => {
-                    return Err(format!("{who} should be placed, on a node of {nodes:?}"));
-                }
-                (Decision::Claim(cost), _) => {
-                    return Err(format!("{who} should claim at {cost:?}"));
-                }
+            let planner_says = planner_says.get(&self.model.request_name(id)).copied();
+            let is_served = match self.model.requests[id].role {
+                Role::Lead => self.serve_gang(id, planner_says)?,
+                _ => self.serve_unit(id, planner_says)?,
+            };
+            if is_served {
+                self.step();
+                continue;
+            }
+            passed[id] = true;
+            let (model, request) = (&self.model, &self.model.requests[id]);
+            if model.is_waiting(request) && model.is_starved(request) {
+                blocked.insert(model.request_name(id), model.wait_reason(request, planner_says));
             }
         }
         Ok(blocked)
+    }
+
+    /// Whether the next event serves a unit of the request, as it should.
+    fn serve_unit(&self, id: Id, planner_says: Option<WaitReason>) -> Expected<bool> {
+        let request = &self.model.requests[id];
+        let who = self.model.request_label(request);
+        let Some(decision) = self.model.decide(request, planner_says) else { return Ok(false) };
+        match (decision, self.remaining.first()) {
+            (Decision::Place(nodes), Some(Event::ContainerPlaced(placed)))
+                if self.find_request(&placed.app, &placed.request)? == id
+                    && placed.claim.is_none()
+                    && nodes.contains(&self.find_node(&placed.node)?) =>
+            {
+                Ok(true)
+            }
+            (Decision::Claim(cost), Some(Event::ClaimMade(made)))
+                if self.find_request(&made.app, &made.request)? == id
+                    && (cost.is_that_of(&made.choice) || !made.choice.optimal) =>
+            {
+                self.check_steady_shares_are_safe(request.app).map(|()| true)
+            }
+            (Decision::Place(nodes), _) => {
+                Err(format!("{who} should be placed, on a node of {nodes:?}"))
+            }
+            (Decision::Claim(cost), _) => Err(format!("{who} should claim at {cost:?}")),
+        }
+    }
+
+    /// Whether the next event serves the gang that a request leads. It may be passed over only
+    /// where a greedy search may miss.
+    fn serve_gang(&self, id: Id, planner_says: Option<WaitReason>) -> Expected<bool> {
+        let (model, lead) = (&self.model, &self.model.requests[id]);
+        match self.remaining {
+            [Event::GangStarted(started), rest @ ..]
+                if model.app_named(&started.app) == Some(lead.app) =>
+            {
+                self.check_tightest_level(lead, rest).map(|()| true)
+            }
+            [Event::ClaimMade(made), ..] if self.find_request(&made.app, &made.request)? == id => {
+                self.check_gang_choice(lead, made)?;
+                self.check_steady_shares_are_safe(lead.app).map(|()| true)
+            }
+            _ if model.wait_reason(lead, planner_says) == WaitReason::NextCycle => {
+                Err(format!("the gang of {} should be served", model.request_label(lead)))
+            }
+            _ => Ok(false),
+        }
+    }
+
+    fn check_tightest_level(&self, lead: &Request, placements: &[Event]) -> Expected {
+        let Some(tightest) = self.model.level_with_room(lead) else { return Ok(()) };
+        for event in placements.iter().take(lead.pending_members() as usize) {
+            if let Event::ContainerPlaced(placed) = event
+                && lead.level_of(&self.model.nodes[self.find_node(&placed.node)?]) > tightest
+            {
+                return Err(format!("the gang of {} fits at {tightest:?}", placed.app));
+            }
+        }
+        Ok(())
+    }
+
+    fn check_gang_choice(&self, lead: &Request, made: &ClaimMade) -> Expected {
+        let model = &self.model;
+        let pass = made.choice.pass.unwrap_or(Pass::KeepFloors);
+        let finds = |pass| model.finds_in(lead, pass, Protection::Honoured);
+        if model.places_gang(lead, LocalityWait::Ignored) == Certainty::Surely {
+            return Err(format!("the gang of {} fits as it is", made.app));
+        } else if let Some(earlier) =
+            Pass::ALL.into_iter().find(|&it| it < pass && finds(it) == Certainty::Surely)
+        {
+            return Err(format!("the gang of {} should claim in {earlier:?}", made.app));
+        } else if !made.choice.optimal {
+            return Ok(());
+        }
+        // A cheaper set is no better if it takes the members further from where they want to be.
+        let distance = |layout: &[Hold]| -> usize {
+            let level = |it: &Hold| model.requests[it.request].level_of(&model.nodes[it.node]);
+            layout.iter().map(|hold| level(hold) as usize).sum()
+        };
+        let own = distance(&self.find_holds(lead.position, &made.node, &made.members)?);
+        let mut layouts = model.layouts(lead.app);
+        layouts.retain(|layout| distance(layout) <= own);
+        let chosen = Cost::of(&made.choice).at_any_level();
+        match model.cheapest_gang_claim((lead, pass), &layouts, Some(chosen)) {
+            Some(best) if best.undercuts(chosen) => {
+                Err(format!("{best:?} undercuts what is called optimal"))
+            }
+            _ => Ok(()),
+        }
     }
 
     /// Checks that the next claim takes nothing from a queue that is within its steady share.
@@ -82,13 +151,14 @@ impl CycleCheck<'_> {
 
 impl Model<'_> {
     fn next_in_fair_order(&self, passed: &[bool]) -> Option<Id> {
-        let is_open =
-            |&id: &Id| !passed[id] && self.requests[id].pending() > self.requests[id].claims;
+        let is_open = |&id: &Id| !passed[id] && self.requests[id].is_open();
         let open = (0..self.requests.len()).filter(is_open);
         let wanting = self.on_paths_of(open.map(|id| self.requests[id].app));
         let mut at = &self.entities[ROOT];
         while at.app.is_none() {
             let children = at.children.iter().copied().filter(|&child| wanting[child]);
+            let highest = children.clone().map(|child| self.entities[child].priority).max()?;
+            let children = children.filter(|&child| self.entities[child].priority == highest);
             let next = match at.settings.policy {
                 Policy::Fifo => children.min()?,
                 _ => children.min_by(|&one, &other| self.fair_order(at, one, other))?,
@@ -149,93 +219,47 @@ impl Model<'_> {
             .map_or(0.0, |(queue, resource)| cluster.history(queue, self.now).used[resource])
     }
 
-    /// The nodes on which a unit fits, at the tightest level that has one.
+    /// The nodes on which a unit fits, at the tightest level that has one. Backfill comes last.
     pub(super) fn nodes_with_room(&self, request: &Request) -> Vec<Id> {
         let level = self.level_with_room(request);
+        let access = self.access(request, self.nodes.iter());
         let suits = |&id: &Id| {
-            request.fits_on(&self.nodes[id]) && Some(request.level_of(&self.nodes[id])) == level
+            self.units_that_fit(request, &self.nodes[id], &access) > 0
+                && Some(request.level_of(&self.nodes[id])) == level
         };
-        (0..self.nodes.len()).filter(suits).collect()
+        let is_backfill = |&id: &Id| {
+            let reserver = self.nodes[id].reserved_by;
+            reserver.is_some_and(|app| self.reservations[&app].request != request.position)
+        };
+        let (backfill, others): (Vec<_>, Vec<_>) =
+            (0..self.nodes.len()).filter(suits).partition(is_backfill);
+        if others.is_empty() { backfill } else { others }
     }
 
-    fn decide(&self, request: &Request, planner_says: Option<WaitReason>) -> Decision {
+    /// What a unit should be served, if anything.
+    pub(super) fn decide(
+        &self,
+        request: &Request,
+        planner_says: Option<WaitReason>,
+    ) -> Option<Decision> {
         match self.level_with_room(request) {
-            _ if self.is_out_of_slots(request) => Decision::Pass,
-            _ if self.entities[request.app].held || self.is_over_master_cap(request) => {
-                Decision::Pass
-            }
-            Some(level) if self.has_relaxed_to(request, level) => {
-                Decision::Place(self.nodes_with_room(request))
-            }
-            Some(_) => Decision::Pass,
-            None => {
-                let allowed = self
-                    .allowed_claim(request)
-                    .filter(|&it| self.delay(request, it, planner_says).is_none());
-                allowed.map_or(Decision::Pass, Decision::Claim)
-            }
+            _ if self.is_out_of_slots(request) => None,
+            _ if self.entities[request.app].held || self.is_over_master_cap(request) => None,
+            Some(level) => self
+                .has_relaxed_to(request, level)
+                .then(|| Decision::Place(self.nodes_with_room(request))),
+            None => self
+                .allowed_claim(request)
+                .filter(|&it| self.delay(request, it, planner_says).is_none())
+                .map(Decision::Claim),
         }
     }
 
-    /// Why the claim must wait, if it must. Where equally cheap sets of victims differ in patience,
-    /// the planner may have taken either, so its answer is accepted.
-    fn delay(
-        &self,
-        request: &Request,
-        cost: Cost,
-        planner_says: Option<WaitReason>,
-    ) -> Option<WaitReason> {
-        let has_waited = cost.has_waited.unwrap_or(planner_says != Some(WaitReason::Patience));
-        let delays = [
-            (cost.victims > 0 && self.is_backing_off(request), WaitReason::Backoff),
-            (!has_waited, WaitReason::Patience),
-            (!self.may_warn(cost.victims), WaitReason::RateLimit),
-        ];
-        delays.into_iter().find_map(|(applies, reason)| applies.then_some(reason))
+    pub(super) fn may_claim(&self, request: &Request) -> bool {
+        self.is_starved(request) && !self.is_preemption_off() && !self.needs_master(request)
     }
 
-    fn allowed_claim(&self, request: &Request) -> Option<Cost> {
-        let may =
-            self.is_starved(request) && !self.is_preemption_off() && !self.needs_master(request);
-        may.then(|| self.cheapest_claim(request, Protection::Honoured))?
-    }
-
-    pub(super) fn wait_reason(
-        &self,
-        request: &Request,
-        planner_says: Option<WaitReason>,
-    ) -> WaitReason {
-        let is_counting_down = |entity: &Entity| {
-            [ReasonKind::FairShare, ReasonKind::MinShare].into_iter().any(|kind| {
-                matches!(entity.clock(kind), (Some(_), Some(_)))
-                    && !entity.is_starved(kind, self.now)
-            })
-        };
-        let starved = self.is_starved(request);
-        let delay = || self.delay(request, self.allowed_claim(request)?, planner_says);
-        let table: [(WaitReason, &dyn Fn() -> bool); 16] = [
-            (WaitReason::Claimed, &|| request.claims >= request.pending()),
-            (WaitReason::MaxRunningApps, &|| self.entities[request.app].held),
-            (WaitReason::NoNode, &|| !self.is_waiting(request)),
-            (WaitReason::SlotShare, &|| self.is_out_of_slots(request)),
-            (WaitReason::MasterShare, &|| self.is_over_master_cap(request)),
-            (WaitReason::NextCycle, &|| {
-                !matches!(self.decide(request, planner_says), Decision::Pass)
-            }),
-            (WaitReason::LocalityWait, &|| self.level_with_room(request).is_some()),
-            (WaitReason::Backoff, &|| delay() == Some(WaitReason::Backoff)),
-            (WaitReason::Patience, &|| delay() == Some(WaitReason::Patience)),
-            (WaitReason::RateLimit, &|| delay() == Some(WaitReason::RateLimit)),
-            (WaitReason::QueueMax, &|| !self.fits_every_max(request)),
-            (WaitReason::PreemptionOff, &|| self.is_preemption_off()),
-            (WaitReason::NeedsMaster, &|| self.needs_master(request)),
-            (WaitReason::Timeout, &|| !starved && self.path(request.app).any(is_counting_down)),
-            (WaitReason::NotStarved, &|| !starved),
-            (WaitReason::Protected, &|| {
-                self.cheapest_claim(request, Protection::Ignored).is_some()
-            }),
-        ];
-        let first = table.into_iter().find(|(_, applies)| applies());
-        first.map_or(WaitReason::VictimFloor, |(reason, _)| reason)
+    pub(super) fn allowed_claim(&self, request: &Request) -> Option<Cost> {
+        self.may_claim(request).then(|| self.cheapest_claim(request, Protection::Honoured))?
     }
 }

@@ -2,6 +2,9 @@
 //! it, so it also finds what a cycle left undone or could have done better.
 
 mod allocate;
+mod gang_search;
+mod greedy;
+mod reasons;
 mod reserve;
 mod review;
 mod search;
@@ -15,7 +18,9 @@ use super::model::quantities::Threshold;
 use super::model::starvation::has_elapsed;
 use super::model::{ContainerState, Id, Model};
 use super::violation::Violation;
-use crate::cluster::{Cluster, Event, Name, ProtectedQueue, Seq, Time, WaitReason};
+use crate::cluster::{
+    Cluster, Event, KillCause, Name, Pass, ProtectedQueue, Seq, Time, WaitReason,
+};
 
 /// The wait reasons, by app and request id.
 pub type Reasons = BTreeMap<(Name, Name), WaitReason>;
@@ -66,10 +71,28 @@ pub fn explain(cluster: &Cluster, now: Time, planner_says: &Reasons) -> Reasons 
     cycle.expire();
     let model = &cycle.model;
     let pending = (0..model.requests.len()).filter(|&id| model.requests[id].pending() > 0);
-    let reason = |id| {
+    let reason = |id: Id| {
+        // Each request with a pending member is explained as the lead of its gang is.
+        let request = &model.requests[id];
+        let id = model.lead(request.app).filter(|_| request.pending_members() > 0).unwrap_or(id);
         model.wait_reason(&model.requests[id], planner_says.get(&model.request_name(id)).copied())
     };
     pending.map(|id| (model.request_name(id), reason(id))).collect()
+}
+
+/// For each pass that has a legal set for an app's pending gang, the work at stake in the cheapest.
+pub fn least_work_for_gang(cluster: &Cluster, now: Time, app: &str) -> BTreeMap<Pass, f64> {
+    let mut cycle = CycleCheck::new(cluster, &everyone(cluster), now, &[]);
+    cycle.expire();
+    let model = &cycle.model;
+    let lead = model.app_named(app).and_then(|app| model.lead(app)).map(|id| &model.requests[id]);
+    let Some(lead) = lead.filter(|lead| model.is_waiting(lead) && model.may_claim(lead)) else {
+        return BTreeMap::new();
+    };
+    let layouts = model.layouts(lead.app);
+    let least =
+        |pass| Some((pass, model.cheapest_gang_claim((lead, pass), &layouts, None)?.lost_work));
+    Pass::ALL.into_iter().filter_map(least).collect()
 }
 
 /// The fair and the steady share of each queue, by resource.
@@ -159,8 +182,11 @@ impl Model<'_> {
                 ContainerState::Stuck => {
                     container.claim.is_some_and(|id| self.claims.contains_key(&id))
                 }
-                ContainerState::Draining { kill_at } => kill_at <= now || !node.draining,
-                ContainerState::Running => node.draining,
+                ContainerState::Stopping { cause, kill_at } => {
+                    let is_lifted = cause == KillCause::Drained && !node.draining;
+                    kill_at <= now || (is_lifted && !container.is_member)
+                }
+                ContainerState::Running => self.cause_to_stop(container).is_some(),
                 ContainerState::Warned => false,
             };
             if unstarted || overdue {

@@ -2,29 +2,34 @@
 
 use super::{Expected, Reasons};
 use crate::checker::checks::CycleCheck;
-use crate::checker::model::{ContainerState, Id, Model, Node, Request};
-use crate::cluster::{Event, ReservationEnd, WaitReason};
+use crate::checker::model::{ContainerState, Hold, Id, Model, Request, Reservation};
+use crate::cluster::{Event, ReservationEnd, Role, Time, WaitReason};
 
 impl CycleCheck<'_> {
     pub(super) fn review_reservations(&mut self) -> Expected {
-        let mut kept = 0;
-        for (id, node) in self.model.reservation_holders() {
+        let mut kept = Vec::new();
+        for reservation in self.model.reservations.clone().into_values() {
             let model = &self.model;
-            let request = &model.requests[id];
-            let node = &model.nodes[node];
-            let is_off = model.config.reserve_after.0.is_none();
+            let request = &model.requests[reservation.request];
+            let is_wanted = request.is_open()
+                && match reservation.is_for_gang {
+                    true => model.is_whole_gang(request, &reservation.holds),
+                    false => request.role == Role::Single,
+                };
+            let has_lapsed =
+                model.is_stalled(&reservation) && model.start_time(&reservation).is_none();
             let causes = [
-                (is_off || request.pending() <= request.claims, ReservationEnd::Unwanted),
-                (!request.could_reserve(node), ReservationEnd::NodeUnavailable),
+                (model.config.reserve_after.0.is_none() || !is_wanted, ReservationEnd::Unwanted),
+                (!model.has_usable_nodes(&reservation), ReservationEnd::NodeUnavailable),
+                (has_lapsed, ReservationEnd::NoProgress),
                 (
-                    node.reserved.iter().any(|it| model.has_lapsed(node, it)),
-                    ReservationEnd::NoProgress,
+                    !model.is_within_tenth(kept.iter().chain([&reservation])),
+                    ReservationEnd::TooMany,
                 ),
-                (kept == model.most_reservations(), ReservationEnd::TooMany),
             ];
             match causes.into_iter().find(|(applies, _)| *applies) {
-                Some((_, cause)) => self.expect_end(id, cause)?,
-                None => kept += 1,
+                Some((_, cause)) => self.expect_end(reservation.request, cause)?,
+                None => kept.push(reservation),
             }
         }
         Ok(())
@@ -41,7 +46,7 @@ impl CycleCheck<'_> {
                 Some(VictimFloor | Patience | Protected | RateLimit | PreemptionOff)
             )
         };
-        for (id, _) in self.model.reservation_holders() {
+        for Reservation { request: id, .. } in self.model.reservations.clone().into_values() {
             if self.model.requests[id].was_served {
                 self.expect_end(id, ReservationEnd::Served)?;
             } else if !lacks_victims(&self.model, id) {
@@ -52,32 +57,37 @@ impl CycleCheck<'_> {
         let model = &self.model;
         let mut due: Vec<_> =
             (0..model.requests.len()).filter(|&id| lacks_victims(model, id)).collect();
-        due.retain(|&id| model.node_to_reserve(&model.requests[id]).is_some());
+        due.retain(|&id| !model.reservations_to_choose(&model.requests[id]).is_empty());
         due.sort_by_key(|&id| {
             let request = &model.requests[id];
-            let cluster = model.lookup.cluster;
-            let made =
-                cluster.request_key(request.app_id, request.id).map(|it| cluster.requests[it].seq);
-            (request.blocked_since.unwrap_or(model.now), made)
+            (request.blocked_since.unwrap_or(model.now), request.seq)
         });
-        for id in due {
-            let model = &self.model;
-            let request = &self.model.requests[id];
-            let Some(node) = model.node_to_reserve(request) else { continue };
-            match self.remaining.first() {
-                Some(Event::ReservationMade(made))
-                    if self.find_request(&made.app, &made.request)? == id
-                        && made.node == *node.id =>
-                {
-                    self.step();
-                }
-                _ => {
-                    return Err(format!(
-                        "{} should reserve {}",
-                        model.request_label(request),
-                        node.id
-                    ));
-                }
+        due.into_iter().try_for_each(|id| self.expect_reservation(id))
+    }
+
+    fn expect_reservation(&mut self, id: Id) -> Expected {
+        let model = &self.model;
+        let request = &model.requests[id];
+        let choices = model.reservations_to_choose(request);
+        let made = match self.remaining.first() {
+            Some(Event::ReservationMade(made))
+                if self.find_request(&made.app, &made.request)? == id =>
+            {
+                Some(model.rooms(&self.find_holds(id, &made.node, &made.members)?))
+            }
+            _ => None,
+        };
+        let is_allowed = |choice: &Reservation| model.may_reserve(choice);
+        match made {
+            Some(rooms) if choices.iter().any(|choice| choice.rooms == rooms) => self.step(),
+            None if model.may_miss_reserving(request) || !choices.iter().all(is_allowed) => {}
+            None if choices.is_empty() => {}
+            _ => {
+                let holds: Vec<_> = choices.iter().map(|choice| &choice.holds).collect();
+                return Err(format!(
+                    "{} should reserve one of {holds:?}",
+                    model.request_label(request)
+                ));
             }
         }
         Ok(())
@@ -100,37 +110,61 @@ impl CycleCheck<'_> {
 }
 
 impl Model<'_> {
-    /// Each request that has a reservation, with its node, from the earliest app.
-    fn reservation_holders(&self) -> Vec<(Id, Id)> {
-        let holder = |(id, node): (Id, &Node)| {
-            let reserved = node.reserved.as_ref()?;
-            Some((self.request_named(reserved.app, reserved.request)?, id))
+    /// The reservations among which a request may choose. The tenth may still forbid some.
+    fn reservations_to_choose(&self, request: &Request) -> Vec<Reservation> {
+        let layouts = match request.role {
+            _ if !self.is_due_to_reserve(request) => Vec::new(),
+            Role::Lead => self.layouts_to_reserve(request),
+            _ => Vec::from_iter(self.unit_to_reserve(request).map(|hold| vec![hold])),
         };
-        let mut all: Vec<_> = self.nodes.iter().enumerate().filter_map(holder).collect();
-        all.sort_by_key(|&(request, _)| self.requests[request].app);
-        all
+        let reserve =
+            |holds| self.reservation_of(holds, request.position, request.role == Role::Lead);
+        let choices: Vec<_> = layouts.into_iter().map(reserve).collect();
+        if choices.iter().any(|choice| self.may_reserve(choice)) { choices } else { Vec::new() }
     }
 
-    fn node_to_reserve(&self, request: &Request) -> Option<&Node<'_>> {
-        let rank = |node: &&Node| {
-            let lacking = request.lacking_on(node).into_iter().zip(&self.capacity);
-            let parts =
-                lacking.map(|(lacks, &all)| (lacks as f64 / all.max(1) as f64 * 1e9).round());
-            let lapses = request.lapsed_on.iter().filter(|&id| id == node.id).count();
+    /// One request may take the nodes that only another could use.
+    fn may_miss_reserving(&self, request: &Request) -> bool {
+        request.role == Role::Lead && self.parts(request.app).count() > 1
+    }
+
+    /// Any layout on unreserved nodes is accepted, except that equal members which each need a node
+    /// to themselves must get the earliest start time.
+    fn layouts_to_reserve(&self, lead: &Request) -> Vec<Vec<Hold>> {
+        let mut layouts = self.layouts(lead.app);
+        layouts.retain(|layout| layout.iter().all(|it| self.nodes[it.node].reserved_by.is_none()));
+        let is_spread = |layout: &Vec<Hold>| self.rooms(layout).len() == layout.len();
+        if self.parts(lead.app).count() == 1 && layouts.iter().all(is_spread) {
+            let start_time = |layout: &Vec<Hold>| {
+                self.start_time(&self.reservation_of(layout.clone(), lead.position, true))
+            };
+            let earliest = layouts.iter().filter_map(start_time).min();
+            layouts.retain(|layout| start_time(layout) == earliest);
+        }
+        layouts
+    }
+
+    fn unit_to_reserve(&self, request: &Request) -> Option<Hold> {
+        let rank = |&id: &Id| {
+            let node = &self.nodes[id];
+            let start_time = self.fits_at(node, &request.unit).unwrap_or(Time::LAST);
+            let lacking = (self.fraction(&node.lacking(&request.unit)) * 1e9).round() as u64;
             let joined =
                 self.lookup.cluster.node_key(node.id).map(|it| self.lookup.cluster.nodes[it].seq);
-            (lapses, parts.fold(0.0, f64::max) as u64, joined)
+            (start_time, request.lapsed_on.get(node.id), lacking, joined)
         };
-        let open =
-            self.nodes.iter().filter(|it| it.reserved.is_none() && request.could_reserve(it));
-        let node = open.min_by_key(rank).filter(|_| self.may_reserve(request))?;
-        let lacking = request.lacking_on(node);
-        let mut staying = node
+        let is_open = |&id: &Id| {
+            let node = &self.nodes[id];
+            node.reserved_by.is_none() && request.may_run_on(node) && node.could_hold(&request.unit)
+        };
+        let node = (0..self.nodes.len()).filter(is_open).min_by_key(rank)?;
+        let lacking = self.nodes[node].lacking(&request.unit);
+        let mut staying = self.nodes[node]
             .containers
             .iter()
             .filter(|it| matches!(it.state, ContainerState::Running | ContainerState::Stuck));
         staying
             .any(|it| it.size.iter().zip(&lacking).any(|(has, lacks)| has < lacks))
-            .then_some(node)
+            .then_some(Hold { request: request.position, node })
     }
 }

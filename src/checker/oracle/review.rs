@@ -3,16 +3,24 @@
 use uuid::Uuid;
 
 use super::Expected;
+use super::greedy::{Certainty, LocalityWait};
 use crate::checker::checks::CycleCheck;
-use crate::checker::model::floors::ProposedClaim;
-use crate::checker::model::quantities::fits_within;
-use crate::checker::model::{Claim, Container, ContainerState, Id, Model};
-use crate::cluster::{Cluster, DropCause, Event, Outcome, Pass};
+use crate::checker::model::quantities::{Quantities, fits_within};
+use crate::checker::model::{Claim, Container, ContainerState, Hold, Id, Model};
+use crate::cluster::{Cluster, DropCause, Event, Outcome, Pass, ReasonKind, Role};
 
 impl CycleCheck<'_> {
     pub(super) fn grant(&mut self, oldest_first: &[Uuid]) -> Expected {
         for &id in oldest_first {
-            let nodes = self.model.grantable_on(id);
+            let Some(claim) = self.model.claims.get(&id).filter(|it| self.model.is_wanted(it, 0))
+            else {
+                continue;
+            };
+            if claim.is_for_gang {
+                self.grant_gang(id, claim.clone())?;
+                continue;
+            }
+            let nodes = self.model.grantable_on(id, claim);
             if nodes.is_empty() {
                 continue;
             }
@@ -30,9 +38,35 @@ impl CycleCheck<'_> {
         Ok(())
     }
 
+    fn grant_gang(&mut self, id: Uuid, mut claim: Claim) -> Expected {
+        let is_ready = self.model.is_ready(id, &claim);
+        let lead = &self.model.requests[claim.request];
+        let fits = self.model.dissolved(&[id]).places_gang(lead, LocalityWait::Ignored);
+        let mut later = self.remaining.iter().skip_while(|it| matches!(it, Event::VictimSpared(_)));
+        let is_started = matches!(later.next(), Some(Event::GangStarted(_)));
+        let own = |event: &Event| match event {
+            Event::ContainerPlaced(it) if is_started && it.claim == Some(id) => {
+                self.find_hold(&it.app, &it.request, &it.node).ok()
+            }
+            _ => None,
+        };
+        let mut used: Vec<Hold> = later.map_while(own).collect();
+        used.sort_unstable();
+        claim.holds.sort_unstable();
+        if is_ready && used != claim.holds {
+            return Err(format!("claim {id} should be granted in the room that it holds"));
+        } else if !used.is_empty() {
+            self.step_over_spares(&[DropCause::PlacedElsewhere]);
+            self.step();
+        } else if fits == Certainty::Surely {
+            return Err(format!("claim {id} should be granted, since its gang fits without it"));
+        }
+        Ok(())
+    }
+
     pub(super) fn review(&mut self, oldest_first: &[Uuid], before: &Cluster) -> Expected {
         for (position, &id) in oldest_first.iter().enumerate() {
-            let Some(&claim) = self.model.claims.get(&id) else { continue };
+            let Some(claim) = self.model.claims.get(&id) else { continue };
             let older_only = self.model.dissolved(&oldest_first[position..]);
             let causes = older_only.causes_to_drop(id, claim, before);
             if causes.is_empty() {
@@ -65,9 +99,11 @@ impl Model<'_> {
         let mut model = self.clone();
         for id in claims {
             let Some(claim) = self.claims.get(id) else { continue };
-            for (position, container) in self.nodes[claim.node].containers.iter().enumerate() {
-                if container.claim == Some(*id) && container.state == ContainerState::Warned {
-                    model.set_state(claim.node, position, ContainerState::Running);
+            for &node in &claim.victim_nodes {
+                for (position, it) in self.nodes[node].containers.iter().enumerate() {
+                    if it.claim == Some(*id) && it.state == ContainerState::Warned {
+                        model.set_state(node, position, ContainerState::Running);
+                    }
                 }
             }
             model.remove_claim(*id);
@@ -75,33 +111,49 @@ impl Model<'_> {
         model
     }
 
-    fn grantable_on(&self, id: Uuid) -> Vec<Id> {
-        let standing = self.claims.get(&id);
-        let Some(claim) = standing.filter(|claim| self.requests[claim.request].pending() > 0)
-        else {
-            return Vec::new();
-        };
+    /// Whether a claim is for what is pending, with so many units of its request spoken for.
+    fn is_wanted(&self, claim: &Claim, spoken_for: i64) -> bool {
         let request = &self.requests[claim.request];
-        let node = &self.nodes[claim.node];
-        if self.victims(id).count() == 0
-            && request.may_run_on(node)
-            && fits_within(&node.load.usage, &request.ask, &node.capacity)
+        match claim.is_for_gang {
+            true => self.is_whole_gang(request, &claim.holds) && spoken_for == 0,
+            false => request.role == Role::Single && request.pending() > spoken_for,
+        }
+    }
+
+    /// Whether the victims of a claim are gone, and the room that it holds is free.
+    fn is_ready(&self, id: Uuid, claim: &Claim) -> bool {
+        let request = &self.requests[claim.request];
+        let is_free = |(&node, room): (&Id, &Quantities)| {
+            fits_within(&self.nodes[node].load.usage, room, &self.nodes[node].capacity)
+        };
+        self.victims(id).count() == 0
+            && self.may_run_together(&claim.holds)
+            && self.rooms(&claim.holds).iter().all(is_free)
             && self.path(request.app).all(|queue| queue.has_room(&queue.load.usage, &request.ask))
-        {
-            return vec![claim.node];
+    }
+
+    fn grantable_on(&self, id: Uuid, claim: &Claim) -> Vec<Id> {
+        let node = claim.holds[0].node;
+        if self.is_ready(id, claim) {
+            return vec![node];
         }
         let mut dissolved = self.dissolved(&[id]);
-        dissolved.nodes[claim.node].reserved = None;
-        dissolved.nodes_with_room(request)
+        dissolved.nodes[node].reserved_by = None;
+        dissolved.nodes_with_room(&self.requests[claim.request])
     }
 
     /// Every reason to drop a claim. The model must have this claim and all younger ones dissolved.
-    fn causes_to_drop(&self, id: Uuid, claim: Claim, before: &Cluster) -> Vec<DropCause> {
+    fn causes_to_drop(&self, id: Uuid, claim: &Claim, before: &Cluster) -> Vec<DropCause> {
         let request = &self.requests[claim.request];
-        let node = &self.nodes[claim.node];
-        let warned = |c: &&Container| c.claim == Some(id) && c.state == ContainerState::Running;
-        let victims: Vec<_> = node.containers.iter().filter(warned).collect();
-        let owned = || victims.iter().filter_map(|&victim| Some((victim, victim.app?)));
+        if !self.is_wanted(claim, request.claims) {
+            return vec![DropCause::Unwanted];
+        }
+        let is_warned =
+            |it: &&Container| it.claim == Some(id) && it.state == ContainerState::Running;
+        let warned: Vec<_> =
+            self.nodes.iter().flat_map(|it| &it.containers).filter(is_warned).collect();
+        let victims = self.as_victims(&warned);
+        let victims = Vec::from_iter(&victims);
 
         let records = before.preemptions.values();
         let mut records = records.filter(|r| r.claim == id && r.outcome == Outcome::Warned);
@@ -114,21 +166,21 @@ impl Model<'_> {
             };
             let branch = self.branch(request.app, victim);
             let end = branch.iter().position(|&entity| entity == starved);
-            victims.iter().all(|victim| *victim.id != record.victim.container)
-                || end.is_some_and(|end| self.is_owed(request, &branch[..=end], reason.kind))
+            warned.iter().all(|container| *container.id != record.victim.container)
+                || match reason.kind {
+                    ReasonKind::Priority => self.outranks(request.app, victim),
+                    kind => end.is_some_and(|end| self.is_owed(request, &branch[..=end], kind)),
+                }
         });
-        let enough = request.may_run_on(node) && self.is_enough(request, node, &victims);
-        let protected = owned().any(|(victim, app)| self.is_protected(victim, app));
-        let pass = Pass::CrossQueues;
-        let broken = self.breaks_a_floor(ProposedClaim {
-            request,
-            victims: &victims,
-            pass,
-            ignore_clocks: true,
-        });
+        let enough = self.may_run_together(&claim.holds)
+            && self.headroom(&claim.holds, &victims).is_enough();
+        let protected =
+            warned.iter().any(|it| it.app.is_some_and(|app| self.is_protected(it, app)));
+        let mut proposal = self.propose(request, &victims, Pass::CrossQueues);
+        proposal.ignore_clocks = true;
+        let broken = self.breaks_a_floor(&proposal, &victims);
         let preemption = &self.config.preemption;
         let causes = [
-            (request.claims >= request.pending(), DropCause::Unwanted),
             (!enough, DropCause::NotEnough),
             (
                 !claim.due && (!preemption.enabled || preemption.observe_only),

@@ -2,7 +2,8 @@
 
 use crate::checker::model::floors::{FloorStatus, ProposedClaim};
 use crate::checker::model::quantities::approx_eq;
-use crate::checker::model::{Container, ContainerState, Model, Node, Request};
+use crate::checker::model::victims::{Headroom, Victim};
+use crate::checker::model::{Container, ContainerState, Hold, Id, Model, Request};
 use crate::cluster::{Choice, Level, Pass};
 
 #[derive(Clone, Copy, Debug)]
@@ -10,7 +11,8 @@ pub struct Cost {
     masters: u32,
     /// A wider level is worth it only to kill fewer masters.
     level: Level,
-    lost_work: f64,
+    outranking: u32,
+    pub lost_work: f64,
     pub victims: u32,
     pub pass: Option<Pass>,
     /// Whether the request has waited long enough. `None` if sets that cost the same differ in that.
@@ -18,17 +20,27 @@ pub struct Cost {
 }
 
 impl Cost {
-    fn undercuts(self, other: Self) -> bool {
-        let lost_work =
-            if approx_eq(self.lost_work, other.lost_work) { other } else { self }.lost_work;
-        (self.victims > 0, self.masters, self.level, lost_work, self.victims)
-            < (other.victims > 0, other.masters, other.level, other.lost_work, other.victims)
+    pub fn of(choice: &Choice) -> Self {
+        let Choice { masters, locality: level, outranking, lost_work, victims, pass, .. } = *choice;
+        Self { masters, level, outranking, lost_work, victims, pass, has_waited: None }
+    }
+
+    pub fn at_any_level(self) -> Self {
+        Self { level: Level::Any, ..self }
+    }
+
+    pub fn undercuts(self, other: Self) -> bool {
+        let is_tied = approx_eq(self.lost_work, other.lost_work);
+        let key = |it: Self| {
+            let lost_work = if is_tied { 0.0 } else { it.lost_work };
+            (it.victims > 0, it.masters, it.level, it.outranking, lost_work, it.victims)
+        };
+        key(self) < key(other)
     }
 
     pub fn is_that_of(self, choice: &Choice) -> bool {
-        let Choice { masters, locality: level, lost_work, victims, pass, .. } = *choice;
-        let chosen = Self { masters, level, lost_work, victims, ..self };
-        pass == self.pass && !self.undercuts(chosen) && !chosen.undercuts(self)
+        let chosen = Self::of(choice);
+        chosen.pass == self.pass && !self.undercuts(chosen) && !chosen.undercuts(self)
     }
 }
 
@@ -38,86 +50,142 @@ pub enum Protection {
     Ignored,
 }
 
-struct Search<'s> {
-    model: &'s Model<'s>,
-    request: &'s Request<'s>,
-    pass: Pass,
-    best: Option<Cost>,
+impl Victim<'_> {
+    pub(super) fn is_gang(&self) -> bool {
+        self.containers.iter().any(|container| container.is_member)
+    }
+
+    /// Whether a claim for room on a node may take it. A gang is taken for one of its members.
+    pub(super) fn is_on(&self, node: Id) -> bool {
+        let is_gang = self.is_gang();
+        self.containers.iter().any(|it| it.node == node && it.is_member == is_gang)
+    }
+
+    fn includes(&self, other: &Self) -> bool {
+        other.containers[0].gang_app() == Some(self.app) && self.is_gang()
+    }
+}
+
+/// Visits `taken` with every subset of `rest`, and says of each whether it is enough. It skips only
+/// the sets that cannot be just enough, and the supersets of one for which `visit` returns false.
+pub fn for_each_set<'v, 'c>(
+    headroom: &mut Headroom,
+    taken: &mut Vec<&'v Victim<'c>>,
+    rest: &[&'v Victim<'c>],
+    visit: &mut dyn FnMut(&[&'v Victim<'c>], bool) -> bool,
+) {
+    let is_enough = headroom.is_enough();
+    if !visit(taken, is_enough) || is_enough {
+        return;
+    }
+    let mut at_best = headroom.clone();
+    rest.iter().for_each(|victim| at_best.take(victim));
+    for (position, next) in rest.iter().enumerate() {
+        if !at_best.is_enough() {
+            return;
+        }
+        at_best.spare(next);
+        if headroom.lacks_some_of(next) && !taken.iter().any(|victim| victim.includes(next)) {
+            headroom.take(next);
+            taken.push(next);
+            for_each_set(headroom, taken, &rest[position + 1..], visit);
+            taken.pop();
+            headroom.spare(next);
+        }
+    }
 }
 
 impl Model<'_> {
-    pub(super) fn cheapest_claim(&self, request: &Request, protection: Protection) -> Option<Cost> {
+    /// All that a request may take: whole gangs first, and then single containers, node by node.
+    pub(super) fn candidates(&self, request: &Request, protection: Protection) -> Vec<Victim<'_>> {
         let may_be_taken = |container: &&Container| {
             let Some(app) = container.app else { return false };
             container.state == ContainerState::Running
                 && !container.placed_this_cycle
                 && (protection == Protection::Ignored || !self.is_protected(container, app))
-                && self.cause(request, self.branch(request.app, app)).is_some()
+                && self.cause_against(request, app).is_some()
         };
-        Pass::ALL.into_iter().find_map(|pass| {
-            let mut search = Search { model: self, request, pass, best: None };
-            for node in self.nodes.iter().filter(|node| request.may_run_on(node)) {
-                let candidates: Vec<_> = node.containers.iter().filter(may_be_taken).collect();
-                search.extend(node, &mut Vec::new(), &candidates);
-            }
-            search.best
-        })
-    }
-}
-
-impl<'s> Search<'s> {
-    /// Tries `victims` with every subset of `rest`. It skips only the sets that cannot be enough,
-    /// and the supersets of one that is.
-    fn extend(
-        &mut self,
-        node: &Node,
-        victims: &mut Vec<&'s Container<'s>>,
-        rest: &[&'s Container<'s>],
-    ) {
-        if self.model.is_enough(self.request, node, victims) {
-            return self.consider(node, victims);
-        }
-        if !self.model.is_enough(self.request, node, &[victims, rest].concat()) {
-            return;
-        }
-        for (position, next) in rest.iter().enumerate() {
-            victims.push(next);
-            self.extend(node, victims, &rest[position + 1..]);
-            victims.pop();
-        }
+        let all = || self.nodes.iter().flat_map(|node| &node.containers);
+        let staying = all().filter(|it| it.is_of_gang && it.state.settled_count() > 0);
+        let mut candidates = self.as_victims(&staying.collect::<Vec<_>>());
+        candidates.retain(|it| it.is_gang() && it.containers.iter().all(may_be_taken));
+        let singles: Vec<_> = all().filter(|it| !it.is_member).filter(may_be_taken).collect();
+        candidates.extend(self.as_victims(&singles));
+        candidates
     }
 
-    fn consider(&mut self, node: &Node, victims: &[&'s Container<'s>]) {
-        let model = self.model;
-        let request = self.request;
-        let pass = self.pass;
-        let cost = Cost {
-            masters: victims.iter().filter(|victim| victim.master).count() as u32,
-            level: request.level_of(node),
-            lost_work: model.lost_work(victims),
-            victims: victims.len() as u32,
+    pub(super) fn cost(&self, victims: &[&Victim], level: Level, pass: Pass) -> Cost {
+        let containers = || victims.iter().flat_map(|victim| &victim.containers);
+        Cost {
+            masters: containers().filter(|container| container.master).count() as u32,
+            level,
+            outranking: self.outranking(victims) as u32,
+            lost_work: self.lost_work(victims),
+            victims: containers().count() as u32,
             pass: Some(pass).filter(|_| !victims.is_empty()),
             has_waited: None,
-        };
-        if self.best.is_none_or(|best| !best.undercuts(cost))
-            && !model.breaks_a_floor(ProposedClaim { request, victims, pass, ignore_clocks: false })
-            && (!victims.is_empty()
-                || (model.yields_room(node, request) && model.has_slot(request, node)))
-            && model.needless_victim(request, node, victims).is_none()
-        {
-            let own = Some(model.has_waited_for(request, victims, pass));
-            let tied = self.best.filter(|&best| !cost.undercuts(best));
-            let has_waited = own.filter(|_| tied.is_none_or(|tied| tied.has_waited == own));
-            self.best = Some(Cost { has_waited, ..cost });
         }
     }
-}
 
-impl Model<'_> {
-    pub(super) fn breaks_a_floor(&self, proposal: ProposedClaim) -> bool {
-        let owned = proposal.victims.iter().filter_map(|&victim| Some((victim, victim.app?)));
-        owned
-            .flat_map(|it| self.floor_results(proposal, it))
-            .any(|it| it.status == FloorStatus::Broken)
+    pub(super) fn cheapest_claim(&self, request: &Request, protection: Protection) -> Option<Cost> {
+        let candidates = self.candidates(request, protection);
+        Pass::ALL.into_iter().find_map(|pass| {
+            let nodes = (0..self.nodes.len()).filter(|&id| request.may_run_on(&self.nodes[id]));
+            nodes.fold(None, |best, node| self.cheapest_on(request, node, &candidates, pass, best))
+        })
+    }
+
+    /// The cheaper of `best` and the cheapest legal set on one node.
+    fn cheapest_on(
+        &self,
+        request: &Request,
+        node: Id,
+        candidates: &[Victim],
+        pass: Pass,
+        mut best: Option<Cost>,
+    ) -> Option<Cost> {
+        let holds = [Hold { request: request.position, node }];
+        let level = request.level_of(&self.nodes[node]);
+        let there: Vec<_> = candidates.iter().filter(|victim| victim.is_on(node)).collect();
+        let mut consider = |victims: &[&Victim], is_enough: bool| {
+            if !is_enough {
+                return true;
+            }
+            let cost = self.cost(victims, level, pass);
+            if best.is_none_or(|best| !best.undercuts(cost))
+                && !self.breaks_a_floor(&self.propose(request, victims, pass), victims)
+                && (!victims.is_empty() || self.slots_left(request, &self.nodes[node]) > 0)
+                && self.is_just_enough(request, &holds, victims)
+            {
+                let own = Some(self.has_waited_for(request, victims, pass));
+                let tied = best.filter(|&best| !cost.undercuts(best));
+                let has_waited = own.filter(|_| tied.is_none_or(|tied| tied.has_waited == own));
+                best = Some(Cost { has_waited, ..cost });
+            }
+            false
+        };
+        for_each_set(&mut self.headroom(&holds, &[]), &mut Vec::new(), &there, &mut consider);
+        best
+    }
+
+    /// Whether a set that is enough has no needless victim, and gives the claim each of its nodes.
+    pub(super) fn is_just_enough(
+        &self,
+        request: &Request,
+        holds: &[Hold],
+        victims: &[&Victim],
+    ) -> bool {
+        self.headroom(holds, victims).needless(victims).is_none()
+            && holds.iter().all(|hold| self.may_claim_on(hold.node, request, victims))
+    }
+
+    pub(super) fn may_claim_on(&self, node: Id, request: &Request, victims: &[&Victim]) -> bool {
+        self.yields_room(&self.nodes[node], request)
+            || victims.iter().flat_map(|victim| &victim.containers).any(|it| it.node == node)
+    }
+
+    pub(super) fn breaks_a_floor(&self, proposal: &ProposedClaim, victims: &[&Victim]) -> bool {
+        let mut results = victims.iter().flat_map(|victim| self.floor_results(proposal, victim));
+        results.any(|result| result.status == FloorStatus::Broken)
     }
 }

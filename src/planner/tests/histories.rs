@@ -6,7 +6,8 @@ use std::sync::Mutex;
 use serde_json::json;
 
 use super::support::generator::{FLOORS, for_each_seed, seeds_are_usual};
-use super::support::history::History;
+use super::support::history::{History, Mix};
+use super::support::promises;
 use crate::cluster::Event;
 
 const ROUNDS: usize = 40;
@@ -26,6 +27,7 @@ fn random_histories_follow_the_rules() {
         history.run_until_stable();
         history.harness.restart();
         history.harness.check_histories();
+        promises::check(&history.harness.log);
         for (_, event) in &history.harness.log {
             *seen.lock().unwrap().entry(category_of(event)).or_default() += 1;
         }
@@ -40,6 +42,35 @@ fn random_histories_follow_the_rules() {
                 "no history has {kind}"
             );
         }
+    }
+}
+
+#[test]
+fn gangs_and_backfill_keep_their_promises() {
+    let reached = Mutex::new(BTreeMap::<_, usize>::new());
+    for_each_seed(60, |random| {
+        let mut history = History::new(random);
+        let (time_limits, priorities) = (history.random.pick(&[0, 60, 100]), history.random.pick(&[0, 40]));
+        history.mix = Mix { gangs: 60, time_limits, priorities };
+        let mut config = history.random.eager_config(&history.leaves);
+        config["reserve_after"] = json!("0s");
+        history.harness.configure(config);
+        for round in 1..=ROUNDS {
+            history.round();
+            if round % (2 * ROUNDS_PER_SNAPSHOT) == 0 {
+                history.harness.restart_from_snapshot();
+            }
+        }
+        history.run_until_stable();
+        history.harness.restart();
+        for case in promises::check(&history.harness.log).reached {
+            *reached.lock().unwrap().entry(case).or_default() += 1;
+        }
+    });
+    let reached = reached.into_inner().unwrap();
+    println!("{reached:#?}");
+    for case in promises::Case::USUAL {
+        assert!(reached.contains_key(case) || !seeds_are_usual(), "no history reaches {case:?}");
     }
 }
 

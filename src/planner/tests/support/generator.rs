@@ -146,6 +146,8 @@ impl Generator {
             (own, "grace", json!(self.pick(&["0s", "5s", "15s", "30s"]))),
             (own, "min_runtime", json!(self.pick(&["0s", "0s", "0s", "10s", "30s"]))),
             (own / 3, "preempt_within_leaf", json!(self.percent(30))),
+            (own / 8, "default_time_limit", json!(self.pick(&["30s", "90s", "never"]))),
+            (own / 15, "max_time_limit", json!("5m")),
             (8, "max_running_apps", json!(self.u32(1..4))),
             (own / 2, "max_master_share", json!(self.pick(&[0.0, 0.2, 1.0]))),
         ];
@@ -207,6 +209,26 @@ impl Generator {
             (30, "locality", self.locality()),
         ];
         self.some_of(fields)
+    }
+
+    /// A request that has up to `most` members of a gang, and perhaps elastic units too.
+    pub fn gang_request(&mut self, most: u64) -> Value {
+        let mut spec = self.request();
+        let members = if spec["master"] == true { 1 } else { self.u64(1..=most) };
+        spec["min_count"] = json!(members);
+        spec["count"] = json!(members + self.pick(&[0, 0, 0, 1, 3]));
+        if self.percent(50) {
+            spec["resources"] = json!({"memory_mb": self.pick(&[2, 3, 4, 4, 6]), "vcores": 1});
+        }
+        if self.percent(20) {
+            let is_pinned = spec["locality"]["relax_to"] == "node";
+            spec["locality"]["same"] = json!(if is_pinned { "model" } else { self.pick(&["rack", "model"]) });
+        }
+        spec
+    }
+
+    pub fn time_limit(&mut self) -> Value {
+        json!(self.pick(&["5s", "10s", "20s", "45s", "2m", "5m"]))
     }
 
     pub fn locality(&mut self) -> Value {

@@ -2,7 +2,7 @@
 
 use std::collections::BTreeSet;
 
-use serde_json::json;
+use serde_json::{Value, json};
 
 use super::generator::{Generator, NODES};
 use super::harness::{Harness, Standard, parse};
@@ -14,11 +14,21 @@ use crate::cluster::{Cordon, Event, Name, RequestSpec, Span};
 const QUIET_PERIOD: Span = Span::seconds(100);
 const MAX_ROUNDS_TO_SETTLE: usize = 300;
 
+/// The chances in a hundred that a request is of a gang or has a time limit, and that an app has a
+/// priority.
+#[derive(Clone, Copy)]
+pub struct Mix {
+    pub gangs: u32,
+    pub time_limits: u32,
+    pub priorities: u32,
+}
+
 pub struct History {
     pub harness: Harness,
     pub random: Generator,
     nodes: Vec<FaultyNode>,
     pub leaves: Vec<String>,
+    pub mix: Mix,
     /// How many apps there have been.
     apps: usize,
 }
@@ -29,7 +39,30 @@ impl History {
         let harness = Harness::new(random.config(&leaves));
         let ids = &NODES[..random.usize(1..=NODES.len())];
         let nodes = ids.iter().map(|id| FaultyNode::new(id, &mut random, harness.now)).collect();
-        Self { harness, random, nodes, leaves, apps: 0 }
+        let mix = Mix {
+            gangs: random.pick(&[0, 0, 20, 50]),
+            time_limits: random.pick(&[0, 0, 30, 90]),
+            priorities: random.pick(&[0, 0, 20, 60]),
+        };
+        Self { harness, random, nodes, leaves, mix, apps: 0 }
+    }
+
+    fn priority(&mut self) -> i32 {
+        if self.random.percent(self.mix.priorities) { self.random.i32(-1..=2) } else { 0 }
+    }
+
+    /// Later requests add few members to a gang, so that brute force stays quick.
+    fn request(&mut self, id: &str) -> Value {
+        let mut spec = match id {
+            _ if !self.random.percent(self.mix.gangs) => self.random.request(),
+            "r0" => self.random.gang_request(4),
+            "r1" => self.random.gang_request(2),
+            _ => self.random.gang_request(1),
+        };
+        if self.random.percent(self.mix.time_limits) {
+            spec["time_limit"] = self.random.time_limit();
+        }
+        spec
     }
 
     /// Submits many apps to one leaf at once. Their asks want the same resources, and differ in
@@ -42,7 +75,8 @@ impl History {
         for _ in 0..self.random.usize(20..50).div_ceil(requests) {
             let app = format!("app{}", self.apps);
             self.apps += 1;
-            self.harness.app(&app, &leaf);
+            let priority = self.priority();
+            self.harness.app_with(&app, json!({"queue": leaf, "priority": priority}));
             for request in 0..requests {
                 let mut spec = common.clone();
                 let [memory, vcores] = [least..=least + 4, 1..=4].map(|it| self.random.u64(it));
@@ -52,6 +86,12 @@ impl History {
                     let avoiding = json!({"avoid": [self.random.pick(&NODES)]});
                     let any = self.random.locality();
                     spec["locality"] = self.random.pick(&[any, avoiding]);
+                }
+                if self.random.percent(self.mix.time_limits) {
+                    spec["time_limit"] = self.random.time_limit();
+                }
+                if request == 0 && self.random.percent(self.mix.gangs / 2) {
+                    spec["min_count"] = spec["count"].clone();
                 }
                 self.harness.request(&app, &format!("r{request}"), spec);
             }
@@ -154,6 +194,7 @@ impl History {
             (35..42, Some(key)) => {
                 let mut spec = cluster.apps[key].spec.clone();
                 spec.weight = parse(self.random.weight());
+                spec.priority = self.priority();
                 Command::PutApp { app, spec }
             }
             (42..52, Some(key)) => {
@@ -162,11 +203,13 @@ impl History {
                 Command::ReleaseContainer { container, of: None }
             }
             _ => {
-                let mut spec: RequestSpec = parse(self.random.request());
-                if let Some(key) = cluster.request_key(&app, &request) {
-                    let count = spec.count;
-                    let priority = spec.priority;
-                    spec = RequestSpec { count, priority, ..(*cluster.requests[key].spec).clone() };
+                let known = cluster.request_key(&app, &request);
+                let known = known.map(|key| RequestSpec::clone(&cluster.requests[key].sent));
+                let mut spec: RequestSpec = parse(self.request(&request));
+                if let Some(known) = known {
+                    let min_count = self.random.pick(&[spec.min_count, known.min_count]);
+                    let count = spec.count.max(min_count);
+                    spec = RequestSpec { count, min_count, priority: spec.priority, ..known };
                 }
                 Command::PutRequest { app, request, spec }
             }
@@ -185,11 +228,19 @@ impl History {
             "user": self.random.pick(&["ann", "bo"]),
             "groups": self.random.pick(&[json!([]), json!(["a"]), json!(["staff"])]),
             "weight": weight,
+            "priority": self.priority(),
             "finish_when_done": done,
         }));
         let spec = self.harness.cluster.map_to_queue(form, None).unwrap();
         self.harness.execute(Command::PutApp { app: Name::known(&app), spec }).unwrap();
-        self.harness.request(&app, "r0", self.random.request());
+        let first = self.request("r0");
+        let has_second = first.get("min_count").is_some() && self.random.percent(40);
+        self.harness.request(&app, "r0", first);
+        if has_second {
+            let (app, request, spec) = (Name::known(&app), Name::known("r1"), self.request("r1"));
+            // It is refused if the two disagree on `same`.
+            _ = self.harness.execute(Command::PutRequest { app, request, spec: parse(spec) });
+        }
     }
 
     fn a_node_acts(&mut self) {

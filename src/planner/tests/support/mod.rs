@@ -3,5 +3,7 @@
 pub mod generator;
 pub mod harness;
 pub mod history;
+mod ledger;
 pub mod node;
 mod plain_cycle;
+pub mod promises;

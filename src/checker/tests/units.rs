@@ -1,10 +1,10 @@
-//! The checker must find fault with plans that were tampered with.
+//! Faults in the placements, claims and kills of single units.
 
 use serde_json::{Value, json};
 
-use super::oracle::{self, Fault};
-use super::{Rule, check};
-use crate::cluster::event::{ClaimMade, ContainerPlaced, ContainerRef, KillOrdered, VictimWarned};
+use super::{assert_breaks, assert_edit_breaks, assert_wrong_decision, claim, honest_plan, placement};
+use crate::checker::{Rule, check};
+use crate::cluster::event::{ClaimMade, ContainerRef, KillOrdered, VictimWarned};
 use crate::cluster::{Event, KillCause, Name, ReasonKind, Span};
 use crate::planner::tests::support::harness::{Harness, parse};
 
@@ -52,49 +52,12 @@ fn reconfigure(harness: &mut Harness, edit: impl FnOnce(&mut Value)) {
     harness.configure(config);
 }
 
-fn honest_plan(harness: &Harness) -> Vec<Event> {
-    let events = harness.plan();
-    assert_eq!(oracle::check(&harness.cluster, harness.now, &[], &events), []);
-    events
-}
-
-#[track_caller]
-fn assert_breaks(rule: Rule, harness: &Harness, events: &[Event]) {
-    let violations = check(&harness.cluster, harness.now, events);
-    assert!(violations.iter().any(|violation| violation.rule == rule), "{violations:#?}");
-}
-
-#[track_caller]
-fn assert_wrong_decision(harness: &Harness, events: &[Event]) {
-    let faults = oracle::check(&harness.cluster, harness.now, &[], events);
-    assert!(faults.iter().any(|fault| matches!(fault, Fault::WrongDecision { .. })), "{faults:#?}");
-}
-
-#[track_caller]
-fn assert_edit_breaks(rule: Rule, harness: &Harness, edit: impl FnOnce(&mut Vec<Event>)) {
-    let mut events = honest_plan(harness);
-    edit(&mut events);
-    assert_breaks(rule, harness, &events);
-}
-
 /// A plan that is right under one configuration, judged under another.
 #[track_caller]
 fn assert_setting_breaks(rule: Rule, mut harness: Harness, edit: impl FnOnce(&mut Value)) {
     let events = honest_plan(&harness);
     reconfigure(&mut harness, edit);
     assert_breaks(rule, &harness, &events);
-}
-
-fn claim(events: &mut [Event]) -> (&mut ClaimMade, &mut VictimWarned) {
-    match events {
-        [Event::ClaimMade(made), Event::VictimWarned(warned), ..] => (made, warned),
-        _ => panic!("the plan does not begin with a claim"),
-    }
-}
-
-fn placement(app: &str, node: &str) -> Event {
-    let placed = json!({"container": "x", "node": node, "app": app, "request": "main", "index": 0});
-    Event::ContainerPlaced(parse::<ContainerPlaced>(placed))
 }
 
 fn kill(container: &str) -> Event {
