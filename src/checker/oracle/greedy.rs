@@ -72,9 +72,11 @@ impl Model<'_> {
     pub(super) fn finds_in(&self, lead: &Request, pass: Pass, protection: Protection) -> Certainty {
         let candidates = &self.candidates(lead, protection);
         let members = self.members(lead.app);
-        let can_miss = |domain: &Vec<Id>| {
-            Steps { model: self, lead, pass, domain, candidates, tried: Cell::new(0) }.can_strand(&[], &members, &[])
-        };
+        let can_miss =
+            |domain: &Vec<Id>| {
+                Steps { model: self, lead, pass, domain, candidates, tried: Cell::new(0) }
+                    .can_strand(&[], &members, &[])
+            };
         if !self.has_gang_claim(lead, pass, protection) {
             Certainty::Never
         } else if self.domains(lead.app).iter().all(can_miss) {
@@ -90,7 +92,8 @@ fn can_strand(members: &[Id], domain: &[Id], fits: &dyn Fn(&[Hold]) -> bool) -> 
     let mut layouts = BTreeSet::from([Vec::new()]);
     for &request in members {
         for placed in std::mem::take(&mut layouts) {
-            let longer = domain.iter().map(|&node| [&placed[..], &[Hold { request, node }]].concat());
+            let longer =
+                domain.iter().map(|&node| [&placed[..], &[Hold { request, node }]].concat());
             let mut steps: Vec<_> = longer.filter(|layout| fits(layout)).collect();
             if steps.is_empty() {
                 return true;

@@ -5,8 +5,8 @@ use std::sync::Arc;
 use serde_json::{Value, json};
 
 use super::{
-    assert_breaks, assert_edit_breaks, assert_wrong_decision, claim, honest_plan, placement, report,
-    submit, two_queues,
+    assert_breaks, assert_edit_breaks, assert_wrong_decision, claim, honest_plan, placement,
+    report, submit, two_queues,
 };
 use crate::checker::{Rule, check};
 use crate::cluster::event::{GangStarted, ReservationMade, VictimWarned};
@@ -28,7 +28,11 @@ fn contended(root: Value) -> Harness {
     submit(&mut harness, "hog", "root.a", (8, 2), json!({}));
     for node in 0..4 {
         let age = 100 + i64::from(node);
-        report(&mut harness, &format!("n{node}"), &[("hog", 2 * node, age), ("hog", 2 * node + 1, age)]);
+        report(
+            &mut harness,
+            &format!("n{node}"),
+            &[("hog", 2 * node, age), ("hog", 2 * node + 1, age)],
+        );
     }
     submit(&mut harness, "gang", "root.b", (2, 4), json!({"min_count": 2}));
     harness

@@ -50,7 +50,6 @@ fn placement(app: &str, node: &str) -> Event {
     Event::ContainerPlaced(parse::<ContainerPlaced>(placed))
 }
 
-
 /// The queues `root.a` and `root.b`, which starve at once. `root` has these further settings.
 fn two_queues(mut root: Value) -> Value {
     root["fair_share_timeout"] = root.get("fair_share_timeout").cloned().unwrap_or(json!("0s"));
@@ -68,11 +67,18 @@ fn report(harness: &mut Harness, node: &str, units: &[(&str, u32, i64)]) {
         })
     };
     let containers: Vec<_> = units.iter().map(container).collect();
-    harness.heartbeat(node, json!({"capacity": {"gpu": 4}, "rack": node, "containers": containers}));
+    harness
+        .heartbeat(node, json!({"capacity": {"gpu": 4}, "rack": node, "containers": containers}));
 }
 
 /// Registers an app with the request `main`, for `count` units of so many GPUs.
-fn submit(harness: &mut Harness, app: &str, queue: &str, (count, gpus): (u32, u32), mut spec: Value) {
+fn submit(
+    harness: &mut Harness,
+    app: &str,
+    queue: &str,
+    (count, gpus): (u32, u32),
+    mut spec: Value,
+) {
     (spec["count"], spec["resources"]) = (json!(count), json!({"gpu": gpus}));
     harness.app(app, queue);
     harness.request(app, "main", spec);

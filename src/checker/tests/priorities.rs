@@ -77,7 +77,9 @@ fn a_legal_victim_that_outranks_another() {
 fn a_lower_priority_served_first() {
     let mut harness = Harness::new(two_queues(json!({})));
     report(&mut harness, "n", &[]);
-    ["first", "second"].iter().for_each(|app| submit(&mut harness, app, "root.a", (1, 4), json!({})));
+    ["first", "second"]
+        .iter()
+        .for_each(|app| submit(&mut harness, app, "root.a", (1, 4), json!({})));
     let events = honest_plan(&harness);
     prioritize(&mut harness, "second", 1);
     assert_wrong_decision(&harness, &events);

@@ -44,7 +44,9 @@ fn kill(cause: KillCause) -> Event {
 fn a_warning_before_the_limit_or_with_too_little_grace() {
     let mut harness = limited();
     harness.wait(60);
-    assert_edit_breaks(Rule::Kill, &harness, |events| warning(&mut events[0]).kill_at = harness.now);
+    assert_edit_breaks(Rule::Kill, &harness, |events| {
+        warning(&mut events[0]).kill_at = harness.now
+    });
     assert_edit_breaks(Rule::Kill, &harness, |it| warning(&mut it[1]).cause = KillCause::TimeLimit);
 }
 
@@ -103,7 +105,9 @@ fn backfill_by_a_gang_of_which_one_member_ends_too_late() {
 fn a_lapse_of_a_reservation_that_has_a_start_time() {
     let mut harness = reserved();
     harness.wait(3_000);
-    assert!(harness.cluster.config.reservation_timeout.0.is_some_and(|it| it < Span::seconds(3_000)));
+    assert!(
+        harness.cluster.config.reservation_timeout.0.is_some_and(|it| it < Span::seconds(3_000))
+    );
     let ended = json!({"node": "n", "app": "large", "request": "main", "cause": "no_progress"});
     let lapse = Event::ReservationEnded(parse::<ReservationEnded>(ended));
     assert_breaks(Rule::Reservation, &harness, &[lapse]);

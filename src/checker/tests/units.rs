@@ -2,7 +2,9 @@
 
 use serde_json::{Value, json};
 
-use super::{assert_breaks, assert_edit_breaks, assert_wrong_decision, claim, honest_plan, placement};
+use super::{
+    assert_breaks, assert_edit_breaks, assert_wrong_decision, claim, honest_plan, placement,
+};
 use crate::checker::{Rule, check};
 use crate::cluster::event::{ClaimMade, ContainerRef, KillOrdered, VictimWarned};
 use crate::cluster::{Event, KillCause, Name, ReasonKind, Span};

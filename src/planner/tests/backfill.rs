@@ -60,7 +60,8 @@ fn run_jobs_to_their_limits(random: &mut Generator) -> Harness {
         },
     }));
     let capacity = || parse(json!({"gpu": 4}));
-    let mut nodes: Vec<_> = (0..random.usize(1..4)).map(|it| Node::numbered(it, capacity())).collect();
+    let mut nodes: Vec<_> =
+        (0..random.usize(1..4)).map(|it| Node::numbered(it, capacity())).collect();
     for job in 0..30 {
         let is_large = job > 3 && random.percent(20);
         let app = format!("job{job}");

@@ -12,7 +12,11 @@ use crate::cluster::{Event, Pass, Span};
 /// What became of a gang that needs victims, and for which brute force finds some.
 enum Outcome {
     /// The work at stake in the chosen set, and in the cheapest of the same pass.
-    Found { chosen: f64, least: f64, is_in_later_pass: bool },
+    Found {
+        chosen: f64,
+        least: f64,
+        is_in_later_pass: bool,
+    },
     Missed,
 }
 
@@ -25,7 +29,9 @@ fn a_gang_puts_little_more_work_at_stake_than_it_must() {
     });
     let outcomes = outcomes.into_inner().unwrap();
     let found = outcomes.iter().filter_map(|outcome| match *outcome {
-        Outcome::Found { chosen, least, is_in_later_pass } => Some((chosen / least - 1.0, is_in_later_pass)),
+        Outcome::Found { chosen, least, is_in_later_pass } => {
+            Some((chosen / least - 1.0, is_in_later_pass))
+        }
         Outcome::Missed => None,
     });
     let (excess, later): (Vec<f64>, Vec<bool>) = found.unzip();
@@ -57,7 +63,11 @@ fn claim_for_gang(harness: &mut Harness) -> Option<Outcome> {
     });
     let Some(choice) = choice else { return Some(Outcome::Missed) };
     let pass = choice.pass.unwrap_or(Pass::KeepFloors);
-    Some(Outcome::Found { chosen: choice.lost_work, least: least[&pass], is_in_later_pass: pass > first_pass })
+    Some(Outcome::Found {
+        chosen: choice.lost_work,
+        least: least[&pass],
+        is_in_later_pass: pass > first_pass,
+    })
 }
 
 /// Three to five nodes of 8 GPUs, which the jobs of two queues all but fill, and a starved gang of
@@ -73,7 +83,8 @@ fn contended(random: &mut Generator) -> Harness {
         let (gpus, count) = (random.pick(&[1, 1, 2, 2, 3, 4, 8]), random.pick(&[1, 1, 2, 3]));
         let mut left = free.clone();
         let room = |_| {
-            let node = random.choice((0..left.len()).filter(|&it| left[it] >= gpus).collect::<Vec<_>>())?;
+            let node = random
+                .choice((0..left.len()).filter(|&it| left[it] >= gpus).collect::<Vec<_>>())?;
             left[node] -= gpus;
             Some(node)
         };
@@ -101,11 +112,21 @@ fn contended(random: &mut Generator) -> Harness {
 
 /// Registers a job, which half of those with several containers run as a gang, and returns what its
 /// nodes report of it.
-fn add_job(harness: &mut Harness, random: &mut Generator, app: &str, gpus: u64, count: u32) -> Vec<Value> {
+fn add_job(
+    harness: &mut Harness,
+    random: &mut Generator,
+    app: &str,
+    gpus: u64,
+    count: u32,
+) -> Vec<Value> {
     harness.app(app, random.pick(&["root.a", "root.a", "root.b"]));
     let resources = json!({"gpu": gpus});
     let min_count = if count > 1 && random.bool() { count } else { 0 };
-    harness.request(app, "main", json!({"resources": resources, "count": count, "min_count": min_count}));
+    harness.request(
+        app,
+        "main",
+        json!({"resources": resources, "count": count, "min_count": min_count}),
+    );
     // The ages run from a minute to a day, with each doubling equally likely.
     let started_at = harness.now - Span::seconds((60.0 * 1_440_f64.powf(random.f64())) as i64);
     let container = |index| {

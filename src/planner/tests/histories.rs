@@ -50,7 +50,8 @@ fn gangs_and_backfill_keep_their_promises() {
     let reached = Mutex::new(BTreeMap::<_, usize>::new());
     for_each_seed(60, |random| {
         let mut history = History::new(random);
-        let (time_limits, priorities) = (history.random.pick(&[0, 60, 100]), history.random.pick(&[0, 40]));
+        let (time_limits, priorities) =
+            (history.random.pick(&[0, 60, 100]), history.random.pick(&[0, 40]));
         history.mix = Mix { gangs: 60, time_limits, priorities };
         let mut config = history.random.eager_config(&history.leaves);
         config["reserve_after"] = json!("0s");

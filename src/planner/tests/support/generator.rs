@@ -222,7 +222,8 @@ impl Generator {
         }
         if self.percent(20) {
             let is_pinned = spec["locality"]["relax_to"] == "node";
-            spec["locality"]["same"] = json!(if is_pinned { "model" } else { self.pick(&["rack", "model"]) });
+            spec["locality"]["same"] =
+                json!(if is_pinned { "model" } else { self.pick(&["rack", "model"]) });
         }
         spec
     }

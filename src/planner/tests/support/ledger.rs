@@ -79,7 +79,9 @@ impl Ledger {
             }
             Event::NodeCordoned(it) if !it.cordon.drain => self.lift_drain(&it.node),
             Event::NodeUncordoned(it) => self.lift_drain(&it.node),
-            Event::AppRegistered(it) => _ = self.leaves.insert(it.app.clone(), it.spec.queue.clone()),
+            Event::AppRegistered(it) => {
+                _ = self.leaves.insert(it.app.clone(), it.spec.queue.clone())
+            }
             Event::RequestMade(it) => {
                 let request = Request {
                     resources: it.spec.resources.clone(),
@@ -95,7 +97,8 @@ impl Ledger {
             }
             Event::RequestWithdrawn(it) => self.request_mut(&it.app, &it.request).withdrawn = true,
             Event::ClaimMade(it) => {
-                self.claims.insert(it.claim, self.held(&it.app, &it.request, &it.node, &it.members));
+                self.claims
+                    .insert(it.claim, self.held(&it.app, &it.request, &it.node, &it.members));
             }
             Event::ClaimDropped(it) => _ = self.claims.remove(&it.claim),
             Event::ReservationMade(it) => {
@@ -103,40 +106,54 @@ impl Ledger {
                 self.reservations.insert(it.app.clone(), held);
             }
             Event::ReservationEnded(it) => _ = self.reservations.remove(&it.app),
-            _ => self.apply_to_container(event),
+            _ => self.apply_to_containers(event),
         }
     }
 
-    fn apply_to_container(&mut self, event: &Event) {
-        let (node, id, state) = match event {
+    fn apply_to_containers(&mut self, event: &Event) {
+        let (node, id, container) = match event {
             Event::ContainerPlaced(it) => {
-                it.claim.and_then(|claim| self.claims.remove(&claim));
-                let container = self.unit(&it.app, &it.request, it.index, self.now);
-                return _ = self.containers.insert((it.node.clone(), it.container.clone()), container);
+                self.claims.retain(|&id, _| it.claim != Some(id));
+                (&it.node, &it.container, Some(self.unit(&it.app, &it.request, it.index, self.now)))
             }
             Event::ContainerAdopted(it) => {
                 let container = match it.app.as_ref().zip(it.unit.as_ref()) {
                     Some((app, unit)) => self.unit(app, &unit.request, unit.index, it.started_at),
                     None => stray(&it.app, &it.resources, State::Running),
                 };
-                return _ = self.containers.insert((it.node.clone(), it.container.clone()), container);
+                (&it.node, &it.container, Some(container))
             }
             Event::ContainerRejected(it) => {
-                let container = stray(&it.app, &it.resources, State::Killing);
-                return _ = self.containers.insert((it.node.clone(), it.container.clone()), container);
+                (&it.node, &it.container, Some(stray(&it.app, &it.resources, State::Killing)))
             }
-            Event::ContainerEnded(it) => {
-                return _ = self.containers.remove(&(it.node.clone(), it.container.clone()));
-            }
+            Event::ContainerEnded(it) => (&it.node, &it.container, None),
+            _ => return self.apply_to_states(event),
+        };
+        match container {
+            Some(container) => self.containers.insert((node.clone(), id.clone()), container),
+            None => self.containers.remove(&(node.clone(), id.clone())),
+        };
+    }
+
+    fn apply_to_states(&mut self, event: &Event) {
+        let (node, id, state) = match event {
             Event::GraceExtended(it) => match self.container(&it.node, &it.container).state {
-                State::Stopping(cause, _) => (&it.node, &it.container, State::Stopping(cause, it.kill_at)),
+                State::Stopping(cause, _) => {
+                    (&it.node, &it.container, State::Stopping(cause, it.kill_at))
+                }
                 _ => return,
             },
-            Event::KillOrdered(it) if self.container(&it.node, &it.container).state != State::Stuck => {
+            Event::KillOrdered(it)
+                if self.container(&it.node, &it.container).state != State::Stuck =>
+            {
                 (&it.node, &it.container, State::Killing)
             }
-            Event::DrainWarned(it) => (&it.node, &it.container, State::Stopping(KillCause::Drained, it.kill_at)),
-            Event::StopWarned(it) => (&it.node, &it.container, State::Stopping(it.cause, it.kill_at)),
+            Event::DrainWarned(it) => {
+                (&it.node, &it.container, State::Stopping(KillCause::Drained, it.kill_at))
+            }
+            Event::StopWarned(it) => {
+                (&it.node, &it.container, State::Stopping(it.cause, it.kill_at))
+            }
             Event::VictimWarned(it) => (&it.node, &it.container, State::Victim(it.claim)),
             Event::VictimSpared(it) => (&it.node, &it.container, State::Running),
             Event::ContainerStuck(it) => (&it.node, &it.container, State::Stuck),
@@ -174,7 +191,8 @@ impl Ledger {
     }
 
     fn held(&self, app: &Name, request: &Name, node: &Name, members: &[Member]) -> Held {
-        let unit = |request, node: &Name| (node.clone(), self.request(app, request).resources.clone());
+        let unit =
+            |request, node: &Name| (node.clone(), self.request(app, request).resources.clone());
         let units = match members {
             [] => vec![unit(request, node)],
             _ => members.iter().map(|it| unit(&it.request, &it.node)).collect(),
@@ -225,9 +243,11 @@ impl Ledger {
 
     /// Whether both usage and settled leave a reservation its amount of a resource on a node.
     fn fits(&self, reservation: &Held, node: &Name, resource: &Name, at: Time) -> bool {
-        let amount = |size: &Resources| size.iter().find(|it| it.0 == resource).map_or(0, |it| it.1);
+        let amount =
+            |size: &Resources| size.iter().find(|it| it.0 == resource).map_or(0, |it| it.1);
         let there = self.containers.iter().filter(|((own, _), _)| own == node).map(|(_, it)| it);
-        let left: Vec<_> = there.filter(|it| self.due_to_end(it).is_none_or(|end| end > at)).collect();
+        let left: Vec<_> =
+            there.filter(|it| self.due_to_end(it).is_none_or(|end| end > at)).collect();
         let usage: u64 = left.iter().map(|it| amount(&it.size)).sum();
         let staying = left.iter().filter(|it| matches!(it.state, State::Running | State::Stuck));
         let claimed = self.claims.values().flat_map(|claim| claim.on(node));

@@ -119,7 +119,9 @@ impl Promises {
                 self.stakes.insert(made.claim, Stake::default());
             }
             Event::ClaimDropped(dropped) => self.check_drop(dropped, later),
-            Event::VictimSpared(spared) => _ = self.spared.insert(spared.container.clone(), self.seq),
+            Event::VictimSpared(spared) => {
+                _ = self.spared.insert(spared.container.clone(), self.seq)
+            }
             Event::PlanMade(plan) => self.check_broken_gangs(plan.first),
             _ => {}
         }
@@ -128,7 +130,11 @@ impl Promises {
         if let Event::VictimWarned(warned) = event {
             if self.ledger.container(&warned.node, &warned.container).is_member {
                 let by_priority = warned.reason.kind == ReasonKind::Priority;
-                self.reached.push(if by_priority { Case::GangTakenByPriority } else { Case::GangTaken });
+                self.reached.push(if by_priority {
+                    Case::GangTakenByPriority
+                } else {
+                    Case::GangTaken
+                });
             }
             if !matches!(later.first(), Some((_, Event::VictimWarned(_)))) {
                 self.check_taken_whole(warned.claim);
@@ -151,7 +157,10 @@ impl Promises {
         self.members_due = members.len();
         let cases = [
             (true, Case::GangStarted),
-            (members.first().map(|it| it.1) != members.last().map(|it| it.1), Case::GangOfSeveralRequestsStarted),
+            (
+                members.first().map(|it| it.1) != members.last().map(|it| it.1),
+                Case::GangOfSeveralRequestsStarted,
+            ),
             (started.domain.is_some(), Case::GangStartedInADomain),
             (!self.started.insert(started.app.clone()), Case::GangStartedAgain),
         ];
@@ -176,9 +185,11 @@ impl Promises {
         }
 
         // Claims come before reservations, so only a unit that has none is backfill.
-        let mut others = self.ledger.reservations.values().filter(|it| {
-            it.app != placed.app || !(is_member || it.request == placed.request)
-        });
+        let mut others = self
+            .ledger
+            .reservations
+            .values()
+            .filter(|it| it.app != placed.app || !(is_member || it.request == placed.request));
         let reserved = others.find(|it| it.is_on(&placed.node)).filter(|_| placed.claim.is_none());
         let Some(reserver) = reserved.map(|it| it.app.clone()) else {
             return self.ledger.apply(now, event);
@@ -208,7 +219,9 @@ impl Promises {
             Event::KillOrdered(it) => {
                 let container = self.ledger.container(&it.node, &it.container);
                 if let (State::Victim(claim), KillCause::Preempted) = (container.state, it.cause) {
-                    self.stakes.entry(claim).and_modify(|own| _ = own.killed.insert(it.container.clone()));
+                    self.stakes
+                        .entry(claim)
+                        .and_modify(|own| _ = own.killed.insert(it.container.clone()));
                 }
                 return;
             }
@@ -221,7 +234,11 @@ impl Promises {
             }
             _ => return,
         };
-        if let Some(app) = container.app.as_ref().filter(|it| container.is_member && !self.broken.contains_key(*it)) {
+        if let Some(app) = container
+            .app
+            .as_ref()
+            .filter(|it| container.is_member && !self.broken.contains_key(*it))
+        {
             self.broken.insert(app.clone(), self.seq);
             self.reached.push(Case::GangStopped(cause));
         }
@@ -233,7 +250,11 @@ impl Promises {
         for (app, _) in self.broken.iter().filter(|(_, since)| **since < first) {
             for (id, container) in self.ledger.gang(app) {
                 let is_excused = self.spared.get(id).is_some_and(|&spared| spared >= first);
-                assert!(container.state != State::Running || is_excused, "{id} runs on after event {}", self.seq);
+                assert!(
+                    container.state != State::Running || is_excused,
+                    "{id} runs on after event {}",
+                    self.seq
+                );
             }
         }
     }
@@ -248,7 +269,9 @@ impl Promises {
             let upset = match event {
                 Event::AppFinished(_) if is_own => Upset::Withdrawn,
                 Event::RequestMade(it) if is_own && it.spec.min_count > 0 => Upset::Withdrawn,
-                Event::RequestWithdrawn(it) if is_own && members(&it.request) > 0 => Upset::Withdrawn,
+                Event::RequestWithdrawn(it) if is_own && members(&it.request) > 0 => {
+                    Upset::Withdrawn
+                }
                 Event::RequestChanged(it) if is_own => {
                     let before = self.ledger.request(&it.app, &it.request);
                     if before.min_count == it.min_count && !before.withdrawn {
@@ -257,10 +280,22 @@ impl Promises {
                     Upset::Withdrawn
                 }
                 Event::ContainerAdopted(it) if is_own && it.unit.is_some() => Upset::Adopted,
-                Event::NodeCordoned(_) | Event::NodeUnresponsive(_) | Event::NodeChanged(_) if is_there => Upset::NodeUnusable,
-                Event::ContainerStuck(it) if is_there || stake.killed.contains(&it.container) => Upset::Stuck,
+                Event::NodeCordoned(_) | Event::NodeUnresponsive(_) | Event::NodeChanged(_)
+                    if is_there =>
+                {
+                    Upset::NodeUnusable
+                }
+                Event::ContainerStuck(it) if is_there || stake.killed.contains(&it.container) => {
+                    Upset::Stuck
+                }
                 Event::ContainerAdopted(_) if is_there => Upset::Stray,
-                Event::VictimSpared(it) if is_there && self.ledger.container(&it.node, &it.container).state != State::Victim(*id) => Upset::WarningLifted,
+                Event::VictimSpared(it)
+                    if is_there
+                        && self.ledger.container(&it.node, &it.container).state
+                            != State::Victim(*id) =>
+                {
+                    Upset::WarningLifted
+                }
                 Event::Configured(_)
                 | Event::NodeChanged(_)
                 | Event::NodeRemoved(_)
@@ -269,7 +304,10 @@ impl Promises {
                 | Event::ContainerAdopted(_)
                 | Event::ContainerStuck(_)
                 | Event::VictimSpared(_)
-                    if self.ledger.is_under_a_max(&claim.app) => Upset::MaxTightened,
+                    if self.ledger.is_under_a_max(&claim.app) =>
+                {
+                    Upset::MaxTightened
+                }
                 _ => continue,
             };
             stake.upsets.insert(upset);
@@ -291,11 +329,14 @@ impl Promises {
             DropCause::Unwanted => &[Withdrawn, Adopted],
             DropCause::NodeLost => &[NodeLost],
             DropCause::VictimStuck => &[Stuck],
-            DropCause::NotEnough => &[NodeUnusable, Stuck, Stray, Adopted, WarningLifted, MaxTightened],
+            DropCause::NotEnough => {
+                &[NodeUnusable, Stuck, Stray, Adopted, WarningLifted, MaxTightened]
+            }
             _ => &[],
         };
         let excuse = excuses.iter().find(|it| stake.upsets.contains(it));
-        let excuse = excuse.unwrap_or_else(|| panic!("event {} makes kills be for nothing", self.seq));
+        let excuse =
+            excuse.unwrap_or_else(|| panic!("event {} makes kills be for nothing", self.seq));
         self.reached.push(Case::GangDroppedAfterKills(*excuse));
     }
 }
