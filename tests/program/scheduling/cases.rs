@@ -10,6 +10,8 @@ use crate::support::{Service, assert_has, list, text};
 
 const RESOURCES: [(&str, f64); 3] = [("memory_mb", 1024.0), ("vcores", 1.0), ("gpu", 1.0)];
 
+const APP_FIELDS: [&str; 2] = ["queue", "priority"];
+
 macro_rules! files {
     ($($file:ident),*) => {$(
         #[test]
@@ -19,7 +21,10 @@ macro_rules! files {
     )*};
 }
 
-files!(defaults, floors, hierarchy, lifecycle, locality, protection, victims);
+files!(
+    defaults, floors, gangs, hierarchy, lifecycle, limits, locality, priorities, protection,
+    victims
+);
 
 /// Apps and nodes are in the order written, since the older wins a tie.
 #[derive(Deserialize)]
@@ -85,8 +90,10 @@ impl CaseRunner {
             Self { service: Service::manual(), keeps_defaults: case.defaults, nodes: Vec::new() };
         runner.configure(&case.config);
         let now = runner.service.advance("0s");
-        for (app, queue) in &case.apps {
-            runner.service.register(app.as_str().unwrap(), queue.as_str().unwrap());
+        for (app, written) in &case.apps {
+            let written =
+                if written.is_string() { json!({"queue": written}) } else { json!(written) };
+            runner.put_app(&with_overrides(json!({"app": app}), &written));
         }
         for (id, node) in &case.nodes {
             runner.join(id.as_str().unwrap(), &json!(node), now);
@@ -98,10 +105,11 @@ impl CaseRunner {
         let service = &self.service;
         match verb {
             "ask" => self.ask(argument),
+            "app" => self.put_app(argument),
             "submit" => {
-                service.register(text(&argument["app"]), text(&argument["queue"]));
+                self.put_app(argument);
                 let mut request = with_overrides(json!({"requeue": true}), argument);
-                request.as_object_mut().unwrap().remove("queue");
+                request.as_object_mut().unwrap().retain(|key, _| !APP_FIELDS.contains(&&**key));
                 self.ask(&request);
             }
             "done" => {
@@ -124,6 +132,7 @@ impl CaseRunner {
             "node" => self.join(text(&argument["id"]), argument, service.advance("0s")),
             "silence" => self.nodes.retain(|node| node.id != text(argument)),
             "exit" => self.exit(list(argument)),
+            "end" => self.end(argument),
             "plan" | "dry_run" => {
                 let plan = service.post("/v1/plans", json!({"dry_run": verb == "dry_run"}));
                 check_plan(&plan, argument);
@@ -142,6 +151,12 @@ impl CaseRunner {
         let mut config = with_overrides(json!({"node_timeout": "never"}), written);
         config["queues"]["root"] = with_overrides(root, &written["queues"]["root"]);
         self.service.put("/v1/config", config);
+    }
+
+    fn put_app(&self, written: &Value) {
+        let own = fields(written).filter(|(key, _)| APP_FIELDS.contains(&key.as_str()));
+        let body: Value = own.map(|(key, value)| (key, value.clone())).collect();
+        self.service.put(&format!("/v1/apps/{}", text(&written["app"])), body);
     }
 
     fn ask(&self, written: &Value) {
@@ -183,6 +198,16 @@ impl CaseRunner {
         for node in &mut self.nodes {
             node.running.retain(|container| !containers.contains(&container["id"]));
             node.heartbeat(&self.service);
+        }
+    }
+
+    fn end(&mut self, unit: &Value) {
+        let is_it = |it: &mut Value| (&it["app"], &it["index"]) == (&unit["app"], &unit["index"]);
+        for node in &mut self.nodes {
+            let ended = node.running.extract_if(.., is_it);
+            let exited =
+                ended.map(|it| json!({"id": it["id"], "exit_code": unit["code"]})).collect();
+            node.report(&self.service, exited);
         }
     }
 
@@ -231,6 +256,10 @@ impl CaseRunner {
                 let records = service.items("/v1/preemptions");
                 assert_eq!(tally(records.iter().map(|record| text(&record["outcome"]))), *wanted);
             }
+            "ended" => {
+                let events = service.items("/v1/events?type=container_ended");
+                assert_eq!(tally(events.iter().map(|it| text(&it["data"]["cause"]))), *wanted);
+            }
             "kills" => {
                 let kills = service.items("/v1/preemptions?outcome=killed").len() as f64;
                 assert!(
@@ -256,17 +285,21 @@ impl CaseRunner {
 
 impl Node {
     fn heartbeat(&self, service: &Service) -> Value {
+        self.report(service, Vec::new())
+    }
+
+    fn report(&self, service: &Service, exited: Vec<Value>) -> Value {
+        let Self { rack, capacity, running, .. } = self;
         let report =
-            json!({"rack": self.rack, "capacity": self.capacity, "containers": self.running});
+            json!({"rack": rack, "capacity": capacity, "containers": running, "exited": exited});
         service.post(&format!("/v1/nodes/{}/heartbeat", self.id), report)
     }
 
     fn obey(&mut self, service: &Service) -> usize {
         let orders = self.heartbeat(service);
         for order in list(&orders["start"]) {
-            self.running.push(
-                json!({"id": order["id"], "app": order["app"], "resources": order["resources"]}),
-            );
+            let kept = ["id", "app", "index", "resources"].map(|key| (key, order[key].clone()));
+            self.running.push(kept.into_iter().collect());
             for (name, capacity) in fields(&self.capacity) {
                 let used: f64 = self.running.iter().map(|c| amount(&c["resources"][name])).sum();
                 assert!(used <= amount(capacity), "{} is overfilled in {name}", self.id);
@@ -282,10 +315,11 @@ impl Node {
 
 fn check_plan(plan: &Value, written: &Value) {
     let (records, placements) = (list(&plan["preemptions"]), list(&plan["placements"]));
-    let mut node_of_claim = BTreeMap::new();
     for record in records {
-        let node = *node_of_claim.entry(text(&record["claim"])).or_insert(&record["node"]);
-        assert_eq!(*node, record["node"], "a claim's victims span nodes");
+        let claim =
+            list(&plan["claims"]).iter().find(|claim| claim["id"] == record["claim"]).unwrap();
+        let has_gang = claim["members"].is_array() || record["victim"]["gang"] == true;
+        assert!(has_gang || claim["node"] == record["node"], "a claim's victims span nodes");
         assert!(!text(&record["reason"]["text"]).is_empty(), "a preemption has no reason in words");
     }
     let victims = |field| records.iter().map(move |record| text(&record["victim"][field]));
