@@ -5,6 +5,7 @@ pub mod allocator;
 mod backfill;
 mod changed_nodes;
 pub mod dominance;
+mod gates;
 pub mod node_fit;
 pub mod probe;
 pub mod ruling;

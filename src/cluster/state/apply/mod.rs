@@ -17,7 +17,6 @@ mod plans;
 mod queues;
 mod requests;
 mod reservations;
-mod stops;
 
 use self::error::ensure;
 pub use self::error::{ApplyResult, Inconsistent, missing};

@@ -12,6 +12,7 @@ pub mod gang;
 mod node_problem;
 mod plain;
 mod set_cover;
+mod useful;
 
 use self::best::Answer;
 pub use self::best::first_found;

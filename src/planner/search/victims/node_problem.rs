@@ -8,7 +8,8 @@ use smallvec::SmallVec;
 use super::candidate::{Candidate, WholeGang};
 use super::earlier::Earlier;
 use super::set_cover::{self, Aim, Item};
-use crate::cluster::{Amounts, AppKey, Cluster, Entity, NodeKey, Pass, Queue, Size};
+use super::useful::{Need, Useful, is_disjoint, victim_set};
+use crate::cluster::{Amounts, Cluster, Entity, NodeKey, Pass, Queue, Size};
 use crate::planner::policy::cause::Depths;
 use crate::planner::policy::cost::Cost;
 use crate::planner::policy::floors::{Allowances, FloorConstraint, Loss};
@@ -45,26 +46,6 @@ impl Default for StepBudget {
     }
 }
 
-/// An amount of one resource that the victims at this LCA depth or deeper must hold between them.
-#[derive(Clone, Copy)]
-pub struct Need {
-    depth: usize,
-    /// Whether only what is on the node counts. A `max` gains from the whole of a gang.
-    is_of_node: bool,
-    pub kind: usize,
-    pub amount: u64,
-}
-
-impl Need {
-    pub fn met_by(&self, loss: &Loss) -> u64 {
-        self.met_by_amounts(loss.lca_depth, &loss.size.amounts)
-    }
-
-    fn met_by_amounts(&self, lca_depth: usize, amounts: &Amounts) -> u64 {
-        if lca_depth >= self.depth { amounts[self.kind].min(self.amount) } else { 0 }
-    }
-}
-
 pub struct Solved {
     pub set: Option<VictimSet>,
     /// This is false if the solver ran out of steps, when there may be a cheaper set.
@@ -88,49 +69,6 @@ pub struct NodeProblem<'a> {
     pub earlier: Option<&'a Earlier>,
     claimant_leaf: &'a Queue,
     pass: Pass,
-}
-
-/// A container, or a whole gang, that would help this claimant.
-#[derive(Clone, Copy)]
-struct Useful<'c> {
-    /// For a gang, this is any of its members on the node.
-    candidate: &'c Candidate,
-    gang: Option<&'c WholeGang>,
-    loss: Loss<'c>,
-    cost: Cost,
-}
-
-impl Useful<'_> {
-    fn gives(&self, need: &Need) -> u64 {
-        let on_node =
-            self.gang.filter(|_| need.is_of_node).map(|it| it.on_node(self.candidate.spot.0));
-        need.met_by_amounts(self.loss.lca_depth, on_node.unwrap_or(&self.loss.size.amounts))
-    }
-
-    /// An elastic unit is a part of its gang, so a set cannot have both.
-    fn overlaps(&self, other: &Self) -> bool {
-        self.gang_app().is_some()
-            && self.gang_app() == other.gang_app()
-            && (self.gang.is_some() || other.gang.is_some())
-    }
-
-    fn gang_app(&self) -> Option<AppKey> {
-        (self.gang.is_some() || self.candidate.is_elastic).then_some(self.loss.app)
-    }
-}
-
-fn victim_set<'c>(node: NodeKey, chosen: impl Iterator<Item = &'c Useful<'c>>) -> VictimSet {
-    let (mut victims, mut cost) = (Vec::new(), Cost::default());
-    let mut chosen: Vec<_> = chosen.collect();
-    chosen.sort_unstable_by_key(|it| it.candidate.spot.1);
-    for it in chosen {
-        match it.gang {
-            Some(gang) => victims.extend(gang.parts.iter().map(|&(spot, _, cost)| (spot, cost))),
-            None => victims.push((it.candidate.spot, it.cost)),
-        }
-        cost = cost + it.cost;
-    }
-    VictimSet { node, victims, cost }
 }
 
 /// A floor that the solver has run into, and which candidates are under it.
@@ -192,7 +130,7 @@ impl<'a> NodeProblem<'a> {
             && (!self.heeds_labels || node.has_labels(&request.spec.locality.labels))
     }
 
-    /// What taking a candidate alone would mean, unless it is known to be out of this claimant's reach.
+    /// What taking a candidate alone would mean, unless it is known to be out of reach.
     pub fn loss<'c>(&self, candidate: &'c Candidate) -> Option<Loss<'c>> {
         let Candidate { app, ancestry, min_lca_depth, ref size, .. } = *candidate;
         let lca_depth = if ancestry.top == self.claimant_leaf.path[1] {
@@ -370,12 +308,6 @@ impl Constraint {
         chosen.last().is_none_or(|&last| !self.is_under[last])
             || self.floor.allows(under.map(|&index| useful[index].loss.size))
     }
-}
-
-/// Whether the last of `chosen` overlaps none of those before.
-fn is_disjoint(chosen: &[usize], useful: &[Useful]) -> bool {
-    let Some((&last, before)) = chosen.split_last() else { return true };
-    !before.iter().any(|&index| useful[index].overlaps(&useful[last]))
 }
 
 /// The cost of taking candidates in their order until the needs are met, with no regard for floors.

@@ -6,8 +6,9 @@ use super::candidate_cache::{Extent, NodeCandidates, Rest};
 use super::pools::PoolEntry;
 use crate::cluster::NodeKey;
 use crate::planner::policy::cost::Cost;
-use crate::planner::search::victims::node_problem::{Need, NodeProblem, SLACK};
+use crate::planner::search::victims::node_problem::{NodeProblem, SLACK};
 use crate::planner::search::victims::set_cover;
+use crate::planner::search::victims::useful::Need;
 
 /// A sum of work times this is a bound on the same sum, added up in any other order.
 pub const UNDER_ROUNDING: f64 = 1.0 - 1e-14;

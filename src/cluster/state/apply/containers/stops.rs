@@ -1,19 +1,25 @@
 //! Applies the warnings that are no preemption: those of drains, time limits and gangs.
 
-use super::error::{ApplyResult, ensure};
 use crate::cluster::log::KillCause;
 use crate::cluster::log::event::{DrainWarned, StopWarned};
+use crate::cluster::state::apply::error::{ApplyResult, ensure};
 use crate::cluster::state::cluster::Cluster;
 use crate::cluster::state::model::{Fate, Phase};
 use crate::cluster::types::Time;
 
 impl Cluster {
-    pub(super) fn drain_warned(&mut self, event: &DrainWarned) -> ApplyResult {
+    pub(in crate::cluster::state::apply) fn drain_warned(
+        &mut self,
+        event: &DrainWarned,
+    ) -> ApplyResult {
         let stop = (KillCause::Drained, Fate::Undecided);
         self.warn_to_stop(&event.node, &event.container, stop, event.kill_at)
     }
 
-    pub(super) fn stop_warned(&mut self, event: &StopWarned) -> ApplyResult {
+    pub(in crate::cluster::state::apply) fn stop_warned(
+        &mut self,
+        event: &StopWarned,
+    ) -> ApplyResult {
         let fate = match event.cause {
             KillCause::TimeLimit => Fate::Failed,
             // A gang that is not stopping already is one that was adopted with members missing.
