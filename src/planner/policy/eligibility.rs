@@ -37,6 +37,7 @@ impl Protection {
 }
 
 /// The first rule that keeps a container from being a victim of one claim.
+#[derive(Clone, Copy)]
 pub enum Exclusion {
     Unavailable,
     NoCause,
