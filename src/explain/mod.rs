@@ -3,11 +3,15 @@
 mod alternatives;
 mod comparison;
 mod dry_run;
+mod held_room;
+mod line;
+mod no_domain;
 mod no_node;
 mod obstacle;
 mod remedy;
 pub mod sentence;
 mod waiting;
+mod whole_gangs;
 
 pub use self::alternatives::alternatives;
 pub use self::comparison::Alternatives;

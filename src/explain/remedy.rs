@@ -32,13 +32,14 @@ fn guarantee(cluster: &Cluster, request: &Request, lca_depth: usize) -> Option<R
     let top @ Entity::Queue(_) = cluster.branch(request.app, lca_depth).next()? else {
         return None;
     };
-    let part = |kind: usize| request.ask[kind] as f64 / cluster.capacity[kind] as f64;
-    let counted = cluster.fair_share(top).counted & request.ask.kinds;
+    let ask = cluster.ask_of(request);
+    let part = |kind: usize| ask[kind] as f64 / cluster.capacity[kind] as f64;
+    let counted = cluster.fair_share(top).counted & ask.kinds;
     let kind = counted.into_iter().max_by(|&one, &other| part(one).total_cmp(&part(other)))?;
     Some(Remedy::Min {
         queue: cluster.queue_of(top).name.clone(),
         resource: cluster.dimensions.name(kind).clone(),
-        amount: cluster.load(top).settled[kind] + request.ask[kind],
+        amount: cluster.load(top).settled[kind] + ask[kind],
     })
 }
 

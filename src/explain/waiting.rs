@@ -1,23 +1,30 @@
 //! Why each request of an app still waits, with the numbers.
 
 use std::cell::OnceCell;
+use std::cmp::Reverse;
 
-use foldhash::HashMap;
+use foldhash::{HashMap, HashSet};
 use serde::{Deserialize, Serialize};
 use utoipa::ToSchema;
 
+use super::held_room::{Reservations, end_of_grace, node_names};
+use super::line::{self, Place};
+use super::no_domain::no_domain;
 use super::no_node::no_node;
-use super::sentence::{self, FloorInTheWay, ReservationNote, ShareStatus, Wait};
+use super::sentence::{
+    self, Ask, FloorInTheWay, Outlook, Outranked, ReservationNote, ShareStatus, Victims, Wait,
+};
 use super::{obstacle, remedy};
 use crate::cluster::{
-    Amounts, AppKey, Claim, Cluster, Entity, Name, ReasonKind, Request, RequestKey, Time,
+    Amounts, AppKey, Claim, Cluster, Entity, Name, ReasonKind, Request, RequestKey, Role, Time,
     WaitReason,
 };
 use crate::planner::policy::cause::ClaimantPath;
 use crate::planner::policy::eligibility::Protection;
-use crate::planner::policy::room::{Overflow, UsageBasis, lacking};
+use crate::planner::policy::preemption::Selection;
+use crate::planner::policy::room::{Overflow, UsageBasis};
 use crate::planner::policy::starvation::{StarvationTimers, trigger};
-use crate::planner::policy::{rate_limit, reservation};
+use crate::planner::policy::{priority, rate_limit};
 use crate::planner::search::allocator::{Allocator, Decision, Room, utilization, widens_at};
 
 /// Naming an obstacle takes a look at every container, and trying a remedy takes dry runs. So only
@@ -30,9 +37,17 @@ pub struct Explanation {
     /// How many of its units have no container.
     pub pending: u32,
     pub reason: WaitReason,
-    /// The node that it has reserved.
+    /// The node that it has reserved, or the first of a gang's.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub reserved: Option<Name>,
+    /// By when its next unit or its gang starts, if that is known: the start time of its
+    /// reservation, or the end of its claim's grace, which may just have passed.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub starts_at: Option<Time>,
+    /// Failing that, its app's place among the waiting apps of its leaf, from 1. The count stops at
+    /// 10,001. A request that is not waiting has none.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub place_in_line: Option<u32>,
     /// The reason with its numbers, and what would change it.
     pub text: String,
 }
@@ -49,23 +64,17 @@ pub fn explain<'a>(
         cluster,
         timers: &timers,
         allocator: Allocator::new(&timers, cluster.seq),
+        reservations: Reservations::new(cluster, now),
         diagnoses_left: DIAGNOSES,
         pending_master: OnceCell::new(),
         first_claims: OnceCell::new(),
+        place: OnceCell::new(),
     };
+    let mut by_lead = HashMap::default();
     let explanation = |&key: &RequestKey| {
-        let request = &cluster.requests[key];
-        let (reason, wait) = explainer.why(key, request);
-        let reservation_note = explainer.reservation_note(request, reason);
-        let text = sentence::waiting(&wait, reservation_note, &request.spec.resources, now);
-        let reserved = cluster.reservation(request).map(|it| cluster.nodes[it.node()].id.clone());
-        Explanation {
-            request: request.id.clone(),
-            pending: request.pending(),
-            reason,
-            reserved,
-            text,
-        }
+        let (request, lead) = (&cluster.requests[key], cluster.lead_for(key));
+        let shared: &Explanation = by_lead.entry(lead).or_insert_with(|| explainer.explain(lead));
+        Explanation { request: request.id.clone(), pending: request.pending(), ..shared.clone() }
     };
     requests.into_iter().map(explanation).collect()
 }
@@ -74,27 +83,58 @@ struct Explainer<'a> {
     cluster: &'a Cluster,
     timers: &'a StarvationTimers,
     allocator: Allocator<'a>,
+    reservations: Reservations<'a>,
     diagnoses_left: u32,
-    /// Finding either of these takes a scan, which all the requests share.
+    /// Finding any of these takes a scan, which all the requests share.
     pending_master: OnceCell<Option<&'a Request>>,
     first_claims: OnceCell<HashMap<RequestKey, &'a Claim>>,
+    place: OnceCell<Place>,
 }
 
 impl Explainer<'_> {
+    fn explain(&mut self, key: RequestKey) -> Explanation {
+        let (cluster, now) = (self.cluster, self.timers.now);
+        let request = &cluster.requests[key];
+        let (reason, wait) = self.why(key, request);
+        let reservation =
+            is_short_of_room(reason).then(|| self.reservations.note(request)).flatten();
+        let starts_at = match (&wait, &reservation) {
+            (Wait::Claimed { starts_at, .. }, _) => Some(*starts_at),
+            (_, Some(ReservationNote::Reserves { starts_at, .. })) => *starts_at,
+            _ => None,
+        };
+        let is_in_line = request.waiting && starts_at.is_none();
+        let place = || self.place.get_or_init(|| line::place(cluster, request.app, now)).clone();
+        let outlook = Outlook {
+            reservation,
+            outranked: outranked(cluster, request.app).filter(|_| is_short_of_room(reason)),
+            place: is_in_line.then(place),
+        };
+        Explanation {
+            request: request.id.clone(),
+            pending: request.pending(),
+            reason,
+            reserved: cluster.reservation(request).map(|it| cluster.nodes[it.node()].id.clone()),
+            starts_at,
+            place_in_line: outlook.place.as_ref().map(|place| place.ahead + 1),
+            text: sentence::waiting(&wait, &outlook, &ask(cluster, request), now),
+        }
+    }
+
     fn why(&mut self, key: RequestKey, request: &Request) -> (WaitReason, Wait) {
-        let node_id = |node| self.cluster.nodes[node].id.clone();
-        match self.allocator.decide(self.cluster, request) {
+        let cluster = self.cluster;
+        let soon = |wait| (WaitReason::NextCycle, wait);
+        match self.allocator.decide(cluster, request) {
             Decision::Place(Room::Unit(node)) => {
-                (WaitReason::NextCycle, Wait::Fits { node: node_id(node) })
+                soon(Wait::Fits(vec![cluster.nodes[node].id.clone()]))
             }
             Decision::Place(Room::Gang(holds)) => {
-                (WaitReason::NextCycle, Wait::Fits { node: node_id(holds[0].node) })
+                soon(Wait::Fits(node_names(cluster, holds.iter().map(|hold| hold.node))))
             }
-            Decision::Claim(proposal) => {
-                let selection = &proposal.selection;
-                let (node, victims) = (node_id(selection.node), selection.choice.victims);
-                (WaitReason::NextCycle, Wait::MayClaim { node, victims })
+            Decision::Claim(claim) if claim.selection.choice.victims == 0 => {
+                soon(Wait::RoomIsComing(node_names(cluster, claim.selection.nodes())))
             }
+            Decision::Claim(claim) => soon(Wait::MayClaim(victims(cluster, &claim.selection))),
             Decision::Wait { reason, .. } => (
                 reason,
                 self.details(key, request, reason).expect("a decision to wait has its grounds"),
@@ -105,19 +145,22 @@ impl Explainer<'_> {
     fn details(&mut self, key: RequestKey, request: &Request, reason: WaitReason) -> Option<Wait> {
         let (cluster, app) = (self.cluster, request.app);
         Some(match reason {
-            WaitReason::NextCycle | WaitReason::NeedsGang => return None,
-            WaitReason::Claimed => {
-                let latest_first = cluster.claims.values().rev().map(|it| (it.request, &**it));
-                let claim = self.first_claims.get_or_init(|| latest_first.collect()).get(&key)?;
-                let node = cluster.nodes[claim.node()].id.clone();
-                Wait::Claimed { node, kill_at: claim.kill_at, claims: request.claims }
-            }
+            WaitReason::NextCycle => return None,
+            WaitReason::Claimed => self.claimed(key, request)?,
+            WaitReason::NeedsGang => cluster.apps[app]
+                .gang
+                .as_ref()?
+                .fate()
+                .map_or(Wait::GangPending, Wait::GangStopping),
             WaitReason::MaxRunningApps => {
                 let app = &cluster.apps[app];
                 // Between the end of one app and the admission of the next, no limit is reached.
                 cluster
                     .app_limit_reached(app.queue, app.spec.user.as_ref())
                     .map_or(Wait::LetIn, Wait::Held)
+            }
+            WaitReason::NoNode if request.role == Role::Lead => {
+                Wait::NoDomain(no_domain(cluster, request))
             }
             WaitReason::NoNode => Wait::NoNode(no_node(cluster, request)),
             WaitReason::SlotShare => {
@@ -156,9 +199,7 @@ impl Explainer<'_> {
                 Wait::NeedsMaster { request: master.as_ref()?.id.clone() }
             }
             WaitReason::Timeout => {
-                let timeout = |entity| Some((self.timers.next_timeout(cluster, entity)?, entity));
-                let timeouts = cluster.branch(app, 0).filter_map(timeout);
-                let ((until, kind), entity) = timeouts.min_by_key(|(timeout, _)| timeout.0)?;
+                let (until, kind, entity) = self.next_timeout(request, 0)?;
                 Wait::Clock { status: self.status(entity, kind), until }
             }
             WaitReason::NotStarved => self.not_starved(app),
@@ -167,32 +208,34 @@ impl Explainer<'_> {
         })
     }
 
-    /// What reservations have to do with a wait for room.
-    fn reservation_note(&self, request: &Request, reason: WaitReason) -> Option<ReservationNote> {
-        use WaitReason::*;
+    fn claimed(&self, key: RequestKey, request: &Request) -> Option<Wait> {
         let cluster = self.cluster;
-        if matches!(
-            reason,
-            Claimed | MaxRunningApps | NoNode | SlotShare | MasterShare | NextCycle | QueueMax
-        ) {
-            return None;
-        }
-        if let Some(own) = cluster.reservation(request) {
-            let (node, until) = (&cluster.nodes[own.node()], reservation::lapses_at(cluster, own));
-            let lacking = lacking(node, &request.ask);
-            let lacking = cluster.dimensions.totals(&lacking, lacking.positive());
-            return Some(ReservationNote::Reserves { node: node.id.clone(), lacking, until });
-        }
-        let reach = cluster.reach(request);
-        let mut reserved = cluster.reservations.values().map(|it| &cluster.nodes[it.node()]);
-        let roomy = reserved.find(|node| {
-            UsageBasis::Now.fits(&node.load, &request.ask, &node.capacity) && reach.may_run_on(node)
+        let first_claims = self.first_claims.get_or_init(|| {
+            let latest_first = cluster.claims.values().rev().filter(|it| it.app == request.app);
+            latest_first.flat_map(|it| it.holds.iter().map(|hold| (hold.request, &**it))).collect()
         });
-        roomy.map(|node| ReservationNote::ReservedByAnother { node: node.id.clone() })
+        let claim = first_claims.get(&key)?;
+        Some(Wait::Claimed {
+            nodes: node_names(cluster, claim.holds.iter().map(|hold| hold.node)),
+            has_victims: claim.choice.victims > 0,
+            starts_at: end_of_grace(cluster, claim),
+            claims: request.claims,
+        })
+    }
+
+    /// When the request next gains a cause below the queue at `depth`, which, and on whose behalf.
+    fn next_timeout(&self, request: &Request, depth: usize) -> Option<(Time, ReasonKind, Entity)> {
+        let (cluster, timers) = (self.cluster, self.timers);
+        let by_share = cluster.branch(request.app, depth).filter_map(|entity| {
+            timers.next_timeout(cluster, entity).map(|(at, kind)| (at, kind, entity))
+        });
+        let old_enough = priority::cause_from(cluster, request).filter(|&at| at > timers.now);
+        let by_priority = old_enough.map(|at| (at, ReasonKind::Priority, Entity::App(request.app)));
+        by_priority.into_iter().chain(by_share).min_by_key(|&(at, ..)| at)
     }
 
     fn queue_max(&self, request: &Request) -> Option<Wait> {
-        let (cluster, ask) = (self.cluster, &request.ask);
+        let (cluster, ask) = (self.cluster, &self.cluster.ask_of(request));
         let is_hopeless =
             |over: &Overflow| cluster.shares()[over.queue].over_max(0, ask, over.kind) > 0;
         let over = UsageBasis::Now.over_max(cluster, request.app, ask).max_by_key(is_hopeless)?;
@@ -202,11 +245,8 @@ impl Explainer<'_> {
         if is_hopeless(&over) {
             return Some(Wait::AskOverMax { queue, resource, max });
         }
-        let timeouts = cluster
-            .branch(request.app, capped.depth())
-            .filter_map(|it| self.timers.next_timeout(cluster, it));
-        let starves =
-            timeouts.map(|(at, _)| at).min().filter(|_| cluster.config.preemption.kills());
+        let starves = self.next_timeout(request, capped.depth()).map(|(at, ..)| at);
+        let starves = starves.filter(|_| cluster.config.preemption.kills());
         Some(Wait::QueueMax {
             queue,
             resource,
@@ -222,8 +262,7 @@ impl Explainer<'_> {
         let patience = proposal.patience.as_ref()?;
         Some(Wait::Patience {
             status: self.owed(request)?,
-            node: cluster.nodes[proposal.selection.node].id.clone(),
-            victims: proposal.selection.choice.victims,
+            victims: victims(cluster, &proposal.selection),
             at_stake: patience.longest,
             waited: patience.waited(cluster, timers, request),
             patience: cluster.leaf(request.app).settings.patience,
@@ -294,13 +333,18 @@ impl Explainer<'_> {
         let (cluster, now) = (self.cluster, self.timers.now);
         let preemption = self.allocator.preemption(cluster, request)?;
         let selection = self.allocator.but_for_protection(cluster, &preemption)?;
-        let protected = selection.victims(cluster).find_map(|(app, victim)| {
+        let protected = selection.victims(cluster).filter_map(|(app, victim)| {
             let leaf = cluster.leaf(app);
-            Some((leaf.name.clone(), Protection::of(cluster, leaf, victim, now)?))
+            Some((leaf, victim, Protection::of(cluster, leaf, victim, now)?))
+        });
+        let longest = protected.min_by_key(|(.., protection)| match protection {
+            Protection::MinRuntime { until } => Reverse(*until),
+            Protection::NotPreemptable | Protection::Master => Reverse(Time::LAST),
         });
         // A search that ran out of steps can miss a set that the wider search happens to find.
-        let Some((queue, protection)) = protected else { return self.victim_floor(request) };
-        Some(Wait::Protected { status: self.owed(request)?, queue, protection })
+        let Some((leaf, victim, protection)) = longest else { return self.victim_floor(request) };
+        let (queue, is_of_gang) = (leaf.name.clone(), cluster.is_member(victim));
+        Some(Wait::Protected { status: self.owed(request)?, queue, protection, is_of_gang })
     }
 
     /// The entity on whose behalf a starved request would claim.
@@ -317,6 +361,43 @@ impl Explainer<'_> {
         let totals = |amounts: &Amounts| cluster.dimensions.totals(amounts, threshold.counted);
         let (queue, app) = cluster.names(entity);
         let target = cluster.dimensions.portion(&threshold.share, threshold.counted);
-        ShareStatus { queue, app, kind, usage: totals(&cluster.load(entity).usage), target }
+        let priority = match entity {
+            Entity::App(app) => cluster.apps[app].spec.priority,
+            Entity::Queue(_) => 0,
+        };
+        let is_outranked = priority::is_outranked(cluster, entity);
+        let usage = totals(&cluster.load(entity).usage);
+        ShareStatus { queue, app, kind, usage, target, priority, is_outranked }
     }
+}
+
+/// Whether shares and reservations have anything to do with a wait.
+fn is_short_of_room(reason: WaitReason) -> bool {
+    use WaitReason::*;
+    let is_limited = matches!(reason, MaxRunningApps | SlotShare | MasterShare | QueueMax);
+    !is_limited && !matches!(reason, Claimed | NeedsGang | NoNode | NextCycle)
+}
+
+fn ask(cluster: &Cluster, request: &Request) -> Ask {
+    let gang = cluster.demand_of(request).map(|demand| &demand.shape);
+    Ask {
+        resources: gang.map_or(&request.spec.resources, |gang| &gang.total).clone(),
+        members: gang.map(|gang| gang.members),
+        same: gang.and_then(|gang| gang.same.clone()),
+    }
+}
+
+fn victims(cluster: &Cluster, selection: &Selection) -> Victims {
+    let members = selection.victims(cluster).filter(|(_, victim)| cluster.is_member(victim));
+    Victims {
+        count: selection.choice.victims,
+        nodes: node_names(cluster, selection.victim_nodes()),
+        gangs: members.map(|(app, _)| app).collect::<HashSet<_>>().len() as u32,
+    }
+}
+
+fn outranked(cluster: &Cluster, app: AppKey) -> Option<Outranked> {
+    let (leaf, own) = (cluster.leaf(app), cluster.apps[app].spec.priority);
+    let &(highest, _) = leaf.active_weights.get_max()?;
+    (own < highest).then(|| Outranked { queue: leaf.name.clone(), own, highest })
 }

@@ -1,11 +1,10 @@
-//! Why no node could hold an ask, in words.
+//! Why no node could hold an ask, or the nodes a gang, in words.
 
-use crate::cluster::{Cordon, Name};
+use super::phrase::{Ask, NAMED, some_of, together};
+use crate::cluster::{Cordon, Locality, Name};
+use crate::explain::no_domain::{NoDomain, Shortfall};
 use crate::explain::no_node::NoNode;
-use crate::support::quantity::{amount, counted, list};
-
-/// How many names a sentence gives before it counts the rest.
-const NAMED: usize = 5;
+use crate::support::quantity::{amount, counted, in_order, list, resources};
 
 pub fn no_node(why: &NoNode, ask: &str) -> String {
     match why {
@@ -54,7 +53,48 @@ fn out_of_use(node: &Name, cordon: Option<&Cordon>) -> String {
     format!("{node} is {state}{reason}")
 }
 
-fn some_of(names: impl ExactSizeIterator<Item = impl ToString>) -> String {
-    let rest = (names.len() > NAMED).then(|| format!("{} more", names.len() - NAMED));
-    list(names.take(NAMED).map(|name| name.to_string()).chain(rest))
+pub fn no_domain(why: &NoDomain, gang: &Ask) -> String {
+    let (domains, unschedulable) = match why {
+        NoDomain::Member { request, ask, why } => {
+            let why = no_node(why, &resources(ask));
+            return format!("Its gang cannot start without a member of request {request}. {why}");
+        }
+        NoDomain::Short { domains, unschedulable } => (domains, *unschedulable as u32),
+    };
+    let short = match (&gang.same, &domains[..]) {
+        (None, _) => {
+            let has: String = domains.iter().map(|(_, it)| shortfall(it)).collect();
+            format!("Even when empty, the nodes could not hold {gang}: they have {has}.")
+        }
+        (Some(same), []) => format!(
+            "Its gang must run {}, and no node in use has {}.",
+            together(same),
+            if **same == *Locality::RACK { "a rack" } else { "that label" },
+        ),
+        (Some(same), _) => {
+            let each = domains.iter().take(NAMED).filter_map(|(name, lacks)| {
+                Some(format!("{same} {} has {}", name.as_ref()?, shortfall(lacks)))
+            });
+            let rest = (domains.len() > NAMED)
+                .then(|| format!("the other {} come no closer", domains.len() - NAMED));
+            let each = each.chain(rest).collect::<Vec<_>>().join("; ");
+            format!("Even when empty, the nodes could not hold {gang} {}: {each}.", together(same))
+        }
+    };
+    let left_out = match unschedulable {
+        0 => String::new(),
+        nodes => format!(" That leaves out {}.", counted(nodes, "cordoned or unresponsive node")),
+    };
+    format!("{short}{left_out} Ask for less, or add nodes.")
+}
+
+fn shortfall(shortfall: &Shortfall) -> String {
+    match shortfall {
+        Shortfall::Members { ask, wanted, room } => {
+            format!("room for {room} of the {wanted} members that need {}", resources(ask))
+        }
+        Shortfall::Total(has) => {
+            format!("only {}", in_order(has.iter().map(|(name, has)| (name, *has as f64))))
+        }
+    }
 }

@@ -1,10 +1,66 @@
 //! The phrases that several kinds of sentence share.
 
-use crate::cluster::{DropCause, Name, Portion, ReasonKind, ReservationEnd, Totals};
-use crate::support::quantity::{in_order, totals};
+use std::fmt::{self, Display, Formatter};
+
+use crate::cluster::{
+    DropCause, Locality, Name, Portion, ReasonKind, ReservationEnd, Resources, Totals,
+};
+use crate::support::quantity::{counted, in_order, list, resources, totals};
 
 /// This stands in a record for a name that the reader may not see.
 pub const WITHHELD: &str = "(withheld)";
+
+/// How many names a sentence gives before it counts the rest.
+pub const NAMED: usize = 5;
+
+/// What one unit asks for, or a whole gang.
+pub struct Ask {
+    pub resources: Resources,
+    /// A single unit has none.
+    pub members: Option<u32>,
+    pub same: Option<Name>,
+}
+
+impl Display for Ask {
+    fn fmt(&self, f: &mut Formatter) -> fmt::Result {
+        let size = resources(&self.resources);
+        match self.members {
+            None => f.write_str(&size),
+            Some(members) => write!(f, "a gang of {} ({size} in all)", counted(members, "member")),
+        }
+    }
+}
+
+/// The containers that a claim would stop.
+pub struct Victims {
+    pub count: u32,
+    pub nodes: Vec<Name>,
+    pub gangs: u32,
+}
+
+impl Display for Victims {
+    fn fmt(&self, f: &mut Formatter) -> fmt::Result {
+        write!(f, "{} on {}", counted(self.count, "container"), some_of(self.nodes.iter()))?;
+        match self.gangs {
+            0 => Ok(()),
+            gangs => write!(f, " (which takes {})", counted(gangs, "whole gang")),
+        }
+    }
+}
+
+pub fn some_of(names: impl ExactSizeIterator<Item = impl ToString>) -> String {
+    let rest = (names.len() > NAMED).then(|| format!("{} more", names.len() - NAMED));
+    list(names.take(NAMED).map(|name| name.to_string()).chain(rest))
+}
+
+/// Where `locality.same` keeps a gang.
+pub fn together(same: &str) -> String {
+    if same == Locality::RACK {
+        "in one rack".into()
+    } else {
+        format!("within one value of the label {same}")
+    }
+}
 
 pub fn is_nothing(share: &Portion) -> bool {
     share.values().all(|&amount| amount == 0.0)

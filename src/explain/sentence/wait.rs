@@ -1,14 +1,16 @@
 //! Why a unit is pending, in words.
 
-use super::phrase::{entity, guarantee, is_nothing, part_of};
+use super::no_node::{no_domain, no_node};
+use super::phrase::{Ask, Victims, entity, guarantee, is_nothing, part_of, some_of, together};
 use crate::cluster::{
-    AppLimitReached, Backoff, Floor, Level, LimitScope, Name, Portion, ReasonKind, Resources,
+    AppLimitReached, Backoff, Fate, Floor, Level, LimitScope, Name, Portion, ReasonKind,
     SlotLimitReached, Span, Time, Totals,
 };
+use crate::explain::no_domain::NoDomain;
 use crate::explain::no_node::NoNode;
 use crate::explain::remedy::Remedy;
 use crate::planner::policy::eligibility::Protection;
-use crate::support::quantity::{amount, counted, duration, number, portion, resources, totals};
+use crate::support::quantity::{amount, counted, duration, number, portion};
 
 /// What an entity runs, against its fair share or its min target.
 pub struct ShareStatus {
@@ -17,6 +19,10 @@ pub struct ShareStatus {
     pub kind: ReasonKind,
     pub usage: Totals,
     pub target: Portion,
+    /// The priority of an app. It is 0 for a queue.
+    pub priority: i32,
+    /// Whether it is an app whose leaf has an active one of a higher priority.
+    pub is_outranked: bool,
 }
 
 /// An entity whose floor is in the way, and what making room would leave it with.
@@ -28,13 +34,18 @@ pub struct FloorInTheWay {
 /// Why a unit is pending, with the numbers. It names no other tenant's app.
 pub enum Wait {
     Claimed {
-        node: Name,
-        kill_at: Time,
+        /// The nodes of its first claim.
+        nodes: Vec<Name>,
+        has_victims: bool,
+        starts_at: Time,
         claims: u32,
     },
+    GangPending,
+    GangStopping(Fate),
     Held(AppLimitReached),
     LetIn,
     NoNode(NoNode),
+    NoDomain(NoDomain),
     SlotShare(SlotLimitReached),
     MasterShare {
         queue: Name,
@@ -42,13 +53,9 @@ pub enum Wait {
         taken: u64,
         cap: f64,
     },
-    Fits {
-        node: Name,
-    },
-    MayClaim {
-        node: Name,
-        victims: u32,
-    },
+    Fits(Vec<Name>),
+    RoomIsComing(Vec<Name>),
+    MayClaim(Victims),
     Locality {
         level: Level,
         until: Time,
@@ -68,8 +75,7 @@ pub enum Wait {
     Backoff(Backoff),
     Patience {
         status: ShareStatus,
-        node: Name,
-        victims: u32,
+        victims: Victims,
         at_stake: Span,
         waited: Span,
         patience: f64,
@@ -110,6 +116,7 @@ pub enum Wait {
         status: ShareStatus,
         queue: Name,
         protection: Protection,
+        is_of_gang: bool,
     },
     VictimFloor {
         status: ShareStatus,
@@ -120,40 +127,10 @@ pub enum Wait {
     },
 }
 
-/// What a reservation adds to the reason.
-pub enum ReservationNote {
-    Reserves { node: Name, lacking: Totals, until: Option<Time> },
-    ReservedByAnother { node: Name },
-}
-
-pub fn waiting(
-    wait: &Wait,
-    reservation_note: Option<ReservationNote>,
-    ask: &Resources,
-    now: Time,
-) -> String {
-    let ask = resources(ask);
-    let reason = reason(wait, &ask, now);
-    match reservation_note {
-        None => reason,
-        Some(ReservationNote::Reserves { node, lacking, until }) => format!(
-            "{reason} It has reserved {node}, where nothing else is placed, and starts once {} more \
-             has ended there{}.",
-            totals(&lacking),
-            until.map_or(String::new(), |at| {
-                format!("; if nothing ends for {} it tries another node", duration(at - now))
-            }),
-        ),
-        Some(ReservationNote::ReservedByAnother { node }) => {
-            format!("The room for it on {node} is reserved for a larger request. {reason}")
-        }
-    }
-}
-
 fn victim_floor(
     satisfied: Option<&ShareStatus>,
     floored: Option<&FloorInTheWay>,
-    ask: &str,
+    ask: &Ask,
 ) -> String {
     let satisfied = satisfied
         .map_or(String::new(), |status| format!("{status}, so no queue beside it owes it room. "));
@@ -162,9 +139,27 @@ fn victim_floor(
             "{status}, and making room for {ask} would leave it with {}, which its floor forbids.",
             part_of(left, &status.target)
         ),
+        None if ask.members.is_some() => {
+            format!("What may be taken does not make room for all of {ask}{}.", within_domain(ask))
+        }
         None => format!("No one node has enough that may be taken to free {ask}."),
     };
     satisfied + &floored
+}
+
+fn within_domain(ask: &Ask) -> String {
+    ask.same.as_ref().map_or(String::new(), |same| format!(" {}", together(same)))
+}
+
+fn claimed(nodes: &[Name], has_victims: bool, starts_at: Time, now: Time) -> String {
+    let left =
+        || format!("{} of grace left, so it starts by {starts_at}", duration(starts_at - now));
+    match (starts_at > now, nodes) {
+        (true, _) if has_victims => format!("Its victims have {}", left()),
+        (true, _) => format!("The containers that are leaving there have {}", left()),
+        (false, [_]) => "It starts as soon as the node reports the room free".into(),
+        (false, _) => "It starts as soon as the nodes report the room free".into(),
+    }
 }
 
 fn remedy(remedy: &Remedy) -> String {
@@ -178,15 +173,25 @@ fn remedy(remedy: &Remedy) -> String {
     format!(" A dry run with {setting} on {queue} gets it the room.")
 }
 
-fn reason(wait: &Wait, ask: &str, now: Time) -> String {
-    let full = format!("No node open to it has {ask} free");
+pub fn reason(wait: &Wait, ask: &Ask, now: Time) -> String {
+    let (free, full) = match ask.members {
+        None => (format!("{ask} free"), format!("No node open to it has {ask} free")),
+        Some(_) => {
+            let free = format!("room for all of {ask}{}", within_domain(ask));
+            (free.clone(), format!("The nodes open to it do not have {free}"))
+        }
+    };
     let within = |until: &Time| duration(*until - now);
     match wait {
-        Wait::Claimed { node, kill_at, claims } => {
-            let when = if *kill_at > now { format!("Its victims there have {} of grace left", within(kill_at)) } else { "It starts as soon as the node reports the room free".into() };
-            let held = counted(*claims, "unit");
-            format!("Room is held for {held} of {ask}, the first on {node}. {when}.")
-        }
+        Wait::Claimed { nodes, has_victims, starts_at, claims } => format!(
+            "Room is held for {} on {}. {}.",
+            match ask.members {
+                None => format!("{} of {ask}, the first", counted(*claims, "unit")),
+                Some(_) => ask.to_string(),
+            },
+            some_of(nodes.iter()),
+            claimed(nodes, *has_victims, *starts_at, now),
+        ),
         Wait::Held(AppLimitReached { of, running, limit }) => format!(
             "{} has {} running against a max_running_apps of {limit}. This app earns no share until \
              it is let in: earliest first, as others finish or the limit is raised.",
@@ -208,21 +213,35 @@ fn reason(wait: &Wait, ask: &str, now: Time) -> String {
             amount(resource, *cap),
         ),
         Wait::LetIn => "Its max_running_apps has room again, and it is about to be let in.".into(),
-        Wait::NoNode(why) => super::no_node::no_node(why, ask),
-        Wait::Fits { node } => {
-            format!("{node} has room for {ask}, so the next cycle can place it.")
+        Wait::NoNode(why) => no_node(why, &ask.to_string()),
+        Wait::NoDomain(why) => no_domain(why, ask),
+        Wait::GangPending => {
+            "It is no member of its app's gang, and the app is served nothing else until that has \
+             started.".into()
         }
-        Wait::MayClaim { node, victims: 0 } => {
-            format!(
-                "Containers leaving {node} make room for {ask}, which the next cycle can claim."
-            )
-        }
-        Wait::MayClaim { node, victims } => format!(
-            "It is starved, so the next cycle can make room for {ask} by stopping {} on {node}.",
-            counted(*victims, "container"),
+        Wait::GangStopping(fate) => format!(
+            "Its app's gang is stopping, and the app is served nothing until all of it has ended. {}.",
+            match fate {
+                Fate::Requeued => "The gang then waits again, whole",
+                Fate::Undecided => "The gang may then be requeued, whole",
+                Fate::Failed => "The gang is not due to run again",
+            },
         ),
+        Wait::Fits(nodes) => format!(
+            "{} {} room for {ask}, so the next cycle can place it.",
+            some_of(nodes.iter()),
+            if nodes.len() > 1 { "have" } else { "has" },
+        ),
+        Wait::RoomIsComing(nodes) => format!(
+            "Room for {ask} is coming free on {}, or reserved there for a request that must yield, so \
+             the next cycle can claim it.",
+            some_of(nodes.iter()),
+        ),
+        Wait::MayClaim(victims) => {
+            format!("It is starved, so the next cycle can make room for {ask} by stopping {victims}.")
+        }
         Wait::Locality { level, until } => format!(
-            "The places it prefers do not have {ask} free. There is room {}, which it takes in {} \
+            "The places it prefers do not have {free}. There is room {}, which it takes in {} \
              unless it starves first.",
             if *level == Level::Rack { "in one of its racks" } else { "outside its racks" },
             within(until),
@@ -246,12 +265,11 @@ fn reason(wait: &Wait, ask: &str, now: Time) -> String {
              off for another {}. Until then it takes only free room.",
             within(until),
         ),
-        Wait::Patience { status, node, victims, at_stake, waited, patience, until } => format!(
-            "{status}. Stopping {} on {node} would make room for {ask}, but would take another \
+        Wait::Patience { status, victims, at_stake, waited, patience, until } => format!(
+            "{status}. Stopping {victims} would make room for {ask}, but would take another \
              below its share and lose {}{} of work, and this request has waited {}. With a patience \
              of {patience} {}.",
-            counted(*victims, "container"),
-            if *victims > 1 { "up to " } else { "" },
+            if victims.count > 1 { "up to " } else { "" },
             duration(*at_stake),
             duration(*waited),
             until.map_or(
@@ -285,6 +303,9 @@ fn reason(wait: &Wait, ask: &str, now: Time) -> String {
             "{full}, and nothing is preempted for it until its app's master, request {request}, has \
              a container."
         ),
+        Wait::Clock { status, until } if status.kind == ReasonKind::Priority => {
+            format!("{full}. {status}, and may preempt them in {}.", within(until))
+        }
         Wait::Clock { status, until } => {
             format!("{full}. {status}, and may preempt in {} if that lasts.", within(until))
         }
@@ -310,7 +331,7 @@ fn reason(wait: &Wait, ask: &str, now: Time) -> String {
             "{full}. {status}, and starves only under {}. It waits for other work to end.",
             portion(trigger),
         ),
-        Wait::Protected { status, queue, protection } => {
+        Wait::Protected { status, queue, protection, is_of_gang } => {
             let protection = match protection {
                 Protection::NotPreemptable => "which is not preemptable".into(),
                 Protection::Master => "whose master is safe under protect_masters".into(),
@@ -318,7 +339,10 @@ fn reason(wait: &Wait, ask: &str, now: Time) -> String {
                     format!("whose min_runtime protects it for another {}", within(until))
                 }
             };
-            format!("{status}, but room for {ask} would have to come from {queue}, {protection}.")
+            let whole = if *is_of_gang { " A gang is taken whole or not at all." } else { "" };
+            format!(
+                "{status}, but room for {ask} would have to come from {queue}, {protection}.{whole}"
+            )
         }
         Wait::VictimFloor { status, satisfied, floored, remedy: helps } => format!(
             "{} {status}, and waits for other work to end.{}",
@@ -331,7 +355,11 @@ fn reason(wait: &Wait, ask: &str, now: Time) -> String {
 impl std::fmt::Display for ShareStatus {
     fn fmt(&self, f: &mut std::fmt::Formatter) -> std::fmt::Result {
         let who = entity(&self.queue, self.app.as_ref(), "App");
-        if is_nothing(&self.target) {
+        if self.kind == ReasonKind::Priority {
+            return write!(f, "{who} has priority {}, above others that run there", self.priority);
+        } else if self.is_outranked {
+            return write!(f, "{who} has no share at present");
+        } else if is_nothing(&self.target) {
             return write!(
                 f,
                 "{who} has no share at present, for its weight, a max, others' mins or an earlier fifo app"
