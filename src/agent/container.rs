@@ -12,6 +12,7 @@ use rustix::process::Signal;
 use tokio::sync::Notify;
 use tracing::{info, warn};
 
+use super::checkpoint::{Checkpoint, modified_at};
 use super::launch::Launch;
 use super::processes::{self, ProcessIdentity, Processes};
 use super::tree::{self, ProcessTree};
@@ -62,8 +63,10 @@ impl Container {
             warning: None,
             interrupted_until: None,
             killed: false,
+            checkpoint: None,
         };
         let spawned = dir.lock_file().map_err(anyhow::Error::from).and_then(|lock| {
+            record.order.gang.iter().try_for_each(|gang| dir.write_peers(&gang.peers))?;
             dir.write(&record)?;
             Ok((lock, spawn_supervisor(&dir, &record).context("cannot start a supervisor")?))
         });
@@ -130,25 +133,25 @@ impl Container {
 
     /// The report says enough for a service that has lost the container to adopt it.
     pub fn report(&self) -> Reported {
-        let StartOrder { id, app, request, index, resources, .. } = self.record.order.clone();
-        // The lock file is made at the start, and never written.
-        let made = self.lock.metadata().and_then(|file| file.modified()).ok();
-        let made = made.and_then(|time| jiff::Timestamp::try_from(time).ok());
-        let started_at = made.map(|time| Time::from_millis(time.as_millisecond()));
+        let StartOrder { id, app, request, index, resources, .. } = &self.record.order;
         Reported {
-            app: Some(app),
-            request: Some(request),
-            index: Some(index),
-            resources: Some(resources),
-            started_at,
-            ..Reported::by_id(id)
+            app: Some(app.clone()),
+            request: Some(request.clone()),
+            index: Some(*index),
+            resources: Some(resources.clone()),
+            // The lock file is made at the start, and never written.
+            started_at: modified_at(self.lock.metadata()),
+            checkpointed_at: self.record.checkpoint.map(|it| it.saved_at),
+            ..Reported::by_id(id.clone())
         }
     }
 
-    /// Finds out whether the container has ended.
+    /// Finds out whether the container has saved its work, or has ended.
     pub fn poll(&mut self) {
-        if self.exit.is_some() || self.is_supervised() {
+        if self.exit.is_some() {
             return;
+        } else if self.is_supervised() {
+            return self.note_checkpoint();
         }
         if let Some(mut supervisor) = self.supervisor.take() {
             _ = supervisor.wait();
@@ -162,7 +165,21 @@ impl Container {
             _ => (None, true),
         };
         info!(container = %self.id(), exit_code, interrupted, "ended");
-        self.exit = Some(Exit { id: self.id().clone(), exit_code, interrupted });
+        // The last checkpoint decides how much work was lost, so it does not wait for its minute.
+        let checkpointed_at = self.touched_at();
+        self.exit = Some(Exit { id: self.id().clone(), exit_code, interrupted, checkpointed_at });
+    }
+
+    fn note_checkpoint(&mut self) {
+        let next = Checkpoint::after(self.record.checkpoint, self.touched_at(), system_time());
+        if next.is_some() {
+            self.record.checkpoint = next;
+            self.save();
+        }
+    }
+
+    fn touched_at(&self) -> Option<Time> {
+        modified_at(fs::metadata(self.dir.checkpoint_file()))
     }
 
     /// Kills what a dead supervisor left behind. Returns whether anything was still running.
@@ -193,7 +210,7 @@ impl Container {
         } else if let Some(signal) = self.warn_signal()
             && let Some(roots) = self.roots(all)
         {
-            info!(container = %self.id(), kill_at = %order.kill_at, "warned");
+            info!(container = %self.id(), cause = %order.cause, kill_at = %order.kill_at, "warned");
             self.record_warning(Some(order), Time::LAST);
             self.sent_warning = Some(SentWarning::send(signal, roots, all));
         }

@@ -3,7 +3,9 @@
 //! Each container has a supervisor, a process of its own that outlives the agent. All that the two
 //! know is in the work directory, so that a new agent carries on where a crashed one stopped.
 
+mod checkpoint;
 mod container;
+mod environment;
 mod launch;
 pub mod machine;
 mod processes;

@@ -14,10 +14,10 @@ use procfs::process::Process;
 use rustix::process::{self, Pid, WaitOptions};
 use tokio::signal::unix::{SignalKind, signal};
 
+use super::environment::describe_job;
 use super::launch::Launch;
-use super::machine::VISIBLE_DEVICES;
 use super::processes::{self, ProcessIdentity, Processes};
-use super::tree::{CONTAINER_VARIABLE, ProcessTree};
+use super::tree::ProcessTree;
 use super::work_dir::{ContainerDir, ContainerRecord, ExitRecord};
 use crate::support::clock::system_time;
 use crate::support::terminal;
@@ -39,7 +39,7 @@ pub fn supervise(dir: PathBuf) -> anyhow::Result<()> {
     process::set_child_subreaper(Some(process::getpid()))?;
     reset_signals()?;
 
-    let exit = match spawn(&record) {
+    let exit = match spawn(&record, &dir) {
         Ok(leader) => wait_for_exit(leader, &dir)?,
         Err(error) => {
             terminal::eprint_line(&format!("evenhand: {error:#}"));
@@ -72,24 +72,20 @@ fn kind_of(error: &anyhow::Error) -> Option<ErrorKind> {
     error.downcast_ref().map(std::io::Error::kind)
 }
 
-fn spawn(ContainerRecord { order, gpus, output, .. }: &ContainerRecord) -> anyhow::Result<Pid> {
-    let launch = Launch::of(order)?;
+fn spawn(record: &ContainerRecord, dir: &ContainerDir) -> anyhow::Result<Pid> {
+    let launch = Launch::of(&record.order)?;
     let program = &launch.command[0];
-    let directory = working_directory(&launch, output)?;
-    let child = Command::new(program)
+    let directory = working_directory(&launch, &record.output)?;
+    let mut command = Command::new(program);
+    command
         .args(&launch.command[1..])
         .current_dir(&directory)
         .envs(&launch.env)
         .env("PWD", &directory)
-        .env(CONTAINER_VARIABLE, &*order.id)
-        .env("EVENHAND_APP", &*order.app)
-        .env("EVENHAND_REQUEST", &*order.request)
-        .env("EVENHAND_INDEX", order.index.to_string())
-        .env(VISIBLE_DEVICES, gpus.join(","))
         .stdin(Stdio::null())
-        .process_group(0)
-        .spawn();
-    Ok(Pid::from_child(&child.with_context(|| format!("cannot run {program:?}"))?))
+        .process_group(0);
+    describe_job(&mut command, record, dir);
+    Ok(Pid::from_child(&command.spawn().with_context(|| format!("cannot run {program:?}"))?))
 }
 
 /// The default is the app's directory, so that a later attempt on this node finds what an earlier

@@ -1,6 +1,6 @@
 //! What the agent keeps on disk.
 //!
-//! `apps/APP/CONTAINER_VARIABLE` has a container's output, and stays. `live/CONTAINER_VARIABLE` has what is known of
+//! `apps/APP/CONTAINER` has a container's output, and stays. `live/CONTAINER` has what is known of
 //! it, until the service has heard of its end.
 
 use std::fs::{self, DirBuilder, File, TryLockError};
@@ -16,6 +16,7 @@ use serde::{Deserialize, Serialize};
 use sha2::{Digest, Sha256};
 use tempfile::NamedTempFile;
 
+use super::checkpoint::Checkpoint;
 use super::tree::ProcessTree;
 use crate::cluster::command::{StartOrder, WarnOrder};
 use crate::cluster::{Name, Time};
@@ -38,6 +39,7 @@ pub struct ContainerRecord {
     /// Whether the agent has killed the container, which ends any grace.
     #[serde(default)]
     pub killed: bool,
+    pub checkpoint: Option<Checkpoint>,
 }
 
 /// How a container's command ended. Only the supervisor writes it.
@@ -154,6 +156,21 @@ impl ContainerDir {
     /// Each call opens the file anew, so that its lock is independent of the others.
     pub fn lock_file(&self) -> io::Result<File> {
         File::options().create(true).append(true).open(self.0.join("lock"))
+    }
+
+    /// The job makes or touches this file once it has saved its work.
+    pub fn checkpoint_file(&self) -> PathBuf {
+        self.0.join("checkpoint")
+    }
+
+    pub fn peers_file(&self) -> PathBuf {
+        self.0.join("peers")
+    }
+
+    pub fn write_peers(&self, peers: &[Name]) -> anyhow::Result<()> {
+        let path = self.peers_file();
+        fs::write(&path, peers.join("\n") + "\n")
+            .with_context(|| format!("cannot write {}", path.display()))
     }
 
     pub fn read<T: StateFile>(&self) -> anyhow::Result<Option<T>> {

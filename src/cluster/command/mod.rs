@@ -24,7 +24,9 @@ mod transaction;
 
 use std::collections::{BTreeMap, BTreeSet};
 
-pub use self::heartbeat::{Exit, Heartbeat, Orders, Reported, StartOrder, WarnOrder};
+pub use self::heartbeat::{
+    Exit, Heartbeat, Orders, Rendezvous, Reported, StartOrder, WarnOrder, check_address,
+};
 pub use self::ids::IdGenerator;
 pub use self::queue_mapping::AppForm;
 pub use self::transaction::{Transaction, TransactionMark};

@@ -10,7 +10,7 @@ use crate::agent::work_dir::{self, WorkDir};
 use crate::cli::logging::{LogFormat, start_logging};
 use crate::cli::remote::Connection;
 use crate::cli::signals;
-use crate::cluster::command::Heartbeat;
+use crate::cluster::command::{Heartbeat, check_address};
 use crate::cluster::{Labels, Name, Span, Totals};
 use crate::support::input::amounts::{self, GPU};
 use crate::support::quantity;
@@ -22,6 +22,9 @@ pub struct Args {
     /// The name of this node [default: the host name]
     #[arg(long, value_name = "NAME")]
     node: Option<Name>,
+    /// The host name or IP address at which other nodes reach this one [default: the host name]
+    #[arg(long, value_name = "HOST", value_parser = address)]
+    address: Option<Name>,
     /// What to offer, such as memory=60GiB,vcores=16,gpu=4. Memory and cores are found if left out
     #[arg(long, value_name = "AMOUNTS", value_parser = amounts::with_zeros)]
     capacity: Option<Totals>,
@@ -43,11 +46,13 @@ pub struct Args {
 }
 
 pub async fn run(args: Args) -> anyhow::Result<()> {
-    let Args { service, node, capacity, labels, rack, work_dir, stop_grace, log_format } = args;
+    let Args { service, node, address, capacity, labels, rack, work_dir, stop_grace, log_format } =
+        args;
     let interrupted = signals::interrupted();
     start_logging(log_format);
     let client = service.client()?.loopback_only()?;
     let node = node.map_or_else(host_name, Ok)?;
+    let address = address.or_else(|| host_name().ok().filter(|it| check_address(it).is_ok()));
     let capacity = machine::capacity(capacity.unwrap_or_default())?;
     let gpus = Gpus::new(capacity.get(GPU))?;
     let labels = each_once(labels)?;
@@ -56,7 +61,7 @@ pub async fn run(args: Args) -> anyhow::Result<()> {
     let work_dir = WorkDir::open(&path)?;
 
     tracing::info!(%node, work_dir = %path.display(), "offering {}", quantity::resources(&capacity));
-    let description = Heartbeat { capacity, labels, rack, ..Heartbeat::default() };
+    let description = Heartbeat { capacity, address, labels, rack, ..Heartbeat::default() };
     let mut agent = Agent::new(client, node, description, gpus, work_dir)?;
     tokio::select! {
         served = agent.run() => served?,
@@ -71,6 +76,10 @@ pub async fn run(args: Args) -> anyhow::Result<()> {
 fn host_name() -> anyhow::Result<Name> {
     let name = whoami::hostname().ok().and_then(|name| name.parse().ok());
     name.ok_or_else(|| anyhow!("cannot find this machine's name; give --node"))
+}
+
+fn address(text: &str) -> Result<Name, String> {
+    check_address(text).and_then(|()| text.parse())
 }
 
 pub fn label(text: &str) -> Result<(Name, Name), String> {

@@ -3,6 +3,7 @@
 //! `protocol` has the wire types. `diff` compares a heartbeat with the state, `record` logs the
 //! difference, with `adoption` for containers that are not known, and `orders` builds the answer.
 
+mod address;
 mod adoption;
 mod amounts;
 mod diff;
@@ -11,4 +12,5 @@ mod orders;
 mod protocol;
 mod record;
 
-pub use self::protocol::{Exit, Heartbeat, Orders, Reported, StartOrder, WarnOrder};
+pub use self::address::check_address;
+pub use self::protocol::{Exit, Heartbeat, Orders, Rendezvous, Reported, StartOrder, WarnOrder};

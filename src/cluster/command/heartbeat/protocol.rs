@@ -110,11 +110,14 @@ pub struct Exit {
     /// warning that has been lifted since, or it was shut down.
     #[serde(default, skip_serializing_if = "std::ops::Not::not")]
     pub interrupted: bool,
+    /// When it last saved its work, which is often just before it exits.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub checkpointed_at: Option<Time>,
 }
 
 impl Exit {
     pub fn with_code(id: Name, code: i64) -> Self {
-        Self { id, exit_code: Some(code), interrupted: false }
+        Self { id, exit_code: Some(code), interrupted: false, checkpointed_at: None }
     }
 }
 
@@ -137,12 +140,34 @@ pub struct StartOrder {
     pub resources: Resources,
     #[schema(value_type = Option<Value>)]
     pub payload: Option<Payload>,
+    /// It is there only for a member or an elastic unit of a gang.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub gang: Option<Rendezvous>,
+}
+
+/// How one container of a gang finds the others.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize, ToSchema)]
+pub struct Rendezvous {
+    /// The members count from 0. An elastic unit's rank is `world_size` or more.
+    pub rank: u32,
+    /// How many members there are.
+    pub world_size: u32,
+    /// The address of the node of rank 0.
+    pub master_addr: Name,
+    /// No other gang is given this port on that node.
+    pub master_port: u16,
+    /// The address of each member's node, by rank.
+    pub peers: Vec<Name>,
 }
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize, ToSchema)]
 pub struct WarnOrder {
     pub id: Name,
     pub kill_at: Time,
+    /// This is `preempted`, `drained`, `time_limit` or `gang`.
+    #[serde(default = "unknown_cause", deserialize_with = "any_cause")]
+    #[schema(required)]
+    pub cause: KillCause,
     /// Null if the warning is for a drain, a time limit or the container's gang.
     pub preemption: Option<Uuid>,
 }
@@ -153,6 +178,11 @@ pub struct KillOrder {
     #[serde(deserialize_with = "any_cause")]
     pub cause: KillCause,
     pub preemption: Option<Uuid>,
+}
+
+/// An agent that is upgraded under a warned job reads the order that the earlier one saved.
+fn unknown_cause() -> KillCause {
+    KillCause::Unknown
 }
 
 /// An agent must still obey a later service, which may have causes that it does not know.
