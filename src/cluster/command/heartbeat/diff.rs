@@ -2,6 +2,7 @@
 
 use foldhash::{HashMap, HashMapExt};
 
+use super::address::check_address;
 use super::protocol::{Exit, Heartbeat, Reported};
 use crate::cluster::state::Cluster;
 use crate::cluster::state::model::{Node, Phase};
@@ -26,6 +27,15 @@ pub(super) struct HeartbeatDiff<'a> {
 enum Listed<'a> {
     Present(&'a Reported),
     Exited(&'a Exit),
+}
+
+impl Listed<'_> {
+    fn checkpointed_at(&self) -> Option<Time> {
+        match self {
+            Self::Present(reported) => reported.checkpointed_at,
+            Self::Exited(exit) => exit.checkpointed_at,
+        }
+    }
 }
 
 impl HeartbeatDiff<'_> {
@@ -88,6 +98,9 @@ impl Heartbeat {
         if self.interval == Some(Span::ZERO) {
             return Err(Refusal::invalid("interval", "must be longer than 0s"));
         }
+        if let Some(address) = &self.address {
+            check_address(address).map_err(|why| Refusal::invalid("address", why))?;
+        }
         let taken_over = node.map_or(Ok(false), |node| self.takes_over(node))?;
         self.check_not_before(node.and_then(|node| node.beat.as_ref()))?;
         let mut entries = self.entries_by_id()?;
@@ -112,12 +125,11 @@ impl Heartbeat {
             if entry.is_some() && !container.reported {
                 diff.started.push(container.seq);
             }
+            let checkpoint = entry.as_ref().and_then(Listed::checkpointed_at);
+            let new = checkpoint.filter(|_| checkpoint != container.reported_checkpoint);
+            diff.checkpointed.extend(new.map(|at| (container.seq, at)));
             match entry {
-                Some(Listed::Present(reported)) => {
-                    let new = reported.checkpointed_at;
-                    let new = new.filter(|_| new != container.reported_checkpoint);
-                    diff.checkpointed.extend(new.map(|at| (container.seq, at)));
-                }
+                Some(Listed::Present(_)) => {}
                 Some(Listed::Exited(exit)) => diff.left.push((container.seq, Some(exit))),
                 None if container.reported || container.phase != Phase::Running => {
                     diff.left.push((container.seq, None));
