@@ -111,7 +111,8 @@ mod tests {
             "weight": 7, "policy": "fair", "preemptable": false, "floor": "none", "patience": 7,
             "rank_by": "history", "preempt_within_leaf": false, "fair_share_threshold": 0.7,
             "fair_share_timeout": "7s", "min_share_timeout": "7s", "grace": "7s",
-            "min_runtime": "7s", "max_master_share": 0.7,
+            "min_runtime": "7s", "max_master_share": 0.7, "default_time_limit": "7s",
+            "max_time_limit": "7s",
         });
         let contrary: Defaults = serde_json::from_value(contrary).unwrap();
         for xml in ["<allocations/>", FAIR, CAPACITY] {

@@ -33,11 +33,13 @@ utilization_threshold = 0.8
 [queues.root]
 weight = 1.0
 policy = "fair"
+default_time_limit = "never"
 fair_share_threshold = 0.5
 fair_share_timeout = "never"
 floor = "app"
 grace = "15s"
 max_master_share = 0.5
+max_time_limit = "never"
 min_runtime = "0s"
 min_share_timeout = "never"
 on_demand = { weight = 1.0 }
