@@ -1,4 +1,4 @@
-//! The body that submits an app, and the reply that says why it waits.
+//! The bodies that submit an app and change its priority, and the reply that says why it waits.
 
 use std::collections::BTreeMap;
 
@@ -20,6 +20,13 @@ pub struct Submission {
     /// By id.
     #[serde(default, deserialize_with = "crate::cluster::each_once")]
     pub requests: BTreeMap<Name, RequestSpec>,
+}
+
+#[derive(Serialize, Deserialize, ToSchema)]
+#[serde(deny_unknown_fields)]
+pub struct PriorityChange {
+    /// Higher goes first in its leaf, and may preempt lower there.
+    pub priority: i32,
 }
 
 impl From<AppSpec> for AppForm {

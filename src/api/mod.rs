@@ -14,7 +14,7 @@ mod verification;
 mod views;
 
 pub use self::absent_resources::{AbsentResource, absent_resources};
-pub use self::app::{Explanations, Submission};
+pub use self::app::{Explanations, PriorityChange, Submission};
 pub use self::at::At;
 pub use self::clock::{ClockMove, ClockReading};
 pub use self::list::List;
@@ -26,5 +26,5 @@ pub use self::size::first_that_fit;
 pub use self::verification::{Check, Verification};
 pub use self::views::{
     AdviceView, AppState, AppView, ClaimView, ContainerState, ContainerView, CordonView, EventView,
-    NodeView, QueueView, RequestView, ReservationView,
+    GangState, GangView, NodeView, NodeViews, QueueView, RequestView, ReservationView,
 };

@@ -42,7 +42,7 @@ impl Error {
 
     /// Whether the service does not know the id. An address with a wrong path gets a 404 too, which
     /// says nothing about the id.
-    pub(super) fn is_unknown_id(&self) -> bool {
+    pub fn is_unknown_id(&self) -> bool {
         matches!(self, Self::Refused { status: StatusCode::NOT_FOUND, detail, .. }
             if !detail.starts_with("there is no route"))
     }

@@ -3,13 +3,13 @@
 use serde::{Deserialize, Serialize};
 use utoipa::ToSchema;
 
-use super::ContainerView;
 use super::amounts::{portion, totals};
+use super::{ContainerView, GangView};
 use crate::api::first_that_fit;
 use crate::cluster::config::queue_mapping::PlacedBy;
 use crate::cluster::{
     AppKey, AppSpec, Clocks, Cluster, Entity, FinishedApp, Locality, Name, Payload, Portion,
-    Request, Resources, Time, Totals,
+    Request, Resources, Span, Time, Totals,
 };
 
 #[derive(Clone, Debug, Serialize, Deserialize, ToSchema)]
@@ -18,6 +18,12 @@ pub struct RequestView {
     pub id: Name,
     pub resources: Resources,
     pub count: u32,
+    /// How many of its units are members of the app's gang.
+    pub min_count: u32,
+    /// The limit that it asked for.
+    pub time_limit: Option<Span>,
+    /// That, or else the one that its queue gave it.
+    pub effective_time_limit: Option<Span>,
     pub priority: i32,
     pub master: bool,
     pub requeue: bool,
@@ -46,11 +52,14 @@ impl RequestView {
 
 impl From<&Request> for RequestView {
     fn from(request: &Request) -> Self {
-        let spec = &request.spec;
+        let spec = &request.sent;
         Self {
             id: request.id.clone(),
             resources: spec.resources.clone(),
             count: spec.count,
+            min_count: spec.min_count,
+            time_limit: spec.time_limit,
+            effective_time_limit: request.time_limit,
             priority: spec.priority,
             master: spec.master,
             requeue: spec.requeue,
@@ -86,6 +95,7 @@ pub struct AppView {
     pub placed_by: Option<PlacedBy>,
     pub user: Option<Name>,
     pub weight: f64,
+    pub priority: i32,
     pub finish_when_done: bool,
     pub registered_at: Time,
     pub finished_at: Option<Time>,
@@ -94,6 +104,8 @@ pub struct AppView {
     #[schema(value_type = BTreeMap<String, f64>)]
     pub fair_share: Portion,
     pub clocks: Clocks,
+    /// Null unless it has a request with a `min_count`, and is unfinished.
+    pub gang: Option<GangView>,
     /// Oldest first. A finished app has none.
     pub requests: Vec<RequestView>,
     /// The live ones, oldest first.
@@ -115,7 +127,7 @@ pub struct Omitted {
 
 impl AppView {
     fn bare(id: Name, spec: AppSpec, registered_at: Time, finished_at: Option<Time>) -> Self {
-        let AppSpec { queue, user, weight, finish_when_done, placed_by, .. } = spec;
+        let AppSpec { queue, user, weight, priority, finish_when_done, placed_by } = spec;
         let state = if finished_at.is_some() { AppState::Finished } else { AppState::Idle };
         Self {
             id,
@@ -124,12 +136,14 @@ impl AppView {
             placed_by,
             user,
             weight,
+            priority,
             finish_when_done,
             registered_at,
             finished_at,
             usage: Totals::new(),
             fair_share: Portion::new(),
             clocks: Clocks::default(),
+            gang: None,
             requests: Vec::new(),
             containers: Vec::new(),
             omitted: None,
@@ -149,6 +163,7 @@ impl AppView {
         let containers = first_that_fit(
             cluster.containers_of(key).map(|(node, it)| ContainerView::live(cluster, node, it)),
         );
+        let gang = app.gang.as_ref().filter(|_| app.finished.is_none());
         let cut = &all_requests[requests.len()..];
         let omitted = Omitted {
             requests: cut.len(),
@@ -164,6 +179,7 @@ impl AppView {
             usage: totals(cluster, &app.load.usage),
             fair_share: portion(cluster, &cluster.fair_share(Entity::App(key)).share),
             clocks: app.clocks,
+            gang: gang.map(|gang| GangView::new(cluster, gang)),
             requests,
             containers,
             omitted: Some(omitted).filter(|omitted| *omitted != Omitted::default()),

@@ -31,16 +31,20 @@ pub struct ContainerView {
     /// Null if it was adopted.
     pub request: Option<Name>,
     pub index: Option<u32>,
+    /// Its rank in its gang, while it is live.
+    pub rank: Option<u32>,
     pub resources: Resources,
     pub master: bool,
     pub started_at: Time,
     /// When it last saved its work, if its node has said so.
     pub checkpointed_at: Option<Time>,
+    /// When it reaches its time limit, while it is live.
+    pub limit_at: Option<Time>,
     /// When its grace ends, while it is warned.
     pub kill_at: Option<Time>,
     /// The preemption of which it is or was the victim.
     pub preemption: Option<Uuid>,
-    /// Why it is being drained or killed, or why it ended.
+    /// Why it is being killed or has ended, or is warned if that is no preemption.
     pub cause: Option<EndCause>,
     pub ended_at: Option<Time>,
     pub exit_code: Option<i64>,
@@ -70,10 +74,12 @@ impl ContainerView {
             queue: container.app().map(|app| cluster.apps[app].spec.queue.clone()),
             request: container.unit().map(|unit| cluster.requests[unit.request].id.clone()),
             index: container.unit().map(|unit| unit.index),
+            rank: cluster.rank_of(container),
             resources: container.size.named.clone(),
             master: container.master,
             started_at: container.started_at,
             checkpointed_at: container.checkpointed_at(),
+            limit_at: cluster.limit_of(container),
             kill_at,
             preemption: container.preemption(),
             cause: cause.map(EndCause::from),
@@ -94,10 +100,12 @@ impl From<EndedContainer> for ContainerView {
             queue: ended.queue,
             request: ended.request,
             index: ended.index,
+            rank: None,
             resources: ended.resources,
             master: ended.master,
             started_at: ended.started_at,
             checkpointed_at: ended.checkpointed_at,
+            limit_at: None,
             kill_at: None,
             preemption: ended.preemption,
             cause: Some(ended.cause),

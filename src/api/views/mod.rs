@@ -5,6 +5,7 @@ mod app;
 mod claim;
 mod container;
 mod event;
+mod gang;
 mod node;
 mod queue;
 
@@ -12,5 +13,6 @@ pub use self::app::{AppState, AppView, RequestView};
 pub use self::claim::{AdviceView, ClaimView, ReservationView};
 pub use self::container::{ContainerState, ContainerView};
 pub use self::event::EventView;
-pub use self::node::{CordonView, NodeView};
+pub use self::gang::{GangState, GangView};
+pub use self::node::{CordonView, NodeView, NodeViews};
 pub use self::queue::QueueView;

@@ -1,18 +1,22 @@
 //! A node, and its cordon.
 
+use foldhash::HashMap;
 use serde::{Deserialize, Serialize};
 use utoipa::ToSchema;
 
 use super::amounts::totals;
 use super::{ContainerView, ReservationView};
 use crate::cluster::{
-    Cluster, Cordon, Cordoned, Labels, Name, NodeKey, Resources, Span, Time, Totals,
+    Cluster, Cordon, Cordoned, Labels, Name, Node, NodeKey, RequestKey, Resources, Span, Time,
+    Totals,
 };
 
 #[derive(Clone, Debug, Serialize, Deserialize, ToSchema)]
 #[schema(as = Node)]
 pub struct NodeView {
     pub id: Name,
+    /// Where the members of a gang reach each other here. If it is null, they are given `id`.
+    pub address: Option<Name>,
     pub rack: Option<Name>,
     pub capacity: Resources,
     #[schema(value_type = BTreeMap<String, String>)]
@@ -20,6 +24,8 @@ pub struct NodeView {
     pub cordon: Option<CordonView>,
     /// The request for which it is kept.
     pub reserved_for: Option<ReservationView>,
+    /// For how many units claims hold room on it.
+    pub claimed: u32,
     #[schema(value_type = BTreeMap<String, u64>)]
     pub usage: Totals,
     /// `usage`, less what is leaving, plus what claims hold.
@@ -35,18 +41,30 @@ pub struct NodeView {
     pub containers: Vec<ContainerView>,
 }
 
-impl NodeView {
-    pub fn new(cluster: &Cluster, key: NodeKey, silent_for: Option<Span>) -> Self {
+/// Makes the views of the nodes of one state. A gang's reservation is worked out once for them all.
+pub struct NodeViews<'a> {
+    cluster: &'a Cluster,
+    now: Time,
+    reservations: HashMap<RequestKey, ReservationView>,
+}
+
+impl<'a> NodeViews<'a> {
+    pub fn new(cluster: &'a Cluster, now: Time) -> Self {
+        Self { cluster, now, reservations: HashMap::default() }
+    }
+
+    pub fn of(&mut self, key: NodeKey, silent_for: Option<Span>) -> NodeView {
+        let cluster = self.cluster;
         let node = &cluster.nodes[key];
-        let reservation =
-            node.reserved_for.and_then(|it| cluster.reservation(&cluster.requests[it]));
-        Self {
+        NodeView {
             id: node.id.clone(),
+            address: node.address.clone(),
             rack: node.rack.clone(),
             capacity: node.capacity.named.clone(),
             labels: Labels::clone(&node.labels),
             cordon: CordonView::of(cluster, &node.id),
-            reserved_for: reservation.map(|it| ReservationView::new(cluster, it)),
+            reserved_for: self.reservation_on(node),
+            claimed: node.claims,
             usage: totals(cluster, &node.load.usage),
             settled: totals(cluster, &node.load.settled),
             joined_at: node.joined_at,
@@ -59,6 +77,16 @@ impl NodeView {
                 .map(|it| ContainerView::live(cluster, key, it))
                 .collect(),
         }
+    }
+
+    fn reservation_on(&mut self, node: &Node) -> Option<ReservationView> {
+        let (cluster, request) = (self.cluster, node.reserved_for?);
+        let reservation = cluster.reservation(&cluster.requests[request])?;
+        let shared = self.reservations.entry(request).or_insert_with(|| ReservationView {
+            nodes: Vec::new(),
+            ..ReservationView::new(cluster, reservation, self.now)
+        });
+        Some(ReservationView { node: node.id.clone(), ..shared.clone() })
     }
 }
 

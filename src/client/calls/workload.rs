@@ -6,7 +6,7 @@ use reqwest::Method;
 use serde::Serialize;
 use serde::de::IgnoredAny;
 
-use crate::api::{AppView, ContainerView, Explanations, Submission};
+use crate::api::{AppView, ContainerView, Explanations, PriorityChange, Submission};
 use crate::client::error::Result;
 use crate::client::json::PAGE;
 use crate::client::transport::Client;
@@ -31,6 +31,11 @@ impl Client {
 
     pub async fn put_app(&self, id: &str, app: &impl Serialize) -> Result<()> {
         self.send(self.request(Method::PUT, &["apps", id])?.json(app)).await.map(drop)
+    }
+
+    pub async fn put_priority(&self, id: &str, priority: i32) -> Result<AppView> {
+        let put = self.request(Method::PUT, &["apps", id, "priority"])?;
+        self.read(put.json(&PriorityChange { priority })).await
     }
 
     pub async fn put_request(&self, app: &str, id: &str, request: &RequestSpec) -> Result<()> {

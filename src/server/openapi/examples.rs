@@ -9,7 +9,7 @@ use serde_json::{Value, json};
 
 use crate::api::{
     AdviceView, AppView, ClaimView, ContainerView, CordonView, EventView, Explanations,
-    MirrorStatus, NodeView, QueueView, RequestView, ReservationView, Submission, Verification,
+    MirrorStatus, NodeViews, QueueView, RequestView, ReservationView, Submission, Verification,
 };
 use crate::audit::report::{Export, GroupBy, HistoryItem, ResolvedPreemption, Summary};
 use crate::cluster::command::{Command, Finished};
@@ -99,9 +99,19 @@ impl Scenario<'_> {
         self.run(Command::PutApp { app: Name::known("newcomer"), spec: read(&body) });
         self.show("put_app", &["newcomer"], Some(body), self.app("newcomer"));
 
+        let body = json!({"queue": "root.research", "user": "training", "priority": 5});
+        self.run(Command::PutApp { app: Name::known("newcomer"), spec: read(&body) });
+        self.show(
+            "put_priority",
+            &["newcomer"],
+            Some(json!({"priority": 5})),
+            self.app("newcomer"),
+        );
+
         let container = |id, started_at| json!({"id": id, "app": "hog", "resources": {"memory_mb": 4096, "vcores": 4}, "started_at": started_at});
         let body = json!({
             "rack": "r1",
+            "address": "10.0.0.7",
             "capacity": {"memory_mb": 8192, "vcores": 8},
             "containers": [container("hog-1", "2026-01-05T08:00:00Z"), container("hog-2", "2026-01-05T09:45:00Z")],
         });
@@ -121,7 +131,7 @@ impl Scenario<'_> {
             "list_reservations",
             &[],
             None,
-            list([ReservationView::new(&cluster, reservation)]),
+            list([ReservationView::new(&cluster, reservation, cluster.now)]),
         );
     }
 
@@ -237,7 +247,8 @@ impl Scenario<'_> {
         self.show("list_containers", &["hog"], None, list([&victim]));
         self.show("list_claims", &[], None, list(claims));
         self.show("get_container", &["hog-2"], None, json!(victim));
-        let node = json!(NodeView::new(&cluster, node, Some(Span::from_millis(420))));
+        let node =
+            json!(NodeViews::new(&cluster, cluster.now).of(node, Some(Span::from_millis(420))));
         self.show("list_nodes", &[], None, list([&node]));
         self.show("get_node", &["n1"], None, node);
         let mut scrape = Scrape::default();

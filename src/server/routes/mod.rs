@@ -25,6 +25,7 @@ pub fn all(manual_clock: bool) -> GuardedRouter {
         .allow(READERS, routes!(apps::list_apps))
         .allow(WRITERS, routes!(apps::submit_app))
         .allow(WRITERS, routes!(apps::put_app))
+        .allow(WRITERS, routes!(apps::put_priority))
         .allow(READERS, routes!(apps::get_app))
         .allow(WRITERS, routes!(apps::finish_app))
         .allow(NODES, routes!(nodes::heartbeat))

@@ -5,7 +5,7 @@ use axum::extract::State;
 use axum::http::StatusCode;
 use axum::response::Response;
 
-use crate::api::{List, NodeView};
+use crate::api::{List, NodeView, NodeViews};
 use crate::cluster::command::{Command, Heartbeat, Orders};
 use crate::cluster::{NodeKey, Refusal};
 use crate::server::auth::Caller;
@@ -38,9 +38,13 @@ pub async fn heartbeat(
     Ok(Json(service.heartbeat(&caller.actor, node, report).await?))
 }
 
-fn view(service: &Service, Moment { cluster, now, is_past }: &Moment, node: NodeKey) -> NodeView {
-    let silent_for = service.silent_for(&cluster.nodes[node].id, *now).filter(|_| !is_past);
-    NodeView::new(cluster, node, silent_for)
+fn viewer(service: &Service, moment: &Moment) -> impl FnMut(NodeKey) -> NodeView {
+    let Moment { cluster, now, is_past } = moment;
+    let mut views = NodeViews::new(cluster, *now);
+    move |node| {
+        let silent_for = service.silent_for(&cluster.nodes[node].id, *now).filter(|_| !is_past);
+        views.of(node, silent_for)
+    }
 }
 
 /// List the nodes
@@ -58,7 +62,8 @@ pub async fn list_nodes(
     reads
         .state(rewind.at, async move |service, moment| {
             let nodes = window.beyond(&moment.cluster.index.nodes);
-            let views = nodes.map(|(seq, &node)| (seq, view(&service, &moment, node)));
+            let mut view = viewer(&service, &moment);
+            let views = nodes.map(|(seq, &node)| (seq, view(node)));
             Ok(Json(List::by_size(window, views)))
         })
         .await
@@ -75,7 +80,7 @@ pub async fn get_node(reads: Reads, Id(id): Id, Query(rewind): Query<Rewind>) ->
     reads
         .state(rewind.at, async move |service, moment| {
             let node = moment.cluster.node_key(&id).ok_or_else(|| Refusal::unknown("node", &id))?;
-            Ok(Json(view(&service, &moment, node)))
+            Ok(Json(viewer(&service, &moment)(node)))
         })
         .await
 }

@@ -13,7 +13,7 @@ use crate::service::Moment;
 
 /// List the claims that stand
 ///
-/// A claim holds room on one node until its victims are gone, and then becomes a container.
+/// A claim holds room until its victims are gone, and then becomes a container, or a whole gang.
 #[utoipa::path(get, path = "/v1/claims", tag = tag::STATE, params(Paging), responses(
     (status = 200, description = "A page of claims.", body = List<ClaimView>),
 ))]

@@ -14,8 +14,9 @@ use crate::service::Moment;
 
 /// List the reservations that stand
 ///
-/// A starved request that finds no victims reserves a node, which then empties for it. They are in
-/// the order of their apps. A client sees them all, with the names of other tenants withheld.
+/// A starved request that finds no victims reserves a node, and a gang all that it needs. They then
+/// empty for it. Reservations are in the order of their apps. A client sees them all, with the names
+/// of other tenants withheld.
 #[utoipa::path(get, path = "/v1/reservations", tag = tag::STATE, params(Rewind, Paging), responses(
     (status = 200, description = "A page of reservations.", body = List<ReservationView>),
 ))]
@@ -27,9 +28,9 @@ pub async fn list_reservations(
 ) -> Reply<Response> {
     let window = paging.window()?;
     reads
-        .state(rewind.at, async move |_, Moment { cluster, .. }| {
-            let view = |it| ReservationView::new(&cluster, it).seen_from(&scope);
-            Ok(Json(List::from(window.of(&cluster.reservations).map(view))))
+        .state(rewind.at, async move |_, Moment { cluster, now, .. }| {
+            let view = |(seq, it)| (seq, ReservationView::new(&cluster, it, now).seen_from(&scope));
+            Ok(Json(List::by_size(window, window.beyond(&cluster.reservations).map(view))))
         })
         .await
 }

@@ -1,6 +1,7 @@
 //! Registering, reading and finishing apps, and asking why one waits.
 
 use std::collections::BTreeMap;
+use std::sync::Arc;
 
 use axum::Json;
 use axum::extract::State;
@@ -10,7 +11,7 @@ use serde::{Deserialize, Serialize};
 use utoipa::IntoParams;
 use uuid::Uuid;
 
-use crate::api::{AppView, At, Explanations, List, Scope, Submission};
+use crate::api::{AppView, At, Explanations, List, PriorityChange, Scope, Submission};
 use crate::cluster::command::Command;
 use crate::cluster::{App, AppForm, AppKey, AppSpec, Cluster, Name, Refusal, RequestSpec};
 use crate::explain::sentence::WITHHELD;
@@ -113,10 +114,7 @@ async fn register(
         require_queue(caller, queue_field, &Name::known(queue))?;
     }
     match outcome {
-        Ok(cluster) => match cluster.app_key(id).filter(|&app| is_large(&cluster, app)) {
-            Some(app) => reads.written(move || Json(AppView::live(&cluster, app))).await,
-            None => Ok(Json(find(service, &cluster, id).await?).into_response()),
-        },
+        Ok(cluster) => show_written(reads, cluster, id).await,
         Err(ServiceError::Refused(Refusal::Conflict { .. }))
             if !is_visible(service, &caller.scope, id).await? =>
         {
@@ -126,6 +124,13 @@ async fn register(
             Err(Refusal::conflict("app", why).into())
         }
         Err(failure) => Err(failure.into()),
+    }
+}
+
+async fn show_written(reads: &Reads, cluster: Arc<Cluster>, id: &Name) -> Reply<Response> {
+    match cluster.app_key(id).filter(|&app| is_large(&cluster, app)) {
+        Some(app) => reads.written(move || Json(AppView::live(&cluster, app))).await,
+        None => Ok(Json(find(&reads.service, &cluster, id).await?).into_response()),
     }
 }
 
@@ -199,7 +204,7 @@ pub async fn submit_app(
 /// Register an app
 ///
 /// An app lives in the leaf queue that it names or that the placement rules choose, and has a share
-/// while it runs or waits for something. A second `PUT` may change `weight` and nothing else.
+/// while it runs or waits for something. A second `PUT` may change only `weight` and `priority`.
 #[utoipa::path(put, path = "/v1/apps/{app}", tag = tag::SET_UP,
     params(("app" = String, Path)),
     request_body = AppForm,
@@ -215,6 +220,38 @@ pub async fn put_app(
     JsonBody(form): JsonBody<AppForm>,
 ) -> Reply<Response> {
     register(&reads, &caller, &id, form, None).await
+}
+
+/// Change an app's priority
+///
+/// The rest of the app stays as it is, whoever changes that meanwhile. A priority ranks the app in
+/// its leaf, and buys nothing from another queue.
+#[utoipa::path(put, path = "/v1/apps/{app}/priority", tag = tag::SET_UP,
+    params(("app" = String, Path)),
+    request_body = PriorityChange,
+    responses(
+        (status = 200, description = "The app.", body = AppView),
+        (status = 404, description = "No such app was ever registered."),
+        (status = 409, description = "The app has finished."),
+    ),
+)]
+pub async fn put_priority(
+    reads: Reads,
+    caller: Caller,
+    OwnApp(id): OwnApp,
+    JsonBody(PriorityChange { priority }): JsonBody<PriorityChange>,
+) -> Reply<Response> {
+    let app = id.clone();
+    let steps = Procedure::new(vec![id.clone()], move |tx, finished| {
+        let spec = match tx.app_key(&app).map(|key| &tx.apps[key]) {
+            Some(App { finished: None, spec, .. }) => AppSpec { priority, ..spec.clone() },
+            None if !finished.contains(&app) => return Err(Refusal::unknown("app", &app)),
+            _ => return Err(Refusal::conflict("app", format!("{app} has finished"))),
+        };
+        tx.execute(Command::PutApp { app: app.clone(), spec }, finished)
+    });
+    let cluster = reads.service.perform(&caller.actor, steps).await?;
+    show_written(&reads, cluster, &id).await
 }
 
 /// Read an app

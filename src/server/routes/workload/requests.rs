@@ -21,7 +21,7 @@ use crate::service::Moment;
 /// Ask for containers
 ///
 /// `count` is the total ever wanted under this id, so repeating the call asks for nothing more. A
-/// second `PUT` may change `count` and `priority` and nothing else.
+/// second `PUT` may change `count` and `priority`, and `min_count` while the app's gang is pending.
 #[utoipa::path(put, path = "/v1/apps/{app}/requests/{request}", tag = tag::SCHEDULE,
     params(("app" = String, Path), ("request" = String, Path)),
     request_body = RequestSpec,
@@ -29,7 +29,7 @@ use crate::service::Moment;
         (status = 200, description = "The request.", body = RequestView),
         (status = 204, description = "The change left the app with nothing to do, and it finished."),
         (status = 404, description = "No such app was ever registered."),
-        (status = 409, description = "The app has finished, or the request differs from the first."),
+        (status = 409, description = "The app has finished, or the request differs from the first in what cannot change."),
     ),
 )]
 pub async fn put_request(
