@@ -54,7 +54,7 @@ async fn draw(service: &Service, scope: &Scope, moment: Moment, at: Option<At>) 
         }
         (tree.summary(&moment))
         (tree.draw())
-        (unschedulable::nodes(&moment.cluster, scope, at))
+        (unschedulable::nodes(&moment.cluster, moment.now, scope, at))
         (advice)
         .title { h2 { "Latest preemptions" } a href="/preemptions" { "The whole audit trail" } }
         (parts::preemptions(&latest, "Nothing has been preempted."))

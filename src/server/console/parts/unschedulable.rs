@@ -9,7 +9,7 @@ use crate::support::quantity;
 
 const LISTED: usize = 50;
 
-pub fn nodes(cluster: &Cluster, scope: &Scope, at: Option<At>) -> Markup {
+pub fn nodes(cluster: &Cluster, now: Time, scope: &Scope, at: Option<At>) -> Markup {
     let unschedulable = cluster.index.unschedulable.values().map(|&node| &cluster.nodes[node]);
     let silent: Vec<_> = unschedulable.filter(|node| node.unresponsive).collect();
     let all = silent.len() + cluster.reservations.len() + cluster.cordons.len();
@@ -17,7 +17,8 @@ pub fn nodes(cluster: &Cluster, scope: &Scope, at: Option<At>) -> Markup {
         return Markup::default();
     }
     let reservations = cluster.reservations.values();
-    let reservations = reservations.map(|it| ReservationView::new(cluster, it).seen_from(scope));
+    let reservations =
+        reservations.map(|it| ReservationView::new(cluster, it, now).seen_from(scope));
     let cordons = cluster.cordons.keys().filter_map(|node| CordonView::of(cluster, node));
     let rows = silent.into_iter().map(|node| unresponsive(cluster, node));
     let rows = rows.chain(reservations.map(|it| reserved(cluster, &it, at)));
