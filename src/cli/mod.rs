@@ -21,7 +21,7 @@ use tokio::runtime::{Builder, Runtime};
 use self::commands::admin::{agent, copy, serve, token};
 use self::commands::audit::{advice, preemptions, verify, why};
 use self::commands::cluster::{config, cordon, nodes, plan, queues};
-use self::commands::jobs::{apps, cancel, submit};
+use self::commands::jobs::{apps, cancel, priority, submit};
 use self::commands::{simulate, yarn};
 
 /// A fair-share scheduler for shared clusters that can account for every preemption.
@@ -36,6 +36,8 @@ enum Command {
     Submit(submit::Args),
     /// List the apps, with what they run and wait for
     Apps(apps::Args),
+    /// Change an app's rank in its queue
+    Priority(priority::Args),
     /// Finish apps, and kill what they run
     Cancel(cancel::Args),
     /// List the nodes, with their usage and labels
@@ -84,6 +86,7 @@ impl Command {
             Self::Agent(args) => agent::run(args).await,
             Self::Submit(args) => return submit::run(args).await,
             Self::Apps(args) => apps::run(args).await,
+            Self::Priority(args) => priority::run(args).await,
             Self::Cancel(args) => cancel::run(args).await,
             Self::Nodes(args) => nodes::run(args).await,
             Self::Queues(args) => queues::run(args).await,

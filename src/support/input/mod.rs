@@ -3,6 +3,7 @@
 pub mod amounts;
 pub mod date;
 mod objects;
+pub mod time_limit;
 
 use std::borrow::Cow;
 

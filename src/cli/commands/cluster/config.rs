@@ -56,7 +56,7 @@ async fn check(Args { file, remote }: Args) -> anyhow::Result<()> {
     let count = counted(queues.len() as u32, "queue");
     terminal::title(&format!("{} is valid, and has {count}", file.display()))?;
     let tree = tree::draw(queues.iter().map(|(name, settings)| (&**name, settings)));
-    let header = ["QUEUE", "WEIGHT", "MIN", "MAX", "STARVES UNDER", "GRACE", ""];
+    let header = ["QUEUE", "WEIGHT", "MIN", "MAX", "STARVES UNDER", "GRACE", "TIME LIMIT", ""];
     terminal::table(header, tree.into_iter().map(|(label, settings)| row(label, settings)))?;
     terminal::blank_line()?;
     terminal::line(if asks_service {
@@ -79,7 +79,7 @@ async fn warn(
     Ok(warnings)
 }
 
-fn row(label: String, settings: &Settings) -> [String; 7] {
+fn row(label: String, settings: &Settings) -> [String; 8] {
     let Settings { weight, min, max, grace, min_runtime, .. } = settings;
     let threshold = quantity::number(settings.fair_share_threshold * 100.0);
     let starves =
@@ -92,7 +92,16 @@ fn row(label: String, settings: &Settings) -> [String; 7] {
         String::new()
     };
     let starves = starves.unwrap_or("never".into());
-    [label, weight.to_string(), bounds(min), bounds(max), starves, grace.to_string(), protection]
+    let (grace, limits) = (grace.to_string(), time_limits(settings));
+    [label, weight.to_string(), bounds(min), bounds(max), starves, grace, limits, protection]
+}
+
+fn time_limits(settings: &Settings) -> String {
+    match (settings.implied_time_limit(), settings.max_time_limit.0) {
+        (None, _) => "-".into(),
+        (Some(implied), None) => format!("{implied} by default"),
+        (Some(implied), Some(max)) => format!("{implied} by default, {max} at most"),
+    }
 }
 
 fn bounds(Bounds(bounds): &Bounds) -> String {

@@ -2,10 +2,10 @@
 
 use std::collections::BTreeSet;
 
-use crate::api::NodeView;
+use crate::api::{NodeView, ReservationView};
 use crate::cli::remote::Remote;
 use crate::cluster::{MEMORY, Name, Span};
-use crate::support::quantity::{amount, duration};
+use crate::support::quantity::{amount, counted, duration};
 use crate::support::terminal;
 
 /// An agent reports each second, so this much silence is worth a remark.
@@ -28,11 +28,11 @@ pub async fn run(Args { remote }: Args) -> anyhow::Result<()> {
     let resources: BTreeSet<_> = nodes.iter().flat_map(|node| node.capacity.names()).collect();
     let mut header = vec!["NODE".to_string(), "CONTAINERS".into()];
     header.extend(resources.iter().map(|name| name.replace(MEMORY, "memory").to_uppercase()));
-    header.extend(["LABELS".into(), "STATE".into()]);
+    header.extend(["ADDRESS".into(), "LABELS".into(), "STATE".into()]);
     let row = |node: &NodeView| {
         let mut row = vec![node.id.to_string(), node.containers.len().to_string()];
         row.extend(resources.iter().map(|resource| usage(node, resource)));
-        row.extend([labels(node), state(node)]);
+        row.extend([node.address.as_deref().unwrap_or("-").into(), labels(node), state(node)]);
         row
     };
     terminal::columns(header, nodes.iter().map(row))
@@ -65,8 +65,15 @@ fn state(node: &NodeView) -> String {
         node.unresponsive.then(|| "unresponsive".into()),
         silent.map(|silence| format!("silent for {}", duration(silence))),
         cordon,
-        node.reserved_for.as_ref().map(|reserved| format!("reserved for {}", reserved.app)),
+        node.reserved_for.as_ref().map(reservation),
+        (node.claimed > 0).then(|| format!("claimed for {}", counted(node.claimed, "unit"))),
     ];
     let remarks: Vec<_> = remarks.into_iter().flatten().collect();
     if remarks.is_empty() { "ready".into() } else { remarks.join(", ") }
+}
+
+fn reservation(ReservationView { app, members, starts_at, .. }: &ReservationView) -> String {
+    let gang = members.map(|members| format!(" (a gang of {members})")).unwrap_or_default();
+    let start = starts_at.map(|at| format!(" to start by {at}")).unwrap_or_default();
+    format!("reserved for {app}{gang}{start}")
 }

@@ -1,5 +1,6 @@
 //! `evenhand plan` shows a dry run of a cycle.
 
+use std::collections::BTreeSet;
 use std::path::PathBuf;
 
 use serde::Serialize;
@@ -52,6 +53,7 @@ pub async fn run(Args { config, at, advance: asked, remote }: Args) -> anyhow::R
         terminal::entry("advanced", &format!("by {by}{why}."))?;
     }
     show_shares(&reply.shares)?;
+    show_gang_claims(&reply.plan)?;
     show_victims(&reply.plan.preemptions)?;
     show_advice(&reply.plan)?;
     show_the_rest(&reply.plan)
@@ -91,6 +93,19 @@ fn show_shares(shares: &[QueueChange]) -> anyhow::Result<()> {
     terminal::table(["QUEUE", "FAIR SHARE", "IF ALL WERE ACTIVE", "USAGE"], moved)
 }
 
+fn show_gang_claims(Plan { claims, .. }: &Plan) -> anyhow::Result<()> {
+    let claims: Vec<_> = claims.iter().filter(|claim| !claim.members.is_empty()).collect();
+    if !claims.is_empty() {
+        terminal::heading(&format!("{} would claim room", counted(claims.len() as u32, "gang")))?;
+    }
+    claims.iter().try_for_each(|claim| {
+        let members = counted(claim.members.len() as u32, "member");
+        let nodes: BTreeSet<_> = claim.members.iter().map(|member| &member.node).collect();
+        let nodes = quantity::list(nodes.into_iter().map(|node| node.to_string()));
+        terminal::entry("claim", &format!("{members} of {} on {nodes}", claim.app))
+    })
+}
+
 fn show_victims(records: &[Preemption]) -> anyhow::Result<()> {
     if records.is_empty() {
         return terminal::heading("No container would be preempted");
@@ -106,12 +121,14 @@ fn show_victims(records: &[Preemption]) -> anyhow::Result<()> {
         let size = quantity::resources(&victim.resources);
         let ran = duration(*decided_at - victim.started_at);
         let grace = duration(*kill_at - *decided_at);
-        terminal::entry(
-            "victim",
-            &format!(
-                "{container} of {app} in {queue}: {size}, {ran} into its run, {grace} of grace"
-            ),
-        )?;
+        let mut facts = format!("{size}, {ran} into its run, {grace} of grace");
+        if victim.priority != 0 {
+            facts += &format!(", priority {}", victim.priority);
+        }
+        if victim.gang {
+            facts += ", with its gang";
+        }
+        terminal::entry("victim", &format!("{container} of {app} in {queue}: {facts}"))?;
         terminal::entry("because", &reason.text)
     })
 }

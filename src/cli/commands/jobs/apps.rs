@@ -1,6 +1,6 @@
 //! `evenhand apps` lists the apps, with what they run and wait for.
 
-use crate::api::{AppState, AppView};
+use crate::api::{AppState, AppView, GangState, GangView};
 use crate::cli::remote::Remote;
 use crate::support::quantity;
 use crate::support::terminal;
@@ -27,11 +27,23 @@ pub async fn run(Args { all, remote }: Args) -> anyhow::Result<()> {
         }
         return terminal::json(&apps);
     }
-    let header = ["APP", "QUEUE", "USER", "STATE", "RUNNING", "PENDING", "USING", "SUBMITTED"];
+    let header = [
+        "APP",
+        "QUEUE",
+        "USER",
+        "STATE",
+        "RUNNING",
+        "PENDING",
+        "USING",
+        "SUBMITTED",
+        "PRIORITY",
+        "LIMIT",
+        "GANG",
+    ];
     terminal::table(header, apps.iter().map(row))
 }
 
-fn row(app: &AppView) -> [String; 8] {
+fn row(app: &AppView) -> [String; 11] {
     let state = match app.state {
         AppState::Held => "held",
         AppState::Finished => "finished",
@@ -39,6 +51,7 @@ fn row(app: &AppView) -> [String; 8] {
         _ if app.pending_units() > 0 => "waiting",
         _ => "idle",
     };
+    let limit = app.requests.iter().filter_map(|request| request.effective_time_limit).max();
     [
         app.id.to_string(),
         app.queue.to_string(),
@@ -48,5 +61,20 @@ fn row(app: &AppView) -> [String; 8] {
         app.pending_units().to_string(),
         quantity::totals(&app.usage),
         app.registered_at.to_string(),
+        app.priority.to_string(),
+        limit.map_or("-".into(), |limit| limit.to_string()),
+        app.gang.as_ref().map_or("-".into(), gang),
     ]
+}
+
+fn gang(gang: &GangView) -> String {
+    let state = match gang.state {
+        GangState::Pending if gang.claimed => "claimed",
+        GangState::Pending if gang.reserved => "reserved",
+        GangState::Pending => "pending",
+        GangState::Running => "running",
+        GangState::Stopping => "stopping",
+        GangState::Ended => "ended",
+    };
+    format!("{} {state}", gang.members)
 }

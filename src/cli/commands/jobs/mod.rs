@@ -1,6 +1,9 @@
-//! The commands that submit, list and cancel jobs.
+//! The commands that submit, list, rank and cancel jobs.
 
 pub mod apps;
 pub mod cancel;
+mod outcome;
+pub mod priority;
 pub mod submit;
 mod wait;
+mod wait_news;

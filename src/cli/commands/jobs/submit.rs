@@ -13,8 +13,9 @@ use super::wait;
 use crate::agent::{Launch, WarnSignal};
 use crate::cli::remote::Connection;
 use crate::client::{Client, Error};
-use crate::cluster::{AppForm, Locality, Name, RequestSpec, Resources, limits};
+use crate::cluster::{AppForm, Locality, Name, RequestSpec, Resources, Span, limits};
 use crate::support::input::amounts;
+use crate::support::input::time_limit::parse_time_limit;
 use crate::support::terminal;
 
 const REQUEST: &str = "main";
@@ -24,6 +25,7 @@ const RETRIES: usize = 4;
 const RETRY_PAUSE: Duration = Duration::from_millis(500);
 
 #[derive(clap::Args)]
+#[command(group = clap::ArgGroup::new("members").args(["gang", "min_count"]).multiple(true))]
 pub struct Args {
     #[command(flatten)]
     service: Connection,
@@ -37,6 +39,18 @@ pub struct Args {
     #[arg(long, default_value_t = 1, value_name = "N")]
     #[arg(value_parser = clap::value_parser!(u32).range(1..=i64::from(limits::UNITS_PER_REQUEST)))]
     count: u32,
+    /// Start all the copies together, or none. Each gets RANK, WORLD_SIZE, MASTER_ADDR and MASTER_PORT
+    #[arg(long)]
+    gang: bool,
+    /// Make a gang of only this many copies. The others join it as there is room
+    #[arg(long, value_name = "N", value_parser = clap::value_parser!(u32).range(1..))]
+    min_count: Option<u32>,
+    /// Keep the gang in one rack, or on nodes with one value of this label
+    #[arg(long, value_name = "rack|LABEL", requires = "members", value_parser = label_key)]
+    same: Option<Name>,
+    /// How long each copy may run, such as 2h or 1-02:00:00 [default: what its queue sets]
+    #[arg(long, value_name = "LIMIT", value_parser = parse_time_limit)]
+    time: Option<Span>,
     /// Stay until it has finished, say why it waits, and exit with its status
     #[arg(long)]
     wait: bool,
@@ -49,7 +63,7 @@ pub struct Args {
     /// Whose it is [default: your login name]
     #[arg(long, value_name = "NAME")]
     user: Option<Name>,
-    /// The priority of its request, among others that are added to the same app
+    /// Its rank among the apps of its queue. Higher goes first, and may preempt lower
     #[arg(long, default_value_t = 0, value_name = "N", allow_negative_numbers = true)]
     priority: i32,
     /// A variable for the command. A bare NAME takes its value from here. May be repeated
@@ -64,7 +78,7 @@ pub struct Args {
     /// Never run on these nodes
     #[arg(long, value_name = "NODES", value_delimiter = ',')]
     avoid: Vec<Name>,
-    /// What it is sent when it is about to be preempted
+    /// What it is sent when it is about to be preempted or stopped
     #[arg(long, default_value = "TERM", value_name = "SIGNAL", ignore_case = true)]
     warn_signal: WarnSignal,
     /// The program and its arguments. No shell reads them
@@ -75,10 +89,10 @@ pub struct Args {
 pub async fn run(args: Args) -> anyhow::Result<ExitCode> {
     let client = args.service.client()?;
     let id = args.id()?;
-    let requests = [(Name::known(REQUEST), args.request()?)].into();
-    submit(&client, &id, &args.app(), &requests).await?;
+    let request = args.request()?;
+    submit(&client, &id, &args.app(), &[(Name::known(REQUEST), request.clone())].into()).await?;
     terminal::line(&id)?;
-    if args.wait { wait::for_app(&client, &id, args.count).await } else { Ok(ExitCode::SUCCESS) }
+    if args.wait { wait::for_app(&client, &id, &request).await } else { Ok(ExitCode::SUCCESS) }
 }
 
 impl Args {
@@ -105,23 +119,23 @@ impl Args {
             user: self.user.clone().or_else(|| whoami::username().ok()?.parse().ok()),
             groups: Vec::new(),
             weight: 1.0,
-            priority: 0,
+            priority: self.priority,
             finish_when_done: true,
         }
     }
 
     fn request(&self) -> anyhow::Result<RequestSpec> {
         let avoid = self.avoid.iter().cloned().collect();
-        let mut locality = Locality { avoid, ..Locality::default() };
+        let mut locality = Locality { avoid, same: self.same.clone(), ..Locality::default() };
         for (key, values) in &self.labels {
             locality.labels.entry(key.clone()).or_default().extend(values.iter().cloned());
         }
         Ok(RequestSpec {
             resources: self.resources.clone(),
             count: self.count,
-            min_count: 0,
-            time_limit: None,
-            priority: self.priority,
+            min_count: self.min_count.unwrap_or(if self.gang { self.count } else { 0 }),
+            time_limit: self.time,
+            priority: 0,
             master: false,
             requeue: true,
             locality,
@@ -176,6 +190,13 @@ fn variable(text: &str) -> Result<(String, String), String> {
         Some((name, value)) => Ok((name.into(), value.into())),
         None => Ok((text.into(), std::env::var(text).map_err(|why| why.to_string())?)),
     }
+}
+
+fn label_key(text: &str) -> Result<Name, String> {
+    if text.contains('=') {
+        return Err("write only the label's key; --label chooses among its values".into());
+    }
+    text.trim().parse()
 }
 
 fn requirement(text: &str) -> Result<(Name, BTreeSet<Name>), String> {

@@ -6,26 +6,35 @@ use std::time::{Duration, Instant};
 
 use anyhow::Context;
 
+use super::outcome::Outcome;
+use super::wait_news::WaitNews;
 use crate::agent::work_dir;
 use crate::api::{AppView, ContainerState, ContainerView};
 use crate::cli::commands::audit::why::describe_state;
 use crate::client::{Client, Error};
-use crate::cluster::{EndCause, Name, WaitReason};
+use crate::cluster::{EndCause, Name, RequestSpec};
 use crate::support::terminal;
 
 const POLL: Duration = Duration::from_millis(250);
-/// A cancelled unit has the status of SIGKILL, which is what the units that had started get.
-const CANCELLED: u8 = 137;
 
-/// Returns the first status other than 0 among the app's `count` units.
-pub async fn for_app(client: &Client, id: &Name, count: u32) -> anyhow::Result<ExitCode> {
-    let mut reporter =
-        Reporter { client, id, reason: None, live: BTreeMap::new(), ended_ids: BTreeSet::new() };
+/// Returns the exit status of the app, which has this one request.
+pub async fn for_app(
+    client: &Client,
+    id: &Name,
+    request: &RequestSpec,
+) -> anyhow::Result<ExitCode> {
+    let mut reporter = Reporter {
+        client,
+        id,
+        news: WaitNews::default(),
+        live: BTreeMap::new(),
+        ended_ids: BTreeSet::new(),
+    };
     let mut is_unreachable = false;
-    let ended = loop {
+    let containers = loop {
         let began = Instant::now();
         match reporter.catch_up().await {
-            Ok(Some(ended)) => break ended,
+            Ok(Some(containers)) => break containers,
             Ok(None) => is_unreachable = false,
             Err(error) if !error.downcast_ref().is_some_and(Error::is_transient) => {
                 return Err(error);
@@ -39,45 +48,34 @@ pub async fn for_app(client: &Client, id: &Name, count: u32) -> anyhow::Result<E
         // A large app takes many pages, and is not read without a pause.
         tokio::time::sleep(POLL.max(began.elapsed())).await;
     };
-    let results: BTreeMap<_, _> = ended.iter().filter_map(result).collect();
-    if results.len() < count as usize {
-        terminal::eprint_line(&format!("{id} was cancelled"));
+    let outcome = Outcome::of(request, &containers);
+    match outcome {
+        Outcome::Cancelled => terminal::eprint_line(&format!("{id} was cancelled")),
+        Outcome::TimedOut => terminal::eprint_line(&format!("{id} reached its time limit")),
+        Outcome::Succeeded | Outcome::Failed(_) => {}
     }
-    let mut statuses = (0..count).map(|index| results.get(&index).copied().unwrap_or(CANCELLED));
-    Ok(statuses.find(|&status| status != 0).unwrap_or(0).into())
-}
-
-/// Returns the index and the exit status of a unit, if this container was its final attempt.
-fn result(container: &ContainerView) -> Option<(u32, u8)> {
-    let has_run_out = match container.cause? {
-        EndCause::Exited => true,
-        // It finished between the order to kill it and the kill.
-        EndCause::Preempted | EndCause::Drained => container.exit_code == Some(0),
-        _ => false,
-    };
-    let status = container.exit_code.and_then(|code| u8::try_from(code).ok()).unwrap_or(1);
-    Some((container.index?, status)).filter(|_| has_run_out && !container.requeued)
+    Ok(outcome.status().into())
 }
 
 /// Remembers what has been reported, so that each thing is reported once.
 struct Reporter<'a> {
     client: &'a Client,
     id: &'a Name,
-    reason: Option<WaitReason>,
+    news: WaitNews,
     /// The live containers, and whether each is warned.
     live: BTreeMap<Name, bool>,
     ended_ids: BTreeSet<Name>,
 }
 
 impl Reporter<'_> {
-    /// Returns all its ended containers once the app has finished.
+    /// Returns all its containers once the app has finished. The last may still be being killed.
     async fn catch_up(&mut self) -> anyhow::Result<Option<Vec<ContainerView>>> {
         let app = self.client.app(self.id).await?;
         let mut app = app.with_context(|| format!("the service no longer knows {}", self.id))?;
         if app.finished_at.is_some() {
             let ended = self.client.ended_containers(self.id, usize::MAX).await?;
             ended.iter().for_each(|container| self.report(container));
-            return Ok(Some(ended));
+            return Ok(Some([ended, app.containers].concat()));
         }
         self.client.complete(&mut app).await?;
         let present: BTreeSet<_> = app.containers.iter().map(|container| &container.id).collect();
@@ -96,10 +94,13 @@ impl Reporter<'_> {
         } else {
             None
         };
-        if let Some(waiting) = waiting.as_ref().filter(|it| Some(it.reason) != self.reason) {
-            terminal::eprint_line(&format!("waiting ({}): {}", waiting.reason, waiting.text));
+        match waiting {
+            Some(waiting) if self.news.is_news(&waiting, Instant::now()) => {
+                terminal::eprint_line(&format!("waiting ({}): {}", waiting.reason, waiting.text));
+            }
+            Some(_) => {}
+            None => self.news = WaitNews::default(),
         }
-        self.reason = waiting.map(|waiting| waiting.reason);
         Ok(())
     }
 
@@ -122,7 +123,13 @@ impl Reporter<'_> {
             ));
         }
         if let Some(at) = kill_at.filter(|_| was_warned != Some(true)) {
-            paragraph(format!("warned, and to be killed at {at}; see `evenhand why {id}`"));
+            let why = match container.cause {
+                Some(EndCause::TimeLimit) => " at its time limit",
+                Some(EndCause::Gang) => " as its gang is stopping",
+                Some(EndCause::Drained) => " as its node is being drained",
+                _ => "",
+            };
+            paragraph(format!("warned{why}, and to be killed at {at}; see `evenhand why {id}`"));
         }
         if container.state == ContainerState::Ended {
             paragraph(describe_state(container));
