@@ -120,6 +120,7 @@ fn what_is_another_tenants_looks_like_what_never_was() {
         ("GET /v1/apps/@/ended-containers", "alice-app"),
         ("PUT /v1/apps/@/requests/r", "alice-app"),
         ("DELETE /v1/apps/@/requests/r", "alice-app"),
+        ("PUT /v1/apps/@/priority", "alice-app"),
         ("DELETE /v1/apps/@", "alice-app"),
         ("GET /v1/containers/@", "alice-1"),
         ("GET /v1/containers/@", "alice-4"),

@@ -1,6 +1,8 @@
 //! The agent, running real processes.
 
+mod checkpoints;
 mod descendants;
+mod gangs;
 mod lifecycle;
 mod names;
 mod restore;

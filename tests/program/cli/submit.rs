@@ -9,18 +9,19 @@ use crate::support::{assert_has, failure, pluck};
 fn submit_prints_an_id_that_apps_lists_and_cancel_takes() {
     let fixture = AgentFixture::new();
     let flags = "--resources memory=4GiB,cpu=2 --count 3 --user ada --priority -1 --cwd data \
-                 --label model=a100,h100 --avoid n8,n9";
+                 --label model=a100,h100 --avoid n8,n9 --min-count 2 --same rack --time 1-02:00:00";
     let id = fixture.run(&mut fixture.command(&format!("submit {flags} -- ./train --epochs 2")));
     assert!(id.starts_with("train-") && !id.contains('\n'), "{id}");
 
     let apps: Value =
         serde_json::from_str(&fixture.run(&mut fixture.command("apps --json"))).unwrap();
     let request = json!({
-        "resources": {"memory_mb": 4096, "vcores": 2}, "count": 3, "priority": -1, "requeue": true,
-        "locality": {"labels": {"model": ["a100", "h100"]}, "avoid": ["n8", "n9"]},
+        "resources": {"memory_mb": 4096, "vcores": 2}, "count": 3, "priority": 0, "requeue": true,
+        "min_count": 2, "time_limit": "26h",
+        "locality": {"labels": {"model": ["a100", "h100"]}, "avoid": ["n8", "n9"], "same": "rack"},
         "payload": {"command": ["./train", "--epochs", "2"], "cwd": fixture.path("data")},
     });
-    let app = json!({"id": id, "queue": "root.default", "user": "ada", "requests": [request]});
+    let app = json!({"id": id, "queue": "root.default", "user": "ada", "priority": -1, "requests": [request]});
     assert_has(&apps, json!([app]));
 
     let said = failure(&mut fixture.command(&format!("cancel {id} typo")));
@@ -128,6 +129,15 @@ fn a_bad_submission_names_the_cause_and_changes_nothing() {
         ("--resources gpu=1", "<COMMAND>"),
         ("--resources gpu=0 -- true", "every amount is zero"),
         ("--resources gpu=1 --count 0 -- true", "--count"),
+        (
+            "--resources gpu=1 --count 2 --min-count 3 -- true",
+            "min_count: 3 is more than its count",
+        ),
+        ("--resources gpu=1 --min-count 0 -- true", "--min-count"),
+        ("--resources gpu=1 --gang --count 4097 -- true", "4097 members; the limit is 4096"),
+        ("--resources gpu=1 --same rack -- true", "--gang"),
+        ("--resources gpu=1 --gang --same zone=a -- true", "only the label's key"),
+        ("--resources gpu=1 --time 2:30 -- true", "write 2h30m or 2m30s"),
         ("--resources gpu=1 --queue typo -- true", "there is no queue \"root.typo\""),
         ("--resources gpu=1 --env UNSET -- true", "not found"),
         ("--resources gpu=1 --label model=a, -- true", "each value must not be empty"),
