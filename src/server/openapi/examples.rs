@@ -95,18 +95,11 @@ impl Scenario<'_> {
         self.run(Command::Submit { app: Name::known("hog"), spec, requests });
         self.show("submit_app", &[], Some(body), self.app("hog"));
 
-        let body = json!({"queue": "root.research", "user": "training"});
-        self.run(Command::PutApp { app: Name::known("newcomer"), spec: read(&body) });
-        self.show("put_app", &["newcomer"], Some(body), self.app("newcomer"));
-
         let body = json!({"queue": "root.research", "user": "training", "priority": 5});
         self.run(Command::PutApp { app: Name::known("newcomer"), spec: read(&body) });
-        self.show(
-            "put_priority",
-            &["newcomer"],
-            Some(json!({"priority": 5})),
-            self.app("newcomer"),
-        );
+        self.show("put_app", &["newcomer"], Some(body), self.app("newcomer"));
+        let body = json!({"priority": 5});
+        self.show("put_priority", &["newcomer"], Some(body), self.app("newcomer"));
 
         let container = |id, started_at| json!({"id": id, "app": "hog", "resources": {"memory_mb": 4096, "vcores": 4}, "started_at": started_at});
         let body = json!({
