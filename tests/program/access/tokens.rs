@@ -17,6 +17,7 @@ fn audience(operation: &str, path: &str) -> Option<&'static [&'static str]> {
         "heartbeat" => &["node"],
         "submit_app"
         | "put_app"
+        | "put_priority"
         | "finish_app"
         | "put_request"
         | "withdraw_request"
