@@ -91,7 +91,6 @@ impl ReservationView {
     pub fn new(cluster: &Cluster, reservation: &Reservation, now: Time) -> Self {
         let request = &cluster.requests[reservation.request];
         let app = &cluster.apps[request.app];
-        let starts_at = None.filter(|&at| at >= now);
         Self {
             node: cluster.nodes[reservation.node()].id.clone(),
             nodes: nodes_of(cluster, &reservation.holds),
@@ -101,8 +100,8 @@ impl ReservationView {
             members: reservation.is_for_gang.then_some(reservation.holds.len() as u32),
             resources: sum_of(&reservation.holds),
             since: reservation.made_at,
-            starts_at,
-            lapses_at: planner::lapses_at(cluster, reservation).filter(|_| starts_at.is_none()),
+            starts_at: planner::starts_at(cluster, reservation, now),
+            lapses_at: planner::lapses_at(cluster, reservation),
         }
     }
 
