@@ -95,7 +95,7 @@ impl Transaction<'_> {
             if diff.taken_over && exit.is_none() {
                 self.end_container(node, seq, EndCause::NodeLost, None);
             } else {
-                self.container_exited(node, seq, exit);
+                self.container_exited(node, seq, exit, diff.leaving);
             }
         }
         if diff.leaving {
@@ -125,13 +125,15 @@ impl Transaction<'_> {
         self.record(Event::ContainerCheckpointed(checkpointed));
     }
 
-    /// The node's `interrupted` flag counts only for a running container, and for one that is
-    /// stopped with its gang. For any other, the service already knows the cause.
-    fn container_exited(&mut self, node: NodeKey, seq: Seq, exit: Option<&Exit>) {
+    /// The node's `interrupted` flag counts for a running container. For any other the service knows
+    /// the cause, and a node may set the flag merely for having passed the warning on. But a gang
+    /// may have failed because this node went down, which then requeues it.
+    fn container_exited(&mut self, node: NodeKey, seq: Seq, exit: Option<&Exit>, leaving: bool) {
         let code = exit.and_then(|exit| exit.exit_code);
         let was_cut_short = exit.is_some_and(|exit| exit.interrupted) && code != Some(0);
         let known_cause = self.container_at(node, seq).stop_cause();
-        if was_cut_short && known_cause.is_none_or(|cause| cause == KillCause::Gang) {
+        let went_down = leaving || code.is_none();
+        if was_cut_short && known_cause.is_none_or(|cause| cause == KillCause::Gang && went_down) {
             self.end_container(node, seq, EndCause::Interrupted, code);
         } else {
             self.container_left(node, seq, code);
