@@ -19,7 +19,7 @@ use super::tree::{self, ProcessTree};
 use super::warning::SentWarning;
 use super::work_dir::{ContainerDir, ContainerRecord, ExitRecord, WorkDir};
 use crate::cluster::command::{Exit, Reported, StartOrder, WarnOrder};
-use crate::cluster::{Name, Span, Time};
+use crate::cluster::{KillCause, Name, Span, Time};
 use crate::support::clock::system_time;
 
 /// The path of the running program, which holds even if an upgrade has replaced its file.
@@ -207,6 +207,11 @@ impl Container {
                 self.record_warning(Some(order), Time::LAST);
             }
             self.follow_up(all);
+        } else if order.cause == KillCause::Gang && self.may_be_saving() {
+            // A victim is spared once its claimant has room, but its gang has lost a member by then.
+            info!(container = %self.id(), cause = %order.cause, "its warning stands");
+            self.record_warning(Some(order), Time::LAST);
+            self.follow_up(all);
         } else if let Some(signal) = self.warn_signal()
             && let Some(roots) = self.roots(all)
         {
@@ -214,6 +219,11 @@ impl Container {
             self.record_warning(Some(order), Time::LAST);
             self.sent_warning = Some(SentWarning::send(signal, roots, all));
         }
+    }
+
+    /// Whether it was signalled, and the grace of that warning is not over.
+    fn may_be_saving(&self) -> bool {
+        Some(system_time()) <= self.record.interrupted_until
     }
 
     fn follow_up(&mut self, all: &Processes) {

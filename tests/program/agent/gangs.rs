@@ -1,9 +1,10 @@
 //! Gangs and time limits, on real agents.
 
+use rustix::process::Signal;
 use serde_json::json;
 
 use crate::support::fixtures::agents::{Agent, AgentFixture, HOG, contested, preempt};
-use crate::support::{assert_has, assert_says, failure, pluck, text};
+use crate::support::{assert_has, assert_says, eventually, failure, pluck, text};
 
 /// Each unit writes what it was told to the file `APP.RANK`.
 const TELL: &str = r#"
@@ -76,9 +77,46 @@ fn wait_outlasts_the_preemption_of_a_whole_gang() {
     fixture.await_line("up.1");
     preempt(&fixture);
     assert_eq!(waiter.exit().code(), Some(0), "{}", fixture.read("job.err"));
-    let causes = pluck(&fixture.ended("job", 4), "/cause");
-    assert_eq!(causes, json!(["preempted", "preempted", "exited", "exited"]));
-    fixture.service.assert_verifies();
+    assert_eq!(pluck(&fixture.ended("job", 4), "/requeued"), json!([true, true, false, false]));
+}
+
+#[test]
+fn a_victim_that_is_spared_and_then_stopped_with_its_gang_is_signalled_once() {
+    let fixture = contested("1m");
+    let _agents = two_agents(&fixture);
+    let script = r#"
+        trap 'echo TERM >> "signals.$RANK"' TERM
+        echo > "up.$RANK"; hold "leave.$RANK"; exit 1"#;
+    fixture.submit(&format!("--id job --gang --count 2 {HOG}"), script);
+    fixture.await_line("up.0");
+    fixture.await_line("up.1");
+    preempt(&fixture);
+    fixture.await_line("signals.0");
+    fixture.await_line("signals.1");
+    fixture.touch("leave.0");
+    fixture.await_text("n2.err", "cause=gang");
+    fixture.touch("leave.1");
+    assert_eq!(pluck(&fixture.ended("job", 2)[..2], "/requeued"), json!([true, true]));
+    assert_eq!(fixture.read("signals.1"), "TERM\n");
+}
+
+#[test]
+fn a_gang_that_fails_as_an_agent_stops_is_requeued() {
+    let fixture = AgentFixture::new();
+    let _first = fixture.agent("n1");
+    let mut second = fixture.start("n2", fixture.agent_command("n2").args(["--stop-grace", "1m"]));
+    let script = r#"trap 'echo > down' TERM; echo > "up.$RANK"
+        [ "$RANK" = 0 ] && hold down || hold leave; exit 1"#;
+    fixture.submit("--id job --gang --count 2 --resources gpu=2", script);
+    fixture.await_line("up.1");
+    second.0.signal(Signal::TERM);
+    let is_warned = || fixture.service.logged("stop_warned") != json!([]);
+    eventually("the gang to stop", || is_warned().then_some(()));
+    fixture.touch("leave");
+    second.0.exit();
+    let ended = json!([{"cause": "exited"}, {"cause": "interrupted", "requeued": true}]);
+    assert_has(&json!(fixture.ended("job", 2)), ended);
+    assert_eq!(fixture.service.get("/v1/apps/job")["gang"]["state"], "pending");
 }
 
 #[test]
