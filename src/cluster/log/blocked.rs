@@ -37,8 +37,16 @@ pub struct Advice {
     pub app: Name,
     pub queue: Name,
     pub request: Name,
+    /// The ask, or for a gang the sum of its members' asks.
     pub resources: Resources,
+    /// How many members it has, if it is a gang.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub members: Option<u32>,
+    /// The node of its unit, or of a gang's first member.
     pub node: Name,
+    /// Every node of a gang.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub nodes: Vec<Name>,
     pub victims: Vec<Victim>,
     /// As it would have been recorded for the first victim.
     pub reason: Reason,

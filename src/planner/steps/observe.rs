@@ -5,7 +5,7 @@ use std::sync::Arc;
 use uuid::Uuid;
 
 use super::allocate::allocate;
-use crate::cluster::{Advice, Claim, Cluster, Event, IdGenerator, Seq, Transaction};
+use crate::cluster::{Advice, Claim, Cluster, Event, IdGenerator, Seq, Transaction, room_by_node};
 use crate::planner::backlog::Backlog;
 use crate::planner::policy::starvation::StarvationTimers;
 use crate::planner::round::{Budget, Round};
@@ -43,12 +43,15 @@ pub fn observe(
 fn advice(cluster: &Cluster, claim: &Claim) -> Option<Advice> {
     let records = claim.preemptions.iter().map(|id| &cluster.preemptions[id]);
     let first = records.clone().next()?;
+    let rooms = if claim.is_for_gang { room_by_node(&claim.holds) } else { Vec::new() };
     Some(Advice {
         app: first.claimant.app.clone(),
         queue: first.claimant.queue.clone(),
         request: first.claimant.request.clone(),
         resources: first.claimant.resources.clone(),
-        node: first.node.clone(),
+        members: first.claimant.members,
+        node: cluster.nodes[claim.node()].id.clone(),
+        nodes: rooms.iter().map(|&(node, _)| cluster.nodes[node].id.clone()).collect(),
         victims: records.map(|record| record.victim.clone()).collect(),
         reason: first.reason.clone(),
         choice: first.choice,
