@@ -196,11 +196,12 @@ impl Cluster {
 
     /// Asks again which pending gangs could fit. The needs must be up to date.
     pub(super) fn reconsider_gangs(&mut self, change: NodeChange) {
+        let mut nodes = Default::default();
         for (shape, alike) in &self.index.pending_gangs.clone() {
             let harmless = if alike.could_fit { NodeChange::Joined } else { NodeChange::Left };
             let any = *alike.apps.get_min().expect("a shape has a gang");
             if (change == harmless && !shape.follows_nodes())
-                || self.could_fit_gang(any, shape) == alike.could_fit
+                || self.could_fit_next_gang(any, shape, &mut nodes) == alike.could_fit
             {
                 continue;
             }

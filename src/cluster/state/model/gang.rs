@@ -1,5 +1,6 @@
 //! An app's gang: the units that start together and stop together.
 
+use std::collections::BTreeSet;
 use std::sync::Arc;
 
 use imbl::OrdSet;
@@ -87,6 +88,20 @@ impl GangShape {
             same: parts.iter().find_map(|(.., locality)| locality.same.clone()),
             parts,
         }
+    }
+
+    /// The labels that matter to it in a node, and `rack` if that does. There are none if it names
+    /// nodes, since no two are alike to it then.
+    pub(in crate::cluster) fn traits_of_nodes(&self) -> Option<BTreeSet<Name>> {
+        let mut traits = BTreeSet::from_iter(self.same.clone());
+        for (.., locality) in &self.parts {
+            if !locality.nodes.is_empty() || !locality.avoid.is_empty() {
+                return None;
+            }
+            traits.extend(locality.labels.keys().cloned());
+            traits.extend((!locality.racks.is_empty()).then(|| Name::known(Locality::RACK)));
+        }
+        Some(traits)
     }
 
     /// Whether it may run in racks only for as long as the nodes that it names are in them.

@@ -1,16 +1,20 @@
 //! Questions about gangs: who is in one, and whether the nodes could hold one.
 
 use std::cmp::Reverse;
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 use std::sync::Arc;
 
 use foldhash::HashMap;
+use smallvec::SmallVec;
 
 use crate::cluster::state::cluster::Cluster;
 use crate::cluster::state::model::{
     AppKey, Container, Gang, GangDemand, GangShape, Hold, NodeKey, Request, RequestKey, Role,
 };
-use crate::cluster::types::{Amounts, Size};
+use crate::cluster::types::{Amounts, Name, Size};
+
+/// The nodes as they were counted, for each set of traits that some gang tells them apart by.
+pub(in crate::cluster) type AlikeNodes = HashMap<BTreeSet<Name>, Vec<(NodeKey, u64)>>;
 
 impl Cluster {
     /// The gang that a container is a member or an elastic unit of.
@@ -107,6 +111,46 @@ impl Cluster {
     /// Packing unequal asks is NP-hard. So this only counts, which is exact for equal asks and
     /// otherwise errs towards yes. More nodes never turn a yes into a no.
     pub(in crate::cluster) fn could_fit_gang(&self, app: AppKey, shape: &GangShape) -> bool {
+        let nodes = self.nodes.iter().filter(|(_, node)| node.is_schedulable());
+        self.could_fit_gang_on(app, shape, || nodes.map(|(key, _)| (key, 1)))
+    }
+
+    /// The same, for one of many gangs that are asked about while no node changes.
+    pub(in crate::cluster) fn could_fit_next_gang(
+        &self,
+        app: AppKey,
+        shape: &GangShape,
+        alike: &mut AlikeNodes,
+    ) -> bool {
+        let Some(traits) = shape.traits_of_nodes() else { return self.could_fit_gang(app, shape) };
+        self.could_fit_gang_on(app, shape, || {
+            alike
+                .entry(traits)
+                .or_insert_with_key(|traits| self.count_nodes(traits))
+                .iter()
+                .copied()
+        })
+    }
+
+    /// One schedulable node, with a count, for all that agree in their capacity and in `traits`.
+    fn count_nodes(&self, traits: &BTreeSet<Name>) -> Vec<(NodeKey, u64)> {
+        let mut counts = HashMap::default();
+        for (key, node) in self.nodes.iter().filter(|(_, node)| node.is_schedulable()) {
+            // A label may itself be called `rack`.
+            let values = traits.iter().map(|name| (node.domain(name), node.labels.get(name)));
+            let values: SmallVec<[_; 2]> = values.collect();
+            counts.entry((&node.capacity, values)).or_insert((key, 0)).1 += 1;
+        }
+        counts.into_values().collect()
+    }
+
+    /// Each of `nodes` stands for so many. They are not asked for if the answer is plain.
+    fn could_fit_gang_on<I: Iterator<Item = (NodeKey, u64)>>(
+        &self,
+        app: AppKey,
+        shape: &GangShape,
+        nodes: impl FnOnce() -> I,
+    ) -> bool {
         let parts: Vec<_> = self.gang_parts(app).map(|(_, part)| part).collect();
         let total = self.dimensions.size(&shape.total);
         let has_node = |part: &&Request| part.need.is_some_and(|it| self.index.needs[it].is_met);
@@ -124,14 +168,18 @@ impl Cluster {
         let reaches: Vec<_> = parts.iter().map(|part| self.reach(part)).collect();
 
         let mut lacking_by_domain = HashMap::default();
-        self.nodes.iter().filter(|(_, node)| node.is_schedulable()).any(|(_, node)| {
+        nodes().any(|(key, count)| {
+            let node = &self.nodes[key];
             let domain = shape.same.as_ref().map(|same| node.domain(same));
             let (amounts, units) =
                 lacking_by_domain.entry(domain).or_insert_with(|| wanted.clone());
-            *amounts -= &node.capacity;
+            for kind in total.kinds {
+                amounts[kind] = amounts[kind].saturating_sub(count * node.capacity[kind]);
+            }
             for ((units, part), reach) in units.iter_mut().zip(&parts).zip(&reaches) {
                 if reach.may_run_on(node) {
-                    *units = units.saturating_sub(part.ask.times_in(&node.capacity.amounts));
+                    *units =
+                        units.saturating_sub(count * part.ask.times_in(&node.capacity.amounts));
                 }
             }
             domain != Some(None) && units.iter().all(|&it| it == 0) && amounts.positive().is_empty()
