@@ -16,8 +16,10 @@ const WRITES: usize = 21;
 
 /// How a job's request differs from the others.
 pub type Variety = fn(&mut Rng) -> Value;
+/// How many jobs wait in the small backlog and in the large one.
+pub type Scales = [usize; 2];
 
-pub const VARIETIES: [(&str, Variety); 6] = [
+const VARIETIES: [(&str, Variety); 4] = [
     ("backlog", |random| {
         let locality =
             [json!({}), labelled(random), json!({"avoid": [host(random), host(random)]})];
@@ -29,12 +31,21 @@ pub const VARIETIES: [(&str, Variety); 6] = [
         "backlog-pins",
         |random| json!({"resources": gpus(2), "locality": {"nodes": [host(random)], "relax_to": "node"}}),
     ),
-    ("backlog-gangs", |random| gang(gpus(8), random)),
-    ("backlog-gang-asks", |random| gang(any_ask(random), random)),
 ];
 
-pub fn compare(scenario: &str, variety: Variety) -> Value {
-    let [small, large] = [10_000, 100_000].map(|jobs| Backlog::new(jobs, variety).measure());
+/// Each shape of gang costs a search of its own, so these run at smaller scales.
+const GANG_VARIETIES: [(&str, Variety, Scales); 2] = [
+    ("backlog-gangs", |random| gang(gpus(8), random), [1_000, 10_000]),
+    ("backlog-gang-asks", |random| gang(any_ask(random), random), [100, 1_000]),
+];
+
+pub fn scenarios() -> impl Iterator<Item = (&'static str, Variety, Scales)> {
+    let singles = VARIETIES.map(|(name, variety)| (name, variety, [10_000, 100_000]));
+    singles.into_iter().chain(GANG_VARIETIES)
+}
+
+pub fn compare(scenario: &str, variety: Variety, scales: Scales) -> Value {
+    let [small, large] = scales.map(|jobs| Backlog::new(jobs, variety).measure());
     let ratio = |figure: &str| Some(large[figure].as_f64()? / small[figure].as_f64()?);
     json!({"scenario": scenario, "ratio": ratio("round_ms"), "small": small, "large": large})
 }

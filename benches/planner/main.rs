@@ -46,7 +46,7 @@ fn main() {
         [] => {
             run_each(&["place", "preempt", "blocked", "dense", "equal", "different", GROWTH]);
             run(gangs::SCENARIO);
-            backlog::VARIETIES.iter().for_each(|(name, _)| run(name));
+            backlog::scenarios().for_each(|(name, ..)| run(name));
             commands::SCENARIOS.into_iter().for_each(run);
         }
         ref names => run_each(names),
@@ -56,8 +56,8 @@ fn main() {
 fn run(name: &str) {
     if let Some((_, recipe)) = SCENARIOS.iter().find(|(known, _)| *known == name) {
         print(&measure(name, &recipe.cluster()));
-    } else if let Some(&(_, variety)) = backlog::VARIETIES.iter().find(|it| it.0 == name) {
-        print(&backlog::compare(name, variety));
+    } else if let Some((_, variety, scales)) = backlog::scenarios().find(|it| it.0 == name) {
+        print(&backlog::compare(name, variety, scales));
     } else if commands::SCENARIOS.contains(&name) {
         print(&commands::measure(name));
     } else if name == gangs::SCENARIO {
@@ -68,7 +68,8 @@ fn run(name: &str) {
 }
 
 fn refuse(name: &str) -> ! {
-    let (cycles, backlogs) = (SCENARIOS.map(|it| it.0), backlog::VARIETIES.map(|it| it.0));
+    let (cycles, backlogs) =
+        (SCENARIOS.map(|it| it.0), Vec::from_iter(backlog::scenarios().map(|it| it.0)));
     let known =
         [&cycles[..], &[gangs::SCENARIO], &backlogs, &commands::SCENARIOS].concat().join(", ");
     eprintln!("there is no scenario {name:?}; choose among {known} and {GROWTH}");
