@@ -4,13 +4,17 @@ use crate::cluster::config::{ROOT, check_queue_name, full_name};
 use crate::cluster::{Name, Refusal, Span, limits};
 use crate::sim::fleet::RequiredLabels;
 use crate::sim::time::seconds_up_to;
+use crate::support::input::time_limit::parse_time_limit;
 
 pub fn seconds(text: &str) -> Result<Span, String> {
     seconds_up_to(text, limits::DURATION_DAYS as f64 * Span::DAY.as_seconds())
 }
 
 pub fn duration(text: &str) -> Result<Span, String> {
-    let with_units = |why| text.parse().map_err(|_| format!("{why}, or a duration such as 1h30m"));
+    let with_units = |why| {
+        let span = text.parse().or_else(|_| parse_time_limit(text));
+        span.map_err(|_| format!("{why}, or a duration such as 1h30m or 1-02:00:00"))
+    };
     seconds(text).or_else(with_units)
 }
 

@@ -131,7 +131,7 @@ fn limits_let_a_short_job_use_the_nodes_that_a_gang_has_reserved() {
 
 #[test]
 fn a_higher_priority_takes_the_room_of_a_lower_and_all_columns_are_saved() {
-    let rows = ["low,0,1h,a,2,8,,-1,,,", "high,10,100,a,2,8,2,5,rack,01:00:00,30s"];
+    let rows = ["low,0,1h,a,2,8,,-1,,,", "high,10,100,a,2,8,2,5,rack,1-01:00:00,30s"];
     let folder = with_rows(",Priority,Same,Time Limit,checkpoint-every", &rows);
     let nodes = format!("{TWO_NODES} --node-label rack=r1");
     let figures = folder.figures(&format!("trace {nodes}"));
@@ -139,7 +139,7 @@ fn a_higher_priority_takes_the_room_of_a_lower_and_all_columns_are_saved() {
     let jobs = [
         "job,submit,duration,queue,user,count,gpu,min_count,same,priority,time_limit,checkpoint_every",
         "low,0,3600,root.a,,2,8,,,'-1,,",
-        "high,10,100,root.a,,2,8,2,rack,5,3600,30",
+        "high,10,100,root.a,,2,8,2,rack,5,90000,30",
     ];
     assert_eq!(folder.written(&format!("trace {nodes}"), "--save-jobs"), jobs);
     assert_eq!(folder.figures(&format!("out {nodes}")), figures);
