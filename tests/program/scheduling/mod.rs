@@ -3,6 +3,7 @@
 mod admission;
 mod cases;
 mod cordons;
+mod gangs;
 mod labels;
 mod patience;
 mod queue_mapping;
