@@ -147,7 +147,10 @@ mod tests {
     fn enumerations_are_spelled_as_in_replies() {
         let document = serde_json::to_value(super::document()).unwrap();
         let schemas = document["components"]["schemas"].as_object().unwrap();
-        assert_eq!(schemas["ReasonKind"]["enum"], serde_json::json!(["fair_share", "min_share"]));
+        assert_eq!(
+            schemas["ReasonKind"]["enum"],
+            serde_json::json!(["fair_share", "min_share", "priority"])
+        );
         for (name, schema) in schemas {
             assert!(!schema["enum"].to_string().contains(char::is_uppercase), "{name}");
         }
