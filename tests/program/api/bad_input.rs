@@ -55,7 +55,8 @@ fn a_bad_app() {
     assert_refused(
         APP,
         &[
-            ("priority", json!(1), "priority", "unknown field"),
+            ("nice", json!(1), "nice", "unknown field"),
+            ("priority", json!(1_i64 << 31), "priority", "invalid value"),
             ("queue", json!("root.nowhere"), "queue", "no queue"),
             ("queue", json!("nowhere"), "queue", "root.nowhere"),
             ("queue", json!("root"), "queue", "leaves only"),
