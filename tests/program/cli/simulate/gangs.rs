@@ -111,7 +111,10 @@ fn an_assumed_limit_is_a_multiple_of_the_duration_and_within_the_maximum() {
 fn limits_let_a_short_job_use_the_nodes_that_a_gang_has_reserved() {
     let rows = ["long,0,1h,a,1,4,", "g,10,60,b,2,8,2", "short,600,100,a,1,4,"];
     // With no share, `a` has no cause to which the reservation would yield.
-    let config = "[queues]\n'root.a' = { weight = 0, preemptable = false }\n'root.b' = {}";
+    let config = "reservation_timeout = 'never'
+[queues]
+'root.a' = { weight = 0, preemptable = false }
+'root.b' = {}";
     let folder = with_rows("", &rows).and("c", config);
     // The gang starves at 70 s and reserves both nodes at 370 s.
     let idle = 12 * (3_600 - 370);
