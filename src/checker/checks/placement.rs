@@ -179,8 +179,9 @@ impl<'a> CycleCheck<'a> {
             format!("{} may not run on {}", who(), Vec::from_iter(nodes).join(", "))
         });
         for hold in holds.iter().filter(|_| !claimed) {
-            let (request, node) = (&model.requests[hold.request], &model.nodes[hold.node]);
-            let relaxed = model.has_relaxed_to(request, request.level_of(node));
+            let node = &model.nodes[hold.node];
+            let relaxed =
+                model.has_relaxed_to(request, model.requests[hold.request].level_of(node));
             findings.require(relaxed, Rule::Locality, || {
                 format!("{} has not waited long enough to run on {}", who(), node.id)
             });

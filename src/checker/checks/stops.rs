@@ -45,7 +45,8 @@ impl CycleCheck<'_> {
         self.findings.require(legal, Rule::Kill, || {
             format!("{id} may not be given until {kill_at} with the cause {cause}")
         });
-        if let Some(app) = container.app.filter(|_| container.is_member) {
+        let stops_gang = container.is_member || model.is_of_broken_gang(container);
+        if let Some(app) = container.app.filter(|_| stops_gang) {
             let fate = match cause {
                 KillCause::Drained => Fate::Undecided,
                 KillCause::TimeLimit => Fate::Failed,

@@ -147,7 +147,7 @@ impl<'a> Model<'a> {
         let lead = lead.filter(|_| phase == GangPhase::Pending);
         let mut sum: Quantities = zeros(self.resources.len());
         parts().for_each(|(_, part)| add(&mut sum, &part.unit, part.pending_members()));
-        let is_tied_up = lead.is_some() || matches!(phase, GangPhase::Stopping(_));
+        let is_tied_up = parts().next().is_some() || matches!(phase, GangPhase::Stopping(_));
         for id in self.entities[app].requests.clone() {
             let request = &mut self.requests[id];
             (request.role, request.ask) = match is_tied_up {

@@ -29,15 +29,9 @@ impl Request<'_> {
     }
 
     pub fn level_of(&self, node: &Node) -> Level {
-        match self.within.filter(|_| self.keeps_to_rack()) {
-            Some(rack) if rack.contains(node) => Level::Rack,
-            Some(_) => Level::Any,
-            None => self.named_level_of(node),
-        }
-    }
-
-    fn named_level_of(&self, node: &Node) -> Level {
-        if self.spec.locality.nodes.contains(node.id) {
+        if let Some(rack) = self.within.filter(|_| self.keeps_to_rack()) {
+            if rack.contains(node) { Level::Rack } else { Level::Any }
+        } else if self.spec.locality.nodes.contains(node.id) {
             Level::Node
         } else if node.rack.is_some_and(|rack| self.racks.contains(rack)) {
             Level::Rack
@@ -52,7 +46,7 @@ impl Request<'_> {
         node.live
             && !node.unschedulable
             && !self.has_unknown_resource
-            && self.named_level_of(node) <= locality.relax_to
+            && self.level_of(node) <= locality.relax_to
             && self.within.is_none_or(|domain| domain.contains(node))
             && !locality.avoid.contains(node.id)
             && wanted
@@ -142,7 +136,9 @@ impl Model<'_> {
 
     /// Whether a request has waited long enough to be placed at `level`, or need not wait.
     pub fn has_relaxed_to(&self, request: &Request, level: Level) -> bool {
-        let steps = level as i64 - request.tightest_level() as i64;
+        // A gang waits as its lead would, also for a level at which the lead itself may not run.
+        let beyond = request.spec.locality.relax_to as i64 + 1;
+        let steps = beyond.min(level as i64) - request.tightest_level() as i64;
         let starved = |entity: &Entity| {
             entity.is_starved(ReasonKind::FairShare, self.now)
                 || entity.is_starved(ReasonKind::MinShare, self.now)

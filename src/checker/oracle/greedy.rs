@@ -53,7 +53,7 @@ impl Model<'_> {
                 let (request, node) = (&self.requests[hold.request], &self.nodes[hold.node]);
                 self.units_that_fit(request, node, &access) > 0
                     && (wait == LocalityWait::Ignored
-                        || self.has_relaxed_to(request, request.level_of(node)))
+                        || self.has_relaxed_to(lead, request.level_of(node)))
             };
             layout.iter().all(is_open)
                 && self.rooms(layout).iter().all(|(&node, room)| self.nodes[node].has_room(room))

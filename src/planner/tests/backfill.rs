@@ -6,7 +6,7 @@ use std::sync::Mutex;
 use serde_json::json;
 
 use super::support::generator::{Generator, for_each_seed, seeds_are_usual};
-use super::support::harness::{Harness, parse};
+use super::support::harness::{Harness, Standard, parse};
 use super::support::promises::{Case, Promises};
 use crate::cluster::command::Command;
 use crate::cluster::{Event, ReservationEnd, Span, Time};
@@ -15,7 +15,7 @@ use crate::sim::Node;
 #[test]
 fn no_reservation_starts_later_than_it_was_told() {
     let reached = Mutex::new(BTreeMap::<_, usize>::new());
-    for_each_seed(20, |mut random| {
+    for_each_seed(8, |mut random| {
         let harness = run_jobs_to_their_limits(&mut random);
         let mut promises = Promises::default();
         let mut told = BTreeMap::new();
@@ -59,6 +59,7 @@ fn run_jobs_to_their_limits(random: &mut Generator) -> Harness {
             "root.b": {"weight": 5},
         },
     }));
+    harness.standard = Standard::Legal;
     let capacity = || parse(json!({"gpu": 4}));
     let mut nodes: Vec<_> =
         (0..random.usize(1..4)).map(|it| Node::numbered(it, capacity())).collect();

@@ -59,14 +59,15 @@ fn sleep_until_a_claim(harness: &mut Harness) -> Option<Time> {
 
 #[test]
 fn it_wakes_when_a_set_that_the_rate_limit_allows_becomes_the_cheapest() {
-    let mut harness = Harness::new(quiet_config(0.0, Some(1)));
-    // Two victims cost 6 GPUs for their whole age, and one costs 4 GPUs but has 100 s more.
+    let mut harness = Harness::new(quiet_config(0.0, Some(2)));
+    harness.cluster.recent_victims.insert(harness.now, 1);
+    // Two victims cost 6 GPUs for their whole age, and one costs 4 GPUs but has 20 s more.
     add_node(&mut harness, "pair", &[(3, 0), (3, 0)]);
-    add_node(&mut harness, "single", &[(4, 100)]);
+    add_node(&mut harness, "single", &[(4, 20)]);
     harness.app("new", "root.b");
     harness.request("new", "main", json!({"resources": {"gpu": 4}, "count": 1}));
     let asked_at = harness.now;
-    assert_eq!(sleep_until_a_claim(&mut harness), Some(asked_at + Span::seconds(200)));
+    assert_eq!(sleep_until_a_claim(&mut harness), Some(asked_at + Span::seconds(40)));
 }
 
 #[test]
