@@ -89,7 +89,9 @@ impl Cluster {
                 && !node.rack.as_ref().is_none_or(is_watched)
         };
         match watch {
-            Watch::Node(_) => request.waiting || node.could_hold(request) || opens_a_rack(),
+            Watch::Node(_) => {
+                self.index.needs[key].is_met || node.could_hold(request) || opens_a_rack()
+            }
             Watch::Rack(_) | Watch::Pool(_) => node.could_hold(request),
             Watch::LargerNode(_) => request.ask.fits_in(&node.capacity) && request.ask.is_known(),
         }
