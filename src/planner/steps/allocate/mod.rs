@@ -14,7 +14,7 @@ use self::line::{Change, Turn};
 use self::record::claim;
 pub use self::record::{members, place, start_gang};
 use super::blocked;
-use crate::cluster::{AppKey, Cluster, IdGenerator, NodeKey, RequestKey, Time, Transaction};
+use crate::cluster::{AppKey, Cluster, IdGenerator, Name, NodeKey, RequestKey, Time, Transaction};
 use crate::planner::backlog::{Backlog, Extremes, Group};
 use crate::planner::policy::priority;
 use crate::planner::round::{Round, Spending};
@@ -82,7 +82,11 @@ pub fn allocate(
         let request = &tx.requests[request];
         ((tx.apps[request.app].id.clone(), request.id.clone()), reason)
     });
-    let closed = backlog.closed().map(|id| (id.clone(), None));
+    // A gang that has started has opened the other requests of its app again.
+    let is_open = |(app, id): &&(Name, Name)| {
+        tx.request_key(app, id).is_some_and(|it| tx.requests[it].is_open())
+    };
+    let closed = backlog.closed().filter(|id| !is_open(id)).map(|id| (id.clone(), None));
     PassedOver { changes: closed.chain(open).collect(), rulings }
 }
 
