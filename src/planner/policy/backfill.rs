@@ -1,7 +1,7 @@
 //! When a reservation will fit, and which units may use its free room until then.
 
 use super::room::UsageBasis;
-use crate::cluster::{Amounts, Cluster, Container, Node, Phase, Request, Reservation, Time};
+use crate::cluster::{Amounts, Cluster, Container, Load, Node, Phase, Request, Reservation, Time};
 
 /// The time by which a reservation will fit, if all that is in its way is due to end.
 pub fn starts_at(cluster: &Cluster, reservation: &Reservation, now: Time) -> Option<Time> {
@@ -13,20 +13,21 @@ pub fn starts_at(cluster: &Cluster, reservation: &Reservation, now: Time) -> Opt
 /// The earliest time by which a node is certain to have `room`.
 pub fn free_from(cluster: &Cluster, node: &Node, room: &Amounts, now: Time) -> Option<Time> {
     let fits =
-        |taken: &Amounts| room.positive().all(|it| taken[it] + room[it] <= node.capacity[it]);
+        |load: &Load| room.positive().all(|it| load.committed(it) + room[it] <= node.capacity[it]);
     if cluster.index.limited.is_empty() && !UsageBasis::Settled.has_room(node, room) {
         return None;
     }
-    let leaving = node.containers.iter().filter(|container| container.is_leaving());
-    let mut taken = leaving.fold(node.load.settled, |taken, container| taken + &container.size);
-    let ends = node.containers.iter().filter_map(|it| Some((due_at(cluster, it, now)?, &it.size)));
+    let ends = node.containers.iter().filter_map(|it| Some((due_at(cluster, it, now)?, it)));
     let mut ends: Vec<_> = ends.collect();
     ends.sort_by_key(|&(at, _)| at);
 
-    let (mut ends, mut from) = (ends.into_iter(), now);
-    while !fits(&taken) {
-        let (at, size) = ends.next()?;
-        taken -= size;
+    let (mut ends, mut from, mut load) = (ends.into_iter(), now, node.load);
+    while !fits(&load) {
+        let (at, container) = ends.next()?;
+        load.usage -= &container.size;
+        if !container.is_leaving() {
+            load.settled -= &container.size;
+        }
         from = from.max(at);
     }
     Some(from)
