@@ -2,7 +2,7 @@
 
 pub mod allocated;
 pub mod allocator;
-mod backfill;
+pub mod backfill;
 mod changed_nodes;
 pub mod dominance;
 mod gates;

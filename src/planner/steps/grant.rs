@@ -2,9 +2,11 @@
 
 use super::allocate::{place, start_gang};
 use crate::cluster::{
-    Claim, Cluster, DropCause, Hold, Holds, IdGenerator, Transaction, room_by_node,
+    Claim, Cluster, DropCause, Hold, Holds, IdGenerator, Time, Transaction, room_by_node,
 };
+use crate::planner::policy::backfill::gone_by;
 use crate::planner::policy::room::UsageBasis;
+use crate::planner::search::backfill::Backfill;
 use crate::planner::search::node_fit::NodeFinder;
 use crate::planner::search::victims::gang;
 
@@ -16,9 +18,9 @@ pub fn grant(tx: &mut Transaction, ids: &mut IdGenerator) {
         } else if is_ready(tx, claim) {
             Some(claim.holds.clone())
         } else if claim.is_for_gang {
-            room_for_gang_without(tx, claim)
+            room_for_gang_without(tx, claim, tx.now)
         } else {
-            room_without(tx, claim, &mut finder).map(|hold| [hold].into())
+            room_without(tx, claim, &mut finder, tx.now).map(|hold| [hold].into())
         };
         let Some(holds) = holds else { continue };
         let mut changed: Vec<_> = tx.victims(claim).map(|(node, _)| node).collect();
@@ -50,14 +52,20 @@ fn without(cluster: &Cluster, claim: &Claim) -> Cluster {
 }
 
 /// Where the claim's gang would fit if the claim were dissolved.
-fn room_for_gang_without(cluster: &Cluster, claim: &Claim) -> Option<Holds> {
-    let (_, holds) =
-        gang::place(&without(cluster, claim), &cluster.requests[claim.request], |_| false)?;
-    Some(holds)
+fn room_for_gang_without(cluster: &Cluster, claim: &Claim, now: Time) -> Option<Holds> {
+    let (dissolved, lead) = (without(cluster, claim), &cluster.requests[claim.request]);
+    let (gone, mut backfill) = (gone_by(cluster, lead, now), Backfill::new(now));
+    let is_backfill = |node| gone.is_some_and(|gone| backfill.takes(&dissolved, node, gone));
+    gang::place(&dissolved, lead, is_backfill).map(|(_, holds)| holds)
 }
 
 /// Where the claim's unit would fit if the claim were dissolved.
-fn room_without(cluster: &Cluster, claim: &Claim, finder: &mut NodeFinder) -> Option<Hold> {
+fn room_without(
+    cluster: &Cluster,
+    claim: &Claim,
+    finder: &mut NodeFinder,
+    now: Time,
+) -> Option<Hold> {
     let (request, hold) = (&cluster.requests[claim.request], &claim.holds[0]);
     let (locality, own) = (&request.spec.locality, &cluster.nodes[hold.node]);
     let own_might_do = UsageBasis::Usage.fits(&own.load, &hold.ask, &own.capacity);
@@ -65,11 +73,14 @@ fn room_without(cluster: &Cluster, claim: &Claim, finder: &mut NodeFinder) -> Op
     let other = levels.find_map(|&level| {
         Some((level, finder.find_at(cluster, request, level, Some(hold.node))?))
     });
-    if other.is_none() && !own_might_do {
+    let might_backfill = request.time_limit.is_some() && !cluster.reservations.is_empty();
+    if other.is_none() && !own_might_do && !might_backfill {
         return None;
     }
 
     let dissolved = without(cluster, claim);
+    let places = [other, Backfill::new(now).find(&dissolved, request)];
+    let other = places.into_iter().flatten().min_by_key(|(level, _)| *level);
     let widest = other.map_or(locality.relax_to, |(level, _)| level);
     let own_will_do = own.suits(locality)
         && cluster.level_of(locality, own) <= widest
