@@ -1,6 +1,6 @@
 //! What a gang may be, and how it may change.
 
-use crate::cluster::log::RequestSpec;
+use crate::cluster::log::{Level, Locality, RequestSpec};
 use crate::cluster::state::Cluster;
 use crate::cluster::state::model::{AppKey, GangPhase, GangShape, Request};
 use crate::cluster::types::{Refusal, limits};
@@ -12,6 +12,11 @@ pub(super) fn check_gang<'a>(specs: impl Iterator<Item = &'a RequestSpec>) -> Re
     let mut sames = parts.iter().filter_map(|spec| spec.locality.same.as_ref());
     if let Some((one, other)) = same.as_ref().zip(sames.find(|&it| Some(it) != same.as_ref())) {
         let why = format!("is {other}, but another request of the gang has {one}");
+        return Err(Refusal::invalid("locality.same", why));
+    }
+    let is_pinned = |spec: &&RequestSpec| spec.locality.relax_to == Level::Node;
+    if same.as_deref() == Some(Locality::RACK) && parts.iter().any(is_pinned) {
+        let why = "is rack, but a request of the gang has relax_to \"node\"";
         return Err(Refusal::invalid("locality.same", why));
     }
     let (amount, limit) = if members > limits::GANG_MEMBERS {
