@@ -70,10 +70,13 @@ impl Cluster {
         }
     }
 
-    /// The gang of a member that is warned, and is no victim, stops with it.
+    /// The gang of a member that is warned, and is no victim, stops with it. One that is incomplete
+    /// may have only elastic units to warn.
     pub(super) fn break_gang(&mut self, container: &Container, fate: Fate) {
-        let is_running = self.gang_of(container).is_some_and(|it| it.phase == GangPhase::Running);
-        if let Some(app) = container.app().filter(|_| is_running && self.is_member(container)) {
+        let stops = |gang: &Gang| {
+            gang.phase == GangPhase::Running && (gang.is_incomplete || self.is_member(container))
+        };
+        if let Some(app) = container.app().filter(|_| self.gang_of(container).is_some_and(stops)) {
             self.set_gang_phase(app, GangPhase::Stopping(fate));
         }
     }
@@ -164,8 +167,12 @@ impl Cluster {
         let lead = first_pending.filter(|_| phase == GangPhase::Pending);
         let demand = lead.map(|lead| self.join_pending_gangs(app, lead));
         let leads = [&before, &demand].map(|it| it.as_ref().map(|it| it.lead));
-        self.gang_mut(app).demand = demand;
-        if leads[0].is_some() == leads[1].is_some() {
+        let gang = self.gang_mut(app);
+        gang.demand = demand;
+        let is_incomplete =
+            phase == GangPhase::Running && gang.started.is_none() && first_pending.is_some();
+        let was_incomplete = std::mem::replace(&mut gang.is_incomplete, is_incomplete);
+        if leads[0].is_some() == leads[1].is_some() && was_incomplete == is_incomplete {
             leads.into_iter().flatten().for_each(|lead| self.edit_request(lead, |_| {}));
         } else {
             self.recast(app);

@@ -23,6 +23,8 @@ pub struct Gang {
     pub members: u32,
     /// How many containers it has, with the elastic ones.
     pub containers: u32,
+    /// Whether it was adopted, and some of its members have not turned up.
+    pub is_incomplete: bool,
     /// What it waits for, while it is pending.
     pub demand: Option<GangDemand>,
 }
@@ -126,7 +128,7 @@ impl Gang {
     pub(in crate::cluster) fn role_of(&self, request: RequestKey) -> Role {
         match self.lead() {
             Some(lead) if lead == request => Role::Lead,
-            None if self.fate().is_none() => Role::Single,
+            None if self.fate().is_none() && !self.is_incomplete => Role::Single,
             _ => Role::Follower,
         }
     }
