@@ -19,6 +19,11 @@ use crate::planner::policy::cost::Cost;
 use crate::planner::policy::preemption::{PreemptionRequest, Selection};
 use crate::planner::policy::room::UsageBasis;
 
+/// The first victims can use up a floor, or free less than a dearer set that would serve two members.
+/// One such step weighs most in a small gang, which therefore tries so many nodes for it.
+const FIRST_NODES: usize = 4;
+const SMALL_GANG: u32 = 16;
+
 /// Where a gang fits as things are, and the widest level of locality that this takes. `is_backfill`
 /// tells whether it may use the free room of a node that another has reserved.
 pub fn place(
@@ -64,18 +69,28 @@ pub(super) fn claim(
 ) -> Answer {
     let mut best: Option<(Cost, Trial)> = None;
     let mut is_proven = true;
+    let is_small =
+        cluster.demand_of(preemption.request).is_some_and(|it| it.shape.members <= SMALL_GANG);
     for nodes in cluster.domains(preemption.request) {
-        let mut trial = Trial::new(cluster, preemption.request);
-        let is_whole = try_members(&mut trial, preemption, pass, &nodes, source, budget).is_some();
-        is_proven &= trial.is_proven;
-        if is_whole {
-            trial.spare_needless(preemption);
-            let cost = trial.cost();
-            if best
-                .as_ref()
-                .is_none_or(|(least, other)| (cost, trial.level) < (*least, other.level))
-            {
-                best = Some((cost, trial));
+        for skipped in 0..if is_small { FIRST_NODES } else { 1 } {
+            let mut trial = Trial::new(cluster, preemption.request);
+            let is_whole =
+                try_members(&mut trial, preemption, (pass, skipped), &nodes, source, budget)
+                    .is_some();
+            is_proven &= trial.is_proven;
+            let is_last = (trial.is_proven && skipped == 0) || trial.earlier.victims.is_empty();
+            if is_whole {
+                trial.spare_needless(preemption);
+                let cost = trial.cost();
+                if best
+                    .as_ref()
+                    .is_none_or(|(least, other)| (cost, trial.level) < (*least, other.level))
+                {
+                    best = Some((cost, trial));
+                }
+            }
+            if is_last {
+                break;
             }
         }
     }
@@ -83,10 +98,11 @@ pub(super) fn claim(
     Answer { gave_up: selection.is_none() && !is_proven, selection }
 }
 
+/// The first member that needs victims passes over so many `skipped` nodes.
 fn try_members(
     trial: &mut Trial,
     whole: &PreemptionRequest,
-    pass: Pass,
+    (pass, mut skipped): (Pass, usize),
     nodes: &[NodeKey],
     source: &mut impl Source,
     budget: &mut StepBudget,
@@ -113,7 +129,8 @@ fn try_members(
             let ranking = ranking.get_or_insert_with(|| Ranking::new(cluster, part, nodes));
             let mut problem = NodeProblem::new(cluster, &member, whole.causes, pass);
             problem.earlier = Some(&trial.earlier);
-            let found = ranking.cheapest(&problem, source, budget);
+            let found =
+                ranking.cheapest_but(std::mem::take(&mut skipped), &problem, source, budget);
             trial.is_proven &= ranking.is_proven;
             let (level, set) = found?;
             let changed = trial.take(&set);

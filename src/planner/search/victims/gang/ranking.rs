@@ -46,8 +46,27 @@ impl Ranking {
         self.unranked.extend(self.nodes.get(&node));
     }
 
-    /// The cheapest set for the next member, at the tightest level that has one.
-    pub fn cheapest(
+    /// The cheapest set for the next member but for those of `skipped` cheaper nodes, at the tightest
+    /// level that has any.
+    pub fn cheapest_but(
+        &mut self,
+        skipped: usize,
+        problem: &NodeProblem,
+        source: &mut impl Source,
+        budget: &mut StepBudget,
+    ) -> Option<(Level, VictimSet)> {
+        let (level, mut set) = self.cheapest(problem, source, budget)?;
+        let mut cheaper = Vec::new();
+        for _ in 0..skipped {
+            cheaper.push(set.node);
+            set = self.cheapest(problem, source, budget).filter(|next| next.0 == level)?.1;
+        }
+        self.unranked.extend(cheaper);
+        Some((level, set))
+    }
+
+    /// Takes the first node out of the ranking.
+    fn cheapest(
         &mut self,
         problem: &NodeProblem,
         source: &mut impl Source,
