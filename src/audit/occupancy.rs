@@ -8,7 +8,7 @@ use crate::store::LoggedCycle;
 /// The containers and claims on one node. Names outside the reader's scope are withheld.
 pub struct NodeOccupancy {
     pub capacity: Resources,
-    /// What the claimant asked for.
+    /// What the claimant asked for there, or the victim's size if the claim holds nothing there.
     pub ask: Resources,
     pub occupants: Vec<Occupant>,
 }
@@ -44,6 +44,11 @@ impl Occupant {
 }
 
 impl NodeOccupancy {
+    /// This is false where a victim only goes along with its gang.
+    pub fn has_claimant(&self) -> bool {
+        self.occupants.iter().any(|occupant| occupant.kind == OccupantKind::Claimant)
+    }
+
     /// Replays the cycle until every victim of the record's claim is warned.
     pub fn replay(cycle: LoggedCycle, record: &Preemption, scope: &Scope) -> Option<Self> {
         let LoggedCycle { before: mut replay, entries } = cycle;
@@ -59,13 +64,15 @@ impl NodeOccupancy {
 
     fn of(cluster: &Cluster, record: &Preemption, scope: &Scope) -> Option<Self> {
         let claim = cluster.claim(record.claim)?;
-        let node = &cluster.nodes[claim.node()];
+        let key = cluster.node_key(&record.node)?;
+        let node = &cluster.nodes[key];
+        let is_of_claim = |id| cluster.preemptions.get(&id).is_some_and(|it| it.claim == claim.id);
         let running = node.containers.iter().map(|container: &Container| {
             let queue = container.app().map(|app| &*cluster.apps[app].spec.queue);
             let is_visible = scope.covers_container(queue);
             let kind = match container.preemption() {
                 Some(id) if id == record.id => OccupantKind::Victim,
-                Some(id) if claim.preemptions.contains(&id) => OccupantKind::OtherVictim,
+                Some(id) if is_of_claim(id) => OccupantKind::OtherVictim,
                 _ if container.is_leaving() => OccupantKind::Leaving,
                 _ if is_visible => OccupantKind::Stays,
                 _ => OccupantKind::Foreign,
@@ -73,17 +80,20 @@ impl NodeOccupancy {
             let name = cluster.app_id(container).unwrap_or(&container.id);
             Occupant::new(kind, if is_visible { name } else { WITHHELD }, &container.size.named)
         });
-        let held = cluster.claims.values().filter(|held| held.node() == claim.node()).map(|held| {
+        let holds =
+            cluster.claims.values().flat_map(|it| it.holds.iter().map(move |hold| (it, hold)));
+        let held = holds.filter(|(_, hold)| hold.node == key).map(|(held, hold)| {
             let app = &cluster.apps[held.app];
             let kind =
                 if held.id == claim.id { OccupantKind::Claimant } else { OccupantKind::Held };
             let label = if scope.covers(&app.spec.queue) { &app.id } else { WITHHELD };
-            Occupant::new(kind, label, &held.holds[0].ask.named)
+            Occupant::new(kind, label, &hold.ask.named)
         });
         let occupants = running.chain(held).collect();
+        let own = claim.holds.iter().find(|hold| hold.node == key);
         Some(Self {
             capacity: node.capacity.named.clone(),
-            ask: claim.holds[0].ask.named.clone(),
+            ask: own.map_or(&record.victim.resources, |hold| &hold.ask.named).clone(),
             occupants,
         })
     }

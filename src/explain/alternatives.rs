@@ -1,10 +1,15 @@
 //! Why this victim and not another, worked out afterwards from the state at the claim.
 
+use foldhash::HashSet;
+
 use super::comparison::{Alternatives, ContainerCounts, NextBest, NodeCounts};
+use super::held_room::node_names;
 use super::sentence;
-use crate::cluster::{Cluster, Event, Pass, Preemption, Victim, expiry_len};
+use super::whole_gangs::Judge;
+use crate::cluster::{Cluster, Event, Node, Pass, Preemption, Request, Role, Victim, expiry_len};
 use crate::planner::policy::eligibility::{Eligibility, Exclusion};
 use crate::planner::policy::preemption::{PreemptionRequest, Selection};
+use crate::planner::policy::room::UsageBasis;
 use crate::planner::policy::starvation::StarvationTimers;
 use crate::planner::search::allocator::Allocator;
 use crate::planner::search::victims::{PlainSearch, first_found};
@@ -34,7 +39,8 @@ pub fn alternatives(
         Allocator::new(&timers, before.seq).preemption(&cluster, &cluster.requests[request])?;
     let pass = record.choice.pass.unwrap_or(Pass::KeepFloors);
     let eligibility = |pass| Eligibility::new(pass, now, before.seq);
-    let (nodes, containers) = count(&cluster, &preemption, eligibility(pass));
+    let (nodes, usable) = count_nodes(&cluster, &preemption, eligibility(pass));
+    let containers = count_containers(&cluster, &preemption, eligibility(pass), &usable);
     let victim = cluster.container(&record.victim.container)?.1.seq;
     let search = |pass| PlainSearch::new(&cluster, &preemption, eligibility(pass)).without(victim);
     let passes = Pass::ALL.into_iter().filter(|&later| later >= pass);
@@ -42,50 +48,100 @@ pub fn alternatives(
     let next_best = next_best.map(|selection| describe(&cluster, &selection));
     let mut alternatives =
         Alternatives { chosen: record.choice, next_best, nodes, containers, text: String::new() };
-    alternatives.text = sentence::alternatives(&alternatives);
+    alternatives.text = sentence::alternatives(&alternatives, record.claimant.members.is_some());
     Some(alternatives)
 }
 
-fn count(
+/// Also returns the nodes that the claimant could use. A gang is counted for one member on each.
+fn count_nodes<'a>(
+    cluster: &'a Cluster,
+    whole: &PreemptionRequest,
+    eligibility: Eligibility,
+) -> (NodeCounts, Vec<&'a Node>) {
+    let (lead, is_gang) = (whole.request, whole.request.role == Role::Lead);
+    let same = cluster.demand_of(lead).and_then(|demand| demand.shape.same.as_ref());
+    let parts = units(cluster, whole);
+    let mut searches: Vec<_> = parts
+        .iter()
+        .map(|it| {
+            (it.request, cluster.reach(it.request), PlainSearch::new(cluster, it, eligibility))
+        })
+        .collect();
+    let (mut counts, mut usable) = (NodeCounts::default(), Vec::new());
+    for (key, node) in cluster.nodes.iter() {
+        let is_in_a_domain = same.is_none_or(|same| node.domain(same).is_some());
+        let mut searches: Vec<_> =
+            searches.iter_mut().filter(|(_, reach, _)| reach.may_run_on(node)).collect();
+        if searches.is_empty() || !is_in_a_domain {
+            counts.locality += 1;
+            continue;
+        }
+        searches.retain(|(part, ..)| part.ask.fits_in(&node.capacity));
+        if searches.is_empty() {
+            counts.too_small += 1;
+            continue;
+        }
+        let has_room =
+            |it: &Request| is_gang && UsageBasis::Settled.fits(&node.load, &it.ask, &node.capacity);
+        if searches.iter_mut().any(|(part, _, search)| has_room(part) || search.has_victims_on(key))
+        {
+            counts.possible += 1;
+        } else {
+            counts.not_enough += 1;
+        }
+        usable.push(node);
+    }
+    (counts, usable)
+}
+
+/// One unit of the request, or of each request of its gang. No one member has to meet a `max`.
+fn units<'a>(cluster: &'a Cluster, whole: &PreemptionRequest<'a>) -> Vec<PreemptionRequest<'a>> {
+    let unit = |request, over_max| PreemptionRequest {
+        request,
+        causes: whole.causes,
+        allowances: whole.allowances.clone(),
+        over_max,
+    };
+    if whole.request.role == Role::Lead {
+        cluster.gang_parts(whole.request.app).map(|(_, part)| unit(part, Vec::new())).collect()
+    } else {
+        vec![unit(whole.request, whole.over_max.clone())]
+    }
+}
+
+fn count_containers(
     cluster: &Cluster,
     preemption: &PreemptionRequest,
     eligibility: Eligibility,
-) -> (NodeCounts, ContainerCounts) {
-    let mut search = PlainSearch::new(cluster, preemption, eligibility);
-    let mut nodes = NodeCounts::default();
-    let mut containers = ContainerCounts::default();
-    let reach = cluster.reach(preemption.request);
-    for (key, node) in cluster.nodes.iter() {
-        if !reach.may_run_on(node) {
-            nodes.locality += 1;
-            continue;
-        }
-        if !preemption.request.ask.fits_in(&node.capacity) {
-            nodes.too_small += 1;
-            continue;
-        }
-        if search.has_victims_on(key) {
-            nodes.possible += 1;
-        } else {
-            nodes.not_enough += 1;
-        }
-        for container in node.containers.iter() {
-            match eligibility.judge(cluster, preemption, container) {
-                Err(Exclusion::Unavailable) => containers.unavailable += 1,
-                Err(Exclusion::NoCause) => containers.no_cause += 1,
-                Err(Exclusion::Protected) => containers.protected += 1,
-                Err(Exclusion::Floor) => containers.floor += 1,
-                Ok(_) => containers.eligible += 1,
+    usable: &[&Node],
+) -> ContainerCounts {
+    let mut judge = Judge::new(cluster, preemption, eligibility);
+    let (mut counts, mut gangs) = (ContainerCounts::default(), HashSet::default());
+    for container in usable.iter().flat_map(|node| &node.containers) {
+        match judge.with_floors(container) {
+            Err(Exclusion::Unavailable) => counts.unavailable += 1,
+            Err(Exclusion::NoCause) => counts.no_cause += 1,
+            Err(Exclusion::Protected) => counts.protected += 1,
+            Err(Exclusion::Floor) => counts.floor += 1,
+            Ok(taken) => {
+                counts.eligible += 1;
+                gangs.extend(taken.is_gang.then_some(taken.app));
             }
         }
     }
-    (nodes, containers)
+    let counted: HashSet<_> = usable.iter().map(|node| node.seq).collect();
+    let taken_along = gangs.into_iter().flat_map(|app| cluster.gang_containers(app));
+    let elsewhere = taken_along
+        .filter(|(node, it)| !it.is_leaving() && !counted.contains(&cluster.nodes[*node].seq));
+    counts.eligible += elsewhere.count() as u32;
+    counts
 }
 
 fn describe(cluster: &Cluster, selection: &Selection) -> NextBest {
     let victim = |(app, container)| Victim::new(cluster, app, container);
     NextBest {
         node: cluster.nodes[selection.node].id.clone(),
+        nodes: node_names(cluster, selection.victim_nodes()),
         victims: selection.victims(cluster).map(victim).collect(),
         choice: selection.choice,
     }

@@ -12,19 +12,23 @@ pub struct Alternatives {
     /// The best legal set that spares this container, from the same pass or a later one, or null if there was none.
     pub next_best: Option<NextBest>,
     pub nodes: NodeCounts,
-    /// On the nodes that the request could use.
+    /// On the nodes that the request could use, and on others those that a gang would take along.
     pub containers: ContainerCounts,
     pub text: String,
 }
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize, ToSchema)]
 pub struct NextBest {
+    /// Where the unit would have run, or the first member of a gang.
     pub node: Name,
+    /// The nodes of the victims.
+    #[serde(default)]
+    pub nodes: Vec<Name>,
     pub victims: Vec<Victim>,
     pub choice: Choice,
 }
 
-/// Each live node, under the first that applies.
+/// Each live node, under the first that applies. For a gang, it is judged for any one member.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, ToSchema)]
 pub struct NodeCounts {
     /// The request may not run there.
@@ -33,11 +37,11 @@ pub struct NodeCounts {
     pub too_small: u32,
     /// What may be taken there does not make enough room.
     pub not_enough: u32,
-    /// It had a legal set of victims. The chosen node is one of these.
+    /// It had a legal set of victims, or room for a member. The chosen nodes are among these.
     pub possible: u32,
 }
 
-/// Each container, under the first that applies.
+/// Each container, under the first that applies. A member of a gang is judged with all of it.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, ToSchema)]
 pub struct ContainerCounts {
     /// It was the claimant's own, had no app, was already leaving or had just been placed.

@@ -30,11 +30,17 @@ pub struct SupposedRequest {
     pub app: Option<Name>,
     /// The leaf of a new app.
     queue: Option<Name>,
+    /// The app's priority. Left out, a new app has 0 and another keeps its own.
+    app_priority: Option<i32>,
     /// The id of a request to change. Left out, a new one is named.
     #[serde(alias = "id")]
     request: Option<Name>,
     resources: Resources,
     count: u32,
+    /// How many of its units are members of the app's gang. Left out, a request keeps its own.
+    min_count: Option<u32>,
+    /// Left out, a request keeps its own.
+    time_limit: Option<Span>,
     #[serde(default)]
     priority: i32,
     #[serde(default)]
@@ -101,22 +107,23 @@ pub fn what_if(
 
 impl SupposedRequest {
     fn add(self, tx: &mut Transaction, index: usize) -> Result<(), Refusal> {
-        let Self { app, queue, request, resources, count, priority, master, locality } = self;
         let made_up = || Name::known(&format!("what-if-{}", index + 1));
-        let (app, request) = (app.unwrap_or_else(made_up), request.unwrap_or_else(made_up));
+        let (app, request) =
+            (self.app.unwrap_or_else(made_up), self.request.unwrap_or_else(made_up));
+        let earlier = tx.request_key(&app, &request).map(|key| &tx.requests[key].sent);
         let spec = RequestSpec {
-            resources,
-            count,
-            min_count: 0,
-            time_limit: None,
-            priority,
-            master,
-            requeue: false,
-            locality,
-            payload: None,
+            resources: self.resources,
+            count: self.count,
+            min_count: self.min_count.or(earlier.map(|it| it.min_count)).unwrap_or(0),
+            time_limit: self.time_limit.or(earlier.and_then(|it| it.time_limit)),
+            priority: self.priority,
+            master: self.master,
+            requeue: earlier.is_some_and(|it| it.requeue),
+            locality: self.locality,
+            payload: earlier.and_then(|it| it.payload.clone()),
         };
         let known = tx.app_key(&app).map(|key| &tx.apps[key].spec);
-        let owner = match (known, queue) {
+        let owner = match (known, self.queue) {
             (Some(known), None) => known.clone(),
             (Some(known), queue @ Some(_)) => {
                 let AppSpec { weight, priority, finish_when_done, .. } = *known;
@@ -146,12 +153,7 @@ impl SupposedRequest {
                 return Err(Refusal::invalid("queue", why));
             }
         };
-        let spec = match tx.request_key(&app, &request).map(|key| &tx.requests[key].spec) {
-            Some(known) => {
-                RequestSpec { requeue: known.requeue, payload: known.payload.clone(), ..spec }
-            }
-            None => spec,
-        };
+        let owner = AppSpec { priority: self.app_priority.unwrap_or(owner.priority), ..owner };
         tx.execute(Command::PutApp { app: app.clone(), spec: owner }, &Finished::new())?;
         tx.execute(Command::PutRequest { app, request, spec }, &Finished::new())
     }

@@ -7,6 +7,7 @@ use foldhash::HashMap;
 use crate::cluster::{Amounts, AppKey, Cluster, Container, Size};
 use crate::planner::policy::eligibility::{Eligibility, Exclusion};
 use crate::planner::policy::floors::Loss;
+use crate::planner::policy::ledger;
 use crate::planner::policy::preemption::PreemptionRequest;
 
 /// A container that a claim could take but for the floors, with what its app would lose.
@@ -39,6 +40,13 @@ impl<'a> Judge<'a> {
         eligibility: Eligibility,
     ) -> Self {
         Self { cluster, preemption, eligibility, gangs: HashMap::default() }
+    }
+
+    pub fn with_floors(&mut self, container: &Container) -> Result<Taken, Exclusion> {
+        let taken = self.without_floors(container)?;
+        let (allowances, pass) = (&self.preemption.allowances, self.eligibility.pass);
+        let broken = ledger::broken(self.cluster, &[taken.loss()], allowances, pass);
+        if broken.is_empty() { Ok(taken) } else { Err(Exclusion::Floor) }
     }
 
     /// A member is excluded by whatever excludes any container of its gang.

@@ -17,7 +17,10 @@ use crate::cluster::{
 };
 
 type Labels = [(&'static str, String); 2];
-type LostWork = Family<Labels, Counter<f64, AtomicU64>>;
+type LostWork = Family<Vec<(&'static str, String)>, Counter<f64, AtomicU64>>;
+
+/// The causes that stop a container without a preemption or a drain.
+const STOPS: [EndCause; 2] = [EndCause::TimeLimit, EndCause::Gang];
 
 pub struct Metrics {
     preemptions: Family<Labels, Counter>,
@@ -25,7 +28,10 @@ pub struct Metrics {
     drained: Counter,
     lost_work: LostWork,
     drained_work: LostWork,
+    stopped: Family<[(&'static str, String); 1], Counter>,
+    stopped_work: LostWork,
     claim_to_grant: Histogram,
+    gang_claim_to_grant: Histogram,
     cycle: Histogram,
     commit: Histogram,
     failed_cycles: Counter,
@@ -42,6 +48,9 @@ impl Default for Metrics {
             lost_work: Family::default(),
             drained_work: Family::default(),
             claim_to_grant: Histogram::new(exponential_buckets(0.5, 2.0, 14)),
+            gang_claim_to_grant: Histogram::new(exponential_buckets(0.5, 2.0, 14)),
+            stopped: Family::default(),
+            stopped_work: Family::default(),
             cycle: Histogram::new(exponential_buckets(0.0005, 2.0, 15)),
             commit: Histogram::new(exponential_buckets(0.0005, 2.0, 15)),
             failed_cycles: Counter::default(),
@@ -52,6 +61,7 @@ impl Default for Metrics {
         for &kind in ReasonKind::ALL {
             Outcome::ALL.iter().for_each(|&outcome| _ = metrics.preemptions(kind, outcome));
         }
+        STOPS.iter().for_each(|&cause| _ = metrics.stopped(cause));
         metrics
     }
 }
@@ -67,6 +77,10 @@ impl Metrics {
         registry.register("drained_containers", "Those that a drain ended", self.drained.clone());
         let about = "What drained containers held, times the seconds of their unsaved work";
         registry.register("drained_resource_seconds", about, self.drained_work.clone());
+        let about = "Those that ended at their time limit, or with their gang";
+        registry.register("stopped_containers", about, self.stopped.clone());
+        let about = "What those containers held, times the seconds of their unsaved work";
+        registry.register("stopped_resource_seconds", about, self.stopped_work.clone());
         let about = "Cycles that panicked, or whose rows the database refused";
         registry.register("failed_cycles", about, self.failed_cycles.clone());
         let about = "Whether the last cycle was one of those";
@@ -75,6 +89,7 @@ impl Metrics {
         registry.register("failed_writes", about, self.failed_writes.clone());
         for (name, about, histogram) in [
             ("claim_to_grant_seconds", "From a preemption to its grant", &self.claim_to_grant),
+            ("gang_claim_to_grant_seconds", "The same, for gangs", &self.gang_claim_to_grant),
             ("cycle_seconds", "Deciding one cycle", &self.cycle),
             ("commit_seconds", "Making one batch of events durable", &self.commit),
         ] {
@@ -131,6 +146,9 @@ impl Metrics {
                 && granted_claims.insert(record.claim)
             {
                 self.claim_to_grant.observe(wait);
+                if record.claimant.members.is_some() {
+                    self.gang_claim_to_grant.observe(wait);
+                }
             }
         }
     }
@@ -140,18 +158,27 @@ impl Metrics {
         self.preemptions.get_or_create_owned(&labels)
     }
 
+    fn stopped(&self, cause: EndCause) -> Counter {
+        self.stopped.get_or_create_owned(&[("cause", cause.to_string())])
+    }
+
     fn count_end(&self, ended: &EndedContainer) {
-        let lost = match ended.cause {
-            EndCause::Preempted => &self.lost_work,
+        let (lost, cause) = match ended.cause {
+            EndCause::Preempted => (&self.lost_work, None),
             EndCause::Drained => {
                 self.drained.inc();
-                &self.drained_work
+                (&self.drained_work, None)
+            }
+            cause if STOPS.contains(&cause) => {
+                self.stopped(cause).inc();
+                (&self.stopped_work, Some(("cause", cause.to_string())))
             }
             _ => return,
         };
         let (Some(queue), Some(time)) = (&ended.queue, ended.lost()) else { return };
         for (resource, amount) in ended.resources.iter() {
             let labels = [("queue", queue.to_string()), ("resource", resource.to_string())];
+            let labels = cause.clone().into_iter().chain(labels).collect();
             lost.get_or_create(&labels).inc_by(amount as f64 * time.as_seconds());
         }
     }

@@ -42,13 +42,22 @@ const COLUMNS: &[Column] = &[
     ("claim", |it| it.claim.to_string()),
     ("pass", |it| or_blank(it.choice.pass.map(u8::from))),
     ("victim_checkpointed_at", |it| or_blank(it.victim.checkpointed_at)),
+    ("victim_gang", |it| it.victim.gang.to_string()),
+    ("claimant_members", |it| or_blank(it.claimant.members)),
+    ("claimant_node", |it| or_blank(it.claimant.node.as_ref())),
+];
+
+/// These come last. They are not escaped, so that a negative one stays a number.
+const NUMBERS: &[Column] = &[
+    ("victim_priority", |it| it.victim.priority.to_string()),
+    ("claimant_priority", |it| it.claimant.priority.to_string()),
 ];
 
 impl Export {
     /// What comes before the records.
     pub fn heading(self) -> String {
         match self {
-            Self::Csv => csv([COLUMNS.iter().map(|(name, _)| name.to_string())]),
+            Self::Csv => csv([COLUMNS.iter().chain(NUMBERS).map(|(name, _)| name.to_string())]),
             Self::Ndjson => String::new(),
         }
     }
@@ -56,7 +65,10 @@ impl Export {
     pub fn lines(self, records: &[Preemption]) -> String {
         let json = |record| serde_json::to_string(record).expect("a record is plain data") + "\n";
         match self {
-            Self::Csv => csv(records.iter().map(|it| COLUMNS.iter().map(|(_, cell)| cell(it)))),
+            Self::Csv => unescaped_csv(records.iter().map(|it| {
+                let texts = COLUMNS.iter().map(|(_, cell)| escape_formula(cell(it)));
+                texts.chain(NUMBERS.iter().map(|(_, cell)| cell(it)))
+            })),
             Self::Ndjson => records.iter().map(json).collect(),
         }
     }
@@ -64,9 +76,13 @@ impl Export {
 
 /// Writes rows as CSV, with each cell escaped that a spreadsheet would run as a formula.
 pub fn csv(rows: impl IntoIterator<Item = impl Iterator<Item = String>>) -> String {
+    unescaped_csv(rows.into_iter().map(|row| row.map(escape_formula)))
+}
+
+fn unescaped_csv(rows: impl Iterator<Item = impl Iterator<Item = String>>) -> String {
     let mut writer = csv::Writer::from_writer(Vec::new());
     for row in rows {
-        writer.write_record(row.map(escape_formula)).expect("every row has the same columns");
+        writer.write_record(row).expect("every row has the same columns");
     }
     let bytes = writer.into_inner().expect("memory can be written to");
     String::from_utf8(bytes).expect("the cells are text")

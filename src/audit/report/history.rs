@@ -8,6 +8,7 @@ use utoipa::ToSchema;
 use uuid::Uuid;
 
 use crate::api::Scope;
+use crate::cluster::event::Member;
 use crate::cluster::{Event, Name, Preemption, Seq, Time};
 use crate::explain::sentence::story;
 use crate::store::{
@@ -54,12 +55,21 @@ struct RelatedIds {
 impl HistoryItem {
     /// `record` is the preemption that the event is a step of, as the reader may see it.
     pub fn of_event(entry: &LogEntry, record: Option<&Preemption>) -> Result<Self, StoreError> {
+        Self::of_step(entry, record, &[])
+    }
+
+    /// `members` are those of the gang's claim or reservation that the event is a later step of.
+    fn of_step(
+        entry: &LogEntry,
+        record: Option<&Preemption>,
+        members: &[Member],
+    ) -> Result<Self, StoreError> {
         let mut ids = related_ids(entry)?;
         if let Some(record) = record {
             (ids.claim, ids.preemption) = (Some(record.claim), Some(record.id));
             ids.claimant_app = Some(record.claimant.app.clone());
         }
-        let text = story::event(&entry.event()?, record)
+        let text = story::event(&entry.event()?, record, members)
             .ok_or_else(|| StoreError::damaged(entry.seq, "it is filed under an app"))?;
         Ok(Self { seq: entry.seq, at: entry.at(), r#type: entry.kind.clone(), ids, text })
     }
@@ -150,8 +160,48 @@ async fn own_items(
     let records: Vec<_> = records.into_iter().filter_map(|record| scope.view(record)).collect();
     let steps = records.iter().flat_map(|it| it.history.iter().map(move |step| (step.seq, it)));
     let steps: BTreeMap<Seq, &Preemption> = steps.collect();
-    entries
-        .iter()
-        .map(|entry| HistoryItem::of_event(entry, steps.get(&entry.seq).copied()))
-        .collect()
+    let mut oldest_first: Vec<_> = entries.iter().collect();
+    oldest_first.sort_by_key(|entry| entry.seq);
+    let mut openings = Openings { store, app, latest: BTreeMap::new() };
+    let mut items = Vec::new();
+    for entry in oldest_first {
+        let members = openings.members_for(entry).await?;
+        items.push(HistoryItem::of_step(entry, steps.get(&entry.seq).copied(), &members)?);
+    }
+    Ok(items)
+}
+
+/// The latest claim and reservation of an app. Only the events that make them name a gang's nodes.
+struct Openings<'a> {
+    store: &'a Store,
+    app: &'a Name,
+    latest: BTreeMap<&'static str, Option<Event>>,
+}
+
+impl Openings<'_> {
+    /// The entries must come in the order of the log, with none of the app's left out.
+    async fn members_for(&mut self, entry: &LogEntry) -> Result<Vec<Member>, StoreError> {
+        let (kind, claim) = match entry.event()? {
+            opening @ (Event::ClaimMade(_) | Event::ReservationMade(_)) => {
+                self.latest.insert(opening.kind(), Some(opening));
+                return Ok(Vec::new());
+            }
+            Event::ClaimDue(due) => ("claim_made", Some(due.claim)),
+            Event::ClaimDropped(dropped) => ("claim_made", Some(dropped.claim)),
+            Event::ReservationEnded(_) => ("reservation_made", None),
+            _ => return Ok(Vec::new()),
+        };
+        if !self.latest.contains_key(kind) {
+            let (app, window) = (self.app.clone(), Window { descending: true, ..Window::first(1) });
+            let filter =
+                EventFilter { app: Some(app), kind: Some(kind.into()), ..Default::default() };
+            let found = self.store.events(&filter, entry.seq, window).await?.items.pop();
+            self.latest.insert(kind, found.map(|entry| entry.event()).transpose()?);
+        }
+        Ok(match &self.latest[kind] {
+            Some(Event::ClaimMade(made)) if claim == Some(made.claim) => made.members.clone(),
+            Some(Event::ReservationMade(made)) => made.members.clone(),
+            _ => Vec::new(),
+        })
+    }
 }

@@ -28,8 +28,9 @@ pub async fn summarize(
     group_by: GroupBy,
 ) -> Result<Result<Report, Refusal>, StoreError> {
     let mut summary = Summary::new(group_by);
+    let mut latest_claim = None;
     while let Some(records) = pager.next_page().await? {
-        for resolved in resolve(&pager, records).await? {
+        for resolved in resolve(&pager, records, &mut latest_claim).await? {
             if let Err(refusal) = summary.add(&resolved) {
                 return Ok(Err(refusal));
             }
@@ -96,6 +97,10 @@ struct Figures {
     /// One for each victim.
     preemptions: u64,
     claims: u64,
+    /// Those of the victims that were members of a gang.
+    gang_victims: u64,
+    /// Those of the claims that were for a gang.
+    gang_claims: u64,
     #[schema(value_type = BTreeMap<String, u64>)]
     outcomes: BTreeMap<Outcome, u64>,
     /// Size times the time from start to end, of the victims that ended without exit code 0.
@@ -104,6 +109,9 @@ struct Figures {
     /// From claim to grant. Null if none was granted.
     #[schema(required = true)]
     time_to_grant: Option<Waits>,
+    /// The same, of the claims of gangs alone.
+    #[schema(required = true)]
+    gang_time_to_grant: Option<Waits>,
     /// The `killed`, by what became of the claim: `started`, `claim_standing`, `claim_dropped` or
     /// `granted_not_started`.
     #[schema(value_type = BTreeMap<String, u64>)]
@@ -131,6 +139,7 @@ struct RepeatVictim {
 struct Tally {
     figures: Figures,
     waits: WaitHistogram,
+    gang_waits: WaitHistogram,
     last_claim: Option<Uuid>,
 }
 
@@ -139,6 +148,7 @@ impl Tally {
         let figures = &mut self.figures;
         let record = &resolved.record;
         figures.preemptions += 1;
+        figures.gang_victims += u64::from(record.victim.gang);
         *figures.outcomes.entry(record.outcome).or_default() += 1;
         add_loss(&mut figures.lost_resource_seconds, resolved);
         if let Some(claim_outcome) = resolved.claim_outcome {
@@ -146,15 +156,25 @@ impl Tally {
             figures.kills_never_started += u64::from(claim_outcome.never_started());
         }
         if self.last_claim.replace(record.claim) != Some(record.claim) {
+            let is_for_gang = record.claimant.members.is_some();
             figures.claims += 1;
+            figures.gang_claims += u64::from(is_for_gang);
             if let Some(granted_at) = record.claimant.granted_at {
-                self.waits.add(granted_at - record.decided_at);
+                let wait = granted_at - record.decided_at;
+                self.waits.add(wait);
+                if is_for_gang {
+                    self.gang_waits.add(wait);
+                }
             }
         }
     }
 
     fn figures(self) -> Figures {
-        Figures { time_to_grant: self.waits.waits(), ..self.figures }
+        Figures {
+            time_to_grant: self.waits.waits(),
+            gang_time_to_grant: self.gang_waits.waits(),
+            ..self.figures
+        }
     }
 }
 

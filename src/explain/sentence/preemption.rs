@@ -1,8 +1,10 @@
 //! Why a container was preempted, in words.
 
-use super::phrase::{dropped, entity, guarantee, is_nothing, part_of, party};
-use crate::cluster::{Advice, FloorCheck, Outcome, Pass, Preemption};
-use crate::support::quantity::{counted, duration, portion, resources};
+use super::phrase::{Ask, dropped, entity, guarantee, is_nothing, part_of, party, some_of};
+use crate::cluster::{
+    Advice, Choice, Claimant, FloorCheck, Outcome, Pass, Preemption, Reason, ReasonKind,
+};
+use crate::support::quantity::{counted, duration, portion};
 
 impl Preemption {
     /// The record with its sentence filled in.
@@ -13,20 +15,57 @@ impl Preemption {
 }
 
 pub fn preemption(record: &Preemption) -> String {
-    let Preemption { reason, victim, claimant, choice, node, .. } = record;
-    let starved = format!(
-        "{} had been short of its {} of {} for {}, and was running {}.",
-        entity(&reason.queue, reason.app.as_ref(), "App"),
-        guarantee(reason.kind),
-        portion(&reason.target),
-        duration(record.decided_at - reason.since),
-        part_of(&reason.usage, &reason.target),
-    );
-    let owner = party(&victim.app, &victim.queue);
+    let Preemption { victim, claimant, choice, node, .. } = record;
+    let this = format!("this container of {}", party(&victim.app, &victim.queue));
+    let is_on_one_node = !victim.gang && claimant.members.is_none() && claimant.node.is_none();
     let stopped = match choice.victims.saturating_sub(1) {
-        0 => format!("this container of {owner}"),
-        others => format!("this container of {owner} and {}", counted(others, "other")),
+        0 => format!("{this} on {node}"),
+        others if is_on_one_node => format!("{this} and {} on {node}", counted(others, "other")),
+        others => format!("{this} on {node}, and {},", counted(others, "other")),
     };
+    let place = claimant.node.as_ref().map_or(String::new(), |node| format!(" on {node}"));
+    let along = match (victim.gang, &claimant.node) {
+        (_, Some(_)) => " It runs on another node, and goes because its gang is taken whole.",
+        (true, None) => " It is a member of a gang, which is taken whole.",
+        (false, None) => "",
+    };
+    format!(
+        "{} Stopping {stopped} gives {} room for {}{place}{}{along}{}",
+        owed(record),
+        party(&claimant.app, &claimant.queue),
+        ask(claimant),
+        floors(record),
+        concessions(choice),
+    )
+}
+
+/// Why the claimant was owed the room of this victim.
+pub fn owed(Preemption { reason, victim, claimant, decided_at, .. }: &Preemption) -> String {
+    let who = entity(&reason.queue, reason.app.as_ref(), "App");
+    let waited = duration(*decided_at - reason.since);
+    match reason.kind {
+        ReasonKind::Priority => format!(
+            "{who} had priority {} against {} for the victim, and had waited for {waited}.",
+            claimant.priority, victim.priority,
+        ),
+        ReasonKind::FairShare | ReasonKind::MinShare => format!(
+            "{who} had been short of its {} of {} for {waited}, and was running {}.",
+            guarantee(reason.kind),
+            portion(&reason.target),
+            part_of(&reason.usage, &reason.target),
+        ),
+    }
+}
+
+pub fn ask(claimant: &Claimant) -> String {
+    Ask { resources: claimant.resources.clone(), members: claimant.members, same: None }.to_string()
+}
+
+/// Ends the sentence on the victim with what its side kept.
+fn floors(record: &Preemption) -> String {
+    if record.reason.kind == ReasonKind::Priority {
+        return "; a lower priority has no floor against a higher one.".into();
+    }
     let kept = record.floors.last().map_or(String::new(), |floor| format!("; {}", keeps(floor)));
     let below_top = record.floors.iter().rev().skip(1);
     let crossed = below_top.filter(|floor| floor.crossed).map(|floor| {
@@ -36,8 +75,11 @@ pub fn preemption(record: &Preemption) -> String {
             portion(&floor.share)
         )
     });
-    let crossed: String = crossed.collect();
-    let (ask, app) = (resources(&claimant.resources), party(&claimant.app, &claimant.queue));
+    format!("{kept}.{}", crossed.collect::<String>())
+}
+
+/// What the choice of a claim's victims had to give up. Each sentence has a space before it.
+pub fn concessions(choice: &Choice) -> String {
     let pass = match choice.pass {
         Some(Pass::WaiveApps) => " The room could not be made with every app keeping its share.",
         Some(Pass::CrossQueues) => {
@@ -45,27 +87,50 @@ pub fn preemption(record: &Preemption) -> String {
         }
         Some(Pass::KeepFloors) | None => "",
     };
-    format!(
-        "{starved} Stopping {stopped} on {node} gives {app} room for {ask}{kept}.{crossed}{pass}"
-    )
+    let outranking = match choice.outranking {
+        0 => "",
+        _ => {
+            " The claim takes work above the lowest priority in a queue, which counted against it."
+        }
+    };
+    format!("{pass}{outranking}")
 }
 
 impl Advice {
     /// The advice with its sentence filled in. It names no victim.
     pub fn worded(mut self) -> Self {
-        let Self { app, queue, node, reason, victims, resources: ask, .. } = &self;
+        let Self { app, queue, node, nodes, reason, victims, members, resources, .. } = &self;
+        let stopped = counted(victims.len() as u32, "container");
+        let whom = party(app, queue);
+        let ask = Ask { resources: resources.clone(), members: *members, same: None };
+        let has_gang = victims.iter().any(|victim| victim.gang);
+        let gain = if members.is_none() && !has_gang {
+            format!("{stopped} on {node} would have given {whom} room for {ask}")
+        } else {
+            format!(
+                "{stopped}{} would have given {whom} room for {ask} on {}",
+                if has_gang { ", with every member of a gang," } else { "" },
+                if nodes.is_empty() { node.to_string() } else { some_of(nodes.iter()) },
+            )
+        };
         self.reason.text = format!(
-            "{} was short of its {} of {}, and was running {}. Stopping {} on {node} would have given \
-             {} room for {}. Nothing was stopped, as preemption only observes.",
-            entity(&reason.queue, reason.app.as_ref(), "App"),
+            "{} Stopping {gain}. Nothing was stopped, as preemption only observes.",
+            would_be_owed(reason),
+        );
+        self
+    }
+}
+
+fn would_be_owed(reason: &Reason) -> String {
+    let who = entity(&reason.queue, reason.app.as_ref(), "App");
+    match reason.kind {
+        ReasonKind::Priority => format!("{who} had a higher priority than work that ran there."),
+        ReasonKind::FairShare | ReasonKind::MinShare => format!(
+            "{who} was short of its {} of {}, and was running {}.",
             guarantee(reason.kind),
             portion(&reason.target),
             part_of(&reason.usage, &reason.target),
-            counted(victims.len() as u32, "container"),
-            party(app, queue),
-            resources(ask),
-        );
-        self
+        ),
     }
 }
 

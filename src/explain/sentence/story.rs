@@ -1,38 +1,48 @@
 //! The events of one app in words. "It" is the app.
 
-use super::phrase::{WITHHELD, dropped, party, unreserved};
+use foldhash::HashSet;
+
+use super::phrase::{WITHHELD, dropped, party, some_of, together, unreserved};
 use super::preemption::outcome;
 use crate::cluster::event::{
     AppFinished, AppRegistered, ClaimDropped, ClaimMade, ContainerAdopted, ContainerEnded,
-    ContainerPlaced, ContainerRef, ContainerRejected, KillOrdered, RequestChanged, RequestMade,
-    StarvationChanged, VictimSpared,
+    ContainerPlaced, ContainerRef, ContainerRejected, GangStarted, KillOrdered, Member,
+    RequestChanged, RequestMade, ReservationMade, StarvationChanged, StopWarned, VictimSpared,
 };
 use crate::cluster::{
     Advice, Among, Blocked, BlockingChanged, EndCause, Event, FinishCause, KillCause, Name,
-    Preemption, WaitReason,
+    Preemption, ReservationEnd, WaitReason,
 };
-use crate::support::quantity::{counted, number, resources, totals};
+use crate::support::quantity::{counted, duration, number, resources, totals};
 
-/// `record` is the preemption that the event is a step of, as the reader may see it. An event that
-/// is about no app has no words.
-pub fn event(event: &Event, record: Option<&Preemption>) -> Option<String> {
+/// `record` is the preemption that the event is a step of, as the reader may see it. `members` are
+/// those of the gang's claim or reservation that it is a later step of. An event that is about no
+/// app has no words.
+pub fn event(event: &Event, record: Option<&Preemption>, members: &[Member]) -> Option<String> {
     Some(match event {
         Event::AppRegistered(AppRegistered { spec, held, .. }) => {
             let user = spec.user.as_ref().map_or(String::new(), |user| format!(" for {user}"));
             let placed = if spec.placed_by.is_some() { ", by a placement rule" } else { "" };
             let held = if *held { " A max_running_apps held it back." } else { "" };
-            format!("It was registered in {}{user}{placed}.{held}", spec.queue)
+            let priority = match spec.priority {
+                0 => String::new(),
+                priority => format!(" at priority {priority}"),
+            };
+            format!("It was registered in {}{user}{priority}{placed}.{held}", spec.queue)
         }
         Event::AppAdmitted(_) => "It was let in, and no longer held back.".into(),
         Event::AppReweighted(it) => format!("Its weight was set to {}.", number(it.weight)),
+        Event::AppReprioritized(it) => format!("Its priority was set to {}.", it.priority),
         Event::AppFinished(AppFinished { cause, .. }) => match cause {
             FinishCause::Deleted => "It was deleted.".into(),
             FinishCause::Done => "It finished, with nothing left pending or running.".into(),
         },
         Event::RequestMade(made) => asked(made),
-        Event::RequestChanged(RequestChanged { request, count, priority, .. }) => {
-            let count = counted(*count, "container");
-            format!("Request {request} was changed to {count} in all, at priority {priority}.")
+        Event::RequestChanged(RequestChanged { request, count, priority, min_count, .. }) => {
+            let (count, gang) = (counted(*count, "container"), in_gang(*min_count));
+            format!(
+                "Request {request} was changed to {count} in all, at priority {priority}.{gang}"
+            )
         }
         Event::RequestWithdrawn(it) => format!("Request {} was withdrawn.", it.request),
         Event::RequestBlocked(Blocked { request, reason, .. }) => {
@@ -42,19 +52,30 @@ pub fn event(event: &Event, record: Option<&Preemption>) -> Option<String> {
         Event::BlockingChanged(changed) => class(changed, &[]),
         Event::StarvationChanged(clocks) => starving(clocks),
         Event::ClaimMade(made) => claimed(made),
-        Event::ClaimDue(it) => format!("The grace for its claim on {} ran out.", it.node),
+        Event::GangStarted(started) => gang_started(started),
+        Event::ClaimDue(it) => {
+            format!("The grace for its claim on {} ran out.", nodes(&it.node, members))
+        }
         Event::ClaimDropped(ClaimDropped { node, cause, .. }) => {
-            format!("Its claim on {node} was dropped, because {}.", dropped(*cause))
+            format!(
+                "Its claim on {} was dropped, because {}.",
+                nodes(node, members),
+                dropped(*cause)
+            )
         }
         Event::PreemptionAdvised(advice) => Advice::clone(advice).worded().reason.text,
-        Event::ReservationMade(it) => format!(
-            "It reserved {} for request {}, where {} had to end first.",
-            it.node,
-            it.request,
-            totals(&it.lacking)
+        Event::ReservationMade(ReservationMade { node, request, lacking, members, .. }) => format!(
+            "It reserved {} for {}, where {} had to end first.",
+            nodes(node, members),
+            purpose(request, members),
+            totals(lacking)
         ),
         Event::ReservationEnded(it) => {
-            format!("Its reservation of {} ended, because {}.", it.node, unreserved(it.cause))
+            let why = match it.cause {
+                ReservationEnd::Served if !members.is_empty() => "its gang got room",
+                cause => unreserved(cause),
+            };
+            format!("Its reservation of {} ended, because {why}.", nodes(&it.node, members))
         }
         _ => return container(event, record),
     })
@@ -95,6 +116,13 @@ fn container(event: &Event, record: Option<&Preemption>) -> Option<String> {
             let why = format!("was warned of a drain, and had until {} to leave.", it.kill_at);
             (&it.container, &it.node, why)
         }
+        Event::StopWarned(StopWarned { container, node, cause, kill_at, .. }) => {
+            let why = match cause {
+                KillCause::TimeLimit => "it had reached its time limit",
+                _ => "its gang was stopping",
+            };
+            (container, node, format!("was warned that {why}, and had until {kill_at} to leave."))
+        }
         Event::GraceExtended(it) => {
             let why = "as the service could not reach its node for a while";
             (&it.container, &it.node, format!("had its grace extended to {}, {why}.", it.kill_at))
@@ -109,7 +137,7 @@ fn container(event: &Event, record: Option<&Preemption>) -> Option<String> {
                 KillCause::Released => ", because the app released it",
                 KillCause::Drained => ", because its node was being drained",
                 KillCause::TimeLimit => ", because it had reached its time limit",
-                KillCause::Gang => ", because its gang had lost a member",
+                KillCause::Gang => ", because its gang was stopping",
                 KillCause::Unknown => ", because it could not be adopted",
             };
             (container, node, format!("was ordered killed{why}."))
@@ -117,7 +145,7 @@ fn container(event: &Event, record: Option<&Preemption>) -> Option<String> {
         Event::ContainerStuck(ContainerRef { container, node, .. }) => {
             (container, node, "had not died within kill_timeout.".into())
         }
-        Event::ContainerEnded(it) => (&it.container, &it.node, ended(it, &for_whom)),
+        Event::ContainerEnded(it) => (&it.container, &it.node, ended(it, record, &for_whom)),
         _ => return None,
     };
     Some(format!("Container {container} on {node} {what}"))
@@ -155,17 +183,62 @@ pub fn taken(record: &Preemption) -> String {
     format!("{container} of {owner} on {node} was chosen to make room. {outcome} {}", reason.text)
 }
 
-fn asked(RequestMade { request, spec, .. }: &RequestMade) -> String {
+fn asked(RequestMade { request, spec, default_time_limit, .. }: &RequestMade) -> String {
     let count = counted(spec.count, if spec.master { "master" } else { "container" });
-    format!("It asked for {count} of {}, as request {request}.", resources(&spec.resources))
+    let same =
+        spec.locality.same.as_ref().map(|it| format!(" The gang had to run {}.", together(it)));
+    let limit = match (spec.time_limit, default_time_limit) {
+        (Some(own), _) => format!(" Each had a time limit of {}.", duration(own)),
+        (None, Some(limit)) => {
+            format!(" Its queue gave each a time limit of {}.", duration(*limit))
+        }
+        (None, None) => String::new(),
+    };
+    format!(
+        "It asked for {count} of {}, as request {request}.{}{}{limit}",
+        resources(&spec.resources),
+        in_gang(spec.min_count),
+        same.unwrap_or_default(),
+    )
 }
 
-fn claimed(ClaimMade { node, request, choice, kill_at, .. }: &ClaimMade) -> String {
+fn in_gang(min_count: u32) -> String {
+    match min_count {
+        0 => String::new(),
+        members => format!(" That gave its gang {}.", counted(members, "member")),
+    }
+}
+
+fn gang_started(GangStarted { peers, port, domain, .. }: &GangStarted) -> String {
+    format!(
+        "Its gang of {} was placed whole{}{}.",
+        counted(peers.len() as u32, "member"),
+        domain.as_ref().map_or(String::new(), |domain| format!(" in {domain}")),
+        peers.first().map_or(String::new(), |first| format!(", to meet at {first} on port {port}")),
+    )
+}
+
+fn claimed(ClaimMade { node, request, choice, kill_at, members, .. }: &ClaimMade) -> String {
     let from = match choice.victims {
         0 => "containers that were already leaving".into(),
         victims => format!("{} with grace until {kill_at}", counted(victims, "victim")),
     };
-    format!("It claimed room on {node} for request {request}, from {from}.")
+    let (nodes, purpose) = (nodes(node, members), purpose(request, members));
+    format!("It claimed room on {nodes} for {purpose}, from {from}.")
+}
+
+/// The nodes of a gang's members, or else the node of a single unit.
+fn nodes(node: &Name, members: &[Member]) -> String {
+    let mut seen = HashSet::default();
+    let all = std::iter::once(node).chain(members.iter().map(|member| &member.node));
+    some_of(all.filter(|&node| seen.insert(node)).collect::<Vec<_>>().into_iter())
+}
+
+fn purpose(request: &Name, members: &[Member]) -> String {
+    match members.len() as u32 {
+        0 => format!("request {request}"),
+        members => format!("its gang of {}", counted(members, "member")),
+    }
 }
 
 fn starving(clocks: &StarvationChanged) -> String {
@@ -176,7 +249,7 @@ fn starving(clocks: &StarvationChanged) -> String {
     }
 }
 
-fn ended(event: &ContainerEnded, for_whom: &str) -> String {
+fn ended(event: &ContainerEnded, record: Option<&Preemption>, for_whom: &str) -> String {
     let how = match event.cause {
         EndCause::Exited => "exited".into(),
         EndCause::Preempted => format!("was preempted{for_whom}"),
@@ -191,7 +264,12 @@ fn ended(event: &ContainerEnded, for_whom: &str) -> String {
         EndCause::StartTimeout => "was given up, because it never started".into(),
     };
     let code = event.exit_code.map_or(String::new(), |code| format!(", with exit code {code}"));
-    let again = if event.requeued { " Its unit was pending again." } else { "" };
+    let goes_with_gang = event.cause == EndCause::Gang || record.is_some_and(|it| it.victim.gang);
+    let again = match (event.requeued, goes_with_gang) {
+        (true, true) => " It was requeued with its gang, which starts again whole.",
+        (true, false) => " Its unit was pending again.",
+        (false, _) => "",
+    };
     format!("{how}{code}.{again}")
 }
 

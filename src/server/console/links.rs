@@ -41,6 +41,10 @@ pub fn preemption(id: Uuid) -> String {
     format!("/preemptions/{id}")
 }
 
+pub fn claim(id: Uuid) -> String {
+    format!("/claims/{id}")
+}
+
 pub fn trail(filter: &str, value: &str) -> String {
     with_query("/preemptions", [(filter, value)])
 }

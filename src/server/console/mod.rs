@@ -14,7 +14,7 @@ use axum::middleware::{from_fn, map_request, map_response, map_response_with_sta
 use axum::routing::{get, post};
 
 pub use self::layout::present;
-use self::pages::{app, mirror, overview, preemption, queue, session, trail};
+use self::pages::{app, claim, mirror, overview, preemption, queue, session, trail};
 use crate::cluster::{Seq, Time};
 use crate::service::Service;
 use crate::support::STYLE;
@@ -30,6 +30,7 @@ pub fn router(service: Arc<Service>) -> Router<Arc<Service>> {
         .route("/apps/{app}", get(app::page))
         .route("/preemptions", get(trail::page))
         .route("/preemptions/{preemption}", get(preemption::page))
+        .route("/claims/{claim}", get(claim::page))
         .route(mirror::PATH, get(mirror::page))
         .route_layer(map_response_with_state(service, mirror::label))
         .route_layer(map_request(normalize_query))

@@ -29,6 +29,8 @@ pub struct PreemptionFilter {
     pub claimant_app: Option<Name>,
     /// The claimant's queue, or any queue above it.
     pub claimant_queue: Option<Name>,
+    /// The claim that it was taken for.
+    pub claim: Option<Uuid>,
     pub kind: Option<ReasonKind>,
     pub outcome: Option<Outcome>,
     /// Decided at this time or later.
@@ -87,14 +89,27 @@ impl PreemptionFilter {
             sql =
                 sql.push(" AND o.side = ").bind(side).push(" AND o.queue = ").bind(queue).push(")");
         }
+        if let Some(claim) = self.claim {
+            sql = sql.push(" AND p.record LIKE ").bind(format!(r#"%"claim":"{claim}"%"#));
+        }
         (self.within_period(sql, order, window), order)
+    }
+
+    /// The id of a claim holds the millisecond in which it was made. So the index of times finds its
+    /// records, and no write pays for another index.
+    fn period(&self) -> (Option<Time>, Option<Time>) {
+        let Some(claim) = self.claim else { return (self.from, self.to) };
+        let made_at = (claim.as_u128() >> 80) as i64;
+        let (from, to) = (Time::from_millis(made_at), Time::from_millis(made_at + 1));
+        (self.from.max(Some(from)), Some(self.to.map_or(to, |asked| asked.min(to))))
     }
 
     /// Time never runs backwards in the log, so a period is a range of `seq`. SQLite seeks by only
     /// one bound at each end, so on the cursor's side the period is merely tested.
     fn within_period(&self, mut sql: Sql, seq: &'static str, window: Window) -> Sql {
-        let from = (self.from, " >= ", " >= ", " ORDER BY decided_at, seq", !window.descending);
-        let to = (self.to, " < ", " <= ", " ORDER BY decided_at DESC, seq DESC", window.descending);
+        let (from, to) = self.period();
+        let from = (from, " >= ", " >= ", " ORDER BY decided_at, seq", !window.descending);
+        let to = (to, " < ", " <= ", " ORDER BY decided_at DESC, seq DESC", window.descending);
         for (time, time_operator, seq_operator, nearest_first, is_cursors_side) in [from, to] {
             let Some(time) = time else { continue };
             sql = if is_cursors_side && window.cursor.is_some() {
@@ -191,7 +206,7 @@ impl Store {
 mod tests {
     use super::*;
 
-    const FILTERS: [&str; 11] = [
+    const FILTERS: [&str; 12] = [
         "app=a",
         "queue=root.a",
         "user=u",
@@ -199,6 +214,7 @@ mod tests {
         "node=n",
         "claimant_app=b",
         "claimant_queue=root.b",
+        "claim=01a2ad7c-f6cb-7ceb-9dd6-a1b87ca3b42c",
         "kind=fair_share",
         "outcome=killed",
         "from=2026-01-01T00:00:00Z",
@@ -215,7 +231,8 @@ mod tests {
         });
         for query in FILTERS.map(String::from).into_iter().chain(pairs) {
             let filter: PreemptionFilter = serde_urlencoded::from_str(&query).unwrap();
-            let is_period = |term: &str| term.starts_with("from=") || term.starts_with("to=");
+            let is_period =
+                |term: &str| ["from=", "to=", "claim="].iter().any(|it| term.starts_with(it));
             for (cursor, descending) in
                 [(None, false), (None, true), (Some(9), false), (Some(9), true)]
             {

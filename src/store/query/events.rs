@@ -104,7 +104,7 @@ impl Store {
 
     /// The event that tells what became of a preemption's claim: its drop or, if it was granted,
     /// the first of its container's start and end. The grant may have been on any node.
-    pub async fn claim_outcome(&self, record: &Preemption) -> Result<Option<Event>, StoreError> {
+    pub async fn claim_outcome(&self, record: &Preemption) -> Result<Option<LogEntry>, StoreError> {
         let (kinds, id): (&[&str], _) = match &record.claimant.container {
             Some(container) => (&["container_started", "container_ended"], container.to_string()),
             None => (&["claim_dropped"], record.claim.to_string()),
@@ -114,8 +114,7 @@ impl Store {
         let sql = sql.push(" AND type || '' IN ").bind_list(kinds.iter().copied());
         // Postgres finds this computed column only under the table's name.
         let sql = sql.push(" AND events.outcome_of = ").bind(id);
-        let entry = self.fetch::<LogEntry>(sql.push(" ORDER BY seq LIMIT 1")).await?.pop();
-        entry.map(|entry| entry.event()).transpose()
+        Ok(self.fetch(sql.push(" ORDER BY seq LIMIT 1")).await?.pop())
     }
 }
 

@@ -5,6 +5,7 @@ use serde::Serialize;
 use crate::api::AdviceView;
 use crate::cli::remote::{Remote, ago};
 use crate::cluster::{Advice, Name, Span, Time, Victim};
+use crate::explain::sentence::some_of;
 use crate::support::input::date::parse_date;
 use crate::support::quantity;
 use crate::support::quantity::duration;
@@ -49,19 +50,19 @@ pub async fn run(Args { limit, since, mut filter, remote }: Args) -> anyhow::Res
         );
     }
     found.iter().try_for_each(|AdviceView { at, advice, .. }| {
-        terminal::title(&format!(
-            "{at}  for {} in {}, on {}",
-            advice.app, advice.queue, advice.node
-        ))?;
+        let Advice { app, queue, node, nodes, .. } = advice;
+        let nodes = if nodes.is_empty() { node.to_string() } else { some_of(nodes.iter()) };
+        terminal::title(&format!("{at}  for {app} in {queue}, on {nodes}"))?;
         show(advice, *at)
     })
 }
 
 pub fn show(advice: &Advice, at: Time) -> anyhow::Result<()> {
-    for Victim { container, app, queue, resources, started_at, .. } in &advice.victims {
+    for Victim { container, app, queue, resources, started_at, gang, .. } in &advice.victims {
         let size = quantity::resources(resources);
         let ran = duration(at - *started_at);
-        let victim = format!("{container} of {app} in {queue}: {size}, {ran} into its run");
+        let gang = if *gang { ", with its gang" } else { "" };
+        let victim = format!("{container} of {app} in {queue}: {size}, {ran} into its run{gang}");
         terminal::entry("would stop", &victim)?;
     }
     terminal::entry("because", &advice.reason.text)

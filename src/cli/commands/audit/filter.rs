@@ -4,6 +4,7 @@ use std::fmt::Display;
 
 use clap::builder::{PossibleValuesParser, TypedValueParser};
 use serde::Serialize;
+use uuid::Uuid;
 
 use crate::cluster::{Name, Outcome, ReasonKind, Time, WordEnum};
 use crate::support::input::date::parse_date;
@@ -32,7 +33,10 @@ pub struct Filter {
     /// That app's queue, or any queue above it
     #[arg(long, value_name = "QUEUE")]
     claimant_queue: Option<Name>,
-    /// The guarantee that the claimant was denied
+    /// The claim that it was taken for
+    #[arg(long, value_name = "ID")]
+    claim: Option<Uuid>,
+    /// The guarantee that the claimant was denied, or its priority
     #[arg(long, value_parser = word::<ReasonKind>())]
     kind: Option<ReasonKind>,
     /// Where the preemption stands

@@ -4,10 +4,10 @@ use anyhow::ensure;
 use serde::Serialize;
 
 use super::preemptions::summary;
-use crate::api::{AppState, AppView, ContainerState, ContainerView};
+use crate::api::{AppState, AppView, ContainerState, ContainerView, GangState};
 use crate::cli::remote::{Remote, warn_if_stale};
 use crate::client::{Client, Error};
-use crate::cluster::{EndCause, Name, Preemption};
+use crate::cluster::{EndCause, Name, Preemption, ReasonKind};
 use crate::explain::{Alternatives, Explanation, sentence};
 use crate::support::quantity;
 use crate::support::quantity::{counted, duration};
@@ -17,6 +17,8 @@ use crate::support::terminal;
 const LATEST: usize = 5;
 /// How many of an app's waiting requests are explained, except in JSON, which has all.
 const EXPLAINED: usize = 1_000;
+/// The member that stopped a gang is looked for among so many of its app's latest containers.
+const SEARCHED: usize = 10_000;
 
 #[derive(clap::Args)]
 pub struct Args {
@@ -30,6 +32,8 @@ pub struct Args {
 #[derive(Serialize)]
 struct Answer {
     container: Option<ContainerView>,
+    /// For a container that stopped with its gang, the member that ended first for another cause.
+    first_to_end: Option<ContainerView>,
     preemption: Option<Preemption>,
     alternatives: Option<Alternatives>,
     #[serde(flatten)]
@@ -51,7 +55,7 @@ pub async fn run(Args { id, remote }: Args) -> anyhow::Result<()> {
     let client = remote.client()?;
     let answer = query_history(&client, &id, remote.json).await?;
     warn_if_stale(&client).await;
-    let Answer { container, preemption, alternatives, app } = &answer;
+    let Answer { container, first_to_end, preemption, alternatives, app } = &answer;
     ensure!(
         container.is_some() || preemption.is_some() || app.is_some(),
         "there is no container, app or preemption {id:?}, or none that you may see"
@@ -60,7 +64,7 @@ pub async fn run(Args { id, remote }: Args) -> anyhow::Result<()> {
         return terminal::json(&answer);
     }
     if let Some(container) = container {
-        show_container(container)?;
+        show_container(container, first_to_end.as_ref())?;
     }
     if let Some(record) = preemption {
         container.iter().try_for_each(|_| terminal::blank_line())?;
@@ -81,7 +85,11 @@ async fn query_history(client: &Client, id: &str, whole: bool) -> Result<Answer,
         Some(container) => last_preemption(client, container).await?,
         None => client.preemption(id).await?,
     };
-    let mut answer = Answer { container, preemption, alternatives: None, app: None };
+    let first_to_end = match &container {
+        Some(container) => first_to_end(client, container).await?,
+        None => None,
+    };
+    let mut answer = Answer { container, first_to_end, preemption, alternatives: None, app: None };
     if let Some(record) = &answer.preemption {
         // Alternatives need a replay of the log, which a busy service may refuse. The rest is still
         // useful.
@@ -107,6 +115,22 @@ async fn last_preemption(
     }))
 }
 
+/// The members of one attempt of a gang all start at one time.
+async fn first_to_end(
+    client: &Client,
+    container: &ContainerView,
+) -> Result<Option<ContainerView>, Error> {
+    let (Some(EndCause::Gang), Some(app)) = (container.cause, &container.app) else {
+        return Ok(None);
+    };
+    let mut ended = client.ended_containers(app, SEARCHED).await?;
+    ended.retain(|it| {
+        let has_finished = it.cause == Some(EndCause::Exited) && it.exit_code == Some(0);
+        it.started_at == container.started_at && it.cause != Some(EndCause::Gang) && !has_finished
+    });
+    Ok(ended.into_iter().min_by_key(|it| it.ended_at))
+}
+
 async fn app_details(client: &Client, mut app: AppView, whole: bool) -> Result<AppDetails, Error> {
     if whole {
         client.complete(&mut app).await?;
@@ -120,20 +144,30 @@ async fn app_details(client: &Client, mut app: AppView, whole: bool) -> Result<A
     Ok(AppDetails { app, waiting, all_waiting, ended_containers, preemptions })
 }
 
-fn show_container(container: &ContainerView) -> anyhow::Result<()> {
+fn show_container(
+    container: &ContainerView,
+    first_to_end: Option<&ContainerView>,
+) -> anyhow::Result<()> {
     let ContainerView { id, node, started_at, .. } = container;
     let app = container.app.as_ref().map(|app| format!(" of {app}")).unwrap_or_default();
     let queue = container.queue.as_ref().map(|queue| format!(" in {queue}")).unwrap_or_default();
     terminal::title(&format!("Container {id}{app}{queue}"))?;
     let size = quantity::resources(&container.resources);
     terminal::entry("started", &format!("{started_at}, with {size} on {node}"))?;
+    if let Some(at) = container.limit_at {
+        terminal::entry("time limit", &format!("{}, until {at}", duration(at - *started_at)))?;
+    }
     match container.ended_at {
         Some(at) => {
             let ran = duration(at - *started_at);
             terminal::entry("ended", &format!("{at}, after {ran}: {}", describe_state(container)))
         }
         None => terminal::entry("now", &describe_state(container)),
-    }
+    }?;
+    first_to_end.iter().try_for_each(|first @ ContainerView { id, node, .. }| {
+        let how = describe_state(first);
+        terminal::entry("its gang", &format!("{id} on {node} was the first to fall out: {how}"))
+    })
 }
 
 /// Says what state a container is in, or how it ended.
@@ -143,7 +177,7 @@ pub fn describe_state(container: &ContainerView) -> String {
         EndCause::Preempted => "it was preempted",
         EndCause::Drained => "its node was drained",
         EndCause::TimeLimit => "it reached its time limit",
-        EndCause::Gang => "its gang lost a member",
+        EndCause::Gang => "it had to stop with its gang",
         EndCause::AppFinished => "its app finished",
         EndCause::Released => "its app released it",
         EndCause::Unknown => "the scheduler could not account for it",
@@ -157,6 +191,12 @@ pub fn describe_state(container: &ContainerView) -> String {
         ContainerState::Warned => match (container.cause, container.kill_at) {
             (Some(EndCause::Drained), Some(at)) => {
                 format!("running, and warned: its node is being drained, and it has until {at}")
+            }
+            (Some(EndCause::TimeLimit), Some(at)) => {
+                format!("running, and warned: it has reached its time limit, and has until {at}")
+            }
+            (Some(EndCause::Gang), Some(at)) => {
+                format!("running, and warned: its gang is stopping, and it has until {at}")
             }
             _ => "running, and warned".into(),
         },
@@ -186,12 +226,21 @@ fn show_preemption(record: &Preemption, alternatives: Option<&Alternatives>) -> 
     }
     terminal::entry("because", &record.reason.text)?;
     terminal::entry("outcome", &sentence::outcome(record))?;
+    if victim.gang || claimant.members.is_some() {
+        let (victims, claim) = (counted(record.choice.victims, "victim"), record.claim);
+        terminal::entry("its claim", &format!("{victims}: evenhand preemptions --claim {claim}"))?;
+    }
     if let Some(alternatives) = alternatives {
         terminal::entry("why this one", &alternatives.text)?;
     }
 
     let starved = record.reason.app.as_ref().unwrap_or(&record.reason.queue);
-    let mut timeline = vec![(record.reason.since, format!("{starved} fell short"))];
+    let began = if record.reason.kind == ReasonKind::Priority {
+        "asked for the room"
+    } else {
+        "fell short"
+    };
+    let mut timeline = vec![(record.reason.since, format!("{starved} {began}"))];
     let steps = record.history.iter();
     timeline.extend(steps.map(|step| (step.at, format!("{} (event {})", step.outcome, step.seq))));
     timeline.extend(claimant.granted_at.map(|at| (at, format!("{} got the room", claimant.app))));
@@ -212,6 +261,18 @@ fn show_app(details: &AppDetails) -> anyhow::Result<()> {
         let usage = quantity::totals(&app.usage);
         let share = quantity::portion(&app.fair_share);
         terminal::entry("running", &format!("{usage}, against a fair share of {share}"))?;
+    }
+    if app.priority != 0 {
+        terminal::entry("priority", &app.priority.to_string())?;
+    }
+    if let Some(gang) = &app.gang {
+        let state = match gang.state {
+            GangState::Pending => "pending",
+            GangState::Running => "running",
+            GangState::Stopping => "stopping",
+            GangState::Ended => "ended",
+        };
+        terminal::entry("gang", &format!("{}, {state}", counted(gang.members, "member")))?;
     }
     for Explanation { request, pending, text, .. } in waiting {
         terminal::entry("waiting", &format!("{} of {request}. {text}", counted(*pending, "unit")))?;

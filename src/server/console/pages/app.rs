@@ -5,8 +5,11 @@ use maud::{Markup, html};
 use serde::Deserialize;
 
 use super::trail;
-use crate::api::{AppView, At, ContainerState, ContainerView, Explanations, RequestView, Scope};
+use crate::api::{
+    AppView, At, ContainerState, ContainerView, Explanations, RequestView, ReservationView, Scope,
+};
 use crate::cluster::{EndCause, Name};
+use crate::explain::sentence;
 use crate::server::auth::Caller;
 use crate::server::console::layout::{HtmlPage, Section};
 use crate::server::console::{links, parts};
@@ -66,6 +69,10 @@ async fn draw(
     let app = apps::find(service, cluster, &id).await?;
     let explain = |key| Explanations::page(cluster, now, key, Window::first(LISTED));
     let waits = cluster.app_key(&id).map(explain).unwrap_or_default();
+    let reservation =
+        cluster.app_key(&id).and_then(|it| cluster.reservations.get(&cluster.apps[it].seq));
+    let reserved = reservation.map(|it| ReservationView::new(cluster, it, now).nodes);
+    let reserved = sentence::some_of(reserved.unwrap_or_default().iter());
     let window = Window { cursor: None, descending: true, limit: LATEST };
     let ended = service.store.ended_containers(&id, window).await?.items.into_iter();
     let ended: Vec<_> = ended.filter(|it| it.ended_at <= now).map(ContainerView::from).collect();
@@ -77,7 +84,7 @@ async fn draw(
     let main = html! {
         (parts::rewound(&moment, &links::app(&id, None)))
         (heading(&app, at))
-        @if waits.total() > 0 { h2 { "Why it waits" } (explanations(&waits)) }
+        @if waits.total() > 0 { h2 { "Why it waits" } (explanations(&waits, &reserved)) }
         @if !app.requests.is_empty() { h2 { "Requests" } (requests(&app.requests, app.request_count())) }
         @if !app.containers.is_empty() { h2 { "Containers" } (containers(&app.containers, app.container_count())) }
         @if !ended.is_empty() { h2 { "Latest ended containers" } (containers(&ended, ended.len())) }
@@ -97,6 +104,16 @@ fn heading(app: &AppView, at: Option<At>) -> Markup {
             (parts::figure("Runs", html! { (quantity::totals(&app.usage)) }))
             (parts::figure("Fair share", html! { (quantity::portion(&app.fair_share)) }))
             (parts::figure("Weight", html! { (app.weight) }))
+            (parts::figure("Priority", html! { (app.priority) }))
+            @if let Some(gang) = &app.gang {
+                (parts::figure("Gang", html! {
+                    (quantity::counted(gang.members, "member")) ", " (parts::spelled(gang.state))
+                    @if let Some(domain) = &gang.domain { " in " bdi { (domain) } }
+                    @if let (Some(address), Some(port)) = (&gang.master_addr, gang.master_port) {
+                        small { "rank 0 at " bdi { (address) } ", port " (port) }
+                    }
+                }))
+            }
             @if let Some(user) = &app.user { (parts::figure("User", html! { (user) })) }
             (parts::figure("Registered", parts::time(app.registered_at)))
             @if let Some(at) = app.finished_at { (parts::figure("Finished", parts::time(at))) }
@@ -104,14 +121,17 @@ fn heading(app: &AppView, at: Option<At>) -> Markup {
     }
 }
 
-fn explanations(waits: &Explanations) -> Markup {
+/// `reserved` names the nodes of the app's reservation.
+fn explanations(waits: &Explanations, reserved: &str) -> Markup {
     html! {
         @for wait in &waits.requests {
             .card.wait {
                 p.inline {
                     b { (wait.request) }
                     span.badge.warn { (parts::words(wait.reason)) }
-                    @if let Some(node) = &wait.reserved { span.badge.good { "reserved " bdi { (node) } } }
+                    @if wait.reserved.is_some() { span.badge.good { "reserved " bdi { (reserved) } } }
+                    @if let Some(at) = wait.starts_at { span.badge.good { "starts by " (parts::time(at)) } }
+                    @if let Some(place) = wait.place_in_line { span.badge.plain { "place " (place) " in line" } }
                     span.quiet { (wait.pending) " pending" }
                 }
                 p.sentence { (wait.text) }
@@ -122,18 +142,22 @@ fn explanations(waits: &Explanations) -> Markup {
 }
 
 fn requests(requests: &[RequestView], all: usize) -> Markup {
-    let columns = ["Request", "Each", "Wanted", "Granted", "Pending", "Priority", "Made"];
+    let columns =
+        ["Request", "Each", "Wanted", "Granted", "Pending", "Priority", "Time limit", "Made"];
     let rows = html! {
         @for request in requests.iter().take(LISTED) {
             tr {
                 td {
                     bdi { (request.id) }
                     @if request.master { span.badge.plain { "master" } }
+                    @if request.min_count > 0 { span.badge.plain { (request.min_count) " in the gang" } }
+                    @if let Some(same) = &request.locality.same { span.badge.plain { "same " bdi { (same) } } }
                     @if request.withdrawn { span.badge.plain { "withdrawn" } }
                 }
                 td { (quantity::resources(&request.resources)) }
                 td { (request.count) } td { (request.granted) } td { (request.pending) }
                 td { (request.priority) }
+                td { (request.effective_time_limit.map_or("–".into(), quantity::duration)) }
                 td { (parts::time(request.made_at)) }
             }
         }
@@ -143,8 +167,12 @@ fn requests(requests: &[RequestView], all: usize) -> Markup {
 
 fn state_of(container: &ContainerView) -> String {
     match (container.state, container.cause) {
+        (ContainerState::Ended, Some(EndCause::Gang)) => "stopped with its gang".into(),
         (ContainerState::Ended, Some(cause)) => parts::words(cause),
         (state, Some(EndCause::Drained)) => format!("{} (drain)", parts::spelled(state)),
+        (state, Some(cause @ (EndCause::TimeLimit | EndCause::Gang))) => {
+            format!("{} ({})", parts::spelled(state), parts::words(cause))
+        }
         (state, _) => parts::spelled(state),
     }
 }
@@ -155,7 +183,10 @@ fn containers(containers: &[ContainerView], all: usize) -> Markup {
         @for container in containers.iter().take(LISTED) {
             @let state = state_of(container);
             tr {
-                td { code { (container.id) } }
+                td {
+                    code { (container.id) }
+                    @if let Some(rank) = container.rank { " " span.badge.plain { "rank " (rank) } }
+                }
                 td {
                     @match container.preemption {
                         Some(id) => a href=(links::preemption(id)) { (state) },
@@ -165,7 +196,11 @@ fn containers(containers: &[ContainerView], all: usize) -> Markup {
                 td { (container.node) }
                 td { (quantity::resources(&container.resources)) }
                 td { (parts::time(container.started_at)) }
-                td { @if let Some(at) = container.ended_at { (parts::time(at)) } @else { "–" } }
+                td {
+                    @if let Some(at) = container.ended_at { (parts::time(at)) }
+                    @else if let Some(at) = container.limit_at { span.quiet { "limit at " (parts::time(at)) } }
+                    @else { "–" }
+                }
             }
         }
     };

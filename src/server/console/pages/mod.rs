@@ -1,6 +1,7 @@
 //! One module for each page of the console.
 
 pub mod app;
+pub mod claim;
 pub mod mirror;
 pub mod overview;
 pub mod preemption;

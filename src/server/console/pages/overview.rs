@@ -7,6 +7,7 @@ use maud::{Markup, html};
 
 use super::trail;
 use crate::api::{At, QueueView, Scope};
+use crate::audit::gang_counts::GangCounts;
 use crate::cluster::Name;
 use crate::cluster::config::{ROOT, lineage};
 use crate::server::auth::Caller;
@@ -125,6 +126,7 @@ impl<'a> Tree<'a> {
     fn summary(&self, moment: &Moment) -> Markup {
         let root = &self.queues[0];
         let starved = self.queues.iter().filter(|it| it.starved).count();
+        let gangs = GangCounts::of(&moment.cluster);
         html! {
             dl.card.figures {
                 @for (resource, total) in &self.capacity {
@@ -136,6 +138,11 @@ impl<'a> Tree<'a> {
                 (parts::figure("Nodes", html! { b { (moment.cluster.nodes.len()) } }))
                 (parts::figure("Active apps", html! { b { (root.active_apps) } }))
                 (parts::figure("Apps waiting", html! { b { (moment.cluster.index.waiting_apps.len()) } }))
+                @if gangs != GangCounts::default() {
+                    (parts::figure("Gangs", html! {
+                        b { (gangs.running + gangs.stopping) } " running, " (gangs.pending) " pending"
+                    }))
+                }
                 (parts::figure("Starved queues", html! { b { (starved) } }))
             }
         }

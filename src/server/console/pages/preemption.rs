@@ -4,7 +4,8 @@ use maud::{Markup, html};
 
 use crate::api::{At, Verification};
 use crate::audit::evidence::Evidence;
-use crate::cluster::{Choice, Name, Outcome, Preemption, Seq, Time};
+use crate::audit::occupancy::NodeOccupancy;
+use crate::cluster::{Choice, Event, Outcome, Preemption, ReasonKind, Seq, Span, Time};
 use crate::explain::{Alternatives, sentence};
 use crate::server::auth::Caller;
 use crate::server::console::layout::{HtmlPage, Section};
@@ -15,12 +16,13 @@ use crate::server::http::extract::Id;
 use crate::server::http::reads::Reads;
 use crate::server::routes::audit::preemptions::find_preemption;
 use crate::service::{Service, ServiceError};
+use crate::store::{EventFilter, Window};
 use crate::support::quantity;
 
 pub async fn page(reads: Reads, Caller { scope, .. }: Caller, Id(id): Id) -> Reply<HtmlPage> {
     let whole = find_preemption(&reads.service, &scope, &id).await?;
     let record = scope.view(whole.clone()).ok_or(ServiceError::Fault)?;
-    let after = if went_as_planned(&reads.service, &whole).await? { "After" } else { "Planned" };
+    let has_started_there = has_started_there(&reads.service, &whole).await?;
     let evidence = reads
         .console_history(async move |service| {
             Ok(Evidence::read(service.store.clone(), whole, scope).await?)
@@ -38,7 +40,7 @@ pub async fn page(reads: Reads, Caller { scope, .. }: Caller, Id(id): Id) -> Rep
                     h2 { "On " bdi { (record.node) } }
                     a href=(links::overview(Some(just_before(&record)))) { "The queues at that moment" }
                 }
-                (from_log(&|it| Some(node::draw(it.node.as_ref()?, after))))
+                (from_log(&|it| Some(on_node(&record, it.node.as_ref()?, has_started_there))))
                 h2 { "Shares and floors, as planned" }
                 (floors::draw(&record, just_before(&record)))
                 h2 { "Why this container" }
@@ -58,20 +60,42 @@ pub async fn page(reads: Reads, Caller { scope, .. }: Caller, Id(id): Id) -> Rep
     Ok(HtmlPage { title, section: Section::Preemptions, main })
 }
 
-/// Whether the victim left and the claimant started in its place, and not on another node.
-async fn went_as_planned(service: &Service, record: &Preemption) -> Reply<bool> {
-    let (Outcome::Killed | Outcome::Released, Some(granted)) =
-        (record.outcome, &record.claimant.container)
-    else {
-        return Ok(false);
-    };
+/// Whether the claimant was placed on the victim's node, and not only on others.
+async fn has_started_there(service: &Service, record: &Preemption) -> Reply<bool> {
+    let Preemption { claimant, node, .. } = record;
+    let Some(granted) = &claimant.container else { return Ok(false) };
     let cluster = service.cluster()?;
+    if claimant.members.is_some() {
+        let placements = EventFilter {
+            app: Some(claimant.app.clone()),
+            node: Some(node.clone()),
+            kind: Some("container_placed".into()),
+            after: Some(record.seq),
+            from: claimant.granted_at,
+            to: claimant.granted_at.map(|at| at + Span::from_millis(1)),
+        };
+        let first =
+            service.store.events(&placements, cluster.seq, Window::first(1)).await?.items.pop();
+        let first = first.map(|entry| entry.event()).transpose()?;
+        return Ok(
+            matches!(first, Some(Event::ContainerPlaced(it)) if it.claim == Some(record.claim)),
+        );
+    }
     Ok(match cluster.container(granted) {
-        Some((node, _)) => cluster.nodes[node].id == record.node,
-        None => {
-            service.store.ended_container(granted).await?.is_some_and(|it| it.node == record.node)
-        }
+        Some((key, _)) => cluster.nodes[key].id == *node,
+        None => service.store.ended_container(granted).await?.is_some_and(|it| it.node == *node),
     })
+}
+
+fn on_node(record: &Preemption, node: &NodeOccupancy, has_started_there: bool) -> Markup {
+    let has_left = matches!(record.outcome, Outcome::Killed | Outcome::Released);
+    let went_as_planned = has_left && (has_started_there || !node.has_claimant());
+    html! {
+        (node::draw(node, if went_as_planned { "After" } else { "Planned" }))
+        @if !node.has_claimant() {
+            p.note { "The claim holds no room on this node. The container goes with the rest of its gang." }
+        }
+    }
 }
 
 fn just_before(record: &Preemption) -> At {
@@ -101,23 +125,33 @@ fn heading(record: &Preemption, verification: Option<&Verification>) -> Markup {
                 None => {},
             }
             span.quiet { (sentence::outcome(record)) }
+            @if record.choice.victims > 1 || claimant.members.is_some() {
+                a href=(links::claim(record.claim)) { "See the whole claim" }
+            }
         }
     }
 }
 
 fn alternatives(record: &Preemption, alternatives: &Alternatives) -> Markup {
     let Alternatives { chosen, next_best, nodes, containers, text } = alternatives;
-    let cost = |label: &str, node: &Name, choice: &Choice| {
+    let mut choices = next_best.iter().map(|next| &next.choice).chain([chosen]);
+    let has_outranking = choices.any(|choice| choice.outranking > 0);
+    let is_for_gang = record.claimant.members.is_some();
+    let cost = |label: &str, node: &str, choice: &Choice| {
         html! {
             tr {
-                th scope="row" { (label) } td { (node) } td { (choice.pass.map_or(1, u8::from)) }
+                th scope="row" { (label) } @if !is_for_gang { td { (node) } } td { (choice.pass.map_or(1, u8::from)) }
                 td { (choice.victims) } td { (choice.masters) }
+                @if has_outranking { td { (choice.outranking) } }
                 td { (format!("{:.3}", choice.lost_work)) } td { (parts::spelled(choice.locality)) }
             }
         }
     };
-    let columns =
-        ["Choice", "Node", "Pass", "Victims", "Masters", "At stake, cluster-seconds", "Locality"];
+    let mut columns = vec!["Choice"];
+    columns.extend((!is_for_gang).then_some("Node"));
+    columns.extend(["Pass", "Victims", "Masters"]);
+    columns.extend(has_outranking.then_some("Outranking"));
+    columns.extend(["At stake, cluster-seconds", "Locality"]);
     html! {
         .card.reasons {
             p { (text) }
@@ -129,18 +163,21 @@ fn alternatives(record: &Preemption, alternatives: &Alternatives) -> Markup {
                 (containers.unavailable, "the claimant's own, leaving, new or of no app"),
             ]))
             (tally("Nodes", &[
-                (nodes.possible, "could make the room"),
+                (nodes.possible, if is_for_gang { "could take a member" } else { "could make the room" }),
                 (nodes.not_enough, "had too little to take"),
                 (nodes.too_small, "too small"),
                 (nodes.locality, "ruled out by locality"),
             ]))
         }
         (parts::table("Costs", &columns, html! {
-            (cost("Chosen", &record.node, chosen))
+            (cost("Chosen", record.claimant.node.as_ref().unwrap_or(&record.node), chosen))
             @if let Some(next) = next_best { (cost("Next best", &next.node, &next.choice)) }
         }))
         @if !chosen.optimal {
-            p.note { "The search stopped at its budget, so the choice is legal but not proven cheapest." }
+            p.note {
+                @if is_for_gang { "The members of a gang are served one by one" } @else { "The search stopped at its budget" }
+                ", so the choice is legal but not proven cheapest."
+            }
         }
     }
 }
@@ -162,9 +199,15 @@ fn timeline(record: &Preemption) -> Markup {
     let Preemption { victim, claimant, reason, .. } = record;
     let grace =
         quantity::duration(record.first_kill_at.unwrap_or(record.kill_at) - record.decided_at);
+    let began = match reason.kind {
+        ReasonKind::Priority => "The claimant asked for the room",
+        ReasonKind::FairShare | ReasonKind::MinShare => "The claimant's side fell short",
+    };
+    let granted =
+        claimant.members.map_or("The claimant got its container", |_| "The gang was placed");
     let mut steps: Vec<(Time, String, Option<Seq>)> = vec![
         (victim.started_at, "The victim started".into(), None),
-        (reason.since, "The claimant's side fell short".into(), None),
+        (reason.since, began.into(), None),
     ];
     steps.extend(victim.checkpointed_at.map(|at| (at, "The victim saved its work".into(), None)));
     if record.first_kill_at.is_some() {
@@ -183,7 +226,7 @@ fn timeline(record: &Preemption) -> Markup {
         };
         (step.at, what.into(), Some(step.seq))
     }));
-    steps.extend(claimant.granted_at.map(|at| (at, "The claimant got its container".into(), None)));
+    steps.extend(claimant.granted_at.map(|at| (at, granted.into(), None)));
     steps.sort_by_key(|(at, ..)| *at);
     html! {
         ol.card.timeline {
@@ -220,24 +263,18 @@ fn checks(verification: &Verification) -> Markup {
 
 fn facts(record: &Preemption) -> Markup {
     let Preemption { victim, claimant, .. } = record;
-    let party = |app: &Name, queue: &Name, user: &Option<Name>| {
-        html! {
-            (parts::app(app, None)) " in " (parts::queue(queue, None))
-            @if let Some(user) = user { ", for " bdi { (user) } }
-        }
-    };
     html! {
         dl.card.facts.wide {
-            (parts::figure("Victim", party(&victim.app, &victim.queue, &victim.user)))
+            (parts::figure("Victim", parts::party(&victim.app, &victim.queue, &victim.user, victim.priority)))
             (parts::figure(if victim.master { "Container, a master" } else { "Container" }, html! { code { (victim.container) } }))
             (parts::figure("It had run for", html! { (quantity::duration(record.decided_at - victim.started_at)) }))
             @if let Some(at_stake) = sentence::at_stake(record) { (parts::figure("At stake", html! { (at_stake) })) }
-            (parts::figure("Claimant", party(&claimant.app, &claimant.queue, &claimant.user)))
-            (parts::figure("Request", html! { bdi { (claimant.request) } ", for " (quantity::resources(&claimant.resources)) }))
+            (parts::figure("Claimant", parts::party(&claimant.app, &claimant.queue, &claimant.user, claimant.priority)))
+            (parts::figure("Request", html! { bdi { (claimant.request) } ", for " (sentence::ask(claimant)) }))
             (parts::figure("Configuration", html! { "version " (record.config) }))
-            @for (label, id) in [("Preemption", record.id), ("Claim", record.claim), ("Plan", record.plan)] {
-                (parts::figure(label, html! { code { (id) } }))
-            }
+            (parts::figure("Preemption", html! { code { (record.id) } }))
+            (parts::figure("Claim", html! { a href=(links::claim(record.claim)) { code { (record.claim) } } }))
+            (parts::figure("Plan", html! { code { (record.plan) } }))
         }
     }
 }

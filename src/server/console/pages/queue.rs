@@ -1,12 +1,14 @@
 //! A queue's page: its usage and share over time, its preemptions, apps and settings.
 
+use std::cmp::Reverse;
+
 use axum::response::Response;
 use indicatif::HumanCount;
 use maud::{Markup, html};
 use serde::Deserialize;
 
 use super::{overview, trail};
-use crate::api::{At, QueueView, Scope};
+use crate::api::{At, GangView, QueueView, ReservationView, Scope};
 use crate::audit::series::{self, Series};
 use crate::cluster::config::is_within;
 use crate::cluster::{App, Cluster, Entity, Name, Preemption, Refusal, Settings, Span, Time};
@@ -203,7 +205,9 @@ impl QueuePage {
         if apps.is_empty() {
             return html! { p.card.empty { "There is no unfinished app to show." } };
         }
-        apps.sort_by_key(|(_, app)| (app.pending.is_empty(), !app.is_active(), app.seq));
+        apps.sort_by_key(|(_, app)| {
+            (app.pending.is_empty(), !app.is_active(), Reverse(app.spec.priority), app.seq)
+        });
         let names = &cluster.dimensions;
         let all = cluster.dimensions.all();
         let rows = html! {
@@ -212,8 +216,10 @@ impl QueuePage {
                     td {
                         (parts::app(&app.id, self.at))
                         @if !app.pending.is_empty() { span.badge.warn { "waiting" } }
+                        (self.gang_and_reservation(app))
                     }
                     td { (app.spec.queue) }
+                    td { (app.spec.priority) }
                     td { (app.spec.user.as_ref().map_or("–", |user: &Name| user)) }
                     td { (quantity::totals(&names.totals(&app.load.usage, all))) }
                     td { (quantity::portion(&names.portion(&cluster.fair_share(Entity::App(key)).share, all))) }
@@ -221,8 +227,22 @@ impl QueuePage {
                 }
             }
         };
-        let columns = ["App", "Queue", "User", "Runs", "Fair share", "Registered"];
+        let columns = ["App", "Queue", "Priority", "User", "Runs", "Fair share", "Registered"];
         html! { (parts::table("Apps", &columns, rows)) (parts::shortened(APPS, apps.len())) }
+    }
+
+    fn gang_and_reservation(&self, app: &App) -> Markup {
+        let Moment { cluster, now, .. } = &self.moment;
+        let reservation = cluster.reservations.get(&app.seq);
+        html! {
+            @if let Some(gang) = &app.gang {
+                span.badge.plain { "gang of " (GangView::new(cluster, gang).members) }
+            }
+            @if let Some(reservation) = reservation.map(|it| ReservationView::new(cluster, it, *now)) {
+                span.badge.good { "reserved " (quantity::counted(reservation.nodes.len() as u32, "node")) }
+                @if let Some(at) = reservation.starts_at { small { "starts by " (parts::time(at)) } }
+            }
+        }
     }
 }
 

@@ -96,6 +96,7 @@ fn form(filter: &PreemptionFilter) -> Markup {
             (text("Claimant app", "claimant_app", &filter.claimant_app))
             (text("Claimant queue", "claimant_queue", &filter.claimant_queue))
             (text("Node", "node", &filter.node))
+            label { "Claim" input name="claim" value=[filter.claim]; }
             (choice("Owed", "kind", filter.kind))
             (choice("Outcome", "outcome", filter.outcome))
             (time("From", "from", filter.from))

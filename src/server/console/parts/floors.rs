@@ -58,7 +58,8 @@ fn losses(floor: &FloorCheck) -> Vec<Change<'_>> {
 pub fn draw(record: &Preemption, at: At) -> Markup {
     let reason = &record.reason;
     let at = Some(at);
-    let starved = (&reason.queue, &reason.app, ("warn", "starved"), gains(record));
+    let cause = if reason.kind == ReasonKind::Priority { "higher priority" } else { "starved" };
+    let starved = (&reason.queue, &reason.app, ("warn", cause), gains(record));
     let floors = record.floors.iter().rev().map(|floor| {
         let verdict = if floor.waived {
             ("warn", "floor waived")

@@ -61,6 +61,15 @@ pub fn app(id: &str, at: Option<At>) -> Markup {
     }
 }
 
+/// The victim or the claimant of a record.
+pub fn party(id: &str, leaf: &str, user: &Option<Name>, priority: i32) -> Markup {
+    html! {
+        (app(id, None)) " in " (queue(leaf, None))
+        @if let Some(user) = user { ", for " bdi { (user) } }
+        @if priority != 0 { ", at priority " (priority) }
+    }
+}
+
 pub fn outcome(outcome: Outcome) -> Markup {
     let tone = match outcome {
         Outcome::Warned | Outcome::Killing => "warn",
@@ -108,15 +117,16 @@ pub fn preemptions(records: &[Preemption], if_none: &str) -> Markup {
     if records.is_empty() {
         return html! { p.card.empty { (if_none) } };
     }
+    let gang = |claim| html! { a.badge.plain href=(links::claim(claim)) title="The whole claim" { "gang" } };
     let columns = ["Decided", "Outcome", "Victim", "Size", "Claimant", "Owed", "Node"];
     let rows = html! {
-        @for Preemption { id, decided_at, victim, claimant, reason, node, outcome: end, .. } in records {
+        @for Preemption { id, claim, decided_at, victim, claimant, reason, node, outcome: end, .. } in records {
             tr {
                 td { a href=(links::preemption(*id)) { (time(*decided_at)) } }
                 td { (outcome(*end)) }
-                td { (app(&victim.app, None)) " " bdi.quiet { (victim.queue) } }
+                td { (app(&victim.app, None)) " " bdi.quiet { (victim.queue) } @if victim.gang { (gang(*claim)) } }
                 td { (quantity::resources(&victim.resources)) }
-                td { (app(&claimant.app, None)) " " bdi.quiet { (claimant.queue) } }
+                td { (app(&claimant.app, None)) " " bdi.quiet { (claimant.queue) } @if claimant.members.is_some() { (gang(*claim)) } }
                 td { (words(reason.kind)) }
                 td { (node) }
             }

@@ -12,6 +12,8 @@ use crate::store::{EventFilter, Window};
 use crate::support::quantity;
 
 const LATEST: usize = 5;
+/// So many of the apps that one piece of advice would have stopped are named.
+const NAMED: usize = 10;
 /// The advice that a client may see is looked for among this many of the latest.
 const SEARCHED: usize = 200;
 
@@ -51,9 +53,10 @@ fn card(AdviceView { at, advice, .. }: &AdviceView) -> Markup {
         .card.wait {
             p.inline {
                 span.quiet { (parts::time(*at)) " · would have stopped work of" }
-                @for (queue, app) in victims {
+                @for (queue, app) in victims.iter().take(NAMED) {
                     span { (parts::app(app, None)) " " bdi.quiet { (queue) } }
                 }
+                @if victims.len() > NAMED { span.quiet { "and " (victims.len() - NAMED) " more" } }
             }
             p.sentence { (advice.reason.text) }
         }

@@ -12,7 +12,8 @@ const LISTED: usize = 50;
 pub fn nodes(cluster: &Cluster, now: Time, scope: &Scope, at: Option<At>) -> Markup {
     let unschedulable = cluster.index.unschedulable.values().map(|&node| &cluster.nodes[node]);
     let silent: Vec<_> = unschedulable.filter(|node| node.unresponsive).collect();
-    let all = silent.len() + cluster.reservations.len() + cluster.cordons.len();
+    let reserved_nodes = cluster.reservations.values().map(|it| it.rooms().len());
+    let all = silent.len() + reserved_nodes.sum::<usize>() + cluster.cordons.len();
     if all == 0 {
         return Markup::default();
     }
@@ -21,7 +22,7 @@ pub fn nodes(cluster: &Cluster, now: Time, scope: &Scope, at: Option<At>) -> Mar
         reservations.map(|it| ReservationView::new(cluster, it, now).seen_from(scope));
     let cordons = cluster.cordons.keys().filter_map(|node| CordonView::of(cluster, node));
     let rows = silent.into_iter().map(|node| unresponsive(cluster, node));
-    let rows = rows.chain(reservations.map(|it| reserved(cluster, &it, at)));
+    let rows = rows.chain(reservations.flat_map(|it| reserved(cluster, &it, at)));
     let rows = rows.chain(cordons.map(|it| cordoned(cluster, &it))).take(LISTED);
     let columns = ["Node", "State", "Why", "Since", "Containers", "Labels"];
     html! {
@@ -36,12 +37,19 @@ fn unresponsive(cluster: &Cluster, node: &Node) -> Markup {
     row(cluster, &node.id, state, html! { "It has missed ten heartbeats" }, None)
 }
 
-fn reserved(cluster: &Cluster, reservation: &ReservationView, at: Option<At>) -> Markup {
-    let ReservationView { node, app, queue, resources, since, .. } = reservation;
+fn reserved(cluster: &Cluster, reservation: &ReservationView, at: Option<At>) -> Vec<Markup> {
+    let ReservationView { nodes, app, queue, resources, members, since, starts_at, .. } =
+        reservation;
     let why = html! {
-        (quantity::resources(resources)) " for " (parts::app(app, at)) " " bdi.quiet { (queue) }
+        (quantity::resources(resources))
+        @if nodes.len() > 1 { " on " (nodes.len()) " nodes" }
+        " for " (parts::app(app, at)) " " bdi.quiet { (queue) }
+        @if let Some(members) = members { span.badge.plain { "gang of " (members) } }
+        small { @if let Some(at) = starts_at { "starts by " (parts::time(*at)) } @else { "no start time is known" } }
     };
-    row(cluster, node, html! { span.badge.good { "reserved" } }, why, Some(*since))
+    let state = html! { span.badge.good { "reserved" } };
+    let on = |node| row(cluster, node, state.clone(), why.clone(), Some(*since));
+    nodes.iter().take(LISTED).map(on).collect()
 }
 
 fn cordoned(cluster: &Cluster, cordon: &CordonView) -> Markup {

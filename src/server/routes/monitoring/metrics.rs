@@ -11,6 +11,7 @@ use prometheus_client::metrics::gauge::{ConstGauge, Gauge};
 use prometheus_client::registry::Registry;
 
 use crate::api::{MirrorStatus, QueueView};
+use crate::audit::gang_counts::GangCounts;
 use crate::cluster::{Cluster, Portion, Seq, Time, Totals};
 use crate::server::http::error::Reply;
 use crate::server::http::reads::Reads;
@@ -94,7 +95,15 @@ impl Scrape {
         let draining = cluster.cordons.values().filter(|it| it.cordon.drain).count();
         self.gauge("nodes_cordoned", "Nodes out of use, live or not", cluster.cordons.len() as u64);
         self.gauge("nodes_draining", "Cordoned nodes that are drained too", draining as u64);
-        self.gauge("reservations", "Nodes kept for a request", cluster.reservations.len() as u64);
+        let reserved = cluster.nodes.iter().filter(|(_, node)| node.reserved_for.is_some()).count();
+        self.gauge("nodes_reserved", "Nodes kept for a request or a gang", reserved as u64);
+        let reservations = cluster.reservations.len() as u64;
+        self.gauge("reservations", "Requests and gangs that nodes are kept for", reservations);
+        let gangs = self.gauges("gangs", "The gangs of unfinished apps, by their state");
+        let GangCounts { pending, running, stopping } = GangCounts::of(cluster);
+        for (state, count) in [("pending", pending), ("running", running), ("stopping", stopping)] {
+            gangs.get_or_create(&[("state", state.into())]).set(count.into());
+        }
     }
 
     fn mirror(&mut self, status: &MirrorStatus) {
