@@ -33,3 +33,33 @@ pub fn place(cluster: &Cluster, key: AppKey, now: Time) -> Place {
     let ahead = ahead.take(MOST_AHEAD as usize).count() as u32;
     Place { queue: leaf.name.clone(), ahead, waiting: leaf.waiting_below }
 }
+
+#[cfg(test)]
+mod tests {
+    use serde_json::json;
+
+    use super::MOST_AHEAD;
+    use crate::explain::explain;
+    use crate::planner::tests::support::harness::Harness;
+
+    #[test]
+    fn the_count_stops_far_back_in_line() {
+        let mut harness = Harness::new(json!({}));
+        harness.heartbeat("n", json!({"capacity": {"gpu": 1}, "containers": []}));
+        for number in 1..=MOST_AHEAD + 2 {
+            let app = format!("app{number}");
+            harness.app(&app, "root.default");
+            harness.request(&app, "main", json!({"resources": {"gpu": 1}, "count": 1}));
+        }
+        for (app, place, words) in [
+            ("app10000", 10_000, "Its app is number 10000 of 10002 in line"),
+            ("app10002", 10_001, "At least 10000 of the 10002 apps in line"),
+        ] {
+            let (cluster, app) = (&harness.cluster, harness.cluster.app_key(app).unwrap());
+            let wait =
+                explain(cluster, harness.now, app, cluster.apps[app].pending.values()).remove(0);
+            assert_eq!(wait.place_in_line, Some(place));
+            assert!(wait.text.contains(words), "{}", wait.text);
+        }
+    }
+}

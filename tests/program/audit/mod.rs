@@ -4,6 +4,8 @@ mod app_history;
 mod blocked;
 mod events;
 mod exports;
+mod gang_records;
+mod gang_waits;
 mod history_queries;
 mod reports;
 mod trail;

@@ -51,6 +51,7 @@ fn explain_offers_only_remedies_that_can_work() {
         let service = cluster(json!({}), b, &full);
         service.ask("new", 1, gpus);
         let said = &service.get("/v1/apps/new/explain")["requests"][0]["text"];
-        assert!(text(said).ends_with(ending), "{said}");
+        let reason = text(said).trim_end_matches(" Its app is the only one in line in root.b.");
+        assert!(reason.ends_with(ending), "{said}");
     }
 }

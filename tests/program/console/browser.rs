@@ -14,7 +14,8 @@ fn every_page_loads_cleanly_in_light_and_dark_and_fits_a_phone() {
     let mut browser = Browser::at(&service.url);
     let phone = json!({"width": 375, "height": 700, "deviceScaleFactor": 1, "mobile": false});
     browser.call("Emulation.setDeviceMetricsOverride", phone);
-    for path in ["/", "/queues/root.a", "/apps/greedy", "/preemptions", &preemption] {
+    let claim = format!("/claims/{}", text(&service.get(&format!("/v1{preemption}"))["claim"]));
+    for path in ["/", "/queues/root.a", "/apps/greedy", "/preemptions", &preemption, &claim] {
         browser.open(path);
         let is_dark = ["light", "dark"].map(|scheme| {
             let features = json!([{"name": "prefers-color-scheme", "value": scheme}]);

@@ -1,4 +1,5 @@
 //! The web console.
 
 mod browser;
+mod gangs;
 mod pages;

@@ -88,6 +88,10 @@ fn every_stored_log_reads_the_same_with_and_without_its_snapshot() {
     ] {
         for change in ["", "DELETE FROM snapshots"] {
             let mut service = assert_reads(sqlite_with(&format!("{log}{change}")), readings);
+            for record in service.items("/v1/preemptions") {
+                let claim = record["claim"].as_str().unwrap();
+                assert!(service.items(&format!("/v1/preemptions?claim={claim}")).contains(&record));
+            }
             service.register("today", "root.a");
             service.plan();
             service.restart();
