@@ -24,6 +24,9 @@ fn every_page_loads_cleanly_in_light_and_dark_and_fits_a_phone() {
         });
         assert_eq!(is_dark, [false, true], "{path}");
         assert_eq!(browser.eval("document.documentElement.scrollWidth <= 375"), true, "{path}");
+        let is_unstyled = "[...document.querySelectorAll('.bar rect, .legend rect')]\
+                           .some(it => getComputedStyle(it).fill == 'rgb(0, 0, 0)')";
+        assert_eq!(browser.eval(is_unstyled), false, "{path}");
         assert_eq!(browser.errors, [""; 0], "{path}");
     }
 
