@@ -25,8 +25,8 @@ pub fn preemption(record: &Preemption) -> String {
     };
     let place = claimant.node.as_ref().map_or(String::new(), |node| format!(" on {node}"));
     let along = match (victim.gang, &claimant.node) {
-        (_, Some(_)) => " It runs on another node, and goes because its gang is taken whole.",
-        (true, None) => " It is a member of a gang, which is taken whole.",
+        (_, Some(_)) => " The container runs on another node, and goes with its gang.",
+        (true, None) => " The container is a member of a gang, which is taken whole.",
         (false, None) => "",
     };
     format!(

@@ -145,11 +145,11 @@ fn the_pages_show_priorities_gangs_limits_and_start_times() {
         "rank 0 starting",
         "limit at",
     ]);
-    service.page("/apps/train").says(&[&format!("reserved n2 and n1 {start}")]);
+    service.page("/apps/train").says(&[&format!("reserved 2 nodes {start}")]);
     service
         .page("/queues/root")
         .says(&["ring gang of 1 root.a 7", &format!("reserved 2 nodes {start}")]);
     let reserved =
-        |node| format!("{node} reserved 8 GPUs on 2 nodes for train root.b gang of 2 {start}");
-    service.page("/").says(&["Gangs 1 running, 1 pending", &reserved("n1"), &reserved("n2")]);
+        format!("n2 and n1 reserved 8 GPUs on 2 nodes for train root.b gang of 2 {start}");
+    service.page("/").says(&["Gangs 1 running, 1 pending", &reserved]);
 }

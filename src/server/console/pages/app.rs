@@ -9,7 +9,6 @@ use crate::api::{
     AppView, At, ContainerState, ContainerView, Explanations, RequestView, ReservationView, Scope,
 };
 use crate::cluster::{EndCause, Name};
-use crate::explain::sentence;
 use crate::server::auth::Caller;
 use crate::server::console::layout::{HtmlPage, Section};
 use crate::server::console::{links, parts};
@@ -72,7 +71,10 @@ async fn draw(
     let reservation =
         cluster.app_key(&id).and_then(|it| cluster.reservations.get(&cluster.apps[it].seq));
     let reserved = reservation.map(|it| ReservationView::new(cluster, it, now).nodes);
-    let reserved = sentence::some_of(reserved.unwrap_or_default().iter());
+    let reserved = match &reserved.unwrap_or_default()[..] {
+        [node] => node.to_string(),
+        nodes => format!("{} nodes", nodes.len()),
+    };
     let window = Window { cursor: None, descending: true, limit: LATEST };
     let ended = service.store.ended_containers(&id, window).await?.items.into_iter();
     let ended: Vec<_> = ended.filter(|it| it.ended_at <= now).map(ContainerView::from).collect();
@@ -121,7 +123,7 @@ fn heading(app: &AppView, at: Option<At>) -> Markup {
     }
 }
 
-/// `reserved` names the nodes of the app's reservation.
+/// `reserved` names the node of the app's reservation, or counts a gang's.
 fn explanations(waits: &Explanations, reserved: &str) -> Markup {
     html! {
         @for wait in &waits.requests {

@@ -1,9 +1,12 @@
 //! The nodes that are not open to all: cordoned, draining, unresponsive or reserved.
 
+use std::slice::from_ref;
+
 use maud::{Markup, html};
 
 use crate::api::{At, CordonView, ReservationView, Scope};
 use crate::cluster::{Cluster, Name, Node, Time};
+use crate::explain::sentence::some_of;
 use crate::server::console::parts;
 use crate::support::quantity;
 
@@ -12,8 +15,7 @@ const LISTED: usize = 50;
 pub fn nodes(cluster: &Cluster, now: Time, scope: &Scope, at: Option<At>) -> Markup {
     let unschedulable = cluster.index.unschedulable.values().map(|&node| &cluster.nodes[node]);
     let silent: Vec<_> = unschedulable.filter(|node| node.unresponsive).collect();
-    let reserved_nodes = cluster.reservations.values().map(|it| it.rooms().len());
-    let all = silent.len() + reserved_nodes.sum::<usize>() + cluster.cordons.len();
+    let all = silent.len() + cluster.reservations.len() + cluster.cordons.len();
     if all == 0 {
         return Markup::default();
     }
@@ -22,7 +24,7 @@ pub fn nodes(cluster: &Cluster, now: Time, scope: &Scope, at: Option<At>) -> Mar
         reservations.map(|it| ReservationView::new(cluster, it, now).seen_from(scope));
     let cordons = cluster.cordons.keys().filter_map(|node| CordonView::of(cluster, node));
     let rows = silent.into_iter().map(|node| unresponsive(cluster, node));
-    let rows = rows.chain(reservations.flat_map(|it| reserved(cluster, &it, at)));
+    let rows = rows.chain(reservations.map(|it| reserved(cluster, &it, at)));
     let rows = rows.chain(cordons.map(|it| cordoned(cluster, &it))).take(LISTED);
     let columns = ["Node", "State", "Why", "Since", "Containers", "Labels"];
     html! {
@@ -34,10 +36,10 @@ pub fn nodes(cluster: &Cluster, now: Time, scope: &Scope, at: Option<At>) -> Mar
 
 fn unresponsive(cluster: &Cluster, node: &Node) -> Markup {
     let state = html! { span.badge.warn { "unresponsive" } };
-    row(cluster, &node.id, state, html! { "It has missed ten heartbeats" }, None)
+    row(cluster, from_ref(&node.id), state, html! { "It has missed ten heartbeats" }, None)
 }
 
-fn reserved(cluster: &Cluster, reservation: &ReservationView, at: Option<At>) -> Vec<Markup> {
+fn reserved(cluster: &Cluster, reservation: &ReservationView, at: Option<At>) -> Markup {
     let ReservationView { nodes, app, queue, resources, members, since, starts_at, .. } =
         reservation;
     let why = html! {
@@ -47,9 +49,7 @@ fn reserved(cluster: &Cluster, reservation: &ReservationView, at: Option<At>) ->
         @if let Some(members) = members { span.badge.plain { "gang of " (members) } }
         small { @if let Some(at) = starts_at { "starts by " (parts::time(*at)) } @else { "no start time is known" } }
     };
-    let state = html! { span.badge.good { "reserved" } };
-    let on = |node| row(cluster, node, state.clone(), why.clone(), Some(*since));
-    nodes.iter().take(LISTED).map(on).collect()
+    row(cluster, nodes, html! { span.badge.good { "reserved" } }, why, Some(*since))
 }
 
 fn cordoned(cluster: &Cluster, cordon: &CordonView) -> Markup {
@@ -60,20 +60,25 @@ fn cordoned(cluster: &Cluster, cordon: &CordonView) -> Markup {
         @if !cordon.live { span.badge.plain { "not live" } }
     };
     let why = html! { bdi { (cordon.reason.as_deref().unwrap_or("–")) } };
-    row(cluster, &cordon.node, state, why, Some(cordon.since))
+    row(cluster, from_ref(&cordon.node), state, why, Some(cordon.since))
 }
 
-fn row(cluster: &Cluster, id: &Name, state: Markup, why: Markup, since: Option<Time>) -> Markup {
-    let node = cluster.node_key(id).map(|node| &cluster.nodes[node]);
+/// The nodes of a gang share one row, which shows the labels that all of them have.
+fn row(cluster: &Cluster, ids: &[Name], state: Markup, why: Markup, since: Option<Time>) -> Markup {
+    let live = ids.iter().filter_map(|id| cluster.node_key(id));
+    let nodes: Vec<_> = live.map(|node| &cluster.nodes[node]).collect();
+    let labels = nodes.first().into_iter().flat_map(|first| first.labels.iter());
+    let shared =
+        labels.filter(|&(label, value)| nodes.iter().all(|it| it.labels.get(label) == Some(value)));
     html! {
         tr {
-            td { bdi { (id) } }
+            td { bdi { (some_of(ids.iter())) } }
             td { (state) }
             td { (why) }
             td { @if let Some(since) = since { (parts::time(since)) } @else { "–" } }
-            td { (node.map_or(0, |node| node.containers.len())) }
+            td { (nodes.iter().map(|node| node.containers.len()).sum::<usize>()) }
             td {
-                @for (label, value) in node.iter().flat_map(|node| node.labels.iter()) {
+                @for (label, value) in shared {
                     bdi.badge.plain { (label) "=" (value) }
                 }
             }
