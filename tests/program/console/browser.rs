@@ -14,7 +14,8 @@ fn every_page_loads_cleanly_in_light_and_dark_and_fits_a_phone() {
     let mut browser = Browser::at(&service.url);
     let phone = json!({"width": 375, "height": 700, "deviceScaleFactor": 1, "mobile": false});
     browser.call("Emulation.setDeviceMetricsOverride", phone);
-    for path in ["/", "/queues/root.a", "/apps/greedy", "/preemptions", &preemption] {
+    let claim = format!("/claims/{}", text(&service.get(&format!("/v1{preemption}"))["claim"]));
+    for path in ["/", "/queues/root.a", "/apps/greedy", "/preemptions", &preemption, &claim] {
         browser.open(path);
         let is_dark = ["light", "dark"].map(|scheme| {
             let features = json!([{"name": "prefers-color-scheme", "value": scheme}]);
@@ -23,6 +24,9 @@ fn every_page_loads_cleanly_in_light_and_dark_and_fits_a_phone() {
         });
         assert_eq!(is_dark, [false, true], "{path}");
         assert_eq!(browser.eval("document.documentElement.scrollWidth <= 375"), true, "{path}");
+        let is_unstyled = "[...document.querySelectorAll('.bar rect, .legend rect')]\
+                           .some(it => getComputedStyle(it).fill == 'rgb(0, 0, 0)')";
+        assert_eq!(browser.eval(is_unstyled), false, "{path}");
         assert_eq!(browser.errors, [""; 0], "{path}");
     }
 
