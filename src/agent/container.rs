@@ -208,7 +208,7 @@ impl Container {
             }
             self.follow_up(all);
         } else if order.cause == KillCause::Gang && self.may_be_saving() {
-            // A victim is spared once its claimant has room, but its gang has lost a member by then.
+            // A victim is spared if its claim is dropped, but its gang may have lost a member by then.
             info!(container = %self.id(), cause = %order.cause, "its warning stands");
             self.record_warning(Some(order), Time::LAST);
             self.follow_up(all);

@@ -35,9 +35,9 @@ pub use self::log::{
 };
 pub use self::plan::Plan;
 pub use self::state::model::{
-    App, AppKey, Backoff, Claim, Clocks, Container, Cordoned, Entity, Fate, Gang, GangDemand,
-    GangPhase, GangShape, Hold, Holds, Load, Node, NodeKey, Owner, Phase, Queue, QueueKey, Request,
-    RequestKey, Reservation, Role, ShareThreshold, room_by_node,
+    App, AppKey, Backoff, Claim, Clocks, Container, Cordoned, Entity, Fate, Gang, GangPhase, Hold,
+    Holds, Load, Node, NodeKey, Owner, Phase, Queue, QueueKey, Request, RequestKey, Reservation,
+    Role, ShareThreshold, room_by_node,
 };
 pub use self::state::{
     AppLimitReached, Cluster, LimitScope, Reach, SlotLimitReached, WantedLabels, snapshot,

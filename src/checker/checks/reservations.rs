@@ -5,7 +5,7 @@ use crate::checker::Rule;
 use crate::checker::model::quantities::{Threshold, add, zeros};
 use crate::checker::model::{Model, Reservation};
 use crate::cluster::event::{ReservationEnded, ReservationMade};
-use crate::cluster::{ReservationEnd, Role};
+use crate::cluster::{Event, ReservationEnd, Role};
 
 impl CycleCheck<'_> {
     pub fn check_reservation_made(&mut self, made: &ReservationMade) -> EventResult {
@@ -41,7 +41,17 @@ impl CycleCheck<'_> {
         let reservation =
             reservation.filter(|it| it.request == request && it.holds[0].node == node);
         let reservation = reservation.ok_or("there is no such reservation")?;
-        if ended.cause == ReservationEnd::NoProgress {
+        if ended.cause == ReservationEnd::Displaced {
+            let mut later = self.remaining.iter();
+            let by = later.find(|it| !matches!(it, Event::ReservationEnded(_)));
+            let is_legal = matches!(by, Some(Event::ReservationMade(made))
+                if made.members.iter().any(|member| member.node == ended.node)
+                    && model.request_named(&made.app, &made.request)
+                        .is_some_and(|lead| model.may_displace(&model.requests[lead], &reservation)));
+            self.findings.require(is_legal, Rule::Reservation, || {
+                format!("no gang that was blocked earlier takes {}", ended.node)
+            });
+        } else if ended.cause == ReservationEnd::NoProgress {
             self.findings.require(may_lapse(model, &reservation), Rule::Reservation, || {
                 format!("the reservation of {} has not lapsed", ended.node)
             });

@@ -43,6 +43,11 @@ impl Model<'_> {
         Reservation { request, is_for_gang, holds, rooms, progress_at: self.now }
     }
 
+    pub fn may_displace(&self, lead: &Request, other: &Reservation) -> bool {
+        let since = |request: &Request| request.blocked_since.unwrap_or(self.now);
+        !other.is_for_gang && since(lead) < since(&self.requests[other.request])
+    }
+
     /// Whether these reservations together keep to the tenth of the nodes.
     pub fn is_within_tenth<'r>(&self, all: impl Iterator<Item = &'r Reservation>) -> bool {
         let (mut nodes, mut exempt) = (0, 0);
@@ -92,9 +97,13 @@ impl Model<'_> {
 
     /// Whether a reservation may be made. The choice of nodes is not checked here.
     pub fn may_reserve(&self, new: &Reservation) -> bool {
+        new.rooms.keys().all(|&node| self.nodes[node].reserved_by.is_none())
+            && self.may_reserve_if_free(new)
+    }
+
+    pub fn may_reserve_if_free(&self, new: &Reservation) -> bool {
         self.is_due_to_reserve(&self.requests[new.request])
             && self.has_usable_nodes(new)
-            && new.rooms.keys().all(|&node| self.nodes[node].reserved_by.is_none())
             && self.is_within_tenth(self.reservations.values().chain([new]))
     }
 }

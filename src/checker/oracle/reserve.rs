@@ -69,7 +69,9 @@ impl CycleCheck<'_> {
         let model = &self.model;
         let request = &model.requests[id];
         let choices = model.reservations_to_choose(request);
-        let made = match self.remaining.first() {
+        let is_displaced = |event: &&Event| matches!(event, Event::ReservationEnded(it) if it.cause == ReservationEnd::Displaced);
+        let displaced = self.remaining.iter().take_while(is_displaced).count();
+        let made = match self.remaining.get(displaced) {
             Some(Event::ReservationMade(made))
                 if self.find_request(&made.app, &made.request)? == id =>
             {
@@ -77,9 +79,11 @@ impl CycleCheck<'_> {
             }
             _ => None,
         };
-        let is_allowed = |choice: &Reservation| model.may_reserve(choice);
+        let is_allowed = |choice: &Reservation| model.may_reserve_if_free(choice);
         match made {
-            Some(rooms) if choices.iter().any(|choice| choice.rooms == rooms) => self.step(),
+            Some(rooms) if choices.iter().any(|choice| choice.rooms == rooms) => {
+                (0..=displaced).for_each(|_| self.step())
+            }
             None if model.may_miss_reserving(request) || !choices.iter().all(is_allowed) => {}
             None if choices.is_empty() => {}
             _ => {
@@ -120,7 +124,11 @@ impl Model<'_> {
         let reserve =
             |holds| self.reservation_of(holds, request.position, request.role == Role::Lead);
         let choices: Vec<_> = layouts.into_iter().map(reserve).collect();
-        if choices.iter().any(|choice| self.may_reserve(choice)) { choices } else { Vec::new() }
+        if choices.iter().any(|choice| self.may_reserve_if_free(choice)) {
+            choices
+        } else {
+            Vec::new()
+        }
     }
 
     /// One request may take the nodes that only another could use.
@@ -129,12 +137,22 @@ impl Model<'_> {
     }
 
     /// Any layout on unreserved nodes is accepted, except that equal members which each need a node
-    /// to themselves must get the earliest start time.
+    /// to themselves must get the earliest start time. Failing that, it may displace others.
     fn layouts_to_reserve(&self, lead: &Request) -> Vec<Vec<Hold>> {
         let mut layouts = self.layouts(lead.app);
-        layouts.retain(|layout| layout.iter().all(|it| self.nodes[it.node].reserved_by.is_none()));
+        let holder =
+            |hold: &Hold| self.reservations.values().find(|it| it.rooms.contains_key(&hold.node));
+        let is_unreserved = |layout: &Vec<Hold>| layout.iter().all(|it| holder(it).is_none());
+        let is_exact = self.parts(lead.app).count() == 1;
+        if !is_exact || !layouts.iter().any(is_unreserved) {
+            layouts.retain(|layout| {
+                layout.iter().filter_map(holder).all(|it| self.may_displace(lead, it))
+            });
+            return layouts;
+        }
+        layouts.retain(is_unreserved);
         let is_spread = |layout: &Vec<Hold>| self.rooms(layout).len() == layout.len();
-        if self.parts(lead.app).count() == 1 && layouts.iter().all(is_spread) {
+        if layouts.iter().all(is_spread) {
             let start_time = |layout: &Vec<Hold>| {
                 self.start_time(&self.reservation_of(layout.clone(), lead.position, true))
             };

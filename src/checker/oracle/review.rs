@@ -16,7 +16,10 @@ impl CycleCheck<'_> {
             else {
                 continue;
             };
-            if claim.is_for_gang {
+            let warned = self.model.victims(id).filter(|it| it.state == ContainerState::Warned);
+            if self.model.are_past_recall(&Vec::from_iter(warned)) {
+                continue;
+            } else if claim.is_for_gang {
                 self.grant_gang(id, claim.clone())?;
                 continue;
             }
@@ -111,6 +114,10 @@ impl Model<'_> {
         model
     }
 
+    fn are_past_recall(&self, warned: &[&Container]) -> bool {
+        !warned.is_empty() && warned.iter().all(|victim| self.is_of_broken_gang(victim))
+    }
+
     /// Whether a claim is for what is pending, with so many units of its request spoken for.
     fn is_wanted(&self, claim: &Claim, spoken_for: i64) -> bool {
         let request = &self.requests[claim.request];
@@ -180,15 +187,16 @@ impl Model<'_> {
         proposal.ignore_clocks = true;
         let broken = self.breaks_a_floor(&proposal, &victims);
         let preemption = &self.config.preemption;
+        let may_be_recalled = !claim.due && !self.are_past_recall(&warned);
         let causes = [
             (!enough, DropCause::NotEnough),
             (
-                !claim.due && (!preemption.enabled || preemption.observe_only),
+                may_be_recalled && (!preemption.enabled || preemption.observe_only),
                 DropCause::PreemptionOff,
             ),
-            (!claim.due && !still_owed, DropCause::NotStarved),
-            (!claim.due && protected, DropCause::Protected),
-            (!claim.due && broken, DropCause::VictimFloor),
+            (may_be_recalled && !still_owed, DropCause::NotStarved),
+            (may_be_recalled && protected, DropCause::Protected),
+            (may_be_recalled && broken, DropCause::VictimFloor),
         ];
         causes.into_iter().filter_map(|(applies, cause)| applies.then_some(cause)).collect()
     }

@@ -98,13 +98,15 @@ words! {
 
     /// Why a reservation ended: its unit was `served`; it was `unwanted`, as the request no longer
     /// was blocked for want of victims; it made `no_progress`; its node was lost or may not be used;
-    /// or the cluster shrank until there were too many.
+    /// the cluster shrank until there were too many; or it was `displaced` by a gang that had been
+    /// blocked longer.
     ReservationEnd {
         Served = "served",
         Unwanted = "unwanted",
         NoProgress = "no_progress",
         NodeUnavailable = "node_unavailable",
         TooMany = "too_many",
+        Displaced = "displaced",
     }
 
     /// Why an app finished: it was `deleted`, or it was `done` and had `finish_when_done`.

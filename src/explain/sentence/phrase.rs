@@ -83,6 +83,7 @@ pub fn unreserved(cause: ReservationEnd) -> &'static str {
         ReservationEnd::NoProgress => "nothing had ended there for too long",
         ReservationEnd::NodeUnavailable => "it could no longer run there",
         ReservationEnd::TooMany => "the cluster had shrunk, and had too many reservations",
+        ReservationEnd::Displaced => "a gang that had waited longer needed the node",
     }
 }
 

@@ -144,10 +144,25 @@ pub fn choose(cluster: &Cluster, key: RequestKey, now: Time) -> Option<Holds> {
     could_be_refilled(&cluster.nodes[node], &request.ask).then(hold)
 }
 
+/// A gang that needs nearly all of its nodes might never find them unreserved. So failing that, it
+/// displaces the single units that were blocked after it.
 fn choose_for_gang(cluster: &Cluster, lead: &Request, now: Time) -> Option<Holds> {
     let (parts, domains) = (cluster.largest_first(lead.app), cluster.domains(lead));
-    let choices = domains.iter().filter_map(|nodes| fill_empty(cluster, lead, &parts, nodes, now));
-    choices.min_by_key(|holds| Prospect::of(cluster, lead, &room_by_node(holds), now))
+    let among = |is_open: &dyn Fn(RequestKey) -> bool| {
+        let choices = domains.iter().filter_map(|nodes| {
+            let open = nodes
+                .iter()
+                .copied()
+                .filter(|&it| cluster.nodes[it].reserved_for.is_none_or(is_open));
+            fill_empty(cluster, lead, &parts, &Vec::from_iter(open), now)
+        });
+        choices.min_by_key(|holds| Prospect::of(cluster, lead, &room_by_node(holds), now))
+    };
+    let is_later = |holder: RequestKey| {
+        let holder = &cluster.requests[holder];
+        holder.role == Role::Single && holder.waited.since > lead.waited.since
+    };
+    among(&|_| false).or_else(|| among(&is_later))
 }
 
 /// Puts as many members on each node as it could hold when empty, so that few nodes are kept idle.
@@ -167,10 +182,11 @@ fn fill_empty(
             let (node, taken) = (&cluster.nodes[key], taken.get(&key).copied().unwrap_or_default());
             let free = Amounts::over(ask.kinds, |it| node.capacity[it].saturating_sub(taken[it]));
             let units = left.min(ask.times_in(&free) as usize);
-            (units > 0 && node.reserved_for.is_none() && reach.may_run_on(node)).then(|| {
+            (units > 0 && reach.may_run_on(node)).then(|| {
                 let room = repeat_n(ask, units).fold(taken, |room, ask| room + ask);
                 let is_new = taken == Amounts::default();
-                (is_new, Prospect::of(cluster, lead, &[(key, room)], now), node.seq, key, units)
+                let prospect = Prospect::of(cluster, lead, &[(key, room)], now);
+                (is_new, node.reserved_for.is_some(), prospect, node.seq, key, units)
             })
         };
         let mut offers: Vec<_> = nodes.iter().filter_map(offer).collect();

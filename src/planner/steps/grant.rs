@@ -13,7 +13,8 @@ use crate::planner::search::victims::gang;
 pub fn grant(tx: &mut Transaction, ids: &mut IdGenerator) {
     let mut finder = NodeFinder::new(UsageBasis::Now);
     for claim in tx.claims.clone().values() {
-        let holds = if !tx.still_wants(claim.request, claim.is_for_gang, &claim.holds) {
+        let is_wanted = tx.still_wants(claim.request, claim.is_for_gang, &claim.holds);
+        let holds = if !is_wanted || tx.is_past_recall(claim) {
             None
         } else if is_ready(tx, claim) {
             Some(claim.holds.clone())

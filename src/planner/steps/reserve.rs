@@ -102,12 +102,13 @@ pub fn reserve(tx: &mut Transaction, backlog: &Backlog, round: &mut Round) -> Op
                 halves.iter().for_each(|half| longest_first.add(half));
                 continue;
             }
-            _ => longest_first.take_longest(members),
+            _ => longest_blocked(members, |rest| longest_first.add(rest)),
         };
-        let has_one = tx.reservations.contains_key(&tx.apps[tx.requests[request].app].seq);
+        let app = tx.apps[tx.requests[request].app].seq;
+        let has_one = [&before.cluster, &**tx].iter().any(|it| it.reservations.contains_key(&app));
         if let Some(holds) = choose(tx, request, tx.now).filter(|_| !has_one) {
-            quota = quota.with(&holds, members.group.has_gang);
             make_reservation(tx, request, &holds);
+            quota = Quota::of(tx);
         }
     }
     None
@@ -121,16 +122,16 @@ impl<'b> ByBlockedSince<'b> {
     fn add(&mut self, members: &'b Subtree) {
         self.0.extend(members.group.longest_blocked.map(|blocked| (blocked, members)));
     }
+}
 
-    /// Adds all members of a group but the one that has been blocked longest, and returns that.
-    fn take_longest(&mut self, mut members: &'b Subtree) -> RequestKey {
-        while let Some([one, other]) = members.halves() {
-            let is_in_one = one.group.longest_blocked == members.group.longest_blocked;
-            self.add(if is_in_one { other } else { one });
-            members = if is_in_one { one } else { other };
-        }
-        members.group.line.least.1
+/// The member of a group that has been blocked longest. `rest` is given the groups of all others.
+fn longest_blocked<'b>(mut members: &'b Subtree, mut rest: impl FnMut(&'b Subtree)) -> RequestKey {
+    while let Some([one, other]) = members.halves() {
+        let is_in_one = one.group.longest_blocked == members.group.longest_blocked;
+        rest(if is_in_one { other } else { one });
+        members = if is_in_one { one } else { other };
     }
+    members.group.line.least.1
 }
 
 /// Who has a node to reserve in one state.
@@ -161,7 +162,7 @@ impl Prospects {
 
 /// This is false if no member has a node to reserve.
 fn could_reserve(cluster: &Cluster, members: &Subtree, now: Time) -> bool {
-    let (_, key) = members.group.line.least;
+    let key = longest_blocked(members, |_| {});
     let member = &cluster.requests[key];
     match members.likeness() {
         Likeness::Nothing => true,
@@ -174,6 +175,11 @@ fn could_reserve(cluster: &Cluster, members: &Subtree, now: Time) -> bool {
 }
 
 pub fn make_reservation(tx: &mut Transaction, request: RequestKey, holds: &[Hold]) {
+    for hold in holds {
+        if let Some(holder) = tx.nodes[hold.node].reserved_for {
+            tx.end_reservation(tx.requests[holder].app, ReservationEnd::Displaced);
+        }
+    }
     let request = &tx.requests[request];
     let mut lacking = Amounts::default();
     for (node, room) in room_by_node(holds) {

@@ -42,7 +42,7 @@ fn fault(cluster: &Cluster, claim: &Claim, now: Time) -> Option<DropCause> {
     if !is_enough(cluster, claim, &nodes, &warned) {
         return Some(DropCause::NotEnough);
     }
-    if claim.due {
+    if claim.due || cluster.is_past_recall(claim) {
         return None;
     }
     let claimant_path = ClaimantPath::of(cluster, &cluster.requests[claim.request]);

@@ -90,10 +90,12 @@ fn a_victim_that_is_spared_and_then_stopped_with_its_gang_is_signalled_once() {
     fixture.submit(&format!("--id job --gang --count 2 {HOG}"), script);
     fixture.await_line("up.0");
     fixture.await_line("up.1");
-    preempt(&fixture);
+    let claimant = preempt(&fixture);
     fixture.await_line("signals.0");
     fixture.await_line("signals.1");
     fixture.touch("leave.0");
+    fixture.ended("job", 1);
+    fixture.service.delete(&format!("/v1/apps/{claimant}"));
     fixture.await_text("n2.err", "cause=gang");
     fixture.touch("leave.1");
     assert_eq!(pluck(&fixture.ended("job", 2)[..2], "/requeued"), json!([true, true]));

@@ -1,7 +1,7 @@
 //! Finds the containers that are warned, as victims or for another cause.
 
 use crate::cluster::state::cluster::Cluster;
-use crate::cluster::state::model::{NodeKey, Phase};
+use crate::cluster::state::model::{Claim, NodeKey, Phase};
 use crate::cluster::types::{Seq, Time};
 
 /// A container whose grace is running.
@@ -17,6 +17,14 @@ impl Cluster {
     pub fn draining_nodes(&self) -> impl Iterator<Item = NodeKey> {
         let cordons = self.cordons.iter().filter(|(_, it)| it.cordon.drain);
         cordons.filter_map(|(id, _)| self.node_key(id))
+    }
+
+    /// Whether sparing the victims that a claim still has warned would save none of them, because
+    /// their gangs are stopping by now.
+    pub fn is_past_recall(&self, claim: &Claim) -> bool {
+        let warned = self.victims(claim).filter(|(_, it)| matches!(it.phase, Phase::Warned(_)));
+        let mut fates = warned.map(|(_, it)| self.gang_of(it).and_then(|gang| gang.fate()));
+        fates.next().flatten().is_some() && fates.all(|fate| fate.is_some())
     }
 
     /// The warnings of drains, time limits and gangs.

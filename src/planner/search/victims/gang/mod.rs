@@ -67,34 +67,26 @@ pub(super) fn claim(
     source: &mut impl Source,
     budget: &mut StepBudget,
 ) -> Answer {
-    let mut best: Option<(Cost, Trial)> = None;
-    let mut is_proven = true;
-    let is_small =
-        cluster.demand_of(preemption.request).is_some_and(|it| it.shape.members <= SMALL_GANG);
-    for nodes in cluster.domains(preemption.request) {
+    let lead = preemption.request;
+    let is_small = cluster.demand_of(lead).is_some_and(|it| it.shape.members <= SMALL_GANG);
+    let (mut best, mut is_proven) = (None, true);
+    for nodes in cluster.domains(lead) {
         for skipped in 0..if is_small { FIRST_NODES } else { 1 } {
-            let mut trial = Trial::new(cluster, preemption.request);
-            let is_whole =
-                try_members(&mut trial, preemption, (pass, skipped), &nodes, source, budget)
-                    .is_some();
+            let mut trial = Trial::new(cluster, lead);
+            let found =
+                try_members(&mut trial, preemption, (pass, skipped), &nodes, source, budget);
             is_proven &= trial.is_proven;
             let is_last = (trial.is_proven && skipped == 0) || trial.earlier.victims.is_empty();
-            if is_whole {
+            if found.is_some() {
                 trial.spare_needless(preemption);
-                let cost = trial.cost();
-                if best
-                    .as_ref()
-                    .is_none_or(|(least, other)| (cost, trial.level) < (*least, other.level))
-                {
-                    best = Some((cost, trial));
-                }
+                best = best.into_iter().chain([trial]).min_by_key(|it| (it.cost(), it.level));
             }
             if is_last {
                 break;
             }
         }
     }
-    let selection = best.map(|(_, trial)| trial.into_selection(pass, is_proven));
+    let selection = best.map(|trial| trial.into_selection(pass, is_proven));
     Answer { gave_up: selection.is_none() && !is_proven, selection }
 }
 
