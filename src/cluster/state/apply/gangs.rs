@@ -71,12 +71,12 @@ impl Cluster {
     }
 
     /// The gang of a member that is warned, and is no victim, stops with it. One that is incomplete
-    /// may have only elastic units to warn.
+    /// may have only elastic units to warn, and is requeued whatever the warning is for.
     pub(super) fn break_gang(&mut self, container: &Container, fate: Fate) {
-        let stops = |gang: &Gang| {
-            gang.phase == GangPhase::Running && (gang.is_incomplete || self.is_member(container))
-        };
-        if let Some(app) = container.app().filter(|_| self.gang_of(container).is_some_and(stops)) {
+        let (Some(app), Some(gang)) = (container.app(), self.gang_of(container)) else { return };
+        if gang.is_incomplete {
+            self.set_gang_phase(app, GangPhase::Stopping(Fate::Requeued));
+        } else if gang.phase == GangPhase::Running && self.is_member(container) {
             self.set_gang_phase(app, GangPhase::Stopping(fate));
         }
     }
