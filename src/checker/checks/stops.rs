@@ -45,13 +45,14 @@ impl CycleCheck<'_> {
         self.findings.require(legal, Rule::Kill, || {
             format!("{id} may not be given until {kill_at} with the cause {cause}")
         });
-        let stops_gang = container.is_member || model.is_of_broken_gang(container);
-        if let Some(app) = container.app.filter(|_| stops_gang) {
-            let fate = match cause {
-                KillCause::Drained => Fate::Undecided,
-                KillCause::TimeLimit => Fate::Failed,
-                _ => Fate::Requeued,
-            };
+        // A gang that runs and is broken is one that was adopted with members missing.
+        let fate = match cause {
+            _ if model.is_of_broken_gang(container) => Some(Fate::Requeued),
+            _ if !container.is_member => None,
+            KillCause::Drained => Some(Fate::Undecided),
+            _ => Some(Fate::Failed),
+        };
+        if let Some((app, fate)) = container.app.zip(fate) {
             self.model.stop_gang(app, fate);
         }
         self.model.set_state(node, position, ContainerState::Stopping { cause, kill_at });

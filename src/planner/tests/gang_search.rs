@@ -23,7 +23,7 @@ enum Outcome {
 #[test]
 fn a_gang_puts_little_more_work_at_stake_than_it_must() {
     let outcomes = Mutex::new(Vec::new());
-    for_each_seed(300, |mut random| {
+    for_each_seed(600, |mut random| {
         let outcome = claim_for_gang(&mut contended(&mut random));
         outcomes.lock().unwrap().extend(outcome);
     });

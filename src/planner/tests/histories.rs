@@ -48,22 +48,22 @@ fn random_histories_follow_the_rules() {
 #[test]
 fn gangs_and_backfill_keep_their_promises() {
     let reached = Mutex::new(BTreeMap::<_, usize>::new());
-    for_each_seed(60, |random| {
+    for_each_seed(40, |random| {
         let mut history = History::new(random);
         let (time_limits, priorities) =
             (history.random.pick(&[0, 60, 100]), history.random.pick(&[0, 40]));
         history.mix = Mix { gangs: 60, time_limits, priorities };
         let mut config = history.random.eager_config(&history.leaves);
         config["reserve_after"] = json!("0s");
+        config["preemption"] = json!({});
         history.harness.configure(config);
-        for round in 1..=ROUNDS {
-            history.round();
-            if round % (2 * ROUNDS_PER_SNAPSHOT) == 0 {
-                history.harness.restart_from_snapshot();
-            }
+        for _ in 0..4 {
+            history.wave();
+            (0..4).for_each(|_| history.round());
+            history.harness.restart_from_snapshot();
         }
         history.run_until_stable();
-        history.harness.restart();
+        history.harness.verify();
         for case in promises::check(&history.harness.log).reached {
             *reached.lock().unwrap().entry(case).or_default() += 1;
         }

@@ -5,6 +5,7 @@ mod backlog;
 mod budget;
 mod classes;
 mod gang_search;
+mod gangs;
 mod histories;
 mod search;
 mod search_steps;

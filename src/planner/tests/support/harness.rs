@@ -7,6 +7,7 @@ use serde::de::DeserializeOwned;
 use serde_json::{Value, json};
 
 use super::plain_cycle;
+use crate::audit::verify::LogChecker;
 use crate::checker::{self, oracle};
 use crate::cluster::command::{Command, Finished};
 use crate::cluster::event::VERSION;
@@ -194,6 +195,14 @@ impl Harness {
             let kept = self.cluster.history(queue, self.cluster.now).used[kind];
             assert!((kept - sum).abs() <= 1e-6 * (1.0 + sum), "{name} has {kept}, not {sum}");
         }
+    }
+
+    /// Checks the whole log as `evenhand verify` does, with one checker for all cycles.
+    pub fn verify(&self) {
+        let mut judge = LogChecker::new();
+        self.log.iter().for_each(|(at, event)| judge.push(*at, event.clone()).unwrap());
+        judge.flush().unwrap();
+        assert_eq!(judge.findings.violations, []);
     }
 
     /// A rewind may stop at any event, also halfway through a command or a cycle.

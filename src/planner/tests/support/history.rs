@@ -99,6 +99,20 @@ impl History {
         }
     }
 
+    /// Submits several apps at once, and gives their claims the time to be granted. A few such
+    /// waves crowd the cluster.
+    pub fn wave(&mut self) {
+        (0..self.random.usize(2..6)).for_each(|_| self.submit_app());
+        for seconds in [0, 5, 15] {
+            self.harness.wait(seconds);
+            for node in &mut self.nodes {
+                node.heartbeat(&mut self.harness, &mut self.random);
+                node.heartbeat(&mut self.harness, &mut self.random);
+            }
+            self.cycle();
+        }
+    }
+
     pub fn round(&mut self) {
         for _ in 0..self.random.usize(..4) {
             match self.random.u32(..100) {

@@ -303,11 +303,7 @@ impl Promises {
                 | Event::AppRegistered(_)
                 | Event::ContainerAdopted(_)
                 | Event::ContainerStuck(_)
-                | Event::VictimSpared(_)
-                    if self.ledger.is_under_a_max(&claim.app) =>
-                {
-                    Upset::MaxTightened
-                }
+                | Event::VictimSpared(_) => Upset::MaxTightened,
                 _ => continue,
             };
             stake.upsets.insert(upset);
@@ -323,6 +319,9 @@ impl Promises {
         });
         if next_lost.is_some_and(|node| self.ledger.claims[&dropped.claim].is_on(node)) {
             stake.upsets.insert(Upset::NodeLost);
+        }
+        if !self.ledger.is_under_a_max(&dropped.app) {
+            stake.upsets.remove(&Upset::MaxTightened);
         }
         use Upset::*;
         let excuses: &[_] = match dropped.cause {
