@@ -16,12 +16,23 @@ impl Precedence {
     }
 }
 
-/// From when a request has the cause `priority`, if a lower one has a container in its leaf.
+/// From when a request has the cause `priority`, if a lower one has a container or a reservation in
+/// its leaf.
 pub fn cause_from(cluster: &Cluster, request: &Request) -> Option<Time> {
-    let leaf = cluster.leaf(request.app);
-    let lowest = leaf.held_priorities().next().filter(|_| leaf.settings.preempt_within_leaf)?;
-    let deadline = leaf.settings.fair_share_timeout.deadline(request.made_at);
-    deadline.filter(|_| lowest < cluster.apps[request.app].spec.priority)
+    let (app, leaf) = (&cluster.apps[request.app], cluster.leaf(request.app));
+    let is_lower = |priority: i32| priority < app.spec.priority;
+    // Only an active app counts, so a leaf of equals needs no further look.
+    leaf.active_weights.get_min().filter(|(lowest, _)| is_lower(*lowest))?;
+    let mut reservers = cluster
+        .reservations
+        .values()
+        .map(|it| &cluster.requests[it.request])
+        .filter(|it| it.waiting)
+        .map(|it| &cluster.apps[it.app]);
+    let has_cause = leaf.settings.preempt_within_leaf
+        && (leaf.held_priorities().next().is_some_and(is_lower)
+            || reservers.any(|other| other.queue == app.queue && is_lower(other.spec.priority)));
+    leaf.settings.fair_share_timeout.deadline(request.made_at).filter(|_| has_cause)
 }
 
 /// Whether an entity is an app, and an active one of its leaf has a higher priority.
