@@ -6,7 +6,7 @@ use super::backfill::Access;
 use super::gangs::Domain;
 use super::quantities::{Quantities, fits_within, times_within};
 use super::starvation::has_elapsed;
-use super::{Container, Entity, Id, Model, Node, Request};
+use super::{Container, Entity, Id, Model, Node, Request, Reservation};
 use crate::cluster::{Level, ReasonKind, Role, Time};
 
 impl Request<'_> {
@@ -192,10 +192,14 @@ impl Model<'_> {
         counts.range(..self.entities[app].priority).map(|(priority, _)| priority)
     }
 
-    /// Whether an app's priority gives it a cause against some app that has a container.
+    /// Whether an app's priority gives it a cause against one that has a container or a reservation.
     pub fn outranks_a_holder(&self, app: Id) -> bool {
+        let is_reserver = |(&other, reservation): (&Id, &Reservation)| {
+            self.outranks(app, other) && self.is_waiting(&self.requests[reservation.request])
+        };
         self.entities[app].settings.preempt_within_leaf
-            && self.lower_priorities(app).next().is_some()
+            && (self.lower_priorities(app).next().is_some()
+                || self.reservations.iter().any(is_reserver))
     }
 
     /// The highest entity on `branch` that is starved and owed room, which gives the claim
