@@ -75,6 +75,14 @@ fn highest_broken(
 
 type Victim<'a> = (&'a Container, Taken);
 
+/// Whose room the members of a gang take next.
+#[derive(Clone, Copy)]
+enum Round {
+    Free,
+    OverShare,
+    Any,
+}
+
 /// The victims that have been taken with no regard for floors, and the members put in their place.
 #[derive(Default)]
 struct Clearing<'a> {
@@ -85,7 +93,6 @@ struct Clearing<'a> {
 }
 
 impl<'a> Clearing<'a> {
-    /// Each request fills the free room, then the room of those over their share, and then any.
     fn for_gang(
         judge: &mut Judge<'a>,
         lead: &Request,
@@ -93,16 +100,19 @@ impl<'a> Clearing<'a> {
     ) -> Option<Vec<Victim<'a>>> {
         let (cluster, mut clearing) = (judge.cluster, Self::default());
         let is_over = |(_, it): &Victim| surplus_levels(cluster, it) > 0;
-        let rounds: [&dyn Fn(&[Victim]) -> bool; 3] =
-            [&|set| set.is_empty(), &|set| set.iter().all(is_over), &|_| true];
+        let accepts = |round, set: &[Victim]| match round {
+            Round::Free => set.is_empty(),
+            Round::OverShare => set.iter().all(is_over),
+            Round::Any => true,
+        };
         for (_, part) in cluster.largest_first(lead.app) {
             let (reach, mut left) = (cluster.reach(part), part.pending_members());
             let usable = nodes.iter().filter(|&&node| reach.may_run_on(&cluster.nodes[node]));
-            for accepts in rounds {
+            for round in [Round::Free, Round::OverShare, Round::Any] {
                 for &node in usable.clone() {
                     while left > 0
                         && let Some(set) = clearing.victims_for(judge, node, &part.ask)
-                        && accepts(&set)
+                        && accepts(round, &set)
                     {
                         set.into_iter().for_each(|victim| clearing.take(victim));
                         *clearing.held.entry(node).or_default() += &part.ask;
