@@ -38,6 +38,7 @@ pub async fn metrics(reads: Reads) -> Reply<Response> {
             let mut scrape = Scrape::default();
             service.metrics.register(&mut scrape.0);
             scrape.instance(service.role(), last_seq, &cluster);
+            scrape.gangs(&cluster);
             service.mirror_status().iter().for_each(|status| scrape.mirror(status));
             let body = scrape.queues(&cluster, service.now(&cluster)).encode();
             Ok(([(header::CONTENT_TYPE, OPEN_METRICS)], body))
@@ -99,6 +100,9 @@ impl Scrape {
         self.gauge("nodes_reserved", "Nodes kept for a request or a gang", reserved as u64);
         let reservations = cluster.reservations.len() as u64;
         self.gauge("reservations", "Requests and gangs that nodes are kept for", reservations);
+    }
+
+    fn gangs(&mut self, cluster: &Cluster) {
         let gangs = self.gauges("gangs", "The gangs of unfinished apps, by their state");
         let GangCounts { pending, running, stopping } = GangCounts::of(cluster);
         for (state, count) in [("pending", pending), ("running", running), ("stopping", stopping)] {
