@@ -46,15 +46,24 @@ fn is_ready(cluster: &Cluster, claim: &Claim) -> bool {
 }
 
 /// The state as it would be if the claim were dropped.
-fn without(cluster: &Cluster, claim: &Claim) -> Cluster {
+fn without(cluster: &Cluster, claim: &Claim, now: Time) -> Cluster {
     let mut dissolved = cluster.clone();
-    dissolved.suppose(claim, false);
+    if might_backfill(cluster, claim) {
+        // A start time reads the phases of the victims, which supposing leaves as they are.
+        Transaction::new(&mut dissolved, now).drop_claim(claim, DropCause::PlacedElsewhere);
+    } else {
+        dissolved.suppose(claim, false);
+    }
     dissolved
+}
+
+fn might_backfill(cluster: &Cluster, claim: &Claim) -> bool {
+    cluster.requests[claim.request].time_limit.is_some() && !cluster.reservations.is_empty()
 }
 
 /// Where the claim's gang would fit if the claim were dissolved.
 fn room_for_gang_without(cluster: &Cluster, claim: &Claim, now: Time) -> Option<Holds> {
-    let (dissolved, lead) = (without(cluster, claim), &cluster.requests[claim.request]);
+    let (dissolved, lead) = (without(cluster, claim, now), &cluster.requests[claim.request]);
     let (gone, mut backfill) = (gone_by(cluster, lead, now), Backfill::new(now));
     let is_backfill = |node| gone.is_some_and(|gone| backfill.takes(&dissolved, node, gone));
     gang::place(&dissolved, lead, is_backfill).map(|(_, holds)| holds)
@@ -74,12 +83,11 @@ fn room_without(
     let other = levels.find_map(|&level| {
         Some((level, finder.find_at(cluster, request, level, Some(hold.node))?))
     });
-    let might_backfill = request.time_limit.is_some() && !cluster.reservations.is_empty();
-    if other.is_none() && !own_might_do && !might_backfill {
+    if other.is_none() && !own_might_do && !might_backfill(cluster, claim) {
         return None;
     }
 
-    let dissolved = without(cluster, claim);
+    let dissolved = without(cluster, claim, now);
     let places = [other, Backfill::new(now).find(&dissolved, request)];
     let other = places.into_iter().flatten().min_by_key(|(level, _)| *level);
     let widest = other.map_or(locality.relax_to, |(level, _)| level);
