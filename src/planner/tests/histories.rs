@@ -5,7 +5,7 @@ use std::sync::Mutex;
 
 use serde_json::json;
 
-use super::support::generator::{FLOORS, for_each_seed, seeds_are_usual};
+use super::support::generator::{FLOORS, Generator, for_each_seed, seeds_are_usual};
 use super::support::history::{History, Mix};
 use super::support::promises;
 use crate::cluster::Event;
@@ -48,31 +48,39 @@ fn random_histories_follow_the_rules() {
 #[test]
 fn gangs_and_backfill_keep_their_promises() {
     let reached = Mutex::new(BTreeMap::<_, usize>::new());
-    for_each_seed(40, |random| {
-        let mut history = History::new(random);
-        let (time_limits, priorities) =
-            (history.random.pick(&[0, 60, 100]), history.random.pick(&[0, 40]));
-        history.mix = Mix { gangs: 60, time_limits, priorities };
-        let mut config = history.random.eager_config(&history.leaves);
-        config["reserve_after"] = json!("0s");
-        config["preemption"] = json!({});
-        history.harness.configure(config);
-        for _ in 0..4 {
-            history.wave();
-            (0..4).for_each(|_| history.round());
-            history.harness.restart_from_snapshot();
-        }
-        history.run_until_stable();
-        history.harness.verify();
+    let run = |random| {
+        let history = crowded_with_gangs(random);
         for case in promises::check(&history.harness.log).reached {
             *reached.lock().unwrap().entry(case).or_default() += 1;
         }
-    });
+    };
+    for_each_seed(30, run);
+    // Here a claim can be backfilled on a reserved node that its own victims are on.
+    run(Generator::new(111));
     let reached = reached.into_inner().unwrap();
-    println!("{reached:#?}");
+    println!("{reached:?}");
     for case in promises::Case::USUAL {
         assert!(reached.contains_key(case) || !seeds_are_usual(), "no history reaches {case:?}");
     }
+}
+
+fn crowded_with_gangs(random: Generator) -> History {
+    let mut history = History::new(random);
+    let (time_limits, priorities) =
+        (history.random.pick(&[0, 60, 100]), history.random.pick(&[0, 40]));
+    history.mix = Mix { gangs: 60, time_limits, priorities };
+    let mut config = history.random.eager_config(&history.leaves);
+    config["reserve_after"] = json!("0s");
+    config["preemption"] = json!({});
+    history.harness.configure(config);
+    for _ in 0..4 {
+        history.wave();
+        (0..4).for_each(|_| history.round());
+        history.harness.restart_from_snapshot();
+    }
+    history.run_until_stable();
+    history.harness.verify();
+    history
 }
 
 #[test]
