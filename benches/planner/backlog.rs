@@ -16,8 +16,10 @@ const WRITES: usize = 21;
 
 /// How a job's request differs from the others.
 pub type Variety = fn(&mut Rng) -> Value;
+/// How many jobs wait in the small backlog and in the large one.
+pub type Scales = [usize; 2];
 
-pub const VARIETIES: [(&str, Variety); 4] = [
+const VARIETIES: [(&str, Variety); 4] = [
     ("backlog", |random| {
         let locality =
             [json!({}), labelled(random), json!({"avoid": [host(random), host(random)]})];
@@ -31,8 +33,19 @@ pub const VARIETIES: [(&str, Variety); 4] = [
     ),
 ];
 
-pub fn compare(scenario: &str, variety: Variety) -> Value {
-    let [small, large] = [10_000, 100_000].map(|jobs| Backlog::new(jobs, variety).measure());
+/// Each shape of gang costs a search of its own, so these run at smaller scales.
+const GANG_VARIETIES: [(&str, Variety, Scales); 2] = [
+    ("backlog-gangs", |random| gang(gpus(8), random), [1_000, 10_000]),
+    ("backlog-gang-asks", |random| gang(any_ask(random), random), [100, 1_000]),
+];
+
+pub fn scenarios() -> impl Iterator<Item = (&'static str, Variety, Scales)> {
+    let singles = VARIETIES.map(|(name, variety)| (name, variety, [10_000, 100_000]));
+    singles.into_iter().chain(GANG_VARIETIES)
+}
+
+pub fn compare(scenario: &str, variety: Variety, scales: Scales) -> Value {
+    let [small, large] = scales.map(|jobs| Backlog::new(jobs, variety).measure());
     let ratio = |figure: &str| Some(large[figure].as_f64()? / small[figure].as_f64()?);
     json!({"scenario": scenario, "ratio": ratio("round_ms"), "small": small, "large": large})
 }
@@ -109,7 +122,7 @@ impl Backlog {
         let app = Name::known(&format!("job-{}", self.jobs));
         let queue = leaf(LEAVES / 2 + self.jobs % (LEAVES / 2));
         let mut spec = (self.variety)(&mut self.random);
-        spec["count"] = json!(1);
+        spec["count"] = spec.get("min_count").cloned().unwrap_or(json!(1));
         self.jobs += 1;
         self.follow(Step::App { app: app.clone(), spec: json!({"queue": queue}) });
         self.follow(Step::Request { app, spec });
@@ -129,6 +142,12 @@ fn any_ask(random: &mut Rng) -> Value {
     let count = 1 << random.u32(..4);
     let [memory_mb, vcores] = [65_536, 12].map(|per_gpu| random.u64(count..=count * per_gpu));
     json!({"gpu": count, "memory_mb": memory_mb, "vcores": vcores})
+}
+
+/// A gang of 2 to 32 members. A third of them must stay on nodes of one model.
+fn gang(ask: Value, random: &mut Rng) -> Value {
+    let locality = if random.u8(..3) == 0 { json!({"same": "model"}) } else { json!({}) };
+    json!({"resources": ask, "min_count": random.u32(2..=32), "locality": locality})
 }
 
 fn labelled(random: &mut Rng) -> Value {
