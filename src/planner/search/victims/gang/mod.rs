@@ -69,23 +69,28 @@ pub(super) fn claim(
 ) -> Answer {
     let lead = preemption.request;
     let is_small = cluster.demand_of(lead).is_some_and(|it| it.shape.members <= SMALL_GANG);
-    let (mut best, mut is_proven) = (None, true);
+    let (mut whole, mut is_proven) = (Vec::new(), true);
     for nodes in cluster.domains(lead) {
+        let mut finish = |trial: &mut Trial, skipped| {
+            let found = try_members(trial, preemption, (pass, skipped), &nodes, source, budget);
+            found.map(|()| trial.spare_needless(preemption)).is_some()
+        };
         for skipped in 0..if is_small { FIRST_NODES } else { 1 } {
             let mut trial = Trial::new(cluster, lead);
-            let found =
-                try_members(&mut trial, preemption, (pass, skipped), &nodes, source, budget);
+            let is_whole = finish(&mut trial, skipped);
             is_proven &= trial.is_proven;
             let is_last = (trial.is_proven && skipped == 0) || trial.earlier.victims.is_empty();
-            if found.is_some() {
-                trial.spare_needless(preemption);
-                best = best.into_iter().chain([trial]).min_by_key(|it| (it.cost(), it.level));
+            if is_whole {
+                let mut again = trial.again_from_roomy_gangs();
+                whole.push(trial);
+                whole.extend(again.take_if(|again| finish(again, 0)));
             }
             if is_last {
                 break;
             }
         }
     }
+    let best = whole.into_iter().min_by_key(|trial| (trial.cost(), trial.level));
     let selection = best.map(|trial| trial.into_selection(pass, is_proven));
     Answer { gave_up: selection.is_none() && !is_proven, selection }
 }

@@ -2,7 +2,7 @@
 
 use std::cmp::Reverse;
 
-use foldhash::HashMap;
+use foldhash::{HashMap, HashSet};
 
 use crate::cluster::{
     Amounts, AppKey, Cluster, Container, Hold, Holds, Level, NodeKey, Pass, Request, RequestKey,
@@ -16,6 +16,7 @@ use crate::planner::policy::room::{Overflow, UsageBasis};
 use crate::planner::search::victims::earlier::Earlier;
 
 /// One container, or one gang, that is taken or spared as a whole.
+#[derive(Clone)]
 struct Victim {
     app: AppKey,
     lca_depth: usize,
@@ -52,6 +53,19 @@ impl<'a> Trial<'a> {
             freed: vec![Amounts::default(); cluster.leaf(lead.app).path.len()],
             is_proven: true,
         }
+    }
+
+    /// A new trial that begins with those of this one's victim gangs which free a node that no member
+    /// uses. The members that took victims before them may not need to then.
+    pub fn again_from_roomy_gangs(&self) -> Option<Self> {
+        let is_unused = |&((node, _), _): &(Spot, Cost)| self.earlier.nodes[&node].members == 0;
+        let roomy = self.victims.iter().filter(|it| it.is_gang && it.parts.iter().any(is_unused));
+        let apps: HashSet<_> = roomy.map(|gang| gang.app).collect();
+        let mut again = Self::new(self.cluster, self.lead);
+        let of_gangs =
+            self.victims.iter().filter(|it| apps.contains(&it.app) && self.is_of_gang(it));
+        of_gangs.for_each(|victim| again.add(victim.clone()));
+        (1..self.victims.len()).contains(&again.victims.len()).then_some(again)
     }
 
     /// Whether a node is in the domain of the members so far.
@@ -104,16 +118,13 @@ impl<'a> Trial<'a> {
             }
             taken[index].parts.push(part);
         }
-        for victim in taken {
-            self.count(&victim, true);
-            self.add_to_ledger(&victim);
-            self.victims.push(victim);
-        }
+        taken.into_iter().for_each(|victim| self.add(victim));
         set.victims.iter().map(|&((node, _), _)| node).collect()
     }
 
-    fn add_to_ledger(&mut self, victim: &Victim) {
-        let (cluster, &Victim { app, lca_depth, .. }) = (self.cluster, victim);
+    fn add(&mut self, victim: Victim) {
+        self.count(&victim, true);
+        let (cluster, &Victim { app, lca_depth, .. }) = (self.cluster, &victim);
         let first = self.container(victim.parts[0].0);
         if victim.is_gang {
             let sizes = victim.parts.iter().map(|&(spot, _)| &self.container(spot).size);
@@ -124,6 +135,12 @@ impl<'a> Trial<'a> {
             self.earlier.ledger.add(cluster, &Loss { app, lca_depth, size: &first.size });
             self.earlier.shrunk.extend(cluster.gang_of(first).and(Some(app)));
         }
+        self.victims.push(victim);
+    }
+
+    /// Whether a victim is a gang, or an elastic unit of one.
+    fn is_of_gang(&self, victim: &Victim) -> bool {
+        self.cluster.gang_of(self.container(victim.parts[0].0)).is_some()
     }
 
     /// Counts the room of a victim as freed, or no longer.
@@ -147,11 +164,11 @@ impl<'a> Trial<'a> {
     pub fn spare_needless(&mut self, whole: &PreemptionRequest) {
         let mut victims = std::mem::take(&mut self.victims);
         victims.sort_by_cached_key(|it| (!it.is_gang, Reverse(it.cost())));
-        let mut gangs = foldhash::HashSet::default();
+        let mut gangs = HashSet::default();
         for victim in victims {
-            let is_elastic = self.cluster.gang_of(self.container(victim.parts[0].0)).is_some();
+            let goes_with_gang = self.is_of_gang(&victim) && gangs.contains(&victim.app);
             self.count(&victim, false);
-            if (is_elastic && gangs.contains(&victim.app)) || !self.is_enough(whole, &victim) {
+            if goes_with_gang || !self.is_enough(whole, &victim) {
                 self.count(&victim, true);
                 gangs.extend(victim.is_gang.then_some(victim.app));
                 self.victims.push(victim);
