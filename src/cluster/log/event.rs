@@ -198,6 +198,7 @@ mod tests {
             include_str!("../../../tests/fixtures/log-2.sql"),
             include_str!("../../../tests/fixtures/log-3.sql"),
             include_str!("../../../tests/fixtures/log-4.sql"),
+            include_str!("../../../tests/fixtures/log-5.sql"),
         ]
         .concat();
         for kind in Event::KINDS {

@@ -18,6 +18,8 @@ const THIRD_LOG: &str = include_str!("../../fixtures/log-3.sql");
 const THIRD_READINGS: &str = include_str!("../../fixtures/log-3.json");
 const FOURTH_LOG: &str = include_str!("../../fixtures/log-4.sql");
 const FOURTH_READINGS: &str = include_str!("../../fixtures/log-4.json");
+const FIFTH_LOG: &str = include_str!("../../fixtures/log-5.sql");
+const FIFTH_READINGS: &str = include_str!("../../fixtures/log-5.json");
 const LAST_EVENT: &str = "/v1/events?order=desc&limit=1";
 const SNAPSHOT: u64 = 57;
 
@@ -85,6 +87,7 @@ fn every_stored_log_reads_the_same_with_and_without_its_snapshot() {
         (SECOND_LOG, SECOND_READINGS),
         (THIRD_LOG, THIRD_READINGS),
         (FOURTH_LOG, FOURTH_READINGS),
+        (FIFTH_LOG, FIFTH_READINGS),
     ] {
         for change in ["", "DELETE FROM snapshots"] {
             let mut service = assert_reads(sqlite_with(&format!("{log}{change}")), readings);
@@ -103,7 +106,7 @@ fn every_stored_log_reads_the_same_with_and_without_its_snapshot() {
 
 #[test]
 fn every_stored_log_is_verified_and_copied_without_being_migrated() {
-    for log in [LOG, SECOND_LOG, THIRD_LOG, FOURTH_LOG] {
+    for log in [LOG, SECOND_LOG, THIRD_LOG, FOURTH_LOG, FIFTH_LOG] {
         let (_folder, stored) = sqlite_with(log);
         let migrations = || run(&stored, "SELECT version FROM _sqlx_migrations");
         let before = migrations();
