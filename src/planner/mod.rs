@@ -64,13 +64,13 @@ fn run_steps(
     blocked::log_blocked(tx, passed.changes);
 
     backlog.catch_up(tx, now);
-    observe::observe(tx, &timers, start.seq, backlog, round.budget, ids);
+    let next_advice = observe::observe(tx, &timers, start.seq, backlog, round.budget, ids);
     reserve::release(tx);
     let next_reservation = reserve::reserve(tx, backlog, round);
     // Kill follows Allocate, so that a claim with no grace kills in its own cycle.
     kill::kill(tx);
     let plan = finish::finish(tx, id, start, &timers);
-    (plan, Outlook { timers, rulings: passed.rulings, next_reservation })
+    (plan, Outlook { timers, rulings: passed.rulings, next_advice, next_reservation })
 }
 
 /// Runs the cycles of one cluster, each within a budget. It keeps the index of the backlog from one

@@ -14,6 +14,8 @@ use crate::cluster::{Cluster, Role, Span, Time};
 pub struct Outlook {
     pub timers: StarvationTimers,
     pub rulings: Vec<Ruling>,
+    /// When a request will next have waited long enough for advice.
+    pub next_advice: Time,
     /// When the next request will have been blocked for long enough to reserve a node.
     pub next_reservation: Option<Time>,
 }
@@ -22,7 +24,7 @@ pub struct Outlook {
 pub fn next_change(
     cluster: &Cluster,
     backlog: &Backlog,
-    Outlook { timers, rulings, next_reservation }: &Outlook,
+    Outlook { timers, rulings, next_advice, next_reservation }: &Outlook,
     victims: VictimStrategy,
 ) -> Time {
     let now = timers.now;
@@ -39,6 +41,7 @@ pub fn next_change(
     let reservations = cluster.reservations.values();
     moments.extend(reservations.filter_map(|it| reservation::lapses_at(cluster, it)));
     moments.extend(*next_reservation);
+    moments.push(*next_advice);
     if config.preemption.max_victims_per_minute.is_some() {
         moments.extend(rate_limit::counted_until(cluster, now).map(|(until, _)| until));
     }

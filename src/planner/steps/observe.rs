@@ -5,14 +5,17 @@ use std::sync::Arc;
 use uuid::Uuid;
 
 use super::allocate::allocate;
-use crate::cluster::{Advice, Claim, Cluster, Event, IdGenerator, Seq, Transaction, room_by_node};
+use crate::cluster::{
+    Advice, Claim, Cluster, Event, IdGenerator, Seq, Time, Transaction, room_by_node,
+};
 use crate::planner::backlog::Backlog;
 use crate::planner::policy::starvation::StarvationTimers;
 use crate::planner::round::{Budget, Round};
 use crate::planner::search::allocator::Allocator;
 
 /// Runs Allocate on a copy of the state in which preemption is on, and records its claims as
-/// advice. A request gets advice from one cycle only, for as long as it stays blocked.
+/// advice. A request gets advice from one cycle only, for as long as it stays blocked. Returns when
+/// the first wait in the copy ends, such as for patience.
 pub fn observe(
     tx: &mut Transaction,
     timers: &StarvationTimers,
@@ -20,16 +23,17 @@ pub fn observe(
     backlog: &Backlog,
     budget: Budget,
     ids: &mut IdGenerator,
-) {
+) -> Time {
     let preemption = &tx.config.preemption;
     if !preemption.enabled || !preemption.observe_only || tx.blocked.is_empty() {
-        return;
+        return Time::LAST;
     }
     let mut copy = Cluster::clone(tx);
     Arc::make_mut(&mut copy.config).preemption.observe_only = false;
     let mut trial = Transaction::new(&mut copy, tx.now);
     let allocator = Allocator::new(timers, last_before_cycle);
-    allocate(&mut trial, backlog, &mut Round::new(tx.seq, budget), allocator, Uuid::nil(), ids);
+    let round = &mut Round::new(tx.seq, budget);
+    let passed = allocate(&mut trial, backlog, round, allocator, Uuid::nil(), ids);
 
     let claims = copy.claims.range(tx.seq + 1..).map(|(_, claim)| claim).filter(|claim| {
         let request = &tx.requests[claim.request];
@@ -38,6 +42,7 @@ pub fn observe(
     for advice in claims.filter_map(|claim| advice(&copy, claim)).collect::<Vec<_>>() {
         tx.record(Event::PreemptionAdvised(Box::new(advice)));
     }
+    passed.rulings.iter().map(|ruling| ruling.until).fold(Time::LAST, Time::min)
 }
 
 fn advice(cluster: &Cluster, claim: &Claim) -> Option<Advice> {

@@ -81,6 +81,19 @@ fn it_wakes_when_patience_runs_out() {
 }
 
 #[test]
+fn it_wakes_for_advice_when_patience_runs_out() {
+    let mut config = quiet_config(0.1, None);
+    config["preemption"]["observe_only"] = json!(true);
+    let mut harness = Harness::new(config);
+    add_node(&mut harness, "n", &[(1, 36_000), (1, 72_000), (1, 72_000), (1, 72_000)]);
+    harness.app("new", "root.b");
+    harness.request("new", "main", json!({"resources": {"gpu": 1}, "count": 1}));
+    while !harness.cycle(&[]).is_empty() {}
+    let wake = harness.planner.next_wake_up(&harness.cluster, harness.now);
+    assert_eq!(wake, harness.now + Span::seconds(4_000));
+}
+
+#[test]
 fn it_wakes_for_the_youngest_victims_when_it_takes_those() {
     let mut harness = Harness::new(quiet_config(0.1, None));
     // The cheapest victim would need 250 s of patience, and the youngest needs 600 s.
