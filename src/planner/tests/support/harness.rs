@@ -12,7 +12,9 @@ use crate::checker::{self, oracle};
 use crate::cluster::command::{Command, Finished};
 use crate::cluster::event::VERSION;
 use crate::cluster::snapshot::Restore;
-use crate::cluster::{Cluster, Event, IdGenerator, Name, Refusal, Span, Time, Transaction};
+use crate::cluster::{
+    Cluster, Event, IdGenerator, Name, Refusal, Request, Role, Span, Time, Transaction, WaitReason,
+};
 use crate::planner::{self, Planner};
 
 pub const START: Time = Time::from_millis(1_767_607_200_000);
@@ -117,7 +119,8 @@ impl Harness {
 
     pub fn cycle(&mut self, silent: &[Name]) -> Vec<Event> {
         let before = self.cluster.clone();
-        let expected = (self.standard >= Standard::PlainCycle).then(|| self.plain_plan(silent));
+        let is_compared = self.standard >= Standard::PlainCycle && !self.sleeps_on_a_gang(silent);
+        let expected = is_compared.then(|| self.plain_plan(silent));
         let mut tx = Transaction::new(&mut self.cluster, self.now);
         self.planner.cycle(&mut tx, silent);
         let events = tx.events;
@@ -141,6 +144,18 @@ impl Harness {
             );
         }
         events
+    }
+
+    /// Time alone can turn a greedy search's miss into a find, and the planner does not wake for that.
+    fn sleeps_on_a_gang(&self, silent: &[Name]) -> bool {
+        let has_missed = |(_, request): (_, &Request)| {
+            let reason = self.cluster.blocked_as(request);
+            request.role == Role::Lead
+                && matches!(reason, Some(WaitReason::VictimFloor | WaitReason::Protected))
+        };
+        silent.is_empty()
+            && self.planner.is_idle(&self.cluster, self.now)
+            && self.cluster.requests.iter().any(has_missed)
     }
 
     pub fn check_explanations(&self) {
