@@ -6,16 +6,17 @@ use uuid::Uuid;
 
 use super::allocate::allocate;
 use crate::cluster::{
-    Advice, Claim, Cluster, Event, IdGenerator, Seq, Time, Transaction, room_by_node,
+    Advice, Claim, Cluster, Event, IdGenerator, Seq, Span, Time, Transaction, room_by_node,
 };
 use crate::planner::backlog::Backlog;
 use crate::planner::policy::starvation::StarvationTimers;
 use crate::planner::round::{Budget, Round};
 use crate::planner::search::allocator::Allocator;
+use crate::planner::search::ruling::Ruling;
 
 /// Runs Allocate on a copy of the state in which preemption is on, and records its claims as
 /// advice. A request gets advice from one cycle only, for as long as it stays blocked. Returns when
-/// the first wait in the copy ends, such as for patience.
+/// time alone could next bring new advice.
 pub fn observe(
     tx: &mut Transaction,
     timers: &StarvationTimers,
@@ -42,7 +43,10 @@ pub fn observe(
     for advice in claims.filter_map(|claim| advice(&copy, claim)).collect::<Vec<_>>() {
         tx.record(Event::PreemptionAdvised(Box::new(advice)));
     }
-    passed.rulings.iter().map(|ruling| ruling.until).fold(Time::LAST, Time::min)
+    // Another set of victims may become the cheapest at any time, and need less patience.
+    let until =
+        |it: &Ruling| if it.delayed.is_some() { tx.now + Span::from_millis(1) } else { it.until };
+    passed.rulings.iter().map(until).fold(Time::LAST, Time::min)
 }
 
 fn advice(cluster: &Cluster, claim: &Claim) -> Option<Advice> {

@@ -89,8 +89,8 @@ fn it_wakes_for_advice_when_patience_runs_out() {
     harness.app("new", "root.b");
     harness.request("new", "main", json!({"resources": {"gpu": 1}, "count": 1}));
     while !harness.cycle(&[]).is_empty() {}
-    let wake = harness.planner.next_wake_up(&harness.cluster, harness.now);
-    assert_eq!(wake, harness.now + Span::seconds(4_000));
+    harness.wait(4_000);
+    assert!(matches!(harness.cycle(&[])[..], [Event::PreemptionAdvised(_), ..]));
 }
 
 #[test]
