@@ -35,7 +35,12 @@ impl CycleCheck<'_> {
             passed[id] = true;
             let (model, request) = (&self.model, &self.model.requests[id]);
             if model.is_waiting(request) && model.is_starved(request) {
-                blocked.insert(model.request_name(id), model.wait_reason(request, planner_says));
+                // A request that has room, and waits only for a nearer node, is not blocked.
+                let reason =
+                    model.wait_reason(request, planner_says.or(Some(WaitReason::LocalityWait)));
+                if reason != WaitReason::LocalityWait {
+                    blocked.insert(model.request_name(id), reason);
+                }
             }
         }
         Ok(blocked)
