@@ -71,7 +71,7 @@ impl Model<'_> {
         let mut reservers: BTreeSet<_> = nodes.filter_map(|node| node.reserved_by).collect();
         reservers.retain(|app| {
             let reservation = &self.reservations[app];
-            reservation.request == request.position
+            self.is_reserved_for(reservation, request)
                 || ends_at.is_some_and(|end| self.start_time(reservation) >= Some(end))
         });
         Access(reservers)

@@ -5,7 +5,7 @@ use std::collections::BTreeMap;
 use super::quantities::{Quantities, fits_within};
 use super::starvation::has_elapsed;
 use super::{Hold, Id, Model, Node, Request};
-use crate::cluster::{ReasonKind, Rules, Span, Time};
+use crate::cluster::{ReasonKind, Role, Rules, Span, Time};
 
 #[derive(Clone)]
 pub struct Reservation {
@@ -58,11 +58,17 @@ impl Model<'_> {
         nodes - exempt <= 1.max(self.live_nodes().count() / 10)
     }
 
+    /// A gang may also use what its app reserved before it had one.
+    pub fn is_reserved_for(&self, reservation: &Reservation, request: &Request) -> bool {
+        reservation.request == request.position
+            || (request.role == Role::Lead && self.requests[reservation.request].app == request.app)
+    }
+
     /// Whether a claim with no victim on a node may take the room there, which may be reserved.
     pub fn yields_room(&self, node: &Node, request: &Request) -> bool {
         node.reserved_by.is_none_or(|reserver| {
             let is_from_outside = self.branch(request.app, reserver).len() > 1;
-            self.reservations[&reserver].request == request.position
+            self.is_reserved_for(&self.reservations[&reserver], request)
                 || self
                     .cause_against(request, reserver)
                     .is_some_and(|(_, kind)| is_from_outside || kind == ReasonKind::Priority)
