@@ -72,12 +72,25 @@ pub fn may_reserve(reason: WaitReason) -> bool {
 /// A reservation yields to a claimant that has a cause against its holder: from another leaf, or by
 /// priority.
 pub fn yields(cluster: &Cluster, holder: RequestKey, preemption: &PreemptionRequest) -> bool {
-    let (claimant, holder) = (preemption.request.app, cluster.requests[holder].app);
-    let lca_depth = cluster.lca_depth(claimant, holder);
+    let (claimant, holder) = (preemption.request.app, &cluster.requests[holder]);
+    let lca_depth = cluster.lca_depth(claimant, holder.app);
+    let allowance = preemption.allowances[lca_depth];
     if lca_depth < cluster.leaf(claimant).depth() {
-        return preemption.causes.contains(lca_depth);
+        return preemption.causes.contains(lca_depth)
+            && (allowance.covered || !is_gang_owed_its_room(cluster, holder, lca_depth));
     }
-    preemption.allowances[lca_depth].precedence.is_some_and(|it| it.is_over(cluster, holder))
+    allowance.precedence.is_some_and(|it| it.is_over(cluster, holder.app))
+}
+
+/// The idle room of a gang leaves some queue below its share. Were that cause enough, small jobs
+/// would refill the nodes for ever.
+fn is_gang_owed_its_room(cluster: &Cluster, holder: &Request, lca_depth: usize) -> bool {
+    holder.role == Role::Lead
+        && cluster.branch(holder.app, lca_depth).next().is_some_and(|top| {
+            let fair = cluster.fair_share(top);
+            fair.is_below(&cluster.load(top).settled)
+                && !fair.is_above(&cluster.ask_of(holder).amounts)
+        })
 }
 
 /// Finds room for one unit on a node whose reservation yields to it.

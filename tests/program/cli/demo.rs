@@ -13,8 +13,9 @@ use crate::support::{
 
 /// On two nodes, `big` fills the cluster until `small` takes half of it for five minutes.
 const TRACE: &str = "timestamp,duration,num_gpus,gpu_time,cluster
-2020-03-01 00:10:00,300.0,8,2400.0,small
-2020-03-01 00:00:00,3600.0,16,57600.0,big
+2020-03-01 00:05:00,300.0,8,2400.0,small
+2020-03-01 00:00:00,3600.0,8,28800.0,big
+2020-03-01 00:00:00,3600.0,8,28800.0,big
 2020-02-29 23:59:59,60.0,1,60.0,early
 2020-03-20 00:00:00,60.0,12,720.0,small
 2020-04-01 00:00:00,60.0,1,60.0,late
@@ -74,7 +75,7 @@ fn a_trace_is_played_to_its_end_and_checked() {
     let output = command.output().unwrap();
     let told = one_line(&String::from_utf8_lossy(&output.stdout));
     assert!(output.status.success(), "{told} {}", String::from_utf8_lossy(&output.stderr));
-    for said in ["3 jobs of 2 tenants", "jobs 3 ran", "preemptions 1: 1 killed", "0 violations"] {
+    for said in ["4 jobs of 2 tenants", "jobs 4 ran", "preemptions 1: 1 killed", "0 violations"] {
         assert!(told.contains(said), "{told}");
     }
     assert!(failure(&mut command).contains("already holds a log"));
@@ -84,9 +85,9 @@ fn a_trace_is_played_to_its_end_and_checked() {
     let finished = events.iter().filter(|event| event["type"] == "app_finished");
     let since_start = |at| time(at).duration_since(time(&events[0]["at"]));
     let seconds: Vec<_> = finished.map(|event| since_start(&event["at"]).as_secs()).collect();
-    // `small` waits out the timeout and one step of grace, and then `big` starts again from zero.
-    let small = 600 + 60 + 30 + 300;
-    assert_eq!(seconds, [small, small + 3600, 19 * 86_400 + 60]);
+    // `small` waits out the timeout and one step of grace, and then its victim starts again from zero.
+    let small = 300 + 60 + 30 + 300;
+    assert_eq!(seconds, [small, 3600, small + 3600, 19 * 86_400 + 60]);
 }
 
 #[test]
