@@ -72,9 +72,9 @@ impl Model<'_> {
             let holder = &self.requests[reservation.request];
             let gives_way = |kind| match self.branch(reserver, request.app) {
                 [top, _, ..] => {
-                    let top = &self.entities[*top];
-                    let is_owed = top.is_below_fair_share() && !top.fair.is_exceeded(&holder.ask);
-                    holder.role != Role::Lead || !is_owed || self.is_covered(request, ours, false)
+                    holder.role != Role::Lead
+                        || self.entities[*top].fair.is_exceeded(&holder.ask)
+                        || self.is_covered(request, ours, false)
                 }
                 _ => kind == ReasonKind::Priority,
             };

@@ -77,20 +77,16 @@ pub fn yields(cluster: &Cluster, holder: RequestKey, preemption: &PreemptionRequ
     let allowance = preemption.allowances[lca_depth];
     if lca_depth < cluster.leaf(claimant).depth() {
         return preemption.causes.contains(lca_depth)
-            && (allowance.covered || !is_gang_owed_its_room(cluster, holder, lca_depth));
+            && (allowance.covered || !is_gang_within_share(cluster, holder, lca_depth));
     }
     allowance.precedence.is_some_and(|it| it.is_over(cluster, holder.app))
 }
 
 /// The idle room of a gang leaves some queue below its share. Were that cause enough, small jobs
 /// would refill the nodes for ever.
-fn is_gang_owed_its_room(cluster: &Cluster, holder: &Request, lca_depth: usize) -> bool {
-    holder.role == Role::Lead
-        && cluster.branch(holder.app, lca_depth).next().is_some_and(|top| {
-            let fair = cluster.fair_share(top);
-            fair.is_below(&cluster.load(top).settled)
-                && !fair.is_above(&cluster.ask_of(holder).amounts)
-        })
+fn is_gang_within_share(cluster: &Cluster, holder: &Request, lca_depth: usize) -> bool {
+    let holds_it = |top| !cluster.fair_share(top).is_above(&cluster.ask_of(holder).amounts);
+    holder.role == Role::Lead && cluster.branch(holder.app, lca_depth).next().is_some_and(holds_it)
 }
 
 /// Finds room for one unit on a node whose reservation yields to it.

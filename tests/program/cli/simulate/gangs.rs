@@ -33,6 +33,22 @@ fn a_gang_waits_for_all_of_its_room_and_one_that_cannot_fit_is_named() {
 }
 
 #[test]
+fn a_gang_within_its_share_starts_while_both_queues_always_have_small_jobs_waiting() {
+    let small = |job: u32| {
+        let (queue, duration) = (["a", "b"][job as usize % 2], 1 + job * 7_919 % 14_400);
+        format!("s{job},{},{duration},{queue},1,1,", job * 150)
+    };
+    let rows: Vec<_> = (0..500).map(small).chain(["g,10000,3600,a,2,8,2".into()]).collect();
+    let folder = with_rows("", &Vec::from_iter(rows.iter().map(String::as_str)));
+    for limits in ["", " --time-limit-factor 2"] {
+        let figures =
+            folder.figures(&format!("trace --nodes 4 --node-size gpu=8 --step 30s{limits}"));
+        let waited = figures["gang_wait_seconds"]["longest"].as_f64().unwrap();
+        assert!(waited < 50_000.0, "it waited {waited} s, and jobs come until 75,000");
+    }
+}
+
+#[test]
 fn a_victim_gang_loses_the_work_of_every_member_since_its_checkpoint() {
     let folder = with_rows(",checkpoint_every", &["g,0,2h,a,2,8,2,1h", "x,4000,100,b,1,8,,"]);
     let folder = folder.and("c", &guaranteed(8));
