@@ -5,6 +5,7 @@
 
 mod backlog;
 mod commands;
+mod gangs;
 mod generate;
 mod measure;
 
@@ -44,7 +45,8 @@ fn main() {
         [name] if name != GROWTH => run(name),
         [] => {
             run_each(&["place", "preempt", "blocked", "dense", "equal", "different", GROWTH]);
-            backlog::VARIETIES.iter().for_each(|(name, _)| run(name));
+            run(gangs::SCENARIO);
+            backlog::scenarios().for_each(|(name, ..)| run(name));
             commands::SCENARIOS.into_iter().for_each(run);
         }
         ref names => run_each(names),
@@ -54,18 +56,22 @@ fn main() {
 fn run(name: &str) {
     if let Some((_, recipe)) = SCENARIOS.iter().find(|(known, _)| *known == name) {
         print(&measure(name, &recipe.cluster()));
-    } else if let Some(&(_, variety)) = backlog::VARIETIES.iter().find(|it| it.0 == name) {
-        print(&backlog::compare(name, variety));
+    } else if let Some((_, variety, scales)) = backlog::scenarios().find(|it| it.0 == name) {
+        print(&backlog::compare(name, variety, scales));
     } else if commands::SCENARIOS.contains(&name) {
         print(&commands::measure(name));
+    } else if name == gangs::SCENARIO {
+        print(&gangs::compare());
     } else {
         refuse(name);
     }
 }
 
 fn refuse(name: &str) -> ! {
-    let (cycles, backlogs) = (SCENARIOS.map(|it| it.0), backlog::VARIETIES.map(|it| it.0));
-    let known = [&cycles[..], &backlogs, &commands::SCENARIOS].concat().join(", ");
+    let (cycles, backlogs) =
+        (SCENARIOS.map(|it| it.0), Vec::from_iter(backlog::scenarios().map(|it| it.0)));
+    let known =
+        [&cycles[..], &[gangs::SCENARIO], &backlogs, &commands::SCENARIOS].concat().join(", ");
     eprintln!("there is no scenario {name:?}; choose among {known} and {GROWTH}");
     std::process::exit(2)
 }
