@@ -12,6 +12,7 @@ use crate::planner::policy::eligibility::Eligibility;
 use crate::planner::policy::floors::is_over_share;
 use crate::planner::policy::ledger::Ledger;
 use crate::planner::policy::preemption::PreemptionRequest;
+use crate::planner::policy::reservation::is_closed_to;
 
 /// An entity whose floor forbids the victims that would make room.
 pub struct Obstacle {
@@ -36,12 +37,16 @@ pub fn find(cluster: &Cluster, preemption: &PreemptionRequest, now: Time) -> Opt
     let request = preemption.request;
     let eligibility = Eligibility::new(Pass::CrossQueues, now, cluster.seq);
     let judge = &mut Judge::new(cluster, preemption, eligibility);
+    let is_open = |node: &NodeKey| {
+        cluster.nodes[*node].reserved_for.is_none_or(|it| !is_closed_to(cluster, it, preemption))
+    };
     let sets: Vec<_> = if request.role == Role::Lead {
-        let domains = cluster.domains(request);
+        let mut domains = cluster.domains(request);
+        domains.iter_mut().for_each(|nodes| nodes.retain(is_open));
         domains.iter().filter_map(|nodes| Clearing::for_gang(judge, request, nodes)).collect()
     } else {
         let reach = cluster.reach(request);
-        let nodes = cluster.index.nodes.values().copied();
+        let nodes = cluster.index.nodes.values().copied().filter(is_open);
         let usable = nodes.filter(|&node| reach.may_run_on(&cluster.nodes[node]));
         usable
             .filter_map(|node| Clearing::default().victims_for(judge, node, &request.ask))

@@ -132,7 +132,8 @@ impl<'c> ClaimCheck<'c> {
         let mut without_victims = self.nodes();
         self.warned.iter().for_each(|container| _ = without_victims.remove(&container.node));
         let may_have_room =
-            without_victims.iter().all(|&node| model.yields_room(&model.nodes[node], request));
+            without_victims.iter().all(|&node| model.yields_room(&model.nodes[node], request))
+                && !self.nodes().iter().any(|&node| model.is_closed(&model.nodes[node], request));
         let gates = [
             (may_have_room, Rule::Reservation, "the room is reserved"),
             (model.may_warn(self.warned.len() as u32), Rule::Limit, "there are too many victims"),

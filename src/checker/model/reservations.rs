@@ -67,19 +67,28 @@ impl Model<'_> {
     /// Whether a claim with no victim on a node may take the room there, which may be reserved.
     pub fn yields_room(&self, node: &Node, request: &Request) -> bool {
         node.reserved_by.is_none_or(|reserver| {
-            let (ours, reservation) =
-                (self.branch(request.app, reserver), &self.reservations[&reserver]);
-            let holder = &self.requests[reservation.request];
-            let gives_way = |kind| match self.branch(reserver, request.app) {
+            let is_from_outside = self.branch(request.app, reserver).len() > 1;
+            let gives_way = |(_, kind)| is_from_outside || kind == ReasonKind::Priority;
+            self.is_reserved_for(&self.reservations[&reserver], request)
+                || (self.cause_against(request, reserver).is_some_and(gives_way)
+                    && !self.is_closed(node, request))
+        })
+    }
+
+    /// Whether a gang's reservation keeps a claim off a node, whatever its victims.
+    pub fn is_closed(&self, node: &Node, request: &Request) -> bool {
+        node.reserved_by.filter(|&reserver| reserver != request.app).is_some_and(|reserver| {
+            let holder = &self.requests[self.reservations[&reserver].request];
+            let is_open = match *self.branch(reserver, request.app) {
                 [top, _, ..] => {
-                    holder.role != Role::Lead
-                        || self.entities[*top].fair.is_exceeded(&holder.ask)
-                        || self.is_covered(request, ours, false)
+                    self.entities[top].fair.is_exceeded(&holder.ask)
+                        || self.is_covered(request, self.branch(request.app, reserver), false)
                 }
-                _ => kind == ReasonKind::Priority,
+                _ => {
+                    matches!(self.cause_against(request, reserver), Some((_, ReasonKind::Priority)))
+                }
             };
-            self.is_reserved_for(reservation, request)
-                || self.cause_against(request, reserver).is_some_and(|(_, kind)| gives_way(kind))
+            holder.role == Role::Lead && !is_open
         })
     }
 

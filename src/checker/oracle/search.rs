@@ -180,8 +180,9 @@ impl Model<'_> {
     }
 
     pub(super) fn may_claim_on(&self, node: Id, request: &Request, victims: &[&Victim]) -> bool {
+        let mut taken = victims.iter().flat_map(|victim| &victim.containers);
         self.yields_room(&self.nodes[node], request)
-            || victims.iter().flat_map(|victim| &victim.containers).any(|it| it.node == node)
+            || (!self.is_closed(&self.nodes[node], request) && taken.any(|it| it.node == node))
     }
 
     pub(super) fn breaks_a_floor(&self, proposal: &ProposedClaim, victims: &[&Victim]) -> bool {

@@ -9,7 +9,7 @@ use super::backfill::{free_from, starts_at};
 use super::preemption::PreemptionRequest;
 use super::room::{UsageBasis, lacking};
 use crate::cluster::{
-    Amounts, Cluster, Container, Hold, Holds, Level, Node, NodeKey, Request, RequestKey,
+    Amounts, Cluster, Container, Entity, Hold, Holds, Level, Node, NodeKey, Request, RequestKey,
     Reservation, Role, Size, Span, Time, WaitReason, room_by_node,
 };
 use crate::planner::quantize::quantize;
@@ -69,24 +69,34 @@ pub fn may_reserve(reason: WaitReason) -> bool {
     matches!(reason, VictimFloor | Patience | Protected | RateLimit | PreemptionOff)
 }
 
-/// A reservation yields to a claimant that has a cause against its holder: from another leaf, or by
-/// priority.
+/// A reservation yields to a claimant that has a cause against its holder, from another leaf or by
+/// priority, unless it is closed to that claimant.
 pub fn yields(cluster: &Cluster, holder: RequestKey, preemption: &PreemptionRequest) -> bool {
-    let (claimant, holder) = (preemption.request.app, &cluster.requests[holder]);
-    let lca_depth = cluster.lca_depth(claimant, holder.app);
-    let allowance = preemption.allowances[lca_depth];
+    let (claimant, app) = (preemption.request.app, cluster.requests[holder].app);
+    let lca_depth = cluster.lca_depth(claimant, app);
     if lca_depth < cluster.leaf(claimant).depth() {
-        return preemption.causes.contains(lca_depth)
-            && (allowance.covered || !is_gang_within_share(cluster, holder, lca_depth));
+        return preemption.causes.contains(lca_depth) && !is_closed_to(cluster, holder, preemption);
     }
-    allowance.precedence.is_some_and(|it| it.is_over(cluster, holder.app))
+    preemption.allowances[lca_depth].precedence.is_some_and(|it| it.is_over(cluster, app))
 }
 
-/// The idle room of a gang leaves some queue below its share. Were that cause enough, small jobs
-/// would refill the nodes for ever.
-fn is_gang_within_share(cluster: &Cluster, holder: &Request, lca_depth: usize) -> bool {
-    let holds_it = |top| !cluster.fair_share(top).is_above(&cluster.ask_of(holder).amounts);
-    holder.role == Role::Lead && cluster.branch(holder.app, lca_depth).next().is_some_and(holds_it)
+/// Whether a claim may put no unit on a gang's reserved nodes, even in place of victims.
+///
+/// The idle room leaves some queue below its share, and backfill is the cheapest victim. So a cause
+/// alone would let small jobs refill the nodes for ever.
+pub fn is_closed_to(cluster: &Cluster, key: RequestKey, preemption: &PreemptionRequest) -> bool {
+    let (claimant, holder) = (preemption.request.app, &cluster.requests[key]);
+    if holder.role != Role::Lead || holder.app == claimant {
+        return false;
+    }
+    let lca_depth = cluster.lca_depth(claimant, holder.app);
+    match cluster.branch(holder.app, lca_depth).next() {
+        Some(top @ Entity::Queue(_)) => {
+            !preemption.allowances[lca_depth].covered
+                && !cluster.fair_share(top).is_above(&cluster.ask_of(holder).amounts)
+        }
+        _ => !yields(cluster, key, preemption),
+    }
 }
 
 /// Finds room for one unit on a node whose reservation yields to it.

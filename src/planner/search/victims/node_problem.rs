@@ -13,9 +13,9 @@ use crate::cluster::{Amounts, Cluster, Entity, NodeKey, Pass, Queue, Size};
 use crate::planner::policy::cause::Depths;
 use crate::planner::policy::cost::Cost;
 use crate::planner::policy::floors::{Allowances, FloorConstraint, Loss};
-use crate::planner::policy::ledger;
 use crate::planner::policy::preemption::{PreemptionRequest, VictimSet};
 use crate::planner::policy::room::{Overflow, UsageBasis};
+use crate::planner::policy::{ledger, reservation};
 
 /// This factor keeps rounding from ruling out a node that has exactly enough.
 pub const SLACK: f64 = 1.0 + 1e-9;
@@ -119,6 +119,12 @@ impl<'a> NodeProblem<'a> {
     /// The needs that only the node's own containers can meet, which is what a bound assumes.
     pub fn local_needs(&self, node: NodeKey) -> impl Iterator<Item = Need> {
         self.needs(node).filter(|need| need.is_of_node || self.cluster.index.gang_members == 0)
+    }
+
+    /// Whether a gang's reservation keeps this claimant off a node. No ranking knows of that.
+    pub fn is_kept_off(&self, node: NodeKey) -> bool {
+        let holder = self.cluster.nodes[node].reserved_for;
+        holder.is_some_and(|it| reservation::is_closed_to(self.cluster, it, self.preemption))
     }
 
     /// The locality level and `avoid` are left to the caller.

@@ -99,7 +99,8 @@ impl<'a> PlainSearch<'a> {
     /// Whether a node that the unit could run on has any legal set of victims.
     pub fn has_victims_on(&mut self, node: NodeKey) -> bool {
         let candidates = self.candidates(node);
-        self.problem.solve(node, &candidates, Aim::Any, &mut self.budget).set.is_some()
+        !self.problem.is_kept_off(node)
+            && self.problem.solve(node, &candidates, Aim::Any, &mut self.budget).set.is_some()
     }
 
     fn nodes_at(&self, level: Level) -> Vec<NodeKey> {
@@ -108,7 +109,7 @@ impl<'a> PlainSearch<'a> {
         let (ask, locality) = (&preemption.request.ask, &preemption.request.spec.locality);
         let mut nodes = cluster.nodes_within(locality, level).unwrap_or_else(all);
         let could_run_on = |node: &Node| ask.fits_in(&node.capacity) && node.suits(locality);
-        nodes.retain(|&node| could_run_on(&cluster.nodes[node]));
+        nodes.retain(|&node| could_run_on(&cluster.nodes[node]) && !self.problem.is_kept_off(node));
         nodes
     }
 

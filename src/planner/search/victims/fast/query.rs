@@ -60,7 +60,10 @@ impl<'a> Query<'a> {
             if let Some((head, stage)) = ranking.pop(ranked_for, until, pools, is_next) {
                 let is_new = !passed.contains_key(&head.node);
                 passed.entry(head.node).or_insert(Some((head, stage)));
-                if !is_new || !self.scope.includes(&problem.cluster.nodes[head.node]) {
+                if !is_new
+                    || !self.scope.includes(&problem.cluster.nodes[head.node])
+                    || problem.is_kept_off(head.node)
+                {
                     continue;
                 }
                 tries += 1;

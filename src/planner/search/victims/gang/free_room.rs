@@ -6,7 +6,7 @@ use std::collections::BinaryHeap;
 use super::trial::Trial;
 use crate::cluster::{Level, NodeKey, Reach, Request};
 use crate::planner::policy::preemption::PreemptionRequest;
-use crate::planner::policy::reservation::yields;
+use crate::planner::policy::reservation::{is_closed_to, yields};
 use crate::planner::policy::room::UsageBasis;
 use crate::planner::search::node_fit::Fit;
 
@@ -107,9 +107,10 @@ impl<'a> FreeRoom<'a> {
             (Some(_), Access::Placement(is_backfill)) => {
                 is_backfill(key).then_some(Reserved::ByAnother)?
             }
-            (Some(holder), Access::Claim(claim)) => {
-                (has_victim || yields(cluster, holder, claim)).then_some(Reserved::ByAnother)?
-            }
+            (Some(holder), Access::Claim(claim)) => ((has_victim
+                && !is_closed_to(cluster, holder, claim))
+                || yields(cluster, holder, claim))
+            .then_some(Reserved::ByAnother)?,
         };
         Some(Offer {
             is_later: matches!(basis, UsageBasis::Settled),

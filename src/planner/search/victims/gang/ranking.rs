@@ -75,7 +75,7 @@ impl Ranking {
         let (cluster, earlier) = (problem.cluster, problem.earlier?);
         self.unranked.sort_unstable();
         self.unranked.dedup();
-        for node in self.unranked.drain(..) {
+        for node in self.unranked.drain(..).filter(|&node| !problem.is_kept_off(node)) {
             let Some(bound) = source.bound(problem, node) else { continue };
             let level = self.reach.level_of(&cluster.nodes[node]);
             self.entries.push(Reverse((
