@@ -14,6 +14,7 @@ use tracing::{info, warn};
 
 use super::checkpoint::{Checkpoint, modified_at};
 use super::launch::Launch;
+use super::policy::Policy;
 use super::processes::{self, ProcessIdentity, Processes};
 use super::tree::{self, ProcessTree};
 use super::warning::SentWarning;
@@ -50,6 +51,7 @@ impl Container {
     pub fn start(
         order: StartOrder,
         gpus: Vec<String>,
+        policy: Policy,
         work_dir: &WorkDir,
         exit_notifier: &Arc<Notify>,
     ) -> anyhow::Result<Self> {
@@ -59,6 +61,7 @@ impl Container {
         let record = ContainerRecord {
             order,
             gpus,
+            policy,
             output,
             warning: None,
             interrupted_until: None,
@@ -156,18 +159,24 @@ impl Container {
         if let Some(mut supervisor) = self.supervisor.take() {
             _ = supervisor.wait();
         }
-        let (exit_code, interrupted) = match self.dir.read::<ExitRecord>() {
-            Ok(Some(ExitRecord { code, at })) => {
-                (Some(code), code != 0 && Some(at) <= self.record.interrupted_until)
-            }
-            // The supervisor was killed, so nobody could learn how the command ends.
-            _ if self.kill_orphans() => return,
-            _ => (None, true),
-        };
+        let ending = self.dir.read::<ExitRecord>().ok().flatten();
+        // If the supervisor was killed, nobody could learn how the command ends.
+        if ending.is_none() && self.kill_orphans() {
+            return;
+        }
+        let exit_code = ending.map(|it| it.code);
+        let interrupted =
+            ending.is_none_or(|it| it.code != 0 && Some(it.at) <= self.record.interrupted_until);
         info!(container = %self.id(), exit_code, interrupted, "ended");
-        // The last checkpoint decides how much work was lost, so it does not wait for its minute.
-        let checkpointed_at = self.touched_at();
-        self.exit = Some(Exit { id: self.id().clone(), exit_code, interrupted, checkpointed_at });
+        self.exit = Some(Exit {
+            id: self.id().clone(),
+            exit_code,
+            interrupted,
+            // The last checkpoint decides how much work was lost, so it does not wait its minute.
+            checkpointed_at: self.touched_at(),
+            peak_memory_mb: ending.and_then(|it| it.peak_memory_mb),
+            over_memory: ending.is_some_and(|it| it.over_memory),
+        });
     }
 
     fn note_checkpoint(&mut self) {

@@ -2,7 +2,7 @@
 
 use std::process::Command;
 
-use super::machine::VISIBLE_DEVICES;
+use super::gpus::VISIBLE_DEVICES;
 use super::tree::CONTAINER_VARIABLE;
 use super::work_dir::{ContainerDir, ContainerRecord};
 use crate::cluster::command::Rendezvous;
@@ -19,6 +19,8 @@ pub fn describe_job(command: &mut Command, record: &ContainerRecord, dir: &Conta
         .env("EVENHAND_REQUEST", &*order.request)
         .env("EVENHAND_INDEX", order.index.to_string())
         .env("EVENHAND_CHECKPOINT", dir.checkpoint_file())
+        // CUDA's own order puts the fastest first, and need not be that of `nvidia-smi`.
+        .env("CUDA_DEVICE_ORDER", "PCI_BUS_ID")
         .env(VISIBLE_DEVICES, gpus.join(","));
     if let Some(gang) = &order.gang {
         describe_gang(command, gang, dir);

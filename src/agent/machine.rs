@@ -1,14 +1,11 @@
-//! Finding this machine's capacity, and assigning its GPUs to containers.
+//! Finding this machine's memory and cores.
 
-use std::collections::BTreeSet;
 use std::fs;
 use std::path::Path;
 
-use anyhow::{Context, ensure};
+use anyhow::Context;
 
 use crate::cluster::{MEMORY, Name, Resources, Totals, VCORES};
-
-pub const VISIBLE_DEVICES: &str = "CUDA_VISIBLE_DEVICES";
 
 /// Adds this machine's memory and cores to the amounts that were `given`, unless they are among
 /// them.
@@ -44,39 +41,6 @@ fn memory(root: &Path) -> Option<u64> {
         }
     }
     Some(least)
-}
-
-/// The GPUs to hand out, as CUDA names them. No device is ever opened.
-pub struct Gpus {
-    count: u64,
-    /// The agent's own `CUDA_VISIBLE_DEVICES`, if that is set.
-    visible: Option<Vec<String>>,
-}
-
-impl Gpus {
-    pub fn new(count: u64) -> anyhow::Result<Self> {
-        let Ok(list) = std::env::var(VISIBLE_DEVICES) else {
-            return Ok(Self { count, visible: None });
-        };
-        let mut seen = BTreeSet::new();
-        let names = list.split(',').map(str::trim).filter(|it| !it.is_empty() && seen.insert(*it));
-        let visible: Vec<_> = names.map(String::from).collect();
-        ensure!(
-            visible.len() as u64 >= count,
-            "--capacity has gpu={count}, but {VISIBLE_DEVICES} is {list:?}, which names fewer"
-        );
-        Ok(Self { count, visible: Some(visible) })
-    }
-
-    /// Picks the first free GPUs. Returns `None` if there are too few.
-    pub(super) fn pick(&self, wanted: u64, taken: &BTreeSet<&String>) -> Option<Vec<String>> {
-        let name = |index: u64| match &self.visible {
-            Some(visible) => visible[index as usize].clone(),
-            None => index.to_string(),
-        };
-        let free = (0..self.count).map(name).filter(|name| !taken.contains(name));
-        Some(free.take(wanted as usize).collect::<Vec<_>>()).filter(|it| it.len() as u64 == wanted)
-    }
 }
 
 #[cfg(test)]

@@ -6,8 +6,11 @@
 mod checkpoint;
 mod container;
 mod environment;
+mod gpus;
 mod launch;
 pub mod machine;
+mod memory;
+mod policy;
 mod processes;
 mod supervisor;
 mod tree;
@@ -26,8 +29,9 @@ use tracing::{info, warn};
 use uuid::Uuid;
 
 use self::container::Container;
+pub use self::gpus::Gpus;
 pub use self::launch::{Launch, WarnSignal};
-use self::machine::Gpus;
+pub use self::policy::Policy;
 use self::processes::Processes;
 pub use self::supervisor::supervise;
 use self::work_dir::WorkDir;
@@ -51,6 +55,7 @@ pub struct Agent {
     /// The fields that every heartbeat repeats, and the `seq` of the last one.
     description: Heartbeat,
     gpus: Gpus,
+    policy: Policy,
     work_dir: WorkDir,
     /// A container stays here until the service has heard of its end.
     containers: BTreeMap<Name, Container>,
@@ -76,6 +81,7 @@ impl Agent {
         node: Name,
         description: Heartbeat,
         gpus: Gpus,
+        policy: Policy,
         work_dir: WorkDir,
     ) -> anyhow::Result<Self> {
         let exit_notifier = Arc::default();
@@ -95,6 +101,7 @@ impl Agent {
             node,
             description,
             gpus,
+            policy,
             work_dir,
             containers,
             exit_notifier,
@@ -248,7 +255,8 @@ impl Agent {
             let taken = self.running().flat_map(Container::gpus).collect();
             let gpus = self.gpus.pick(order.resources.get(GPU), &taken);
             let gpus = gpus.context("too few GPUs are free")?;
-            let container = Container::start(order, gpus, &self.work_dir, &self.exit_notifier)?;
+            let container =
+                Container::start(order, gpus, self.policy, &self.work_dir, &self.exit_notifier)?;
             self.containers.insert(container.id().clone(), container);
         }
         Ok(())

@@ -16,9 +16,11 @@ use tokio::signal::unix::{SignalKind, signal};
 
 use super::environment::describe_job;
 use super::launch::Launch;
+use super::memory::MemoryMonitor;
 use super::processes::{self, ProcessIdentity, Processes};
 use super::tree::ProcessTree;
 use super::work_dir::{ContainerDir, ContainerRecord, ExitRecord};
+use crate::cluster::MEMORY;
 use crate::support::clock::system_time;
 use crate::support::terminal;
 
@@ -39,12 +41,16 @@ pub fn supervise(dir: PathBuf) -> anyhow::Result<()> {
     process::set_child_subreaper(Some(process::getpid()))?;
     reset_signals()?;
 
+    let ask_mb = record.order.resources.get(MEMORY);
+    let memory =
+        MemoryMonitor::start(Some(ask_mb).filter(|&it| record.policy.enforce_memory && it > 0))?;
     let exit = match spawn(&record, &dir) {
-        Ok(leader) => wait_for_exit(leader, &dir)?,
+        Ok(leader) => wait_for_exit(leader, &dir, &memory)?,
         Err(error) => {
             terminal::eprint_line(&format!("evenhand: {error:#}"));
             let is_missing = kind_of(&error) == Some(ErrorKind::NotFound);
-            ExitRecord { code: if is_missing { NOT_FOUND } else { CANNOT_RUN }, at: system_time() }
+            let code = if is_missing { NOT_FOUND } else { CANNOT_RUN };
+            ExitRecord { code, at: system_time(), peak_memory_mb: None, over_memory: false }
         }
     };
     // Work whose exit is not recorded would be run again, so the supervisor waits out a full disk.
@@ -106,7 +112,11 @@ fn working_directory(launch: &Launch, output: &Path) -> anyhow::Result<PathBuf> 
 }
 
 /// Returns once every descendant has exited, since only then are the container's resources free.
-fn wait_for_exit(leader: Pid, dir: &ContainerDir) -> anyhow::Result<ExitRecord> {
+fn wait_for_exit(
+    leader: Pid,
+    dir: &ContainerDir,
+    memory: &MemoryMonitor,
+) -> anyhow::Result<ExitRecord> {
     let supervisor = Some(ProcessIdentity::of(process::getpid().as_raw_pid()));
     let tree = ProcessTree { leader: ProcessIdentity::of(leader.as_raw_pid()), supervisor };
     dir.write(&tree).inspect_err(|_| reap_descendants(&tree, || false))?;
@@ -118,11 +128,11 @@ fn wait_for_exit(leader: Pid, dir: &ContainerDir) -> anyhow::Result<ExitRecord> 
     };
     let signal = status.terminating_signal().map(|signal| SIGNALLED + i64::from(signal));
     let code = signal.or(status.exit_status().map(i64::from));
-    let exit =
-        ExitRecord { code: code.context("the command has no exit status")?, at: system_time() };
+    let (code, at) = (code.context("the command has no exit status")?, system_time());
     // A wrapper script may exit at the warning, while the program under it is still saving.
-    reap_descendants(&tree, || exit.code != 0 && is_in_grace(dir));
-    Ok(exit)
+    reap_descendants(&tree, || code != 0 && !memory.is_over_limit() && is_in_grace(dir));
+    let (peak_memory_mb, over_memory) = (Some(memory.peak_mb()), memory.is_over_limit());
+    Ok(ExitRecord { code, at, peak_memory_mb, over_memory })
 }
 
 /// Kills the descendants unless they are `spared`, and goes on until the kernel says that there are

@@ -17,6 +17,7 @@ use sha2::{Digest, Sha256};
 use tempfile::NamedTempFile;
 
 use super::checkpoint::Checkpoint;
+use super::policy::Policy;
 use super::tree::ProcessTree;
 use crate::cluster::command::{StartOrder, WarnOrder};
 use crate::cluster::{Name, Time};
@@ -30,6 +31,8 @@ const JOINED: &str = "joined";
 pub struct ContainerRecord {
     pub order: StartOrder,
     pub gpus: Vec<String>,
+    #[serde(default)]
+    pub policy: Policy,
     pub output: PathBuf,
     /// The warning that was passed on, until it is lifted.
     pub warning: Option<WarnOrder>,
@@ -43,11 +46,15 @@ pub struct ContainerRecord {
 }
 
 /// How a container's command ended. Only the supervisor writes it.
-#[derive(Serialize, Deserialize)]
+#[derive(Clone, Copy, Serialize, Deserialize)]
 pub struct ExitRecord {
     pub code: i64,
     /// When the first process exited. Others may have outlived it.
     pub at: Time,
+    pub peak_memory_mb: Option<u64>,
+    /// Whether it was killed for passing its memory limit.
+    #[serde(default)]
+    pub over_memory: bool,
 }
 
 /// A JSON file in a container's directory.

@@ -50,6 +50,10 @@ pub struct ContainerView {
     pub exit_code: Option<i64>,
     /// Whether its unit became pending again when it ended.
     pub requeued: bool,
+    /// The most memory that it used, once it has ended, if its node has said so.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    #[schema(format = "uint64")]
+    pub peak_memory_mb: Option<u64>,
 }
 
 impl ContainerView {
@@ -86,6 +90,7 @@ impl ContainerView {
             ended_at: None,
             exit_code: None,
             requeued: false,
+            peak_memory_mb: None,
         }
     }
 }
@@ -112,6 +117,7 @@ impl From<EndedContainer> for ContainerView {
             ended_at: Some(ended.ended_at),
             exit_code: ended.exit_code,
             requeued: ended.requeued,
+            peak_memory_mb: ended.peak_memory_mb,
         }
     }
 }

@@ -32,17 +32,32 @@ impl Transaction<'_> {
 
     /// Ends a container that its node reported gone.
     pub fn container_left(&mut self, node: NodeKey, container: Seq, exit_code: Option<i64>) {
-        let cause = match &self.container_at(node, container).phase {
-            Phase::Running => EndCause::Exited,
-            Phase::Warned(_) | Phase::Stopping { .. } if exit_code == Some(0) => EndCause::Exited,
-            Phase::Warned(_) => EndCause::Preempted,
-            &Phase::Stopping { cause, .. } => cause.into(),
-            Phase::Killing(kill) => kill.cause.into(),
-        };
+        let cause = self.cause_of_leaving(node, container, exit_code);
         self.end_container(node, container, cause, exit_code);
     }
 
+    pub(super) fn cause_of_leaving(&self, node: NodeKey, seq: Seq, code: Option<i64>) -> EndCause {
+        match &self.container_at(node, seq).phase {
+            Phase::Running => EndCause::Exited,
+            Phase::Warned(_) | Phase::Stopping { .. } if code == Some(0) => EndCause::Exited,
+            Phase::Warned(_) => EndCause::Preempted,
+            &Phase::Stopping { cause, .. } => cause.into(),
+            Phase::Killing(kill) => kill.cause.into(),
+        }
+    }
+
     pub fn end_container(&mut self, node: NodeKey, seq: Seq, cause: EndCause, code: Option<i64>) {
+        self.end_measured(node, seq, cause, code, None);
+    }
+
+    pub(super) fn end_measured(
+        &mut self,
+        node: NodeKey,
+        seq: Seq,
+        cause: EndCause,
+        code: Option<i64>,
+        peak_memory_mb: Option<u64>,
+    ) {
         let container = self.container_at(node, seq);
         let unfinished = container.app().filter(|&app| self.apps[app].finished.is_none());
         self.record(Event::ContainerEnded(ContainerEnded {
@@ -52,6 +67,7 @@ impl Transaction<'_> {
             cause,
             exit_code: code,
             requeued: self.is_requeued(container, cause, code),
+            peak_memory_mb,
         }));
         if let Some(app) = unfinished {
             self.finish_if_done(app);

@@ -44,6 +44,8 @@ pub struct EndedContainer {
     pub exit_code: Option<i64>,
     pub preemption: Option<Uuid>,
     pub requeued: bool,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub peak_memory_mb: Option<u64>,
 }
 
 impl EndedContainer {

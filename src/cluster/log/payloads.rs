@@ -252,6 +252,8 @@ payloads! {
         pub exit_code: Option<i64>,
         /// Whether its unit is pending again.
         pub requeued: bool,
+        #[serde(default, skip_serializing_if = "Option::is_none")]
+        pub peak_memory_mb: Option<u64>,
     }
 
     pub struct ClaimMade {

@@ -94,6 +94,7 @@ words! {
         TimeLimit = "time_limit",
         Gang = "gang",
         Interrupted = "interrupted",
+        MemoryLimit = "memory_limit",
     }
 
     /// Why a reservation ended: its unit was `served`; it was `unwanted`, as the request no longer

@@ -258,6 +258,7 @@ fn ended(event: &ContainerEnded, record: Option<&Preemption>, for_whom: &str) ->
         EndCause::Unknown => "was killed as a stray".into(),
         EndCause::Drained => "was stopped to drain its node".into(),
         EndCause::TimeLimit => "was stopped at its time limit".into(),
+        EndCause::MemoryLimit => "was killed for using more memory than it asked for".into(),
         EndCause::Gang => "was stopped with its gang".into(),
         EndCause::Interrupted => "was interrupted by its node".into(),
         EndCause::NodeLost => "was lost with its node".into(),

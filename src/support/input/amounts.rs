@@ -16,8 +16,28 @@ pub fn parse(text: &str) -> Result<Resources, String> {
 
 /// Like [`parse`], but keeps zeros, for amounts that override others.
 pub fn with_zeros(text: &str) -> Result<Totals, String> {
+    totals(pairs(text)?)
+}
+
+/// What a node offers.
+#[derive(Clone, Default)]
+pub struct Offer {
+    pub amounts: Totals,
+    /// Whether the GPUs are `auto`. Their amount is then zero.
+    pub finds_gpus: bool,
+}
+
+pub fn offer(text: &str) -> Result<Offer, String> {
+    let mut pairs = pairs(text)?;
+    let auto =
+        pairs.iter_mut().find(|(name, value)| resource(name) == Some(GPU) && *value == "auto");
+    let finds_gpus = auto.map(|(_, value)| *value = "0").is_some();
+    Ok(Offer { amounts: totals(pairs)?, finds_gpus })
+}
+
+fn totals(pairs: Vec<(&str, &str)>) -> Result<Totals, String> {
     let mut amounts = BTreeMap::new();
-    for (spelling, value) in pairs(text)? {
+    for (spelling, value) in pairs {
         check_resource_name(spelling)?;
         let name: Name = resource(spelling).unwrap_or(spelling).parse()?;
         let amount = amount(spelling, value)

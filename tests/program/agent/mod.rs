@@ -3,7 +3,9 @@
 mod checkpoints;
 mod descendants;
 mod gangs;
+mod gpus;
 mod lifecycle;
+mod memory;
 mod names;
 mod restore;
 mod warnings;

@@ -4,15 +4,14 @@ use std::path::PathBuf;
 
 use anyhow::{Context, anyhow, ensure};
 
-use crate::agent::Agent;
-use crate::agent::machine::{self, Gpus};
 use crate::agent::work_dir::{self, WorkDir};
+use crate::agent::{Agent, Gpus, Policy, machine};
 use crate::cli::logging::{LogFormat, start_logging};
 use crate::cli::remote::Connection;
 use crate::cli::signals;
 use crate::cluster::command::{Heartbeat, check_address};
-use crate::cluster::{Labels, Name, Span, Totals};
-use crate::support::input::amounts::{self, GPU};
+use crate::cluster::{Labels, Name, Span};
+use crate::support::input::amounts::{self, GPU, Offer};
 use crate::support::quantity;
 
 #[derive(clap::Args)]
@@ -25,9 +24,9 @@ pub struct Args {
     /// The host name or IP address at which other nodes reach this one [default: the host name]
     #[arg(long, value_name = "HOST", value_parser = address)]
     address: Option<Name>,
-    /// What to offer, such as memory=60GiB,vcores=16,gpu=4. Memory and cores are found if left out
-    #[arg(long, value_name = "AMOUNTS", value_parser = amounts::with_zeros)]
-    capacity: Option<Totals>,
+    /// What to offer, such as memory=60GiB,vcores=16,gpu=4 or gpu=auto. Memory and cores are found if left out
+    #[arg(long, value_name = "AMOUNTS", value_parser = amounts::offer)]
+    capacity: Option<Offer>,
     /// Something that jobs may require, such as gpu_model=a100. May be repeated
     #[arg(long = "label", value_name = "KEY=VALUE", value_parser = label)]
     labels: Vec<(Name, Name)>,
@@ -37,6 +36,8 @@ pub struct Args {
     /// Where output and state are kept [default: under ~/.local/state/evenhand, by node and URL]
     #[arg(long, value_name = "DIRECTORY")]
     work_dir: Option<PathBuf>,
+    #[command(flatten)]
+    policy: Policy,
     /// How long containers have between their warning and the kill when the agent is stopped
     #[arg(long, default_value = "2s", value_name = "DURATION")]
     stop_grace: Span,
@@ -46,15 +47,28 @@ pub struct Args {
 }
 
 pub async fn run(args: Args) -> anyhow::Result<()> {
-    let Args { service, node, address, capacity, labels, rack, work_dir, stop_grace, log_format } =
-        args;
+    let Args {
+        service,
+        node,
+        address,
+        capacity,
+        labels,
+        rack,
+        work_dir,
+        policy,
+        stop_grace,
+        log_format,
+    } = args;
     let interrupted = signals::interrupted();
     start_logging(log_format);
     let client = service.client()?.loopback_only()?;
     let node = node.map_or_else(host_name, Ok)?;
     let address = address.or_else(|| host_name().ok().filter(|it| check_address(it).is_ok()));
-    let capacity = machine::capacity(capacity.unwrap_or_default())?;
-    let gpus = Gpus::new(capacity.get(GPU))?;
+    let Offer { mut amounts, finds_gpus } = capacity.unwrap_or_default();
+    let gpu_count = amounts.entry(Name::known(GPU)).or_default();
+    let gpus = if finds_gpus { Gpus::find() } else { Gpus::new(*gpu_count) }?;
+    *gpu_count = gpus.count();
+    let capacity = machine::capacity(amounts)?;
     let labels = each_once(labels)?;
     let path = work_dir.or_else(|| work_dir::usual(&node, client.address()));
     let path = path.context("there is no home directory; give --work-dir")?;
@@ -62,7 +76,7 @@ pub async fn run(args: Args) -> anyhow::Result<()> {
 
     tracing::info!(%node, work_dir = %path.display(), "offering {}", quantity::resources(&capacity));
     let description = Heartbeat { capacity, address, labels, rack, ..Heartbeat::default() };
-    let mut agent = Agent::new(client, node, description, gpus, work_dir)?;
+    let mut agent = Agent::new(client, node, description, gpus, policy, work_dir)?;
     tokio::select! {
         served = agent.run() => served?,
         () = interrupted => {}

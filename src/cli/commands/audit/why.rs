@@ -7,7 +7,7 @@ use super::preemptions::summary;
 use crate::api::{AppState, AppView, ContainerState, ContainerView, GangState};
 use crate::cli::remote::{Remote, warn_if_stale};
 use crate::client::{Client, Error};
-use crate::cluster::{EndCause, Name, Preemption, ReasonKind};
+use crate::cluster::{EndCause, MEMORY, Name, Preemption, ReasonKind};
 use crate::explain::{Alternatives, Explanation, sentence};
 use crate::support::quantity;
 use crate::support::quantity::{counted, duration};
@@ -177,6 +177,7 @@ pub fn describe_state(container: &ContainerView) -> String {
         EndCause::Preempted => "it was preempted",
         EndCause::Drained => "its node was drained",
         EndCause::TimeLimit => "it reached its time limit",
+        EndCause::MemoryLimit => "it was killed for using more memory than it asked for",
         EndCause::Gang => "it had to stop with its gang",
         EndCause::AppFinished => "its app finished",
         EndCause::Released => "its app released it",
@@ -205,9 +206,19 @@ pub fn describe_state(container: &ContainerView) -> String {
         ContainerState::Ended => {
             let code = container.exit_code.map(|code| format!(" (exit code {code})"));
             let requeued = if container.requeued { ", and its unit was requeued" } else { "" };
-            format!("{cause}{}{requeued}", code.unwrap_or_default())
+            let memory = describe_memory(container).unwrap_or_default();
+            format!("{cause}{}{requeued}{memory}", code.unwrap_or_default())
         }
     }
+}
+
+fn describe_memory(container: &ContainerView) -> Option<String> {
+    let amount = |mebibytes: u64| quantity::amount(MEMORY, mebibytes as f64);
+    let peak = amount(container.peak_memory_mb?);
+    Some(match container.resources.get(MEMORY) {
+        0 => format!("; peak memory {peak}, with none asked for"),
+        asked => format!("; peak memory {peak}, of {} asked for", amount(asked)),
+    })
 }
 
 fn show_preemption(record: &Preemption, alternatives: Option<&Alternatives>) -> anyhow::Result<()> {

@@ -68,7 +68,7 @@ impl Attempt {
             None | Some(EndCause::AppFinished | EndCause::Released) => Some(Outcome::Cancelled),
             // It may have finished between the order to kill it and the kill.
             _ if status == 0 => Some(Outcome::Succeeded),
-            Some(EndCause::Exited) => Some(Outcome::Failed(status)),
+            Some(EndCause::Exited | EndCause::MemoryLimit) => Some(Outcome::Failed(status)),
             Some(EndCause::TimeLimit) => Some(Outcome::TimedOut),
             Some(_) => None,
         };

@@ -113,11 +113,25 @@ pub struct Exit {
     /// When it last saved its work, which is often just before it exits.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub checkpointed_at: Option<Time>,
+    /// The most memory that it used.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    #[schema(format = "uint64")]
+    pub peak_memory_mb: Option<u64>,
+    /// The node killed it for using more memory than it asked for.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub over_memory: bool,
 }
 
 impl Exit {
     pub fn with_code(id: Name, code: i64) -> Self {
-        Self { id, exit_code: Some(code), interrupted: false, checkpointed_at: None }
+        Self {
+            id,
+            exit_code: Some(code),
+            interrupted: false,
+            checkpointed_at: None,
+            peak_memory_mb: None,
+            over_memory: false,
+        }
     }
 }
 

@@ -125,18 +125,23 @@ impl Transaction<'_> {
         self.record(Event::ContainerCheckpointed(checkpointed));
     }
 
-    /// The node's `interrupted` flag counts for a running container. For any other the service knows
-    /// the cause, and a node may set the flag merely for having passed the warning on. But a gang
-    /// may have failed because this node went down, which then requeues it.
+    /// The node's flags count for a running container. For any other the service knows the cause,
+    /// and a node may set `interrupted` merely for having passed the warning on. But a gang may
+    /// have failed because this node went down, which then requeues it.
     fn container_exited(&mut self, node: NodeKey, seq: Seq, exit: Option<&Exit>, leaving: bool) {
         let code = exit.and_then(|exit| exit.exit_code);
-        let was_cut_short = exit.is_some_and(|exit| exit.interrupted) && code != Some(0);
+        let failure = exit.filter(|_| code != Some(0));
         let known_cause = self.container_at(node, seq).stop_cause();
         let went_down = leaving || code.is_none();
-        if was_cut_short && known_cause.is_none_or(|cause| cause == KillCause::Gang && went_down) {
-            self.end_container(node, seq, EndCause::Interrupted, code);
+        let cause = if failure.is_some_and(|exit| exit.over_memory) && known_cause.is_none() {
+            EndCause::MemoryLimit
+        } else if failure.is_some_and(|exit| exit.interrupted)
+            && known_cause.is_none_or(|cause| cause == KillCause::Gang && went_down)
+        {
+            EndCause::Interrupted
         } else {
-            self.container_left(node, seq, code);
-        }
+            self.cause_of_leaving(node, seq, code)
+        };
+        self.end_measured(node, seq, cause, code, exit.and_then(|exit| exit.peak_memory_mb));
     }
 }

@@ -213,6 +213,7 @@ impl Cluster {
             exit_code: event.exit_code,
             preemption: container.preemption(),
             requeued: event.requeued,
+            peak_memory_mb: event.peak_memory_mb,
         })));
         if let Some(app) = container.app() {
             self.remove_app_if_gone(app);

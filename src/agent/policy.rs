@@ -1,0 +1,11 @@
+//! How an agent treats the jobs that it starts.
+
+use serde::{Deserialize, Serialize};
+
+/// A container keeps the policy that it was started under, whatever a later agent's flags are.
+#[derive(Clone, Copy, Default, Serialize, Deserialize, clap::Args)]
+pub struct Policy {
+    /// Kill a job that uses more memory than it asked for
+    #[arg(long)]
+    pub enforce_memory: bool,
+}
