@@ -3,6 +3,7 @@
 mod absent_resources;
 mod app;
 mod at;
+mod caller;
 mod clock;
 mod list;
 mod mirror;
@@ -16,6 +17,7 @@ mod views;
 pub use self::absent_resources::{AbsentResource, absent_resources};
 pub use self::app::{Explanations, PriorityChange, Submission};
 pub use self::at::At;
+pub use self::caller::CallerView;
 pub use self::clock::{ClockMove, ClockReading};
 pub use self::list::List;
 pub use self::mirror::MirrorStatus;

@@ -28,10 +28,10 @@ pub use self::config::{Config, Defaults, Floor, Policy, RankBy, Settings};
 pub use self::log::event::{Event, Rules};
 pub use self::log::{
     Advice, Among, AppSpec, AuditRow, Beat, Blocked, BlockingChanged, Choice, Claimant, Cordon,
-    DropCause, EndCause, EndedContainer, FinishCause, FinishedApp, FloorCheck, KillCause, Labels,
-    Level, Locality, Outcome, Pass, Payload, Preemption, ProtectedQueue, Reason, ReasonKind,
-    RemovalCause, RequestSpec, ReservationEnd, Step, Victim, WaitReason, WordEnum, event,
-    expiry_len,
+    CountedUser, DropCause, EndCause, EndedContainer, FinishCause, FinishedApp, FloorCheck,
+    KillCause, Labels, Level, Locality, Outcome, Pass, Payload, Preemption, ProtectedQueue, Reason,
+    ReasonKind, RemovalCause, RequestSpec, ReservationEnd, Step, UserSource, Victim, WaitReason,
+    WordEnum, event, expiry_len,
 };
 pub use self::plan::Plan;
 pub use self::state::model::{

@@ -155,9 +155,7 @@ impl Explainer<'_> {
             WaitReason::MaxRunningApps => {
                 let app = &cluster.apps[app];
                 // Between the end of one app and the admission of the next, no limit is reached.
-                cluster
-                    .app_limit_reached(app.queue, app.spec.user.as_ref())
-                    .map_or(Wait::LetIn, Wait::Held)
+                cluster.app_limit_reached(app.queue, &app.spec).map_or(Wait::LetIn, Wait::Held)
             }
             WaitReason::NoNode if request.role == Role::Lead => {
                 Wait::NoDomain(no_domain(cluster, request))

@@ -28,6 +28,7 @@ pub struct RequestView {
     pub master: bool,
     pub requeue: bool,
     pub locality: Locality,
+    /// A token that is bound to a user sees null for those of other users.
     #[schema(value_type = Option<Value>)]
     pub payload: Option<Payload>,
     pub made_at: Time,
@@ -47,6 +48,10 @@ impl RequestView {
         let mut requests: Vec<_> = keys.map(|&request| &cluster.requests[request]).collect();
         requests.sort_by_cached_key(|request| request.seq);
         requests
+    }
+
+    pub fn with_payload_if(self, is_shown: bool) -> Self {
+        Self { payload: self.payload.filter(|_| is_shown), ..self }
     }
 }
 
@@ -94,6 +99,8 @@ pub struct AppView {
     /// The placement rule that chose its queue, if one did.
     pub placed_by: Option<PlacedBy>,
     pub user: Option<Name>,
+    /// Whether a token that is bound to `user` registered it. Otherwise `user` is only claimed.
+    pub user_proven: bool,
     pub weight: f64,
     pub priority: i32,
     pub finish_when_done: bool,
@@ -127,7 +134,8 @@ pub struct Omitted {
 
 impl AppView {
     fn bare(id: Name, spec: AppSpec, registered_at: Time, finished_at: Option<Time>) -> Self {
-        let AppSpec { queue, user, weight, priority, finish_when_done, placed_by } = spec;
+        let user_proven = spec.proven_user().is_some();
+        let AppSpec { queue, user, weight, priority, finish_when_done, placed_by, .. } = spec;
         let state = if finished_at.is_some() { AppState::Finished } else { AppState::Idle };
         Self {
             id,
@@ -135,6 +143,7 @@ impl AppView {
             queue,
             placed_by,
             user,
+            user_proven,
             weight,
             priority,
             finish_when_done,
@@ -185,6 +194,14 @@ impl AppView {
             omitted: Some(omitted).filter(|omitted| *omitted != Omitted::default()),
             ..bare
         }
+    }
+
+    /// The app as a token that is bound to `user` reads it, if there is such a user.
+    pub fn seen_by(mut self, user: Option<&Name>) -> Self {
+        if user.is_some() && user != self.user.as_ref() {
+            self.requests.iter_mut().for_each(|request| request.payload = None);
+        }
+        self
     }
 
     pub fn container_count(&self) -> usize {

@@ -6,6 +6,7 @@ use utoipa::ToSchema;
 
 use super::amounts::totals;
 use super::{ContainerView, ReservationView};
+use crate::api::Scope;
 use crate::cluster::{
     Cluster, Cordon, Cordoned, Labels, Name, Node, NodeKey, RequestKey, Resources, Span, Time,
     Totals,
@@ -31,6 +32,9 @@ pub struct NodeView {
     /// `usage`, less what is leaving, plus what claims hold.
     #[schema(value_type = BTreeMap<String, u64>)]
     pub settled: Totals,
+    /// The capacity that is neither in use nor held for a claim.
+    #[schema(value_type = BTreeMap<String, u64>)]
+    pub free: Totals,
     pub joined_at: Time,
     /// How often it has promised a heartbeat.
     pub interval: Option<Span>,
@@ -39,6 +43,18 @@ pub struct NodeView {
     /// How long ago it was last heard, or the service started.
     pub silent_for: Option<Span>,
     pub containers: Vec<ContainerView>,
+    /// How many containers are left out, as they are other tenants'.
+    pub other_containers: usize,
+}
+
+impl NodeView {
+    pub fn seen_from(mut self, scope: &Scope) -> Self {
+        let all = self.containers.len();
+        self.containers.retain(|it| scope.covers_container(it.queue.as_deref()));
+        self.other_containers = all - self.containers.len();
+        self.reserved_for = self.reserved_for.map(|it| it.seen_from(scope));
+        self
+    }
 }
 
 /// Makes the views of the nodes of one state. A gang's reservation is worked out once for them all.
@@ -56,6 +72,12 @@ impl<'a> NodeViews<'a> {
     pub fn of(&mut self, key: NodeKey, silent_for: Option<Span>) -> NodeView {
         let cluster = self.cluster;
         let node = &cluster.nodes[key];
+        let usage = totals(cluster, &node.load.usage);
+        let settled = totals(cluster, &node.load.settled);
+        let free = node.capacity.named.iter().map(|(name, capacity)| {
+            let taken = usage.get(name).max(settled.get(name)).copied().unwrap_or_default();
+            (name.clone(), capacity.saturating_sub(taken))
+        });
         NodeView {
             id: node.id.clone(),
             address: node.address.clone(),
@@ -65,8 +87,9 @@ impl<'a> NodeViews<'a> {
             cordon: CordonView::of(cluster, &node.id),
             reserved_for: self.reservation_on(node),
             claimed: node.claims,
-            usage: totals(cluster, &node.load.usage),
-            settled: totals(cluster, &node.load.settled),
+            free: free.collect(),
+            usage,
+            settled,
             joined_at: node.joined_at,
             interval: node.interval,
             unresponsive: node.unresponsive,
@@ -76,6 +99,7 @@ impl<'a> NodeViews<'a> {
                 .iter()
                 .map(|it| ContainerView::live(cluster, key, it))
                 .collect(),
+            other_containers: 0,
         }
     }
 

@@ -11,7 +11,7 @@ use std::sync::Arc;
 use foldhash::{HashMap, HashSet};
 
 use crate::cluster::{
-    self, AppKey, Cluster, Event, Locality, Name, QueueKey, RequestKey, Resources, Seq,
+    self, AppKey, Cluster, CountedUser, Event, Locality, QueueKey, RequestKey, Resources, Seq,
 };
 
 /// An app to read into the model, and how many apps it represents.
@@ -27,7 +27,7 @@ struct ClassKey {
     leaf: QueueKey,
     weight: u64,
     priority: i32,
-    user: Option<Name>,
+    user: Option<CountedUser>,
     held: bool,
     finished: bool,
     clocks_run: (bool, bool),
@@ -152,7 +152,7 @@ impl EquivalenceClasses {
             leaf: app.queue,
             weight: app.spec.weight.to_bits(),
             priority: app.spec.priority,
-            user: app.spec.user.clone(),
+            user: app.spec.counted_user(),
             held: app.held,
             finished: app.finished.is_some(),
             clocks_run: (app.clocks.fair_share.is_some(), app.clocks.min_share.is_some()),

@@ -17,10 +17,10 @@ impl Model<'_> {
             let limit = self.entities[queue].written.as_ref().and_then(|it| it.max_running_apps);
             is_under(limit, &|other| other.path.contains(&queue))
         };
-        let user_has_room = self.entities[app].user.is_none_or(|user| {
-            let own = self.config.users.get(user).and_then(|it| it.max_running_apps);
+        let user_has_room = self.entities[app].user.as_ref().is_none_or(|user| {
+            let own = self.config.users.get(&user.name).and_then(|it| it.max_running_apps);
             let limit = own.or(self.config.max_running_apps_per_user);
-            is_under(limit, &|other| other.user == Some(user))
+            is_under(limit, &|other| other.user.as_ref() == Some(user))
         });
         user_has_room && self.entities[app].path.iter().all(queue_has_room)
     }

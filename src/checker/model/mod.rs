@@ -33,8 +33,8 @@ use self::quantities::{Quantities, ShortVec, Threshold, zeros};
 pub use self::reservations::Reservation;
 use crate::cluster::config::QueueConfig;
 use crate::cluster::{
-    Clocks, Cluster, Config, Floor, KillCause, Labels, Name, Policy, RankBy, RequestSpec, Role,
-    Seq, Span, Time, Timeout,
+    Clocks, Cluster, Config, CountedUser, Floor, KillCause, Labels, Name, Policy, RankBy,
+    RequestSpec, Role, Seq, Span, Time, Timeout,
 };
 
 /// A position in one of the lists of a [`Model`].
@@ -118,7 +118,7 @@ pub struct Entity<'a> {
     pub multiplicity: usize,
     /// What the configuration says of a queue, or of those made on demand.
     pub written: Option<Rc<QueueConfig>>,
-    pub user: Option<&'a Name>,
+    pub user: Option<CountedUser>,
     /// Whether an app is held back by a `max_running_apps`.
     pub held: bool,
     /// An app makes no claim with victims before this.

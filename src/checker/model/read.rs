@@ -206,7 +206,7 @@ impl<'a> Model<'a> {
             entity.multiplicity = multiplicity;
             entity.priority = app.spec.priority;
             entity.finished = app.finished.is_some();
-            entity.user = app.spec.user.as_ref();
+            entity.user = app.spec.counted_user();
             entity.held = app.held;
             entity.backs_off_until = app.backoff.until;
             self.lookup.apps[key.slot()] = id;

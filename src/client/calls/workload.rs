@@ -6,7 +6,7 @@ use reqwest::Method;
 use serde::Serialize;
 use serde::de::IgnoredAny;
 
-use crate::api::{AppView, ContainerView, Explanations, PriorityChange, Submission};
+use crate::api::{AppView, CallerView, ContainerView, Explanations, PriorityChange, Submission};
 use crate::client::error::Result;
 use crate::client::json::PAGE;
 use crate::client::transport::Client;
@@ -14,6 +14,10 @@ use crate::cluster::{AppForm, Name, RequestSpec};
 use crate::explain::Explanation;
 
 impl Client {
+    pub async fn caller(&self) -> Result<CallerView> {
+        self.read(self.get(&["caller"])?).await
+    }
+
     /// Registers an app and makes its requests, all or nothing.
     pub async fn submit(
         &self,

@@ -172,9 +172,8 @@ impl Transaction<'_> {
         self.check_quota(&spec.queue, added)?;
         self.make_queues(&missing_queues);
         // Whatever the limits say, an app whose containers are on the nodes is running.
-        let held =
-            self.app_limit_reached(self.index.queues[&spec.queue], spec.user.as_ref()).is_some()
-                && self.adopted_for(&app).next().is_none();
+        let held = self.app_limit_reached(self.index.queues[&spec.queue], &spec).is_some()
+            && self.adopted_for(&app).next().is_none();
         self.record(Event::AppRegistered(AppRegistered { app, spec, held }));
         Ok(())
     }

@@ -17,7 +17,8 @@ pub struct AppForm {
     /// A leaf queue, with or without `root.`. It may be left out if there are placement rules.
     #[serde(default)]
     pub queue: Option<Name>,
-    /// Who owns it: for the audit trail, placement rules and limits on running apps.
+    /// Who owns it: for the audit trail, placement rules and limits on running apps. A token that
+    /// is bound to a user may name no other, and need name none.
     #[serde(default)]
     pub user: Option<Name>,
     /// Its user's groups, the primary one first, for placement rules.
@@ -48,7 +49,14 @@ impl Cluster {
             None => self.choose_queue(&form)?,
         };
         let AppForm { user, weight, priority, finish_when_done, .. } = form;
-        Ok(AppSpec { queue, user, weight, priority, finish_when_done, placed_by })
+        Ok(AppSpec {
+            user,
+            weight,
+            priority,
+            finish_when_done,
+            placed_by,
+            ..AppSpec::in_queue(queue)
+        })
     }
 
     fn choose_queue(&self, form: &AppForm) -> Result<(Name, Option<PlacedBy>), Refusal> {

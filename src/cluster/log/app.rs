@@ -14,6 +14,8 @@ pub struct AppSpec {
     pub queue: Name,
     #[serde(default)]
     pub user: Option<Name>,
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub user_source: UserSource,
     #[serde(default = "default_weight")]
     pub weight: f64,
     #[serde(default, skip_serializing_if = "is_default")]
@@ -29,12 +31,46 @@ impl AppSpec {
         Self {
             queue,
             user: None,
+            user_source: UserSource::Operator,
             weight: 1.0,
             priority: 0,
             finish_when_done: false,
             placed_by: None,
         }
     }
+
+    pub fn proven_user(&self) -> Option<&Name> {
+        self.user.as_ref().filter(|_| self.user_source == UserSource::Token)
+    }
+
+    pub fn counted_user(&self) -> Option<CountedUser> {
+        let tenant = match &self.user_source {
+            UserSource::Tenant(token) => Some(token.clone()),
+            UserSource::Operator | UserSource::Token => None,
+        };
+        Some(CountedUser { name: self.user.clone()?, tenant })
+    }
+}
+
+/// On whose word an app is its user's.
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum UserSource {
+    /// An admin named the user, or the log does not say who did.
+    #[default]
+    Operator,
+    /// The app came with a token that is bound to the user.
+    Token,
+    /// The client token of this name claimed the user.
+    Tenant(Name),
+}
+
+/// A user whose running apps are counted against a limit. Those that a tenant only claims for the
+/// user are counted apart, so that no tenant can use up the limit for another.
+#[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
+pub struct CountedUser {
+    pub name: Name,
+    tenant: Option<Name>,
 }
 
 pub fn default_weight() -> f64 {

@@ -16,7 +16,7 @@ mod preemption;
 mod request;
 mod words;
 
-pub use self::app::{AppSpec, default_weight};
+pub use self::app::{AppSpec, CountedUser, UserSource, default_weight};
 pub use self::audit_row::{
     AuditRow, BlockSpan, ClassMember, EndedContainer, FinishedApp, LargeClass, PlanSpan,
 };

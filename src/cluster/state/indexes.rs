@@ -10,6 +10,7 @@ use super::model::{
     AlikeGangs, AppKey, GangShape, Need, NeedKey, NeedTerms, NodeKey, Peers, PeersKey, Pool,
     PoolNodes, QueueKey, RequestKey, ShareTerms, Watch,
 };
+use crate::cluster::log::CountedUser;
 use crate::cluster::types::{Name, Resources, Seq, Size, Time};
 
 /// Data derived from the rest of the state. `apply` keeps it up to date, so that nothing needs a
@@ -51,7 +52,7 @@ pub struct Indexes {
     pub(in crate::cluster) container_ids: Lookup<Name, (NodeKey, Seq)>,
     /// Containers adopted for apps that are not registered, by app and `seq`.
     pub(in crate::cluster) unregistered: OrdMap<(Name, Seq), NodeKey>,
-    pub(in crate::cluster) running_by_user: OrdMap<Name, u32>,
+    pub(in crate::cluster) running_by_user: OrdMap<CountedUser, u32>,
     /// Queues made on demand that have no app and no child.
     pub(in crate::cluster) vacant_queues: OrdSet<Name>,
     pub(in crate::cluster) racks: OrdMap<Name, OrdMap<Seq, NodeKey>>,
@@ -71,7 +72,7 @@ pub struct Indexes {
     pub(in crate::cluster) pending_gangs: OrdMap<Arc<GangShape>, AlikeGangs>,
 
     /// The held apps of one leaf and one user form a line, since the same limits hold them back.
-    pub(in crate::cluster) held_lines: OrdMap<(QueueKey, Option<Name>, Seq), AppKey>,
+    pub(in crate::cluster) held_lines: OrdMap<(QueueKey, Option<CountedUser>, Seq), AppKey>,
     /// The first app of each line, under every queue on its path and under its user.
     pub(in crate::cluster) first_held: Multimap<AppCount, (Seq, AppKey)>,
 
@@ -85,5 +86,5 @@ pub struct Indexes {
 #[derive(Clone, PartialEq, Eq, Hash)]
 pub enum AppCount {
     Below(QueueKey),
-    OfUser(Name),
+    OfUser(CountedUser),
 }

@@ -249,10 +249,10 @@ impl Cluster {
 
     fn recount_held(&self) {
         let held = || self.index.held_apps.values().map(|&key| (key, &self.apps[key]));
-        let lines = held().map(|(key, app)| ((app.queue, app.spec.user.clone(), app.seq), key));
+        let lines = held().map(|(key, app)| ((app.queue, app.spec.counted_user(), app.seq), key));
         assert_holds(&self.index.held_lines, lines);
         let mut seen = BTreeSet::new();
-        let firsts = held().filter(|(_, app)| seen.insert((app.queue, &app.spec.user)));
+        let firsts = held().filter(|(_, app)| seen.insert((app.queue, app.spec.counted_user())));
         self.index.first_held.assert_holds(firsts.flat_map(|(key, app)| {
             self.counts_of(key).into_iter().map(move |count| (count, (app.seq, key)))
         }));
@@ -298,7 +298,9 @@ impl Cluster {
         assert_holds(&index.held_apps, held.map(|(key, app)| (app.seq, key)));
         let mut by_user = BTreeMap::new();
         for (_, app) in apps().filter(|(_, app)| app.is_running()) {
-            app.spec.user.iter().for_each(|user| *by_user.entry(user.clone()).or_default() += 1);
+            if let Some(user) = app.spec.counted_user() {
+                *by_user.entry(user).or_default() += 1;
+            }
         }
         assert_holds(&index.running_by_user, by_user.into_iter());
         let clocked = apps().filter(|(_, app)| app.clocks != Clocks::default());

@@ -11,6 +11,9 @@ pub enum Refusal {
     /// The command contradicts what is already there.
     #[error("{field}: {why}")]
     Conflict { field: String, why: String },
+    /// The command is not this caller's to give.
+    #[error("{field}: {why}")]
+    Forbidden { field: String, why: String },
     #[error("there is no {kind} {id:?}")]
     Unknown { kind: &'static str, id: String },
     #[error("the configuration is at version {current}, not the one given in If-Match")]
@@ -26,9 +29,16 @@ impl Refusal {
         Self::Conflict { field: field.into(), why: why.into() }
     }
 
+    pub fn forbidden(field: impl Into<String>, why: impl Into<String>) -> Self {
+        Self::Forbidden { field: field.into(), why: why.into() }
+    }
+
     /// Prefixes the refused field with `outer`, the field that it is nested in.
     pub fn within(mut self, outer: &str) -> Self {
-        if let Self::Invalid { field, .. } | Self::Conflict { field, .. } = &mut self {
+        if let Self::Invalid { field, .. }
+        | Self::Conflict { field, .. }
+        | Self::Forbidden { field, .. } = &mut self
+        {
             *field = format!("{outer}.{field}");
         }
         self

@@ -4,18 +4,22 @@ use std::net::SocketAddr;
 use std::sync::Arc;
 
 use anyhow::ensure;
+use rustix::process::geteuid;
+use tokio::net::TcpStream;
 
-use super::caller::{ANONYMOUS, Caller, Role};
+use super::caller::{Caller, Role};
 use super::keyring::Keyring;
-use crate::api::Scope;
+use super::peer;
 use crate::cluster::Name;
 
 /// How a service tells who is calling.
 #[derive(Clone)]
 pub enum Access {
     Tokens(Arc<Keyring>),
-    /// There are no tokens, and any caller on this machine is an admin.
+    /// There are no tokens. The user who runs the service is an admin, and so is root.
     Loopback,
+    /// This is what `Loopback` becomes on a connection of any other user, who may only read.
+    Guest,
     /// There are no tokens, and any caller that can connect is an admin.
     Open,
 }
@@ -42,17 +46,33 @@ impl Access {
         Ok(())
     }
 
+    /// The access of the calls that come on one connection.
+    pub fn of_connection(&self, stream: &TcpStream) -> Self {
+        if !matches!(self, Self::Loopback) {
+            return self.clone();
+        }
+        match (|| peer::uid(stream.peer_addr()?, stream.local_addr()?))() {
+            Ok(uid) if uid == 0 || uid == geteuid().as_raw() => Self::Loopback,
+            Ok(_) => Self::Guest,
+            Err(why) => {
+                tracing::debug!("a caller may only read, as its user is not known: {why}");
+                Self::Guest
+            }
+        }
+    }
+
+    /// Whether a token is bound to this user.
+    pub fn has_token_of(&self, user: &Name) -> bool {
+        matches!(self, Self::Tokens(keyring) if keyring.has_token_of(user))
+    }
+
     pub fn identify(&self, secret: Option<&str>) -> Result<Caller, AuthError> {
         match self {
             Self::Tokens(keyring) => {
                 keyring.holder(secret.ok_or(AuthError::NoToken)?).ok_or(AuthError::UnknownToken)
             }
-            Self::Loopback | Self::Open => Ok(Caller {
-                actor: Name::known(ANONYMOUS),
-                role: Role::Admin,
-                scope: Scope::Everything,
-                node: None,
-            }),
+            Self::Loopback | Self::Open => Ok(Caller::anonymous(Role::Admin)),
+            Self::Guest => Ok(Caller { is_guest: true, ..Caller::anonymous(Role::Auditor) }),
         }
     }
 }

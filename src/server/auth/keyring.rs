@@ -1,6 +1,6 @@
 //! The tokens in force, kept in step with their file.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 use std::os::unix::fs::MetadataExt;
 use std::path::{Path, PathBuf};
 use std::sync::{Arc, Weak};
@@ -11,13 +11,26 @@ use tokio::sync::watch;
 
 use super::caller::Caller;
 use super::token_file::{Hash, Tokens, hash};
+use crate::cluster::Name;
 
 /// The file is polled because change notifications miss network mounts and swapped symbolic links.
 const POLL: Duration = Duration::from_secs(1);
 
 pub struct Keyring {
     path: PathBuf,
-    holders: watch::Sender<BTreeMap<Hash, Caller>>,
+    holders: watch::Sender<Holders>,
+}
+
+struct Holders {
+    by_hash: BTreeMap<Hash, Caller>,
+    users: BTreeSet<Name>,
+}
+
+impl Holders {
+    fn read(path: &Path) -> anyhow::Result<Self> {
+        let by_hash = Tokens::read(path)?.holders()?;
+        Ok(Self { users: by_hash.values().filter_map(|it| it.user.clone()).collect(), by_hash })
+    }
 }
 
 /// A file's inode, length and change time, which differ once it is written, replaced or removed.
@@ -31,7 +44,7 @@ impl Keyring {
     /// Reads the file now, and again whenever it changes or the process gets SIGHUP.
     pub fn follow(path: PathBuf) -> anyhow::Result<Arc<Self>> {
         let seen = file_version(&path);
-        let holders = watch::Sender::new(Tokens::read(&path)?.holders()?);
+        let holders = watch::Sender::new(Holders::read(&path)?);
         let keyring = Arc::new(Self { path, holders });
         tokio::spawn(watch_file(Arc::downgrade(&keyring), seen, signal(SignalKind::hangup())?));
         Ok(keyring)
@@ -39,19 +52,23 @@ impl Keyring {
 
     /// Only hashes are compared, so the timing of a lookup reveals nothing about a secret.
     pub fn holder(&self, secret: &str) -> Option<Caller> {
-        self.holders.borrow().get(&hash(secret)).cloned()
+        self.holders.borrow().by_hash.get(&hash(secret)).cloned()
+    }
+
+    pub fn has_token_of(&self, user: &Name) -> bool {
+        self.holders.borrow().users.contains(user)
     }
 
     /// Returns once the secret is revoked, or its role or scope is changed.
     pub async fn revoked(&self, secret: &str, caller: &Caller) {
         let hash = hash(secret);
-        _ = self.holders.subscribe().wait_for(|holders| holders.get(&hash) != Some(caller)).await;
+        _ = self.holders.subscribe().wait_for(|it| it.by_hash.get(&hash) != Some(caller)).await;
     }
 
     fn reload(&self) {
-        match Tokens::read(&self.path).and_then(|tokens| tokens.holders()) {
+        match Holders::read(&self.path) {
             Ok(holders) => {
-                let count = holders.len();
+                let count = holders.by_hash.len();
                 self.holders.send_replace(holders);
                 tracing::info!(count, "reloaded the tokens");
             }

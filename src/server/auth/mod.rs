@@ -3,6 +3,7 @@
 mod access;
 mod caller;
 mod keyring;
+mod peer;
 mod token_file;
 
 pub use self::access::{Access, AuthError};

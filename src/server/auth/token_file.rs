@@ -43,6 +43,7 @@ pub struct Grant {
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub queues: Vec<Name>,
     pub node: Option<Name>,
+    pub user: Option<Name>,
     sha256: String,
 }
 
@@ -52,15 +53,16 @@ impl Grant {
         role: Role,
         queues: Vec<Name>,
         node: Option<Name>,
+        user: Option<Name>,
     ) -> anyhow::Result<(Self, String)> {
         let mut random = [0; 32];
         getrandom::fill(&mut random).map_err(anyhow::Error::msg).context("no random numbers")?;
         let secret = format!("{SECRET_PREFIX}{}", hex::encode(random));
-        Ok((Self { role, queues, node, sha256: hex::encode(hash(&secret)) }, secret))
+        Ok((Self { role, queues, node, user, sha256: hex::encode(hash(&secret)) }, secret))
     }
 
     fn holder(&self, name: &Name) -> anyhow::Result<(Hash, Caller)> {
-        let Self { role, queues, node, sha256 } = self;
+        let Self { role, queues, node, user, sha256 } = self;
         let is_reserved =
             [SCHEDULER, MIRROR, ANONYMOUS].iter().any(|it| name.eq_ignore_ascii_case(it));
         ensure!(!is_reserved, "the log uses this name for events that no token caused");
@@ -76,6 +78,13 @@ impl Grant {
             }
             _ => {}
         }
+        if let Some(user) = user {
+            ensure!(
+                *role == Role::Client,
+                "only a client is bound to a user, and its role is {role}"
+            );
+            ensure!(user.trim() == &**user, "the user begins or ends with a space");
+        }
         for queue in queues {
             check_queue_name(&format!("queue {queue:?}"), queue)?;
         }
@@ -85,7 +94,15 @@ impl Grant {
             Role::Node | Role::Client => Scope::under(queues),
             Role::Auditor | Role::Admin => Scope::Everything,
         };
-        Ok((hash, Caller { actor: name.clone(), role: *role, scope, node: node.clone() }))
+        let caller = Caller {
+            actor: name.clone(),
+            role: *role,
+            scope,
+            node: node.clone(),
+            user: user.clone(),
+            is_guest: false,
+        };
+        Ok((hash, caller))
     }
 }
 

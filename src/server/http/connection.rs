@@ -6,7 +6,6 @@
 use std::convert::Infallible;
 use std::future::poll_fn;
 use std::io::Cursor;
-use std::net::IpAddr;
 use std::pin::Pin;
 use std::sync::Arc;
 use std::sync::atomic::AtomicU8;
@@ -23,7 +22,7 @@ use tokio::net::TcpStream;
 use tokio::time::{sleep, timeout};
 use tokio_util::sync::CancellationToken;
 
-use super::middleware::Middleware;
+use super::middleware::{Middleware, Peer};
 use super::unread::SMALL;
 
 /// This is also how long an idle connection is kept.
@@ -39,7 +38,7 @@ const QUIET: u8 = 2;
 
 pub struct Connection {
     pub stream: TcpStream,
-    pub peer: IpAddr,
+    pub peer: Peer,
     pub middleware: Arc<Middleware>,
     /// It closes the connection once the call under way is answered.
     pub stop: CancellationToken,
@@ -72,7 +71,7 @@ impl Connection {
         let activity = &AtomicU8::new(BUSY);
         let service = service_fn(|request| {
             activity.store(BUSY, Relaxed);
-            let (middleware, peer, hang_up) = (middleware.clone(), *peer, hang_up.clone());
+            let (middleware, peer, hang_up) = (middleware.clone(), peer.clone(), hang_up.clone());
             Box::pin(async move {
                 let response = middleware.answer(request, peer, &hang_up).await;
                 if response.body().size_hint().exact().is_some_and(|bytes| bytes <= SMALL) {

@@ -56,7 +56,7 @@ impl Credentials {
     pub async fn revoked(self) {
         match self.access {
             Access::Tokens(keyring) => keyring.revoked(&self.secret, &self.caller).await,
-            Access::Loopback | Access::Open => std::future::pending().await,
+            Access::Loopback | Access::Guest | Access::Open => std::future::pending().await,
         }
     }
 }

@@ -11,10 +11,10 @@ use crate::server::auth::Access;
 use crate::support::net::is_loopback;
 
 pub fn refuse_other_sites<B>(access: &Access, request: &Request<B>) -> Reply<()> {
-    if matches!(access, Access::Loopback) {
+    if matches!(access, Access::Loopback | Access::Guest) {
         check_host(request.headers())?;
     }
-    if matches!(access, Access::Loopback | Access::Open) {
+    if !matches!(access, Access::Tokens(_)) {
         check_origin(request.method(), request.headers())?;
     }
     Ok(())

@@ -72,6 +72,7 @@ impl From<Refusal> for ApiError {
                 Self::of_field(StatusCode::UNPROCESSABLE_ENTITY, field, why)
             }
             Refusal::Conflict { field, why } => Self::of_field(StatusCode::CONFLICT, field, why),
+            Refusal::Forbidden { field, why } => Self::of_field(StatusCode::FORBIDDEN, field, why),
             Refusal::Unknown { .. } => Self::new(StatusCode::NOT_FOUND, refusal),
             Refusal::Outdated { .. } => {
                 Self::of_field(StatusCode::PRECONDITION_FAILED, "If-Match", refusal)

@@ -88,8 +88,15 @@ pub fn require(caller: &Caller, audience: Audience, action: &str) -> Reply<()> {
     if audience.contains(role) {
         return Ok(());
     }
-    let needed = any_of(audience);
-    let why = format!("{action} needs the role {needed}, and token {actor:?} has the role {role}");
+    let why = if caller.is_guest {
+        format!(
+            "{action} is only for root and the user who runs the service, since it has no tokens; \
+             to let others in, start it with --tokens"
+        )
+    } else {
+        let needed = any_of(audience);
+        format!("{action} needs the role {needed}, and token {actor:?} has the role {role}")
+    };
     Err(ApiError::new(StatusCode::FORBIDDEN, why))
 }
 

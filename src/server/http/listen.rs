@@ -34,8 +34,8 @@ pub async fn serve(mut listener: TcpListener, middleware: Middleware, stop: Canc
     {
         _ = stream.set_nodelay(true);
         let connection = Connection {
+            peer: middleware.peer(&stream, peer.ip()),
             stream,
-            peer: peer.ip(),
             middleware: middleware.clone(),
             stop: stop.child_token(),
             hang_up: CancellationToken::new(),

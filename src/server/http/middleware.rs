@@ -14,6 +14,7 @@ use axum::response::{IntoResponse, Response};
 use hyper::body::Incoming;
 use hyper::service::Service;
 use hyper_util::service::TowerToHyperService;
+use tokio::net::TcpStream;
 use tokio_util::sync::CancellationToken;
 use tower_http::catch_panic::{CatchPanic, ResponseForPanic};
 
@@ -23,6 +24,13 @@ use super::unread::UnreadReplies;
 use super::{cross_site, redirect};
 use crate::server::auth::Access;
 use crate::service::{Reader, ServiceError};
+
+/// The other end of a connection.
+#[derive(Clone)]
+pub struct Peer {
+    address: IpAddr,
+    access: Access,
+}
 
 pub struct Middleware {
     routes: TowerToHyperService<CatchPanic<Router, AsFault>>,
@@ -37,20 +45,24 @@ impl Middleware {
         Self { routes, access, streams, unread: UnreadReplies::default() }
     }
 
+    pub(super) fn peer(&self, stream: &TcpStream, address: IpAddr) -> Peer {
+        Peer { address, access: self.access.of_connection(stream) }
+    }
+
     /// `hang_up` closes the connection that the call came on.
     pub(super) async fn answer(
         &self,
         mut request: Request<Incoming>,
-        peer: IpAddr,
+        Peer { address, access }: Peer,
         hang_up: &CancellationToken,
     ) -> Response {
         let uri = request.uri().clone();
         let has_body = !request.body().is_end_stream();
-        let mut response = match cross_site::refuse_other_sites(&self.access, &request) {
+        let mut response = match cross_site::refuse_other_sites(&access, &request) {
             Ok(()) => {
-                request.extensions_mut().insert(self.access.clone());
+                request.extensions_mut().insert(access);
                 request.extensions_mut().insert(self.streams.clone());
-                request.extensions_mut().insert(peer);
+                request.extensions_mut().insert(address);
                 self.routes.call(request).await.into_response()
             }
             Err(problem) => problem.into_response(),
@@ -61,7 +73,7 @@ impl Middleware {
         if has_body && response.status().is_client_error() {
             response.headers_mut().insert(header::CONNECTION, HeaderValue::from_static("close"));
         }
-        self.unread.count(&mut response, Reader::Peer(peer), hang_up).await;
+        self.unread.count(&mut response, Reader::Peer(address), hang_up).await;
         response
     }
 }

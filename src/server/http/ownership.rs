@@ -8,9 +8,8 @@ use axum::http::request::Parts;
 
 use super::error::{ApiError, Reply};
 use super::extract::{Id, path_id};
-use super::guard::any_of;
 use crate::api::Scope;
-use crate::cluster::{Name, Refusal};
+use crate::cluster::{AppSpec, Name, Refusal};
 use crate::server::auth::Caller;
 use crate::service::Service;
 
@@ -33,54 +32,88 @@ impl<S: Sync> FromRequestParts<S> for OwnNode {
     }
 }
 
-/// The app in the path, which is in the caller's scope.
+/// The app in the path, which is in the caller's scope and, unless the call only reads, is not
+/// another user's.
 ///
-/// For a client, the app must exist already. An app never changes its queue and its id is never
-/// reused, so the check still holds when the writer executes the command.
+/// For a client, the app must exist already. An app keeps its user, its queue can only move further
+/// down, and its id is never reused, so the check still holds when the writer executes the command.
 pub struct OwnApp(pub Name);
 
 impl FromRequestParts<Arc<Service>> for OwnApp {
     type Rejection = ApiError;
 
     async fn from_request_parts(parts: &mut Parts, service: &Arc<Service>) -> Reply<Self> {
-        let Caller { scope, .. } = Caller::from_request_parts(parts, service).await?;
+        let caller = Caller::from_request_parts(parts, service).await?;
         let app = path_id(parts, |field| field == "app").await?;
-        if !parts.method.is_safe() {
+        if parts.method.is_safe() {
+            require_visible(service, &caller.scope, &app).await?;
+        } else {
             service.check_is_leader()?;
+            require_changeable(service, &caller, &app).await?;
         }
-        require_visible(service, &scope, &app).await?;
         Ok(Self(app))
     }
 }
 
-pub fn require_queue(caller: &Caller, field: &str, queue: &Name) -> Reply<()> {
-    if caller.scope.covers(queue) {
-        return Ok(());
+/// The app in the path, for which the caller may choose what to run.
+pub struct RunnableApp(pub Name);
+
+impl FromRequestParts<Arc<Service>> for RunnableApp {
+    type Rejection = ApiError;
+
+    async fn from_request_parts(parts: &mut Parts, service: &Arc<Service>) -> Reply<Self> {
+        let caller = Caller::from_request_parts(parts, service).await?;
+        let app = path_id(parts, |field| field == "app").await?;
+        service.check_is_leader()?;
+        let spec = visible_spec(service, &caller.scope, &app).await?;
+        require_user(&caller, &app, &spec)?;
+        if let Some(user) = spec.proven_user().filter(|_| !caller.is_owner(&spec)) {
+            let why = format!("{app} may run as {user}, so only a token of {user} may ask for it");
+            return Err(Refusal::forbidden("app", why).into());
+        }
+        Ok(Self(app))
     }
-    let actor = &caller.actor;
-    let own = any_of(caller.scope.queues().unwrap_or_default());
-    let why = format!("token {actor:?} may run apps under {own}, and {queue} is not there");
-    Err(ApiError::of_field(StatusCode::FORBIDDEN, field, why))
 }
 
-pub async fn is_visible(service: &Service, scope: &Scope, id: &Name) -> Reply<bool> {
-    if scope.queues().is_none() {
-        return Ok(true);
-    }
+async fn find_spec(service: &Service, id: &Name) -> Reply<Option<AppSpec>> {
     let cluster = service.cluster()?;
     Ok(match cluster.app_key(id) {
-        Some(app) => scope.covers(&cluster.apps[app].spec.queue),
-        None => {
-            service.store.finished_app(id).await?.is_some_and(|it| scope.covers(&it.spec.queue))
-        }
+        Some(app) => Some(cluster.apps[app].spec.clone()),
+        None => service.store.finished_app(id).await?.map(|app| app.spec),
     })
 }
 
 /// Answers 404 for another tenant's app, so that a client cannot tell that it exists.
+pub async fn visible_spec(service: &Service, scope: &Scope, id: &Name) -> Reply<AppSpec> {
+    let spec = find_spec(service, id).await?.filter(|spec| scope.covers(&spec.queue));
+    Ok(spec.ok_or_else(|| Refusal::unknown("app", id))?)
+}
+
+pub async fn is_visible(service: &Service, scope: &Scope, id: &Name) -> Reply<bool> {
+    Ok(scope.queues().is_none()
+        || find_spec(service, id).await?.is_some_and(|spec| scope.covers(&spec.queue)))
+}
+
+/// Does what [`visible_spec`] does, but looks nothing up for a caller who may see everything.
 pub async fn require_visible(service: &Service, scope: &Scope, id: &Name) -> Reply<()> {
-    if is_visible(service, scope, id).await? {
-        Ok(())
-    } else {
-        Err(Refusal::unknown("app", id).into())
+    if scope.queues().is_some() {
+        visible_spec(service, scope, id).await?;
     }
+    Ok(())
+}
+
+pub async fn require_changeable(service: &Service, caller: &Caller, id: &Name) -> Reply<()> {
+    if caller.is_unconfined() {
+        return Ok(());
+    }
+    require_user(caller, id, &visible_spec(service, &caller.scope, id).await?)
+}
+
+fn require_user(caller: &Caller, id: &Name, app: &AppSpec) -> Reply<()> {
+    let Some(own) = caller.user.as_ref().filter(|_| !caller.acts_for(app.user.as_ref())) else {
+        return Ok(());
+    };
+    let owner = app.user.as_ref().map_or("has no user".into(), |user| format!("is {user}'s"));
+    let why = format!("{id} {owner}, and token {:?} may change only {own}'s apps", caller.actor);
+    Err(Refusal::forbidden("app", why).into())
 }

@@ -235,6 +235,8 @@ impl Scenario<'_> {
         let queues = QueueView::list(&cluster, cluster.index.queues.values().copied(), cluster.now);
         self.show("list_apps", &[], None, list([self.app("newcomer")]));
         self.show("get_app", &["hog"], None, self.app("hog"));
+        let caller = json!({"actor": "anonymous", "role": "admin", "user": null, "queues": null});
+        self.show("get_caller", &[], None, caller);
         self.show("list_queues", &[], None, list(queues));
         let victim = ContainerView::live(&cluster, node, victim);
         self.show("list_containers", &["hog"], None, list([&victim]));

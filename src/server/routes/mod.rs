@@ -14,7 +14,7 @@ use self::audit::{advice, events, history_queries, preemptions, reports};
 use self::cluster::{config, cordons, nodes, queues};
 use self::monitoring::{health, metrics, mirror};
 use self::scheduling::{claims, clock, plans, reservations};
-use self::workload::{apps, containers, requests, resource_requests};
+use self::workload::{apps, caller, containers, registration, requests, resource_requests};
 use super::http::guard::{ADMINS, AUDITORS, GuardedRouter, NODES, READERS, WRITERS};
 
 /// Every route, in the order of the OpenAPI document, in which the examples are meant to be tried.
@@ -23,8 +23,8 @@ pub fn all(manual_clock: bool) -> GuardedRouter {
         .allow(AUDITORS, routes!(config::get_config))
         .allow(ADMINS, routes!(config::put_config))
         .allow(READERS, routes!(apps::list_apps))
-        .allow(WRITERS, routes!(apps::submit_app))
-        .allow(WRITERS, routes!(apps::put_app))
+        .allow(WRITERS, routes!(registration::submit_app))
+        .allow(WRITERS, routes!(registration::put_app))
         .allow(WRITERS, routes!(apps::put_priority))
         .allow(READERS, routes!(apps::get_app))
         .allow(WRITERS, routes!(apps::finish_app))
@@ -47,6 +47,7 @@ pub fn all(manual_clock: bool) -> GuardedRouter {
         .allow(AUDITORS, routes!(plans::list_blocked))
         .allow(AUDITORS, routes!(events::list_events))
         .allow(AUDITORS, routes!(events::stream_events))
+        .allow(READERS, routes!(caller::get_caller))
         .allow(READERS, routes!(queues::list_queues))
         .allow(AUDITORS, routes!(claims::list_claims))
         .allow(READERS, routes!(reservations::list_reservations))
@@ -54,8 +55,8 @@ pub fn all(manual_clock: bool) -> GuardedRouter {
         .allow(READERS, routes!(containers::list_ended_containers))
         .allow(READERS, routes!(containers::get_container))
         .allow(WRITERS, routes!(containers::release_container))
-        .allow(AUDITORS, routes!(nodes::list_nodes))
-        .allow(AUDITORS, routes!(nodes::get_node))
+        .allow(READERS, routes!(nodes::list_nodes))
+        .allow(READERS, routes!(nodes::get_node))
         .allow(AUDITORS, routes!(cordons::list_cordons))
         .allow(ADMINS, routes!(cordons::put_cordon))
         .allow(ADMINS, routes!(cordons::remove_cordon))

@@ -2,3 +2,4 @@
 
 mod tenants;
 mod tokens;
+mod users;

@@ -30,6 +30,9 @@ fn audience(operation: &str, path: &str) -> Option<&'static [&'static str]> {
         | "list_containers"
         | "list_ended_containers"
         | "get_container"
+        | "get_caller"
+        | "list_nodes"
+        | "get_node"
         | "list_queues"
         | "list_reservations"
         | "list_preemptions"
@@ -39,8 +42,8 @@ fn audience(operation: &str, path: &str) -> Option<&'static [&'static str]> {
         | "report_preemptions"
         | "get_preemption" => &["client", "auditor"],
         "get_config" | "make_plan" | "list_plans" | "get_plan" | "list_claims" | "list_events"
-        | "stream_events" | "list_nodes" | "get_node" | "list_cordons" | "list_advice"
-        | "list_blocked" | "get_mirror" | "metrics" => &["auditor"],
+        | "stream_events" | "list_cordons" | "list_advice" | "list_blocked" | "get_mirror"
+        | "metrics" => &["auditor"],
         _ => &[],
     })
 }

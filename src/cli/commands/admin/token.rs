@@ -23,6 +23,9 @@ pub struct Args {
     /// For a client: a queue that it may use, with all below it. May be repeated
     #[arg(long, conflicts_with_all = ["list", "revoke"], required_if_eq("role", "client"))]
     queue: Vec<Name>,
+    /// For a client: the user whose apps it runs. It can then change and end no others
+    #[arg(long, conflicts_with_all = ["list", "revoke"], value_name = "NAME")]
+    user: Option<Name>,
     /// For a node: the id that it reports as, if that is not the token's name
     #[arg(long, conflicts_with_all = ["list", "revoke"], value_name = "ID")]
     node: Option<Name>,
@@ -35,11 +38,11 @@ pub struct Args {
 }
 
 pub fn run(args: Args) -> anyhow::Result<()> {
-    let Args { file, name, role, queue, node, revoke, .. } = args;
+    let Args { file, name, role, queue, user, node, revoke, .. } = args;
     match (name.zip(role), revoke) {
         (Some((name, role)), _) => {
             let node = node.or_else(|| (role == Role::Node).then(|| name.clone()));
-            let (grant, secret) = Grant::new(role, queue, node)?;
+            let (grant, secret) = Grant::new(role, queue, node, user)?;
             Tokens::edit(&file, |tokens| tokens.add(name, grant))?;
             Ok(writeln!(std::io::stdout(), "{secret}")?)
         }
@@ -49,9 +52,10 @@ pub fn run(args: Args) -> anyhow::Result<()> {
 }
 
 fn list(file: &Path) -> anyhow::Result<()> {
-    for (name, Grant { role, queues, node, .. }) in Tokens::read(file)?.iter() {
+    for (name, Grant { role, queues, node, user, .. }) in Tokens::read(file)?.iter() {
         let limits: String = queues.iter().chain(node).map(|limit| format!("\t{limit}")).collect();
-        writeln!(std::io::stdout(), "{name}\t{role}{limits}")?;
+        let user = user.as_ref().map(|user| format!("\tuser={user}")).unwrap_or_default();
+        writeln!(std::io::stdout(), "{name}\t{role}{limits}{user}")?;
     }
     Ok(())
 }

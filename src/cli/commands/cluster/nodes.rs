@@ -1,11 +1,11 @@
-//! `evenhand nodes` lists the nodes, with their usage and labels.
+//! `evenhand nodes` lists the nodes, with their usage, free room and labels.
 
 use std::collections::BTreeSet;
 
 use crate::api::{NodeView, ReservationView};
 use crate::cli::remote::Remote;
 use crate::cluster::{MEMORY, Name, Span};
-use crate::support::quantity::{amount, counted, duration};
+use crate::support::quantity::{amount, counted, duration, totals};
 use crate::support::terminal;
 
 /// An agent reports each second, so this much silence is worth a remark.
@@ -28,10 +28,12 @@ pub async fn run(Args { remote }: Args) -> anyhow::Result<()> {
     let resources: BTreeSet<_> = nodes.iter().flat_map(|node| node.capacity.names()).collect();
     let mut header = vec!["NODE".to_string(), "CONTAINERS".into()];
     header.extend(resources.iter().map(|name| name.replace(MEMORY, "memory").to_uppercase()));
-    header.extend(["ADDRESS".into(), "LABELS".into(), "STATE".into()]);
+    header.extend(["FREE".into(), "ADDRESS".into(), "LABELS".into(), "STATE".into()]);
     let row = |node: &NodeView| {
-        let mut row = vec![node.id.to_string(), node.containers.len().to_string()];
+        let containers = node.containers.len() + node.other_containers;
+        let mut row = vec![node.id.to_string(), containers.to_string()];
         row.extend(resources.iter().map(|resource| usage(node, resource)));
+        row.push(totals(&node.free));
         row.extend([node.address.as_deref().unwrap_or("-").into(), labels(node), state(node)]);
         row
     };

@@ -60,7 +60,7 @@ pub struct Args {
     /// The app's whole id. Submitting the same again then runs nothing more
     #[arg(long, conflicts_with = "name")]
     id: Option<Name>,
-    /// Whose it is [default: your login name]
+    /// Whose it is [default: your token's user, or else your login name]
     #[arg(long, value_name = "NAME")]
     user: Option<Name>,
     /// Its rank among the apps of its queue. Higher goes first, and may preempt lower
@@ -90,7 +90,9 @@ pub async fn run(args: Args) -> anyhow::Result<ExitCode> {
     let client = args.service.client()?;
     let id = args.id()?;
     let request = args.request()?;
-    submit(&client, &id, &args.app(), &[(Name::known(REQUEST), request.clone())].into()).await?;
+    let caller = retried(|| client.caller()).await?;
+    let requests = [(Name::known(REQUEST), request.clone())].into();
+    submit(&client, &id, &args.app(caller.user), &requests).await?;
     terminal::line(&id)?;
     if args.wait { wait::for_app(&client, &id, &request).await } else { Ok(ExitCode::SUCCESS) }
 }
@@ -113,10 +115,14 @@ impl Args {
         id.parse().map_err(|why| anyhow!("--name makes an id that {why}"))
     }
 
-    fn app(&self) -> AppForm {
+    fn app(&self, bound_user: Option<Name>) -> AppForm {
         AppForm {
             queue: Some(self.queue.clone()),
-            user: self.user.clone().or_else(|| whoami::username().ok()?.parse().ok()),
+            user: self
+                .user
+                .clone()
+                .or(bound_user)
+                .or_else(|| whoami::username().ok()?.parse().ok()),
             groups: Vec::new(),
             weight: 1.0,
             priority: self.priority,
@@ -162,14 +168,7 @@ async fn submit(
     app: &AppForm,
     requests: &BTreeMap<Name, RequestSpec>,
 ) -> anyhow::Result<()> {
-    let mut outcome = client.submit(id, app, requests).await;
-    for _ in 0..RETRIES {
-        if outcome.as_ref().is_err_and(Error::is_transient) {
-            tokio::time::sleep(RETRY_PAUSE).await;
-            outcome = client.submit(id, app, requests).await;
-        }
-    }
-    match outcome {
+    match retried(|| client.submit(id, app, requests)).await {
         Err(Error::Refused { status: StatusCode::CONFLICT, detail, .. }) => {
             if client.app(id).await?.is_none_or(|app| app.finished_at.is_none()) {
                 bail!("cannot submit {id}: {detail}");
@@ -182,6 +181,18 @@ async fn submit(
         }
         outcome => Ok(outcome?),
     }
+}
+
+async fn retried<T, F: Future<Output = Result<T, Error>>>(
+    call: impl Fn() -> F,
+) -> Result<T, Error> {
+    for _ in 0..RETRIES {
+        match call().await {
+            Err(error) if error.is_transient() => tokio::time::sleep(RETRY_PAUSE).await,
+            outcome => return outcome,
+        }
+    }
+    call().await
 }
 
 fn variable(text: &str) -> Result<(String, String), String> {

@@ -6,7 +6,7 @@ use crate::cluster::command::transaction::Transaction;
 use crate::cluster::log::event::{ContainerAdopted, ContainerRejected, Event, UnitRef};
 use crate::cluster::log::{EndCause, KillCause};
 use crate::cluster::state::model::{NodeKey, Phase, Unit};
-use crate::cluster::types::{Span, Time};
+use crate::cluster::types::{Name, Span, Time};
 
 impl Transaction<'_> {
     pub(super) fn adopt_or_reject(
@@ -16,7 +16,7 @@ impl Transaction<'_> {
         finished: &Finished,
     ) {
         let container = reported.id.clone();
-        let app = reported.app.clone();
+        let app = self.owner_of(reported).cloned();
         let node = self.nodes[node].id.clone();
         let given_up = self.given_up.by_name.get(&container);
         let given_up = given_up.filter(|(at, _)| self.now - *at < Span::DAY).map(|(_, size)| size);
@@ -61,9 +61,16 @@ impl Transaction<'_> {
         self.record(event);
     }
 
+    /// The app that a node names, unless another user has registered that id in the meantime.
+    fn owner_of<'a>(&self, reported: &'a Reported) -> Option<&'a Name> {
+        let app = reported.app.as_ref()?;
+        let is_foreign = |key| reported.user.is_some() && self.apps[key].spec.user != reported.user;
+        (!self.app_key(app).is_some_and(is_foreign)).then_some(app)
+    }
+
     /// The unit that a node names, if its request is known and has that size.
     fn unit_of(&self, reported: &Reported) -> Option<Unit> {
-        let request = self.request_key(reported.app.as_ref()?, reported.request.as_ref()?)?;
+        let request = self.request_key(self.owner_of(reported)?, reported.request.as_ref()?)?;
         let has_size = reported.resources.as_ref() == Some(&self.requests[request].spec.resources);
         has_size.then_some(Unit { request, index: reported.index? })
     }

@@ -54,9 +54,11 @@ impl Cluster {
 
     fn start_order(&self, container: &Container, unit: Unit) -> StartOrder {
         let request = &self.requests[unit.request];
+        let app = &self.apps[request.app];
         StartOrder {
             id: container.id.clone(),
-            app: self.apps[request.app].id.clone(),
+            app: app.id.clone(),
+            user: app.spec.proven_user().cloned(),
             request: request.id.clone(),
             index: unit.index,
             resources: container.size.named.clone(),

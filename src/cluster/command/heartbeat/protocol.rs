@@ -70,6 +70,9 @@ pub struct Reported {
     pub id: Name,
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub app: Option<Name>,
+    /// The `user` of its `start`. It is then adopted for no other user's app.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub user: Option<Name>,
     /// With `index`, the unit that it was started for, which is then not started a second time.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub request: Option<Name>,
@@ -91,6 +94,7 @@ impl Reported {
         Self {
             id,
             app: None,
+            user: None,
             request: None,
             index: None,
             resources: None,
@@ -148,6 +152,9 @@ pub struct Orders {
 pub struct StartOrder {
     pub id: Name,
     pub app: Name,
+    /// The app's user. It is there only if a token proved who that is.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub user: Option<Name>,
     pub request: Name,
     /// Which of the request's units this is. A requeued unit keeps its index.
     pub index: u32,

@@ -137,11 +137,11 @@ impl Cluster {
     fn count_running(&mut self, key: AppKey, change: i32) {
         let count = |running: &mut u32| *running = running.wrapping_add_signed(change);
         self.edit_path(key, |queue| count(&mut queue.running_below));
-        if let Some(user) = &self.apps[key].spec.user {
+        if let Some(user) = self.apps[key].spec.counted_user() {
             let running = self.index.running_by_user.entry(user.clone()).or_default();
             count(running);
             if *running == 0 {
-                self.index.running_by_user.remove(user);
+                self.index.running_by_user.remove(&user);
             }
         }
     }

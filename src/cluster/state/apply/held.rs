@@ -9,7 +9,7 @@ impl Cluster {
         let before = self.first_in_line_of(key);
         let app = &self.apps[key];
         self.index.held_apps.insert(app.seq, key);
-        self.index.held_lines.insert((app.queue, app.spec.user.clone(), app.seq), key);
+        self.index.held_lines.insert((app.queue, app.spec.counted_user(), app.seq), key);
         self.update_first(key, before);
     }
 
@@ -17,7 +17,7 @@ impl Cluster {
         let before = self.first_in_line_of(key);
         let app = &self.apps[key];
         self.index.held_apps.remove(&app.seq);
-        self.index.held_lines.remove(&(app.queue, app.spec.user.clone(), app.seq));
+        self.index.held_lines.remove(&(app.queue, app.spec.counted_user(), app.seq));
         self.update_first(key, before);
     }
 
@@ -34,7 +34,7 @@ impl Cluster {
 
     fn first_in_line_of(&self, key: AppKey) -> Option<(Seq, AppKey)> {
         let app = &self.apps[key];
-        let at = |seq| (app.queue, app.spec.user.clone(), seq);
+        let at = |seq| (app.queue, app.spec.counted_user(), seq);
         let mut line = self.index.held_lines.range(at(0)..=at(Seq::MAX));
         line.next().map(|(&(_, _, seq), &first)| (seq, first))
     }

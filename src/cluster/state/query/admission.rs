@@ -2,6 +2,7 @@
 
 use std::iter::repeat_n;
 
+use crate::cluster::log::AppSpec;
 use crate::cluster::state::cluster::Cluster;
 use crate::cluster::state::indexes::AppCount;
 use crate::cluster::state::model::{AppKey, Entity, QueueKey, Request, Role};
@@ -20,17 +21,13 @@ pub enum LimitScope {
 }
 
 impl Cluster {
-    /// The limit that keeps one more app of this leaf and user from running, if any does.
-    pub fn app_limit_reached(
-        &self,
-        leaf: QueueKey,
-        user: Option<&Name>,
-    ) -> Option<AppLimitReached> {
-        self.counts(leaf, user).find_map(|count| {
+    /// The limit that keeps one more such app from running in this leaf, if any does.
+    pub fn app_limit_reached(&self, leaf: QueueKey, app: &AppSpec) -> Option<AppLimitReached> {
+        self.counts(leaf, app).find_map(|count| {
             let (running, limit) = self.reached(&count)?;
             let of = match count {
                 AppCount::Below(queue) => LimitScope::Queue(self.queues[queue].name.clone()),
-                AppCount::OfUser(user) => LimitScope::User(user),
+                AppCount::OfUser(user) => LimitScope::User(user.name),
             };
             Some(AppLimitReached { of, running, limit })
         })
@@ -38,12 +35,12 @@ impl Cluster {
 
     pub(in crate::cluster) fn may_admit(&self, app: AppKey) -> bool {
         let app = &self.apps[app];
-        self.counts(app.queue, app.spec.user.as_ref()).all(|count| self.reached(&count).is_none())
+        self.counts(app.queue, &app.spec).all(|count| self.reached(&count).is_none())
     }
 
     /// The counts that an app is in once it runs.
     pub(in crate::cluster) fn counts_of(&self, app: AppKey) -> Vec<AppCount> {
-        self.counts(self.apps[app].queue, self.apps[app].spec.user.as_ref()).collect()
+        self.counts(self.apps[app].queue, &self.apps[app].spec).collect()
     }
 
     /// The counts that are at their limit with this app, and would have room without it.
@@ -61,9 +58,9 @@ impl Cluster {
         with_room.filter_map(earliest).min().map(|&(_, app)| app)
     }
 
-    fn counts(&self, leaf: QueueKey, user: Option<&Name>) -> impl Iterator<Item = AppCount> {
+    fn counts(&self, leaf: QueueKey, app: &AppSpec) -> impl Iterator<Item = AppCount> {
         let upwards = self.queues[leaf].path.iter().rev().copied();
-        upwards.map(AppCount::Below).chain(user.cloned().map(AppCount::OfUser))
+        upwards.map(AppCount::Below).chain(app.counted_user().map(AppCount::OfUser))
     }
 
     /// How many apps run and how many may, if no more may.
@@ -74,7 +71,7 @@ impl Cluster {
                 (queue.running_below, queue.settings.max_running_apps?)
             }
             AppCount::OfUser(user) => {
-                let own = self.config.users.get(user).and_then(|user| user.max_running_apps);
+                let own = self.config.users.get(&user.name).and_then(|user| user.max_running_apps);
                 let limit = own.or(self.config.max_running_apps_per_user)?;
                 (self.index.running_by_user.get(user).copied().unwrap_or(0), limit)
             }

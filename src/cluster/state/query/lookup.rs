@@ -60,10 +60,7 @@ impl Cluster {
     }
 
     /// The containers that were adopted for an app that is not registered.
-    pub(in crate::cluster) fn adopted_for(
-        &self,
-        app: &Name,
-    ) -> impl Iterator<Item = (Seq, NodeKey)> {
+    pub fn adopted_for(&self, app: &Name) -> impl Iterator<Item = (Seq, NodeKey)> {
         let adopted = self.index.unregistered.range((app.clone(), 0)..=(app.clone(), Seq::MAX));
         adopted.map(|((_, seq), node)| (*seq, *node))
     }

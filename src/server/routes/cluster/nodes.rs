@@ -5,7 +5,7 @@ use axum::extract::State;
 use axum::http::StatusCode;
 use axum::response::Response;
 
-use crate::api::{List, NodeView, NodeViews};
+use crate::api::{List, NodeView, NodeViews, Scope};
 use crate::cluster::command::{Command, Heartbeat, Orders};
 use crate::cluster::{NodeKey, Refusal};
 use crate::server::auth::Caller;
@@ -38,23 +38,25 @@ pub async fn heartbeat(
     Ok(Json(service.heartbeat(&caller.actor, node, report).await?))
 }
 
-fn viewer(service: &Service, moment: &Moment) -> impl FnMut(NodeKey) -> NodeView {
+fn viewer(service: &Service, moment: &Moment, scope: &Scope) -> impl FnMut(NodeKey) -> NodeView {
     let Moment { cluster, now, is_past } = moment;
     let mut views = NodeViews::new(cluster, *now);
     move |node| {
         let silent_for = service.silent_for(&cluster.nodes[node].id, *now).filter(|_| !is_past);
-        views.of(node, silent_for)
+        views.of(node, silent_for).seen_from(scope)
     }
 }
 
 /// List the nodes
 ///
-/// The live nodes with their containers, in the order in which they joined.
+/// The live nodes with their containers, in the order in which they joined. A client sees the
+/// containers under its queues, and a count of the others.
 #[utoipa::path(get, path = "/v1/nodes", tag = tag::STATE, params(Rewind, Paging), responses(
     (status = 200, description = "A page of nodes.", body = List<NodeView>),
 ))]
 pub async fn list_nodes(
     reads: Reads,
+    Caller { scope, .. }: Caller,
     paging: Paging,
     Query(rewind): Query<Rewind>,
 ) -> Reply<Response> {
@@ -62,7 +64,7 @@ pub async fn list_nodes(
     reads
         .state(rewind.at, async move |service, moment| {
             let nodes = window.beyond(&moment.cluster.index.nodes);
-            let mut view = viewer(&service, &moment);
+            let mut view = viewer(&service, &moment, &scope);
             let views = nodes.map(|(seq, &node)| (seq, view(node)));
             Ok(Json(List::by_size(window, views)))
         })
@@ -76,11 +78,16 @@ pub async fn list_nodes(
     (status = 200, description = "The node.", body = NodeView),
     (status = 404, description = "No such node is live."),
 ))]
-pub async fn get_node(reads: Reads, Id(id): Id, Query(rewind): Query<Rewind>) -> Reply<Response> {
+pub async fn get_node(
+    reads: Reads,
+    Caller { scope, .. }: Caller,
+    Id(id): Id,
+    Query(rewind): Query<Rewind>,
+) -> Reply<Response> {
     reads
         .state(rewind.at, async move |service, moment| {
             let node = moment.cluster.node_key(&id).ok_or_else(|| Refusal::unknown("node", &id))?;
-            Ok(Json(viewer(&service, &moment)(node)))
+            Ok(Json(viewer(&service, &moment, &scope)(node)))
         })
         .await
 }

@@ -1,6 +1,5 @@
-//! Registering, reading and finishing apps, and asking why one waits.
+//! Reading, changing and finishing apps, and asking why one waits.
 
-use std::collections::BTreeMap;
 use std::sync::Arc;
 
 use axum::Json;
@@ -9,20 +8,18 @@ use axum::http::StatusCode;
 use axum::response::{IntoResponse, Response};
 use serde::{Deserialize, Serialize};
 use utoipa::IntoParams;
-use uuid::Uuid;
 
-use crate::api::{AppView, At, Explanations, List, PriorityChange, Scope, Submission};
+use crate::api::{AppView, At, Explanations, List, PriorityChange};
 use crate::cluster::command::Command;
-use crate::cluster::{App, AppForm, AppKey, AppSpec, Cluster, Name, Refusal, RequestSpec};
-use crate::explain::sentence::WITHHELD;
+use crate::cluster::{App, AppKey, AppSpec, Cluster, Name, Refusal};
 use crate::server::auth::Caller;
 use crate::server::http::error::Reply;
-use crate::server::http::extract::{Id, JsonBody, Query, Rewind, ServiceState};
-use crate::server::http::ownership::{OwnApp, is_visible, require_queue};
+use crate::server::http::extract::{JsonBody, Query, Rewind, ServiceState};
+use crate::server::http::ownership::OwnApp;
 use crate::server::http::paging::Paging;
 use crate::server::http::reads::Reads;
 use crate::server::routes::tag;
-use crate::service::{Moment, Procedure, Service, ServiceError};
+use crate::service::{Moment, Procedure, Service};
 
 /// An app with no more requests and containers than this is answered without waiting in a lane.
 const FEW_ROWS: usize = 64;
@@ -65,69 +62,7 @@ pub async fn read_live<T: Serialize + Default>(
         .await
 }
 
-/// Chooses an app's queue, without revealing the queue of another tenant's app that has this id. A
-/// queue outside the scope is refused as unknown.
-fn map_to_visible_queue(
-    cluster: &Cluster,
-    scope: &Scope,
-    id: &str,
-    form: AppForm,
-) -> Result<AppSpec, Refusal> {
-    let known = cluster.app_key(id).map(|app| &cluster.apps[app].spec);
-    let spec = cluster.map_to_queue(form, known.filter(|known| scope.covers(&known.queue)))?;
-    if scope.covers(&spec.queue) { Ok(spec) } else { Err(Refusal::unknown("queue", spec.queue)) }
-}
-
-/// Registers an app, with `requests` if it is a submission. Its queue is chosen in the writer,
-/// since the rules and the queues may change while the call waits. If another tenant has the id, or
-/// gets it first, the writer refuses, because an app cannot change its queue.
-async fn register(
-    reads: &Reads,
-    caller: &Caller,
-    id: &Name,
-    form: AppForm,
-    requests: Option<BTreeMap<Name, RequestSpec>>,
-) -> Reply<Response> {
-    let service = &reads.service;
-    service.check_is_leader()?;
-    if &**id == WITHHELD {
-        let why = format!("{id} stands for another tenant's app, and cannot be an id");
-        return Err(Refusal::invalid("app", why).into());
-    }
-    let queue_field = if requests.is_some() { "app.queue" } else { "queue" };
-    let scope = caller.scope.clone();
-    let app = id.clone();
-    let steps = Procedure::new(vec![id.clone()], move |tx, finished| {
-        let spec = map_to_visible_queue(tx, &scope, &app, form.clone());
-        let app = app.clone();
-        let command = match requests.clone() {
-            Some(requests) => {
-                let spec = spec.map_err(|refusal| refusal.within("app"))?;
-                Command::Submit { app, spec, requests }
-            }
-            None => Command::PutApp { app, spec: spec? },
-        };
-        tx.execute(command, finished)
-    });
-    let outcome = service.perform(&caller.actor, steps).await;
-    if let Err(ServiceError::Refused(Refusal::Unknown { kind: "queue", id: queue })) = &outcome {
-        require_queue(caller, queue_field, &Name::known(queue))?;
-    }
-    match outcome {
-        Ok(cluster) => show_written(reads, cluster, id).await,
-        Err(ServiceError::Refused(Refusal::Conflict { .. }))
-            if !is_visible(service, &caller.scope, id).await? =>
-        {
-            let why = format!(
-                "{id} cannot be registered: the id is taken, or the cluster is at its limit of apps"
-            );
-            Err(Refusal::conflict("app", why).into())
-        }
-        Err(failure) => Err(failure.into()),
-    }
-}
-
-async fn show_written(reads: &Reads, cluster: Arc<Cluster>, id: &Name) -> Reply<Response> {
+pub async fn show_written(reads: &Reads, cluster: Arc<Cluster>, id: &Name) -> Reply<Response> {
     match cluster.app_key(id).filter(|&app| is_large(&cluster, app)) {
         Some(app) => reads.written(move || Json(AppView::live(&cluster, app))).await,
         None => Ok(Json(find(&reads.service, &cluster, id).await?).into_response()),
@@ -184,44 +119,6 @@ pub async fn list_apps(
         .await
 }
 
-/// Register an app and its requests in one call
-///
-/// For a new id, the same as a `PUT` of the app and of each request, except that all of them happen
-/// or none. For a live id it changes nothing, and is refused unless the body is the app as it stands.
-#[utoipa::path(post, path = "/v1/apps", tag = tag::SET_UP, request_body = Submission, responses(
-    (status = 200, description = "The app.", body = AppView),
-    (status = 409, description = "The id is that of a finished app, or of one that differs."),
-))]
-pub async fn submit_app(
-    reads: Reads,
-    caller: Caller,
-    JsonBody(submission): JsonBody<Submission>,
-) -> Reply<Response> {
-    let id = submission.id.unwrap_or_else(|| Uuid::new_v4().into());
-    register(&reads, &caller, &id, submission.app, Some(submission.requests)).await
-}
-
-/// Register an app
-///
-/// An app lives in the leaf queue that it names or that the placement rules choose, and has a share
-/// while it runs or waits for something. A second `PUT` may change only `weight` and `priority`.
-#[utoipa::path(put, path = "/v1/apps/{app}", tag = tag::SET_UP,
-    params(("app" = String, Path)),
-    request_body = AppForm,
-    responses(
-        (status = 200, description = "The app.", body = AppView),
-        (status = 409, description = "The id is that of a finished app, or of one that differs."),
-    ),
-)]
-pub async fn put_app(
-    reads: Reads,
-    caller: Caller,
-    Id(id): Id,
-    JsonBody(form): JsonBody<AppForm>,
-) -> Reply<Response> {
-    register(&reads, &caller, &id, form, None).await
-}
-
 /// Change an app's priority
 ///
 /// The rest of the app stays as it is, whoever changes that meanwhile. A priority ranks the app in
@@ -264,17 +161,19 @@ pub async fn put_priority(
 ))]
 pub async fn get_app(
     reads: Reads,
+    Caller { user, .. }: Caller,
     OwnApp(id): OwnApp,
     Query(rewind): Query<Rewind>,
 ) -> Reply<Response> {
     let cluster = reads.service.cluster()?;
     if rewind.at.is_none() && !cluster.app_key(&id).is_some_and(|app| is_large(&cluster, app)) {
-        return Ok(Json(find(&reads.service, &cluster, &id).await?).into_response());
+        let app = find(&reads.service, &cluster, &id).await?;
+        return Ok(Json(app.seen_by(user.as_ref())).into_response());
     }
     drop(cluster);
     reads
         .state(rewind.at, async move |service, moment| {
-            find(&service, &moment.cluster, &id).await.map(Json)
+            Ok(Json(find(&service, &moment.cluster, &id).await?.seen_by(user.as_ref())))
         })
         .await
 }

@@ -12,7 +12,7 @@ use crate::cluster::{AppKey, Name, Refusal};
 use crate::server::auth::Caller;
 use crate::server::http::error::Reply;
 use crate::server::http::extract::{Id, Query, Rewind, ServiceState};
-use crate::server::http::ownership::OwnApp;
+use crate::server::http::ownership::{OwnApp, require_changeable};
 use crate::server::http::paging::{NoFilter, Paging};
 use crate::server::http::reads::Reads;
 use crate::server::routes::tag;
@@ -58,6 +58,11 @@ pub async fn release_container(
 ) -> Reply<StatusCode> {
     service.check_is_leader()?;
     let of = find(&service, &caller.scope, &container).await?.app;
+    match &of {
+        Some(app) => require_changeable(&service, &caller, app).await?,
+        None if caller.is_unconfined() => {}
+        None => return Err(Refusal::forbidden("container", "it is no app's, so no user's").into()),
+    }
     service.execute(&caller.actor, Command::ReleaseContainer { container, of }).await?;
     Ok(StatusCode::NO_CONTENT)
 }

@@ -1,6 +1,8 @@
 //! Routes for what tenants run: apps, their requests and their containers.
 
 pub mod apps;
+pub mod caller;
 pub mod containers;
+pub mod registration;
 pub mod requests;
 pub mod resource_requests;

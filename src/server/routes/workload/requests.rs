@@ -7,12 +7,12 @@ use axum::response::Response;
 
 use super::apps::read_live;
 use crate::api::{List, RequestView};
-use crate::cluster::RequestSpec;
 use crate::cluster::command::Command;
+use crate::cluster::{AppKey, RequestSpec};
 use crate::server::auth::Caller;
 use crate::server::http::error::Reply;
 use crate::server::http::extract::{Id, JsonBody, Query, Rewind, ServiceState};
-use crate::server::http::ownership::OwnApp;
+use crate::server::http::ownership::{OwnApp, RunnableApp};
 use crate::server::http::paging::Paging;
 use crate::server::http::reads::Reads;
 use crate::server::routes::tag;
@@ -35,7 +35,7 @@ use crate::service::Moment;
 pub async fn put_request(
     State(service): ServiceState,
     caller: Caller,
-    OwnApp(app): OwnApp,
+    RunnableApp(app): RunnableApp,
     Id(request): Id,
     JsonBody(spec): JsonBody<RequestSpec>,
 ) -> Reply<Result<Json<RequestView>, StatusCode>> {
@@ -54,18 +54,21 @@ pub async fn put_request(
 ))]
 pub async fn list_requests(
     reads: Reads,
+    caller: Caller,
     OwnApp(id): OwnApp,
     paging: Paging,
     Query(rewind): Query<Rewind>,
 ) -> Reply<Response> {
     let window = paging.window()?;
-    let page = move |Moment { cluster, .. }, app| {
+    let page = move |Moment { cluster, .. }, app: AppKey| {
         let mut requests = RequestView::oldest_first(&cluster, app);
         requests.retain(|request| window.is_beyond(request.seq));
         if window.descending {
             requests.reverse();
         }
-        List::by_size(window, requests.into_iter().map(|it| (it.seq, RequestView::from(it))))
+        let is_own = caller.acts_for(cluster.apps[app].spec.user.as_ref());
+        let view = |request| RequestView::from(request).with_payload_if(is_own);
+        List::by_size(window, requests.into_iter().map(|it| (it.seq, view(it))))
     };
     read_live(&reads, id, rewind.at, page).await
 }

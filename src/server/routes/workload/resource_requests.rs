@@ -11,7 +11,7 @@ use crate::cluster::{Cluster, Name};
 use crate::server::auth::Caller;
 use crate::server::http::error::Reply;
 use crate::server::http::extract::Body;
-use crate::server::http::ownership::OwnApp;
+use crate::server::http::ownership::RunnableApp;
 use crate::server::http::reads::Reads;
 use crate::server::routes::tag;
 use crate::service::Procedure;
@@ -63,7 +63,7 @@ impl Outstanding {
 pub async fn put_resource_requests(
     reads: Reads,
     caller: Caller,
-    OwnApp(app): OwnApp,
+    RunnableApp(app): RunnableApp,
     mut body: Body,
 ) -> Reply<Response> {
     let text = input::text(&body.bytes)?;
