@@ -11,6 +11,7 @@ mod plan;
 mod problem;
 mod scope;
 mod size;
+mod usage;
 mod verification;
 mod views;
 
@@ -25,6 +26,7 @@ pub use self::plan::{PlanOrder, PlanReply};
 pub use self::problem::ProblemDetails;
 pub use self::scope::Scope;
 pub use self::size::first_that_fit;
+pub use self::usage::{Usage, UsageGroup, UsageGroupBy, UsageReport};
 pub use self::verification::{Check, Verification};
 pub use self::views::{
     AdviceView, AppState, AppView, ClaimView, ContainerState, ContainerView, CordonView, EventView,

@@ -5,10 +5,12 @@ mod config_file;
 mod database;
 mod demo;
 mod failure;
+mod filters;
 mod hosting;
 mod logging;
 mod progress;
 mod remote;
+mod results;
 mod signals;
 mod tree;
 
@@ -19,7 +21,7 @@ use clap::Parser;
 use tokio::runtime::{Builder, Runtime};
 
 use self::commands::admin::{agent, copy, serve, token};
-use self::commands::audit::{advice, preemptions, verify, why};
+use self::commands::audit::{advice, preemptions, usage, verify, why};
 use self::commands::cluster::{config, cordon, nodes, plan, queues};
 use self::commands::jobs::{apps, cancel, priority, submit};
 use self::commands::{simulate, yarn};
@@ -34,7 +36,7 @@ enum Command {
     Agent(agent::Args),
     /// Run a command on the cluster, and print its app's id
     Submit(submit::Args),
-    /// List the apps, with what they run and wait for
+    /// List or search the apps, with what they run and wait for, or how they ended
     Apps(apps::Args),
     /// Change an app's rank in its queue
     Priority(priority::Args),
@@ -48,6 +50,8 @@ enum Command {
     Why(why::Args),
     /// List preemptions, or follow them as they happen
     Preemptions(preemptions::Args),
+    /// Show the resource-hours, jobs and waits of each user, queue or day
+    Usage(usage::Args),
     /// Show what a cycle would do, with another configuration if you like. Changes nothing
     Plan(plan::Args),
     /// List what would have been preempted, while preemption only observes
@@ -92,6 +96,7 @@ impl Command {
             Self::Queues(args) => queues::run(args).await,
             Self::Why(args) => why::run(args).await,
             Self::Preemptions(args) => preemptions::run(args).await,
+            Self::Usage(args) => usage::run(args).await,
             Self::Plan(args) => plan::run(args).await,
             Self::Advice(args) => advice::run(args).await,
             Self::Cordon(args) => cordon::cordon(args).await,

@@ -27,11 +27,12 @@ pub use self::command::{AppForm, IdGenerator, Transaction, TransactionMark};
 pub use self::config::{Config, Defaults, Floor, Policy, RankBy, Settings};
 pub use self::log::event::{Event, Rules};
 pub use self::log::{
-    Advice, Among, AppSpec, AuditRow, Beat, Blocked, BlockingChanged, Choice, Claimant, Cordon,
-    CountedUser, DropCause, EndCause, EndedContainer, FinishCause, FinishedApp, FloorCheck,
-    KillCause, Labels, Level, Locality, Outcome, Pass, Payload, Preemption, ProtectedQueue, Reason,
-    ReasonKind, RemovalCause, RequestSpec, ReservationEnd, Step, UserSource, Victim, WaitReason,
-    WordEnum, event, expiry_len,
+    Account, Advice, Among, AppResult, AppSpec, AuditRow, Beat, Blocked, BlockingChanged, Choice,
+    Claimant, Cordon, CountedUser, DropCause, EndCause, EndedContainer, Ending, FinishCause,
+    FinishedApp, FloorCheck, JobCounts, KillCause, Labels, Level, Locality, Meter, Outcome, Pass,
+    Payload, Preemption, ProtectedQueue, Reading, Reason, ReasonKind, RemovalCause, RequestSpec,
+    ReservationEnd, Step, UnitCounts, UnitOutcome, UserSource, Victim, WaitReason, WordEnum, event,
+    expiry_len,
 };
 pub use self::plan::Plan;
 pub use self::state::model::{

@@ -9,7 +9,7 @@ use sqlx::{FromRow, Row};
 
 use super::database::{Sql, Store, Value};
 use super::error::StoreError;
-use super::tables::{self, AuditTable};
+use super::tables::{self, AuditTable, BACKFILL_MIGRATION};
 use crate::cluster::{AuditRow, Seq};
 
 const ROWS_PER_PAGE: u64 = 2_000;
@@ -36,15 +36,15 @@ fn digest(table: &'static AuditTable, row: &[Value]) -> (RowId, u128) {
         u128::from_le_bytes(*hasher.finalize().first_chunk().expect("the hash has 32 bytes"))
     };
     let key = &row[..table.key_columns];
-    let seq = key.iter().find_map(|value| match value {
-        Value::Integer(seq) => seq.map(i64::unsigned_abs),
-        Value::Text(_) => None,
+    let seq = table.key().split(", ").zip(key).find_map(|column| match column {
+        ("seq", Value::Integer(seq)) => seq.map(i64::unsigned_abs),
+        _ => None,
     });
     (RowId { seq: seq.unwrap_or(0), table, key: hash(key) as u64 }, hash(row))
 }
 
 fn digests(audit_row: &AuditRow) -> impl Iterator<Item = (RowId, u128)> {
-    let rows = tables::rows(std::slice::from_ref(audit_row)).into_iter();
+    let rows = tables::rows([audit_row]).into_iter();
     rows.flat_map(|(table, rows)| rows.into_values().map(move |row| digest(table, &row)))
 }
 
@@ -102,14 +102,16 @@ macro_rules! from_row {
 from_row!(SqliteRow, PgRow);
 
 impl Store {
+    /// `expected` are the rows of the log up to the event `end`.
     pub async fn compare(
         &self,
         ExpectedRows(mut expected): ExpectedRows,
+        end: Seq,
     ) -> Result<Discrepancies, StoreError> {
         let mut discrepancies = Discrepancies { rows: 0, found: BTreeMap::new() };
-        // A database that is opened read-only is not migrated, and may lack the newer tables.
-        let migrations = self.migrations().await?;
-        for table in tables::ALL.into_iter().filter(|it| migrations.contains(&it.migration)) {
+        let complete = self.complete_tables(end).await?;
+        expected.retain(|id, _| complete.contains(&id.table));
+        for table in complete {
             let mut page = self.rows_after(table, None).await?;
             while let Some(AnyRow(last)) = page.last() {
                 for (id, found) in page.iter().map(|AnyRow(row)| digest(table, row)) {
@@ -126,6 +128,15 @@ impl Store {
         }
         discrepancies.found.extend(expected.into_keys().map(|id| (id, (None, "is missing"))));
         Ok(discrepancies)
+    }
+
+    /// A database that is opened read-only is neither migrated nor filled, so the newer tables may
+    /// be absent or stop short of the event `end`.
+    async fn complete_tables(&self, end: Seq) -> Result<Vec<&'static AuditTable>, StoreError> {
+        let migrations = self.migrations().await?;
+        let is_filled = migrations.contains(&BACKFILL_MIGRATION) && self.filled().await? >= end;
+        let present = tables::ALL.into_iter().filter(|it| migrations.contains(&it.migration));
+        Ok(present.filter(|it| is_filled || !it.is_backfilled()).collect())
     }
 
     async fn rows_after(

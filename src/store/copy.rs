@@ -24,6 +24,7 @@ impl Store {
         if target_head.seq > end.seq {
             return Err(diverged(&target_head));
         }
+        lease.keep_during(target.backfill()).await??;
         let mut replay = Replay::default();
         while replay.head.seq < end.seq {
             let is_in_target = replay.head.seq < target_head.seq;

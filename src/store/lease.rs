@@ -4,21 +4,20 @@
 //! lock, which the server takes from a session that falls silent. Every append goes through that
 //! session, so a writer that has lost the lock cannot write, whatever it believes.
 
+use std::collections::BTreeMap;
 use std::sync::{Arc, Mutex};
 use std::time::Duration;
 
 use tokio::time::Instant;
 
+use super::backfill;
 use super::database::postgres::{self, LEASE_TIMEOUT};
-use super::database::{Connection, Sql, Store, Value, sqlite, with_timeout};
+use super::database::{Connection, Sql, Store, sqlite, with_timeout};
 use super::error::StoreError;
 use super::log::{self, Head, LogEntry};
-use super::tables;
+use super::tables::{self, ROWS_PER_STATEMENT};
 use crate::cluster::command::Finished;
-use crate::cluster::{AuditRow, Name};
-
-/// The most rows in one `INSERT`, and ids in one `IN`. Larger statements gain nothing.
-const ROWS_PER_STATEMENT: usize = 256;
+use crate::cluster::{AppResult, AuditRow, Ending, Name, Seq};
 
 const PING_INTERVAL: Duration = Duration::from_millis(500);
 /// How long a successful statement vouches for the lease. It is well short of `LEASE_TIMEOUT`.
@@ -124,7 +123,8 @@ impl Lease {
         Ok(())
     }
 
-    /// Appends entries and writes their audit rows, in one durable transaction.
+    /// Appends entries and writes their audit rows, in one durable transaction. Every table must
+    /// be [filled](Store::catch_up) up to them.
     pub async fn append(
         &mut self,
         entries: Vec<LogEntry>,
@@ -152,38 +152,47 @@ impl Lease {
     }
 
     async fn write(&mut self, entries: Vec<LogEntry>, audit_rows: &[AuditRow]) -> sqlx::Result<()> {
+        let last = entries.last().map(|entry| entry.seq);
         self.execute(Sql::new("BEGIN")).await?;
-        self.insert("events", log::COLUMNS, "", entries.into_iter().map(LogEntry::into_row))
-            .await?;
+        if let Some(last) = last {
+            self.execute(backfill::advance_to(last)).await?;
+        }
+        let events = entries.into_iter().map(LogEntry::into_row);
+        for sql in tables::inserts("events", log::COLUMNS, "", events) {
+            self.execute(sql).await?;
+        }
         for (table, rows) in tables::rows(audit_rows) {
-            self.insert(table.name, table.columns, table.on_conflict, rows.into_values()).await?;
+            for sql in table.inserts(rows) {
+                self.execute(sql).await?;
+            }
         }
         self.execute(Sql::new("COMMIT")).await
     }
 
-    async fn insert(
-        &mut self,
-        table: &'static str,
-        columns: &'static str,
-        on_conflict: &'static str,
-        mut rows: impl ExactSizeIterator<Item = Vec<Value>>,
-    ) -> sqlx::Result<()> {
-        while rows.len() > 0 {
-            let sql = Sql::new("INSERT INTO ").push(table).push(" (").push(columns).push(")");
-            let sql = sql.bind_rows(rows.by_ref().take(ROWS_PER_STATEMENT)).push(on_conflict);
-            self.execute(sql).await?;
-        }
-        Ok(())
-    }
-
     /// Returns those of `apps` that have finished.
     pub async fn finished(&mut self, apps: &[Name]) -> Result<Finished, StoreError> {
-        let mut finished = Finished::new();
+        Ok(self.results(apps).await?.into_keys().collect())
+    }
+
+    /// The result of each of `apps` that has finished. Of two apps with one id, the later counts.
+    pub async fn results(
+        &mut self,
+        apps: &[Name],
+    ) -> Result<BTreeMap<Name, AppResult>, StoreError> {
+        let mut found: Vec<(i64, String, String)> = Vec::new();
         for apps in apps.chunks(ROWS_PER_STATEMENT) {
-            let sql = Sql::new("SELECT id FROM finished_apps WHERE id IN ").bind_list(apps);
-            let found: Vec<(String,)> = self.connection.fetch(sql).await?;
-            finished.extend(found.iter().filter_map(|(id,)| id.parse::<Name>().ok()));
+            let sql = Sql::new("SELECT f.seq, f.id, r.record FROM finished_apps f");
+            let sql = sql.push(" CROSS JOIN app_results r WHERE r.seq = f.seq AND f.id IN ");
+            found.extend(self.connection.fetch(sql.bind_list(apps)).await?);
         }
-        Ok(finished)
+        found.sort();
+        let result = |(seq, id, record): (i64, String, String)| {
+            let ending: Ending = tables::decode(seq as Seq, &record)?;
+            Ok((
+                id.parse().map_err(|why| StoreError::unreadable_row(seq as Seq, why))?,
+                ending.result,
+            ))
+        };
+        found.into_iter().map(result).collect()
     }
 }

@@ -189,11 +189,6 @@ impl Store {
         Ok(window.page(entries.into_iter().map(|entry| (entry.seq, entry))))
     }
 
-    /// Replays the log from where `replay` stands to its end.
-    pub async fn catch_up(&self, replay: &mut Replay) -> Result<(), StoreError> {
-        self.replay_until(replay, Seq::MAX).await
-    }
-
     pub(super) async fn replay_until(
         &self,
         replay: &mut Replay,

@@ -1,8 +1,10 @@
 //! The event log in SQLite or Postgres, and the audit tables and snapshots that are derived from it.
 //!
 //! Imports go one way. `database` runs statements; `log`, `tables` and `snapshots` say what is
-//! stored; `lease` writes it, and `query` reads it; `copy` and `compare` serve whole commands.
+//! stored; `backfill` and `lease` write it, and `query` reads it; `copy` and `compare` serve whole
+//! commands.
 
+mod backfill;
 mod compare;
 mod copy;
 mod database;
@@ -20,4 +22,7 @@ pub use self::error::StoreError;
 pub use self::lease::{Acquisition, Lease, LeaseHandle, LeaseStatus};
 pub use self::log::{Head, LogEntry, Replay};
 pub use self::page::{Page, Window, take_within};
-pub use self::query::{AppSpan, EventFilter, LoggedCycle, PreemptionFilter, StoredPlan};
+pub use self::query::{
+    AppFilter, AppSpan, EventFilter, LoggedCycle, MeteredDay, PastApp, PreemptionFilter,
+    StoredPlan, UsageFilter,
+};

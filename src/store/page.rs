@@ -1,5 +1,6 @@
 //! Paging by position in the log, which stays right while the log grows.
 
+use std::collections::BTreeMap;
 use std::ops::Bound::{Excluded, Unbounded};
 
 use super::database::Sql;
@@ -55,6 +56,11 @@ impl Window {
         let mut items = items.into_iter();
         let taken = take_within(items.by_ref().take(self.limit), PAGE_BYTES, |it| bytes(&it.1));
         Self { limit: taken.len(), ..*self }.page(taken.into_iter().chain(items))
+    }
+
+    /// Makes a page of what several statements found, each of them for this window.
+    pub(super) fn page_of_merged<T>(&self, found: BTreeMap<Seq, T>) -> Page<T> {
+        if self.descending { self.page(found.into_iter().rev()) } else { self.page(found) }
     }
 
     /// Whether an item comes after the cursor, in this window's order.

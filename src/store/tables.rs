@@ -3,16 +3,21 @@
 use std::collections::BTreeMap;
 
 use serde::Serialize;
+use serde::de::DeserializeOwned;
 
-use super::database::Value;
+use super::database::{Sql, Value};
+use super::error::StoreError;
 use crate::cluster::config::{ROOT, lineage};
-use crate::cluster::{AuditRow, Preemption};
+use crate::cluster::{AuditRow, Ending, FinishedApp, Meter, Preemption, Seq};
+
+/// The migration that made the table `backfill`, and those whose progress it records.
+pub const BACKFILL_MIGRATION: i64 = 5;
 
 #[derive(Debug, PartialEq, Eq, PartialOrd, Ord)]
 pub struct AuditTable {
     pub name: &'static str,
     pub columns: &'static str,
-    /// How many of the first columns make up the key. The only integer among those is a `seq`.
+    /// How many of the first columns make up the key. One of those is `seq`.
     pub key_columns: usize,
     /// The SQL clause that says what a second row with the same key does.
     pub on_conflict: &'static str,
@@ -24,6 +29,15 @@ impl AuditTable {
     pub fn key(&self) -> &'static str {
         let end = self.columns.match_indices(',').nth(self.key_columns - 1);
         end.map_or(self.columns, |(end, _)| &self.columns[..end])
+    }
+
+    pub fn inserts(&self, rows: BTreeMap<Vec<Value>, Vec<Value>>) -> impl Iterator<Item = Sql> {
+        inserts(self.name, self.columns, self.on_conflict, rows.into_values())
+    }
+
+    /// Whether a log may be older than the table, which is then filled from it.
+    pub fn is_backfilled(&self) -> bool {
+        self.migration == BACKFILL_MIGRATION
     }
 }
 
@@ -69,8 +83,31 @@ static LARGE_CLASSES: AuditTable = AuditTable {
     on_conflict: "",
     migration: 4,
 };
+static APP_RESULTS: AuditTable = AuditTable {
+    migration: BACKFILL_MIGRATION,
+    ..written_once("app_results", "seq, id, app_user, result, finished_seq, record")
+};
+static APP_QUEUES: AuditTable = AuditTable {
+    key_columns: 2,
+    migration: BACKFILL_MIGRATION,
+    ..written_once("app_queues", "queue, seq")
+};
+static METERS: AuditTable = AuditTable {
+    name: "meters",
+    columns: "day, seq, queue, app_user, record",
+    key_columns: 4,
+    on_conflict: " ON CONFLICT (day, seq, queue, app_user) DO UPDATE SET record = excluded.record",
+    migration: BACKFILL_MIGRATION,
+};
+static METER_READINGS: AuditTable = AuditTable {
+    name: "meter_readings",
+    columns: "seq, queue, app_user, at, record",
+    key_columns: 4,
+    on_conflict: " ON CONFLICT (seq, queue, app_user, at) DO UPDATE SET record = excluded.record",
+    migration: BACKFILL_MIGRATION,
+};
 
-pub static ALL: [&AuditTable; 8] = [
+pub static ALL: [&AuditTable; 12] = [
     &PREEMPTIONS,
     &PREEMPTION_QUEUES,
     &ENDED_CONTAINERS,
@@ -79,7 +116,28 @@ pub static ALL: [&AuditTable; 8] = [
     &BLOCKS,
     &CLASS_MEMBERS,
     &LARGE_CLASSES,
+    &APP_RESULTS,
+    &APP_QUEUES,
+    &METERS,
+    &METER_READINGS,
 ];
+
+/// The most rows in one `INSERT`, and ids in one `IN`. Larger statements gain nothing.
+pub const ROWS_PER_STATEMENT: usize = 256;
+
+/// The statements that insert `rows`.
+pub fn inserts(
+    table: &'static str,
+    columns: &'static str,
+    on_conflict: &'static str,
+    mut rows: impl ExactSizeIterator<Item = Vec<Value>>,
+) -> impl Iterator<Item = Sql> {
+    std::iter::from_fn(move || {
+        let sql = Sql::new("INSERT INTO ").push(table).push(" (").push(columns).push(")");
+        (rows.len() > 0)
+            .then(|| sql.bind_rows(rows.by_ref().take(ROWS_PER_STATEMENT)).push(on_conflict))
+    })
+}
 
 pub const VICTIM: &str = "victim";
 pub const CLAIMANT: &str = "claimant";
@@ -87,8 +145,10 @@ pub const CLAIMANT: &str = "claimant";
 /// Rows by table and key. Of several rows with one key, the last is kept.
 pub type Rows = BTreeMap<&'static AuditTable, BTreeMap<Vec<Value>, Vec<Value>>>;
 
-pub fn rows(audit_rows: &[AuditRow]) -> Rows {
+pub fn rows<'a>(audit_rows: impl IntoIterator<Item = &'a AuditRow>) -> Rows {
     let mut rows = Rows::new();
+    // A cycle changes one meter many times, and only the last reading of a moment is encoded.
+    let mut readings = BTreeMap::new();
     let mut add = |table: &'static AuditTable, row: Vec<Value>| {
         rows.entry(table).or_default().insert(row[..table.key_columns].to_vec(), row);
     };
@@ -105,8 +165,15 @@ pub fn rows(audit_rows: &[AuditRow]) -> Rows {
                 &ENDED_CONTAINERS,
                 vec![ended.seq.into(), (&ended.id).into(), ended.app.as_ref().into(), json(ended)],
             ),
-            AuditRow::App(app) => {
-                add(&FINISHED_APPS, vec![app.seq.into(), (&app.id).into(), json(app)])
+            AuditRow::App(app, ending) => {
+                add(&FINISHED_APPS, vec![app.seq.into(), (&app.id).into(), json(app)]);
+                add(&APP_RESULTS, app_result(app, ending));
+                for queue in below_root(&app.spec.queue) {
+                    add(&APP_QUEUES, vec![queue.into(), app.seq.into()]);
+                }
+            }
+            AuditRow::Meter(meter) => {
+                _ = readings.insert((meter.reading.at, &meter.account), meter)
             }
             AuditRow::Plan(plan) => add(
                 &PLANS,
@@ -136,7 +203,26 @@ pub fn rows(audit_rows: &[AuditRow]) -> Rows {
             ),
         }
     }
+    for Meter { account, seq, reading } in readings.into_values().map(|meter| &**meter) {
+        // A part of a key cannot be null, and no name is empty.
+        let user = account.user.as_deref().unwrap_or_default();
+        let meter = [(*seq).into(), (&account.queue).into(), user.into()];
+        let record = [json(reading)];
+        add(&METERS, [&[reading.at.midnight().into()], &meter[..], &record].concat());
+        add(&METER_READINGS, [&meter[..], &[reading.at.into()], &record].concat());
+    }
     rows
+}
+
+fn app_result(app: &FinishedApp, ending: &Ending) -> Vec<Value> {
+    vec![
+        app.seq.into(),
+        (&app.id).into(),
+        app.spec.user.as_ref().into(),
+        ending.result.to_string().into(),
+        ending.seq.into(),
+        json(ending),
+    ]
 }
 
 fn preemption(record: &Preemption) -> Vec<Value> {
@@ -155,15 +241,23 @@ fn preemption(record: &Preemption) -> Vec<Value> {
     ]
 }
 
-/// A row for each queue from each party's leaf up to, but not including, root.
 fn queues_above(record: &Preemption) -> impl Iterator<Item = Vec<Value>> {
     let sides = [(VICTIM, &record.victim.queue), (CLAIMANT, &record.claimant.queue)];
     sides.into_iter().flat_map(move |(side, leaf)| {
-        let queues = lineage(leaf).filter(|queue| *queue != ROOT);
-        queues.map(move |queue| vec![side.into(), queue.into(), record.seq.into()])
+        below_root(leaf).map(move |queue| vec![side.into(), queue.into(), record.seq.into()])
     })
+}
+
+/// Each queue from a leaf up to, but not including, root.
+fn below_root(leaf: &str) -> impl Iterator<Item = &str> {
+    lineage(leaf).filter(|queue| *queue != ROOT)
 }
 
 fn json(record: &impl Serialize) -> Value {
     serde_json::to_string(record).expect("a record is plain data").into()
+}
+
+/// Reads the `record` of a row of the event `seq`.
+pub fn decode<T: DeserializeOwned>(seq: Seq, record: &str) -> Result<T, StoreError> {
+    serde_json::from_str(record).map_err(|why| StoreError::unreadable_row(seq, why))
 }

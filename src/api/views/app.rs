@@ -8,9 +8,10 @@ use super::{ContainerView, GangView};
 use crate::api::first_that_fit;
 use crate::cluster::config::queue_mapping::PlacedBy;
 use crate::cluster::{
-    AppKey, AppSpec, Clocks, Cluster, Entity, FinishedApp, Locality, Name, Payload, Portion,
-    Request, Resources, Span, Time, Totals,
+    App, AppKey, AppResult, AppSpec, Clocks, Cluster, Entity, FinishCause, Locality, Name, Payload,
+    Portion, Request, Resources, Span, Time, Totals, UnitCounts,
 };
+use crate::store::PastApp;
 
 #[derive(Clone, Debug, Serialize, Deserialize, ToSchema)]
 #[schema(as = Request)]
@@ -90,6 +91,17 @@ pub enum AppState {
     Finished,
 }
 
+impl AppState {
+    pub fn of(app: &App) -> Self {
+        match app {
+            App { finished: Some(_), .. } => Self::Finished,
+            App { held: true, .. } => Self::Held,
+            app if app.is_active() => Self::Active,
+            _ => Self::Idle,
+        }
+    }
+}
+
 #[derive(Clone, Debug, Serialize, Deserialize, ToSchema)]
 #[schema(as = App)]
 pub struct AppView {
@@ -106,6 +118,13 @@ pub struct AppView {
     pub finish_when_done: bool,
     pub registered_at: Time,
     pub finished_at: Option<Time>,
+    /// Null until it has finished.
+    pub result: Option<AppResult>,
+    /// Who ended an app that was cancelled. Null if it finished by itself, for want of a unit that
+    /// had been released or withdrawn.
+    pub cancelled_by: Option<String>,
+    /// Its units by outcome. Until it has finished, only those that have ended for good.
+    pub units: UnitCounts,
     #[schema(value_type = BTreeMap<String, u64>)]
     pub usage: Totals,
     #[schema(value_type = BTreeMap<String, f64>)]
@@ -149,6 +168,9 @@ impl AppView {
             finish_when_done,
             registered_at,
             finished_at,
+            result: None,
+            cancelled_by: None,
+            units: UnitCounts::default(),
             usage: Totals::new(),
             fair_share: Portion::new(),
             clocks: Clocks::default(),
@@ -180,11 +202,9 @@ impl AppView {
             containers: app.containers.len() - containers.len(),
         };
         Self {
-            state: match bare.state {
-                AppState::Idle if app.held => AppState::Held,
-                AppState::Idle if app.is_active() => AppState::Active,
-                state => state,
-            },
+            state: AppState::of(app),
+            result: app.result(),
+            units: app.units(),
             usage: totals(cluster, &app.load.usage),
             fair_share: portion(cluster, &cluster.fair_share(Entity::App(key)).share),
             clocks: app.clocks,
@@ -218,8 +238,14 @@ impl AppView {
     }
 }
 
-impl From<FinishedApp> for AppView {
-    fn from(app: FinishedApp) -> Self {
-        Self::bare(app.id, app.spec, app.registered_at, Some(app.finished_at))
+impl From<PastApp> for AppView {
+    fn from(PastApp { app, ending, actor }: PastApp) -> Self {
+        let was_ended = ending.result == AppResult::Cancelled && app.cause != FinishCause::Done;
+        Self {
+            result: Some(ending.result),
+            cancelled_by: was_ended.then_some(actor),
+            units: ending.units,
+            ..Self::bare(app.id, app.spec, app.registered_at, Some(app.finished_at))
+        }
     }
 }

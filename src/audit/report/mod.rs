@@ -1,5 +1,5 @@
-//! Reports on the audit trail: summaries, exports and the history of an app. Each keeps to its
-//! reader's scope. Nothing here knows of HTTP.
+//! Reports on the audit trail: summaries, exports, usage and the history of an app. Each keeps to
+//! its reader's scope. Nothing here knows of HTTP.
 
 mod advice;
 mod export;
@@ -8,6 +8,8 @@ mod history;
 mod pager;
 mod resolve;
 mod summary;
+mod usage;
+mod usage_csv;
 
 pub use self::advice::advice;
 pub use self::export::{Export, csv, or_blank};
@@ -15,3 +17,5 @@ pub use self::history::{HistoryItem, history};
 pub use self::pager::{PreemptionPager, page};
 pub use self::resolve::ResolvedPreemption;
 pub use self::summary::{GroupBy, Report, Summary, summarize};
+pub use self::usage::{Bill, usage};
+pub use self::usage_csv::usage_csv;

@@ -15,7 +15,8 @@ use crate::cluster::{Name, Outcome, Portion, Preemption, Refusal, Time};
 use crate::explain::sentence::WITHHELD;
 use crate::store::StoreError;
 
-const GROUPS: usize = 10_000;
+/// The most groups in a report.
+pub const GROUPS: usize = 10_000;
 /// Counts are kept for this many apps. Past that, the half that was preempted least is evicted.
 const WATCHED_APPS: usize = 100_000;
 /// The length of each list of the worst cases.
@@ -60,7 +61,7 @@ impl GroupBy {
             Self::User if is_withheld(record) => Some(WITHHELD.into()),
             Self::User => record.victim.user.as_ref().map(Name::to_string),
             Self::Reason => Some(record.reason.kind.to_string()),
-            Self::Day => record.decided_at.to_string().split('T').next().map(String::from),
+            Self::Day => Some(record.decided_at.date()),
         }
     }
 }

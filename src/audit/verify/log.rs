@@ -23,7 +23,7 @@ pub async fn verify_log(
         Verifier { store, expected, head: Head::default(), judge: LogChecker::new(), progress };
     let mut rows = ExpectedRows::default();
     verifier.check_to_end(|audit_row| rows.add(audit_row)).await?;
-    let mut discrepancies = store.compare(rows).await?;
+    let mut discrepancies = store.compare(rows, verifier.head.seq).await?;
     verifier.check_to_end(|audit_row| discrepancies.accept_later_row(audit_row)).await?;
 
     let Verifier { head, judge, .. } = verifier;

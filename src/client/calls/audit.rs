@@ -1,9 +1,9 @@
-//! Calls that read preemptions, advice and the log.
+//! Calls that read preemptions, advice, usage and the log.
 
 use serde::Serialize;
 use uuid::Uuid;
 
-use crate::api::{AdviceView, EventView, List};
+use crate::api::{AdviceView, EventView, List, UsageGroupBy, UsageReport};
 use crate::client::error::Result;
 use crate::client::json::PAGE;
 use crate::client::transport::Client;
@@ -49,6 +49,15 @@ impl Client {
         filters: &impl Serialize,
     ) -> Result<Vec<AdviceView>> {
         self.latest(|| Ok(self.get(&["advice"])?.query(filters)), count).await
+    }
+
+    pub async fn usage(
+        &self,
+        filters: &impl Serialize,
+        group_by: UsageGroupBy,
+    ) -> Result<UsageReport> {
+        let request = self.get(&["reports", "usage"])?.query(filters);
+        self.read(request.query(&[("group_by", group_by)])).await
     }
 
     /// The next page of the log, which is empty at its end.

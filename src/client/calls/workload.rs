@@ -69,13 +69,15 @@ impl Client {
         Ok(())
     }
 
-    pub async fn unfinished_apps(&self) -> Result<Vec<AppView>> {
-        self.list(|| self.get(&["apps"]), None, usize::MAX).await
-    }
-
-    /// The `count` finished apps that were registered last, oldest first.
-    pub async fn finished_apps(&self, count: usize) -> Result<Vec<AppView>> {
-        self.latest(|| Ok(self.get(&["apps"])?.query(&[("finished", true)])), count).await
+    /// The `count` apps that pass `filters` and were registered last, oldest first.
+    pub async fn latest_apps(
+        &self,
+        count: usize,
+        finished: bool,
+        filters: &impl Serialize,
+    ) -> Result<Vec<AppView>> {
+        let request = || Ok(self.get(&["apps"])?.query(&[("finished", finished)]).query(filters));
+        self.latest(request, count).await
     }
 
     /// Why the app's oldest `most` pending requests wait, and how many it has in all.

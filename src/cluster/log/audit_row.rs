@@ -7,7 +7,9 @@ use uuid::Uuid;
 
 use super::app::AppSpec;
 use super::blocked::Blocked;
+use super::meter::Meter;
 use super::preemption::Preemption;
+use super::result::Ending;
 use super::words::{EndCause, FinishCause, WaitReason};
 use crate::cluster::types::{Name, Resources, Seq, Span, Time};
 
@@ -17,7 +19,8 @@ use crate::cluster::types::{Name, Resources, Seq, Span, Time};
 pub enum AuditRow {
     Preemption(Arc<Preemption>),
     Container(Box<EndedContainer>),
-    App(Box<FinishedApp>),
+    App(Box<FinishedApp>, Box<Ending>),
+    Meter(Arc<Meter>),
     Plan(PlanSpan),
     Block(BlockSpan),
     ClassMember(ClassMember),

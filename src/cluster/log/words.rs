@@ -116,6 +116,13 @@ words! {
         Done = "done",
     }
 
+    /// How a finished app did as a whole.
+    AppResult {
+        Succeeded = "succeeded",
+        Failed = "failed",
+        Cancelled = "cancelled",
+    }
+
     /// Why a node was given up.
     RemovalCause {
         Deleted = "deleted",

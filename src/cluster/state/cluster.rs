@@ -13,7 +13,7 @@ use super::model::{
 };
 use crate::cluster::config::{Config, Defaults};
 use crate::cluster::log::event::Rules;
-use crate::cluster::log::{Preemption, ProtectedQueue, WaitReason};
+use crate::cluster::log::{Account, Meter, Preemption, ProtectedQueue, WaitReason};
 use crate::cluster::types::{Amounts, Dimensions, Name, Resources, Seq, Time};
 
 /// Anything may read the fields, but only [`Cluster::apply`] writes them.
@@ -59,6 +59,8 @@ pub struct Cluster {
     /// How many victims were warned at each moment of the last minute, while there was a limit.
     pub recent_victims: OrdMap<Time, u32>,
 
+    /// The meters of the day of the last event.
+    pub(in crate::cluster) meters: OrdMap<Account, Arc<Meter>>,
     /// Containers given up in the last day, which a returning node must kill.
     pub(in crate::cluster) given_up: ExpiringMap<Resources>,
     /// The racks of nodes that have left, which requests that name them still imply.

@@ -12,6 +12,7 @@ use super::model::{
     AlikeGangs, AppKey, Clocks, Container, Footprint, GangPhase, GangShape, Hold, Load, NeedTerms,
     NodeKey, Owner, Phase, Pool, PoolNodes, Role, ShareTerms,
 };
+use crate::cluster::log::Account;
 use crate::cluster::types::Amounts;
 
 #[track_caller]
@@ -60,7 +61,7 @@ impl Cluster {
             &self.preemptions,
             &(&self.blocked, &self.reservations, &self.cordons, &self.recent_victims),
             &(&self.blockings, &self.protected),
-            &self.given_up.by_name,
+            &(&self.given_up.by_name, &self.meters),
             &(&self.departed_racks.by_name, &self.retired_histories.by_name),
         ];
         let singles = singles.iter().enumerate().map(|part| format!("{part:?}"));
@@ -91,6 +92,7 @@ impl Cluster {
         self.recount_gangs();
         self.recount_queues();
         self.recount_blockings();
+        self.recount_meters();
         for record in self.preemptions.values() {
             let victim = self.container(&record.victim.container);
             let is_victim = victim.is_some_and(|(_, c)| c.preemption() == Some(record.id));
@@ -106,6 +108,21 @@ impl Cluster {
         self.blocked.values().for_each(|&(seq, _)| *standing.entry(seq).or_default() += 1);
         let kept = self.blockings.iter().map(|(&seq, it)| (seq, it.standing));
         assert_eq!(kept.collect::<BTreeMap<_, _>>(), standing);
+    }
+
+    fn recount_meters(&self) {
+        let mut held = BTreeMap::new();
+        for (_, container) in self.all_containers() {
+            let Some(app) = container.app() else { continue };
+            for (name, amount) in container.size.named.iter() {
+                *held.entry((Account::of(&self.apps[app].spec), name)).or_default() += amount;
+            }
+        }
+        let metered = self.meters.iter().flat_map(|(account, meter)| {
+            let resources = meter.reading.resources.iter().filter(|it| it.held > 0);
+            resources.map(|it| ((account.clone(), &it.name), it.held))
+        });
+        assert_eq!(metered.collect::<BTreeMap<_, _>>(), held);
     }
 
     fn all_containers(&self) -> impl Iterator<Item = (NodeKey, &Container)> {

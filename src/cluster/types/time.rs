@@ -32,6 +32,16 @@ impl Time {
     pub const fn millis(self) -> i64 {
         self.0
     }
+
+    /// The start of its day, in UTC.
+    pub const fn midnight(self) -> Self {
+        Self(self.0 - self.0.rem_euclid(DAY))
+    }
+
+    /// Its day in UTC, as in `2026-01-05`.
+    pub fn date(self) -> String {
+        self.to_string().split('T').next().unwrap_or_default().into()
+    }
 }
 
 impl Add<Span> for Time {

@@ -17,7 +17,7 @@ use utoipa::IntoParams;
 
 use super::error::{ApiError, Reply};
 use crate::api::At;
-use crate::cluster::{Name, Refusal, limits};
+use crate::cluster::{Name, Refusal, Time, limits};
 use crate::service::Service;
 use crate::support::input::{self, BadInput};
 
@@ -81,6 +81,13 @@ pub fn parse_query<T: DeserializeOwned>(parts: &Parts, wanted: impl Fn(&str) -> 
         _ => BadInput::at(error.path(), format!("{}", error.inner())),
     };
     Ok(serde_path_to_error::deserialize(fields).map_err(describe)?)
+}
+
+pub fn check_period(from: Option<Time>, to: Option<Time>) -> Result<(), Refusal> {
+    match from.zip(to).filter(|(from, to)| from > to) {
+        Some((from, to)) => Err(Refusal::invalid("from", format!("{from} is after to, {to}"))),
+        None => Ok(()),
+    }
 }
 
 /// The query of a route that can answer for a past moment.

@@ -11,18 +11,20 @@ use crate::api::{
     AdviceView, AppView, ClaimView, ContainerView, CordonView, EventView, Explanations,
     MirrorStatus, NodeViews, QueueView, RequestView, ReservationView, Submission, Verification,
 };
-use crate::audit::report::{Export, GroupBy, HistoryItem, ResolvedPreemption, Summary};
+use crate::audit::report::{
+    Bill, Export, GroupBy, HistoryItem, ResolvedPreemption, Summary, usage_csv,
+};
 use crate::cluster::command::{Command, Finished};
 use crate::cluster::{
-    AuditRow, Blocked, Cluster, Config, IdGenerator, Name, Plan, Preemption, Span, Time, Timeout,
-    Transaction,
+    AuditRow, Blocked, Cluster, Config, IdGenerator, Meter, Name, Plan, Preemption, Span, Time,
+    Timeout, Transaction,
 };
 use crate::planner;
 use crate::server::routes::monitoring::metrics::Scrape;
 use crate::server::routes::scheduling::plans::with_sentences;
 use crate::server::routes::workload::resource_requests::{Outstanding, ResourceRequests};
 use crate::service::InstanceRole;
-use crate::store::{Head, LoggedCycle, Replay, Window};
+use crate::store::{Head, LoggedCycle, MeteredDay, Replay, Window};
 use crate::yarn::rows::{self, AskTable};
 
 #[derive(Default)]
@@ -209,6 +211,22 @@ impl Scenario<'_> {
             .add(&ResolvedPreemption { record: record.clone(), lost: None, claim_outcome: None })
             .expect("one group");
         self.show("report_preemptions", &[], None, json!(summary.report()));
+        self.report_usage();
+    }
+
+    /// Reports on the first hour, as if nothing changed in it.
+    fn report_usage(&mut self) {
+        let now = self.tx.now;
+        let last = self.tx.audit_rows.iter().rev().find_map(|audit_row| match audit_row {
+            AuditRow::Meter(meter) => Some(Meter::clone(meter)),
+            _ => None,
+        });
+        let Meter { account, reading: closing, .. } = last.expect("containers were adopted");
+        let mut bill = Bill::new(&Default::default(), Default::default(), now + Span::minutes(60));
+        bill.add(MeteredDay { account, day: now.midnight(), opening: None, closing });
+        let report = bill.report().expect("one group");
+        let replies = vec![json!(report), json!(usage_csv(&report))];
+        self.examples.insert("report_usage", Example { replies, ..Example::default() });
     }
 
     /// The cycle that made `record` began in the state `before`, after `earlier` events.

@@ -10,11 +10,13 @@ pub mod workload;
 
 use utoipa_axum::routes;
 
-use self::audit::{advice, events, history_queries, preemptions, reports};
+use self::audit::{advice, events, history_queries, preemptions, reports, usage};
 use self::cluster::{config, cordons, nodes, queues};
 use self::monitoring::{health, metrics, mirror};
 use self::scheduling::{claims, clock, plans, reservations};
-use self::workload::{apps, caller, containers, registration, requests, resource_requests};
+use self::workload::{
+    app_list, apps, caller, containers, registration, requests, resource_requests,
+};
 use super::http::guard::{ADMINS, AUDITORS, GuardedRouter, NODES, READERS, WRITERS};
 
 /// Every route, in the order of the OpenAPI document, in which the examples are meant to be tried.
@@ -22,7 +24,7 @@ pub fn all(manual_clock: bool) -> GuardedRouter {
     let router = GuardedRouter::default()
         .allow(AUDITORS, routes!(config::get_config))
         .allow(ADMINS, routes!(config::put_config))
-        .allow(READERS, routes!(apps::list_apps))
+        .allow(READERS, routes!(app_list::list_apps))
         .allow(WRITERS, routes!(registration::submit_app))
         .allow(WRITERS, routes!(registration::put_app))
         .allow(WRITERS, routes!(apps::put_priority))
@@ -42,6 +44,7 @@ pub fn all(manual_clock: bool) -> GuardedRouter {
         .allow(READERS, routes!(history_queries::get_verification))
         .allow(READERS, routes!(reports::get_history))
         .allow(READERS, routes!(reports::report_preemptions))
+        .allow(READERS, routes!(usage::report_usage))
         .allow(AUDITORS, routes!(advice::list_advice))
         .allow(AUDITORS, routes!(plans::get_plan))
         .allow(AUDITORS, routes!(plans::list_blocked))

@@ -80,7 +80,7 @@ impl Service {
     ) -> Result<(), ServiceError> {
         for (index, request) in supposed.requests.iter().enumerate() {
             if let Some(app) = request.app.as_ref().filter(|app| cluster.app_key(app).is_none())
-                && self.store.finished_app_as_of(app, cluster.seq).await?.is_some()
+                && self.store.past_app(app, cluster.seq).await?.is_some()
             {
                 let why = format!("{app} has finished, and its id cannot be used again");
                 return Err(Refusal::conflict(format!("requests[{index}].app"), why).into());

@@ -90,7 +90,7 @@ impl Writer {
     ) -> Result<Option<Lease>, StoreError> {
         if self.is_starting() {
             self.service.check_log_is_own().await?;
-            self.committed = self.service.store.state_at(Seq::MAX).await?;
+            self.committed = self.service.store.backfill().await?;
             options.file_at_start.clone_from(&self.committed.cluster.config_file);
         } else {
             self.catch_up().await?;

@@ -51,7 +51,7 @@ impl Store {
 
     /// The migrations that have been applied.
     pub(in crate::store) async fn migrations(&self) -> Result<Vec<i64>, StoreError> {
-        let mut connection = self.pools.readers.acquire().await?;
+        let mut connection = self.reader_connection().await?;
         let applied = connection.fetch(Sql::new("SELECT version FROM _sqlx_migrations")).await;
         let applied: Vec<(i64,)> = applied
             .map_err(|why| StoreError::Unusable(format!("no log can be read from it: {why}")))?;
@@ -67,7 +67,11 @@ impl Store {
         self.pools.writer.acquire().await
     }
 
+    pub(in crate::store) async fn reader_connection(&self) -> sqlx::Result<Connection> {
+        self.pools.readers.acquire().await
+    }
+
     pub(in crate::store) async fn fetch<R: Row>(&self, sql: Sql) -> Result<Vec<R>, StoreError> {
-        Ok(self.pools.readers.acquire().await?.fetch(sql).await?)
+        Ok(self.reader_connection().await?.fetch(sql).await?)
     }
 }

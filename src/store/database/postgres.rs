@@ -54,8 +54,10 @@ pub async fn open(url: &str, access: Access) -> Result<Pools, StoreError> {
 
     let options = options.options([("statement_timeout", STATEMENT_TIMEOUT.as_millis())]);
     let options = options.options(QUERY_PLANNER_SETTINGS);
-    let idle_timeouts =
-        ["idle_session_timeout", "idle_in_transaction_session_timeout", "tcp_user_timeout"];
+    // An instance that freezes while it fills the tables must not keep the leader from them.
+    let options =
+        options.options([("idle_in_transaction_session_timeout", LEASE_TIMEOUT.as_millis())]);
+    let idle_timeouts = ["idle_session_timeout", "tcp_user_timeout"];
     let writer_options =
         options.clone().options(idle_timeouts.map(|setting| (setting, LEASE_TIMEOUT.as_millis())));
     Ok(Pools { readers: pool(options, READERS), writer: pool(writer_options, 1), _file_lock: None })

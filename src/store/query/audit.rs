@@ -1,4 +1,4 @@
-//! Reading history: preemptions, ended containers and finished apps.
+//! Reading history: preemptions and ended containers.
 
 use serde::Deserialize;
 use serde::de::DeserializeOwned;
@@ -6,13 +6,11 @@ use utoipa::IntoParams;
 use uuid::Uuid;
 
 use crate::cluster::config::{ROOT, full_name};
-use crate::cluster::{
-    EndedContainer, FinishedApp, Name, Outcome, Preemption, ReasonKind, Seq, Time,
-};
+use crate::cluster::{EndedContainer, Name, Outcome, Preemption, ReasonKind, Seq, Time};
 use crate::store::database::{Sql, Store};
 use crate::store::error::StoreError;
 use crate::store::page::{Page, Window};
-use crate::store::tables::{CLAIMANT, VICTIM};
+use crate::store::tables::{CLAIMANT, VICTIM, decode};
 
 #[derive(Clone, Debug, Default, Deserialize, IntoParams)]
 #[serde(deny_unknown_fields)]
@@ -137,11 +135,8 @@ impl Store {
         &self,
         sql: Sql,
     ) -> Result<Vec<(Seq, T)>, StoreError> {
-        let decode = |(seq, record): (i64, String)| match serde_json::from_str(&record) {
-            Ok(record) => Ok((seq as Seq, record)),
-            Err(why) => Err(StoreError::unreadable_row(seq as Seq, why)),
-        };
-        self.fetch(sql).await?.into_iter().map(decode).collect()
+        let keyed = |(seq, record): (i64, String)| Ok((seq as Seq, decode(seq as Seq, &record)?));
+        self.fetch(sql).await?.into_iter().map(keyed).collect()
     }
 
     pub(super) async fn records_only<T: DeserializeOwned>(
@@ -177,27 +172,6 @@ impl Store {
         window: Window,
     ) -> Result<Page<EndedContainer>, StoreError> {
         let sql = Sql::new("SELECT seq, record FROM ended_containers WHERE app = ").bind(app);
-        Ok(window.page(self.records(window.paginate(sql, "seq")).await?))
-    }
-
-    pub async fn finished_app(&self, id: &Name) -> Result<Option<FinishedApp>, StoreError> {
-        self.finished_app_as_of(id, Seq::MAX).await
-    }
-
-    /// The latest app with this id that was registered at or before event `seq`, since a log may
-    /// hold an id twice.
-    pub async fn finished_app_as_of(
-        &self,
-        id: &Name,
-        seq: Seq,
-    ) -> Result<Option<FinishedApp>, StoreError> {
-        let sql = Sql::new("SELECT seq, record FROM finished_apps WHERE id = ").bind(id);
-        let sql = sql.push(" AND seq <= ").bind(seq).push(" ORDER BY seq DESC LIMIT 1");
-        Ok(self.records_only(sql).await?.pop())
-    }
-
-    pub async fn finished_apps(&self, window: Window) -> Result<Page<FinishedApp>, StoreError> {
-        let sql = Sql::new("SELECT seq, record FROM finished_apps WHERE TRUE");
         Ok(window.page(self.records(window.paginate(sql, "seq")).await?))
     }
 }

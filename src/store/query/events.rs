@@ -69,24 +69,11 @@ impl Store {
     pub async fn events(
         &self,
         filter: &EventFilter,
-        mut until: Seq,
+        until: Seq,
         window: Window,
     ) -> Result<Page<LogEntry>, StoreError> {
-        // Time never runs backwards in the log, so all the bounds make one range of `seq`. Given
-        // two bounds on the same side, SQLite would seek by one and scan to the other.
-        let mut after = filter.after.unwrap_or(0);
-        let before = |time: Time| self.seq_at(Time::from_millis(time.millis() - 1));
-        if let Some(from) = filter.from {
-            after = after.max(before(from).await?);
-        }
-        if let Some(to) = filter.to {
-            until = until.min(before(to).await?);
-        }
-        match window.cursor {
-            Some(cursor) if window.descending => until = until.min(cursor.saturating_sub(1)),
-            Some(cursor) => after = after.max(cursor),
-            None => {}
-        }
+        let (after, last) = self.seqs_within(filter.from, filter.to, window).await?;
+        let (after, until) = (after.max(filter.after.unwrap_or(0)), until.min(last));
         // The sizes are read first, since a page of configurations could fill the memory.
         let window = Window { cursor: None, ..window };
         let sizes: Vec<(i64, i64)> =

@@ -3,8 +3,8 @@
 use std::collections::BTreeMap;
 
 use super::audit::PreemptionFilter;
-use crate::cluster::config::is_within;
-use crate::cluster::{FinishedApp, Name, Preemption};
+use crate::cluster::config::{ROOT, full_name, is_within};
+use crate::cluster::{Name, Preemption};
 use crate::store::database::{Sql, Store};
 use crate::store::error::StoreError;
 use crate::store::page::{Page, Window};
@@ -18,8 +18,8 @@ impl PreemptionFilter {
         if !names_victim && !names_claimant {
             // One statement for each subtree and side, so that each is read in its index's order.
             let sides = queues.iter().flat_map(|top| {
-                let victim = overlap(self.queue.as_ref(), top);
-                let claimant = overlap(self.claimant_queue.as_ref(), top);
+                let victim = overlap(self.queue.as_deref(), top).map(Name::known);
+                let claimant = overlap(self.claimant_queue.as_deref(), top).map(Name::known);
                 [
                     victim.map(|it| Self { queue: Some(it), ..self.clone() }),
                     claimant.map(|it| Self { claimant_queue: Some(it), ..self.clone() }),
@@ -42,12 +42,21 @@ impl PreemptionFilter {
     }
 }
 
+/// The subtrees that are under the queue that is `asked` for, and under the reader's `own` queues if
+/// it has any. `None` is the whole tree.
+pub(super) fn subtrees(own: Option<&[Name]>, asked: Option<&Name>) -> Vec<Option<String>> {
+    let asked = asked.map(|queue| full_name(queue)).filter(|queue| queue != ROOT);
+    let Some(own) = own else { return vec![asked] };
+    let overlaps = own.iter().filter_map(|top| overlap(asked.as_deref(), top));
+    overlaps.map(|top| Some(top.into())).collect()
+}
+
 /// The subtree that is under both, if there is one.
-fn overlap(asked: Option<&Name>, top: &Name) -> Option<Name> {
+fn overlap<'a>(asked: Option<&'a str>, top: &'a str) -> Option<&'a str> {
     match asked {
-        Some(asked) if is_within(asked, top) => Some(asked.clone()),
+        Some(asked) if is_within(asked, top) => Some(asked),
         Some(asked) if !is_within(top, asked) => None,
-        _ => Some(top.clone()),
+        _ => Some(top),
     }
 }
 
@@ -62,26 +71,6 @@ impl Store {
         for (sql, order) in filter.select_under(queues, window) {
             found.extend(self.records(window.paginate(sql, order)).await?);
         }
-        Ok(if window.descending {
-            window.page(found.into_iter().rev())
-        } else {
-            window.page(found)
-        })
-    }
-
-    pub async fn finished_apps_under(
-        &self,
-        queues: &[Name],
-        window: Window,
-    ) -> Result<Page<FinishedApp>, StoreError> {
-        let mut sql = Sql::new("SELECT seq, record FROM finished_apps WHERE (FALSE");
-        for queue in queues {
-            sql = sql.push(" OR queue = ").bind(queue);
-            // Names are compared as bytes and `/` follows `.`, so this range holds exactly the
-            // queues below. SQLite's LIKE would ignore case.
-            sql = sql.push(" OR (queue > ").bind(format!("{queue}."));
-            sql = sql.push(" AND queue < ").bind(format!("{queue}/")).push(")");
-        }
-        Ok(window.page(self.records(window.paginate(sql.push(")"), "seq")).await?))
+        Ok(window.page_of_merged(found))
     }
 }

@@ -40,6 +40,7 @@ fn audience(operation: &str, path: &str) -> Option<&'static [&'static str]> {
         | "get_verification"
         | "get_history"
         | "report_preemptions"
+        | "report_usage"
         | "get_preemption" => &["client", "auditor"],
         "get_config" | "make_plan" | "list_plans" | "get_plan" | "list_claims" | "list_events"
         | "stream_events" | "list_cordons" | "list_advice" | "list_blocked" | "get_mirror"

@@ -29,7 +29,7 @@ fn submit_prints_an_id_that_apps_lists_and_cancel_takes() {
     assert!(fixture.run(&mut fixture.command("apps")).contains("ada   waiting"));
     assert_eq!(fixture.run(fixture.command("cancel").arg(&id)), format!("{id} is cancelled"));
     assert!(!fixture.run(&mut fixture.command("apps")).contains(&id));
-    assert!(fixture.run(&mut fixture.command("apps --all")).contains("ada   finished"));
+    assert!(fixture.run(&mut fixture.command("apps --all")).contains("ada   cancelled"));
 }
 
 #[test]

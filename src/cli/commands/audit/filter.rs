@@ -1,12 +1,10 @@
 //! The flags that select preemptions. They are sent as the query of `GET /v1/preemptions`.
 
-use std::fmt::Display;
-
-use clap::builder::{PossibleValuesParser, TypedValueParser};
 use serde::Serialize;
 use uuid::Uuid;
 
-use crate::cluster::{Name, Outcome, ReasonKind, Time, WordEnum};
+use crate::cli::filters::word;
+use crate::cluster::{Name, Outcome, ReasonKind, Time};
 use crate::support::input::date::parse_date;
 
 #[derive(Clone, clap::Args, Serialize)]
@@ -54,12 +52,4 @@ impl Filter {
     pub fn with_outcome(&self, outcome: Option<Outcome>) -> Self {
         Self { outcome, ..self.clone() }
     }
-}
-
-fn word<T: WordEnum + Copy + Display + Send + Sync>() -> impl TypedValueParser<Value = T> {
-    // The words are leaked because clap, without its `string` feature, takes only static strings.
-    let words = T::ALL.iter().map(|word| &*word.to_string().leak());
-    PossibleValuesParser::new(words).map(|text| {
-        *T::ALL.iter().find(|word| word.to_string() == text).expect("it is one of the words")
-    })
 }

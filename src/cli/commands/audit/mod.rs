@@ -4,5 +4,6 @@ pub mod advice;
 mod filter;
 mod follow;
 pub mod preemptions;
+pub mod usage;
 pub mod verify;
 pub mod why;

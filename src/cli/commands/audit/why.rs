@@ -6,6 +6,7 @@ use serde::Serialize;
 use super::preemptions::summary;
 use crate::api::{AppState, AppView, ContainerState, ContainerView, GangState};
 use crate::cli::remote::{Remote, warn_if_stale};
+use crate::cli::results;
 use crate::client::{Client, Error};
 use crate::cluster::{EndCause, MEMORY, Name, Preemption, ReasonKind};
 use crate::explain::{Alternatives, Explanation, sentence};
@@ -17,7 +18,8 @@ use crate::support::terminal;
 const LATEST: usize = 5;
 /// How many of an app's waiting requests are explained, except in JSON, which has all.
 const EXPLAINED: usize = 1_000;
-/// The member that stopped a gang is looked for among so many of its app's latest containers.
+/// Failed units, and the member that stopped a gang, are looked for among so many of an app's latest
+/// containers.
 const SEARCHED: usize = 10_000;
 
 #[derive(clap::Args)]
@@ -46,6 +48,8 @@ struct AppDetails {
     waiting: Vec<Explanation>,
     #[serde(skip)]
     all_waiting: usize,
+    /// The last container of each unit that failed, the first to end first.
+    failed_containers: Vec<ContainerView>,
     ended_containers: Vec<ContainerView>,
     /// The preemptions in which the app was the victim or the claimant.
     preemptions: Vec<Preemption>,
@@ -140,8 +144,11 @@ async fn app_details(client: &Client, mut app: AppView, whole: bool) -> Result<A
     preemptions.sort_by_key(|record| record.seq);
     let most = if whole { usize::MAX } else { EXPLAINED };
     let (waiting, all_waiting) = client.explain(&app.id, most).await?;
+    let searched = if app.units.failed > 0 { SEARCHED } else { 0 };
+    let searched = client.ended_containers(&app.id, searched).await?;
+    let failed_containers = results::failures(&searched).into_iter().cloned().collect();
     let ended_containers = client.ended_containers(&app.id, LATEST).await?;
-    Ok(AppDetails { app, waiting, all_waiting, ended_containers, preemptions })
+    Ok(AppDetails { app, waiting, all_waiting, failed_containers, ended_containers, preemptions })
 }
 
 fn show_container(
@@ -262,8 +269,10 @@ fn show_preemption(record: &Preemption, alternatives: Option<&Alternatives>) -> 
 }
 
 fn show_app(details: &AppDetails) -> anyhow::Result<()> {
-    let AppDetails { app, waiting, all_waiting, ended_containers, preemptions } = details;
+    let AppDetails { app, waiting, all_waiting, failed_containers, ended_containers, preemptions } =
+        details;
     terminal::title(&format!("App {} in {}", app.id, app.queue))?;
+    show_result(app, failed_containers)?;
     if let Some(at) = app.finished_at {
         terminal::entry("finished", &format!("{at}, after {}", duration(at - app.registered_at)))?;
     } else if app.state == AppState::Idle && waiting.is_empty() {
@@ -292,11 +301,13 @@ fn show_app(details: &AppDetails) -> anyhow::Result<()> {
         let more = counted((all_waiting - waiting.len()) as u32, "more request");
         terminal::entry("waiting", &format!("{more}, which --json explains too."))?;
     }
-    for container in ended_containers {
-        terminal::entry(
-            "ended",
-            &format!("{} on {}: {}", container.id, container.node, describe_state(container)),
-        )?;
+    // The line that sums an array up stands for the units that ended as they should.
+    let is_told = |it: &ContainerView| {
+        let is_plain = it.cause == Some(EndCause::AppFinished) || it.exit_code == Some(0);
+        (app.units.total() > 1 && is_plain) || failed_containers.iter().any(|one| one.id == it.id)
+    };
+    for container in ended_containers.iter().filter(|it| !is_told(it)) {
+        terminal::entry("ended", &describe_end(container))?;
     }
     if !preemptions.is_empty() {
         terminal::heading("Latest preemptions")?;
@@ -304,4 +315,23 @@ fn show_app(details: &AppDetails) -> anyhow::Result<()> {
     preemptions
         .iter()
         .try_for_each(|it| terminal::line(&format!("  {}", summary(it.decided_at, it))))
+}
+
+fn show_result(app: &AppView, failed: &[ContainerView]) -> anyhow::Result<()> {
+    match results::verdict(app) {
+        Some(verdict) => terminal::entry("result", &verdict)?,
+        None if app.units.total() > 0 => terminal::entry("so far", &results::counts(app.units))?,
+        None => {}
+    }
+    for container in failed.iter().take(LATEST) {
+        let unit = container.index.filter(|_| app.units.total() > 1);
+        let unit = unit.map(|index| format!("unit {index}, ")).unwrap_or_default();
+        terminal::entry("failed", &format!("{unit}{}", describe_end(container)))?;
+    }
+    let others = results::indices(failed.iter().skip(LATEST));
+    if others.is_empty() { Ok(()) } else { terminal::entry("failed", &format!("also {others}")) }
+}
+
+fn describe_end(container: &ContainerView) -> String {
+    format!("{} on {}: {}", container.id, container.node, describe_state(container))
 }

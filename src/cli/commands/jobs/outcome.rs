@@ -2,8 +2,9 @@
 
 use std::collections::BTreeMap;
 
-use crate::api::ContainerView;
-use crate::cluster::{EndCause, RequestSpec, Time};
+use crate::api::{AppView, ContainerView};
+use crate::cli::results;
+use crate::cluster::{AppResult, EndCause, RequestSpec, Time, UnitOutcome};
 
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub enum Outcome {
@@ -48,6 +49,22 @@ impl Outcome {
             .unwrap_or(Self::Succeeded)
     }
 
+    /// The last line of a wait. A single unit that ended by itself has had its own line.
+    pub fn summary(self, app: &AppView, containers: &[ContainerView]) -> Option<String> {
+        let (id, verdict) = (&app.id, results::verdict(app)?);
+        let is_array = app.units.total() > 1;
+        let mut line = match app.result? {
+            AppResult::Cancelled => format!("{id} was {verdict}"),
+            _ if self == Self::TimedOut => format!("{id} reached its time limit, and {verdict}"),
+            _ if is_array => format!("{id} {verdict}"),
+            _ => return None,
+        };
+        if is_array && app.units.failed > 0 {
+            line += &format!("; failed: {}", results::indices(results::failures(containers)));
+        }
+        Some(line)
+    }
+
     pub fn status(self) -> u8 {
         match self {
             Self::Succeeded => 0,
@@ -64,13 +81,15 @@ impl Attempt {
     fn of(container: &ContainerView) -> Self {
         let ContainerView { cause, exit_code, requeued, ended_at, .. } = *container;
         let status = exit_code.and_then(|code| u8::try_from(code).ok()).unwrap_or(1);
+        let cause = cause.unwrap_or(EndCause::AppFinished);
         let outcome = match cause {
-            None | Some(EndCause::AppFinished | EndCause::Released) => Some(Outcome::Cancelled),
-            // It may have finished between the order to kill it and the kill.
-            _ if status == 0 => Some(Outcome::Succeeded),
-            Some(EndCause::Exited | EndCause::MemoryLimit) => Some(Outcome::Failed(status)),
-            Some(EndCause::TimeLimit) => Some(Outcome::TimedOut),
-            Some(_) => None,
+            _ if UnitOutcome::of(cause, exit_code) == UnitOutcome::Succeeded => {
+                Some(Outcome::Succeeded)
+            }
+            EndCause::AppFinished | EndCause::Released => Some(Outcome::Cancelled),
+            EndCause::Exited | EndCause::MemoryLimit => Some(Outcome::Failed(status.max(1))),
+            EndCause::TimeLimit => Some(Outcome::TimedOut),
+            _ => None,
         };
         Self { outcome, requeued, ended_at }
     }

@@ -49,10 +49,8 @@ pub async fn for_app(
         tokio::time::sleep(POLL.max(began.elapsed())).await;
     };
     let outcome = Outcome::of(request, &containers);
-    match outcome {
-        Outcome::Cancelled => terminal::eprint_line(&format!("{id} was cancelled")),
-        Outcome::TimedOut => terminal::eprint_line(&format!("{id} reached its time limit")),
-        Outcome::Succeeded | Outcome::Failed(_) => {}
+    if let Some(app) = client.app(id).await? {
+        outcome.summary(&app, &containers).iter().for_each(|line| terminal::eprint_line(line));
     }
     Ok(outcome.status().into())
 }

@@ -11,14 +11,18 @@ use crate::cluster::state::model::{App, AppKey, Clocks, Footprint, QueueKey};
 use crate::cluster::types::{Name, Seq, Time};
 
 impl Cluster {
-    pub(super) fn app_registered(&mut self, event: &AppRegistered) -> ApplyResult {
+    pub(super) fn app_registered(
+        &mut self,
+        event: &AppRegistered,
+        audit_rows: &mut Vec<AuditRow>,
+    ) -> ApplyResult {
         let spec = &event.spec;
         ensure(self.app_key(&event.app).is_none(), "the app is already there")?;
         ensure(check_weight("weight", spec.weight).is_ok(), "its weight is out of range")?;
         let leaf = self.queue_key(&spec.queue).filter(|&queue| self.queues[queue].is_leaf());
         let leaf = leaf.ok_or_else(|| missing("leaf", &spec.queue))?;
         let app = self.insert_app(&event.app, self.seq, self.now, spec, leaf, event.held);
-        self.assign_unregistered(app);
+        self.assign_unregistered(app, audit_rows);
         Ok(())
     }
 
@@ -50,6 +54,7 @@ impl Cluster {
             queue,
             held,
             finished: None,
+            tally: Default::default(),
             load: Default::default(),
             clocks: Clocks::default(),
             requests: Default::default(),
@@ -93,6 +98,9 @@ impl Cluster {
         let key = self.require_app(&event.app)?;
         let now = self.now;
         ensure(!self.reservations.contains_key(&self.apps[key].seq), "it has a reservation")?;
+        let ending = self.ending_of(key, event.cause);
+        self.apps[key].tally.ending = Some(ending);
+        self.meter_result(key, ending.result, audit_rows);
         for (_, request) in self.apps[key].requests.clone() {
             self.edit_request(request, |request| request.withdrawn = true);
         }
@@ -100,14 +108,15 @@ impl Cluster {
         self.edit_app(key, |app| app.finished = Some((now, event.cause)));
         self.set_app_clocks(key, Clocks::default());
         let app = &self.apps[key];
-        audit_rows.push(AuditRow::App(Box::new(FinishedApp {
+        let finished = FinishedApp {
             id: app.id.clone(),
             seq: app.seq,
             spec: app.spec.clone(),
             registered_at: app.registered_at,
             finished_at: now,
             cause: event.cause,
-        })));
+        };
+        audit_rows.push(AuditRow::App(finished.into(), ending.into()));
         self.remove_app_if_gone(key);
         Ok(())
     }

@@ -110,10 +110,12 @@ impl Cluster {
     fn set_gang_phase(&mut self, app: AppKey, phase: GangPhase) {
         let gang = self.gang_mut(app);
         gang.phase = phase;
+        let parts = gang.requests.clone();
         if phase == GangPhase::Pending {
             gang.started = None;
+            self.apps[app].tally.members = Default::default();
         }
-        for key in gang.requests.clone() {
+        for key in parts {
             self.confine(key);
             self.edit_request(key, |request| match phase {
                 GangPhase::Pending => request.return_members(),

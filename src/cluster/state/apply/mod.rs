@@ -10,6 +10,7 @@ mod error;
 mod gangs;
 mod held;
 mod history;
+mod meters;
 mod needs;
 mod nodes;
 mod peers;
@@ -17,6 +18,7 @@ mod plans;
 mod queues;
 mod requests;
 mod reservations;
+mod results;
 
 use self::error::ensure;
 pub use self::error::{ApplyResult, Inconsistent, missing};
@@ -37,7 +39,11 @@ impl Cluster {
     ) -> ApplyResult {
         ensure(at >= self.now, "it is earlier than the event before it")?;
         self.seq += 1;
-        if std::mem::replace(&mut self.now, at) < at {
+        let before = std::mem::replace(&mut self.now, at);
+        if before < at.midnight() {
+            self.begin_day(audit_rows);
+        }
+        if before < at {
             self.given_up.forget_while(|since, _| at - since >= Span::DAY);
             while let Some(&(since, _)) = self.recent_victims.get_min()
                 && at - since >= Span::minutes(1)
@@ -58,7 +64,7 @@ impl Cluster {
             Event::NodeRemoved(event) => self.node_removed(event),
             Event::NodeCordoned(event) => self.node_cordoned(event),
             Event::NodeUncordoned(event) => self.node_uncordoned(event),
-            Event::AppRegistered(event) => self.app_registered(event),
+            Event::AppRegistered(event) => self.app_registered(event, audit_rows),
             Event::AppAdmitted(event) => self.app_admitted(event),
             Event::AppReweighted(event) => self.app_reweighted(event),
             Event::AppReprioritized(event) => self.app_reprioritized(event),
@@ -68,7 +74,7 @@ impl Cluster {
             Event::RequestWithdrawn(event) => self.request_withdrawn(event),
             Event::GangStarted(event) => self.gang_started(event),
             Event::ContainerPlaced(event) => self.container_placed(event, audit_rows),
-            Event::ContainerAdopted(event) => self.container_adopted(event),
+            Event::ContainerAdopted(event) => self.container_adopted(event, audit_rows),
             Event::ContainerRejected(event) => self.container_rejected(event),
             Event::ContainerStarted(event) => self.container_started(event),
             Event::DrainWarned(event) => self.drain_warned(event),

@@ -4,9 +4,10 @@ use imbl::OrdMap;
 use serde::{Deserialize, Serialize};
 
 use super::entity::{Clocks, Load};
-use super::gang::Gang;
+use super::gang::{Gang, GangPhase};
 use super::keys::{NodeKey, QueueKey, RequestKey};
-use crate::cluster::log::{AppSpec, FinishCause};
+use super::tally::Tally;
+use crate::cluster::log::{AppResult, AppSpec, FinishCause, UnitCounts};
 use crate::cluster::types::{Name, Seq, Span, Time};
 
 #[derive(Clone, Debug)]
@@ -22,6 +23,7 @@ pub struct App {
     pub held: bool,
     /// A finished app stays until its last container and claim are gone.
     pub finished: Option<(Time, FinishCause)>,
+    pub tally: Tally,
     pub load: Load,
     pub clocks: Clocks,
     pub requests: OrdMap<Name, RequestKey>,
@@ -48,6 +50,21 @@ impl App {
 
     pub fn is_active(&self) -> bool {
         self.finished.is_none() && (self.waiting > 0 || !self.containers.is_empty())
+    }
+
+    /// It has one from the moment that it finishes, though its containers may still be stopping.
+    pub fn result(&self) -> Option<AppResult> {
+        self.tally.ending.map(|ending| ending.result)
+    }
+
+    /// The units whose outcome is settled, which are all of them once it has finished.
+    pub fn units(&self) -> UnitCounts {
+        let Tally { units, members, ending, .. } = self.tally;
+        match (ending, self.gang.as_ref().map(|gang| gang.phase)) {
+            (Some(ending), _) => ending.units,
+            (None, Some(GangPhase::Ended)) => units + members,
+            (None, _) => units,
+        }
     }
 
     pub fn is_holder(&self) -> bool {

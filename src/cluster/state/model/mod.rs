@@ -16,6 +16,7 @@ mod peers;
 mod queue;
 mod request;
 mod shares;
+mod tally;
 
 pub use self::app::{App, Backoff};
 pub use self::blocking::{Blocking, LoggedAs};
@@ -32,3 +33,4 @@ pub use self::peers::{Peers, ShareTerms};
 pub use self::queue::Queue;
 pub use self::request::{Request, WaitHistory};
 pub use self::shares::{QueueShares, ShareThreshold, Shares};
+pub use self::tally::Tally;

@@ -8,16 +8,17 @@ use uuid::Uuid;
 use crate::cluster::config::{Config, Defaults};
 use crate::cluster::log::event::{GangStarted, Rules};
 use crate::cluster::log::{
-    AppSpec, Beat, Blocked, Choice, FinishCause, Labels, Preemption, ProtectedQueue, RequestSpec,
+    AppSpec, Beat, Blocked, Choice, FinishCause, Labels, Meter, Preemption, ProtectedQueue,
+    RequestSpec, is_default,
 };
 use crate::cluster::state::model::{
-    Backoff, Clocks, Cordoned, GangPhase, History, LoggedAs, Phase, WaitHistory,
+    Backoff, Clocks, Cordoned, GangPhase, History, LoggedAs, Phase, Tally, WaitHistory,
 };
 use crate::cluster::types::{Dimensions, Name, Resources, Seq, Span, Time};
 
 /// Raise this whenever the JSON of a piece changes. A snapshot of another format is skipped and
 /// rebuilt from the log, so no code reads an older one.
-pub const FORMAT: u32 = 3;
+pub const FORMAT: u32 = 4;
 
 /// A piece refers only to pieces before it.
 #[derive(Serialize, Deserialize)]
@@ -35,6 +36,7 @@ pub(super) enum PieceData {
     Departed(Name, Time, Name),
     Cordon(Name, Cordoned),
     RecentVictims(Time, u32),
+    Meter(Arc<Meter>),
     Node(NodeSnapshot),
     App(AppSnapshot),
     Request(RequestSnapshot),
@@ -87,6 +89,8 @@ pub(super) struct AppSnapshot {
     pub queue: Name,
     pub held: bool,
     pub finished: Option<(Time, FinishCause)>,
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub tally: Tally,
     pub clocks: Clocks,
     pub backoff: Backoff,
     pub gang: Option<(GangPhase, Option<Arc<GangStarted>>)>,

@@ -48,6 +48,7 @@ impl Restore {
             PieceData::RecentVictims(at, count) => {
                 _ = self.cluster.recent_victims.insert(at, count)
             }
+            PieceData::Meter(meter) => _ = self.cluster.meters.insert(meter.account.clone(), meter),
             PieceData::Node(node) => self.restore_node(node),
             PieceData::App(app) => self.restore_app(app)?,
             PieceData::Request(request) => self.restore_request(request)?,
@@ -140,6 +141,7 @@ impl Restore {
             queue,
             held,
             finished,
+            tally,
             clocks,
             backoff,
             gang,
@@ -147,6 +149,7 @@ impl Restore {
         let queue = self.require_queue(&queue)?;
         let key = self.cluster.insert_app(&id, seq, registered_at, &spec, queue, held);
         self.cluster.edit_app(key, |app| app.finished = finished);
+        self.cluster.apps[key].tally = tally;
         self.cluster.apps[key].backoff = backoff;
         let gang = gang.map(|(phase, started)| Gang { phase, started, ..Gang::default() });
         self.cluster.apps[key].gang = gang.map(Box::new);

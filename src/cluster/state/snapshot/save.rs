@@ -39,6 +39,7 @@ impl Cluster {
             .chain(departed_racks.map(|(id, (at, rack))| PieceData::Departed(id, at, rack)))
             .chain(self.cordons.clone().into_iter().map(|(id, it)| PieceData::Cordon(id, it)))
             .chain(self.recent_victims.iter().map(|(&at, &n)| PieceData::RecentVictims(at, n)))
+            .chain(self.meters.values().cloned().map(PieceData::Meter))
             .chain(nodes().map(|node| PieceData::Node(node_snapshot(node))))
             .chain(apps().map(|app| PieceData::App(self.app_snapshot(app))))
             .chain(
@@ -83,6 +84,7 @@ impl Cluster {
             queue: self.queues[app.queue].name.clone(),
             held: app.held,
             finished: app.finished,
+            tally: app.tally.clone(),
             clocks: app.clocks,
             backoff: app.backoff,
             gang: app.gang.as_ref().map(|gang| (gang.phase, gang.started.clone())),

@@ -5,3 +5,4 @@ pub mod events;
 pub mod history_queries;
 pub mod preemptions;
 pub mod reports;
+pub mod usage;

@@ -6,12 +6,11 @@ use axum::Json;
 use axum::extract::State;
 use axum::http::StatusCode;
 use axum::response::{IntoResponse, Response};
-use serde::{Deserialize, Serialize};
-use utoipa::IntoParams;
+use serde::Serialize;
 
-use crate::api::{AppView, At, Explanations, List, PriorityChange};
+use crate::api::{AppView, At, Explanations, PriorityChange};
 use crate::cluster::command::Command;
-use crate::cluster::{App, AppKey, AppSpec, Cluster, Name, Refusal};
+use crate::cluster::{App, AppKey, AppResult, AppSpec, Cluster, Name, Refusal};
 use crate::server::auth::Caller;
 use crate::server::http::error::Reply;
 use crate::server::http::extract::{JsonBody, Query, Rewind, ServiceState};
@@ -30,12 +29,18 @@ pub fn is_large(cluster: &Cluster, app: AppKey) -> bool {
 }
 
 pub async fn find(service: &Service, cluster: &Cluster, id: &Name) -> Reply<AppView> {
-    if let Some(app) = cluster.app_key(id) {
-        return Ok(AppView::live(cluster, app));
+    let live = cluster.app_key(id).map(|app| AppView::live(cluster, app));
+    let past =
+        async || service.store.past_app(id, cluster.seq).await.map(|it| it.map(AppView::from));
+    match live {
+        // The state does not hold the actors of events.
+        Some(live) if live.result == Some(AppResult::Cancelled) => {
+            Ok(AppView { cancelled_by: past().await?.and_then(|it| it.cancelled_by), ..live })
+        }
+        Some(live) => Ok(live),
+        // An app that is not in a state has either finished or was registered after it.
+        None => Ok(past().await?.ok_or_else(|| Refusal::unknown("app", id))?),
     }
-    // An app that is not in a state has either finished or was registered after it.
-    let finished = service.store.finished_app_as_of(id, cluster.seq).await?;
-    Ok(finished.ok_or_else(|| Refusal::unknown("app", id))?.into())
 }
 
 /// Answers with what `show` makes of a live app. One that has finished has nothing to show.
@@ -67,56 +72,6 @@ pub async fn show_written(reads: &Reads, cluster: Arc<Cluster>, id: &Name) -> Re
         Some(app) => reads.written(move || Json(AppView::live(&cluster, app))).await,
         None => Ok(Json(find(&reads.service, &cluster, id).await?).into_response()),
     }
-}
-
-#[derive(Deserialize, IntoParams)]
-#[serde(deny_unknown_fields)]
-#[into_params(parameter_in = Query)]
-pub struct AppFilter {
-    /// List the finished apps in place of the unfinished ones.
-    finished: Option<bool>,
-    /// List the apps of a past moment: just after the event with this `seq`, or at this RFC 3339 time.
-    #[param(value_type = Option<String>)]
-    at: Option<At>,
-}
-
-/// List the apps
-///
-/// The unfinished apps, in the order in which they were registered. A client sees those under its
-/// queues. Large apps are cut as when one is read.
-#[utoipa::path(get, path = "/v1/apps", tag = tag::STATE, params(AppFilter, Paging), responses(
-    (status = 200, description = "A page of apps.", body = List<AppView>),
-))]
-pub async fn list_apps(
-    reads: Reads,
-    Caller { scope, .. }: Caller,
-    paging: Paging,
-    Query(filter): Query<AppFilter>,
-) -> Reply<Response> {
-    let window = paging.window()?;
-    if filter.finished == Some(true) {
-        if filter.at.is_some() {
-            return Err(Refusal::invalid("at", "cannot be used with finished=true").into());
-        }
-        let page = reads.search(async move |service| {
-            let page = match scope.queues() {
-                None => service.store.finished_apps(window).await?,
-                Some(own) => service.store.finished_apps_under(own, window).await?,
-            };
-            Ok(Json(List::from(page.map(AppView::from))))
-        });
-        return page.await;
-    }
-    reads
-        .state(filter.at, async move |_, Moment { cluster, .. }| {
-            let is_listed = |app: &App| app.finished.is_none() && scope.covers(&app.spec.queue);
-            let unfinished = window
-                .beyond(&cluster.index.apps)
-                .filter(|(_, app)| is_listed(&cluster.apps[**app]));
-            let views = unfinished.map(|(seq, &app)| (seq, AppView::live(&cluster, app)));
-            Ok(Json(List::by_size(window, views)))
-        })
-        .await
 }
 
 /// Change an app's priority

@@ -1,5 +1,6 @@
 //! Routes for what tenants run: apps, their requests and their containers.
 
+pub mod app_list;
 pub mod apps;
 pub mod caller;
 pub mod containers;

@@ -44,6 +44,7 @@ impl Cluster {
             )
         };
         self.accrue_history(app);
+        self.meter_start(&container, audit_rows);
         self.insert_container(node, container)?;
         self.edit_request(key, |request| request.issue(event.index));
         if is_last_member {
@@ -56,7 +57,11 @@ impl Cluster {
         Ok(())
     }
 
-    pub(super) fn container_adopted(&mut self, event: &ContainerAdopted) -> ApplyResult {
+    pub(super) fn container_adopted(
+        &mut self,
+        event: &ContainerAdopted,
+        audit_rows: &mut Vec<AuditRow>,
+    ) -> ApplyResult {
         let unit = match (&event.app, &event.unit) {
             (Some(app), Some(UnitRef { request, index })) => {
                 let request = self.require_request(app, request)?;
@@ -77,6 +82,7 @@ impl Cluster {
         };
         let app = container.app();
         app.into_iter().for_each(|app| self.accrue_history(app));
+        self.meter_start(&container, audit_rows);
         self.insert_container(self.require_node(&event.node)?, container)?;
         app.into_iter().for_each(|app| self.note_gang_adoption(app));
         Ok(())
@@ -195,8 +201,9 @@ impl Cluster {
         {
             self.edit_request(unit.request, |request| _ = request.returned.insert(unit.index));
         }
+        self.tally_end(&container, event);
         self.note_gang_loss(&container, event);
-        audit_rows.push(AuditRow::Container(Box::new(EndedContainer {
+        let ended = EndedContainer {
             id: container.id.clone(),
             seq: container.seq,
             node: event.node.clone(),
@@ -214,10 +221,12 @@ impl Cluster {
             preemption: container.preemption(),
             requeued: event.requeued,
             peak_memory_mb: event.peak_memory_mb,
-        })));
+        };
         if let Some(app) = container.app() {
+            self.meter_end(app, &ended, audit_rows);
             self.remove_app_if_gone(app);
         }
+        audit_rows.push(AuditRow::Container(ended.into()));
         Ok(())
     }
 
@@ -242,11 +251,12 @@ impl Cluster {
     }
 
     /// Gives a new app the containers that were adopted for it before it was registered.
-    pub(super) fn assign_unregistered(&mut self, app: AppKey) {
+    pub(super) fn assign_unregistered(&mut self, app: AppKey, audit_rows: &mut Vec<AuditRow>) {
         for (seq, node) in self.adopted_for(&self.apps[app].id).collect::<Vec<_>>() {
             self.accrue_history(app);
             let container = self.remove_container(self.slot_of(node, seq));
             let owned = Container { owner: Owner::App { app, unit: None }, ..container };
+            self.meter_start(&owned, audit_rows);
             self.insert_container(node, owned).expect("its id was freed just now");
         }
     }

@@ -1,0 +1,91 @@
+//! The usage report, as JSON or CSV.
+
+use axum::Json;
+use axum::extract::FromRequestParts;
+use axum::http::StatusCode;
+use axum::http::header::{CONTENT_DISPOSITION, CONTENT_TYPE};
+use axum::http::request::Parts;
+use axum::response::{IntoResponse, Response};
+use serde::Deserialize;
+use utoipa::{IntoParams, ToSchema};
+
+use crate::api::{UsageGroupBy, UsageReport};
+use crate::audit::report;
+use crate::server::auth::Caller;
+use crate::server::http::error::{ApiError, Reply};
+use crate::server::http::extract::{check_period, parse_query};
+use crate::server::http::reads::Reads;
+use crate::server::routes::tag;
+use crate::store::UsageFilter;
+
+#[derive(Default, Deserialize, ToSchema)]
+#[serde(rename_all = "snake_case")]
+enum Format {
+    #[default]
+    Json,
+    Csv,
+}
+
+#[derive(Deserialize, IntoParams)]
+#[into_params(parameter_in = Query)]
+pub struct Layout {
+    /// The default is `user`.
+    #[param(inline)]
+    group_by: Option<UsageGroupBy>,
+    /// The default is `json`.
+    #[param(inline)]
+    format: Option<Format>,
+}
+
+pub struct UsageQuery(UsageFilter, Layout);
+
+impl<S: Sync> FromRequestParts<S> for UsageQuery {
+    type Rejection = ApiError;
+
+    async fn from_request_parts(parts: &mut Parts, _: &S) -> Reply<Self> {
+        let is_layout = |name: &str| ["group_by", "format"].contains(&name);
+        let filter: UsageFilter = parse_query(parts, |name| !is_layout(name))?;
+        check_period(filter.from, filter.to)?;
+        Ok(Self(filter, parse_query(parts, is_layout)?))
+    }
+}
+
+/// Report on usage
+///
+/// Resource-hours used and lost, jobs and their waits over a period, in all and by group. What still
+/// runs counts up to now. A client's report covers its queues or, if its token is bound to a user,
+/// that user's work in them.
+#[utoipa::path(get, path = "/v1/reports/usage", tag = tag::AUDIT, params(UsageFilter, Layout), responses(
+    (status = 200, description = "The report.", content(
+        (UsageReport = "application/json"),
+        (String = "text/csv"),
+    )),
+))]
+pub async fn report_usage(
+    reads: Reads,
+    caller: Caller,
+    UsageQuery(mut filter, Layout { group_by, format }): UsageQuery,
+) -> Reply<Response> {
+    if let Some(own) = caller.user {
+        if let Some(other) = filter.user.filter(|user| *user != own) {
+            let why =
+                format!("this token is bound to {own}, and may not read the usage of {other}");
+            return Err(ApiError::of_field(StatusCode::FORBIDDEN, "user", why));
+        }
+        filter.user = Some(own);
+    }
+    let reply = reads.history(async move |service| {
+        let now = service.now(&*service.cluster()?);
+        let group_by = group_by.unwrap_or_default();
+        let usage = report::usage(&service.store, &caller.scope, &filter, group_by, now).await??;
+        let file = [
+            (CONTENT_TYPE, "text/csv; charset=utf-8"),
+            (CONTENT_DISPOSITION, r#"attachment; filename="usage.csv""#),
+        ];
+        Ok(match format.unwrap_or_default() {
+            Format::Json => Json(usage).into_response(),
+            Format::Csv => (file, report::usage_csv(&usage)).into_response(),
+        })
+    });
+    reply.await
+}
