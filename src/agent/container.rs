@@ -2,9 +2,10 @@
 //! learning how it ended.
 
 use std::fs::{self, File};
-use std::os::unix::process::CommandExt;
-use std::process::{Child, Command};
+use std::os::unix::fs::OpenOptionsExt;
+use std::process::Child;
 use std::sync::Arc;
+use std::time::SystemTime;
 
 use anyhow::Context;
 use procfs::process::Stat;
@@ -13,18 +14,19 @@ use tokio::sync::Notify;
 use tracing::{info, warn};
 
 use super::checkpoint::{Checkpoint, modified_at};
+use super::container_dir::{ContainerDir, ContainerRecord, ExitRecord};
 use super::launch::Launch;
-use super::policy::Policy;
+use super::layout::APPS;
 use super::processes::{self, ProcessIdentity, Processes};
+use super::supervisor::this_program;
 use super::tree::{self, ProcessTree};
 use super::warning::SentWarning;
-use super::work_dir::{ContainerDir, ContainerRecord, ExitRecord, WorkDir};
+use super::work_dir::WorkDir;
+use crate::api::OutputStream;
 use crate::cluster::command::{Exit, Reported, StartOrder, WarnOrder};
 use crate::cluster::{KillCause, Name, Span, Time};
 use crate::support::clock::system_time;
 
-/// The path of the running program, which holds even if an upgrade has replaced its file.
-const PROGRAM: &str = "/proc/self/exe";
 const SECRET_VARIABLES: [&str; 2] = ["EVENHAND_TOKEN", "EVENHAND_DATABASE"];
 /// After a warning is lifted, a failure still counts as an interruption for at least this long, in
 /// case the clocks of the node and the service differ.
@@ -49,27 +51,17 @@ impl Container {
     /// The record is written before the command can run, so that no crash leaves an unknown
     /// process.
     pub fn start(
-        order: StartOrder,
-        gpus: Vec<String>,
-        policy: Policy,
+        record: ContainerRecord,
         work_dir: &WorkDir,
         exit_notifier: &Arc<Notify>,
     ) -> anyhow::Result<Self> {
-        let output = work_dir.output(&order.app, &order.id);
-        fs::create_dir_all(&output).with_context(|| format!("cannot make {}", output.display()))?;
-        let dir = work_dir.make_container_dir(&order.id)?;
-        let record = ContainerRecord {
-            order,
-            gpus,
-            policy,
-            output,
-            warning: None,
-            interrupted_until: None,
-            killed: false,
-            checkpoint: None,
-        };
+        // This comes before the output's folder, which would otherwise pass for an ended job's.
+        let dir = work_dir.make_container_dir(&record.order.id)?;
         let spawned = dir.lock_file().map_err(anyhow::Error::from).and_then(|lock| {
-            record.order.gang.iter().try_for_each(|gang| dir.write_peers(&gang.peers))?;
+            let output = &record.output;
+            fs::create_dir_all(output)
+                .with_context(|| format!("cannot make {}", output.display()))?;
+            dir.prepare_for_job(&record)?;
             dir.write(&record)?;
             Ok((lock, spawn_supervisor(&dir, &record).context("cannot start a supervisor")?))
         });
@@ -91,6 +83,9 @@ impl Container {
             // must soon count as the job's own again.
             record.interrupted_until = Some(system_time() + MIN_INTERRUPTION_WINDOW);
             dir.write(&record)?;
+        }
+        if let Err(error) = move_old_output(&dir, &mut record) {
+            warn!(container = %record.order.id, "cannot move its output: {error:#}");
         }
         info!(container = %record.order.id, app = %record.order.app, "found again");
         let lock = dir.lock_file()?;
@@ -136,9 +131,10 @@ impl Container {
 
     /// The report says enough for a service that has lost the container to adopt it.
     pub fn report(&self) -> Reported {
-        let StartOrder { id, app, request, index, resources, .. } = &self.record.order;
+        let StartOrder { id, app, request, index, resources, user, .. } = &self.record.order;
         Reported {
             app: Some(app.clone()),
+            user: user.clone(),
             request: Some(request.clone()),
             index: Some(*index),
             resources: Some(resources.clone()),
@@ -188,7 +184,9 @@ impl Container {
     }
 
     fn touched_at(&self) -> Option<Time> {
-        modified_at(fs::metadata(self.dir.checkpoint_file()))
+        // A file that is made for the job bears the time zero until the job touches it.
+        let file = self.dir.checkpoint_file(self.record.policy);
+        modified_at(fs::metadata(file)).filter(|at| at.millis() != 0)
     }
 
     /// Kills what a dead supervisor left behind. Returns whether anything was still running.
@@ -288,8 +286,9 @@ impl Container {
         }
     }
 
-    /// Deletes the container's state files. Its output stays.
+    /// Deletes the container's state files. Its output stays, and ages from now.
     pub fn forget(self) {
+        _ = File::open(&self.record.output).and_then(|it| it.set_modified(SystemTime::now()));
         self.dir.remove();
     }
 
@@ -325,16 +324,34 @@ impl Container {
     }
 }
 
+/// An earlier release kept output among the app's working files. A job writes on after the move.
+fn move_old_output(dir: &ContainerDir, record: &mut ContainerRecord) -> anyhow::Result<()> {
+    let (layout, StartOrder { id, app, index, .. }) = (dir.layout(), &record.order);
+    if record.output.starts_with(layout.0.join(APPS)) {
+        let output = layout.output(app, *index, id);
+        fs::create_dir_all(&output)?;
+        fs::rename(&record.output, &output)?;
+        record.output = output;
+        dir.write(record)?;
+    }
+    Ok(())
+}
+
 /// The supervisor inherits the held lock as its standard input. So there is no moment at which the
 /// lock is free and the command may yet start.
 fn spawn_supervisor(dir: &ContainerDir, record: &ContainerRecord) -> std::io::Result<Child> {
     let lock = dir.lock_file()?;
     lock.try_lock()?;
-    let output = |name| File::options().create(true).append(true).open(record.output.join(name));
-    let mut command = Command::new(PROGRAM);
-    command.arg0("evenhand").arg("supervise").arg(&dir.0);
+    let [stdout, stderr] = OutputStream::BOTH.map(|stream| {
+        File::options()
+            .create(true)
+            .append(true)
+            .mode(0o600)
+            .open(record.output.join(stream.name()))
+    });
+    let mut command = this_program("supervise", dir);
     for secret in SECRET_VARIABLES {
         command.env_remove(secret);
     }
-    command.stdin(lock).stdout(output("stdout")?).stderr(output("stderr")?).spawn()
+    command.stdin(lock).stdout(stdout?).stderr(stderr?).spawn()
 }

@@ -22,6 +22,9 @@ pub struct Launch {
     /// Whether a node on which `cwd` does not exist runs the command as if none was given.
     #[serde(default, skip_serializing_if = "std::ops::Not::not")]
     pub cwd_optional: bool,
+    /// A pattern for the name of a file that takes both streams of output.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub output: Option<String>,
     #[serde(default)]
     pub warn_signal: WarnSignal,
 }

@@ -12,6 +12,7 @@ use nix::sys::resource::{UsageWho, getrusage};
 use procfs::process::{Process, Stat};
 use rustix::process::getpid;
 
+use super::exec::REMARK;
 use super::processes::{self, Processes};
 use crate::cluster::MEMORY;
 use crate::support::{quantity, terminal};
@@ -90,7 +91,7 @@ impl MemoryMonitor {
     fn stop(&self, members: &[&Stat], used_mb: u64, limit_mb: u64) {
         let [used, limit] = [used_mb, limit_mb].map(|it| quantity::amount(MEMORY, it as f64));
         terminal::eprint_line(&format!(
-            "evenhand: killed for using {used} of memory, having asked for {limit}"
+            "{REMARK}killed for using {used} of memory, having asked for {limit}"
         ));
         self.is_over_limit.store(true, SeqCst);
         processes::kill(members);

@@ -3,13 +3,19 @@
 //! Each container has a supervisor, a process of its own that outlives the agent. All that the two
 //! know is in the work directory, so that a new agent carries on where a crashed one stopped.
 
+mod account;
 mod checkpoint;
 mod container;
+mod container_dir;
 mod environment;
+mod exec;
 mod gpus;
 mod launch;
+mod layout;
 pub mod machine;
 mod memory;
+pub mod output;
+mod permissions;
 mod policy;
 mod processes;
 mod supervisor;
@@ -24,13 +30,17 @@ use std::time::{Duration, Instant};
 use anyhow::{Context, anyhow, bail};
 use reqwest::StatusCode;
 use tokio::sync::Notify;
+use tokio::task::JoinHandle;
 use tokio::time::{sleep, timeout};
 use tracing::{info, warn};
 use uuid::Uuid;
 
 use self::container::Container;
+use self::container_dir::ContainerRecord;
+pub use self::exec::{CANNOT_RUN, NOT_FOUND, REMARK, exec};
 pub use self::gpus::Gpus;
 pub use self::launch::{Launch, WarnSignal};
+use self::output::Retention;
 pub use self::policy::Policy;
 use self::processes::Processes;
 pub use self::supervisor::supervise;
@@ -64,6 +74,8 @@ pub struct Agent {
     /// The starts that failed after the last heartbeat, so that each failure is logged once.
     failed_starts: BTreeSet<Name>,
     name_status: NameStatus,
+    /// The task that last delivered output. One runs at a time.
+    delivery: Option<JoinHandle<()>>,
 }
 
 /// What the service last said of this agent's right to the node's name.
@@ -107,7 +119,14 @@ impl Agent {
             exit_notifier,
             failed_starts: BTreeSet::new(),
             name_status: NameStatus::Unknown,
+            delivery: None,
         })
+    }
+
+    /// Removes old output from now on, on a thread of its own.
+    pub fn keep_output(&self, retention: Retention) -> std::io::Result<()> {
+        let layout = self.work_dir.layout.clone();
+        std::thread::Builder::new().spawn(move || retention.enforce(&layout)).map(drop)
     }
 
     /// Sends heartbeats and follows their orders. It fails if another agent has its name, or if the
@@ -222,7 +241,11 @@ impl Agent {
     }
 
     /// Returns whether anything was started.
-    fn follow_orders(&mut self, Orders { start, warn: warnings, kill }: Orders) -> bool {
+    fn follow_orders(&mut self, orders: Orders) -> bool {
+        let Orders { start, warn: warnings, kill, output_wanted } = orders;
+        if output_wanted {
+            self.deliver_output();
+        }
         let mut warnings: BTreeMap<_, _> =
             warnings.into_iter().map(|order| (order.id.clone(), order)).collect();
         let to_kill: BTreeSet<_> = kill.into_iter().map(|order| order.id).collect();
@@ -250,13 +273,21 @@ impl Agent {
         self.containers.len() > before
     }
 
+    fn deliver_output(&mut self) {
+        if self.delivery.as_ref().is_none_or(JoinHandle::is_finished) {
+            let (client, layout) = (self.client.clone(), self.work_dir.layout.clone());
+            self.delivery = Some(tokio::spawn(output::deliver(client, self.node.clone(), layout)));
+        }
+    }
+
     fn start(&mut self, order: StartOrder) -> anyhow::Result<()> {
         if !self.containers.contains_key(&order.id) {
             let taken = self.running().flat_map(Container::gpus).collect();
             let gpus = self.gpus.pick(order.resources.get(GPU), &taken);
             let gpus = gpus.context("too few GPUs are free")?;
-            let container =
-                Container::start(order, gpus, self.policy, &self.work_dir, &self.exit_notifier)?;
+            let layout = &self.work_dir.layout;
+            let record = ContainerRecord::new(order, &self.node, gpus, self.policy, layout);
+            let container = Container::start(record, &self.work_dir, &self.exit_notifier)?;
             self.containers.insert(container.id().clone(), container);
         }
         Ok(())

@@ -71,7 +71,7 @@ impl Processes {
         let mut members: Vec<_> = roots.into_iter().collect();
         loop {
             let pids: BTreeSet<_> = members.iter().map(|process| process.pid).collect();
-            let groups: BTreeSet<_> = members.iter().map(|process| process.pgrp).collect();
+            let groups = own_groups(&members);
             let before = members.len();
             let others = self.all().filter(|it| !pids.contains(&it.pid));
             members
@@ -83,11 +83,19 @@ impl Processes {
     }
 }
 
+/// The process groups of `members`, less any that is led by a parent from outside. A job may join
+/// the group of its supervisor, which must not be signalled with it.
+fn own_groups(members: &[&Stat]) -> BTreeSet<i32> {
+    let pids: BTreeSet<_> = members.iter().map(|process| process.pid).collect();
+    let parents: BTreeSet<_> = members.iter().map(|process| process.ppid).collect();
+    let groups = members.iter().map(|process| process.pgrp);
+    groups.filter(|leader| pids.contains(leader) || !parents.contains(leader)).collect()
+}
+
 /// Kills whole process groups, which also reaches a child that was forked after the list was read.
 pub fn kill(processes: &[&Stat]) {
-    let groups: BTreeSet<_> = processes.iter().map(|process| process.pgrp).collect();
     // The newest go first, since they are the likeliest to be forking.
-    groups.into_iter().rev().for_each(|group| signal_group(group, Signal::KILL));
+    own_groups(processes).into_iter().rev().for_each(|group| signal_group(group, Signal::KILL));
     processes.iter().for_each(|process| signal_one(process.pid, Signal::KILL));
 }
 

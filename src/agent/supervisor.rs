@@ -4,34 +4,40 @@
 
 use std::io::ErrorKind;
 use std::os::unix::process::CommandExt;
-use std::path::{Path, PathBuf};
+use std::path::PathBuf;
 use std::process::{Command, Stdio};
 use std::time::Duration;
 
-use anyhow::{Context, ensure};
+use anyhow::Context;
 use nix::sys::signal::SigSet;
 use procfs::process::Process;
 use rustix::process::{self, Pid, WaitOptions};
 use tokio::signal::unix::{SignalKind, signal};
 
-use super::environment::describe_job;
-use super::launch::Launch;
+use super::container_dir::{ContainerDir, ContainerRecord, ExitRecord};
+use super::exec::{CANNOT_RUN, REMARK};
 use super::memory::MemoryMonitor;
 use super::processes::{self, ProcessIdentity, Processes};
 use super::tree::ProcessTree;
-use super::work_dir::{ContainerDir, ContainerRecord, ExitRecord};
 use crate::cluster::MEMORY;
 use crate::support::clock::system_time;
 use crate::support::terminal;
 
-// These exit codes are the ones that a shell uses.
-const CANNOT_RUN: i64 = 126;
-const NOT_FOUND: i64 = 127;
+/// The path of the running program, which holds even if an upgrade has replaced its file.
+const PROGRAM: &str = "/proc/self/exe";
+/// A shell adds this to the number of the signal that ended a command.
 const SIGNALLED: i64 = 128;
 
 /// The pause between checks for leftover processes doubles, from the first to the longest.
 const FIRST_PAUSE: Duration = Duration::from_millis(1);
 const LONGEST_PAUSE: Duration = Duration::from_millis(100);
+
+/// One of this program's hidden commands, for one container.
+pub fn this_program(hidden_command: &str, dir: &ContainerDir) -> Command {
+    let mut command = Command::new(PROGRAM);
+    command.arg0("evenhand").arg(hidden_command).arg(&dir.0);
+    command
+}
 
 pub fn supervise(dir: PathBuf) -> anyhow::Result<()> {
     let dir = ContainerDir(dir);
@@ -40,17 +46,19 @@ pub fn supervise(dir: PathBuf) -> anyhow::Result<()> {
     process::setsid()?;
     process::set_child_subreaper(Some(process::getpid()))?;
     reset_signals()?;
+    // A file that the agent was started with is not the job's to use.
+    close_fds::set_fds_cloexec(3, &[]);
 
     let ask_mb = record.order.resources.get(MEMORY);
     let memory =
         MemoryMonitor::start(Some(ask_mb).filter(|&it| record.policy.enforce_memory && it > 0))?;
-    let exit = match spawn(&record, &dir) {
-        Ok(leader) => wait_for_exit(leader, &dir, &memory)?,
+    let mut command = this_program("exec-job", &dir);
+    let exit = match command.current_dir("/").stdin(Stdio::null()).process_group(0).spawn() {
+        Ok(leader) => wait_for_exit(Pid::from_child(&leader), &dir, &memory)?,
         Err(error) => {
-            terminal::eprint_line(&format!("evenhand: {error:#}"));
-            let is_missing = kind_of(&error) == Some(ErrorKind::NotFound);
-            let code = if is_missing { NOT_FOUND } else { CANNOT_RUN };
-            ExitRecord { code, at: system_time(), peak_memory_mb: None, over_memory: false }
+            terminal::eprint_line(&format!("{REMARK}cannot start a process: {error}"));
+            let (code, at) = (CANNOT_RUN.into(), system_time());
+            ExitRecord { code, at, peak_memory_mb: None, over_memory: false }
         }
     };
     // Work whose exit is not recorded would be run again, so the supervisor waits out a full disk.
@@ -76,39 +84,6 @@ fn reset_signals() -> anyhow::Result<()> {
 
 fn kind_of(error: &anyhow::Error) -> Option<ErrorKind> {
     error.downcast_ref().map(std::io::Error::kind)
-}
-
-fn spawn(record: &ContainerRecord, dir: &ContainerDir) -> anyhow::Result<Pid> {
-    let launch = Launch::of(&record.order)?;
-    let program = &launch.command[0];
-    let directory = working_directory(&launch, &record.output)?;
-    let mut command = Command::new(program);
-    command
-        .args(&launch.command[1..])
-        .current_dir(&directory)
-        .envs(&launch.env)
-        .env("PWD", &directory)
-        .stdin(Stdio::null())
-        .process_group(0);
-    describe_job(&mut command, record, dir);
-    Ok(Pid::from_child(&command.spawn().with_context(|| format!("cannot run {program:?}"))?))
-}
-
-/// The default is the app's directory, so that a later attempt on this node finds what an earlier
-/// one saved.
-fn working_directory(launch: &Launch, output: &Path) -> anyhow::Result<PathBuf> {
-    let app_directory = output.parent().context("the output is in no app's directory")?;
-    let Some(asked) = &launch.cwd else { return Ok(app_directory.into()) };
-    let directory = app_directory.join(asked);
-    if directory.is_dir() {
-        return Ok(directory);
-    }
-    ensure!(launch.cwd_optional, "there is no directory {asked:?} on this node");
-    terminal::eprint_line(&format!(
-        "evenhand: this node has no {asked:?}; running in {}",
-        app_directory.display()
-    ));
-    Ok(app_directory.into())
 }
 
 /// Returns once every descendant has exited, since only then are the container's resources free.

@@ -14,13 +14,16 @@ use super::processes::{Processes, is_running, signal_group, signal_one};
 
 pub struct SentWarning {
     signal: Signal,
+    /// The group of the supervisor, whose members are signalled one by one so that it is spared.
+    supervisor: Option<i32>,
     /// The leaders of the groups whose parents are expected to pass the signal on.
     delegated: Vec<Stat>,
 }
 
 impl SentWarning {
     pub fn send(signal: Signal, roots: Vec<&Stat>, processes: &Processes) -> Self {
-        let mut warning = Self { signal, delegated: Vec::new() };
+        let supervisor = roots.first().map(|root| root.ppid);
+        let mut warning = Self { signal, supervisor, delegated: Vec::new() };
         warning.signal_descendants(roots, processes);
         warning
     }
@@ -61,7 +64,8 @@ impl SentWarning {
         // A group is signalled as one, which reaches a child that has only just been forked.
         let mut done: BTreeSet<_> = self.delegated.iter().map(|leader| leader.pgrp).collect();
         for process in reached.into_iter().filter(|process| is_running(process)) {
-            if wrappers.iter().all(|wrapper| wrapper.pgrp != process.pgrp) {
+            let is_with_supervisor = Some(process.pgrp) == self.supervisor;
+            if !is_with_supervisor && wrappers.iter().all(|wrapper| wrapper.pgrp != process.pgrp) {
                 if done.insert(process.pgrp) {
                     signal_group(process.pgrp, self.signal);
                 }

@@ -23,6 +23,7 @@ use tokio::runtime::{Builder, Runtime};
 use self::commands::admin::{agent, copy, serve, token};
 use self::commands::audit::{advice, preemptions, usage, verify, why};
 use self::commands::cluster::{config, cordon, nodes, plan, queues};
+use self::commands::jobs::output::logs;
 use self::commands::jobs::{apps, cancel, priority, submit};
 use self::commands::{simulate, yarn};
 
@@ -36,6 +37,8 @@ enum Command {
     Agent(agent::Args),
     /// Run a command on the cluster, and print its app's id
     Submit(submit::Args),
+    /// Print what an app's jobs have written, from any machine
+    Logs(logs::Args),
     /// List or search the apps, with what they run and wait for, or how they ended
     Apps(apps::Args),
     /// Change an app's rank in its queue
@@ -81,6 +84,9 @@ enum Command {
     /// Run one container for an agent
     #[command(hide = true)]
     Supervise { folder: PathBuf },
+    /// Become one container's command, for its supervisor
+    #[command(hide = true)]
+    ExecJob { folder: PathBuf },
 }
 
 impl Command {
@@ -89,6 +95,7 @@ impl Command {
             Self::Serve(args) => serve::run(args).await,
             Self::Agent(args) => agent::run(args).await,
             Self::Submit(args) => return submit::run(args).await,
+            Self::Logs(args) => return logs::run(args).await,
             Self::Apps(args) => apps::run(args).await,
             Self::Priority(args) => priority::run(args).await,
             Self::Cancel(args) => cancel::run(args).await,
@@ -110,6 +117,7 @@ impl Command {
             Self::Yarn(action) => yarn::run(action).await,
             Self::Demo(args) => commands::demo::run(args).await,
             Self::Supervise { folder } => crate::agent::supervise(folder),
+            Self::ExecJob { folder } => return crate::agent::exec(folder),
         };
         done.map(|()| ExitCode::SUCCESS)
     }
@@ -118,7 +126,7 @@ impl Command {
     /// each core.
     fn runtime(&self) -> Runtime {
         let mut builder = match self {
-            Self::Agent(_) | Self::Submit(_) | Self::Supervise { .. } => {
+            Self::Agent(_) | Self::Submit(_) | Self::Supervise { .. } | Self::ExecJob { .. } => {
                 Builder::new_current_thread()
             }
             _ => Builder::new_multi_thread(),

@@ -35,6 +35,8 @@ pub struct Lanes {
     pub console: Lane,
     pub console_history: Lane,
     pub metrics: Lane,
+    /// Reads of output. They hold a place while they wait for a node, and need no thread.
+    pub output: Lane,
 }
 
 impl Default for Lanes {
@@ -46,6 +48,7 @@ impl Default for Lanes {
             console: Lane::new(4, 32),
             console_history: Lane::new(1, 32),
             metrics: Lane::new(1, 32),
+            output: Lane::new(0, 32),
         }
     }
 }

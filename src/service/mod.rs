@@ -12,6 +12,7 @@ mod lanes;
 mod liveness;
 mod metrics;
 mod mode;
+mod output_relay;
 mod procedure;
 mod published;
 #[cfg(test)]

@@ -2,6 +2,7 @@
 
 mod audit;
 mod cluster;
+mod output;
 mod scheduling;
 mod workload;
 

@@ -23,6 +23,7 @@ use crate::service::lanes::Lanes;
 use crate::service::liveness::Liveness;
 use crate::service::metrics::Metrics;
 use crate::service::mode::Mode;
+use crate::service::output_relay::OutputRelay;
 use crate::service::published::{Leadership, Published};
 use crate::service::write::PendingWrite;
 use crate::store::Store;
@@ -34,6 +35,7 @@ pub struct Service {
     pub store: Store,
     pub metrics: Metrics,
     pub lanes: Lanes,
+    pub output: OutputRelay,
     pub(in crate::service) clock: Clock,
     pub(in crate::service) grace: GraceTracker,
     pub(in crate::service) liveness: Liveness,
@@ -65,6 +67,7 @@ impl Service {
             }),
             writes,
             lanes: Lanes::default(),
+            output: OutputRelay::default(),
             last_rewound: watch::Sender::new(None),
             mirror: matches!(mode, Mode::Mirror).then(watch::Sender::default),
         });

@@ -91,6 +91,11 @@ pub fn amount(spelling: &str, text: &str) -> Result<u64, String> {
     Ok(amount as u64)
 }
 
+/// A size such as `10GiB`.
+pub fn bytes(text: &str) -> Result<u64, String> {
+    Ok((mebibytes(text, false).map_err(|why| format!("it {why}"))? * 1024.0 * 1024.0) as u64)
+}
+
 /// Units are powers of 1,024 however they are spelled, as in YARN. A part of a MiB is rounded up.
 fn mebibytes(text: &str, unit_is_implied: bool) -> Result<f64, String> {
     let unreadable = || "is not an amount of memory such as 512MiB or 1.5GiB".to_string();

@@ -14,7 +14,7 @@ use crate::support::{Service, evenhand, eventually, failure, list, text};
 fn audience(operation: &str, path: &str) -> Option<&'static [&'static str]> {
     Some(match operation {
         _ if path == "/healthz" || path.starts_with("/readyz") => return None,
-        "heartbeat" => &["node"],
+        "heartbeat" | "deliver_output" => &["node"],
         "submit_app"
         | "put_app"
         | "put_priority"
@@ -30,6 +30,7 @@ fn audience(operation: &str, path: &str) -> Option<&'static [&'static str]> {
         | "list_containers"
         | "list_ended_containers"
         | "get_container"
+        | "get_output"
         | "get_caller"
         | "list_nodes"
         | "get_node"

@@ -110,3 +110,14 @@ fn none_outlives_a_cancel_in_a_work_directory_of_version_0_1() {
     job.fixture.run(job.fixture.command("cancel").arg(&job.app));
     job.assert_ends(json!({"cause": "app_finished", "exit_code": 137}));
 }
+
+#[test]
+fn a_job_that_joins_the_group_of_its_supervisor_does_not_take_it_along() {
+    let fixture = contested("1s");
+    let _agent = fixture.agent("n1");
+    let join = r#"setpgrp(0, getppid()); $SIG{TERM} = "IGNORE"; system "echo > up"; sleep 600"#;
+    let app = fixture.submit(HOG, &format!("[ -e up ] || exec perl -e '{join}'"));
+    fixture.await_line("up");
+    preempt(&fixture);
+    assert_has(&fixture.ended(&app, 1)[0], json!({"cause": "preempted", "exit_code": 137}));
+}

@@ -1,5 +1,6 @@
 //! The agent, running real processes.
 
+mod accounts;
 mod checkpoints;
 mod descendants;
 mod gangs;
@@ -7,5 +8,8 @@ mod gpus;
 mod lifecycle;
 mod memory;
 mod names;
+mod output;
+mod output_protocol;
 mod restore;
+mod retention;
 mod warnings;

@@ -67,9 +67,10 @@ fn the_examples_run_from_top_to_bottom_and_end_in_a_preemption() {
         let reply = operation.try_out(&service);
         // No example can know an id that the service makes, and the clock needs `--manual`.
         // Only a mirror has a status as one.
-        let may_be_missing = ["/{plan}", "/{preemption}", "/clock", "/mirror"]
-            .iter()
-            .any(|end| operation.path.contains(end));
+        let may_be_missing =
+            ["/{plan}", "/{preemption}", "/{container}/output", "/clock", "/mirror"]
+                .iter()
+                .any(|end| operation.path.contains(end));
         let as_expected = reply.status < 300 || (may_be_missing && reply.status == 404);
         assert!(as_expected, "{}: {} {}", reply.call, reply.status, reply.text);
         assert!(

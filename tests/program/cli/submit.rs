@@ -33,7 +33,7 @@ fn submit_prints_an_id_that_apps_lists_and_cancel_takes() {
 }
 
 #[test]
-fn wait_says_why_it_waits_and_where_the_output_is_and_gives_the_first_failure() {
+fn wait_says_why_it_waits_and_where_it_runs_and_gives_the_first_failure() {
     let fixture = AgentFixture::new();
     let _other = fixture.agent("n0");
     let flags = "--wait --id job --resources gpu=1 --count 3 --label model=h100";
@@ -48,8 +48,7 @@ fn wait_says_why_it_waits_and_where_the_output_is_and_gives_the_first_failure() 
     assert_eq!(pluck(&fixture.ended("job", 3), "/node"), json!(["n1", "n1", "n1"]));
     let said = fixture.read("job.err");
     assert_eq!(said.matches("no_node").count(), 1, "{said}");
-    let output = said.lines().find_map(|line| line.split_once("stderr in ")).unwrap().1;
-    assert_eq!(fixture.read(&format!("{output}/stdout")), "hello\n", "{said}");
+    assert!(said.contains("placed on n1"), "{said}");
 
     let nodes = fixture.run(&mut fixture.command("nodes"));
     assert!(nodes.contains("0 of 2") && nodes.contains("model=h100  ready"), "{nodes}");

@@ -1,9 +1,12 @@
 //! `evenhand agent` makes this machine a node.
 
+use std::os::unix::ffi::OsStrExt;
 use std::path::PathBuf;
 
 use anyhow::{Context, anyhow, ensure};
+use rustix::process::geteuid;
 
+use crate::agent::output::Retention;
 use crate::agent::work_dir::{self, WorkDir};
 use crate::agent::{Agent, Gpus, Policy, machine};
 use crate::cli::logging::{LogFormat, start_logging};
@@ -33,11 +36,13 @@ pub struct Args {
     /// The rack that it stands in
     #[arg(long, value_name = "NAME")]
     rack: Option<Name>,
-    /// Where output and state are kept [default: under ~/.local/state/evenhand, by node and URL]
+    /// Where output and state are kept [default: under ~/.local/state/evenhand, or /var/lib/evenhand-agent with --run-as-submitter]
     #[arg(long, value_name = "DIRECTORY")]
     work_dir: Option<PathBuf>,
     #[command(flatten)]
     policy: Policy,
+    #[command(flatten)]
+    retention: Retention,
     /// How long containers have between their warning and the kill when the agent is stopped
     #[arg(long, default_value = "2s", value_name = "DURATION")]
     stop_grace: Span,
@@ -56,11 +61,20 @@ pub async fn run(args: Args) -> anyhow::Result<()> {
         rack,
         work_dir,
         policy,
+        retention,
         stop_grace,
         log_format,
     } = args;
     let interrupted = signals::interrupted();
     start_logging(log_format);
+    if policy.run_as_submitter {
+        ensure!(geteuid().is_root(), "--run-as-submitter needs root");
+        ensure!(
+            !std::env::args_os()
+                .any(|it| it == "--token" || it.as_bytes().starts_with(b"--token=")),
+            "every job could read --token from the list of processes; give it in EVENHAND_TOKEN"
+        );
+    }
     let client = service.client()?.loopback_only()?;
     let node = node.map_or_else(host_name, Ok)?;
     let address = address.or_else(|| host_name().ok().filter(|it| check_address(it).is_ok()));
@@ -70,13 +84,14 @@ pub async fn run(args: Args) -> anyhow::Result<()> {
     *gpu_count = gpus.count();
     let capacity = machine::capacity(amounts)?;
     let labels = each_once(labels)?;
-    let path = work_dir.or_else(|| work_dir::usual(&node, client.address()));
+    let path = work_dir.or_else(|| work_dir::usual(&node, client.address(), policy));
     let path = path.context("there is no home directory; give --work-dir")?;
-    let work_dir = WorkDir::open(&path)?;
+    let work_dir = WorkDir::open(&path, policy)?;
 
     tracing::info!(%node, work_dir = %path.display(), "offering {}", quantity::resources(&capacity));
     let description = Heartbeat { capacity, address, labels, rack, ..Heartbeat::default() };
     let mut agent = Agent::new(client, node, description, gpus, policy, work_dir)?;
+    agent.keep_output(retention)?;
     tokio::select! {
         served = agent.run() => served?,
         () = interrupted => {}

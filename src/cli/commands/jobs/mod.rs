@@ -3,6 +3,7 @@
 pub mod apps;
 pub mod cancel;
 mod outcome;
+pub mod output;
 pub mod priority;
 pub mod submit;
 mod wait;

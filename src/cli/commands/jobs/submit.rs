@@ -10,6 +10,7 @@ use reqwest::StatusCode;
 use uuid::Uuid;
 
 use super::wait;
+use crate::agent::output::pattern;
 use crate::agent::{Launch, WarnSignal};
 use crate::cli::remote::Connection;
 use crate::client::{Client, Error};
@@ -51,7 +52,7 @@ pub struct Args {
     /// How long each copy may run, such as 2h or 1-02:00:00 [default: what its queue sets]
     #[arg(long, value_name = "LIMIT", value_parser = parse_time_limit)]
     time: Option<Span>,
-    /// Stay until it has finished, say why it waits, and exit with its status
+    /// Stay until it has finished, say why it waits, show its output, and exit with its status
     #[arg(long)]
     wait: bool,
     /// What the app's id begins with [default: the program's name]
@@ -72,6 +73,9 @@ pub struct Args {
     /// Where to run it [default: the current directory, on a node that has it]
     #[arg(long, value_name = "DIRECTORY")]
     cwd: Option<PathBuf>,
+    /// Add all output to this file on the node, as in logs/%x-%j.out. %A is the app and %a the index
+    #[arg(long, value_name = "PATTERN")]
+    output: Option<String>,
     /// Run only on nodes with one of these values, as in gpu_model=a100,h100. May be repeated
     #[arg(long = "label", value_name = "KEY=VALUES", value_parser = requirement)]
     labels: Vec<(Name, BTreeSet<Name>)>,
@@ -104,15 +108,18 @@ impl Args {
         if let Some(id) = &self.id {
             return Ok(id.clone());
         }
+        let id = format!("{}-{}", self.name(), hex::encode(&Uuid::new_v4().as_bytes()[..6]));
+        id.parse().map_err(|why| anyhow!("--name makes an id that {why}"))
+    }
+
+    fn name(&self) -> &str {
         let is_plain = |name: &&str| {
             name.starts_with(char::is_alphanumeric)
                 && name.chars().all(|c| c.is_alphanumeric() || "._-".contains(c))
                 && name.len() <= 64
         };
         let program = Path::new(&self.command[0]).file_name().and_then(|name| name.to_str());
-        let name = self.name.as_deref().or(program.filter(is_plain)).unwrap_or("job");
-        let id = format!("{name}-{}", hex::encode(&Uuid::new_v4().as_bytes()[..6]));
-        id.parse().map_err(|why| anyhow!("--name makes an id that {why}"))
+        self.name.as_deref().or(program.filter(is_plain)).unwrap_or("job")
     }
 
     fn app(&self, bound_user: Option<Name>) -> AppForm {
@@ -152,11 +159,14 @@ impl Args {
     fn launch(&self) -> anyhow::Result<Launch> {
         let cwd = self.cwd.as_ref().map_or_else(std::env::current_dir, std::path::absolute);
         let cwd = cwd.context("cannot find the current directory; give --cwd in full")?;
+        let output = self.output.as_ref();
+        let output = output.map(|it| pattern::for_payload(it, self.name(), self.count > 1));
         Ok(Launch {
             command: self.command.clone(),
             env: self.env.iter().cloned().collect(),
             cwd: Some(cwd.to_str().context("the directory's name is not UTF-8")?.into()),
             cwd_optional: self.cwd.is_none(),
+            output: output.transpose().context("--output cannot be used")?,
             warn_signal: self.warn_signal,
         })
     }

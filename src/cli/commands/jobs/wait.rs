@@ -7,8 +7,8 @@ use std::time::{Duration, Instant};
 use anyhow::Context;
 
 use super::outcome::Outcome;
+use super::output::Echo;
 use super::wait_news::WaitNews;
-use crate::agent::work_dir;
 use crate::api::{AppView, ContainerState, ContainerView};
 use crate::cli::commands::audit::why::describe_state;
 use crate::client::{Client, Error};
@@ -27,6 +27,7 @@ pub async fn for_app(
         client,
         id,
         news: WaitNews::default(),
+        echo: Echo::for_copies(request.count),
         live: BTreeMap::new(),
         ended_ids: BTreeSet::new(),
     };
@@ -60,6 +61,7 @@ struct Reporter<'a> {
     client: &'a Client,
     id: &'a Name,
     news: WaitNews,
+    echo: Echo,
     /// The live containers, and whether each is warned.
     live: BTreeMap<Name, bool>,
     ended_ids: BTreeSet<Name>,
@@ -72,16 +74,16 @@ impl Reporter<'_> {
         let mut app = app.with_context(|| format!("the service no longer knows {}", self.id))?;
         if app.finished_at.is_some() {
             let ended = self.client.ended_containers(self.id, usize::MAX).await?;
-            ended.iter().for_each(|container| self.report(container));
+            self.report_all(&ended).await?;
             return Ok(Some([ended, app.containers].concat()));
         }
         self.client.complete(&mut app).await?;
         let present: BTreeSet<_> = app.containers.iter().map(|container| &container.id).collect();
         let gone: Vec<_> = self.live.keys().filter(|id| !present.contains(id)).cloned().collect();
         for id in gone {
-            self.client.container(&id).await?.iter().for_each(|container| self.report(container));
+            self.report_all(self.client.container(&id).await?.as_slice()).await?;
         }
-        app.containers.iter().for_each(|container| self.report(container));
+        self.report_all(&app.containers).await?;
         self.report_wait_reason(&app).await?;
         Ok(None)
     }
@@ -102,10 +104,17 @@ impl Reporter<'_> {
         Ok(())
     }
 
-    fn report(&mut self, container: &ContainerView) {
+    async fn report_all(&mut self, containers: &[ContainerView]) -> anyhow::Result<()> {
+        for container in containers {
+            self.report(container).await?;
+        }
+        Ok(())
+    }
+
+    async fn report(&mut self, container: &ContainerView) -> anyhow::Result<()> {
         let ContainerView { id, node, kill_at, .. } = container;
         if self.ended_ids.contains(id) {
-            return;
+            return Ok(());
         }
         let paragraph = |message: String| {
             terminal::eprint_line(&format!(
@@ -115,10 +124,7 @@ impl Reporter<'_> {
         };
         let was_warned = self.live.insert(id.clone(), kill_at.is_some());
         if was_warned.is_none() {
-            paragraph(format!(
-                "placed on {node}, with stdout and stderr in {}",
-                self.output(container)
-            ));
+            paragraph(format!("placed on {node}"));
         }
         if let Some(at) = kill_at.filter(|_| was_warned != Some(true)) {
             let why = match container.cause {
@@ -129,19 +135,12 @@ impl Reporter<'_> {
             };
             paragraph(format!("warned{why}, and to be killed at {at}; see `evenhand why {id}`"));
         }
+        self.echo.show(self.client, container).await?;
         if container.state == ContainerState::Ended {
             paragraph(describe_state(container));
             self.live.remove(id);
             self.ended_ids.insert(id.clone());
         }
-    }
-
-    /// The service does not know an agent's work directory, but the usual one may be right here.
-    fn output(&self, ContainerView { id, node, .. }: &ContainerView) -> String {
-        let within = work_dir::output_within(self.id, id);
-        match work_dir::usual(node, self.client.address()).filter(|root| root.is_dir()) {
-            Some(root) => root.join(within).display().to_string(),
-            None => format!("{} under its agent's work directory", within.display()),
-        }
+        Ok(())
     }
 }

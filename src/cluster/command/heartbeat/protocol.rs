@@ -146,6 +146,9 @@ pub struct Orders {
     /// A warning that is no longer listed has been lifted.
     pub warn: Vec<WarnOrder>,
     pub kill: Vec<KillOrder>,
+    /// Somebody waits for output that this node keeps. It is left out unless it is true.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub output_wanted: bool,
 }
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize, ToSchema)]

@@ -35,7 +35,8 @@ pub async fn heartbeat(
     OwnNode(node): OwnNode,
     JsonBody(report): JsonBody<Heartbeat>,
 ) -> Reply<Json<Orders>> {
-    Ok(Json(service.heartbeat(&caller.actor, node, report).await?))
+    let orders = service.heartbeat(&caller.actor, node.clone(), report).await?;
+    Ok(Json(Orders { output_wanted: service.output.has_reads_for(&node), ..orders }))
 }
 
 fn viewer(service: &Service, moment: &Moment, scope: &Scope) -> impl FnMut(NodeKey) -> NodeView {

@@ -19,7 +19,7 @@ use crate::server::routes::tag;
 use crate::service::{Moment, Service};
 
 /// Answers 404 for another tenant's container, so that a client cannot tell that it exists.
-async fn find(service: &Service, scope: &Scope, id: &Name) -> Reply<ContainerView> {
+pub(super) async fn find(service: &Service, scope: &Scope, id: &Name) -> Reply<ContainerView> {
     let cluster = service.cluster()?;
     let found = match cluster.container(id) {
         Some((node, container)) => Some(ContainerView::live(&cluster, node, container)),
