@@ -11,7 +11,7 @@ use std::os::fd::AsFd;
 use std::os::unix::fs::{OpenOptionsExt, chown, fchown};
 use std::os::unix::process::CommandExt;
 use std::path::{Path, PathBuf};
-use std::process::{Command, ExitCode};
+use std::process::{Command, ExitCode, Stdio};
 use std::time::UNIX_EPOCH;
 
 use anyhow::{Context, ensure};
@@ -64,7 +64,11 @@ fn become_command(dir: &ContainerDir) -> anyhow::Result<Infallible> {
     let directory = enter_directory(&launch, apps.join(file_name(&order.app)))?;
     let mut command = Command::new(&launch.command[0]);
     account.iter().for_each(|account| account.reset_environment(&mut command));
-    command.args(&launch.command[1..]).envs(&launch.env).env("PWD", &directory);
+    command
+        .args(&launch.command[1..])
+        .envs(&launch.env)
+        .env("PWD", &directory)
+        .stdin(Stdio::null());
     describe_job(&mut command, &record, dir);
     if let Some(pattern) = &launch.output {
         let file = open_output(pattern, &directory, &record)?;

@@ -3,12 +3,15 @@
 //! A page that several processes share is divided among them, so forked workers do not count their
 //! parent's memory again. Mapped files are left out, since the kernel can take those pages back.
 
+use std::io;
+use std::os::unix::net::UnixStream;
 use std::sync::Arc;
 use std::sync::atomic::Ordering::SeqCst;
 use std::sync::atomic::{AtomicBool, AtomicU64};
-use std::time::{Duration, Instant};
+use std::time::Duration;
 
 use nix::sys::resource::{UsageWho, getrusage};
+use nix::sys::time::TimeValLike;
 use procfs::process::{Process, Stat};
 use rustix::process::getpid;
 
@@ -34,11 +37,15 @@ pub struct MemoryMonitor {
 }
 
 impl MemoryMonitor {
-    /// Samples this process's descendants until it exits, and kills them if they pass the limit.
-    pub fn start(limit_mb: Option<u64>) -> std::io::Result<Arc<Self>> {
+    /// Samples this process's descendants from when the other end of `gate` is closed, and kills
+    /// them if they pass the limit.
+    pub fn start_when_closed(mut gate: UnixStream, limit_mb: Option<u64>) -> io::Result<Arc<Self>> {
         let monitor = Arc::<Self>::default();
         let shared = Arc::clone(&monitor);
-        std::thread::Builder::new().spawn(move || shared.run(limit_mb))?;
+        std::thread::Builder::new().spawn(move || {
+            _ = io::copy(&mut gate, &mut io::sink());
+            shared.run(limit_mb);
+        })?;
         Ok(monitor)
     }
 
@@ -46,27 +53,34 @@ impl MemoryMonitor {
         self.is_over_limit.load(SeqCst)
     }
 
-    /// The kernel knows the peak of the largest process that has exited, which catches one that
-    /// came between two samples. That figure includes mapped files.
+    /// Even a job that was too quick for any sample used some memory, which is rounded up.
     pub fn peak_mb(&self) -> u64 {
-        let largest_kib = getrusage(UsageWho::RUSAGE_CHILDREN).map_or(0, |it| it.max_rss() as u64);
-        let largest = (largest_kib << 10).saturating_sub(self.file_bytes.load(SeqCst));
-        self.peak_bytes.load(SeqCst).max(largest).div_ceil(MIB)
+        self.peak_bytes.load(SeqCst).max(self.largest_exited()).div_ceil(MIB).max(1)
+    }
+
+    /// The kernel keeps the peak of the largest process, which catches one between two samples.
+    fn largest_exited(&self) -> u64 {
+        let peak_of = |who| getrusage(who).map_or(0, |usage| usage.max_rss() as u64) << 10;
+        let largest = peak_of(UsageWho::RUSAGE_CHILDREN);
+        // The first process began as a copy of this program, so a small figure may be only that.
+        let is_the_jobs = largest > 2 * peak_of(UsageWho::RUSAGE_SELF);
+        if is_the_jobs { largest.saturating_sub(self.file_bytes.load(SeqCst)) } else { 0 }
     }
 
     fn run(&self, limit_mb: Option<u64>) {
         let mut pause = FIRST_PAUSE;
         while !self.is_over_limit() {
-            std::thread::sleep(pause);
-            let began = Instant::now();
+            let spent_before = processor_time();
             let all = Processes::default();
             let members = all.with_descendants(all.children(getpid().as_raw_pid()));
             let used_mb = self.sample(&members).div_ceil(MIB);
             if let Some(limit_mb) = limit_mb.filter(|&limit_mb| used_mb > limit_mb) {
                 self.stop(&members, used_mb, limit_mb);
             }
-            let for_cost = LONGEST_PAUSE.min(began.elapsed() * PAUSE_PER_COST);
-            pause = USUAL_PAUSE.min(pause * 2).max(for_cost);
+            let for_cost =
+                LONGEST_PAUSE.min(processor_time().saturating_sub(spent_before) * PAUSE_PER_COST);
+            std::thread::sleep(pause.max(for_cost));
+            pause = USUAL_PAUSE.min(pause * 2);
         }
     }
 
@@ -96,4 +110,10 @@ impl MemoryMonitor {
         self.is_over_limit.store(true, SeqCst);
         processes::kill(members);
     }
+}
+
+/// What this thread has used. The wall clock would make samples rare just when the node is busy.
+fn processor_time() -> Duration {
+    let spent = getrusage(UsageWho::RUSAGE_THREAD).map(|it| it.user_time() + it.system_time());
+    Duration::from_micros(spent.map_or(0, |time| time.num_microseconds() as u64))
 }

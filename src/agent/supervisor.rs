@@ -2,10 +2,13 @@
 //!
 //! Its standard output and error are the container's files, and its standard input is its lock.
 
-use std::io::ErrorKind;
+use std::io::{self, ErrorKind};
+use std::os::fd::OwnedFd;
+use std::os::unix::net::UnixStream;
 use std::os::unix::process::CommandExt;
 use std::path::PathBuf;
-use std::process::{Command, Stdio};
+use std::process::Command;
+use std::sync::Arc;
 use std::time::Duration;
 
 use anyhow::Context;
@@ -50,11 +53,9 @@ pub fn supervise(dir: PathBuf) -> anyhow::Result<()> {
     close_fds::set_fds_cloexec(3, &[]);
 
     let ask_mb = record.order.resources.get(MEMORY);
-    let memory =
-        MemoryMonitor::start(Some(ask_mb).filter(|&it| record.policy.enforce_memory && it > 0))?;
-    let mut command = this_program("exec-job", &dir);
-    let exit = match command.current_dir("/").stdin(Stdio::null()).process_group(0).spawn() {
-        Ok(leader) => wait_for_exit(Pid::from_child(&leader), &dir, &memory)?,
+    let limit_mb = Some(ask_mb).filter(|&it| record.policy.enforce_memory && it > 0);
+    let exit = match spawn(&dir, limit_mb) {
+        Ok((leader, memory)) => wait_for_exit(leader, &dir, &memory)?,
         Err(error) => {
             terminal::eprint_line(&format!("{REMARK}cannot start a process: {error}"));
             let (code, at) = (CANNOT_RUN.into(), system_time());
@@ -71,6 +72,16 @@ pub fn supervise(dir: PathBuf) -> anyhow::Result<()> {
     Ok(())
 }
 
+/// The child's standard input closes when it becomes the command. Its memory is not the job's until
+/// then.
+fn spawn(dir: &ContainerDir, limit_mb: Option<u64>) -> io::Result<(Pid, Arc<MemoryMonitor>)> {
+    let (own_end, childs_end) = UnixStream::pair()?;
+    let memory = MemoryMonitor::start_when_closed(own_end, limit_mb)?;
+    let mut child = this_program("exec-job", dir);
+    child.current_dir("/").stdin(OwnedFd::from(childs_end)).process_group(0);
+    Ok((Pid::from_child(&child.spawn()?), memory))
+}
+
 /// Gives the command default signal handling. A program inherits the signals that are blocked or
 /// ignored, but not those that are handled, so each ignored signal gets a handler.
 fn reset_signals() -> anyhow::Result<()> {
@@ -83,7 +94,7 @@ fn reset_signals() -> anyhow::Result<()> {
 }
 
 fn kind_of(error: &anyhow::Error) -> Option<ErrorKind> {
-    error.downcast_ref().map(std::io::Error::kind)
+    error.downcast_ref().map(io::Error::kind)
 }
 
 /// Returns once every descendant has exited, since only then are the container's resources free.

@@ -2,6 +2,7 @@
 
 use std::fs::File;
 use std::io::{self, ErrorKind, Read, Seek, SeekFrom};
+use std::os::unix::fs::OpenOptionsExt;
 
 use tracing::warn;
 
@@ -40,7 +41,9 @@ fn chunk(layout: &Layout, read: &OutputRead) -> io::Result<OutputChunk> {
         Some(index) => layout.output(&read.app, index, &read.container),
         None => layout.find_output(&read.app, &read.container)?,
     };
-    let mut file = File::open(folder.join(read.stream.name()))?;
+    // A job that took a lease on its file could otherwise hold up every reader of this node.
+    let path = folder.join(read.stream.name());
+    let mut file = File::options().read(true).custom_flags(nix::libc::O_NONBLOCK).open(path)?;
     let size = file.metadata()?.len();
     // A job empties its stream by opening `/dev/stdout` anew, and then writes from the start.
     let offset = if read.offset > size { 0 } else { read.offset };

@@ -73,7 +73,7 @@ pub struct Args {
     /// Where to run it [default: the current directory, on a node that has it]
     #[arg(long, value_name = "DIRECTORY")]
     cwd: Option<PathBuf>,
-    /// Add all output to this file on the node, as in logs/%x-%j.out. %A is the app and %a the index
+    /// Add all output to this file on the node, as in logs/%j.out. %A is the app and %a the index
     #[arg(long, value_name = "PATTERN")]
     output: Option<String>,
     /// Run only on nodes with one of these values, as in gpu_model=a100,h100. May be repeated
