@@ -63,7 +63,7 @@ fn wait_gives_the_status_of_the_member_that_failed() {
     assert_eq!(waiter.exit().code(), Some(7));
     let stopped = json!({"cause": "gang", "exit_code": 143, "requeued": false});
     assert_has(&json!(fixture.ended("job", 2)), json!([stopped, {"cause": "exited"}]));
-    assert!(!fixture.read("job.err").contains("cancelled"));
+    fixture.await_text("job.err", "job failed");
 }
 
 #[test]
