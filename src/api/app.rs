@@ -6,7 +6,7 @@ use serde::{Deserialize, Serialize};
 use utoipa::ToSchema;
 
 use super::List;
-use crate::cluster::{AppForm, AppKey, AppSpec, Cluster, Name, RequestSpec, Time};
+use crate::cluster::{AppForm, AppKey, Cluster, Name, RequestSpec, Time};
 use crate::explain::{Explanation, explain};
 use crate::store::Window;
 
@@ -27,12 +27,6 @@ pub struct Submission {
 pub struct PriorityChange {
     /// Higher goes first in its leaf, and may preempt lower there.
     pub priority: i32,
-}
-
-impl From<AppSpec> for AppForm {
-    fn from(AppSpec { queue, user, weight, priority, finish_when_done, .. }: AppSpec) -> Self {
-        Self { queue: Some(queue), user, groups: Vec::new(), weight, priority, finish_when_done }
-    }
 }
 
 #[derive(Default, Serialize, Deserialize, ToSchema)]

@@ -24,7 +24,7 @@ use self::commands::admin::{agent, copy, serve, token};
 use self::commands::audit::{advice, preemptions, usage, verify, why};
 use self::commands::cluster::{config, cordon, nodes, plan, queues};
 use self::commands::jobs::output::logs;
-use self::commands::jobs::{apps, cancel, priority, submit};
+use self::commands::jobs::{apps, cancel, priority, submit, wait};
 use self::commands::{simulate, yarn};
 
 /// A fair-share scheduler for shared clusters that can account for every preemption.
@@ -37,15 +37,17 @@ enum Command {
     Agent(agent::Args),
     /// Run a command on the cluster, and print its app's id
     Submit(submit::Args),
+    /// Stay until these apps have ended, and exit with the status of the first that did not succeed
+    Wait(wait::Args),
     /// Print what an app's jobs have written, from any machine
     Logs(logs::Args),
     /// List or search the apps, with what they run and wait for, or how they ended
     Apps(apps::Args),
     /// Change an app's rank in its queue
     Priority(priority::Args),
-    /// Finish apps, and kill what they run
+    /// Finish apps, and kill what they run after its grace
     Cancel(cancel::Args),
-    /// List the nodes, with their usage and labels
+    /// List the nodes, with their usage, free room and labels
     Nodes(nodes::Args),
     /// Show the tree of queues, with usage against fair share
     Queues(queues::Args),
@@ -96,6 +98,7 @@ impl Command {
             Self::Agent(args) => agent::run(args).await,
             Self::Submit(args) => return submit::run(args).await,
             Self::Logs(args) => return logs::run(args).await,
+            Self::Wait(args) => return wait::run(args).await,
             Self::Apps(args) => apps::run(args).await,
             Self::Priority(args) => priority::run(args).await,
             Self::Cancel(args) => cancel::run(args).await,

@@ -25,6 +25,7 @@ pub fn counts(units: UnitCounts) -> String {
 pub fn verdict(app: &AppView) -> Option<String> {
     let mut text = app.result?.to_string();
     text.extend(app.cancelled_by.iter().map(|actor| format!(" by {actor}")));
+    text.extend(app.failed_dependency.iter().map(|other| format!(", as {other} did not succeed")));
     if app.units.total() > 1 {
         text += &format!(" ({} units: {})", app.units.total(), counts(app.units));
     }

@@ -126,27 +126,10 @@ impl SupposedRequest {
         let owner = match (known, self.queue) {
             (Some(known), None) => known.clone(),
             (Some(known), queue @ Some(_)) => {
-                let AppSpec { weight, priority, finish_when_done, .. } = *known;
-                let form = AppForm {
-                    queue,
-                    user: known.user.clone(),
-                    groups: Vec::new(),
-                    weight,
-                    priority,
-                    finish_when_done,
-                };
-                tx.map_to_queue(form, Some(known))?
+                tx.map_to_queue(AppForm { queue, ..known.clone().into() }, Some(known))?
             }
             (None, queue @ Some(_)) => {
-                let form = AppForm {
-                    queue,
-                    user: None,
-                    groups: Vec::new(),
-                    weight: 1.0,
-                    priority: 0,
-                    finish_when_done: false,
-                };
-                tx.map_to_queue(form, None)?
+                tx.map_to_queue(AppForm { queue, ..AppForm::default() }, None)?
             }
             (None, None) => {
                 let why = format!("is needed, as there is no app {app:?}");

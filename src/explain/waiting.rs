@@ -50,6 +50,9 @@ pub struct Explanation {
     pub place_in_line: Option<u32>,
     /// The reason with its numbers, and what would change it.
     pub text: String,
+    /// Why no node could hold it, or the nodes its gang, even when empty. A held request has this too.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub misfit: Option<String>,
 }
 
 /// One explanation for each of `requests`, which must be among the app's pending ones.
@@ -110,6 +113,17 @@ impl Explainer<'_> {
             outranked: outranked(cluster, request.app).filter(|_| is_short_of_room(reason)),
             place: is_in_line.then(place),
         };
+        let words = |wait: &Wait| sentence::waiting(wait, &outlook, &ask(cluster, request), now);
+        let text = words(&wait);
+        let misfit = match reason {
+            WaitReason::NoNode => Some(text.clone()),
+            WaitReason::Dependency | WaitReason::MaxRunningApps
+                if !cluster.could_fit_if_admitted(request) =>
+            {
+                Some(words(&misfit(cluster, request)))
+            }
+            _ => None,
+        };
         Explanation {
             request: request.id.clone(),
             pending: request.pending(),
@@ -117,7 +131,8 @@ impl Explainer<'_> {
             reserved: cluster.reservation(request).map(|it| cluster.nodes[it.node()].id.clone()),
             starts_at,
             place_in_line: outlook.place.as_ref().map(|place| place.ahead + 1),
-            text: sentence::waiting(&wait, &outlook, &ask(cluster, request), now),
+            text,
+            misfit,
         }
     }
 
@@ -152,15 +167,18 @@ impl Explainer<'_> {
                 .as_ref()?
                 .fate()
                 .map_or(Wait::GangPending, Wait::GangStopping),
+            WaitReason::Dependency => {
+                let app = &cluster.apps[app];
+                let awaited = app.awaits.iter().cloned();
+                let (after, after_any) = awaited.partition(|id| app.spec.after.contains(id));
+                Wait::Dependency { after, after_any }
+            }
             WaitReason::MaxRunningApps => {
                 let app = &cluster.apps[app];
                 // Between the end of one app and the admission of the next, no limit is reached.
                 cluster.app_limit_reached(app.queue, &app.spec).map_or(Wait::LetIn, Wait::Held)
             }
-            WaitReason::NoNode if request.role == Role::Lead => {
-                Wait::NoDomain(no_domain(cluster, request))
-            }
-            WaitReason::NoNode => Wait::NoNode(no_node(cluster, request)),
+            WaitReason::NoNode => misfit(cluster, request),
             WaitReason::SlotShare => {
                 Wait::SlotShare(cluster.slot_limit_reached(cluster.apps[app].queue)?)
             }
@@ -369,11 +387,18 @@ impl Explainer<'_> {
     }
 }
 
+fn misfit(cluster: &Cluster, request: &Request) -> Wait {
+    match request.role {
+        Role::Lead => Wait::NoDomain(no_domain(cluster, request)),
+        Role::Single | Role::Follower => Wait::NoNode(no_node(cluster, request)),
+    }
+}
+
 /// Whether shares and reservations have anything to do with a wait.
 fn is_short_of_room(reason: WaitReason) -> bool {
     use WaitReason::*;
     let is_limited = matches!(reason, MaxRunningApps | SlotShare | MasterShare | QueueMax);
-    !is_limited && !matches!(reason, Claimed | NeedsGang | NoNode | NextCycle)
+    !is_limited && !matches!(reason, Claimed | Dependency | NeedsGang | NoNode | NextCycle)
 }
 
 fn ask(cluster: &Cluster, request: &Request) -> Ask {

@@ -86,7 +86,7 @@ fn app_for(cluster: &Cluster, job: &TraceJob, mapping: QueueMapping) -> Result<A
         groups: Vec::from_iter(tenant),
         weight: job.weight,
         priority: job.priority,
-        finish_when_done: false,
+        ..AppForm::default()
     };
     Ok(AppSpec { user: spec.user, ..cluster.map_to_queue(form, None)? })
 }

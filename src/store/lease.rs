@@ -4,7 +4,6 @@
 //! lock, which the server takes from a session that falls silent. Every append goes through that
 //! session, so a writer that has lost the lock cannot write, whatever it believes.
 
-use std::collections::BTreeMap;
 use std::sync::{Arc, Mutex};
 use std::time::Duration;
 
@@ -17,7 +16,7 @@ use super::error::StoreError;
 use super::log::{self, Head, LogEntry};
 use super::tables::{self, ROWS_PER_STATEMENT};
 use crate::cluster::command::Finished;
-use crate::cluster::{AppResult, AuditRow, Ending, Name, Seq};
+use crate::cluster::{AuditRow, Ending, Name, Seq};
 
 const PING_INTERVAL: Duration = Duration::from_millis(500);
 /// How long a successful statement vouches for the lease. It is well short of `LEASE_TIMEOUT`.
@@ -169,16 +168,8 @@ impl Lease {
         self.execute(Sql::new("COMMIT")).await
     }
 
-    /// Returns those of `apps` that have finished.
-    pub async fn finished(&mut self, apps: &[Name]) -> Result<Finished, StoreError> {
-        Ok(self.results(apps).await?.into_keys().collect())
-    }
-
     /// The result of each of `apps` that has finished. Of two apps with one id, the later counts.
-    pub async fn results(
-        &mut self,
-        apps: &[Name],
-    ) -> Result<BTreeMap<Name, AppResult>, StoreError> {
+    pub async fn finished(&mut self, apps: &[Name]) -> Result<Finished, StoreError> {
         let mut found: Vec<(i64, String, String)> = Vec::new();
         for apps in apps.chunks(ROWS_PER_STATEMENT) {
             let sql = Sql::new("SELECT f.seq, f.id, r.record FROM finished_apps f");

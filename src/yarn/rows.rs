@@ -247,7 +247,7 @@ pub fn set_outstanding(
         spec.count = spec.count.saturating_add(known.map_or(0, |known| known.granted()));
         tx.execute(Command::PutRequest { app: app.clone(), request, spec }, finished)?;
     }
-    if tx.app_key(app).is_none() && !finished.contains(app) {
+    if tx.app_key(app).is_none() && !finished.contains_key(app) {
         return Err(Refusal::unknown("app", app));
     }
     let active_requests = active_requests(tx, app).map(|request| request.id.clone());

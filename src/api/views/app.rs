@@ -1,5 +1,7 @@
 //! An app, and its requests.
 
+use std::collections::BTreeSet;
+
 use serde::{Deserialize, Serialize};
 use utoipa::ToSchema;
 
@@ -81,7 +83,7 @@ impl From<&Request> for RequestView {
 }
 
 /// An app is `active` while it has a container or a waiting unit, and only then has a share. It is
-/// `held` while a `max_running_apps` keeps it out. Later releases may add values.
+/// `held` while a dependency or a `max_running_apps` keeps it out. Later releases may add values.
 #[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize, ToSchema)]
 #[serde(rename_all = "snake_case")]
 pub enum AppState {
@@ -116,6 +118,10 @@ pub struct AppView {
     pub weight: f64,
     pub priority: i32,
     pub finish_when_done: bool,
+    /// The apps that must have succeeded before it starts.
+    pub after: BTreeSet<Name>,
+    /// The apps that must have ended before it starts.
+    pub after_any: BTreeSet<Name>,
     pub registered_at: Time,
     pub finished_at: Option<Time>,
     /// Null until it has finished.
@@ -123,6 +129,8 @@ pub struct AppView {
     /// Who ended an app that was cancelled. Null if it finished by itself, for want of a unit that
     /// had been released or withdrawn.
     pub cancelled_by: Option<String>,
+    /// If it was cancelled because an app of `after` did not succeed, that app.
+    pub failed_dependency: Option<Name>,
     /// Its units by outcome. Until it has finished, only those that have ended for good.
     pub units: UnitCounts,
     #[schema(value_type = BTreeMap<String, u64>)]
@@ -154,7 +162,17 @@ pub struct Omitted {
 impl AppView {
     fn bare(id: Name, spec: AppSpec, registered_at: Time, finished_at: Option<Time>) -> Self {
         let user_proven = spec.proven_user().is_some();
-        let AppSpec { queue, user, weight, priority, finish_when_done, placed_by, .. } = spec;
+        let AppSpec {
+            queue,
+            user,
+            weight,
+            priority,
+            finish_when_done,
+            placed_by,
+            after,
+            after_any,
+            ..
+        } = spec;
         let state = if finished_at.is_some() { AppState::Finished } else { AppState::Idle };
         Self {
             id,
@@ -166,10 +184,13 @@ impl AppView {
             weight,
             priority,
             finish_when_done,
+            after,
+            after_any,
             registered_at,
             finished_at,
             result: None,
             cancelled_by: None,
+            failed_dependency: None,
             units: UnitCounts::default(),
             usage: Totals::new(),
             fair_share: Portion::new(),
@@ -244,6 +265,7 @@ impl From<PastApp> for AppView {
         Self {
             result: Some(ending.result),
             cancelled_by: was_ended.then_some(actor),
+            failed_dependency: app.dependency,
             units: ending.units,
             ..Self::bare(app.id, app.spec, app.registered_at, Some(app.finished_at))
         }

@@ -4,7 +4,7 @@ use super::{CycleCheck, EventResult};
 use crate::checker::Rule;
 use crate::checker::model::ContainerState;
 use crate::checker::model::starvation::has_elapsed;
-use crate::cluster::event::{ContainerEnded, ContainerRef};
+use crate::cluster::event::{AppFinished, ContainerEnded, ContainerRef, DependencyMet};
 use crate::cluster::{Clocks, EndCause, Event};
 
 impl CycleCheck<'_> {
@@ -55,15 +55,36 @@ impl CycleCheck<'_> {
         Ok(())
     }
 
-    pub(super) fn check_app_finished(&mut self, id: &str) -> EventResult {
-        let app = self.find_entity("", Some(id))?;
-        let app = &mut self.model.entities[app];
-        let idle = app.load.usage.iter().all(|&used| used == 0)
-            && app.requests.iter().all(|&request| self.model.requests[request].pending() == 0);
-        self.findings.require(idle, Rule::Expiry, || format!("{id} is not done"));
+    pub(super) fn check_app_finished(&mut self, finished: &AppFinished) -> EventResult {
+        let id = &finished.app;
+        let key = self.find_entity("", Some(id))?;
+        let app = &self.model.entities[key];
+        let is_over = match &finished.dependency {
+            Some(dependency) => app.awaits.contains(dependency) && self.has_finished(dependency),
+            None => app.requests.iter().all(|&it| self.model.requests[it].pending() == 0),
+        };
+        let idle = app.load.usage.iter().all(|&used| used == 0);
+        self.findings.require(is_over && idle, Rule::Expiry, || format!("{id} is not done"));
+        for request in app.requests.clone() {
+            self.model.requests[request].withdrawn = true;
+        }
+        let app = &mut self.model.entities[key];
         app.finished = true;
         app.logged = Clocks::default();
         Ok(())
+    }
+
+    pub(super) fn check_dependency_met(&mut self, met: &DependencyMet) -> EventResult {
+        let DependencyMet { app: id, dependency } = met;
+        let app = self.find_entity("", Some(id))?;
+        let is_met = self.model.entities[app].awaits.remove(dependency).is_some()
+            && self.has_finished(dependency);
+        self.findings.require(is_met, Rule::Limit, || format!("{id} must wait for {dependency}"));
+        Ok(())
+    }
+
+    fn has_finished(&self, app: &str) -> bool {
+        self.find_entity("", Some(app)).is_ok_and(|app| self.model.entities[app].finished)
     }
 
     pub(super) fn check_app_admitted(&mut self, id: &str) -> EventResult {

@@ -22,7 +22,9 @@ impl Model<'_> {
             let limit = own.or(self.config.max_running_apps_per_user);
             is_under(limit, &|other| other.user.as_ref() == Some(user))
         });
-        user_has_room && self.entities[app].path.iter().all(queue_has_room)
+        self.entities[app].awaits.is_empty()
+            && user_has_room
+            && self.entities[app].path.iter().all(queue_has_room)
     }
 
     pub fn may_warn(&self, victims: u32) -> bool {

@@ -26,6 +26,7 @@ use std::fmt;
 use std::rc::Rc;
 
 use foldhash::HashMap;
+use imbl::OrdSet;
 use uuid::Uuid;
 
 use self::gangs::{Domain, Gang};
@@ -121,6 +122,8 @@ pub struct Entity<'a> {
     pub user: Option<CountedUser>,
     /// Whether an app is held back by a `max_running_apps`.
     pub held: bool,
+    /// The apps that it has yet to wait for.
+    pub awaits: OrdSet<Name>,
     /// An app makes no claim with victims before this.
     pub backs_off_until: Time,
     /// Whether the app has finished, or the queue has been removed.

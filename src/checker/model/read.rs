@@ -208,6 +208,7 @@ impl<'a> Model<'a> {
             entity.finished = app.finished.is_some();
             entity.user = app.spec.counted_user();
             entity.held = app.held;
+            entity.awaits = app.awaits.clone();
             entity.backs_off_until = app.backoff.until;
             self.lookup.apps[key.slot()] = id;
         }
@@ -244,6 +245,7 @@ impl<'a> Model<'a> {
             written: None,
             user: None,
             held: false,
+            awaits: Default::default(),
             backs_off_until: Time::default(),
             finished: false,
             load: Load::none(self.resources.len()),

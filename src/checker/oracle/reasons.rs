@@ -19,6 +19,7 @@ impl Model<'_> {
         let applies = |reason| match (reason, request.role) {
             (Claimed, Role::Lead) => Certainty::of(request.claims > 0),
             (Claimed, _) => Certainty::of(request.claims >= request.pending()),
+            (Dependency, _) => Certainty::of(!self.entities[request.app].awaits.is_empty()),
             (MaxRunningApps, _) => Certainty::of(self.entities[request.app].held),
             (NeedsGang, role) => Certainty::of(role == Role::Follower),
             (NoNode, _) => Certainty::of(!self.is_waiting(request)),

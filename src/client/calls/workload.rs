@@ -47,8 +47,9 @@ impl Client {
         self.send(put.json(request)).await.map(drop)
     }
 
-    pub async fn finish_app(&self, id: &str) -> Result<()> {
-        self.send(self.request(Method::DELETE, &["apps", id])?).await.map(drop)
+    pub async fn finish_app(&self, id: &str, with_grace: bool) -> Result<()> {
+        let delete = self.request(Method::DELETE, &["apps", id])?;
+        self.send(delete.query(&[("grace", with_grace)])).await.map(drop)
     }
 
     pub async fn app(&self, id: &str) -> Result<Option<AppView>> {

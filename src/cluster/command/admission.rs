@@ -3,10 +3,11 @@
 use super::transaction::Transaction;
 use crate::cluster::log::event::{AppRef, Event};
 use crate::cluster::state::AppCount;
+use crate::cluster::state::model::AppKey;
 use crate::cluster::types::Name;
 
 impl Transaction<'_> {
-    /// Admits an app regardless of the limits, because it turns out to be running already.
+    /// Admits an app regardless of its limits and dependencies, because it turns out to be running already.
     pub fn admit_if_held(&mut self, app: &Name) {
         if self.app_key(app).is_some_and(|key| self.apps[key].held) {
             self.record(Event::AppAdmitted(AppRef { app: app.clone() }));
@@ -16,9 +17,13 @@ impl Transaction<'_> {
     /// Lets in, earliest first, each held app for which its limits have room.
     pub(in crate::cluster) fn admit_apps(&mut self) {
         for &key in self.index.held_apps.clone().values() {
-            if self.may_admit(key) {
-                self.record(Event::AppAdmitted(AppRef { app: self.apps[key].id.clone() }));
-            }
+            self.admit_if_allowed(key);
+        }
+    }
+
+    pub(super) fn admit_if_allowed(&mut self, key: AppKey) {
+        if self.apps[key].is_in_line() && self.may_admit(key) {
+            self.record(Event::AppAdmitted(AppRef { app: self.apps[key].id.clone() }));
         }
     }
 

@@ -1,4 +1,4 @@
-//! Registers, changes and finishes apps and their requests.
+//! Registers and changes apps and their requests.
 
 use std::collections::BTreeMap;
 use std::iter::successors;
@@ -8,10 +8,9 @@ use super::gangs::check_gang;
 use super::transaction::Transaction;
 use crate::cluster::config::{check_weight, parent_of};
 use crate::cluster::log::event::{
-    AppFinished, AppRegistered, AppReprioritized, AppReweighted, Event, RequestChanged,
-    RequestMade, RequestRef,
+    AppRegistered, AppReprioritized, AppReweighted, Event, RequestChanged, RequestMade, RequestRef,
 };
-use crate::cluster::log::{AppSpec, FinishCause, KillCause, RequestSpec, ReservationEnd};
+use crate::cluster::log::{AppSpec, RequestSpec};
 use crate::cluster::state::Cluster;
 use crate::cluster::state::model::{AppKey, Footprint};
 use crate::cluster::types::{Name, Refusal, limits};
@@ -20,12 +19,16 @@ impl Cluster {
     pub(super) fn has_finished(&self, app: &str, finished: &Finished) -> bool {
         match self.app_key(app) {
             Some(key) => self.apps[key].finished.is_some(),
-            None => finished.contains(app),
+            None => finished.contains_key(app),
         }
     }
 
     /// Returns `None` if the app has finished, and refuses an app that is unknown.
-    fn unfinished_app(&self, app: &str, finished: &Finished) -> Result<Option<AppKey>, Refusal> {
+    pub(super) fn unfinished_app(
+        &self,
+        app: &str,
+        finished: &Finished,
+    ) -> Result<Option<AppKey>, Refusal> {
         if self.has_finished(app, finished) {
             return Ok(None);
         }
@@ -108,6 +111,8 @@ fn app_difference(registered: &AppSpec, spec: &AppSpec) -> Option<&'static str> 
         ("queue", registered.queue != spec.queue),
         ("user", registered.user != spec.user),
         ("finish_when_done", registered.finish_when_done != spec.finish_when_done),
+        ("after", registered.after != spec.after),
+        ("after_any", registered.after_any != spec.after_any),
     ])
 }
 
@@ -139,14 +144,9 @@ impl Transaction<'_> {
         finished: &Finished,
     ) -> Result<(), Refusal> {
         check_weight("weight", spec.weight)?;
-        if self.has_finished(&app, finished) {
-            return Err(id_is_used_up(&app));
-        }
-        let Some(key) = self.app_key(&app) else {
-            if spec.placed_by.is_none() {
-                self.check_leaf(&spec.queue)?;
-            }
-            return self.register_in(app, spec);
+        let Some(key) = self.app_key(&app).filter(|&key| self.apps[key].finished.is_none()) else {
+            self.check_dependencies(&spec, finished)?;
+            return self.register(app, spec, BTreeMap::new(), finished);
         };
         let registered = &self.apps[key].spec;
         if let Some(field) = app_difference(registered, &spec) {
@@ -162,20 +162,47 @@ impl Transaction<'_> {
         Ok(())
     }
 
+    /// Registers a new app with its requests, which have been checked.
+    fn register(
+        &mut self,
+        app: Name,
+        spec: AppSpec,
+        requests: BTreeMap<Name, RequestSpec>,
+        finished: &Finished,
+    ) -> Result<(), Refusal> {
+        if self.has_finished(&app, finished) {
+            return Err(id_is_used_up(&app));
+        } else if spec.placed_by.is_none() {
+            self.check_leaf(&spec.queue)?;
+        }
+        let key = self.register_in(app, spec, finished)?;
+        requests.into_iter().for_each(|(request, spec)| self.make_request(key, request, spec));
+        self.cancel_if_hopeless(key, finished);
+        Ok(())
+    }
+
     /// Registers a new app in the queue that it names, which is made if it is not there.
-    pub fn register_in(&mut self, app: Name, spec: AppSpec) -> Result<(), Refusal> {
+    pub fn register_in(
+        &mut self,
+        app: Name,
+        spec: AppSpec,
+        finished: &Finished,
+    ) -> Result<AppKey, Refusal> {
         let missing_queues = self.queues_to_make(&spec.queue)?;
         if missing_queues.is_empty() {
             self.check_leaf(&spec.queue)?;
         }
-        let added = Footprint { on_demand_queues: missing_queues.len(), ..Footprint::APP };
+        let added =
+            Footprint { on_demand_queues: missing_queues.len(), ..Footprint::of_app(&spec) };
         self.check_quota(&spec.queue, added)?;
         self.make_queues(&missing_queues);
-        // Whatever the limits say, an app whose containers are on the nodes is running.
-        let held = self.app_limit_reached(self.index.queues[&spec.queue], &spec).is_some()
-            && self.adopted_for(&app).next().is_none();
-        self.record(Event::AppRegistered(AppRegistered { app, spec, held }));
-        Ok(())
+        let mut awaits = self.unmet_dependencies(&spec, finished);
+        let is_limited = self.app_limit_reached(self.index.queues[&spec.queue], &spec).is_some();
+        // Whatever would hold it back, an app whose containers are on the nodes is running.
+        let held = (is_limited || !awaits.is_empty()) && self.adopted_for(&app).next().is_none();
+        awaits.retain(|_| held);
+        self.record(Event::AppRegistered(AppRegistered { app: app.clone(), spec, held, awaits }));
+        Ok(self.app_key(&app).expect("the app was registered just now"))
     }
 
     pub(super) fn submit(
@@ -197,17 +224,17 @@ impl Transaction<'_> {
             return Err(Refusal::conflict(field, why));
         }
         // Every check comes first, as a rollback would need a copy of the state for each app.
+        self.check_dependencies(&spec, finished).map_err(|refusal| refusal.within("app"))?;
         check_request_count(app, requests.len())?;
         check_gang(requests.values()).map_err(|refusal| refusal.within("requests"))?;
         for (request, asked) in &requests {
             self.check_time_limit(&spec.queue, asked)
                 .map_err(|refusal| refusal.within(&format!("requests.{request}")))?;
         }
-        self.check_quota(&spec.queue, Footprint::of_requests(requests.values()))?;
-        self.put_app(app.clone(), spec, finished)?;
-        let owner = self.app_key(app).expect("the app was registered just now");
-        requests.into_iter().for_each(|(request, spec)| self.make_request(owner, request, spec));
-        Ok(())
+        let mut added = Footprint::of_requests(requests.values());
+        added += Footprint::of_app(&spec);
+        self.check_quota(&spec.queue, added)?;
+        self.register(app.clone(), spec, requests, finished)
     }
 
     fn make_request(&mut self, owner: AppKey, request: Name, spec: RequestSpec) {
@@ -216,13 +243,6 @@ impl Transaction<'_> {
         let app = self.apps[owner].id.clone();
         let made = RequestMade { app, request, spec, default_time_limit };
         self.record(Event::RequestMade(Box::new(made)));
-    }
-
-    pub(super) fn delete_app(&mut self, app: &str, finished: &Finished) -> Result<(), Refusal> {
-        if let Some(app) = self.unfinished_app(app, finished)? {
-            self.finish_app(app, FinishCause::Deleted);
-        }
-        Ok(())
     }
 
     pub(super) fn put_request(
@@ -280,22 +300,5 @@ impl Transaction<'_> {
             self.finish_if_done(owner);
         }
         Ok(())
-    }
-
-    pub fn finish_if_done(&mut self, key: AppKey) {
-        let app = &self.apps[key];
-        if app.spec.finish_when_done && app.pending.is_empty() && app.containers.is_empty() {
-            self.finish_app(key, FinishCause::Done);
-        }
-    }
-
-    pub fn finish_app(&mut self, app: AppKey, cause: FinishCause) {
-        self.end_reservation(app, ReservationEnd::Unwanted);
-        for (container, node) in self.apps[app].containers.clone() {
-            self.order_kill(node, container, KillCause::AppFinished);
-        }
-        let freed = self.counts_filled_by(app);
-        self.record(Event::AppFinished(AppFinished { app: self.apps[app].id.clone(), cause }));
-        self.admit_apps_within(&freed);
     }
 }

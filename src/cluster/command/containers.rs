@@ -59,7 +59,8 @@ impl Transaction<'_> {
         peak_memory_mb: Option<u64>,
     ) {
         let container = self.container_at(node, seq);
-        let unfinished = container.app().filter(|&app| self.apps[app].finished.is_none());
+        let owner =
+            container.app().map(|app| (app, self.apps[app].id.clone(), self.apps[app].result()));
         self.record(Event::ContainerEnded(ContainerEnded {
             container: container.id.clone(),
             node: self.nodes[node].id.clone(),
@@ -69,8 +70,12 @@ impl Transaction<'_> {
             requeued: self.is_requeued(container, cause, code),
             peak_memory_mb,
         }));
-        if let Some(app) = unfinished {
-            self.finish_if_done(app);
+        match owner {
+            Some((app, _, None)) => self.finish_if_done(app),
+            Some((_, app, Some(result))) if self.runs_nothing(&app) => {
+                self.settle_dependents(app, result)
+            }
+            _ => {}
         }
     }
 

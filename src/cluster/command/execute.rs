@@ -46,6 +46,7 @@ impl Transaction<'_> {
             Command::PutApp { app, spec } => self.put_app(app, spec, finished),
             Command::Submit { app, spec, requests } => self.submit(&app, spec, requests, finished),
             Command::FinishApp { app } => self.delete_app(&app, finished),
+            Command::CancelApp { app } => self.cancel_app(&app, finished),
             Command::PutRequest { app, request, spec } => {
                 self.put_request(app, request, spec, finished)
             }
@@ -60,8 +61,10 @@ impl Transaction<'_> {
     fn configure(&mut self, config: Config, from_file: bool) -> Result<(), Refusal> {
         let defaults = Defaults::CURRENT;
         let rules = Rules::CURRENT;
-        self.check_apps_keep_their_leaves(&config.tree_with(&defaults, &self.on_demand)?)?;
-        self.record(Event::Configured(Arc::new(Configured { config, from_file, defaults, rules })));
+        let moved = self.moves_under(&config)?;
+        let event = Configured { config, from_file, defaults, rules, moved };
+        self.tree_after(&event)?;
+        self.record(Event::Configured(Arc::new(event)));
         self.admit_apps();
         Ok(())
     }

@@ -8,7 +8,9 @@ mod admission;
 mod apps;
 mod claims;
 mod containers;
+mod dependencies;
 mod execute;
+mod finish;
 mod gangs;
 mod grace;
 mod heartbeat;
@@ -22,8 +24,9 @@ mod requeue;
 mod tests;
 mod transaction;
 
-use std::collections::{BTreeMap, BTreeSet};
+use std::collections::BTreeMap;
 
+pub use self::dependencies::{check_dependency_count, unknown_dependency};
 pub use self::heartbeat::{
     Exit, Heartbeat, Orders, Rendezvous, Reported, StartOrder, WarnOrder, check_address,
 };
@@ -31,7 +34,7 @@ pub use self::ids::IdGenerator;
 pub use self::queue_mapping::AppForm;
 pub use self::transaction::{Transaction, TransactionMark};
 use super::config::Config;
-use super::log::{AppSpec, Cordon, RequestSpec};
+use super::log::{AppResult, AppSpec, AuditRow, Cordon, RequestSpec};
 use super::types::{Name, Seq, Span};
 
 #[derive(Clone, Debug)]
@@ -77,6 +80,10 @@ pub enum Command {
     FinishApp {
         app: Name,
     },
+    /// Finishes an app, and leaves its containers their grace.
+    CancelApp {
+        app: Name,
+    },
     PutRequest {
         app: Name,
         request: Name,
@@ -93,9 +100,17 @@ pub enum Command {
     },
 }
 
-/// The ids of finished apps, among those that [`Command::apps`] names. They have left memory,
+/// The finished apps with their results, among those that [`Command::apps`] names. They have left memory,
 /// so the caller looks them up.
-pub type Finished = BTreeSet<Name>;
+pub type Finished = BTreeMap<Name, AppResult>;
+
+/// The apps that finished in the events that gave these rows.
+pub fn finished_in(rows: &[AuditRow]) -> impl Iterator<Item = (Name, AppResult)> {
+    rows.iter().filter_map(|row| match row {
+        AuditRow::App(app, ending) => Some((app.id.clone(), ending.result)),
+        _ => None,
+    })
+}
 
 impl Command {
     /// The apps that the caller must look up to build [`Finished`].
@@ -104,9 +119,11 @@ impl Command {
             Self::Heartbeat { report, .. } => {
                 report.containers.iter().filter_map(|container| container.app.as_ref()).collect()
             }
-            Self::PutApp { app, .. }
-            | Self::Submit { app, .. }
-            | Self::FinishApp { app }
+            Self::PutApp { app, spec } | Self::Submit { app, spec, .. } => {
+                spec.dependencies().chain([app]).collect()
+            }
+            Self::FinishApp { app }
+            | Self::CancelApp { app }
             | Self::PutRequest { app, .. }
             | Self::WithdrawRequest { app, .. } => vec![app],
             Self::Configure { .. }

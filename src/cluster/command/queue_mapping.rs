@@ -1,12 +1,15 @@
 //! Chooses a new app's queue by the `placement` rules of the configuration.
 
+use std::collections::{BTreeMap, BTreeSet};
+
 use serde::{Deserialize, Serialize};
 use utoipa::ToSchema;
 
 use crate::cluster::config::queue_mapping::{PlacedBy, Rule, RuleKind};
-use crate::cluster::config::{DEFAULT_LEAF, ROOT, full_name};
+use crate::cluster::config::{Config, DEFAULT_LEAF, ROOT, full_name};
 use crate::cluster::log::{AppSpec, default_weight, is_default};
 use crate::cluster::state::Cluster;
+use crate::cluster::state::model::App;
 use crate::cluster::types::{Name, Refusal};
 
 /// An app as it is sent.
@@ -34,6 +37,36 @@ pub struct AppForm {
     /// Whether it finishes by itself once nothing of it is pending or running.
     #[serde(default)]
     pub finish_when_done: bool,
+    /// It is held until these apps have succeeded, and is cancelled if one does not.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub after: BTreeSet<Name>,
+    /// It is held until these apps have ended, in whatever way.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub after_any: BTreeSet<Name>,
+}
+
+impl Default for AppForm {
+    fn default() -> Self {
+        Self { queue: None, ..AppSpec::in_queue(Name::known(DEFAULT_LEAF)).into() }
+    }
+}
+
+impl From<AppSpec> for AppForm {
+    fn from(spec: AppSpec) -> Self {
+        let AppSpec { queue, user, weight, priority, finish_when_done, after, after_any, .. } =
+            spec;
+        let groups = Vec::new();
+        Self {
+            queue: Some(queue),
+            user,
+            groups,
+            weight,
+            priority,
+            finish_when_done,
+            after,
+            after_any,
+        }
+    }
 }
 
 impl Cluster {
@@ -48,15 +81,34 @@ impl Cluster {
             Some(known) => (known.queue.clone(), known.placed_by.clone()),
             None => self.choose_queue(&form)?,
         };
-        let AppForm { user, weight, priority, finish_when_done, .. } = form;
+        let AppForm { user, weight, priority, finish_when_done, after, after_any, .. } = form;
         Ok(AppSpec {
             user,
             weight,
             priority,
             finish_when_done,
             placed_by,
+            after,
+            after_any,
             ..AppSpec::in_queue(queue)
         })
+    }
+
+    /// The apps whose leaf `config` makes a parent, each with the child that is named after its user.
+    /// That child must be declared, or there must be a rule that makes queues for users.
+    pub(super) fn moves_under(&self, config: &Config) -> Result<BTreeMap<Name, Name>, Refusal> {
+        let tree = config.tree()?;
+        let makes_queues =
+            |rule: &Rule| rule.rule == RuleKind::User && rule.create && rule.parent.is_some();
+        let may_be_made = config.placement.iter().any(makes_queues);
+        let apps = self.apps.iter().map(|(_, app)| app).filter(|app| app.finished.is_none());
+        let moved = apps.filter(|app| tree.get(&app.spec.queue).is_some_and(|it| it.is_parent));
+        let moves = moved.filter_map(|App { id, spec, .. }| {
+            let child = child_named(&spec.queue, spec.user.as_deref().unwrap_or("default"));
+            let child: Name = child.parse().ok()?;
+            (may_be_made || tree.contains_key(&child)).then(|| (id.clone(), child))
+        });
+        Ok(moves.collect())
     }
 
     fn choose_queue(&self, form: &AppForm) -> Result<(Name, Option<PlacedBy>), Refusal> {
@@ -89,7 +141,7 @@ impl Cluster {
             Some(parent) => self.queue_by_rule(parent, form).filter(|name| !is_leaf(name))?,
             None => ROOT.into(),
         };
-        let named_after = |name: &Name| format!("{parent}.{}", name.replace('.', "_dot_"));
+        let named_after = |name: &Name| child_named(&parent, name);
         let is_declared =
             |name: &String| self.queue_key(name).is_some() && !self.is_on_demand(name);
         let queue = match rule.rule {
@@ -104,4 +156,8 @@ impl Cluster {
         };
         queue.filter(|name| rule.create || is_declared(name))
     }
+}
+
+fn child_named(parent: &str, name: &str) -> String {
+    format!("{parent}.{}", name.replace('.', "_dot_"))
 }

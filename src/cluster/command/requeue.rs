@@ -14,7 +14,7 @@ impl Cluster {
     ) -> bool {
         let Some(unit) = container.unit() else { return false };
         if matches!(&container.phase, Phase::Killing(kill) if kill.released)
-            || container.stop_cause() == Some(KillCause::TimeLimit)
+            || matches!(container.stop_cause(), Some(KillCause::TimeLimit | KillCause::AppFinished))
         {
             return false;
         }

@@ -1,5 +1,7 @@
 //! An app as it is logged.
 
+use std::collections::BTreeSet;
+
 use serde::{Deserialize, Serialize};
 
 use super::omitted::is_default;
@@ -24,6 +26,12 @@ pub struct AppSpec {
     pub finish_when_done: bool,
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub placed_by: Option<PlacedBy>,
+    /// The apps that must have succeeded before it starts.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub after: BTreeSet<Name>,
+    /// The apps that must have ended before it starts, in whatever way.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub after_any: BTreeSet<Name>,
 }
 
 impl AppSpec {
@@ -36,7 +44,13 @@ impl AppSpec {
             priority: 0,
             finish_when_done: false,
             placed_by: None,
+            after: BTreeSet::new(),
+            after_any: BTreeSet::new(),
         }
+    }
+
+    pub fn dependencies(&self) -> impl Iterator<Item = &Name> {
+        self.after.union(&self.after_any)
     }
 
     pub fn proven_user(&self) -> Option<&Name> {

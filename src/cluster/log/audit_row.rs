@@ -69,6 +69,8 @@ pub struct FinishedApp {
     pub registered_at: Time,
     pub finished_at: Time,
     pub cause: FinishCause,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub dependency: Option<Name>,
 }
 
 /// Where in the log a plan is.

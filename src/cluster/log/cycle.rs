@@ -41,7 +41,8 @@ impl Event {
             ContainerStarted(_) | ContainerCheckpointed(_) => Source::Command,
 
             ContainerEnded(_) | NodeRemoved(_) | QueueRemoved(_) => Source::CommandOrExpire,
-            AppFinished(_) | AppAdmitted(_) => Source::CommandOrExpire,
+            AppFinished(_) | DependencyMet(_) | AppAdmitted(_) => Source::CommandOrExpire,
+            StopWarned(warned) if warned.cause == KillCause::AppFinished => Source::Command,
             ContainerStuck(_) | DrainWarned(_) | StopWarned(_) => Source::Expire,
 
             VictimSpared(spared) => of_drop(spared.cause),
@@ -49,9 +50,8 @@ impl Event {
             KillOrdered(kill) => match kill.cause {
                 KillCause::Drained | KillCause::TimeLimit | KillCause::Gang => Source::Expire,
                 KillCause::Preempted => Source::LaterStep,
-                KillCause::AppFinished | KillCause::Released | KillCause::Unknown => {
-                    Source::Command
-                }
+                KillCause::AppFinished => Source::CommandOrExpire,
+                KillCause::Released | KillCause::Unknown => Source::Command,
             },
 
             // A mirror keeps the starvation timers, and runs no cycle.

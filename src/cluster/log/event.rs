@@ -81,11 +81,13 @@ events! {
     NodeUncordoned(NodeRef) = "node_uncordoned",
 
     AppRegistered(AppRegistered) = "app_registered",
-    /// No `max_running_apps` holds the app back any longer.
+    /// An app that this one awaited has ended as it had to.
+    DependencyMet(DependencyMet) = "dependency_met",
+    /// Nothing holds the app back any longer.
     AppAdmitted(AppRef) = "app_admitted",
     AppReweighted(AppReweighted) = "app_reweighted",
     AppReprioritized(AppReprioritized) = "app_reprioritized",
-    /// This follows the order to kill each of the app's containers.
+    /// This follows the warning of, or the order to kill, each of the app's containers.
     AppFinished(AppFinished) = "app_finished",
     RequestMade(Box<RequestMade>) = "request_made",
     RequestChanged(RequestChanged) = "request_changed",
@@ -103,7 +105,7 @@ events! {
     ContainerStarted(ContainerRef) = "container_started",
     ContainerCheckpointed(ContainerCheckpointed) = "container_checkpointed",
     DrainWarned(DrainWarned) = "drain_warned",
-    /// The container has reached its time limit, or its gang is stopping.
+    /// The container has reached its time limit, its gang is stopping, or its app is cancelled.
     StopWarned(StopWarned) = "stop_warned",
     /// The service could not tell the node for a while, so a warning's deadline moves.
     GraceExtended(GraceExtended) = "grace_extended",
@@ -151,6 +153,7 @@ impl Event {
             | Self::NodeHeard(NodeHeard { node, .. })
             | Self::NodeRemoved(NodeRemoved { node, .. }) => (None, Some(node)),
             Self::AppRegistered(AppRegistered { app, .. })
+            | Self::DependencyMet(DependencyMet { app, .. })
             | Self::AppAdmitted(AppRef { app })
             | Self::AppReweighted(AppReweighted { app, .. })
             | Self::AppReprioritized(AppReprioritized { app, .. })

@@ -1,5 +1,7 @@
 //! What each event holds.
 
+use std::collections::{BTreeMap, BTreeSet};
+
 use serde::{Deserialize, Serialize};
 use uuid::Uuid;
 
@@ -50,6 +52,10 @@ payloads! {
         pub defaults: Defaults,
         #[serde(default)]
         pub rules: Rules,
+        /// The new leaf of each app whose leaf becomes a parent. It is a child of that, and is made
+        /// on demand unless it is declared.
+        #[serde(default, skip_serializing_if = "is_default")]
+        pub moved: BTreeMap<Name, Name>,
     }
 
     pub struct QueueMade {
@@ -98,9 +104,17 @@ payloads! {
     pub struct AppRegistered {
         pub app: Name,
         pub spec: AppSpec,
-        /// Whether a `max_running_apps` holds it back.
+        /// Whether a `max_running_apps` or a dependency holds it back.
         #[serde(default, skip_serializing_if = "std::ops::Not::not")]
         pub held: bool,
+        /// Those of its dependencies that are not met yet.
+        #[serde(default, skip_serializing_if = "is_default")]
+        pub awaits: BTreeSet<Name>,
+    }
+
+    pub struct DependencyMet {
+        pub app: Name,
+        pub dependency: Name,
     }
 
     pub struct AppRef {
@@ -120,6 +134,9 @@ payloads! {
     pub struct AppFinished {
         pub app: Name,
         pub cause: FinishCause,
+        /// With the cause `dependency`, the app that had to succeed and did not.
+        #[serde(default, skip_serializing_if = "Option::is_none")]
+        pub dependency: Option<Name>,
     }
 
     pub struct RequestMade {
@@ -216,7 +233,7 @@ payloads! {
         pub container: Name,
         pub node: Name,
         pub app: Name,
-        /// This is `time_limit` or `gang`.
+        /// This is `time_limit`, `gang` or `app_finished`.
         pub cause: KillCause,
         pub kill_at: Time,
     }

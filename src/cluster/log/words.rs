@@ -110,10 +110,12 @@ words! {
         Displaced = "displaced",
     }
 
-    /// Why an app finished: it was `deleted`, or it was `done` and had `finish_when_done`.
+    /// Why an app finished: it was `deleted`; it was `done` and had `finish_when_done`; or a
+    /// `dependency` that had to succeed did not.
     FinishCause {
         Deleted = "deleted",
         Done = "done",
+        Dependency = "dependency",
     }
 
     /// How a finished app did as a whole.
@@ -132,6 +134,7 @@ words! {
     /// Why a request has a pending unit: the first of these that applies.
     WaitReason {
         Claimed = "claimed",
+        Dependency = "dependency",
         MaxRunningApps = "max_running_apps",
         NeedsGang = "needs_gang",
         NoNode = "no_node",

@@ -24,7 +24,7 @@ pub struct Indexes {
     pub apps: OrdMap<Seq, AppKey>,
     /// Apps with a waiting unit, in the order of their ids.
     pub waiting_apps: OrdMap<Name, AppKey>,
-    /// Unfinished apps that a `max_running_apps` holds back.
+    /// Unfinished apps that only a `max_running_apps` holds back.
     pub held_apps: OrdMap<Seq, AppKey>,
     /// Apps with a running starvation clock.
     pub clocked_apps: OrdMap<Seq, AppKey>,
@@ -52,6 +52,8 @@ pub struct Indexes {
     pub(in crate::cluster) container_ids: Lookup<Name, (NodeKey, Seq)>,
     /// Containers adopted for apps that are not registered, by app and `seq`.
     pub(in crate::cluster) unregistered: OrdMap<(Name, Seq), NodeKey>,
+    /// The apps that await each app, by its id and their `seq`.
+    pub(in crate::cluster) dependents: OrdMap<(Name, Seq), AppKey>,
     pub(in crate::cluster) running_by_user: OrdMap<CountedUser, u32>,
     /// Queues made on demand that have no app and no child.
     pub(in crate::cluster) vacant_queues: OrdSet<Name>,

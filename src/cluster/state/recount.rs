@@ -311,8 +311,12 @@ impl Cluster {
         assert_holds(&sorted(&index.app_ids), apps().map(|(key, app)| (app.id.clone(), key)));
         let waiting = apps().filter(|(_, app)| app.waiting > 0);
         assert_holds(&index.waiting_apps, waiting.map(|(key, app)| (app.id.clone(), key)));
-        let held = apps().filter(|(_, app)| app.held && app.finished.is_none());
+        let held = apps().filter(|(_, app)| app.is_in_line());
         assert_holds(&index.held_apps, held.map(|(key, app)| (app.seq, key)));
+        let awaited = apps().flat_map(|(key, app)| {
+            app.awaits.iter().map(move |dependency| ((dependency.clone(), app.seq), key))
+        });
+        assert_holds(&index.dependents, awaited);
         let mut by_user = BTreeMap::new();
         for (_, app) in apps().filter(|(_, app)| app.is_running()) {
             if let Some(user) = app.spec.counted_user() {
@@ -375,13 +379,10 @@ impl Cluster {
             let is_empty = queue.app_count == 0 && queue.children.is_empty();
             let is_vacant = is_empty && self.is_on_demand(&queue.name);
             assert_eq!(self.index.vacant_queues.contains(&queue.name), is_vacant);
-            let requests = self.requests.iter().filter(|(_, request)| is_below(request.app));
             let made = self.on_demand.keys().map(|name| &self.queues[self.index.queues[name]]);
-            let footprint = Footprint {
-                apps: below().count(),
-                on_demand_queues: made.filter(|it| it.path[..it.depth()].contains(&key)).count(),
-                ..Footprint::of_requests(requests.map(|(_, request)| &*request.sent))
-            };
+            let on_demand_queues = made.filter(|it| it.path[..it.depth()].contains(&key)).count();
+            let mut footprint = Footprint { on_demand_queues, ..Footprint::default() };
+            below().for_each(|(_, app)| footprint += self.footprint_of(app));
             assert_eq!(queue.footprint, footprint);
             assert_eq!(queue.masters, self.masters_where(is_below));
             let own = || active().filter(|(_, app)| app.queue == key);

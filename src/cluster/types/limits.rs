@@ -35,10 +35,11 @@ pub const LABELS: usize = 64;
 /// These three limits are the whole cluster's. A queue below `root` may have only a part of each.
 pub const APPS: usize = 1_000_000;
 pub const REQUESTS: usize = 4_000_000;
-/// The limit applies to the payloads and localities of all requests together.
+/// The limit applies to all payloads, localities and dependencies together.
 pub const REQUEST_BYTES: usize = 2 << 30;
 /// What a name in a locality counts for besides its length, which is about what it takes in memory.
 pub const BYTES_PER_NAME: usize = 64;
+pub const DEPENDENCIES: usize = 1_000;
 pub const REQUESTS_PER_APP: usize = 100_000;
 pub const UNITS_PER_REQUEST: u32 = 1_000_000;
 /// Each member is told of every other, so the start orders grow with the square of this.

@@ -113,6 +113,10 @@ impl<T> IndexMut<usize> for Vector<T> {
 }
 
 impl Amounts {
+    pub fn plus(&self, other: &Self) -> Self {
+        Self(std::array::from_fn(|resource| self[resource] + other[resource]))
+    }
+
     pub fn positive(&self) -> ResourceMask {
         (0..RESOURCE_NAMES).filter(|&resource| self[resource] > 0).collect()
     }

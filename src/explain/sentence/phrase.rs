@@ -53,6 +53,14 @@ pub fn some_of(names: impl ExactSizeIterator<Item = impl ToString>) -> String {
     list(names.take(NAMED).map(|name| name.to_string()).chain(rest))
 }
 
+/// What an app waits for, as in "a and b to succeed".
+pub fn awaited(after: &[Name], after_any: &[Name]) -> String {
+    let parts = [(after, "succeed"), (after_any, "end")].into_iter().filter(|it| !it.0.is_empty());
+    let parts: Vec<_> =
+        parts.map(|(apps, verb)| format!("{} to {verb}", some_of(apps.iter()))).collect();
+    parts.join(" and for ")
+}
+
 /// Where `locality.same` keeps a gang.
 pub fn together(same: &str) -> String {
     if same == Locality::RACK {

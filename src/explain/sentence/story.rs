@@ -2,7 +2,7 @@
 
 use foldhash::HashSet;
 
-use super::phrase::{WITHHELD, dropped, party, some_of, together, unreserved};
+use super::phrase::{WITHHELD, awaited, dropped, party, some_of, together, unreserved};
 use super::preemption::outcome;
 use crate::cluster::event::{
     AppFinished, AppRegistered, ClaimDropped, ClaimMade, ContainerAdopted, ContainerEnded,
@@ -20,21 +20,33 @@ use crate::support::quantity::{counted, duration, number, resources, totals};
 /// app has no words.
 pub fn event(event: &Event, record: Option<&Preemption>, members: &[Member]) -> Option<String> {
     Some(match event {
-        Event::AppRegistered(AppRegistered { spec, held, .. }) => {
+        Event::AppRegistered(AppRegistered { spec, held, awaits, .. }) => {
             let user = spec.user.as_ref().map_or(String::new(), |user| format!(" for {user}"));
             let placed = if spec.placed_by.is_some() { ", by a placement rule" } else { "" };
-            let held = if *held { " A max_running_apps held it back." } else { "" };
+            let (after, after_any): (Vec<_>, Vec<_>) =
+                awaits.iter().cloned().partition(|id| spec.after.contains(id));
+            let held = match held {
+                _ if !awaits.is_empty() => {
+                    format!(" It had to wait for {}.", awaited(&after, &after_any))
+                }
+                true => " A max_running_apps held it back.".into(),
+                false => String::new(),
+            };
             let priority = match spec.priority {
                 0 => String::new(),
                 priority => format!(" at priority {priority}"),
             };
             format!("It was registered in {}{user}{priority}{placed}.{held}", spec.queue)
         }
+        Event::DependencyMet(it) => format!("It no longer had to wait for {}.", it.dependency),
         Event::AppAdmitted(_) => "It was let in, and no longer held back.".into(),
         Event::AppReweighted(it) => format!("Its weight was set to {}.", number(it.weight)),
         Event::AppReprioritized(it) => format!("Its priority was set to {}.", it.priority),
+        Event::AppFinished(AppFinished { dependency: Some(dependency), .. }) => {
+            format!("It was cancelled, because {dependency} did not succeed.")
+        }
         Event::AppFinished(AppFinished { cause, .. }) => match cause {
-            FinishCause::Deleted => "It was deleted.".into(),
+            FinishCause::Deleted | FinishCause::Dependency => "It was deleted.".into(),
             FinishCause::Done => "It finished, with nothing left pending or running.".into(),
         },
         Event::RequestMade(made) => asked(made),
@@ -119,6 +131,7 @@ fn container(event: &Event, record: Option<&Preemption>) -> Option<String> {
         Event::StopWarned(StopWarned { container, node, cause, kill_at, .. }) => {
             let why = match cause {
                 KillCause::TimeLimit => "it had reached its time limit",
+                KillCause::AppFinished => "the app was cancelled",
                 _ => "its gang was stopping",
             };
             (container, node, format!("was warned that {why}, and had until {kill_at} to leave."))
@@ -277,6 +290,7 @@ fn ended(event: &ContainerEnded, record: Option<&Preemption>, for_whom: &str) ->
 fn blocked(reason: WaitReason) -> &'static str {
     match reason {
         WaitReason::Claimed => "the room held for it was not free yet",
+        WaitReason::Dependency => "the app waited for another",
         WaitReason::MaxRunningApps => "a max_running_apps held the app back",
         WaitReason::NeedsGang => "the app's gang was not running",
         WaitReason::SlotShare => "its queue had as many containers as its share allows",

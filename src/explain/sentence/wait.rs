@@ -1,7 +1,9 @@
 //! Why a unit is pending, in words.
 
 use super::no_node::{no_domain, no_node};
-use super::phrase::{Ask, Victims, entity, guarantee, is_nothing, part_of, some_of, together};
+use super::phrase::{
+    Ask, Victims, awaited, entity, guarantee, is_nothing, part_of, some_of, together,
+};
 use crate::cluster::{
     AppLimitReached, Backoff, Fate, Floor, Level, LimitScope, Name, Portion, ReasonKind,
     SlotLimitReached, Span, Time, Totals,
@@ -42,6 +44,10 @@ pub enum Wait {
     },
     GangPending,
     GangStopping(Fate),
+    Dependency {
+        after: Vec<Name>,
+        after_any: Vec<Name>,
+    },
     Held(AppLimitReached),
     LetIn,
     NoNode(NoNode),
@@ -192,6 +198,9 @@ pub fn reason(wait: &Wait, ask: &Ask, now: Time) -> String {
             some_of(nodes.iter()),
             claimed(nodes, *has_victims, *starts_at, now),
         ),
+        Wait::Dependency { after, after_any } => {
+            format!("It waits for {}, and earns no share until then.", awaited(after, after_any))
+        }
         Wait::Held(AppLimitReached { of, running, limit }) => format!(
             "{} has {} running against a max_running_apps of {limit}. This app earns no share until \
              it is let in: earliest first, as others finish or the limit is raised.",

@@ -185,6 +185,7 @@ impl<'a> Allocator<'a> {
         }
         if !request.waiting {
             return unstarved(match request.role {
+                _ if !cluster.apps[request.app].awaits.is_empty() => WaitReason::Dependency,
                 _ if cluster.apps[request.app].held => WaitReason::MaxRunningApps,
                 Role::Follower => WaitReason::NeedsGang,
                 Role::Single | Role::Lead => WaitReason::NoNode,

@@ -16,9 +16,12 @@ const ROUNDS_PER_SNAPSHOT: usize = 4;
 #[test]
 fn random_histories_follow_the_rules() {
     let seen = Mutex::new(BTreeMap::<_, usize>::new());
-    for_each_seed(40, |random| {
+    let run = |random, is_a_lab| {
         let mut history = History::new(random);
         for round in 1..=ROUNDS {
+            if is_a_lab {
+                history.a_lab_acts();
+            }
             history.round();
             if round % ROUNDS_PER_SNAPSHOT == 0 {
                 history.harness.restart_from_snapshot();
@@ -31,7 +34,9 @@ fn random_histories_follow_the_rules() {
         for (_, event) in &history.harness.log {
             *seen.lock().unwrap().entry(category_of(event)).or_default() += 1;
         }
-    });
+    };
+    for_each_seed(40, |random| run(random, false));
+    for_each_seed(15, |random| run(random, true));
     let seen = seen.into_inner().unwrap();
     println!("{seen:#?}");
     if seeds_are_usual() {

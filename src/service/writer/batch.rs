@@ -5,7 +5,7 @@ use std::time::Instant;
 
 use tokio::sync::Mutex;
 
-use crate::cluster::command::{Command, Finished};
+use crate::cluster::command::{Command, Finished, finished_in};
 use crate::cluster::{AuditRow, Event, Name, Outcome, Time, Transaction};
 use crate::explain::sentence;
 use crate::planner::Planner;
@@ -118,18 +118,19 @@ impl Batch {
         let Transaction { now, events, audit_rows, .. } = tx;
         for event in &events {
             match event {
-                Event::AppFinished(finished) => _ = self.finished.insert(finished.app.clone()),
                 Event::GraceExtended(_) => self.extended += 1,
                 Event::NodeUnresponsive(it) => self.responsive.push((it.node.clone(), false)),
                 Event::NodeResponded(it) => self.responsive.push((it.node.clone(), true)),
                 _ => {}
             }
             // The plan is logged under whoever asked for the cycle, and its decisions under the
-            // scheduler.
+            // scheduler. So is a cancel for a dependency, which nobody asked for.
             let decided_by_planner = cycled.is_some() && !matches!(event, Event::PlanMade(_));
-            let actor = if decided_by_planner { SCHEDULER } else { actor };
+            let is_ruled_out = matches!(event, Event::AppFinished(it) if it.dependency.is_some());
+            let actor = if decided_by_planner || is_ruled_out { SCHEDULER } else { actor };
             self.entries.push(self.after.head.extend(now, actor, event));
         }
+        self.finished.extend(finished_in(&audit_rows));
         self.audit_rows.extend(audit_rows);
         self.advised += cycled.as_ref().map_or(0, |it| it.plan.advice.len() as u64);
         Ok(cycled)

@@ -111,8 +111,7 @@ impl Writer {
         let mut absent = Vec::new();
         for app in apps {
             match cluster.app_key(&app) {
-                Some(key) if cluster.apps[key].finished.is_some() => leaving.push(app),
-                Some(_) => {}
+                Some(key) => leaving.extend(cluster.apps[key].result().map(|result| (app, result))),
                 None => absent.push(app),
             }
         }

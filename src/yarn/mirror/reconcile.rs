@@ -8,7 +8,7 @@ use std::collections::BTreeMap;
 
 use super::observed::{App, ObservedState};
 use super::warnings::Warnings;
-use crate::cluster::command::{Command, Finished, Heartbeat, Reported};
+use crate::cluster::command::{Command, Finished, Heartbeat, Reported, finished_in};
 use crate::cluster::config::full_name;
 use crate::cluster::{
     AppKey, AppSpec, Cluster, Config, FinishCause, Name, NodeKey, QueueKey, Refusal, Seq,
@@ -62,19 +62,20 @@ pub fn configure(tx: &mut Transaction, config: &Config) -> Result<Finished, Refu
     let command = || Command::ConfigureFromFile { config: config.clone() };
     if tx.execute(command(), &retired).is_err() {
         for (_, app) in tx.index.apps.clone() {
-            retired.insert(tx.apps[app].id.clone());
-            retire(tx, app);
+            retire(tx, app, &mut retired);
         }
         tx.execute(command(), &retired)?;
     }
     Ok(retired)
 }
 
-fn retire(tx: &mut Transaction, app: AppKey) {
+fn retire(tx: &mut Transaction, app: AppKey, finished: &mut Finished) {
+    let start = tx.position();
     for (container, node) in tx.apps[app].containers.clone() {
         tx.container_left(node, container, None);
     }
     tx.finish_app(app, FinishCause::Done);
+    finished.extend(finished_in(&tx.audit_rows[start.audit_rows..]));
 }
 
 /// Finishes the apps that have gone or moved, and registers those that are new or have moved.
@@ -98,10 +99,7 @@ fn reconcile_apps<'a>(
             .filter(is_current)
         {
             Some(app) => _ = ids.insert(&app.id, known.id.clone()),
-            None => {
-                used.insert(known.id.clone());
-                retire(tx, key);
-            }
+            None => retire(tx, key, &mut used),
         }
     }
     for app in &observed.apps {
@@ -119,14 +117,14 @@ fn reconcile_apps<'a>(
 /// registered again.
 fn register(tx: &mut Transaction, app: &App, used: &Finished) -> Result<Name, Refusal> {
     let parse = |field, text: String| text.parse().map_err(|why| Refusal::invalid(field, why));
-    let id: Name = if used.contains(&app.id) {
+    let id: Name = if used.contains_key(&app.id) {
         parse("id", format!("{}{GENERATION_SEPARATOR}{}", app.id, tx.seq + 1))?
     } else {
         app.id.clone()
     };
     let queue = parse("queue", resolve_queue(tx, &app.queue))?;
     let spec = AppSpec { user: app.user.clone(), ..AppSpec::in_queue(queue) };
-    tx.register_in(id.clone(), spec)?;
+    tx.register_in(id.clone(), spec, used)?;
     Ok(id)
 }
 

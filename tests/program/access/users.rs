@@ -110,9 +110,7 @@ fn a_colleague_sees_that_a_job_is_there_and_can_neither_change_it_nor_read_its_c
         assert_says(text(&refusal["detail"]), &["a is alice's", "only bob's apps"]);
     }
     call(service, bob, "PUT /v1/apps/a", json!({"queue": "vision", "weight": 0})).problem(409);
-    for path in
-        ["/v1/apps", "/v1/apps/a", "/v1/apps/a?at=9999-01-01T00:00:00Z", "/v1/apps/a/requests"]
-    {
+    for path in ["/v1/apps", "/v1/apps/a", "/v1/apps/a?at=7", "/v1/apps/a/requests"] {
         let shows_command = |token| get(service, token, path).ok().to_string().contains("secret");
         assert_eq!((shows_command(alice), shows_command(bob)), (true, false), "{path}");
     }

@@ -65,7 +65,7 @@ fn none_outlives_a_cancel_through_a_restarted_agent() {
     let mut job = EscapingJob::with_hopper();
     job.agent.0.kill();
     job.agent = job.fixture.agent("n1");
-    job.fixture.run(job.fixture.command("cancel").arg(&job.app));
+    job.fixture.run(job.fixture.command("cancel --now").arg(&job.app));
     job.assert_ends(json!({"cause": "app_finished", "exit_code": 137}));
 }
 
@@ -107,7 +107,7 @@ fn none_outlives_a_cancel_in_a_work_directory_of_version_0_1() {
     );
     job.agent.0.kill();
     job.agent = job.fixture.agent("n1");
-    job.fixture.run(job.fixture.command("cancel").arg(&job.app));
+    job.fixture.run(job.fixture.command("cancel --now").arg(&job.app));
     job.assert_ends(json!({"cause": "app_finished", "exit_code": 137}));
 }
 

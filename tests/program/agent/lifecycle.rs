@@ -108,7 +108,7 @@ fn after_a_crash_jobs_are_found_again_with_their_gpus_and_exit_codes() {
     let _agent = start();
     assert_has(&fixture.ended("short", 1)[0], json!({"cause": "exited", "exit_code": 5}));
     assert_eq!(submit("next", 0), "7");
-    fixture.run(&mut fixture.command("cancel long"));
+    fixture.run(&mut fixture.command("cancel --now long"));
     assert_has(&fixture.ended("long", 1)[0], json!({"cause": "app_finished", "exit_code": 137}));
     assert_eq!([fixture.read("long"), fixture.read("short")], ["5\n", "7\n"]);
 }

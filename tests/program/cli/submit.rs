@@ -3,7 +3,7 @@
 use serde_json::{Value, json};
 
 use crate::support::fixtures::agents::AgentFixture;
-use crate::support::{assert_has, failure, pluck};
+use crate::support::{assert_has, assert_says, eventually, failure, pluck};
 
 #[test]
 fn submit_prints_an_id_that_apps_lists_and_cancel_takes() {
@@ -145,5 +145,75 @@ fn a_bad_submission_names_the_cause_and_changes_nothing() {
         let said =
             fixture.service.unlogged(|| failure(&mut fixture.command(&format!("submit {args}"))));
         assert!(said.contains(cause), "{args}: {said}");
+    }
+}
+
+#[test]
+fn a_pipeline_runs_in_order_and_wait_leads_with_what_went_wrong() {
+    let fixture = AgentFixture::new();
+    let _agent = fixture.agent("n1");
+    let submit =
+        |flags: &str, script| fixture.submit(&format!("--resources vcores=1 {flags}"), script);
+    submit("--id prepare", "hold go; echo data > input");
+    submit(
+        "--id sweep --count 10 --after prepare",
+        "cat input && [ $EVENHAND_INDEX != 4 ] || exit 5",
+    );
+    submit("--id report --after sweep", "touch reported");
+    submit("--id tidy --after-any sweep,report", "rm input");
+    let mut waiter = fixture.spawn("wait", &mut fixture.command("wait prepare sweep report tidy"));
+    assert_says(&failure(&mut fixture.command("wait prepare typo")), &["there is no app \"typo\""]);
+    fixture.touch("go");
+    assert_eq!(waiter.exit().code(), Some(5));
+    let lines = [
+        "sweep failed (10 units: 1 failed, 9 succeeded); failed: 4",
+        "report was cancelled by scheduler, as sweep did not succeed",
+        "prepare succeeded",
+        "tidy succeeded",
+    ];
+    assert_eq!(fixture.read("wait.out").lines().collect::<Vec<_>>(), lines);
+    assert!(!fixture.path("input").exists() && !fixture.path("reported").exists());
+}
+
+#[test]
+fn cancel_lets_a_job_clean_up_unless_it_is_for_now() {
+    let fixture = AgentFixture::new();
+    let _agent = fixture.agent("n1");
+    let script =
+        r#"trap 'touch "$EVENHAND_APP.clean"; exit 1' TERM; echo > "$EVENHAND_APP.up"; hold never"#;
+    for (id, cancel, is_clean) in [("gently", "cancel", true), ("abruptly", "cancel --now", false)]
+    {
+        fixture.submit(&format!("--resources gpu=1 --id {id}"), script);
+        fixture.await_line(&format!("{id}.up"));
+        let path = format!("/v1/apps/{id}");
+        eventually("its report", || {
+            (fixture.service.get(&path)["containers"][0]["state"] == "running").then_some(())
+        });
+        fixture.run(&mut fixture.command(&format!("{cancel} {id}")));
+        assert_eq!(
+            fixture.command(&format!("wait {id}")).output().unwrap().status.code(),
+            Some(137)
+        );
+        assert_eq!(fixture.path(&format!("{id}.clean")).exists(), is_clean);
+    }
+}
+
+#[test]
+fn submit_warns_of_a_job_that_no_node_could_hold_even_if_it_is_held() {
+    let fixture = AgentFixture::new();
+    let _agent = fixture.agent("n1");
+    let warning = |flags| {
+        let output = fixture.submission(flags, "hold never").output().unwrap();
+        assert!(output.status.success(), "{output:?}");
+        String::from_utf8(output.stderr).unwrap()
+    };
+    assert_eq!(warning("--id first --resources gpu=2"), "");
+    assert_eq!(warning("--resources gpu=2 --after first"), "");
+    for (flags, cause) in [
+        ("--resources gpu=3", "the most that any has of each is 2 GPUs"),
+        ("--resources tpu=1 --after first", "no node has the resource tpu"),
+        ("--resources gpu=2 --gang --count 2 --after first", "gang"),
+    ] {
+        assert_says(&warning(flags), &["cannot start on the nodes as they are", cause]);
     }
 }

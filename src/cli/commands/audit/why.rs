@@ -206,6 +206,9 @@ pub fn describe_state(container: &ContainerView) -> String {
             (Some(EndCause::Gang), Some(at)) => {
                 format!("running, and warned: its gang is stopping, and it has until {at}")
             }
+            (Some(EndCause::AppFinished), Some(at)) => {
+                format!("running, and warned: its app is cancelled, and it has until {at}")
+            }
             _ => "running, and warned".into(),
         },
         ContainerState::Killing => format!("being killed, because {cause}"),

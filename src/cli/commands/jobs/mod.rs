@@ -2,9 +2,11 @@
 
 pub mod apps;
 pub mod cancel;
+mod follow;
 mod outcome;
 pub mod output;
+mod poll;
 pub mod priority;
 pub mod submit;
-mod wait;
+pub mod wait;
 mod wait_news;

@@ -1,97 +1,59 @@
-//! How a finished job ended as a whole, from how each of its containers did.
-
-use std::collections::BTreeMap;
+//! The exit status and the last line of a wait for a job.
 
 use crate::api::{AppView, ContainerView};
 use crate::cli::results;
-use crate::cluster::{AppResult, EndCause, RequestSpec, Time, UnitOutcome};
+use crate::cluster::{AppResult, EndCause};
 
-#[derive(Clone, Copy, Debug, PartialEq)]
-pub enum Outcome {
-    Succeeded,
-    Failed(u8),
-    TimedOut,
-    Cancelled,
+/// This is the status of `timeout`.
+const TIMED_OUT: u8 = 124;
+/// This is the status of SIGKILL, which is what a cancel ends in.
+const CANCELLED: u8 = 137;
+
+pub struct Outcome<'a> {
+    result: Option<AppResult>,
+    /// The one that says why the job failed comes first.
+    failures: Vec<&'a ContainerView>,
 }
 
-/// A unit's last attempt.
-struct Attempt {
-    /// It has none if it was stopped for another's sake.
-    outcome: Option<Outcome>,
-    requeued: bool,
-    ended_at: Option<Time>,
-}
-
-impl Outcome {
-    /// `containers` are all that the request has had, oldest first.
-    pub fn of(request: &RequestSpec, containers: &[ContainerView]) -> Self {
-        let attempts = containers.iter().filter_map(|it| Some((it.index?, Attempt::of(it))));
-        let attempts: BTreeMap<_, _> = attempts.collect();
-        let last = |index| attempts.get(&index).filter(|attempt| !attempt.requeued);
-        let first_setback = |count| {
-            let mut outcomes = (0..count).map(|it| last(it).and_then(|attempt| attempt.outcome));
-            outcomes.find(|&it| it != Some(Self::Succeeded)).map(|it| it.unwrap_or(Self::Cancelled))
-        };
-        if request.min_count == 0 {
-            return first_setback(request.count).unwrap_or(Self::Succeeded);
-        } else if (0..request.min_count).any(|member| last(member).is_none()) {
-            return Self::Cancelled;
-        }
-        // One failure soon makes the peers fail too, so the earliest is the one that says why.
-        let earliest_setback = |units: std::ops::Range<u32>| {
-            let attempts = attempts.range(units).map(|(_, it)| it).filter(|it| !it.requeued);
-            let setbacks = attempts.filter(|it| it.outcome.is_some_and(|it| it != Self::Succeeded));
-            setbacks.min_by_key(|it| it.ended_at.unwrap_or(Time::LAST))?.outcome
-        };
-        earliest_setback(0..request.min_count)
-            .or_else(|| first_setback(request.min_count))
-            .or_else(|| earliest_setback(request.min_count..u32::MAX))
-            .unwrap_or(Self::Succeeded)
+impl<'a> Outcome<'a> {
+    /// `ended` are all of the app's containers, oldest first. One failure among the first `members`
+    /// copies soon makes their peers fail too, so of those the earliest counts, and of the others
+    /// the lowest index.
+    pub fn of(result: Option<AppResult>, ended: &'a [ContainerView], members: u32) -> Self {
+        let mut failures = results::failures(ended);
+        failures.sort_by_key(|it| it.index.filter(|&index| index >= members));
+        Self { result, failures }
     }
 
-    /// The last line of a wait. A single unit that ended by itself has had its own line.
-    pub fn summary(self, app: &AppView, containers: &[ContainerView]) -> Option<String> {
-        let (id, verdict) = (&app.id, results::verdict(app)?);
-        let is_array = app.units.total() > 1;
-        let mut line = match app.result? {
-            AppResult::Cancelled => format!("{id} was {verdict}"),
-            _ if self == Self::TimedOut => format!("{id} reached its time limit, and {verdict}"),
-            _ if is_array => format!("{id} {verdict}"),
-            _ => return None,
+    pub fn status(&self) -> u8 {
+        let code = self.failures.first().and_then(|it| u8::try_from(it.exit_code?).ok());
+        match self.result {
+            Some(AppResult::Succeeded) => 0,
+            Some(AppResult::Cancelled) => CANCELLED,
+            _ if self.is_timed_out() => TIMED_OUT,
+            _ => code.unwrap_or(1).max(1),
+        }
+    }
+
+    fn is_timed_out(&self) -> bool {
+        self.failures.first().is_some_and(|first| first.cause == Some(EndCause::TimeLimit))
+    }
+
+    /// Reads "sweep failed (200 units: 4 failed, 196 succeeded); failed: 3, 17-19".
+    pub fn summary(&self, app: &AppView) -> String {
+        let (id, verdict) = (&app.id, results::verdict(app).unwrap_or_default());
+        let line = match self.result {
+            Some(AppResult::Cancelled) => format!("{id} was {verdict}"),
+            _ if self.is_timed_out() => format!("{id} reached its time limit, and {verdict}"),
+            _ => format!("{id} {verdict}"),
         };
-        if is_array && app.units.failed > 0 {
-            line += &format!("; failed: {}", results::indices(results::failures(containers)));
-        }
-        Some(line)
-    }
-
-    pub fn status(self) -> u8 {
-        match self {
-            Self::Succeeded => 0,
-            Self::Failed(status) => status,
-            // This is the status of `timeout`.
-            Self::TimedOut => 124,
-            // This is the status of SIGKILL, which is what the units that had started get.
-            Self::Cancelled => 137,
-        }
-    }
-}
-
-impl Attempt {
-    fn of(container: &ContainerView) -> Self {
-        let ContainerView { cause, exit_code, requeued, ended_at, .. } = *container;
-        let status = exit_code.and_then(|code| u8::try_from(code).ok()).unwrap_or(1);
-        let cause = cause.unwrap_or(EndCause::AppFinished);
-        let outcome = match cause {
-            _ if UnitOutcome::of(cause, exit_code) == UnitOutcome::Succeeded => {
-                Some(Outcome::Succeeded)
+        match &self.failures[..] {
+            [] => line,
+            [only] if app.units.total() == 1 => {
+                only.exit_code.map_or(line.clone(), |code| format!("{line} with exit code {code}"))
             }
-            EndCause::AppFinished | EndCause::Released => Some(Outcome::Cancelled),
-            EndCause::Exited | EndCause::MemoryLimit => Some(Outcome::Failed(status.max(1))),
-            EndCause::TimeLimit => Some(Outcome::TimedOut),
-            _ => None,
-        };
-        Self { outcome, requeued, ended_at }
+            several => format!("{line}; failed: {}", results::indices(several.iter().copied())),
+        }
     }
 }
 
@@ -99,56 +61,49 @@ impl Attempt {
 mod tests {
     use serde_json::{from_value, json};
 
-    use super::Outcome::{Cancelled, Failed, Succeeded, TimedOut};
     use super::*;
 
-    /// Each container is its index, its cause and its exit code, and then `+` if it was requeued.
-    /// They end in the order in which they are written.
-    fn outcome(count: u32, min_count: u32, containers: &str) -> Outcome {
-        let request = json!({"resources": {"gpu": 1}, "count": count, "min_count": min_count});
+    /// Each container of a failed job is its index, its cause and its exit code, and then `+` if it
+    /// was requeued. They end in the order in which they are written.
+    fn status(members: u32, containers: &str) -> u8 {
         let container = |(order, text): (i64, &str)| {
             let words: Vec<_> = text.split(' ').collect();
             let number = |word: usize| words[word].parse::<u32>().unwrap();
-            let at = Time::from_millis(order);
+            let at = crate::cluster::Time::from_millis(order);
             from_value(json!({
                 "id": "c", "state": "ended", "node": "n", "resources": {}, "master": false,
-                "started_at": at, "ended_at": at, "index": number(0), "cause": words[1],
-                "exit_code": number(2), "requeued": words.len() > 3,
+                "started_at": at, "ended_at": at, "request": "main", "index": number(0),
+                "cause": words[1], "exit_code": number(2), "requeued": words.len() > 3,
             }))
             .unwrap()
         };
         let containers: Vec<_> = (0..).zip(containers.split(", ")).map(container).collect();
-        Outcome::of(&from_value(request).unwrap(), &containers)
+        Outcome::of(Some(AppResult::Failed), &containers, members).status()
     }
 
     #[test]
-    fn separate_copies_give_the_first_setback_by_index() {
+    fn separate_copies_give_the_first_failure_by_index() {
         for (containers, expected) in [
-            ("0 preempted 1 +, 1 drained 0, 0 exited 0", Succeeded),
-            ("1 exited 7, 0 exited 3", Failed(3)),
-            ("0 time_limit 0, 1 time_limit 143", TimedOut),
-            ("0 exited 0", Cancelled),
-            ("0 exited 0, 1 preempted 1 +", Cancelled),
+            ("1 exited 7, 0 exited 3", 3),
+            ("0 preempted 1 +, 1 exited 7, 0 exited 0", 7),
+            ("0 time_limit 0, 1 time_limit 143", TIMED_OUT),
+            ("0 exited 0, 1 memory_limit 137", 137),
         ] {
-            assert_eq!(outcome(2, 0, containers), expected, "{containers}");
+            assert_eq!(status(0, containers), expected, "{containers}");
         }
     }
 
     #[test]
     fn a_gang_gives_what_stopped_its_last_attempt() {
         for (containers, expected) in [
-            ("0 exited 0, 1 exited 0", Succeeded),
-            ("1 exited 7, 0 gang 143, 2 gang 143", Failed(7)),
-            ("1 exited 7, 0 exited 1", Failed(7)),
-            ("0 exited 1, 1 node_lost 1 +, 0 exited 0, 1 exited 0", Succeeded),
-            ("0 exited 1, 1 node_lost 1 +", Cancelled),
-            ("0 exited 0, 1 time_limit 143, 2 gang 143", TimedOut),
-            ("1 released 137, 0 gang 143", Cancelled),
-            ("2 preempted 143 +, 0 exited 0, 1 exited 0", Succeeded),
-            ("2 exited 5, 0 exited 0, 1 exited 0", Failed(5)),
-            ("2 exited 5, 0 exited 7, 1 gang 143", Failed(7)),
+            ("1 exited 7, 0 gang 143, 2 gang 143", 7),
+            ("1 exited 7, 0 exited 1", 7),
+            ("0 exited 1, 1 node_lost 1 +, 0 exited 0, 1 exited 4", 4),
+            ("0 exited 0, 1 time_limit 143, 2 gang 143", TIMED_OUT),
+            ("2 exited 5, 0 exited 0, 1 exited 0", 5),
+            ("2 exited 5, 0 exited 7, 1 gang 143", 7),
         ] {
-            assert_eq!(outcome(3, 2, containers), expected, "{containers}");
+            assert_eq!(status(2, containers), expected, "{containers}");
         }
     }
 }

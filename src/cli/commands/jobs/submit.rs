@@ -9,12 +9,12 @@ use anyhow::{Context, anyhow, bail};
 use reqwest::StatusCode;
 use uuid::Uuid;
 
-use super::wait;
+use super::follow;
 use crate::agent::output::pattern;
 use crate::agent::{Launch, WarnSignal};
 use crate::cli::remote::Connection;
 use crate::client::{Client, Error};
-use crate::cluster::{AppForm, Locality, Name, RequestSpec, Resources, Span, limits};
+use crate::cluster::{AppForm, Locality, Name, RequestSpec, Resources, Span, WaitReason, limits};
 use crate::support::input::amounts;
 use crate::support::input::time_limit::parse_time_limit;
 use crate::support::terminal;
@@ -52,6 +52,12 @@ pub struct Args {
     /// How long each copy may run, such as 2h or 1-02:00:00 [default: what its queue sets]
     #[arg(long, value_name = "LIMIT", value_parser = parse_time_limit)]
     time: Option<Span>,
+    /// Start only once these apps have succeeded, and be cancelled if one does not
+    #[arg(long, value_name = "APPS", value_delimiter = ',')]
+    after: Vec<Name>,
+    /// Start only once these apps have ended, in whatever way
+    #[arg(long, value_name = "APPS", value_delimiter = ',')]
+    after_any: Vec<Name>,
     /// Stay until it has finished, say why it waits, show its output, and exit with its status
     #[arg(long)]
     wait: bool,
@@ -98,7 +104,8 @@ pub async fn run(args: Args) -> anyhow::Result<ExitCode> {
     let requests = [(Name::known(REQUEST), request.clone())].into();
     submit(&client, &id, &args.app(caller.user), &requests).await?;
     terminal::line(&id)?;
-    if args.wait { wait::for_app(&client, &id, &request).await } else { Ok(ExitCode::SUCCESS) }
+    warn_of_misfit(&client, &id, args.wait).await;
+    if args.wait { follow::for_app(&client, &id, &request).await } else { Ok(ExitCode::SUCCESS) }
 }
 
 impl Args {
@@ -134,6 +141,8 @@ impl Args {
             weight: 1.0,
             priority: self.priority,
             finish_when_done: true,
+            after: self.after.iter().cloned().collect(),
+            after_any: self.after_any.iter().cloned().collect(),
         }
     }
 
@@ -190,6 +199,18 @@ async fn submit(
             Err(error).context(format!("cannot submit; with --id {id} it is safe to try again"))
         }
         outcome => Ok(outcome?),
+    }
+}
+
+/// The job stands, since a node may yet join. So a failure to ask is no failure of the command.
+async fn warn_of_misfit(client: &Client, id: &Name, will_wait: bool) {
+    let waiting = client.explain(id, 1).await.ok().and_then(|(mut waits, _)| waits.pop());
+    // A wait says this itself, unless the job is held.
+    let waiting = waiting.filter(|it| !will_wait || it.reason != WaitReason::NoNode);
+    if let Some(why) = waiting.and_then(|it| it.misfit) {
+        terminal::eprint_line(&format!(
+            "warning: {id} cannot start on the nodes as they are. {why}"
+        ));
     }
 }
 

@@ -1,146 +1,50 @@
-//! `evenhand submit --wait` follows an app to its end, and reports on standard error.
+//! `evenhand wait` stays until apps have ended, and says how each did.
 
-use std::collections::{BTreeMap, BTreeSet};
 use std::process::ExitCode;
-use std::time::{Duration, Instant};
-
-use anyhow::Context;
 
 use super::outcome::Outcome;
-use super::output::Echo;
-use super::wait_news::WaitNews;
-use crate::api::{AppView, ContainerState, ContainerView};
-use crate::cli::commands::audit::why::describe_state;
-use crate::client::{Client, Error};
-use crate::cluster::{EndCause, Name, RequestSpec};
+use super::poll;
+use crate::cli::remote::Connection;
+use crate::client::Client;
+use crate::cluster::{AppResult, Name};
 use crate::support::terminal;
 
-const POLL: Duration = Duration::from_millis(250);
-
-/// Returns the exit status of the app, which has this one request.
-pub async fn for_app(
-    client: &Client,
-    id: &Name,
-    request: &RequestSpec,
-) -> anyhow::Result<ExitCode> {
-    let mut reporter = Reporter {
-        client,
-        id,
-        news: WaitNews::default(),
-        echo: Echo::for_copies(request.count),
-        live: BTreeMap::new(),
-        ended_ids: BTreeSet::new(),
-    };
-    let mut is_unreachable = false;
-    let containers = loop {
-        let began = Instant::now();
-        match reporter.catch_up().await {
-            Ok(Some(containers)) => break containers,
-            Ok(None) => is_unreachable = false,
-            Err(error) if !error.downcast_ref().is_some_and(Error::is_transient) => {
-                return Err(error);
-            }
-            Err(_) if is_unreachable => {}
-            Err(error) => {
-                terminal::eprint_line(&format!("{error}; waiting for it"));
-                is_unreachable = true;
-            }
-        }
-        // A large app takes many pages, and is not read without a pause.
-        tokio::time::sleep(POLL.max(began.elapsed())).await;
-    };
-    let outcome = Outcome::of(request, &containers);
-    if let Some(app) = client.app(id).await? {
-        outcome.summary(&app, &containers).iter().for_each(|line| terminal::eprint_line(line));
-    }
-    Ok(outcome.status().into())
+#[derive(clap::Args)]
+pub struct Args {
+    /// Their ids, as `submit` and `apps` print them
+    #[arg(required = true, value_name = "APP")]
+    apps: Vec<Name>,
+    #[command(flatten)]
+    service: Connection,
 }
 
-/// Remembers what has been reported, so that each thing is reported once.
-struct Reporter<'a> {
-    client: &'a Client,
-    id: &'a Name,
-    news: WaitNews,
-    echo: Echo,
-    /// The live containers, and whether each is warned.
-    live: BTreeMap<Name, bool>,
-    ended_ids: BTreeSet<Name>,
+pub async fn run(Args { apps, service }: Args) -> anyhow::Result<ExitCode> {
+    let client = service.client()?;
+    // All are looked up first, so that a mistyped id is not reported hours later.
+    for id in &apps {
+        poll::known_app(&client, id).await?;
+    }
+    let mut ends = Vec::new();
+    for id in &apps {
+        ends.push(poll::until(async || end_of(&client, id).await).await?);
+    }
+    // Nothing is printed before the end, since a closed pipe ends the program.
+    ends.sort_by_key(|(status, _)| *status == 0);
+    ends.iter().try_for_each(|(_, summary)| terminal::line(summary))?;
+    Ok(ends[0].0.into())
 }
 
-impl Reporter<'_> {
-    /// Returns all its containers once the app has finished. The last may still be being killed.
-    async fn catch_up(&mut self) -> anyhow::Result<Option<Vec<ContainerView>>> {
-        let app = self.client.app(self.id).await?;
-        let mut app = app.with_context(|| format!("the service no longer knows {}", self.id))?;
-        if app.finished_at.is_some() {
-            let ended = self.client.ended_containers(self.id, usize::MAX).await?;
-            self.report_all(&ended).await?;
-            return Ok(Some([ended, app.containers].concat()));
-        }
-        self.client.complete(&mut app).await?;
-        let present: BTreeSet<_> = app.containers.iter().map(|container| &container.id).collect();
-        let gone: Vec<_> = self.live.keys().filter(|id| !present.contains(id)).cloned().collect();
-        for id in gone {
-            self.report_all(self.client.container(&id).await?.as_slice()).await?;
-        }
-        self.report_all(&app.containers).await?;
-        self.report_wait_reason(&app).await?;
-        Ok(None)
+/// The app's exit status and its summary, once it has ended.
+async fn end_of(client: &Client, id: &Name) -> anyhow::Result<Option<(u8, String)>> {
+    let app = poll::known_app(client, id).await?;
+    if !poll::has_ended(&app) {
+        return Ok(None);
     }
-
-    async fn report_wait_reason(&mut self, app: &AppView) -> Result<(), Error> {
-        let waiting = if app.pending_units() > 0 {
-            self.client.explain(self.id, 1).await?.0.pop()
-        } else {
-            None
-        };
-        match waiting {
-            Some(waiting) if self.news.is_news(&waiting, Instant::now()) => {
-                terminal::eprint_line(&format!("waiting ({}): {}", waiting.reason, waiting.text));
-            }
-            Some(_) => {}
-            None => self.news = WaitNews::default(),
-        }
-        Ok(())
-    }
-
-    async fn report_all(&mut self, containers: &[ContainerView]) -> anyhow::Result<()> {
-        for container in containers {
-            self.report(container).await?;
-        }
-        Ok(())
-    }
-
-    async fn report(&mut self, container: &ContainerView) -> anyhow::Result<()> {
-        let ContainerView { id, node, kill_at, .. } = container;
-        if self.ended_ids.contains(id) {
-            return Ok(());
-        }
-        let paragraph = |message: String| {
-            terminal::eprint_line(&format!(
-                "unit {}: {message}",
-                container.index.unwrap_or_default()
-            ));
-        };
-        let was_warned = self.live.insert(id.clone(), kill_at.is_some());
-        if was_warned.is_none() {
-            paragraph(format!("placed on {node}"));
-        }
-        if let Some(at) = kill_at.filter(|_| was_warned != Some(true)) {
-            let why = match container.cause {
-                Some(EndCause::TimeLimit) => " at its time limit",
-                Some(EndCause::Gang) => " as its gang is stopping",
-                Some(EndCause::Drained) => " as its node is being drained",
-                _ => "",
-            };
-            paragraph(format!("warned{why}, and to be killed at {at}; see `evenhand why {id}`"));
-        }
-        self.echo.show(self.client, container).await?;
-        if container.state == ContainerState::Ended {
-            paragraph(describe_state(container));
-            self.live.remove(id);
-            self.ended_ids.insert(id.clone());
-        }
-        Ok(())
-    }
+    let ended = match app.result {
+        Some(AppResult::Succeeded) => Vec::new(),
+        _ => client.ended_containers(id, usize::MAX).await?,
+    };
+    // A finished app no longer says which copies were a gang, so the earliest failure counts.
+    let outcome = Outcome::of(app.result, &ended, u32::MAX);
+    Ok(Some((outcome.status(), outcome.summary(&app))))
 }

@@ -188,11 +188,11 @@ pub struct Rendezvous {
 pub struct WarnOrder {
     pub id: Name,
     pub kill_at: Time,
-    /// This is `preempted`, `drained`, `time_limit` or `gang`.
+    /// This is `preempted`, `drained`, `time_limit`, `gang` or `app_finished`.
     #[serde(default = "unknown_cause", deserialize_with = "any_cause")]
     #[schema(required)]
     pub cause: KillCause,
-    /// Null if the warning is for a drain, a time limit or the container's gang.
+    /// Null unless the cause is `preempted`.
     pub preemption: Option<Uuid>,
 }
 

@@ -19,17 +19,20 @@ impl Cluster {
         let spec = &event.spec;
         ensure(self.app_key(&event.app).is_none(), "the app is already there")?;
         ensure(check_weight("weight", spec.weight).is_ok(), "its weight is out of range")?;
+        ensure(event.held || event.awaits.is_empty(), "it awaits an app, and is not held")?;
         let leaf = self.queue_key(&spec.queue).filter(|&queue| self.queues[queue].is_leaf());
         let leaf = leaf.ok_or_else(|| missing("leaf", &spec.queue))?;
         let app = self.insert_app(&event.app, self.seq, self.now, spec, leaf, event.held);
+        self.set_awaited(app, event.awaits.iter().cloned().collect());
         self.assign_unregistered(app, audit_rows);
         Ok(())
     }
 
     pub(super) fn app_admitted(&mut self, event: &AppRef) -> ApplyResult {
         let app = self.require_app(&event.app)?;
-        ensure(self.index.held_apps.contains_key(&self.apps[app].seq), "it is not held")?;
+        ensure(self.apps[app].held && self.apps[app].finished.is_none(), "it is not held")?;
         self.edit_app(app, |app| app.held = false);
+        self.set_awaited(app, Default::default());
         for (_, request) in self.apps[app].pending.clone() {
             self.edit_request(request, |_| {});
         }
@@ -53,6 +56,7 @@ impl Cluster {
             spec: spec.clone(),
             queue,
             held,
+            awaits: Default::default(),
             finished: None,
             tally: Default::default(),
             load: Default::default(),
@@ -74,7 +78,7 @@ impl Cluster {
             self.count_running(key, 1);
         }
         self.queues[queue].app_count += 1;
-        self.edit_path(key, |queue| queue.footprint += Footprint::APP);
+        self.edit_path(key, |queue| queue.footprint += Footprint::of_app(spec));
         self.update_vacancy(queue);
         key
     }
@@ -106,6 +110,7 @@ impl Cluster {
         }
         self.sync_gang(key);
         self.edit_app(key, |app| app.finished = Some((now, event.cause)));
+        self.set_awaited(key, Default::default());
         self.set_app_clocks(key, Clocks::default());
         let app = &self.apps[key];
         let finished = FinishedApp {
@@ -115,6 +120,7 @@ impl Cluster {
             registered_at: app.registered_at,
             finished_at: now,
             cause: event.cause,
+            dependency: event.dependency.clone(),
         };
         audit_rows.push(AuditRow::App(finished.into(), ending.into()));
         self.remove_app_if_gone(key);
@@ -124,9 +130,7 @@ impl Cluster {
     pub(super) fn remove_app_if_gone(&mut self, key: AppKey) {
         let app = &self.apps[key];
         if app.finished.is_some() && app.containers.is_empty() && app.claims == 0 {
-            let specs = app.requests.values().map(|&request| &*self.requests[request].sent);
-            let mut freed = Footprint::of_requests(specs);
-            freed += Footprint::APP;
+            let freed = self.footprint_of(app);
             self.edit_path(key, |queue| queue.footprint -= freed);
             let app = self.apps.remove(key);
             self.index.app_ids.remove(&app.id);
@@ -157,23 +161,21 @@ impl Cluster {
 
     /// Changes an app, then brings the counts of running, active and waiting apps up to date.
     pub(in crate::cluster) fn edit_app(&mut self, key: AppKey, edit: impl FnOnce(&mut App)) {
-        let stake = |app: &App| app.is_active().then_some((app.spec.priority, app.spec.weight));
-        let holding = |app: &App| app.is_holder().then_some((app.spec.priority, app.seq));
         let app = &mut self.apps[key];
-        let old_stake = stake(app);
+        let old_stake = app.stake();
         let was_waiting = app.waiting > 0;
         let was_running = app.is_running();
-        let was_held = app.held && app.finished.is_none();
+        let was_in_line = app.is_in_line();
         let was_pending = !app.pending.is_empty();
-        let old_holding = holding(app);
+        let old_holding = app.holding();
         edit(app);
-        let holding = holding(app);
-        let stake = stake(app);
+        let holding = app.holding();
+        let stake = app.stake();
         let waiting = app.waiting > 0;
         let seq = app.seq;
         let leaf = app.queue;
         let running = app.is_running();
-        let finished = app.finished.is_some();
+        let is_in_line = app.is_in_line();
         match (was_pending, !app.pending.is_empty()) {
             (false, true) => self.edit_path(key, |queue| _ = queue.pending_apps.insert(seq)),
             (true, false) => self.edit_path(key, |queue| _ = queue.pending_apps.remove(&seq)),
@@ -184,8 +186,10 @@ impl Cluster {
             old_holding.into_iter().for_each(|old| _ = holders.remove(&old));
             holders.extend(holding.map(|new| (new, key)));
         }
-        if was_held && (running || finished) {
-            self.leave_line(key);
+        match (was_in_line, is_in_line) {
+            (false, true) => self.join_line(key),
+            (true, false) => self.leave_line(key),
+            _ => {}
         }
         if running != was_running {
             self.count_running(key, if running { 1 } else { -1 });

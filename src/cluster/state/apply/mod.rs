@@ -6,11 +6,13 @@ mod apps;
 mod claims;
 mod containers;
 mod cordons;
+mod dependencies;
 mod error;
 mod gangs;
 mod held;
 mod history;
 mod meters;
+mod moves;
 mod needs;
 mod nodes;
 mod peers;
@@ -52,7 +54,7 @@ impl Cluster {
             }
         }
         match event {
-            Event::Configured(event) => self.configured(event),
+            Event::Configured(event) => self.configured(event, audit_rows),
             Event::ClockAdvanced(_) => Ok(()),
             Event::QueueMade(event) => self.queue_made(event),
             Event::QueueRemoved(event) => self.queue_removed(event),
@@ -65,6 +67,7 @@ impl Cluster {
             Event::NodeCordoned(event) => self.node_cordoned(event),
             Event::NodeUncordoned(event) => self.node_uncordoned(event),
             Event::AppRegistered(event) => self.app_registered(event, audit_rows),
+            Event::DependencyMet(event) => self.dependency_met(event),
             Event::AppAdmitted(event) => self.app_admitted(event),
             Event::AppReweighted(event) => self.app_reweighted(event),
             Event::AppReprioritized(event) => self.app_reprioritized(event),
@@ -78,7 +81,7 @@ impl Cluster {
             Event::ContainerRejected(event) => self.container_rejected(event),
             Event::ContainerStarted(event) => self.container_started(event),
             Event::DrainWarned(event) => self.drain_warned(event),
-            Event::StopWarned(event) => self.stop_warned(event),
+            Event::StopWarned(event) => self.stop_warned(event, audit_rows),
             Event::GraceExtended(event) => self.grace_extended(event, audit_rows),
             Event::ContainerCheckpointed(event) => self.container_checkpointed(event),
             Event::KillOrdered(event) => self.kill_ordered(event, audit_rows),

@@ -5,6 +5,7 @@ use std::sync::Arc;
 
 use super::error::{ApplyResult, Inconsistent, ensure, missing};
 use crate::cluster::config::{Settings, Tree, lineage, parent_of};
+use crate::cluster::log::AuditRow;
 use crate::cluster::log::event::{Configured, QueueMade, QueueRef, StarvationChanged};
 use crate::cluster::state::cluster::Cluster;
 use crate::cluster::state::model::{AppKey, Clocks, Footprint, Queue, QueueKey};
@@ -15,11 +16,13 @@ fn inconsistent(refusal: Refusal) -> Inconsistent {
 }
 
 impl Cluster {
-    pub(super) fn configured(&mut self, event: &Configured) -> ApplyResult {
+    pub(super) fn configured(
+        &mut self,
+        event: &Configured,
+        audit_rows: &mut Vec<AuditRow>,
+    ) -> ApplyResult {
         let declared = event.config.tree_under(&event.defaults).map_err(inconsistent)?;
-        let tree = event.config.tree_with(&event.defaults, &self.on_demand);
-        let tree = tree.map_err(inconsistent)?;
-        self.check_apps_keep_their_leaves(&tree).map_err(inconsistent)?;
+        let tree = self.tree_after(event).map_err(inconsistent)?;
         if event.config.usage_half_life != self.config.usage_half_life {
             self.accrue_all_histories();
         }
@@ -31,8 +34,16 @@ impl Cluster {
             self.config_file = Some(self.config.clone());
         }
         let stays = |(name, _): &(Name, _)| tree.contains_key(name) && !declared.contains_key(name);
-        self.on_demand = self.on_demand.clone().into_iter().filter(stays).collect();
+        self.on_demand = self.on_demand_with(event).into_iter().filter(stays).collect();
         self.set_tree(tree);
+        for (app, leaf) in &event.moved {
+            let app = self.require_app(app)?;
+            let leaf = self
+                .queue_key(leaf)
+                .filter(|&it| self.queues[it].parent() == Some(self.apps[app].queue));
+            let leaf = leaf.ok_or_else(|| missing("child for", &self.apps[app].id))?;
+            self.move_app(app, leaf, audit_rows);
+        }
         Ok(())
     }
 

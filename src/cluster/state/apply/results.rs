@@ -25,7 +25,7 @@ impl Cluster {
     }
 
     /// Call this before the app's requests are withdrawn.
-    pub(super) fn ending_of(&self, key: AppKey, cause: FinishCause) -> Ending {
+    pub(in crate::cluster) fn ending_of(&self, key: AppKey, cause: FinishCause) -> Ending {
         let app = &self.apps[key];
         let units = self.final_counts(app);
         let is_ordinary_end = cause == FinishCause::Done

@@ -1,6 +1,6 @@
 //! A registered app.
 
-use imbl::OrdMap;
+use imbl::{OrdMap, OrdSet};
 use serde::{Deserialize, Serialize};
 
 use super::entity::{Clocks, Load};
@@ -19,8 +19,11 @@ pub struct App {
     pub spec: AppSpec,
     /// Its leaf or, if that was removed after it finished, the nearest queue above.
     pub queue: QueueKey,
-    /// Whether a `max_running_apps` holds it back. Until it is admitted no unit of it is waiting.
+    /// Whether a dependency or a `max_running_apps` holds it back. Until it is admitted no unit of it
+    /// is waiting.
     pub held: bool,
+    /// Its dependencies that are not met yet.
+    pub awaits: OrdSet<Name>,
     /// A finished app stays until its last container and claim are gone.
     pub finished: Option<(Time, FinishCause)>,
     pub tally: Tally,
@@ -48,6 +51,11 @@ impl App {
         self.finished.is_none() && !self.held
     }
 
+    /// Whether a `max_running_apps` is all that holds it back.
+    pub fn is_in_line(&self) -> bool {
+        self.finished.is_none() && self.held && self.awaits.is_empty()
+    }
+
     pub fn is_active(&self) -> bool {
         self.finished.is_none() && (self.waiting > 0 || !self.containers.is_empty())
     }
@@ -69,6 +77,16 @@ impl App {
 
     pub fn is_holder(&self) -> bool {
         self.finished.is_none() && !self.containers.is_empty()
+    }
+
+    /// Its priority and weight, while they count for its leaf's shares.
+    pub(in crate::cluster) fn stake(&self) -> Option<(i32, f64)> {
+        self.is_active().then_some((self.spec.priority, self.spec.weight))
+    }
+
+    /// Its key among its leaf's `holders`, while it is one.
+    pub(in crate::cluster) fn holding(&self) -> Option<(i32, Seq)> {
+        self.is_holder().then_some((self.spec.priority, self.seq))
     }
 }
 

@@ -138,7 +138,7 @@ pub struct Unit {
 pub enum Phase {
     Running,
     Warned(Uuid),
-    /// It is warned for a drain, its time limit or its gang, which is no preemption. `warned_at`
+    /// It is warned for a drain, its time limit, its gang or a cancel, which is no preemption. `warned_at`
     /// moves when the grace is extended.
     Stopping {
         cause: KillCause,

@@ -2,8 +2,8 @@
 
 use std::ops::{AddAssign, SubAssign};
 
-use crate::cluster::log::RequestSpec;
-use crate::cluster::types::limits;
+use crate::cluster::log::{AppSpec, RequestSpec};
+use crate::cluster::types::{Name, limits};
 
 #[derive(Clone, Copy, Debug, Default, PartialEq)]
 pub struct Footprint {
@@ -15,8 +15,11 @@ pub struct Footprint {
 
 impl Footprint {
     const NONE: Self = Self { apps: 0, requests: 0, request_bytes: 0, on_demand_queues: 0 };
-    pub const APP: Self = Self { apps: 1, ..Self::NONE };
     pub const QUEUE: Self = Self { on_demand_queues: 1, ..Self::NONE };
+
+    pub fn of_app(spec: &AppSpec) -> Self {
+        Self { apps: 1, request_bytes: bytes_of(spec.dependencies()), ..Self::NONE }
+    }
 
     pub fn of_requests<'a>(specs: impl IntoIterator<Item = &'a RequestSpec>) -> Self {
         let mut sum = Self::NONE;
@@ -26,12 +29,14 @@ impl Footprint {
             let names =
                 places.chain(locality.labels.keys()).chain(locality.labels.values().flatten());
             sum.requests += 1;
-            sum.request_bytes += spec.payload_bytes();
-            sum.request_bytes +=
-                names.map(|name| name.len() + limits::BYTES_PER_NAME).sum::<usize>();
+            sum.request_bytes += spec.payload_bytes() + bytes_of(names);
         }
         sum
     }
+}
+
+fn bytes_of<'a>(names: impl Iterator<Item = &'a Name>) -> usize {
+    names.map(|name| name.len() + limits::BYTES_PER_NAME).sum()
 }
 
 impl AddAssign for Footprint {

@@ -38,6 +38,14 @@ impl Cluster {
         self.counts(app.queue, &app.spec).all(|count| self.reached(&count).is_none())
     }
 
+    /// Whether the nodes could hold a held app's request, or its gang, if they were empty.
+    pub fn could_fit_if_admitted(&self, request: &Request) -> bool {
+        match self.demand_of(request) {
+            Some(demand) => self.could_fit_gang(request.app, &demand.shape),
+            None => self.look_for_node(request).is_met,
+        }
+    }
+
     /// The counts that an app is in once it runs.
     pub(in crate::cluster) fn counts_of(&self, app: AppKey) -> Vec<AppCount> {
         self.counts(self.apps[app].queue, &self.apps[app].spec).collect()

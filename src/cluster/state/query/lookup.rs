@@ -8,8 +8,8 @@ use crate::cluster::config::ROOT;
 use crate::cluster::log::{Victim, WaitReason};
 use crate::cluster::state::cluster::Cluster;
 use crate::cluster::state::model::{
-    AppKey, Claim, Clocks, Container, Entity, History, Load, NodeKey, Owner, Queue, QueueKey,
-    Request, RequestKey, Reservation,
+    App, AppKey, Claim, Clocks, Container, Entity, Footprint, History, Load, NodeKey, Owner, Queue,
+    QueueKey, Request, RequestKey, Reservation,
 };
 use crate::cluster::types::{Name, Seq, Time};
 
@@ -63,6 +63,20 @@ impl Cluster {
     pub fn adopted_for(&self, app: &Name) -> impl Iterator<Item = (Seq, NodeKey)> {
         let adopted = self.index.unregistered.range((app.clone(), 0)..=(app.clone(), Seq::MAX));
         adopted.map(|((_, seq), node)| (*seq, *node))
+    }
+
+    /// The apps that await this one, oldest first.
+    pub(in crate::cluster) fn dependents(&self, app: &Name) -> Vec<AppKey> {
+        let awaiting = self.index.dependents.range((app.clone(), 0)..=(app.clone(), Seq::MAX));
+        awaiting.map(|(_, dependent)| *dependent).collect()
+    }
+
+    /// What an app takes up in memory, with its requests.
+    pub(in crate::cluster) fn footprint_of(&self, app: &App) -> Footprint {
+        let specs = app.requests.values().map(|&request| &*self.requests[request].sent);
+        let mut footprint = Footprint::of_requests(specs);
+        footprint += Footprint::of_app(&app.spec);
+        footprint
     }
 
     /// The app that a container belongs to, or that its node named.

@@ -1,6 +1,9 @@
 //! Checks changes to the tree of queues. A command asks before it logs one, and `apply` asks again.
 
+use imbl::OrdMap;
+
 use crate::cluster::config::{Tree, check_queue_name, lineage};
+use crate::cluster::log::event::Configured;
 use crate::cluster::state::cluster::Cluster;
 use crate::cluster::types::{Name, Refusal, limits};
 
@@ -29,17 +32,33 @@ impl Cluster {
         Ok(lacking.into_iter().rev().collect())
     }
 
-    pub(in crate::cluster) fn check_apps_keep_their_leaves(
-        &self,
-        tree: &Tree,
-    ) -> Result<(), Refusal> {
+    /// The queues once `event` is applied, or why it cannot be.
+    pub(in crate::cluster) fn tree_after(&self, event: &Configured) -> Result<Tree, Refusal> {
+        event.moved.values().try_for_each(|leaf| check_queue_name("queues", leaf))?;
+        let tree = event.config.tree_with(&event.defaults, &self.on_demand_with(event))?;
+        if !event.moved.is_empty() && tree.len() > limits::QUEUES {
+            let why = format!("a queue for each user would be more than {} in all", limits::QUEUES);
+            return Err(Refusal::conflict("queues", why));
+        }
+        self.check_apps_keep_leaves(&tree, event)?;
+        Ok(tree)
+    }
+
+    /// The queues on demand, with the leaves that `event` moves apps to.
+    pub(in crate::cluster) fn on_demand_with(&self, event: &Configured) -> OrdMap<Name, bool> {
+        let mut on_demand = self.on_demand.clone();
+        on_demand.extend(event.moved.values().map(|leaf| (leaf.clone(), false)));
+        on_demand
+    }
+
+    fn check_apps_keep_leaves(&self, tree: &Tree, event: &Configured) -> Result<(), Refusal> {
         let is_leaf = |name| tree.get(name).is_some_and(|settings| !settings.is_parent);
         if self.queues.iter().all(|(_, queue)| queue.app_count == 0 || is_leaf(&queue.name)) {
             return Ok(());
         }
         let apps = self.index.apps.values().map(|&app| &self.apps[app]);
         let mut orphaned = apps.filter(|app| app.finished.is_none()).filter_map(|app| {
-            let queue = &app.spec.queue;
+            let queue = event.moved.get(&app.id).unwrap_or(&app.spec.queue);
             let fate = match tree.get(queue) {
                 None => "be removed",
                 Some(settings) if settings.is_parent => "get children",

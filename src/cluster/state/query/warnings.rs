@@ -27,7 +27,7 @@ impl Cluster {
         fates.next().flatten().is_some() && fates.all(|fate| fate.is_some())
     }
 
-    /// The warnings of drains, time limits and gangs.
+    /// The warnings of drains, time limits, gangs and cancels.
     pub fn stop_warnings(&self) -> impl Iterator<Item = ActiveWarning> {
         self.index.stopping.iter().filter_map(|(&(_, container), &node)| {
             match self.container_at(node, container).phase {

@@ -88,6 +88,7 @@ pub(super) struct AppSnapshot {
     /// This differs from the queue in `spec` if that was removed after the app finished.
     pub queue: Name,
     pub held: bool,
+    pub awaits: Vec<Name>,
     pub finished: Option<(Time, FinishCause)>,
     #[serde(default, skip_serializing_if = "is_default")]
     pub tally: Tally,

@@ -140,6 +140,7 @@ impl Restore {
             spec,
             queue,
             held,
+            awaits,
             finished,
             tally,
             clocks,
@@ -150,6 +151,7 @@ impl Restore {
         let key = self.cluster.insert_app(&id, seq, registered_at, &spec, queue, held);
         self.cluster.edit_app(key, |app| app.finished = finished);
         self.cluster.apps[key].tally = tally;
+        self.cluster.set_awaited(key, awaits.into_iter().collect());
         self.cluster.apps[key].backoff = backoff;
         let gang = gang.map(|(phase, started)| Gang { phase, started, ..Gang::default() });
         self.cluster.apps[key].gang = gang.map(Box::new);

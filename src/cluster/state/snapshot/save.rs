@@ -83,6 +83,7 @@ impl Cluster {
             spec: app.spec.clone(),
             queue: self.queues[app.queue].name.clone(),
             held: app.held,
+            awaits: app.awaits.iter().cloned().collect(),
             finished: app.finished,
             tally: app.tally.clone(),
             clocks: app.clocks,

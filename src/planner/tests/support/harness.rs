@@ -9,11 +9,12 @@ use serde_json::{Value, json};
 use super::plain_cycle;
 use crate::audit::verify::LogChecker;
 use crate::checker::{self, oracle};
-use crate::cluster::command::{Command, Finished};
+use crate::cluster::command::{Command, Finished, finished_in};
 use crate::cluster::event::VERSION;
 use crate::cluster::snapshot::Restore;
 use crate::cluster::{
-    Cluster, Event, IdGenerator, Name, Refusal, Request, Role, Span, Time, Transaction, WaitReason,
+    AuditRow, Cluster, Event, IdGenerator, Name, Refusal, Request, Role, Span, Time, Transaction,
+    WaitReason,
 };
 use crate::planner::{self, Planner};
 
@@ -64,10 +65,10 @@ impl Harness {
     pub fn execute(&mut self, command: Command) -> Result<(), Refusal> {
         let mut tx = Transaction::new(&mut self.cluster, self.now);
         let outcome = tx.execute(command, &self.finished);
-        let events = tx.events;
-        self.now = tx.now;
+        let Transaction { events, audit_rows, now, .. } = tx;
+        self.now = now;
         assert!(outcome.is_ok() || events.is_empty(), "a refused command logged {events:?}");
-        self.append(&events);
+        self.append(&events, &audit_rows);
         outcome
     }
 
@@ -75,8 +76,8 @@ impl Harness {
     pub fn edit(&mut self, edit: impl FnOnce(&mut Transaction)) {
         let mut tx = Transaction::new(&mut self.cluster, self.now);
         edit(&mut tx);
-        let events = tx.events;
-        self.append(&events);
+        let Transaction { events, audit_rows, .. } = tx;
+        self.append(&events, &audit_rows);
     }
 
     pub fn wait(&mut self, seconds: i64) {
@@ -123,7 +124,7 @@ impl Harness {
         let expected = is_compared.then(|| self.plain_plan(silent));
         let mut tx = Transaction::new(&mut self.cluster, self.now);
         self.planner.cycle(&mut tx, silent);
-        let events = tx.events;
+        let Transaction { events, audit_rows, .. } = tx;
         let report: Vec<_> = if self.standard == Standard::BruteForce {
             oracle::check(&before, self.now, silent, &events)
                 .iter()
@@ -132,7 +133,7 @@ impl Harness {
         } else {
             checker::check(&before, self.now, &events).iter().map(ToString::to_string).collect()
         };
-        self.append(&events);
+        self.append(&events, &audit_rows);
         assert!(report.is_empty(), "after event {}:\n{}", before.seq, report.join("\n"));
         if let Some(expected) = expected {
             let same = events.iter().zip(&expected).take_while(|(one, other)| one == other).count();
@@ -264,13 +265,9 @@ impl Harness {
         assert_eq!(self.plan(), live_plan);
     }
 
-    fn append(&mut self, events: &[Event]) {
-        for event in events {
-            if let Event::AppFinished(finished) = event {
-                self.finished.insert(finished.app.clone());
-            }
-            self.log.push((self.now, event.clone()));
-        }
+    fn append(&mut self, events: &[Event], audit_rows: &[AuditRow]) {
+        self.finished.extend(finished_in(audit_rows));
+        self.log.extend(events.iter().map(|event| (self.now, event.clone())));
     }
 }
 

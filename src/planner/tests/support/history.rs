@@ -231,7 +231,36 @@ impl History {
         _ = self.harness.execute(command);
     }
 
+    /// Cancels an app with a grace, submits one that comes after others, or splits a leaf by user.
+    pub fn a_lab_acts(&mut self) {
+        let (app, other) = (self.some_app(), self.some_app());
+        match self.random.u32(..100) {
+            0..25 => _ = self.harness.execute(Command::CancelApp { app }),
+            25..90 => {
+                let next = Name::known(&format!("app{}", self.apps));
+                let mut some = |app: Name| {
+                    BTreeSet::from_iter((app != next && self.random.percent(60)).then_some(app))
+                };
+                let (after, after_any) = (some(app), some(other));
+                self.submit_app_after(after, after_any);
+            }
+            _ => self.split_a_leaf(),
+        }
+    }
+
+    fn split_a_leaf(&mut self) {
+        let leaf = self.leaves.swap_remove(self.random.usize(..self.leaves.len()));
+        self.leaves.push(format!("{leaf}.ann"));
+        let config = parse(self.random.config(&self.leaves));
+        self.harness.execute(Command::Configure { config, if_version: None }).unwrap();
+        self.harness.cluster.recount();
+    }
+
     fn submit_app(&mut self) {
+        self.submit_app_after(BTreeSet::new(), BTreeSet::new());
+    }
+
+    fn submit_app_after(&mut self, after: BTreeSet<Name>, after_any: BTreeSet<Name>) {
         let app = format!("app{}", self.apps);
         self.apps += 1;
         let weight = if self.random.percent(25) { self.random.weight() } else { json!(1) };
@@ -244,9 +273,15 @@ impl History {
             "weight": weight,
             "priority": self.priority(),
             "finish_when_done": done,
+            "after": after,
+            "after_any": after_any,
         }));
         let spec = self.harness.cluster.map_to_queue(form, None).unwrap();
         self.harness.execute(Command::PutApp { app: Name::known(&app), spec }).unwrap();
+        // An app that it comes after may have failed already.
+        if self.harness.cluster.app_key(&app).is_none() {
+            return;
+        }
         let first = self.request("r0");
         let has_second = first.get("min_count").is_some() && self.random.percent(40);
         self.harness.request(&app, "r0", first);
@@ -305,7 +340,7 @@ impl History {
         }
     }
 
-    /// A new tree keeps the leaves of unfinished apps, and is refused if it gives one children.
+    /// A new tree keeps the leaves of unfinished apps, and moves the apps if it gives one children.
     fn reconfigure(&mut self) {
         let mut leaves = self.leaves.clone();
         if self.random.percent(30) {

@@ -172,7 +172,7 @@ fn state_of(container: &ContainerView) -> String {
         (ContainerState::Ended, Some(EndCause::Gang)) => "stopped with its gang".into(),
         (ContainerState::Ended, Some(cause)) => parts::words(cause),
         (state, Some(EndCause::Drained)) => format!("{} (drain)", parts::spelled(state)),
-        (state, Some(cause @ (EndCause::TimeLimit | EndCause::Gang))) => {
+        (state, Some(cause @ (EndCause::TimeLimit | EndCause::Gang | EndCause::AppFinished))) => {
             format!("{} ({})", parts::spelled(state), parts::words(cause))
         }
         (state, _) => parts::spelled(state),

@@ -6,7 +6,8 @@ use axum::Json;
 use axum::extract::State;
 use axum::http::StatusCode;
 use axum::response::{IntoResponse, Response};
-use serde::Serialize;
+use serde::{Deserialize, Serialize};
+use utoipa::IntoParams;
 
 use crate::api::{AppView, At, Explanations, PriorityChange};
 use crate::cluster::command::Command;
@@ -97,7 +98,7 @@ pub async fn put_priority(
     let steps = Procedure::new(vec![id.clone()], move |tx, finished| {
         let spec = match tx.app_key(&app).map(|key| &tx.apps[key]) {
             Some(App { finished: None, spec, .. }) => AppSpec { priority, ..spec.clone() },
-            None if !finished.contains(&app) => return Err(Refusal::unknown("app", &app)),
+            None if !finished.contains_key(&app) => return Err(Refusal::unknown("app", &app)),
             _ => return Err(Refusal::conflict("app", format!("{app} has finished"))),
         };
         tx.execute(Command::PutApp { app: app.clone(), spec }, finished)
@@ -133,10 +134,19 @@ pub async fn get_app(
         .await
 }
 
+#[derive(Deserialize, IntoParams)]
+#[serde(deny_unknown_fields)]
+#[into_params(parameter_in = Query)]
+pub struct Finishing {
+    /// Warn its containers, and kill them only after their queue's `grace`.
+    grace: Option<bool>,
+}
+
 /// Finish an app
 ///
-/// Its requests go, and its containers are ordered killed. That is no preemption.
-#[utoipa::path(delete, path = "/v1/apps/{app}", tag = tag::END, params(("app" = String, Path)), responses(
+/// Its requests go, and its containers are ordered killed. That is no preemption. Without `grace`,
+/// this also cuts short the grace that an earlier call gave.
+#[utoipa::path(delete, path = "/v1/apps/{app}", tag = tag::END, params(("app" = String, Path), Finishing), responses(
     (status = 204, description = "The app has finished, or already had."),
     (status = 404, description = "No such app was ever registered."),
 ))]
@@ -144,8 +154,11 @@ pub async fn finish_app(
     State(service): ServiceState,
     caller: Caller,
     OwnApp(app): OwnApp,
+    Query(Finishing { grace }): Query<Finishing>,
 ) -> Reply<StatusCode> {
-    service.execute(&caller.actor, Command::FinishApp { app }).await?;
+    let command =
+        if grace == Some(true) { Command::CancelApp { app } } else { Command::FinishApp { app } };
+    service.execute(&caller.actor, command).await?;
     Ok(StatusCode::NO_CONTENT)
 }
 

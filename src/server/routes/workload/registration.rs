@@ -9,7 +9,7 @@ use uuid::Uuid;
 
 use super::apps::show_written;
 use crate::api::{AppView, Submission};
-use crate::cluster::command::Command;
+use crate::cluster::command::{Command, check_dependency_count, unknown_dependency};
 use crate::cluster::{AppForm, AppSpec, Cluster, Name, Refusal, RequestSpec, UserSource};
 use crate::explain::sentence::WITHHELD;
 use crate::server::auth::{Access, Caller};
@@ -76,8 +76,19 @@ async fn register(
         return Err(Refusal::invalid("app", why).into());
     }
     let Caller { actor, scope, .. } = registrant.caller.clone();
+    let nested =
+        |refusal: Refusal| if requests.is_some() { refusal.within("app") } else { refusal };
+    let dependencies: Vec<_> = form.after.union(&form.after_any).cloned().collect();
+    check_dependency_count(dependencies.len()).map_err(nested)?;
+    for dependency in &dependencies {
+        if !is_visible(service, &scope, dependency).await? {
+            return Err(
+                nested(unknown_dependency(form.after.contains(dependency), dependency)).into()
+            );
+        }
+    }
     let app = id.clone();
-    let steps = Procedure::new(vec![id.clone()], move |tx, finished| {
+    let steps = Procedure::new([dependencies, vec![id.clone()]].concat(), move |tx, finished| {
         registrant.check_id(tx, &app)?;
         let spec = registrant.spec(tx, &app, form.clone());
         let app = app.clone();

@@ -10,6 +10,8 @@ pub struct App {
     id: Name,
     /// A container may be adopted for an app that never registers.
     pub spec: Option<AppSpec>,
+    /// When its last dependency was met. The simulator has none, so nothing arrives before this.
+    pub ready_at: Time,
     pub priority_changes: Vec<(Time, i32)>,
     pub requests: BTreeMap<Name, Request>,
     pub units: Vec<Unit>,
@@ -52,7 +54,16 @@ impl Request {
 impl App {
     pub fn new(id: Name) -> Self {
         let (priority_changes, requests, units, awaiting_retry) = Default::default();
-        Self { id, spec: None, priority_changes, requests, units, awaiting_retry, checkpoints: 0 }
+        Self {
+            id,
+            spec: None,
+            ready_at: Time::default(),
+            priority_changes,
+            requests,
+            units,
+            awaiting_retry,
+            checkpoints: 0,
+        }
     }
 
     pub fn unit_of(&mut self, id: &Name, index: u32) -> Option<usize> {
@@ -91,7 +102,8 @@ impl App {
     }
 
     pub fn into_job(self) -> Option<TraceJob> {
-        let groups = [self.gang(), self.single_units()].concat();
+        let mut groups = [self.gang(), self.single_units()].concat();
+        groups.iter_mut().for_each(|group| group.arrival = group.arrival.max(self.ready_at));
         let arrival = groups.iter().map(|group| group.arrival).min()?;
         let checkpoint_every = self.mean_checkpoint_interval();
         let AppSpec { queue, user, weight, priority, .. } = self.spec?;

@@ -101,6 +101,7 @@ impl WorkloadBuilder {
                 self.nodes.remove(&removed.node);
             }
             Event::AppRegistered(new) => self.app(&new.app).spec = Some(new.spec),
+            Event::DependencyMet(met) => self.app(&met.app).ready_at = now,
             Event::AppReweighted(new) => {
                 self.app(&new.app).spec.iter_mut().for_each(|spec| spec.weight = new.weight);
             }
