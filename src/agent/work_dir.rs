@@ -1,8 +1,8 @@
 //! Taking a work directory for one agent, and keeping other users out of it.
 
-use std::fs::{self, DirBuilder, File, Permissions, TryLockError};
+use std::fs::{self, File, Permissions, TryLockError};
 use std::io;
-use std::os::unix::fs::{DirBuilderExt, MetadataExt, PermissionsExt};
+use std::os::unix::fs::{MetadataExt, PermissionsExt};
 use std::path::{Path, PathBuf};
 use std::time::UNIX_EPOCH;
 
@@ -72,7 +72,10 @@ impl WorkDir {
 
 /// Returns the directory's real path, and its lock file.
 fn prepare(root: &Path, policy: Policy) -> anyhow::Result<(PathBuf, File)> {
-    DirBuilder::new().recursive(true).mode(0o755).create(root)?;
+    let root = std::path::absolute(root)?;
+    // Jobs must be able to pass through each new folder, whatever the umask is.
+    let missing: Vec<_> = root.ancestors().take_while(|folder| !folder.exists()).collect();
+    missing.iter().rev().try_for_each(|folder| permissions::folder(folder, 0o755))?;
     let root = root.canonicalize()?;
     if policy.run_as_submitter {
         permissions::require_safe_for_root(&root)?;

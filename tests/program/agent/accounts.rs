@@ -55,8 +55,14 @@ impl Lab {
         let flags = ["--cycle", "20ms", "--tokens", &tokens.path().display().to_string()];
         let fixture = AgentFixture::with_service(Service::with(&flags));
         fs::set_permissions(fixture.path(""), Permissions::from_mode(0o1777)).unwrap();
-        let mut agent = fixture.agent_command("n1");
-        agent.arg("--run-as-submitter").env("EVENHAND_TOKEN", &node_token).env("OF_AGENT", "1");
+        // Root's umask is often this strict.
+        let script = r#"umask 077; exec "$0" agent --node n1 --work-dir n1 --capacity gpu=2 --run-as-submitter"#;
+        let mut agent = std::process::Command::new("sh");
+        agent.args(["-c", script, env!("CARGO_BIN_EXE_evenhand")]).current_dir(fixture.path(""));
+        agent
+            .env("EVENHAND_URL", &fixture.service.url)
+            .env("EVENHAND_TOKEN", &node_token)
+            .env("OF_AGENT", "1");
         Self { _agent: fixture.start("n1", &mut agent), fixture, tokens, node_token }
     }
 
