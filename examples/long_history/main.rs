@@ -75,7 +75,11 @@ async fn main() -> Result<()> {
 }
 
 async fn populate(service: &Service, containers: u64) -> Result<()> {
-    ensure!(service.get("events?limit=1").await?["items"] == json!([]), "the log is not empty");
+    // A start logs the defaults.
+    ensure!(
+        service.get("events?after=1&limit=1").await?["items"] == json!([]),
+        "the log is not empty"
+    );
     let mut queues = json!({
         "root": {"fair_share_threshold": 1, "fair_share_timeout": "0s", "grace": "0s"},
         "root.steady": {"weight": 0, "preemptable": false},

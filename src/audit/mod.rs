@@ -6,4 +6,6 @@ pub mod gang_counts;
 pub mod occupancy;
 pub mod report;
 pub mod series;
+#[cfg(test)]
+mod tests;
 pub mod verify;

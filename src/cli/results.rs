@@ -3,7 +3,7 @@
 use std::collections::BTreeMap;
 
 use crate::api::{AppView, ContainerView};
-use crate::cluster::{UnitCounts, UnitOutcome};
+use crate::cluster::{EndCause, UnitCounts, UnitOutcome};
 
 /// How many indices, or ranges of them, a line names.
 const RANGES: usize = 20;
@@ -30,6 +30,11 @@ pub fn verdict(app: &AppView) -> Option<String> {
         text += &format!(" ({} units: {})", app.units.total(), counts(app.units));
     }
     Some(text)
+}
+
+/// Whether an ended container needs more words than the line that sums its array up.
+pub fn is_setback(container: &ContainerView) -> bool {
+    container.exit_code != Some(0) && container.cause != Some(EndCause::AppFinished)
 }
 
 /// The last container of each unit that failed, the first to end first. `ended` are an app's

@@ -1,5 +1,6 @@
 //! The routes that change and show the present state, and their refusals.
 
+mod app_search;
 mod apps;
 mod bad_input;
 mod config;
@@ -13,4 +14,5 @@ mod metrics;
 mod nodes;
 mod plans;
 mod priorities;
+mod results;
 mod time_limits;

@@ -9,4 +9,5 @@ mod gang_waits;
 mod history_queries;
 mod reports;
 mod trail;
+mod usage;
 mod wording;

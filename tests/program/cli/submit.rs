@@ -55,6 +55,20 @@ fn wait_says_why_it_waits_and_where_it_runs_and_gives_the_first_failure() {
 }
 
 #[test]
+fn wait_tells_of_a_large_array_only_its_failures_and_its_sum() {
+    let fixture = AgentFixture::new();
+    let _agent = fixture.agent("n1");
+    let flags = "--wait --id sweep --resources gpu=1 --count 9";
+    let waited = fixture.submission(flags, "exit $((EVENHAND_INDEX / 7 * 3))").output().unwrap();
+    let said = String::from_utf8(waited.stderr).unwrap();
+    assert_eq!((waited.status.code(), said.matches("unit ").count()), (Some(3), 2), "{said}");
+    assert!(
+        said.ends_with("sweep failed (9 units: 2 failed, 7 succeeded); failed: 7-8\n"),
+        "{said}"
+    );
+}
+
+#[test]
 fn a_drain_moves_a_job_and_nodes_shows_it_after_a_restart_of_the_agent() {
     let fixture = AgentFixture::new();
     let agent = fixture.agent("n1");

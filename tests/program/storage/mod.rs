@@ -1,5 +1,6 @@
 //! The log on SQLite and Postgres: starting from it, verifying it, copying it and failing over.
 
+mod backfill;
 mod copy;
 mod failover;
 mod postgres;

@@ -304,10 +304,9 @@ fn show_app(details: &AppDetails) -> anyhow::Result<()> {
         let more = counted((all_waiting - waiting.len()) as u32, "more request");
         terminal::entry("waiting", &format!("{more}, which --json explains too."))?;
     }
-    // The line that sums an array up stands for the units that ended as they should.
     let is_told = |it: &ContainerView| {
-        let is_plain = it.cause == Some(EndCause::AppFinished) || it.exit_code == Some(0);
-        (app.units.total() > 1 && is_plain) || failed_containers.iter().any(|one| one.id == it.id)
+        (app.units.total() > 1 && !results::is_setback(it))
+            || failed_containers.iter().any(|failed| failed.id == it.id)
     };
     for container in ended_containers.iter().filter(|it| !is_told(it)) {
         terminal::entry("ended", &describe_end(container))?;
