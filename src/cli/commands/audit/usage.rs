@@ -57,7 +57,10 @@ fn heading(resource: &str) -> String {
 fn row(key: &str, usage: &Usage, resources: &[&Name]) -> Vec<String> {
     let hours = |name: &&Name| {
         let per_unit = if &***name == MEMORY { 1024.0 } else { 1.0 };
-        usage.hours_of(name).map(|hours| quantity::number(hours / per_unit))
+        usage.hours_of(name).map(|hours| match hours / per_unit {
+            hours if 0.0 < hours && hours < 0.01 => "<0.01".into(),
+            hours => quantity::number(hours),
+        })
     };
     let wait = |seconds: f64| quantity::duration(Span::from_millis((seconds * 1_000.0) as i64));
     let mut cells = vec![key.to_owned()];

@@ -10,8 +10,9 @@ use super::poll;
 use super::wait_news::WaitNews;
 use crate::api::{AppView, ContainerState, ContainerView};
 use crate::cli::commands::audit::why::describe_state;
+use crate::cli::results;
 use crate::client::{Client, Error};
-use crate::cluster::{EndCause, Name, RequestSpec};
+use crate::cluster::{EndCause, Name, RequestSpec, WaitReason};
 use crate::support::terminal;
 
 /// Of more copies than this, only those that are in trouble get a line.
@@ -71,12 +72,14 @@ impl Reporter<'_> {
     }
 
     async fn report_wait_reason(&mut self, app: &AppView) -> Result<(), Error> {
-        let waiting = if app.pending_units() > 0 {
+        // An array that is at work waits for its own copies, which is no news.
+        let is_at_work = self.is_terse && !self.live.is_empty();
+        let waiting = if app.pending_units() > 0 && !is_at_work {
             self.client.explain(self.id, 1).await?.0.pop()
         } else {
             None
         };
-        match waiting {
+        match waiting.filter(|it| !self.is_terse || it.reason != WaitReason::NextCycle) {
             Some(waiting) if self.news.is_news(&waiting, Instant::now()) => {
                 terminal::eprint_line(&format!("waiting ({}): {}", waiting.reason, waiting.text));
             }
@@ -120,7 +123,7 @@ impl Reporter<'_> {
         }
         self.echo.show(self.client, container).await?;
         if container.state == ContainerState::Ended {
-            if !self.is_terse || container.exit_code != Some(0) {
+            if !self.is_terse || results::is_setback(container) {
                 paragraph(describe_state(container));
             }
             self.live.remove(id);
