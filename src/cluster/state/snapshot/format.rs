@@ -38,7 +38,7 @@ pub(super) enum PieceData {
     RecentVictims(Time, u32),
     Meter(Arc<Meter>),
     Node(NodeSnapshot),
-    App(AppSnapshot),
+    App(Box<AppSnapshot>),
     Request(RequestSnapshot),
     Containers(ContainersSnapshot),
     Claim(ClaimSnapshot),

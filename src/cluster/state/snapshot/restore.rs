@@ -50,7 +50,7 @@ impl Restore {
             }
             PieceData::Meter(meter) => _ = self.cluster.meters.insert(meter.account.clone(), meter),
             PieceData::Node(node) => self.restore_node(node),
-            PieceData::App(app) => self.restore_app(app)?,
+            PieceData::App(app) => self.restore_app(*app)?,
             PieceData::Request(request) => self.restore_request(request)?,
             PieceData::Containers(containers) => self.restore_containers(containers)?,
             PieceData::Claim(claim) => self.restore_claim(claim)?,

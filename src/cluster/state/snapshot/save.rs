@@ -41,7 +41,7 @@ impl Cluster {
             .chain(self.recent_victims.iter().map(|(&at, &n)| PieceData::RecentVictims(at, n)))
             .chain(self.meters.values().cloned().map(PieceData::Meter))
             .chain(nodes().map(|node| PieceData::Node(node_snapshot(node))))
-            .chain(apps().map(|app| PieceData::App(self.app_snapshot(app))))
+            .chain(apps().map(|app| PieceData::App(self.app_snapshot(app).into())))
             .chain(
                 requests.map(|&key| PieceData::Request(self.request_snapshot(&self.requests[key]))),
             )
