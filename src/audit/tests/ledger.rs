@@ -21,7 +21,7 @@ enum Fact {
 struct Job {
     seq: Seq,
     spec: AppSpec,
-    registered_at: i64,
+    ready_at: i64,
     has_started: bool,
     has_finished: bool,
     asks: BTreeMap<Name, Resources>,
@@ -71,7 +71,7 @@ impl Ledger {
                 let job = Job {
                     seq,
                     spec: it.spec.clone(),
-                    registered_at: at,
+                    ready_at: at,
                     has_started: false,
                     has_finished: false,
                     asks: BTreeMap::new(),
@@ -83,6 +83,7 @@ impl Ledger {
                     self.move_app(app, leaf, at);
                 }
             }
+            Event::DependencyMet(it) => self.jobs.get_mut(&it.app).unwrap().ready_at = at,
             Event::RequestMade(it) => {
                 let asks = &mut self.jobs.get_mut(&it.app).unwrap().asks;
                 asks.insert(it.request.clone(), it.spec.resources.clone());
@@ -147,7 +148,7 @@ impl Ledger {
             let Some(job) = job.filter(|job| !job.has_finished) else { continue };
             run.billed_from = Some(at);
             if !std::mem::replace(&mut job.has_started, true) {
-                let waited = (run.started_at - job.registered_at).max(0);
+                let waited = (run.started_at - job.ready_at).max(0);
                 self.facts.push((at, job.spec.clone(), Fact::Started { waited }));
             }
         }

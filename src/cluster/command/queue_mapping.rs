@@ -47,7 +47,18 @@ pub struct AppForm {
 
 impl Default for AppForm {
     fn default() -> Self {
-        Self { queue: None, ..AppSpec::in_queue(Name::known(DEFAULT_LEAF)).into() }
+        let (queue, user, groups, priority, finish_when_done, after, after_any) =
+            Default::default();
+        Self {
+            queue,
+            user,
+            groups,
+            weight: default_weight(),
+            priority,
+            finish_when_done,
+            after,
+            after_any,
+        }
     }
 }
 

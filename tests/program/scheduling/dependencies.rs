@@ -37,13 +37,18 @@ fn an_app_earns_no_share_until_all_that_it_comes_after_have_ended() {
     assert_eq!(wait["reason"], "dependency");
     assert_says(text(&wait["text"]), &["for prepare to succeed and for train to end"]);
 
-    run(&service, 0);
+    let prepare = service.place();
+    service.advance("1m");
+    service.exited("n1", &prepare[0], 0);
     service.restart();
     assert_eq!([state(&service, "train"), state(&service, "report")], ["active", "held"]);
     service.put("/v1/apps/report/priority", json!({"priority": 1}));
     run(&service, 1);
     run(&service, 0);
     assert_eq!(service.get("/v1/apps/report")["result"], "succeeded");
+    service.advance("1s");
+    let usage = service.get("/v1/reports/usage");
+    assert_eq!(usage["totals"]["mean_wait_seconds"], 0.0, "none of them waited for room");
     let late = submit(&service, "late", json!({"after": ["report"], "after_any": ["train"]}));
     assert_eq!(late["state"], "active");
     service.assert_verifies();

@@ -13,6 +13,7 @@ impl Cluster {
         let key = self.require_app(&event.app)?;
         let entry = (event.dependency.clone(), self.apps[key].seq);
         ensure(self.index.dependents.remove(&entry).is_some(), "it does not await that app")?;
+        self.apps[key].tally.ready_at = Some(self.now);
         self.edit_app(key, |app| _ = app.awaits.remove(&event.dependency));
         Ok(())
     }

@@ -7,7 +7,7 @@ use std::sync::Arc;
 
 use crate::cluster::log::{Account, AppResult, AuditRow, EndCause, EndedContainer, Meter, Reading};
 use crate::cluster::state::cluster::Cluster;
-use crate::cluster::state::model::{AppKey, Container};
+use crate::cluster::state::model::{App, AppKey, Container};
 use crate::cluster::types::{Resources, Span};
 
 impl Cluster {
@@ -27,7 +27,8 @@ impl Cluster {
     pub(super) fn meter_start(&mut self, container: &Container, audit_rows: &mut Vec<AuditRow>) {
         let Some(app) = container.app() else { return };
         if !std::mem::replace(&mut self.apps[app].tally.has_started, true) {
-            let wait = container.started_at - self.apps[app].registered_at;
+            let App { tally, registered_at, .. } = &self.apps[app];
+            let wait = container.started_at - tally.ready_at.unwrap_or(*registered_at);
             self.edit_meter(app, audit_rows, |reading| {
                 reading.jobs.started += 1;
                 reading.jobs.waited += wait.millis() as u128;
