@@ -20,6 +20,8 @@ const FOURTH_LOG: &str = include_str!("../../fixtures/log-4.sql");
 const FOURTH_READINGS: &str = include_str!("../../fixtures/log-4.json");
 const FIFTH_LOG: &str = include_str!("../../fixtures/log-5.sql");
 const FIFTH_READINGS: &str = include_str!("../../fixtures/log-5.json");
+const SIXTH_LOG: &str = include_str!("../../fixtures/log-6.sql");
+const SIXTH_READINGS: &str = include_str!("../../fixtures/log-6.json");
 const LAST_EVENT: &str = "/v1/events?order=desc&limit=1";
 const SNAPSHOT: u64 = 57;
 
@@ -88,6 +90,7 @@ fn every_stored_log_reads_the_same_with_and_without_its_snapshot() {
         (THIRD_LOG, THIRD_READINGS),
         (FOURTH_LOG, FOURTH_READINGS),
         (FIFTH_LOG, FIFTH_READINGS),
+        (SIXTH_LOG, SIXTH_READINGS),
     ] {
         for change in ["", "DELETE FROM snapshots"] {
             let mut service = assert_reads(sqlite_with(&format!("{log}{change}")), readings);
@@ -106,7 +109,7 @@ fn every_stored_log_reads_the_same_with_and_without_its_snapshot() {
 
 #[test]
 fn every_stored_log_is_verified_and_copied_without_being_migrated() {
-    for log in [LOG, SECOND_LOG, THIRD_LOG, FOURTH_LOG, FIFTH_LOG] {
+    for log in [LOG, SECOND_LOG, THIRD_LOG, FOURTH_LOG, FIFTH_LOG, SIXTH_LOG] {
         let (_folder, stored) = sqlite_with(log);
         let migrations = || run(&stored, "SELECT version FROM _sqlx_migrations");
         let before = migrations();
