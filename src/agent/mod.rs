@@ -28,7 +28,6 @@ use std::sync::Arc;
 use std::time::{Duration, Instant};
 
 use anyhow::{Context, anyhow, bail};
-use reqwest::StatusCode;
 use tokio::sync::Notify;
 use tokio::task::JoinHandle;
 use tokio::time::{sleep, timeout};
@@ -45,6 +44,7 @@ pub use self::policy::Policy;
 use self::processes::Processes;
 pub use self::supervisor::supervise;
 use self::work_dir::WorkDir;
+use crate::api::ProblemCode;
 use crate::client::{self, Client};
 use crate::cluster::command::{Heartbeat, Orders, StartOrder};
 use crate::cluster::{Name, Span};
@@ -299,8 +299,7 @@ impl Agent {
 }
 
 fn is_name_in_use(error: &anyhow::Error) -> bool {
-    matches!(error.downcast_ref(), Some(client::Error::Refused { status, detail, .. })
-        if *status == StatusCode::CONFLICT && detail.starts_with("instance:"))
+    error.downcast_ref().and_then(client::Error::code) == Some(ProblemCode::NodeNameInUse)
 }
 
 fn is_permanent(error: &anyhow::Error) -> bool {

@@ -4,15 +4,19 @@ use std::sync::Arc;
 
 use super::Verification;
 use crate::cluster::config::{ROOT, is_within};
-use crate::cluster::{Advice, Name, Preemption};
-use crate::explain::Alternatives;
+use crate::cluster::{Advice, Config, Name, Preemption, Reason};
 use crate::explain::sentence::WITHHELD;
+use crate::explain::{Alternatives, shown_part};
 
 #[derive(Clone, Debug, PartialEq)]
 pub enum Scope {
     Everything,
-    /// It covers these queues and all below them. `root` is never among them.
-    Queues(Arc<[Name]>),
+    Queues {
+        /// It covers these and all below them. `root` is never among them.
+        tops: Arc<[Name]>,
+        /// Of the other queues, only those that this declares are named.
+        config: Option<Arc<Config>>,
+    },
 }
 
 impl Scope {
@@ -20,15 +24,39 @@ impl Scope {
         if queues.iter().any(|queue| &**queue == ROOT) {
             Self::Everything
         } else {
-            Self::Queues(queues.into())
+            Self::Queues { tops: queues.into(), config: None }
         }
+    }
+
+    pub fn knowing(self, config: &Arc<Config>) -> Self {
+        match self {
+            Self::Everything => self,
+            Self::Queues { tops, .. } => Self::Queues { tops, config: Some(config.clone()) },
+        }
+    }
+
+    /// Whether the queue is another tenant's and is not declared. Such a queue was made on demand,
+    /// or has been removed, and may be named after a user.
+    pub fn hides_queue(&self, queue: &str) -> bool {
+        let Self::Queues { tops, config } = self else { return false };
+        !tops.iter().any(|top| is_within(queue, top) || is_within(top, queue))
+            && !config.as_ref().is_some_and(|config| config.declares(queue))
+    }
+
+    /// The queue's name as this caller may read it.
+    pub fn queue_name(&self, queue: &Name) -> Name {
+        shown_part(queue, |it| !self.hides_queue(it))
+    }
+
+    fn rename_queues<'a>(&self, queues: impl IntoIterator<Item = &'a mut Name>) {
+        queues.into_iter().for_each(|queue| *queue = self.queue_name(queue));
     }
 
     /// The queues at the top of the scope, or `None` if it covers everything.
     pub fn queues(&self) -> Option<&[Name]> {
         match self {
             Self::Everything => None,
-            Self::Queues(queues) => Some(queues),
+            Self::Queues { tops, .. } => Some(tops),
         }
     }
 
@@ -65,7 +93,15 @@ impl Scope {
             names.extend([&mut victim.app, &mut victim.container]);
         }
         names.into_iter().for_each(|name| *name = Name::known(WITHHELD));
+        self.rename_queues([&mut advice.queue, &mut advice.reason.queue]);
+        self.rename_queues(advice.victims.iter_mut().map(|victim| &mut victim.queue));
         is_party.then(|| advice.worded())
+    }
+
+    pub fn view_reason(&self, reason: Reason) -> Reason {
+        let is_own = self.covers(&reason.queue);
+        let app = reason.app.map(|app| if is_own { app } else { Name::known(WITHHELD) });
+        Reason { app, queue: self.queue_name(&reason.queue), ..reason }
     }
 
     pub fn view_alternatives(&self, mut alternatives: Alternatives) -> Alternatives {
@@ -73,6 +109,7 @@ impl Scope {
         for victim in victims.filter(|victim| !self.covers(&victim.queue)) {
             (victim.app, victim.container, victim.user) =
                 (Name::known(WITHHELD), Name::known(WITHHELD), None);
+            victim.queue = self.queue_name(&victim.queue);
         }
         alternatives
     }
@@ -87,7 +124,7 @@ impl Scope {
         verification
     }
 
-    /// Withholds the names that other tenants chose. Queues, nodes and numbers stay.
+    /// Withholds the names that other tenants chose. Declared queues, nodes and numbers stay.
     fn redact(&self, mut record: Preemption) -> Preemption {
         let Preemption { victim, claimant, reason, floors, .. } = &mut record;
         let mut names = Vec::new();
@@ -102,6 +139,8 @@ impl Scope {
             names.extend(claimant.container.iter_mut().chain(&mut reason.app));
         }
         names.into_iter().for_each(|name| *name = Name::known(WITHHELD));
+        self.rename_queues([&mut victim.queue, &mut claimant.queue, &mut reason.queue]);
+        self.rename_queues(floors.iter_mut().map(|floor| &mut floor.queue));
         record
     }
 }

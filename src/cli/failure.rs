@@ -6,8 +6,8 @@ use std::process::ExitCode;
 
 use clap::Parser;
 use clap::error::{ContextKind, ContextValue};
-use reqwest::StatusCode;
 
+use crate::api::ProblemCode;
 use crate::client::Error;
 use crate::support::terminal;
 
@@ -50,19 +50,19 @@ fn hint(error: &Error) -> Option<&'static str> {
             "serve with --tokens, and give one from `evenhand token --role node` in EVENHAND_TOKEN"
         }
         Error::Token => "check --token or EVENHAND_TOKEN",
-        Error::Refused { status, detail, .. } => match *status {
-            StatusCode::UNAUTHORIZED => {
+        Error::Refused { code, .. } => match code {
+            ProblemCode::NoToken | ProblemCode::UnknownToken => {
                 "give a token with --token or EVENHAND_TOKEN; `evenhand token` makes one"
             }
-            StatusCode::FORBIDDEN => "use a token that may do this, with --token or EVENHAND_TOKEN",
-            StatusCode::NOT_FOUND => "check --url or EVENHAND_URL, which ends before /v1",
-            StatusCode::CONFLICT if detail.starts_with("queues:") => {
-                "finish those apps first, or keep their queues as leaves"
+            ProblemCode::WrongRole | ProblemCode::NotOwner => {
+                "use a token that may do this, with --token or EVENHAND_TOKEN"
             }
-            StatusCode::PRECONDITION_FAILED => {
+            ProblemCode::NoRoute => "check --url or EVENHAND_URL, which ends before /v1",
+            ProblemCode::LeafInUse => "finish those apps first, or keep their queues as leaves",
+            ProblemCode::Outdated => {
                 "somebody else has just changed it; see what they did before you apply again"
             }
-            StatusCode::SERVICE_UNAVAILABLE => "try again in a moment",
+            _ if code.status() == 503 => "try again in a moment",
             _ => return None,
         },
         Error::Id(_) | Error::Unsendable(_) => return None,

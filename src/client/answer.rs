@@ -25,7 +25,9 @@ impl Answer {
             return Ok(Self { call, etag, body });
         }
         Err(match serde_json::from_str(&body) {
-            Ok(ProblemDetails { detail, .. }) => Error::Refused { call, status, detail },
+            Ok(ProblemDetails { code, detail, .. }) => {
+                Error::Refused { call, status, code, detail }
+            }
             Err(_) => Error::Foreign { call, status },
         })
     }

@@ -3,6 +3,8 @@
 use reqwest::StatusCode;
 use url::Url;
 
+use crate::api::ProblemCode;
+
 #[derive(Debug, thiserror::Error)]
 pub enum Error {
     // These two errors do not repeat their input, which may hold a secret.
@@ -21,7 +23,7 @@ pub enum Error {
     #[error("{call} was redirected {why}")]
     Redirected { call: String, why: &'static str },
     #[error("{call} was answered with {status}: {detail}")]
-    Refused { call: String, status: StatusCode, detail: String },
+    Refused { call: String, status: StatusCode, code: ProblemCode, detail: String },
     #[error("{call} was answered with {status}, and not by Evenhand")]
     Foreign { call: String, status: StatusCode },
     #[error("cannot read the answer to {call}: {why}")]
@@ -40,11 +42,16 @@ impl Error {
         }
     }
 
-    /// Whether the service does not know the id. An address with a wrong path gets a 404 too, which
-    /// says nothing about the id.
+    pub fn code(&self) -> Option<ProblemCode> {
+        match self {
+            Self::Refused { code, .. } => Some(*code),
+            _ => None,
+        }
+    }
+
+    /// An address with a wrong path gets a 404 too, which says nothing about the id.
     pub fn is_unknown_id(&self) -> bool {
-        matches!(self, Self::Refused { status: StatusCode::NOT_FOUND, detail, .. }
-            if !detail.starts_with("there is no route"))
+        self.code() == Some(ProblemCode::UnknownId)
     }
 
     pub(super) fn unreachable(url: &Url, error: reqwest::Error) -> Self {

@@ -44,6 +44,7 @@ pub use self::state::{
     AppLimitReached, Cluster, LimitScope, Reach, SlotLimitReached, WantedLabels, snapshot,
 };
 pub use self::types::{
-    Amounts, Bound, Bounds, MEMORY, Name, Portion, Refusal, ResourceMask, Resources, Seq, Share,
-    Size, Span, Time, Timeout, Totals, VCORES, check_resource_name, each_once, excerpt, limits,
+    Amounts, Bound, Bounds, ConflictKind, MEMORY, Name, Portion, Refusal, ResourceMask, Resources,
+    Seq, Share, Size, Span, Time, Timeout, Totals, VCORES, check_resource_name, each_once, excerpt,
+    limits,
 };

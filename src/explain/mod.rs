@@ -12,8 +12,10 @@ mod remedy;
 pub mod sentence;
 mod waiting;
 mod whole_gangs;
+mod withheld;
 
 pub use self::alternatives::alternatives;
 pub use self::comparison::Alternatives;
 pub use self::dry_run::{DryRunInput, QueueChange, SupposedRequest, what_if};
 pub use self::waiting::{Explanation, explain};
+pub use self::withheld::shown_part;

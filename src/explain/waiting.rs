@@ -15,6 +15,7 @@ use super::sentence::{
     self, Ask, FloorInTheWay, Outlook, Outranked, ReservationNote, ShareStatus, Victims, Wait,
 };
 use super::{obstacle, remedy};
+use crate::cluster::config::is_within;
 use crate::cluster::{
     Amounts, AppKey, Claim, Cluster, Entity, Name, ReasonKind, Request, RequestKey, Role, Time,
     WaitReason,
@@ -301,7 +302,8 @@ impl Explainer<'_> {
             let status = self.status(entity, kind);
             // The app may be another tenant's.
             let app = status.app.as_ref().map(|_| Name::known(sentence::WITHHELD));
-            let status = ShareStatus { app, usage: totals(settled), ..status };
+            let queue = foreign_name(cluster, request, &status.queue);
+            let status = ShareStatus { app, queue, usage: totals(settled), ..status };
             Box::new(FloorInTheWay { status, left: totals(&floored.left) })
         };
         let satisfied = obstacle::satisfied_ancestor(cluster, &preemption);
@@ -359,7 +361,8 @@ impl Explainer<'_> {
         });
         // A search that ran out of steps can miss a set that the wider search happens to find.
         let Some((leaf, victim, protection)) = longest else { return self.victim_floor(request) };
-        let (queue, is_of_gang) = (leaf.name.clone(), cluster.is_member(victim));
+        let (queue, is_of_gang) =
+            (foreign_name(cluster, request, &leaf.name), cluster.is_member(victim));
         Some(Wait::Protected { status: self.owed(request)?, queue, protection, is_of_gang })
     }
 
@@ -385,6 +388,12 @@ impl Explainer<'_> {
         let usage = totals(&cluster.load(entity).usage);
         ShareStatus { queue, app, kind, usage, target, priority, is_outranked }
     }
+}
+
+/// An explanation is the same for every reader, so it names no other's queue that is on demand.
+fn foreign_name(cluster: &Cluster, request: &Request, queue: &Name) -> Name {
+    let own = &cluster.leaf(request.app).name;
+    super::shown_part(queue, |it| !cluster.is_on_demand(it) || is_within(own, it))
 }
 
 fn misfit(cluster: &Cluster, request: &Request) -> Wait {

@@ -3,7 +3,7 @@
 use std::sync::Arc;
 
 use axum::Router;
-use axum::http::{HeaderMap, Method, StatusCode, Uri, header};
+use axum::http::{HeaderMap, Method, Uri, header};
 use axum::response::{IntoResponse, Response};
 use tokio_util::sync::CancellationToken;
 use utoipa_swagger_ui::SwaggerUi;
@@ -13,20 +13,28 @@ use super::http::error::ApiError;
 use super::http::extract;
 use super::http::middleware::Middleware;
 use super::http::streams::StreamLimiter;
+use super::routes::ServiceKind;
 use super::{console, openapi, routes};
+use crate::api::ProblemCode;
 use crate::service::Service;
 
 /// Builds all that the listener serves. Event streams, which never end by themselves, end at
 /// `stop`.
 pub fn build(service: Arc<Service>, access: Access, stop: CancellationToken) -> Middleware {
-    let (routes, _) = routes::all(service.is_manual()).into_parts();
+    let kind = ServiceKind {
+        has_manual_clock: service.is_manual(),
+        is_mirror: service.mirror_status().is_some(),
+    };
+    let (routes, _) = routes::all(kind).into_parts();
     // Swagger UI's default validator is a service on the internet, so it is turned off.
     let offline =
         utoipa_swagger_ui::Config::default().validator_url("none").try_it_out_enabled(true);
     let router: Router = routes
         .merge(console::router(service.clone()))
         .with_state(service)
-        .merge(SwaggerUi::new("/docs").url("/openapi.json", openapi::document()).config(offline))
+        .merge(
+            SwaggerUi::new("/docs").url("/openapi.json", openapi::document(kind)).config(offline),
+        )
         .fallback(no_route)
         .method_not_allowed_fallback(no_method);
     Middleware::new(router, access, StreamLimiter::until(stop))
@@ -34,11 +42,11 @@ pub fn build(service: Arc<Service>, access: Access, stop: CancellationToken) -> 
 
 async fn no_route(uri: Uri, headers: HeaderMap) -> Response {
     let why = format!("there is no route {}; /docs lists them", uri.path());
-    let problem = ApiError::new(StatusCode::NOT_FOUND, why).into_response();
+    let problem = ApiError::new(ProblemCode::NoRoute, why).into_response();
     let wants_page = extract::header_text(&headers, header::ACCEPT).contains("text/html");
     if wants_page && !uri.path().starts_with("/v1/") { console::present(problem) } else { problem }
 }
 
 async fn no_method(method: Method, uri: Uri) -> ApiError {
-    ApiError::new(StatusCode::METHOD_NOT_ALLOWED, format!("{} does not take {method}", uri.path()))
+    ApiError::new(ProblemCode::WrongMethod, format!("{} does not take {method}", uri.path()))
 }

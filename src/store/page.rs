@@ -30,6 +30,8 @@ impl Window {
         Self { cursor: None, descending: false, limit }
     }
 
+    pub const LATEST: Self = Self { cursor: None, descending: true, limit: 1 };
+
     /// Adds the cursor, the order and the limit to a statement that ends in a `WHERE` clause. It
     /// asks for one extra row, to tell whether there is another page.
     pub(super) fn paginate(&self, mut sql: Sql, column: &'static str) -> Sql {

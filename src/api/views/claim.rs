@@ -109,6 +109,7 @@ impl ReservationView {
     pub fn seen_from(mut self, scope: &Scope) -> Self {
         if !scope.covers(&self.queue) {
             (self.app, self.request) = (Name::known(WITHHELD), Name::known(WITHHELD));
+            self.queue = scope.queue_name(&self.queue);
         }
         self
     }

@@ -2,6 +2,7 @@
 
 use crate::api::Scope;
 use crate::cluster::Preemption;
+use crate::cluster::config::full_name;
 use crate::store::{Page, PreemptionFilter, Store, StoreError, Window};
 
 const PAGE: usize = 500;
@@ -14,6 +15,11 @@ pub async fn page(
     filter: &PreemptionFilter,
     window: Window,
 ) -> Result<Page<Preemption>, StoreError> {
+    // A filter could otherwise confirm a guess at a withheld name.
+    let mut queues = filter.queue.iter().chain(&filter.claimant_queue);
+    if queues.any(|queue| scope.hides_queue(&full_name(queue))) {
+        return Ok(Page { items: Vec::new(), next: None });
+    }
     match scope.queues() {
         None => store.preemptions(filter, window).await,
         Some(own) => store.preemptions_under(own, filter, window).await,

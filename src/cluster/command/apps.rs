@@ -13,7 +13,7 @@ use crate::cluster::log::event::{
 use crate::cluster::log::{AppSpec, RequestSpec};
 use crate::cluster::state::Cluster;
 use crate::cluster::state::model::{AppKey, Footprint};
-use crate::cluster::types::{Name, Refusal, limits};
+use crate::cluster::types::{ConflictKind, Name, Refusal, limits};
 
 impl Cluster {
     pub(super) fn has_finished(&self, app: &str, finished: &Finished) -> bool {
@@ -98,11 +98,15 @@ fn check_request_count(app: &str, count: usize) -> Result<(), Refusal> {
         return Ok(());
     }
     let why = format!("would take {app} past its limit of {} requests", limits::REQUESTS_PER_APP);
-    Err(Refusal::conflict("request", why))
+    Err(Refusal::conflict(ConflictKind::LimitReached, "request", why))
 }
 
 fn id_is_used_up(app: &str) -> Refusal {
-    Refusal::conflict("app", format!("{app} has finished, and its id cannot be used again"))
+    Refusal::conflict(
+        ConflictKind::AppFinished,
+        "app",
+        format!("{app} has finished, and its id cannot be used again"),
+    )
 }
 
 /// The first field that differs, among those that no `PUT` may change.
@@ -133,7 +137,11 @@ fn first_changed<const N: usize>(fields: [(&'static str, bool); N]) -> Option<&'
 }
 
 fn immutable_field(field: &str, may_change: &str) -> Refusal {
-    Refusal::conflict(field, format!("differs from the first PUT; only {may_change} may change"))
+    Refusal::conflict(
+        ConflictKind::Differs,
+        field,
+        format!("differs from the first PUT; only {may_change} may change"),
+    )
 }
 
 impl Transaction<'_> {
@@ -221,7 +229,7 @@ impl Transaction<'_> {
                 return Ok(());
             };
             let why = format!("differs from {app} as it is registered; use another id, or a PUT");
-            return Err(Refusal::conflict(field, why));
+            return Err(Refusal::conflict(ConflictKind::Differs, field, why));
         }
         // Every check comes first, as a rollback would need a copy of the state for each app.
         self.check_dependencies(&spec, finished).map_err(|refusal| refusal.within("app"))?;

@@ -3,7 +3,7 @@
 use crate::cluster::log::{Level, Locality, RequestSpec};
 use crate::cluster::state::Cluster;
 use crate::cluster::state::model::{AppKey, GangPhase, GangShape, Request};
-use crate::cluster::types::{Refusal, limits};
+use crate::cluster::types::{ConflictKind, Refusal, limits};
 
 /// Checks the gang that some requests of one app would make.
 pub(super) fn check_gang<'a>(specs: impl Iterator<Item = &'a RequestSpec>) -> Result<(), Refusal> {
@@ -60,7 +60,7 @@ impl Cluster {
                 return check_gang(others.map(|part| &*part.sent).chain([spec]));
             }
         };
-        Err(Refusal::conflict("min_count", why))
+        Err(Refusal::conflict(ConflictKind::Differs, "min_count", why))
     }
 
     /// Whether a `PUT` only repeats a request of a gang that has ended, and so must change nothing.

@@ -6,7 +6,7 @@
 use crate::cluster::config::{lineage, parent_of};
 use crate::cluster::state::Cluster;
 use crate::cluster::state::model::Footprint;
-use crate::cluster::types::{Refusal, limits};
+use crate::cluster::types::{ConflictKind, Refusal, limits};
 
 impl Cluster {
     /// Refuses what would take `leaf`, which may have yet to be made, or a queue above it past a
@@ -24,7 +24,7 @@ impl Cluster {
                     }
                     let who = if parent_of(name).is_some() { name } else { "the cluster" };
                     let why = format!("would take {who} past its limit of {limit} {what}");
-                    Err(Refusal::conflict(field, why))
+                    Err(Refusal::conflict(ConflictKind::LimitReached, field, why))
                 };
             check("app", "apps", limits::APPS, |it| it.apps)?;
             check("request", "requests", limits::REQUESTS, |it| it.requests)?;

@@ -109,7 +109,7 @@ macro_rules! inherited_settings {
 
         /// What a queue has where neither it nor a queue above it says otherwise. The log records
         /// these with each configuration, so that a later release cannot change the past.
-        #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+        #[derive(Clone, Debug, PartialEq, Serialize, Deserialize, ToSchema)]
         #[serde(default, deny_unknown_fields)]
         pub struct Defaults {
             pub weight: f64,

@@ -1,6 +1,7 @@
 //! Turns a configuration into the tree of queues, with the settings that each one inherits.
 
 use std::collections::{BTreeMap, BTreeSet};
+use std::ops::Bound::{Included, Unbounded};
 
 use imbl::OrdMap;
 
@@ -18,6 +19,15 @@ impl Config {
     /// Checks the configuration and works out what each queue inherits.
     pub fn tree(&self) -> Result<Tree, Refusal> {
         self.tree_under(&Defaults::CURRENT)
+    }
+
+    /// Whether the queue is written in the configuration, or implied by one that is.
+    pub fn declares(&self, queue: &str) -> bool {
+        let below = format!("{queue}.");
+        let next = self.queues.range::<str, _>((Included(&*below), Unbounded)).next();
+        matches!(queue, ROOT | DEFAULT_LEAF)
+            || self.queues.contains_key(queue)
+            || next.is_some_and(|(name, _)| name.starts_with(&below))
     }
 
     pub(in crate::cluster) fn tree_under(&self, defaults: &Defaults) -> Result<Tree, Refusal> {

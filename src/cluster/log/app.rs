@@ -3,14 +3,16 @@
 use std::collections::BTreeSet;
 
 use serde::{Deserialize, Serialize};
+use utoipa::ToSchema;
 
 use super::omitted::is_default;
 use crate::cluster::config::queue_mapping::PlacedBy;
 use crate::cluster::types::Name;
 
 /// An app after its queue has been chosen.
-#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize, ToSchema)]
 #[serde(deny_unknown_fields)]
+#[schema(as = RegisteredApp)]
 pub struct AppSpec {
     /// The full name of a leaf queue.
     pub queue: Name,
@@ -67,7 +69,7 @@ impl AppSpec {
 }
 
 /// On whose word an app is its user's.
-#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, ToSchema)]
 #[serde(rename_all = "snake_case")]
 pub enum UserSource {
     /// An admin named the user, or the log does not say who did.

@@ -6,11 +6,12 @@
 use std::collections::BTreeSet;
 
 use serde::{Deserialize, Serialize};
+use utoipa::ToSchema;
 
 use super::words::WaitReason;
 use crate::cluster::types::{Name, Seq};
 
-#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize, ToSchema)]
 #[serde(deny_unknown_fields)]
 pub struct BlockingChanged {
     pub among: Among,
@@ -27,13 +28,25 @@ pub struct BlockingChanged {
 }
 
 /// Where the candidates of a class are.
-#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize, ToSchema)]
 #[serde(untagged, deny_unknown_fields)]
 pub enum Among {
     /// The pending requests of the apps in a leaf that the events `first` to `last` registered.
-    Leaf { queue: Name, first: Seq, last: Seq },
+    Leaf {
+        queue: Name,
+        #[schema(value_type = u64)]
+        first: Seq,
+        #[schema(value_type = u64)]
+        last: Seq,
+    },
     /// The pending requests of an app that the events `first` to `last` made.
-    App { app: Name, first: Seq, last: Seq },
+    App {
+        app: Name,
+        #[schema(value_type = u64)]
+        first: Seq,
+        #[schema(value_type = u64)]
+        last: Seq,
+    },
     /// The blocked requests of an app, which may be gone.
     Blocked { app: Name },
 }

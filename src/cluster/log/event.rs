@@ -5,6 +5,9 @@
 
 use std::sync::Arc;
 
+use utoipa::openapi::{RefOr, Schema};
+use utoipa::{PartialSchema, ToSchema};
+
 use super::blocked::{Advice, Blocked};
 use super::class::BlockingChanged;
 pub use super::payloads::*;
@@ -22,6 +25,12 @@ macro_rules! events {
 
         impl Event {
             pub const KINDS: &[&str] = &[$($kind,)*];
+
+            /// The schema of each kind's payload. Those that they refer to are added to `named`.
+            pub fn schemas(named: &mut Vec<(String, RefOr<Schema>)>) -> Vec<(&'static str, RefOr<Schema>)> {
+                $(<$payload as ToSchema>::schemas(named);)*
+                vec![$(($kind, <$payload as PartialSchema>::schema()),)*]
+            }
 
             pub fn kind(&self) -> &'static str {
                 match self {
@@ -202,6 +211,7 @@ mod tests {
             include_str!("../../../tests/fixtures/log-3.sql"),
             include_str!("../../../tests/fixtures/log-4.sql"),
             include_str!("../../../tests/fixtures/log-5.sql"),
+            include_str!("../../../tests/fixtures/log-6.sql"),
         ]
         .concat();
         for kind in Event::KINDS {

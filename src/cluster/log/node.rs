@@ -11,7 +11,7 @@ use crate::cluster::types::Name;
 pub type Labels = BTreeMap<Name, Name>;
 
 /// The sequence number of a heartbeat, which counts within one boot of the agent.
-#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize, ToSchema)]
 pub struct Beat {
     pub boot: Option<Name>,
     pub seq: u64,

@@ -3,6 +3,7 @@
 use std::collections::{BTreeMap, BTreeSet};
 
 use serde::{Deserialize, Serialize};
+use utoipa::ToSchema;
 use uuid::Uuid;
 
 use super::app::AppSpec;
@@ -16,7 +17,9 @@ use crate::cluster::config::{Config, Defaults};
 use crate::cluster::types::{Name, Resources, Seq, Span, Time, Totals};
 
 /// The edition of the scheduling rules that a stretch of the log was decided under.
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
+#[derive(
+    Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize, ToSchema,
+)]
 pub enum Rules {
     /// An app never backs off, and a victim's earlier losses do not count.
     #[default]
@@ -35,7 +38,7 @@ impl Rules {
 
 macro_rules! payloads {
     ($($payload:item)*) => {$(
-        #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+        #[derive(Clone, Debug, PartialEq, Serialize, Deserialize, ToSchema)]
         #[serde(deny_unknown_fields)]
         $payload
     )*};
@@ -73,6 +76,7 @@ payloads! {
         pub rack: Option<Name>,
         pub capacity: Resources,
         #[serde(default, skip_serializing_if = "Labels::is_empty")]
+        #[schema(value_type = BTreeMap<String, String>)]
         pub labels: Labels,
         #[serde(default, skip_serializing_if = "Option::is_none")]
         pub interval: Option<Span>,
@@ -174,7 +178,6 @@ payloads! {
     }
 
     /// Where one member of a gang is to run.
-    #[derive(utoipa::ToSchema)]
     pub struct Member {
         pub request: Name,
         pub node: Name,
@@ -293,6 +296,9 @@ payloads! {
         pub container: Name,
         pub node: Name,
         pub app: Name,
+        /// When the grace ends. Earlier releases logged that only with the claim.
+        #[serde(default, skip_serializing_if = "Option::is_none")]
+        pub kill_at: Option<Time>,
         pub reason: Reason,
         pub floors: Vec<FloorCheck>,
     }
@@ -323,6 +329,7 @@ payloads! {
         pub app: Name,
         pub request: Name,
         /// How much had to be freed on its nodes before it would fit.
+        #[schema(value_type = BTreeMap<String, u64>)]
         pub lacking: Totals,
         /// All the members, if it is for a gang. `node` is then that of the first, and `request`
         /// is the gang's lead.
@@ -349,6 +356,7 @@ payloads! {
     pub struct PlanMade {
         pub plan: Uuid,
         /// The first event of the cycle.
+        #[schema(value_type = u64)]
         pub first: Seq,
         pub protected: Vec<ProtectedQueue>,
         /// How many requests are blocked after it. Earlier releases did not log that.

@@ -9,7 +9,7 @@ mod time;
 mod vector;
 
 pub use self::name::{Name, each_once, excerpt};
-pub use self::refusal::Refusal;
+pub use self::refusal::{ConflictKind, Refusal};
 pub use self::resources::{
     Bound, Bounds, MEMORY, Portion, Resources, Totals, VCORES, check_resource_name,
 };

@@ -10,7 +10,7 @@ pub enum Refusal {
     Invalid { field: String, why: String },
     /// The command contradicts what is already there.
     #[error("{field}: {why}")]
-    Conflict { field: String, why: String },
+    Conflict { kind: ConflictKind, field: String, why: String },
     /// The command is not this caller's to give.
     #[error("{field}: {why}")]
     Forbidden { field: String, why: String },
@@ -20,13 +20,24 @@ pub enum Refusal {
     Outdated { current: Seq },
 }
 
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub enum ConflictKind {
+    Differs,
+    IdTaken,
+    AppFinished,
+    LimitReached,
+    LeafInUse,
+    NodeNameInUse,
+    Overtaken,
+}
+
 impl Refusal {
     pub fn invalid(field: impl Into<String>, why: impl Into<String>) -> Self {
         Self::Invalid { field: field.into(), why: why.into() }
     }
 
-    pub fn conflict(field: impl Into<String>, why: impl Into<String>) -> Self {
-        Self::Conflict { field: field.into(), why: why.into() }
+    pub fn conflict(kind: ConflictKind, field: impl Into<String>, why: impl Into<String>) -> Self {
+        Self::Conflict { kind, field: field.into(), why: why.into() }
     }
 
     pub fn forbidden(field: impl Into<String>, why: impl Into<String>) -> Self {

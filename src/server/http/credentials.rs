@@ -1,11 +1,12 @@
 //! Finding the token in a request, and asking for one when it is missing or unknown.
 
 use axum::extract::Request;
-use axum::http::{HeaderMap, Method, StatusCode, header};
+use axum::http::{HeaderMap, Method, header};
 use axum::response::{IntoResponse, Response};
 
 use super::error::ApiError;
 use super::extract::header_text;
+use crate::api::ProblemCode;
 use crate::server::auth::{Access, AuthError, Caller};
 
 /// The cookie that holds the token of a user who has signed in to the console.
@@ -35,11 +36,13 @@ fn bearer(headers: &HeaderMap) -> Option<&str> {
 
 /// The 401 reply, with the `WWW-Authenticate` header of RFC 6750.
 pub fn challenge(error: AuthError) -> Response {
-    let challenge = match error {
-        AuthError::NoToken => r#"Bearer realm="evenhand""#,
-        AuthError::UnknownToken => r#"Bearer realm="evenhand", error="invalid_token""#,
+    let (code, challenge) = match error {
+        AuthError::NoToken => (ProblemCode::NoToken, r#"Bearer realm="evenhand""#),
+        AuthError::UnknownToken => {
+            (ProblemCode::UnknownToken, r#"Bearer realm="evenhand", error="invalid_token""#)
+        }
     };
-    let problem = ApiError::new(StatusCode::UNAUTHORIZED, error);
+    let problem = ApiError::new(code, error);
     ([(header::WWW_AUTHENTICATE, challenge)], problem).into_response()
 }
 

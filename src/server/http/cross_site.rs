@@ -3,10 +3,11 @@
 //! send are refused.
 
 use axum::http::uri::Authority;
-use axum::http::{HeaderMap, HeaderName, Method, Request, StatusCode, header};
+use axum::http::{HeaderMap, HeaderName, Method, Request, header};
 
 use super::error::{ApiError, Reply};
 use super::extract::header_text;
+use crate::api::ProblemCode;
 use crate::server::auth::Access;
 use crate::support::net::is_loopback;
 
@@ -30,13 +31,13 @@ fn check_host(headers: &HeaderMap) -> Reply<()> {
     }
     let why = "must be localhost or a loopback address, unless the service is started with \
                --tokens or --no-auth";
-    Err(ApiError::of_field(StatusCode::FORBIDDEN, "Host", why))
+    Err(ApiError::of_field(ProblemCode::CrossSite, "Host", why))
 }
 
 fn check_origin(method: &Method, headers: &HeaderMap) -> Reply<()> {
     let why = "a page from elsewhere may not call a service that has no tokens";
     foreign_header(method, headers)
-        .map_or(Ok(()), |field| Err(ApiError::of_field(StatusCode::FORBIDDEN, field, why)))
+        .map_or(Ok(()), |field| Err(ApiError::of_field(ProblemCode::CrossSite, field, why)))
 }
 
 /// The header that shows a request to come from somebody else's page, if one does.

@@ -5,8 +5,8 @@ use axum::http::{HeaderValue, StatusCode, header};
 use axum::response::{IntoResponse, Response};
 
 use super::redirect::Leader;
-use crate::api::ProblemDetails;
-use crate::cluster::Refusal;
+use crate::api::{ProblemCode, ProblemDetails};
+use crate::cluster::{ConflictKind, Refusal};
 use crate::service::ServiceError;
 use crate::store::StoreError;
 use crate::support::input::BadInput;
@@ -27,23 +27,25 @@ pub struct Detail(pub String);
 
 pub type Reply<T> = Result<T, ApiError>;
 
-pub fn problem_details(status: StatusCode, detail: impl ToString) -> ProblemDetails {
+pub fn problem_details(code: ProblemCode, detail: impl ToString) -> ProblemDetails {
+    let status = StatusCode::from_u16(code.status()).expect("each code has a real status");
     ProblemDetails {
         r#type: "about:blank".into(),
         title: status.canonical_reason().unwrap_or("Error").into(),
         status: status.as_u16(),
+        code,
         detail: detail.to_string(),
         field: None,
     }
 }
 
 impl ApiError {
-    pub fn new(status: StatusCode, detail: impl ToString) -> Self {
-        Self { body: problem_details(status, detail), leader: None }
+    pub fn new(code: ProblemCode, detail: impl ToString) -> Self {
+        Self { body: problem_details(code, detail), leader: None }
     }
 
-    pub fn of_field(status: StatusCode, field: &str, why: impl std::fmt::Display) -> Self {
-        let mut error = Self::new(status, format!("{field}: {why}"));
+    pub fn of_field(code: ProblemCode, field: &str, why: impl std::fmt::Display) -> Self {
+        let mut error = Self::new(code, format!("{field}: {why}"));
         error.body.field = Some(field.into());
         error
     }
@@ -68,15 +70,25 @@ impl IntoResponse for ApiError {
 impl From<Refusal> for ApiError {
     fn from(refusal: Refusal) -> Self {
         match &refusal {
-            Refusal::Invalid { field, why } => {
-                Self::of_field(StatusCode::UNPROCESSABLE_ENTITY, field, why)
-            }
-            Refusal::Conflict { field, why } => Self::of_field(StatusCode::CONFLICT, field, why),
-            Refusal::Forbidden { field, why } => Self::of_field(StatusCode::FORBIDDEN, field, why),
-            Refusal::Unknown { .. } => Self::new(StatusCode::NOT_FOUND, refusal),
-            Refusal::Outdated { .. } => {
-                Self::of_field(StatusCode::PRECONDITION_FAILED, "If-Match", refusal)
-            }
+            Refusal::Invalid { field, why } => Self::of_field(ProblemCode::Invalid, field, why),
+            Refusal::Conflict { kind, field, why } => Self::of_field((*kind).into(), field, why),
+            Refusal::Forbidden { field, why } => Self::of_field(ProblemCode::NotOwner, field, why),
+            Refusal::Unknown { .. } => Self::new(ProblemCode::UnknownId, refusal),
+            Refusal::Outdated { .. } => Self::of_field(ProblemCode::Outdated, "If-Match", refusal),
+        }
+    }
+}
+
+impl From<ConflictKind> for ProblemCode {
+    fn from(kind: ConflictKind) -> Self {
+        match kind {
+            ConflictKind::Differs => Self::Differs,
+            ConflictKind::IdTaken => Self::IdTaken,
+            ConflictKind::AppFinished => Self::AppFinished,
+            ConflictKind::LimitReached => Self::LimitReached,
+            ConflictKind::LeafInUse => Self::LeafInUse,
+            ConflictKind::NodeNameInUse => Self::NodeNameInUse,
+            ConflictKind::Overtaken => Self::Overtaken,
         }
     }
 }
@@ -84,7 +96,7 @@ impl From<Refusal> for ApiError {
 impl From<BadInput> for ApiError {
     fn from(bad: BadInput) -> Self {
         match bad {
-            BadInput::Syntax(why) => Self::new(StatusCode::BAD_REQUEST, why),
+            BadInput::Syntax(why) => Self::new(ProblemCode::Malformed, why),
             BadInput::Field { field, why } => Refusal::Invalid { field, why }.into(),
         }
     }
@@ -95,17 +107,18 @@ impl From<ServiceError> for ApiError {
         match failure {
             ServiceError::Refused(refusal) => refusal.into(),
             ServiceError::Store(error) => error.into(),
-            ServiceError::Mirror => Self::new(StatusCode::FORBIDDEN, failure),
-            ServiceError::Fault => Self::new(StatusCode::INTERNAL_SERVER_ERROR, failure),
+            ServiceError::Mirror => Self::new(ProblemCode::ReadOnlyMirror, failure),
+            ServiceError::Fault => Self::new(ProblemCode::Fault, failure),
             ServiceError::Elsewhere(ref leader) => Self {
                 leader: Some(Leader(leader.clone())),
-                ..Self::new(StatusCode::TEMPORARY_REDIRECT, &failure)
+                ..Self::new(ProblemCode::Standby, &failure)
             },
-            ServiceError::Overloaded
-            | ServiceError::TooManyReads(_)
-            | ServiceError::NotReady
-            | ServiceError::Leaderless
-            | ServiceError::Uncommitted => Self::new(StatusCode::SERVICE_UNAVAILABLE, failure),
+            ServiceError::Overloaded | ServiceError::TooManyReads(_) => {
+                Self::new(ProblemCode::Overloaded, failure)
+            }
+            ServiceError::NotReady => Self::new(ProblemCode::NotReady, failure),
+            ServiceError::Leaderless => Self::new(ProblemCode::NoLeader, failure),
+            ServiceError::Uncommitted => Self::new(ProblemCode::Uncommitted, failure),
         }
     }
 }
@@ -115,9 +128,9 @@ impl From<StoreError> for ApiError {
         tracing::error!("a read failed: {error}");
         match error {
             StoreError::Database(_) => {
-                Self::new(StatusCode::SERVICE_UNAVAILABLE, "the database cannot be read now")
+                Self::new(ProblemCode::DatabaseUnavailable, "the database cannot be read now")
             }
-            _ => Self::new(StatusCode::INTERNAL_SERVER_ERROR, error),
+            _ => Self::new(ProblemCode::Fault, error),
         }
     }
 }

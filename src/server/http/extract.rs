@@ -8,7 +8,7 @@ use axum::extract::{
     DefaultBodyLimit, FromRequest, FromRequestParts, RawPathParams, Request, State,
 };
 use axum::http::request::Parts;
-use axum::http::{HeaderMap, StatusCode, header};
+use axum::http::{HeaderMap, StatusCode, Uri, header};
 use futures_util::TryStreamExt;
 use serde::Deserialize;
 use serde::de::DeserializeOwned;
@@ -16,7 +16,7 @@ use url::form_urlencoded;
 use utoipa::IntoParams;
 
 use super::error::{ApiError, Reply};
-use crate::api::At;
+use crate::api::{At, ProblemCode};
 use crate::cluster::{Name, Refusal, Time, limits};
 use crate::service::Service;
 use crate::support::input::{self, BadInput};
@@ -24,6 +24,9 @@ use crate::support::input::{self, BadInput};
 const BODY_TIMEOUT: Duration = Duration::from_secs(10);
 
 pub type ServiceState = State<Arc<Service>>;
+
+/// In a path, this stands for the newest of something whose id the service makes.
+pub const LATEST: &str = "latest";
 
 /// The last id in a path.
 pub struct Id(pub Name);
@@ -39,7 +42,7 @@ impl<S: Sync> FromRequestParts<S> for Id {
 /// The last id in the path whose parameter is `wanted`.
 pub(super) async fn path_id(parts: &mut Parts, wanted: fn(&str) -> bool) -> Reply<Name> {
     let params = RawPathParams::from_request_parts(parts, &()).await;
-    let params = params.map_err(|why| ApiError::new(StatusCode::BAD_REQUEST, why))?;
+    let params = params.map_err(|why| ApiError::new(ProblemCode::Malformed, why))?;
     let found = params.iter().filter(|(field, _)| wanted(field)).last();
     let (field, text) = found.expect("the route has the id that its handler takes");
     Ok(text.parse().map_err(|why: String| Refusal::invalid(field, why))?)
@@ -80,7 +83,29 @@ pub fn parse_query<T: DeserializeOwned>(parts: &Parts, wanted: impl Fn(&str) -> 
         0 => BadInput::Field { field: "query".into(), why: error.to_string() },
         _ => BadInput::at(error.path(), format!("{}", error.inner())),
     };
-    Ok(serde_path_to_error::deserialize(fields).map_err(describe)?)
+    let parsed = serde_path_to_error::deserialize(fields).map_err(describe)?;
+    if let Ok(Period { from, to }) = serde_urlencoded::from_str(&query) {
+        check_period(from, to)?;
+    }
+    Ok(parsed)
+}
+
+/// Every query that has these two means the same by them.
+#[derive(Deserialize)]
+struct Period {
+    from: Option<Time>,
+    to: Option<Time>,
+}
+
+/// A parameter that is ignored could be a `dry_run` that the caller relies on.
+pub fn refuse_query(uri: &Uri) -> Reply<()> {
+    let first = form_urlencoded::parse(uri.query().unwrap_or_default().as_bytes()).next();
+    let Some((name, _)) = first else { return Ok(()) };
+    Err(Refusal::invalid(
+        name.chars().take(limits::NAME_BYTES).collect::<String>(),
+        "is no parameter of this route",
+    )
+    .into())
 }
 
 pub fn check_period(from: Option<Time>, to: Option<Time>) -> Result<(), Refusal> {
@@ -112,7 +137,7 @@ impl<S: Send + Sync> FromRequest<S> for Body {
     async fn from_request(mut request: Request, state: &S) -> Reply<Self> {
         let too_large = || {
             let why = format!("is over the limit of {} bytes", limits::BODY_BYTES);
-            ApiError::of_field(StatusCode::PAYLOAD_TOO_LARGE, "body", why)
+            ApiError::of_field(ProblemCode::BodyTooLarge, "body", why)
         };
         if request.body().size_hint().lower() > limits::BODY_BYTES as u64 {
             // The body is drained, or a client that sends all of it before reading would see a
@@ -127,10 +152,10 @@ impl<S: Send + Sync> FromRequest<S> for Body {
         match tokio::time::timeout(BODY_TIMEOUT, Bytes::from_request(request, state)).await {
             Ok(Ok(bytes)) => Ok(Self { media_type, bytes }),
             Ok(Err(why)) if why.status() == StatusCode::PAYLOAD_TOO_LARGE => Err(too_large()),
-            Ok(Err(why)) => Err(ApiError::of_field(StatusCode::BAD_REQUEST, "body", why)),
+            Ok(Err(why)) => Err(ApiError::of_field(ProblemCode::Malformed, "body", why)),
             Err(_) => {
                 let why = format!("did not arrive within {} s", BODY_TIMEOUT.as_secs());
-                Err(ApiError::of_field(StatusCode::REQUEST_TIMEOUT, "body", why))
+                Err(ApiError::of_field(ProblemCode::SlowBody, "body", why))
             }
         }
     }
@@ -140,11 +165,7 @@ impl Body {
     pub fn json<T: DeserializeOwned>(&self) -> Reply<T> {
         if self.media_type != "application/json" && !self.bytes.is_empty() {
             let why = "must be application/json";
-            return Err(ApiError::of_field(
-                StatusCode::UNSUPPORTED_MEDIA_TYPE,
-                "Content-Type",
-                why,
-            ));
+            return Err(ApiError::of_field(ProblemCode::WrongMediaType, "Content-Type", why));
         }
         Ok(input::json(&self.bytes)?)
     }

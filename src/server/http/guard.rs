@@ -5,16 +5,18 @@ use std::sync::Arc;
 
 use axum::Extension;
 use axum::extract::{FromRequestParts, Request, State};
-use axum::http::StatusCode;
 use axum::http::request::Parts;
 use axum::middleware::{Next, from_fn_with_state};
 use axum::response::{IntoResponse, Response};
-use utoipa::openapi::path::{Operation, PathItem, Paths};
+use utoipa::openapi::RefOr;
+use utoipa::openapi::path::{Operation, ParameterIn, PathItem, Paths};
 use utoipa::openapi::security::SecurityRequirement;
 use utoipa_axum::router::{OpenApiRouter, UtoipaMethodRouter};
 
 use super::credentials::{Credentials, challenge, secret};
 use super::error::{ApiError, Reply};
+use super::extract::refuse_query;
+use crate::api::ProblemCode;
 use crate::server::auth::{Access, Caller, Role};
 use crate::service::{Service, ServiceError};
 
@@ -41,7 +43,8 @@ pub struct GuardedRouter(OpenApiRouter<Arc<Service>>);
 impl GuardedRouter {
     pub fn allow(self, audience: Audience, (schemas, mut paths, handler): Route) -> Self {
         document_audience(&mut paths, audience);
-        let handler = handler.route_layer(from_fn_with_state(audience, admit));
+        let takes_query = paths.paths.values_mut().flat_map(operations).any(|it| has_query(it));
+        let handler = handler.route_layer(from_fn_with_state((audience, takes_query), admit));
         Self(self.0.routes((schemas, paths, handler)))
     }
 
@@ -65,18 +68,27 @@ fn document_audience(paths: &mut Paths, audience: Audience) {
     }
 }
 
+fn has_query(operation: &Operation) -> bool {
+    let mut parameters = operation.parameters.iter().flatten();
+    parameters.any(|it| matches!(it, RefOr::T(it) if it.parameter_in == ParameterIn::Query))
+}
+
 pub fn operations(item: &mut PathItem) -> impl Iterator<Item = &mut Operation> {
     [&mut item.get, &mut item.put, &mut item.post, &mut item.delete].into_iter().flatten()
 }
 
+/// A route that takes a query refuses unknown parameters as it reads it.
 async fn admit(
-    State(audience): State<Audience>,
+    State((audience, takes_query)): State<(Audience, bool)>,
     Extension(access): Extension<Access>,
     mut request: Request,
     next: Next,
 ) -> Result<Response, Response> {
     let caller = access.identify(secret(&request)).map_err(challenge)?;
     require(&caller, audience, "this call").map_err(ApiError::into_response)?;
+    if !takes_query {
+        refuse_query(request.uri()).map_err(ApiError::into_response)?;
+    }
     let secret = secret(&request).unwrap_or_default().into();
     request.extensions_mut().insert(Credentials { access, secret, caller: caller.clone() });
     request.extensions_mut().insert(caller);
@@ -97,17 +109,23 @@ pub fn require(caller: &Caller, audience: Audience, action: &str) -> Reply<()> {
         let needed = any_of(audience);
         format!("{action} needs the role {needed}, and token {actor:?} has the role {role}")
     };
-    Err(ApiError::new(StatusCode::FORBIDDEN, why))
+    Err(ApiError::new(ProblemCode::WrongRole, why))
 }
 
 pub fn any_of(choices: &[impl ToString]) -> String {
     choices.iter().map(ToString::to_string).collect::<Vec<_>>().join(" or ")
 }
 
-impl<S: Sync> FromRequestParts<S> for Caller {
+impl FromRequestParts<Arc<Service>> for Caller {
     type Rejection = ApiError;
 
-    async fn from_request_parts(parts: &mut Parts, _: &S) -> Reply<Self> {
-        Ok(parts.extensions.get().cloned().ok_or(ServiceError::Fault)?)
+    async fn from_request_parts(parts: &mut Parts, service: &Arc<Service>) -> Reply<Self> {
+        let mut caller: Self = parts.extensions.get().cloned().ok_or(ServiceError::Fault)?;
+        if caller.scope.queues().is_some()
+            && let Ok(cluster) = service.cluster()
+        {
+            caller.scope = caller.scope.knowing(&cluster.config);
+        }
+        Ok(caller)
     }
 }

@@ -67,6 +67,9 @@ impl Middleware {
             }
             Err(problem) => problem.into_response(),
         };
+        // A browser would show a stored reply to its next user, after the token is gone.
+        let caching = response.headers_mut().entry(header::CACHE_CONTROL);
+        caching.or_insert(HeaderValue::from_static("no-store"));
         redirect::to_leader(&uri, &mut response);
         // A call can be refused before its body is read, and its connection is then of no further
         // use. Saying so keeps the client from sending its next call on it.

@@ -3,12 +3,11 @@
 use std::sync::Arc;
 
 use axum::extract::FromRequestParts;
-use axum::http::StatusCode;
 use axum::http::request::Parts;
 
 use super::error::{ApiError, Reply};
 use super::extract::{Id, path_id};
-use crate::api::Scope;
+use crate::api::{ProblemCode, Scope};
 use crate::cluster::{AppSpec, Name, Refusal};
 use crate::server::auth::Caller;
 use crate::service::Service;
@@ -16,17 +15,17 @@ use crate::service::Service;
 /// The node in the path, for which the caller may report.
 pub struct OwnNode(pub Name);
 
-impl<S: Sync> FromRequestParts<S> for OwnNode {
+impl FromRequestParts<Arc<Service>> for OwnNode {
     type Rejection = ApiError;
 
-    async fn from_request_parts(parts: &mut Parts, state: &S) -> Reply<Self> {
+    async fn from_request_parts(parts: &mut Parts, state: &Arc<Service>) -> Reply<Self> {
         let Caller { actor, node: own, .. } = Caller::from_request_parts(parts, state).await?;
         let Id(node) = Id::from_request_parts(parts, state).await?;
         match own.filter(|own| *own != node) {
             None => Ok(Self(node)),
             Some(own) => {
                 let why = format!("token {actor:?} may report for {own} only");
-                Err(ApiError::of_field(StatusCode::FORBIDDEN, "node", why))
+                Err(ApiError::of_field(ProblemCode::NotOwner, "node", why))
             }
         }
     }

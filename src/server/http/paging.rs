@@ -23,7 +23,7 @@ const MAX_LIMIT: usize = 1_000;
 #[into_params(parameter_in = Query)]
 pub struct Paging {
     /// How many items at most. A page of large items has fewer, so only `next` tells the last page.
-    #[param(minimum = 1, maximum = 1_000, default = 100)]
+    #[param(minimum = 1, maximum = 1_000)]
     limit: Option<usize>,
     /// The `next` of the page before.
     cursor: Option<String>,

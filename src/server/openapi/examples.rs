@@ -21,6 +21,7 @@ use crate::cluster::{
     Timeout, Transaction,
 };
 use crate::planner;
+use crate::server::http::extract::LATEST;
 use crate::server::routes::monitoring::metrics::Scrape;
 use crate::server::routes::scheduling::plans::with_sentences;
 use crate::server::routes::workload::resource_requests::{Outstanding, ResourceRequests};
@@ -32,10 +33,39 @@ use crate::yarn::rows::{self, AskTable};
 pub struct Example {
     /// The ids in the path, in order.
     pub ids: Vec<String>,
-    pub body: Option<Value>,
+    pub bodies: Vec<Body>,
     /// There is one reply for each media type.
     pub replies: Vec<Value>,
 }
+
+pub struct Body {
+    pub media_type: &'static str,
+    /// It has one if it is among several of its media type.
+    pub title: Option<&'static str>,
+    pub value: Value,
+}
+
+impl Body {
+    fn json(title: Option<&'static str>, value: Value) -> Self {
+        Self { media_type: "application/json", title, value }
+    }
+}
+
+const CONFIG_AS_TOML: &str = r#"[queues.root]
+fair_share_timeout = "0s"
+grace = "30s"
+
+[queues."root.batch"]
+[queues."root.research"]
+"#;
+
+const CONFIG_AS_XML: &str = r#"<allocations>
+  <defaultFairSharePreemptionTimeout>0</defaultFairSharePreemptionTimeout>
+  <defaultFairSharePreemptionThreshold>1.0</defaultFairSharePreemptionThreshold>
+  <queue name="batch"/>
+  <queue name="research"/>
+</allocations>
+"#;
 
 /// The examples, by operation id.
 pub type Examples = BTreeMap<&'static str, Example>;
@@ -74,7 +104,12 @@ impl Scenario<'_> {
 
     fn show(&mut self, operation: &'static str, ids: &[&str], body: Option<Value>, reply: Value) {
         let ids = ids.iter().map(|id| id.to_string()).collect();
-        self.examples.insert(operation, Example { ids, body, replies: vec![reply] });
+        let bodies = body.into_iter().map(|body| Body::json(None, body)).collect();
+        self.examples.insert(operation, Example { ids, bodies, replies: vec![reply] });
+    }
+
+    fn add_bodies(&mut self, operation: &'static str, bodies: [Body; 2]) {
+        self.examples.entry(operation).or_default().bodies.extend(bodies);
     }
 
     fn app(&self, id: &str) -> Value {
@@ -90,6 +125,9 @@ impl Scenario<'_> {
         }});
         self.run(Command::Configure { config: read(&body), if_version: None });
         self.show("put_config", &[], Some(body), json!(self.tx.config));
+        let files = [("application/toml", CONFIG_AS_TOML), ("application/xml", CONFIG_AS_XML)];
+        let file = |(media_type, text)| Body { media_type, title: None, value: json!(text) };
+        self.add_bodies("put_config", files.map(file));
 
         let body =
             json!({"id": "hog", "app": {"queue": "root.batch", "user": "etl"}, "requests": {}});
@@ -112,7 +150,13 @@ impl Scenario<'_> {
             "containers": [container("hog-1", "2026-01-05T08:00:00Z"), container("hog-2", "2026-01-05T09:45:00Z")],
         });
         self.run(Command::Heartbeat { node: Name::known("n1"), report: read(&body) });
-        self.show("heartbeat", &["n1"], Some(body), json!(self.tx.orders("n1")));
+        self.show("heartbeat", &["n1"], None, json!(self.tx.orders("n1")));
+        let mut later = body.clone();
+        later["containers"] = json!([{"id": "hog-1"}]);
+        later["exited"] = json!([{"id": "hog-2", "exit_code": 143}]);
+        let joins = Body::json(Some("1. The node joins, full of hog's containers"), body);
+        let obeys = Body::json(Some("2. The victim has been warned, and has stopped"), later);
+        self.add_bodies("heartbeat", [joins, obeys]);
     }
 
     fn show_advice_and_reservations(&mut self) {
@@ -164,13 +208,20 @@ impl Scenario<'_> {
         let plan =
             with_sentences(planner::cycle(&mut self.tx, &[], &mut IdGenerator::from_seed(1)));
         let record = &plan.preemptions[0];
-        self.show("make_plan", &[], Some(json!({"dry_run": false})), json!(plan));
+        self.show("make_plan", &[], None, json!(plan));
+        let more = json!({"app": "newcomer", "resources": {"vcores": 2}, "count": 1});
+        let what_if = json!({"dry_run": true, "advance": "5m", "requests": [more]});
+        let bodies = [
+            Body::json(Some("Run a cycle"), json!({"dry_run": false})),
+            Body::json(Some("What if newcomer asked for more, and 5 minutes passed?"), what_if),
+        ];
+        self.add_bodies("make_plan", bodies);
         self.show("list_plans", &[], None, list([&plan]));
-        self.show("get_plan", &[&plan.id.to_string()], None, json!(plan));
+        self.show("get_plan", &[LATEST], None, json!(plan));
         let waiting = json!({"app": "newcomer", "request": "workers", "reason": "patience"});
-        self.show("list_blocked", &[&plan.id.to_string()], None, list([read::<Blocked>(&waiting)]));
+        self.show("list_blocked", &[LATEST], None, list([read::<Blocked>(&waiting)]));
         self.show("list_preemptions", &[], None, list([record]));
-        self.show("get_preemption", &[&record.id.to_string()], None, json!(record));
+        self.show("get_preemption", &[LATEST], None, json!(record));
         self.query_history(before, start.events, record);
         let entry = Head::default().extend(self.tx.now, "anonymous", &self.tx.events[0]);
         let event = EventView::from(entry);
@@ -232,10 +283,9 @@ impl Scenario<'_> {
 
     /// The cycle that made `record` began in the state `before`, after `earlier` events.
     fn query_history(&mut self, before: Cluster, earlier: usize, record: &Preemption) {
-        let id = record.id.to_string();
         let events = self.tx.events.clone();
         let alternatives = crate::explain::alternatives(&before, &events[earlier..], record);
-        self.show("get_alternatives", &[&id], None, json!(alternatives));
+        self.show("get_alternatives", &[LATEST], None, json!(alternatives));
 
         let mut head = Head::default();
         let mut entry = |event| (head.clone(), head.extend(self.tx.now, "anonymous", event));
@@ -243,7 +293,7 @@ impl Scenario<'_> {
         let cycle =
             LoggedCycle { before: Replay { cluster: before, head: heads[0].clone() }, entries };
         let verification = Verification::of_decision(&self.tx.preemptions[&record.id], &cycle);
-        self.show("get_verification", &[&id], None, json!(verification));
+        self.show("get_verification", &[LATEST], None, json!(verification));
     }
 
     fn show_state(&mut self) {

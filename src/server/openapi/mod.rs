@@ -1,24 +1,28 @@
 //! The OpenAPI document: what the routes declare, with the examples and the errors that all share.
 
+mod events;
 mod examples;
 mod names;
 
 use axum::http::StatusCode;
+use serde_json::Value;
+use utoipa::openapi::example::ExampleBuilder;
 use utoipa::openapi::path::{Operation, ParameterBuilder, ParameterIn};
+use utoipa::openapi::schema::{KnownFormat, ObjectBuilder, SchemaFormat, Type};
 use utoipa::openapi::security::{HttpAuthScheme, HttpBuilder, SecurityScheme};
 use utoipa::openapi::{Content, InfoBuilder, OpenApi, Ref, RefOr, Required, Response, Tag};
 use utoipa::{PartialSchema, ToSchema};
 
-use self::examples::Example;
+use self::examples::{Body, Example};
 use super::http::error::{self, problem_details};
 use super::http::guard::{SECURITY_SCHEME, operations};
 use super::http::paging::Order;
-use super::routes::{self, tag};
-use crate::api::ProblemDetails;
+use super::routes::{self, ServiceKind, tag};
+use crate::api::{ProblemCode, ProblemDetails};
 
 const TAGS: [(&str, &str); 6] = [
-    (tag::SET_UP, "Two queues, an app in each, and a node that one of them fills."),
-    (tag::SCHEDULE, "The other app asks for its share."),
+    (tag::SET_UP, "Two queues, and an app in each."),
+    (tag::SCHEDULE, "One app asks for its share, of a node that the other fills."),
     (tag::AUDIT, "Who was preempted, and why."),
     (tag::STATE, "The cluster as it is now."),
     (tag::OPERATE, "For maintenance, monitoring, probes and test rigs."),
@@ -30,7 +34,7 @@ A fair-share scheduler that can account for every preemption. Nodes post heartbe
 requests, and auditors ask why.
 
 **To see a preemption**, start `evenhand serve` on an empty database and execute the examples from \
-top to bottom. Under `evenhand demo` there already are some: go to `GET /v1/preemptions`.
+top to bottom, and both of the heartbeat's. Under `evenhand demo` there already are some: go to `GET /v1/preemptions`.
 
 A 2xx reply to a write means that it is durable, and every `PUT`, `DELETE` and heartbeat is safe to \
 repeat. Later releases may add fields to replies and values to enumerations.";
@@ -38,8 +42,9 @@ repeat. Later releases may add fields to replies and values to enumerations.";
 const ABOUT_TOKENS: &str =
     "The secret that `evenhand token` printed. A service started without `--tokens` needs none.";
 
-pub fn document() -> OpenApi {
-    let mut document = routes::all(true).into_parts().1;
+/// The document of the routes that a service of this `kind` has.
+pub fn document(kind: ServiceKind) -> OpenApi {
+    let mut document = routes::all(kind).into_parts().1;
     let info = InfoBuilder::new().title("Evenhand").version(env!("CARGO_PKG_VERSION"));
     document.info = info.description(Some(INTRODUCTION)).build();
     let tag = |(name, description): (&str, &str)| {
@@ -48,7 +53,9 @@ pub fn document() -> OpenApi {
     document.tags = Some(TAGS.map(tag).into());
     let components = document.components.get_or_insert_default();
     components.schemas.insert(ProblemDetails::name().into(), ProblemDetails::schema());
+    components.schemas.insert(ProblemCode::name().into(), ProblemCode::schema());
     components.schemas.insert(Order::name().into(), Order::schema());
+    events::describe_types(components);
     names::refer_by_name(components);
     let bearer = HttpBuilder::new().scheme(HttpAuthScheme::Bearer).description(Some(ABOUT_TOKENS));
     components.add_security_scheme(SECURITY_SCHEME, SecurityScheme::Http(bearer.build()));
@@ -83,18 +90,31 @@ fn allow_empty_bodies(document: &mut OpenApi) {
 }
 
 fn illustrate(operation: &mut Operation, example: Example) {
-    let parameters =
-        operation.parameters.iter_mut().flatten().filter_map(|parameter| match parameter {
-            RefOr::T(parameter) if parameter.parameter_in == ParameterIn::Path => Some(parameter),
-            _ => None,
-        });
-    for (parameter, id) in parameters.zip(example.ids) {
-        *parameter = ParameterBuilder::from(parameter.clone()).example(Some(id.into())).build();
+    let mut ids = example.ids.into_iter();
+    for parameter in operation.parameters.iter_mut().flatten() {
+        let RefOr::T(parameter) = parameter else { continue };
+        if parameter.parameter_in == ParameterIn::Path {
+            *parameter = ParameterBuilder::from(parameter.clone())
+                .example(ids.next().map(Value::from))
+                .build();
+        } else if matches!(&parameter.schema, Some(RefOr::Ref(it)) if it.ref_location.ends_with("/Time"))
+        {
+            // Swagger UI would fill in the example of `Time`, which filters everything out.
+            let format = SchemaFormat::KnownFormat(KnownFormat::DateTime);
+            parameter.schema =
+                Some(ObjectBuilder::new().schema_type(Type::String).format(Some(format)).into());
+        }
     }
-    if let Some(RefOr::T(body)) = &mut operation.request_body
-        && let Some(RefOr::T(json)) = body.content.get_mut("application/json")
-    {
-        json.example = example.body;
+    if let Some(RefOr::T(body)) = &mut operation.request_body {
+        for Body { media_type, title, value } in example.bodies {
+            let Some(RefOr::T(content)) = body.content.get_mut(media_type) else { continue };
+            let Some(title) = title else {
+                content.example = Some(value);
+                continue;
+            };
+            let example = ExampleBuilder::new().summary(title).value(Some(value));
+            content.examples.insert((content.examples.len() + 1).to_string(), example.into());
+        }
     }
     if let Some(RefOr::T(response)) = operation.responses.responses.get_mut("200") {
         for (content, reply) in response.content.values_mut().zip(example.replies) {
@@ -134,8 +154,11 @@ fn add_errors(operation: &mut Operation, path: &str) {
             && status.as_u16() >= 300
         {
             let mut content = Content::new(Some(Ref::from_schema_name(ProblemDetails::name())));
-            content.example =
-                serde_json::to_value(problem_details(status, &response.description)).ok();
+            let (code, _, meaning) = ProblemCode::ALL
+                .iter()
+                .find(|(_, its_status, _)| status == *its_status)
+                .unwrap_or_else(|| panic!("no code has the status {status}"));
+            content.example = serde_json::to_value(problem_details(*code, meaning)).ok();
             response.content.insert(error::MEDIA_TYPE.into(), content.into());
         }
     }
@@ -143,9 +166,13 @@ fn add_errors(operation: &mut Operation, path: &str) {
 
 #[cfg(test)]
 mod tests {
+    use super::ServiceKind;
+
+    const EVERY_ROUTE: ServiceKind = ServiceKind { has_manual_clock: true, is_mirror: true };
+
     #[test]
     fn enumerations_are_spelled_as_in_replies() {
-        let document = serde_json::to_value(super::document()).unwrap();
+        let document = serde_json::to_value(super::document(EVERY_ROUTE)).unwrap();
         let schemas = document["components"]["schemas"].as_object().unwrap();
         assert_eq!(
             schemas["ReasonKind"]["enum"],
@@ -158,7 +185,7 @@ mod tests {
 
     #[test]
     fn lists_and_amounts_are_referred_to_by_names_that_exist() {
-        let document = serde_json::to_value(super::document()).unwrap();
+        let document = serde_json::to_value(super::document(EVERY_ROUTE)).unwrap();
         let schemas = &document["components"]["schemas"];
         let item = &schemas["List_App"]["properties"]["items"]["items"];
         assert_eq!(item["$ref"], "#/components/schemas/App");
@@ -170,9 +197,9 @@ mod tests {
     }
 
     #[test]
-    fn the_committed_document_is_the_one_served() {
+    fn the_committed_document_has_every_route_as_it_is_served() {
         let path = concat!(env!("CARGO_MANIFEST_DIR"), "/openapi/openapi.json");
-        let served = super::document().to_pretty_json().unwrap() + "\n";
+        let served = super::document(EVERY_ROUTE).to_pretty_json().unwrap() + "\n";
         if std::env::var_os("UPDATE_OPENAPI").is_some() {
             std::fs::write(path, &served).unwrap();
         }

@@ -19,9 +19,16 @@ use self::workload::{
 };
 use super::http::guard::{ADMINS, AUDITORS, GuardedRouter, NODES, READERS, WRITERS};
 
+/// What decides which routes a service has.
+#[derive(Clone, Copy)]
+pub struct ServiceKind {
+    pub has_manual_clock: bool,
+    pub is_mirror: bool,
+}
+
 /// Every route, in the order of the OpenAPI document, in which the examples are meant to be tried.
-pub fn all(manual_clock: bool) -> GuardedRouter {
-    let router = GuardedRouter::default()
+pub fn all(kind: ServiceKind) -> GuardedRouter {
+    let mut router = GuardedRouter::default()
         .allow(AUDITORS, routes!(config::get_config))
         .allow(ADMINS, routes!(config::put_config))
         .allow(READERS, routes!(app_list::list_apps))
@@ -30,12 +37,12 @@ pub fn all(manual_clock: bool) -> GuardedRouter {
         .allow(WRITERS, routes!(apps::put_priority))
         .allow(READERS, routes!(apps::get_app))
         .allow(WRITERS, routes!(apps::finish_app))
-        .allow(NODES, routes!(nodes::heartbeat))
         .allow(WRITERS, routes!(requests::put_request))
         .allow(READERS, routes!(requests::list_requests))
         .allow(WRITERS, routes!(requests::withdraw_request))
         .allow(WRITERS, routes!(resource_requests::put_resource_requests))
         .allow(READERS, routes!(apps::explain_app))
+        .allow(NODES, routes!(nodes::heartbeat))
         .allow(AUDITORS, routes!(plans::make_plan))
         .allow(AUDITORS, routes!(plans::list_plans))
         .allow(READERS, routes!(preemptions::list_preemptions))
@@ -48,8 +55,8 @@ pub fn all(manual_clock: bool) -> GuardedRouter {
         .allow(AUDITORS, routes!(advice::list_advice))
         .allow(AUDITORS, routes!(plans::get_plan))
         .allow(AUDITORS, routes!(plans::list_blocked))
-        .allow(AUDITORS, routes!(events::list_events))
-        .allow(AUDITORS, routes!(events::stream_events))
+        .allow(READERS, routes!(events::list_events))
+        .allow(READERS, routes!(events::stream_events))
         .allow(READERS, routes!(caller::get_caller))
         .allow(READERS, routes!(queues::list_queues))
         .allow(AUDITORS, routes!(claims::list_claims))
@@ -67,9 +74,14 @@ pub fn all(manual_clock: bool) -> GuardedRouter {
         .allow(ADMINS, routes!(cordons::remove_cordon))
         .allow(ADMINS, routes!(nodes::remove_node))
         .allow(AUDITORS, routes!(metrics::metrics))
-        .allow(AUDITORS, routes!(mirror::get_mirror))
         .public(routes!(health::health))
         .public(routes!(health::readiness))
         .public(routes!(health::leadership));
-    if manual_clock { router.allow(ADMINS, routes!(clock::advance_clock)) } else { router }
+    if kind.is_mirror {
+        router = router.allow(AUDITORS, routes!(mirror::get_mirror));
+    }
+    if kind.has_manual_clock {
+        router = router.allow(ADMINS, routes!(clock::advance_clock));
+    }
+    router
 }

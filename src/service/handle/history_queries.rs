@@ -7,7 +7,7 @@ use std::sync::Arc;
 
 use super::Service;
 use crate::api::At;
-use crate::cluster::{Cluster, Plan, Refusal, Time, Transaction};
+use crate::cluster::{Cluster, ConflictKind, Plan, Refusal, Time, Transaction};
 use crate::explain::{DryRunInput, QueueChange};
 use crate::service::ids::random_ids;
 use crate::service::{InstanceRole, ServiceError};
@@ -83,7 +83,12 @@ impl Service {
                 && self.store.past_app(app, cluster.seq).await?.is_some()
             {
                 let why = format!("{app} has finished, and its id cannot be used again");
-                return Err(Refusal::conflict(format!("requests[{index}].app"), why).into());
+                return Err(Refusal::conflict(
+                    ConflictKind::AppFinished,
+                    format!("requests[{index}].app"),
+                    why,
+                )
+                .into());
             }
         }
         Ok(())

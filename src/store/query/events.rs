@@ -1,5 +1,7 @@
 //! Searching the log.
 
+use std::collections::{BTreeMap, BTreeSet};
+
 use serde::{Deserialize, Deserializer};
 use utoipa::IntoParams;
 
@@ -22,8 +24,8 @@ pub struct EventFilter {
     /// The app that the event is about. For a warning, that is the victim's.
     pub app: Option<Name>,
     pub node: Option<Name>,
-    /// One type of event, such as `victim_warned`.
-    #[serde(default, rename = "type", deserialize_with = "known_kind")]
+    /// One or more types of event, such as `victim_warned,stop_warned`.
+    #[serde(default, rename = "type", deserialize_with = "known_kinds")]
     pub kind: Option<String>,
     /// At this time or later.
     pub from: Option<Time>,
@@ -31,16 +33,23 @@ pub struct EventFilter {
     pub to: Option<Time>,
 }
 
-fn known_kind<'de, D: Deserializer<'de>>(deserializer: D) -> Result<Option<String>, D::Error> {
-    let kind = String::deserialize(deserializer)?;
-    if Event::KINDS.contains(&&*kind) {
-        return Ok(Some(kind));
-    }
-    let (kind, kinds) = (excerpt(&kind), Event::KINDS.join(", "));
+fn known_kinds<'de, D: Deserializer<'de>>(deserializer: D) -> Result<Option<String>, D::Error> {
+    let text = String::deserialize(deserializer)?;
+    let Some(unknown) = text.split(',').find(|kind| !Event::KINDS.contains(&kind.trim())) else {
+        return Ok(Some(text));
+    };
+    let (kind, kinds) = (excerpt(unknown), Event::KINDS.join(", "));
     Err(serde::de::Error::custom(format!("{kind} is not a type of event; the types are {kinds}")))
 }
 
 impl EventFilter {
+    /// One filter for each type, so that each is read in the order of its index.
+    fn by_kind(&self) -> Vec<Self> {
+        let Some(kinds) = &self.kind else { return vec![self.clone()] };
+        let kinds: BTreeSet<_> = kinds.split(',').map(str::trim).collect();
+        kinds.into_iter().map(|kind| Self { kind: Some(kind.into()), ..self.clone() }).collect()
+    }
+
     /// Returns the statement without its paging. Only the narrowest filter's index is used:
     /// appending `|| ''` to the other columns keeps the database from using theirs.
     fn select(&self, columns: &'static str, after: Seq, until: Seq) -> Sql {
@@ -76,8 +85,17 @@ impl Store {
         let (after, until) = (after.max(filter.after.unwrap_or(0)), until.min(last));
         // The sizes are read first, since a page of configurations could fill the memory.
         let window = Window { cursor: None, ..window };
-        let sizes: Vec<(i64, i64)> =
-            self.fetch(window.paginate(filter.select(SIZES, after, until), "seq")).await?;
+        let filters = filter.by_kind();
+        let mut sizes: Vec<(i64, i64)> = Vec::new();
+        for filter in &filters {
+            sizes.extend(
+                self.fetch::<(i64, i64)>(
+                    window.paginate(filter.select(SIZES, after, until), "seq"),
+                )
+                .await?,
+            );
+        }
+        sizes.sort_by_key(|&(seq, _)| if window.descending { -seq } else { seq });
         let sizes =
             sizes.into_iter().map(|(seq, bytes)| (seq as Seq, (seq as Seq, bytes as usize)));
         let Page { items: sizes, next } = window.page_by_size(sizes, |&(_, bytes)| bytes);
@@ -85,8 +103,12 @@ impl Store {
         let Some((first, last)) = seqs().min().zip(seqs().max()) else {
             return Ok(Page { items: Vec::new(), next });
         };
-        let sql = window.paginate(filter.select(log::COLUMNS, first - 1, last), "seq");
-        Ok(Page { items: self.fetch(sql).await?, next })
+        let mut entries = BTreeMap::new();
+        for filter in &filters {
+            let sql = window.paginate(filter.select(log::COLUMNS, first - 1, last), "seq");
+            entries.extend(self.fetch::<LogEntry>(sql).await?.into_iter().map(|it| (it.seq, it)));
+        }
+        Ok(Page { next, ..window.page_of_merged(entries) })
     }
 
     /// The event that tells what became of a preemption's claim: its drop or, if it was granted,

@@ -62,6 +62,11 @@ impl Store {
     }
 
     /// The last event of a plan.
+    pub async fn latest_plan(&self) -> Result<Option<Uuid>, StoreError> {
+        let sql = Sql::new("SELECT id FROM plans ORDER BY seq DESC LIMIT 1");
+        Ok(self.fetch::<(String,)>(sql).await?.pop().and_then(|(id,)| id.parse().ok()))
+    }
+
     pub async fn plan_seq(&self, id: Uuid) -> Result<Option<Seq>, StoreError> {
         Ok(self.plan_row(id).await?.map(|(seq, ..)| seq as Seq))
     }

@@ -32,6 +32,8 @@ fn audience(operation: &str, path: &str) -> Option<&'static [&'static str]> {
         | "get_container"
         | "get_output"
         | "get_caller"
+        | "list_events"
+        | "stream_events"
         | "list_nodes"
         | "get_node"
         | "list_queues"
@@ -43,9 +45,8 @@ fn audience(operation: &str, path: &str) -> Option<&'static [&'static str]> {
         | "report_preemptions"
         | "report_usage"
         | "get_preemption" => &["client", "auditor"],
-        "get_config" | "make_plan" | "list_plans" | "get_plan" | "list_claims" | "list_events"
-        | "stream_events" | "list_cordons" | "list_advice" | "list_blocked" | "get_mirror"
-        | "metrics" => &["auditor"],
+        "get_config" | "make_plan" | "list_plans" | "get_plan" | "list_claims" | "list_cordons"
+        | "list_advice" | "list_blocked" | "get_mirror" | "metrics" => &["auditor"],
         _ => &[],
     })
 }

@@ -14,5 +14,6 @@ mod metrics;
 mod nodes;
 mod plans;
 mod priorities;
+mod problems;
 mod results;
 mod time_limits;

@@ -1,11 +1,12 @@
 //! Searching the log, and following it.
 
-use serde_json::Value;
+use serde_json::{Value, json};
 
 use crate::support::external::postgres::Postgres;
 use crate::support::fixtures::clusters::{self, contended};
-use crate::support::tokens::TokenFile;
-use crate::support::{Api, JSON, Service, eventually, text};
+use crate::support::fixtures::tenants::{Tenants, two_tenants};
+use crate::support::tokens::{TokenFile, call, get};
+use crate::support::{Api, JSON, Service, eventually, list, pluck, text};
 
 /// A reader of server-sent events, with a client of its own.
 struct Stream {
@@ -152,4 +153,43 @@ fn a_standby_streams_what_the_leader_logs() {
     leader.contend(clusters::config());
     let record = &leader.plan()["preemptions"][0];
     assert_eq!(stream.next().unwrap()["data"]["preemption"], record["id"]);
+}
+
+#[test]
+fn several_types_are_merged_in_the_order_of_the_log() {
+    let service = contended();
+    service.plan();
+    let is_wanted = |it: &Value| ["victim_warned", "app_registered"].contains(&text(&it["type"]));
+    let mut wanted: Vec<_> = service.events().into_iter().filter(is_wanted).collect();
+    assert_eq!(wanted.len(), 3);
+    let path = "/v1/events?type=victim_warned,app_registered&limit=2";
+    assert_eq!(service.items(path), wanted);
+    wanted.reverse();
+    assert_eq!(service.items(&format!("{path}&order=desc")), wanted);
+    service.call("GET /v1/events?type=victim_warned,nothing", &Value::Null).problem(422);
+}
+
+#[test]
+fn a_client_reads_and_follows_the_events_of_its_own_apps() {
+    let Tenants { service, admin, alice, bob, carol, _file, .. } = two_tenants();
+    let read = |token, query: &str| {
+        list(&get(&service, token, &format!("/v1/events?{query}")).ok()["items"]).to_vec()
+    };
+    let own = read(&alice, "");
+    assert_eq!(pluck(&own, "/seq"), pluck(&read(&admin, "app=alice-app"), "/seq"));
+    assert!(!json!(own).to_string().contains("bob") && own[0]["hash"] == "");
+    assert!(read(&carol, "").is_empty() && read(&alice, "app=bob-app").is_empty());
+    assert_eq!(read(&alice, "order=desc&limit=1"), own[own.len() - 1..]);
+    let warning = &read(&alice, "type=victim_warned")[0]["data"];
+    let record =
+        get(&service, &alice, &format!("/v1/preemptions/{}", text(&warning["preemption"])));
+    assert_eq!(warning["kill_at"], record.ok()["kill_at"]);
+
+    let bearer = format!("Bearer {alice}");
+    let open = || Stream::open(&service, "", &[("authorization", &bearer)]);
+    let mut streams: Vec<_> = (0..8).map(|_| open()).collect();
+    assert_eq!(get(&service, &alice, "/v1/events/stream").problem(503)["code"], "overloaded");
+    call(&service, &bob, "PUT /v1/apps/bob-2", json!({"queue": "ab"})).ok();
+    call(&service, &alice, "PUT /v1/apps/alice-2", json!({"queue": "a.x"})).ok();
+    assert_eq!(streams[0].next().unwrap()["data"]["app"], "alice-2");
 }

@@ -12,6 +12,7 @@ use uuid::Uuid;
 use super::follow;
 use crate::agent::output::pattern;
 use crate::agent::{Launch, WarnSignal};
+use crate::api::ProblemCode;
 use crate::cli::remote::Connection;
 use crate::client::{Client, Error};
 use crate::cluster::{AppForm, Locality, Name, RequestSpec, Resources, Span, WaitReason, limits};
@@ -188,12 +189,12 @@ async fn submit(
     requests: &BTreeMap<Name, RequestSpec>,
 ) -> anyhow::Result<()> {
     match retried(|| client.submit(id, app, requests)).await {
-        Err(Error::Refused { status: StatusCode::CONFLICT, detail, .. }) => {
-            if client.app(id).await?.is_none_or(|app| app.finished_at.is_none()) {
-                bail!("cannot submit {id}: {detail}");
-            }
+        Err(Error::Refused { code: ProblemCode::AppFinished, .. }) => {
             terminal::eprint_line(&format!("{id} has finished already, and is not run again"));
             Ok(())
+        }
+        Err(Error::Refused { status: StatusCode::CONFLICT, detail, .. }) => {
+            bail!("cannot submit {id}: {detail}")
         }
         Err(error) if error.is_transient() => {
             Err(error).context(format!("cannot submit; with --id {id} it is safe to try again"))

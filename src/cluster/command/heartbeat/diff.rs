@@ -6,7 +6,7 @@ use super::address::check_address;
 use super::protocol::{Exit, Heartbeat, Reported};
 use crate::cluster::state::Cluster;
 use crate::cluster::state::model::{Node, Phase};
-use crate::cluster::types::{Refusal, Resources, Seq, Span, Time, limits};
+use crate::cluster::types::{ConflictKind, Refusal, Resources, Seq, Span, Time, limits};
 
 /// How a heartbeat differs from what is known of its node.
 #[derive(Default)]
@@ -84,7 +84,7 @@ impl Heartbeat {
                  wait until the node is unresponsive",
                 node.id
             );
-            return Err(Refusal::conflict("instance", why));
+            return Err(Refusal::conflict(ConflictKind::NodeNameInUse, "instance", why));
         }
         Ok(is_another)
     }

@@ -5,7 +5,7 @@ use utoipa::ToSchema;
 use uuid::Uuid;
 
 use crate::cluster::log::{Beat, KillCause, Labels, Payload};
-use crate::cluster::types::{Name, Refusal, Resources, Span, Time};
+use crate::cluster::types::{ConflictKind, Name, Refusal, Resources, Span, Time};
 
 /// Everything on a node now. Unknown fields are ignored, so that a newer agent can talk to an
 /// older service.
@@ -56,6 +56,7 @@ impl Heartbeat {
     pub fn check_not_before(&self, seen: Option<&Beat>) -> Result<(), Refusal> {
         match (self.seq, seen.filter(|seen| seen.boot == self.boot)) {
             (Some(seq), Some(seen)) if seq < seen.seq => Err(Refusal::conflict(
+                ConflictKind::Overtaken,
                 "seq",
                 format!("{seq} is late: {} was seen under this boot", seen.seq),
             )),

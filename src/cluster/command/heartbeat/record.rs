@@ -11,7 +11,7 @@ use crate::cluster::log::event::{
 use crate::cluster::log::{EndCause, KillCause, Labels, RemovalCause};
 use crate::cluster::state::Cluster;
 use crate::cluster::state::model::NodeKey;
-use crate::cluster::types::{Name, Refusal, Seq, Time, limits};
+use crate::cluster::types::{ConflictKind, Name, Refusal, Seq, Time, limits};
 
 impl Cluster {
     fn check_limits(
@@ -27,13 +27,13 @@ impl Cluster {
         }
         if node.is_none() && self.nodes.len() >= limits::NODES {
             let why = format!("the cluster is at its limit of {} nodes", limits::NODES);
-            return Err(Refusal::conflict("node", why));
+            return Err(Refusal::conflict(ConflictKind::LimitReached, "node", why));
         }
         if !diff.unknown.is_empty()
             && self.index.containers + diff.unknown.len() > limits::CONTAINERS
         {
             let why = format!("the cluster is at its limit of {} containers", limits::CONTAINERS);
-            return Err(Refusal::conflict("containers", why));
+            return Err(Refusal::conflict(ConflictKind::LimitReached, "containers", why));
         }
         self.check_amounts("capacity", node, &counted.capacity)?;
         for size in diff.unknown.iter().filter_map(|container| container.resources.as_ref()) {

@@ -96,6 +96,8 @@ impl Cluster {
             !self.preemptions.contains_key(&event.preemption),
             "the preemption is already there",
         )?;
+        let kill_at = self.claims[&claim].kill_at;
+        ensure(event.kill_at.is_none_or(|at| at == kill_at), "its deadline is not its claim's")?;
         Arc::make_mut(&mut self.claims[&claim]).preemptions.push(event.preemption);
 
         let container = self.container_in(slot);

@@ -5,7 +5,7 @@ use imbl::OrdMap;
 use crate::cluster::config::{Tree, check_queue_name, lineage};
 use crate::cluster::log::event::Configured;
 use crate::cluster::state::cluster::Cluster;
-use crate::cluster::types::{Name, Refusal, limits};
+use crate::cluster::types::{ConflictKind, Name, Refusal, limits};
 
 /// How many apps a conflict names before it counts the rest.
 const APPS_NAMED: usize = 20;
@@ -27,7 +27,7 @@ impl Cluster {
         }
         if self.queues.len() + lacking.len() > limits::QUEUES {
             let why = format!("the cluster is at its limit of {} queues", limits::QUEUES);
-            return Err(Refusal::conflict("queue", why));
+            return Err(Refusal::conflict(ConflictKind::LimitReached, "queue", why));
         }
         Ok(lacking.into_iter().rev().collect())
     }
@@ -38,7 +38,7 @@ impl Cluster {
         let tree = event.config.tree_with(&event.defaults, &self.on_demand_with(event))?;
         if !event.moved.is_empty() && tree.len() > limits::QUEUES {
             let why = format!("a queue for each user would be more than {} in all", limits::QUEUES);
-            return Err(Refusal::conflict("queues", why));
+            return Err(Refusal::conflict(ConflictKind::LimitReached, "queues", why));
         }
         self.check_apps_keep_leaves(&tree, event)?;
         Ok(tree)
@@ -74,6 +74,6 @@ impl Cluster {
         };
         let why =
             format!("these unfinished apps would lose their leaf: {}{rest}", named.join(", "));
-        Err(Refusal::conflict("queues", why))
+        Err(Refusal::conflict(ConflictKind::LeafInUse, "queues", why))
     }
 }

@@ -98,6 +98,7 @@ pub fn claim(
     let id = ids.next(now);
     let request = &tx.requests[key];
     let victims: Vec<_> = selection.victims(tx).collect();
+    let kill_at = kill_at(tx, selection, now);
 
     let mut events = vec![Event::ClaimMade(Box::new(ClaimMade {
         claim: id,
@@ -105,7 +106,7 @@ pub fn claim(
         node: tx.nodes[selection.node].id.clone(),
         app: tx.apps[request.app].id.clone(),
         request: request.id.clone(),
-        kill_at: kill_at(tx, selection, now),
+        kill_at,
         choice: selection.choice,
         members: members(tx, &selection.members),
     }))];
@@ -122,6 +123,7 @@ pub fn claim(
             container: victim.id.clone(),
             node: tx.nodes[node].id.clone(),
             app: tx.apps[app].id.clone(),
+            kill_at: Some(kill_at),
             reason: cause.reason(tx),
             floors: upwards.map(|entity| checks[&entity].clone()).collect(),
         })));

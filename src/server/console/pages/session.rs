@@ -2,12 +2,13 @@
 
 use axum::Extension;
 use axum::extract::Request;
-use axum::http::{HeaderMap, Method, StatusCode, header};
+use axum::http::{HeaderMap, Method, header};
 use axum::middleware::Next;
 use axum::response::{IntoResponse, Redirect, Response};
 use maud::html;
 use serde::Deserialize;
 
+use crate::api::ProblemCode;
 use crate::server::auth::{Access, AuthError};
 use crate::server::console::layout::{HtmlPage, Section, SignedIn};
 use crate::server::http::credentials::{COOKIE, challenge, secret};
@@ -54,7 +55,7 @@ pub async fn sign_in(
 ) -> Reply<Response> {
     require_own_page(&headers)?;
     let SignInForm { token, next } = serde_urlencoded::from_bytes(&body.bytes)
-        .map_err(|why| ApiError::of_field(StatusCode::BAD_REQUEST, "body", why))?;
+        .map_err(|why| ApiError::of_field(ProblemCode::Malformed, "body", why))?;
     let token = token.trim();
     let redirect = Redirect::to(local_path(&next));
     if !matches!(access, Access::Tokens(_)) {
@@ -75,7 +76,7 @@ pub async fn sign_out(headers: HeaderMap) -> Reply<impl IntoResponse> {
 fn require_own_page(headers: &HeaderMap) -> Reply<()> {
     let why = "a page from elsewhere may not sign anyone in or out";
     foreign_header(&Method::POST, headers)
-        .map_or(Ok(()), |field| Err(ApiError::of_field(StatusCode::FORBIDDEN, field, why)))
+        .map_or(Ok(()), |field| Err(ApiError::of_field(ProblemCode::CrossSite, field, why)))
 }
 
 /// The cookie is `Secure` if the form's origin is HTTPS, which is the only sign that a proxy has

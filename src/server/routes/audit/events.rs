@@ -9,19 +9,20 @@ use axum::response::sse::{Event, KeepAlive, Sse};
 use axum::response::{IntoResponse, Response};
 use axum::{BoxError, Extension, Json};
 use futures_util::{StreamExt, TryStreamExt, stream};
-use tokio::sync::OwnedSemaphorePermit;
 
+use super::own_events;
 use crate::api::{EventView, List};
 use crate::cluster::{Refusal, Seq};
+use crate::server::auth::Caller;
 use crate::server::http::credentials::Credentials;
 use crate::server::http::error::Reply;
 use crate::server::http::extract::{Query, ServiceState, Unpaged, header_text};
 use crate::server::http::paging::Paging;
 use crate::server::http::reads::Reads;
-use crate::server::http::streams::StreamLimiter;
+use crate::server::http::streams::{StreamLimiter, StreamPermit};
 use crate::server::routes::tag;
-use crate::service::Service;
-use crate::store::{EventFilter, LogEntry, StoreError, Window};
+use crate::service::{Service, ServiceError};
+use crate::store::{EventFilter, Window};
 
 const KEEP_ALIVE: Duration = Duration::from_secs(15);
 const PAGE: Window = Window::first(200);
@@ -30,20 +31,21 @@ const LAST_EVENT_ID: HeaderName = HeaderName::from_static("last-event-id");
 /// Read the log
 ///
 /// Every change and decision, each chained to the one before by its hash. All the filters given
-/// must match.
+/// must match. A client gets the events of its own apps, without hashes or other tenants' names.
 #[utoipa::path(get, path = "/v1/events", tag = tag::AUDIT, params(EventFilter, Paging), responses(
     (status = 200, description = "A page of events.", body = List<EventView>),
 ))]
 pub async fn list_events(
     reads: Reads,
+    caller: Caller,
     paging: Paging,
     Query(filter): Query<EventFilter>,
 ) -> Reply<Response> {
     let window = paging.window()?;
     reads
         .search(async move |service| {
-            let page = service.store.events(&filter, Seq::MAX, window).await?;
-            Ok(Json(List::from(page.map(EventView::from))))
+            let page = own_events::page(&service, &caller, &filter, Seq::MAX, window).await?;
+            Ok(Json(List::from(page)))
         })
         .await
 }
@@ -63,15 +65,16 @@ pub async fn stream_events(
     State(service): ServiceState,
     Extension(streams): Extension<Arc<StreamLimiter>>,
     Extension(credentials): Extension<Credentials>,
+    caller: Caller,
     headers: HeaderMap,
     Unpaged(filter): Unpaged<EventFilter>,
 ) -> Reply<Response> {
     let latest = service.cluster()?.seq;
     let position =
         last_event_id(&headers)?.or(filter.after).or(filter.from.map(|_| 0)).unwrap_or(latest);
-    let _permit = streams.admit()?;
+    let _permit = streams.admit(&caller)?;
     let stop = streams.stop.clone();
-    let follower = Follower { service, streams, filter, position, _permit };
+    let follower = Follower { service, streams, caller, filter, position, _permit };
 
     let pages = stream::try_unfold(follower, Follower::next_page)
         .inspect_err(|error| tracing::error!("a stream of events broke off: {error}"));
@@ -92,23 +95,24 @@ fn last_event_id(headers: &HeaderMap) -> Result<Option<Seq>, Refusal> {
     id.map_err(|_| Refusal::invalid("Last-Event-ID", "is not an event's seq"))
 }
 
-fn message(entry: LogEntry) -> Result<Event, BoxError> {
-    Ok(Event::default().id(entry.seq.to_string()).json_data(EventView::from(entry))?)
+fn message(event: EventView) -> Result<Event, BoxError> {
+    Ok(Event::default().id(event.seq.to_string()).json_data(event)?)
 }
 
 struct Follower {
     service: Arc<Service>,
     streams: Arc<StreamLimiter>,
+    caller: Caller,
     filter: EventFilter,
     /// The last event that was read, whether or not it matched the filter.
     position: Seq,
-    _permit: OwnedSemaphorePermit,
+    _permit: StreamPermit,
 }
 
 impl Follower {
     /// Waits for the log to grow, and reads the events that match. Returns `None` once the log is
     /// past the filter's `to`.
-    async fn next_page(mut self) -> Result<Option<(Vec<LogEntry>, Self)>, StoreError> {
+    async fn next_page(mut self) -> Result<Option<(Vec<EventView>, Self)>, ServiceError> {
         let Some(until) = self.service.wait_for_event_after(self.position, self.filter.to).await
         else {
             return Ok(None);
@@ -117,12 +121,13 @@ impl Follower {
         let service = self.service.clone();
         let streams = self.streams.clone();
         let filter = self.filter.clone();
+        let caller = self.caller.clone();
         // The read has its own task, so that a client which stops reading cannot keep the lock.
         let read = tokio::spawn(async move {
             let _turn = streams.reading.lock().await;
-            service.store.events(&filter, until, PAGE).await
+            own_events::page(&service, &caller, &filter, until, PAGE).await
         });
-        let page = read.await.map_err(|why| StoreError::Unusable(why.to_string()))??;
+        let page = read.await.map_err(|_| ServiceError::Fault)??;
         self.position = page.next.unwrap_or(until);
         Ok(Some((page.items, self)))
     }

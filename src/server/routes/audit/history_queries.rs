@@ -19,7 +19,7 @@ use crate::server::routes::tag;
 ///
 /// The next-best choice with its cost, and how many nodes and containers each rule ruled out,
 /// worked out from the state as it was at the claim.
-#[utoipa::path(get, path = "/v1/preemptions/{preemption}/alternatives", tag = tag::AUDIT, params(("preemption" = Uuid, Path)), responses(
+#[utoipa::path(get, path = "/v1/preemptions/{preemption}/alternatives", tag = tag::AUDIT, params(("preemption" = String, Path, description = "Its id, or `latest`.")), responses(
     (status = 200, description = "The alternatives.", body = Alternatives),
     (status = 404, description = "No such preemption was decided."),
 ))]
@@ -42,7 +42,7 @@ pub async fn get_alternatives(
 ///
 /// Replays the log up to its plan, has the independent checker judge that plan, and compares the
 /// record with the log. `evenhand verify` does the same for the whole log.
-#[utoipa::path(get, path = "/v1/preemptions/{preemption}/verification", tag = tag::AUDIT, params(("preemption" = Uuid, Path)), responses(
+#[utoipa::path(get, path = "/v1/preemptions/{preemption}/verification", tag = tag::AUDIT, params(("preemption" = String, Path, description = "Its id, or `latest`.")), responses(
     (status = 200, description = "The checks, whether or not they passed.", body = Verification),
     (status = 404, description = "No such preemption was decided."),
 ))]

@@ -13,7 +13,7 @@ use crate::audit::report::{self, Export, PreemptionPager};
 use crate::cluster::{Preemption, Refusal};
 use crate::server::auth::Caller;
 use crate::server::http::error::{ApiError, Reply};
-use crate::server::http::extract::{Id, PAGING, ServiceState, parse_query};
+use crate::server::http::extract::{Id, LATEST, PAGING, ServiceState, parse_query};
 use crate::server::http::paging::Paging;
 use crate::server::http::reads::Reads;
 use crate::server::routes::tag;
@@ -95,7 +95,7 @@ pub async fn visible_preemptions(
 /// Read a preemption
 ///
 /// Take an id from the list, from a `warn` or `kill` order, or from a container.
-#[utoipa::path(get, path = "/v1/preemptions/{preemption}", tag = tag::AUDIT, params(("preemption" = Uuid, Path)), responses(
+#[utoipa::path(get, path = "/v1/preemptions/{preemption}", tag = tag::AUDIT, params(("preemption" = String, Path, description = "Its id, or `latest`.")), responses(
     (status = 200, description = "The preemption.", body = Preemption),
     (status = 404, description = "No such preemption was decided."),
 ))]
@@ -112,6 +112,10 @@ pub async fn get_preemption(
 /// [`Scope::view`] before it is shown.
 pub async fn find_preemption(service: &Service, scope: &Scope, id: &str) -> Reply<Preemption> {
     let unknown = || Refusal::unknown("preemption", id);
-    let record = service.store.preemption(id.parse().map_err(|_| unknown())?).await?;
+    let record = if id == LATEST {
+        report::page(&service.store, scope, &Default::default(), Window::LATEST).await?.items.pop()
+    } else {
+        service.store.preemption(id.parse().map_err(|_| unknown())?).await?
+    };
     Ok(record.filter(|record| scope.is_party(record)).ok_or_else(unknown)?)
 }

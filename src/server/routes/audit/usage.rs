@@ -2,18 +2,17 @@
 
 use axum::Json;
 use axum::extract::FromRequestParts;
-use axum::http::StatusCode;
 use axum::http::header::{CONTENT_DISPOSITION, CONTENT_TYPE};
 use axum::http::request::Parts;
 use axum::response::{IntoResponse, Response};
 use serde::Deserialize;
 use utoipa::{IntoParams, ToSchema};
 
-use crate::api::{UsageGroupBy, UsageReport};
+use crate::api::{ProblemCode, UsageGroupBy, UsageReport};
 use crate::audit::report;
 use crate::server::auth::Caller;
 use crate::server::http::error::{ApiError, Reply};
-use crate::server::http::extract::{check_period, parse_query};
+use crate::server::http::extract::parse_query;
 use crate::server::http::reads::Reads;
 use crate::server::routes::tag;
 use crate::store::UsageFilter;
@@ -45,7 +44,6 @@ impl<S: Sync> FromRequestParts<S> for UsageQuery {
     async fn from_request_parts(parts: &mut Parts, _: &S) -> Reply<Self> {
         let is_layout = |name: &str| ["group_by", "format"].contains(&name);
         let filter: UsageFilter = parse_query(parts, |name| !is_layout(name))?;
-        check_period(filter.from, filter.to)?;
         Ok(Self(filter, parse_query(parts, is_layout)?))
     }
 }
@@ -70,7 +68,7 @@ pub async fn report_usage(
         if let Some(other) = filter.user.filter(|user| *user != own) {
             let why =
                 format!("this token is bound to {own}, and may not read the usage of {other}");
-            return Err(ApiError::of_field(StatusCode::FORBIDDEN, "user", why));
+            return Err(ApiError::of_field(ProblemCode::NotOwner, "user", why));
         }
         filter.user = Some(own);
     }

@@ -16,7 +16,6 @@ use crate::cluster::{Cluster, Config, Seq};
 use crate::server::auth::Caller;
 use crate::server::http::error::Reply;
 use crate::server::http::extract::{Body, Query, Rewind, ServiceState, header_text};
-use crate::server::http::paging::NoFilter;
 use crate::server::http::reads::Reads;
 use crate::server::routes::tag;
 use crate::service::Moment;
@@ -91,7 +90,6 @@ pub async fn get_config(reads: Reads, Query(rewind): Query<Rewind>) -> Reply<Res
 pub async fn put_config(
     State(service): ServiceState,
     caller: Caller,
-    _: Query<NoFilter>,
     headers: HeaderMap,
     body: Body,
 ) -> Reply<impl IntoResponse> {

@@ -7,7 +7,7 @@ use axum::response::Response;
 
 use crate::api::{CordonView, List};
 use crate::cluster::command::Command;
-use crate::cluster::{Cordon, Refusal};
+use crate::cluster::{ConflictKind, Cordon, Refusal};
 use crate::server::auth::Caller;
 use crate::server::http::error::Reply;
 use crate::server::http::extract::{Body, Id, Query, Rewind, ServiceState};
@@ -41,7 +41,9 @@ pub async fn put_cordon(
     let cordon = if body.bytes.is_empty() { Cordon::default() } else { body.json()? };
     let command = Command::Cordon { node: node.clone(), cordon };
     let cluster = service.execute(&caller.actor, command).await?;
-    let lifted = || Refusal::conflict("node", "another call lifted the cordon at once");
+    let lifted = || {
+        Refusal::conflict(ConflictKind::Overtaken, "node", "another call lifted the cordon at once")
+    };
     Ok(Json(CordonView::of(&cluster, &node).ok_or_else(lifted)?))
 }
 

@@ -21,7 +21,7 @@ use crate::service::{Moment, Service};
 ///
 /// The first heartbeat registers the node. A container that the service did not place is adopted,
 /// and one that is left out has ended. Send one heartbeat at a time, about once a second.
-#[utoipa::path(post, path = "/v1/nodes/{node}/heartbeat", tag = tag::SET_UP,
+#[utoipa::path(post, path = "/v1/nodes/{node}/heartbeat", tag = tag::SCHEDULE,
     params(("node" = String, Path)),
     request_body = Heartbeat,
     responses(

@@ -1,8 +1,8 @@
 //! The probes for liveness, readiness and leadership. They need no token.
 
 use axum::extract::State;
-use axum::http::StatusCode;
 
+use crate::api::ProblemCode;
 use crate::server::http::error::{ApiError, Reply};
 use crate::server::http::extract::ServiceState;
 use crate::server::routes::tag;
@@ -20,7 +20,7 @@ pub async fn health(State(service): ServiceState) -> Reply<&'static str> {
     if service.metrics.last_cycle_failed() {
         let why =
             "the last cycle failed, so nothing is being scheduled; the service's log says why";
-        return Err(ApiError::new(StatusCode::SERVICE_UNAVAILABLE, why));
+        return Err(ApiError::new(ProblemCode::CycleFailed, why));
     }
     Ok("ok\n")
 }
@@ -46,6 +46,6 @@ pub async fn readiness(State(service): ServiceState) -> Reply<&'static str> {
 pub async fn leadership(State(service): ServiceState) -> Reply<&'static str> {
     match service.role() {
         InstanceRole::Leader => Ok("leader\n"),
-        _ => Err(ApiError::new(StatusCode::SERVICE_UNAVAILABLE, "this instance does not lead")),
+        _ => Err(ApiError::new(ProblemCode::NoLeader, "this instance does not lead")),
     }
 }

@@ -2,13 +2,14 @@
 
 use axum::Json;
 use axum::response::{IntoResponse, Response};
+use uuid::Uuid;
 
 use crate::api::{At, List, PlanOrder, PlanReply};
 use crate::cluster::{Advice, Blocked, Plan, Preemption, Refusal};
 use crate::explain::DryRunInput;
 use crate::server::auth::Caller;
 use crate::server::http::error::Reply;
-use crate::server::http::extract::{Body, Id, Query};
+use crate::server::http::extract::{Body, Id, LATEST, Query};
 use crate::server::http::guard::{ADMINS, require};
 use crate::server::http::paging::{NoFilter, Paging};
 use crate::server::http::reads::Reads;
@@ -42,6 +43,12 @@ async fn show<R: IntoResponse>(
         .await
 }
 
+async fn plan_id(reads: &Reads, id: &str) -> Reply<Uuid> {
+    let found =
+        if id == LATEST { reads.service.store.latest_plan().await? } else { id.parse().ok() };
+    Ok(found.ok_or_else(|| Refusal::unknown("plan", id))?)
+}
+
 /// Run a cycle now
 ///
 /// Answers with what it placed, claimed and passed over. The service also runs cycles by itself,
@@ -53,12 +60,7 @@ async fn show<R: IntoResponse>(
     (status = 200, description = "The plan.", body = PlanReply),
     (status = 409, description = "What a dry run supposes contradicts the state."),
 ))]
-pub async fn make_plan(
-    reads: Reads,
-    caller: Caller,
-    _: Query<NoFilter>,
-    body: Body,
-) -> Reply<Response> {
+pub async fn make_plan(reads: Reads, caller: Caller, body: Body) -> Reply<Response> {
     let options = if body.bytes.is_empty() { PlanOrder::default() } else { body.json()? };
     let PlanOrder { dry_run, at, config, requests, advance } = options;
     let reply = |plan, shares, unfinished| {
@@ -99,13 +101,13 @@ pub async fn list_plans(reads: Reads, paging: Paging, _: Query<NoFilter>) -> Rep
 /// Read a plan
 ///
 /// What one cycle decided, with its preemptions as they stand now. Take an id from the list.
-#[utoipa::path(get, path = "/v1/plans/{plan}", tag = tag::AUDIT, params(("plan" = Uuid, Path)), responses(
+#[utoipa::path(get, path = "/v1/plans/{plan}", tag = tag::AUDIT, params(("plan" = String, Path, description = "Its id, or `latest`.")), responses(
     (status = 200, description = "The plan.", body = Plan),
     (status = 404, description = "No such plan was logged."),
 ))]
 pub async fn get_plan(reads: Reads, Id(id): Id) -> Reply<Response> {
     let unknown = || Refusal::unknown("plan", &id);
-    let (id, store) = (id.parse().map_err(|_| unknown())?, reads.service.store.clone());
+    let (id, store) = (plan_id(&reads, &id).await?, reads.service.store.clone());
     let place = reads.service.lanes.search.admit(&reads.reader)?;
     let plan = place.run(async move || store.plan(id).await).await??.ok_or_else(unknown)?;
     show(&reads, vec![plan], |mut plans| Json(plans.remove(0))).await
@@ -115,7 +117,7 @@ pub async fn get_plan(reads: Reads, Id(id): Id) -> Reply<Response> {
 ///
 /// All the starved requests that a plan passed over, by app and request. The plan itself lists only
 /// the first 1,000.
-#[utoipa::path(get, path = "/v1/plans/{plan}/blocked", tag = tag::AUDIT, params(("plan" = Uuid, Path), Paging), responses(
+#[utoipa::path(get, path = "/v1/plans/{plan}/blocked", tag = tag::AUDIT, params(("plan" = String, Path, description = "Its id, or `latest`."), Paging), responses(
     (status = 200, description = "A page of blocked requests.", body = List<Blocked>),
     (status = 404, description = "No such plan was logged."),
 ))]
@@ -127,7 +129,7 @@ pub async fn list_blocked(
 ) -> Reply<Response> {
     let service = &reads.service;
     let unknown = || Refusal::unknown("plan", &id);
-    let seq = service.store.plan_seq(id.parse().map_err(|_| unknown())?).await?;
+    let seq = service.store.plan_seq(plan_id(&reads, &id).await?).await?;
     // A standby can find a plan in the database a moment before its state has it.
     let latest = service.cluster()?.seq;
     let seq = seq.filter(|&seq| seq <= latest).ok_or_else(unknown)?;

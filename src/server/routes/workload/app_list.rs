@@ -11,7 +11,7 @@ use crate::api::{AppState, AppView, At, List};
 use crate::cluster::{App, Refusal};
 use crate::server::auth::Caller;
 use crate::server::http::error::{ApiError, Reply};
-use crate::server::http::extract::{PAGING, check_period, parse_query};
+use crate::server::http::extract::{PAGING, parse_query};
 use crate::server::http::paging::Paging;
 use crate::server::http::reads::Reads;
 use crate::server::routes::tag;
@@ -38,7 +38,6 @@ impl<S: Sync> FromRequestParts<S> for AppQuery {
     async fn from_request_parts(parts: &mut Parts, _: &S) -> Reply<Self> {
         let is_stage = |name: &str| ["finished", "state", "at"].contains(&name);
         let filter: AppFilter = parse_query(parts, |it| !is_stage(it) && !PAGING.contains(&it))?;
-        check_period(filter.from, filter.to)?;
         Ok(Self(filter, parse_query(parts, is_stage)?))
     }
 }

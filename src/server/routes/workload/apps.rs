@@ -11,10 +11,10 @@ use utoipa::IntoParams;
 
 use crate::api::{AppView, At, Explanations, PriorityChange};
 use crate::cluster::command::Command;
-use crate::cluster::{App, AppKey, AppResult, AppSpec, Cluster, Name, Refusal};
+use crate::cluster::{App, AppKey, AppResult, AppSpec, Cluster, ConflictKind, Name, Refusal};
 use crate::server::auth::Caller;
 use crate::server::http::error::Reply;
-use crate::server::http::extract::{JsonBody, Query, Rewind, ServiceState};
+use crate::server::http::extract::{JsonBody, Query, Rewind, ServiceState, Unpaged};
 use crate::server::http::ownership::OwnApp;
 use crate::server::http::paging::Paging;
 use crate::server::http::reads::Reads;
@@ -99,7 +99,13 @@ pub async fn put_priority(
         let spec = match tx.app_key(&app).map(|key| &tx.apps[key]) {
             Some(App { finished: None, spec, .. }) => AppSpec { priority, ..spec.clone() },
             None if !finished.contains_key(&app) => return Err(Refusal::unknown("app", &app)),
-            _ => return Err(Refusal::conflict("app", format!("{app} has finished"))),
+            _ => {
+                return Err(Refusal::conflict(
+                    ConflictKind::AppFinished,
+                    "app",
+                    format!("{app} has finished"),
+                ));
+            }
         };
         tx.execute(Command::PutApp { app: app.clone(), spec }, finished)
     });
@@ -154,7 +160,7 @@ pub async fn finish_app(
     State(service): ServiceState,
     caller: Caller,
     OwnApp(app): OwnApp,
-    Query(Finishing { grace }): Query<Finishing>,
+    Unpaged(Finishing { grace }): Unpaged<Finishing>,
 ) -> Reply<StatusCode> {
     let command =
         if grace == Some(true) { Command::CancelApp { app } } else { Command::FinishApp { app } };

@@ -4,8 +4,6 @@ use axum::Json;
 
 use crate::api::CallerView;
 use crate::server::auth::Caller;
-use crate::server::http::extract::Query;
-use crate::server::http::paging::NoFilter;
 use crate::server::routes::tag;
 
 /// Read who you are
@@ -14,7 +12,7 @@ use crate::server::routes::tag;
 #[utoipa::path(get, path = "/v1/caller", tag = tag::STATE, responses(
     (status = 200, description = "The caller.", body = CallerView),
 ))]
-pub async fn get_caller(caller: Caller, _: Query<NoFilter>) -> Json<CallerView> {
+pub async fn get_caller(caller: Caller) -> Json<CallerView> {
     let Caller { actor, role, user, scope, .. } = caller;
     Json(CallerView { actor, role: role.to_string(), user, queues: scope.queues().map(Vec::from) })
 }

@@ -3,7 +3,6 @@
 use std::time::Duration;
 
 use axum::extract::State;
-use axum::http::StatusCode;
 use axum::response::{IntoResponse, Response};
 use axum::{Extension, Json};
 use serde::Deserialize;
@@ -13,6 +12,7 @@ use uuid::Uuid;
 use super::containers::find;
 use crate::api::{
     ContainerState, ContainerView, NextRead, OutputChunk, OutputDelivery, OutputRead, OutputStream,
+    ProblemCode,
 };
 use crate::cluster::{Name, Refusal};
 use crate::server::auth::Caller;
@@ -85,13 +85,13 @@ async fn require_reader(service: &Service, caller: &Caller, app: &Name) -> Reply
     }
     let actor = &caller.actor;
     let why = format!("the output of {app} is its owner's, and token {actor:?} may not read it");
-    Err(ApiError::new(StatusCode::FORBIDDEN, why))
+    Err(ApiError::new(ProblemCode::NotOwner, why))
 }
 
 async fn fetch(service: &Service, node: &Name, read: OutputRead) -> Reply<OutputChunk> {
     let container = read.container.clone();
-    let failure = |status, why: &str| {
-        ApiError::new(status, format!("the output of {container} is kept by {node}, which {why}"))
+    let failure = |code, why: &str| {
+        ApiError::new(code, format!("the output of {container} is kept by {node}, which {why}"))
     };
     let is_unresponsive = {
         let cluster = service.cluster()?;
@@ -104,12 +104,15 @@ async fn fetch(service: &Service, node: &Name, read: OutputRead) -> Reply<Output
             .await
             .map_err(|_| "has not sent it: it is silent, or its agent does not deliver output"),
     };
-    match answer.map_err(|why| failure(StatusCode::GATEWAY_TIMEOUT, why))? {
+    match answer.map_err(|why| failure(ProblemCode::NodeSilent, why))? {
         OutputDelivery { chunk: Some(chunk), .. } => Ok(chunk),
         OutputDelivery { error: Some(error), .. } => {
-            Err(failure(StatusCode::BAD_GATEWAY, &format!("cannot read it: {error}")))
+            Err(failure(ProblemCode::OutputUnreadable, &format!("cannot read it: {error}")))
         }
-        _ => Err(failure(StatusCode::GONE, "has removed it, or never started the container")),
+        _ => Err(failure(
+            ProblemCode::OutputRemoved,
+            "has removed it, or never started the container",
+        )),
     }
 }
 

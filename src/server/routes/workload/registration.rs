@@ -1,6 +1,7 @@
 //! Registering an app, as the user and in the queue that its caller is entitled to.
 
 use std::collections::BTreeMap;
+use std::sync::Arc;
 
 use axum::extract::FromRequestParts;
 use axum::http::request::Parts;
@@ -10,7 +11,9 @@ use uuid::Uuid;
 use super::apps::show_written;
 use crate::api::{AppView, Submission};
 use crate::cluster::command::{Command, check_dependency_count, unknown_dependency};
-use crate::cluster::{AppForm, AppSpec, Cluster, Name, Refusal, RequestSpec, UserSource};
+use crate::cluster::{
+    AppForm, AppSpec, Cluster, ConflictKind, Name, Refusal, RequestSpec, UserSource,
+};
 use crate::explain::sentence::WITHHELD;
 use crate::server::auth::{Access, Caller};
 use crate::server::http::error::{ApiError, Reply};
@@ -19,7 +22,7 @@ use crate::server::http::guard::any_of;
 use crate::server::http::ownership::is_visible;
 use crate::server::http::reads::Reads;
 use crate::server::routes::tag;
-use crate::service::{Procedure, ServiceError};
+use crate::service::{Procedure, Service, ServiceError};
 
 /// Register an app and its requests in one call
 ///
@@ -103,13 +106,12 @@ async fn register(
     });
     match service.perform(&actor, steps).await {
         Ok(cluster) => show_written(reads, cluster, id).await,
-        Err(ServiceError::Refused(Refusal::Conflict { .. }))
-            if !is_visible(service, &scope, id).await? =>
+        // How another tenant's app differs, or that it has finished, is not for this caller to know.
+        Err(ServiceError::Refused(Refusal::Conflict { kind, .. }))
+            if kind != ConflictKind::LimitReached && !is_visible(service, &scope, id).await? =>
         {
-            let why = format!(
-                "{id} cannot be registered: the id is taken, or the cluster is at its limit of apps"
-            );
-            Err(Refusal::conflict("app", why).into())
+            let why = format!("{id} cannot be registered: the id is taken");
+            Err(Refusal::conflict(ConflictKind::IdTaken, "app", why).into())
         }
         Err(failure) => Err(failure.into()),
     }
@@ -121,10 +123,10 @@ pub struct Registrant {
     access: Access,
 }
 
-impl<S: Sync> FromRequestParts<S> for Registrant {
+impl FromRequestParts<Arc<Service>> for Registrant {
     type Rejection = ApiError;
 
-    async fn from_request_parts(parts: &mut Parts, state: &S) -> Reply<Self> {
+    async fn from_request_parts(parts: &mut Parts, state: &Arc<Service>) -> Reply<Self> {
         let access = parts.extensions.get().cloned().ok_or(ServiceError::Fault)?;
         Ok(Self { caller: Caller::from_request_parts(parts, state).await?, access })
     }
