@@ -3,6 +3,7 @@
 use serde::{Deserialize, Serialize};
 use utoipa::ToSchema;
 use utoipa::openapi::schema::{ObjectBuilder, SchemaType, Type};
+use uuid::Uuid;
 
 use super::At;
 use crate::cluster::{Config, Plan, Span};
@@ -15,6 +16,10 @@ pub struct PlanOrder {
     pub dry_run: bool,
     #[schema(schema_with = at_schema)]
     pub at: Option<At>,
+    /// For a dry run, in place of `at`: run the cycle that decided this preemption again, from the
+    /// state before it and at its time.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub before: Option<Uuid>,
     /// For a dry run: as if this were the configuration.
     pub config: Option<Config>,
     /// For a dry run: as if these had been asked for too.

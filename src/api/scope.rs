@@ -2,7 +2,7 @@
 
 use std::sync::Arc;
 
-use super::Verification;
+use super::{ChoiceProof, Verification};
 use crate::cluster::config::{ROOT, is_within};
 use crate::cluster::{Advice, Config, Name, Preemption, Reason};
 use crate::explain::sentence::WITHHELD;
@@ -114,8 +114,14 @@ impl Scope {
         alternatives
     }
 
-    /// Hides the text of a failed check from a client, since it may name any app in the plan.
+    /// Withholds other tenants' names from a cheaper set. It also hides the text of a failed check
+    /// from a client, since that may name any app in the plan.
     pub fn view_verification(&self, mut verification: Verification) -> Verification {
+        if let Some(choice) = &mut verification.choice {
+            choice.withhold(|queue| self.covers(queue));
+            let own = verification.checks.iter_mut().filter(|it| it.name == ChoiceProof::CHECK);
+            own.for_each(|check| check.text = choice.text());
+        }
         for check in
             verification.checks.iter_mut().filter(|it| !it.passed && self.queues().is_some())
         {

@@ -47,6 +47,8 @@ pub enum Rule {
     Patience,
     /// The victims are too few, too many, or not on the claim's node.
     JustEnough,
+    /// A choice is called optimal, and a cheaper set was legal.
+    Choice,
     /// A deadline is wrong, or a kill came without one.
     Kill,
     /// A warning outlived its claim, or a claim its warnings.

@@ -36,6 +36,10 @@ impl Answer {
         serde_json::from_str(&self.body).map_err(|why| self.unreadable(why))
     }
 
+    pub fn into_text(self) -> String {
+        self.body
+    }
+
     pub fn version(&self) -> Result<Seq> {
         // A proxy that compresses the answer marks its tag as weak.
         let version = self.etag.trim_start_matches("W/").trim_matches('"').parse();

@@ -78,19 +78,24 @@ impl Client {
         self.instances[0].prefix()
     }
 
-    /// Each part of `path` stays one segment, whatever characters it holds.
+    /// A call of the API.
     pub(super) fn request(&self, method: Method, path: &[&str]) -> Result<RequestBuilder> {
+        self.request_from_root(method, &[&["v1"], path].concat())
+    }
+
+    /// Each part of `path` stays one segment, whatever characters it holds.
+    pub(super) fn request_from_root(
+        &self,
+        method: Method,
+        path: &[&str],
+    ) -> Result<RequestBuilder> {
         // A URL drops these, which would turn the call into another.
         if let Some(dots) = path.iter().find(|part| matches!(**part, "." | "..")) {
             return Err(Error::Id(dots.to_string()));
         }
         let Instance { base, http } = &self.instances[0];
         let mut url = base.clone();
-        url.path_segments_mut()
-            .expect("HTTP URLs have paths")
-            .pop_if_empty()
-            .push("v1")
-            .extend(path);
+        url.path_segments_mut().expect("HTTP URLs have paths").pop_if_empty().extend(path);
         Ok(http.request(method, url).headers(self.headers.clone()))
     }
 

@@ -44,3 +44,12 @@ impl From<LogEntry> for EventView {
         Self { seq, at, kind, version, actor, data: data.unwrap_or_default(), hash, prev_hash }
     }
 }
+
+/// The columns by which a stored event is searched are not sent, and stay empty.
+impl From<EventView> for LogEntry {
+    fn from(view: EventView) -> Self {
+        let EventView { seq, at, kind, version, actor, data, hash, prev_hash } = view;
+        let (at_millis, data) = (at.millis(), data.get().into());
+        Self { seq, at_millis, kind, version, actor, data, prev_hash, hash, app: None, node: None }
+    }
+}

@@ -5,7 +5,7 @@ use serde_json::json;
 use super::ledger::Ledger;
 use crate::api::{Scope, UsageGroupBy};
 use crate::audit::report;
-use crate::audit::verify::verify_log;
+use crate::audit::verify::{Depth, verify_log};
 use crate::cluster::{Event, Seq, Span, Time};
 use crate::planner::tests::support::generator::{Generator, for_each_seed};
 use crate::planner::tests::support::harness::Standard;
@@ -44,9 +44,11 @@ fn usage_is_the_sum_over_the_events_of_logs_that_are_older_than_it() {
         include_str!("../../../tests/fixtures/log-5.sql"),
     ] {
         on_a_database(log, async |store| {
-            let unfilled = verify_log(store, &[], drop).await.unwrap().audit_rows;
+            let unfilled = verify_log(store, &[], Depth::Legal, drop).await.unwrap().audit_rows;
             store.backfill().await.unwrap();
-            assert!(verify_log(store, &[], drop).await.unwrap().audit_rows > unfilled);
+            assert!(
+                verify_log(store, &[], Depth::Legal, drop).await.unwrap().audit_rows > unfilled
+            );
             check_reports(store, &mut Generator::new(0)).await;
         });
     }

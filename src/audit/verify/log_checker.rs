@@ -1,6 +1,7 @@
 //! Replays a log from its first event, and has the checker judge every cycle in it.
 
-use crate::checker::{Checker, Violation};
+use crate::api::ChoiceProof;
+use crate::checker::{Checker, Finding, PROOF_STEPS, Proof, Rule, Violation};
 use crate::cluster::{AuditRow, Clocks, Cluster, Entity, Event, Seq, Time};
 
 /// An event that cannot follow from the events before it.
@@ -11,12 +12,48 @@ pub struct Damage {
     pub why: String,
 }
 
+/// What the victims of each claim are to be shown to be.
+#[derive(Clone, Copy, PartialEq)]
+pub enum Depth {
+    Legal,
+    Cheapest,
+}
+
 #[derive(Default)]
 pub struct Findings {
     pub events: Seq,
     pub cycles: u64,
     pub preemptions: u64,
     pub violations: Vec<Violation>,
+    /// There are none unless the depth is [`Depth::Cheapest`].
+    pub choices: Option<Choices>,
+}
+
+/// How many preemptions have each answer of the checker's search.
+#[derive(Default)]
+pub struct Choices {
+    pub proven: u64,
+    pub cheaper_set: u64,
+    pub out_of_budget: u64,
+    /// The claims behind the last two counts.
+    pub unproven: Vec<Proof>,
+}
+
+impl Findings {
+    fn add_proof(&mut self, proof: Proof) {
+        if proof.is_refutation() {
+            let text = ChoiceProof::from(proof.clone()).text();
+            self.violations.push(Violation { seq: proof.seq, rule: Rule::Choice, text });
+        }
+        let choices = self.choices.get_or_insert_default();
+        let count = match proof.finding {
+            Finding::Proven => &mut choices.proven,
+            Finding::Cheaper(_) => &mut choices.cheaper_set,
+            Finding::OutOfBudget => &mut choices.out_of_budget,
+        };
+        *count += u64::from(proof.victims);
+        choices.unproven.extend((proof.finding != Finding::Proven).then_some(proof));
+    }
 }
 
 /// Only its last event says where a cycle began, and the checker needs the state before that.
@@ -33,12 +70,17 @@ pub struct LogChecker {
 
 impl LogChecker {
     pub fn new() -> Self {
+        Self::to_depth(Depth::Legal)
+    }
+
+    pub fn to_depth(depth: Depth) -> Self {
+        let choices = (depth == Depth::Cheapest).then(Choices::default);
         Self {
             cluster: Cluster::new(),
             checker: Checker::default(),
             now: Time::default(),
             held: Vec::new(),
-            findings: Findings::default(),
+            findings: Findings { choices, ..Findings::default() },
             audit_rows: Vec::new(),
         }
     }
@@ -74,8 +116,11 @@ impl LogChecker {
             });
         }
         self.apply((first - oldest) as usize, false)?;
-        let violations = self.checker.check(&self.cluster, self.now, &self.held);
+        let steps = self.findings.choices.is_some().then_some(PROOF_STEPS);
+        let (violations, proofs) =
+            self.checker.check_and_prove(&self.cluster, self.now, &self.held, |_| steps);
         self.findings.violations.extend(violations);
+        proofs.into_iter().for_each(|proof| self.findings.add_proof(proof));
         self.findings.cycles += 1;
         self.apply(self.held.len(), true)
     }
@@ -153,7 +198,7 @@ mod tests {
         let sound = replay(1, 4).unwrap();
         assert_eq!((sound.events, sound.cycles, sound.violations.len()), (5, 1, 0));
         let broken = replay(2, 4).unwrap().violations.remove(0);
-        assert_eq!((broken.seq, broken.rule), (5, crate::checker::Rule::Capacity));
+        assert_eq!((broken.seq, broken.rule), (5, Rule::Capacity));
     }
 
     #[test]

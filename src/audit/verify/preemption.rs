@@ -1,13 +1,20 @@
 //! Verifying one preemption against the cycle that decided it.
 
-use crate::api::{Check, Verification};
-use crate::checker;
+use crate::api::{Check, ChoiceProof, Verification};
+use crate::checker::{Checker, PROOF_STEPS, Proof, Violation};
 use crate::cluster::{AuditRow, Claimant, Event, Outcome, Preemption, Step};
 use crate::store::{LoggedCycle, Store, StoreError};
 
 impl Verification {
     fn new(record: &Preemption) -> Self {
-        Self { preemption: record.id, verified: true, checks: Vec::new(), seq: None, hash: None }
+        Self {
+            preemption: record.id,
+            verified: true,
+            checks: Vec::new(),
+            choice: None,
+            seq: None,
+            hash: None,
+        }
     }
 
     /// Records a check, and returns whether it passed.
@@ -39,10 +46,26 @@ impl Verification {
         verification.add_check("chain", events.as_ref().map(chained).map_err(describe_damage));
         if let Ok(events) = events {
             (verification.seq, verification.hash) = (Some(after.head.seq), Some(after.head.hash));
-            _ = verification.add_check("rules", check_rules(record, cycle, &events))
-                && verification.add_check("record", check_record(record, &audit_rows));
+            let now = cycle.entries.last().map_or(record.decided_at, |entry| entry.at());
+            let steps_for = |claim| (claim == record.claim).then_some(PROOF_STEPS);
+            let (violations, mut proofs) =
+                Checker::default().check_and_prove(&cycle.before.cluster, now, &events, steps_for);
+            if verification.add_check("rules", check_rules(record, &violations))
+                && verification.add_check("record", check_record(record, &audit_rows))
+                && let Some(proof) = proofs.pop()
+            {
+                verification.add_proof(proof);
+            }
         }
         verification
+    }
+
+    /// A cheaper set fails the check only if the record says that there was none.
+    fn add_proof(&mut self, proof: Proof) {
+        let outcome = if proof.is_refutation() { Err } else { Ok };
+        let choice = ChoiceProof::from(proof);
+        self.add_check(ChoiceProof::CHECK, outcome(choice.text()));
+        self.choice = Some(choice);
     }
 }
 
@@ -83,17 +106,17 @@ pub async fn verify_against(
     Ok(verification)
 }
 
-fn check_rules(
-    record: &Preemption,
-    cycle: &LoggedCycle,
-    events: &[Event],
-) -> Result<String, String> {
-    let now = cycle.entries.last().map_or(record.decided_at, |entry| entry.at());
-    match checker::check(&cycle.before.cluster, now, events).first() {
+fn check_rules(record: &Preemption, violations: &[Violation]) -> Result<String, String> {
+    let floors = if record.floors.iter().any(|floor| floor.crossed) {
+        "a floor gave way only where the rules allow it"
+    } else {
+        "every floor held"
+    };
+    match violations.first() {
         Some(violation) => Err(format!("In this plan, {violation}.")),
         None => Ok(format!(
             "Under configuration {}, the independent checker finds that the claimant had a cause, the \
-             victim had no protection, every floor held, and no more was taken than the ask needed.",
+             victim had no protection, {floors}, and no more was taken than the ask needed.",
             record.config
         )),
     }

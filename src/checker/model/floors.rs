@@ -75,16 +75,10 @@ impl Model<'_> {
     ) -> impl Iterator<Item = FloorResult> {
         let (request, app, size) = (proposal.request, victim.app, &victim.size);
         let branch = self.branch(app, request.app);
-        let is_outranked = self.outranks(request.app, app)
-            && (proposal.ignore_clocks || self.may_pull_rank(request));
         branch.iter().rev().map(move |&id| {
             let entity = &self.entities[id];
             let Loss { after, largest } = &proposal.losses[&id];
-            let is_waived = is_outranked
-                || (entity.settings.floor == Floor::Auto
-                    && proposal.pass != Pass::KeepFloors
-                    && id == app
-                    && branch.len() > 1);
+            let is_waived = id == app && self.is_waived(proposal, app);
             let judge = |kind: ReasonKind, threshold: &Threshold, kept: bool| {
                 if kept {
                     FloorStatus::Kept
@@ -106,6 +100,17 @@ impl Model<'_> {
             let min_status = judge(ReasonKind::MinShare, min, keeps_min);
             FloorResult { entity: id, after: after.clone(), status: fair_status.max(min_status) }
         })
+    }
+
+    /// Whether a victim's app has no floor against the claim.
+    pub fn is_waived(&self, proposal: &ProposedClaim, app: Id) -> bool {
+        let request = proposal.request;
+        let is_outranked = self.outranks(request.app, app)
+            && (proposal.ignore_clocks || self.may_pull_rank(request));
+        is_outranked
+            || (self.entities[app].settings.floor == Floor::Auto
+                && proposal.pass != Pass::KeepFloors
+                && self.branch(app, request.app).len() > 1)
     }
 
     fn may_cross(

@@ -41,6 +41,10 @@ impl<'a> Node<'a> {
 }
 
 impl Request<'_> {
+    pub fn leads_a_gang(&self) -> bool {
+        self.role == Role::Lead
+    }
+
     pub fn pending_members(&self) -> i64 {
         if self.withdrawn { 0 } else { self.unplaced_members }
     }
@@ -52,6 +56,20 @@ impl<'a> Model<'a> {
     pub fn parts(&self, app: Id) -> impl Iterator<Item = Id> {
         let requests = self.entities[app].requests.iter().copied();
         requests.filter(|&id| self.requests[id].pending_members() > 0)
+    }
+
+    /// The request of each pending member, largest first and then in the order of the ranks.
+    pub fn members(&self, app: Id) -> Vec<Id> {
+        let mut parts: Vec<_> = self.parts(app).map(|id| &self.requests[id]).collect();
+        parts.sort_by_key(|part| (!part.spec.master, part.seq));
+        parts.sort_by(|one, other| self.fraction(&other.unit).total_cmp(&self.fraction(&one.unit)));
+        parts.iter().flat_map(|it| vec![it.position; it.pending_members() as usize]).collect()
+    }
+
+    /// How far, in levels of locality, the units are from where they want to be.
+    pub fn distance(&self, holds: &[Hold]) -> usize {
+        let level = |it: &Hold| self.requests[it.request].level_of(&self.nodes[it.node]);
+        holds.iter().map(|hold| level(hold) as usize).sum()
     }
 
     pub fn lead(&self, app: Id) -> Option<Id> {

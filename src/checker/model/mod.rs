@@ -16,6 +16,7 @@ mod read;
 mod records;
 mod reservations;
 mod rules;
+pub mod sets;
 mod shares;
 pub mod starvation;
 pub mod victims;

@@ -16,9 +16,13 @@ impl Model<'_> {
         (self.now - victim.at_stake_since).as_seconds()
     }
 
+    pub fn work_at_stake(&self, victim: &Container) -> f64 {
+        self.fraction(&victim.size) * self.seconds_at_stake(victim)
+    }
+
     pub fn lost_work(&self, victims: &[&Victim]) -> f64 {
         let containers = victims.iter().flat_map(|victim| &victim.containers);
-        containers.map(|it| self.fraction(&it.size) * self.seconds_at_stake(it)).sum()
+        containers.map(|it| self.work_at_stake(it)).sum()
     }
 
     /// The sum, over the containers, of how many lower priorities have one in the same leaf.

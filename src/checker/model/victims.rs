@@ -25,7 +25,36 @@ pub struct Headroom<'m> {
     queues: Vec<(Id, Quantities)>,
 }
 
+/// How much of one resource a claim still lacks under one limit.
+pub struct Shortfall {
+    pub limit: Limit,
+    pub resource: usize,
+    pub amount: i64,
+}
+
+#[derive(Clone, Copy)]
+pub enum Limit {
+    /// The capacity of this node.
+    Capacity(Id),
+    /// The `max` of this queue.
+    Max(Id),
+}
+
 impl Model<'_> {
+    /// How much taking a victim frees of what is lacking.
+    pub fn relief(&self, victim: &Victim, &Shortfall { limit, resource, .. }: &Shortfall) -> i64 {
+        match limit {
+            Limit::Capacity(node) => {
+                let there = victim.containers.iter().filter(|it| it.node == node);
+                there.map(|it| it.size[resource]).sum()
+            }
+            Limit::Max(queue) if self.entities[victim.app].path.contains(&queue) => {
+                victim.size[resource]
+            }
+            Limit::Max(_) => 0,
+        }
+    }
+
     /// The containers of a gang are one victim if a member is among them. One of no app is left out.
     pub fn as_victims<'c>(&self, containers: &[&'c Container<'c>]) -> Vec<Victim<'c>> {
         let members = containers.iter().filter(|container| container.is_member);
@@ -89,6 +118,16 @@ impl Headroom<'_> {
     pub fn is_enough(&self) -> bool {
         let under_max = self.queues.iter().map(|(_, left)| left);
         self.nodes.values().chain(under_max).flatten().all(|&left| left >= 0)
+    }
+
+    pub fn shortfalls(&self) -> Vec<Shortfall> {
+        let nodes = self.nodes.iter().map(|(&node, left)| (Limit::Capacity(node), left));
+        let queues = self.queues.iter().map(|(queue, left)| (Limit::Max(*queue), left));
+        let lacking = nodes.chain(queues).flat_map(|(limit, left)| {
+            let amounts = left.iter().enumerate().filter(|&(_, &left)| left < 0);
+            amounts.map(move |(resource, left)| Shortfall { limit, resource, amount: -left })
+        });
+        lacking.collect()
     }
 
     pub fn take(&mut self, victim: &Victim) {

@@ -3,11 +3,12 @@
 use std::cmp::{Ordering, Reverse};
 
 use super::greedy::{Certainty, LocalityWait};
-use super::search::{Cost, Protection};
+use super::search::Cost;
 use super::{Expected, Reasons};
 use crate::checker::checks::CycleCheck;
 use crate::checker::model::quantities::approx_eq;
-use crate::checker::model::{Entity, Hold, Id, Model, ROOT, Request};
+use crate::checker::model::sets::Protection;
+use crate::checker::model::{Entity, Id, Model, ROOT, Request};
 use crate::cluster::event::ClaimMade;
 use crate::cluster::{Event, Pass, Policy, RankBy, Role, WaitReason};
 
@@ -29,6 +30,9 @@ impl CycleCheck<'_> {
                 _ => self.serve_unit(id, planner_says)?,
             };
             if is_served {
+                if let Some(Event::ClaimMade(made)) = self.remaining.first() {
+                    self.check_proof(&self.model.requests[id], made)?;
+                }
                 self.step();
                 continue;
             }
@@ -119,13 +123,9 @@ impl CycleCheck<'_> {
             return Ok(());
         }
         // A cheaper set is no better if it takes the members further from where they want to be.
-        let distance = |layout: &[Hold]| -> usize {
-            let level = |it: &Hold| model.requests[it.request].level_of(&model.nodes[it.node]);
-            layout.iter().map(|hold| level(hold) as usize).sum()
-        };
-        let own = distance(&self.find_holds(lead.position, &made.node, &made.members)?);
+        let own = model.distance(&self.find_holds(lead.position, &made.node, &made.members)?);
         let mut layouts = model.layouts(lead.app);
-        layouts.retain(|layout| distance(layout) <= own);
+        layouts.retain(|layout| model.distance(layout) <= own);
         let chosen = Cost::of(&made.choice).at_any_level();
         match model.cheapest_gang_claim((lead, pass), &layouts, Some(chosen)) {
             Some(best) if best.undercuts(chosen) => {

@@ -1,19 +1,12 @@
 //! Tries every way of giving nodes and victims to the members of a gang.
 
-use super::search::{Cost, Protection, for_each_set};
+use super::search::{Cost, for_each_set};
+use crate::checker::model::sets::Protection;
 use crate::checker::model::victims::Victim;
 use crate::checker::model::{Hold, Id, Model, Request};
 use crate::cluster::{Level, Pass};
 
 impl Model<'_> {
-    /// The request of each pending member, largest first and then in the order of the ranks.
-    pub(super) fn members(&self, app: Id) -> Vec<Id> {
-        let mut parts: Vec<_> = self.parts(app).map(|id| &self.requests[id]).collect();
-        parts.sort_by_key(|part| (!part.spec.master, part.seq));
-        parts.sort_by(|one, other| self.fraction(&other.unit).total_cmp(&self.fraction(&one.unit)));
-        parts.iter().flat_map(|it| vec![it.position; it.pending_members() as usize]).collect()
-    }
-
     /// The ways in which the nodes could hold a gang when empty. Equal members are not permuted.
     pub(super) fn layouts(&self, app: Id) -> Vec<Vec<Hold>> {
         let in_domain = |domain: Vec<Id>| {

@@ -6,7 +6,8 @@
 use std::cell::Cell;
 use std::collections::BTreeSet;
 
-use super::search::{Protection, for_each_set};
+use super::search::for_each_set;
+use crate::checker::model::sets::Protection;
 use crate::checker::model::victims::Victim;
 use crate::checker::model::{Container, Hold, Id, Model, Request};
 use crate::cluster::Pass;

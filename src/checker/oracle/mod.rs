@@ -4,6 +4,7 @@
 mod allocate;
 mod gang_search;
 mod greedy;
+mod proof;
 mod reasons;
 mod reserve;
 mod review;

@@ -4,7 +4,8 @@ use std::cell::LazyCell;
 
 use super::greedy::Certainty::{self, Maybe, Never, Surely};
 use super::greedy::LocalityWait;
-use super::search::{Cost, Protection};
+use super::search::Cost;
+use crate::checker::model::sets::Protection;
 use crate::checker::model::{Entity, Model, Request};
 use crate::cluster::{Pass, ReasonKind, Role, WaitReason, WordEnum};
 

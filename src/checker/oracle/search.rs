@@ -1,9 +1,9 @@
 //! Finds the cheapest victims by trying every set on every node.
 
-use crate::checker::model::floors::{FloorStatus, ProposedClaim};
 use crate::checker::model::quantities::approx_eq;
+use crate::checker::model::sets::Protection;
 use crate::checker::model::victims::{Headroom, Victim};
-use crate::checker::model::{Container, ContainerState, Hold, Id, Model, Request};
+use crate::checker::model::{Hold, Id, Model, Request};
 use crate::cluster::{Choice, Level, Pass};
 
 #[derive(Clone, Copy, Debug)]
@@ -44,28 +44,6 @@ impl Cost {
     }
 }
 
-#[derive(Clone, Copy, PartialEq)]
-pub enum Protection {
-    Honoured,
-    Ignored,
-}
-
-impl Victim<'_> {
-    pub(super) fn is_gang(&self) -> bool {
-        self.containers.iter().any(|container| container.is_member)
-    }
-
-    /// Whether a claim for room on a node may take it. A gang is taken for one of its members.
-    pub(super) fn is_on(&self, node: Id) -> bool {
-        let is_gang = self.is_gang();
-        self.containers.iter().any(|it| it.node == node && it.is_member == is_gang)
-    }
-
-    fn includes(&self, other: &Self) -> bool {
-        other.containers[0].gang_app() == Some(self.app) && self.is_gang()
-    }
-}
-
 /// Visits `taken` with every subset of `rest`, and says of each whether it is enough. It skips only
 /// the sets that cannot be just enough, and the supersets of one for which `visit` returns false.
 pub fn for_each_set<'v, 'c>(
@@ -85,7 +63,7 @@ pub fn for_each_set<'v, 'c>(
             return;
         }
         at_best.spare(next);
-        if headroom.lacks_some_of(next) && !taken.iter().any(|victim| victim.includes(next)) {
+        if headroom.lacks_some_of(next) && !taken.iter().any(|victim| victim.overlaps(next)) {
             headroom.take(next);
             taken.push(next);
             for_each_set(headroom, taken, &rest[position + 1..], visit);
@@ -96,24 +74,6 @@ pub fn for_each_set<'v, 'c>(
 }
 
 impl Model<'_> {
-    /// All that a request may take: whole gangs first, and then single containers, node by node.
-    pub(super) fn candidates(&self, request: &Request, protection: Protection) -> Vec<Victim<'_>> {
-        let may_be_taken = |container: &&Container| {
-            let Some(app) = container.app else { return false };
-            container.state == ContainerState::Running
-                && !container.placed_this_cycle
-                && (protection == Protection::Ignored || !self.is_protected(container, app))
-                && self.cause_against(request, app).is_some()
-        };
-        let all = || self.nodes.iter().flat_map(|node| &node.containers);
-        let staying = all().filter(|it| it.is_of_gang && it.state.settled_count() > 0);
-        let mut candidates = self.as_victims(&staying.collect::<Vec<_>>());
-        candidates.retain(|it| it.is_gang() && it.containers.iter().all(may_be_taken));
-        let singles: Vec<_> = all().filter(|it| !it.is_member).filter(may_be_taken).collect();
-        candidates.extend(self.as_victims(&singles));
-        candidates
-    }
-
     pub(super) fn cost(&self, victims: &[&Victim], level: Level, pass: Pass) -> Cost {
         let containers = || victims.iter().flat_map(|victim| &victim.containers);
         Cost {
@@ -129,10 +89,17 @@ impl Model<'_> {
 
     pub(super) fn cheapest_claim(&self, request: &Request, protection: Protection) -> Option<Cost> {
         let candidates = self.candidates(request, protection);
-        Pass::ALL.into_iter().find_map(|pass| {
-            let nodes = (0..self.nodes.len()).filter(|&id| request.may_run_on(&self.nodes[id]));
-            nodes.fold(None, |best, node| self.cheapest_on(request, node, &candidates, pass, best))
-        })
+        Pass::ALL.into_iter().find_map(|pass| self.cheapest_in(request, &candidates, pass))
+    }
+
+    pub(super) fn cheapest_in(
+        &self,
+        request: &Request,
+        candidates: &[Victim],
+        pass: Pass,
+    ) -> Option<Cost> {
+        let nodes = (0..self.nodes.len()).filter(|&id| request.may_run_on(&self.nodes[id]));
+        nodes.fold(None, |best, node| self.cheapest_on(request, node, candidates, pass, best))
     }
 
     /// The cheaper of `best` and the cheapest legal set on one node.
@@ -166,27 +133,5 @@ impl Model<'_> {
         };
         for_each_set(&mut self.headroom(&holds, &[]), &mut Vec::new(), &there, &mut consider);
         best
-    }
-
-    /// Whether a set that is enough has no needless victim, and gives the claim each of its nodes.
-    pub(super) fn is_just_enough(
-        &self,
-        request: &Request,
-        holds: &[Hold],
-        victims: &[&Victim],
-    ) -> bool {
-        self.headroom(holds, victims).needless(victims).is_none()
-            && holds.iter().all(|hold| self.may_claim_on(hold.node, request, victims))
-    }
-
-    pub(super) fn may_claim_on(&self, node: Id, request: &Request, victims: &[&Victim]) -> bool {
-        let mut taken = victims.iter().flat_map(|victim| &victim.containers);
-        self.yields_room(&self.nodes[node], request)
-            || (!self.is_closed(&self.nodes[node], request) && taken.any(|it| it.node == node))
-    }
-
-    pub(super) fn breaks_a_floor(&self, proposal: &ProposedClaim, victims: &[&Victim]) -> bool {
-        let mut results = victims.iter().flat_map(|victim| self.floor_results(proposal, victim));
-        results.any(|result| result.status == FloorStatus::Broken)
     }
 }

@@ -2,6 +2,7 @@
 
 mod gangs;
 mod priorities;
+mod proofs;
 mod time_limits;
 mod units;
 

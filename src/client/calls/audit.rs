@@ -1,5 +1,6 @@
 //! Calls that read preemptions, advice, usage and the log.
 
+use reqwest::Method;
 use serde::Serialize;
 use uuid::Uuid;
 
@@ -58,6 +59,16 @@ impl Client {
     ) -> Result<UsageReport> {
         let request = self.get(&["reports", "usage"])?.query(filters);
         self.read(request.query(&[("group_by", group_by)])).await
+    }
+
+    /// The console's page of a preemption, as one file.
+    pub async fn exported_page(&self, preemption: Uuid) -> Result<String> {
+        let path = ["preemptions", &preemption.to_string(), "export"];
+        Ok(self.send(self.request_from_root(Method::GET, &path)?).await?.into_text())
+    }
+
+    pub async fn last_event(&self) -> Result<Option<EventView>> {
+        Ok(self.latest(|| self.get(&["events"]), 1).await?.pop())
     }
 
     /// The next page of the log, which is empty at its end.

@@ -1,6 +1,7 @@
 //! Calls that run a cycle or a dry run, or move the manual clock.
 
 use serde::Deserialize;
+use uuid::Uuid;
 
 use crate::api::{At, ClockMove, ClockReading, PlanOrder, PlanReply};
 use crate::client::error::Result;
@@ -12,6 +13,7 @@ use crate::cluster::{Blocked, Config, Name, ProtectedQueue, Span, Time};
 pub struct WhatIf<'a> {
     pub config: Option<&'a Config>,
     pub at: Option<At>,
+    pub before: Option<Uuid>,
     pub advance: Option<Span>,
 }
 
@@ -36,9 +38,15 @@ impl Client {
     }
 
     pub async fn dry_run(&self, supposed: &WhatIf<'_>) -> Result<PlanReply> {
-        let &WhatIf { config, at, advance } = supposed;
-        let options =
-            PlanOrder { dry_run: true, at, config: config.cloned(), requests: Vec::new(), advance };
+        let &WhatIf { config, at, before, advance } = supposed;
+        let options = PlanOrder {
+            dry_run: true,
+            at,
+            before,
+            config: config.cloned(),
+            requests: Vec::new(),
+            advance,
+        };
         self.post(&["plans"], &options).await
     }
 

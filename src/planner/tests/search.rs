@@ -6,6 +6,7 @@ use serde_json::{Value, json};
 
 use super::support::generator::{FLOORS, Generator, for_each_seed, seeds_are_usual};
 use super::support::harness::Harness;
+use crate::checker::{Checker, Finding, PROOF_STEPS};
 use crate::cluster::{Choice, Cluster, Event, IdGenerator, Span, Transaction};
 use crate::planner::{Planner, VictimStrategy};
 
@@ -162,12 +163,23 @@ fn the_youngest_victims_are_legal_and_never_cheaper() {
             })
         };
         let youngest = plan_taking(&harness, VictimStrategy::Youngest);
-        assert_eq!(crate::checker::check(&harness.cluster, harness.now, &youngest), []);
+        let prove = |events: &[Event]| {
+            let (before, steps) = (&harness.cluster, |_| Some(PROOF_STEPS));
+            let (violations, proofs) =
+                Checker::default().check_and_prove(before, harness.now, events, steps);
+            assert_eq!(violations, []);
+            proofs
+        };
+        assert!(prove(&harness.plan()).iter().all(|proof| proof.finding == Finding::Proven));
+        let first_proof = prove(&youngest).into_iter().next();
         if let (Some(youngest), Some(cheapest)) = (first_cost(youngest), first_cost(harness.plan()))
             && youngest.0 == cheapest.0
         {
             assert!((cheapest.1, cheapest.2) <= (youngest.1, youngest.2 * (1.0 + 1e-9)));
-            dearer.fetch_add((youngest.2 > cheapest.2 * 1.01).into(), Ordering::Relaxed);
+            if youngest.2 > cheapest.2 * 1.01 {
+                assert!(matches!(first_proof.unwrap().finding, Finding::Cheaper(_)));
+                dearer.fetch_add(1, Ordering::Relaxed);
+            }
         }
     });
     assert!(dearer.into_inner() > 0 || !seeds_are_usual(), "the two never differed");

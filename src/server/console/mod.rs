@@ -1,5 +1,6 @@
 //! The console: pages for people, rendered here, with no script. It only reads.
 
+mod export;
 mod layout;
 mod links;
 mod pages;
@@ -30,6 +31,10 @@ pub fn router(service: Arc<Service>) -> Router<Arc<Service>> {
         .route("/apps/{app}", get(app::page))
         .route("/preemptions", get(trail::page))
         .route("/preemptions/{preemption}", get(preemption::page))
+        .route(
+            "/preemptions/{preemption}/export",
+            get(preemption::page).layer(map_response(export::download)),
+        )
         .route("/claims/{claim}", get(claim::page))
         .route(mirror::PATH, get(mirror::page))
         .route_layer(map_response_with_state(service, mirror::label))

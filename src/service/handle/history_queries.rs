@@ -5,9 +5,11 @@
 
 use std::sync::Arc;
 
+use uuid::Uuid;
+
 use super::Service;
 use crate::api::At;
-use crate::cluster::{Cluster, ConflictKind, Plan, Refusal, Time, Transaction};
+use crate::cluster::{Cluster, ConflictKind, Event, Plan, Refusal, Time, Transaction};
 use crate::explain::{DryRunInput, QueueChange};
 use crate::service::ids::random_ids;
 use crate::service::{InstanceRole, ServiceError};
@@ -69,6 +71,26 @@ impl Service {
             supposed.silent = self.liveness.silent(&cluster, now);
         }
         Ok(crate::explain::what_if(&cluster, now, supposed, &mut random_ids())?)
+    }
+
+    /// A dry run in place of the cycle that decided a preemption. No `at` names that moment: the
+    /// cycle's time includes its events, and the event before it has an earlier time.
+    pub async fn dry_run_before(
+        &self,
+        preemption: Uuid,
+        mut supposed: DryRunInput,
+    ) -> Result<(Plan, Vec<QueueChange>), ServiceError> {
+        let unknown = || Refusal::unknown("preemption", preemption.to_string());
+        let record = self.store.preemption(preemption).await?.ok_or_else(unknown)?;
+        let cycle = self.store.cycle_around(record.seq).await?;
+        let cluster = &cycle.before.cluster;
+        self.check_not_finished(cluster, &supposed).await?;
+        for entry in &cycle.entries {
+            if let Event::NodeRemoved(removed) = entry.event()? {
+                supposed.silent.push(removed.node);
+            }
+        }
+        Ok(crate::explain::what_if(cluster, record.decided_at, supposed, &mut random_ids())?)
     }
 
     /// Refuses the id of a finished app. That app has left the state, so the dry run would take its

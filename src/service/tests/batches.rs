@@ -4,6 +4,7 @@ use fastrand::Rng;
 use serde_json::json;
 
 use super::harness::{Harness, ask, configure, heartbeat, read, register};
+use crate::audit::verify::{Depth, verify_log};
 use crate::cluster::command::Command;
 use crate::cluster::{Cluster, Name, Span};
 use crate::service::write::WriteOp;
@@ -95,6 +96,6 @@ async fn a_batch_equals_its_writes_one_at_a_time() {
             assert_eq!(format!("{together:?}"), format!("{apart:?}"), "seed {seed}");
             assert_eq!(batched.log(before.seq).await, single.log(before.seq).await, "seed {seed}");
         }
-        crate::audit::verify::verify_log(&batched.service.store, &[], |_| {}).await.unwrap();
+        verify_log(&batched.service.store, &[], Depth::Cheapest, |_| {}).await.unwrap();
     }
 }

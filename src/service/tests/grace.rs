@@ -5,6 +5,7 @@ use std::time::Duration;
 use serde_json::json;
 
 use super::harness::{Harness, ask, configure, heartbeat, register};
+use crate::audit::verify::{Depth, verify_log};
 use crate::cluster::Span;
 use crate::service::Mode;
 use crate::service::clock::SETTLE;
@@ -77,7 +78,7 @@ async fn a_freeze_gives_back_its_own_length_and_no_more() {
     run_for(&mut harness, 10).await;
     assert!(has_killed(&harness));
     assert_eq!(extensions(&harness).await, 1);
-    crate::audit::verify::verify_log(&harness.service.store, &[], |_| {}).await.unwrap();
+    verify_log(&harness.service.store, &[], Depth::Cheapest, |_| {}).await.unwrap();
 }
 
 #[tokio::test]

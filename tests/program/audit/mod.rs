@@ -2,6 +2,7 @@
 
 mod app_history;
 mod blocked;
+mod cases;
 mod events;
 mod exports;
 mod gang_records;

@@ -5,8 +5,8 @@ use tempfile::TempDir;
 
 use crate::support::fixtures::clusters;
 use crate::support::{
-    Service, assert_has, database, evenhand, eventually, list, output, serve_failure, sql, sqlite,
-    text,
+    Service, assert_has, database, evenhand, eventually, json_output, list, output, serve_failure,
+    sql, sqlite, text,
 };
 
 /// Never made again: every release must read these as they are.
@@ -115,7 +115,8 @@ fn every_stored_log_is_verified_and_copied_without_being_migrated() {
         let before = migrations();
         let target = tempfile::tempdir().unwrap();
         let copied = database(target.path());
-        output(evenhand().args(["verify", "--database", &stored]));
+        let verdict = json_output(evenhand().args(["verify", "--thorough", "--database", &stored]));
+        assert_eq!(verdict["choices"]["proven"], verdict["preemptions"], "{verdict}");
         output(evenhand().args(["copy", "--from", &stored, "--to", &copied]));
         output(evenhand().args(["verify", "--database", &copied]));
         assert_eq!(migrations(), before);

@@ -7,7 +7,11 @@ use serde_json::{Value, json};
 use sha2::{Digest, Sha256};
 
 use crate::support::fixtures::clusters::{contended, greedy};
-use crate::support::{Service, evenhand, failure, list, pluck, sql, sqlite, text, time};
+use crate::support::tokens::{TokenFile, call, get};
+use crate::support::{
+    Service, assert_has, assert_says, client_command, evenhand, failure, list, output, pluck, sql,
+    sqlite, text, time,
+};
 
 fn verify(service: &Service) -> Command {
     let mut command = evenhand();
@@ -47,9 +51,13 @@ fn failed_check(service: &Service, record: &Value) -> Value {
 
 /// Makes the chain valid again after an edit, as a forger would.
 fn rehash(service: &Service) {
+    rehash_events(service, &service.events());
+}
+
+fn rehash_events(service: &Service, events: &[Value]) {
     let data = sql(&service.database, "SELECT data FROM events ORDER BY seq");
     let mut previous = "0".repeat(64);
-    for (event, data) in service.events().iter().zip(data) {
+    for (event, data) in events.iter().zip(data) {
         let (seq, at) = (&event["seq"], time(&event["at"]).as_millisecond());
         let (kind, actor) = (text(&event["type"]), text(&event["actor"]));
         let hash = hex::encode(Sha256::digest(format!(
@@ -78,9 +86,95 @@ fn a_sound_log_passes_and_its_head_is_printed() {
         service.get(&format!("/v1/preemptions/{}/verification", text(&record["id"])));
     assert_eq!(
         pluck(list(&verification["checks"]), "/name"),
-        json!(["chain", "rules", "record", "history"])
+        json!(["chain", "rules", "record", "choice", "history"])
     );
     assert_eq!(verification["verified"], true);
+    assert_eq!(verification["choice"]["answer"], "proven");
+    let choices = json!({"proven": 1, "cheaper_set": 0, "out_of_budget": 0, "unproven": []});
+    assert_eq!(verdict(verify(&service).arg("--thorough"))["choices"], choices);
+}
+
+/// Bob's claim took `alice-1`. The log is then forged, so that Carol's container had less at stake.
+fn second_best(service: &Service, admin: &str, optimal: bool) -> String {
+    let write = |line: &str, body| call(service, admin, line, body).ok();
+    let root = json!({"fair_share_timeout": "0s"});
+    let queues = json!({"root": root, "root.alice": {}, "root.bob": {}, "root.carol": {}});
+    write("PUT /v1/config", json!({"queues": queues}));
+    for tenant in ["alice", "bob", "carol"] {
+        write(&format!("PUT /v1/apps/{tenant}-app"), json!({"queue": format!("root.{tenant}")}));
+    }
+    for (node, tenant, years) in [("n1", "alice", [2010, 2002]), ("n2", "carol", [2003, 2001])] {
+        let container = |(number, year)| {
+            json!({
+                "id": format!("{tenant}-{number}"), "app": format!("{tenant}-app"),
+                "resources": {"gpu": 1}, "started_at": format!("{year}-01-01T00:00:00Z"),
+            })
+        };
+        let mut containers: Vec<_> = (1..).zip(years).map(container).collect();
+        containers.push(container((3, 2000)));
+        let report = json!({"capacity": {"gpu": 3}, "containers": containers});
+        write(&format!("POST /v1/nodes/{node}/heartbeat"), report);
+    }
+    write("PUT /v1/apps/bob-app/requests/main", json!({"resources": {"gpu": 1}, "count": 1}));
+    let record = write("POST /v1/plans", json!({}))["preemptions"][0].clone();
+    assert_eq!(record["victim"]["container"], "alice-1");
+
+    let promise = |column| format!(r#"replace({column}, '"optimal":true', '"optimal":{optimal}')"#);
+    let data = format!("replace({}, '2003-01-01', '2020-01-01')", promise("data"));
+    sql(&service.database, &format!("UPDATE events SET data = {data}"));
+    sql(&service.database, &format!("UPDATE preemptions SET record = {}", promise("record")));
+    rehash_events(service, list(&get(service, admin, "/v1/events?limit=1000").ok()["items"]));
+    format!("/v1/preemptions/{}/verification", text(&record["id"]))
+}
+
+#[test]
+fn a_second_best_choice_is_named_and_fails_only_if_it_was_called_optimal() {
+    for optimal in [true, false] {
+        let file = TokenFile::new();
+        let admin = file.run("--name admin --role admin");
+        let alice = file.run("--name alice --role client --queue root.alice");
+        let service = file.serve();
+        let path = second_best(&service, &admin, optimal);
+
+        let whole = get(&service, &admin, &path).ok();
+        let victim = json!({"container": "carol-1", "app": "carol-app", "node": "n2"});
+        let cheaper_set = json!({"advantage": "less_work", "nodes": ["n2"], "victims": [victim]});
+        let choice = json!({"answer": "cheaper_set", "cheaper_set": cheaper_set});
+        assert_has(&whole, json!({"verified": !optimal, "choice": choice}));
+        assert_says(text(&whole["checks"][3]["text"]), &["stopping carol-1 of carol-app"]);
+        let redacted = get(&service, &alice, &path).ok();
+        assert_eq!(redacted["choice"]["answer"], "cheaper_set");
+        assert!(!redacted.to_string().contains("carol"), "{redacted}");
+
+        let by_url = ["verify", "--url", &service.url, "--token", &admin];
+        assert_eq!(verdict(evenhand().args(by_url))["verified"], true);
+        let thorough = verdict(evenhand().args(by_url).arg("--thorough"));
+        if optimal {
+            assert_says(text(&thorough["cause"]), &["Choice", "carol-1"]);
+        } else {
+            let choices = json!({"proven": 0, "cheaper_set": 1, "unproven": [{"choice": choice}]});
+            assert_has(&thorough, json!({"verified": true, "choices": choices}));
+        }
+        let as_client = ["verify", "--url", &service.url, "--token", &alice];
+        assert_says(&failure(evenhand().args(as_client)), &["use an auditor's"]);
+    }
+}
+
+#[test]
+fn by_url_it_checks_the_events_and_says_that_it_leaves_the_tables() {
+    let (service, _) = history();
+    let by_url = || client_command("", &format!("verify --url {}", service.url));
+    let mut expected = verdict(&mut verify(&service));
+    expected["audit_rows"] = Value::Null;
+    assert_eq!(verdict(&mut by_url()), expected);
+    assert_says(&output(&mut by_url()), &["tables not checked"]);
+    let with_variable = verdict(verify(&service).env("EVENHAND_URL", &service.url));
+    assert!(with_variable["audit_rows"].is_u64());
+
+    let beyond = format!("1000:{}", text(&expected["hash"]));
+    assert!(failure(by_url().args(["--expect", &beyond])).contains("cut"));
+    sql(&service.database, "UPDATE events SET actor = 'other' WHERE seq = 3");
+    assert_has(&verdict(&mut by_url()), json!({"verified": false, "seq": 3}));
 }
 
 #[test]

@@ -79,7 +79,10 @@ impl Service {
 
     #[track_caller]
     pub fn assert_verifies(&self) {
-        let output = evenhand().args(["verify", "--database", &self.database]).output().unwrap();
+        let output = evenhand()
+            .args(["verify", "--thorough", "--database", &self.database])
+            .output()
+            .unwrap();
         assert!(output.status.success(), "{output:?}");
     }
 

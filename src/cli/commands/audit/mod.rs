@@ -1,6 +1,7 @@
 //! The commands that ask what was decided, and why.
 
 pub mod advice;
+mod export;
 mod filter;
 mod follow;
 pub mod preemptions;

@@ -1,5 +1,7 @@
 //! `evenhand why` explains a container, an app or a preemption.
 
+use std::path::PathBuf;
+
 use anyhow::ensure;
 use serde::Serialize;
 
@@ -26,6 +28,9 @@ const SEARCHED: usize = 10_000;
 pub struct Args {
     /// A container, an app or a preemption
     id: Name,
+    /// Write its last preemption to this file, as a page that needs no access to the service
+    #[arg(long, value_name = "FILE", conflicts_with = "json")]
+    export: Option<PathBuf>,
     #[command(flatten)]
     remote: Remote,
 }
@@ -55,7 +60,7 @@ struct AppDetails {
     preemptions: Vec<Preemption>,
 }
 
-pub async fn run(Args { id, remote }: Args) -> anyhow::Result<()> {
+pub async fn run(Args { id, export, remote }: Args) -> anyhow::Result<()> {
     let client = remote.client()?;
     let answer = query_history(&client, &id, remote.json).await?;
     warn_if_stale(&client).await;
@@ -64,6 +69,9 @@ pub async fn run(Args { id, remote }: Args) -> anyhow::Result<()> {
         container.is_some() || preemption.is_some() || app.is_some(),
         "there is no container, app or preemption {id:?}, or none that you may see"
     );
+    if let Some(file) = export {
+        return super::export::run(&client, &id, answer.preemption, &file).await;
+    }
     if remote.json {
         return terminal::json(&answer);
     }

@@ -3,7 +3,9 @@
 use std::collections::BTreeSet;
 use std::path::PathBuf;
 
+use anyhow::Context;
 use serde::Serialize;
+use uuid::Uuid;
 
 use crate::api::{At, PlanReply};
 use crate::cli::config_file;
@@ -23,7 +25,10 @@ pub struct Args {
     /// Start from just after this event, or from this time
     #[arg(long, value_name = "SEQ|TIME", value_parser = parse_at)]
     at: Option<At>,
-    /// As if this much time passed first [default: with --config, its longest starvation timeout]
+    /// Run the cycle that decided this preemption again, from the state before it and at its time
+    #[arg(long, value_name = "PREEMPTION", conflicts_with = "at")]
+    before: Option<Uuid>,
+    /// As if this much time passed first [default: with --config and no --before, its longest starvation timeout]
     #[arg(long, value_name = "DURATION")]
     advance: Option<Span>,
     #[command(flatten)]
@@ -37,10 +42,13 @@ struct Forecast {
     reply: PlanReply,
 }
 
-pub async fn run(Args { config, at, advance: asked, remote }: Args) -> anyhow::Result<()> {
+pub async fn run(Args { config, at, before, advance: asked, remote }: Args) -> anyhow::Result<()> {
     let config = config.as_deref().map(|file| config_file::read(file, None)).transpose()?;
-    let advance = asked.or(config.as_ref().map(longest_timeout).transpose()?.flatten());
-    let reply = remote.client()?.dry_run(&WhatIf { config: config.as_ref(), at, advance }).await?;
+    // With `--before` the question is about that very moment, so no time passes unasked.
+    let timeout = config.as_ref().filter(|_| before.is_none()).map(longest_timeout).transpose()?;
+    let advance = asked.or(timeout.flatten());
+    let client = remote.client()?;
+    let reply = client.dry_run(&WhatIf { config: config.as_ref(), at, before, advance }).await?;
     if remote.json {
         return terminal::json(&Forecast { advance, reply });
     }
@@ -51,6 +59,13 @@ pub async fn run(Args { config, at, advance: asked, remote }: Args) -> anyhow::R
             None => ", the longest starvation timeout in the file. --advance sets another time",
         };
         terminal::entry("advanced", &format!("by {by}{why}."))?;
+    }
+    if let Some(id) = before {
+        let record = client.preemption(&id.to_string()).await?;
+        show_fate(&record.with_context(|| format!("there is no preemption {id}"))?, &reply.plan)?;
+    } else if at.is_some() {
+        let hint = "What was decided by then stands. --before PREEMPTION decides one again.";
+        terminal::entry("rewound", hint)?;
     }
     show_shares(&reply.shares)?;
     show_gang_claims(&reply.plan)?;
@@ -63,6 +78,14 @@ pub async fn run(Args { config, at, advance: asked, remote }: Args) -> anyhow::R
 fn longest_timeout(config: &Config) -> anyhow::Result<Option<Span>> {
     let queues = config.tree()?.into_values();
     Ok(queues.flat_map(|it| [it.fair_share_timeout.0, it.min_share_timeout.0]).flatten().max())
+}
+
+/// Says whether the victim of a real preemption is one in the dry run too.
+fn show_fate(Preemption { victim, .. }: &Preemption, plan: &Plan) -> anyhow::Result<()> {
+    let is_taken = plan.preemptions.iter().any(|it| it.victim.container == victim.container);
+    let fate = if is_taken { "would still be" } else { "would not be" };
+    let (container, app) = (&victim.container, &victim.app);
+    terminal::entry("its victim", &format!("{container} of {app} {fate} preempted in this cycle."))
 }
 
 fn show_shares(shares: &[QueueChange]) -> anyhow::Result<()> {

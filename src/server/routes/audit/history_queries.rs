@@ -40,8 +40,9 @@ pub async fn get_alternatives(
 
 /// Verify a preemption
 ///
-/// Replays the log up to its plan, has the independent checker judge that plan, and compares the
-/// record with the log. `evenhand verify` does the same for the whole log.
+/// Replays the log up to its plan, has the independent checker judge that plan and search for
+/// cheaper victims, and compares the record with the log. `evenhand verify --thorough` does the same
+/// for the whole log.
 #[utoipa::path(get, path = "/v1/preemptions/{preemption}/verification", tag = tag::AUDIT, params(("preemption" = String, Path, description = "Its id, or `latest`.")), responses(
     (status = 200, description = "The checks, whether or not they passed.", body = Verification),
     (status = 404, description = "No such preemption was decided."),

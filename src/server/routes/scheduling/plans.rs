@@ -58,24 +58,35 @@ async fn plan_id(reads: &Reads, id: &str) -> Reply<Uuid> {
 /// make dry runs only.
 #[utoipa::path(post, path = "/v1/plans", tag = tag::SCHEDULE, request_body = PlanOrder, responses(
     (status = 200, description = "The plan.", body = PlanReply),
+    (status = 404, description = "No preemption has the id in `before`."),
     (status = 409, description = "What a dry run supposes contradicts the state."),
 ))]
 pub async fn make_plan(reads: Reads, caller: Caller, body: Body) -> Reply<Response> {
     let options = if body.bytes.is_empty() { PlanOrder::default() } else { body.json()? };
-    let PlanOrder { dry_run, at, config, requests, advance } = options;
+    let PlanOrder { dry_run, at, before, config, requests, advance } = options;
     let reply = |plan, shares, unfinished| {
         Json(PlanReply { plan: with_sentences(plan), shares, unfinished })
     };
-    if dry_run {
+    if at.is_some() && before.is_some() {
+        Err(Refusal::invalid("before", "cannot be used with at").into())
+    } else if dry_run {
         let input = DryRunInput { config, requests, advance, silent: Vec::new() };
         reads
             .history(async move |service| {
-                let (plan, shares) = service.dry_run(at, input).await?;
+                let (plan, shares) = match before {
+                    Some(preemption) => service.dry_run_before(preemption, input).await?,
+                    None => service.dry_run(at, input).await?,
+                };
                 Ok(reply(plan, shares, false))
             })
             .await
-    } else if at.is_some() || config.is_some() || advance.is_some() || !requests.is_empty() {
-        let why = "must be true to use at, config, requests or advance";
+    } else if at.is_some()
+        || before.is_some()
+        || config.is_some()
+        || advance.is_some()
+        || !requests.is_empty()
+    {
+        let why = "must be true to use at, before, config, requests or advance";
         Err(Refusal::invalid("dry_run", why).into())
     } else {
         require(&caller, ADMINS, "a plan that is not a dry run")?;
