@@ -7,7 +7,7 @@ use crate::cluster::state::model::AppKey;
 use crate::cluster::types::Name;
 
 impl Transaction<'_> {
-    /// Admits an app regardless of its limits and dependencies, because it turns out to be running already.
+    /// Admits an app whatever holds it back, because it turns out to be running already.
     pub fn admit_if_held(&mut self, app: &Name) {
         if self.app_key(app).is_some_and(|key| self.apps[key].held) {
             self.record(Event::AppAdmitted(AppRef { app: app.clone() }));

@@ -65,6 +65,11 @@ pub async fn get_config(reads: Reads, Query(rewind): Query<Rewind>) -> Reply<Res
         .await
 }
 
+/// YARN's `fair-scheduler.xml`, or its `capacity-scheduler.xml`, whose root is `configuration`.
+#[derive(ToSchema)]
+#[schema(xml(name = "allocations"))]
+struct YarnFile {}
+
 /// Replace the configuration
 ///
 /// Replaces the whole of it, as JSON or as the TOML of a `--config` file. Queues that stay keep
@@ -79,7 +84,7 @@ pub async fn get_config(reads: Reads, Query(rewind): Query<Rewind>) -> Reply<Res
     params(("If-Match" = Option<String>, Header, nullable = false,
             description = "The `ETag` that was read, to refuse the write if another came between.")),
     request_body(content((Config = "application/json"), (String = "application/toml"),
-                         (String = "application/xml"))),
+                         (inline(YarnFile) = "application/xml"))),
     responses(
         (status = 200, description = "The configuration now in force.", body = Configured,
          headers(("ETag" = String, description = "Its version."))),
