@@ -6,7 +6,7 @@ use std::fmt;
 use serde::{Deserialize, Serialize};
 use utoipa::ToSchema;
 
-use crate::cluster::{Name, Portion, Time};
+use crate::cluster::{Name, Portion, Span, Time};
 
 /// A `queue` is a leaf, and a `day` is in UTC.
 #[derive(
@@ -76,6 +76,10 @@ impl Usage {
     /// The jobs that started, succeeded, failed and were cancelled.
     pub fn jobs(&self) -> [u64; 4] {
         [self.jobs_started, self.jobs_succeeded, self.jobs_failed, self.jobs_cancelled]
+    }
+
+    pub fn mean_wait(&self) -> Option<Span> {
+        self.mean_wait_seconds.map(|seconds| Span::from_millis((seconds * 1_000.0) as i64))
     }
 
     /// The hours of a resource that were used, and those that were lost.

@@ -72,6 +72,14 @@ impl Series {
         }
     }
 
+    /// The resources that the queue used or had a share of, once for each sample in which it did.
+    pub fn resources(&self) -> impl Iterator<Item = &Name> {
+        self.samples.iter().flat_map(|Sample { usage, share }| {
+            let used = usage.iter().filter(|(_, amount)| **amount > 0).map(|(name, _)| name);
+            used.chain(share.iter().filter(|(_, amount)| **amount > 0.0).map(|(name, _)| name))
+        })
+    }
+
     pub fn time_at(&self, step: usize) -> Time {
         self.from + Span::from_millis(self.length().millis() * step as i64 / STEPS as i64)
     }

@@ -69,6 +69,10 @@ fn count_nodes<'a>(
         .collect();
     let (mut counts, mut usable) = (NodeCounts::default(), Vec::new());
     for (key, node) in cluster.nodes.iter() {
+        if !node.is_schedulable() {
+            counts.unschedulable += 1;
+            continue;
+        }
         let is_in_a_domain = same.is_none_or(|same| node.domain(same).is_some());
         let mut searches: Vec<_> =
             searches.iter_mut().filter(|(_, reach, _)| reach.may_run_on(node)).collect();

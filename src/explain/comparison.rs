@@ -31,6 +31,9 @@ pub struct NextBest {
 /// Each live node, under the first that applies. For a gang, it is judged for any one member.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, ToSchema)]
 pub struct NodeCounts {
+    /// It was cordoned or unresponsive.
+    #[serde(default)]
+    pub unschedulable: u32,
     /// The request may not run there.
     pub locality: u32,
     /// It could not hold the ask even when empty.

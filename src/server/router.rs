@@ -8,7 +8,7 @@ use axum::response::{IntoResponse, Response};
 use tokio_util::sync::CancellationToken;
 use utoipa_swagger_ui::SwaggerUi;
 
-use super::auth::Access;
+use super::auth::{Access, Sessions};
 use super::http::error::ApiError;
 use super::http::extract;
 use super::http::middleware::Middleware;
@@ -29,6 +29,7 @@ pub fn build(service: Arc<Service>, access: Access, stop: CancellationToken) -> 
     // Swagger UI's default validator is a service on the internet, so it is turned off.
     let offline =
         utoipa_swagger_ui::Config::default().validator_url("none").try_it_out_enabled(true);
+    let sessions = Sessions(service.store.clone());
     let router: Router = routes
         .merge(console::router(service.clone()))
         .with_state(service)
@@ -37,7 +38,7 @@ pub fn build(service: Arc<Service>, access: Access, stop: CancellationToken) -> 
         )
         .fallback(no_route)
         .method_not_allowed_fallback(no_method);
-    Middleware::new(router, access, StreamLimiter::until(stop))
+    Middleware::new(router, access, sessions, StreamLimiter::until(stop))
 }
 
 async fn no_route(uri: Uri, headers: HeaderMap) -> Response {

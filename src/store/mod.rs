@@ -2,7 +2,7 @@
 //!
 //! Imports go one way. `database` runs statements; `log`, `tables` and `snapshots` say what is
 //! stored; `backfill` and `lease` write it, and `query` reads it; `copy` and `compare` serve whole
-//! commands.
+//! commands. `sessions` stands apart from the log.
 
 mod backfill;
 mod compare;
@@ -13,6 +13,7 @@ mod lease;
 mod log;
 mod page;
 mod query;
+mod sessions;
 mod snapshots;
 mod tables;
 
@@ -24,5 +25,5 @@ pub use self::log::{Head, LogEntry, Replay};
 pub use self::page::{Page, Window, take_within};
 pub use self::query::{
     AppFilter, AppSpan, EventFilter, LoggedCycle, MeteredDay, PastApp, PreemptionFilter,
-    StoredPlan, UsageFilter,
+    ROWS_SEARCHED, StoredPlan, UsageFilter,
 };

@@ -8,6 +8,8 @@ use crate::cluster::Seq;
 
 /// A page of items that can be large ends with the one that takes it past this size.
 const PAGE_BYTES: usize = 4 << 20;
+/// Where a first read does not fill a page, the next ones take this many items.
+const LATER_BATCHES: usize = 1_000;
 
 /// Which page is wanted.
 #[derive(Clone, Copy, Debug)]
@@ -30,7 +32,12 @@ impl Window {
         Self { cursor: None, descending: false, limit }
     }
 
-    pub const LATEST: Self = Self { cursor: None, descending: true, limit: 1 };
+    pub const LATEST: Self = Self::last(1);
+
+    /// The newest `limit` items.
+    pub const fn last(limit: usize) -> Self {
+        Self { cursor: None, descending: true, limit }
+    }
 
     /// Adds the cursor, the order and the limit to a statement that ends in a `WHERE` clause. It
     /// asks for one extra row, to tell whether there is another page.
@@ -60,8 +67,25 @@ impl Window {
         Self { limit: taken.len(), ..*self }.page(taken.into_iter().chain(items))
     }
 
+    /// Makes a page of the items that `keep` gives a `seq`, reading on until it is full.
+    pub async fn page_of_kept<T, E>(
+        &self,
+        read: impl AsyncFn(Self) -> Result<Page<T>, E>,
+        keep: impl Fn(&T) -> Option<Seq>,
+    ) -> Result<Page<T>, E> {
+        let (mut kept, mut batch) = (Vec::new(), Self { limit: self.limit + 1, ..*self });
+        loop {
+            let Page { items, next } = read(batch).await?;
+            kept.extend(items.into_iter().filter_map(|item| Some((keep(&item)?, item))));
+            if next.is_none() || kept.len() > self.limit {
+                return Ok(self.page(kept));
+            }
+            batch = Self { cursor: next, limit: LATER_BATCHES, ..batch };
+        }
+    }
+
     /// Makes a page of what several statements found, each of them for this window.
-    pub(super) fn page_of_merged<T>(&self, found: BTreeMap<Seq, T>) -> Page<T> {
+    pub fn page_of_merged<T>(&self, found: BTreeMap<Seq, T>) -> Page<T> {
         if self.descending { self.page(found.into_iter().rev()) } else { self.page(found) }
     }
 

@@ -1,4 +1,4 @@
-//! A story in four scenes, on the real clock. The script makes the calls; every outcome, figure
+//! A story in five scenes, on the real clock. The script makes the calls; every outcome, figure
 //! and reason that is shown comes back from the service.
 
 use std::time::{Duration, Instant};
@@ -24,12 +24,13 @@ const BAR_WIDTH: usize = 12;
 struct Tenant {
     app: &'static str,
     queue: &'static str,
+    user: &'static str,
     gpus: u64,
 }
 
-const CHATBOT: Tenant = Tenant { app: "chatbot", queue: "root.serving", gpus: 2 };
-const SWEEP: Tenant = Tenant { app: "sweep", queue: "root.research", gpus: 2 };
-const FINETUNE: Tenant = Tenant { app: "finetune", queue: "root.product", gpus: 4 };
+const CHATBOT: Tenant = Tenant { app: "chatbot", queue: "root.serving", user: "sam", gpus: 2 };
+const SWEEP: Tenant = Tenant { app: "sweep", queue: "root.research", user: "rita", gpus: 2 };
+const FINETUNE: Tenant = Tenant { app: "finetune", queue: "root.product", user: "priya", gpus: 4 };
 
 pub struct Story {
     client: Client,
@@ -50,7 +51,9 @@ impl Story {
         tokio::time::sleep(PAUSE).await;
         self.a_protected_queue().await?;
         tokio::time::sleep(PAUSE).await;
-        self.a_spared_victim().await
+        self.a_spared_victim().await?;
+        tokio::time::sleep(PAUSE).await;
+        self.a_lasting_shortage().await
     }
 
     /// Keeps the nodes reporting and obeying, for whoever tries the API next.
@@ -118,9 +121,7 @@ impl Story {
     async fn a_spared_victim(&mut self) -> anyhow::Result<()> {
         terminal::heading("4. A spared victim")?;
         terminal::paragraph("An operator lifts serving's protection.")?;
-        let serving = self.config.queues.get_mut(CHATBOT.queue).context("serving has no queue")?;
-        serving.preemptable = Some(true);
-        self.client.configure(&self.config).await?;
+        self.set_preemptable(&[CHATBOT], true).await?;
         show_warning(&self.victims(&CHATBOT, "a victim", |_| true).await?)?;
 
         tokio::time::sleep(PAUSE).await;
@@ -133,10 +134,36 @@ impl Story {
         self.show_shares().await
     }
 
+    /// Leaves a starved queue for the console to show.
+    async fn a_lasting_shortage(&mut self) -> anyhow::Result<()> {
+        terminal::heading("5. A lasting shortage")?;
+        terminal::paragraph(
+            "The operator protects both serving and research, and finetune asks for 4 more. \
+             Product stays starved, as the console shows.",
+        )?;
+        self.set_preemptable(&[CHATBOT, SWEEP], false).await?;
+        self.ask(&FINETUNE, 3).await?;
+        self.until("product to be starved", async |client| {
+            let queues = client.queues(None).await?;
+            Ok(queues.iter().any(|it| it.starved && &*it.name == FINETUNE.queue).then_some(()))
+        })
+        .await?;
+        self.show_why_it_waits(&FINETUNE).await
+    }
+
+    async fn set_preemptable(&mut self, tenants: &[Tenant], value: bool) -> anyhow::Result<()> {
+        for Tenant { queue, .. } in tenants {
+            let settings = self.config.queues.get_mut(*queue).context("a tenant has no queue")?;
+            settings.preemptable = Some(value);
+        }
+        self.client.configure(&self.config).await?;
+        Ok(())
+    }
+
     /// Raises the tenant's request to `count` containers, and runs a cycle.
     async fn ask(&self, tenant: &Tenant, count: u32) -> anyhow::Result<()> {
         let queue = Name::known(tenant.queue);
-        let app = AppSpec::in_queue(queue);
+        let app = AppSpec { user: Some(Name::known(tenant.user)), ..AppSpec::in_queue(queue) };
         let request = sim::request(count, sim::gpus(tenant.gpus));
         self.client.put_app(tenant.app, &app).await?;
         self.client.put_request(tenant.app, "workers", &request).await?;

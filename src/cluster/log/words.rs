@@ -45,8 +45,8 @@ words! {
     }
 
     /// Where a preemption stands. It goes `warned`, `killing`, `killed`, with `stuck` possible
-    /// before `killed`; or it ends as `released` (it left during the grace), `spared` or `lost`
-    /// (with its node).
+    /// before `killed`; or it ends as `released` (it stopped after the warning, before a kill was
+    /// due), `spared` or `lost` (with its node).
     Outcome {
         Warned = "warned",
         Killing = "killing",

@@ -166,7 +166,10 @@ pub fn outcome(record: &Preemption) -> String {
         (Outcome::Killing, _) => "Its grace is over, and its node is told to kill it.".into(),
         (Outcome::Stuck, _) => "Its node was told to kill it, and has not done so in time.".into(),
         (Outcome::Killed, _) => "It was killed.".into(),
-        (Outcome::Released, _) => "It left during its grace.".into(),
+        (Outcome::Released, _) => {
+            "It stopped during its grace: the warning signal or its owner ended it, or it finished."
+                .into()
+        }
         (Outcome::Lost, _) => "It was lost with its node.".into(),
         (Outcome::Spared, None) => "It was spared.".into(),
         (Outcome::Spared, Some(cause)) => format!("It was spared, because {}.", dropped(cause)),

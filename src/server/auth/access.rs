@@ -30,6 +30,8 @@ pub enum AuthError {
     NoToken,
     #[error("the token is not known; it may be mistyped or revoked")]
     UnknownToken,
+    #[error("the session has ended; sign in again")]
+    SessionEnded,
 }
 
 impl Access {

@@ -41,12 +41,22 @@ pub struct Caller {
     pub user: Option<Name>,
     /// Whether it is another user of the machine, calling a service that has no tokens.
     pub is_guest: bool,
+    /// Whether it came with the console's cookie, and not with the token itself.
+    pub is_session: bool,
 }
 
 impl Caller {
     pub(super) fn anonymous(role: Role) -> Self {
         let actor = Name::known(ANONYMOUS);
-        Self { actor, role, scope: Scope::Everything, node: None, user: None, is_guest: false }
+        Self {
+            actor,
+            role,
+            scope: Scope::Everything,
+            node: None,
+            user: None,
+            is_guest: false,
+            is_session: false,
+        }
     }
 
     /// What the log says of the user of an app that this caller registers.
@@ -78,6 +88,7 @@ impl Caller {
 
     pub fn may_read_output(&self, app: &AppSpec) -> bool {
         match self.role {
+            _ if self.is_session => false,
             Role::Node => false,
             Role::Client => self.is_owner(app),
             Role::Auditor | Role::Admin => !self.is_guest,

@@ -6,6 +6,7 @@ use std::path::{Path, PathBuf};
 use std::sync::{Arc, Weak};
 use std::time::Duration;
 
+use serde_json::json;
 use tokio::signal::unix::{Signal, SignalKind, signal};
 use tokio::sync::watch;
 
@@ -23,14 +24,24 @@ pub struct Keyring {
 
 struct Holders {
     by_hash: BTreeMap<Hash, Caller>,
+    by_fingerprint: BTreeMap<String, Hash>,
     users: BTreeSet<Name>,
 }
 
 impl Holders {
     fn read(path: &Path) -> anyhow::Result<Self> {
         let by_hash = Tokens::read(path)?.holders()?;
-        Ok(Self { users: by_hash.values().filter_map(|it| it.user.clone()).collect(), by_hash })
+        let users = by_hash.values().filter_map(|it| it.user.clone()).collect();
+        let by_fingerprint =
+            by_hash.iter().map(|(hash, it)| (fingerprint(hash, it), *hash)).collect();
+        Ok(Self { by_hash, by_fingerprint, users })
     }
+}
+
+/// Identifies a token together with what it may do, so that a change to either gives another.
+fn fingerprint(token: &Hash, caller: &Caller) -> String {
+    let Caller { actor, role, scope, user, .. } = caller;
+    hex::encode(hash(&json!([token, actor, role, scope.queues(), user]).to_string()))
 }
 
 /// A file's inode, length and change time, which differ once it is written, replaced or removed.
@@ -53,6 +64,19 @@ impl Keyring {
     /// Only hashes are compared, so the timing of a lookup reveals nothing about a secret.
     pub fn holder(&self, secret: &str) -> Option<Caller> {
         self.holders.borrow().by_hash.get(&hash(secret)).cloned()
+    }
+
+    /// Does what [`Self::holder`] does, and also gives the fingerprint by which a session refers to
+    /// the token.
+    pub fn holder_and_fingerprint(&self, secret: &str) -> Option<(Caller, String)> {
+        let caller = self.holder(secret)?;
+        let fingerprint = fingerprint(&hash(secret), &caller);
+        Some((caller, fingerprint))
+    }
+
+    pub(super) fn holder_of_fingerprint(&self, fingerprint: &str) -> Option<Caller> {
+        let holders = self.holders.borrow();
+        holders.by_hash.get(holders.by_fingerprint.get(fingerprint)?).cloned()
     }
 
     pub fn has_token_of(&self, user: &Name) -> bool {

@@ -27,6 +27,12 @@ pub fn hash(secret: &str) -> Hash {
     Sha256::digest(secret).into()
 }
 
+pub fn random_secret() -> String {
+    let mut random = [0; 32];
+    getrandom::fill(&mut random).expect("the system has random numbers");
+    hex::encode(random)
+}
+
 #[derive(Default, Serialize, Deserialize)]
 #[serde(deny_unknown_fields)]
 pub struct Tokens {
@@ -54,11 +60,9 @@ impl Grant {
         queues: Vec<Name>,
         node: Option<Name>,
         user: Option<Name>,
-    ) -> anyhow::Result<(Self, String)> {
-        let mut random = [0; 32];
-        getrandom::fill(&mut random).map_err(anyhow::Error::msg).context("no random numbers")?;
-        let secret = format!("{SECRET_PREFIX}{}", hex::encode(random));
-        Ok((Self { role, queues, node, user, sha256: hex::encode(hash(&secret)) }, secret))
+    ) -> (Self, String) {
+        let secret = format!("{SECRET_PREFIX}{}", random_secret());
+        (Self { role, queues, node, user, sha256: hex::encode(hash(&secret)) }, secret)
     }
 
     fn holder(&self, name: &Name) -> anyhow::Result<(Hash, Caller)> {
@@ -101,6 +105,7 @@ impl Grant {
             node: node.clone(),
             user: user.clone(),
             is_guest: false,
+            is_session: false,
         };
         Ok((hash, caller))
     }

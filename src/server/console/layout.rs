@@ -27,7 +27,10 @@ const HEADERS: [(HeaderName, &str); 5] = [
 #[derive(Clone, Copy, PartialEq)]
 pub enum Section {
     Queues,
+    Nodes,
+    Jobs,
     Preemptions,
+    Usage,
     Other,
 }
 
@@ -105,11 +108,14 @@ fn masthead(current: Section, signed_in: Option<&SignedIn>) -> Markup {
             a.brand href="/" { img src=(links::ICON) alt="" width="22" height="22"; "Evenhand" }
             nav aria-label="Sections" {
                 a href="/" aria-current=[mark(Section::Queues)] { "Queues" }
+                a href="/nodes" aria-current=[mark(Section::Nodes)] { "Nodes" }
+                a href="/jobs" aria-current=[mark(Section::Jobs)] { "Jobs" }
                 a href="/preemptions" aria-current=[mark(Section::Preemptions)] { "Preemptions" }
+                a href="/usage" aria-current=[mark(Section::Usage)] { "Usage" }
                 a href="/docs/" { "API" }
             }
-            form role="search" action="/apps" {
-                input type="search" name="id" required aria-label="App id" placeholder="Go to an app by id";
+            form role="search" action="/search" {
+                input type="search" name="q" required aria-label="An id, or a part of one" placeholder="Search for any id";
             }
             @if let Some(SignedIn(caller)) = signed_in {
                 form.inline method="post" action="/sign-out" {

@@ -30,11 +30,27 @@ fn queue_path(name: &str) -> String {
 }
 
 pub fn app(id: &str, at: Option<At>) -> String {
+    by_id("/apps", "/apps", id, at)
+}
+
+pub fn node(id: &str, at: Option<At>) -> String {
+    by_id("/nodes", "/node", id, at)
+}
+
+fn by_id(folder: &str, lookup: &str, id: &str, at: Option<At>) -> String {
     match id {
         // A browser resolves these as relative path segments, however they are encoded.
-        "." | ".." => with_query("/apps", [("id", id.into())].into_iter().chain(rewound(at))),
-        _ => with_query(&format!("/apps/{}", utf8_percent_encode(id, RESERVED)), rewound(at)),
+        "." | ".." => with_query(lookup, [("id", id.into())].into_iter().chain(rewound(at))),
+        _ => with_query(&format!("{folder}/{}", utf8_percent_encode(id, RESERVED)), rewound(at)),
     }
+}
+
+pub fn nodes(state: Option<&str>, at: Option<At>) -> String {
+    with_query("/nodes", state.map(|it| ("state", it.into())).into_iter().chain(rewound(at)))
+}
+
+pub fn jobs(filter: &str, value: &str) -> String {
+    with_query("/jobs", [(filter, value)])
 }
 
 pub fn preemption(id: Uuid) -> String {
@@ -49,7 +65,7 @@ pub fn trail(filter: &str, value: &str) -> String {
     with_query("/preemptions", [(filter, value)])
 }
 
-fn rewound(at: Option<At>) -> Option<(&'static str, String)> {
+pub fn rewound(at: Option<At>) -> Option<(&'static str, String)> {
     at.map(|at| match at {
         At::Seq(seq) => ("at", seq.to_string()),
         At::Time(time) => ("at", time.to_string()),

@@ -1,8 +1,11 @@
 //! The console: pages for people, rendered here, with no script. It only reads.
 
 mod export;
+mod known;
 mod layout;
 mod links;
+mod lookup;
+mod pager;
 mod pages;
 mod parts;
 
@@ -15,7 +18,10 @@ use axum::middleware::{from_fn, map_request, map_response, map_response_with_sta
 use axum::routing::{get, post};
 
 pub use self::layout::present;
-use self::pages::{app, claim, mirror, overview, preemption, queue, session, trail};
+use self::pages::{
+    app, claim, downloads, jobs, mirror, node, nodes, overview, preemption, queue, search, session,
+    trail, usage,
+};
 use crate::cluster::{Seq, Time};
 use crate::service::Service;
 use crate::support::STYLE;
@@ -27,7 +33,11 @@ pub fn router(service: Arc<Service>) -> Router<Arc<Service>> {
     Router::new()
         .route("/", get(overview::page))
         .route("/queues/{queue}", get(queue::page))
-        .route("/apps", get(app::page_by_query))
+        .route("/nodes", get(nodes::page))
+        .route("/node", get(node::page))
+        .route("/nodes/{node}", get(node::page))
+        .route("/jobs", get(jobs::page))
+        .route("/apps", get(app::page))
         .route("/apps/{app}", get(app::page))
         .route("/preemptions", get(trail::page))
         .route("/preemptions/{preemption}", get(preemption::page))
@@ -36,6 +46,10 @@ pub fn router(service: Arc<Service>) -> Router<Arc<Service>> {
             get(preemption::page).layer(map_response(export::download)),
         )
         .route("/claims/{claim}", get(claim::page))
+        .route("/usage", get(usage::page))
+        .route("/search", get(search::page))
+        .route(downloads::PREEMPTIONS, get(downloads::preemptions))
+        .route(downloads::USAGE, get(downloads::usage))
         .route(mirror::PATH, get(mirror::page))
         .route_layer(map_response_with_state(service, mirror::label))
         .route_layer(map_request(normalize_query))
@@ -47,11 +61,11 @@ pub fn router(service: Arc<Service>) -> Router<Arc<Service>> {
         .route(links::ICON, asset("image/svg+xml", include_str!("icon.svg")))
 }
 
-/// Turns what a form sends into what the API takes: a blank field is left out, and a time with no
-/// offset is in UTC.
+/// Turns what a form sends into what the API takes: each field is trimmed, a blank one is left out,
+/// and a time with no offset is in UTC.
 async fn normalize_query(mut request: Request) -> Request {
-    let fields = links::fields(request.uri()).filter(|(_, value)| !value.is_empty());
-    let fields = fields.map(|(name, value)| {
+    let fields = links::fields(request.uri()).map(|(name, value)| (name, value.trim().to_owned()));
+    let fields = fields.filter(|(_, value)| !value.is_empty()).map(|(name, value)| {
         let is_local = matches!(&*name, "at" | "from" | "to")
             && value.parse::<Seq>().is_err()
             && value.parse::<Time>().is_err();

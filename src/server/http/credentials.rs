@@ -1,25 +1,79 @@
-//! Finding the token in a request, and asking for one when it is missing or unknown.
+//! Identifying the caller of a request by its token or its session, and asking for one when neither
+//! will do.
 
-use axum::extract::Request;
+use std::sync::Arc;
+use std::time::Duration;
+
+use axum::extract::FromRequestParts;
+use axum::http::request::Parts;
 use axum::http::{HeaderMap, Method, header};
 use axum::response::{IntoResponse, Response};
 
-use super::error::ApiError;
+use super::error::{ApiError, Reply};
 use super::extract::header_text;
 use crate::api::ProblemCode;
-use crate::server::auth::{Access, AuthError, Caller};
+use crate::server::auth::{Access, AuthError, Caller, Keyring, Sessions};
+use crate::service::ServiceError;
 
-/// The cookie that holds the token of a user who has signed in to the console.
-pub const COOKIE: &str = "evenhand_token";
+/// The cookie that holds the secret of a session of the console.
+pub const COOKIE: &str = "evenhand_session";
+/// Another instance may end a session, so an event stream asks the database this often.
+const SESSION_POLL: Duration = Duration::from_secs(2);
 
-/// The token of a request. The cookie counts only for `GET`, since a browser also sends it with a
-/// request that another site has forged.
-pub fn secret(request: &Request) -> Option<&str> {
-    let headers = request.headers();
-    bearer(headers).or_else(|| cookie(headers).filter(|_| request.method() == Method::GET))
+/// What a request offers to show who is calling. An event stream keeps it, to end when it is revoked.
+#[derive(Clone)]
+pub enum Credentials {
+    Token { access: Access, secret: Option<String> },
+    Session { keyring: Arc<Keyring>, sessions: Sessions, secret: String },
 }
 
-fn cookie(headers: &HeaderMap) -> Option<&str> {
+impl<S: Sync> FromRequestParts<S> for Credentials {
+    type Rejection = ApiError;
+
+    async fn from_request_parts(parts: &mut Parts, _: &S) -> Reply<Self> {
+        let access: Access = parts.extensions.get().cloned().ok_or(ServiceError::Fault)?;
+        // A session only reads, so its cookie counts only for `GET`.
+        let session = cookie(&parts.headers).filter(|_| parts.method == Method::GET);
+        Ok(match (access, bearer(&parts.headers), session) {
+            (Access::Tokens(keyring), None, Some(secret)) => {
+                let sessions = parts.extensions.get().cloned().ok_or(ServiceError::Fault)?;
+                Self::Session { keyring, sessions, secret: secret.into() }
+            }
+            (access, secret, _) => Self::Token { access, secret: secret.map(Into::into) },
+        })
+    }
+}
+
+impl Credentials {
+    /// The outer error says that a session could not be looked up.
+    pub async fn identify(&self) -> Reply<Result<Caller, AuthError>> {
+        Ok(match self {
+            Self::Token { access, secret } => access.identify(secret.as_deref()),
+            Self::Session { keyring, sessions, secret } => {
+                sessions.holder(keyring, secret).await?.ok_or(AuthError::SessionEnded)
+            }
+        })
+    }
+
+    /// Returns when these no longer identify `caller`: the token is revoked, what it may do is
+    /// changed, or the session has ended.
+    pub async fn revoked(self, caller: Caller) {
+        match &self {
+            Self::Token { access: Access::Tokens(keyring), secret: Some(secret) } => {
+                keyring.revoked(secret, &caller).await
+            }
+            Self::Token { .. } => std::future::pending().await,
+            Self::Session { .. } => {
+                while let Ok(Ok(_)) = self.identify().await {
+                    tokio::time::sleep(SESSION_POLL).await;
+                }
+            }
+        }
+    }
+}
+
+/// The secret of the session that a browser has sent.
+pub fn cookie(headers: &HeaderMap) -> Option<&str> {
     // The header is read as bytes, since another program on this host may have set a cookie that is
     // not ASCII.
     let lines = headers.get_all(header::COOKIE).into_iter();
@@ -37,29 +91,13 @@ fn bearer(headers: &HeaderMap) -> Option<&str> {
 /// The 401 reply, with the `WWW-Authenticate` header of RFC 6750.
 pub fn challenge(error: AuthError) -> Response {
     let (code, challenge) = match error {
-        AuthError::NoToken => (ProblemCode::NoToken, r#"Bearer realm="evenhand""#),
+        AuthError::NoToken | AuthError::SessionEnded => {
+            (ProblemCode::NoToken, r#"Bearer realm="evenhand""#)
+        }
         AuthError::UnknownToken => {
             (ProblemCode::UnknownToken, r#"Bearer realm="evenhand", error="invalid_token""#)
         }
     };
     let problem = ApiError::new(code, error);
     ([(header::WWW_AUTHENTICATE, challenge)], problem).into_response()
-}
-
-/// The token with which a caller was admitted. An event stream keeps it, to end when it is revoked.
-#[derive(Clone)]
-pub struct Credentials {
-    pub(super) access: Access,
-    pub(super) secret: String,
-    pub(super) caller: Caller,
-}
-
-impl Credentials {
-    /// Returns when the token is revoked, or what it may do is changed.
-    pub async fn revoked(self) {
-        match self.access {
-            Access::Tokens(keyring) => keyring.revoked(&self.secret, &self.caller).await,
-            Access::Loopback | Access::Guest | Access::Open => std::future::pending().await,
-        }
-    }
 }

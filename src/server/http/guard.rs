@@ -3,7 +3,6 @@
 
 use std::sync::Arc;
 
-use axum::Extension;
 use axum::extract::{FromRequestParts, Request, State};
 use axum::http::request::Parts;
 use axum::middleware::{Next, from_fn_with_state};
@@ -13,11 +12,11 @@ use utoipa::openapi::path::{Operation, ParameterIn, PathItem, Paths};
 use utoipa::openapi::security::SecurityRequirement;
 use utoipa_axum::router::{OpenApiRouter, UtoipaMethodRouter};
 
-use super::credentials::{Credentials, challenge, secret};
+use super::credentials::{Credentials, challenge};
 use super::error::{ApiError, Reply};
 use super::extract::refuse_query;
 use crate::api::ProblemCode;
-use crate::server::auth::{Access, Caller, Role};
+use crate::server::auth::{Caller, Role};
 use crate::service::{Service, ServiceError};
 
 /// The roles that may call a route.
@@ -80,17 +79,16 @@ pub fn operations(item: &mut PathItem) -> impl Iterator<Item = &mut Operation> {
 /// A route that takes a query refuses unknown parameters as it reads it.
 async fn admit(
     State((audience, takes_query)): State<(Audience, bool)>,
-    Extension(access): Extension<Access>,
+    credentials: Credentials,
     mut request: Request,
     next: Next,
 ) -> Result<Response, Response> {
-    let caller = access.identify(secret(&request)).map_err(challenge)?;
+    let caller =
+        credentials.identify().await.map_err(ApiError::into_response)?.map_err(challenge)?;
     require(&caller, audience, "this call").map_err(ApiError::into_response)?;
     if !takes_query {
         refuse_query(request.uri()).map_err(ApiError::into_response)?;
     }
-    let secret = secret(&request).unwrap_or_default().into();
-    request.extensions_mut().insert(Credentials { access, secret, caller: caller.clone() });
     request.extensions_mut().insert(caller);
     Ok(next.run(request).await)
 }

@@ -22,7 +22,7 @@ use super::error::ApiError;
 use super::streams::StreamLimiter;
 use super::unread::UnreadReplies;
 use super::{cross_site, redirect};
-use crate::server::auth::Access;
+use crate::server::auth::{Access, Sessions};
 use crate::service::{Reader, ServiceError};
 
 /// The other end of a connection.
@@ -35,14 +35,20 @@ pub struct Peer {
 pub struct Middleware {
     routes: TowerToHyperService<CatchPanic<Router, AsFault>>,
     access: Access,
+    sessions: Sessions,
     streams: Arc<StreamLimiter>,
     unread: UnreadReplies,
 }
 
 impl Middleware {
-    pub fn new(router: Router, access: Access, streams: Arc<StreamLimiter>) -> Self {
+    pub fn new(
+        router: Router,
+        access: Access,
+        sessions: Sessions,
+        streams: Arc<StreamLimiter>,
+    ) -> Self {
         let routes = TowerToHyperService::new(CatchPanic::custom(router, AsFault));
-        Self { routes, access, streams, unread: UnreadReplies::default() }
+        Self { routes, access, sessions, streams, unread: UnreadReplies::default() }
     }
 
     pub(super) fn peer(&self, stream: &TcpStream, address: IpAddr) -> Peer {
@@ -61,6 +67,7 @@ impl Middleware {
         let mut response = match cross_site::refuse_other_sites(&access, &request) {
             Ok(()) => {
                 request.extensions_mut().insert(access);
+                request.extensions_mut().insert(self.sessions.clone());
                 request.extensions_mut().insert(self.streams.clone());
                 request.extensions_mut().insert(address);
                 self.routes.call(request).await.into_response()

@@ -74,7 +74,7 @@ impl FromRequestParts<Arc<Service>> for RunnableApp {
     }
 }
 
-async fn find_spec(service: &Service, id: &Name) -> Reply<Option<AppSpec>> {
+pub async fn find_spec(service: &Service, id: &Name) -> Reply<Option<AppSpec>> {
     let cluster = service.cluster()?;
     Ok(match cluster.app_key(id) {
         Some(app) => Some(cluster.apps[app].spec.clone()),

@@ -1,5 +1,7 @@
 //! Reading history: preemptions and ended containers.
 
+use std::collections::BTreeMap;
+
 use serde::Deserialize;
 use serde::de::DeserializeOwned;
 use utoipa::IntoParams;
@@ -11,6 +13,10 @@ use crate::store::database::{Sql, Store};
 use crate::store::error::StoreError;
 use crate::store::page::{Page, Window};
 use crate::store::tables::{CLAIMANT, VICTIM, decode};
+
+pub(super) const RECORDS: &str = "p.seq, p.record";
+/// The outcome is quoted, so that it is read as JSON, as a record is.
+const OUTCOMES: &str = r#"p.seq, '"' || p.outcome || '"'"#;
 
 #[derive(Clone, Debug, Default, Deserialize, IntoParams)]
 #[serde(deny_unknown_fields)]
@@ -42,7 +48,7 @@ impl PreemptionFilter {
     ///
     /// The database cannot know which filter is narrowest, so the index is chosen here. Appending
     /// `|| ''` to a column keeps the database from using that column's index.
-    pub(super) fn select(&self, window: Window) -> (Sql, &'static str) {
+    pub(super) fn select(&self, columns: &'static str, window: Window) -> (Sql, &'static str) {
         let text = |name: &Option<Name>| name.as_ref().map(Name::to_string);
         let narrow = [
             ("p.container", text(&self.container)),
@@ -59,7 +65,7 @@ impl PreemptionFilter {
         let queues = queues.filter_map(|(side, queue)| Some((side, full_name(queue.as_ref()?))));
         let mut queues = queues.filter(|(_, queue)| queue != ROOT);
 
-        let mut sql = Sql::new("SELECT p.seq, p.record FROM ");
+        let mut sql = Sql::new("SELECT ").push(columns).push(" FROM ");
         let mut order = "p.seq";
         let indexed_queue =
             if narrow.iter().all(|(_, value)| value.is_none()) { queues.next() } else { None };
@@ -72,9 +78,9 @@ impl PreemptionFilter {
             }
             None => sql.push("preemptions p WHERE TRUE"),
         };
-        let columns =
+        let tests =
             narrow.into_iter().chain(wide).filter_map(|(column, value)| Some((column, value?)));
-        for (index, (column, value)) in columns.enumerate() {
+        for (index, (column, value)) in tests.enumerate() {
             let uses_index = index == 0 && indexed_queue.is_none();
             sql = sql
                 .push(" AND ")
@@ -151,8 +157,27 @@ impl Store {
         filter: &PreemptionFilter,
         window: Window,
     ) -> Result<Page<Preemption>, StoreError> {
-        let (sql, order) = filter.select(window);
+        let (sql, order) = filter.select(RECORDS, window);
         Ok(window.page(self.records(window.paginate(sql, order)).await?))
+    }
+
+    /// The outcomes of the preemptions that match, which is far less to read than their records. If
+    /// there are `own` queues, only the preemptions with a party under them count.
+    pub async fn outcomes(
+        &self,
+        own: Option<&[Name]>,
+        filter: &PreemptionFilter,
+        window: Window,
+    ) -> Result<Page<Outcome>, StoreError> {
+        let statements = match own {
+            Some(queues) => filter.select_under(OUTCOMES, queues, window),
+            None => vec![filter.select(OUTCOMES, window)],
+        };
+        let mut found = BTreeMap::new();
+        for (sql, order) in statements {
+            found.extend(self.records(window.paginate(sql, order)).await?);
+        }
+        Ok(window.page_of_merged(found))
     }
 
     pub async fn preemption(&self, id: Uuid) -> Result<Option<Preemption>, StoreError> {
@@ -211,7 +236,7 @@ mod tests {
                 [(None, false), (None, true), (Some(9), false), (Some(9), true)]
             {
                 let window = Window { cursor, descending, limit: 100 };
-                let (sql, order) = filter.select(window);
+                let (sql, order) = filter.select(RECORDS, window);
                 let sql = window.paginate(sql, order);
                 let rows: Vec<(i64, i64, i64, String)> =
                     store.fetch(sql.explained()).await.unwrap();

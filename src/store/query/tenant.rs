@@ -2,7 +2,7 @@
 
 use std::collections::BTreeMap;
 
-use super::audit::PreemptionFilter;
+use super::audit::{PreemptionFilter, RECORDS};
 use crate::cluster::config::{ROOT, full_name, is_within};
 use crate::cluster::{Name, Preemption};
 use crate::store::database::{Sql, Store};
@@ -12,7 +12,12 @@ use crate::store::tables::{CLAIMANT, VICTIM};
 
 impl PreemptionFilter {
     /// Statements that together select what matches and has a party under `queues`.
-    fn select_under(&self, queues: &[Name], window: Window) -> Vec<(Sql, &'static str)> {
+    pub(super) fn select_under(
+        &self,
+        columns: &'static str,
+        queues: &[Name],
+        window: Window,
+    ) -> Vec<(Sql, &'static str)> {
         let names_victim = self.app.is_some() || self.user.is_some() || self.container.is_some();
         let names_claimant = self.claimant_app.is_some();
         if !names_victim && !names_claimant {
@@ -25,11 +30,11 @@ impl PreemptionFilter {
                     claimant.map(|it| Self { claimant_queue: Some(it), ..self.clone() }),
                 ]
             });
-            return sides.flatten().map(|filter| filter.select(window)).collect();
+            return sides.flatten().map(|filter| filter.select(columns, window)).collect();
         }
         // A name matches only on a side that the reader may see. Otherwise a filter could confirm a
         // guess at a withheld name.
-        let (mut sql, order) = self.select(window);
+        let (mut sql, order) = self.select(columns, window);
         for (side, is_named) in [(VICTIM, names_victim), (CLAIMANT, names_claimant)] {
             if is_named {
                 sql =
@@ -68,7 +73,7 @@ impl Store {
         window: Window,
     ) -> Result<Page<Preemption>, StoreError> {
         let mut found = BTreeMap::new();
-        for (sql, order) in filter.select_under(queues, window) {
+        for (sql, order) in filter.select_under(RECORDS, queues, window) {
             found.extend(self.records(window.paginate(sql, order)).await?);
         }
         Ok(window.page_of_merged(found))

@@ -121,7 +121,7 @@ fn a_stream_ends_when_its_token_is_revoked() {
     let service = file.serve();
     let [mut stays, mut ends] =
         [&kept, &revoked].map(|token| Stream::open(&service, "", &[("authorization", token)]));
-    let cookie = kept.replace("Bearer ", "evenhand_token=");
+    let cookie = service.sign_in(&kept.replace("Bearer ", ""));
     let mut in_browser = Stream::open(&service, "", &[("cookie", &cookie)]);
     file.run("--revoke revoked");
     assert_eq!(ends.next(), None);
@@ -129,6 +129,8 @@ fn a_stream_ends_when_its_token_is_revoked() {
     service.send("POST /v1/clock", &headers, r#"{"advance": "1s"}"#).ok();
     assert_eq!(stays.next().unwrap()["type"], "clock_advanced");
     assert_eq!(in_browser.next().unwrap()["type"], "clock_advanced");
+    service.send("POST /sign-out", &[("cookie", &cookie)], "");
+    assert_eq!(in_browser.next(), None);
 }
 
 #[test]

@@ -82,7 +82,7 @@ fn the_alternatives_give_the_next_best_choice_and_what_was_ruled_out() {
     assert_has(
         &alternatives,
         json!({
-            "nodes": {"locality": 0, "too_small": 1, "not_enough": 1, "possible": 2},
+            "nodes": {"unschedulable": 0, "locality": 0, "too_small": 1, "not_enough": 1, "possible": 2},
             "containers": {"unavailable": 0, "no_cause": 0, "protected": 3, "floor": 0, "eligible": 2},
         }),
     );

@@ -59,6 +59,7 @@ fn the_story_tells_what_happened_stays_up_and_leaves_nothing_behind() {
     let link = format!("/preemptions/{}", text(&records[1]["id"]));
     assert!(told.contains(&format!("console {0}/ preemption {0}{link}", api.url)), "{told}");
     assert!(told.contains("passed over root.serving, 4 GPUs above its fair share"), "{told}");
+    api.page("/").says(&["Starved queues 1", "product starved"]);
 
     api.delete("/v1/apps/sweep");
     eventually("the nodes to obey", || (api.usage("root.research") == 0).then_some(()));

@@ -3,9 +3,11 @@
 use serde_json::json;
 
 use crate::support::external::chromium::Browser;
+use crate::support::external::tls_proxy::TlsProxy;
+use crate::support::fixtures::clusters::{container, idle};
 use crate::support::fixtures::console::{HOSTILE, hostile, preempted};
 use crate::support::fixtures::tenants::two_tenants;
-use crate::support::text;
+use crate::support::{eventually, text};
 
 #[test]
 #[ignore = "needs Chromium"]
@@ -15,7 +17,19 @@ fn every_page_loads_cleanly_in_light_and_dark_and_fits_a_phone() {
     let phone = json!({"width": 375, "height": 700, "deviceScaleFactor": 1, "mobile": false});
     browser.call("Emulation.setDeviceMetricsOverride", phone);
     let claim = format!("/claims/{}", text(&service.get(&format!("/v1{preemption}"))["claim"]));
-    for path in ["/", "/queues/root.a", "/apps/greedy", "/preemptions", &preemption, &claim] {
+    for path in [
+        "/",
+        "/queues/root.a",
+        "/nodes",
+        "/nodes/n1",
+        "/jobs",
+        "/apps/greedy",
+        "/preemptions",
+        "/usage",
+        "/search?q=g",
+        &preemption,
+        &claim,
+    ] {
         browser.open(path);
         let is_dark = ["light", "dark"].map(|scheme| {
             let features = json!([{"name": "prefers-color-scheme", "value": scheme}]);
@@ -48,11 +62,13 @@ fn the_keyboard_skips_to_the_content_and_searches() {
     assert_eq!(browser.eval(is_seen), true);
     browser.enter();
     browser.tab();
-    assert_eq!(browser.text_of(":focus"), "Export CSV");
+    assert_eq!(browser.eval("document.activeElement.name"), "app");
 
     browser.submit("[name=app]", "greedy");
     browser.click("tbody a");
     assert_eq!(browser.text_of("h1"), "greedy gave up 2 GPUs for starving");
+    browser.submit("[name=q]", " starv ");
+    assert_eq!(browser.text_of("h1 bdi"), "starving");
     assert_eq!(browser.errors, [""; 0]);
 }
 
@@ -76,16 +92,64 @@ fn the_link_to_an_app_leads_to_it_whatever_its_name() {
 
 #[test]
 #[ignore = "needs Chromium"]
-fn signing_in_leads_to_the_page_that_was_asked_for() {
-    let tenants = two_tenants();
-    let mut browser = Browser::at(&tenants.service.url);
-    browser.open("/apps/alice-app");
-    browser.submit("[name=token]", &tenants.alice);
-    assert_eq!(browser.text_of("h1 bdi"), "alice-app");
-    assert_eq!(browser.eval("document.cookie"), "");
+fn long_text_is_wrapped_and_not_cut() {
+    let (service, long) = (idle(), "w".repeat(250));
+    service.register(&long, "root.a");
+    service.heartbeat(&long, &[container(&long, &long, 1)]);
+    service.put(&format!("/v1/nodes/{long}/cordon"), json!({"reason": long}));
+    let mut browser = Browser::at(&service.url);
+    for path in ["/", "/nodes", "/jobs", &format!("/nodes/{long}"), &format!("/apps/{long}")] {
+        browser.open(path);
+        let is_cut = "[document.body, ...document.querySelectorAll('td')]\
+                      .some(it => it.scrollWidth > it.clientWidth + 1)";
+        assert_eq!(browser.eval(is_cut), false, "{path}");
+        let widest =
+            "Math.max(...[...document.querySelectorAll('td bdi')].map(it => it.offsetWidth))";
+        assert_eq!(browser.eval(widest), 320, "{path}");
+    }
+}
 
-    browser.click("[action='/sign-out'] button");
-    assert_eq!(browser.text_of("h1"), "Sign in");
-    browser.errors.retain(|error| !error.contains("status of 401"));
-    assert_eq!(browser.errors, [""; 0]);
+#[test]
+#[ignore = "needs Chromium"]
+fn an_export_has_what_was_typed_though_search_was_not_pressed() {
+    let tenants = two_tenants();
+    let folder = tempfile::tempdir().unwrap();
+    let mut browser = Browser::at(&tenants.service.url);
+    browser.call(
+        "Page.setDownloadBehavior",
+        json!({"behavior": "allow", "downloadPath": folder.path()}),
+    );
+    browser.open("/preemptions");
+    browser.submit("[name=token]", &tenants.admin);
+    browser.eval("document.querySelector('[name=container]').value = 'alice-4'");
+    browser.eval("document.querySelector('[value=csv]').click()");
+    let file = folder.path().join("preemptions.csv");
+    let csv =
+        eventually("the file", || std::fs::read_to_string(&file).ok().filter(|it| !it.is_empty()));
+    assert!(csv.contains("alice-4") && !csv.contains("alice-3"), "{csv}");
+}
+
+#[test]
+#[ignore = "needs Chromium"]
+fn signing_in_leads_to_the_page_that_was_asked_for_also_behind_a_proxy_that_ends_tls() {
+    let tenants = two_tenants();
+    let proxy = TlsProxy::to(&tenants.service.url);
+    for (url, is_secure) in [(&tenants.service.url, false), (&proxy.url, true)] {
+        let mut browser = Browser::at(url);
+        browser.call("Security.setIgnoreCertificateErrors", json!({"ignore": true}));
+        browser.open("/apps/alice-app");
+        browser.submit("[name=token]", &tenants.alice);
+        assert_eq!(browser.text_of("h1 bdi"), "alice-app");
+        assert_eq!(browser.eval("document.cookie"), "");
+        assert_eq!(
+            browser.call("Network.getCookies", json!({}))["cookies"][0]["secure"],
+            is_secure
+        );
+
+        browser.click("[action='/sign-out'] button");
+        assert_eq!(browser.text_of("h1"), "Sign in");
+        assert_eq!(browser.call("Network.getCookies", json!({}))["cookies"], json!([]));
+        browser.errors.retain(|error| !error.contains("status of 401"));
+        assert_eq!(browser.errors, [""; 0]);
+    }
 }

@@ -122,6 +122,7 @@ fn a_claims_page_keeps_names_as_text_and_from_other_tenants() {
         assert_eq!(names.map(|name| page.text.contains(name)), names.map(|name| name == own));
         assert_eq!(victims_on(&page), records);
         page.says(&["n1 1 member", "n2 1 member"]);
+        assert_eq!(page.text.contains("1 warned · 1 of other tenants"), records == 1);
         let listed = path.replace("/claims/", "/v1/preemptions?claim=");
         assert_eq!(list(&get(&service, token, &listed).ok()["items"]).len(), records);
     }

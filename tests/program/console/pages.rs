@@ -5,8 +5,8 @@ use serde_json::{Value, json};
 use crate::support::fixtures::clusters::{config, contended};
 use crate::support::fixtures::console::{HOSTILE, hostile, path_of, preempted};
 use crate::support::fixtures::tenants::two_tenants;
-use crate::support::tokens::{TokenFile, get};
-use crate::support::{Api, JSON, Reply, Service, sql, text};
+use crate::support::tokens::get;
+use crate::support::{Service, sql, text};
 
 #[test]
 fn a_preemption_is_told_in_full() {
@@ -105,32 +105,22 @@ fn a_chart_follows_the_log() {
 }
 
 #[test]
-fn the_trail_filters_pages_and_exports() {
-    let two_tenants = two_tenants();
-    let page = |path: &str| get(&two_tenants.service, &two_tenants.admin, path).html(200);
-    let rows = |page: &Reply| page.text.matches(r#"href="/preemptions/"#).count();
-    let first = page("/preemptions?app=alice-app&node=&outcome=&from=2020-01-01T00:00&limit=1");
-    let second = page(&first.link("Older"));
-    assert_eq!((rows(&first), rows(&second), second.text.contains("Older")), (1, 1, false));
-    assert_eq!(
-        second.link("Export CSV"),
-        "/v1/preemptions?app=alice-app&from=2020-01-01T00%3A00%3A00Z&format=csv"
-    );
-    for (label, lines) in [("Export CSV", 3), ("Export NDJSON", 2)] {
-        let export = get(&two_tenants.service, &two_tenants.admin, &second.link(label));
-        assert_eq!((export.status, export.text.lines().count()), (200, lines), "{}", export.text);
-    }
-    page("/preemptions?outcome=spared").says(&["No preemption matches"]);
-}
-
-#[test]
 fn names_stay_text() {
     let service = hostile();
     let record = path_of(&service.items("/v1/preemptions")[0]);
     let name: String = url::form_urlencoded::byte_serialize(HOSTILE.as_bytes()).collect();
     let name = name.replace('+', "%20");
-    let named = ["/queues/root.", "/apps/", "/preemptions?user="].map(|at| format!("{at}{name}"));
-    for path in named.iter().map(String::as_str).chain(["/", "/apps?id=..", &record]) {
+    let named = [
+        "/queues/root.",
+        "/apps/",
+        "/nodes/",
+        "/preemptions?user=",
+        "/jobs?user=",
+        "/usage?user=",
+        "/search?q=",
+    ]
+    .map(|at| format!("{at}{name}"));
+    for path in named.iter().map(String::as_str).chain(["/", "/nodes", "/apps?id=..", &record]) {
         let page = service.page(path).text;
         assert!(page.contains("&lt;i x=&quot;y&quot;&gt;'&amp;amp;"), "{path}");
         assert!(!page.contains("<i x") && !page.contains(r#"x="y""#), "{path}");
@@ -143,6 +133,10 @@ fn an_error_is_a_page_that_names_its_cause() {
     for (path, status, cause) in [
         ("/apps/%3Cb%3E", 404, "there is no app &quot;&lt;b&gt;&quot;"),
         ("/queues/root.c", 404, "there is no queue"),
+        ("/nodes/n9", 404, "there is no node"),
+        ("/jobs?state=done", 422, "unknown variant"),
+        ("/usage?from=2026-01-02&to=2026-01-01", 422, "is after to"),
+        ("/preemptions?from=2026-01-02&to=2026-01-01", 422, "is after to"),
         ("/preemptions/7", 404, "there is no preemption"),
         ("/nowhere", 404, "there is no route"),
         ("/?at=99", 422, "the log ends at event"),
@@ -162,7 +156,15 @@ fn a_client_sees_no_name_of_another_tenant() {
     for (token, own, other) in
         [(&two_tenants.alice, "alice", "bob"), (&two_tenants.bob, "bob", "alice")]
     {
-        for path in ["/", "/queues/root", "/preemptions", &format!("/apps/{own}-app"), &record] {
+        for path in [
+            "/",
+            "/queues/root",
+            "/nodes/n1",
+            "/jobs",
+            "/preemptions",
+            &format!("/apps/{own}-app"),
+            &record,
+        ] {
             let page = get(service, token, path).html(200).text;
             assert!(
                 page.contains(&format!("{own}-app")) && !page.contains(other),
@@ -174,38 +176,5 @@ fn a_client_sees_no_name_of_another_tenant() {
     }
     get(service, &two_tenants.bob, &record).says(&["other tenants 4 GPUs stays"]);
     get(service, &two_tenants.carol, &record).html(404);
-    get(service, &two_tenants.carol, "/").says(&["Nothing has been preempted"]);
-}
-
-#[test]
-fn the_cookie_reads_and_never_writes() {
-    let file = TokenFile::new();
-    let (admin, node) = (file.run("--name ops --role admin"), file.run("--name n1 --role node"));
-    let service = file.serve();
-    let api = Api::redirected(&service.url, reqwest::redirect::Policy::none());
-    let sign_in =
-        |origin: &str, form: String| api.send("POST /sign-in", &[("origin", origin)], form);
-    let own = |token: &str, next: &str| sign_in(&api.url, format!("token={token}&next={next}"));
-
-    api.send("GET /", &[], "").html(401).says(&["Sign in"]);
-    own("wrong", "/").html(401).says(&["The token is not known"]);
-    own(&node, "/").html(403);
-    get(&service, &node, "/").html(403);
-    sign_in("http://127.0.0.1:1", format!("token={admin}")).html(403);
-    for (next, onward) in [("/apps/x", "/apps/x"), ("//x", "/"), ("/%5Cx", "/"), ("/%09/x", "/")] {
-        assert_eq!(own(&admin, next).header("location"), onward);
-    }
-    let cookie = format!("evenhand_token={admin}");
-    let set = format!("{cookie}; Path=/; HttpOnly; SameSite=Strict");
-    assert_eq!(own(&admin, "/").header("set-cookie"), set);
-    let proxied = sign_in(&api.url.replace("http", "https"), format!("token={admin}"));
-    assert_eq!(proxied.header("set-cookie"), format!("{set}; Secure"));
-
-    let cookies = format!("other=é; {cookie}");
-    let headers = [("cookie", &*cookies), JSON];
-    api.send("GET /", &headers, "").html(200).says(&["ops · admin"]);
-    api.send("GET /v1/preemptions", &headers, "").ok();
-    for write in ["PUT /v1/config", "POST /v1/plans", "DELETE /v1/apps/x"] {
-        api.send(write, &headers, "{}").problem(401);
-    }
+    get(service, &two_tenants.bob, "/nodes/n1").says(&["Not shown: 2 containers of other tenants"]);
 }

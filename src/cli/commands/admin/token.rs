@@ -42,7 +42,7 @@ pub fn run(args: Args) -> anyhow::Result<()> {
     match (name.zip(role), revoke) {
         (Some((name, role)), _) => {
             let node = node.or_else(|| (role == Role::Node).then(|| name.clone()));
-            let (grant, secret) = Grant::new(role, queue, node, user)?;
+            let (grant, secret) = Grant::new(role, queue, node, user);
             Tokens::edit(&file, |tokens| tokens.add(name, grant))?;
             Ok(writeln!(std::io::stdout(), "{secret}")?)
         }

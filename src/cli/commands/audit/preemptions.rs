@@ -73,9 +73,9 @@ async fn keep_printing(
 pub fn summary(at: Time, record: &Preemption) -> String {
     let Preemption { id, outcome, node, victim, claimant, .. } = record;
     let outcome = match outcome {
-        Outcome::Warned | Outcome::Killing => style(outcome).yellow(),
+        Outcome::Warned | Outcome::Killing | Outcome::Released => style(outcome).yellow(),
         Outcome::Killed | Outcome::Stuck | Outcome::Lost => style(outcome).red(),
-        Outcome::Released | Outcome::Spared => style(outcome).green(),
+        Outcome::Spared => style(outcome).green(),
     };
     format!(
         "{at}  {outcome:8}  {}  {} of {} in {} on {node}, for {} in {}",

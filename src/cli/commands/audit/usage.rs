@@ -4,7 +4,7 @@ use crate::api::{Usage, UsageGroup, UsageGroupBy, UsageReport};
 use crate::audit::report::usage_csv;
 use crate::cli::filters::WorkFilter;
 use crate::cli::remote::Remote;
-use crate::cluster::{MEMORY, Name, Span};
+use crate::cluster::{MEMORY, Name};
 use crate::support::{quantity, terminal};
 
 #[derive(clap::Args)]
@@ -55,17 +55,10 @@ fn heading(resource: &str) -> String {
 }
 
 fn row(key: &str, usage: &Usage, resources: &[&Name]) -> Vec<String> {
-    let hours = |name: &&Name| {
-        let per_unit = if &***name == MEMORY { 1024.0 } else { 1.0 };
-        usage.hours_of(name).map(|hours| match hours / per_unit {
-            hours if 0.0 < hours && hours < 0.01 => "<0.01".into(),
-            hours => quantity::number(hours),
-        })
-    };
-    let wait = |seconds: f64| quantity::duration(Span::from_millis((seconds * 1_000.0) as i64));
+    let hours = |name: &&Name| usage.hours_of(name).map(|hours| quantity::hours(name, hours));
     let mut cells = vec![key.to_owned()];
     cells.extend(resources.iter().flat_map(hours));
     cells.extend(usage.jobs().map(|count| count.to_string()));
-    cells.push(usage.mean_wait_seconds.map_or("-".into(), wait));
+    cells.push(usage.mean_wait().map_or("-".into(), quantity::duration));
     cells
 }

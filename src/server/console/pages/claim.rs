@@ -100,7 +100,10 @@ fn figures(claim: &WholeClaim, record: &Preemption) -> Markup {
     for known in victims(claim).filter_map(|(_, taken)| taken.record.as_ref()) {
         *outcomes.entry(known.outcome).or_default() += 1;
     }
-    let outcomes = outcomes.iter().map(|(outcome, count)| format!("{count} {outcome}"));
+    let others = victims(claim).filter(|(_, taken)| taken.record.is_none()).count();
+    let outcomes =
+        outcomes.iter().map(|(it, count)| format!("{count} {}", parts::outcome_in_words(*it)));
+    let outcomes = outcomes.chain((others > 0).then(|| format!("{others} of other tenants")));
     html! {
         dl.card.figures {
             (parts::figure("Nodes", html! { b { (claim.nodes.len()) } }))
@@ -183,7 +186,7 @@ fn nodes(claim: &WholeClaim, record: &Preemption, page: usize) -> Result<Markup,
             @for (position, &(node, units, taken)) in on_node.iter().enumerate() {
                 tr.further[position > 0] {
                     @if position == 0 {
-                        th scope="row" rowspan=(on_node.len()) { bdi { (node) } }
+                        th scope="row" rowspan=(on_node.len()) { (parts::node(node, None)) }
                         td rowspan=(on_node.len()) {
                             @if units > 0 { span.badge.good { (counted(units, unit)) } }
                             @else { span.quiet { "nothing" } }

@@ -96,7 +96,7 @@ fn victims(advised: &[Preemption]) -> Markup {
 fn blocked(requests: &[Blocked], count: usize) -> Markup {
     let rows = html! {
         @for Blocked { app, request, reason } in requests.iter().take(ROWS) {
-            tr { td { (parts::app(app, None)) } td { (request) } td { (parts::words(reason)) } }
+            tr { td { (parts::app(app, None)) } td { bdi { (request) } } td { (parts::words(reason)) } }
         }
     };
     html! {

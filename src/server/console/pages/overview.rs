@@ -5,16 +5,15 @@ use std::collections::{BTreeMap, BTreeSet};
 use axum::response::Response;
 use maud::{Markup, html};
 
-use super::trail;
 use crate::api::{At, QueueView, Scope};
 use crate::audit::gang_counts::GangCounts;
-use crate::cluster::Name;
 use crate::cluster::config::{ROOT, lineage};
+use crate::cluster::{Cluster, Name};
 use crate::server::auth::Caller;
 use crate::server::console::layout::{HtmlPage, Section};
 use crate::server::console::links;
 use crate::server::console::parts::bars::{self, Bar};
-use crate::server::console::parts::{self, restrictions, unschedulable};
+use crate::server::console::parts::{self, preemptions, restrictions, status, unschedulable};
 use crate::server::http::error::Reply;
 use crate::server::http::extract::{Query, Rewind};
 use crate::server::http::reads::Reads;
@@ -37,11 +36,14 @@ pub async fn page(
 }
 
 async fn draw(service: &Service, scope: &Scope, moment: Moment, at: Option<At>) -> Reply<HtmlPage> {
-    let latest = trail::latest(service, scope, &moment, Default::default(), LATEST).await?.items;
+    let latest =
+        preemptions::latest(service, scope, &moment, &Default::default(), LATEST).await?.items;
     let advice = restrictions::latest_advice(service, scope, &moment.cluster).await?;
     let keys = moment.cluster.index.queues.values().copied();
     let queues = QueueView::list(&moment.cluster, keys, moment.now);
-    let tree = Tree::new(&queues, &moment, at);
+    let tree = Tree::new(&queues, &moment.cluster, scope, at);
+    let if_none =
+        if scope.covers(ROOT) { "Nothing has been preempted." } else { "There is none to show." };
     let main = html! {
         (parts::rewound(&moment, "/"))
         (restrictions::notice(&moment.cluster))
@@ -53,23 +55,15 @@ async fn draw(service: &Service, scope: &Scope, moment: Moment, at: Option<At>) 
                 button { "Rewind" }
             }
         }
-        (tree.summary(&moment))
+        (tree.summary())
         (tree.draw())
         (unschedulable::nodes(&moment.cluster, moment.now, scope, at))
         (advice)
         .title { h2 { "Latest preemptions" } a href="/preemptions" { "The whole audit trail" } }
-        (parts::preemptions(&latest, "Nothing has been preempted."))
+        (preemptions::table(&latest, &moment, if_none))
+        (preemptions::scope_note(scope, ROOT))
     };
     Ok(HtmlPage { title: "Queues".into(), section: Section::Queues, main })
-}
-
-pub fn badges(queue: &QueueView) -> Markup {
-    let is_short = queue.clocks.fair_share.or(queue.clocks.min_share).is_some();
-    html! {
-        @if queue.starved { span.badge.bad { "starved" } }
-        @else if is_short { span.badge.warn { "short" } }
-        @if !queue.settings.preemptable { span.badge.plain { "protected" } }
-    }
 }
 
 pub fn usage_bar(queue: &QueueView, resource: &Name) -> Bar {
@@ -92,41 +86,68 @@ pub fn usage_notes(queue: &QueueView, resource: &Name) -> String {
     let min = queue.min_share.get(resource);
     let max = queue.max_share.get(resource);
     let notes = [("min", min.copied()), ("max", max.copied()), ("waits for", pending)];
+    let all = [queue.usage[resource] as f64, queue.fair_share[resource]];
     let note = |(label, amount): (_, Option<f64>)| {
-        Some(format!("{label} {}", quantity::amount(resource, amount?)))
+        let among = [&all[..], &[amount?]].concat();
+        Some(format!("{label} {}", quantity::amount_among(resource, amount?, &among)))
     };
     notes.into_iter().filter_map(note).collect::<Vec<_>>().join(" · ")
 }
 
+fn is_idle(queue: &QueueView) -> bool {
+    queue.active_apps == 0 && queue.pending.values().all(|amount| *amount == 0)
+}
+
+/// The apps below a queue that have a pending unit, whether or not anything could place it.
+pub fn apps_waiting(cluster: &Cluster, queue: &str) -> Markup {
+    let Some(queue) = cluster.queue_key(queue).map(|key| &cluster.queues[key]) else {
+        return Markup::default();
+    };
+    let all = queue.pending_apps.len();
+    let stuck = all.saturating_sub(queue.waiting_below as usize);
+    parts::figure(
+        "Apps waiting",
+        html! {
+            b { (all) } @if stuck > 0 { small { (stuck) " held, or with no node that fits" } }
+        },
+    )
+}
+
 struct Tree<'a> {
+    cluster: &'a Cluster,
     /// The queues are sorted by name, so `root` is first.
     queues: &'a [QueueView],
     /// The children of each queue: starved ones first, and idle ones last.
     children: BTreeMap<&'a str, Vec<&'a QueueView>>,
     /// The starved queues, and all that are above one.
     to_starved: BTreeSet<&'a str>,
+    /// How many queues are left out, as their names are withheld.
+    hidden: u32,
     capacity: Vec<(Name, u64)>,
     at: Option<At>,
 }
 
 impl<'a> Tree<'a> {
-    fn new(queues: &'a [QueueView], moment: &Moment, at: Option<At>) -> Self {
+    fn new(queues: &'a [QueueView], cluster: &'a Cluster, scope: &Scope, at: Option<At>) -> Self {
         let mut children = BTreeMap::<_, Vec<_>>::new();
-        for queue in queues {
+        let (hidden, shown): (Vec<_>, Vec<_>) =
+            queues.iter().partition(|it| scope.hides_queue(&it.name));
+        for queue in shown {
             children.entry(queue.parent.as_deref().unwrap_or_default()).or_default().push(queue);
         }
         for siblings in children.values_mut() {
-            siblings.sort_by_key(|queue| (!queue.starved, queue.active_apps == 0));
+            siblings.sort_by_key(|queue| (!queue.starved, is_idle(queue)));
         }
         let starved = queues.iter().filter(|it| it.starved);
         let to_starved = starved.flat_map(|it| lineage(&it.name)).collect();
-        Self { queues, children, to_starved, capacity: parts::capacity(&moment.cluster), at }
+        let capacity = parts::capacity(cluster, &queues[0].pending);
+        Self { cluster, queues, children, to_starved, hidden: hidden.len() as u32, capacity, at }
     }
 
-    fn summary(&self, moment: &Moment) -> Markup {
+    fn summary(&self) -> Markup {
         let root = &self.queues[0];
         let starved = self.queues.iter().filter(|it| it.starved).count();
-        let gangs = GangCounts::of(&moment.cluster);
+        let gangs = GangCounts::of(self.cluster);
         html! {
             dl.card.figures {
                 @for (resource, total) in &self.capacity {
@@ -135,9 +156,9 @@ impl<'a> Tree<'a> {
                         parts::against(resource, root.usage[resource] as f64, *total as f64),
                     ))
                 }
-                (parts::figure("Nodes", html! { b { (moment.cluster.nodes.len()) } }))
+                (parts::figure("Nodes", html! { a href=(links::nodes(None, self.at)) { b { (self.cluster.nodes.len()) } } }))
                 (parts::figure("Active apps", html! { b { (root.active_apps) } }))
-                (parts::figure("Apps waiting", html! { b { (moment.cluster.index.waiting_apps.len()) } }))
+                (apps_waiting(self.cluster, ROOT))
                 @if gangs != GangCounts::default() {
                     (parts::figure("Gangs", html! {
                         b { (gangs.running + gangs.stopping) } " running, " (gangs.pending) " pending"
@@ -166,6 +187,9 @@ impl<'a> Tree<'a> {
                 &[("used", "Within its share"), ("over", "Above its share")],
                 &[("share", "Fair share"), ("min", "Min"), ("max", "Max")],
             ))
+            @if self.hidden > 0 {
+                p.note { "Not shown: " (quantity::counted(self.hidden, "queue")) " of other tenants." }
+            }
         }
     }
 
@@ -191,11 +215,11 @@ impl<'a> Tree<'a> {
     }
 
     fn subtree(&self, queue: &QueueView, scales: &[f64]) -> Markup {
-        if queue.leaf {
+        let Some(children) = self.children.get(&*queue.name) else {
             return html! { .row { (self.row(queue, scales)) } };
-        }
+        };
         let is_open = self.queues.len() <= UNFOLDED
-            || (queue.active_apps > 0 && self.children[&*queue.name].len() <= FEW)
+            || (queue.active_apps > 0 && children.len() <= FEW)
             || self.to_starved.contains(&*queue.name);
         html! {
             details.branch open[is_open] {
@@ -209,9 +233,11 @@ impl<'a> Tree<'a> {
         html! {
             span.name {
                 a href=(links::queue(&queue.name, self.at)) { bdi { (queue.name.rsplit('.').next().unwrap_or_default()) } }
-                (badges(queue))
+                (status::queue(queue))
                 small {
-                    @if queue.active_apps == 0 { "idle" } @else { (quantity::counted(queue.active_apps, "app")) }
+                    @if is_idle(queue) { "idle" }
+                    @else if queue.active_apps == 0 { "waiting" }
+                    @else { (quantity::counted(queue.active_apps, "app")) }
                     " · weight " (queue.settings.weight)
                 }
             }

@@ -37,7 +37,7 @@ pub async fn page(reads: Reads, Caller { scope, .. }: Caller, Id(id): Id) -> Rep
         .columns {
             div {
                 .title {
-                    h2 { "On " bdi { (record.node) } }
+                    h2 { "On " (parts::node(&record.node, Some(just_before(&record)))) }
                     a href=(links::overview(Some(just_before(&record)))) { "The queues at that moment" }
                 }
                 (from_log(&|it| Some(on_node(&record, it.node.as_ref()?, has_started_there))))
@@ -107,7 +107,8 @@ fn heading(record: &Preemption, verification: Option<&Verification>) -> Markup {
     let verb = match record.outcome {
         Outcome::Warned | Outcome::Killing | Outcome::Stuck => "is to give up",
         Outcome::Spared | Outcome::Lost => "was asked to give up",
-        Outcome::Killed | Outcome::Released => "gave up",
+        Outcome::Released => "had to give up",
+        Outcome::Killed => "gave up",
     };
     html! {
         p.eyebrow { a href="/preemptions" { "Preemptions" } " / " (parts::time(record.decided_at)) }
@@ -140,7 +141,7 @@ fn alternatives(record: &Preemption, alternatives: &Alternatives) -> Markup {
     let cost = |label: &str, node: &str, choice: &Choice| {
         html! {
             tr {
-                th scope="row" { (label) } @if !is_for_gang { td { (node) } } td { (choice.pass.map_or(1, u8::from)) }
+                th scope="row" { (label) } @if !is_for_gang { td { bdi { (node) } } } td { (choice.pass.map_or(1, u8::from)) }
                 td { (choice.victims) } td { (choice.masters) }
                 @if has_outranking { td { (choice.outranking) } }
                 td { (format!("{:.3}", choice.lost_work)) } td { (parts::spelled(choice.locality)) }
@@ -166,6 +167,7 @@ fn alternatives(record: &Preemption, alternatives: &Alternatives) -> Markup {
                 (nodes.possible, if is_for_gang { "could take a member" } else { "could make the room" }),
                 (nodes.not_enough, "had too little to take"),
                 (nodes.too_small, "too small"),
+                (nodes.unschedulable, "cordoned or unresponsive"),
                 (nodes.locality, "ruled out by locality"),
             ]))
         }
@@ -220,7 +222,7 @@ fn timeline(record: &Preemption) -> Markup {
             Outcome::Killing => "Ordered killed",
             Outcome::Stuck => "Stuck: the node did not kill it",
             Outcome::Killed => "Killed",
-            Outcome::Released => "Left during its grace",
+            Outcome::Released => "Stopped during its grace",
             Outcome::Spared => "Spared",
             Outcome::Lost => "Lost with its node",
         };

@@ -3,30 +3,26 @@
 use std::cmp::Reverse;
 
 use axum::response::Response;
-use indicatif::HumanCount;
 use maud::{Markup, html};
 use serde::Deserialize;
 
-use super::{overview, trail};
+use super::overview;
 use crate::api::{At, GangView, QueueView, ReservationView, Scope};
-use crate::audit::series::{self, Series};
-use crate::cluster::config::is_within;
-use crate::cluster::{App, Cluster, Entity, Name, Preemption, Refusal, Settings, Span, Time};
+use crate::audit::series::Series;
+use crate::cluster::config::{is_within, parent_of};
+use crate::cluster::{App, Cluster, Entity, Name, Refusal, Settings, Span, Totals};
 use crate::server::auth::Caller;
 use crate::server::console::layout::{HtmlPage, Section};
-use crate::server::console::links;
-use crate::server::console::parts::{self, chart};
+use crate::server::console::parts::queue_history::QueueHistory;
+use crate::server::console::parts::{self, status};
+use crate::server::console::{known, links};
 use crate::server::http::error::Reply;
 use crate::server::http::extract::{Id, Query};
 use crate::server::http::reads::Reads;
-use crate::service::{Moment, ServiceError};
-use crate::store::{self, PreemptionFilter};
-use crate::support::chart::{STEPS, resource_title};
+use crate::service::Moment;
+use crate::support::chart::resource_title;
 use crate::support::quantity;
 
-const PERIODS: [&str; 6] = ["5m", "1h", "6h", "1d", "7d", "30d"];
-const MARKED: usize = 1_000;
-const LISTED: usize = 5;
 const APPS: usize = 50;
 
 #[derive(Deserialize)]
@@ -37,108 +33,101 @@ pub struct Period {
     at: Option<At>,
 }
 
-struct QueuePage {
-    queue: QueueView,
-    moment: Moment,
-    at: Option<At>,
-    period: Span,
-    series: Result<Series, ServiceError>,
-    suffered: store::Page<Preemption>,
-    caused: store::Page<Preemption>,
-}
-
+/// A queue that has been removed, or is yet to be made, has a page with its history alone.
 pub async fn page(
     reads: Reads,
     Caller { scope, .. }: Caller,
     Id(name): Id,
     Query(Period { period, at }): Query<Period>,
 ) -> Reply<Response> {
+    if scope.hides_queue(&name) {
+        return Err(Refusal::unknown("queue", &name).into());
+    }
     let period = period.unwrap_or(Span::DAY);
+    let is_known = known::queue(&reads.service, &scope, &name).await?;
     let queue = name.clone();
     let series = reads.console_history(async move |service| {
         let Moment { cluster, now, .. } = service.moment(at).await?;
-        cluster.queue_key(&queue).ok_or_else(|| Refusal::unknown("queue", &queue))?;
+        if !is_known && cluster.queue_key(&queue).is_none() {
+            return Err(Refusal::unknown("queue", &queue).into());
+        }
         Ok(Series::read(service.store.clone(), queue, period, (now, cluster.seq)).await?)
     });
     let series = series.await;
-    reads
-        .console(at, async move |service, moment| {
-            let key =
-                moment.cluster.queue_key(&name).ok_or_else(|| Refusal::unknown("queue", &name))?;
-            let asked = Time::from_millis(moment.now.millis() - period.millis());
-            let during = PreemptionFilter {
-                from: Some(series.as_ref().map_or(asked, |series| series.from)),
-                ..Default::default()
-            };
-            let suffered = PreemptionFilter { queue: Some(name.clone()), ..during.clone() };
-            let caused = PreemptionFilter { claimant_queue: Some(name.clone()), ..during };
-            let suffered = trail::latest(&service, &scope, &moment, suffered, MARKED).await?;
-            let caused = trail::latest(&service, &scope, &moment, caused, MARKED).await?;
-            let queue = QueueView::list(&moment.cluster, [key], moment.now).remove(0);
-            let main =
-                QueuePage { queue, moment, at, period, series, suffered, caused }.draw(&scope);
-            Ok(HtmlPage { title: name.to_string(), section: Section::Queues, main })
-        })
-        .await
+    let page = reads.console(at, async move |service, moment| {
+        let Moment { cluster, now, .. } = &moment;
+        let key = cluster.queue_key(&name);
+        if !is_known && key.is_none() {
+            return Err(Refusal::unknown("queue", &name).into());
+        }
+        let history = QueueHistory::read(&service, &scope, &moment, &name, period, series).await?;
+        let view = QueueView::list(cluster, key, *now).pop();
+        let pending = view.as_ref().map(|it| it.pending.clone()).unwrap_or_default();
+        let present = view.map(|queue| Present { queue, moment: &moment, at });
+        let main = html! {
+            (parts::rewound(&moment, &if is_known { links::queue(&name, None) } else { links::overview(None) }))
+            p.eyebrow {
+                a href=(links::overview(at)) { "Queues" }
+                @if let Some(parent) = parent_of(&name) { " / " (parts::queue(parent, at)) }
+            }
+            .title {
+                h1 {
+                    bdi { (name) }
+                    @match &present {
+                        Some(present) => (status::queue(&present.queue)),
+                        None => span.badge.plain { @if moment.is_past { "not there then" } @else { "removed" } },
+                    }
+                }
+            }
+            dl.card.figures {
+                @if let Some(present) = &present { (present.figures()) }
+                (history.figures())
+            }
+            (parts::preemptions::scope_note(&scope, &name))
+            .title { h2 { "Usage and fair share" } (history.periods(at, is_known)) }
+            (history.charts(&parts::capacity(cluster, &pending)))
+            (history.tables(&moment))
+            @if let Some(present) = &present {
+                .title { h2 { "Apps" } a href=(links::jobs("queue", &name)) { "See all" } }
+                (present.apps(&scope))
+                @if !scope.covers(&name) { p.note { "Only the apps under your queues are listed." } }
+                h2 { "Settings in effect" }
+                (settings(&present.queue.settings))
+            }
+        };
+        Ok(HtmlPage { title: name.to_string(), section: Section::Queues, main })
+    });
+    page.await
 }
 
-impl QueuePage {
-    fn draw(&self, scope: &Scope) -> Markup {
-        let Self { queue, moment, at, .. } = self;
-        let listed = |title: &str, filter: &str, records: &[Preemption]| {
-            html! {
-                .title { h2 { (title) } a href=(links::trail(filter, &queue.name)) { "See all" } }
-                (parts::preemptions(&records[..records.len().min(LISTED)], "None in this period."))
-            }
-        };
-        html! {
-            (parts::rewound(moment, &links::queue(&queue.name, None)))
-            p.eyebrow {
-                a href=(links::overview(*at)) { "Queues" }
-                @if let Some(parent) = &queue.parent { " / " (parts::queue(parent, *at)) }
-            }
-            .title { h1 { bdi { (queue.name) } (overview::badges(queue)) } }
-            (self.summary())
-            .title { h2 { "Usage and fair share" } (self.periods()) }
-            @match &self.series {
-                Ok(series) => (self.charts(series)),
-                Err(failure) => (parts::unavailable(Some(failure))),
-            }
-            (listed("Preemptions it suffered", "queue", &self.suffered.items))
-            (listed("Preemptions it caused", "claimant_queue", &self.caused.items))
-            h2 { "Apps" }
-            (self.apps(scope))
-            h2 { "Settings in effect" }
-            (settings(&queue.settings))
-        }
-    }
+/// The queue as it is at the page's moment.
+struct Present<'a> {
+    queue: QueueView,
+    moment: &'a Moment,
+    at: Option<At>,
+}
 
-    fn summary(&self) -> Markup {
-        let queue = &self.queue;
-        let count = |found: &store::Page<Preemption>| {
-            html! { b { (found.items.len()) @if found.next.is_some() { "+" } } " in the period" }
-        };
+impl Present<'_> {
+    fn figures(&self) -> Markup {
+        let (queue, Moment { cluster, now, .. }) = (&self.queue, self.moment);
         html! {
-            dl.card.figures {
-                @for (resource, _) in &parts::capacity(&self.moment.cluster) {
-                    (parts::figure(&format!("{}: usage / fair share", resource_title(resource)), html! {
-                        (parts::against(resource, queue.usage[resource] as f64, queue.fair_share[resource]))
-                        small { (overview::usage_notes(queue, resource)) }
-                    }))
-                }
-                (parts::figure("Recent use", html! {
-                    b { (quantity::number(100.0 * self.recent_use())) "%" } " of the cluster"
-                    small { "halved every " (self.moment.cluster.config.usage_half_life) }
+            @for (resource, _) in &parts::capacity(cluster, &queue.pending) {
+                (parts::figure(&format!("{}: usage / fair share", resource_title(resource)), html! {
+                    (parts::against(resource, queue.usage[resource] as f64, queue.fair_share[resource]))
+                    small { (overview::usage_notes(queue, resource)) }
                 }))
-                (parts::figure("Active apps", html! { b { (queue.active_apps) } }))
-                (parts::figure("Preemptions suffered", count(&self.suffered)))
-                (parts::figure("Preemptions caused", count(&self.caused)))
-                @for (label, since) in [("fair share", queue.clocks.fair_share), ("min", queue.clocks.min_share)] {
-                    @if let Some(since) = since {
-                        (parts::figure(&format!("Short of its {label} for"), html! {
-                            b { (quantity::duration(self.moment.now - since)) }
-                        }))
-                    }
+            }
+            (parts::figure("Recent use", html! {
+                b { (quantity::number(100.0 * self.recent_use())) "%" } " of the cluster"
+                small { "halved every " (cluster.config.usage_half_life) }
+            }))
+            (parts::figure("Active apps", html! { b { (queue.active_apps) } }))
+            (overview::apps_waiting(cluster, &queue.name))
+            @for (label, since) in [("fair share", queue.clocks.fair_share), ("min", queue.clocks.min_share)] {
+                @if let Some(since) = since {
+                    (parts::figure(&format!("Short of its {label} for"), html! {
+                        b { (quantity::duration(*now - since)) }
+                    }))
                 }
             }
         }
@@ -151,47 +140,7 @@ impl QueuePage {
         let mean_life = cluster.config.usage_half_life.as_seconds() / std::f64::consts::LN_2;
         let part =
             |(resource, all): (Name, u64)| self.queue.history[&resource] / mean_life / all as f64;
-        parts::capacity(cluster).into_iter().map(part).fold(0.0, f64::max)
-    }
-
-    fn periods(&self) -> Markup {
-        let link = |period: &str, at| links::queue_over(&self.queue.name, period, at);
-        let earlier = self.series.as_ref().ok().filter(|series| series.has_earlier);
-        html! {
-            nav.periods aria-label="Period" {
-                @if let Some(series) = earlier {
-                    a href=(link(&self.period.to_string(), Some(At::Time(series.from)))) { "← Earlier" }
-                }
-                @for period in PERIODS {
-                    @let is_current = period.parse() == Ok(self.period);
-                    a href=(link(period, self.at)) aria-current=[is_current.then_some("true")] { (period) }
-                }
-            }
-        }
-    }
-
-    fn charts(&self, series: &Series) -> Markup {
-        html! {
-            @for (resource, _) in &parts::capacity(&self.moment.cluster) {
-                (chart::draw(series, resource, &self.suffered.items, &self.caused.items))
-            }
-            ul.legend {
-                li { svg aria-hidden="true" { path.usage d="M0 10h16" {} } "Usage" }
-                li { svg aria-hidden="true" { path.fair d="M0 10h16" {} } "Fair share" }
-                li { svg aria-hidden="true" { path.lost d="M10 15l5 -9h-10z" {} } "Preemption suffered" }
-                li { svg aria-hidden="true" { path.won d="M10 6l5 9h-10z" {} } "Preemption caused" }
-            }
-            p.note {
-                "From " (parts::time(series.from)) " to " (parts::time(series.to)) ", in "
-                (STEPS) " steps."
-                @if series.is_shortened {
-                    " The period is shortened to its last " (HumanCount(series::BUDGET)) " events."
-                }
-                @if self.suffered.next.or(self.caused.next).is_some() {
-                    " Only the latest " (MARKED) " preemptions on each side are marked."
-                }
-            }
-        }
+        parts::capacity(cluster, &Totals::new()).into_iter().map(part).fold(0.0, f64::max)
     }
 
     fn apps(&self, scope: &Scope) -> Markup {
@@ -215,12 +164,12 @@ impl QueuePage {
                 tr {
                     td {
                         (parts::app(&app.id, self.at))
-                        @if !app.pending.is_empty() { span.badge.warn { "waiting" } }
+                        @if app.held || !app.pending.is_empty() { (status::app(app)) }
                         (self.gang_and_reservation(app))
                     }
-                    td { (app.spec.queue) }
+                    td { bdi { (app.spec.queue) } }
                     td { (app.spec.priority) }
-                    td { (app.spec.user.as_ref().map_or("–", |user: &Name| user)) }
+                    td { (parts::optional(app.spec.user.as_ref())) }
                     td { (quantity::totals(&names.totals(&app.load.usage, all))) }
                     td { (quantity::portion(&names.portion(&cluster.fair_share(Entity::App(key)).share, all))) }
                     td { (parts::time(app.registered_at)) }
@@ -232,7 +181,7 @@ impl QueuePage {
     }
 
     fn gang_and_reservation(&self, app: &App) -> Markup {
-        let Moment { cluster, now, .. } = &self.moment;
+        let Moment { cluster, now, .. } = self.moment;
         let reservation = cluster.reservations.get(&app.seq);
         html! {
             @if let Some(gang) = &app.gang {

@@ -3,7 +3,7 @@
 use maud::{Markup, html};
 
 use crate::audit::series::Series;
-use crate::cluster::{Name, Preemption};
+use crate::cluster::{Name, Outcome, Preemption};
 use crate::server::console::links;
 use crate::support::chart::{Plot, STEPS, date_label, percent, resource_title};
 use crate::support::quantity;
@@ -35,15 +35,18 @@ pub fn draw(
     }
 }
 
-/// Draws one mark for each step that has preemptions. The marks take no keyboard focus, since the
-/// tables below have the same links.
+/// Draws one mark for each step in which a victim was not spared. The marks take no keyboard focus,
+/// since the tables below have the same links.
 fn marks(series: &Series, records: &[Preemption], class: &str, shape: &str) -> Markup {
     let step = |record: &Preemption| {
         (record.decided_at - series.from).millis() * STEPS as i64 / series.length().millis().max(1)
     };
+    let is_marked =
+        |it: &&Preemption| it.outcome != Outcome::Spared && it.decided_at >= series.from;
+    let records: Vec<_> = records.iter().filter(is_marked).collect();
     html! {
         @for group in records.chunk_by(|one, other| step(one) == step(other)) {
-            svg x=(percent(step(&group[0]) as f64, STEPS as f64)) {
+            svg x=(percent(step(group[0]) as f64, STEPS as f64)) {
                 a href=(links::preemption(group[0].id)) tabindex="-1" {
                     title { (quantity::counted(group.len() as u32, "preemption")) ", " (group[0].decided_at) }
                     path class=(class) d=(shape) {}

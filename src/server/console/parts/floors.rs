@@ -96,7 +96,9 @@ pub fn draw(record: &Preemption, at: At) -> Markup {
 
 fn cell(change: &Change) -> Markup {
     let bar = change.bar();
-    let amount = |amount| quantity::amount(change.resource, amount);
+    let lines = change.lines.iter().map(|(_, at)| *at);
+    let all: Vec<_> = [change.before, change.after].into_iter().chain(lines).collect();
+    let amount = |amount| quantity::amount_among(change.resource, amount, &all);
     html! {
         span.cell {
             (bar.draw(bar.extent()))

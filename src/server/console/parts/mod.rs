@@ -2,38 +2,39 @@
 
 pub mod bars;
 pub mod chart;
+pub mod containers;
 pub mod floors;
+pub mod form;
 pub mod node;
+pub mod preemptions;
+pub mod queue_history;
 pub mod restrictions;
+pub mod status;
 pub mod unschedulable;
 
 use maud::{Markup, html};
 
 use super::links;
 use crate::api::At;
-use crate::cluster::{Cluster, MEMORY, Name, Outcome, Preemption, Time};
+use crate::cluster::{Cluster, Name, Outcome, Time, Totals};
 use crate::explain::sentence::WITHHELD;
 use crate::service::{Moment, ServiceError};
 use crate::support::chart::format_time;
 use crate::support::quantity;
 
-/// The resources of which the cluster has any, with their totals.
-pub fn capacity(cluster: &Cluster) -> Vec<(Name, u64)> {
-    let all = cluster.dimensions.totals(&cluster.capacity, cluster.capacity.positive());
-    all.into_iter().collect()
+/// The resources of which the cluster has any, with their totals. One that is `pending` is among them
+/// even while no live node has it.
+pub fn capacity(cluster: &Cluster, pending: &Totals) -> Vec<(Name, u64)> {
+    let all = cluster.dimensions.totals(&cluster.capacity, cluster.dimensions.all());
+    let is_wanted = |resource: &Name| pending.get(resource).is_some_and(|amount| *amount > 0);
+    all.into_iter().filter(|(resource, total)| *total > 0 || is_wanted(resource)).collect()
 }
 
-/// Formats usage against a total, as in `3 / 8 GPUs`. A unit that both share is written once.
+/// Formats usage against a total, as in `3 / 8 GPUs`.
 pub fn against(resource: &str, used: f64, whole: f64) -> Markup {
-    let used = quantity::amount(resource, used);
-    let whole = quantity::amount(resource, whole);
-    let shown = match used.split_once(' ') {
-        Some((number, unit)) if number == "0" || resource != MEMORY || whole.ends_with(unit) => {
-            number
-        }
-        _ => &used,
-    };
-    html! { b { (shown) } " / " (whole) }
+    let [used, whole] =
+        [used, whole].map(|it| quantity::amount_among(resource, it, &[used, whole]));
+    html! { b { (used.split(' ').next().unwrap_or_default()) } " / " (whole) }
 }
 
 pub fn time(time: Time) -> Markup {
@@ -51,7 +52,10 @@ pub fn spelled(value: impl serde::Serialize) -> String {
 }
 
 pub fn queue(name: &str, at: Option<At>) -> Markup {
-    html! { a href=(links::queue(name, at)) { bdi { (name) } } }
+    html! {
+        @if name.ends_with(WITHHELD) { bdi { (name) } }
+        @else { a href=(links::queue(name, at)) { bdi { (name) } } }
+    }
 }
 
 pub fn app(id: &str, at: Option<At>) -> Markup {
@@ -59,6 +63,19 @@ pub fn app(id: &str, at: Option<At>) -> Markup {
         @if id == WITHHELD { span.quiet { (id) } }
         @else { a href=(links::app(id, at)) { bdi { (id) } } }
     }
+}
+
+pub fn node(id: &str, at: Option<At>) -> Markup {
+    html! { a href=(links::node(id, at)) { bdi { (id) } } }
+}
+
+/// A name that may be missing.
+pub fn optional(name: Option<&Name>) -> Markup {
+    html! { bdi { (name.map_or("–", |name| name)) } }
+}
+
+pub fn labels<'a>(labels: impl Iterator<Item = (&'a Name, &'a Name)>) -> Markup {
+    html! { span.labels { @for (label, value) in labels { bdi.badge.plain { (label) "=" (value) } } } }
 }
 
 /// The victim or the claimant of a record.
@@ -72,12 +89,16 @@ pub fn party(id: &str, leaf: &str, user: &Option<Name>, priority: i32) -> Markup
 
 pub fn outcome(outcome: Outcome) -> Markup {
     let tone = match outcome {
-        Outcome::Warned | Outcome::Killing => "warn",
+        Outcome::Warned | Outcome::Killing | Outcome::Released => "warn",
         Outcome::Killed | Outcome::Stuck | Outcome::Lost => "bad",
         Outcome::Spared => "good",
-        Outcome::Released => "plain",
     };
-    html! { span.badge.(tone) { (outcome) } }
+    html! { span.badge.(tone) { (outcome_in_words(outcome)) } }
+}
+
+/// The API's `released` would read as the victim's own choice.
+pub fn outcome_in_words(outcome: Outcome) -> String {
+    if outcome == Outcome::Released { "stopped in grace".into() } else { outcome.to_string() }
 }
 
 /// Says that a page shows the past, with the way back.
@@ -108,31 +129,13 @@ pub fn table(label: &str, columns: &[&str], rows: Markup) -> Markup {
     }
 }
 
+pub fn empty(text: &str) -> Markup {
+    html! { p.card.empty { (text) } }
+}
+
 /// Says how much of a list was left out.
 pub fn shortened(shown: usize, all: usize) -> Markup {
     html! { @if all > shown { p.note { "The first " (shown) " of " (all) " are shown." } } }
-}
-
-pub fn preemptions(records: &[Preemption], if_none: &str) -> Markup {
-    if records.is_empty() {
-        return html! { p.card.empty { (if_none) } };
-    }
-    let gang = |claim| html! { a.badge.plain href=(links::claim(claim)) title="The whole claim" { "gang" } };
-    let columns = ["Decided", "Outcome", "Victim", "Size", "Claimant", "Owed", "Node"];
-    let rows = html! {
-        @for Preemption { id, claim, decided_at, victim, claimant, reason, node, outcome: end, .. } in records {
-            tr {
-                td { a href=(links::preemption(*id)) { (time(*decided_at)) } }
-                td { (outcome(*end)) }
-                td { (app(&victim.app, None)) " " bdi.quiet { (victim.queue) } @if victim.gang { (gang(*claim)) } }
-                td { (quantity::resources(&victim.resources)) }
-                td { (app(&claimant.app, None)) " " bdi.quiet { (claimant.queue) } @if claimant.members.is_some() { (gang(*claim)) } }
-                td { (words(reason.kind)) }
-                td { (node) }
-            }
-        }
-    };
-    table("Preemptions", &columns, rows)
 }
 
 /// Stands in for a part that is read from the log, when that fails.

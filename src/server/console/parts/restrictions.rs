@@ -5,6 +5,7 @@ use maud::{Markup, html};
 use crate::api::{AdviceView, Scope};
 use crate::audit::report;
 use crate::cluster::Cluster;
+use crate::cluster::config::ROOT;
 use crate::server::console::parts;
 use crate::server::http::error::Reply;
 use crate::service::Service;
@@ -42,6 +43,7 @@ pub async fn latest_advice(service: &Service, scope: &Scope, cluster: &Cluster) 
         h2 { "What would have been preempted" }
         @for advice in &latest { (card(advice)) }
         @if latest.is_empty() { p.card.empty { "Nothing would have been preempted." } }
+        (parts::preemptions::scope_note(scope, ROOT))
     })
 }
 

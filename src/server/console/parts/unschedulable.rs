@@ -7,7 +7,7 @@ use maud::{Markup, html};
 use crate::api::{At, CordonView, ReservationView, Scope};
 use crate::cluster::{Cluster, Name, Node, Time};
 use crate::explain::sentence::some_of;
-use crate::server::console::parts;
+use crate::server::console::parts::{self, status};
 use crate::support::quantity;
 
 const LISTED: usize = 50;
@@ -40,23 +40,25 @@ fn unresponsive(cluster: &Cluster, node: &Node) -> Markup {
 }
 
 fn reserved(cluster: &Cluster, reservation: &ReservationView, at: Option<At>) -> Markup {
-    let ReservationView { nodes, app, queue, resources, members, since, starts_at, .. } =
-        reservation;
-    let why = html! {
+    let state = html! { span.badge.good { "reserved" } };
+    row(cluster, &reservation.nodes, state, purpose(reservation, at), Some(reservation.since))
+}
+
+/// What the nodes are reserved for.
+pub fn purpose(reservation: &ReservationView, at: Option<At>) -> Markup {
+    let ReservationView { nodes, app, queue, resources, members, starts_at, .. } = reservation;
+    html! {
         (quantity::resources(resources))
         @if nodes.len() > 1 { " on " (nodes.len()) " nodes" }
         " for " (parts::app(app, at)) " " bdi.quiet { (queue) }
         @if let Some(members) = members { span.badge.plain { "gang of " (members) } }
         small { @if let Some(at) = starts_at { "starts by " (parts::time(*at)) } @else { "no start time is known" } }
-    };
-    row(cluster, nodes, html! { span.badge.good { "reserved" } }, why, Some(*since))
+    }
 }
 
 fn cordoned(cluster: &Cluster, cordon: &CordonView) -> Markup {
     let state = html! {
-        @if !cordon.drain { span.badge.plain { "cordoned" } }
-        @else if cordon.containers > 0 { span.badge.warn { "draining" } }
-        @else { span.badge.plain { "drained" } }
+        (status::cordon(cordon))
         @if !cordon.live { span.badge.plain { "not live" } }
     };
     let why = html! { bdi { (cordon.reason.as_deref().unwrap_or("–")) } };
@@ -72,16 +74,12 @@ fn row(cluster: &Cluster, ids: &[Name], state: Markup, why: Markup, since: Optio
         labels.filter(|&(label, value)| nodes.iter().all(|it| it.labels.get(label) == Some(value)));
     html! {
         tr {
-            td { bdi { (some_of(ids.iter())) } }
+            td { @if let [id] = ids { (parts::node(id, None)) } @else { bdi { (some_of(ids.iter())) } } }
             td { (state) }
             td { (why) }
             td { @if let Some(since) = since { (parts::time(since)) } @else { "–" } }
             td { (nodes.iter().map(|node| node.containers.len()).sum::<usize>()) }
-            td {
-                @for (label, value) in shared {
-                    bdi.badge.plain { (label) "=" (value) }
-                }
-            }
+            td { (parts::labels(shared)) }
         }
     }
 }

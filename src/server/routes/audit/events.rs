@@ -64,7 +64,8 @@ pub async fn list_events(
 pub async fn stream_events(
     State(service): ServiceState,
     Extension(streams): Extension<Arc<StreamLimiter>>,
-    Extension(credentials): Extension<Credentials>,
+    credentials: Credentials,
+    Extension(admitted): Extension<Caller>,
     caller: Caller,
     headers: HeaderMap,
     Unpaged(filter): Unpaged<EventFilter>,
@@ -82,8 +83,9 @@ pub async fn stream_events(
         pages.map_ok(|page| stream::iter(page).map(message)).err_into::<BoxError>().try_flatten();
     // An id with no data is not delivered, but a client that is cut off early resumes from it.
     let opening = stream::iter([Ok(Event::default().id(position.to_string()))]);
-    let events =
-        opening.chain(events).take_until(stop.run_until_cancelled_owned(credentials.revoked()));
+    let events = opening
+        .chain(events)
+        .take_until(stop.run_until_cancelled_owned(credentials.revoked(admitted)));
     let events = Sse::new(events).keep_alive(KeepAlive::new().interval(KEEP_ALIVE));
     // Without this header, nginx holds the events back until its buffer is full.
     Ok(([("x-accel-buffering", "no")], events).into_response())

@@ -15,6 +15,7 @@ use crate::server::http::error::{ApiError, Reply};
 use crate::server::http::extract::parse_query;
 use crate::server::http::reads::Reads;
 use crate::server::routes::tag;
+use crate::service::Service;
 use crate::store::UsageFilter;
 
 #[derive(Default, Deserialize, ToSchema)]
@@ -30,13 +31,13 @@ enum Format {
 pub struct Layout {
     /// The default is `user`.
     #[param(inline)]
-    group_by: Option<UsageGroupBy>,
+    pub group_by: Option<UsageGroupBy>,
     /// The default is `json`.
     #[param(inline)]
     format: Option<Format>,
 }
 
-pub struct UsageQuery(UsageFilter, Layout);
+pub struct UsageQuery(pub UsageFilter, pub Layout);
 
 impl<S: Sync> FromRequestParts<S> for UsageQuery {
     type Rejection = ApiError;
@@ -62,20 +63,10 @@ impl<S: Sync> FromRequestParts<S> for UsageQuery {
 pub async fn report_usage(
     reads: Reads,
     caller: Caller,
-    UsageQuery(mut filter, Layout { group_by, format }): UsageQuery,
+    UsageQuery(filter, Layout { group_by, format }): UsageQuery,
 ) -> Reply<Response> {
-    if let Some(own) = caller.user {
-        if let Some(other) = filter.user.filter(|user| *user != own) {
-            let why =
-                format!("this token is bound to {own}, and may not read the usage of {other}");
-            return Err(ApiError::of_field(ProblemCode::NotOwner, "user", why));
-        }
-        filter.user = Some(own);
-    }
     let reply = reads.history(async move |service| {
-        let now = service.now(&*service.cluster()?);
-        let group_by = group_by.unwrap_or_default();
-        let usage = report::usage(&service.store, &caller.scope, &filter, group_by, now).await??;
+        let usage = visible_usage(&service, &caller, filter, group_by.unwrap_or_default()).await?;
         let file = [
             (CONTENT_TYPE, "text/csv; charset=utf-8"),
             (CONTENT_DISPOSITION, r#"attachment; filename="usage.csv""#),
@@ -86,4 +77,23 @@ pub async fn report_usage(
         })
     });
     reply.await
+}
+
+/// The report on as much of what matches as the caller may see.
+pub async fn visible_usage(
+    service: &Service,
+    caller: &Caller,
+    mut filter: UsageFilter,
+    group_by: UsageGroupBy,
+) -> Reply<UsageReport> {
+    if let Some(own) = &caller.user {
+        if let Some(other) = filter.user.filter(|user| user != own) {
+            let why =
+                format!("this token is bound to {own}, and may not read the usage of {other}");
+            return Err(ApiError::of_field(ProblemCode::NotOwner, "user", why));
+        }
+        filter.user = Some(own.clone());
+    }
+    let now = service.now(&*service.cluster()?);
+    Ok(report::usage(&service.store, &caller.scope, &filter, group_by, now).await??)
 }

@@ -84,7 +84,11 @@ async fn require_reader(service: &Service, caller: &Caller, app: &Name) -> Reply
         return Ok(());
     }
     let actor = &caller.actor;
-    let why = format!("the output of {app} is its owner's, and token {actor:?} may not read it");
+    let why = if caller.is_session {
+        "a session of the console reads no output; send the token itself".into()
+    } else {
+        format!("the output of {app} is its owner's, and token {actor:?} may not read it")
+    };
     Err(ApiError::new(ProblemCode::NotOwner, why))
 }
 

@@ -4,3 +4,4 @@ pub mod chromium;
 pub mod postgres;
 pub mod proxy;
 pub mod resource_manager;
+pub mod tls_proxy;
