@@ -22,7 +22,7 @@ pub use self::absent_resources::{AbsentResource, absent_resources};
 pub use self::app::{Explanations, PriorityChange, Submission};
 pub use self::at::At;
 pub use self::caller::CallerView;
-pub use self::choice_proof::ChoiceProof;
+pub use self::choice_proof::{ChoiceProof, ProofAnswer};
 pub use self::clock::{ClockMove, ClockReading};
 pub use self::list::List;
 pub use self::mirror::MirrorStatus;

@@ -2,7 +2,7 @@
 
 use maud::{Markup, html};
 
-use crate::api::{At, Verification};
+use crate::api::{At, ChoiceProof, ProofAnswer, Verification};
 use crate::audit::evidence::Evidence;
 use crate::audit::occupancy::NodeOccupancy;
 use crate::cluster::{Choice, Event, Outcome, Preemption, ReasonKind, Seq, Span, Time};
@@ -248,11 +248,16 @@ fn timeline(record: &Preemption) -> Markup {
 }
 
 fn checks(verification: &Verification) -> Markup {
+    let is_proven = verification.choice.as_ref().is_some_and(|it| it.answer == ProofAnswer::Proven);
     html! {
         ul.card.checks {
             @for check in &verification.checks {
-                li.failed[!check.passed] {
-                    b { (check.name) @if check.passed { " passed" } @else { " failed" } }
+                @let is_open = check.passed && check.name == ChoiceProof::CHECK && !is_proven;
+                li.failed[!check.passed].open[is_open] {
+                    b {
+                        (check.name)
+                        @if is_open { " not proven" } @else if check.passed { " passed" } @else { " failed" }
+                    }
                     small { (check.text) }
                 }
             }
@@ -277,6 +282,27 @@ fn facts(record: &Preemption) -> Markup {
             (parts::figure("Preemption", html! { code { (record.id) } }))
             (parts::figure("Claim", html! { a href=(links::claim(record.claim)) { code { (record.claim) } } }))
             (parts::figure("Plan", html! { code { (record.plan) } }))
+        }
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use serde_json::{from_value, json};
+
+    use super::*;
+
+    #[test]
+    fn a_choice_that_breaks_no_rule_reads_as_passed_only_if_it_is_proven() {
+        for (answer, verdict) in
+            [("proven", "choice passed"), ("out_of_budget", "choice not proven")]
+        {
+            let verification = json!({
+                "preemption": uuid::Uuid::nil(), "verified": true,
+                "checks": [{"name": "choice", "passed": true, "text": ""}],
+                "choice": {"answer": answer, "promise": "optimal"},
+            });
+            assert!(checks(&from_value(verification).unwrap()).0.contains(verdict), "{answer}");
         }
     }
 }
