@@ -74,23 +74,15 @@ impl FromRequestParts<Arc<Service>> for RunnableApp {
     }
 }
 
-pub async fn find_spec(service: &Service, id: &Name) -> Reply<Option<AppSpec>> {
-    let cluster = service.cluster()?;
-    Ok(match cluster.app_key(id) {
-        Some(app) => Some(cluster.apps[app].spec.clone()),
-        None => service.store.finished_app(id).await?.map(|app| app.spec),
-    })
-}
-
 /// Answers 404 for another tenant's app, so that a client cannot tell that it exists.
 pub async fn visible_spec(service: &Service, scope: &Scope, id: &Name) -> Reply<AppSpec> {
-    let spec = find_spec(service, id).await?.filter(|spec| scope.covers(&spec.queue));
-    Ok(spec.ok_or_else(|| Refusal::unknown("app", id))?)
+    let found = service.registration(id).await?.filter(|(_, spec)| scope.covers(&spec.queue));
+    Ok(found.ok_or_else(|| Refusal::unknown("app", id))?.1)
 }
 
 pub async fn is_visible(service: &Service, scope: &Scope, id: &Name) -> Reply<bool> {
     Ok(scope.queues().is_none()
-        || find_spec(service, id).await?.is_some_and(|spec| scope.covers(&spec.queue)))
+        || service.registration(id).await?.is_some_and(|(_, spec)| scope.covers(&spec.queue)))
 }
 
 /// Does what [`visible_spec`] does, but looks nothing up for a caller who may see everything.

@@ -3,7 +3,7 @@
 use std::sync::Arc;
 
 use super::Service;
-use crate::cluster::{Cluster, Name, Seq, Span, Time};
+use crate::cluster::{AppSpec, Cluster, Name, Seq, Span, Time};
 use crate::service::error::ServiceError;
 use crate::service::published::{InstanceRole, Leadership, Published};
 
@@ -27,6 +27,15 @@ impl Service {
 
     pub fn now(&self, cluster: &Cluster) -> Time {
         self.clock.now(cluster)
+    }
+
+    /// The event that registered an app, and its spec, whether or not it has left memory.
+    pub async fn registration(&self, id: &Name) -> Result<Option<(Seq, AppSpec)>, ServiceError> {
+        let cluster = self.cluster()?;
+        Ok(match cluster.app_key(id).map(|key| &cluster.apps[key]) {
+            Some(app) => Some((app.seq, app.spec.clone())),
+            None => self.store.finished_app(id).await?.map(|app| (app.seq, app.spec)),
+        })
     }
 
     pub fn is_manual(&self) -> bool {

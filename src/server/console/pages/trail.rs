@@ -15,7 +15,6 @@ use crate::server::console::parts::preemptions::{self, Counts};
 use crate::server::console::parts::{self, form};
 use crate::server::http::error::Reply;
 use crate::server::http::extract::Query;
-use crate::server::http::ownership::find_spec;
 use crate::server::http::reads::Reads;
 use crate::server::routes::audit::preemptions::visible_preemptions;
 use crate::service::Service;
@@ -59,7 +58,7 @@ async fn why_none(service: &Service, scope: &Scope, filter: &PreemptionFilter) -
         }
     }
     for app in [&filter.app, &filter.claimant_app].into_iter().flatten() {
-        if !find_spec(service, app).await?.is_some_and(|spec| scope.covers(&spec.queue)) {
+        if !service.registration(app).await?.is_some_and(|(_, spec)| scope.covers(&spec.queue)) {
             unknown("app", app);
         }
     }

@@ -68,11 +68,7 @@ impl Sieve<'_> {
     }
 
     async fn look_up(&self, id: &Name) -> Result<Option<Seq>, ServiceError> {
-        let cluster = self.service.cluster()?;
-        let found = match cluster.app_key(id).map(|key| &cluster.apps[key]) {
-            Some(app) => Some((app.seq, app.spec.clone())),
-            None => self.service.store.finished_app(id).await?.map(|app| (app.seq, app.spec)),
-        };
+        let found = self.service.registration(id).await?;
         let Caller { scope, .. } = self.caller;
         let own = found
             .filter(|(_, it)| scope.covers(&it.queue) && self.caller.acts_for(it.user.as_ref()));

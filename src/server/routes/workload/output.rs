@@ -18,7 +18,7 @@ use crate::cluster::{Name, Refusal};
 use crate::server::auth::Caller;
 use crate::server::http::error::{ApiError, Reply};
 use crate::server::http::extract::{Id, JsonBody, ServiceState, Unpaged};
-use crate::server::http::ownership::OwnNode;
+use crate::server::http::ownership::{OwnNode, visible_spec};
 use crate::server::http::reads::Reads;
 use crate::server::routes::tag;
 use crate::service::Service;
@@ -72,15 +72,7 @@ pub async fn get_output(
 }
 
 async fn require_reader(service: &Service, caller: &Caller, app: &Name) -> Reply<()> {
-    let cluster = service.cluster()?;
-    let may_read = match cluster.app_key(app) {
-        Some(key) => caller.may_read_output(&cluster.apps[key].spec),
-        None => {
-            let finished = service.store.finished_app(app).await?;
-            caller.may_read_output(&finished.ok_or_else(|| Refusal::unknown("app", app))?.spec)
-        }
-    };
-    if may_read {
+    if caller.may_read_output(&visible_spec(service, &caller.scope, app).await?) {
         return Ok(());
     }
     let actor = &caller.actor;

@@ -2,18 +2,16 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 use std::process::ExitCode;
-use std::time::{Duration, Instant};
 
-use anyhow::{Context, bail};
+use anyhow::bail;
 
 use super::tail::{Tail, pass_on, trouble_on_node};
 use crate::api::{ContainerState, ContainerView};
+use crate::cli::commands::jobs::poll;
 use crate::cli::remote::Connection;
-use crate::client::{Client, Error};
+use crate::client::Client;
 use crate::cluster::Name;
 use crate::support::terminal;
-
-const POLL: Duration = Duration::from_millis(500);
 
 #[derive(clap::Args)]
 pub struct Args {
@@ -55,9 +53,7 @@ pub async fn run(args: Args) -> anyhow::Result<ExitCode> {
 
 /// The attempts that were asked for, by copy and then by age, and whether they are all over.
 async fn attempts(client: &Client, args: &Args) -> anyhow::Result<(Vec<Attempt>, bool)> {
-    let app = client.app(&args.app).await?;
-    let mut app =
-        app.with_context(|| format!("there is no app {:?}, or none that you may see", args.app))?;
+    let mut app = poll::known_app(client, &args.app).await?;
     client.complete(&mut app).await?;
     // A container that ends between the two calls is in both lists, and never in neither.
     let mut containers = client.ended_containers(&args.app, usize::MAX).await?;
@@ -91,22 +87,8 @@ struct Printer {
 
 impl Printer {
     async fn print(&mut self, client: &Client, args: &Args) -> anyhow::Result<()> {
-        let mut is_over = self.catch_up(client, args).await?;
-        let (mut pause, mut is_unreachable) = (POLL, false);
-        while args.follow && !is_over {
-            tokio::time::sleep(pause).await;
-            let began = Instant::now();
-            match self.catch_up(client, args).await {
-                Ok(has_ended) => (is_over, is_unreachable) = (has_ended, false),
-                Err(error) if error.downcast_ref().is_some_and(Error::is_transient) => {
-                    if !std::mem::replace(&mut is_unreachable, true) {
-                        terminal::eprint_line(&format!("{error}; waiting for it"));
-                    }
-                }
-                Err(error) => return Err(error),
-            }
-            // A large app takes many calls, and is not read without a pause.
-            pause = began.elapsed().clamp(POLL, 10 * POLL);
+        if !self.catch_up(client, args).await? && args.follow {
+            poll::until(async || Ok(self.catch_up(client, args).await?.then_some(()))).await?;
         }
         Ok(())
     }
