@@ -50,9 +50,12 @@ fn a_standby_serves_reads_and_redirects_writes() {
     leader.unlogged(|| {
         let plan = standby.post("/v1/plans", json!({"dry_run": true}));
         assert_eq!(list(&plan["preemptions"]).len(), 1);
-        let reply = register(&standby, "a%2Fb?x=1");
+        let reply = standby.call("DELETE /v1/apps/a%2Fb?grace=true", &json!(null));
         reply.problem(307);
-        assert_eq!(reply.header("location"), "https://first.example/evenhand/v1/apps/a%2Fb?x=1");
+        assert_eq!(
+            reply.header("location"),
+            "https://first.example/evenhand/v1/apps/a%2Fb?grace=true"
+        );
         standby.call("POST /v1/plans", &json!({})).problem(307);
     });
     assert_eq!(standby.events(), leader.events());
