@@ -237,14 +237,6 @@ impl AppView {
         }
     }
 
-    /// The app as a token that is bound to `user` reads it, if there is such a user.
-    pub fn seen_by(mut self, user: Option<&Name>) -> Self {
-        if user.is_some() && user != self.user.as_ref() {
-            self.requests.iter_mut().for_each(|request| request.payload = None);
-        }
-        self
-    }
-
     pub fn container_count(&self) -> usize {
         self.containers.len() + self.omitted.unwrap_or_default().containers
     }

@@ -72,10 +72,8 @@ impl<'a> NodeViews<'a> {
     pub fn of(&mut self, key: NodeKey, silent_for: Option<Span>) -> NodeView {
         let cluster = self.cluster;
         let node = &cluster.nodes[key];
-        let usage = totals(cluster, &node.load.usage);
-        let settled = totals(cluster, &node.load.settled);
         let free = node.capacity.named.iter().map(|(name, capacity)| {
-            let taken = usage.get(name).max(settled.get(name)).copied().unwrap_or_default();
+            let taken = cluster.dimensions.position(name).map_or(0, |it| node.load.committed(it));
             (name.clone(), capacity.saturating_sub(taken))
         });
         NodeView {
@@ -88,8 +86,8 @@ impl<'a> NodeViews<'a> {
             reserved_for: self.reservation_on(node),
             claimed: node.claims,
             free: free.collect(),
-            usage,
-            settled,
+            usage: totals(cluster, &node.load.usage),
+            settled: totals(cluster, &node.load.settled),
             joined_at: node.joined_at,
             interval: node.interval,
             unresponsive: node.unresponsive,

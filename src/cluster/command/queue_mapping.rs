@@ -109,11 +109,15 @@ impl Cluster {
     /// That child must be declared, or there must be a rule that makes queues for users.
     pub(super) fn moves_under(&self, config: &Config) -> Result<BTreeMap<Name, Name>, Refusal> {
         let tree = config.tree()?;
+        let is_parent = |queue: &Name| tree.get(queue).is_some_and(|it| it.is_parent);
+        if !self.queues.iter().any(|(_, queue)| queue.app_count > 0 && is_parent(&queue.name)) {
+            return Ok(BTreeMap::new());
+        }
         let makes_queues =
             |rule: &Rule| rule.rule == RuleKind::User && rule.create && rule.parent.is_some();
         let may_be_made = config.placement.iter().any(makes_queues);
         let apps = self.apps.iter().map(|(_, app)| app).filter(|app| app.finished.is_none());
-        let moved = apps.filter(|app| tree.get(&app.spec.queue).is_some_and(|it| it.is_parent));
+        let moved = apps.filter(|app| is_parent(&app.spec.queue));
         let moves = moved.filter_map(|App { id, spec, .. }| {
             let child = child_named(&spec.queue, spec.user.as_deref().unwrap_or("default"));
             let child: Name = child.parse().ok()?;

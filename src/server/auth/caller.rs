@@ -4,7 +4,7 @@ use std::fmt;
 
 use serde::{Deserialize, Serialize};
 
-use crate::api::Scope;
+use crate::api::{AppView, Scope};
 use crate::cluster::{AppSpec, Name, UserSource};
 
 /// The actor of every call to a service that has no tokens.
@@ -76,6 +76,13 @@ impl Caller {
     /// Whether an app of this user, under the caller's queues, is the caller's to change or end.
     pub fn acts_for(&self, user: Option<&Name>) -> bool {
         self.user.is_none() || self.user.as_ref() == user
+    }
+
+    /// The app as this caller may read it, which is without the payloads of another user.
+    pub fn view_app(&self, app: AppView) -> AppView {
+        let is_own = self.acts_for(app.user.as_ref());
+        let requests = app.requests.into_iter().map(|it| it.with_payload_if(is_own)).collect();
+        AppView { requests, ..app }
     }
 
     /// Whether the caller may choose what the app runs. A proven user's jobs may run under that

@@ -84,8 +84,10 @@ pub fn parse_query<T: DeserializeOwned>(parts: &Parts, wanted: impl Fn(&str) -> 
         _ => BadInput::at(error.path(), format!("{}", error.inner())),
     };
     let parsed = serde_path_to_error::deserialize(fields).map_err(describe)?;
-    if let Ok(Period { from, to }) = serde_urlencoded::from_str(&query) {
-        check_period(from, to)?;
+    if let Ok(Period { from, to }) = serde_urlencoded::from_str(&query)
+        && from > to
+    {
+        return Err(Refusal::invalid("from", format!("{from} is after to, {to}")).into());
     }
     Ok(parsed)
 }
@@ -93,8 +95,8 @@ pub fn parse_query<T: DeserializeOwned>(parts: &Parts, wanted: impl Fn(&str) -> 
 /// Every query that has these two means the same by them.
 #[derive(Deserialize)]
 struct Period {
-    from: Option<Time>,
-    to: Option<Time>,
+    from: Time,
+    to: Time,
 }
 
 /// A parameter that is ignored could be a `dry_run` that the caller relies on.
@@ -106,13 +108,6 @@ pub fn refuse_query(uri: &Uri) -> Reply<()> {
         "is no parameter of this route",
     )
     .into())
-}
-
-pub fn check_period(from: Option<Time>, to: Option<Time>) -> Result<(), Refusal> {
-    match from.zip(to).filter(|(from, to)| from > to) {
-        Some((from, to)) => Err(Refusal::invalid("from", format!("{from} is after to, {to}"))),
-        None => Ok(()),
-    }
 }
 
 /// The query of a route that can answer for a past moment.

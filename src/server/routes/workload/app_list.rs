@@ -73,7 +73,7 @@ impl AppQuery {
 ))]
 pub async fn list_apps(
     reads: Reads,
-    Caller { scope, user, .. }: Caller,
+    caller: Caller,
     paging: Paging,
     query: AppQuery,
 ) -> Reply<Response> {
@@ -82,7 +82,7 @@ pub async fn list_apps(
     let AppQuery(filter, Stage { state, at, .. }) = query;
     if is_for_finished {
         let page = reads.search(async move |service| {
-            let page = service.store.past_apps(scope.queues(), &filter, window).await?;
+            let page = service.store.past_apps(caller.scope.queues(), &filter, window).await?;
             Ok(Json(List::from(page.map(AppView::from))))
         });
         return page.await;
@@ -90,14 +90,13 @@ pub async fn list_apps(
     let page = reads.state(at, async move |_, Moment { cluster, .. }| {
         let is_listed = |app: &App| {
             app.finished.is_none()
-                && scope.covers(&app.spec.queue)
+                && caller.scope.covers(&app.spec.queue)
                 && state.is_none_or(|state| AppState::of(app) == state)
                 && filter.matches(app)
         };
         let apps = window.beyond(&cluster.index.apps);
         let listed = apps.filter(|(_, app)| is_listed(&cluster.apps[**app]));
-        let views =
-            listed.map(|(seq, &app)| (seq, AppView::live(&cluster, app).seen_by(user.as_ref())));
+        let views = listed.map(|(seq, &app)| (seq, caller.view_app(AppView::live(&cluster, app))));
         Ok(Json(List::by_size(window, views)))
     });
     page.await

@@ -123,19 +123,19 @@ pub async fn put_priority(
 ))]
 pub async fn get_app(
     reads: Reads,
-    Caller { user, .. }: Caller,
+    caller: Caller,
     OwnApp(id): OwnApp,
     Query(rewind): Query<Rewind>,
 ) -> Reply<Response> {
     let cluster = reads.service.cluster()?;
     if rewind.at.is_none() && !cluster.app_key(&id).is_some_and(|app| is_large(&cluster, app)) {
         let app = find(&reads.service, &cluster, &id).await?;
-        return Ok(Json(app.seen_by(user.as_ref())).into_response());
+        return Ok(Json(caller.view_app(app)).into_response());
     }
     drop(cluster);
     reads
         .state(rewind.at, async move |service, moment| {
-            Ok(Json(find(&service, &moment.cluster, &id).await?.seen_by(user.as_ref())))
+            Ok(Json(caller.view_app(find(&service, &moment.cluster, &id).await?)))
         })
         .await
 }
