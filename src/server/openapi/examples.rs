@@ -312,7 +312,7 @@ impl Scenario<'_> {
         self.show("list_claims", &[], None, list(claims));
         self.show("get_container", &["hog-2"], None, json!(victim));
         let chunk = OutputChunk { offset: 0, data: b"epoch 1\n".into(), size: 8 };
-        self.show("get_output", &["019b8d9a-5c1e-7b40-8a11-3f2a9c41d07e"], None, json!(chunk));
+        self.show("get_output", &[LATEST], None, json!(chunk));
         self.show("deliver_output", &["n1"], Some(json!({})), json!(NextRead { next: None }));
         let node =
             json!(NodeViews::new(&cluster, cluster.now).of(node, Some(Span::from_millis(420))));

@@ -7,9 +7,6 @@ use serde_json::{Value, json};
 use crate::support::external::chromium::Browser;
 use crate::support::{Service, assert_has, list, text};
 
-/// Swagger UI cannot show a stream, and the tour's node has no agent to deliver output.
-const SKIPPED: [&str; 2] = ["GET /v1/events/stream", "GET /v1/containers/{container}/output"];
-
 /// Returns the body of the last reply to each call.
 fn tour(service: &Service, browser: &mut Browser) -> BTreeMap<String, Value> {
     browser.open("/docs/");
@@ -23,7 +20,7 @@ fn tour(service: &Service, browser: &mut Browser) -> BTreeMap<String, Value> {
         let mut choices: Vec<_> = list(&operation["mediaTypes"]).iter().rev().map(Some).collect();
         if !list(&operation["examples"]).is_empty() {
             choices = list(&operation["examples"]).iter().map(Some).collect();
-        } else if choices.is_empty() && !SKIPPED.contains(&call) {
+        } else if choices.is_empty() {
             choices.push(None);
         }
         for choice in choices {
@@ -66,14 +63,14 @@ fn every_example_works_as_it_is_offered_and_the_preemption_completes() {
 }
 
 #[test]
-fn no_query_parameter_is_filled_in_and_each_event_type_has_a_schema() {
+fn no_filter_is_filled_in_and_each_event_type_has_a_schema() {
     let service = Service::manual();
     let document = service.get("/openapi.json");
     let schemas = &document["components"]["schemas"];
     let paths = document["paths"].as_object().unwrap().values();
     let operations = paths.flat_map(|methods| methods.as_object().unwrap().values());
     let parameters = operations.flat_map(|it| it["parameters"].as_array().into_iter().flatten());
-    for parameter in parameters.filter(|it| it["in"] == "query") {
+    for parameter in parameters.filter(|it| it["in"] == "query" && it["name"] != "follow") {
         let name = parameter["schema"]["$ref"].as_str().and_then(|it| it.rsplit('/').next());
         let schema = name.map_or(&parameter["schema"], |name| &schemas[name]);
         let values = [&parameter["example"], &schema["example"], &schema["default"]];

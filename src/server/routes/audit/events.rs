@@ -3,20 +3,23 @@
 use std::sync::Arc;
 use std::time::Duration;
 
-use axum::extract::State;
+use axum::extract::{FromRequestParts, State};
+use axum::http::request::Parts;
 use axum::http::{HeaderMap, HeaderName};
 use axum::response::sse::{Event, KeepAlive, Sse};
 use axum::response::{IntoResponse, Response};
 use axum::{BoxError, Extension, Json};
 use futures_util::{StreamExt, TryStreamExt, stream};
+use serde::Deserialize;
+use utoipa::IntoParams;
 
 use super::own_events;
 use crate::api::{EventView, List};
 use crate::cluster::{Refusal, Seq};
 use crate::server::auth::Caller;
 use crate::server::http::credentials::Credentials;
-use crate::server::http::error::Reply;
-use crate::server::http::extract::{Query, ServiceState, Unpaged, header_text};
+use crate::server::http::error::{ApiError, Reply};
+use crate::server::http::extract::{Query, ServiceState, header_text, parse_query};
 use crate::server::http::paging::Paging;
 use crate::server::http::reads::Reads;
 use crate::server::http::streams::{StreamLimiter, StreamPermit};
@@ -53,10 +56,11 @@ pub async fn list_events(
 /// Follow the log
 ///
 /// Server-sent events: `id` is the `seq`, and `data` is the event as the list gives it. It begins
-/// after `Last-Event-ID`, or else where `after` or `from` says, or else now. Swagger UI cannot show
-/// a stream, so use `curl -N`.
+/// after `Last-Event-ID`, or else where `after` or `from` says, or else now. Swagger UI shows only
+/// a stream that ends, so follow the log with `curl -N`.
 #[utoipa::path(get, path = "/v1/events/stream", tag = tag::AUDIT, params(
     EventFilter,
+    Following,
     ("Last-Event-ID" = Option<u64>, Header, nullable = false, description = "The last `id` received."),
 ), responses(
     (status = 200, description = "The events, as they are logged.", body = String, content_type = "text/event-stream"),
@@ -68,14 +72,15 @@ pub async fn stream_events(
     Extension(admitted): Extension<Caller>,
     caller: Caller,
     headers: HeaderMap,
-    Unpaged(filter): Unpaged<EventFilter>,
+    StreamQuery { filter, follow }: StreamQuery,
 ) -> Reply<Response> {
     let latest = service.cluster()?.seq;
-    let position =
-        last_event_id(&headers)?.or(filter.after).or(filter.from.map(|_| 0)).unwrap_or(latest);
+    let start = if follow && filter.from.is_none() { latest } else { 0 };
+    let position = last_event_id(&headers)?.or(filter.after).unwrap_or(start);
+    let end = (!follow).then_some(latest);
     let _permit = streams.admit(&caller)?;
     let stop = streams.stop.clone();
-    let follower = Follower { service, streams, caller, filter, position, _permit };
+    let follower = Follower { service, streams, caller, filter, position, end, _permit };
 
     let pages = stream::try_unfold(follower, Follower::next_page)
         .inspect_err(|error| tracing::error!("a stream of events broke off: {error}"));
@@ -89,6 +94,29 @@ pub async fn stream_events(
     let events = Sse::new(events).keep_alive(KeepAlive::new().interval(KEEP_ALIVE));
     // Without this header, nginx holds the events back until its buffer is full.
     Ok(([("x-accel-buffering", "no")], events).into_response())
+}
+
+#[derive(Deserialize, IntoParams)]
+#[into_params(parameter_in = Query)]
+struct Following {
+    /// With `false`, the stream begins by default at the start of the log, and ends at its end.
+    #[param(example = false, nullable = false)]
+    follow: Option<bool>,
+}
+
+pub struct StreamQuery {
+    filter: EventFilter,
+    follow: bool,
+}
+
+impl<S: Sync> FromRequestParts<S> for StreamQuery {
+    type Rejection = ApiError;
+
+    async fn from_request_parts(parts: &mut Parts, _: &S) -> Reply<Self> {
+        let Following { follow } = parse_query(parts, |name| name == "follow")?;
+        let filter = parse_query(parts, |name| name != "follow")?;
+        Ok(Self { filter, follow: follow.unwrap_or(true) })
+    }
 }
 
 fn last_event_id(headers: &HeaderMap) -> Result<Option<Seq>, Refusal> {
@@ -108,13 +136,17 @@ struct Follower {
     filter: EventFilter,
     /// The last event that was read, whether or not it matched the filter.
     position: Seq,
+    end: Option<Seq>,
     _permit: StreamPermit,
 }
 
 impl Follower {
     /// Waits for the log to grow, and reads the events that match. Returns `None` once the log is
-    /// past the filter's `to`.
+    /// past the filter's `to`, or has been read to `end`.
     async fn next_page(mut self) -> Result<Option<(Vec<EventView>, Self)>, ServiceError> {
+        if self.end.is_some_and(|end| self.position >= end) {
+            return Ok(None);
+        }
         let Some(until) = self.service.wait_for_event_after(self.position, self.filter.to).await
         else {
             return Ok(None);

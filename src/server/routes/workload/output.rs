@@ -17,7 +17,7 @@ use crate::api::{
 use crate::cluster::{Name, Refusal};
 use crate::server::auth::Caller;
 use crate::server::http::error::{ApiError, Reply};
-use crate::server::http::extract::{Id, JsonBody, ServiceState, Unpaged};
+use crate::server::http::extract::{Id, JsonBody, LATEST, ServiceState, Unpaged};
 use crate::server::http::ownership::{OwnNode, visible_spec};
 use crate::server::http::reads::Reads;
 use crate::server::routes::tag;
@@ -44,6 +44,7 @@ pub struct Position {
 ///
 /// Up to 512 KiB of one stream, fetched from its node, whether it runs or has ended. Read on from
 /// the end of `data` until that is `size`. A client may read only the output of its own apps.
+/// `latest` stands for the last live container of the newest app that has one.
 #[utoipa::path(get, path = "/v1/containers/{container}/output", tag = tag::STATE, params(("container" = String, Path), Position), responses(
     (status = 200, description = "The next chunk, which is empty if there is no more yet.", body = OutputChunk),
     (status = 307, description = "This is a standby. Repeat the call at `Location`."),
@@ -60,6 +61,7 @@ pub async fn get_output(
 ) -> Reply<Response> {
     service.check_is_leader()?;
     let _place = service.lanes.output.admit(&reader)?;
+    let id = if &*id == LATEST { latest(&service, &caller)?.unwrap_or(id) } else { id };
     let ContainerView { node, app, index, state, .. } = find(&service, &caller.scope, &id).await?;
     let app = app.ok_or_else(|| Refusal::unknown("app of the container", &id))?;
     require_reader(&service, &caller, &app).await?;
@@ -69,6 +71,15 @@ pub async fn get_output(
     let limit = OutputChunk::MAX_BYTES;
     let read = OutputRead { id: Uuid::new_v4(), container: id, app, index, stream, offset, limit };
     Ok((Extension(reader), Json(fetch(&service, &node, read).await?)).into_response())
+}
+
+/// An adopted container that is really called `latest` keeps its name.
+fn latest(service: &Service, caller: &Caller) -> Reply<Option<Name>> {
+    let cluster = service.cluster()?;
+    let apps = cluster.index.apps.values().rev();
+    let mut own = apps.filter(|&&app| caller.may_read_output(&cluster.apps[app].spec));
+    let last = own.find_map(|&app| cluster.containers_of(app).last());
+    Ok(last.filter(|_| cluster.container(LATEST).is_none()).map(|(_, it)| it.id.clone()))
 }
 
 async fn require_reader(service: &Service, caller: &Caller, app: &Name) -> Reply<()> {
