@@ -6,7 +6,7 @@ use serde::de::DeserializeOwned;
 
 use super::error::{Error, Result};
 use crate::api::ProblemDetails;
-use crate::cluster::Seq;
+use crate::cluster::{Seq, tolerating_new_words};
 
 /// A successful answer.
 pub(super) struct Answer {
@@ -33,7 +33,8 @@ impl Answer {
     }
 
     pub fn json<T: DeserializeOwned>(&self) -> Result<T> {
-        serde_json::from_str(&self.body).map_err(|why| self.unreadable(why))
+        tolerating_new_words(|| serde_json::from_str(&self.body))
+            .map_err(|why| self.unreadable(why))
     }
 
     pub fn into_text(self) -> String {

@@ -31,7 +31,7 @@ pub use self::log::{
     Claimant, Cordon, CountedUser, DropCause, EndCause, EndedContainer, Ending, FinishCause,
     FinishedApp, FloorCheck, JobCounts, KillCause, Labels, Level, Locality, Meter, Outcome, Pass,
     Payload, Preemption, ProtectedQueue, Reading, Reason, ReasonKind, RemovalCause, RequestSpec,
-    ReservationEnd, Step, UnitCounts, UnitOutcome, UserSource, Victim, WaitReason, WordEnum, event,
+    ReservationEnd, Step, UnitCounts, UnitOutcome, UserSource, Victim, WaitReason, event,
     expiry_len,
 };
 pub use self::plan::Plan;
@@ -43,8 +43,9 @@ pub use self::state::model::{
 pub use self::state::{
     AppLimitReached, Cluster, LimitScope, Reach, SlotLimitReached, WantedLabels, snapshot,
 };
+pub(crate) use self::types::words;
 pub use self::types::{
-    Amounts, Bound, Bounds, ConflictKind, MEMORY, Name, Portion, Refusal, ResourceMask, Resources,
-    Seq, Share, Size, Span, Time, Timeout, Totals, VCORES, check_resource_name, each_once, excerpt,
-    limits,
+    Amounts, Bound, Bounds, ConflictKind, MEMORY, Name, NewWord, Portion, Refusal, ResourceMask,
+    Resources, Seq, Share, Size, Span, Time, Timeout, Totals, VCORES, WordEnum, WordVisitor,
+    check_resource_name, each_once, excerpt, limits, tolerating_new_words,
 };

@@ -161,7 +161,7 @@ impl Explainer<'_> {
     fn details(&mut self, key: RequestKey, request: &Request, reason: WaitReason) -> Option<Wait> {
         let (cluster, app) = (self.cluster, request.app);
         Some(match reason {
-            WaitReason::NextCycle => return None,
+            WaitReason::NextCycle | WaitReason::Unrecognized(_) => return None,
             WaitReason::Claimed => self.claimed(key, request)?,
             WaitReason::NeedsGang => cluster.apps[app]
                 .gang

@@ -11,7 +11,7 @@ use crate::api::first_that_fit;
 use crate::cluster::config::queue_mapping::PlacedBy;
 use crate::cluster::{
     App, AppKey, AppResult, AppSpec, Clocks, Cluster, Entity, FinishCause, Locality, Name, Payload,
-    Portion, Request, Resources, Span, Time, Totals, UnitCounts,
+    Portion, Request, Resources, Span, Time, Totals, UnitCounts, words,
 };
 use crate::store::PastApp;
 
@@ -82,15 +82,15 @@ impl From<&Request> for RequestView {
     }
 }
 
-/// An app is `active` while it has a container or a waiting unit, and only then has a share. It is
-/// `held` while a dependency or a `max_running_apps` keeps it out. Later releases may add values.
-#[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize, ToSchema)]
-#[serde(rename_all = "snake_case")]
-pub enum AppState {
-    Held,
-    Idle,
-    Active,
-    Finished,
+words! {
+    /// An app is `active` while it has a container or a waiting unit, and only then has a share. It is
+    /// `held` while a dependency or a `max_running_apps` keeps it out.
+    AppState {
+        Held = "held",
+        Idle = "idle",
+        Active = "active",
+        Finished = "finished",
+    }
 }
 
 impl AppState {

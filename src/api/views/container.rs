@@ -6,17 +6,18 @@ use uuid::Uuid;
 
 use crate::cluster::{
     Cluster, Container, EndCause, EndedContainer, KillCause, Name, NodeKey, Phase, Resources, Time,
+    words,
 };
 
-#[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize, ToSchema)]
-#[serde(rename_all = "snake_case")]
-pub enum ContainerState {
-    Starting,
-    Running,
-    Warned,
-    Killing,
-    Stuck,
-    Ended,
+words! {
+    ContainerState {
+        Starting = "starting",
+        Running = "running",
+        Warned = "warned",
+        Killing = "killing",
+        Stuck = "stuck",
+        Ended = "ended",
+    }
 }
 
 #[derive(Clone, Debug, Serialize, Deserialize, ToSchema)]

@@ -3,16 +3,16 @@
 use serde::{Deserialize, Serialize};
 use utoipa::ToSchema;
 
-use crate::cluster::{Cluster, Gang, GangPhase, Name};
+use crate::cluster::{Cluster, Gang, GangPhase, Name, words};
 
-/// A gang that is `stopping` is then `pending` again, or has `ended`. Later releases may add values.
-#[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize, ToSchema)]
-#[serde(rename_all = "snake_case")]
-pub enum GangState {
-    Pending,
-    Running,
-    Stopping,
-    Ended,
+words! {
+    /// A gang that is `stopping` is then `pending` again, or has `ended`.
+    GangState {
+        Pending = "pending",
+        Running = "running",
+        Stopping = "stopping",
+        Ended = "ended",
+    }
 }
 
 #[derive(Clone, Debug, Serialize, Deserialize, ToSchema)]

@@ -256,7 +256,9 @@ impl<'c> ClaimCheck<'c> {
             return self.require(false, Rule::Cause, why);
         }
         let target = match kind {
-            ReasonKind::FairShare | ReasonKind::Priority => &entity.fair,
+            ReasonKind::FairShare | ReasonKind::Priority | ReasonKind::Unrecognized(_) => {
+                &entity.fair
+            }
             ReasonKind::MinShare => &entity.min_target,
         };
         let fields = [

@@ -135,7 +135,7 @@ impl Model<'_> {
             exceeds(entity.fair.fullness(after), own.fair.fullness(&own.load.settled))
         };
         match entity.settings.floor {
-            Floor::App => false,
+            Floor::App | Floor::Unrecognized(_) => false,
             Floor::Queue => from_outside,
             Floor::None => from_outside || ours.iter().all(stays_within_share),
             Floor::Auto if id == victim_app || proposal.pass != Pass::CrossQueues => false,

@@ -220,7 +220,7 @@ impl Model<'_> {
         let within_leaf = branch == [request.app];
         match kind {
             _ if within_leaf && !self.entities[request.app].settings.preempt_within_leaf => false,
-            ReasonKind::Priority => false,
+            ReasonKind::Priority | ReasonKind::Unrecognized(_) => false,
             ReasonKind::FairShare => upwards.all(Entity::is_below_fair_share),
             ReasonKind::MinShare => {
                 upwards.next().is_some_and(|entity| entity.is_short(&request.ask))

@@ -14,7 +14,7 @@ impl Entity<'_> {
     pub fn clock(&self, kind: ReasonKind) -> (Option<Time>, Option<Span>) {
         match kind {
             ReasonKind::FairShare => (self.clocks.fair_share, self.settings.fair_share_timeout.0),
-            ReasonKind::Priority => (None, None),
+            ReasonKind::Priority | ReasonKind::Unrecognized(_) => (None, None),
             ReasonKind::MinShare => (self.clocks.min_share, self.settings.min_share_timeout.0),
         }
     }

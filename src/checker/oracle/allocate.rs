@@ -202,7 +202,7 @@ impl Model<'_> {
         let by_usage = by(&|entity, resource| entity.load.settled[resource] as f64);
         let by_history = by(&|entity, resource| self.history(entity, resource));
         let by_use = match parent.settings.rank_by {
-            RankBy::Usage => by_usage.then(by_history),
+            RankBy::Usage | RankBy::Unrecognized(_) => by_usage.then(by_history),
             RankBy::History => by_history.then(by_usage),
         };
         let earliest_app = |entity: Id| {

@@ -167,7 +167,7 @@ impl Cluster {
             RuleKind::PrimaryGroup => form.groups.first().map(named_after),
             RuleKind::SecondaryGroup => form.groups.iter().map(named_after).find(is_declared),
             RuleKind::Default => Some(full_name(rule.queue.as_deref().unwrap_or(DEFAULT_LEAF))),
-            RuleKind::Reject => None,
+            RuleKind::Reject | RuleKind::Unrecognized(_) => None,
         };
         queue.filter(|name| rule.create || is_declared(name))
     }

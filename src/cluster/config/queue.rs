@@ -3,7 +3,7 @@
 use serde::{Deserialize, Serialize};
 use utoipa::ToSchema;
 
-use crate::cluster::types::{Bounds, Span, Timeout};
+use crate::cluster::types::{Bounds, Span, Timeout, words};
 
 /// What each queue that is made on demand has, as if it were written for that queue.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, ToSchema)]
@@ -23,42 +23,38 @@ pub struct OnDemand {
     pub policy: Option<Policy>,
 }
 
-/// How a queue divides its share, and which resources count for its children.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, ToSchema)]
-#[serde(rename_all = "snake_case")]
-pub enum Policy {
-    /// By weight. Every resource counts.
-    Drf,
-    /// By weight. Memory alone counts.
-    Fair,
-    /// All of it to the earliest active app. Leaves only.
-    Fifo,
-}
+words! {
+    /// How a queue divides its share, and which resources count for its children.
+    Policy {
+        /// By weight. Every resource counts.
+        Drf = "drf",
+        /// By weight. Memory alone counts.
+        Fair = "fair",
+        /// All of it to the earliest active app. Leaves only.
+        Fifo = "fifo",
+    }
 
-/// Whether preemption may take an entity from above its share to below it.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, ToSchema)]
-#[serde(rename_all = "snake_case")]
-pub enum Floor {
-    /// Floors give way only when no other victims will do: first an app's, for a claim from outside
-    /// its leaf, and then a queue's, by one victim, for a guarantee or to even things out.
-    Auto,
-    /// Apps and queues keep their floors.
-    App,
-    /// Queues keep their floors. An app may cross its own for a claim from outside its leaf.
-    Queue,
-    /// As `queue`, and any app or queue may cross its floor for a claimant that stays within its
-    /// own share.
-    None,
-}
+    /// Whether preemption may take an entity from above its share to below it.
+    Floor {
+        /// Floors give way only when no other victims will do: first an app's, for a claim from outside
+        /// its leaf, and then a queue's, by one victim, for a guarantee or to even things out.
+        Auto = "auto",
+        /// Apps and queues keep their floors.
+        App = "app",
+        /// Queues keep their floors. An app may cross its own for a claim from outside its leaf.
+        Queue = "queue",
+        /// As `queue`, and any app or queue may cross its floor for a claimant that stays within its
+        /// own share.
+        None = "none",
+    }
 
-/// Which of a parent's child queues goes first, among those of one class.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, ToSchema)]
-#[serde(rename_all = "snake_case")]
-pub enum RankBy {
-    /// The one that holds least now. Past usage breaks ties.
-    Usage,
-    /// The one that has used least of late. Present usage breaks ties.
-    History,
+    /// Which of a parent's child queues goes first, among those of one class.
+    RankBy {
+        /// The one that holds least now. Past usage breaks ties.
+        Usage = "usage",
+        /// The one that has used least of late. Present usage breaks ties.
+        History = "history",
+    }
 }
 
 /// Declares each inherited setting once, as a field of `QueueConfig`, `Settings` and `Defaults`.

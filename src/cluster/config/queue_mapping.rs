@@ -4,7 +4,7 @@ use serde::{Deserialize, Serialize};
 use utoipa::ToSchema;
 
 use super::queue_name::{check_queue_name, full_name};
-use crate::cluster::types::{Name, Refusal, limits};
+use crate::cluster::types::{Name, Refusal, limits, words};
 
 /// One way of choosing an app's queue. A rule that has no answer passes to the next.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize, ToSchema)]
@@ -24,23 +24,21 @@ pub struct Rule {
     pub parent: Option<Box<Rule>>,
 }
 
-/// Later releases may add values.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, ToSchema)]
-#[serde(rename_all = "snake_case")]
-#[schema(as = PlacementRuleKind)]
-pub enum RuleKind {
-    /// The queue that the app names, unless that is `default`.
-    Specified,
-    /// A queue named after its user.
-    User,
-    /// A queue named after the first of its groups.
-    PrimaryGroup,
-    /// The first of its groups that names a declared queue.
-    SecondaryGroup,
-    /// One fixed queue.
-    Default,
-    /// Refuses the app.
-    Reject,
+words! {
+    RuleKind as "PlacementRuleKind" {
+        /// The queue that the app names, unless that is `default`.
+        Specified = "specified",
+        /// A queue named after its user.
+        User = "user",
+        /// A queue named after the first of its groups.
+        PrimaryGroup = "primary_group",
+        /// The first of its groups that names a declared queue.
+        SecondaryGroup = "secondary_group",
+        /// One fixed queue.
+        Default = "default",
+        /// Refuses the app.
+        Reject = "reject",
+    }
 }
 
 /// How an app came to be in its queue.

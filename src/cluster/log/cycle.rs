@@ -51,7 +51,9 @@ impl Event {
                 KillCause::Drained | KillCause::TimeLimit | KillCause::Gang => Source::Expire,
                 KillCause::Preempted => Source::LaterStep,
                 KillCause::AppFinished => Source::CommandOrExpire,
-                KillCause::Released | KillCause::Unknown => Source::Command,
+                KillCause::Released | KillCause::Unknown | KillCause::Unrecognized(_) => {
+                    Source::Command
+                }
             },
 
             // A mirror keeps the starvation timers, and runs no cycle.

@@ -33,5 +33,5 @@ pub use self::request::{Level, Locality, Payload, RequestSpec};
 pub use self::result::{Ending, UnitCounts, UnitOutcome};
 pub use self::words::{
     AppResult, DropCause, EndCause, FinishCause, KillCause, Outcome, ReasonKind, RemovalCause,
-    ReservationEnd, WaitReason, WordEnum,
+    ReservationEnd, WaitReason,
 };

@@ -1,40 +1,6 @@
 //! The outcomes, causes and reasons that are stored as one word each.
 
-use serde::{Deserialize, Serialize};
-use utoipa::ToSchema;
-
-/// An enumeration that can list its values.
-pub trait WordEnum: Sized + 'static {
-    const ALL: &[Self];
-}
-
-/// Declares an enumeration that is spelled the same in JSON, SQL, logs and metrics.
-// A word is a `tt`, since `ToSchema` silently ignores a rename that comes as a `literal`.
-macro_rules! words {
-    ($($(#[$doc:meta])* $name:ident { $($(#[$about:meta])* $variant:ident = $word:tt,)* })*) => {$(
-        $(#[$doc])*
-        ///
-        /// Later releases may add values.
-        #[derive(
-            Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize, ToSchema,
-        )]
-        pub enum $name {
-            $($(#[$about])* #[serde(rename = $word)] $variant,)*
-        }
-
-        impl WordEnum for $name {
-            const ALL: &[Self] = &[$(Self::$variant,)*];
-        }
-
-        impl std::fmt::Display for $name {
-            fn fmt(&self, f: &mut std::fmt::Formatter) -> std::fmt::Result {
-                f.pad(match self {
-                    $(Self::$variant => $word,)*
-                })
-            }
-        }
-    )*};
-}
+use crate::cluster::types::words;
 
 words! {
     /// Which share the claimant was denied, or that it has a higher `priority` in the same leaf.
@@ -165,6 +131,7 @@ impl From<KillCause> for EndCause {
             KillCause::Drained => Self::Drained,
             KillCause::TimeLimit => Self::TimeLimit,
             KillCause::Gang => Self::Gang,
+            KillCause::Unrecognized(word) => Self::Unrecognized(word),
         }
     }
 }

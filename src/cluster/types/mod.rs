@@ -7,6 +7,7 @@ mod resources;
 mod seq;
 mod time;
 mod vector;
+mod words;
 
 pub use self::name::{Name, each_once, excerpt};
 pub use self::refusal::{ConflictKind, Refusal};
@@ -16,3 +17,5 @@ pub use self::resources::{
 pub use self::seq::Seq;
 pub use self::time::{Span, Time, Timeout};
 pub use self::vector::{Amounts, Dimensions, ResourceMask, Share, Size};
+pub(crate) use self::words::words;
+pub use self::words::{NewWord, WordEnum, WordVisitor, tolerating_new_words};

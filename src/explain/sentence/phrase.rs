@@ -92,6 +92,7 @@ pub fn unreserved(cause: ReservationEnd) -> &'static str {
         ReservationEnd::NodeUnavailable => "it could no longer run there",
         ReservationEnd::TooMany => "the cluster had shrunk, and had too many reservations",
         ReservationEnd::Displaced => "a gang that had waited longer needed the node",
+        ReservationEnd::Unrecognized(word) => word.as_str(),
     }
 }
 
@@ -106,6 +107,7 @@ pub fn dropped(cause: DropCause) -> &'static str {
         DropCause::VictimFloor => "a victim's app or queue would have fallen below its share",
         DropCause::VictimStuck => "another victim would not die",
         DropCause::NodeLost => "the node was lost",
+        DropCause::Unrecognized(word) => word.as_str(),
     }
 }
 
@@ -113,6 +115,7 @@ pub fn guarantee(kind: ReasonKind) -> &'static str {
     match kind {
         ReasonKind::FairShare | ReasonKind::Priority => "fair share",
         ReasonKind::MinShare => "guaranteed minimum",
+        ReasonKind::Unrecognized(word) => word.as_str(),
     }
 }
 

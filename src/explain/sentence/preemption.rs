@@ -48,7 +48,7 @@ pub fn owed(Preemption { reason, victim, claimant, decided_at, .. }: &Preemption
             "{who} had priority {} against {} for the victim, and had waited for {waited}.",
             claimant.priority, victim.priority,
         ),
-        ReasonKind::FairShare | ReasonKind::MinShare => format!(
+        ReasonKind::FairShare | ReasonKind::MinShare | ReasonKind::Unrecognized(_) => format!(
             "{who} had been short of its {} of {} for {waited}, and was running {}.",
             guarantee(reason.kind),
             portion(&reason.target),
@@ -125,7 +125,7 @@ fn would_be_owed(reason: &Reason) -> String {
     let who = entity(&reason.queue, reason.app.as_ref(), "App");
     match reason.kind {
         ReasonKind::Priority => format!("{who} had a higher priority than work that ran there."),
-        ReasonKind::FairShare | ReasonKind::MinShare => format!(
+        ReasonKind::FairShare | ReasonKind::MinShare | ReasonKind::Unrecognized(_) => format!(
             "{who} was short of its {} of {}, and was running {}.",
             guarantee(reason.kind),
             portion(&reason.target),
@@ -171,6 +171,7 @@ pub fn outcome(record: &Preemption) -> String {
                 .into()
         }
         (Outcome::Lost, _) => "It was lost with its node.".into(),
+        (Outcome::Unrecognized(word), _) => format!("Its outcome is {word}."),
         (Outcome::Spared, None) => "It was spared.".into(),
         (Outcome::Spared, Some(cause)) => format!("It was spared, because {}.", dropped(cause)),
     }

@@ -48,6 +48,7 @@ pub fn event(event: &Event, record: Option<&Preemption>, members: &[Member]) -> 
         Event::AppFinished(AppFinished { cause, .. }) => match cause {
             FinishCause::Deleted | FinishCause::Dependency => "It was deleted.".into(),
             FinishCause::Done => "It finished, with nothing left pending or running.".into(),
+            FinishCause::Unrecognized(word) => format!("It finished: {word}."),
         },
         Event::RequestMade(made) => asked(made),
         Event::RequestChanged(RequestChanged { request, count, priority, min_count, .. }) => {
@@ -152,6 +153,7 @@ fn container(event: &Event, record: Option<&Preemption>) -> Option<String> {
                 KillCause::TimeLimit => ", because it had reached its time limit",
                 KillCause::Gang => ", because its gang was stopping",
                 KillCause::Unknown => ", because it could not be adopted",
+                KillCause::Unrecognized(_) => "",
             };
             (container, node, format!("was ordered killed{why}."))
         }
@@ -276,6 +278,7 @@ fn ended(event: &ContainerEnded, record: Option<&Preemption>, for_whom: &str) ->
         EndCause::Interrupted => "was interrupted by its node".into(),
         EndCause::NodeLost => "was lost with its node".into(),
         EndCause::StartTimeout => "was given up, because it never started".into(),
+        EndCause::Unrecognized(word) => format!("ended: {word}"),
     };
     let code = event.exit_code.map_or(String::new(), |code| format!(", with exit code {code}"));
     let goes_with_gang = event.cause == EndCause::Gang || record.is_some_and(|it| it.victim.gang);
@@ -308,5 +311,6 @@ fn blocked(reason: WaitReason) -> &'static str {
         WaitReason::NotStarved => "nobody owed it room",
         WaitReason::Protected => "the containers that could make room were protected",
         WaitReason::VictimFloor => "making room would have taken others below their own share",
+        WaitReason::Unrecognized(word) => word.as_str(),
     }
 }

@@ -110,6 +110,7 @@ impl ClaimantPath {
             ReasonKind::MinShare => {
                 entry.below_min && above.iter().all(|up| up.below_min || up.below_share)
             }
+            ReasonKind::Unrecognized(_) => false,
         }
     }
 

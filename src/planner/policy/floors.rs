@@ -104,7 +104,7 @@ impl Crossing {
                     Self::FairShare
                 }
             }
-            Floor::Auto | Floor::App | Floor::Queue | Floor::None => Self::Neither,
+            _ => Self::Neither,
         }
     }
 }

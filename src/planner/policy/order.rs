@@ -62,6 +62,6 @@ fn standing(cluster: &Cluster, entity: Entity, now: Time) -> Standing {
     let history = per_weight(&|kind| used[kind]);
     match queue.parent().map(|parent| cluster.queues[parent].settings.rank_by) {
         Some(RankBy::History) => Standing(priority, need, [history, usage]),
-        Some(RankBy::Usage) | None => Standing(priority, need, [usage, history]),
+        _ => Standing(priority, need, [usage, history]),
     }
 }

@@ -2,6 +2,7 @@
 
 mod client;
 mod demo;
+mod later_service;
 mod serve;
 mod simulate;
 mod submit;

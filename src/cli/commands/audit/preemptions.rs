@@ -76,6 +76,7 @@ pub fn summary(at: Time, record: &Preemption) -> String {
         Outcome::Warned | Outcome::Killing | Outcome::Released => style(outcome).yellow(),
         Outcome::Killed | Outcome::Stuck | Outcome::Lost => style(outcome).red(),
         Outcome::Spared => style(outcome).green(),
+        Outcome::Unrecognized(_) => style(outcome),
     };
     format!(
         "{at}  {outcome:8}  {}  {} of {} in {} on {node}, for {} in {}",

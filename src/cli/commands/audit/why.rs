@@ -6,7 +6,7 @@ use anyhow::ensure;
 use serde::Serialize;
 
 use super::preemptions::summary;
-use crate::api::{AppState, AppView, ContainerState, ContainerView, GangState};
+use crate::api::{AppState, AppView, ContainerState, ContainerView};
 use crate::cli::remote::{Remote, warn_if_stale};
 use crate::cli::results;
 use crate::client::{Client, Error};
@@ -200,6 +200,7 @@ pub fn describe_state(container: &ContainerView) -> String {
         EndCause::Interrupted => "its node interrupted it",
         EndCause::NodeLost => "its node was lost",
         EndCause::StartTimeout => "its node never reported it",
+        EndCause::Unrecognized(word) => word.as_str(),
     });
     match container.state {
         ContainerState::Starting => "placed, and not yet reported by its node".into(),
@@ -227,6 +228,7 @@ pub fn describe_state(container: &ContainerView) -> String {
             let memory = describe_memory(container).unwrap_or_default();
             format!("{cause}{}{requeued}{memory}", code.unwrap_or_default())
         }
+        ContainerState::Unrecognized(word) => word.to_string(),
     }
 }
 
@@ -297,12 +299,7 @@ fn show_app(details: &AppDetails) -> anyhow::Result<()> {
         terminal::entry("priority", &app.priority.to_string())?;
     }
     if let Some(gang) = &app.gang {
-        let state = match gang.state {
-            GangState::Pending => "pending",
-            GangState::Running => "running",
-            GangState::Stopping => "stopping",
-            GangState::Ended => "ended",
-        };
+        let state = gang.state;
         terminal::entry("gang", &format!("{}, {state}", counted(gang.members, "member")))?;
     }
     for Explanation { request, pending, text, .. } in waiting {

@@ -155,10 +155,7 @@ fn gang(gang: &GangView) -> String {
     let state = match gang.state {
         GangState::Pending if gang.claimed => "claimed",
         GangState::Pending if gang.reserved => "reserved",
-        GangState::Pending => "pending",
-        GangState::Running => "running",
-        GangState::Stopping => "stopping",
-        GangState::Ended => "ended",
+        state => state.as_str(),
     };
     format!("{} {state}", gang.members)
 }

@@ -85,7 +85,7 @@ impl Cluster {
         self.edit_meter(app, audit_rows, |Reading { jobs, .. }| match result {
             AppResult::Succeeded => jobs.succeeded += 1,
             AppResult::Failed => jobs.failed += 1,
-            AppResult::Cancelled => jobs.cancelled += 1,
+            AppResult::Cancelled | AppResult::Unrecognized(_) => jobs.cancelled += 1,
         });
     }
 

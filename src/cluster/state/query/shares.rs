@@ -38,7 +38,7 @@ impl Shares {
     fn bounds(&self, cluster: &Cluster, peers: &Peers) -> QueueShares {
         let counted_under = |settings: &Settings| match settings.policy {
             Policy::Fair => ResourceMask::MEMORY,
-            Policy::Drf | Policy::Fifo => self.kinds,
+            Policy::Drf | Policy::Fifo | Policy::Unrecognized(_) => self.kinds,
         };
         let bound = |bounds: &Bounds, kind| bounds.0.get(cluster.dimensions.name(kind)).copied();
         let amount = |bounds: &Bounds, kind| {
@@ -169,8 +169,8 @@ impl Cluster {
         match leaf.settings.policy {
             _ if !app.is_active() => 0.0,
             Policy::Fifo => f64::from(leaf.active.get_min().is_some_and(|first| first.1 == key)),
-            Policy::Drf | Policy::Fair if app.spec.weight == 0.0 => 0.0,
-            Policy::Drf | Policy::Fair => {
+            _ if app.spec.weight == 0.0 => 0.0,
+            _ => {
                 let highest = leaf.active_weights.get_max().filter(|it| it.0 == app.spec.priority);
                 highest.map_or(0.0, |(_, all)| app.spec.weight / all.value())
             }

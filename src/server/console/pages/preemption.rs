@@ -106,7 +106,7 @@ fn heading(record: &Preemption, verification: Option<&Verification>) -> Markup {
     let Preemption { victim, claimant, .. } = record;
     let verb = match record.outcome {
         Outcome::Warned | Outcome::Killing | Outcome::Stuck => "is to give up",
-        Outcome::Spared | Outcome::Lost => "was asked to give up",
+        Outcome::Spared | Outcome::Lost | Outcome::Unrecognized(_) => "was asked to give up",
         Outcome::Released => "had to give up",
         Outcome::Killed => "gave up",
     };
@@ -203,7 +203,9 @@ fn timeline(record: &Preemption) -> Markup {
         quantity::duration(record.first_kill_at.unwrap_or(record.kill_at) - record.decided_at);
     let began = match reason.kind {
         ReasonKind::Priority => "The claimant asked for the room",
-        ReasonKind::FairShare | ReasonKind::MinShare => "The claimant's side fell short",
+        ReasonKind::FairShare | ReasonKind::MinShare | ReasonKind::Unrecognized(_) => {
+            "The claimant's side fell short"
+        }
     };
     let granted =
         claimant.members.map_or("The claimant got its container", |_| "The gang was placed");
@@ -225,6 +227,7 @@ fn timeline(record: &Preemption) -> Markup {
             Outcome::Released => "Stopped during its grace",
             Outcome::Spared => "Spared",
             Outcome::Lost => "Lost with its node",
+            Outcome::Unrecognized(word) => word.as_str(),
         };
         (step.at, what.into(), Some(step.seq))
     }));

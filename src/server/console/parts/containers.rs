@@ -89,5 +89,6 @@ fn ending(container: &ContainerView, cause: EndCause) -> &'static str {
         EndCause::Gang => "stopped with its gang",
         EndCause::Interrupted => "interrupted by its node",
         EndCause::MemoryLimit => "killed over its memory",
+        EndCause::Unrecognized(word) => word.as_str(),
     }
 }

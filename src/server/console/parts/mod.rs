@@ -92,6 +92,7 @@ pub fn outcome(outcome: Outcome) -> Markup {
         Outcome::Warned | Outcome::Killing | Outcome::Released => "warn",
         Outcome::Killed | Outcome::Stuck | Outcome::Lost => "bad",
         Outcome::Spared => "good",
+        Outcome::Unrecognized(_) => "plain",
     };
     html! { span.badge.(tone) { (outcome_in_words(outcome)) } }
 }

@@ -22,7 +22,7 @@ pub fn result(result: AppResult) -> Markup {
     let tone = match result {
         AppResult::Succeeded => "good",
         AppResult::Failed => "bad",
-        AppResult::Cancelled => "plain",
+        AppResult::Cancelled | AppResult::Unrecognized(_) => "plain",
     };
     html! { span.badge.(tone) { (result) } }
 }
