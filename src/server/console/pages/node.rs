@@ -8,7 +8,7 @@ use maud::{Markup, html};
 use super::nodes::{last_heard, meter};
 use crate::api::{At, ContainerView, CordonView, ReservationView, Scope};
 use crate::cluster::config::ROOT;
-use crate::cluster::{Cluster, Container, Name, Node, NodeKey, Refusal};
+use crate::cluster::{Cluster, Name, Node, NodeKey, Refusal};
 use crate::server::auth::Caller;
 use crate::server::console::known;
 use crate::server::console::layout::{HtmlPage, Section};
@@ -115,11 +115,8 @@ fn running(
     at: Option<At>,
 ) -> Markup {
     let all = &cluster.nodes[key].containers;
-    let is_visible = |container: &&Container| {
-        scope.covers_container(container.app().map(|app| &*cluster.apps[app].spec.queue))
-    };
-    let mut visible: BTreeMap<_, _> =
-        all.iter().filter(is_visible).map(|it| (it.seq, it)).collect();
+    let visible = all.iter().filter(|it| containers::is_visible(cluster, scope, it));
+    let mut visible: BTreeMap<_, _> = visible.map(|it| (it.seq, it)).collect();
     let others = (all.len() - visible.len()) as u32;
     visible.retain(|&seq, _| pager.window.is_beyond(seq));
     let (shown, pages) = pager.arrange(pager.window.page_of_merged(visible), |it| it.seq);

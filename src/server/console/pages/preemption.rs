@@ -2,7 +2,7 @@
 
 use maud::{Markup, html};
 
-use crate::api::{At, ChoiceProof, ProofAnswer, Verification};
+use crate::api::{At, ChoiceProof, ProofAnswer, Scope, Verification};
 use crate::audit::evidence::Evidence;
 use crate::audit::occupancy::NodeOccupancy;
 use crate::cluster::{Choice, Event, Outcome, Preemption, ReasonKind, Seq, Span, Time};
@@ -15,6 +15,7 @@ use crate::server::http::error::Reply;
 use crate::server::http::extract::Id;
 use crate::server::http::reads::Reads;
 use crate::server::routes::audit::preemptions::find_preemption;
+use crate::server::routes::workload::containers::visible_container;
 use crate::service::{Service, ServiceError};
 use crate::store::{EventFilter, Window};
 use crate::support::quantity;
@@ -64,7 +65,6 @@ pub async fn page(reads: Reads, Caller { scope, .. }: Caller, Id(id): Id) -> Rep
 async fn has_started_there(service: &Service, record: &Preemption) -> Reply<bool> {
     let Preemption { claimant, node, .. } = record;
     let Some(granted) = &claimant.container else { return Ok(false) };
-    let cluster = service.cluster()?;
     if claimant.members.is_some() {
         let placements = EventFilter {
             app: Some(claimant.app.clone()),
@@ -74,17 +74,15 @@ async fn has_started_there(service: &Service, record: &Preemption) -> Reply<bool
             from: claimant.granted_at,
             to: claimant.granted_at.map(|at| at + Span::from_millis(1)),
         };
-        let first =
-            service.store.events(&placements, cluster.seq, Window::first(1)).await?.items.pop();
+        let last = service.cluster()?.seq;
+        let first = service.store.events(&placements, last, Window::first(1)).await?.items.pop();
         let first = first.map(|entry| entry.event()).transpose()?;
         return Ok(
             matches!(first, Some(Event::ContainerPlaced(it)) if it.claim == Some(record.claim)),
         );
     }
-    Ok(match cluster.container(granted) {
-        Some((key, _)) => cluster.nodes[key].id == *node,
-        None => service.store.ended_container(granted).await?.is_some_and(|it| it.node == *node),
-    })
+    let container = visible_container(service, &Scope::Everything, granted).await?;
+    Ok(container.is_some_and(|it| it.node == *node))
 }
 
 fn on_node(record: &Preemption, node: &NodeOccupancy, has_started_there: bool) -> Markup {

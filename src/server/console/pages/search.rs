@@ -17,6 +17,7 @@ use crate::server::http::error::Reply;
 use crate::server::http::extract::Query;
 use crate::server::http::reads::Reads;
 use crate::server::routes::audit::preemptions::visible_preemptions;
+use crate::server::routes::workload::containers::visible_container;
 use crate::service::Service;
 use crate::store::{PreemptionFilter, ROWS_SEARCHED, Window};
 use crate::support::quantity::counted;
@@ -167,17 +168,14 @@ impl Search<'_> {
 
     async fn containers(&self) -> Reply<Vec<Hit>> {
         let Self { service, cluster, scope, text } = *self;
-        let is_visible = |it: &ContainerView| scope.covers_container(it.queue.as_deref());
-        let whole = match cluster.container(text) {
-            Some((node, container)) => Some(ContainerView::live(cluster, node, container)),
-            None => service.store.ended_container(text).await?.map(ContainerView::from),
-        };
+        let whole = visible_container(service, scope, text).await?;
         let read = async |window| service.store.ended_containers_with(text, window).await;
         let keep =
             |it: &EndedContainer| scope.covers_container(it.queue.as_deref()).then_some(it.seq);
         let ended = READ.page_of_kept(read, keep).await?.items.into_iter().map(ContainerView::from);
         let live = cluster.nodes.iter().flat_map(|(key, node)| {
             let found = node.containers.iter().filter(|it| self.is_in(&it.id));
+            let found = found.filter(|it| containers::is_visible(cluster, scope, it));
             found.map(move |it| ContainerView::live(cluster, key, it))
         });
         let hit = |it: ContainerView| Hit {
@@ -191,7 +189,7 @@ impl Search<'_> {
             },
             id: it.id,
         };
-        let found = whole.into_iter().chain(live).chain(ended).filter(is_visible);
+        let found = whole.into_iter().chain(live).chain(ended);
         Ok(found.take(READ.limit + 1).map(hit).collect())
     }
 

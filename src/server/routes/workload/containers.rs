@@ -18,15 +18,24 @@ use crate::server::http::reads::Reads;
 use crate::server::routes::tag;
 use crate::service::{Moment, Service};
 
-/// Answers 404 for another tenant's container, so that a client cannot tell that it exists.
-pub(super) async fn find(service: &Service, scope: &Scope, id: &Name) -> Reply<ContainerView> {
+/// The live or ended container with this id. Another tenant's is `None`, so that a client cannot
+/// tell that it exists.
+pub async fn visible_container(
+    service: &Service,
+    scope: &Scope,
+    id: &Name,
+) -> Reply<Option<ContainerView>> {
     let cluster = service.cluster()?;
     let found = match cluster.container(id) {
         Some((node, container)) => Some(ContainerView::live(&cluster, node, container)),
         None => service.store.ended_container(id).await?.map(ContainerView::from),
     };
-    let visible = found.filter(|it| scope.covers_container(it.queue.as_deref()));
-    Ok(visible.ok_or_else(|| Refusal::unknown("container", id))?)
+    Ok(found.filter(|it| scope.covers_container(it.queue.as_deref())))
+}
+
+pub(super) async fn find(service: &Service, scope: &Scope, id: &Name) -> Reply<ContainerView> {
+    let found = visible_container(service, scope, id).await?;
+    Ok(found.ok_or_else(|| Refusal::unknown("container", id))?)
 }
 
 /// Read a container
