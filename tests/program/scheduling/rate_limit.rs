@@ -103,5 +103,5 @@ fn advice_names_no_tenant_to_another() {
         let seen = get(&it.service, token, path).text;
         assert!(seen.contains("would have given") && !seen.contains(other), "{seen}");
     }
-    get(&it.service, &it.bob, "/").says(&["Nothing would have been preempted"]);
+    get(&it.service, &it.bob, "/").says(&["would have been preempted There is none to show"]);
 }

@@ -75,7 +75,7 @@ pub async fn page(reads: Reads, caller: Caller) -> Reply<HtmlPage> {
 
 fn victims(advised: &[Preemption]) -> Markup {
     if advised.is_empty() {
-        return html! { p.card.empty { "No container would be preempted now." } };
+        return parts::empty("No container would be preempted now.");
     }
     let rows = html! {
         @for Preemption { victim, claimant, reason, .. } in advised.iter().take(ROWS) {

@@ -5,7 +5,6 @@ use std::collections::BTreeMap;
 use axum::response::Response;
 use maud::{Markup, html};
 
-use super::nodes::{last_heard, meter};
 use crate::api::{At, ContainerView, CordonView, ReservationView, Scope};
 use crate::cluster::config::ROOT;
 use crate::cluster::{Cluster, Name, Node, NodeKey, Refusal};
@@ -16,6 +15,7 @@ use crate::server::console::links;
 use crate::server::console::lookup::Lookup;
 use crate::server::console::pager::OldestFirst;
 use crate::server::console::parts::containers::{self, Across};
+use crate::server::console::parts::nodes::{last_heard, meter};
 use crate::server::console::parts::{self, preemptions, status, unschedulable};
 use crate::server::http::error::Reply;
 use crate::server::http::reads::Reads;

@@ -11,14 +11,13 @@ use crate::cluster::{Cluster, Name, Node, Totals};
 use crate::server::console::layout::{HtmlPage, Section};
 use crate::server::console::links;
 use crate::server::console::pager::OldestFirst;
-use crate::server::console::parts::bars::Bar;
+use crate::server::console::parts::nodes::{in_use, last_heard, meter};
 use crate::server::console::parts::{self, form, status};
 use crate::server::http::error::Reply;
 use crate::server::http::extract::Query;
 use crate::server::http::reads::Reads;
 use crate::service::{Moment, Service};
 use crate::support::chart::resource_title;
-use crate::support::quantity;
 
 #[derive(Deserialize)]
 #[serde(deny_unknown_fields)]
@@ -93,7 +92,6 @@ fn summary(cluster: &Cluster, at: Option<At>) -> Markup {
     let holds = cluster.reservations.values().flat_map(|it| it.holds.iter());
     let set_aside: BTreeSet<_> =
         holds.map(|hold| hold.node).chain(cluster.index.unschedulable.values().copied()).collect();
-    let usage = cluster.dimensions.totals(&cluster.usage, cluster.dimensions.all());
     html! {
         dl.card.figures {
             (parts::figure("Live", html! { b { (cluster.nodes.len()) } }))
@@ -101,12 +99,7 @@ fn summary(cluster: &Cluster, at: Option<At>) -> Markup {
                 @let count = set_aside.iter().filter(|&&key| state.holds_for(&cluster.nodes[key])).count();
                 (parts::figure(label, html! { a href=(links::nodes(Some(&parts::spelled(state)), at)) { b { (count) } } }))
             }
-            @for (resource, total) in &parts::capacity(cluster, &Totals::new()) {
-                (parts::figure(
-                    &format!("{} in use", resource_title(resource)),
-                    parts::against(resource, usage[resource] as f64, *total as f64),
-                ))
-            }
+            (in_use(cluster, &parts::capacity(cluster, &Totals::new())))
         }
     }
 }
@@ -129,21 +122,4 @@ fn table(service: &Service, moment: &Moment, nodes: &[&Node], at: Option<At>) ->
         }
     };
     parts::table("Nodes", &columns, rows)
-}
-
-/// A node's usage of one resource against its capacity.
-pub fn meter(cluster: &Cluster, node: &Node, resource: &str) -> Markup {
-    let capacity = node.capacity.named.get(resource) as f64;
-    let used = cluster.dimensions.position(resource).map_or(0, |it| node.load.usage[it]) as f64;
-    let bar = Bar { segments: vec![("used", used)], marks: Vec::new() };
-    html! {
-        @if capacity > 0.0 { (parts::against(resource, used, capacity)) (bar.draw(capacity)) }
-        @else { "–" }
-    }
-}
-
-/// Only the leader knows when a node was heard, and only of the present.
-pub fn last_heard(service: &Service, moment: &Moment, node: &Node) -> String {
-    let silence = service.silent_for(&node.id, moment.now).filter(|_| !moment.is_past);
-    silence.map_or("–".into(), |silence| format!("{} ago", quantity::duration(silence)))
 }

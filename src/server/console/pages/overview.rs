@@ -13,7 +13,10 @@ use crate::server::auth::Caller;
 use crate::server::console::layout::{HtmlPage, Section};
 use crate::server::console::links;
 use crate::server::console::parts::bars::{self, Bar};
-use crate::server::console::parts::{self, preemptions, restrictions, status, unschedulable};
+use crate::server::console::parts::queues::{apps_waiting, usage_notes};
+use crate::server::console::parts::{
+    self, nodes, preemptions, restrictions, status, unschedulable,
+};
 use crate::server::http::error::Reply;
 use crate::server::http::extract::{Query, Rewind};
 use crate::server::http::reads::Reads;
@@ -66,7 +69,7 @@ async fn draw(service: &Service, scope: &Scope, moment: Moment, at: Option<At>) 
     Ok(HtmlPage { title: "Queues".into(), section: Section::Queues, main })
 }
 
-pub fn usage_bar(queue: &QueueView, resource: &Name) -> Bar {
+fn usage_bar(queue: &QueueView, resource: &Name) -> Bar {
     let used = queue.usage[resource] as f64;
     let share = queue.fair_share[resource];
     let marks = [
@@ -80,37 +83,8 @@ pub fn usage_bar(queue: &QueueView, resource: &Name) -> Bar {
     }
 }
 
-/// A queue's min, max and pending demand of one resource, as text.
-pub fn usage_notes(queue: &QueueView, resource: &Name) -> String {
-    let pending = Some(queue.pending[resource] as f64).filter(|amount| *amount > 0.0);
-    let min = queue.min_share.get(resource);
-    let max = queue.max_share.get(resource);
-    let notes = [("min", min.copied()), ("max", max.copied()), ("waits for", pending)];
-    let all = [queue.usage[resource] as f64, queue.fair_share[resource]];
-    let note = |(label, amount): (_, Option<f64>)| {
-        let among = [&all[..], &[amount?]].concat();
-        Some(format!("{label} {}", quantity::amount_among(resource, amount?, &among)))
-    };
-    notes.into_iter().filter_map(note).collect::<Vec<_>>().join(" · ")
-}
-
 fn is_idle(queue: &QueueView) -> bool {
     queue.active_apps == 0 && queue.pending.values().all(|amount| *amount == 0)
-}
-
-/// The apps below a queue that have a pending unit, whether or not anything could place it.
-pub fn apps_waiting(cluster: &Cluster, queue: &str) -> Markup {
-    let Some(queue) = cluster.queue_key(queue).map(|key| &cluster.queues[key]) else {
-        return Markup::default();
-    };
-    let all = queue.pending_apps.len();
-    let stuck = all.saturating_sub(queue.waiting_below as usize);
-    parts::figure(
-        "Apps waiting",
-        html! {
-            b { (all) } @if stuck > 0 { small { (stuck) " held, or with no node that fits" } }
-        },
-    )
 }
 
 struct Tree<'a> {
@@ -150,12 +124,7 @@ impl<'a> Tree<'a> {
         let gangs = GangCounts::of(self.cluster);
         html! {
             dl.card.figures {
-                @for (resource, total) in &self.capacity {
-                    (parts::figure(
-                        &format!("{} in use", resource_title(resource)),
-                        parts::against(resource, root.usage[resource] as f64, *total as f64),
-                    ))
-                }
+                (nodes::in_use(self.cluster, &self.capacity))
                 (parts::figure("Nodes", html! { a href=(links::nodes(None, self.at)) { b { (self.cluster.nodes.len()) } } }))
                 (parts::figure("Active apps", html! { b { (root.active_apps) } }))
                 (apps_waiting(self.cluster, ROOT))

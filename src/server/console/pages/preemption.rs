@@ -10,7 +10,7 @@ use crate::explain::{Alternatives, sentence};
 use crate::server::auth::Caller;
 use crate::server::console::layout::{HtmlPage, Section};
 use crate::server::console::links;
-use crate::server::console::parts::{self, floors, node};
+use crate::server::console::parts::{self, floors, occupancy};
 use crate::server::http::error::Reply;
 use crate::server::http::extract::Id;
 use crate::server::http::reads::Reads;
@@ -89,7 +89,7 @@ fn on_node(record: &Preemption, node: &NodeOccupancy, has_started_there: bool) -
     let has_left = matches!(record.outcome, Outcome::Killed | Outcome::Released);
     let went_as_planned = has_left && (has_started_there || !node.has_claimant());
     html! {
-        (node::draw(node, if went_as_planned { "After" } else { "Planned" }))
+        (occupancy::draw(node, if went_as_planned { "After" } else { "Planned" }))
         @if !node.has_claimant() {
             p.note { "The claim holds no room on this node. The container goes with the rest of its gang." }
         }

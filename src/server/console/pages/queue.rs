@@ -6,7 +6,6 @@ use axum::response::Response;
 use maud::{Markup, html};
 use serde::Deserialize;
 
-use super::overview;
 use crate::api::{At, GangView, QueueView, ReservationView, Scope};
 use crate::audit::series::Series;
 use crate::cluster::config::{is_within, parent_of};
@@ -14,7 +13,7 @@ use crate::cluster::{App, Cluster, Entity, Name, Refusal, Settings, Span, Totals
 use crate::server::auth::Caller;
 use crate::server::console::layout::{HtmlPage, Section};
 use crate::server::console::parts::queue_history::QueueHistory;
-use crate::server::console::parts::{self, status};
+use crate::server::console::parts::{self, queues, status};
 use crate::server::console::{known, links};
 use crate::server::http::error::Reply;
 use crate::server::http::extract::{Id, Query};
@@ -114,7 +113,7 @@ impl Present<'_> {
             @for (resource, _) in &parts::capacity(cluster, &queue.pending) {
                 (parts::figure(&format!("{}: usage / fair share", resource_title(resource)), html! {
                     (parts::against(resource, queue.usage[resource] as f64, queue.fair_share[resource]))
-                    small { (overview::usage_notes(queue, resource)) }
+                    small { (queues::usage_notes(queue, resource)) }
                 }))
             }
             (parts::figure("Recent use", html! {
@@ -122,7 +121,7 @@ impl Present<'_> {
                 small { "halved every " (cluster.config.usage_half_life) }
             }))
             (parts::figure("Active apps", html! { b { (queue.active_apps) } }))
-            (overview::apps_waiting(cluster, &queue.name))
+            (queues::apps_waiting(cluster, &queue.name))
             @for (label, since) in [("fair share", queue.clocks.fair_share), ("min", queue.clocks.min_share)] {
                 @if let Some(since) = since {
                     (parts::figure(&format!("Short of its {label} for"), html! {
@@ -152,7 +151,7 @@ impl Present<'_> {
         };
         let mut apps: Vec<_> = cluster.apps.iter().filter(|(_, app)| is_listed(app)).collect();
         if apps.is_empty() {
-            return html! { p.card.empty { "There is no unfinished app to show." } };
+            return parts::empty("There is no unfinished app to show.");
         }
         apps.sort_by_key(|(_, app)| {
             (app.pending.is_empty(), !app.is_active(), Reverse(app.spec.priority), app.seq)

@@ -5,9 +5,11 @@ pub mod chart;
 pub mod containers;
 pub mod floors;
 pub mod form;
-pub mod node;
+pub mod nodes;
+pub mod occupancy;
 pub mod preemptions;
 pub mod queue_history;
+pub mod queues;
 pub mod restrictions;
 pub mod status;
 pub mod unschedulable;
@@ -141,12 +143,10 @@ pub fn shortened(shown: usize, all: usize) -> Markup {
 
 /// Stands in for a part that is read from the log, when that fails.
 pub fn unavailable(failure: Option<&ServiceError>) -> Markup {
-    html! {
-        p.card.empty {
-            @match failure {
-                Some(ServiceError::Overloaded | ServiceError::TooManyReads(_)) => "The service is too busy to work this out. Reload to try again.",
-                _ => "This cannot be worked out from the log.",
-            }
+    empty(match failure {
+        Some(ServiceError::Overloaded | ServiceError::TooManyReads(_)) => {
+            "The service is too busy to work this out. Reload to try again."
         }
-    }
+        _ => "This cannot be worked out from the log.",
+    })
 }

@@ -6,7 +6,7 @@ use indicatif::HumanCount;
 use maud::{Markup, html};
 
 use crate::api::Scope;
-use crate::cluster::{Outcome, Preemption};
+use crate::cluster::{Cluster, Outcome, Preemption};
 use crate::server::console::{links, parts};
 use crate::server::http::error::Reply;
 use crate::server::routes::audit::preemptions::visible_preemptions;
@@ -17,8 +17,9 @@ use crate::support::quantity;
 /// A count stops here, so that it costs no more in a long log.
 const COUNTED: usize = 10_000;
 
-fn latest_by(moment: &Moment, limit: usize) -> Window {
-    Window { cursor: Some(moment.cluster.seq + 1), ..Window::last(limit) }
+/// The latest items that had been logged when the state was this one.
+pub fn latest_by(cluster: &Cluster, limit: usize) -> Window {
+    Window { cursor: Some(cluster.seq + 1), ..Window::last(limit) }
 }
 
 /// The latest preemptions that had been decided by `moment`.
@@ -29,7 +30,7 @@ pub async fn latest(
     filter: &PreemptionFilter,
     limit: usize,
 ) -> Reply<Page<Preemption>> {
-    visible_preemptions(service, scope, filter, latest_by(moment, limit)).await
+    visible_preemptions(service, scope, filter, latest_by(&moment.cluster, limit)).await
 }
 
 /// How the preemptions that had been decided by a moment have turned out.
@@ -45,8 +46,10 @@ impl Counts {
         moment: &Moment,
         filter: &PreemptionFilter,
     ) -> Reply<Self> {
-        let found =
-            service.store.outcomes(scope.queues(), filter, latest_by(moment, COUNTED)).await?;
+        let found = service
+            .store
+            .outcomes(scope.queues(), filter, latest_by(&moment.cluster, COUNTED))
+            .await?;
         let mut outcomes = BTreeMap::new();
         for outcome in found.items {
             *outcomes.entry(outcome).or_default() += 1;

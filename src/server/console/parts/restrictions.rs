@@ -9,7 +9,7 @@ use crate::cluster::config::ROOT;
 use crate::server::console::parts;
 use crate::server::http::error::Reply;
 use crate::service::Service;
-use crate::store::{EventFilter, Window};
+use crate::store::EventFilter;
 use crate::support::quantity;
 
 const LATEST: usize = 5;
@@ -35,14 +35,19 @@ pub async fn latest_advice(service: &Service, scope: &Scope, cluster: &Cluster) 
     if !cluster.config.preemption.observe_only {
         return Ok(Markup::default());
     }
-    let window = Window { cursor: Some(cluster.seq + 1), descending: true, limit: SEARCHED };
+    let window = parts::preemptions::latest_by(cluster, SEARCHED);
     let found = report::advice(&service.store, EventFilter::default(), window).await?.items;
     let visible = |it: AdviceView| Some(AdviceView { advice: scope.view_advice(it.advice)?, ..it });
     let latest: Vec<_> = found.into_iter().filter_map(visible).take(LATEST).collect();
+    let if_none = if scope.covers(ROOT) {
+        "Nothing would have been preempted."
+    } else {
+        "There is none to show."
+    };
     Ok(html! {
         h2 { "What would have been preempted" }
         @for advice in &latest { (card(advice)) }
-        @if latest.is_empty() { p.card.empty { "Nothing would have been preempted." } }
+        @if latest.is_empty() { (parts::empty(if_none)) }
         (parts::preemptions::scope_note(scope, ROOT))
     })
 }
