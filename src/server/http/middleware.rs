@@ -21,7 +21,7 @@ use tower_http::catch_panic::{CatchPanic, ResponseForPanic};
 use super::error::ApiError;
 use super::streams::StreamLimiter;
 use super::unread::UnreadReplies;
-use super::{cross_site, redirect};
+use super::{caching, credentials, cross_site, redirect};
 use crate::server::auth::{Access, Sessions};
 use crate::service::{Reader, ServiceError};
 
@@ -64,6 +64,7 @@ impl Middleware {
     ) -> Response {
         let uri = request.uri().clone();
         let has_body = !request.body().is_end_stream();
+        let has_session = credentials::cookie(request.headers()).is_some();
         let mut response = match cross_site::refuse_other_sites(&access, &request) {
             Ok(()) => {
                 request.extensions_mut().insert(access);
@@ -74,9 +75,7 @@ impl Middleware {
             }
             Err(problem) => problem.into_response(),
         };
-        // A browser would show a stored reply to its next user, after the token is gone.
-        let caching = response.headers_mut().entry(header::CACHE_CONTROL);
-        caching.or_insert(HeaderValue::from_static("no-store"));
+        caching::forbid(response.headers_mut(), has_session);
         redirect::to_leader(&uri, &mut response);
         // A call can be refused before its body is read, and its connection is then of no further
         // use. Saying so keeps the client from sending its next call on it.

@@ -1,6 +1,7 @@
 //! What every route is built from: extractors, guards, paging and errors, and the listener that
 //! serves them. Nothing here names a route.
 
+mod caching;
 mod connection;
 pub mod credentials;
 pub mod cross_site;

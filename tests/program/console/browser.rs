@@ -1,13 +1,19 @@
 //! The console in a real browser.
 
-use serde_json::json;
+use serde_json::{Value, json};
 
 use crate::support::external::chromium::Browser;
 use crate::support::external::tls_proxy::TlsProxy;
 use crate::support::fixtures::clusters::{container, idle};
 use crate::support::fixtures::console::{HOSTILE, hostile, preempted};
 use crate::support::fixtures::tenants::two_tenants;
-use crate::support::{eventually, text};
+use crate::support::tokens::{TokenFile, get};
+use crate::support::{eventually, list, text};
+
+fn session_cookie(browser: &mut Browser) -> Option<Value> {
+    let reply = browser.call("Network.getCookies", json!({}));
+    list(&reply["cookies"]).iter().find(|it| it["name"] == "evenhand_session").cloned()
+}
 
 #[test]
 #[ignore = "needs Chromium"]
@@ -141,15 +147,36 @@ fn signing_in_leads_to_the_page_that_was_asked_for_also_behind_a_proxy_that_ends
         browser.submit("[name=token]", &tenants.alice);
         assert_eq!(browser.text_of("h1 bdi"), "alice-app");
         assert_eq!(browser.eval("document.cookie"), "");
-        assert_eq!(
-            browser.call("Network.getCookies", json!({}))["cookies"][0]["secure"],
-            is_secure
-        );
+        assert_eq!(session_cookie(&mut browser).unwrap()["secure"], is_secure);
 
         browser.click("[action='/sign-out'] button");
         assert_eq!(browser.text_of("h1"), "Sign in");
-        assert_eq!(browser.call("Network.getCookies", json!({}))["cookies"], json!([]));
+        assert_eq!(session_cookie(&mut browser), None);
         browser.errors.retain(|error| !error.contains("status of 401"));
         assert_eq!(browser.errors, [""; 0]);
+    }
+}
+
+#[test]
+#[ignore = "needs Chromium"]
+fn back_shows_nothing_that_was_read_with_a_token_since_revoked() {
+    let file = TokenFile::new();
+    let token = file.run("--name leaver --role auditor");
+    file.run("--name ops --role admin");
+    let service = file.serve();
+    let mut browser = Browser::at(&service.url);
+    browser.open("/jobs");
+    browser.submit("[name=token]", &token);
+    browser.open("/v1/caller");
+    assert!(browser.text_of("body").contains("leaver"));
+    browser.open("/nodes");
+    file.run("--revoke leaver");
+    eventually("the reload", || (get(&service, &token, "/v1/caller").status == 401).then_some(()));
+
+    for path in ["/v1/caller", "/jobs"] {
+        browser.back();
+        assert_eq!(browser.eval("location.pathname"), path);
+        let shown = browser.text_of("body");
+        assert!(shown.contains("session has ended") && !shown.contains("leaver"), "{shown}");
     }
 }

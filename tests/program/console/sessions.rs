@@ -81,7 +81,11 @@ fn a_session_outlasts_a_restart_and_ends_at_sign_out_or_after_twelve_hours() {
     age_by(11);
     assert!(is_open(&service, &staying));
     age_by(1);
-    assert!(!is_open(&service, &staying));
+    for ended in [&leaving, &staying] {
+        let problem = read(&service, ended, "/v1/caller").problem(401);
+        assert_eq!(problem["code"], "no_token");
+        assert_eq!(problem["detail"], "the session has ended; sign in again");
+    }
 }
 
 #[test]

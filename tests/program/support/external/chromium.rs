@@ -100,6 +100,9 @@ impl Browser {
         let params = &message["params"];
         match message["method"].as_str() {
             Some("Page.loadEventFired") => self.has_loaded = true,
+            Some("Page.frameNavigated") if params["type"] == "BackForwardCacheRestore" => {
+                self.has_loaded = true;
+            }
             Some("Log.entryAdded") if params["entry"]["level"] != "verbose" => {
                 self.errors.push(text(&params["entry"]["text"]).into());
             }
@@ -128,6 +131,10 @@ impl Browser {
     pub fn open(&mut self, path: &str) {
         let url = format!("{}{path}", self.origin);
         self.navigate(|browser| drop(browser.call("Page.navigate", json!({"url": url}))));
+    }
+
+    pub fn back(&mut self) {
+        self.navigate(|browser| drop(browser.eval("history.back()")));
     }
 
     pub fn click(&mut self, selector: &str) {
