@@ -5,6 +5,7 @@ use serde_json::{Value, json};
 use crate::support::fixtures::clusters::{idle, report, singles};
 use crate::support::fixtures::console::preempted;
 use crate::support::fixtures::gangs::{gang, with_queues};
+use crate::support::fixtures::tenants::two_tenants;
 use crate::support::fixtures::usage::{MIDNIGHT, two_days_of_work};
 use crate::support::tokens::{TokenFile, call, get};
 
@@ -150,4 +151,20 @@ fn a_bound_token_sees_only_its_users_usage_and_nobodys_command() {
     for path in ["/jobs", "/apps/second", "/nodes/n1"] {
         get(&service, &ana, path).html(200).lacks(&["hush"]);
     }
+}
+
+#[test]
+fn every_form_names_what_it_does_not_know_and_nothing_of_another_tenants() {
+    let tenants = two_tenants();
+    let read = |token, path: &str| get(&tenants.service, token, path).html(200);
+    for list in ["/jobs", "/usage", "/preemptions"] {
+        read(&tenants.admin, &format!("{list}?queue=z&user=alcie"))
+            .says(&["No queue “root.z” is known. No user “alcie” is known."]);
+        read(&tenants.admin, &format!("{list}?queue=b&user=alice")).lacks(&["is known"]);
+        read(&tenants.carol, &format!("{list}?user=alice")).says(&["No user “alice” is known."]);
+    }
+    let spared = "/preemptions?container=alice-1";
+    read(&tenants.alice, spared).says(&["No preemption matches."]);
+    read(&tenants.alice, spared).lacks(&["is known"]);
+    read(&tenants.carol, spared).says(&["No container “alice-1” is known."]);
 }

@@ -11,6 +11,7 @@ use serde::{Deserialize, Serialize};
 use crate::api::Scope;
 use crate::cluster::{App, AppResult, AppSpec, Cluster, Name, Seq, Time};
 use crate::server::auth::Caller;
+use crate::server::console::known::{self, Kind};
 use crate::server::console::layout::{HtmlPage, Section};
 use crate::server::console::pager::NewestFirst;
 use crate::server::console::parts::{self, form, status};
@@ -177,10 +178,16 @@ pub async fn page(
     let page = reads.console(None, async move |service, moment| {
         let found = filter.read(&service.store, &moment.cluster, &scope, pager.window).await?;
         let (jobs, pages) = pager.arrange(found, |job| job.seq);
+        let list = if jobs.is_empty() {
+            let names = [(Kind::Queue, &filter.apps.queue), (Kind::User, &filter.apps.user)];
+            parts::empty(&known::why_none(&service, &scope, "No job matches.", &names).await?)
+        } else {
+            table(&jobs)
+        };
         let main = html! {
             .title { h1 { "Jobs" } }
             (filter.form())
-            @if jobs.is_empty() { (parts::empty("No job matches.")) } @else { (table(&jobs)) }
+            (list)
             @if scope.queues().is_some() { p.note { "Only the jobs under your queues are listed." } }
             (pages)
         };

@@ -4,11 +4,10 @@ use axum::response::Response;
 use maud::{Markup, html};
 
 use super::downloads;
-use crate::api::Scope;
-use crate::cluster::config::{ROOT, full_name};
-use crate::cluster::{Outcome, ReasonKind, WordEnum};
+use crate::cluster::config::ROOT;
+use crate::cluster::{Name, Outcome, ReasonKind, WordEnum};
 use crate::server::auth::Caller;
-use crate::server::console::known;
+use crate::server::console::known::{self, Kind};
 use crate::server::console::layout::{HtmlPage, Section};
 use crate::server::console::pager::NewestFirst;
 use crate::server::console::parts::preemptions::{self, Counts};
@@ -17,7 +16,6 @@ use crate::server::http::error::Reply;
 use crate::server::http::extract::Query;
 use crate::server::http::reads::Reads;
 use crate::server::routes::audit::preemptions::visible_preemptions;
-use crate::service::Service;
 use crate::store::PreemptionFilter;
 
 pub async fn page(
@@ -30,7 +28,7 @@ pub async fn page(
         let found = visible_preemptions(&service, &scope, &filter, pager.window).await?;
         let (records, pages) = pager.arrange(found, |record| record.seq);
         let summary = if records.is_empty() {
-            why_none(&service, &scope, &filter).await?
+            known::why_none(&service, &scope, "No preemption matches.", &names(&filter)).await?
         } else {
             Counts::read(&service, &scope, &moment, &filter).await?.sentence()
         };
@@ -47,27 +45,16 @@ pub async fn page(
     page.await
 }
 
-/// Points out the names that are not known, since a typing mistake would read as a clean record.
-async fn why_none(service: &Service, scope: &Scope, filter: &PreemptionFilter) -> Reply<String> {
-    let mut text = String::from("No preemption matches.");
-    let mut unknown = |kind: &str, name: &str| text += &format!(" No {kind} “{name}” is known.");
-    for queue in [&filter.queue, &filter.claimant_queue].into_iter().flatten() {
-        let name = full_name(queue);
-        if !known::queue(service, scope, &name.parse().unwrap_or(queue.clone())).await? {
-            unknown("queue", &name);
-        }
-    }
-    for app in [&filter.app, &filter.claimant_app].into_iter().flatten() {
-        if !service.registration(app).await?.is_some_and(|(_, spec)| scope.covers(&spec.queue)) {
-            unknown("app", app);
-        }
-    }
-    if let Some(node) = &filter.node
-        && !known::node(service, node).await?
-    {
-        unknown("node", node);
-    }
-    Ok(text)
+fn names(filter: &PreemptionFilter) -> [(Kind, &Option<Name>); 7] {
+    [
+        (Kind::Queue, &filter.queue),
+        (Kind::Queue, &filter.claimant_queue),
+        (Kind::App, &filter.app),
+        (Kind::App, &filter.claimant_app),
+        (Kind::User, &filter.user),
+        (Kind::Container, &filter.container),
+        (Kind::Node, &filter.node),
+    ]
 }
 
 fn filters(filter: &PreemptionFilter) -> Markup {

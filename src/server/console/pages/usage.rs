@@ -9,6 +9,7 @@ use super::downloads;
 use crate::api::{Usage, UsageGroup, UsageGroupBy, UsageReport};
 use crate::cluster::{MEMORY, Name, Span, Time, VCORES};
 use crate::server::auth::Caller;
+use crate::server::console::known::{self, Kind};
 use crate::server::console::layout::{HtmlPage, Section};
 use crate::server::console::links;
 use crate::server::console::parts::{self, form};
@@ -34,6 +35,13 @@ pub async fn page(
         let start = Time::from_millis((end.millis() - PERIOD.millis()).max(0)).midnight();
         let from = *filter.from.get_or_insert(start);
         let report = visible_usage(&service, &caller, filter.clone(), group_by).await?;
+        let list = if report.groups.is_empty() {
+            let names = [(Kind::Queue, &filter.queue), (Kind::User, &filter.user)];
+            let if_none = "Nothing ran, and no job finished.";
+            parts::empty(&known::why_none(&service, &caller.scope, if_none, &names).await?)
+        } else {
+            table(&report)
+        };
         let main = html! {
             .title { h1 { "Usage" } }
             (filters(&filter, group_by))
@@ -42,8 +50,7 @@ pub async fn page(
                 @if let Some(user) = &caller.user { " Only the work of " bdi { (user) } " is counted." }
                 @else if caller.scope.queues().is_some() { " Only the work under your queues is counted." }
             }
-            @if report.groups.is_empty() { (parts::empty("Nothing ran, and no job finished.")) }
-            @else { (table(&report)) }
+            (list)
         };
         Ok(HtmlPage { title: "Usage".into(), section: Section::Usage, main })
     });
