@@ -145,6 +145,9 @@ fn a_spared_victim_has_not_suffered() {
     page.says(&["Preemptions suffered 0 in the period and 1 spared"]);
     page.lacks(&["<title>1 preemption"]);
     service.page("/queues/root.b").says(&["Preemptions caused 0 in the period and 1 spared"]);
+    page.lacks(&["then or later"]);
+    let warned = &service.items("/v1/preemptions")[0]["seq"];
+    service.page(&format!("/queues/root.a?at={warned}")).says(&["and 1 spared, then or later"]);
 }
 
 #[test]

@@ -105,3 +105,15 @@ fn a_standby_shows_every_page_as_the_leader_does() {
     }
     assert!(!standby.leads());
 }
+
+#[test]
+fn a_rewound_page_links_to_apps_and_nodes_as_they_were() {
+    let (service, _) = preempted();
+    service.put("/v1/nodes/shut/cordon", json!({}));
+    let at = format!("?at={}", service.events().len());
+    assert_eq!(service.page(&format!("/{at}")).link("<bdi>shut</bdi>"), format!("/nodes/shut{at}"));
+    for path in ["/", "/queues/root.a", "/apps/greedy", "/nodes/n1"] {
+        let page = service.page(&format!("{path}{at}"));
+        assert_eq!(page.link("<bdi>starving</bdi>"), format!("/apps/starving{at}"), "{path}");
+    }
+}

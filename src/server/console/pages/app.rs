@@ -83,9 +83,9 @@ async fn draw(
             (pages)
         }
         .title { h2 { "Preemptions against it" } a href=(links::trail("app", &id)) { "See all" } }
-        (preemptions::table(&against, &moment, "None of its containers was preempted."))
+        (preemptions::table(&against, &moment, at, "None of its containers was preempted."))
         .title { h2 { "Preemptions for it" } a href=(links::trail("claimant_app", &id)) { "See all" } }
-        (preemptions::table(&caused, &moment, "Nothing was preempted for it."))
+        (preemptions::table(&caused, &moment, at, "Nothing was preempted for it."))
     };
     Ok(HtmlPage { title: id.to_string(), section: Section::Jobs, main })
 }

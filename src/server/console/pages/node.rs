@@ -60,7 +60,7 @@ pub async fn page(
                 (running(cluster, &scope, key, &pager, at))
             }
             .title { h2 { "Latest preemptions here" } a href=(links::trail("node", &id)) { "See all" } }
-            (preemptions::table(&latest, &moment, "There is none to show."))
+            (preemptions::table(&latest, &moment, at, "There is none to show."))
             (preemptions::scope_note(&scope, ROOT))
         };
         Ok(HtmlPage { title: id.to_string(), section: Section::Nodes, main })

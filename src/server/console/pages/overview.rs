@@ -41,7 +41,7 @@ pub async fn page(
 async fn draw(service: &Service, scope: &Scope, moment: Moment, at: Option<At>) -> Reply<HtmlPage> {
     let latest =
         preemptions::latest(service, scope, &moment, &Default::default(), LATEST).await?.items;
-    let advice = restrictions::latest_advice(service, scope, &moment.cluster).await?;
+    let advice = restrictions::latest_advice(service, scope, &moment.cluster, at).await?;
     let keys = moment.cluster.index.queues.values().copied();
     let queues = QueueView::list(&moment.cluster, keys, moment.now);
     let tree = Tree::new(&queues, &moment.cluster, scope, at);
@@ -63,7 +63,7 @@ async fn draw(service: &Service, scope: &Scope, moment: Moment, at: Option<At>) 
         (unschedulable::nodes(&moment.cluster, moment.now, scope, at))
         (advice)
         .title { h2 { "Latest preemptions" } a href="/preemptions" { "The whole audit trail" } }
-        (preemptions::table(&latest, &moment, if_none))
+        (preemptions::table(&latest, &moment, at, if_none))
         (preemptions::scope_note(scope, ROOT))
     };
     Ok(HtmlPage { title: "Queues".into(), section: Section::Queues, main })

@@ -85,7 +85,7 @@ pub async fn page(
             (parts::preemptions::scope_note(&scope, &name))
             .title { h2 { "Usage and fair share" } (history.periods(at, is_known)) }
             (history.charts(&parts::capacity(cluster, &pending)))
-            (history.tables(&moment))
+            (history.tables(&moment, at))
             @if let Some(present) = &present {
                 .title { h2 { "Apps" } a href=(links::jobs("queue", &name)) { "See all" } }
                 (present.apps(&scope))

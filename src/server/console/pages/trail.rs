@@ -36,7 +36,7 @@ pub async fn page(
             .title { h1 { "Preemptions" } }
             (filters(&filter))
             @if !records.is_empty() { p.count role="status" { (summary) } }
-            (preemptions::table(&records, &moment, &summary))
+            (preemptions::table(&records, &moment, None, &summary))
             (preemptions::scope_note(&scope, ROOT))
             (pages)
         };

@@ -5,7 +5,7 @@ use std::collections::BTreeMap;
 use indicatif::HumanCount;
 use maud::{Markup, html};
 
-use crate::api::Scope;
+use crate::api::{At, Scope};
 use crate::cluster::{Cluster, Outcome, Preemption};
 use crate::server::console::{links, parts};
 use crate::server::http::error::Reply;
@@ -37,6 +37,7 @@ pub async fn latest(
 pub struct Counts {
     outcomes: BTreeMap<Outcome, u64>,
     has_more: bool,
+    is_past: bool,
 }
 
 impl Counts {
@@ -54,7 +55,7 @@ impl Counts {
         for outcome in found.items {
             *outcomes.entry(outcome).or_default() += 1;
         }
-        Ok(Self { outcomes, has_more: found.next.is_some() })
+        Ok(Self { outcomes, has_more: found.next.is_some(), is_past: moment.is_past })
     }
 
     /// A spared victim lost nothing, and so is counted apart.
@@ -62,7 +63,7 @@ impl Counts {
         let spared = self.outcomes.get(&Outcome::Spared).copied().unwrap_or_default();
         html! {
             b { (HumanCount(self.total() - spared)) @if self.has_more { "+" } } " in the period"
-            @if spared > 0 { small { "and " (HumanCount(spared)) " spared" } }
+            @if spared > 0 { small { "and " (HumanCount(spared)) " spared" @if self.is_past { ", then or later" } } }
         }
     }
 
@@ -94,7 +95,7 @@ pub fn scope_note(scope: &Scope, queue: &str) -> Markup {
     }
 }
 
-pub fn table(records: &[Preemption], moment: &Moment, if_none: &str) -> Markup {
+pub fn table(records: &[Preemption], moment: &Moment, at: Option<At>, if_none: &str) -> Markup {
     if records.is_empty() {
         return parts::empty(if_none);
     }
@@ -106,12 +107,12 @@ pub fn table(records: &[Preemption], moment: &Moment, if_none: &str) -> Markup {
             tr {
                 td { a href=(links::preemption(*id)) { (parts::time(*decided_at)) } }
                 td { (outcome_at(record, moment)) }
-                td { (parts::app(&victim.app, None)) @if victim.gang { (gang(*claim)) } small { bdi { (victim.queue) } } }
+                td { (parts::app(&victim.app, at)) @if victim.gang { (gang(*claim)) } small { bdi { (victim.queue) } } }
                 td { (parts::optional(victim.user.as_ref())) }
                 td { (quantity::resources(&victim.resources)) }
-                td { (parts::app(&claimant.app, None)) @if claimant.members.is_some() { (gang(*claim)) } small { bdi { (claimant.queue) } } }
+                td { (parts::app(&claimant.app, at)) @if claimant.members.is_some() { (gang(*claim)) } small { bdi { (claimant.queue) } } }
                 td { (parts::words(reason.kind)) }
-                td { (parts::node(node, None)) }
+                td { (parts::node(node, at)) }
             }
         }
     };

@@ -113,12 +113,12 @@ impl QueueHistory {
         }
     }
 
-    pub fn tables(&self, moment: &Moment) -> Markup {
+    pub fn tables(&self, moment: &Moment, at: Option<At>) -> Markup {
         let table = |title: &str, filter: &str, Side { latest, .. }: &Side| {
             let records = &latest.items[..latest.items.len().min(LISTED)];
             html! {
                 .title { h2 { (title) } a href=(links::trail(filter, &self.queue)) { "See all" } }
-                (preemptions::table(records, moment, "There is none to show in this period."))
+                (preemptions::table(records, moment, at, "There is none to show in this period."))
             }
         };
         html! {

@@ -2,7 +2,7 @@
 
 use maud::{Markup, html};
 
-use crate::api::{AdviceView, Scope};
+use crate::api::{AdviceView, At, Scope};
 use crate::audit::report;
 use crate::cluster::Cluster;
 use crate::cluster::config::ROOT;
@@ -31,7 +31,12 @@ pub fn notice(cluster: &Cluster) -> Markup {
 }
 
 /// The latest advice that the reader may see. It is empty unless preemption only observes.
-pub async fn latest_advice(service: &Service, scope: &Scope, cluster: &Cluster) -> Reply<Markup> {
+pub async fn latest_advice(
+    service: &Service,
+    scope: &Scope,
+    cluster: &Cluster,
+    at: Option<At>,
+) -> Reply<Markup> {
     if !cluster.config.preemption.observe_only {
         return Ok(Markup::default());
     }
@@ -46,22 +51,22 @@ pub async fn latest_advice(service: &Service, scope: &Scope, cluster: &Cluster) 
     };
     Ok(html! {
         h2 { "What would have been preempted" }
-        @for advice in &latest { (card(advice)) }
+        @for advice in &latest { (card(advice, at)) }
         @if latest.is_empty() { (parts::empty(if_none)) }
         (parts::preemptions::scope_note(scope, ROOT))
     })
 }
 
-fn card(AdviceView { at, advice, .. }: &AdviceView) -> Markup {
+fn card(AdviceView { at: given_at, advice, .. }: &AdviceView, at: Option<At>) -> Markup {
     let mut victims: Vec<_> = advice.victims.iter().map(|it| (&it.queue, &it.app)).collect();
     victims.sort();
     victims.dedup();
     html! {
         .card.wait {
             p.inline {
-                span.quiet { (parts::time(*at)) " · would have stopped work of" }
+                span.quiet { (parts::time(*given_at)) " · would have stopped work of" }
                 @for (queue, app) in victims.iter().take(NAMED) {
-                    span { (parts::app(app, None)) " " bdi.quiet { (queue) } }
+                    span { (parts::app(app, at)) " " bdi.quiet { (queue) } }
                 }
                 @if victims.len() > NAMED { span.quiet { "and " (victims.len() - NAMED) " more" } }
             }

@@ -23,9 +23,9 @@ pub fn nodes(cluster: &Cluster, now: Time, scope: &Scope, at: Option<At>) -> Mar
     let reservations =
         reservations.map(|it| ReservationView::new(cluster, it, now).seen_from(scope));
     let cordons = cluster.cordons.keys().filter_map(|node| CordonView::of(cluster, node));
-    let rows = silent.into_iter().map(|node| unresponsive(cluster, node));
+    let rows = silent.into_iter().map(|node| unresponsive(cluster, node, at));
     let rows = rows.chain(reservations.map(|it| reserved(cluster, &it, at)));
-    let rows = rows.chain(cordons.map(|it| cordoned(cluster, &it))).take(LISTED);
+    let rows = rows.chain(cordons.map(|it| cordoned(cluster, &it, at))).take(LISTED);
     let columns = ["Node", "State", "Why", "Since", "Containers", "Labels"];
     html! {
         h2 { "Nodes set aside" }
@@ -34,14 +34,14 @@ pub fn nodes(cluster: &Cluster, now: Time, scope: &Scope, at: Option<At>) -> Mar
     }
 }
 
-fn unresponsive(cluster: &Cluster, node: &Node) -> Markup {
+fn unresponsive(cluster: &Cluster, node: &Node, at: Option<At>) -> Markup {
     let state = html! { span.badge.warn { "unresponsive" } };
-    row(cluster, from_ref(&node.id), state, html! { "It has missed ten heartbeats" }, None)
+    row(cluster, from_ref(&node.id), state, html! { "It has missed ten heartbeats" }, None, at)
 }
 
 fn reserved(cluster: &Cluster, reservation: &ReservationView, at: Option<At>) -> Markup {
     let state = html! { span.badge.good { "reserved" } };
-    row(cluster, &reservation.nodes, state, purpose(reservation, at), Some(reservation.since))
+    row(cluster, &reservation.nodes, state, purpose(reservation, at), Some(reservation.since), at)
 }
 
 /// What the nodes are reserved for.
@@ -56,17 +56,24 @@ pub fn purpose(reservation: &ReservationView, at: Option<At>) -> Markup {
     }
 }
 
-fn cordoned(cluster: &Cluster, cordon: &CordonView) -> Markup {
+fn cordoned(cluster: &Cluster, cordon: &CordonView, at: Option<At>) -> Markup {
     let state = html! {
         (status::cordon(cordon))
         @if !cordon.live { span.badge.plain { "not live" } }
     };
     let why = html! { bdi { (cordon.reason.as_deref().unwrap_or("–")) } };
-    row(cluster, from_ref(&cordon.node), state, why, Some(cordon.since))
+    row(cluster, from_ref(&cordon.node), state, why, Some(cordon.since), at)
 }
 
 /// The nodes of a gang share one row, which shows the labels that all of them have.
-fn row(cluster: &Cluster, ids: &[Name], state: Markup, why: Markup, since: Option<Time>) -> Markup {
+fn row(
+    cluster: &Cluster,
+    ids: &[Name],
+    state: Markup,
+    why: Markup,
+    since: Option<Time>,
+    at: Option<At>,
+) -> Markup {
     let live = ids.iter().filter_map(|id| cluster.node_key(id));
     let nodes: Vec<_> = live.map(|node| &cluster.nodes[node]).collect();
     let labels = nodes.first().into_iter().flat_map(|first| first.labels.iter());
@@ -74,7 +81,7 @@ fn row(cluster: &Cluster, ids: &[Name], state: Markup, why: Markup, since: Optio
         labels.filter(|&(label, value)| nodes.iter().all(|it| it.labels.get(label) == Some(value)));
     html! {
         tr {
-            td { @if let [id] = ids { (parts::node(id, None)) } @else { bdi { (some_of(ids.iter())) } } }
+            td { @if let [id] = ids { (parts::node(id, at)) } @else { bdi { (some_of(ids.iter())) } } }
             td { (state) }
             td { (why) }
             td { @if let Some(since) = since { (parts::time(since)) } @else { "–" } }
