@@ -80,7 +80,7 @@ pub fn number(value: f64) -> String {
 }
 
 /// Does what [`number`] does, but does not let a little read as nothing.
-fn nonzero(value: f64) -> String {
+pub fn nonzero(value: f64) -> String {
     if 0.0 < value && value < 0.01 { "<0.01".into() } else { number(value) }
 }
 

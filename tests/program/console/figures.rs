@@ -179,3 +179,12 @@ fn usage_and_its_total_are_in_one_unit() {
         page.lacks(&["303698"]);
     }
 }
+
+#[test]
+fn a_little_use_is_not_none_and_no_limit_is_not_null() {
+    let service = contended();
+    service.advance("1s");
+    service
+        .page("/queues/root.a")
+        .says(&["Recent use &lt;0.01% of the cluster", "max_running_apps none"]);
+}

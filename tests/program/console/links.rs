@@ -33,6 +33,7 @@ fn crawl(open: impl Fn(&str) -> Reply) -> BTreeSet<String> {
             let is_page = |link: &&str| {
                 link.starts_with('/')
                     && !["/v1/", "/docs", "/console/"].iter().any(|it| link.starts_with(it))
+                    && !link.ends_with("/export")
             };
             next.extend(links.filter(is_page).map(|link| link.replace("&amp;", "&")));
         }
@@ -116,4 +117,13 @@ fn a_rewound_page_links_to_apps_and_nodes_as_they_were() {
         let page = service.page(&format!("{path}{at}"));
         assert_eq!(page.link("<bdi>starving</bdi>"), format!("/apps/starving{at}"), "{path}");
     }
+}
+
+#[test]
+fn a_preemptions_page_offers_itself_as_a_file() {
+    let (service, path) = preempted();
+    let link = service.page(&path).link("Download this page");
+    let file = service.send(&format!("GET {link}"), &[], "");
+    assert!(file.header("content-disposition").starts_with("attachment"));
+    file.says(&["greedy gave up 2 GPUs for starving"]);
 }

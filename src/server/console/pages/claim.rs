@@ -106,7 +106,7 @@ fn figures(claim: &WholeClaim, record: &Preemption) -> Markup {
     let outcomes = outcomes.chain((others > 0).then(|| format!("{others} of other tenants")));
     html! {
         dl.card.figures {
-            (parts::figure("Nodes", html! { b { (claim.nodes.len()) } }))
+            (parts::figure("Nodes", parts::count(claim.nodes.len())))
             (parts::figure("Victims", html! {
                 b { (record.choice.victims) } small { (outcomes.collect::<Vec<_>>().join(" · ")) }
             }))

@@ -94,10 +94,10 @@ fn summary(cluster: &Cluster, at: Option<At>) -> Markup {
         holds.map(|hold| hold.node).chain(cluster.index.unschedulable.values().copied()).collect();
     html! {
         dl.card.figures {
-            (parts::figure("Live", html! { b { (cluster.nodes.len()) } }))
+            (parts::figure("Live", parts::count(cluster.nodes.len())))
             @for (label, &state) in ["Unresponsive", "Cordoned", "Reserved"].into_iter().zip(State::ALL) {
                 @let count = set_aside.iter().filter(|&&key| state.holds_for(&cluster.nodes[key])).count();
-                (parts::figure(label, html! { a href=(links::nodes(Some(&parts::spelled(state)), at)) { b { (count) } } }))
+                (parts::figure(label, html! { a href=(links::nodes(Some(&parts::spelled(state)), at)) { (parts::count(count)) } }))
             }
             (in_use(cluster, &parts::capacity(cluster, &Totals::new())))
         }

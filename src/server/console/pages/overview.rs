@@ -125,15 +125,15 @@ impl<'a> Tree<'a> {
         html! {
             dl.card.figures {
                 (nodes::in_use(self.cluster, &self.capacity))
-                (parts::figure("Nodes", html! { a href=(links::nodes(None, self.at)) { b { (self.cluster.nodes.len()) } } }))
-                (parts::figure("Active apps", html! { b { (root.active_apps) } }))
+                (parts::figure("Nodes", html! { a href=(links::nodes(None, self.at)) { (parts::count(self.cluster.nodes.len())) } }))
+                (parts::figure("Active apps", parts::count(root.active_apps as usize)))
                 (apps_waiting(self.cluster, ROOT))
                 @if gangs != GangCounts::default() {
                     (parts::figure("Gangs", html! {
                         b { (gangs.running + gangs.stopping) } " running, " (gangs.pending) " pending"
                     }))
                 }
-                (parts::figure("Starved queues", html! { b { (starved) } }))
+                (parts::figure("Starved queues", parts::count(starved)))
             }
         }
     }

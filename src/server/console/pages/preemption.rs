@@ -54,7 +54,13 @@ pub async fn page(reads: Reads, Caller { scope, .. }: Caller, Id(id): Id) -> Rep
                 (from_log(&|it| Some(checks(&it.verification))))
             }
         }
-        .title { h2 { "The record" } a href={ "/v1/preemptions/" (record.id) } { "As JSON" } }
+        .title {
+            h2 { "The record" }
+            span.inline {
+                a href={ (links::preemption(record.id)) "/export" } { "Download this page" }
+                a href={ "/v1/preemptions/" (record.id) } { "As JSON" }
+            }
+        }
         (facts(&record))
     };
     let title = format!("Preemption of {} on {}", record.victim.app, record.node);

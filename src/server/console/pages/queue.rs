@@ -117,10 +117,10 @@ impl Present<'_> {
                 }))
             }
             (parts::figure("Recent use", html! {
-                b { (quantity::number(100.0 * self.recent_use())) "%" } " of the cluster"
+                b { (quantity::nonzero(100.0 * self.recent_use())) "%" } " of the cluster"
                 small { "halved every " (cluster.config.usage_half_life) }
             }))
-            (parts::figure("Active apps", html! { b { (queue.active_apps) } }))
+            (parts::figure("Active apps", parts::count(queue.active_apps as usize)))
             (queues::apps_waiting(cluster, &queue.name))
             @for (label, since) in [("fair share", queue.clocks.fair_share), ("min", queue.clocks.min_share)] {
                 @if let Some(since) = since {
@@ -206,6 +206,7 @@ fn settings(settings: &Settings) -> Markup {
                     @match value.as_object() {
                         Some(bounds) if bounds.is_empty() => "none",
                         Some(bounds) => @for (resource, bound) in bounds { div { (resource) " = " (text(bound)) } },
+                        None if value.is_null() => "none",
                         None => (text(value)),
                     }
                 }))

@@ -14,6 +14,7 @@ pub mod restrictions;
 pub mod status;
 pub mod unschedulable;
 
+use indicatif::HumanCount;
 use maud::{Markup, html};
 
 use super::links;
@@ -116,6 +117,11 @@ pub fn rewound(moment: &Moment, present: &str) -> Markup {
     }
 }
 
+/// The value of a [`figure`] that counts something.
+pub fn count(count: usize) -> Markup {
+    html! { b { (HumanCount(count as u64)) } }
+}
+
 pub fn figure(label: &str, value: Markup) -> Markup {
     html! { div { dt { (label) } dd { (value) } } }
 }
@@ -138,7 +144,9 @@ pub fn empty(text: &str) -> Markup {
 
 /// Says how much of a list was left out.
 pub fn shortened(shown: usize, all: usize) -> Markup {
-    html! { @if all > shown { p.note { "The first " (shown) " of " (all) " are shown." } } }
+    let note =
+        format!("The first {} of {} are shown.", HumanCount(shown as u64), HumanCount(all as u64));
+    html! { @if all > shown { p.note { (note) } } }
 }
 
 /// Stands in for a part that is read from the log, when that fails.

@@ -1,5 +1,6 @@
 //! The figures of a queue that both the tree and its own page show.
 
+use indicatif::HumanCount;
 use maud::{Markup, html};
 
 use crate::api::QueueView;
@@ -31,7 +32,8 @@ pub fn apps_waiting(cluster: &Cluster, queue: &str) -> Markup {
     parts::figure(
         "Apps waiting",
         html! {
-            b { (all) } @if stuck > 0 { small { (stuck) " held, or with no node that fits" } }
+            (parts::count(all))
+            @if stuck > 0 { small { (HumanCount(stuck as u64)) " held, or with no node that fits" } }
         },
     )
 }
