@@ -5,6 +5,7 @@ use std::collections::BTreeMap;
 use serde::Deserialize;
 use utoipa::IntoParams;
 
+use super::id_parts::contains;
 use super::tenant::subtrees;
 use crate::cluster::config::{full_name, is_within};
 use crate::cluster::{App, AppResult, Ending, FinishedApp, Name, Seq, Time};
@@ -76,10 +77,8 @@ impl AppFilter {
             sql = sql.push(test).bind(result.to_string());
         }
         if let Some(part) = &self.id_contains {
-            // LIKE has wildcards, and ignores case in SQLite only.
             let id = if leading_queue.is_some() { "r.id" } else { "k.id" };
-            sql =
-                sql.push(" AND replace(").push(id).push(", ").bind(part).push(", '') <> ").push(id);
+            sql = contains(sql.push(" AND "), id, part);
         }
         sql
     }

@@ -2,9 +2,10 @@
 
 use serde_json::json;
 
+use crate::support::fixtures::clusters::{report, singles};
 use crate::support::fixtures::console::preempted;
 use crate::support::fixtures::tenants::two_tenants;
-use crate::support::tokens::get;
+use crate::support::tokens::{TokenFile, call, get};
 use crate::support::{Api, text};
 
 #[test]
@@ -57,5 +58,33 @@ fn a_client_finds_nothing_of_another_tenants() {
     let ids = ["id", "claim", "plan"].map(|field| text(&record[field]));
     for text in ["alice", "alice-app", "alice-1", "alice-4"].into_iter().chain(ids) {
         search(&tenants.carol, text).html(200).says(&["Nothing that you may see"]);
+    }
+}
+
+#[test]
+fn a_client_finds_what_has_ended_under_its_queue_and_not_under_one_named_alike() {
+    let file = TokenFile::new();
+    let admin = file.run("--name ops --role admin");
+    let client = file.run(r#"--name lead --role client --queue root.é"a"#);
+    let service = file.serve();
+    let write = |line: &str, body| call(&service, &admin, line, body).ok();
+    let apps = [("own", r#"root.é"a.x"#), ("alike", r#"root.é"ab"#)];
+    write("PUT /v1/config", json!({"queues": {apps[0].1: {}, apps[1].1: {}}}));
+    for (app, queue) in apps {
+        write(&format!("PUT /v1/apps/{app}"), json!({"queue": queue}));
+    }
+    let running = [singles("gone-", "own", 2), singles("gone-too-", "alike", 2)].concat();
+    write("POST /v1/nodes/n1/heartbeat", report(&running));
+    write("POST /v1/nodes/n1/heartbeat", report(&[]));
+    assert_eq!(get(&service, &client, "/search?q=gone").rows(), ["gone-2", "gone-1"]);
+}
+
+#[test]
+fn each_party_finds_a_preemption_by_a_part_of_its_id() {
+    let tenants = two_tenants();
+    let record = &get(&tenants.service, &tenants.admin, "/v1/preemptions").ok()["items"][0];
+    let id = text(&record["id"]);
+    for token in [&tenants.alice, &tenants.bob] {
+        get(&tenants.service, token, &format!("/search?q={}", &id[24..])).says(&["The record", id]);
     }
 }

@@ -169,10 +169,6 @@ impl Search<'_> {
     async fn containers(&self) -> Reply<Vec<Hit>> {
         let Self { service, cluster, scope, text } = *self;
         let whole = visible_container(service, scope, text).await?;
-        let read = async |window| service.store.ended_containers_with(text, window).await;
-        let keep =
-            |it: &EndedContainer| scope.covers_container(it.queue.as_deref()).then_some(it.seq);
-        let ended = READ.page_of_kept(read, keep).await?.items.into_iter().map(ContainerView::from);
         let live = cluster.nodes.iter().flat_map(|(key, node)| {
             let found = node.containers.iter().filter(|it| self.is_in(&it.id));
             let found = found.filter(|it| containers::is_visible(cluster, scope, it));
@@ -189,8 +185,18 @@ impl Search<'_> {
             },
             id: it.id,
         };
-        let found = whole.into_iter().chain(live).chain(ended);
-        Ok(found.take(READ.limit + 1).map(hit).collect())
+        let mut found: Vec<_> = live.take(READ.limit).collect();
+        if found.len() < READ.limit {
+            let read = async |window| {
+                service.store.ended_containers_with(scope.queues(), text, window).await
+            };
+            let keep =
+                |it: &EndedContainer| scope.covers_container(it.queue.as_deref()).then_some(it.seq);
+            found.extend(
+                READ.page_of_kept(read, keep).await?.items.into_iter().map(ContainerView::from),
+            );
+        }
+        Ok(whole.into_iter().chain(found).map(hit).collect())
     }
 
     /// The records that the text may name, or whose claim or plan it may.
@@ -199,7 +205,8 @@ impl Search<'_> {
         if !text.bytes().all(|byte| byte == b'-' || byte.is_ascii_hexdigit()) {
             return Ok(Vec::new());
         }
-        let read = async |window| service.store.preemptions_with(text, window).await;
+        let read =
+            async |window| service.store.preemptions_with(scope.queues(), text, window).await;
         let keep = |it: &Preemption| scope.is_party(it).then_some(it.seq);
         let mut records = READ.page_of_kept(read, keep).await?.items;
         if records.is_empty()
