@@ -9,7 +9,7 @@ use crate::support::fixtures::console::{path_of, preempted};
 use crate::support::fixtures::gangs::gang_as_victim;
 use crate::support::fixtures::tenants::two_tenants;
 use crate::support::tokens::get;
-use crate::support::{Service, list};
+use crate::support::{Service, list, text};
 
 #[test]
 fn a_cordoned_node_is_not_ruled_out_by_locality() {
@@ -187,4 +187,14 @@ fn a_little_use_is_not_none_and_no_limit_is_not_null() {
     service
         .page("/queues/root.a")
         .says(&["Recent use &lt;0.01% of the cluster", "max_running_apps none"]);
+}
+
+#[test]
+fn a_warned_container_shows_when_its_grace_ends() {
+    let service = contended();
+    let plan = service.plan();
+    let kill_at = text(&plan["preemptions"][0]["kill_at"])[..19].replace('T', " ");
+    for path in ["/apps/greedy", "/nodes/n1"] {
+        service.page(path).says(&[&format!("grace until {kill_at}")]);
+    }
 }

@@ -65,7 +65,8 @@ fn no_link_leads_a_client_to_the_name_of_another_tenants_own_queue() {
         (json!({"parent": true}), json!({"parent": true}));
     config["placement"] =
         json!([{"rule": "user", "create": true, "parent": {"rule": "specified"}}]);
-    write("PUT /v1/config", config);
+    config["queues"]["root.a"]["preemptable"] = json!(false);
+    write("PUT /v1/config", config.clone());
     write("PUT /v1/apps/hog", json!({"queue": "root.a", "user": "alice"}));
     write("PUT /v1/apps/new", json!({"queue": "root.b", "user": "boris"}));
     write(
@@ -73,6 +74,10 @@ fn no_link_leads_a_client_to_the_name_of_another_tenants_own_queue() {
         report(&[container("h1", "hog", 2), container("h2", "hog", 2)]),
     );
     write("PUT /v1/apps/new/requests/main", json!({"resources": {"gpu": 2}, "count": 1}));
+    write("POST /v1/plans", json!({}));
+    get(&service, &tokens[0], "/").says(&["Starved queues 2", "of other tenants (1 starved)."]);
+    config["queues"]["root.a"]["preemptable"] = json!(true);
+    write("PUT /v1/config", config);
     assert_eq!(list(&write("POST /v1/plans", json!({}))["preemptions"]).len(), 1);
 
     for (token, other, queue) in
@@ -110,6 +115,7 @@ fn a_standby_shows_every_page_as_the_leader_does() {
 #[test]
 fn a_rewound_page_links_to_apps_and_nodes_as_they_were() {
     let (service, _) = preempted();
+    service.heartbeat("shut", &[]);
     service.put("/v1/nodes/shut/cordon", json!({}));
     let at = format!("?at={}", service.events().len());
     assert_eq!(service.page(&format!("/{at}")).link("<bdi>shut</bdi>"), format!("/nodes/shut{at}"));

@@ -95,8 +95,8 @@ struct Tree<'a> {
     children: BTreeMap<&'a str, Vec<&'a QueueView>>,
     /// The starved queues, and all that are above one.
     to_starved: BTreeSet<&'a str>,
-    /// How many queues are left out, as their names are withheld.
-    hidden: u32,
+    /// The queues that are left out, as their names are withheld.
+    hidden: Vec<&'a QueueView>,
     capacity: Vec<(Name, u64)>,
     at: Option<At>,
 }
@@ -115,7 +115,7 @@ impl<'a> Tree<'a> {
         let starved = queues.iter().filter(|it| it.starved);
         let to_starved = starved.flat_map(|it| lineage(&it.name)).collect();
         let capacity = parts::capacity(cluster, &queues[0].pending);
-        Self { cluster, queues, children, to_starved, hidden: hidden.len() as u32, capacity, at }
+        Self { cluster, queues, children, to_starved, hidden, capacity, at }
     }
 
     fn summary(&self) -> Markup {
@@ -156,8 +156,12 @@ impl<'a> Tree<'a> {
                 &[("used", "Within its share"), ("over", "Above its share")],
                 &[("share", "Fair share"), ("min", "Min"), ("max", "Max")],
             ))
-            @if self.hidden > 0 {
-                p.note { "Not shown: " (quantity::counted(self.hidden, "queue")) " of other tenants." }
+            @if !self.hidden.is_empty() {
+                @let starved = self.hidden.iter().filter(|it| it.starved).count();
+                p.note {
+                    "Not shown: " (quantity::counted(self.hidden.len() as u32, "queue")) " of other tenants"
+                    @if starved > 0 { " (" (starved) " starved)" } "."
+                }
             }
         }
     }

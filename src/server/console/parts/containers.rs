@@ -46,6 +46,7 @@ pub fn table(label: &str, containers: &[ContainerView], across: Across, at: Opti
                 td { (parts::time(container.started_at)) }
                 td {
                     @if let Some(at) = container.ended_at { (parts::time(at)) }
+                    @else if let Some(at) = container.kill_at { span.quiet { "grace until " (parts::time(at)) } }
                     @else if let Some(at) = container.limit_at { span.quiet { "limit at " (parts::time(at)) } }
                     @else { "–" }
                 }
