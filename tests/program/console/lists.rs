@@ -160,7 +160,7 @@ fn every_form_names_what_it_does_not_know_and_nothing_of_another_tenants() {
     for list in ["/jobs", "/usage", "/preemptions"] {
         read(&tenants.admin, &format!("{list}?queue=z&user=alcie"))
             .says(&["No queue “root.z” is known. No user “alcie” is known."]);
-        read(&tenants.admin, &format!("{list}?queue=b&user=alice")).lacks(&["is known"]);
+        read(&tenants.admin, &format!("{list}?queue=ab&user=alice")).lacks(&["is known"]);
         read(&tenants.carol, &format!("{list}?user=alice")).says(&["No user “alice” is known."]);
     }
     let spared = "/preemptions?container=alice-1";
