@@ -1,7 +1,7 @@
 FROM rust:1.95-slim-bookworm AS build
 WORKDIR /src
 COPY . .
-RUN cargo build --release --locked --bin evenhand
+RUN cargo build --release --locked --features kubernetes --bin evenhand
 
 FROM debian:bookworm-slim
 RUN useradd --uid 10001 --no-create-home evenhand && install -d -o evenhand /var/lib/evenhand

@@ -11,6 +11,9 @@ mod cli;
 mod client;
 mod cluster;
 mod explain;
+#[cfg(feature = "kubernetes")]
+mod kubernetes;
+mod mirror;
 mod planner;
 mod server;
 mod service;

@@ -4,14 +4,15 @@ use std::collections::{BTreeMap, BTreeSet};
 use std::path::Path;
 
 /// A module imports only from the rows above its own.
-const LAYERS: [&[&str]; 9] = [
+const LAYERS: [&[&str]; 10] = [
     &["cluster"],
     &["planner", "checker", "support"],
     &["explain", "store"],
     &["api"],
     &["audit", "client"],
     &["service", "agent", "sim"],
-    &["yarn"],
+    &["mirror"],
+    &["yarn", "kubernetes"],
     &["server"],
     &["cli"],
 ];

@@ -165,13 +165,12 @@ impl Container {
             ending.is_none_or(|it| it.code != 0 && Some(it.at) <= self.record.interrupted_until);
         info!(container = %self.id(), exit_code, interrupted, "ended");
         self.exit = Some(Exit {
-            id: self.id().clone(),
-            exit_code,
             interrupted,
             // The last checkpoint decides how much work was lost, so it does not wait its minute.
             checkpointed_at: self.touched_at(),
             peak_memory_mb: ending.and_then(|it| it.peak_memory_mb),
             over_memory: ending.is_some_and(|it| it.over_memory),
+            ..Exit::with_code(self.id().clone(), exit_code)
         });
     }
 

@@ -1,4 +1,4 @@
-//! The flags and the start-up that `serve` and `yarn mirror` share.
+//! The flags and the start-up that `serve` and the mirrors share.
 
 use std::net::SocketAddr;
 use std::num::NonZeroU64;
@@ -35,10 +35,14 @@ pub struct Hosting {
 }
 
 impl Hosting {
+    pub fn start_logging(&self) {
+        start_logging(self.log_format);
+    }
+
     /// Starts logging too, since reading the tokens may log.
     pub fn options(self, database: String, mode: Mode) -> anyhow::Result<Options> {
-        let Self { listen, tokens, no_auth, snapshot_every, log_format } = self;
-        start_logging(log_format);
+        self.start_logging();
+        let Self { listen, tokens, no_auth, snapshot_every, .. } = self;
         ensure!(tokens.is_none() || !no_auth, "--tokens and --no-auth cannot be used together");
         let keyring = tokens.map(Keyring::follow).transpose()?;
         let access = keyring.map_or(Access::without_tokens(no_auth), Access::Tokens);

@@ -78,6 +78,15 @@ enum Command {
     Verify(verify::Args),
     /// Run a recorded workload on simulated time, to see what a configuration would do
     Simulate(simulate::Args),
+    /// Schedule the pods of a Kubernetes cluster, or observe it
+    #[cfg(feature = "kubernetes")]
+    Kube(Box<commands::kube::Args>),
+    /// Schedule the pods of a Kubernetes cluster. It needs a build with `--features kubernetes`
+    #[cfg(not(feature = "kubernetes"))]
+    Kube {
+        #[arg(hide = true, allow_hyphen_values = true)]
+        flags: Vec<String>,
+    },
     /// Work with a Hadoop YARN cluster
     #[command(subcommand)]
     Yarn(yarn::Action),
@@ -117,6 +126,12 @@ impl Command {
             Self::Copy(args) => copy::run(args).await,
             Self::Verify(args) => verify::run(args).await,
             Self::Simulate(args) => simulate::run(args).await,
+            #[cfg(feature = "kubernetes")]
+            Self::Kube(args) => commands::kube::run(*args).await,
+            #[cfg(not(feature = "kubernetes"))]
+            Self::Kube { .. } => {
+                anyhow::bail!("this build lacks `kube`; install it with `--features kubernetes`")
+            }
             Self::Yarn(action) => yarn::run(action).await,
             Self::Demo(args) => commands::demo::run(args).await,
             Self::Supervise { folder } => crate::agent::supervise(folder),

@@ -8,4 +8,6 @@ mod transport;
 
 pub use self::calls::WhatIf;
 pub use self::error::Error;
+#[cfg(feature = "kubernetes")]
+pub use self::transport::install_crypto;
 pub use self::transport::{Client, http_for};

@@ -151,13 +151,17 @@ fn base_url(address: &str) -> Option<Url> {
     (is_plain && matches!(url.scheme(), "http" | "https")).then_some(url)
 }
 
-/// An HTTP client for `url` that uses no proxy and follows no redirect.
-pub fn http_for(url: &Url) -> Result<reqwest::Client> {
+/// Call this before any TLS client is built.
+pub fn install_crypto() {
     static PROVIDER: Once = Once::new();
     // It fails only if a provider is there already, which serves as well.
     #[allow(deprecated, reason = "sqlx brings ring, and one provider is enough")]
     PROVIDER.call_once(|| drop(rustls::crypto::ring::default_provider().install_default()));
+}
 
+/// An HTTP client for `url` that uses no proxy and follows no redirect.
+pub fn http_for(url: &Url) -> Result<reqwest::Client> {
+    install_crypto();
     let http = reqwest::Client::builder().timeout(TIMEOUT).connect_timeout(CONNECT_TIMEOUT);
     let http = http.no_proxy().redirect(reqwest::redirect::Policy::none());
     // Loading the system's certificates is slow, and fails where there are none.

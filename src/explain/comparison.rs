@@ -51,7 +51,7 @@ pub struct ContainerCounts {
     pub unavailable: u32,
     /// Its side of the tree owed the claimant nothing.
     pub no_cause: u32,
-    /// By `preemptable`, `min_runtime` or `protect_masters`.
+    /// By `preemptable`, `min_runtime`, `protect_masters` or their node.
     pub protected: u32,
     /// Even alone, it would have taken its app or a queue below a floor.
     pub floor: u32,

@@ -119,6 +119,8 @@ impl SupposedRequest {
             priority: self.priority,
             master: self.master,
             requeue: earlier.is_some_and(|it| it.requeue),
+            never_preempts: earlier.is_some_and(|it| it.never_preempts),
+            container_ids: earlier.map(|it| it.container_ids.clone()).unwrap_or_default(),
             locality: self.locality,
             payload: earlier.and_then(|it| it.payload.clone()),
         };

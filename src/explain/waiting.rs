@@ -203,6 +203,7 @@ impl Explainer<'_> {
                 Wait::RateLimit { victims, limit, until }
             }
             WaitReason::QueueMax => self.queue_max(request)?,
+            WaitReason::PreemptionOff if request.spec.never_preempts => Wait::NeverPreempts,
             WaitReason::PreemptionOff if !cluster.config.preemption.enabled => Wait::Disabled,
             WaitReason::PreemptionOff if cluster.config.preemption.observe_only => Wait::Observing,
             WaitReason::PreemptionOff => Wait::Underused {
@@ -357,7 +358,9 @@ impl Explainer<'_> {
         });
         let longest = protected.min_by_key(|(.., protection)| match protection {
             Protection::MinRuntime { until } => Reverse(*until),
-            Protection::NotPreemptable | Protection::Master => Reverse(Time::LAST),
+            Protection::NotPreemptable | Protection::Master | Protection::ByNode => {
+                Reverse(Time::LAST)
+            }
         });
         // A search that ran out of steps can miss a set that the wider search happens to find.
         let Some((leaf, victim, protection)) = longest else { return self.victim_floor(request) };

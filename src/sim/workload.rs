@@ -119,17 +119,7 @@ impl UnitGroup {
 
 /// Returns a request for containers that may run anywhere, and are requeued if they are preempted.
 pub fn request(count: u32, resources: Resources) -> RequestSpec {
-    RequestSpec {
-        resources,
-        count,
-        min_count: 0,
-        time_limit: None,
-        priority: 0,
-        master: false,
-        requeue: true,
-        locality: Locality::default(),
-        payload: None,
-    }
+    RequestSpec { requeue: true, ..RequestSpec::new(resources, count) }
 }
 
 pub fn gpus(count: u64) -> Resources {

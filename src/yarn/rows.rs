@@ -218,15 +218,9 @@ impl AskKey {
         let digest = hex::encode(&Sha256::digest(fixed)[..6]);
         let id = Name::known(&format!("{PREFIX}{}:{}:{digest}", self.priority, self.allocation));
         let spec = RequestSpec {
-            resources: self.size.clone(),
-            count,
-            min_count: 0,
-            time_limit: None,
             priority: self.priority.saturating_neg(),
-            master: false,
-            requeue: false,
             locality,
-            payload: None,
+            ..RequestSpec::new(self.size.clone(), count)
         };
         (id, spec)
     }

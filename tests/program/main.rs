@@ -12,6 +12,8 @@ mod audit;
 mod cli;
 mod console;
 mod faults;
+#[cfg(feature = "kubernetes")]
+mod kubernetes;
 mod scheduling;
 mod storage;
 mod support;

@@ -30,6 +30,10 @@ pub struct RequestView {
     pub priority: i32,
     pub master: bool,
     pub requeue: bool,
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub never_preempts: bool,
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub container_ids: Vec<Name>,
     pub locality: Locality,
     /// A token that is bound to a user sees null for those of other users.
     #[schema(value_type = Option<Value>)]
@@ -71,6 +75,8 @@ impl From<&Request> for RequestView {
             priority: spec.priority,
             master: spec.master,
             requeue: spec.requeue,
+            never_preempts: spec.never_preempts,
+            container_ids: spec.container_ids.clone(),
             locality: spec.locality.clone(),
             payload: spec.payload.clone(),
             made_at: request.made_at,

@@ -36,6 +36,9 @@ pub struct ContainerView {
     pub rank: Option<u32>,
     pub resources: Resources,
     pub master: bool,
+    /// Whether its node protects it from preemption. It is left out unless it is true.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub protected: bool,
     pub started_at: Time,
     /// When it last saved its work, if its node has said so.
     pub checkpointed_at: Option<Time>,
@@ -82,6 +85,7 @@ impl ContainerView {
             rank: cluster.rank_of(container),
             resources: container.size.named.clone(),
             master: container.master,
+            protected: container.protected,
             started_at: container.started_at,
             checkpointed_at: container.checkpointed_at(),
             limit_at: cluster.limit_of(container),
@@ -109,6 +113,7 @@ impl From<EndedContainer> for ContainerView {
             rank: None,
             resources: ended.resources,
             master: ended.master,
+            protected: false,
             started_at: ended.started_at,
             checkpointed_at: ended.checkpointed_at,
             limit_at: None,

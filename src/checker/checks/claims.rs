@@ -145,7 +145,7 @@ impl<'c> ClaimCheck<'c> {
             (model.is_starved(request), Rule::Cause, "the request is not starved"),
             (model.level_with_room(request).is_none(), Rule::Gate, "the unit fits as it is"),
             (!model.needs_master(request), Rule::Gate, "the app's master is pending"),
-            (!model.is_preemption_off(), Rule::Gate, "preemption is off"),
+            (!model.is_preemption_off(request), Rule::Gate, "preemption is off"),
         ];
         for (holds, rule, otherwise) in gates {
             self.require(holds, rule, || otherwise.into());

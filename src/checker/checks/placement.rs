@@ -135,6 +135,7 @@ impl<'a> CycleCheck<'a> {
             at_stake_since: now,
             limit_at: request.time_limit.map(|limit| now + limit),
             reported: false,
+            protected: false,
             placed_this_cycle: true,
             state: ContainerState::Running,
             claim: None,

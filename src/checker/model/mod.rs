@@ -197,6 +197,7 @@ pub struct Container<'a> {
     /// When it reaches its time limit.
     pub limit_at: Option<Time>,
     pub reported: bool,
+    pub protected: bool,
     pub placed_this_cycle: bool,
     pub state: ContainerState,
     /// The claim that took it, which may have been dropped since the kill was ordered.

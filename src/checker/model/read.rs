@@ -359,6 +359,7 @@ impl<'a> Model<'a> {
             started_at: container.started_at,
             at_stake_since: container.at_stake_since,
             reported: container.reported,
+            protected: container.protected,
             placed_this_cycle: false,
             state,
             claim: preemption.map(|id| cluster.preemptions[&id].claim),

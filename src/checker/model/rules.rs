@@ -235,7 +235,7 @@ impl Model<'_> {
             || (self.outranks_a_holder(request.app) && self.may_pull_rank(request))
     }
 
-    pub fn is_preemption_off(&self) -> bool {
+    pub fn is_preemption_off(&self, request: &Request) -> bool {
         let preemption = &self.config.preemption;
         let under = |resource: usize| {
             let usage: i64 = self.live_nodes().map(|node| node.load.usage[resource]).sum();
@@ -245,6 +245,7 @@ impl Model<'_> {
         let mut present = (0..self.resources.len()).filter(|&resource| self.capacity[resource] > 0);
         !preemption.enabled
             || preemption.observe_only
+            || request.spec.never_preempts
             || (preemption.utilization_threshold > 0.0 && present.all(under))
     }
 
@@ -255,10 +256,11 @@ impl Model<'_> {
             && siblings.any(|other| other.spec.master && other.pending() > 0)
     }
 
-    /// Part of rule 2: whether the configuration protects a container from preemption.
+    /// Part of rule 2: whether the configuration or its node protects a container from preemption.
     pub fn is_protected(&self, container: &Container, app: Id) -> bool {
         let leaf = &self.entities[app].settings;
         !leaf.preemptable
+            || container.protected
             || !has_elapsed(Some(leaf.min_runtime), container.started_at, self.now)
             || (container.master && self.config.preemption.protect_masters)
     }

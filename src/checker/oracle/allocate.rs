@@ -261,7 +261,7 @@ impl Model<'_> {
     }
 
     pub(super) fn may_claim(&self, request: &Request) -> bool {
-        self.is_starved(request) && !self.is_preemption_off() && !self.needs_master(request)
+        self.is_starved(request) && !self.is_preemption_off(request) && !self.needs_master(request)
     }
 
     pub(super) fn allowed_claim(&self, request: &Request) -> Option<Cost> {

@@ -27,7 +27,7 @@ impl Model<'_> {
             (SlotShare, _) => Certainty::of(self.is_out_of_slots(request)),
             (MasterShare, _) => Certainty::of(self.is_over_master_cap(request)),
             (QueueMax, _) => Certainty::of(!self.fits_every_max(request)),
-            (PreemptionOff, _) => Certainty::of(self.is_preemption_off()),
+            (PreemptionOff, _) => Certainty::of(self.is_preemption_off(request)),
             (NeedsMaster, _) => Certainty::of(self.needs_master(request)),
             (Timeout, _) => {
                 Certainty::of(!self.is_starved(request) && self.is_counting_down(request))

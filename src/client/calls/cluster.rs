@@ -55,6 +55,11 @@ impl Client {
         Ok(self.find::<NodeView>(&["nodes", node]).await?.is_some())
     }
 
+    #[cfg(feature = "kubernetes")]
+    pub async fn remove_node(&self, node: &str) -> Result<()> {
+        self.send(self.request(Method::DELETE, &["nodes", node])?).await.map(drop)
+    }
+
     pub async fn cordons(&self) -> Result<Vec<CordonView>> {
         self.list(|| self.get(&["cordons"]), None, usize::MAX).await
     }

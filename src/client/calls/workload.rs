@@ -6,7 +6,9 @@ use reqwest::Method;
 use serde::Serialize;
 use serde::de::IgnoredAny;
 
-use crate::api::{AppView, CallerView, ContainerView, Explanations, PriorityChange, Submission};
+use crate::api::{
+    AppView, CallerView, ContainerView, Explanations, Named, PriorityChange, Submission,
+};
 use crate::client::error::Result;
 use crate::client::json::PAGE;
 use crate::client::transport::Client;
@@ -45,6 +47,11 @@ impl Client {
     pub async fn put_request(&self, app: &str, id: &str, request: &RequestSpec) -> Result<()> {
         let put = self.request(Method::PUT, &["apps", app, "requests", id])?;
         self.send(put.json(request)).await.map(drop)
+    }
+
+    #[cfg(feature = "kubernetes")]
+    pub async fn withdraw_request(&self, app: &str, id: &str) -> Result<()> {
+        self.send(self.request(Method::DELETE, &["apps", app, "requests", id])?).await.map(drop)
     }
 
     pub async fn finish_app(&self, id: &str, with_grace: bool) -> Result<()> {
@@ -99,6 +106,10 @@ impl Client {
 
     pub async fn container(&self, id: &str) -> Result<Option<ContainerView>> {
         self.find(&["containers", id]).await
+    }
+
+    pub async fn named(&self, name: &str) -> Result<Option<Named>> {
+        self.find(&["names", name]).await
     }
 
     /// The app's last `count` ended containers, oldest first.

@@ -126,6 +126,8 @@ fn request_difference(registered: &RequestSpec, spec: &RequestSpec) -> Option<&'
         ("resources", registered.resources != spec.resources),
         ("master", registered.master != spec.master),
         ("requeue", registered.requeue != spec.requeue),
+        ("never_preempts", registered.never_preempts != spec.never_preempts),
+        ("container_ids", registered.container_ids != spec.container_ids),
         ("time_limit", registered.time_limit != spec.time_limit),
         ("locality", registered.locality != spec.locality),
         ("payload", registered.payload != spec.payload),

@@ -37,8 +37,10 @@ impl Event {
             NodeCordoned(_) | NodeUncordoned(_) | GraceExtended(_) => Source::Command,
             AppRegistered(_) | AppReweighted(_) | AppReprioritized(_) => Source::Command,
             RequestMade(_) | RequestChanged(_) | RequestWithdrawn(_) => Source::Command,
-            ContainerAdopted(_) | ContainerRejected(_) => Source::Command,
-            ContainerStarted(_) | ContainerCheckpointed(_) => Source::Command,
+            ContainerAdopted(_) | ContainerRejected(_) | KillProlonged(_) => Source::Command,
+            ContainerStarted(_) | ContainerCheckpointed(_) | ContainerProtected(_) => {
+                Source::Command
+            }
 
             ContainerEnded(_) | NodeRemoved(_) | QueueRemoved(_) => Source::CommandOrExpire,
             AppFinished(_) | DependencyMet(_) | AppAdmitted(_) => Source::CommandOrExpire,

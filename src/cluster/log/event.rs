@@ -113,12 +113,16 @@ events! {
     /// A heartbeat listed the container for the first time.
     ContainerStarted(ContainerRef) = "container_started",
     ContainerCheckpointed(ContainerCheckpointed) = "container_checkpointed",
+    /// Its node says that the container may be no victim, or that it may be one again.
+    ContainerProtected(ContainerProtected) = "container_protected",
     DrainWarned(DrainWarned) = "drain_warned",
     /// The container has reached its time limit, its gang is stopping, or its app is cancelled.
     StopWarned(StopWarned) = "stop_warned",
     /// The service could not tell the node for a while, so a warning's deadline moves.
     GraceExtended(GraceExtended) = "grace_extended",
     KillOrdered(KillOrdered) = "kill_ordered",
+    /// The node has begun the kill, and gives the container a grace of its own.
+    KillProlonged(KillProlonged) = "kill_prolonged",
     ContainerStuck(ContainerRef) = "container_stuck",
     ContainerEnded(ContainerEnded) = "container_ended",
 
@@ -181,6 +185,8 @@ impl Event {
             | Self::DrainWarned(DrainWarned { app, node, .. })
             | Self::GraceExtended(GraceExtended { app, node, .. })
             | Self::ContainerCheckpointed(ContainerCheckpointed { app, node, .. })
+            | Self::ContainerProtected(ContainerProtected { app, node, .. })
+            | Self::KillProlonged(KillProlonged { app, node, .. })
             | Self::KillOrdered(KillOrdered { app, node, .. })
             | Self::ContainerStuck(ContainerRef { app, node, .. })
             | Self::ContainerEnded(ContainerEnded { app, node, .. }) => (app.as_ref(), Some(node)),
@@ -212,6 +218,7 @@ mod tests {
             include_str!("../../../tests/fixtures/log-4.sql"),
             include_str!("../../../tests/fixtures/log-5.sql"),
             include_str!("../../../tests/fixtures/log-6.sql"),
+            include_str!("../../../tests/fixtures/log-7.sql"),
         ]
         .concat();
         for kind in Event::KINDS {

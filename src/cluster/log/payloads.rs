@@ -248,6 +248,22 @@ payloads! {
         pub kill_at: Time,
     }
 
+    pub struct KillProlonged {
+        pub container: Name,
+        pub node: Name,
+        pub app: Option<Name>,
+        /// `kill_timeout` now counts from this time.
+        pub gone_by: Time,
+    }
+
+    pub struct ContainerProtected {
+        pub container: Name,
+        pub node: Name,
+        pub app: Option<Name>,
+        /// It is false when the protection ends.
+        pub protected: bool,
+    }
+
     pub struct ContainerCheckpointed {
         pub container: Name,
         pub node: Name,

@@ -35,6 +35,13 @@ pub struct RequestSpec {
     /// Whether a unit that is preempted, or lost with its node, is pending again.
     #[serde(default)]
     pub requeue: bool,
+    /// It waits for room, and takes none from others. For a gang, that of its lead counts.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub never_preempts: bool,
+    /// The ids of its containers, by index. A unit that has none, or whose id is live, gets a UUID.
+    /// Ids are shared by all tenants, so only an admin or a client for all of `root` may give any.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub container_ids: Vec<Name>,
     #[serde(default, skip_serializing_if = "Locality::is_anywhere")]
     pub locality: Locality,
     /// Any JSON, handed to the node with each `start`.
@@ -139,6 +146,23 @@ impl Locality {
 }
 
 impl RequestSpec {
+    /// A request with every other field at its default.
+    pub fn new(resources: Resources, count: u32) -> Self {
+        Self {
+            resources,
+            count,
+            min_count: 0,
+            time_limit: None,
+            priority: 0,
+            master: false,
+            requeue: false,
+            never_preempts: false,
+            container_ids: Vec::new(),
+            locality: Locality::default(),
+            payload: None,
+        }
+    }
+
     pub fn payload_bytes(&self) -> usize {
         self.payload.as_ref().map_or(0, |payload| payload.0.get().len())
     }
@@ -160,6 +184,10 @@ impl RequestSpec {
         }
         if self.min_count == 0 && self.count > 0 && self.locality.same.is_some() {
             return Err(Refusal::invalid("locality.same", "is for a gang, and needs a min_count"));
+        }
+        if self.container_ids.len() > limits::CONTAINER_IDS {
+            let why = format!("has more than {} ids", limits::CONTAINER_IDS);
+            return Err(Refusal::invalid("container_ids", why));
         }
         if self.time_limit == Some(Span::ZERO) {
             return Err(Refusal::invalid("time_limit", "must be longer than 0s"));

@@ -61,6 +61,7 @@ words! {
         Gang = "gang",
         Interrupted = "interrupted",
         MemoryLimit = "memory_limit",
+        Refused = "refused",
     }
 
     /// Why a reservation ended: its unit was `served`; it was `unwanted`, as the request no longer

@@ -30,7 +30,7 @@ pub struct Indexes {
     pub clocked_apps: OrdMap<Seq, AppKey>,
     /// Containers that no heartbeat has listed, by when they were placed.
     pub unreported: OrdMap<(Time, Seq), NodeKey>,
-    /// Containers ordered killed and not stuck, by when that was decided.
+    /// Containers ordered killed and not stuck, by when their `kill_timeout` begins.
     pub dying: OrdMap<(Time, Seq), NodeKey>,
     /// Running containers that have a time limit, by when they reach it.
     pub limited: OrdMap<(Time, Seq), NodeKey>,
@@ -40,6 +40,8 @@ pub struct Indexes {
     pub broken_gangs: OrdMap<Seq, AppKey>,
     /// How many containers there are on all nodes.
     pub containers: usize,
+    /// How many of those their nodes protect.
+    pub protected_containers: usize,
     /// For how many units all claims hold room.
     pub held_units: usize,
     /// How many members of gangs have a container.

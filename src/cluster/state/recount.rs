@@ -194,6 +194,7 @@ impl Cluster {
         let index = &self.index;
         let all = || self.all_containers();
         assert_eq!(index.containers, all().count());
+        assert_eq!(index.protected_containers, all().filter(|(_, it)| it.protected).count());
         let named = all().filter(|(_, c)| !matches!(c.owner, Owner::Rejected(_)));
         assert_holds(&sorted(&index.container_ids), named.map(|(n, c)| (c.id.clone(), (n, c.seq))));
         let unreported = all().filter(|(_, c)| !c.reported);

@@ -44,6 +44,7 @@ pub const REQUESTS_PER_APP: usize = 100_000;
 pub const UNITS_PER_REQUEST: u32 = 1_000_000;
 /// Each member is told of every other, so the start orders grow with the square of this.
 pub const GANG_MEMBERS: u32 = 4_096;
+pub const CONTAINER_IDS: usize = GANG_MEMBERS as usize;
 pub const GANG_REQUESTS: usize = 64;
 /// The limit applies to the nodes, racks and label values of one request together.
 pub const LOCALITY_NAMES: usize = 1_000;

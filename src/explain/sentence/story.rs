@@ -141,6 +141,15 @@ fn container(event: &Event, record: Option<&Preemption>) -> Option<String> {
             let why = "as the service could not reach its node for a while";
             (&it.container, &it.node, format!("had its grace extended to {}, {why}.", it.kill_at))
         }
+        Event::KillProlonged(it) => (
+            &it.container,
+            &it.node,
+            format!("was given until {} to exit by its node.", it.gone_by),
+        ),
+        Event::ContainerProtected(it) => {
+            let verb = if it.protected { "became" } else { "was no longer" };
+            (&it.container, &it.node, format!("{verb} protected by its node."))
+        }
         Event::ContainerCheckpointed(it) => {
             (&it.container, &it.node, format!("saved its work at {}.", it.checkpointed_at))
         }
@@ -275,6 +284,7 @@ fn ended(event: &ContainerEnded, record: Option<&Preemption>, for_whom: &str) ->
         EndCause::TimeLimit => "was stopped at its time limit".into(),
         EndCause::MemoryLimit => "was killed for using more memory than it asked for".into(),
         EndCause::Gang => "was stopped with its gang".into(),
+        EndCause::Refused => "was refused by its node".into(),
         EndCause::Interrupted => "was interrupted by its node".into(),
         EndCause::NodeLost => "was lost with its node".into(),
         EndCause::StartTimeout => "was given up, because it never started".into(),

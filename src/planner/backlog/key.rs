@@ -43,7 +43,7 @@ impl Position {
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
 pub enum Likeness {
     Nothing,
-    /// They want the same resources, in any amounts, and either all or none are masters.
+    /// They want the same resources, in any amounts, and agree in `master` and `never_preempts`.
     Kinds,
     /// They may run on the same nodes, but for those that they `avoid`.
     Site,
@@ -76,7 +76,8 @@ impl Key {
     pub fn of(cluster: &Cluster, request: &Request) -> Self {
         let locality = &request.spec.locality;
         let position = Position::of(cluster, request);
-        let kinds = request.ask.kinds.into_iter().fold(0, |bits, kind| bits | 2 << kind);
+        let kinds = request.ask.kinds.into_iter().fold(0, |bits, kind| bits | 4 << kind);
+        let flags = u128::from(request.spec.never_preempts) << 1 | u128::from(request.spec.master);
         let has_reserved = request.waited.lapses > 0 || cluster.reservation(request).is_some();
         let pin = (locality.relax_to != Level::Any).then_some((
             locality.relax_to,
@@ -89,7 +90,7 @@ impl Key {
             kinds: match cluster.demand_of(request) {
                 _ if has_reserved => position.0,
                 Some(demand) => gang_digest(cluster, request.app, demand.lead),
-                None => kinds | u128::from(request.spec.master),
+                None => kinds | flags,
             },
             site: if is_confined { digest(&(pin, &locality.labels)) } else { 0 },
             ask: request.ask.clone(),
@@ -131,8 +132,16 @@ impl Key {
 /// Gangs are either one class or have nothing in common, since a smaller one may fit worse.
 fn gang_digest(cluster: &Cluster, app: AppKey, lead: RequestKey) -> u128 {
     let part = |(key, part): (RequestKey, &Request)| {
-        let RequestSpec { resources, min_count, master, locality, .. } = &*part.spec;
-        digest(&(resources, min_count, master, locality, part.time_limit.filter(|_| key != lead)))
+        let RequestSpec { resources, min_count, master, never_preempts, locality, .. } =
+            &*part.spec;
+        digest(&(
+            resources,
+            min_count,
+            master,
+            never_preempts,
+            locality,
+            part.time_limit.filter(|_| key != lead),
+        ))
     };
     digest(&cluster.gang_parts(app).map(part).collect::<Vec<_>>())
 }

@@ -5,10 +5,11 @@ use super::ledger;
 use super::preemption::PreemptionRequest;
 use crate::cluster::{AppKey, Cluster, Container, Pass, Phase, Queue, Seq, Settings, Span, Time};
 
-/// A setting that keeps a container from being a victim of any claim.
+/// What keeps a container from being a victim of any claim.
 pub enum Protection {
     NotPreemptable,
     Master,
+    ByNode,
     MinRuntime { until: Time },
 }
 
@@ -19,6 +20,8 @@ impl Protection {
             Some(Self::NotPreemptable)
         } else if container.master && cluster.config.preemption.protect_masters {
             Some(Self::Master)
+        } else if container.protected {
+            Some(Self::ByNode)
         } else if now - container.started_at < settings.min_runtime {
             Some(Self::MinRuntime { until: container.started_at + settings.min_runtime })
         } else {
@@ -32,6 +35,7 @@ impl Protection {
         let protects =
             |settings: &Settings| !settings.preemptable || settings.min_runtime > Span::ZERO;
         cluster.config.preemption.protect_masters
+            || cluster.index.protected_containers > 0
             || cluster.queues.iter().any(|(_, queue)| protects(&queue.settings))
     }
 }

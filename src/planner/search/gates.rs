@@ -25,7 +25,10 @@ pub fn limit_reached(cluster: &Cluster, request: &Request) -> Option<WaitReason>
 
 pub fn bar_to_claiming(cluster: &Cluster, request: &Request) -> Option<WaitReason> {
     let preemption = &cluster.config.preemption;
-    if !preemption.kills() || utilization(cluster) < preemption.utilization_threshold {
+    if !preemption.kills()
+        || request.spec.never_preempts
+        || utilization(cluster) < preemption.utilization_threshold
+    {
         Some(WaitReason::PreemptionOff)
     } else if request.role == Role::Single
         && !request.spec.master

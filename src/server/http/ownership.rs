@@ -8,7 +8,7 @@ use axum::http::request::Parts;
 use super::error::{ApiError, Reply};
 use super::extract::{Id, path_id};
 use crate::api::{ProblemCode, Scope};
-use crate::cluster::{AppSpec, Name, Refusal};
+use crate::cluster::{AppSpec, Name, Refusal, RequestSpec};
 use crate::server::auth::Caller;
 use crate::service::Service;
 
@@ -107,4 +107,12 @@ fn require_user(caller: &Caller, id: &Name, app: &AppSpec) -> Reply<()> {
     let owner = app.user.as_ref().map_or("has no user".into(), |user| format!("is {user}'s"));
     let why = format!("{id} {owner}, and token {:?} may change only {own}'s apps", caller.actor);
     Err(Refusal::forbidden("app", why).into())
+}
+
+/// A tenant that took another's id could have that one's container rejected, and so killed.
+pub fn require_may_name(caller: &Caller, request: &RequestSpec) -> Result<(), Refusal> {
+    if request.container_ids.is_empty() || caller.is_unconfined() {
+        return Ok(());
+    }
+    Err(Refusal::forbidden("container_ids", "only an admin may choose the ids of containers"))
 }

@@ -311,6 +311,7 @@ impl Scenario<'_> {
         self.show("list_containers", &["hog"], None, list([&victim]));
         self.show("list_claims", &[], None, list(claims));
         self.show("get_container", &["hog-2"], None, json!(victim));
+        self.show("get_named", &["hog-2"], None, json!({"container": "hog-2", "app": "hog"}));
         let chunk = OutputChunk { offset: 0, data: b"epoch 1\n".into(), size: 8 };
         self.show("get_output", &[LATEST], None, json!(chunk));
         self.show("deliver_output", &["n1"], Some(json!({})), json!(NextRead { next: None }));

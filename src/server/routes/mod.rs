@@ -15,7 +15,7 @@ use self::cluster::{config, cordons, nodes, queues};
 use self::monitoring::{health, metrics, mirror};
 use self::scheduling::{claims, clock, plans, reservations};
 use self::workload::{
-    app_list, apps, caller, containers, output, registration, requests, resource_requests,
+    app_list, apps, caller, containers, names, output, registration, requests, resource_requests,
 };
 use super::http::guard::{ADMINS, AUDITORS, GuardedRouter, NODES, READERS, WRITERS};
 
@@ -64,6 +64,7 @@ pub fn all(kind: ServiceKind) -> GuardedRouter {
         .allow(READERS, routes!(containers::list_containers))
         .allow(READERS, routes!(containers::list_ended_containers))
         .allow(READERS, routes!(containers::get_container))
+        .allow(READERS, routes!(names::get_named))
         .allow(WRITERS, routes!(containers::release_container))
         .allow(READERS, routes!(output::get_output))
         .allow(NODES, routes!(output::deliver_output))

@@ -17,6 +17,17 @@ impl Store {
         self.among(Sql::new("SELECT seq, record FROM ended_containers WHERE id IN "), ids).await
     }
 
+    /// The container that was placed last, of the ended ones whose id begins with `prefix`.
+    pub async fn last_ended_with_prefix(
+        &self,
+        prefix: &str,
+    ) -> Result<Option<EndedContainer>, StoreError> {
+        let sql = Sql::new("SELECT seq, record FROM ended_containers WHERE id >= ").bind(prefix);
+        let sql = sql.push(" AND id < ").bind(&*format!("{prefix}{}", char::MAX));
+        // The sum keeps the database from walking the whole table in the order of `seq`.
+        Ok(self.records_only(sql.push(" ORDER BY seq + 0 DESC LIMIT 1")).await?.pop())
+    }
+
     /// Every preemption of an app's containers with these ids, oldest first.
     pub async fn preemptions_among(
         &self,

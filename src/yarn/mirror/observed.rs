@@ -7,8 +7,8 @@ use std::collections::BTreeMap;
 
 use super::poll::{ContainerListing, PollReplies};
 use super::replies;
-use super::warnings::Warnings;
 use crate::cluster::{MEMORY, Name, Time, VCORES, excerpt};
+use crate::mirror::Warnings;
 use crate::yarn::rows::AskTable;
 use crate::yarn::wire::SignedAmounts;
 

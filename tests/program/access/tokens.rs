@@ -28,6 +28,7 @@ fn audience(operation: &str, path: &str) -> Option<&'static [&'static str]> {
         | "explain_app"
         | "list_requests"
         | "list_containers"
+        | "get_named"
         | "list_ended_containers"
         | "get_container"
         | "get_output"

@@ -11,6 +11,7 @@ mod gangs;
 mod large_replies;
 mod limits;
 mod metrics;
+mod node_clients;
 mod nodes;
 mod plans;
 mod priorities;

@@ -22,6 +22,8 @@ const FIFTH_LOG: &str = include_str!("../../fixtures/log-5.sql");
 const FIFTH_READINGS: &str = include_str!("../../fixtures/log-5.json");
 const SIXTH_LOG: &str = include_str!("../../fixtures/log-6.sql");
 const SIXTH_READINGS: &str = include_str!("../../fixtures/log-6.json");
+const SEVENTH_LOG: &str = include_str!("../../fixtures/log-7.sql");
+const SEVENTH_READINGS: &str = include_str!("../../fixtures/log-7.json");
 const LAST_EVENT: &str = "/v1/events?order=desc&limit=1";
 const SNAPSHOT: u64 = 57;
 
@@ -91,6 +93,7 @@ fn every_stored_log_reads_the_same_with_and_without_its_snapshot() {
         (FOURTH_LOG, FOURTH_READINGS),
         (FIFTH_LOG, FIFTH_READINGS),
         (SIXTH_LOG, SIXTH_READINGS),
+        (SEVENTH_LOG, SEVENTH_READINGS),
     ] {
         for change in ["", "DELETE FROM snapshots"] {
             let mut service = assert_reads(sqlite_with(&format!("{log}{change}")), readings);
@@ -109,7 +112,7 @@ fn every_stored_log_reads_the_same_with_and_without_its_snapshot() {
 
 #[test]
 fn every_stored_log_is_verified_and_copied_without_being_migrated() {
-    for log in [LOG, SECOND_LOG, THIRD_LOG, FOURTH_LOG, FIFTH_LOG, SIXTH_LOG] {
+    for log in [LOG, SECOND_LOG, THIRD_LOG, FOURTH_LOG, FIFTH_LOG, SIXTH_LOG, SEVENTH_LOG] {
         let (_folder, stored) = sqlite_with(log);
         let migrations = || run(&stored, "SELECT version FROM _sqlx_migrations");
         let before = migrations();

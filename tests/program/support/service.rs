@@ -92,11 +92,15 @@ impl Service {
     }
 }
 
-/// Flags that begin with `yarn mirror` start that in place of `serve`.
+/// Flags that begin with `yarn` or `kube` start that in place of `serve`.
 fn serve(folder: &Path, database: &str, flags: &[String], listen: &str) -> (Process, Api) {
     let log = folder.join("stderr");
     let mut command = evenhand();
-    command.args(flags.first().is_none_or(|first| first != "yarn").then_some("serve")).args(flags);
+    command
+        .args(
+            flags.first().is_none_or(|first| first != "yarn" && first != "kube").then_some("serve"),
+        )
+        .args(flags);
     command.args(["--listen", listen, "--database", database]);
     command.stderr(File::options().create(true).append(true).open(&log).unwrap());
     let mut process = Process(command.stdout(Stdio::piped()).spawn().unwrap());

@@ -6,7 +6,7 @@ use anyhow::ensure;
 use serde::Serialize;
 
 use super::preemptions::summary;
-use crate::api::{AppState, AppView, ContainerState, ContainerView};
+use crate::api::{AppState, AppView, ContainerState, ContainerView, Named};
 use crate::cli::remote::{Remote, warn_if_stale};
 use crate::cli::results;
 use crate::client::{Client, Error};
@@ -26,7 +26,7 @@ const SEARCHED: usize = 10_000;
 
 #[derive(clap::Args)]
 pub struct Args {
-    /// A container, an app or a preemption
+    /// A container, an app or a preemption, or a pod as NAMESPACE/POD
     id: Name,
     /// Write its last preemption to this file, as a page that needs no access to the service
     #[arg(long, value_name = "FILE", conflicts_with = "json")]
@@ -47,6 +47,12 @@ struct Answer {
     app: Option<AppDetails>,
 }
 
+impl Answer {
+    fn is_empty(&self) -> bool {
+        self.container.is_none() && self.preemption.is_none() && self.app.is_none()
+    }
+}
+
 #[derive(Serialize)]
 struct AppDetails {
     app: AppView,
@@ -62,11 +68,17 @@ struct AppDetails {
 
 pub async fn run(Args { id, export, remote }: Args) -> anyhow::Result<()> {
     let client = remote.client()?;
-    let answer = query_history(&client, &id, remote.json).await?;
+    let mut answer = query_history(&client, &id, remote.json).await?;
+    if answer.is_empty()
+        && let Some(Named { container, app }) = client.named(&id).await?
+        && let Some(id) = container.or(app)
+    {
+        answer = query_history(&client, &id, remote.json).await?;
+    }
     warn_if_stale(&client).await;
     let Answer { container, first_to_end, preemption, alternatives, app } = &answer;
     ensure!(
-        container.is_some() || preemption.is_some() || app.is_some(),
+        !answer.is_empty(),
         "there is no container, app or preemption {id:?}, or none that you may see"
     );
     if let Some(file) = export {
@@ -197,6 +209,7 @@ pub fn describe_state(container: &ContainerView) -> String {
         EndCause::AppFinished => "its app finished",
         EndCause::Released => "its app released it",
         EndCause::Unknown => "the scheduler could not account for it",
+        EndCause::Refused => "its node refused to start it",
         EndCause::Interrupted => "its node interrupted it",
         EndCause::NodeLost => "its node was lost",
         EndCause::StartTimeout => "its node never reported it",

@@ -154,15 +154,12 @@ impl Args {
             locality.labels.entry(key.clone()).or_default().extend(values.iter().cloned());
         }
         Ok(RequestSpec {
-            resources: self.resources.clone(),
-            count: self.count,
             min_count: self.min_count.unwrap_or(if self.gang { self.count } else { 0 }),
             time_limit: self.time,
-            priority: 0,
-            master: false,
             requeue: true,
             locality,
             payload: Some(self.launch()?.payload()?),
+            ..RequestSpec::new(self.resources.clone(), self.count)
         })
     }
 

@@ -8,8 +8,9 @@ use url::Url;
 use crate::cli::config_file;
 use crate::cli::hosting::{Hosting, base_url, host};
 use crate::cluster::Span;
+use crate::mirror::Mirror;
 use crate::service::Mode;
-use crate::yarn::mirror::{Mirror, ResourceManagers};
+use crate::yarn::mirror::{ResourceManagers, YarnCluster};
 
 #[derive(clap::Args)]
 pub struct Args {
@@ -64,7 +65,9 @@ pub async fn run(args: Args) -> anyhow::Result<()> {
     let config = config_file::read(&config, site.as_deref())?;
     let options = hosting.options(database, Mode::Mirror)?;
     host(options, async |service| {
-        Ok(Mirror::new(service, resource_managers, config, poll.into()).await?.run())
+        Ok(Mirror::new(service, YarnCluster::new(resource_managers), config, poll.into())
+            .await?
+            .run())
     })
     .await
 }

@@ -13,12 +13,16 @@ impl Transaction<'_> {
         &mut self,
         node: NodeKey,
         reported: &Reported,
+        is_authoritative: bool,
         finished: &Finished,
     ) {
+        if is_authoritative {
+            self.end_if_unstarted(&reported.id);
+        }
         let container = reported.id.clone();
         let app = self.owner_of(reported).cloned();
         let node = self.nodes[node].id.clone();
-        let given_up = self.given_up.by_name.get(&container);
+        let given_up = self.given_up.by_name.get(&container).filter(|_| !is_authoritative);
         let given_up = given_up.filter(|(at, _)| self.now - *at < Span::DAY).map(|(_, size)| size);
         let taken = self.container(&container).map(|(_, live)| &live.size.named).or(given_up);
         let app_has_finished = app.as_ref().is_some_and(|app| self.has_finished(app, finished));
@@ -26,6 +30,8 @@ impl Transaction<'_> {
         let started_at = reported.started_at.map_or(self.now, |at| at.min(self.now));
         let unit = self.unit_of(reported);
         let is_superseded = unit.is_some_and(|unit| self.is_superseded_attempt(unit, started_at));
+        let (unit, is_superseded) =
+            if is_authoritative && is_superseded { (None, false) } else { (unit, is_superseded) };
 
         let event = match resources {
             Some(resources) if taken.is_none() && !app_has_finished && !is_superseded => {
@@ -59,6 +65,13 @@ impl Transaction<'_> {
             }
         };
         self.record(event);
+    }
+
+    /// A unit that was given up may have been placed again, under the id that it really runs with.
+    fn end_if_unstarted(&mut self, id: &Name) {
+        if let Some((node, placed)) = self.container(id).filter(|(_, it)| !it.reported) {
+            self.end_container(node, placed.seq, EndCause::StartTimeout, None);
+        }
     }
 
     /// The app that a node names, unless another user has registered that id in the meantime.

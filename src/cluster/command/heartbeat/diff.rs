@@ -19,6 +19,9 @@ pub(super) struct HeartbeatDiff<'a> {
     pub taken_over: bool,
     pub started: Vec<Seq>,
     pub checkpointed: Vec<(Seq, Time)>,
+    /// The containers whose protection begins or ends.
+    pub protected: Vec<(Seq, bool)>,
+    pub prolonged: Vec<(Seq, Time)>,
     pub left: Vec<(Seq, Option<&'a Exit>)>,
     pub unknown: Vec<&'a Reported>,
     pub leaving: bool,
@@ -45,6 +48,8 @@ impl HeartbeatDiff<'_> {
             && !self.leaving
             && self.started.is_empty()
             && self.checkpointed.is_empty()
+            && self.protected.is_empty()
+            && self.prolonged.is_empty()
             && self.left.is_empty()
             && self.unknown.is_empty()
     }
@@ -122,14 +127,21 @@ impl Heartbeat {
         };
         for container in node.iter().flat_map(|node| &node.containers) {
             let entry = entries.remove(&*container.id);
-            if entry.is_some() && !container.reported {
+            let is_refused = matches!(entry, Some(Listed::Exited(exit)) if exit.refused);
+            if entry.is_some() && !container.reported && !is_refused {
                 diff.started.push(container.seq);
             }
             let checkpoint = entry.as_ref().and_then(Listed::checkpointed_at);
             let new = checkpoint.filter(|_| checkpoint != container.reported_checkpoint);
             diff.checkpointed.extend(new.map(|at| (container.seq, at)));
             match entry {
-                Some(Listed::Present(_)) => {}
+                Some(Listed::Present(&Reported { protected, gone_by, .. })) => {
+                    let seq = container.seq;
+                    diff.protected
+                        .extend((protected != container.protected).then_some((seq, protected)));
+                    let is_later = |at: &Time| matches!(&container.phase, Phase::Killing(kill) if !kill.stuck && *at > kill.since);
+                    diff.prolonged.extend(gone_by.filter(is_later).map(|at| (seq, at)));
+                }
                 Some(Listed::Exited(exit)) => diff.left.push((container.seq, Some(exit))),
                 None if container.reported || container.phase != Phase::Running => {
                     diff.left.push((container.seq, None));

@@ -45,6 +45,9 @@ pub struct Heartbeat {
     /// The node is shutting down. Once `exited` is recorded it is given up, as by `DELETE`.
     #[serde(default, skip_serializing_if = "std::ops::Not::not")]
     pub leaving: bool,
+    /// What it lists is meant to run, so it is adopted even if the service had given it up.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub authoritative: bool,
 }
 
 impl Heartbeat {
@@ -88,6 +91,12 @@ pub struct Reported {
     /// When it last saved its work. Only the time since then is at stake if it is preempted.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub checkpointed_at: Option<Time>,
+    /// It is no victim for as long as it is listed with this.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub protected: bool,
+    /// If it is ordered killed, by when it will have exited. `kill_timeout` then counts from that.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub gone_by: Option<Time>,
 }
 
 impl Reported {
@@ -101,6 +110,8 @@ impl Reported {
             resources: None,
             master: false,
             started_at: None,
+            protected: false,
+            gone_by: None,
             checkpointed_at: None,
         }
     }
@@ -125,13 +136,17 @@ pub struct Exit {
     /// The node killed it for using more memory than it asked for.
     #[serde(default, skip_serializing_if = "std::ops::Not::not")]
     pub over_memory: bool,
+    /// The node will not start it. If no heartbeat has listed it, its unit is pending again.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub refused: bool,
 }
 
 impl Exit {
-    pub fn with_code(id: Name, code: i64) -> Self {
+    pub fn with_code(id: Name, code: impl Into<Option<i64>>) -> Self {
         Self {
             id,
-            exit_code: Some(code),
+            exit_code: code.into(),
+            refused: false,
             interrupted: false,
             checkpointed_at: None,
             peak_memory_mb: None,

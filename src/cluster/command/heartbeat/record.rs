@@ -6,7 +6,8 @@ use super::protocol::{Exit, Heartbeat};
 use crate::cluster::command::Finished;
 use crate::cluster::command::transaction::Transaction;
 use crate::cluster::log::event::{
-    ContainerCheckpointed, ContainerRef, Event, NodeDescribed, NodeHeard, NodeRef,
+    ContainerCheckpointed, ContainerProtected, ContainerRef, Event, KillProlonged, NodeDescribed,
+    NodeHeard, NodeRef,
 };
 use crate::cluster::log::{EndCause, KillCause, Labels, RemovalCause};
 use crate::cluster::state::Cluster;
@@ -84,15 +85,30 @@ impl Transaction<'_> {
         for (seq, at) in diff.checkpointed {
             self.container_checkpointed(node, seq, at);
         }
+        for (seq, protected) in diff.protected {
+            self.container_protected(node, seq, protected);
+        }
+        for (seq, gone_by) in diff.prolonged {
+            let ContainerRef { container, node, app } = self.container_ref(node, seq);
+            self.record(Event::KillProlonged(KillProlonged { container, node, app, gone_by }));
+        }
         // Adoptions come before ends, or an app whose one container was replaced would be done.
+        let has_adopted = !diff.unknown.is_empty();
         for container in diff.unknown {
-            self.adopt_or_reject(node, container, finished);
+            self.adopt_or_reject(node, container, report.authoritative, finished);
+            let seq = self.seq;
             if let Some(at) = container.checkpointed_at {
-                self.container_checkpointed(node, self.seq, at);
+                self.container_checkpointed(node, seq, at);
+            }
+            if container.protected {
+                self.container_protected(node, seq, true);
             }
         }
         for (seq, exit) in diff.left {
-            if diff.taken_over && exit.is_none() {
+            // An adoption may have ended a container that was placed for the same unit.
+            if has_adopted && !self.nodes[node].containers.iter().any(|it| it.seq == seq) {
+                continue;
+            } else if diff.taken_over && exit.is_none() {
                 self.end_container(node, seq, EndCause::NodeLost, None);
             } else {
                 self.container_exited(node, seq, exit, diff.leaving);
@@ -125,15 +141,29 @@ impl Transaction<'_> {
         self.record(Event::ContainerCheckpointed(checkpointed));
     }
 
+    fn container_protected(&mut self, node: NodeKey, seq: Seq, protected: bool) {
+        let ContainerRef { container, node, app } = self.container_ref(node, seq);
+        self.record(Event::ContainerProtected(ContainerProtected {
+            container,
+            node,
+            app,
+            protected,
+        }));
+    }
+
     /// The node's flags count for a running container. For any other the service knows the cause,
     /// and a node may set `interrupted` merely for having passed the warning on. But a gang may
     /// have failed because this node went down, which then requeues it.
     fn container_exited(&mut self, node: NodeKey, seq: Seq, exit: Option<&Exit>, leaving: bool) {
         let code = exit.and_then(|exit| exit.exit_code);
         let failure = exit.filter(|_| code != Some(0));
-        let known_cause = self.container_at(node, seq).stop_cause();
+        let container = self.container_at(node, seq);
+        let known_cause = container.stop_cause();
+        let is_refused = !container.reported && exit.is_some_and(|exit| exit.refused);
         let went_down = leaving || code.is_none();
-        let cause = if failure.is_some_and(|exit| exit.over_memory) && known_cause.is_none() {
+        let cause = if is_refused && known_cause.is_none() {
+            EndCause::Refused
+        } else if failure.is_some_and(|exit| exit.over_memory) && known_cause.is_none() {
             EndCause::MemoryLimit
         } else if failure.is_some_and(|exit| exit.interrupted)
             && known_cause.is_none_or(|cause| cause == KillCause::Gang && went_down)

@@ -83,6 +83,8 @@ impl Cluster {
             Event::DrainWarned(event) => self.drain_warned(event),
             Event::StopWarned(event) => self.stop_warned(event, audit_rows),
             Event::GraceExtended(event) => self.grace_extended(event, audit_rows),
+            Event::KillProlonged(event) => self.kill_prolonged(event),
+            Event::ContainerProtected(event) => self.container_protected(event),
             Event::ContainerCheckpointed(event) => self.container_checkpointed(event),
             Event::KillOrdered(event) => self.kill_ordered(event, audit_rows),
             Event::ContainerStuck(event) => self.container_stuck(event, audit_rows),

@@ -28,6 +28,8 @@ pub struct Container {
     pub won_by_preemption: bool,
     /// Whether a heartbeat has ever listed it.
     pub reported: bool,
+    /// Whether its node says that it may be no victim.
+    pub protected: bool,
     pub phase: Phase,
 }
 
@@ -51,6 +53,7 @@ impl Container {
             reported_checkpoint: None,
             won_by_preemption: false,
             reported: true,
+            protected: false,
             phase: Phase::Running,
         }
     }
@@ -150,6 +153,7 @@ pub enum Phase {
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub struct KillState {
+    /// `kill_timeout` counts from this time: that of the order, or the later one that its node gave.
     pub since: Time,
     /// A later order does not change the cause, since the node was told the first.
     pub cause: KillCause,

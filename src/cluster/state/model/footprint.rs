@@ -29,7 +29,7 @@ impl Footprint {
             let names =
                 places.chain(locality.labels.keys()).chain(locality.labels.values().flatten());
             sum.requests += 1;
-            sum.request_bytes += spec.payload_bytes() + bytes_of(names);
+            sum.request_bytes += spec.payload_bytes() + bytes_of(names.chain(&spec.container_ids));
         }
         sum
     }

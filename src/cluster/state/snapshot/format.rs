@@ -18,7 +18,7 @@ use crate::cluster::types::{Dimensions, Name, Resources, Seq, Span, Time};
 
 /// Raise this whenever the JSON of a piece changes. A snapshot of another format is skipped and
 /// rebuilt from the log, so no code reads an older one.
-pub const FORMAT: u32 = 4;
+pub const FORMAT: u32 = 5;
 
 /// A piece refers only to pieces before it.
 #[derive(Serialize, Deserialize)]
@@ -166,6 +166,7 @@ pub(super) struct ContainerDetails {
     pub at_stake_since: Option<Time>,
     pub reported_checkpoint: Option<Time>,
     pub won_by_preemption: bool,
+    pub protected: bool,
 }
 
 pub(super) const DEFAULT_DETAILS: ContainerDetails = ContainerDetails {
@@ -175,6 +176,7 @@ pub(super) const DEFAULT_DETAILS: ContainerDetails = ContainerDetails {
     at_stake_since: None,
     reported_checkpoint: None,
     won_by_preemption: false,
+    protected: false,
 };
 
 #[derive(Serialize, Deserialize)]

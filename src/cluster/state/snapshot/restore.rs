@@ -199,6 +199,7 @@ impl Restore {
                 at_stake_since: state.at_stake_since.unwrap_or(started_at),
                 reported_checkpoint: state.reported_checkpoint,
                 won_by_preemption: state.won_by_preemption,
+                protected: state.protected,
                 reported: state.reported,
                 phase: state.phase,
                 ..Container::new(id, seq, owner, size, started_at)

@@ -138,6 +138,7 @@ impl Cluster {
                 at_stake_since: Some(container.at_stake_since).filter(|since| since != started_at),
                 reported_checkpoint: container.reported_checkpoint,
                 won_by_preemption: container.won_by_preemption,
+                protected: container.protected,
             };
             let owner = self.owner_snapshot(owner);
             let details = (state != DEFAULT_DETAILS).then_some(state);

@@ -27,8 +27,10 @@ pub fn place(
     ids: &mut IdGenerator,
 ) {
     let request = &tx.requests[key];
+    let named = request.spec.container_ids.get(request.next_index() as usize);
+    let named = named.filter(|id| tx.container(id).is_none()).cloned();
     tx.record(Event::ContainerPlaced(ContainerPlaced {
-        container: ids.next(tx.now).into(),
+        container: named.unwrap_or_else(|| ids.next(tx.now).into()),
         node: tx.nodes[node].id.clone(),
         app: tx.apps[request.app].id.clone(),
         request: request.id.clone(),

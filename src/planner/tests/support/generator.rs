@@ -208,7 +208,10 @@ impl Generator {
             (75, "requeue", json!(true)),
             (30, "locality", self.locality()),
         ];
-        self.some_of(fields)
+        let mut spec = self.some_of(fields);
+        // This draws no number of its own, so that each seed keeps the rest of its history.
+        spec["never_preempts"] = json!(spec["count"] == 3 && spec["priority"] == -1);
+        spec
     }
 
     /// A request that has up to `most` members of a gang, and perhaps elastic units too.

@@ -53,12 +53,22 @@ impl FaultyNode {
         if harness.now < self.silent_until {
             return;
         }
-        let report = Heartbeat {
+        let mut report = Heartbeat {
             rack: self.rack.clone(),
             interval: self.interval,
             seq: Some(self.heartbeats_sent),
             ..self.inner.heartbeat(harness.now)
         };
+        // One node in five protects its first container, for four heartbeats in every eight.
+        if let Some(first) = report.containers.first_mut() {
+            first.protected = self.drop_rate == 10 && self.heartbeats_sent % 8 < 4;
+        }
+        // Another gives what it kills until the end of the minute.
+        let minute_ends = Time::from_millis((harness.now.millis() / 60_000 + 1) * 60_000);
+        report
+            .containers
+            .iter_mut()
+            .for_each(|it| it.gone_by = (self.drop_rate == 30).then_some(minute_ends));
         harness.execute(Command::Heartbeat { node: self.inner.id.clone(), report }).unwrap();
         self.heartbeats_sent += 1;
         self.heard_at = harness.now;

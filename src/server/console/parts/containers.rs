@@ -92,6 +92,7 @@ fn ending(container: &ContainerView, cause: EndCause) -> &'static str {
         EndCause::Drained => "stopped by a drain",
         EndCause::TimeLimit => "stopped at its time limit",
         EndCause::Gang => "stopped with its gang",
+        EndCause::Refused => "refused by its node",
         EndCause::Interrupted => "interrupted by its node",
         EndCause::MemoryLimit => "killed over its memory",
         EndCause::Unrecognized(word) => word.as_str(),

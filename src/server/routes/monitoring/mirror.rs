@@ -1,4 +1,4 @@
-//! Reporting how up to date a mirror of a YARN cluster is.
+//! Reporting how up to date a mirror is.
 
 use axum::Json;
 use axum::extract::State;

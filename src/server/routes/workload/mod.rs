@@ -4,6 +4,7 @@ pub mod app_list;
 pub mod apps;
 pub mod caller;
 pub mod containers;
+pub mod names;
 pub mod output;
 pub mod registration;
 pub mod requests;

@@ -19,7 +19,7 @@ use crate::server::auth::{Access, Caller};
 use crate::server::http::error::{ApiError, Reply};
 use crate::server::http::extract::{Id, JsonBody};
 use crate::server::http::guard::any_of;
-use crate::server::http::ownership::is_visible;
+use crate::server::http::ownership::{is_visible, require_may_name};
 use crate::server::http::reads::Reads;
 use crate::server::routes::tag;
 use crate::service::{Procedure, Service, ServiceError};
@@ -37,6 +37,7 @@ pub async fn submit_app(
     registrant: Registrant,
     JsonBody(submission): JsonBody<Submission>,
 ) -> Reply<Response> {
+    submission.requests.values().try_for_each(|it| require_may_name(&registrant.caller, it))?;
     let id = submission.id.unwrap_or_else(|| Uuid::new_v4().into());
     register(&reads, registrant, &id, submission.app, Some(submission.requests)).await
 }

@@ -12,7 +12,7 @@ use crate::cluster::{AppKey, RequestSpec};
 use crate::server::auth::Caller;
 use crate::server::http::error::Reply;
 use crate::server::http::extract::{Id, JsonBody, Query, Rewind, ServiceState};
-use crate::server::http::ownership::{OwnApp, RunnableApp};
+use crate::server::http::ownership::{OwnApp, RunnableApp, require_may_name};
 use crate::server::http::paging::Paging;
 use crate::server::http::reads::Reads;
 use crate::server::routes::tag;
@@ -39,6 +39,7 @@ pub async fn put_request(
     Id(request): Id,
     JsonBody(spec): JsonBody<RequestSpec>,
 ) -> Reply<Result<Json<RequestView>, StatusCode>> {
+    require_may_name(&caller, &spec)?;
     let command = Command::PutRequest { app: app.clone(), request: request.clone(), spec };
     let cluster = service.execute(&caller.actor, command).await?;
     let request = cluster.request_key(&app, &request).ok_or(StatusCode::NO_CONTENT);

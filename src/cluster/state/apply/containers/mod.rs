@@ -5,8 +5,8 @@ mod stops;
 
 use super::error::{ApplyResult, ensure};
 use crate::cluster::log::event::{
-    ContainerAdopted, ContainerCheckpointed, ContainerEnded, ContainerPlaced, ContainerRef,
-    ContainerRejected, KillOrdered, Rules, UnitRef,
+    ContainerAdopted, ContainerCheckpointed, ContainerEnded, ContainerPlaced, ContainerProtected,
+    ContainerRef, ContainerRejected, KillOrdered, KillProlonged, Rules, UnitRef,
 };
 use crate::cluster::log::{AuditRow, EndCause, EndedContainer, KillCause, Outcome};
 use crate::cluster::state::cluster::Cluster;
@@ -120,6 +120,16 @@ impl Cluster {
         Ok(())
     }
 
+    pub(super) fn container_protected(&mut self, event: &ContainerProtected) -> ApplyResult {
+        let (node, position) = self.require_container(&event.node, &event.container)?;
+        let container = &mut self.nodes[node].containers[position];
+        ensure(container.protected != event.protected, "the container is so already")?;
+        container.protected = event.protected;
+        self.index.protected_containers += usize::from(event.protected);
+        self.index.protected_containers -= usize::from(!event.protected);
+        Ok(())
+    }
+
     pub(super) fn kill_ordered(
         &mut self,
         event: &KillOrdered,
@@ -147,6 +157,15 @@ impl Cluster {
             }
         }
         self.set_phase(slot, Phase::Killing(Box::new(kill)));
+        Ok(())
+    }
+
+    pub(super) fn kill_prolonged(&mut self, event: &KillProlonged) -> ApplyResult {
+        let slot = self.require_container(&event.node, &event.container)?;
+        let Phase::Killing(kill) = self.container_in(slot).phase.clone() else {
+            return ensure(false, "the container was not ordered killed");
+        };
+        self.set_phase(slot, Phase::Killing(Box::new(KillState { since: event.gone_by, ..*kill })));
         Ok(())
     }
 

@@ -40,6 +40,7 @@ impl Cluster {
         }
         self.count_in_gang(&container, 1);
         self.index.containers += 1;
+        self.index.protected_containers += usize::from(container.protected);
         self.usage += &container.size;
         if let Some(app) = container.app().filter(|_| container.master) {
             self.edit_path(app, |queue| queue.masters += &container.size);
@@ -82,6 +83,7 @@ impl Cluster {
         }
         self.count_in_gang(&container, -1);
         self.index.containers -= 1;
+        self.index.protected_containers -= usize::from(container.protected);
         self.usage -= &container.size;
         if let Some(app) = container.app().filter(|_| container.master) {
             self.edit_path(app, |queue| queue.masters -= &container.size);

@@ -1,0 +1,329 @@
+//! Keeps the service's apps and requests in step with the pods.
+
+use std::collections::{BTreeMap, BTreeSet};
+
+use futures_util::{Stream, StreamExt, stream};
+
+use super::books::{App, Entry, GENERATION, Unit, workload_of};
+use super::state::Scheduler;
+use crate::api::ProblemCode;
+use crate::client::{Client, Error};
+use crate::cluster::{Name, RequestSpec};
+use crate::kubernetes::mapping::gangs::{self, Division, Group, Member};
+use crate::kubernetes::mapping::{Want, Workload};
+use crate::kubernetes::objects::{Pod, namespace_of};
+
+/// A step takes no more pods than this, so that a burst holds up no heartbeat.
+const PODS_PER_STEP: usize = 1_000;
+const CALLS_AT_ONCE: usize = 64;
+/// An app frees its requests only when it finishes, so after this many the workload gets a new one.
+const REQUESTS_PER_APP: usize = 5_000;
+
+/// The pods to be added to one app, which is new unless it is named.
+struct Batch {
+    workload: Workload,
+    app: Option<Name>,
+    requests: BTreeMap<Name, RequestSpec>,
+    wants: BTreeMap<Name, Want>,
+    /// These are bound already.
+    adopted: Vec<Name>,
+}
+
+impl Batch {
+    fn new(workload: Workload, app: Option<Name>) -> Self {
+        Self {
+            workload,
+            app,
+            requests: BTreeMap::new(),
+            wants: BTreeMap::new(),
+            adopted: Vec::new(),
+        }
+    }
+
+    fn is_gang(&self) -> bool {
+        self.requests.values().any(|it| it.min_count > 0)
+    }
+
+    fn pods(&self) -> impl Iterator<Item = &Name> {
+        self.wants.keys().chain(&self.adopted)
+    }
+}
+
+fn fresh(id: &Name) -> Name {
+    Name::known(&format!("{id}{GENERATION}{:08x}", fastrand::u32(..)))
+}
+
+impl Scheduler {
+    pub async fn sync_requests(&mut self) -> Result<(), Error> {
+        let pods: Vec<_> =
+            std::iter::from_fn(|| self.unsynced.pop_first()).take(PODS_PER_STEP).collect();
+        for pod in &pods {
+            if self.is_outdated(pod) {
+                self.forget(pod);
+            }
+        }
+        self.withdraw_unwanted().await?;
+
+        let batches = self.batches(&pods);
+        let (service, books) = (&self.service, &self.books);
+        let calls = stream::iter(batches).map(async |batch| {
+            let is_taken = books.app(&batch.workload.id).is_some();
+            (send(service, &batch, is_taken).await, batch)
+        });
+        for (sent, batch) in calls.buffered(CALLS_AT_ONCE).collect::<Vec<_>>().await {
+            match sent {
+                Ok(app) => self.enter(app, batch),
+                Err(error) => self.note_refusal(error, &batch)?,
+            }
+        }
+        Ok(())
+    }
+
+    /// Whether the books have the pod for what it no longer is or wants.
+    fn is_outdated(&self, id: &Name) -> bool {
+        let entry = self.books.entry(id).filter(|_| !self.binding.contains_key(id));
+        let Some(Entry { app, unit }) = entry else { return false };
+        let pod = self.view.pods.get(id);
+        match (pod, self.demand.want(id), unit) {
+            (_, Some(Ok(want)), Some(unit)) if self.books.app(app).is_some_and(|it| it.is_gang) => {
+                !want.is_placed_as(&unit.want)
+            }
+            (Some(pod), Some(Ok(want)), Some(unit)) => {
+                *want != unit.want || *Workload::of(pod).id != *workload_of(app)
+            }
+            _ => {
+                let node = pod.and_then(Pod::occupies).and_then(|node| self.view.node(node));
+                node.is_none() && !self.is_held(id)
+            }
+        }
+    }
+
+    /// Whether the pod's node has yet to report what became of it.
+    fn is_held(&self, pod: &Name) -> bool {
+        let node = self.view.pods.get(pod).and_then(|it| self.books.nodes.get(it.node.as_ref()?));
+        self.deleted.contains_key(pod) || node.is_some_and(|held| held.contains_key(pod))
+    }
+
+    pub(super) async fn withdraw_unwanted(&mut self) -> Result<(), Error> {
+        let calls = stream::iter(&self.unwanted)
+            .map(|(app, request)| self.service.withdraw_request(app, request));
+        remove_all(calls).await?;
+        self.unwanted.clear();
+        Ok(())
+    }
+
+    fn batches(&mut self, ids: &[Name]) -> Vec<Batch> {
+        let (mut singles, mut groups) = (Vec::new(), BTreeSet::new());
+        for id in ids {
+            self.gang_waits.remove(id);
+            let Some(pod) = self.view.pods.get(id) else { continue };
+            if let Some(app) = self.books.app_of(id).filter(|app| !app.is_gang) {
+                app.job_uid = pod.job_uid().cloned();
+            }
+            match Group::of(pod, &self.view)
+                .filter(|_| pod.node.is_none() || self.books.entry(id).is_some())
+            {
+                Some(Ok(group)) => _ = groups.insert(group),
+                Some(Err(why)) => {
+                    self.gang_waits.extend(pod.needs.as_ref().map(|_| (id.clone(), why)))
+                }
+                None => singles.push(pod),
+            }
+        }
+        let (mut batches, mut waits) = (Vec::new(), Vec::new());
+        for (group, pods) in self.pods_of(&groups) {
+            let (present, is_starting, ready) = self.count_members(pods);
+            let mut wait = |why: String| {
+                waits.extend(ready.iter().map(|(pod, _)| (pod.id.clone(), why.clone())))
+            };
+            wait("It waits for its gang to start.".into());
+            match group.divide(present, ready.clone()) {
+                _ if is_starting => {}
+                Division::Short(has) => {
+                    wait(format!("Its gang has {has} of its {} pods.", group.size))
+                }
+                Division::Singles(more) => singles.extend(more.into_iter().map(|(pod, _)| pod)),
+                Division::Gang(members) => batches.push(Batch {
+                    requests: gangs::requests(&members),
+                    wants: members
+                        .iter()
+                        .map(|&(pod, want)| (pod.id.clone(), want.clone()))
+                        .collect(),
+                    ..Batch::new(group.workload(members[0].0), None)
+                }),
+            }
+        }
+        singles.sort_by_key(|pod| pod.created_at);
+        batches.extend(self.batches_of_singles(singles));
+        self.gang_waits.extend(waits);
+        batches
+    }
+
+    /// One pass over their namespaces serves all the groups.
+    fn pods_of(&self, groups: &BTreeSet<Group>) -> BTreeMap<Group, Vec<&Pod>> {
+        let namespaces: BTreeSet<_> = groups.iter().map(|group| namespace_of(&group.id)).collect();
+        let mut members = BTreeMap::<_, Vec<_>>::new();
+        for pod in namespaces.into_iter().flat_map(|it| self.view.pods.in_namespace(it)) {
+            if pod.is_ours
+                && let Some(Ok(group)) = Group::of(pod, &self.view)
+                && groups.contains(&group)
+            {
+                members.entry(group).or_default().push(pod);
+            }
+        }
+        members
+    }
+
+    /// How many of a group are present, whether some are asked for as a gang, and which could be.
+    fn count_members<'a>(&'a self, pods: Vec<&'a Pod>) -> (usize, bool, Vec<Member<'a>>) {
+        let (mut present, mut is_starting, mut ready) = (0, false, Vec::new());
+        for pod in pods {
+            let app = self.books.entry(&pod.id).and_then(|entry| self.books.app(&entry.app));
+            let is_doomed = self.leaving.contains_key(&pod.id)
+                || app.is_some_and(|it| it.is_broken && !pod.has_ended);
+            present += usize::from(gangs::is_present(pod) && !is_doomed);
+            is_starting |= pod.needs.is_some() && app.is_some_and(|app| app.is_gang);
+            ready.extend(self.new_want(pod).map(|want| (pod, want)));
+        }
+        (present, is_starting, ready)
+    }
+
+    fn may_enter(&self, pod: &Pod) -> bool {
+        self.books.entry(&pod.id).is_none()
+            && !self.binding.contains_key(&pod.id)
+            && self.setbacks.get(&pod.id).is_none_or(|it| it.until.is_none())
+    }
+
+    fn new_want(&self, pod: &Pod) -> Option<&Want> {
+        self.demand.want(&pod.id)?.ok().filter(|_| self.may_enter(pod))
+    }
+
+    /// A new app comes with all of its requests in one call. Any other takes a call for each.
+    fn batches_of_singles(&self, pods: Vec<&Pod>) -> Vec<Batch> {
+        let (mut batches, mut new_apps) = (Vec::<Batch>::new(), BTreeMap::new());
+        for pod in pods.into_iter().filter(|pod| self.may_enter(pod)) {
+            let want = self.new_want(pod);
+            if want.is_none() && pod.occupies().is_none_or(|node| self.view.node(node).is_none()) {
+                continue;
+            }
+            let workload = Workload::of(pod);
+            let current = self
+                .books
+                .current(&workload.id)
+                .filter(|(_, it)| it.requests_made < REQUESTS_PER_APP);
+            let position = match current {
+                Some(_) => batches.len(),
+                None => *new_apps.entry(workload.id.clone()).or_insert(batches.len()),
+            };
+            if position == batches.len() {
+                batches.push(Batch::new(workload, current.map(|(id, _)| id.clone())));
+            }
+            let batch = &mut batches[position];
+            if let Some(want) = want {
+                batch.requests.insert(fresh(&pod.id), want.request(vec![pod.id.clone()]));
+                batch.wants.insert(pod.id.clone(), want.clone());
+            } else {
+                batch.adopted.push(pod.id.clone());
+            }
+        }
+        batches
+    }
+
+    fn enter(&mut self, app: Name, batch: Batch) {
+        if batch.app.is_none() {
+            let job_uid = batch.workload.job_uid.clone();
+            self.books
+                .add_app(app.clone(), App { job_uid, is_gang: batch.is_gang(), ..App::default() });
+        }
+        for (request, spec) in &batch.requests {
+            for (index, pod) in (0..).zip(&spec.container_ids) {
+                let unit = Unit { request: request.clone(), index, want: batch.wants[pod].clone() };
+                self.books.enter(pod.clone(), Entry { app: app.clone(), unit: Some(unit) });
+                self.books.app_of(pod).into_iter().for_each(|app| app.requests_made += 1);
+            }
+        }
+        for pod in batch.adopted {
+            self.books.enter(pod, Entry { app: app.clone(), unit: None });
+        }
+    }
+
+    fn note_refusal(&mut self, error: Error, batch: &Batch) -> Result<(), Error> {
+        match (&error, &batch.app) {
+            (
+                Error::Refused { code: ProblemCode::AppFinished | ProblemCode::UnknownId, .. },
+                Some(app),
+            ) => {
+                self.note_app_gone(app);
+                self.unsynced.extend(batch.pods().cloned());
+            }
+            (Error::Refused { detail, .. }, _) if is_about_content(&error) => {
+                batch.pods().for_each(|pod| {
+                    self.set_back(pod.clone(), format!("Evenhand refuses it: {detail}"))
+                });
+            }
+            _ => return Err(error),
+        }
+        Ok(())
+    }
+
+    /// Finishes the apps that have no pod left, and will get none.
+    pub(super) async fn finish_idle_apps(&mut self) -> Result<(), Error> {
+        let awaits_pods = |id: &Name| {
+            let job = self.books.app(id).and_then(|app| self.view.jobs.get(app.job_uid.as_ref()?));
+            job.is_some_and(|job| job.is_active)
+                && self.books.current(workload_of(id)).is_some_and(|(it, _)| it == id)
+        };
+        let ended = self.books.idle.iter().filter(|id| !awaits_pods(id));
+        let ended: Vec<_> = ended.take(PODS_PER_STEP).cloned().collect();
+        let calls = stream::iter(&ended).map(|app| self.service.finish_app(app, false));
+        remove_all(calls).await?;
+        ended.iter().for_each(|app| _ = self.books.remove_app(app));
+        Ok(())
+    }
+}
+
+/// Makes calls that remove something, and lets it pass if that is not there.
+async fn remove_all(
+    calls: impl Stream<Item: Future<Output = Result<(), Error>>>,
+) -> Result<(), Error> {
+    let results: Vec<_> = calls.buffer_unordered(CALLS_AT_ONCE).collect().await;
+    results.into_iter().filter(|it| !it.as_ref().is_err_and(Error::is_unknown_id)).collect()
+}
+
+/// Whether the service refuses just this body, and will take others.
+pub(super) fn is_about_content(error: &Error) -> bool {
+    use ProblemCode::{AppFinished, BodyTooLarge, Differs, Invalid, LimitReached, Overtaken};
+    matches!(
+        error.code(),
+        Some(Invalid | LimitReached | Differs | AppFinished | BodyTooLarge | Overtaken)
+    )
+}
+
+/// Returns the id of the app.
+async fn send(service: &Client, batch: &Batch, is_taken: bool) -> Result<Name, Error> {
+    if let Some(app) = &batch.app {
+        for (id, request) in &batch.requests {
+            service.put_request(app, id, request).await?;
+        }
+        return Ok(app.clone());
+    }
+    let mut app = if is_taken { fresh(&batch.workload.id) } else { batch.workload.id.clone() };
+    let mut first_refusal = None;
+    for form in batch.workload.forms() {
+        let mut sent = service.submit(&app, &form, &batch.requests).await;
+        if matches!(
+            sent.as_ref().map_err(Error::code),
+            Err(Some(ProblemCode::AppFinished | ProblemCode::Differs))
+        ) {
+            app = fresh(&batch.workload.id);
+            sent = service.submit(&app, &form, &batch.requests).await;
+        }
+        match sent {
+            Err(error) if error.code() == Some(ProblemCode::Invalid) => {
+                _ = first_refusal.get_or_insert(error)
+            }
+            sent => return sent.map(|()| app),
+        }
+    }
+    Err(first_refusal.expect("a workload has a form"))
+}

@@ -1,0 +1,118 @@
+//! Turns the observed state of a YARN cluster into our apps, heartbeats and requests.
+
+use std::collections::BTreeMap;
+
+use super::observed::{App, ObservedState};
+use crate::cluster::command::{Finished, Heartbeat, Reported};
+use crate::cluster::config::full_name;
+use crate::cluster::{AppSpec, Cluster, Name, QueueKey, Refusal, Transaction};
+use crate::mirror::{AppIds, MAX_SPENT_REQUESTS, Picture, Warnings};
+use crate::yarn::locality::Topology;
+use crate::yarn::rows;
+
+impl Picture for ObservedState {
+    fn apps(&self) -> Vec<Name> {
+        self.apps.iter().map(|app| app.id.clone()).collect()
+    }
+
+    fn spec(&self, cluster: &Cluster, position: usize) -> Result<AppSpec, Refusal> {
+        let app = &self.apps[position];
+        let queue = resolve_queue(cluster, &app.queue).parse();
+        let queue = queue.map_err(|why: String| Refusal::invalid("queue", why))?;
+        Ok(AppSpec { user: app.user.clone(), ..AppSpec::in_queue(queue) })
+    }
+
+    fn reports(&self, ids: &AppIds, warnings: &mut Warnings) -> BTreeMap<Name, Heartbeat> {
+        reports(self, ids, warnings)
+    }
+
+    fn complete(
+        &self,
+        tx: &mut Transaction,
+        ids: &AppIds,
+        warnings: &mut Warnings,
+    ) -> Result<(), Refusal> {
+        let topology = Topology::of(tx);
+        for (app, id) in self.apps.iter().filter_map(|app| Some((app, ids.get(&app.id)?))) {
+            if app.is_running {
+                tx.admit_if_held(id);
+            }
+            reconcile_asks(tx, app, id, &topology, warnings)?;
+        }
+        Ok(())
+    }
+}
+
+/// YARN may leave out `root.`, and the Capacity Scheduler may give only a leaf's last part.
+fn resolve_queue(cluster: &Cluster, queue: &str) -> String {
+    let under_root = full_name(queue);
+    let is_leaf = |key: QueueKey| cluster.queues[key].is_leaf();
+    if under_root == queue || cluster.queue_key(&under_root).is_some_and(is_leaf) {
+        return under_root;
+    }
+    let leaves = cluster.queues.iter().map(|(_, it)| it).filter(|it| it.is_leaf());
+    let mut alike = leaves.filter(|leaf| leaf.name.rsplit('.').next() == Some(queue));
+    match (alike.next(), alike.next()) {
+        (Some(only), None) => only.name.to_string(),
+        _ => under_root,
+    }
+}
+
+fn reports(
+    observed: &ObservedState,
+    ids: &AppIds,
+    warnings: &mut Warnings,
+) -> BTreeMap<Name, Heartbeat> {
+    let mut reports = BTreeMap::new();
+    for (id, node) in &observed.nodes {
+        match node.capacity.resources() {
+            Ok(capacity) => {
+                let report = Heartbeat { rack: node.rack.clone(), capacity, ..Default::default() };
+                reports.insert(id.clone(), report);
+            }
+            Err(why) => warnings.add(id, format!("left out for its capacity: {why}")),
+        }
+    }
+    for (id, container) in &observed.containers {
+        let Some(report) = reports.get_mut(&container.node) else { continue };
+        match container.size.resources() {
+            Ok(size) if size.is_empty() => warnings.add(id, "left out, having no size"),
+            Ok(size) => report.containers.push(Reported {
+                app: container.app.as_ref().and_then(|app| ids.get(app)).cloned(),
+                resources: Some(size),
+                master: container.master,
+                started_at: container.started_at,
+                ..Reported::by_id(id.clone())
+            }),
+            Err(why) => warnings.add(id, format!("left out for its size: {why}")),
+        }
+    }
+    reports
+}
+
+fn reconcile_asks(
+    tx: &mut Transaction,
+    app: &App,
+    id: &Name,
+    topology: &Topology,
+    warnings: &mut Warnings,
+) -> Result<(), Refusal> {
+    let mut wanted = Vec::new();
+    for ask in app.rows.asks(topology) {
+        let checked = ask.and_then(|requests| {
+            requests.iter().try_for_each(|(_, spec)| spec.check()).map(|()| requests)
+        });
+        match checked {
+            Ok(requests) => wanted.extend(requests),
+            Err(refusal) => warnings.add(&app.id, format!("an ask is left out: {refusal}")),
+        }
+    }
+    if wanted.len() > MAX_SPENT_REQUESTS {
+        warnings.add(&app.id, format!("only the first {MAX_SPENT_REQUESTS} asks are shown"));
+        wanted.truncate(MAX_SPENT_REQUESTS);
+    }
+    for (request, spec) in wanted.iter_mut().filter(|_| app.awaits_master) {
+        (*request, spec.master) = (Name::known(&format!("{request}:master")), true);
+    }
+    rows::set_outstanding(tx, id, wanted, &Finished::new())
+}
