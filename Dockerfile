@@ -4,6 +4,8 @@ COPY . .
 RUN cargo build --release --locked --features kubernetes --bin evenhand
 
 FROM debian:bookworm-slim
+RUN apt-get update && apt-get install -y --no-install-recommends ca-certificates \
+    && rm -rf /var/lib/apt/lists/*
 RUN useradd --uid 10001 --no-create-home evenhand && install -d -o evenhand /var/lib/evenhand
 COPY --from=build /src/target/release/evenhand /usr/local/bin/
 USER 10001

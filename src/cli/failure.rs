@@ -42,6 +42,10 @@ fn hint(error: &Error) -> Option<&'static str> {
         Error::Unreachable { .. } => {
             "start it with `evenhand serve`, or say where it runs with --url or EVENHAND_URL"
         }
+        Error::Untrusted { .. } => {
+            "its certificate must have the host in subjectAltName, and be signed by a root of the \
+             system or of the file in SSL_CERT_FILE"
+        }
         Error::Address | Error::Foreign { .. } | Error::Unreadable { .. } => {
             "check --url or EVENHAND_URL"
         }

@@ -42,6 +42,8 @@ impl Hosting {
     /// Starts logging too, since reading the tokens may log.
     pub fn options(self, database: String, mode: Mode) -> anyhow::Result<Options> {
         self.start_logging();
+        // A service manager's reload sends it, whether or not there are tokens to read again.
+        signals::survive_hangups();
         let Self { listen, tokens, no_auth, snapshot_every, .. } = self;
         ensure!(tokens.is_none() || !no_auth, "--tokens and --no-auth cannot be used together");
         let keyring = tokens.map(Keyring::follow).transpose()?;

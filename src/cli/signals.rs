@@ -14,3 +14,8 @@ pub fn interrupted() -> impl Future<Output = ()> {
         }
     }
 }
+
+/// Keeps SIGHUP from ending the process. Tokio's handler stays once its listener is dropped.
+pub fn survive_hangups() {
+    drop(signal(SignalKind::hangup()).expect("this signal can be handled"));
+}

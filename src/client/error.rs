@@ -4,6 +4,7 @@ use reqwest::StatusCode;
 use url::Url;
 
 use crate::api::ProblemCode;
+use crate::support::net::is_bad_certificate;
 
 #[derive(Debug, thiserror::Error)]
 pub enum Error {
@@ -20,6 +21,8 @@ pub enum Error {
     Unsendable(#[from] reqwest::Error),
     #[error("cannot reach the service at {origin}: {cause}")]
     Unreachable { origin: String, cause: String },
+    #[error("cannot trust the service at {origin}: {cause}")]
+    Untrusted { origin: String, cause: String },
     #[error("{call} was redirected {why}")]
     Redirected { call: String, why: &'static str },
     #[error("{call} was answered with {status}: {detail}")]
@@ -36,7 +39,7 @@ impl Error {
     /// Whether the same call may succeed later, as it does after a restart.
     pub fn is_transient(&self) -> bool {
         match self {
-            Self::Unreachable { .. } => true,
+            Self::Unreachable { .. } | Self::Untrusted { .. } => true,
             Self::Refused { status, .. } | Self::Foreign { status, .. } => status.is_server_error(),
             _ => false,
         }
@@ -55,7 +58,13 @@ impl Error {
     }
 
     pub(super) fn unreachable(url: &Url, error: reqwest::Error) -> Self {
+        let origin = url.origin().ascii_serialization();
+        let is_untrusted = is_bad_certificate(&error);
         let cause = anyhow::Error::from(error).root_cause().to_string();
-        Self::Unreachable { origin: url.origin().ascii_serialization(), cause }
+        if is_untrusted {
+            Self::Untrusted { origin, cause }
+        } else {
+            Self::Unreachable { origin, cause }
+        }
     }
 }

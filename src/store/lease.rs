@@ -74,8 +74,11 @@ impl Store {
         let mut connection = self.writer_connection().await?;
         let confirmed = Arc::new(Mutex::new(Instant::now()));
         let can_lapse = matches!(connection, Connection::Postgres(_));
-        if can_lapse && !postgres::try_lock(&mut connection, url).await? {
-            return Ok(Acquisition::Lost(postgres::leader_url(&mut connection).await?));
+        if can_lapse {
+            postgres::check_lease_can_lapse(&mut connection).await?;
+            if !postgres::try_lock(&mut connection, url).await? {
+                return Ok(Acquisition::Lost(postgres::leader_url(&mut connection).await?));
+            }
         }
         connection.close_on_drop();
         Ok(Acquisition::Won(Lease { connection, handle: LeaseHandle { can_lapse, confirmed } }))

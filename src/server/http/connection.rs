@@ -25,8 +25,9 @@ use tokio_util::sync::CancellationToken;
 use super::middleware::{Middleware, Peer};
 use super::unread::SMALL;
 
-/// This is also how long an idle connection is kept.
-const HEADER_TIMEOUT: Duration = Duration::from_secs(30);
+/// This is also how long an idle connection is kept. A load balancer commonly keeps one for 60 s
+/// and our clients for 90 s, and whoever reuses one just as we close it loses a call.
+const HEADER_TIMEOUT: Duration = Duration::from_secs(120);
 /// A connection is idle once a whole tick has passed since its last reply.
 const TICK: Duration = Duration::from_millis(30);
 

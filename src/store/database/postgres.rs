@@ -3,37 +3,21 @@
 use std::time::Duration;
 
 use sqlx::migrate::Migrator;
-use sqlx::postgres::{PgConnectOptions, PgPoolOptions};
+use sqlx::postgres::{PgConnectOptions, PgConnection, PgPoolOptions};
 use sqlx::{ConnectOptions, Connection as _};
-use url::Url;
 
 use super::connection::{
     Access, CONNECT_TIMEOUT, Connection, Pool, Pools, READERS, STATEMENT_TIMEOUT, with_timeout,
 };
+use super::postgres_url;
 use super::sql::{Sql, Value};
 use crate::store::error::StoreError;
+use crate::support::net::is_bad_certificate;
 
 pub static MIGRATOR: Migrator = sqlx::migrate!("migrations/postgres");
 
 /// Postgres ends the writer's session, and with it the lease, after this much silence.
 pub const LEASE_TIMEOUT: Duration = Duration::from_secs(3);
-
-/// The parameters that a URL may have. The driver would ignore any other and log its value, though
-/// it may be a misspelt `password` or `sslmode`.
-const URL_PARAMETERS: [&str; 12] = [
-    "host",
-    "hostaddr",
-    "port",
-    "dbname",
-    "user",
-    "password",
-    "sslmode",
-    "sslrootcert",
-    "sslcert",
-    "sslkey",
-    "application_name",
-    "options",
-];
 
 /// Every read is written to walk one index in order and stop at the end of its page. A merge join
 /// or a sort would read far beyond it, and so would a plan kept from when the tables were small.
@@ -46,7 +30,7 @@ const QUERY_PLANNER_SETTINGS: [(&str, &str); 5] = [
 ];
 
 pub async fn open(url: &str, access: Access) -> Result<Pools, StoreError> {
-    let mut options = parse(url)?;
+    let mut options = postgres_url::parse(url)?;
     if access == Access::Read {
         options = options.options([("default_transaction_read_only", "on")]);
     }
@@ -63,36 +47,38 @@ pub async fn open(url: &str, access: Access) -> Result<Pools, StoreError> {
     Ok(Pools { readers: pool(options, READERS), writer: pool(writer_options, 1), _file_lock: None })
 }
 
-fn parse(url: &str) -> Result<PgConnectOptions, StoreError> {
-    let malformed = |why: String| {
-        StoreError::Unusable(format!(
-            "its URL is malformed: {why} (any of / ? # & in a password must be percent-encoded)"
-        ))
-    };
-    let url = Url::parse(url).map_err(|why| malformed(why.to_string()))?;
-    if !url.has_authority() || url.path().contains('@') || url.fragment().is_some() {
-        return Err(malformed("it must look like postgres://user@host/evenhand".into()));
-    }
-    if url.query_pairs().any(|(name, _)| !URL_PARAMETERS.contains(&&*name)) {
-        return Err(malformed(format!("a parameter is not one of {}", URL_PARAMETERS.join(", "))));
-    }
-    let options = PgConnectOptions::from_url(&url)?;
-    let name = options.get_application_name().unwrap_or("evenhand").to_owned();
-    Ok(options.application_name(&name))
-}
-
 /// Connects without a pool, which would retry a refused connection and then report only a timeout.
 async fn check_and_migrate(options: &PgConnectOptions, access: Access) -> Result<(), StoreError> {
-    let mut connection = with_timeout(CONNECT_TIMEOUT, options.connect()).await?;
+    let connected = with_timeout(CONNECT_TIMEOUT, options.connect()).await;
+    let mut connection = connected.map_err(explain_certificate)?;
     let encoding = sqlx::query_scalar("SHOW server_encoding").fetch_one(&mut connection);
     let encoding: String = with_timeout(STATEMENT_TIMEOUT, encoding).await?;
     if encoding != "UTF8" {
         return Err(StoreError::Unusable(format!("its encoding is {encoding}, and must be UTF8")));
     }
-    if access == Access::Write {
+    if access == Access::Write && !is_migrated(&mut connection).await {
         MIGRATOR.run_direct(None, &mut connection, false).await?;
     }
     Ok(connection.close().await?)
+}
+
+/// The migrator needs the right to create tables, even when it has nothing to do.
+async fn is_migrated(connection: &mut PgConnection) -> bool {
+    let applied = "SELECT checksum FROM _sqlx_migrations WHERE success ORDER BY version";
+    let applied = sqlx::query_scalar::<_, Vec<u8>>(applied).fetch_all(connection);
+    let wanted = MIGRATOR.iter().map(|migration| &*migration.checksum);
+    with_timeout(STATEMENT_TIMEOUT, applied).await.is_ok_and(|applied| wanted.eq(&applied))
+}
+
+fn explain_certificate(error: sqlx::Error) -> StoreError {
+    if !is_bad_certificate(&error) {
+        return error.into();
+    }
+    StoreError::Unusable(format!(
+        "its certificate is refused: {error}. Under any sslmode it must be of X.509 version 3, as \
+         one with a subjectAltName is. To be verified it must have the host there, be signed by a \
+         trusted root, and be no CA's own"
+    ))
 }
 
 fn pool(options: PgConnectOptions, size: u32) -> Pool {
@@ -108,6 +94,21 @@ fn pool(options: PgConnectOptions, size: u32) -> Pool {
 /// trigger.
 pub fn is_caused_by_rows(code: &str) -> bool {
     matches!(code.get(..2), Some("22" | "23" | "54" | "P0"))
+}
+
+/// A pooler may drop the settings that a connection asks for, and a leader that froze would then
+/// keep its lock for good.
+pub async fn check_lease_can_lapse(connection: &mut Connection) -> Result<(), StoreError> {
+    let timeout = Sql::new("SELECT current_setting('idle_session_timeout')");
+    let wanted = format!("{}s", LEASE_TIMEOUT.as_secs());
+    match &connection.fetch::<(String,)>(timeout).await?[..] {
+        [(found,)] if *found != wanted => Err(StoreError::Unusable(format!(
+            "its session has an idle_session_timeout of {found}, and not the {wanted} that was \
+             asked for, so a frozen leader would never be replaced; connect to Postgres directly, \
+             without a pooler"
+        ))),
+        _ => Ok(()),
+    }
 }
 
 /// Takes the leader's lock if it is free, makes the session's commits durable, and publishes `url`.

@@ -21,7 +21,10 @@ const WRITER_CACHE: &str = "-16384";
 pub async fn open(url: &str, access: Access) -> Result<Pools, StoreError> {
     let options = SqliteConnectOptions::from_str(url)?;
     let options = match access {
-        Access::Read => options.read_only(true).create_if_missing(false),
+        Access::Read => {
+            let is_sealed = is_sealed(options.get_filename());
+            options.read_only(true).create_if_missing(false).immutable(is_sealed)
+        }
         Access::Write => options
             .create_if_missing(true)
             .journal_mode(SqliteJournalMode::Wal)
@@ -43,6 +46,16 @@ pub async fn open(url: &str, access: Access) -> Result<Pools, StoreError> {
         MIGRATOR.run(&writer).await?;
     }
     Ok(Pools { readers: Pool::Sqlite(readers), writer: Pool::Sqlite(writer), _file_lock: lock })
+}
+
+/// Whether the file is whole, in a folder that cannot be written to, as a backup may be. Unless it is
+/// told that such a file never changes, SQLite must make a `-shm` file beside it to read it.
+fn is_sealed(database: &Path) -> bool {
+    let Ok(path) = database.canonicalize() else { return false };
+    let mut journal = path.clone().into_os_string();
+    journal.push("-wal");
+    let has_journal = Path::new(&journal).exists();
+    !has_journal && path.parent().is_some_and(|folder| tempfile::tempfile_in(folder).is_err())
 }
 
 /// Whether an error is `SQLITE_TOOBIG`, `SQLITE_CONSTRAINT` or `SQLITE_MISMATCH`, or one of their

@@ -204,3 +204,11 @@ fn without_tokens_a_page_from_elsewhere_is_turned_away() {
         }
     }
 }
+
+#[test]
+fn a_service_without_tokens_outlives_a_reload() {
+    let mut service = Service::manual();
+    service.process.signal(Signal::HUP);
+    service.get("/v1/queues");
+    assert!(service.process.terminate().success());
+}

@@ -363,3 +363,11 @@ fn a_url_that_is_refused_is_quoted_without_its_password() {
         assert!(!help.contains("hunter2"), "{help}");
     }
 }
+
+#[test]
+fn a_certificate_that_is_not_trusted_gets_a_hint_of_its_own() {
+    let service = Service::manual();
+    let proxy = crate::support::external::tls_proxy::TlsProxy::to(&service.url);
+    let said = failure(&mut crate::support::client_command(&proxy.url, "queues"));
+    assert!(said.contains("cannot trust the service") && said.contains("SSL_CERT_FILE"), "{said}");
+}

@@ -1,7 +1,10 @@
 //! `evenhand copy`, between SQLite and whichever database the tests run on.
 
+use std::fs::{Permissions, set_permissions};
+use std::os::unix::fs::PermissionsExt;
 use std::process::Command;
 
+use rustix::thread::{CapabilitySet, remove_capability_from_bounding_set};
 use serde_json::Value;
 
 use crate::support::fixtures::clusters;
@@ -66,4 +69,19 @@ fn a_source_with_no_log_is_an_error_and_nothing_is_created() {
     let target = format!("sqlite://{}", folder.path().join("target.db").display());
     assert!(failure(&mut copy(&database(folder.path()), &target)).contains("cannot open --from"));
     assert_eq!(std::fs::read_dir(folder.path()).unwrap().count(), 0);
+}
+
+#[test]
+fn a_backup_in_a_read_only_folder_is_verified_and_restored() {
+    let (shelf, restored) = (tempfile::tempdir().unwrap(), tempfile::tempdir().unwrap());
+    let (source, backup) = (clusters::contended(), sqlite(shelf.path()));
+    let (events, target) = (source.events().len(), database(restored.path()));
+    assert_copies(&source.database, &backup, events);
+    set_permissions(&shelf, Permissions::from_mode(0o555)).unwrap();
+    // Root would write there all the same. The programs that this thread starts lose that right.
+    _ = remove_capability_from_bounding_set(CapabilitySet::DAC_OVERRIDE);
+    let verified = evenhand().args(["verify", "--database", &backup]).output().unwrap();
+    assert!(verified.status.success(), "{verified:?}");
+    assert_copies(&backup, &target, events);
+    set_permissions(&shelf, Permissions::from_mode(0o755)).unwrap();
 }

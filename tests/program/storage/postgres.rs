@@ -9,7 +9,10 @@ use serde_json::{Value, json};
 use crate::support::external::postgres::{PASSWORD, Postgres};
 use crate::support::external::proxy::{Fault, Proxy};
 use crate::support::fixtures::clusters::{self, report};
-use crate::support::{Api, Reply, Service, eventually, pluck, serve_failure, text};
+use crate::support::{
+    Api, Reply, Service, assert_says, evenhand, eventually, failure, output, pluck, serve_failure,
+    text,
+};
 
 fn serve(database: String, flags: &[&str]) -> Service {
     Service::on(tempfile::tempdir().unwrap(), database, flags)
@@ -127,6 +130,17 @@ fn a_log_that_is_rewound_under_a_running_service_stops_it() {
     );
 }
 
+/// Makes `NAME.crt` and `NAME.key` in the server's folder.
+fn certify(postgres: &Postgres, name: &str, host: &str) -> String {
+    let request = format!(
+        "req -x509 -newkey ec -pkeyopt ec_paramgen_curve:P-256 -nodes -subj /CN={name} \
+         -addext subjectAltName={host} -addext basicConstraints=CA:FALSE \
+         -keyout data/{name}.key -out data/{name}.crt"
+    );
+    postgres.run("openssl", &request);
+    postgres.folder.join(format!("data/{name}.crt")).display().to_string()
+}
+
 #[test]
 #[ignore = "needs Postgres"]
 fn tls_is_required_and_verified_as_the_url_says() {
@@ -134,21 +148,68 @@ fn tls_is_required_and_verified_as_the_url_says() {
     let url = postgres.database();
     assert!(serve_failure(&format!("{url}?sslmode=require")).contains("TLS"));
 
-    let certificate = "req -x509 -newkey ec -pkeyopt ec_paramgen_curve:P-256 -nodes -subj /CN=test \
-        -addext subjectAltName=IP:127.0.0.1 -addext basicConstraints=CA:FALSE \
-        -keyout data/server.key -out data/server.crt";
-    postgres.run("openssl", certificate);
+    let root = certify(&postgres, "server", "IP:127.0.0.1");
+    let wrong = certify(&postgres, "other", "IP:127.0.0.1");
     std::fs::write(postgres.folder.join("data/pg_hba.conf"), "hostssl all all all password")
         .unwrap();
     postgres.crash();
     postgres.start("-c ssl=on");
 
-    assert!(serve_failure(&format!("{url}?sslmode=disable")).contains("no encryption"));
-    assert!(serve_failure(&format!("{url}?sslmode=verify-full")).contains("certificate"));
-    let root = postgres.folder.join("data/server.crt");
-    for mode in ["require".into(), format!("verify-full&sslrootcert={}", root.display())] {
+    let refused = "its certificate is refused";
+    for (query, cause) in [
+        ("sslmode=disable".into(), "no encryption"),
+        ("sslmode=verify-full".into(), refused),
+        (format!("sslmode=require&sslrootcert={wrong}"), refused),
+        (format!("sslmode=verify-ca&sslrootcert={root}&host=localhost"), refused),
+        ("sslmode=verify-ca".into(), "needs sslrootcert"),
+        ("sslrootcert=system".into(), refused),
+        ("sslmode=require&sslrootcert=system".into(), "needs sslmode=verify-full"),
+        ("sslmode=require&sslrootcert=absent".into(), "cannot read the sslrootcert"),
+    ] {
+        assert_says(&serve_failure(&format!("{url}?{query}")), &[cause]);
+    }
+    let verifying =
+        ["require", "verify-ca", "verify-full"].map(|it| format!("{it}&sslrootcert={root}"));
+    for mode in verifying.into_iter().chain(["require".into()]) {
         serve(format!("{url}?sslmode={mode}"), &[]).put("/v1/config", clusters::config());
     }
+    let verify = |query| {
+        let mut command = evenhand();
+        command.args(["verify", "--database", &format!("{url}?{query}")]);
+        command
+    };
+    output(verify("sslrootcert=system").env("SSL_CERT_FILE", &root));
+    assert_says(&failure(verify("sslmode=require").env("PGSSLROOTCERT", &wrong)), &[refused]);
+}
+
+#[test]
+#[ignore = "needs Postgres"]
+fn a_socket_serves_a_role_that_may_create_nothing() {
+    let postgres = Postgres::private();
+    let url = serve(postgres.database(), &[]).database.clone();
+    let grants = "CREATE ROLE plain LOGIN; REVOKE CREATE ON SCHEMA public FROM PUBLIC; \
+                  GRANT SELECT, INSERT, UPDATE, DELETE ON ALL TABLES IN SCHEMA public TO plain";
+    postgres.sql(&url, grants);
+    std::fs::write(
+        postgres.folder.join("data/pg_hba.conf"),
+        "local all all trust\nhost all all all password",
+    )
+    .unwrap();
+    postgres.crash();
+    let folder = postgres.folder.display();
+    postgres.start(&format!("-c unix_socket_directories={folder}"));
+
+    let name = url.rsplit('/').next().unwrap();
+    let socket = format!("postgres://plain@/{name}?host={folder}&port={}", postgres.port);
+    serve(socket, &[]).put("/v1/config", clusters::config());
+}
+
+#[test]
+#[ignore = "needs Postgres"]
+fn nobody_leads_through_a_pooler_that_would_keep_a_frozen_leaders_lock() {
+    let proxy = Proxy::to(&Postgres::shared().database());
+    proxy.set(Fault::Ignoring("idle_session_timeout"));
+    assert_says(&serve_failure(&proxy.url), &["idle_session_timeout of 0", "without a pooler"]);
 }
 
 #[test]
@@ -169,6 +230,8 @@ fn an_unfit_database_is_refused_with_the_cause_and_without_the_password() {
         (format!("{good}?Password={PASSWORD}"), "a parameter is not one of"),
         (good.replace(PASSWORD, &format!("1/{PASSWORD}")), "percent-encoded"),
         (good.replace(PASSWORD, &format!("{PASSWORD}#")), "percent-encoded"),
+        (good.replace('@', "@127.0.0.1:1,"), "several hosts"),
+        (format!("{good}?host=127.0.0.1,127.0.0.1"), "several hosts"),
         (good.replacen("postgres", "mysql", 1), "looks like"),
     ] {
         let message = serve_failure(&url);

@@ -11,6 +11,8 @@ pub enum Fault {
     CutAt(&'static str),
     /// Passes nothing and closes nothing, as a broken network does.
     Silence,
+    /// Keeps a setting that a new connection asks for from taking effect, as a pooler may.
+    Ignoring(&'static str),
 }
 
 pub struct Proxy {
@@ -54,6 +56,15 @@ fn relay(mut from: TcpStream, mut to: TcpStream, fault: &Mutex<Fault>) {
             Fault::CutAt(text) if String::from_utf8_lossy(&buffer[..length]).contains(text) => {
                 *fault = Fault::None;
                 break;
+            }
+            Fault::Ignoring(name) => {
+                let asked = format!("-c {name}");
+                // Postgres accepts any name with a dot in it, as that of an extension's setting.
+                if let Some(at) =
+                    buffer[..length].windows(asked.len()).position(|it| it == asked.as_bytes())
+                {
+                    buffer[at + "-c x".len()] = b'.';
+                }
             }
             _ => drop(fault),
         }
