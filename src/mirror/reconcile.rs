@@ -144,7 +144,7 @@ fn end_changed_containers(tx: &mut Transaction, reports: &BTreeMap<Name, Heartbe
         for known in &node.containers {
             let found = listed.binary_search_by_key(&&known.id, |it| &it.id).map(|at| &listed[at]);
             let is_same = found.is_ok_and(|seen| {
-                seen.resources.as_ref() == Some(&known.size.named)
+                seen.resources.as_ref().is_some_and(|it| tx.config.counted(it) == known.size.named)
                     && (seen.app.as_ref(), seen.master) == (tx.app_id(known), known.master)
             });
             ended.extend((!is_same).then_some((key, known.seq)));

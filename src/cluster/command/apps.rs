@@ -6,7 +6,7 @@ use std::iter::successors;
 use super::Finished;
 use super::gangs::check_gang;
 use super::transaction::Transaction;
-use crate::cluster::config::{check_weight, parent_of};
+use crate::cluster::config::{check_weight, lineage, parent_of};
 use crate::cluster::log::event::{
     AppRegistered, AppReprioritized, AppReweighted, Event, RequestChanged, RequestMade, RequestRef,
 };
@@ -75,6 +75,29 @@ impl Cluster {
                 Err(Refusal::invalid("time_limit", why))
             }
             _ => Ok(()),
+        }
+    }
+
+    /// Leaves the ignored resources out of a request, unless it was made while they counted.
+    fn without_ignored(&self, app: &str, request: &str, spec: RequestSpec) -> RequestSpec {
+        let is_as_made = |key| self.requests[key].sent.resources == spec.resources;
+        if self.config.ignored_resources.is_empty()
+            || self.request_key(app, request).is_some_and(is_as_made)
+        {
+            return spec;
+        }
+        RequestSpec { resources: self.config.counted(&spec.resources), ..spec }
+    }
+
+    fn check_not_stopped(&self, queue: &str) -> Result<(), Refusal> {
+        let is_stopped =
+            |name: &&str| self.config.queues.get(*name).is_some_and(|it| it.stopped == Some(true));
+        match lineage(queue).find(is_stopped) {
+            Some(stopped) => Err(Refusal::invalid(
+                "queue",
+                format!("{stopped} is stopped, and takes no new apps"),
+            )),
+            None => Ok(()),
         }
     }
 
@@ -185,6 +208,7 @@ impl Transaction<'_> {
         } else if spec.placed_by.is_none() {
             self.check_leaf(&spec.queue)?;
         }
+        self.check_not_stopped(&spec.queue)?;
         let key = self.register_in(app, spec, finished)?;
         requests.into_iter().for_each(|(request, spec)| self.make_request(key, request, spec));
         self.cancel_if_hopeless(key, finished);
@@ -223,6 +247,8 @@ impl Transaction<'_> {
         finished: &Finished,
     ) -> Result<(), Refusal> {
         check_weight("app.weight", spec.weight)?;
+        let counted = |(id, spec): (Name, _)| (id.clone(), self.without_ignored(app, &id, spec));
+        let requests: BTreeMap<_, _> = requests.into_iter().map(counted).collect();
         for (request, spec) in &requests {
             spec.check().map_err(|refusal| refusal.within(&format!("requests.{request}")))?;
         }
@@ -263,6 +289,7 @@ impl Transaction<'_> {
         finished: &Finished,
     ) -> Result<(), Refusal> {
         spec.check()?;
+        let spec = self.without_ignored(&app, &request, spec);
         let Some(owner) = self.unfinished_app(&app, finished)? else {
             // Lowering a count to 0 may be what finished the app, and must be safe to repeat.
             return if spec.count == 0 { Ok(()) } else { Err(id_is_used_up(&app)) };

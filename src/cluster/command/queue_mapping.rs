@@ -138,7 +138,8 @@ impl Cluster {
             (None, Some(user)) => format!("an app of {user:?} that names no queue"),
             (None, None) => "an app that names no queue and no user".into(),
         };
-        for (number, rule) in (1..).zip(&self.config.placement) {
+        let applies = |(_, rule): &(_, &Rule)| rule.applies_to(form.user.as_ref(), &form.groups);
+        for (number, rule) in (1..).zip(&self.config.placement).filter(applies) {
             if rule.rule == RuleKind::Reject {
                 return Err(refuse(format!("placement rule {number} rejects {subject}")));
             }
@@ -148,6 +149,22 @@ impl Cluster {
             }
         }
         Err(refuse(format!("no placement rule has a queue for {subject}")))
+    }
+
+    /// The full name of the leaf that is so named below `root`, or else of the only leaf that has
+    /// `queue` as its last part.
+    pub fn by_short_name(&self, queue: &str) -> String {
+        let under_root = full_name(queue);
+        let is_leaf = self.queue_key(&under_root).is_some_and(|key| self.queues[key].is_leaf());
+        if is_leaf || under_root == queue {
+            return under_root;
+        }
+        let leaves = self.queues.iter().map(|(_, it)| it).filter(|it| it.is_leaf());
+        let mut alike = leaves.filter(|leaf| leaf.name.rsplit('.').next() == Some(queue));
+        match (alike.next(), alike.next()) {
+            (Some(only), None) => only.name.to_string(),
+            _ => under_root,
+        }
     }
 
     fn queue_by_rule(&self, rule: &Rule, form: &AppForm) -> Option<String> {
@@ -161,7 +178,9 @@ impl Cluster {
             |name: &String| self.queue_key(name).is_some() && !self.is_on_demand(name);
         let queue = match rule.rule {
             RuleKind::Specified => {
-                form.queue.as_deref().filter(|it| *it != "default").map(full_name)
+                let asked = form.queue.as_deref().filter(|it| *it != "default");
+                asked
+                    .map(|it| if rule.short_names { self.by_short_name(it) } else { full_name(it) })
             }
             RuleKind::User => form.user.as_ref().map(named_after),
             RuleKind::PrimaryGroup => form.groups.first().map(named_after),

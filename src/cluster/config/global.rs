@@ -1,13 +1,13 @@
 //! The configuration document, with the settings that apply to the whole cluster.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 
 use serde::{Deserialize, Serialize};
 use utoipa::ToSchema;
 
 use super::queue::QueueConfig;
 use super::queue_mapping::Rule;
-use crate::cluster::types::{Name, Span, Timeout, each_once};
+use crate::cluster::types::{Name, Resources, Span, Timeout, each_once};
 
 /// The whole configuration. Every field may be left out.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize, ToSchema)]
@@ -30,6 +30,9 @@ pub struct Config {
     /// How many apps of one user may run at once, unless `users` says otherwise.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub max_running_apps_per_user: Option<u32>,
+    /// Resources that are left out of each new request, so that they limit nothing.
+    #[serde(skip_serializing_if = "BTreeSet::is_empty")]
+    pub ignored_resources: BTreeSet<Name>,
     pub preemption: PreemptionConfig,
     /// How an app's queue is chosen: the first answer wins. With no rules, it names a declared leaf.
     #[serde(skip_serializing_if = "Vec::is_empty")]
@@ -52,10 +55,24 @@ impl Default for Config {
             reservation_timeout: Timeout::after(Span::minutes(30)),
             usage_half_life: Span::days(7),
             max_running_apps_per_user: None,
+            ignored_resources: BTreeSet::new(),
             preemption: PreemptionConfig::default(),
             placement: Vec::new(),
             users: BTreeMap::new(),
             queues: BTreeMap::new(),
+        }
+    }
+}
+
+impl Config {
+    /// Returns a size without the ignored resources. A size that has no others stays whole, since
+    /// a container must take some room.
+    pub fn counted(&self, size: &Resources) -> Resources {
+        let is_ignored = |name: &Name| self.ignored_resources.contains(name);
+        if size.names().any(is_ignored) && !size.names().all(is_ignored) {
+            size.without(is_ignored)
+        } else {
+            size.clone()
         }
     }
 }

@@ -60,7 +60,7 @@ words! {
 /// Declares each inherited setting once, as a field of `QueueConfig`, `Settings` and `Defaults`.
 macro_rules! inherited_settings {
     ($($(#[$doc:meta])* $field:ident: $type:ty = $default:expr,)*) => {
-        /// One queue as written. All but the first five fields are inherited.
+        /// One queue as written. All but the first six fields are inherited.
         #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, ToSchema)]
         #[serde(deny_unknown_fields)]
         pub struct QueueConfig {
@@ -80,6 +80,9 @@ macro_rules! inherited_settings {
             /// Makes it a parent even with no children, for queues to be made below it on demand.
             #[serde(skip_serializing_if = "Option::is_none")]
             pub parent: Option<bool>,
+            /// Makes it and the queues below it refuse new apps. Those that are there go on.
+            #[serde(skip_serializing_if = "Option::is_none")]
+            pub stopped: Option<bool>,
             $(
                 $(#[$doc])*
                 #[serde(skip_serializing_if = "Option::is_none")]

@@ -1,5 +1,7 @@
 //! The `placement` rules of the configuration, which map a new app to a queue.
 
+use std::collections::BTreeSet;
+
 use serde::{Deserialize, Serialize};
 use utoipa::ToSchema;
 
@@ -15,6 +17,14 @@ pub struct Rule {
     /// Whether it may answer with a queue that is not declared, which is then made on demand.
     #[serde(default, skip_serializing_if = "std::ops::Not::not")]
     pub create: bool,
+    /// If this or `groups` is given, the rule is only for the apps of these users and groups.
+    #[serde(default, skip_serializing_if = "BTreeSet::is_empty")]
+    pub users: BTreeSet<Name>,
+    #[serde(default, skip_serializing_if = "BTreeSet::is_empty")]
+    pub groups: BTreeSet<Name>,
+    /// For `specified`: whether an app may name a leaf by its last part, if no other leaf has that.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub short_names: bool,
     /// For `default`: its answer, if not `root.default`.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub queue: Option<Name>,
@@ -59,8 +69,22 @@ pub(super) fn check_mapping_rules(rules: &[Rule]) -> Result<(), Refusal> {
 }
 
 impl Rule {
+    pub fn new(rule: RuleKind, create: bool) -> Self {
+        let (users, groups, short_names, queue, parent) = Default::default();
+        Self { rule, create, users, groups, short_names, queue, parent }
+    }
+
+    pub fn applies_to(&self, user: Option<&Name>, groups: &[Name]) -> bool {
+        (self.users.is_empty() && self.groups.is_empty())
+            || user.is_some_and(|user| self.users.contains(user))
+            || groups.iter().any(|group| self.groups.contains(group))
+    }
+
     fn check(&self) -> Result<(), Refusal> {
         use RuleKind::*;
+        if self.short_names && self.rule != Specified {
+            return Err(Refusal::invalid("short_names", "is for the specified rule only"));
+        }
         match &self.queue {
             Some(queue) if self.rule == Default => check_queue_name("queue", &full_name(queue))?,
             Some(_) => return Err(Refusal::invalid("queue", "is for the default rule only")),
@@ -73,6 +97,7 @@ impl Rule {
             }
             Some(parent) if parent.rule == Reject => "cannot be the reject rule",
             Some(parent) if parent.parent.is_some() => "cannot have a parent of its own",
+            Some(parent) if !parent.applies_to(None, &[]) => "cannot have users or groups",
             Some(parent) => return parent.check().map_err(|refusal| refusal.within("parent")),
         };
         Err(Refusal::invalid("parent", why))

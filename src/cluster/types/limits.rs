@@ -28,7 +28,7 @@ pub const DURATION_DAYS: i64 = 3_650;
 pub const QUEUES: usize = 10_000;
 /// The depth is counted in levels below `root`.
 pub const QUEUE_DEPTH: usize = 32;
-pub const PLACEMENT_RULES: usize = 100;
+pub const PLACEMENT_RULES: usize = 1_000;
 pub const NODES: usize = 100_000;
 /// The limit applies to the labels of a node, and to those that a request requires.
 pub const LABELS: usize = 64;

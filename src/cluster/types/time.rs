@@ -97,6 +97,12 @@ pub struct Span {
     unit: i64,
 }
 
+impl Default for Span {
+    fn default() -> Self {
+        Self::ZERO
+    }
+}
+
 impl Span {
     pub const ZERO: Self = Self::seconds(0);
     pub const DAY: Self = Self::days(1);

@@ -30,7 +30,8 @@ macro_rules! write_out_inherited {
     ($config:ident, $($field:ident: $value:expr,)*) => {
         // The pattern has no `..`, so a new setting does not compile until it has a value here.
         let QueueConfig {
-            weight: _, min: _, max: _, max_running_apps: _, parent: _, on_demand: _, $($field,)*
+            weight: _, min: _, max: _, max_running_apps: _, parent: _, stopped: _, on_demand: _,
+            $($field,)*
         } = $config.queues.entry(Name::known(ROOT)).or_default();
         $($field.get_or_insert($value);)*
 

@@ -15,7 +15,7 @@ mod xml;
 
 use self::diagnostics::{Result, Unconvertible};
 pub use self::diagnostics::{Source, Warning};
-use self::queues::{child_name, declare, queue_name, rule};
+use self::queues::{child_name, declare, queue_name};
 use self::site::Site;
 pub use self::write::to_toml;
 use crate::cluster::Config;
@@ -40,7 +40,5 @@ pub fn convert(scheduler: &str, site: Option<&str>) -> Result<Converted> {
     };
     site.finish(&mut config, &mut warnings)?;
     defaults::write_out(&mut config).map_err(|why| top.refuse(why))?;
-    warnings.sort();
-    warnings.dedup();
-    Ok(Converted { config, warnings })
+    Ok(Converted { config, warnings: diagnostics::summarize(warnings) })
 }

@@ -2,7 +2,6 @@
 
 use super::Result;
 use super::setting::Setting;
-use crate::cluster::config::queue_mapping::{Rule, RuleKind};
 use crate::cluster::config::{QueueConfig, check_queue_name, full_name};
 use crate::cluster::{Config, Name, limits};
 
@@ -27,8 +26,4 @@ pub fn declare(config: &mut Config, name: &Name, queue: QueueConfig, at: &Settin
     }
     config.queues.insert(name.clone(), queue);
     Ok(())
-}
-
-pub fn rule(rule: RuleKind, create: bool) -> Rule {
-    Rule { rule, create, queue: None, parent: None }
 }

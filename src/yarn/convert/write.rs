@@ -6,7 +6,7 @@ use toml_writer::ToTomlKey;
 use crate::cluster::Config;
 
 /// These keys come first in their table. The others follow by name.
-const FIRST: [&str; 6] = ["rule", "queue", "weight", "min", "max", "policy"];
+const FIRST: [&str; 8] = ["rule", "users", "groups", "queue", "weight", "min", "max", "policy"];
 
 pub fn to_toml(config: &Config) -> Result<String, toml::ser::Error> {
     let mut top = Table::try_from(config)?;

@@ -12,6 +12,10 @@ use crate::mirror::Warnings;
 use crate::yarn::rows::AskTable;
 use crate::yarn::wire::SignedAmounts;
 
+/// Containers that start or end during a poll leave less than one part in so many of the nodes'
+/// usage without an app.
+const UNOWNED_AT_MOST: i64 = 10;
+
 #[derive(Default)]
 pub struct ObservedState {
     pub nodes: BTreeMap<Name, Node>,
@@ -23,6 +27,7 @@ pub struct ObservedState {
 pub struct Node {
     pub rack: Option<Name>,
     pub capacity: SignedAmounts,
+    pub is_decommissioning: bool,
     /// The part of the node's usage that no observed container explains.
     unexplained: SignedAmounts,
 }
@@ -58,6 +63,9 @@ impl ObservedState {
         apps.sort_by(|(a, _), (b, _)| (a.started_time, &a.id).cmp(&(b.started_time, &b.id)));
         apps.dedup_by(|(one, _), (other, _)| one.id == other.id);
 
+        warn_of_hidden_apps(&nodes, &apps, warnings);
+        warn_of_missing_asks(&apps, warnings);
+
         let mut unlisted = Vec::new();
         for (app, listing) in &apps {
             match listing {
@@ -65,6 +73,9 @@ impl ObservedState {
                 ContainerListing::Listed { containers, master } => {
                     let master = master.as_deref();
                     containers.iter().for_each(|it| observed.add_listed(app, it, master, warnings));
+                }
+                ContainerListing::Unsupported => {
+                    unlisted.push((app, "Hadoop lists containers only from 2.9 on"));
                 }
                 ContainerListing::Unavailable(why) => unlisted.push((app, why)),
             }
@@ -80,7 +91,9 @@ impl ObservedState {
             return warnings.add(excerpt(&node.id), "left out, since it cannot be a node's id");
         };
         let rack = node.rack.as_ref().and_then(|rack| rack.parse().ok());
-        self.nodes.insert(id, Node { rack, capacity: node.capacity(), unexplained: node.used() });
+        let (capacity, unexplained) = (node.capacity(), node.used());
+        let is_decommissioning = node.is_decommissioning();
+        self.nodes.insert(id, Node { rack, capacity, is_decommissioning, unexplained });
     }
 
     fn add_listed(
@@ -118,7 +131,7 @@ impl ObservedState {
     /// to its usage. Otherwise its usage is spread over the nodes that have some unexplained.
     fn add_unlisted(
         &mut self,
-        unlisted: Vec<(&replies::App, &String)>,
+        unlisted: Vec<(&replies::App, &str)>,
         last: &Self,
         warnings: &mut Warnings,
     ) {
@@ -179,6 +192,34 @@ impl ObservedState {
             let started_at = None;
             self.add(id, Container { node, app, size, master, started_at, is_placeholder: true });
         }
+    }
+}
+
+fn warn_of_hidden_apps(
+    nodes: &[replies::Node],
+    apps: &[(replies::App, ContainerListing)],
+    warnings: &mut Warnings,
+) {
+    let add_memory = |sum: i64, it: SignedAmounts| sum.saturating_add(it.0[MEMORY].max(0));
+    let used = nodes.iter().map(replies::Node::used).fold(0, add_memory);
+    let owned = apps.iter().map(|(app, _)| app.usage()).fold(0, add_memory);
+    if used - owned > used / UNOWNED_AT_MOST {
+        let cause = "they use memory that no listed app has; with filter-entity-list-by-user, \
+            the mirror's user sees only the apps that it may view";
+        warnings.add("the nodes", cause);
+    }
+}
+
+/// An app with no asks looks the same as one whose asks are not sent. But an app that awaits its
+/// master has one, and only an old Hadoop sends none at all.
+fn warn_of_missing_asks(apps: &[(replies::App, ContainerListing)], warnings: &mut Warnings) {
+    let is_suspect = |(app, listing): &(replies::App, _)| {
+        app.awaits_master() || matches!(listing, ContainerListing::Unsupported)
+    };
+    if apps.iter().all(|(app, _)| app.resource_requests.0.is_empty()) && apps.iter().any(is_suspect)
+    {
+        let cause = "no asks are listed, so no queue seems to wait; Hadoop 2.6 never lists them";
+        warnings.add("the apps", cause);
     }
 }
 

@@ -3,9 +3,8 @@
 use std::collections::BTreeMap;
 
 use super::observed::{App, ObservedState};
-use crate::cluster::command::{Finished, Heartbeat, Reported};
-use crate::cluster::config::full_name;
-use crate::cluster::{AppSpec, Cluster, Name, QueueKey, Refusal, Transaction};
+use crate::cluster::command::{Command, Finished, Heartbeat, Reported};
+use crate::cluster::{AppSpec, Cluster, Cordon, Name, Refusal, Transaction};
 use crate::mirror::{AppIds, MAX_SPENT_REQUESTS, Picture, Warnings};
 use crate::yarn::locality::Topology;
 use crate::yarn::rows;
@@ -17,7 +16,7 @@ impl Picture for ObservedState {
 
     fn spec(&self, cluster: &Cluster, position: usize) -> Result<AppSpec, Refusal> {
         let app = &self.apps[position];
-        let queue = resolve_queue(cluster, &app.queue).parse();
+        let queue = cluster.by_short_name(&app.queue).parse();
         let queue = queue.map_err(|why: String| Refusal::invalid("queue", why))?;
         Ok(AppSpec { user: app.user.clone(), ..AppSpec::in_queue(queue) })
     }
@@ -32,6 +31,7 @@ impl Picture for ObservedState {
         ids: &AppIds,
         warnings: &mut Warnings,
     ) -> Result<(), Refusal> {
+        reconcile_cordons(tx, self)?;
         let topology = Topology::of(tx);
         for (app, id) in self.apps.iter().filter_map(|app| Some((app, ids.get(&app.id)?))) {
             if app.is_running {
@@ -43,19 +43,21 @@ impl Picture for ObservedState {
     }
 }
 
-/// YARN may leave out `root.`, and the Capacity Scheduler may give only a leaf's last part.
-fn resolve_queue(cluster: &Cluster, queue: &str) -> String {
-    let under_root = full_name(queue);
-    let is_leaf = |key: QueueKey| cluster.queues[key].is_leaf();
-    if under_root == queue || cluster.queue_key(&under_root).is_some_and(is_leaf) {
-        return under_root;
+/// YARN starts nothing on a node that it is decommissioning, so room there is of no use.
+fn reconcile_cordons(tx: &mut Transaction, observed: &ObservedState) -> Result<(), Refusal> {
+    for (id, seen) in &observed.nodes {
+        let node = id.clone();
+        let command = match (seen.is_decommissioning, tx.cordons.contains_key(id)) {
+            (true, false) if tx.node_key(id).is_some() => {
+                let reason = Some("YARN is decommissioning it".parse().expect("it is short"));
+                Command::Cordon { node, cordon: Cordon { drain: false, reason } }
+            }
+            (false, true) => Command::Uncordon { node },
+            _ => continue,
+        };
+        tx.execute(command, &Finished::new())?;
     }
-    let leaves = cluster.queues.iter().map(|(_, it)| it).filter(|it| it.is_leaf());
-    let mut alike = leaves.filter(|leaf| leaf.name.rsplit('.').next() == Some(queue));
-    match (alike.next(), alike.next()) {
-        (Some(only), None) => only.name.to_string(),
-        _ => under_root,
-    }
+    Ok(())
 }
 
 fn reports(

@@ -31,6 +31,8 @@ pub enum ContainerListing {
     },
     /// The ResourceManager has forgotten the app since it listed it.
     Gone,
+    /// Hadoop is older than 2.9.
+    Unsupported,
     Unavailable(String),
 }
 
@@ -131,9 +133,7 @@ async fn listing(active: &RmClient, app: &App) -> Result<ContainerListing, CallE
     };
     let latest = attempts.into_iter().max_by_key(|attempt| attempt.id).unwrap_or_default();
     let Some(attempt) = latest.app_attempt_id else {
-        return Ok(ContainerListing::Unavailable(
-            "Hadoop lists containers only from 2.9 on".into(),
-        ));
+        return Ok(ContainerListing::Unsupported);
     };
     let path = ["apps", &app.id, "appattempts", &attempt, "containers"];
     let mut containers = active.get(&path, &[]).await?.map(Containers::items).unwrap_or_default();

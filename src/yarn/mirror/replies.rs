@@ -63,6 +63,10 @@ impl Node {
         matches!(&*self.state, "RUNNING" | "DECOMMISSIONING")
     }
 
+    pub fn is_decommissioning(&self) -> bool {
+        self.state == "DECOMMISSIONING"
+    }
+
     pub fn used(&self) -> SignedAmounts {
         let basic = SignedAmounts::basic(self.used_memory, self.used_virtual_cores);
         with_custom_resources(basic, self.used_gpus, self.used_resource.as_ref())

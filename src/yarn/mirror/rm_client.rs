@@ -132,10 +132,12 @@ impl RmClient {
 }
 
 fn active_address(reply: &reqwest::Response) -> Result<Option<Box<Url>>, CallError> {
-    let Some(location) = reply.headers().get(header::LOCATION) else { return Ok(None) };
+    let text = |name| reply.headers().get(name).map(|it| String::from_utf8_lossy(it.as_bytes()));
+    // Hadoop 2.6 answers with a 200 and `Refresh: 3; url=...`.
+    let refreshed = || Some(text(header::REFRESH)?.split_once("url=")?.1.to_owned().into());
+    let Some(location) = text(header::LOCATION).or_else(refreshed) else { return Ok(None) };
     let from = reply.url();
-    let base = location.to_str().ok().and_then(|location| {
-        let to = from.join(location).ok()?;
+    let base = from.join(&location).ok().and_then(|to| {
         let prefix = to.path().split_once(API)?.0;
         let is_safe = to.scheme() == "https" || (to.scheme(), from.scheme()) == ("http", "http");
         format!("{}{prefix}", to.origin().ascii_serialization()).parse().ok().filter(|_| is_safe)

@@ -88,20 +88,78 @@ fn limits_and_mappings_carry_over() {
         "root.homes.max-parallel-apps=9",
         "user.max-parallel-apps=2",
         "user.etl.max-parallel-apps=4",
-        "queue-mappings=g:ops:homes,u:%user:homes.%user",
+        "queue-mappings=g:ops:homes.ops,u:x:homes,u:%user:homes.%user",
         "queue-mappings-override.enable=true",
         "root.homes.state=STOPPED",
     ])
     .converted();
     let wanted = json!({
-        "queues": {"root.homes": {"parent": true, "max_running_apps": 9}},
+        "queues": {"root.homes": {"parent": true, "stopped": true, "max_running_apps": 9}},
         "max_running_apps_per_user": 2,
         "users": {"etl": {"max_running_apps": 4}},
-        "placement": [{"rule": "user", "create": true, "parent": {"queue": "root.homes"}},
-                      {"rule": "specified"}, {"rule": "default"}],
+        "placement": [{"rule": "default", "groups": ["ops"], "queue": "root.homes.ops", "create": true},
+                      {"rule": "user", "create": true, "parent": {"queue": "root.homes"}},
+                      {"rule": "specified"}],
     });
     assert_has(&config, wanted);
-    assert_warns(&warnings, &[(7, "\"g:ops:homes\" has no counterpart"), (9, "takes new apps")]);
+    assert_warns(&warnings, &[(7, "\"u:x:homes\" names no leaf")]);
+}
+
+#[test]
+fn apps_go_where_yarn_would_put_them() {
+    let (config, _) = YarnFiles::capacity(&[
+        "root.queues=people,robots,old",
+        "root.people.queues=default,web,twin",
+        "root.robots.queues=etl,twin",
+        "root.old.queues=batch",
+        "root.old.state=STOPPED",
+        "queue-mappings=u:loader:etl,g:staff:people.web",
+    ])
+    .converted();
+    let service = Service::manual();
+    service.put("/v1/config", config);
+    for (app, queue) in [
+        (json!({"user": "loader", "groups": ["staff"], "queue": "default"}), "root.robots.etl"),
+        (json!({"user": "ada", "groups": ["users", "staff"]}), "root.people.web"),
+        (json!({"user": "loader", "queue": "web"}), "root.people.web"),
+        (json!({"user": "ada"}), "root.people.default"),
+        (json!({"queue": "twin"}), "root.people.default"),
+    ] {
+        assert_eq!(service.put(&format!("/v1/apps/{}", uuid::Uuid::new_v4()), app)["queue"], queue);
+    }
+    let refused = service.call("PUT /v1/apps/late", &json!({"queue": "batch"})).problem(422);
+    assert!(refused.to_string().contains("root.old is stopped"), "{refused}");
+}
+
+#[test]
+fn only_the_dominant_calculator_counts_cores() {
+    for (calculator, placed) in [("root.a.state=RUNNING", 32), (DOMINANT, 8)] {
+        let lines = ["root.queues=a", "root.a.capacity=100", calculator];
+        let service = Service::manual();
+        service.put("/v1/config", YarnFiles::capacity(&lines).converted().0);
+        let node = json!({"capacity": {"memory_mb": 65536, "vcores": 8}, "containers": []});
+        service.post("/v1/nodes/n1/heartbeat", node);
+        service.register("etl", "a");
+        for count in [20, 40] {
+            let request = json!({"resources": {"memory_mb": 2048, "vcores": 1}, "count": count});
+            service.put("/v1/apps/etl/requests/main", request);
+        }
+        assert_eq!(service.place().len(), placed);
+    }
+}
+
+#[test]
+fn a_warning_that_is_repeated_for_many_queues_is_given_once() {
+    let mut lines = vec!["root.queues=a".to_owned(), "root.a.capacity=100".to_owned()];
+    lines.extend((0..9).map(|queue| format!("root.q{queue}.acl_submit_applications=ops")));
+    lines.push("root.a.user-limit-factor=2".into());
+    let (_, warnings) =
+        YarnFiles::capacity(&Vec::from_iter(lines.iter().map(String::as_str))).converted();
+    assert_warns(
+        &warnings,
+        &[(3, "(8 more like it, on lines 4, 5, 6, 7, 8 and later)"), (12, "user-limit")],
+    );
+    assert_eq!(warnings.matches("acl_").count(), 1);
 }
 
 #[test]

@@ -1,5 +1,6 @@
 //! `evenhand yarn mirror` beside a cluster that changes, misleads and fails.
 
+use std::collections::BTreeMap;
 use std::time::Duration;
 
 use serde_json::{Value, json};
@@ -56,7 +57,7 @@ fn assert_gap(mirror: &Service, words: &str) {
 fn assert_decided_nothing(mirror: &Service) {
     let seen = "configured queue_made queue_removed node_joined node_changed node_removed \
         app_registered app_admitted app_finished request_made request_changed request_withdrawn \
-        container_adopted container_ended starvation_changed";
+        node_cordoned node_uncordoned container_adopted container_ended starvation_changed";
     for event in mirror.events() {
         assert!(seen.split(' ').any(|kind| event["type"] == kind), "{event}");
         assert!(
@@ -366,4 +367,52 @@ fn an_instance_that_cannot_write_does_not_judge_where_an_app_goes() {
     let mirror = yarn.mirror(CONFIG, &[]);
     mirror.call("PUT /v1/apps/unplaced", &json!({})).problem(403);
     mirror.call("POST /v1/apps", &json!({"app": {}})).problem(403);
+}
+
+/// Changes the JSON that the ResourceManager gives for `path`.
+fn edited(path: &str, edit: impl FnOnce(String) -> String) -> BTreeMap<String, Answer> {
+    let mut answers = cluster(&[N1], &[HOG, NEWCOMER]);
+    let Some(Answer::Body(text)) = answers.remove(path) else { panic!("{path} has no body") };
+    answers.insert(path.into(), Answer::Body(edit(text)));
+    answers
+}
+
+#[test]
+fn nothing_is_advised_on_a_node_while_it_is_being_decommissioned() {
+    let (yarn, mirror) = contended();
+    yarn.show(edited("nodes", |nodes| nodes.replace("RUNNING", "DECOMMISSIONING")));
+    assert_has(&advice(&mirror), json!({"placements": [], "preemptions": []}));
+    mirror.unlogged(|| yarn.await_poll());
+    yarn.show(cluster(&[N1], &[HOG, NEWCOMER]));
+    assert_eq!(list(&advice(&mirror)["preemptions"]).len(), 1);
+    assert_decided_nothing(&mirror);
+}
+
+#[test]
+fn hidden_apps_and_missing_asks_are_gaps() {
+    let (yarn, mirror) = contended();
+    assert_eq!(mirror.get("/v1/mirror")["gaps"], json!([]));
+    yarn.show(edited("apps", |_| r#"{"apps": null}"#.into()));
+    assert_gap(&mirror, "filter-entity-list-by-user");
+    yarn.show(edited("apps", |apps| apps.replace("resourceRequests", "unknown")));
+    assert_gap(&mirror, "no asks are listed");
+}
+
+#[test]
+fn the_refresh_of_an_old_standby_is_followed() {
+    let active = ResourceManager::new(cluster(&[N1], &[HOG]));
+    let standby = ResourceManager::new(Default::default());
+    standby.script().always = Some(Answer::Refresh(active.url.clone()));
+    assert_eq!(containers(&standby.mirror(CONFIG, &[]), N1).len(), 4);
+}
+
+#[test]
+fn cores_that_yarn_has_overcommitted_stand_in_nobodys_way() {
+    let mut answers = cluster(&[N1], &[HOG, NEWCOMER]);
+    let node = json!({"id": N1, "state": "RUNNING", "usedMemoryMB": 4096, "usedVirtualCores": 4, "availableVirtualCores": -3});
+    answers.insert("nodes".into(), body(json!({"nodes": {"node": [node]}})));
+    let yarn = ResourceManager::new(answers);
+    let mirror = yarn.mirror(&format!("ignored_resources = ['vcores']\n{CONFIG}"), &[]);
+    assert_eq!(list(&advice(&mirror)["preemptions"]).len(), 1);
+    mirror.unlogged(|| yarn.await_poll());
 }

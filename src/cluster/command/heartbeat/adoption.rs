@@ -26,7 +26,8 @@ impl Transaction<'_> {
         let given_up = given_up.filter(|(at, _)| self.now - *at < Span::DAY).map(|(_, size)| size);
         let taken = self.container(&container).map(|(_, live)| &live.size.named).or(given_up);
         let app_has_finished = app.as_ref().is_some_and(|app| self.has_finished(app, finished));
-        let resources = reported.resources.clone().filter(|resources| !resources.is_empty());
+        let resources = reported.resources.as_ref().filter(|resources| !resources.is_empty());
+        let resources = resources.map(|resources| self.config.counted(resources));
         let started_at = reported.started_at.map_or(self.now, |at| at.min(self.now));
         let unit = self.unit_of(reported);
         let is_superseded = unit.is_some_and(|unit| self.is_superseded_attempt(unit, started_at));

@@ -8,7 +8,7 @@ use super::setting::{NO_ACLS, NO_COUNTERPART, Setting, Unread};
 use super::site::Site;
 use super::{Result, Warning, child_name, declare, defaults};
 use crate::cluster::config::{QueueConfig, ROOT, UserConfig};
-use crate::cluster::{Bound, Bounds, Config, MEMORY, Name, Policy};
+use crate::cluster::{Bound, Bounds, Config, MEMORY, Name, Policy, VCORES};
 use guarantee::Allotment;
 
 const PREFIX: &str = "yarn.scheduler.capacity.";
@@ -37,7 +37,7 @@ pub fn convert(top: &Setting, site: &mut Site, warnings: &mut Vec<Warning>) -> R
     let root = Allotment { weight: 1.0, min: everything.clone() };
     converter.read_queue(&Name::known(ROOT), top, root, &everything)?;
     converter.read_users()?;
-    converter.read_mappings(top)?;
+    converter.read_mappings()?;
     monitor::read(top, site, &mut converter.config, converter.warnings)?;
     converter.warnings.push(top.note(NO_USER_LIMITS));
     converter.warn_of_unread();
@@ -71,12 +71,15 @@ impl<'a> CapacityConverter<'a> {
             warnings
                 .extend(calculator.map(|it| it.warning(format!("this class {NO_COUNTERPART}"))));
         }
+        // That calculator fills a node by memory, however many cores its containers ask for.
+        let ignored_resources = (policy == Policy::Fair).then(|| Name::known(VCORES));
+        let ignored_resources = ignored_resources.into_iter().collect();
         Ok(Self {
             max_running_apps: unread.read(&global("max-parallel-apps"), |it| it.count(warnings))?,
             max_master_share: unread
                 .read(&global("maximum-am-resource-percent"), |it| it.master_share(warnings))?
                 .unwrap_or(0.1),
-            config: defaults::cluster(),
+            config: Config { ignored_resources, ..defaults::cluster() },
             creates_queues: false,
             unread,
             warnings,
@@ -142,10 +145,12 @@ impl<'a> CapacityConverter<'a> {
     }
 
     fn plain_settings(&mut self, queue: &str, is_parent: bool) -> Result<QueueConfig> {
-        let state = self.unread.take(&key(queue, "state"));
-        if let Some(state) = state.filter(|it| !it.value.eq_ignore_ascii_case("running")) {
-            self.warnings.push(state.warning("has no counterpart, so the queue takes new apps"));
-        }
+        let state =
+            self.unread.read(&key(queue, "state"), |it| match &*it.value.to_ascii_uppercase() {
+                "RUNNING" => Ok(false),
+                "STOPPED" | "DRAINING" => Ok(true),
+                _ => Err(it.is_not("RUNNING or STOPPED")),
+            })?;
         let mut max_master_share = None;
         if !is_parent {
             let key = key(queue, "maximum-am-resource-percent");
@@ -161,6 +166,7 @@ impl<'a> CapacityConverter<'a> {
                 .unread
                 .read(&key(queue, "max-parallel-apps"), |it| it.count(self.warnings))?
                 .or(self.max_running_apps),
+            stopped: state.filter(|&is_stopped| is_stopped),
             max_master_share: max_master_share.or(Some(self.max_master_share)),
             ..QueueConfig::default()
         })

@@ -5,7 +5,7 @@ use crate::cluster::config::queue_mapping::{Rule, RuleKind};
 use crate::cluster::config::{DEFAULT_LEAF, parent_of};
 use crate::cluster::{excerpt, limits};
 use crate::yarn::convert::setting::Setting;
-use crate::yarn::convert::{Result, queue_name, rule};
+use crate::yarn::convert::{Result, queue_name};
 
 impl FairConverter<'_> {
     pub fn read_placement(&mut self, policy: Option<Setting>) -> Result<()> {
@@ -18,9 +18,9 @@ impl FairConverter<'_> {
         self.config.placement = match policy {
             Some(policy) => self.rules(&policy)?,
             None => {
-                let user = by_user.then(|| rule(RuleKind::User, create));
-                let default = (!by_user || !create).then(|| rule(RuleKind::Default, true));
-                [Some(rule(RuleKind::Specified, create)), user, default]
+                let user = by_user.then(|| Rule::new(RuleKind::User, create));
+                let default = (!by_user || !create).then(|| Rule::new(RuleKind::Default, true));
+                [Some(Rule::new(RuleKind::Specified, create)), user, default]
                     .into_iter()
                     .flatten()
                     .collect()
@@ -68,7 +68,7 @@ impl FairConverter<'_> {
             _ => return Err(element.refuse(format!("there is no rule named {}", excerpt(name)))),
         };
         let create = element.attribute("create").is_none_or(|it| it.flag(self.warnings));
-        let mut rule = rule(kind, create && !matches!(kind, SecondaryGroup | Reject));
+        let mut rule = Rule::new(kind, create && !matches!(kind, SecondaryGroup | Reject));
         match (element.attribute("queue"), kind) {
             (Some(queue), Default) => rule.queue = Some(queue_name(&queue.value, queue)?),
             (Some(queue), _) => self.warnings.push(queue.warning("is for the default rule only")),

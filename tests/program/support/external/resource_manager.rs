@@ -28,6 +28,8 @@ pub enum Answer {
     Status(u16),
     /// As a standby does, with the address of the active one if it knows it.
     Redirect(Option<String>),
+    /// As a standby of Hadoop 2.6 names the active one.
+    Refresh(String),
     Silence,
 }
 
@@ -124,6 +126,10 @@ async fn answer(State(script): State<Arc<Mutex<Script>>>, request: Request) -> R
         Answer::Status(status) => StatusCode::from_u16(status).unwrap().into_response(),
         Answer::Redirect(Some(active)) => {
             (moved, [(header::LOCATION, format!("{active}{}", request.uri()))]).into_response()
+        }
+        Answer::Refresh(active) => {
+            let refresh = format!("3; url={active}{}", request.uri());
+            ([(header::REFRESH, refresh)], "This is standby RM.").into_response()
         }
         Answer::Redirect(None) => (moved, [(header::REFRESH, "3")], "No active RM").into_response(),
         Answer::Silence => std::future::pending().await,
