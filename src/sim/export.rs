@@ -87,6 +87,7 @@ fn outcome(status: Status) -> &'static str {
         Status::TimedOut => "time_limit",
         Status::StoppedWithGang => "gang",
         Status::Unneeded => "unneeded",
+        Status::Cancelled => "cancelled",
     }
 }
 

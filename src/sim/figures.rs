@@ -1,12 +1,13 @@
 //! Computes the figures of a run. `docs/guides/simulator.md` defines each of them.
 
 use std::collections::BTreeMap;
+use std::iter::repeat_n;
 
 use serde::Serialize;
 
 use super::attempts::{Attempt, KillEffect, Status};
 use super::gauges::Gauge;
-use super::{RunResult, START};
+use super::{Recorded, RunResult, START};
 use crate::cluster::{Name, Pass, Portion, Span};
 
 #[derive(Serialize)]
@@ -50,6 +51,26 @@ pub struct Figures {
     pub gangs_never_started: usize,
     /// This is `None` if no gang started.
     pub gang_wait_seconds: Option<Waits>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub recorded: Option<RecordedFigures>,
+}
+
+/// What really happened to the same jobs, as far as the trace says.
+#[derive(Serialize)]
+pub struct RecordedFigures {
+    pub jobs: usize,
+    pub wait_seconds: Option<Waits>,
+    pub preemptions: Option<usize>,
+}
+
+impl RecordedFigures {
+    fn of(jobs: &[&Recorded]) -> Option<Self> {
+        let waits = jobs.iter().flat_map(|job| &job.waits);
+        let waits = waits.flat_map(|&(wait, units)| repeat_n(wait.millis(), units as usize));
+        let (wait_seconds, preemptions) =
+            (Waits::of(waits.collect()), jobs.iter().map(|job| job.preemptions).sum());
+        (!jobs.is_empty()).then_some(Self { jobs: jobs.len(), wait_seconds, preemptions })
+    }
 }
 
 #[derive(Clone, Copy, Serialize)]
@@ -57,6 +78,17 @@ pub struct Waits {
     pub median: f64,
     pub p95: f64,
     pub longest: f64,
+}
+
+impl Waits {
+    fn of(mut millis: Vec<i64>) -> Option<Self> {
+        millis.sort_unstable();
+        let percentile = |percent: usize| {
+            let rank = (millis.len() * percent).div_ceil(100).checked_sub(1)?;
+            Some(Span::from_millis(millis[rank]).as_seconds())
+        };
+        Some(Self { median: percentile(50)?, p95: percentile(95)?, longest: percentile(100)? })
+    }
 }
 
 impl RunResult<'_> {
@@ -114,7 +146,10 @@ impl RunResult<'_> {
             // The sum of no floats is -0.
             (name.clone(), each.fold(0.0, |sum, idle| sum + idle))
         });
+        let recorded =
+            jobs().filter_map(|it| self.scenario.setup.jobs[it[0].job].recorded.as_ref());
         Figures {
+            recorded: RecordedFigures::of(&Vec::from_iter(recorded)),
             jobs: jobs().count(),
             units: units().count(),
             unfinished: jobs().filter(|job| job.iter().any(is_open)).count(),
@@ -166,13 +201,7 @@ impl RunResult<'_> {
             (to - from).millis()
         };
         let started = units.filter(|unit| unit[0].start.is_some());
-        let mut waits: Vec<i64> = started.map(|unit| unit.iter().map(pending).sum()).collect();
-        waits.sort_unstable();
-        let percentile = |percent: usize| {
-            let rank = (waits.len() * percent).div_ceil(100).checked_sub(1)?;
-            Some(Span::from_millis(waits[rank]).as_seconds())
-        };
-        Some(Waits { median: percentile(50)?, p95: percentile(95)?, longest: percentile(100)? })
+        Waits::of(started.map(|unit| unit.iter().map(pending).sum()).collect())
     }
 }
 

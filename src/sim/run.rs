@@ -77,6 +77,8 @@ struct Run<'a> {
     drain_changes: BTreeSet<(Time, usize)>,
     /// The changes of priority that are yet to come, as time, job and priority. The next is last.
     priority_changes: Vec<(Time, usize, i32)>,
+    /// The cancellations that are yet to come, as time and job.
+    cancellations: BTreeSet<(Time, usize)>,
     /// How long to go on while nothing arrives or finishes.
     idle_limit: Span,
     cycles: u64,
@@ -113,6 +115,8 @@ impl<'a> Run<'a> {
         let mut priority_changes: Vec<_> = priority_changes.collect();
         priority_changes.sort_by_key(|&(at, ..)| at);
         priority_changes.reverse();
+        let cancellations = setup.jobs.iter().zip(0..);
+        let cancellations = cancellations.filter_map(|(it, job)| Some((it.cancelled_at?, job)));
         let longest = setup.groups().map(|group| group.duration.millis()).max().unwrap_or(0);
         Self {
             scenario,
@@ -125,6 +129,7 @@ impl<'a> Run<'a> {
             arrivals,
             drain_changes: drain_changes.collect(),
             priority_changes,
+            cancellations: cancellations.collect(),
             idle_limit: Span::from_millis(Span::DAY.millis() + 2 * longest),
             cycles: 0,
             tracker: AttemptTracker::new(&setup.jobs),
@@ -140,6 +145,7 @@ impl<'a> Run<'a> {
             self.process_drain_changes()?;
             self.process_arrivals()?;
             self.process_priority_changes()?;
+            self.process_cancellations()?;
             let is_settled = self.settle()?;
             progress(self.tracker.jobs_finished);
             let Some(next) = self.next_time(is_settled) else { break };
@@ -160,6 +166,7 @@ impl<'a> Run<'a> {
             self.arrivals.last().map(|&(at, ..)| at),
             self.drain_changes.first().map(|&(at, _)| at),
             self.priority_changes.last().map(|&(at, ..)| at),
+            self.cancellations.first().map(|&(at, _)| at),
         ];
         let input = inputs.into_iter().flatten().min().filter(|_| has_work);
         let node_events = self.node_events.first().map(|&(at, _)| at);
@@ -232,6 +239,21 @@ impl<'a> Run<'a> {
         Ok(())
     }
 
+    fn process_cancellations(&mut self) -> anyhow::Result<()> {
+        while let Some(&(_, job)) = self.cancellations.first().filter(|(at, _)| *at <= self.now) {
+            self.cancellations.pop_first();
+            let app = self.scenario.setup.jobs[job].id.clone();
+            let Some(key) = self.cluster.app_key(&app) else { continue };
+            let nodes = self.cluster.apps[key].containers.values();
+            let nodes: BTreeSet<_> =
+                nodes.map(|&it| self.node_ids[&self.cluster.nodes[it].id]).collect();
+            self.execute(Command::FinishApp { app })?;
+            self.tracker.cancelled(job, self.now);
+            nodes.into_iter().try_for_each(|node| self.exchange_heartbeats(node))?;
+        }
+        Ok(())
+    }
+
     /// Runs rounds until one frees no room. Returns false if it hits the limit on rounds first.
     fn settle(&mut self) -> anyhow::Result<bool> {
         for _ in 0..MAX_ROUNDS_PER_INSTANT {
@@ -288,7 +310,10 @@ impl<'a> Run<'a> {
         }
         self.node_events.extend(self.nodes[node].next_event_at().map(|at| (at, node)));
         while let Some(app) = self.tracker.done.pop() {
-            self.execute(Command::FinishApp { app })?;
+            // A job that was cancelled has finished already.
+            if self.cluster.app_key(&app).is_some() {
+                self.execute(Command::FinishApp { app })?;
+            }
         }
         Ok(())
     }

@@ -6,6 +6,7 @@ use anyhow::Context;
 
 use super::{START, Setup, TraceJob};
 use crate::cluster::command::{Command, Finished};
+use crate::cluster::config::full_name;
 use crate::cluster::config::queue_mapping::{PlacedBy, RuleKind};
 use crate::cluster::{AppForm, AppSpec, Cluster, Config, Name, Refusal, RequestSpec, Transaction};
 
@@ -31,9 +32,13 @@ impl<'a> Scenario<'a> {
     pub fn new(
         setup: &'a Setup,
         name: String,
-        config: Config,
+        mut config: Config,
         mapping: QueueMapping,
     ) -> anyhow::Result<Self> {
+        if mapping == QueueMapping::AsRecorded {
+            // A queue took the apps that the log has in it, though it may have been stopped since.
+            config.queues.values_mut().for_each(|queue| queue.stopped = None);
+        }
         let mut cluster = Cluster::new();
         let configure = Command::Configure { config, if_version: None };
         Transaction::new(&mut cluster, START).execute(configure, &Finished::new())?;
@@ -72,21 +77,28 @@ fn check_gang(cluster: &Cluster, job: &TraceJob, spec: &AppSpec) -> Result<(), R
 fn app_for(cluster: &Cluster, job: &TraceJob, mapping: QueueMapping) -> Result<AppSpec, Refusal> {
     // More groups of the job may arrive after all its units so far have finished.
     let spec = AppSpec { finish_when_done: false, ..job.app() };
-    if cluster.queue_key(&job.queue).is_some_and(|queue| cluster.queues[queue].is_leaf()) {
-        return Ok(spec);
-    }
+    let is_leaf = cluster.queue_key(&job.queue).is_some_and(|it| cluster.queues[it].is_leaf());
     if mapping == QueueMapping::AsRecorded {
-        let placed_by = Some(PlacedBy { rule: RuleKind::Specified, asked: None });
+        let placed_by = (!is_leaf).then_some(PlacedBy { rule: RuleKind::Specified, asked: None });
         return Ok(AppSpec { placed_by, ..spec });
     }
+    // Rules that never look at what an app asks for would put a whole trace in its users' queues.
+    let heeds_tenant = cluster.config.placement.iter().any(|it| it.rule == RuleKind::Specified);
+    if is_leaf && !heeds_tenant {
+        return Ok(spec);
+    }
     let tenant = job.queue.rsplit('.').next().map(Name::known);
+    let short = job.queue.strip_prefix("root.").filter(|short| full_name(short) == *job.queue);
     let form = AppForm {
-        queue: Some(job.queue.clone()),
+        queue: Some(short.map_or(job.queue.clone(), Name::known)),
         user: job.user.clone().or(tenant.clone()),
         groups: Vec::from_iter(tenant),
         weight: job.weight,
         priority: job.priority,
         ..AppForm::default()
     };
-    Ok(AppSpec { user: spec.user, ..cluster.map_to_queue(form, None)? })
+    match cluster.map_to_queue(form, None) {
+        Err(_) if is_leaf => Ok(spec),
+        placed => Ok(AppSpec { user: spec.user, ..placed? }),
+    }
 }

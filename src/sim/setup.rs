@@ -1,6 +1,6 @@
 //! The jobs, nodes and time step that all the runs of a comparison share.
 
-use std::collections::{BTreeMap, BTreeSet};
+use std::collections::BTreeSet;
 
 use anyhow::{Context, ensure};
 
@@ -78,7 +78,8 @@ impl Setup {
         for job in &mut jobs {
             assumptions.fill_in(job);
             let arrivals = job.groups.iter_mut().map(|group| &mut group.arrival);
-            for time in arrivals.chain(job.priority_changes.iter_mut().map(|(at, _)| at)) {
+            let changes = job.priority_changes.iter_mut().map(|(at, _)| at);
+            for time in arrivals.chain(changes).chain(&mut job.cancelled_at) {
                 *time = START + (*time - first);
             }
         }
@@ -117,26 +118,6 @@ impl Setup {
         groups(&self.jobs)
     }
 
-    /// Returns each job that has a unit which fits on no node, with that unit's group.
-    pub fn unschedulable(&self) -> impl Iterator<Item = (&TraceJob, &UnitGroup)> {
-        let shapes: BTreeSet<_> = self.nodes.iter().collect();
-        let fits = move |group: &UnitGroup| {
-            shapes.iter().any(|node| node.can_fit(&group.size, &group.labels))
-        };
-        self.jobs.iter().filter_map(move |job| Some((job, job.groups.iter().find(|it| !fits(it))?)))
-    }
-
-    /// Returns the gangs that have more members of some group than the nodes could hold, or than
-    /// those of any one domain could.
-    pub fn oversized_gangs(&self) -> impl Iterator<Item = &TraceJob> {
-        let mut shapes = BTreeMap::<_, u64>::new();
-        self.nodes.iter().for_each(|node| *shapes.entry(node).or_default() += 1);
-        self.jobs.iter().filter(move |job| {
-            let same = job.gang().find_map(|group| group.same.as_ref());
-            job.gang().any(|group| most_units(&shapes, group, same) < group.min_count.into())
-        })
-    }
-
     /// Returns the first multiple of the step at or after `time`.
     pub fn round_up_to_step(&self, time: Time) -> Time {
         START + round_up(time - START, self.step)
@@ -145,18 +126,6 @@ impl Setup {
 
 fn groups(jobs: &[TraceJob]) -> impl Iterator<Item = &UnitGroup> {
     jobs.iter().flat_map(|job| &job.groups)
-}
-
-/// How many of a group's units the nodes of one domain could hold. `shapes` counts equal nodes.
-fn most_units(shapes: &BTreeMap<&NodeSpec, u64>, group: &UnitGroup, same: Option<&Name>) -> u64 {
-    let mut domains = BTreeMap::<_, u64>::new();
-    for (node, count) in shapes.iter().filter(|it| it.0.can_fit(&group.size, &group.labels)) {
-        let each = group.size.iter().map(|(name, amount)| node.size.get(name) / amount).min();
-        let domain = same.map(|same| node.domain(same));
-        *domains.entry(domain).or_default() += count * each.unwrap_or(0);
-    }
-    domains.remove(&Some(None));
-    domains.into_values().max().unwrap_or(0)
 }
 
 fn scarcest(jobs: &[TraceJob], capacity: &Totals) -> Option<Name> {

@@ -25,6 +25,18 @@ pub struct TraceJob {
     pub checkpoint_every: Option<Span>,
     /// The groups are in order of arrival, and there is at least one.
     pub groups: Vec<UnitGroup>,
+    /// When it is stopped, however far it has come.
+    pub cancelled_at: Option<Time>,
+    pub recorded: Option<Recorded>,
+}
+
+/// How a job really fared.
+#[derive(Clone, Debug, PartialEq)]
+pub struct Recorded {
+    /// Each wait, with the number of units that had it.
+    pub waits: Vec<(Span, u32)>,
+    /// Only a log of our own says this.
+    pub preemptions: Option<usize>,
 }
 
 /// Identical units that arrive together, and so become one request.
@@ -43,6 +55,8 @@ pub struct UnitGroup {
     /// The priority of the request, within its job.
     pub priority: i32,
     pub master: bool,
+    /// Whether a unit that is cut short runs again.
+    pub requeue: bool,
     pub labels: RequiredLabels,
 }
 
@@ -57,6 +71,8 @@ impl TraceJob {
             priority_changes: Vec::new(),
             checkpoint_every: None,
             groups,
+            cancelled_at: None,
+            recorded: None,
         }
     }
 
@@ -92,6 +108,7 @@ impl TraceJob {
             time_limit: units.time_limit,
             priority: units.priority,
             master: units.master,
+            requeue: units.requeue,
             locality: Locality { labels: units.labels, same: units.same, ..Locality::default() },
             payload: Some(work.payload()),
             ..request(units.count, units.size)
@@ -112,6 +129,7 @@ impl UnitGroup {
             size,
             priority: 0,
             master: false,
+            requeue: true,
             labels: RequiredLabels::new(),
         }
     }

@@ -12,7 +12,7 @@ use crate::cluster::{Span, limits};
 use crate::server::auth::Access;
 use crate::server::{Options, Server};
 use crate::service::Mode;
-use crate::sim::trace::{Format, Trace};
+use crate::sim::trace::{Format, Reading, Trace};
 use crate::sim::{self, TraceJob, TraceTime};
 
 const DEFAULT_PORT: u16 = 8080;
@@ -74,7 +74,8 @@ pub async fn run(args: Args) -> anyhow::Result<()> {
 impl Args {
     fn jobs(&self, path: &Path) -> anyhow::Result<Vec<TraceJob>> {
         let node = sim::gpus(demo::GPUS_PER_NODE);
-        let mut trace = Trace::from_file(path, Some(Format::Philly), &node)?;
+        let reading = Reading { format: Some(Format::Philly), node, ..Reading::default() };
+        let mut trace = Trace::from_file(path, &reading)?;
         trace.cut(self.from, self.to)?;
         Ok(trace.jobs)
     }

@@ -1,5 +1,6 @@
 //! `evenhand simulate` runs a recorded workload under one or more configurations.
 
+use std::collections::BTreeSet;
 use std::path::{Path, PathBuf};
 
 use anyhow::{Context, bail, ensure};
@@ -10,12 +11,11 @@ use crate::cli::progress::progress_bar;
 use crate::cluster::{Config, Resources, Span, limits};
 use crate::planner::VictimStrategy;
 use crate::sim::fleet::{self, Drain, LabelAssignment, NodeSpec};
-use crate::sim::trace::{Format, Trace, log};
+use crate::sim::trace::{Format, Reading, SubmitUnit, Trace, log, node_list};
 use crate::sim::{
     self, Assumptions, QueueMapping, RunResult, Scenario, Setup, Summary, TraceTime, export, show,
 };
 use crate::support::input::amounts;
-use crate::support::quantity;
 use crate::support::terminal;
 
 const VIOLATIONS_SHOWN: usize = 20;
@@ -30,6 +30,9 @@ pub struct Args {
     /// What each node has, such as memory=256GiB,cpu=64,gpu=8 [default for a log: as it had]
     #[arg(long, value_name = "AMOUNTS", value_parser = amounts::parse)]
     node_size: Option<Resources>,
+    /// A CSV file of unequal nodes, with the columns cpu_milli, memory_mib, gpu and model
+    #[arg(long, value_name = "FILE", conflicts_with_all = ["nodes", "node_size"])]
+    node_list: Option<PathBuf>,
     /// Give the next COUNT nodes a label, or all that lack it. Repeat it for more
     #[arg(long, value_name = "LABEL=VALUE[:COUNT]")]
     node_label: Vec<LabelAssignment>,
@@ -42,6 +45,9 @@ pub struct Args {
     /// [default: told from the trace]
     #[arg(long)]
     format: Option<Format>,
+    /// What the numbers in our CSV's column submit are, if they could be either
+    #[arg(long, value_name = "UNIT")]
+    submit_unit: Option<SubmitUnit>,
     /// Leave out jobs that arrive before this date, or this far into the trace, such as 3d
     #[arg(long, value_name = "TIME")]
     from: Option<TraceTime>,
@@ -86,6 +92,8 @@ pub async fn run(args: Args) -> anyhow::Result<()> {
     args.check_outputs()?;
     let (setup, logged) = args.setup().await?;
     let scenarios = args.scenarios(&setup, logged)?;
+    let misfits = scenarios.iter().map(Scenario::check_fit).collect::<anyhow::Result<Vec<_>>>()?;
+    BTreeSet::from_iter(misfits.concat()).iter().for_each(note);
     write(&args.save_jobs, || export::jobs(&setup))?;
 
     let runs = scenarios.iter().map(|it| args.play(it)).collect::<anyhow::Result<Vec<_>>>()?;
@@ -105,7 +113,7 @@ impl Args {
     /// Reads the trace and builds the nodes. If the trace is a log, this also returns its
     /// configuration.
     async fn setup(&self) -> anyhow::Result<(Setup, Option<Config>)> {
-        let (mut trace, mut nodes, config) = match log::url(&self.trace, self.format) {
+        let (mut trace, nodes, config) = match log::url(&self.trace, self.format) {
             Some(url) => {
                 let bar = progress_bar(0);
                 let logged = log::read(&url, |read, all| {
@@ -119,24 +127,29 @@ impl Args {
             }
             None => {
                 let nodes = self.nodes(Vec::new())?;
-                (Trace::from_file(&self.trace, self.format, &nodes[0].size)?, nodes, None)
+                let Self { format, submit_unit, .. } = *self;
+                let reading = Reading { format, submit_unit, ..Reading::on(&nodes) };
+                (Trace::from_file(&self.trace, &reading)?, nodes, None)
             }
         };
-        fleet::label(&mut nodes, &self.node_label)?;
         let on_its_clock = |drain: &Drain<TraceTime>| drain.map(|at| at.counted_from(trace.zero()));
         let drains: Vec<_> = self.drain.iter().map(on_its_clock).collect();
         trace.cut(self.from, self.to)?;
-        trace.notes.iter().for_each(|note| terminal::eprint_line(&format!("note: {note}")));
+        trace.notes.iter().for_each(note);
         let Self { checkpoint_every, time_limit_factor, .. } = *self;
         let assumptions = Assumptions { checkpoint_every, time_limit_factor };
-        let setup = Setup::new(trace, nodes, &drains, self.step, assumptions)?;
-        note_unschedulable(&setup);
-        note_oversized_gangs(&setup);
-        Ok((setup, config))
+        Ok((Setup::new(trace, nodes, &drains, self.step, assumptions)?, config))
+    }
+
+    fn nodes(&self, logged: Vec<NodeSpec>) -> anyhow::Result<Vec<NodeSpec>> {
+        let listed = self.node_list.as_deref().map(node_list::from_file);
+        let mut nodes = listed.unwrap_or_else(|| self.sized_nodes(logged))?;
+        fleet::label(&mut nodes, &self.node_label)?;
+        Ok(nodes)
     }
 
     /// Builds the nodes from the flags, and takes what those leave open from the `logged` nodes.
-    fn nodes(&self, logged: Vec<NodeSpec>) -> anyhow::Result<Vec<NodeSpec>> {
+    fn sized_nodes(&self, logged: Vec<NodeSpec>) -> anyhow::Result<Vec<NodeSpec>> {
         let mut sorted: Vec<_> = logged.iter().map(|node| node.size.clone()).collect();
         sorted.sort();
         let commonest = sorted.chunk_by(PartialEq::eq).max_by_key(|alike| alike.len());
@@ -194,7 +207,7 @@ impl Args {
     fn check_outputs(&self) -> anyhow::Result<()> {
         let database = self.trace.to_str().and_then(|url| url.strip_prefix("sqlite://"));
         let trace = database.map_or(&*self.trace, Path::new);
-        let inputs = self.config.iter().map(PathBuf::as_path).chain([trace]);
+        let inputs = self.config.iter().chain(&self.node_list).map(PathBuf::as_path).chain([trace]);
         let mut taken: Vec<_> = inputs.filter_map(|file| file.canonicalize().ok()).collect();
         for file in [&self.save_jobs, &self.timeline, &self.report].into_iter().flatten() {
             let cannot = || format!("cannot write {}", file.display());
@@ -208,29 +221,8 @@ impl Args {
     }
 }
 
-fn note_unschedulable(setup: &Setup) {
-    let mut unschedulable = setup.unschedulable();
-    if let Some((job, group)) = unschedulable.next() {
-        let count = 1 + unschedulable.count();
-        let size = quantity::resources(&group.size);
-        let labels = export::labels(&group.labels);
-        let size = if labels.is_empty() { size } else { format!("{size} and {labels}") };
-        terminal::eprint_line(&format!(
-            "note: jobs that fit on no node: {count}; the first is {}, which wants {size}",
-            job.id
-        ));
-    }
-}
-
-fn note_oversized_gangs(setup: &Setup) {
-    let mut gangs = setup.oversized_gangs();
-    if let Some(first) = gangs.next() {
-        let count = 1 + gangs.count();
-        terminal::eprint_line(&format!(
-            "note: gangs that the nodes could never hold together: {count}; the first is {}",
-            first.id
-        ));
-    }
+fn note(note: impl std::fmt::Display) {
+    terminal::eprint_line(&format!("note: {note}"));
 }
 
 fn write(file: &Option<PathBuf>, text: impl FnOnce() -> String) -> anyhow::Result<()> {

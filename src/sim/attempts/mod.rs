@@ -49,6 +49,7 @@ pub enum Status {
     StoppedWithGang,
     /// It is elastic, and was pending when its gang ended.
     Unneeded,
+    Cancelled,
 }
 
 impl Attempt {

@@ -16,8 +16,8 @@ pub struct AttemptTracker<'a> {
     attempts: Vec<Attempt>,
     /// For each unit, the position of its latest attempt in `attempts`.
     latest: Vec<usize>,
-    /// For each job, how many of its units have arrived, and how many have yet to end for good.
-    arrived: Vec<usize>,
+    /// For each job, the units that have arrived, and how many have yet to end for good.
+    arrived: Vec<Vec<usize>>,
     unfinished: Vec<u64>,
     /// The job and first unit of each request, by app and id.
     requests: HashMap<(Name, Name), (usize, usize)>,
@@ -48,7 +48,7 @@ impl<'a> AttemptTracker<'a> {
     pub fn new(jobs: &'a [TraceJob]) -> Self {
         let units = |job: &TraceJob| job.groups.iter().map(|group| u64::from(group.count)).sum();
         let unfinished = jobs.iter().map(units).collect();
-        Self { jobs, arrived: vec![0; jobs.len()], unfinished, ..Self::default() }
+        Self { jobs, arrived: vec![Vec::new(); jobs.len()], unfinished, ..Self::default() }
     }
 
     pub fn arrived(&mut self, job: usize, group: usize, request: Name, now: Time) {
@@ -56,16 +56,31 @@ impl<'a> AttemptTracker<'a> {
         let (units, first) = (&groups[group], self.latest.len());
         self.requests.insert((id.clone(), request), (job, first));
         for number in 0..units.count {
-            let (index, is_member) = (self.arrived[job], number < units.min_count);
+            let (index, is_member) = (self.arrived[job].len(), number < units.min_count);
+            self.arrived[job].push(self.latest.len());
             self.latest.push(self.attempts.len());
             self.attempts.push(Attempt::waiting(job, group, index, is_member, units.arrival));
-            self.arrived[job] += 1;
         }
         if units.min_count > 0 {
             let (gang, first_elastic) =
                 (self.gangs.entry(job).or_default(), first + units.min_count as usize);
             gang.members.extend(first..first_elastic);
             gang.elastic.extend(first_elastic..self.latest.len());
+        }
+        self.last_progress = now;
+    }
+
+    /// Ends the units of a job that are pending. Those that run end when their nodes say so.
+    pub fn cancelled(&mut self, job: usize, now: Time) {
+        self.gangs.remove(&job);
+        for unit in self.arrived[job].clone() {
+            let attempt = self.attempt_of(unit);
+            if attempt.status == Status::Waiting {
+                (attempt.status, attempt.end) = (Status::Cancelled, Some(now));
+            }
+        }
+        if std::mem::take(&mut self.unfinished[job]) > 0 {
+            self.jobs_finished += 1;
         }
         self.last_progress = now;
     }
@@ -161,6 +176,11 @@ impl<'a> AttemptTracker<'a> {
         let attempt = self.attempt_of(unit);
         (attempt.end, attempt.lost, attempt.status) = (Some(now), ended.lost(), status_of(ended));
         let Attempt { job, group, is_member, status, .. } = *attempt;
+        if status == Status::Cancelled {
+            // Nobody wants its work any more, so none is lost.
+            attempt.lost = None;
+            return;
+        }
         if status == Status::Preempted {
             let claim = claim.and_then(|claim| self.claims.get_mut(&claim));
             let claim = claim.expect("only a claim preempts, and nodes obey at once");
@@ -239,6 +259,7 @@ impl<'a> AttemptTracker<'a> {
 
 fn status_of(ended: &EndedContainer) -> Status {
     match ended.cause {
+        EndCause::AppFinished => Status::Cancelled,
         _ if ended.exit_code == Some(0) => Status::Finished,
         EndCause::Preempted => Status::Preempted,
         EndCause::Drained => Status::Drained,

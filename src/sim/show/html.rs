@@ -5,7 +5,7 @@ use std::collections::BTreeMap;
 use maud::{DOCTYPE, Markup, PreEscaped, html};
 
 use super::plots::Axis;
-use super::{METRICS, by_queue, describe_setup, totals};
+use super::{METRICS, by_queue, describe_setup, titles, totals};
 use crate::cluster::{Name, Span};
 use crate::sim::{RunResult, START, Setup, Summary};
 use crate::support::STYLE;
@@ -49,7 +49,7 @@ fn totals_table(setup: &Setup, runs: &[Summary]) -> Markup {
     html! {
         h2 { "In all" }
         div.card.scroll.totals { table {
-            thead { tr { td {} @for run in runs { th.number { bdi { (run.config) } } } } }
+            thead { tr { td {} @for title in titles(runs) { th.number { bdi { (title) } } } } }
             tbody { @for (title, cells) in totals(setup, runs) {
                 tr { th { (title) } @for cell in cells { td { (cell) } } }
             } }
@@ -63,7 +63,7 @@ fn queues(setup: &Setup, runs: &[Summary]) -> Markup {
             thead { tr { th { "Queue" } @for it in METRICS { th.number title=(it.title) { (it.short) } } } }
             tbody { @for (queue, config, cells) in by_queue(setup, runs) {
                 tr {
-                    th { bdi { (queue) } @if runs.len() > 1 { small { bdi { (config) } } } }
+                    th { bdi { (queue) } @if titles(runs).len() > 1 { small { bdi { (config) } } } }
                     @for cell in cells { td { (cell) } }
                 }
             } }

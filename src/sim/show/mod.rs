@@ -8,12 +8,14 @@ use indicatif::HumanCount;
 
 pub use self::html::page;
 pub use self::terminal::print;
-use super::figures::{Figures, Waits};
+use super::figures::{Figures, RecordedFigures, Waits};
 use super::{GPU, Setup, Summary};
 use crate::cluster::{MEMORY, Name, Portion, Span, VCORES};
 use crate::support::quantity;
 
 const NONE: &str = "-";
+/// The title of what really happened, where a run has the name of its configuration.
+const RECORDED: &str = "as recorded";
 const MEDIAN: fn(Waits) -> f64 = |waits| waits.median;
 const P95: fn(Waits) -> f64 = |waits| waits.p95;
 const LONGEST: fn(Waits) -> f64 = |waits| waits.longest;
@@ -24,43 +26,43 @@ struct Metric {
     /// The title for a narrow column.
     short: &'static str,
     show: Show,
+    /// How it is shown of what really happened, if a trace can say.
+    recorded: Option<fn(&RecordedFigures) -> String>,
+}
+
+impl Metric {
+    const fn new(title: &'static str, short: &'static str, show: Show) -> Self {
+        Self { title, short, show, recorded: None }
+    }
+
+    const fn beside(self, recorded: fn(&RecordedFigures) -> String) -> Self {
+        Self { recorded: Some(recorded), ..self }
+    }
+
+    fn show_recorded(&self, figures: &RecordedFigures) -> String {
+        self.recorded.map_or(NONE.into(), |show| show(figures))
+    }
 }
 
 type Show = fn(&Figures, &Setup) -> String;
 
 const METRICS: [Metric; 12] = [
-    Metric { title: "Jobs", short: "Jobs", show: |it, _| count(it.jobs) },
-    Metric { title: "Unfinished", short: "Left", show: |it, _| count(it.unfinished) },
-    Metric { title: "Median wait", short: "Wait", show: |it, _| wait(it.wait_seconds, MEDIAN) },
-    Metric {
-        title: "95th percentile wait",
-        short: "p95",
-        show: |it, _| wait(it.wait_seconds, P95),
-    },
-    Metric {
-        title: "Longest wait",
-        short: "Longest",
-        show: |it, _| wait(it.wait_seconds, LONGEST),
-    },
-    Metric { title: "Time starved", short: "Starved", show: |it, _| time(it.starved_seconds) },
-    Metric {
-        title: "Time below share",
-        short: "Below",
-        show: |it, _| time(it.below_share_seconds),
-    },
-    Metric { title: "Utilization", short: "Used", show: utilization },
-    Metric { title: "Preemptions", short: "Kills", show: |it, _| count(it.preemptions) },
-    Metric { title: "Work lost", short: "Work lost", show: |it, setup| work(&it.work_lost, setup) },
-    Metric {
-        title: "Kills that gained nothing",
-        short: "No gain",
-        show: |it, _| count(it.kills_for_nothing),
-    },
-    Metric {
-        title: "Kills whose claimant withdrew",
-        short: "Withdrew",
-        show: |it, _| count(it.kills_withdrawn),
-    },
+    Metric::new("Jobs", "Jobs", |it, _| count(it.jobs)).beside(|it| count(it.jobs)),
+    Metric::new("Unfinished", "Left", |it, _| count(it.unfinished)),
+    Metric::new("Median wait", "Wait", |it, _| wait(it.wait_seconds, MEDIAN))
+        .beside(|it| wait(it.wait_seconds, MEDIAN)),
+    Metric::new("95th percentile wait", "p95", |it, _| wait(it.wait_seconds, P95))
+        .beside(|it| wait(it.wait_seconds, P95)),
+    Metric::new("Longest wait", "Longest", |it, _| wait(it.wait_seconds, LONGEST))
+        .beside(|it| wait(it.wait_seconds, LONGEST)),
+    Metric::new("Time starved", "Starved", |it, _| time(it.starved_seconds)),
+    Metric::new("Time below share", "Below", |it, _| time(it.below_share_seconds)),
+    Metric::new("Utilization", "Used", utilization),
+    Metric::new("Preemptions", "Kills", |it, _| count(it.preemptions))
+        .beside(|it| it.preemptions.map_or(NONE.into(), count)),
+    Metric::new("Work lost", "Work lost", |it, setup| work(&it.work_lost, setup)),
+    Metric::new("Kills that gained nothing", "No gain", |it, _| count(it.kills_for_nothing)),
+    Metric::new("Kills whose claimant withdrew", "Withdrew", |it, _| count(it.kills_withdrawn)),
 ];
 
 /// Each of these is shown only if it is not 0 in some run.
@@ -86,7 +88,13 @@ const GANG_METRICS: [(&str, Show); 5] = [
     ("Longest wait of a gang", |it, _| wait(it.gang_wait_seconds, LONGEST)),
 ];
 
-/// Returns a row for each figure of a whole run, with a cell for each run.
+/// Names each run, and last what really happened if the trace says.
+fn titles(runs: &[Summary]) -> Vec<&str> {
+    let recorded = runs[0].total.recorded.as_ref().map(|_| RECORDED);
+    runs.iter().map(|run| &*run.config).chain(recorded).collect()
+}
+
+/// Returns a row for each figure of a whole run, with a cell for each of the [`titles`].
 fn totals(setup: &Setup, runs: &[Summary]) -> Vec<(&'static str, Vec<String>)> {
     let row = |title, show: &dyn Fn(&Summary) -> String| (title, runs.iter().map(show).collect());
     let occurs = |(_, show): &(_, Show)| runs.iter().any(|it| show(&it.total, setup) != count(0));
@@ -100,7 +108,13 @@ fn totals(setup: &Setup, runs: &[Summary]) -> Vec<(&'static str, Vec<String>)> {
         row("Cycles checked", &|run| HumanCount(run.cycles_checked).to_string()),
         row("Violations", &|run| count(run.violations)),
     ];
-    figures.chain(of_the_run).collect()
+    let mut rows: Vec<(_, Vec<_>)> = figures.chain(of_the_run).collect();
+    if let Some(recorded) = &runs[0].total.recorded {
+        let cells = METRICS.map(|it| it.show_recorded(recorded)).into_iter();
+        let cells = cells.chain(std::iter::repeat(NONE.into()));
+        rows.iter_mut().zip(cells).for_each(|((_, row), cell)| row.push(cell));
+    }
+    rows
 }
 
 /// Returns a row for each queue and run, sorted by queue.
@@ -109,7 +123,11 @@ fn by_queue<'a>(setup: &Setup, runs: &'a [Summary]) -> Vec<(&'a Name, &'a str, [
         let cells = |figures| METRICS.map(|metric| (metric.show)(figures, setup));
         run.queues.iter().map(move |(queue, figures)| (queue, &*run.config, cells(figures)))
     });
-    let mut rows: Vec<_> = rows.collect();
+    let recorded = runs[0].queues.iter().filter_map(|(queue, figures)| {
+        let recorded = figures.recorded.as_ref()?;
+        Some((queue, RECORDED, METRICS.map(|metric| metric.show_recorded(recorded))))
+    });
+    let mut rows: Vec<_> = rows.chain(recorded).collect();
     rows.sort_by_key(|(queue, ..)| *queue);
     rows
 }

@@ -1,13 +1,13 @@
 //! Prints the figures as text tables.
 
-use super::{METRICS, by_queue, describe_setup, totals};
+use super::{METRICS, by_queue, describe_setup, titles, totals};
 use crate::sim::{Setup, Summary};
 use crate::support::terminal;
 
 pub fn print(setup: &Setup, runs: &[Summary]) -> anyhow::Result<()> {
     terminal::title(&describe_setup(setup))?;
     terminal::blank_line()?;
-    let header = ["".into()].into_iter().chain(runs.iter().map(|run| run.config.clone()));
+    let header = [""].into_iter().chain(titles(runs)).map(String::from);
     let rows = totals(setup, runs).into_iter();
     terminal::columns(
         header.collect(),
@@ -15,7 +15,7 @@ pub fn print(setup: &Setup, runs: &[Summary]) -> anyhow::Result<()> {
     )?;
 
     terminal::blank_line()?;
-    let labels = if runs.len() > 1 { 2 } else { 1 };
+    let labels = if titles(runs).len() > 1 { 2 } else { 1 };
     let header = ["Queue", "Config"][..labels].iter().copied().chain(METRICS.map(|it| it.short));
     let rows = by_queue(setup, runs).into_iter().map(|(queue, config, cells)| {
         [&[queue.to_string(), config.into()][..labels], &cells].concat()

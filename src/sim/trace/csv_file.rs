@@ -36,11 +36,17 @@ impl<'a> CsvFile<'a> {
             top.map(move |(preamble, header)| Self { file, delimiter, preamble, header })
         });
         let none = || Self { file, delimiter: b',', preamble: 0, header: StringRecord::new() };
-        candidates.min_by_key(|csv_file| csv_file.count_missing(columns)).unwrap_or_else(none)
+        candidates.min_by_key(|csv_file| csv_file.missing(columns).count()).unwrap_or_else(none)
     }
 
-    pub fn count_missing(&self, columns: &[ColumnNames]) -> usize {
-        columns.iter().filter(|names| self.positions(names).next().is_none()).count()
+    /// The usual name of each of `columns` that the header lacks.
+    pub fn missing(&self, columns: &[ColumnNames]) -> impl Iterator<Item = &'static str> {
+        columns.iter().filter(|names| self.first_of(names).is_none()).map(|names| names[0])
+    }
+
+    /// The column of the first of `names` that the header has, where any of them would do.
+    pub fn first_of(&self, names: ColumnNames) -> Option<Column> {
+        names.chunks(1).find_map(|name| self.positions(name).next())
     }
 
     pub fn header(&self) -> impl Iterator<Item = (Column, &str)> {
@@ -118,6 +124,15 @@ impl CsvRow<'_> {
             return Ok(None);
         };
         parse(text).map(Some).map_err(|why| self.error(column, &format!("{} {why}", excerpt(text))))
+    }
+
+    /// The text of a cell, which is empty if there is no such column.
+    pub fn text(&self, column: Option<Column>) -> &str {
+        column.and_then(|column| self.record.get(column)).unwrap_or_default()
+    }
+
+    pub fn spans_lines(&self) -> bool {
+        self.record.as_slice().contains('\n')
     }
 
     pub fn error(&self, column: Column, why: &str) -> anyhow::Error {

@@ -29,7 +29,8 @@ pub fn read(text: &str, node: &Resources) -> anyhow::Result<Trace> {
         csv_file.required(COLUMNS)?;
     let rows: Vec<_> = csv_file.rows().collect::<Result<_, _>>()?;
     let times = rows.iter().map(|row| {
-        let time = |column| row.optional(Some(column), parse_seconds);
+        let is_known = |&column: &_| !row.text(Some(column)).eq_ignore_ascii_case("NaN");
+        let time = |column| row.optional(Some(column).filter(is_known), parse_seconds);
         Ok([time(created)?, time(scheduled)?, time(deleted)?])
     });
     let times: Vec<_> = times.collect::<anyhow::Result<_>>()?;

@@ -1,36 +1,57 @@
-//! Reads jobs from a trace, in any of the formats of `docs/guides/simulator.md`.
+//! Reads jobs from a trace, in any of the formats of `docs/reference/traces.md`.
 
 mod csv_file;
 mod dlrm;
+mod file;
+mod format;
+mod helios;
+mod history;
 pub mod log;
 mod native;
+pub mod node_list;
 mod philly;
+mod pods;
 mod rumen;
+mod slurm;
+mod submit;
+mod swf;
 mod values;
 
-use std::fs::File;
-use std::io::Read;
+use std::collections::{BTreeMap, BTreeSet};
 use std::path::Path;
 
-use anyhow::{Context, bail, ensure};
-use encoding_rs_io::DecodeReaderBytes;
+use anyhow::{bail, ensure};
+use unicode_normalization::UnicodeNormalization;
 
-use self::csv_file::{ColumnNames, CsvFile};
+use self::file::read_file;
+pub use self::format::Format;
+pub use self::submit::SubmitUnit;
+use super::fleet::NodeSpec;
 use super::{START, TraceJob, TraceTime};
 use crate::cluster::{Name, Resources, Span, Time, limits};
 
-#[derive(Clone, Copy, PartialEq, clap::ValueEnum)]
-pub enum Format {
-    /// Columns submit, duration, queue, count and resources
-    Csv,
-    /// Microsoft's trace of deep-learning jobs
-    Philly,
-    /// Alibaba's trace of recommendation serving
-    Dlrm,
-    /// Hadoop's job history, in JSON
-    Rumen,
-    /// An Evenhand database
-    Log,
+/// The label that Alibaba's nodes have their GPU's model in, and that its pods ask for.
+const GPU_MODEL: &str = "gpu_model";
+
+/// What a reader needs to know besides the file.
+#[derive(Default)]
+pub struct Reading {
+    pub format: Option<Format>,
+    pub submit_unit: Option<SubmitUnit>,
+    /// The most that any one node has of each resource.
+    pub node: Resources,
+    pub nodes_have_models: bool,
+}
+
+impl Reading {
+    pub fn on(nodes: &[NodeSpec]) -> Self {
+        let mut most = BTreeMap::<Name, u64>::new();
+        for (name, amount) in nodes.iter().flat_map(|node| node.size.iter()) {
+            most.entry(name.clone()).and_modify(|it| *it = amount.max(*it)).or_insert(amount);
+        }
+        let nodes_have_models = nodes.iter().any(|node| node.labels.contains_key(GPU_MODEL));
+        Self { node: most.into_iter().collect(), nodes_have_models, ..Self::default() }
+    }
 }
 
 pub struct Trace {
@@ -49,30 +70,25 @@ impl Trace {
         Self { jobs, has_dates: true, notes: Vec::new() }
     }
 
-    pub fn from_file(
-        path: &Path,
-        format: Option<Format>,
-        node: &Resources,
-    ) -> anyhow::Result<Self> {
-        let read = || Self::from_bytes(File::open(path)?, format, node);
-        read().with_context(|| format!("cannot read {}", path.display()))
+    pub fn from_file(path: &Path, reading: &Reading) -> anyhow::Result<Self> {
+        read_file(path, |text| Self::from_text(text, reading))
     }
 
-    fn from_bytes(
-        bytes: impl Read,
-        format: Option<Format>,
-        node: &Resources,
-    ) -> anyhow::Result<Self> {
-        let mut file = String::new();
-        DecodeReaderBytes::new(bytes).read_to_string(&mut file)?;
-        let file = file.trim_start_matches('\u{feff}');
-        match format.unwrap_or_else(|| detect_format(file)) {
-            Format::Csv => native::read(file, node),
-            Format::Philly => philly::read(file, node),
-            Format::Dlrm => dlrm::read(file, node),
-            Format::Rumen => rumen::read(file, node),
+    fn from_text(text: &str, reading: &Reading) -> anyhow::Result<Self> {
+        let node = &reading.node;
+        let mut trace = match reading.format.map_or_else(|| Format::of(text), Ok)? {
+            Format::Csv => native::read(text, reading),
+            Format::Sacct => slurm::read(text, node),
+            Format::Swf => swf::read(text, node),
+            Format::Philly => philly::read(text, node),
+            Format::Helios => helios::read(text, node),
+            Format::Pods => pods::read(text, reading),
+            Format::Dlrm => dlrm::read(text, node),
+            Format::Rumen => rumen::read(text, node),
             Format::Log => bail!("a log is read from its database"),
-        }
+        }?;
+        trace.notes.extend(lookalike_tenants(&trace.jobs));
+        Ok(trace)
     }
 
     /// Returns the time from which offsets such as `--from 3d` count.
@@ -105,27 +121,26 @@ impl Trace {
     }
 }
 
-/// JSON is Rumen's. Otherwise this picks the CSV format that lacks the least of its header.
-fn detect_format(file: &str) -> Format {
-    let start = file.trim_start();
-    if start.strip_prefix('[').unwrap_or(start).trim_start().starts_with('{') {
-        return Format::Rumen;
+/// Returns a note for each set of tenants whose names only a program can tell apart.
+fn lookalike_tenants(jobs: &[TraceJob]) -> Vec<String> {
+    let mut spellings = BTreeMap::<_, Vec<_>>::new();
+    for tenant in BTreeSet::from_iter(jobs.iter().map(|job| &job.queue)) {
+        let folded = tenant.nfkc().collect::<String>().to_lowercase();
+        spellings.entry(folded).or_default().push(format!("\"{}\"", tenant.escape_default()));
     }
-    let csv_formats: [(Format, &[ColumnNames]); 3] = [
-        (Format::Csv, &native::COLUMNS),
-        (Format::Philly, &philly::COLUMNS),
-        (Format::Dlrm, &dlrm::COLUMNS),
-    ];
-    let percent_lacking = |columns: &[ColumnNames]| {
-        100 * CsvFile::find(file, columns).count_missing(columns) / columns.len()
+    let note = |alike: Vec<String>| {
+        let alike = alike.join(" and ");
+        format!("the tenants {alike} differ only in case or Unicode form, and are kept apart")
     };
-    let nearest = csv_formats.into_iter().min_by_key(|(_, columns)| percent_lacking(columns));
-    nearest.map_or(Format::Csv, |(format, _)| format)
+    spellings.into_values().filter(|alike| alike.len() > 1).map(note).collect()
 }
 
 /// Keeps only the resources that `node` has, since a format may name more than a user cares to
 /// model.
-fn modelled_resources<const N: usize>(node: &Resources, amounts: [(&str, u64); N]) -> Resources {
+fn modelled_resources<'a>(
+    node: &Resources,
+    amounts: impl IntoIterator<Item = (&'a str, u64)>,
+) -> Resources {
     let modelled = amounts.into_iter().filter(|(name, _)| node.get(name) > 0);
     modelled.map(|(name, amount)| (Name::known(name), amount)).collect()
 }

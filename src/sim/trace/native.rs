@@ -1,19 +1,18 @@
 //! Reads Evenhand's own CSV format.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 
 use anyhow::{bail, ensure};
 
 use super::csv_file::{Column, ColumnNames, CsvFile, CsvRow, normalize};
-use super::{Trace, values};
+use super::slurm::values as slurm;
+use super::{Reading, Trace, history, submit, values};
 use crate::cluster::{Name, Resources, excerpt};
 use crate::sim::{START, TraceJob, TraceTime, UnitGroup};
 use crate::support::input::amounts;
 
 pub const COLUMNS: [ColumnNames; 3] =
     [&["submit", "submit_time", "submitted"], &["duration"], &["queue", "tenant"]];
-/// A spreadsheet stores the dates from 2000 to 2100 as these numbers.
-const DAY_NUMBERS: std::ops::Range<f64> = 36_526.0..73_051.0;
 
 struct Columns {
     submit: Column,
@@ -34,20 +33,22 @@ struct Columns {
     ignored: Vec<String>,
 }
 
-pub fn read(text: &str, node: &Resources) -> anyhow::Result<Trace> {
+pub fn read(text: &str, reading: &Reading) -> anyhow::Result<Trace> {
     let csv_file = CsvFile::find(text, &COLUMNS);
-    let columns = Columns::of(&csv_file, node)?;
+    let columns = Columns::of(&csv_file, &reading.node)?;
+    let mut rows: Vec<_> = csv_file.rows().collect::<Result<_, _>>()?;
+    let mut notes = Vec::from_iter(drop_steps(&mut rows, columns.job));
+    let parse_submit = submit::parser(&rows, columns.submit, reading.submit_unit)?;
     let mut jobs = Vec::<TraceJob>::new();
     let mut positions = BTreeMap::new();
     let mut has_dates = None;
-    for (row, number) in csv_file.rows().zip(1..) {
-        let row = row?;
-        let submit: TraceTime = row.read(columns.submit, str::parse)?;
+    for (row, number) in rows.iter().zip(1..) {
+        let submit = row.read(columns.submit, &parse_submit)?;
         let is_date = matches!(submit, TraceTime::Date(_));
         if *has_dates.get_or_insert(is_date) != is_date {
             return Err(row.error(columns.submit, "dates and seconds are mixed in this column"));
         }
-        let job = columns.job(&row, number, submit)?;
+        let job = columns.job(row, number, submit)?;
         let position = *positions.entry(job.id.clone()).or_insert(jobs.len());
         match jobs.get_mut(position) {
             None => jobs.push(job),
@@ -57,17 +58,26 @@ pub fn read(text: &str, node: &Resources) -> anyhow::Result<Trace> {
             },
         }
     }
-    let mut trace = Trace { has_dates: has_dates == Some(true), ..Trace::dated(jobs) };
     if !columns.ignored.is_empty() {
-        trace.notes.push(format!("these columns are ignored: {}", columns.ignored.join(", ")));
+        notes.push(format!("these columns are ignored: {}", columns.ignored.join(", ")));
     }
-    let is_day_number =
-        |job: &TraceJob| DAY_NUMBERS.contains(&(job.arrival() - START).as_seconds());
-    if has_dates == Some(false) && trace.jobs.iter().all(is_day_number) {
-        let advice = "if these are a spreadsheet's dates, format them as 2026-01-05 09:00:00";
-        trace.notes.push(format!("submit is read as seconds; {advice}"));
+    let is_number = |row: &CsvRow| row.text(Some(columns.queue)).parse::<f64>().is_ok();
+    if !rows.is_empty() && rows.iter().all(is_number) {
+        notes.push(
+            "every queue is a number; if that is a wait, give the column another name".into(),
+        );
     }
-    Ok(trace)
+    Ok(Trace { has_dates: has_dates == Some(true), notes, ..Trace::dated(jobs) })
+}
+
+/// A file that was made from `sacct` has each job again for each of its steps. Ids such as `7.1`
+/// may also be a user's own, so they are steps only beside a row for their job.
+fn drop_steps(rows: &mut Vec<CsvRow>, job: Option<Column>) -> Option<String> {
+    let ids: BTreeSet<_> = rows.iter().map(|row| row.text(job).to_owned()).collect();
+    let is_step =
+        |id: &str| slurm::is_step(id) && id.split('.').next().is_some_and(|it| ids.contains(it));
+    let steps = rows.extract_if(.., |row| is_step(row.text(job))).count();
+    (steps > 0).then(|| format!("{}: {steps}", slurm::STEPS))
 }
 
 /// Says what the rows of a job that came before have, which a new `row` of it contradicts.
@@ -86,13 +96,14 @@ impl Columns {
     fn of(csv_file: &CsvFile, node: &Resources) -> anyhow::Result<Self> {
         let [submit, duration, queue] = csv_file.required(COLUMNS)?;
         let mut taken = vec![submit, duration, queue];
+        let has_job = csv_file.first_of(&["job", "job_id", "id"]).is_some();
         let mut optional = |names| csv_file.optional(names).inspect(|it| taken.extend(it));
         let mut columns = Self {
             submit,
             duration,
             queue,
             count: optional(&["count"])?,
-            job: optional(&["job", "job_id", "id"])?,
+            job: optional(if has_job { &["job", "job_id", "id"] } else { &["jobid"] })?,
             user: optional(&["user"])?,
             resources: optional(&["resources"])?,
             labels: optional(&["labels"])?,
@@ -134,11 +145,17 @@ impl Columns {
             None => Name::known(&format!("job-{number}")),
         };
         let group = self.group(row, submit)?;
+        let nodes = self.slurm_allocation(row)?.and_then(|it| it.nodes).unwrap_or(1);
+        ensure!(
+            nodes <= 1 || group.count == 1,
+            "line {}: the job has a count, and resources on {nodes} nodes; keep one",
+            row.line()
+        );
         Ok(TraceJob {
             user: row.optional(self.user, values::name)?,
             priority: row.optional(self.priority, values::priority)?.unwrap_or(0),
             checkpoint_every: row.optional(self.checkpoint_every, values::positive_duration)?,
-            ..TraceJob::new(id, row.read(self.queue, values::queue)?, vec![group])
+            ..TraceJob::new(id, row.read(self.queue, values::queue)?, history::spread(group, nodes))
         })
     }
 
@@ -163,7 +180,22 @@ impl Columns {
         })
     }
 
+    fn slurm_allocation(&self, row: &CsvRow) -> anyhow::Result<Option<history::Allocation>> {
+        row.optional(self.resources.filter(|&it| slurm::is_tres(row.text(Some(it)))), slurm::tres)
+    }
+
     fn size(&self, row: &CsvRow) -> anyhow::Result<Resources> {
+        let size = match self.slurm_allocation(row)? {
+            Some(it) => {
+                it.amounts().into_iter().map(|(name, it)| (Name::known(name), it)).collect()
+            }
+            None => self.own_size(row)?,
+        };
+        ensure!(!size.is_empty(), "line {}: the job wants none of any resource", row.line());
+        Ok(size)
+    }
+
+    fn own_size(&self, row: &CsvRow) -> anyhow::Result<Resources> {
         if let Some(column) = self.resources {
             let parse =
                 |text: &str| amounts::parse(text).map_err(|why| format!("is no size: {why}"));
@@ -173,8 +205,6 @@ impl Columns {
             let amount = row.optional(Some(*column), |text| amounts::amount(spelling, text))?;
             Ok((name.clone(), amount.unwrap_or(0)))
         });
-        let size: Resources = amounts.collect::<anyhow::Result<_>>()?;
-        ensure!(!size.is_empty(), "line {}: the job wants none of any resource", row.line());
-        Ok(size)
+        amounts.collect()
     }
 }

@@ -13,6 +13,8 @@ use crate::support::input::amounts::amount;
 
 /// What MapReduce gives a task unless it is told otherwise.
 const DEFAULT_MEMORY_MB: u64 = 1024;
+/// The part of a task's memory that is its heap, unless the job says otherwise.
+const DEFAULT_HEAP_RATIO: f64 = 0.8;
 
 #[derive(Deserialize)]
 #[serde(rename_all = "camelCase")]
@@ -27,6 +29,10 @@ struct History {
     #[serde(default)]
     reduce_tasks: Vec<Task>,
     job_properties: Option<BTreeMap<String, Value>>,
+    #[serde(rename = "jobMapMB")]
+    map_mb: Option<i64>,
+    #[serde(rename = "jobReduceMB")]
+    reduce_mb: Option<i64>,
 }
 
 #[derive(Deserialize)]
@@ -85,10 +91,13 @@ impl History {
         let first_reduce = self.reduce_tasks.iter().filter_map(Task::ran).min();
         let reduces_from = first_reduce.map_or(submit, |(start, _)| start.max(submit));
         let mut groups = Vec::new();
-        for (kind, tasks, arrival) in
-            [("map", &self.map_tasks, submit), ("reduce", &self.reduce_tasks, reduces_from)]
-        {
-            let memory = self.setting(kind, "memory.mb")?.unwrap_or(DEFAULT_MEMORY_MB);
+        for (kind, tasks, arrival, summary) in [
+            ("map", &self.map_tasks, submit, self.map_mb),
+            ("reduce", &self.reduce_tasks, reduces_from, self.reduce_mb),
+        ] {
+            let summary = summary.filter(|&mb| mb > 0).map(i64::unsigned_abs);
+            let memory = self.setting(kind, "memory.mb")?.or(summary);
+            let memory = memory.or_else(|| self.memory_for_heap(kind)).unwrap_or(DEFAULT_MEMORY_MB);
             let vcores = self.setting(kind, "cpu.vcores")?.unwrap_or(1);
             let size = modelled_resources(node, [(MEMORY, memory), (VCORES, vcores)]);
             let runs = tasks.iter().filter_map(Task::ran);
@@ -101,15 +110,27 @@ impl History {
         Ok(TraceJob { user: self.user.clone(), ..TraceJob::new(self.id.clone(), queue, groups) })
     }
 
+    fn property(&self, key: &str) -> Option<String> {
+        let value = self.job_properties.as_ref()?.get(key)?;
+        Some(value.to_string().trim_matches('"').trim().into())
+    }
+
     /// Returns `None` if the property is left to its default, which Hadoop also writes as -1.
     fn setting(&self, kind: &str, name: &str) -> anyhow::Result<Option<u64>> {
         let key = format!("mapreduce.{kind}.{name}");
-        let Some(value) = self.job_properties.as_ref().and_then(|all| all.get(&key)) else {
-            return Ok(None);
-        };
-        match value.to_string().trim_matches('"').trim() {
-            "-1" | "0" => Ok(None),
-            text => amount(name, text).map(Some).map_err(|why| anyhow!("its {key} {why}")),
-        }
+        let text = self.property(&key).filter(|text| text != "-1" && text != "0");
+        text.map(|it| amount(name, &it).map_err(|why| anyhow!("its {key} {why}"))).transpose()
+    }
+
+    /// From Hadoop 3 on, a task whose memory is not set gets what its largest heap needs.
+    fn memory_for_heap(&self, kind: &str) -> Option<u64> {
+        self.property(&format!("mapreduce.{kind}.memory.mb"))?;
+        let options = self.property(&format!("mapreduce.{kind}.java.opts"));
+        let options = options.or_else(|| self.property("mapred.child.java.opts"))?;
+        let heap = options.split_whitespace().rev().find_map(|it| it.strip_prefix("-Xmx"))?;
+        let ratio = self.property("mapreduce.job.heap.memory-mb.ratio");
+        let ratio = ratio.and_then(|it| it.parse().ok()).filter(|it| (0.01..=1.0).contains(it));
+        let heap = amount("memory", heap).ok().filter(|&heap| heap > 0)?;
+        Some((heap as f64 / ratio.unwrap_or(DEFAULT_HEAP_RATIO)).ceil() as u64)
     }
 }

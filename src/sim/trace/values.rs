@@ -4,6 +4,7 @@ use crate::cluster::config::{ROOT, check_queue_name, full_name};
 use crate::cluster::{Name, Refusal, Span, limits};
 use crate::sim::fleet::RequiredLabels;
 use crate::sim::time::seconds_up_to;
+use crate::support::input::amounts;
 use crate::support::input::time_limit::parse_time_limit;
 
 pub fn seconds(text: &str) -> Result<Span, String> {
@@ -22,6 +23,14 @@ pub fn duration(text: &str) -> Result<Span, String> {
 pub fn positive_duration(text: &str) -> Result<Span, String> {
     let span = duration(text)?;
     (span > Span::ZERO).then_some(span).ok_or("is no time at all; for none, leave it empty".into())
+}
+
+/// Reads a whole amount. `96.000` is refused, since its point may stand between thousands.
+pub fn amount(text: &str) -> Result<u64, String> {
+    if text.split_once('.').is_some_and(|(_, decimals)| decimals.len() == 3) {
+        return Err("is not a whole number with nothing between its thousands".into());
+    }
+    amounts::amount("count", text)
 }
 
 pub fn count(text: &str) -> Result<u32, String> {

@@ -4,7 +4,12 @@ use std::collections::BTreeMap;
 
 use crate::cluster::event::RequestChanged;
 use crate::cluster::{AppSpec, Name, RequestSpec, Span, Time};
-use crate::sim::{TraceJob, UnitGroup};
+use crate::sim::trace::capped_duration;
+use crate::sim::{Recorded, TraceJob, UnitGroup};
+
+/// A unit that was cut short had more to do, and how much is not known. With none it would end by
+/// itself at the very moment of its kill.
+const UNKNOWN_REST: Span = Span::minutes(1);
 
 pub struct App {
     id: Name,
@@ -12,6 +17,10 @@ pub struct App {
     pub spec: Option<AppSpec>,
     /// When its last dependency was met. The simulator has none, so nothing arrives before this.
     pub ready_at: Time,
+    pub unmet_dependencies: usize,
+    /// When it finished, or its last container ended after that.
+    pub ended_at: Option<Time>,
+    pub preemptions: usize,
     pub priority_changes: Vec<(Time, i32)>,
     pub requests: BTreeMap<Name, Request>,
     pub units: Vec<Unit>,
@@ -28,10 +37,27 @@ pub struct Unit {
     pub saved: Span,
     /// Its request, if it is a member of the gang.
     pub member_of: Option<Name>,
+    /// Whether its longest attempt was cut short, so that its length is not known.
+    pub is_unfinished: bool,
+    pub fate: Fate,
+    pub pending_since: Time,
+    /// This is `None` if it never started.
+    pub waited: Option<Span>,
+}
+
+/// What had last become of a unit.
+#[derive(Clone, Copy, PartialEq)]
+pub enum Fate {
+    /// It was pending or running, until its app or the log ended.
+    Wanted,
+    /// It was cut short, and not requeued.
+    Dropped,
+    Ended,
 }
 
 pub struct Request {
     spec: RequestSpec,
+    pub is_withdrawn: bool,
     /// Each new maximum of the request's count, with the time at which it was reached.
     asked: Vec<(u32, Time)>,
     /// For each index of the request, the position of that unit in the app's `units`.
@@ -40,14 +66,33 @@ pub struct Request {
 
 impl Request {
     pub fn new(spec: RequestSpec, now: Time) -> Self {
-        Self { asked: vec![(spec.count, now)], spec, units: BTreeMap::new() }
+        Self { asked: vec![(spec.count, now)], spec, is_withdrawn: false, units: BTreeMap::new() }
     }
 
     pub fn change(&mut self, change: &RequestChanged, now: Time) {
         (self.spec.priority, self.spec.min_count) = (change.priority, change.min_count);
+        (self.spec.count, self.is_withdrawn) = (change.count, false);
         if self.asked.last().is_none_or(|&(most, _)| change.count > most) {
             self.asked.push((change.count, now));
         }
+    }
+
+    fn wanted(&self) -> u32 {
+        if self.is_withdrawn { 0 } else { self.spec.count }
+    }
+
+    /// A group of the one unit at `index`.
+    fn group(&self, index: u32) -> Option<UnitGroup> {
+        let Self { spec, asked, .. } = self;
+        let &(_, arrival) = asked.get(asked.partition_point(|&(count, _)| count <= index))?;
+        Some(UnitGroup {
+            same: spec.locality.same.clone().filter(|_| index < spec.min_count),
+            time_limit: spec.time_limit,
+            priority: spec.priority,
+            master: spec.master,
+            labels: spec.locality.labels.clone(),
+            ..UnitGroup::new(arrival, Span::ZERO, 1, spec.resources.clone())
+        })
     }
 }
 
@@ -58,6 +103,9 @@ impl App {
             id,
             spec: None,
             ready_at: Time::default(),
+            unmet_dependencies: 0,
+            ended_at: None,
+            preemptions: 0,
             priority_changes,
             requests,
             units,
@@ -67,21 +115,12 @@ impl App {
     }
 
     pub fn unit_of(&mut self, id: &Name, index: u32) -> Option<usize> {
-        let Request { spec, asked, units } = self.requests.get(id)?;
-        if let Some(&unit) = units.get(&index) {
+        let request = self.requests.get(id)?;
+        if let Some(&unit) = request.units.get(&index) {
             return Some(unit);
         }
-        let &(_, arrival) = asked.get(asked.partition_point(|&(count, _)| count <= index))?;
-        let member_of = (index < spec.min_count).then(|| id.clone());
-        let group = UnitGroup {
-            same: spec.locality.same.clone().filter(|_| member_of.is_some()),
-            time_limit: spec.time_limit,
-            priority: spec.priority,
-            master: spec.master,
-            labels: spec.locality.labels.clone(),
-            ..UnitGroup::new(arrival, Span::ZERO, 1, spec.resources.clone())
-        };
-        let unit = self.add(group, member_of);
+        let member_of = (index < request.spec.min_count).then(|| id.clone());
+        let unit = self.add(request.group(index)?, member_of);
         self.requests.get_mut(id)?.units.insert(index, unit);
         Some(unit)
     }
@@ -95,13 +134,58 @@ impl App {
                 && self.units[unit].group.size == group.size
         };
         if let Some(position) = self.awaiting_retry.iter().position(is_replaced) {
-            return self.awaiting_retry.remove(position).0;
+            let (unit, _) = self.awaiting_retry.remove(position);
+            (self.units[unit].fate, self.units[unit].pending_since) = (Fate::Wanted, group.arrival);
+            return unit;
         }
-        self.units.push(Unit { group, saved: Span::ZERO, member_of });
+        self.units.push(Unit {
+            pending_since: group.arrival,
+            group,
+            saved: Span::ZERO,
+            member_of,
+            is_unfinished: true,
+            fate: Fate::Wanted,
+            waited: None,
+        });
         self.units.len() - 1
     }
 
-    pub fn into_job(self) -> Option<TraceJob> {
+    /// Drops the units that their requests no longer wanted, and adds those that were wanted and
+    /// never started. The latter still made their queue wait, and may have had others killed.
+    fn settle_requests(&mut self) {
+        for id in Vec::from_iter(self.requests.keys().cloned()) {
+            let wanted = self.requests[&id].wanted();
+            for (_, &unit) in self.requests[&id].units.range(wanted..) {
+                if self.units[unit].fate == Fate::Wanted {
+                    self.units[unit].fate = Fate::Dropped;
+                }
+            }
+            if self.unmet_dependencies == 0 {
+                (0..wanted).for_each(|index| _ = self.unit_of(&id, index));
+            }
+        }
+    }
+
+    /// Gives a length to each unit that never showed its own. One that was still wanted at the `end`
+    /// lasts beyond it, and the result says whether there is one.
+    fn settle_unfinished(&mut self, end: Time) -> bool {
+        let mut is_open_ended = false;
+        for Unit { group, fate, .. } in self.units.iter_mut().filter(|unit| unit.is_unfinished) {
+            let until = group.arrival + group.duration;
+            let until = if *fate == Fate::Wanted { until.max(end) } else { until };
+            group.duration = capped_duration(group.arrival, until + UNKNOWN_REST);
+            group.requeue = *fate != Fate::Dropped;
+            is_open_ended |= *fate == Fate::Wanted;
+        }
+        is_open_ended
+    }
+
+    pub fn into_job(mut self, log_end: Time) -> Option<TraceJob> {
+        self.settle_requests();
+        let end = self.ended_at.unwrap_or(log_end);
+        let cancelled_at = self.settle_unfinished(end).then_some(end);
+        let waits = self.units.iter().filter_map(|unit| Some((unit.waited?, 1))).collect();
+        let recorded = Some(Recorded { waits, preemptions: Some(self.preemptions) });
         let mut groups = [self.gang(), self.single_units()].concat();
         groups.iter_mut().for_each(|group| group.arrival = group.arrival.max(self.ready_at));
         let arrival = groups.iter().map(|group| group.arrival).min()?;
@@ -111,7 +195,16 @@ impl App {
             self.priority_changes.into_iter().partition(|&(at, _)| at <= arrival);
         let priority = earlier.last().map_or(priority, |&(_, priority)| priority);
         let job = TraceJob::new(self.id, queue, groups);
-        Some(TraceJob { user, weight, priority, priority_changes, checkpoint_every, ..job })
+        Some(TraceJob {
+            user,
+            weight,
+            priority,
+            priority_changes,
+            checkpoint_every,
+            cancelled_at,
+            recorded,
+            ..job
+        })
     }
 
     /// A gang may have only a few requests, so the members of each stay one group, which lasts as
@@ -121,9 +214,10 @@ impl App {
         let Some(arrival) = members.clone().map(|(_, member)| member.arrival).max() else {
             return Vec::new();
         };
+        let requeue = members.clone().all(|(_, member)| member.requeue);
         let mut parts = BTreeMap::new();
         for (request, member) in members {
-            let none = || UnitGroup { arrival, count: 0, ..member.clone() };
+            let none = || UnitGroup { arrival, requeue, count: 0, ..member.clone() };
             let part = parts.entry(request).or_insert_with(none);
             part.count += 1;
             part.min_count += 1;

@@ -11,7 +11,7 @@ use anyhow::Context;
 use foldhash::HashMap;
 use percent_encoding::{NON_ALPHANUMERIC, utf8_percent_encode};
 
-use self::app::{App, Request};
+use self::app::{App, Fate, Request, Unit};
 use super::{Format, Trace, capped_duration};
 use crate::cluster::event::{
     ContainerAdopted, ContainerCheckpointed, ContainerEnded, ContainerPlaced,
@@ -100,8 +100,16 @@ impl WorkloadBuilder {
                 self.update_peak_nodes();
                 self.nodes.remove(&removed.node);
             }
-            Event::AppRegistered(new) => self.app(&new.app).spec = Some(new.spec),
-            Event::DependencyMet(met) => self.app(&met.app).ready_at = now,
+            Event::AppRegistered(new) => {
+                let app = self.app(&new.app);
+                (app.spec, app.unmet_dependencies) = (Some(new.spec), new.awaits.len());
+            }
+            Event::DependencyMet(met) => {
+                let app = self.app(&met.app);
+                app.ready_at = now;
+                app.unmet_dependencies = app.unmet_dependencies.saturating_sub(1);
+            }
+            Event::AppFinished(finished) => self.app(&finished.app).ended_at = Some(now),
             Event::AppReweighted(new) => {
                 self.app(&new.app).spec.iter_mut().for_each(|spec| spec.weight = new.weight);
             }
@@ -115,6 +123,10 @@ impl WorkloadBuilder {
                 if let Some(request) = self.app(&change.app).requests.get_mut(&change.request) {
                     request.change(&change, now);
                 }
+            }
+            Event::RequestWithdrawn(it) => {
+                let request = self.app(&it.app).requests.get_mut(&it.request);
+                request.into_iter().for_each(|request| request.is_withdrawn = true);
             }
             Event::ContainerPlaced(placed) => self.placed(placed),
             Event::ContainerAdopted(adopted) => self.adopted(adopted),
@@ -141,6 +153,10 @@ impl WorkloadBuilder {
     fn placed(&mut self, placed: ContainerPlaced) {
         if let Some(unit) = self.app(&placed.app).unit_of(&placed.request, placed.index) {
             let running = Running { app: self.app_ids[&placed.app], unit, unsaved_since: self.now };
+            let app = &mut self.apps[running.app];
+            let Unit { waited, pending_since, fate, .. } = &mut app.units[unit];
+            let since = app.ready_at.max(*pending_since) - waited.unwrap_or(Span::ZERO);
+            (*waited, *fate) = (Some(self.now - since), Fate::Wanted);
             self.running.insert((placed.node, placed.container), running);
         }
     }
@@ -172,11 +188,22 @@ impl WorkloadBuilder {
         let app = &mut self.apps[running.app];
         let unit = &mut app.units[running.unit];
         let done = running.work_done(unit.saved, self.now);
-        let longest = unit.group.duration.max(done);
-        unit.group.duration = if ended.cause == EndCause::Exited { done } else { longest };
         let cut_short = ended.cause == EndCause::NodeLost
             || (matches!(ended.cause, EndCause::Preempted | EndCause::Drained)
                 && ended.exit_code != Some(0));
+        let is_interrupted = cut_short || ended.requeued;
+        if done >= unit.group.duration || ended.cause == EndCause::Exited {
+            (unit.group.duration, unit.is_unfinished) = (done, is_interrupted);
+        }
+        unit.pending_since = self.now;
+        unit.fate = match ended.cause {
+            _ if ended.requeued => Fate::Wanted,
+            _ if cut_short => Fate::Dropped,
+            EndCause::AppFinished => Fate::Wanted,
+            _ => Fate::Ended,
+        };
+        app.preemptions += usize::from(ended.cause == EndCause::Preempted);
+        app.ended_at = app.ended_at.map(|_| self.now);
         if cut_short && !ended.requeued && unit.member_of.is_none() {
             app.awaiting_retry.push((running.unit, self.now));
         }
@@ -186,12 +213,18 @@ impl WorkloadBuilder {
         self.update_peak_nodes();
         for running in self.running.values() {
             let unit = &mut self.apps[running.app].units[running.unit];
-            unit.group.duration = running.work_done(unit.saved, self.now).max(unit.group.duration);
+            let done = running.work_done(unit.saved, self.now);
+            if done >= unit.group.duration {
+                (unit.group.duration, unit.is_unfinished) = (done, false);
+            }
         }
         let apps = self.apps.len();
-        let mut trace = Trace::dated(self.apps.into_iter().filter_map(App::into_job).collect());
+        let jobs = self.apps.into_iter().filter_map(|app| app.into_job(self.now));
+        let mut trace = Trace::dated(jobs.collect());
         if let left_out @ 1.. = apps - trace.jobs.len() {
-            trace.notes.push(format!("apps left out, as they never ran or registered: {left_out}"));
+            trace
+                .notes
+                .push(format!("apps left out, as they never asked or registered: {left_out}"));
         }
         LoggedWorkload { trace, nodes: self.peak_nodes, config: self.config }
     }

@@ -1,11 +1,15 @@
-//! Reads the Philly trace of deep-learning jobs, as flattened to CSV for the Pollux simulator.
+//! Reads the Philly trace of deep-learning jobs, as Microsoft published it or as flattened to CSV
+//! for the Pollux simulator.
 //!
 //! Jeon et al., "Analysis of Large-Scale Multi-Tenant GPU Clusters for DNN Training Workloads",
 //! USENIX ATC 2019.
 
+mod job_log;
+
 use anyhow::ensure;
 
 use super::csv_file::{ColumnNames, CsvFile};
+use super::format::json_objects;
 use super::{Trace, values};
 use crate::cluster::{Name, Resources};
 use crate::sim::{GPU, TraceJob, UnitGroup, gpus};
@@ -13,13 +17,16 @@ use crate::support::input::date::parse_date;
 
 pub const COLUMNS: [ColumnNames; 4] = [&["timestamp"], &["duration"], &["num_gpus"], &["cluster"]];
 
-/// The trace has no ids, so each job is named after its row. A job that needs several nodes is a
-/// gang.
 pub fn read(text: &str, node: &Resources) -> anyhow::Result<Trace> {
-    let csv_file = CsvFile::find(text, &COLUMNS);
-    let [timestamp, duration, num_gpus, cluster] = csv_file.required(COLUMNS)?;
     let per_node = node.get(GPU);
     ensure!(per_node > 0, "its jobs want GPUs and the nodes have none; try --node-size gpu=8");
+    if json_objects(text).is_some() { job_log::read(text, node) } else { read_csv(text, per_node) }
+}
+
+/// The CSV has no ids, so each job is named after its row. A job that needs several nodes is a gang.
+fn read_csv(text: &str, per_node: u64) -> anyhow::Result<Trace> {
+    let csv_file = CsvFile::find(text, &COLUMNS);
+    let [timestamp, duration, num_gpus, cluster] = csv_file.required(COLUMNS)?;
     let jobs = csv_file.rows().zip(1..).map(|(row, number)| {
         let row = row?;
         let arrival = row.read(timestamp, parse_date)?;
@@ -54,9 +61,12 @@ fn split(count: u64, per_node: u64) -> impl Iterator<Item = (u32, Resources)> {
 mod tests {
     use super::*;
     use crate::cluster::Span;
+    use crate::sim::trace::Reading;
+    use crate::sim::trace::file::decode;
 
     fn read(bytes: &[u8]) -> anyhow::Result<Vec<TraceJob>> {
-        Trace::from_bytes(bytes, None, &gpus(6)).map(|trace| trace.jobs)
+        let reading = Reading { node: gpus(6), ..Reading::default() };
+        Trace::from_text(&decode(bytes)?, &reading).map(|trace| trace.jobs)
     }
 
     const TRACE: &str = "timestamp,duration,num_gpus,gpu_time,cluster\n\

@@ -51,7 +51,7 @@ fn a_gang_within_its_share_starts_while_both_queues_always_have_small_jobs_waiti
 #[test]
 fn a_victim_gang_loses_the_work_of_every_member_since_its_checkpoint() {
     let folder = with_rows(",checkpoint_every", &["g,0,2h,a,2,8,2,1h", "x,4000,100,b,1,8,,"]);
-    let folder = folder.and("c", &guaranteed(8));
+    let folder = folder.and("c", guaranteed(8));
     let arguments = format!("trace {TWO_NODES} --config c --checkpoint-every 1m");
     let wanted = json!({
         "units": 3, "preemptions": 2, "kills_for_nothing": 0, "work_lost": {"gpu": 16 * 415},
@@ -62,7 +62,7 @@ fn a_victim_gang_loses_the_work_of_every_member_since_its_checkpoint() {
 
 #[test]
 fn every_kill_for_a_gang_has_gained_on_whichever_node() {
-    let folder = with_rows("", &["x,0,1h,a,16,1,", "g,100,60,b,2,8,2"]).and("c", &guaranteed(16));
+    let folder = with_rows("", &["x,0,1h,a,16,1,", "g,100,60,b,2,8,2"]).and("c", guaranteed(16));
     let arguments = format!("trace {TWO_NODES} --config c");
     let wanted = json!({
         "preemptions": 16, "kills_for_nothing": 0, "work_lost": {"gpu": 16 * 115},
@@ -172,7 +172,8 @@ fn a_gang_stays_within_one_rack() {
     let timeline =
         ["g,root.a,0,8,0,0,60,node-2,finished,,", "g,root.a,1,8,0,0,60,node-3,finished,,"];
     assert_eq!(folder.written(&racks, "--timeline")[1..], timeline);
-    assert_has(&folder.figures(nodes), json!({"gangs_never_started": 1}));
+    let refused = failure(&mut folder.command(nodes));
+    assert!(refused.contains("could never hold together: 1"), "{refused}");
 }
 
 #[test]

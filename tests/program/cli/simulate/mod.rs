@@ -1,6 +1,8 @@
 //! `evenhand simulate`, on traces small enough to work out by hand.
 
 mod gangs;
+mod histories;
+mod replay;
 
 use std::fs;
 use std::process::Command;
@@ -25,7 +27,7 @@ impl Folder {
         Self(tempfile::tempdir().unwrap()).and("trace", trace)
     }
 
-    fn and(self, name: &str, text: &str) -> Self {
+    fn and(self, name: &str, text: impl AsRef<[u8]>) -> Self {
         fs::write(self.0.path().join(name), text).unwrap();
         self
     }
@@ -328,15 +330,15 @@ fn a_drained_unit_runs_again_when_the_window_is_over() {
 fn jobs_run_on_the_nodes_that_have_their_labels() {
     let trace =
         "job,submit,duration,queue,gpu,labels\nj,0,60,a,8,model=h100|b200\nk,0,60,a,8,model=h100\n";
-    let folder = Folder::with(trace).and("bad", &trace.replace("=h100|", "|"));
+    let folder = Folder::with(trace).and("bad", trace.replace("=h100|", "|"));
     let nodes = format!("{TWO_NODES} --node-label model=a100:1 --node-label model=h100");
     let timeline =
         ["j,root.a,0,8,0,0,60,node-2,finished,,", "k,root.a,0,8,0,60,120,node-2,finished,,"];
     assert_eq!(folder.written(&format!("trace {nodes}"), "--timeline")[1..], timeline);
     let saved = folder.written(&format!("trace {nodes}"), "--save-jobs");
     assert_eq!(saved[1], "j,0,60,root.a,,1,8,model=b200|h100");
-    assert_has(&folder.figures(&format!("trace {TWO_NODES}")), json!({"unfinished": 2}));
     for (arguments, cause) in [
+        (format!("trace {TWO_NODES}"), "most jobs could never start"),
         (format!("bad {nodes}"), "line 2, column labels"),
         (format!("trace {nodes} --node-label model=t4"), "too few nodes are left for model=t4"),
     ] {
@@ -349,8 +351,8 @@ fn jobs_run_on_the_nodes_that_have_their_labels() {
 fn reservations_and_advice_are_counted() {
     let queues = "[queues.'root.big']\n[queues.'root.small']\n";
     let folder = Folder::with("submit,duration,queue,count,gpu\n0,1h,small,16,1\n60,60,big,1,8\n")
-        .and("observe", &format!("preemption.observe_only = true\n{queues}"))
-        .and("protect", &format!("{queues}preemptable = false\n"));
+        .and("observe", format!("preemption.observe_only = true\n{queues}"))
+        .and("protect", format!("{queues}preemptable = false\n"));
     let arguments = format!("trace {TWO_NODES} --config observe --config protect");
     let wanted = json!([
         {"advised": 1, "reservations": 2, "preemptions": 0},

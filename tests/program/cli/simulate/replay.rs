@@ -1,0 +1,70 @@
+//! A log that is replayed under its own configuration gives what happened.
+
+use serde_json::json;
+
+use super::Folder;
+use crate::support::fixtures::clusters::container;
+use crate::support::{Service, assert_has};
+
+/// `long` runs for 100 s, 50 s and 30 s, and each time loses the node to a job of `root.b`.
+fn preempted_three_times() -> Service {
+    let service = Service::manual();
+    let root = json!({"min_share_timeout": "0s", "grace": "0s", "patience": 0});
+    let queues = json!({"root": root, "root.a": {}, "root.b": {"min": {"gpu": 4}}});
+    service.put("/v1/config", json!({"queues": queues}));
+    service.heartbeat("n1", &[]);
+    service.register("long", "root.a");
+    let request = json!({"resources": {"gpu": 4}, "count": 1, "requeue": true});
+    service.put("/v1/apps/long/requests/main", request);
+    for (urgent, after) in [("first", "100s"), ("second", "50s"), ("third", "30s")] {
+        let victim = service.place().remove(0);
+        service.heartbeat("n1", &[container(&victim, "long", 4)]);
+        service.advance(after);
+        service.register(urgent, "root.b");
+        service.ask(urgent, 1, 4);
+        service.plan();
+        service.plan();
+        service.exited("n1", &victim, 137);
+        let claimant = service.place().remove(0);
+        service.advance("10s");
+        service.exited("n1", &claimant, 0);
+    }
+    service
+}
+
+#[test]
+fn a_job_that_was_cancelled_or_never_ended_is_preempted_as_often_as_it_was() {
+    for is_cancelled in [true, false] {
+        let service = preempted_three_times();
+        if is_cancelled {
+            service.delete("/v1/apps/long");
+        }
+        let recorded = json!({"jobs": 4, "preemptions": 3, "wait_seconds": {"longest": 20}});
+        let wanted = json!({
+            "preemptions": 3, "unfinished": 0, "seconds": 210, "violations": 0,
+            "work_lost": {"gpu": 4 * 180}, "recorded": recorded,
+        });
+        assert_has(&Folder::with("").figures(&service.database), wanted);
+
+        let roomy =
+            Folder::with("").written(&format!("{} --nodes 2", service.database), "--timeline");
+        assert_eq!(roomy[1], "long,root.a,0,4,0,0,210,node-1,cancelled,,");
+    }
+}
+
+#[test]
+fn a_job_that_never_started_waits_again_until_it_is_cancelled() {
+    let service = Service::manual();
+    service.heartbeat("n1", &[]);
+    for app in ["runs", "waits"] {
+        service.register(app, "root.default");
+        service.ask(app, 1, 4);
+    }
+    let running = service.place().remove(0);
+    service.advance("20s");
+    service.delete("/v1/apps/waits");
+    service.advance("20s");
+    service.exited("n1", &running, 0);
+    let timeline = Folder::with("").written(&service.database, "--timeline");
+    assert_eq!(timeline[2], "waits,root.default,0,4,0,,20,,cancelled,,");
+}
