@@ -3,6 +3,7 @@
 mod connection;
 mod open;
 pub mod postgres;
+mod postgres_root;
 mod postgres_url;
 mod sql;
 pub mod sqlite;

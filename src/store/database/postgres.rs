@@ -9,7 +9,8 @@ use sqlx::{ConnectOptions, Connection as _};
 use super::connection::{
     Access, CONNECT_TIMEOUT, Connection, Pool, Pools, READERS, STATEMENT_TIMEOUT, with_timeout,
 };
-use super::postgres_url;
+use super::postgres_root;
+use super::postgres_url::{self, Target};
 use super::sql::{Sql, Value};
 use crate::store::error::StoreError;
 use crate::support::net::is_bad_certificate;
@@ -30,7 +31,10 @@ const QUERY_PLANNER_SETTINGS: [(&str, &str); 5] = [
 ];
 
 pub async fn open(url: &str, access: Access) -> Result<Pools, StoreError> {
-    let mut options = postgres_url::parse(url)?;
+    let Target { mut options, roots, address } = postgres_url::parse(url)?;
+    if let Some(roots) = roots {
+        check_root(&options, address, roots).await?;
+    }
     if access == Access::Read {
         options = options.options([("default_transaction_read_only", "on")]);
     }
@@ -45,6 +49,22 @@ pub async fn open(url: &str, access: Access) -> Result<Pools, StoreError> {
     let writer_options =
         options.clone().options(idle_timeouts.map(|setting| (setting, LEASE_TIMEOUT.as_millis())));
     Ok(Pools { readers: pool(options, READERS), writer: pool(writer_options, 1), _file_lock: None })
+}
+
+/// Any fault but that of the certificate is left for the driver, which meets it next and says more.
+async fn check_root(
+    options: &PgConnectOptions,
+    address: Option<String>,
+    roots: Vec<u8>,
+) -> Result<(), StoreError> {
+    let (host, port) = (options.get_host().trim_matches(['[', ']']).to_owned(), options.get_port());
+    let handshake = tokio::task::spawn_blocking(move || {
+        postgres_root::handshake((address.as_ref().unwrap_or(&host), port), &host, &roots)
+    });
+    match handshake.await.expect("a handshake does not panic") {
+        Err(error) if is_bad_certificate(&error) => Err(explain_certificate(error.into())),
+        _ => Ok(()),
+    }
 }
 
 /// Connects without a pool, which would retry a refused connection and then report only a timeout.

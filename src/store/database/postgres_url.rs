@@ -26,7 +26,15 @@ const PARAMETERS: [&str; 12] = [
     "options",
 ];
 
-pub fn parse(text: &str) -> Result<PgConnectOptions, StoreError> {
+pub struct Target {
+    pub options: PgConnectOptions,
+    /// The `sslrootcert`, in PEM, if the server's certificate must come from it.
+    pub roots: Option<Vec<u8>>,
+    /// Where to connect, if not to the host's own address.
+    pub address: Option<String>,
+}
+
+pub fn parse(text: &str) -> Result<Target, StoreError> {
     let url = parse_url(text)?;
     let setting = |parameter, variable| {
         let given = url.query_pairs().filter(|(name, _)| name == parameter).last();
@@ -43,7 +51,8 @@ pub fn parse(text: &str) -> Result<PgConnectOptions, StoreError> {
         || Some(env::home_dir()?.join(".postgresql/root.crt")).filter(|it| it.exists());
     let root = setting("sslrootcert", "PGSSLROOTCERT").map(PathBuf::from).or_else(usual_root);
     let name = options.get_application_name().unwrap_or("evenhand").to_owned();
-    with_tls(options.application_name(&name), mode, root)
+    let (options, roots) = with_tls(options.application_name(&name), mode, root)?;
+    Ok(Target { options, roots, address: setting("hostaddr", "PGHOSTADDR") })
 }
 
 fn parse_url(text: &str) -> Result<Url, StoreError> {
@@ -90,22 +99,24 @@ fn with_tls(
     options: PgConnectOptions,
     mode: Option<PgSslMode>,
     root: Option<PathBuf>,
-) -> Result<PgConnectOptions, StoreError> {
+) -> Result<(PgConnectOptions, Option<Vec<u8>>), StoreError> {
     use PgSslMode::{Require, VerifyCa, VerifyFull};
     let refuse = |why: &str| Err(StoreError::Unusable(why.into()));
     let is_system = root.as_deref() == Some(Path::new("system"));
     match (mode, root) {
         (None | Some(VerifyFull), _) if is_system => {
-            Ok(options.ssl_mode(VerifyFull).ssl_root_cert_from_pem(Vec::new()))
+            Ok((options.ssl_mode(VerifyFull).ssl_root_cert_from_pem(Vec::new()), None))
         }
         _ if is_system => refuse("sslrootcert=system needs sslmode=verify-full"),
         (Some(VerifyCa), None) => {
             refuse("sslmode=verify-ca needs sslrootcert; for the system's roots, use verify-full")
         }
         (Some(Require | VerifyCa | VerifyFull), Some(root)) => match std::fs::read(&root) {
-            Ok(pem) => Ok(options.ssl_mode(VerifyFull).ssl_root_cert_from_pem(pem)),
+            Ok(pem) => {
+                Ok((options.ssl_mode(VerifyFull).ssl_root_cert_from_pem(pem.clone()), Some(pem)))
+            }
             Err(why) => refuse(&format!("cannot read the sslrootcert {}: {why}", root.display())),
         },
-        _ => Ok(options),
+        _ => Ok((options, None)),
     }
 }

@@ -173,11 +173,13 @@ fn tls_is_required_and_verified_as_the_url_says() {
     for mode in verifying.into_iter().chain(["require".into()]) {
         serve(format!("{url}?sslmode={mode}"), &[]).put("/v1/config", clusters::config());
     }
-    let verify = |query| {
+    let verify = |query: &str| {
         let mut command = evenhand();
         command.args(["verify", "--database", &format!("{url}?{query}")]);
         command
     };
+    let pinned = format!("sslmode=verify-full&sslrootcert={wrong}");
+    assert_says(&failure(verify(&pinned).env("SSL_CERT_FILE", &root)), &[refused]);
     output(verify("sslrootcert=system").env("SSL_CERT_FILE", &root));
     assert_says(&failure(verify("sslmode=require").env("PGSSLROOTCERT", &wrong)), &[refused]);
 }
