@@ -239,6 +239,8 @@ pub fn set_outstanding(
     for (request, mut spec) in wanted {
         let known = tx.request_key(app, &request).map(|key| &tx.requests[key]);
         spec.count = spec.count.saturating_add(known.map_or(0, |known| known.granted()));
+        // Its id holds its size, of which other resources may have been ignored when it was made.
+        spec.resources = known.map_or(spec.resources, |known| known.sent.resources.clone());
         tx.execute(Command::PutRequest { app: app.clone(), request, spec }, finished)?;
     }
     if tx.app_key(app).is_none() && !finished.contains_key(app) {

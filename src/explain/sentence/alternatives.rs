@@ -68,6 +68,9 @@ fn drawback(chosen: &Choice, other: &Choice, is_for_gang: bool) -> String {
         Ordering::Greater if other.lost_work < chosen.lost_work * 1.01 => {
             "loses slightly more work".into()
         }
+        Ordering::Greater if other.lost_work > chosen.lost_work * 1_000.0 => {
+            "loses over a thousand times as much work".into()
+        }
         Ordering::Greater => {
             format!("loses {} times as much work", number(other.lost_work / chosen.lost_work))
         }

@@ -149,6 +149,20 @@ fn only_the_dominant_calculator_counts_cores() {
 }
 
 #[test]
+fn an_app_may_repeat_its_rows_after_the_calculator_has_changed() {
+    let service = Service::manual();
+    for (calculator, count) in [("root.a.state=RUNNING", 1), (DOMINANT, 2)] {
+        let lines = ["root.queues=a", "root.a.capacity=100", calculator];
+        service.put("/v1/config", YarnFiles::capacity(&lines).converted().0);
+        service.register("etl", "a");
+        let capability = json!({"memory": 1024, "vCores": 1});
+        let row = json!({"priority": 0, "resourceName": "*", "capability": capability, "numContainers": count});
+        service.put("/v1/apps/etl/resource-requests", json!([row]));
+        assert_has(&service.get("/v1/apps/etl")["requests"], json!([{"count": count}]));
+    }
+}
+
+#[test]
 fn a_warning_that_is_repeated_for_many_queues_is_given_once() {
     let mut lines = vec!["root.queues=a".to_owned(), "root.a.capacity=100".to_owned()];
     lines.extend((0..9).map(|queue| format!("root.q{queue}.acl_submit_applications=ops")));

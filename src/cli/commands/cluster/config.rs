@@ -55,9 +55,13 @@ async fn check(Args { file, remote }: Args) -> anyhow::Result<()> {
     }
     let count = counted(queues.len() as u32, "queue");
     terminal::title(&format!("{} is valid, and has {count}", file.display()))?;
-    let tree = tree::draw(queues.iter().map(|(name, settings)| (&**name, settings)));
+    let is_stopped = |name| config.queues.get(name).is_some_and(|it| it.stopped == Some(true));
+    let tree = tree::draw(queues.iter().map(|(name, it)| (&**name, (it, is_stopped(name)))));
     let header = ["QUEUE", "WEIGHT", "MIN", "MAX", "STARVES UNDER", "GRACE", "TIME LIMIT", ""];
-    terminal::table(header, tree.into_iter().map(|(label, settings)| row(label, settings)))?;
+    terminal::table(
+        header,
+        tree.into_iter().map(|(label, (it, is_stopped))| row(label, it, is_stopped)),
+    )?;
     terminal::blank_line()?;
     terminal::line(if asks_service {
         "Every app on the service would keep its leaf."
@@ -79,7 +83,7 @@ async fn warn(
     Ok(warnings)
 }
 
-fn row(label: String, settings: &Settings) -> [String; 8] {
+fn row(label: String, settings: &Settings, is_stopped: bool) -> [String; 8] {
     let Settings { weight, min, max, grace, min_runtime, .. } = settings;
     let threshold = quantity::number(settings.fair_share_threshold * 100.0);
     let starves =
@@ -91,9 +95,11 @@ fn row(label: String, settings: &Settings) -> [String; 8] {
     } else {
         String::new()
     };
+    let stopped = if is_stopped { " stopped" } else { "" };
+    let remarks = format!("{protection}{stopped}").trim_start().into();
     let starves = starves.unwrap_or("never".into());
     let (grace, limits) = (grace.to_string(), time_limits(settings));
-    [label, weight.to_string(), bounds(min), bounds(max), starves, grace, limits, protection]
+    [label, weight.to_string(), bounds(min), bounds(max), starves, grace, limits, remarks]
 }
 
 fn time_limits(settings: &Settings) -> String {
