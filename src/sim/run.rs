@@ -9,7 +9,7 @@ use foldhash::HashMap;
 
 use super::attempts::{Attempt, AttemptTracker};
 use super::gauges::Gauges;
-use super::{Node, START, Scenario};
+use super::{Node, START, Scenario, TraceJob};
 use crate::checker::{Checker, Violation};
 use crate::cluster::command::{Command, Finished};
 use crate::cluster::{AppSpec, Cluster, Cordon, Event, IdGenerator, Name, Span, Time, Transaction};
@@ -79,6 +79,8 @@ struct Run<'a> {
     priority_changes: Vec<(Time, usize, i32)>,
     /// The cancellations that are yet to come, as time and job.
     cancellations: BTreeSet<(Time, usize)>,
+    /// The withdrawals that are yet to come, as time, job and group.
+    withdrawals: BTreeSet<(Time, usize, usize)>,
     /// How long to go on while nothing arrives or finishes.
     idle_limit: Span,
     cycles: u64,
@@ -117,6 +119,10 @@ impl<'a> Run<'a> {
         priority_changes.reverse();
         let cancellations = setup.jobs.iter().zip(0..);
         let cancellations = cancellations.filter_map(|(it, job)| Some((it.cancelled_at?, job)));
+        let withdrawals = arrivals.iter().filter_map(|&(arrival, job, group)| {
+            Some((setup.jobs[job].groups[group].withdrawn_at?.max(arrival), job, group))
+        });
+        let withdrawals = withdrawals.collect();
         let longest = setup.groups().map(|group| group.duration.millis()).max().unwrap_or(0);
         Self {
             scenario,
@@ -130,6 +136,7 @@ impl<'a> Run<'a> {
             drain_changes: drain_changes.collect(),
             priority_changes,
             cancellations: cancellations.collect(),
+            withdrawals,
             idle_limit: Span::from_millis(Span::DAY.millis() + 2 * longest),
             cycles: 0,
             tracker: AttemptTracker::new(&setup.jobs),
@@ -145,6 +152,7 @@ impl<'a> Run<'a> {
             self.process_drain_changes()?;
             self.process_arrivals()?;
             self.process_priority_changes()?;
+            self.process_withdrawals()?;
             self.process_cancellations()?;
             let is_settled = self.settle()?;
             progress(self.tracker.jobs_finished);
@@ -166,6 +174,7 @@ impl<'a> Run<'a> {
             self.arrivals.last().map(|&(at, ..)| at),
             self.drain_changes.first().map(|&(at, _)| at),
             self.priority_changes.last().map(|&(at, ..)| at),
+            self.withdrawals.first().map(|&(at, ..)| at),
             self.cancellations.first().map(|&(at, _)| at),
         ];
         let input = inputs.into_iter().flatten().min().filter(|_| has_work);
@@ -239,6 +248,19 @@ impl<'a> Run<'a> {
         Ok(())
     }
 
+    fn process_withdrawals(&mut self) -> anyhow::Result<()> {
+        while let Some(&(_, job, group)) = self.withdrawals.first().filter(|it| it.0 <= self.now) {
+            self.withdrawals.pop_first();
+            let app = self.scenario.setup.jobs[job].id.clone();
+            if self.cluster.app_key(&app).is_some() {
+                let request = TraceJob::request_id(group);
+                self.execute(Command::WithdrawRequest { app, request })?;
+                self.tracker.withdrawn(job, group, self.now);
+            }
+        }
+        self.finish_jobs()
+    }
+
     fn process_cancellations(&mut self) -> anyhow::Result<()> {
         while let Some(&(_, job)) = self.cancellations.first().filter(|(at, _)| *at <= self.now) {
             self.cancellations.pop_first();
@@ -309,6 +331,10 @@ impl<'a> Run<'a> {
             }
         }
         self.node_events.extend(self.nodes[node].next_event_at().map(|at| (at, node)));
+        self.finish_jobs()
+    }
+
+    fn finish_jobs(&mut self) -> anyhow::Result<()> {
         while let Some(app) = self.tracker.done.pop() {
             // A job that was cancelled has finished already.
             if self.cluster.app_key(&app).is_some() {

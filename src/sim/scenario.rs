@@ -51,7 +51,7 @@ impl<'a> Scenario<'a> {
                 }
                 Ok(spec)
             });
-            placed.with_context(|| format!("{name} has no leaf for the tenant {}", job.queue))
+            placed.with_context(|| format!("{name} refuses the tenant {}", job.queue))
         });
         let apps: Vec<_> = apps.collect::<anyhow::Result<_>>()?;
         for (job, spec) in setup.jobs.iter().zip(&apps) {

@@ -1,6 +1,7 @@
 //! The jobs, nodes and time step that all the runs of a comparison share.
 
 use std::collections::BTreeSet;
+use std::iter::once;
 
 use anyhow::{Context, ensure};
 
@@ -77,9 +78,10 @@ impl Setup {
         let first = jobs.first().context("there are no jobs")?.arrival();
         for job in &mut jobs {
             assumptions.fill_in(job);
-            let arrivals = job.groups.iter_mut().map(|group| &mut group.arrival);
+            let groups = job.groups.iter_mut();
+            let of_groups = groups.flat_map(|it| once(&mut it.arrival).chain(&mut it.withdrawn_at));
             let changes = job.priority_changes.iter_mut().map(|(at, _)| at);
-            for time in arrivals.chain(changes).chain(&mut job.cancelled_at) {
+            for time in of_groups.chain(changes).chain(&mut job.cancelled_at) {
                 *time = START + (*time - first);
             }
         }

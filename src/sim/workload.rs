@@ -57,6 +57,8 @@ pub struct UnitGroup {
     pub master: bool,
     /// Whether a unit that is cut short runs again.
     pub requeue: bool,
+    /// When those of its units that are pending are given up. A gang has none.
+    pub withdrawn_at: Option<Time>,
     pub labels: RequiredLabels,
 }
 
@@ -113,7 +115,11 @@ impl TraceJob {
             payload: Some(work.payload()),
             ..request(units.count, units.size)
         };
-        (Name::known(&format!("part-{}", group + 1)), spec)
+        (Self::request_id(group), spec)
+    }
+
+    pub(super) fn request_id(group: usize) -> Name {
+        Name::known(&format!("part-{}", group + 1))
     }
 }
 
@@ -130,6 +136,7 @@ impl UnitGroup {
             priority: 0,
             master: false,
             requeue: true,
+            withdrawn_at: None,
             labels: RequiredLabels::new(),
         }
     }

@@ -81,6 +81,15 @@ impl Attempt {
         Self { saved_before, ..waiting }
     }
 
+    /// Returns whether it was waiting.
+    fn cancel_if_waiting(&mut self, now: Time) -> bool {
+        let is_waiting = self.status == Status::Waiting;
+        if is_waiting {
+            (self.status, self.end) = (Status::Cancelled, Some(now));
+        }
+        is_waiting
+    }
+
     pub fn group<'a>(&self, jobs: &'a [TraceJob]) -> &'a UnitGroup {
         &jobs[self.job].groups[self.group]
     }

@@ -70,14 +70,22 @@ impl<'a> AttemptTracker<'a> {
         self.last_progress = now;
     }
 
+    /// Ends the units of a group that are pending.
+    pub fn withdrawn(&mut self, job: usize, group: usize, now: Time) {
+        let TraceJob { id, groups, .. } = &self.jobs[job];
+        let (_, first) = self.requests[&(id.clone(), TraceJob::request_id(group))];
+        for unit in (first..).take(groups[group].count as usize) {
+            if self.attempt_of(unit).cancel_if_waiting(now) {
+                self.retire(job, now);
+            }
+        }
+    }
+
     /// Ends the units of a job that are pending. Those that run end when their nodes say so.
     pub fn cancelled(&mut self, job: usize, now: Time) {
         self.gangs.remove(&job);
         for unit in self.arrived[job].clone() {
-            let attempt = self.attempt_of(unit);
-            if attempt.status == Status::Waiting {
-                (attempt.status, attempt.end) = (Status::Cancelled, Some(now));
-            }
+            self.attempt_of(unit).cancel_if_waiting(now);
         }
         if std::mem::take(&mut self.unfinished[job]) > 0 {
             self.jobs_finished += 1;

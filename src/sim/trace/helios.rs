@@ -48,6 +48,10 @@ pub fn read(text: &str, node: &Resources) -> anyhow::Result<Trace> {
         // In one of Acme's two clusters, `duration` includes the wait.
         let duration = match started.zip(row.optional(end, parse_date)?) {
             Some((start, end)) => end.max(start) - start,
+            None if end.is_some() && row.text(Some(duration)).is_empty() => {
+                history.note("jobs left out, as they had not ended");
+                continue;
+            }
             None => row.read(duration, seconds)?,
         };
         let start = match started {

@@ -69,9 +69,16 @@ impl<'a> History<'a> {
             self.note("jobs left out, as they want nothing that a node has");
             return Ok(());
         }
+        let fewest =
+            || total.iter().map(|(name, amount)| amount.div_ceil(self.node.get(name))).max();
+        let nodes = past.allocation.nodes.filter(|&nodes| nodes > 0).or_else(fewest).unwrap_or(1);
+        if nodes > limits::GANG_MEMBERS.into() {
+            self.note("jobs left out, as they span more nodes than a gang may");
+            return Ok(());
+        }
         let run = self.runs.entry(past.id.clone()).and_modify(|it| *it += 1).or_insert(1);
         let id = if *run == 1 { past.id.clone() } else { format!("{}~{run}", past.id) };
-        let job = job(&id, past, total, self.node);
+        let job = job(&id, past, total, nodes);
         self.jobs.push(job.with_context(|| format!("the job {}", excerpt(&id)))?);
         Ok(())
     }
@@ -85,9 +92,7 @@ impl<'a> History<'a> {
     }
 }
 
-fn job(id: &str, past: PastJob, total: Resources, node: &Resources) -> anyhow::Result<TraceJob> {
-    let fewest = || total.iter().map(|(name, amount)| amount.div_ceil(node.get(name))).max();
-    let nodes = past.allocation.nodes.filter(|&nodes| nodes > 0).or_else(fewest).unwrap_or(1);
+fn job(id: &str, past: PastJob, total: Resources, nodes: u64) -> anyhow::Result<TraceJob> {
     let longest = Span::days(limits::DURATION_DAYS);
     let whole = UnitGroup {
         time_limit: past.time_limit.filter(|&limit| limit > Span::ZERO && limit <= longest),

@@ -5,7 +5,7 @@ use anyhow::ensure;
 use super::csv_file::{Column, CsvRow};
 use crate::cluster::Span;
 use crate::sim::{START, TraceTime};
-use crate::support::input::date::{DayOrder, parse_date_in};
+use crate::support::input::date::{DayOrder, parse_date, parse_date_in};
 
 /// A spreadsheet stores the dates from 2000 to 2100 as these numbers.
 const DAY_NUMBERS: std::ops::Range<f64> = 36_526.0..73_051.0;
@@ -34,13 +34,16 @@ pub fn parser(
         "submit may be seconds, or a spreadsheet's day numbers; \
          say which with --submit-unit seconds or --submit-unit days"
     );
+    let is_compact_date =
+        |text: &str| text.len() == 8 && text.starts_with("20") && parse_date(text).is_ok();
+    let are_compact_dates = unit.is_none() && cells().all(is_compact_date);
     let order = cells().find_map(DayOrder::shown_by);
     Ok(move |text: &str| {
         if unit == Some(SubmitUnit::Days) {
             let day = day_number(text).ok_or("is not the number of a day from 2000 to 2099")?;
             let seconds = (day - EPOCH_DAY) * Span::DAY.as_seconds();
             Ok(TraceTime::Date(START + Span::seconds(seconds.round() as i64)))
-        } else if order.is_some() {
+        } else if order.is_some() || are_compact_dates {
             parse_date_in(order, text).map(TraceTime::Date)
         } else {
             text.parse()

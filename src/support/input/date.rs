@@ -76,8 +76,15 @@ fn split(text: &str) -> (String, &str) {
     let is_weekday = |word: &str| ["%a", "%A"].iter().any(|it| strtime::parse(it, word).is_ok());
     let day = day.strip_suffix('T').filter(|it| it.ends_with(is_digit)).unwrap_or(day);
     let words = day.split(|c: char| c.is_whitespace() || ",-/.".contains(c));
-    let words = words.filter(|word| !word.is_empty() && !is_weekday(word));
+    let words = words.filter(|word| !word.is_empty() && !is_weekday(word)).map(plain);
     (words.collect::<Vec<_>>().join(" "), clock)
+}
+
+/// Spells `5th` and `Sept` as the forms have them.
+fn plain(word: &str) -> &str {
+    let number = ["st", "nd", "rd", "th"].into_iter().find_map(|suffix| word.strip_suffix(suffix));
+    let number = number.filter(|number| number.parse::<u8>().is_ok());
+    number.unwrap_or(if word.eq_ignore_ascii_case("sept") { "sep" } else { word })
 }
 
 /// A year of two digits could as well be a day.
@@ -108,6 +115,8 @@ mod tests {
                 "2026-01-05T21:30:00Z",
             ),
             (&["13/01/2026 9:00", "1/13/2026 9:00", "13.1.2026 09:00"], "2026-01-13T09:00:00Z"),
+            (&["1st Sept 2026", "September 1st, 2026", "20260901"], "2026-09-01T00:00:00Z"),
+            (&["21 August 2026"], "2026-08-21T00:00:00Z"),
             (&["02/02/2026"], "2026-02-02T00:00:00Z"),
         ] {
             texts.iter().for_each(|it| assert_eq!(parse_date(it), wanted.parse(), "{it}"));

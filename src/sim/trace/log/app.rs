@@ -2,8 +2,8 @@
 
 use std::collections::BTreeMap;
 
-use crate::cluster::event::RequestChanged;
-use crate::cluster::{AppSpec, Name, RequestSpec, Span, Time};
+use super::request::Request;
+use crate::cluster::{AppSpec, Name, Span, Time};
 use crate::sim::trace::capped_duration;
 use crate::sim::{Recorded, TraceJob, UnitGroup};
 
@@ -55,47 +55,6 @@ pub enum Fate {
     Ended,
 }
 
-pub struct Request {
-    spec: RequestSpec,
-    pub is_withdrawn: bool,
-    /// Each new maximum of the request's count, with the time at which it was reached.
-    asked: Vec<(u32, Time)>,
-    /// For each index of the request, the position of that unit in the app's `units`.
-    units: BTreeMap<u32, usize>,
-}
-
-impl Request {
-    pub fn new(spec: RequestSpec, now: Time) -> Self {
-        Self { asked: vec![(spec.count, now)], spec, is_withdrawn: false, units: BTreeMap::new() }
-    }
-
-    pub fn change(&mut self, change: &RequestChanged, now: Time) {
-        (self.spec.priority, self.spec.min_count) = (change.priority, change.min_count);
-        (self.spec.count, self.is_withdrawn) = (change.count, false);
-        if self.asked.last().is_none_or(|&(most, _)| change.count > most) {
-            self.asked.push((change.count, now));
-        }
-    }
-
-    fn wanted(&self) -> u32 {
-        if self.is_withdrawn { 0 } else { self.spec.count }
-    }
-
-    /// A group of the one unit at `index`.
-    fn group(&self, index: u32) -> Option<UnitGroup> {
-        let Self { spec, asked, .. } = self;
-        let &(_, arrival) = asked.get(asked.partition_point(|&(count, _)| count <= index))?;
-        Some(UnitGroup {
-            same: spec.locality.same.clone().filter(|_| index < spec.min_count),
-            time_limit: spec.time_limit,
-            priority: spec.priority,
-            master: spec.master,
-            labels: spec.locality.labels.clone(),
-            ..UnitGroup::new(arrival, Span::ZERO, 1, spec.resources.clone())
-        })
-    }
-}
-
 impl App {
     pub fn new(id: Name) -> Self {
         let (priority_changes, requests, units, awaiting_retry) = Default::default();
@@ -119,7 +78,7 @@ impl App {
         if let Some(&unit) = request.units.get(&index) {
             return Some(unit);
         }
-        let member_of = (index < request.spec.min_count).then(|| id.clone());
+        let member_of = request.is_member(index).then(|| id.clone());
         let unit = self.add(request.group(index)?, member_of);
         self.requests.get_mut(id)?.units.insert(index, unit);
         Some(unit)
@@ -150,19 +109,23 @@ impl App {
         self.units.len() - 1
     }
 
-    /// Drops the units that their requests no longer wanted, and adds those that were wanted and
-    /// never started. The latter still made their queue wait, and may have had others killed.
-    fn settle_requests(&mut self) {
-        for id in Vec::from_iter(self.requests.keys().cloned()) {
-            let wanted = self.requests[&id].wanted();
-            for (_, &unit) in self.requests[&id].units.range(wanted..) {
-                if self.units[unit].fate == Fate::Wanted {
-                    self.units[unit].fate = Fate::Dropped;
-                }
-            }
-            if self.unmet_dependencies == 0 {
-                (0..wanted).for_each(|index| _ = self.unit_of(&id, index));
-            }
+    /// Adds a unit if it never started, since it still made its queue wait and may have had others
+    /// killed. Drops it if its request gave it up.
+    fn settle_unit(&mut self, id: &Name, index: u32) {
+        let request = &self.requests[id];
+        let given_up_at = request.given_up_at(index);
+        let is_known = request.units.contains_key(&index);
+        // The simulator cannot withdraw a gang.
+        let has_waited =
+            self.unmet_dependencies == 0 && !(given_up_at.is_some() && request.is_member(index));
+        let unit = (is_known || has_waited).then(|| self.unit_of(id, index)).flatten();
+        let Some((unit, at)) = unit.zip(given_up_at) else { return };
+        let Unit { group, fate, waited, .. } = &mut self.units[unit];
+        if *fate == Fate::Wanted {
+            *fate = Fate::Dropped;
+        }
+        if waited.is_none() {
+            (group.withdrawn_at, group.duration) = (Some(at), at - group.arrival);
         }
     }
 
@@ -181,7 +144,9 @@ impl App {
     }
 
     pub fn into_job(mut self, log_end: Time) -> Option<TraceJob> {
-        self.settle_requests();
+        for id in Vec::from_iter(self.requests.keys().cloned()) {
+            (0..self.requests[&id].most_wanted()).for_each(|index| self.settle_unit(&id, index));
+        }
         let end = self.ended_at.unwrap_or(log_end);
         let cancelled_at = self.settle_unfinished(end).then_some(end);
         let waits = self.units.iter().filter_map(|unit| Some((unit.waited?, 1))).collect();

@@ -1,6 +1,7 @@
 //! Turns the work that an Evenhand log records into a trace.
 
 mod app;
+mod request;
 
 use std::collections::BTreeMap;
 use std::fs::File;
@@ -11,7 +12,8 @@ use anyhow::Context;
 use foldhash::HashMap;
 use percent_encoding::{NON_ALPHANUMERIC, utf8_percent_encode};
 
-use self::app::{App, Fate, Request, Unit};
+use self::app::{App, Fate, Unit};
+use self::request::Request;
 use super::{Format, Trace, capped_duration};
 use crate::cluster::event::{
     ContainerAdopted, ContainerCheckpointed, ContainerEnded, ContainerPlaced,
@@ -73,6 +75,8 @@ struct WorkloadBuilder {
     config: Config,
     nodes: BTreeMap<Name, NodeSpec>,
     peak_nodes: Vec<NodeSpec>,
+    /// Whether the nodes or the configuration have changed while containers ran.
+    has_changed: bool,
     /// The apps, in the order in which the log first mentions them.
     apps: Vec<App>,
     app_ids: HashMap<Name, usize>,
@@ -90,6 +94,14 @@ struct Running {
 impl WorkloadBuilder {
     fn record(&mut self, event: Event) {
         let now = self.now;
+        let is_change = matches!(
+            event,
+            Event::Configured(_)
+                | Event::NodeJoined(_)
+                | Event::NodeChanged(_)
+                | Event::NodeRemoved(_)
+        );
+        self.has_changed |= is_change && !self.running.is_empty();
         match event {
             Event::Configured(new) => self.config = new.config.clone(),
             Event::NodeJoined(it) | Event::NodeChanged(it) => {
@@ -126,7 +138,7 @@ impl WorkloadBuilder {
             }
             Event::RequestWithdrawn(it) => {
                 let request = self.app(&it.app).requests.get_mut(&it.request);
-                request.into_iter().for_each(|request| request.is_withdrawn = true);
+                request.into_iter().for_each(|request| request.withdraw(now));
             }
             Event::ContainerPlaced(placed) => self.placed(placed),
             Event::ContainerAdopted(adopted) => self.adopted(adopted),
@@ -191,7 +203,7 @@ impl WorkloadBuilder {
         let cut_short = ended.cause == EndCause::NodeLost
             || (matches!(ended.cause, EndCause::Preempted | EndCause::Drained)
                 && ended.exit_code != Some(0));
-        let is_interrupted = cut_short || ended.requeued;
+        let is_interrupted = cut_short || ended.requeued || ended.cause == EndCause::AppFinished;
         if done >= unit.group.duration || ended.cause == EndCause::Exited {
             (unit.group.duration, unit.is_unfinished) = (done, is_interrupted);
         }
@@ -214,7 +226,7 @@ impl WorkloadBuilder {
         for running in self.running.values() {
             let unit = &mut self.apps[running.app].units[running.unit];
             let done = running.work_done(unit.saved, self.now);
-            if done >= unit.group.duration {
+            if done > unit.group.duration {
                 (unit.group.duration, unit.is_unfinished) = (done, false);
             }
         }
@@ -224,7 +236,11 @@ impl WorkloadBuilder {
         if let left_out @ 1.. = apps - trace.jobs.len() {
             trace
                 .notes
-                .push(format!("apps left out, as they never asked or registered: {left_out}"));
+                .push(format!("apps left out, as they never ran or waited for room: {left_out}"));
+        }
+        if self.has_changed {
+            let note = "the nodes or the configuration changed during the log, and do not in a run";
+            trace.notes.push(note.into());
         }
         LoggedWorkload { trace, nodes: self.peak_nodes, config: self.config }
     }

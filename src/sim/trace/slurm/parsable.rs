@@ -91,7 +91,8 @@ impl Columns {
             return Ok(None);
         }
         let from_times = start.zip(time(self.end)?).map(|(start, end)| end.max(start) - start);
-        let duration = row.optional(self.elapsed, values::elapsed)?.or(from_times);
+        let elapsed = self.elapsed.filter(|&it| row.text(Some(it)) != "INVALID");
+        let duration = row.optional(elapsed, values::elapsed)?.or(from_times);
         let duration = duration.unwrap_or(Span::ZERO);
         if !has_run(row.text(self.state), duration) {
             return Ok(None);
@@ -119,9 +120,8 @@ impl Columns {
         if all.nodes.is_none() {
             all.nodes = row.optional(self.nodes, values::count)?;
         }
-        if all.cores == 0 {
-            all.cores = row.optional(self.cores, values::count)?.unwrap_or(0);
-        }
+        // An exclusive job holds more cores than it requested.
+        all.cores = all.cores.max(row.optional(self.cores, values::count)?.unwrap_or(0));
         if all.memory_mb == 0 {
             let memory = row.optional(self.memory, |text| values::requested_memory(text, all))?;
             all.memory_mb = memory.unwrap_or(0);

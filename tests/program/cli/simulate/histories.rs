@@ -119,6 +119,14 @@ fn a_real_history_has_its_arrays_and_requeues_and_no_job_that_never_ran() {
 }
 
 #[test]
+fn an_exclusive_job_has_the_cores_that_it_held_and_an_invalid_time_gives_way() {
+    let trace = "JobID|Submit|Start|End|Elapsed|User|AllocCPUS|ReqTRES
+1|2026-01-05T09:00:00|2026-01-05T09:00:00|2026-01-05T09:01:00|INVALID|u|32|cpu=1,mem=1G,node=1
+";
+    assert_eq!(jobs(trace), ["1,0,60,root.u,u,1,0,1024,32"]);
+}
+
+#[test]
 fn a_requeued_job_counts_once_for_each_run_and_waits_from_when_it_was_eligible() {
     let trace = "JobID|Submit|Eligible|Start|Elapsed|User|NCPUS
 9|1772442100|1772442400|1772442500|01:00|u|1
@@ -133,6 +141,7 @@ fn a_gzipped_swf_job_that_is_wider_than_a_node_is_a_gang() {
 1 0 5 60 64 -1 -1 64 -1 1024 1 3 -1 -1 -1 -1 -1 -1
 1 0 5 20 64 -1 -1 64 -1 1024 2 3 -1 -1 -1 -1 -1 -1
 2 9 -1 -1 -1 -1 -1 4 -1 -1 5 3 -1 -1 -1 -1 -1 -1
+3 9 0 60 200000 -1 -1 -1 -1 -1 1 3 -1 -1 -1 -1 -1 -1
 ";
     let mut gzip = GzEncoder::new(Vec::new(), Default::default());
     gzip.write_all(trace.as_bytes()).unwrap();
@@ -146,6 +155,7 @@ fn published_traces_are_read_as_their_authors_describe_them() {
     let acme = "job_id,user,node_num,gpu_num,cpu_num,type,state,submit_time,start_time,end_time,duration,queue
 j,u,2,16,8,Pretrain,FAILED,2023-03-01 00:00:00+08:00,2023-03-01 00:01:00+08:00,2023-03-01 00:03:00+08:00,180,60
 k,u,1,8,4,Eval,CANCELLED,2023-03-01 00:00:00+08:00,,,0,
+l,u,1,8,4,Eval,RUNNING,2023-03-01 00:00:00+08:00,2023-03-01 00:00:00+08:00,,,0
 ";
     let attempt = |start: &str, end: &str| json!({"start_time": start, "end_time": end, "detail": [{"ip": "m1", "gpus": ["gpu0", "gpu1"]}]});
     let attempts = [
@@ -237,6 +247,7 @@ fn a_column_of_dates_is_read_if_it_can_mean_only_one_thing() {
             &[why],
         );
     }
+    assert!(jobs(&trace("20260105", "20260106"))[1].starts_with("job-2,86400,"));
     let seconds = Folder::with(&trace("46027", "46035.25"));
     let saved = seconds.written(&format!("{THREE_NODES} --submit-unit seconds"), "--save-jobs");
     assert!(saved[2].starts_with("job-2,8.25,"));

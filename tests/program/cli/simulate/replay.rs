@@ -68,3 +68,37 @@ fn a_job_that_never_started_waits_again_until_it_is_cancelled() {
     let timeline = Folder::with("").written(&service.database, "--timeline");
     assert_eq!(timeline[2], "waits,root.default,0,4,0,,20,,cancelled,,");
 }
+
+#[test]
+fn a_job_that_is_cancelled_as_it_runs_does_not_end_earlier_on_more_nodes() {
+    let service = preempted_three_times();
+    let last = service.place().remove(0);
+    service.heartbeat("n1", &[container(&last, "long", 4)]);
+    service.advance("100s");
+    service.delete("/v1/apps/long");
+    service.exited("n1", &last, 137);
+    assert_has(&Folder::with("").figures(&service.database), json!({"preemptions": 3}));
+    let roomy = Folder::with("").written(&format!("{} --nodes 2", service.database), "--timeline");
+    assert_eq!(roomy[1], "long,root.a,0,4,0,0,310,node-1,cancelled,,");
+}
+
+#[test]
+fn units_that_were_given_up_wait_until_they_were() {
+    let service = Service::manual();
+    service.heartbeat("n1", &[]);
+    service.register("etl", "root.default");
+    service.ask("etl", 3, 4);
+    let running = service.place().remove(0);
+    service.advance("10s");
+    service.ask("etl", 2, 4);
+    service.advance("10s");
+    service.delete("/v1/apps/etl/requests/main");
+    service.advance("10s");
+    service.exited("n1", &running, 0);
+    let wanted = [
+        "etl,root.default,0,4,0,0,30,node-1,finished,,",
+        "etl,root.default,1,4,0,,20,,cancelled,,",
+        "etl,root.default,2,4,0,,10,,cancelled,,",
+    ];
+    assert_eq!(Folder::with("").written(&service.database, "--timeline")[1..], wanted);
+}
