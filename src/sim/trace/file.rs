@@ -1,4 +1,4 @@
-//! Turns a file into text.
+//! Turns a file into text, and tells JSON from the rest.
 
 use std::fs::File;
 use std::io::{BufRead, BufReader, Read};
@@ -31,4 +31,10 @@ pub fn decode(mut bytes: impl BufRead) -> anyhow::Result<String> {
     text.drain(..text.len() - text.trim_start_matches('\u{feff}').len());
     ensure!(!text.trim().is_empty(), "it is empty");
     Ok(text)
+}
+
+/// Returns the text from the first object on, if it is a JSON object or a list of them.
+pub fn json_objects(text: &str) -> Option<&str> {
+    let start = text.trim_start();
+    Some(start.strip_prefix('[').unwrap_or(start).trim_start()).filter(|it| it.starts_with('{'))
 }

@@ -7,6 +7,7 @@ use clap::ValueEnum;
 use serde::de::IgnoredAny;
 
 use super::csv_file::{ColumnNames, CsvFile};
+use super::file::json_objects;
 use super::{dlrm, helios, native, philly, pods, slurm, swf};
 
 /// A file is of the first of these whose columns it has.
@@ -83,10 +84,4 @@ impl Format {
             ),
         }
     }
-}
-
-/// Returns the text from the first object on, if it is a JSON object or a list of them.
-pub fn json_objects(text: &str) -> Option<&str> {
-    let start = text.trim_start();
-    Some(start.strip_prefix('[').unwrap_or(start).trim_start()).filter(|it| it.starts_with('{'))
 }

@@ -10,6 +10,7 @@ mod fair;
 mod queues;
 mod setting;
 mod site;
+mod summary;
 mod write;
 mod xml;
 
@@ -40,5 +41,5 @@ pub fn convert(scheduler: &str, site: Option<&str>) -> Result<Converted> {
     };
     site.finish(&mut config, &mut warnings)?;
     defaults::write_out(&mut config).map_err(|why| top.refuse(why))?;
-    Ok(Converted { config, warnings: diagnostics::summarize(warnings) })
+    Ok(Converted { config, warnings: summary::summarize(warnings) })
 }

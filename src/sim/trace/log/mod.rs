@@ -231,7 +231,9 @@ impl WorkloadBuilder {
             }
         }
         let apps = self.apps.len();
-        let jobs = self.apps.into_iter().filter_map(|app| app.into_job(self.now));
+        // What the log's last instant decided is decided in a run too.
+        let end = self.now + Span::from_millis(1);
+        let jobs = self.apps.into_iter().filter_map(|app| app.into_job(end));
         let mut trace = Trace::dated(jobs.collect());
         if let left_out @ 1.. = apps - trace.jobs.len() {
             trace

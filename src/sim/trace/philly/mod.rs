@@ -9,7 +9,7 @@ mod job_log;
 use anyhow::ensure;
 
 use super::csv_file::{ColumnNames, CsvFile};
-use super::format::json_objects;
+use super::file::json_objects;
 use super::{Trace, values};
 use crate::cluster::{Name, Resources};
 use crate::sim::{GPU, TraceJob, UnitGroup, gpus};

@@ -6,7 +6,7 @@ pub mod values;
 
 use super::Trace;
 use super::csv_file::ColumnNames;
-use super::format::json_objects;
+use super::file::json_objects;
 use super::history::{History, NEVER_STARTED, PastJob};
 use crate::cluster::{Resources, Span};
 

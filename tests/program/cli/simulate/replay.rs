@@ -34,21 +34,21 @@ fn preempted_three_times() -> Service {
 
 #[test]
 fn a_job_that_was_cancelled_or_never_ended_is_preempted_as_often_as_it_was() {
-    for is_cancelled in [true, false] {
+    for (is_cancelled, end) in [(true, 210), (false, 211)] {
         let service = preempted_three_times();
         if is_cancelled {
             service.delete("/v1/apps/long");
         }
         let recorded = json!({"jobs": 4, "preemptions": 3, "wait_seconds": {"longest": 20}});
         let wanted = json!({
-            "preemptions": 3, "unfinished": 0, "seconds": 210, "violations": 0,
+            "preemptions": 3, "unfinished": 0, "seconds": end, "violations": 0,
             "work_lost": {"gpu": 4 * 180}, "recorded": recorded,
         });
         assert_has(&Folder::with("").figures(&service.database), wanted);
 
         let roomy =
             Folder::with("").written(&format!("{} --nodes 2", service.database), "--timeline");
-        assert_eq!(roomy[1], "long,root.a,0,4,0,0,210,node-1,cancelled,,");
+        assert_eq!(roomy[1], format!("long,root.a,0,4,0,0,{end},node-1,cancelled,,"));
     }
 }
 
