@@ -35,7 +35,7 @@ impl BadInput {
 
 /// Cuts the middle out of a long message. A parser quotes what it rejects, which may be megabytes.
 pub fn clipped(text: String) -> String {
-    const BYTES_AT_EACH_END: usize = 400;
+    const BYTES_AT_EACH_END: usize = 480;
     if text.len() <= 2 * BYTES_AT_EACH_END {
         return text;
     }

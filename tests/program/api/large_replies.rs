@@ -73,7 +73,7 @@ fn the_command_line_and_the_console_count_what_was_cut() {
         assert_eq!((lengths, app.get("omitted")), ([REQUESTS, CONTAINERS], None));
     }
     let page = service.send("GET /apps/large", &[], "").text;
-    assert_says(&page, &["first 50 of 4000 are", "first 18 of 80 are", "first 50 of 80 are"]);
+    assert_says(&page, &["first 50 of 4,000 are", "first 18 of 80 are", "first 50 of 80 are"]);
 }
 
 #[test]

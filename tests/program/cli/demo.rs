@@ -110,7 +110,7 @@ fn a_trace_that_cannot_be_played_says_why() {
         (&*TRACE.replace("3600.0", "long"), &[][..], "line 3, column duration: \"long\""),
         (TRACE.lines().next().unwrap(), &[], "there are no jobs"),
         (TRACE, &["--from", "2021-01-01"], "the trace runs from 2020-02-29"),
-        (TRACE, &["--to", "01/03/2020"], "is not a date"),
+        (TRACE, &["--to", "01/03/2020"], "2020-03-01 or 2020-01-03"),
     ] {
         let error = failure(trace(folder.path(), csv).args(flags));
         assert!(error.contains(why), "{error}");
