@@ -216,7 +216,7 @@ fn a_bad_path_or_query() {
             ("GET /v1/reports/preemptions?group_by=week", "group_by", "claimant_queue"),
             ("GET /v1/reports/preemptions?limit=5", "limit", "unknown"),
             ("GET /v1/events?after=-1", "after", "invalid"),
-            ("GET /v1/events?type=killed", "type", "kill_ordered, container_stuck"),
+            ("GET /v1/events?type=killed", "type", "container_placed, container_adopted"),
             ("GET /v1/events/stream?order=desc", "order", "unknown"),
         ] {
             assert_names(&service.send(call, &[], "").problem(INVALID), field, cause);
