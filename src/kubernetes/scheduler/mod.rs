@@ -9,6 +9,7 @@
 //! - A binding names the pod's version, and the next term begins by writing to every waiting pod.
 //! - A deletion names the pod's uid, and is made only on an order to kill, which is never taken back.
 
+mod batches;
 mod books;
 mod errands;
 mod heartbeats;
