@@ -6,6 +6,7 @@ pub mod export;
 mod figures;
 pub mod fleet;
 mod gauges;
+mod inputs;
 mod misfits;
 mod node;
 mod run;

@@ -9,6 +9,7 @@ use foldhash::HashMap;
 
 use super::attempts::{Attempt, AttemptTracker};
 use super::gauges::Gauges;
+use super::inputs::{Input, Inputs};
 use super::{Node, START, Scenario, TraceJob};
 use crate::checker::{Checker, Violation};
 use crate::cluster::command::{Command, Finished};
@@ -71,16 +72,7 @@ struct Run<'a> {
     node_ids: HashMap<Name, usize>,
     /// The next exit or checkpoint of each node that has one.
     node_events: BTreeSet<(Time, usize)>,
-    /// The groups that have yet to arrive, as time, job and group. The next one is last.
-    arrivals: Vec<(Time, usize, usize)>,
-    /// When a drain begins or ends, with the number of its node.
-    drain_changes: BTreeSet<(Time, usize)>,
-    /// The changes of priority that are yet to come, as time, job and priority. The next is last.
-    priority_changes: Vec<(Time, usize, i32)>,
-    /// The cancellations that are yet to come, as time and job.
-    cancellations: BTreeSet<(Time, usize)>,
-    /// The withdrawals that are yet to come, as time, job and group.
-    withdrawals: BTreeSet<(Time, usize, usize)>,
+    inputs: Inputs,
     /// How long to go on while nothing arrives or finishes.
     idle_limit: Span,
     cycles: u64,
@@ -102,27 +94,7 @@ impl<'a> Run<'a> {
             node.rack = spec.rack.clone();
             node
         });
-        let drain_changes = setup.drains.iter().flat_map(|drain| {
-            [Some(drain.from), drain.to].into_iter().flatten().map(|at| (at, drain.node))
-        });
         let nodes: Vec<_> = nodes.collect();
-        let arrivals = setup.jobs.iter().enumerate().flat_map(|(job, it)| {
-            it.groups.iter().enumerate().map(move |(group, it)| (it.arrival, job, group))
-        });
-        let mut arrivals: Vec<_> = arrivals.collect();
-        arrivals.sort_by(|one, other| other.cmp(one));
-        let priority_changes = setup.jobs.iter().enumerate().flat_map(|(job, it)| {
-            it.priority_changes.iter().map(move |&(at, priority)| (at, job, priority))
-        });
-        let mut priority_changes: Vec<_> = priority_changes.collect();
-        priority_changes.sort_by_key(|&(at, ..)| at);
-        priority_changes.reverse();
-        let cancellations = setup.jobs.iter().zip(0..);
-        let cancellations = cancellations.filter_map(|(it, job)| Some((it.cancelled_at?, job)));
-        let withdrawals = arrivals.iter().filter_map(|&(arrival, job, group)| {
-            Some((setup.jobs[job].groups[group].withdrawn_at?.max(arrival), job, group))
-        });
-        let withdrawals = withdrawals.collect();
         let longest = setup.groups().map(|group| group.duration.millis()).max().unwrap_or(0);
         Self {
             scenario,
@@ -132,11 +104,7 @@ impl<'a> Run<'a> {
             node_ids: nodes.iter().map(|node| node.id.clone()).zip(0..).collect(),
             nodes,
             node_events: BTreeSet::new(),
-            arrivals,
-            drain_changes: drain_changes.collect(),
-            priority_changes,
-            cancellations: cancellations.collect(),
-            withdrawals,
+            inputs: Inputs::of(setup),
             idle_limit: Span::from_millis(Span::DAY.millis() + 2 * longest),
             cycles: 0,
             tracker: AttemptTracker::new(&setup.jobs),
@@ -149,11 +117,7 @@ impl<'a> Run<'a> {
         (0..self.nodes.len()).try_for_each(|node| self.exchange_heartbeats(node))?;
         loop {
             self.process_node_events()?;
-            self.process_drain_changes()?;
-            self.process_arrivals()?;
-            self.process_priority_changes()?;
-            self.process_withdrawals()?;
-            self.process_cancellations()?;
+            self.inputs.take_due(self.now).into_iter().try_for_each(|input| self.apply(input))?;
             let is_settled = self.settle()?;
             progress(self.tracker.jobs_finished);
             let Some(next) = self.next_time(is_settled) else { break };
@@ -170,14 +134,7 @@ impl<'a> Run<'a> {
         let setup = self.scenario.setup;
         let now = self.now;
         let has_work = self.tracker.jobs_finished < setup.jobs.len() as u64;
-        let inputs = [
-            self.arrivals.last().map(|&(at, ..)| at),
-            self.drain_changes.first().map(|&(at, _)| at),
-            self.priority_changes.last().map(|&(at, ..)| at),
-            self.withdrawals.first().map(|&(at, ..)| at),
-            self.cancellations.first().map(|&(at, _)| at),
-        ];
-        let input = inputs.into_iter().flatten().min().filter(|_| has_work);
+        let input = self.inputs.next_at().filter(|_| has_work);
         let node_events = self.node_events.first().map(|&(at, _)| at);
         let is_over = node_events.is_none() && is_settled && self.cluster.claims.is_empty();
         if input.is_none() && (is_over || now - self.tracker.last_progress > self.idle_limit) {
@@ -195,85 +152,73 @@ impl<'a> Run<'a> {
         Ok(())
     }
 
-    fn process_drain_changes(&mut self) -> anyhow::Result<()> {
-        while let Some((at, number)) =
-            self.drain_changes.first().copied().filter(|(at, _)| *at <= self.now)
-        {
-            self.drain_changes.remove(&(at, number));
-            self.tracker.last_progress = self.now;
-            let node = self.nodes[number - 1].id.clone();
-            let drains = &self.scenario.setup.drains;
-            let is_drained = drains.iter().any(|it| it.node == number && it.covers(self.now));
-            self.execute(if is_drained {
-                Command::Cordon { node, cordon: Cordon { drain: true, reason: None } }
-            } else {
-                Command::Uncordon { node }
-            })?;
+    fn apply(&mut self, input: Input) -> anyhow::Result<()> {
+        match input {
+            Input::DrainChange { node } => self.change_drain(node),
+            Input::Arrival { job, group } => self.submit(job, group).with_context(|| {
+                format!("the job {} was refused", self.scenario.setup.jobs[job].id)
+            }),
+            Input::PriorityChange { job, priority } => self.reprioritize(job, priority),
+            Input::Withdrawal { job, group } => self.withdraw(job, group),
+            Input::Cancellation { job } => self.cancel(job),
         }
-        Ok(())
     }
 
-    fn process_arrivals(&mut self) -> anyhow::Result<()> {
+    fn change_drain(&mut self, number: usize) -> anyhow::Result<()> {
+        self.tracker.last_progress = self.now;
+        let node = self.nodes[number - 1].id.clone();
+        let drains = &self.scenario.setup.drains;
+        let is_drained = drains.iter().any(|it| it.node == number && it.covers(self.now));
+        self.execute(if is_drained {
+            Command::Cordon { node, cordon: Cordon { drain: true, reason: None } }
+        } else {
+            Command::Uncordon { node }
+        })
+    }
+
+    fn submit(&mut self, job: usize, group: usize) -> anyhow::Result<()> {
         let scenario = self.scenario;
-        let now = self.now;
-        while let Some((_, job, group)) = self.arrivals.pop_if(|(at, ..)| *at <= now) {
-            let app = || scenario.setup.jobs[job].id.clone();
-            let refused = || format!("the job {} was refused", app());
-            if group == 0 {
-                let spec = scenario.apps[job].clone();
-                self.execute(Command::PutApp { app: app(), spec }).with_context(refused)?;
-            }
-            let (request, mut spec) = scenario.setup.jobs[job].request(group);
-            // Whoever is refused for too long a limit would ask again for the longest.
-            let leaf = self.cluster.leaf(self.cluster.app_key(&app()).expect("it is unfinished"));
-            let longest = leaf.settings.max_time_limit.0;
-            spec.time_limit = spec.time_limit.map(|limit| limit.min(longest.unwrap_or(limit)));
-            self.tracker.arrived(job, group, request.clone(), now);
-            self.execute(Command::PutRequest { app: app(), request, spec })
-                .with_context(refused)?;
+        let app = scenario.setup.jobs[job].id.clone();
+        if group == 0 {
+            self.execute(Command::PutApp { app: app.clone(), spec: scenario.apps[job].clone() })?;
         }
-        Ok(())
+        let (request, mut spec) = scenario.setup.jobs[job].request(group);
+        // Whoever is refused for too long a limit would ask again for the longest.
+        let leaf = self.cluster.leaf(self.cluster.app_key(&app).expect("it is unfinished"));
+        let longest = leaf.settings.max_time_limit.0;
+        spec.time_limit = spec.time_limit.map(|limit| limit.min(longest.unwrap_or(limit)));
+        self.tracker.arrived(job, group, request.clone(), self.now);
+        self.execute(Command::PutRequest { app, request, spec })
     }
 
-    fn process_priority_changes(&mut self) -> anyhow::Result<()> {
-        let now = self.now;
-        while let Some((_, job, priority)) = self.priority_changes.pop_if(|(at, ..)| *at <= now) {
-            let app = self.scenario.setup.jobs[job].id.clone();
-            // The job may have finished sooner than it really did.
-            if self.cluster.app_key(&app).is_some() {
-                let spec = AppSpec { priority, ..self.scenario.apps[job].clone() };
-                self.execute(Command::PutApp { app, spec })?;
-            }
-        }
-        Ok(())
+    /// Returns `None` if the job has finished, which it may do sooner than it really did.
+    fn unfinished_app(&self, job: usize) -> Option<Name> {
+        let app = &self.scenario.setup.jobs[job].id;
+        self.cluster.app_key(app).map(|_| app.clone())
     }
 
-    fn process_withdrawals(&mut self) -> anyhow::Result<()> {
-        while let Some(&(_, job, group)) = self.withdrawals.first().filter(|it| it.0 <= self.now) {
-            self.withdrawals.pop_first();
-            let app = self.scenario.setup.jobs[job].id.clone();
-            if self.cluster.app_key(&app).is_some() {
-                let request = TraceJob::request_id(group);
-                self.execute(Command::WithdrawRequest { app, request })?;
-                self.tracker.withdrawn(job, group, self.now);
-            }
-        }
+    fn reprioritize(&mut self, job: usize, priority: i32) -> anyhow::Result<()> {
+        let Some(app) = self.unfinished_app(job) else { return Ok(()) };
+        let spec = AppSpec { priority, ..self.scenario.apps[job].clone() };
+        self.execute(Command::PutApp { app, spec })
+    }
+
+    fn withdraw(&mut self, job: usize, group: usize) -> anyhow::Result<()> {
+        let Some(app) = self.unfinished_app(job) else { return Ok(()) };
+        self.execute(Command::WithdrawRequest { app, request: TraceJob::request_id(group) })?;
+        self.tracker.withdrawn(job, group, self.now);
         self.finish_jobs()
     }
 
-    fn process_cancellations(&mut self) -> anyhow::Result<()> {
-        while let Some(&(_, job)) = self.cancellations.first().filter(|(at, _)| *at <= self.now) {
-            self.cancellations.pop_first();
-            let app = self.scenario.setup.jobs[job].id.clone();
-            let Some(key) = self.cluster.app_key(&app) else { continue };
-            let nodes = self.cluster.apps[key].containers.values();
-            let nodes: BTreeSet<_> =
-                nodes.map(|&it| self.node_ids[&self.cluster.nodes[it].id]).collect();
-            self.execute(Command::FinishApp { app })?;
-            self.tracker.cancelled(job, self.now);
-            nodes.into_iter().try_for_each(|node| self.exchange_heartbeats(node))?;
-        }
-        Ok(())
+    fn cancel(&mut self, job: usize) -> anyhow::Result<()> {
+        let app = self.scenario.setup.jobs[job].id.clone();
+        let Some(key) = self.cluster.app_key(&app) else { return Ok(()) };
+        let nodes = self.cluster.apps[key].containers.values();
+        let nodes: BTreeSet<_> =
+            nodes.map(|&it| self.node_ids[&self.cluster.nodes[it].id]).collect();
+        self.execute(Command::FinishApp { app })?;
+        self.tracker.cancelled(job, self.now);
+        nodes.into_iter().try_for_each(|node| self.exchange_heartbeats(node))
     }
 
     /// Runs rounds until one frees no room. Returns false if it hits the limit on rounds first.
