@@ -2,7 +2,7 @@
 
 use serde::{Deserialize, Serialize};
 
-use crate::cluster::command::{Exit, Heartbeat, Orders, Reported};
+use crate::cluster::command::{Exit, Heartbeat, Orders, Reported, StartOrder};
 use crate::cluster::{Labels, Name, Payload, Resources, Span, Time};
 
 /// The exit code that a shell reports for a process that got SIGKILL.
@@ -13,6 +13,8 @@ const KILLED: i64 = 137;
 #[derive(Serialize, Deserialize)]
 pub(super) struct SimulatedWork {
     pub run_for: Span,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub elastic_run_for: Option<Span>,
     /// The container saves its work this often, counted from its start.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub checkpoint_every: Option<Span>,
@@ -21,6 +23,11 @@ pub(super) struct SimulatedWork {
 impl SimulatedWork {
     pub fn payload(&self) -> Payload {
         via_json(self).expect("any JSON is a payload")
+    }
+
+    fn length(&self, order: &StartOrder) -> Span {
+        let is_elastic = order.gang.as_ref().is_some_and(|gang| gang.rank >= gang.world_size);
+        self.elastic_run_for.filter(|_| is_elastic).unwrap_or(self.run_for)
     }
 }
 
@@ -153,7 +160,7 @@ impl Node {
             self.run(Process {
                 report: Reported::by_id(order.id.clone()),
                 started: now,
-                end: work.as_ref().map(|work| now + work.run_for - saved(&order.id)),
+                end: work.as_ref().map(|work| now + work.length(order) - saved(&order.id)),
                 checkpoint_every: work.and_then(|work| work.checkpoint_every),
             });
         }

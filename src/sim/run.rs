@@ -95,7 +95,8 @@ impl<'a> Run<'a> {
             node
         });
         let nodes: Vec<_> = nodes.collect();
-        let longest = setup.groups().map(|group| group.duration.millis()).max().unwrap_or(0);
+        let longest =
+            setup.groups().map(|group| group.longest_duration().millis()).max().unwrap_or(0);
         Self {
             scenario,
             now: START,

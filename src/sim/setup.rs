@@ -56,7 +56,7 @@ impl Assumptions {
         job.checkpoint_every = job.checkpoint_every.or(self.checkpoint_every);
         for group in &mut job.groups {
             let assumed = self.time_limit_factor.map(|factor| {
-                let millis = (group.duration.millis() as f64 * factor).ceil() as i64;
+                let millis = (group.longest_duration().millis() as f64 * factor).ceil() as i64;
                 Span::from_millis(millis.clamp(1, Span::days(limits::DURATION_DAYS).millis()))
             });
             group.time_limit = group.time_limit.or(assumed);

@@ -45,6 +45,8 @@ pub struct UnitGroup {
     pub arrival: Time,
     /// How long each unit must run, not counting work that it loses.
     pub duration: Span,
+    /// The same for its elastic units, if they differ from the members.
+    pub elastic_duration: Option<Span>,
     pub count: u32,
     /// So many of the units are members of the job's gang. All its members arrive together.
     pub min_count: u32,
@@ -103,8 +105,11 @@ impl TraceJob {
 
     pub(super) fn request(&self, group: usize) -> (Name, RequestSpec) {
         let units = self.groups[group].clone();
-        let work =
-            SimulatedWork { run_for: units.duration, checkpoint_every: self.checkpoint_every };
+        let work = SimulatedWork {
+            run_for: units.duration,
+            elastic_run_for: units.elastic_duration,
+            checkpoint_every: self.checkpoint_every,
+        };
         let spec = RequestSpec {
             min_count: units.min_count,
             time_limit: units.time_limit,
@@ -128,6 +133,7 @@ impl UnitGroup {
         Self {
             arrival,
             duration,
+            elastic_duration: None,
             count,
             min_count: 0,
             same: None,
@@ -139,6 +145,14 @@ impl UnitGroup {
             withdrawn_at: None,
             labels: RequiredLabels::new(),
         }
+    }
+
+    pub(super) fn duration_of(&self, is_member: bool) -> Span {
+        self.elastic_duration.filter(|_| !is_member).unwrap_or(self.duration)
+    }
+
+    pub(super) fn longest_duration(&self) -> Span {
+        self.duration.max(self.duration_of(false))
     }
 }
 

@@ -103,7 +103,7 @@ impl Attempt {
     /// be before `end`, since an exit is reported only at the next step.
     pub fn worked(&self, jobs: &[TraceJob], last: Time) -> Option<(Time, Time)> {
         let start = self.start?;
-        let done = start + self.group(jobs).duration - self.saved_before;
+        let done = start + self.group(jobs).duration_of(self.is_member) - self.saved_before;
         Some((start, self.end.unwrap_or(last).min(done).max(start)))
     }
 }

@@ -35,14 +35,21 @@ pub struct Unit {
     pub group: UnitGroup,
     /// The work that its attempts have saved.
     pub saved: Span,
-    /// Its request, if it is a member of the gang.
-    pub member_of: Option<Name>,
+    pub role: Role,
     /// Whether its longest attempt was cut short, so that its length is not known.
     pub is_unfinished: bool,
     pub fate: Fate,
     pub pending_since: Time,
     /// This is `None` if it never started.
     pub waited: Option<Span>,
+}
+
+/// A unit of the gang comes with the id of its request.
+#[derive(PartialEq)]
+pub enum Role {
+    Single,
+    Member(Name),
+    Elastic(Name),
 }
 
 /// What had last become of a unit.
@@ -78,17 +85,23 @@ impl App {
         if let Some(&unit) = request.units.get(&index) {
             return Some(unit);
         }
-        let member_of = request.is_member(index).then(|| id.clone());
-        let unit = self.add(request.group(index)?, member_of);
+        let role = if request.is_member(index) {
+            Role::Member(id.clone())
+        } else if request.is_elastic(index) {
+            Role::Elastic(id.clone())
+        } else {
+            Role::Single
+        };
+        let unit = self.add(request.group(index)?, role);
         self.requests.get_mut(id)?.units.insert(index, unit);
         Some(unit)
     }
 
     /// Adds a unit and returns its position. A unit that is asked for after one of its size was cut
-    /// short counts as a retry of that one, unless it is a member.
-    pub fn add(&mut self, group: UnitGroup, member_of: Option<Name>) -> usize {
+    /// short counts as a retry of that one, unless it belongs to the gang.
+    pub fn add(&mut self, group: UnitGroup, role: Role) -> usize {
         let is_replaced = |&(unit, since): &(usize, Time)| {
-            member_of.is_none()
+            role == Role::Single
                 && since <= group.arrival
                 && self.units[unit].group.size == group.size
         };
@@ -101,7 +114,7 @@ impl App {
             pending_since: group.arrival,
             group,
             saved: Span::ZERO,
-            member_of,
+            role,
             is_unfinished: true,
             fate: Fate::Wanted,
             waited: None,
@@ -130,10 +143,12 @@ impl App {
     }
 
     /// Gives a length to each unit that never showed its own. One that was still wanted at the `end`
-    /// lasts beyond it, and the result says whether there is one.
+    /// lasts beyond it, and the result says whether there is one. Elastic units follow their gang.
     fn settle_unfinished(&mut self, end: Time) -> bool {
         let mut is_open_ended = false;
-        for Unit { group, fate, .. } in self.units.iter_mut().filter(|unit| unit.is_unfinished) {
+        let is_unsettled =
+            |unit: &&mut Unit| unit.is_unfinished && !matches!(unit.role, Role::Elastic(_));
+        for Unit { group, fate, .. } in self.units.iter_mut().filter(is_unsettled) {
             let until = group.arrival + group.duration;
             let until = if *fate == Fate::Wanted { until.max(end) } else { until };
             group.duration = capped_duration(group.arrival, until + UNKNOWN_REST);
@@ -172,10 +187,13 @@ impl App {
         })
     }
 
-    /// A gang may have only a few requests, so the members of each stay one group, which lasts as
-    /// long as the longest of them. All arrive when the last was asked for.
+    /// A gang may have only a few requests, so each stays one group. Its members last as long as
+    /// the longest of them, and so do its elastic units. All arrive when the last was asked for.
     fn gang(&self) -> Vec<UnitGroup> {
-        let members = self.units.iter().filter_map(|it| Some((it.member_of.as_ref()?, &it.group)));
+        let members = self.units.iter().filter_map(|unit| match &unit.role {
+            Role::Member(request) => Some((request, &unit.group)),
+            _ => None,
+        });
         let Some(arrival) = members.clone().map(|(_, member)| member.arrival).max() else {
             return Vec::new();
         };
@@ -188,11 +206,23 @@ impl App {
             part.min_count += 1;
             part.duration = part.duration.max(member.duration);
         }
+        for unit in &self.units {
+            if let Role::Elastic(request) = &unit.role
+                && let Some(part) = parts.get_mut(request)
+            {
+                let UnitGroup { duration, .. } = unit.group;
+                let at_least = capped_duration(arrival, arrival + duration + UNKNOWN_REST);
+                let length =
+                    if unit.is_unfinished { at_least.max(part.duration) } else { duration };
+                part.count += 1;
+                part.elastic_duration = part.elastic_duration.max(Some(length));
+            }
+        }
         parts.into_values().collect()
     }
 
     fn single_units(&self) -> Vec<UnitGroup> {
-        let singles = self.units.iter().filter(|unit| unit.member_of.is_none());
+        let singles = self.units.iter().filter(|unit| unit.role == Role::Single);
         let singles: Vec<_> = singles.map(|unit| &unit.group).collect();
         let together = singles.chunk_by(PartialEq::eq);
         together.map(|alike| UnitGroup { count: alike.len() as u32, ..alike[0].clone() }).collect()

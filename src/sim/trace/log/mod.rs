@@ -12,7 +12,7 @@ use anyhow::Context;
 use foldhash::HashMap;
 use percent_encoding::{NON_ALPHANUMERIC, utf8_percent_encode};
 
-use self::app::{App, Fate, Unit};
+use self::app::{App, Fate, Role, Unit};
 use self::request::Request;
 use super::{Format, Trace, capped_duration};
 use crate::cluster::event::{
@@ -177,7 +177,7 @@ impl WorkloadBuilder {
         let ContainerAdopted { container, node, app, resources, master, started_at, .. } = adopted;
         let Some(app) = app else { return };
         let group = UnitGroup { master, ..UnitGroup::new(started_at, Span::ZERO, 1, resources) };
-        let unit = self.app(&app).add(group, None);
+        let unit = self.app(&app).add(group, Role::Single);
         let running = Running { app: self.app_ids[&app], unit, unsaved_since: started_at };
         self.running.insert((node, container), running);
     }
@@ -216,7 +216,7 @@ impl WorkloadBuilder {
         };
         app.preemptions += usize::from(ended.cause == EndCause::Preempted);
         app.ended_at = app.ended_at.map(|_| self.now);
-        if cut_short && !ended.requeued && unit.member_of.is_none() {
+        if cut_short && !ended.requeued && unit.role == Role::Single {
             app.awaiting_retry.push((running.unit, self.now));
         }
     }

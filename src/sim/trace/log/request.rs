@@ -55,6 +55,14 @@ impl Request {
         index < self.spec.min_count
     }
 
+    /// A simulated gang cannot change its size, so only a unit that came with it and stayed counts.
+    pub fn is_elastic(&self, index: u32) -> bool {
+        let (first_count, _) = self.asked[0];
+        (1..=index).contains(&self.spec.min_count)
+            && index < first_count
+            && self.given_up_at(index).is_none()
+    }
+
     /// A group of the one unit at `index`.
     pub fn group(&self, index: u32) -> Option<UnitGroup> {
         let Self { spec, asked, .. } = self;

@@ -3,16 +3,22 @@
 use serde_json::json;
 
 use super::Folder;
-use crate::support::fixtures::clusters::container;
+use crate::support::fixtures::clusters::{container, report};
 use crate::support::{Service, assert_has};
+
+/// One node of 4 GPUs, of which `root.b` gets `gpus` without delay.
+fn guaranteeing(gpus: u32) -> Service {
+    let service = Service::manual();
+    let root = json!({"min_share_timeout": "0s", "grace": "0s", "patience": 0});
+    let queues = json!({"root": root, "root.a": {}, "root.b": {"min": {"gpu": gpus}}});
+    service.put("/v1/config", json!({"queues": queues}));
+    service.heartbeat("n1", &[]);
+    service
+}
 
 /// `long` runs for 100 s, 50 s and 30 s, and each time loses the node to a job of `root.b`.
 fn preempted_three_times() -> Service {
-    let service = Service::manual();
-    let root = json!({"min_share_timeout": "0s", "grace": "0s", "patience": 0});
-    let queues = json!({"root": root, "root.a": {}, "root.b": {"min": {"gpu": 4}}});
-    service.put("/v1/config", json!({"queues": queues}));
-    service.heartbeat("n1", &[]);
+    let service = guaranteeing(4);
     service.register("long", "root.a");
     let request = json!({"resources": {"gpu": 4}, "count": 1, "requeue": true});
     service.put("/v1/apps/long/requests/main", request);
@@ -101,4 +107,62 @@ fn units_that_were_given_up_wait_until_they_were() {
         "etl,root.default,2,4,0,,10,,cancelled,,",
     ];
     assert_eq!(Folder::with("").written(&service.database, "--timeline")[1..], wanted);
+}
+
+fn ask_elastic(service: &Service, count: u32, min_count: u32) {
+    service.register("train", "root.a");
+    let request =
+        json!({"resources": {"gpu": 1}, "count": count, "min_count": min_count, "requeue": true});
+    service.put("/v1/apps/train/requests/main", request);
+}
+
+/// Reports that some containers of `train` run and others have exited with `code`.
+fn report_train(service: &Service, running: &[String], exited: &[String], code: i32) {
+    let running: Vec<_> = running.iter().map(|id| container(id, "train", 1)).collect();
+    let mut report = report(&running);
+    report["exited"] = exited.iter().map(|id| json!({"id": id, "exit_code": code})).collect();
+    service.post("/v1/nodes/n1/heartbeat", report);
+}
+
+#[test]
+fn an_elastic_unit_is_preempted_with_its_gang_and_keeps_its_own_length() {
+    let service = guaranteeing(3);
+    ask_elastic(&service, 3, 2);
+    let victims = service.place();
+    report_train(&service, &victims, &[], 0);
+    service.advance("100s");
+    service.register("urgent", "root.b");
+    service.ask("urgent", 1, 3);
+    service.plan();
+    service.plan();
+    report_train(&service, &[], &victims, 137);
+    let claimant = service.place().remove(0);
+    service.advance("10s");
+    service.exited("n1", &claimant, 0);
+    let again = service.place();
+    service.advance("150s");
+    report_train(&service, &again[..2], &again[2..], 0);
+    service.advance("50s");
+    report_train(&service, &[], &again[..2], 0);
+
+    let wanted = json!({"preemptions": 3, "seconds": 310, "recorded": {"preemptions": 3}});
+    assert_has(&Folder::with("").figures(&service.database), wanted);
+    let timeline = Folder::with("").written(&service.database, "--timeline");
+    assert_eq!(timeline[6], "train,root.a,2,1,100,110,260,node-1,finished,,");
+}
+
+#[test]
+fn an_elastic_unit_that_never_had_room_lasts_as_long_as_the_members() {
+    let service = guaranteeing(0);
+    ask_elastic(&service, 5, 4);
+    let members = service.place();
+    service.advance("100s");
+    report_train(&service, &[], &members, 0);
+    service.advance("1h");
+    service.delete("/v1/apps/train");
+    let fifth = |flags: &str| {
+        Folder::with("").written(&format!("{}{flags}", service.database), "--timeline").remove(5)
+    };
+    assert_eq!(fifth(""), "train,root.a,4,1,0,,100,,unneeded,,");
+    assert_eq!(fifth(" --nodes 2"), "train,root.a,4,1,0,0,100,node-2,finished,,");
 }
