@@ -169,6 +169,9 @@ impl App {
         let mut groups = [self.gang(), self.single_units()].concat();
         groups.iter_mut().for_each(|group| group.arrival = group.arrival.max(self.ready_at));
         let arrival = groups.iter().map(|group| group.arrival).min()?;
+        // A container may be adopted after its app has finished, and a run can cancel only a whole job.
+        let cancelled_at =
+            cancelled_at.map(|at| groups.iter().map(|it| it.arrival).fold(at, Time::max));
         let checkpoint_every = self.mean_checkpoint_interval();
         let AppSpec { queue, user, weight, priority, .. } = self.spec?;
         let (earlier, priority_changes): (Vec<_>, _) =

@@ -115,6 +115,8 @@ impl WorkloadBuilder {
             Event::AppRegistered(new) => {
                 let app = self.app(&new.app);
                 (app.spec, app.unmet_dependencies) = (Some(new.spec), new.awaits.len());
+                // An old log may register an id again after its app has finished.
+                app.ended_at = None;
             }
             Event::DependencyMet(met) => {
                 let app = self.app(&met.app);

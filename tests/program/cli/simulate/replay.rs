@@ -4,7 +4,7 @@ use serde_json::json;
 
 use super::Folder;
 use crate::support::fixtures::clusters::{container, report};
-use crate::support::{Service, assert_has};
+use crate::support::{Service, assert_has, sql, sqlite};
 
 /// One node of 4 GPUs, of which `root.b` gets `gpus` without delay.
 fn guaranteeing(gpus: u32) -> Service {
@@ -165,4 +165,19 @@ fn an_elastic_unit_that_never_had_room_lasts_as_long_as_the_members() {
     };
     assert_eq!(fifth(""), "train,root.a,4,1,0,,100,,unneeded,,");
     assert_eq!(fifth(" --nodes 2"), "train,root.a,4,1,0,0,100,node-2,finished,,");
+}
+
+#[test]
+fn an_id_that_was_registered_twice_is_not_cancelled_when_its_first_app_was() {
+    let folder = tempfile::tempdir().unwrap();
+    let stored = sqlite(folder.path());
+    sql(&format!("{stored}?mode=rwc"), include_str!("../../../fixtures/reused-app-id.sql"));
+    let service = Service::on(folder, stored, &["--manual"]);
+    service.advance("10s");
+    service.ask("twice", 1, 4);
+    service.ask("other", 1, 4);
+    service.advance("10s");
+    service.register("last", "root.default");
+    let wanted = json!({"jobs": 2, "unfinished": 0, "seconds": 21});
+    assert_has(&Folder::with("").figures(&service.database), wanted);
 }
