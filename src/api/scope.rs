@@ -4,7 +4,7 @@ use std::sync::Arc;
 
 use super::{ChoiceProof, Verification};
 use crate::cluster::config::{ROOT, is_within};
-use crate::cluster::{Advice, Config, Name, Preemption, Reason};
+use crate::cluster::{Advice, Cluster, Config, Container, Name, Preemption, Reason};
 use crate::explain::sentence::WITHHELD;
 use crate::explain::{Alternatives, shown_part};
 
@@ -67,6 +67,10 @@ impl Scope {
     /// A container whose app is not registered has no queue, and is no tenant's.
     pub fn covers_container(&self, queue: Option<&str>) -> bool {
         self.covers(queue.unwrap_or(ROOT))
+    }
+
+    pub fn covers_live(&self, cluster: &Cluster, container: &Container) -> bool {
+        self.covers_container(container.app().map(|app| &*cluster.apps[app].spec.queue))
     }
 
     /// The record as this caller may read it, with its sentence. It is `None` unless the caller is

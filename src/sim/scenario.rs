@@ -77,7 +77,7 @@ fn check_gang(cluster: &Cluster, job: &TraceJob, spec: &AppSpec) -> Result<(), R
 fn app_for(cluster: &Cluster, job: &TraceJob, mapping: QueueMapping) -> Result<AppSpec, Refusal> {
     // More groups of the job may arrive after all its units so far have finished.
     let spec = AppSpec { finish_when_done: false, ..job.app() };
-    let is_leaf = cluster.queue_key(&job.queue).is_some_and(|it| cluster.queues[it].is_leaf());
+    let is_leaf = cluster.leaf_key(&job.queue).is_some();
     if mapping == QueueMapping::AsRecorded {
         let placed_by = (!is_leaf).then_some(PlacedBy { rule: RuleKind::Specified, asked: None });
         return Ok(AppSpec { placed_by, ..spec });

@@ -90,9 +90,7 @@ impl Cluster {
     }
 
     fn check_not_stopped(&self, queue: &str) -> Result<(), Refusal> {
-        let is_stopped =
-            |name: &&str| self.config.queues.get(*name).is_some_and(|it| it.stopped == Some(true));
-        match lineage(queue).find(is_stopped) {
+        match lineage(queue).find(|name| self.config.is_stopped(name)) {
             Some(stopped) => Err(Refusal::invalid(
                 "queue",
                 format!("{stopped} is stopped, and takes no new apps"),

@@ -155,8 +155,7 @@ impl Cluster {
     /// `queue` as its last part.
     pub fn by_short_name(&self, queue: &str) -> String {
         let under_root = full_name(queue);
-        let is_leaf = self.queue_key(&under_root).is_some_and(|key| self.queues[key].is_leaf());
-        if is_leaf || under_root == queue {
+        if self.leaf_key(&under_root).is_some() || under_root == queue {
             return under_root;
         }
         let leaves = self.queues.iter().map(|(_, it)| it).filter(|it| it.is_leaf());
@@ -168,7 +167,7 @@ impl Cluster {
     }
 
     fn queue_by_rule(&self, rule: &Rule, form: &AppForm) -> Option<String> {
-        let is_leaf = |name: &str| self.queue_key(name).is_some_and(|q| self.queues[q].is_leaf());
+        let is_leaf = |name: &str| self.leaf_key(name).is_some();
         let parent = match &rule.parent {
             Some(parent) => self.queue_by_rule(parent, form).filter(|name| !is_leaf(name))?,
             None => ROOT.into(),

@@ -65,6 +65,11 @@ impl Default for Config {
 }
 
 impl Config {
+    /// Whether the queue itself is stopped, which also stops those below it.
+    pub fn is_stopped(&self, queue: &str) -> bool {
+        self.queues.get(queue).is_some_and(|it| it.stopped == Some(true))
+    }
+
     /// Returns a size without the ignored resources. A size that has no others stays whole, since
     /// a container must take some room.
     pub fn counted(&self, size: &Resources) -> Resources {

@@ -300,7 +300,9 @@ pub fn reason(wait: &Wait, ask: &Ask, now: Time) -> String {
             "{full}, and with observe_only what would be preempted is only recorded. It waits for \
              other work to end."
         ),
-Wait::NeverPreempts => format!("{full}, and it is set never to preempt. It waits for other work to end."),
+        Wait::NeverPreempts => {
+            format!("{full}, and it is set never to preempt. It waits for other work to end.")
+        }
         Wait::Disabled => {
             format!("{full}, and preemption is turned off. It waits for other work to end.")
         }
@@ -345,7 +347,9 @@ Wait::NeverPreempts => format!("{full}, and it is set never to preempt. It waits
         Wait::Protected { status, queue, protection, is_of_gang } => {
             let protection = match protection {
                 Protection::NotPreemptable => "which is not preemptable".into(),
-Protection::ByNode => "where a container's node protects it, as for a disruption budget".into(),
+                Protection::ByNode => {
+                    "where a container's node protects it, as for a disruption budget".into()
+                }
                 Protection::Master => "whose master is safe under protect_masters".into(),
                 Protection::MinRuntime { until } => {
                     format!("whose min_runtime protects it for another {}", within(until))

@@ -9,7 +9,7 @@ use crate::api::{ContainerState, Named};
 use crate::client::Client;
 use crate::cluster::{Name, Resources};
 use crate::kubernetes::mapping::{ADAPTER_LABEL, Want, is_our_cordon};
-use crate::kubernetes::objects::namespace_of;
+use crate::kubernetes::objects::{Pod, namespace_of};
 
 /// In an id, this comes before what makes it new. No id of an app or of a request is used twice.
 pub const GENERATION: char = '~';
@@ -122,6 +122,12 @@ impl Books {
 
     pub fn unit(&self, pod: &str) -> Option<&Unit> {
         self.entry(pod)?.unit.as_ref()
+    }
+
+    /// Whether the service has the pod on its node.
+    pub fn holds(&self, pod: &Pod) -> bool {
+        let held = pod.node.as_ref().and_then(|node| self.nodes.get(node));
+        held.is_some_and(|held| held.contains_key(&pod.id))
     }
 
     pub fn app(&self, id: &str) -> Option<&App> {

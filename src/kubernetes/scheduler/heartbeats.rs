@@ -5,7 +5,7 @@ use std::time::{Duration, Instant};
 
 use futures_util::{StreamExt, stream};
 
-use super::requests::is_about_content;
+use super::requests::{CALLS_AT_ONCE, is_about_content};
 use super::state::Scheduler;
 use crate::client::Error;
 use crate::cluster::command::{Exit, Heartbeat, Reported};
@@ -16,7 +16,6 @@ use crate::kubernetes::objects::Node;
 const PERIOD: Duration = Duration::from_secs(1);
 /// Ten of these make a node unresponsive, which is longer than a standby needs to take over.
 const PROMISED: Span = Span::seconds(2);
-const CALLS_AT_ONCE: usize = 64;
 
 impl Scheduler {
     pub async fn send_heartbeats(&mut self) -> Result<(), Error> {
@@ -24,7 +23,7 @@ impl Scheduler {
             return Ok(());
         }
         self.last_heartbeats = Some(Instant::now());
-        self.beat.1 += 1;
+        self.seq += 1;
         self.remove_lost_nodes().await?;
 
         let calls = stream::iter(self.view.nodes()).map(async |(name, node)| {
@@ -79,8 +78,8 @@ impl Scheduler {
         report.exited = gone.map(|id| self.exit(id, name)).collect();
         Heartbeat {
             interval: Some(PROMISED),
-            boot: self.beat.0.clone(),
-            seq: Some(self.beat.1),
+            boot: self.boot.clone(),
+            seq: Some(self.seq),
             ..report
         }
     }

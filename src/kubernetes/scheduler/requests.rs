@@ -13,7 +13,7 @@ use crate::kubernetes::objects::Pod;
 
 /// A step takes no more pods than this, so that a burst holds up no heartbeat.
 const PODS_PER_STEP: usize = 1_000;
-const CALLS_AT_ONCE: usize = 64;
+pub(super) const CALLS_AT_ONCE: usize = 64;
 
 impl Scheduler {
     pub async fn sync_requests(&mut self) -> Result<(), Error> {
@@ -62,8 +62,8 @@ impl Scheduler {
 
     /// Whether the pod's node has yet to report what became of it.
     fn is_held(&self, pod: &Name) -> bool {
-        let node = self.view.pods.get(pod).and_then(|it| self.books.nodes.get(it.node.as_ref()?));
-        self.deleted.contains_key(pod) || node.is_some_and(|held| held.contains_key(pod))
+        self.deleted.contains_key(pod)
+            || self.view.pods.get(pod).is_some_and(|it| self.books.holds(it))
     }
 
     pub(super) async fn withdraw_unwanted(&mut self) -> Result<(), Error> {

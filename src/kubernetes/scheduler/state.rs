@@ -42,7 +42,9 @@ pub struct Scheduler {
     /// The exit codes of deleted pods, until their nodes have reported them.
     pub deleted: HashMap<Name, Option<i64>>,
     pub told: HashMap<Name, Told>,
-    pub beat: (Option<Name>, u64),
+    /// The `boot` of every heartbeat, and the `seq` of the last ones.
+    pub boot: Option<Name>,
+    pub seq: u64,
     pub last_heartbeats: Option<Instant>,
     pub last_reasons: Option<Instant>,
     /// Why the service refuses each node that it does, so that this is logged once.
@@ -72,7 +74,8 @@ impl Scheduler {
             api,
             errands,
             view,
-            beat: (term.boot(), term.first_seq()),
+            boot: term.boot(),
+            seq: term.first_seq(),
             demand: Demand::default(),
             protection: Protection::default(),
             books: Books::default(),
@@ -122,9 +125,8 @@ impl Scheduler {
                 self.setbacks.remove(&id);
                 self.leaving.remove(&id);
             }
-            let held = last.as_ref().and_then(|it| self.books.nodes.get(it.node.as_ref()?));
-            if held.is_some_and(|held| held.contains_key(&id)) {
-                self.deleted.insert(id, last.and_then(|it| it.exit_code));
+            if let Some(last) = last.filter(|last| self.books.holds(last)) {
+                self.deleted.insert(id, last.exit_code);
             }
         }
         let now = Instant::now();

@@ -22,7 +22,32 @@ impl Picture for ObservedState {
     }
 
     fn reports(&self, ids: &AppIds, warnings: &mut Warnings) -> BTreeMap<Name, Heartbeat> {
-        reports(self, ids, warnings)
+        let mut reports = BTreeMap::new();
+        for (id, node) in &self.nodes {
+            match node.capacity.resources() {
+                Ok(capacity) => {
+                    let report =
+                        Heartbeat { rack: node.rack.clone(), capacity, ..Default::default() };
+                    reports.insert(id.clone(), report);
+                }
+                Err(why) => warnings.add(id, format!("left out for its capacity: {why}")),
+            }
+        }
+        for (id, container) in &self.containers {
+            let Some(report) = reports.get_mut(&container.node) else { continue };
+            match container.size.resources() {
+                Ok(size) if size.is_empty() => warnings.add(id, "left out, having no size"),
+                Ok(size) => report.containers.push(Reported {
+                    app: container.app.as_ref().and_then(|app| ids.get(app)).cloned(),
+                    resources: Some(size),
+                    master: container.master,
+                    started_at: container.started_at,
+                    ..Reported::by_id(id.clone())
+                }),
+                Err(why) => warnings.add(id, format!("left out for its size: {why}")),
+            }
+        }
+        reports
     }
 
     fn complete(
@@ -58,38 +83,6 @@ fn reconcile_cordons(tx: &mut Transaction, observed: &ObservedState) -> Result<(
         tx.execute(command, &Finished::new())?;
     }
     Ok(())
-}
-
-fn reports(
-    observed: &ObservedState,
-    ids: &AppIds,
-    warnings: &mut Warnings,
-) -> BTreeMap<Name, Heartbeat> {
-    let mut reports = BTreeMap::new();
-    for (id, node) in &observed.nodes {
-        match node.capacity.resources() {
-            Ok(capacity) => {
-                let report = Heartbeat { rack: node.rack.clone(), capacity, ..Default::default() };
-                reports.insert(id.clone(), report);
-            }
-            Err(why) => warnings.add(id, format!("left out for its capacity: {why}")),
-        }
-    }
-    for (id, container) in &observed.containers {
-        let Some(report) = reports.get_mut(&container.node) else { continue };
-        match container.size.resources() {
-            Ok(size) if size.is_empty() => warnings.add(id, "left out, having no size"),
-            Ok(size) => report.containers.push(Reported {
-                app: container.app.as_ref().and_then(|app| ids.get(app)).cloned(),
-                resources: Some(size),
-                master: container.master,
-                started_at: container.started_at,
-                ..Reported::by_id(id.clone())
-            }),
-            Err(why) => warnings.add(id, format!("left out for its size: {why}")),
-        }
-    }
-    reports
 }
 
 fn reconcile_asks(

@@ -55,8 +55,7 @@ async fn check(Args { file, remote }: Args) -> anyhow::Result<()> {
     }
     let count = counted(queues.len() as u32, "queue");
     terminal::title(&format!("{} is valid, and has {count}", file.display()))?;
-    let is_stopped = |name| config.queues.get(name).is_some_and(|it| it.stopped == Some(true));
-    let tree = tree::draw(queues.iter().map(|(name, it)| (&**name, (it, is_stopped(name)))));
+    let tree = tree::draw(queues.iter().map(|(name, it)| (&**name, (it, config.is_stopped(name)))));
     let header = ["QUEUE", "WEIGHT", "MIN", "MAX", "STARVES UNDER", "GRACE", "TIME LIMIT", ""];
     terminal::table(
         header,

@@ -20,8 +20,7 @@ impl Cluster {
         ensure(self.app_key(&event.app).is_none(), "the app is already there")?;
         ensure(check_weight("weight", spec.weight).is_ok(), "its weight is out of range")?;
         ensure(event.held || event.awaits.is_empty(), "it awaits an app, and is not held")?;
-        let leaf = self.queue_key(&spec.queue).filter(|&queue| self.queues[queue].is_leaf());
-        let leaf = leaf.ok_or_else(|| missing("leaf", &spec.queue))?;
+        let leaf = self.leaf_key(&spec.queue).ok_or_else(|| missing("leaf", &spec.queue))?;
         let app = self.insert_app(&event.app, self.seq, self.now, spec, leaf, event.held);
         self.set_awaited(app, event.awaits.iter().cloned().collect());
         self.assign_unregistered(app, audit_rows);

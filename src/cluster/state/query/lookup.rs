@@ -22,6 +22,10 @@ impl Cluster {
         self.index.queues.get(name).copied()
     }
 
+    pub fn leaf_key(&self, name: &str) -> Option<QueueKey> {
+        self.queue_key(name).filter(|&key| self.queues[key].is_leaf())
+    }
+
     pub fn node_key(&self, id: &str) -> Option<NodeKey> {
         self.index.node_ids.get(id).copied()
     }

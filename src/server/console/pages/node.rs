@@ -115,7 +115,7 @@ fn running(
     at: Option<At>,
 ) -> Markup {
     let all = &cluster.nodes[key].containers;
-    let visible = all.iter().filter(|it| containers::is_visible(cluster, scope, it));
+    let visible = all.iter().filter(|it| scope.covers_live(cluster, it));
     let mut visible: BTreeMap<_, _> = visible.map(|it| (it.seq, it)).collect();
     let others = (all.len() - visible.len()) as u32;
     visible.retain(|&seq, _| pager.window.is_beyond(seq));

@@ -171,7 +171,7 @@ impl Search<'_> {
         let whole = visible_container(service, scope, text).await?;
         let live = cluster.nodes.iter().flat_map(|(key, node)| {
             let found = node.containers.iter().filter(|it| self.is_in(&it.id));
-            let found = found.filter(|it| containers::is_visible(cluster, scope, it));
+            let found = found.filter(|it| scope.covers_live(cluster, it));
             found.map(move |it| ContainerView::live(cluster, key, it))
         });
         let hit = |it: ContainerView| Hit {

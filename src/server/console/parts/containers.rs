@@ -2,8 +2,8 @@
 
 use maud::{Markup, html};
 
-use crate::api::{At, ContainerState, ContainerView, Scope};
-use crate::cluster::{Cluster, Container, EndCause};
+use crate::api::{At, ContainerState, ContainerView};
+use crate::cluster::EndCause;
 use crate::server::console::{links, parts};
 use crate::support::quantity;
 
@@ -15,10 +15,6 @@ const SIGNALLED: std::ops::RangeInclusive<i64> = 129..=192;
 pub enum Across {
     Nodes,
     Apps,
-}
-
-pub fn is_visible(cluster: &Cluster, scope: &Scope, container: &Container) -> bool {
-    scope.covers_container(container.app().map(|app| &*cluster.apps[app].spec.queue))
 }
 
 pub fn table(label: &str, containers: &[ContainerView], across: Across, at: Option<At>) -> Markup {

@@ -62,7 +62,6 @@ fn pending(cluster: &Cluster, scope: &Scope, prefix: &str) -> Option<Named> {
 fn live(cluster: &Cluster, scope: &Scope, prefix: &str) -> Option<Named> {
     let containers = cluster.nodes.iter().flat_map(|(_, node)| &node.containers);
     let newest = containers.filter(|it| it.id.starts_with(prefix)).max_by_key(|it| it.seq)?;
-    let queue = newest.app().map(|app| &*cluster.apps[app].spec.queue);
     let (container, app) = (Some(newest.id.clone()), cluster.app_id(newest).cloned());
-    scope.covers_container(queue).then_some(Named { container, app })
+    scope.covers_live(cluster, newest).then_some(Named { container, app })
 }

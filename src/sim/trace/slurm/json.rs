@@ -101,7 +101,7 @@ impl Job {
             start: Some(start),
             duration,
             allocation: values::allocation(&tres),
-            time_limit: limit.map(|it| Span::from_millis(it.millis() * 60)),
+            time_limit: limit.map(|it| it * 60),
             ..PastJob::default()
         })
     }
